@@ -1,0 +1,1 @@
+"""What terms mean: algebras, families, examples, tasks and the reference evaluator."""

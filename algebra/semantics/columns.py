@@ -1,0 +1,80 @@
+"""Columns: many values of one sort as an array whose first axis runs over the values."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+Column = Any  # a numpy array or a torch tensor
+EXACT_IN_FLOAT = 1 << 53
+
+
+def is_tensor(value: object) -> bool:
+    """Whether `value` is a torch tensor, without loading torch."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def to_numpy(column: Column) -> np.ndarray:
+    if not is_tensor(column):
+        return column
+    column = column.detach().cpu()
+    return (column.float() if column.is_floating_point() and column.element_size() < 4 else column).numpy()
+
+
+def boxed(values: Sequence[Any]) -> np.ndarray:
+    """The values, untouched, in a one-dimensional array."""
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def as_column(values: Any) -> Column:
+    """A column that gives back exactly these values. Arrays and tensors pass through uncopied."""
+    if is_tensor(values):
+        return values
+    if hasattr(values, "__array__"):
+        return np.asarray(values)
+    values = values if isinstance(values, list) else list(values)
+    kinds = set(map(type, values))
+    if any(issubclass(kind, np.generic) for kind in kinds):
+        values = [value.item() if isinstance(value, np.generic) else value for value in values]
+        kinds = set(map(type, values))
+    if kinds in ({bool}, {float}) or (kinds == {int} and max(max(values), -min(values)) < 1 << 63):
+        return np.array(values, dtype=kinds.pop())
+    if values and (kinds == {np.ndarray} or all(map(is_tensor, values))):
+        alike = len({(value.shape, value.dtype) for value in values}) == 1
+        if alike:
+            return np.stack(values) if kinds == {np.ndarray} else sys.modules["torch"].stack(values)
+    return boxed(values)
+
+
+def items(column: Column) -> list[Any]:
+    """The values of a column as an operator receives them: Python scalars, or one array for each row."""
+    return column.tolist() if column.ndim == 1 else list(column)
+
+
+def item(column: Column, row: int) -> Any:
+    return items(as_column(column)[row : row + 1])[0]
+
+
+def is_numeric(column: Column) -> bool:
+    """Whether this is a numpy column of plain numbers."""
+    return isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "biuf"
+
+
+def join(columns: Sequence[Column]) -> Column:
+    """The columns end to end."""
+    if len(columns) == 1:
+        return columns[0]
+    if all(map(is_tensor, columns)):
+        return sys.modules["torch"].cat(list(columns))
+    arrays = [to_numpy(column) for column in columns]
+    if len({(array.dtype, array.shape[1:]) for array in arrays}) == 1:
+        return np.concatenate(arrays)
+    return as_column([value for array in arrays for value in items(array)])
+
+
+def take(column: Column, rows: np.ndarray) -> Column:
+    if not is_tensor(column):
+        return column[rows]
+    return column.index_select(0, sys.modules["torch"].as_tensor(rows, device=column.device))

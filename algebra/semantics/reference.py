@@ -1,0 +1,106 @@
+"""The reference evaluator: the definitions, written literally. It is slow, and everything else must agree with it."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from algebra.errors import InputError
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.examples import Data, Example, each
+from algebra.semantics.objective import Objective
+from algebra.syntax.sorts import Bool, Sort
+from algebra.syntax.terms import Apply, Const, Quantified, Term, Var, postorder
+
+Grounding = dict[Var, int]  # a position among the example's objects of the variable's sort
+
+
+def subterm_values(
+    algebra: Algebra, term: Term, assignment: Mapping[Any, Any], objects: Mapping[Sort, Sequence[Any]] | None = None
+) -> dict[Term, Any]:
+    """The value of each subterm outside quantifiers, when the variables (or any subterms) have the assigned values."""
+    values: dict[Term, Any] = {}
+    for t in postorder([term], lambda t: () if isinstance(t, Quantified) or t in assignment else t.args):
+        if t in assignment:
+            values[t] = assignment[t]
+        elif isinstance(t, Const):
+            values[t] = t.value
+        elif isinstance(t, Apply):
+            values[t] = algebra.operator(t)(*(values[arg] for arg in t.args))
+        elif isinstance(t, Quantified):
+            among = (objects or {}).get(t.variable.sort, ())
+            cases = [evaluate(algebra, t.args[0], {**assignment, t.variable: o}, objects) for o in among]
+            false, true = (False, True) if t.sort == Bool else (0, 1)
+            values[t] = max(cases, default=false) if t.quantifier == "exists" else min(cases, default=true)
+        else:
+            raise InputError(f"the variable {t} has no value")
+    return values
+
+
+def evaluate(
+    algebra: Algebra, term: Term, assignment: Mapping[Any, Any], objects: Mapping[Sort, Sequence[Any]] | None = None
+) -> Any:
+    """The value of `term`."""
+    return subterm_values(algebra, term, assignment, objects)[term]
+
+
+def groundings(example: Example, kind: str = "injective") -> Iterator[Grounding]:
+    """Every grounding of the example's searched variables, in lexicographic order."""
+    variables = example.searched
+    for positions in itertools.product(*(range(len(example.objects.get(v.sort, ()))) for v in variables)):
+        used = {(variable.sort, position) for variable, position in zip(variables, positions, strict=True)}
+        if kind == "injective" and len(used) < len(variables):
+            continue
+        if kind == "covering" and len(used) < sum(len(example.objects[s]) for s in {v.sort for v in variables}):
+            continue
+        yield dict(zip(variables, positions, strict=True))
+
+
+def assignment_of(example: Example, grounding: Grounding) -> dict[Var, Any]:
+    """The value of each variable: its pin, or the object that the grounding gives it."""
+    chosen = {variable: list(example.objects[variable.sort])[position] for variable, position in grounding.items()}
+    values = {**example.pin, **chosen}
+    return {v: value.item() if getattr(value, "shape", None) == () else value for v, value in values.items()}
+
+
+def example_value(task: Objective, algebra: Algebra, example: Example) -> tuple[Any, Grounding]:
+    """`opt` of the term's value over all groundings, and the first grounding that reaches it."""
+    cases = [
+        (evaluate(algebra, example.term, assignment_of(example, grounding), example.objects), grounding)
+        for grounding in groundings(example, task.grounding)
+    ]
+    if not cases:
+        raise InputError(f"its objects allow no {task.grounding} grounding of {example.term!r}")
+    opt = min if task.opt == "min" else max
+    return opt(cases, key=lambda case: case[0])
+
+
+def total(task: Objective, examples: Data, algebra: Algebra | None = None) -> Any:
+    """The examples' values, combined."""
+    values = []
+    for number, example in enumerate(each(examples)):
+        try:
+            values.append(example_value(task, algebra or task.algebra, example)[0])
+        except InputError as error:
+            raise type(error)(f"example {number}: {error}") from error
+    return task.total(values)
+
+
+def distribution(
+    algebra: Algebra, term: Term, assignment: Mapping[Any, Any], random: Mapping[Any, Callable[..., Sequence[Any]]]
+) -> dict[Any, Any]:
+    """The probability of each value of `term`, when some subterms are drawn at random.
+
+    `random[subterm](*values of its arguments)` gives the probability of each value of the subterm's sort. A subterm
+    that occurs twice is drawn once. Probabilities may be floats, fractions or tensors.
+    """
+    drawn = [t for t in term.subterms() if t in random]
+    result: dict[Any, Any] = defaultdict(int)
+    for outcome in itertools.product(*(t.sort.carrier for t in drawn)):
+        world: dict[Any, Any] = {**assignment, **dict(zip(drawn, outcome, strict=True))}
+        probability = 1
+        for t in drawn:
+            args = [evaluate(algebra, arg, world) for arg in t.args]
+            probability = probability * random[t](*args)[t.sort.position(world[t])]
+        result[evaluate(algebra, term, world)] += probability
+    return dict(result)

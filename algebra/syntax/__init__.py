@@ -1,0 +1,1 @@
+"""Sorts, symbols, terms and their text."""

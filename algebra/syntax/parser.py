@@ -1,0 +1,201 @@
+"""Text as terms: `gap[f[x, y], s]`, with the logical signs `~ & | -> = in exists forall` as sugar."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Generator, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from algebra.errors import InputError, ParseError, SortError, brief, unknown
+from algebra.syntax.printer import NAME
+from algebra.syntax.sorts import ANY, Sort, Truth
+from algebra.syntax.terms import BUILT_IN, Comparison, Const, Quantified, Symbol, Term, Var
+
+if TYPE_CHECKING:
+    from lark import Lark
+
+_GRAMMAR = rf"""
+start: (ABBREVIATION ":=" term ";")* term
+?term: disjunction | disjunction IMPLIES term -> sign
+?disjunction: conjunction | disjunction OR conjunction -> sign
+?conjunction: negation | conjunction AND negation -> sign
+?negation: comparison | NOT negation -> sign | (EXISTS | FORALL) name ("," name)* "." term -> quantified
+?comparison: atom | atom (EQUAL | AMONG) atom -> sign
+?atom: name -> bare | name "[" (term ("," term)*)? "]" -> apply | "(" term ")"
+     | (NUMBER | STRING | TRUE | FALSE | INFINITY) -> literal | ABBREVIATION -> abbreviation
+?name: NAME | QUOTED
+IMPLIES: "->" | "→" | "⇒"
+OR: "|" | "∨"
+AND: "&" | "∧"
+NOT: "~" | "¬"
+EQUAL: "="
+AMONG.2: /in(?![\w'])/ | "∈"
+EXISTS.2: /exists(?![\w'])/ | "∃"
+FORALL.2: /forall(?![\w'])/ | "∀"
+TRUE.2: /true(?![\w'])/
+FALSE.2: /false(?![\w'])/
+INFINITY.2: /-?inf(?![\w'])/
+NAME: /{NAME}/
+QUOTED: /`(?:[^`]|``)+`/
+NUMBER: /-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?/
+STRING: /"(?:[^"\\]|\\.)*"/
+ABBREVIATION: /\$[0-9]+/
+%ignore /\s+/
+"""
+
+# A generator that yields (tree, expected sort) for each subterm that it needs, and is sent that subterm.
+_Building = Generator[tuple[Any, Sort], Term, Term]
+
+
+def parse(text: str, symbols: Mapping[str, Symbol], variables: Iterable[Var] | None = None, sort: Sort = ANY) -> Term:
+    """Read a term of sort `sort`. Without `variables`, each new name is a variable of the sort that its place needs."""
+    from lark import UnexpectedInput, UnexpectedToken
+
+    if not isinstance(text, str):
+        raise ParseError(f"a term's text is a string, not {brief(text)}")
+    try:
+        tree = _parser().parse(text)
+    except UnexpectedInput as error:
+        if isinstance(error, UnexpectedToken) and error.token.type == "$END":
+            raise ParseError(f"{brief(text)} ends too early, at column {len(text) + 1}") from None
+        found = error.token.value if isinstance(error, UnexpectedToken) else text[error.pos_in_stream or 0]
+        raise ParseError(f"unexpected {brief(found)} {_place(error, text)}") from None
+    builder = _Builder(text, symbols, variables)
+    *abbreviations, body = tree.children
+    for name, definition in zip(abbreviations[::2], abbreviations[1::2], strict=True):
+        builder.abbreviations[str(name)] = builder.build(definition, ANY)
+    term = builder.build(body, sort)
+    if not term.sort.fits(sort):
+        raise SortError(f"{brief(text)} has sort {term.sort}, not {sort}")
+    return term
+
+
+@functools.cache
+def _parser() -> Lark:
+    from lark import Lark
+
+    return Lark(_GRAMMAR, parser="lalr")
+
+
+def _place(token: Any, text: str) -> str:
+    line = f"line {token.line}, " if token.line > 1 else ""
+    return f"at {line}column {token.column} of {text if len(text) <= 80 else text[:77] + '...'!r}"
+
+
+def _name(token: Any) -> str:
+    return str(token)[1:-1].replace("``", "`") if token.type == "QUOTED" else str(token)
+
+
+class _Builder:
+    """Types a parse tree from the top down, on a stack of its own."""
+
+    def __init__(self, text: str, symbols: Mapping[str, Symbol], variables: Iterable[Var] | None) -> None:
+        self.text = text
+        self.symbols = symbols
+        self.infers = variables is None
+        self.abbreviations: dict[str, Term] = {}
+        self.declared: dict[str, Var] = {}
+        for variable in variables or ():
+            if not isinstance(variable, Var):
+                raise InputError(f"{brief(variable)} is listed as a variable but is not a Var")
+            if self.declared.setdefault(variable.name, variable) is not variable:
+                raise InputError(f"two variables are named {variable.name}")
+        # None marks a quantified variable whose sort no use has shown yet.
+        self.variables: dict[str, Var | None] = dict(self.declared)
+
+    def build(self, tree: Any, sort: Sort) -> Term:
+        stack = [self._node(tree, sort)]
+        result: Any = None
+        while stack:
+            try:
+                stack.append(self._node(*stack[-1].send(result)))
+                result = None
+            except StopIteration as finished:
+                stack.pop()
+                result = finished.value
+        return result
+
+    def _node(self, tree: Any, sort: Sort) -> _Building:
+        first, *rest = tree.children
+        if tree.data == "quantified":
+            return (yield from self._quantified(first, rest[:-1], rest[-1]))
+        if tree.data == "sign":
+            sign, args = (first, rest) if len(rest) == 1 else (rest[0], [first, rest[1]])
+            return (yield from self._apply(sign, BUILT_IN[sign.type.lower()], args))
+        if tree.data == "apply":
+            symbol = self.symbols.get(_name(first)) or BUILT_IN.get(_name(first))
+            if symbol is None:
+                raise self._error(ParseError, unknown("symbol", _name(first), self.symbols), first)
+            return (yield from self._apply(first, symbol, rest))
+        if tree.data == "literal":
+            try:
+                return Const(_literal(first), sort)
+            except ValueError as error:
+                raise self._error(SortError, str(error), first) from None
+        if tree.data == "abbreviation":
+            if first not in self.abbreviations:
+                raise self._error(ParseError, f"{first} is not defined", first)
+            return self.abbreviations[first]
+        if _name(first) not in self.variables and _name(first) in self.symbols:
+            return (yield from self._apply(first, self.symbols[_name(first)], []))
+        return self._variable(first, sort)
+
+    def _apply(self, token: Any, symbol: Symbol, trees: list[Any]) -> _Building:
+        args: list[Any] = [_literal_or_none(tree) for tree in trees]
+        if len(trees) == symbol.arity:
+            positions = list(range(len(trees)))
+            if isinstance(symbol, Comparison) and self._untyped(trees[0]):
+                positions.reverse()
+            for position in positions:
+                args[position] = yield trees[position], symbol.expected(position, args)
+        try:
+            return symbol(*args)
+        except SortError as error:
+            raise self._error(SortError, str(error), token) from None
+
+    def _untyped(self, tree: Any) -> bool:
+        """Whether only its place can give this tree a sort."""
+        if tree.data != "bare":
+            return tree.data == "literal"
+        name = _name(tree.children[0])
+        return self.variables[name] is None if name in self.variables else name not in self.symbols
+
+    def _variable(self, token: Any, sort: Sort) -> Var:
+        name = _name(token)
+        if known := self.variables.get(name):
+            return known
+        if name not in self.variables and not self.infers:
+            raise self._error(ParseError, unknown("variable", name, [*self.variables, *self.symbols]), token)
+        if sort is ANY:
+            raise self._error(SortError, f"nothing shows the sort of {name}; declare the variable", token)
+        variable = self.variables[name] = Var(name, sort)
+        return variable
+
+    def _quantified(self, quantifier: Any, tokens: list[Any], tree: Any) -> _Building:
+        names = [_name(token) for token in tokens]
+        outer = {name: self.variables[name] for name in names if name in self.variables}
+        self.variables.update({name: self.declared.get(name) for name in names})
+        body = yield tree, Truth
+        for token in reversed(tokens):
+            variable = self.variables.pop(_name(token), None)
+            if variable is None:
+                raise self._error(SortError, f"{_name(token)} is quantified but never used", token)
+            try:
+                body = Quantified(quantifier.type.lower(), variable, body)
+            except SortError as error:
+                raise self._error(SortError, str(error), quantifier) from None
+        self.variables.update(outer)
+        return body
+
+    def _error(self, kind: type[InputError], message: str, token: Any) -> InputError:
+        return kind(f"{message} ({_place(token, self.text)})")
+
+
+def _literal(token: Any) -> Any:
+    return float(token) if token.type == "INFINITY" else json.loads(token)
+
+
+def _literal_or_none(tree: Any) -> Any:
+    # A connective gives a Boolean literal the sort Bool, so it has to see one.
+    return _literal(tree.children[0]) if tree.data == "literal" and tree.children[0].type in ("TRUE", "FALSE") else None

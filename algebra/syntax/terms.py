@@ -1,0 +1,314 @@
+"""Symbols and typed terms. Equal terms are one object, and nothing here recurses, so depth is free."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+from weakref import WeakValueDictionary
+
+from algebra.errors import InputError, SortError, brief
+from algebra.syntax.sorts import ANY, Bool, Sort, Truth
+
+T = TypeVar("T")
+LITERAL_TYPES = (bool, int, float, str)
+
+_terms: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
+_terms_lock = threading.RLock()
+
+
+class Term:
+    """A variable, a literal, an application or a quantified formula. Terms are immutable."""
+
+    __slots__ = ("__weakref__", "_variables", "args", "depth", "size", "sort")
+    args: tuple[Term, ...]
+    sort: Sort
+    size: int  # nodes when written out as a tree
+    depth: int
+    _variables: tuple[Var, ...] | None
+
+    @classmethod
+    def _shared(cls, key: tuple[Any, ...], sort: Sort, args: tuple[Term, ...], **fields: Any) -> Self:
+        with _terms_lock:
+            term = _terms.get((cls, *key))
+            if term is None:
+                term = _terms[(cls, *key)] = object.__new__(cls)
+                size, depth = 1 + sum(a.size for a in args), max((a.depth + 1 for a in args), default=0)
+                for name, value in dict(fields, sort=sort, args=args, size=size, depth=depth, _variables=None).items():
+                    object.__setattr__(term, name, value)
+        return term
+
+    @property
+    def variables(self) -> tuple[Var, ...]:
+        """The free variables, in order of first occurrence."""
+        if self._variables is not None:
+            return self._variables
+        seen: dict[tuple[Term, frozenset[Var]], None] = {}
+        stack: list[tuple[Term, frozenset[Var]]] = [(self, frozenset())]
+        while stack:
+            term, bound = visit = stack.pop()
+            if visit not in seen:
+                seen[visit] = None
+                inner = bound | {term.variable} if isinstance(term, Quantified) else bound
+                stack.extend((arg, inner) for arg in reversed(term.args))
+        free = tuple(dict.fromkeys(t for t, bound in seen if isinstance(t, Var) and t not in bound))
+        if not isinstance(self, Var):  # a variable that held itself would wait for the cycle collector
+            object.__setattr__(self, "_variables", free)
+        return free
+
+    def subterms(self) -> list[Term]:
+        """Each distinct subterm once, arguments first and this term last."""
+        return postorder([self], lambda term: term.args)
+
+    def fold(self, combine: Callable[[Term, list[T]], T]) -> T:
+        """Call `combine(subterm, results of its arguments)` once for each distinct subterm."""
+        results: dict[Term, T] = {}
+        for term in self.subterms():
+            results[term] = combine(term, [results[arg] for arg in term.args])
+        return results[self]
+
+    def with_args(self, args: Sequence[Term]) -> Term:
+        """The same head over other arguments."""
+        return self
+
+    def substitute(self, replacements: Mapping[Any, Term]) -> Term:
+        """Replace subterms, usually variables, all at once. Bound variables cannot take part."""
+        bound = {term.variable for term in self.subterms() if isinstance(term, Quantified)}
+        for old, new in replacements.items():
+            if not new.sort.fits(old.sort):
+                raise SortError(f"cannot replace {old!r} of sort {old.sort} by a term of sort {new.sort}")
+            if bound and (clash := bound.intersection((*old.variables, *new.variables))):
+                raise InputError(f"cannot substitute: {clash.pop()} is bound by a quantifier")
+        return self.fold(lambda term, args: replacements[term] if term in replacements else term.with_args(args))
+
+    def __and__(self, other: Term) -> Term:
+        return AND(self, other)
+
+    def __or__(self, other: Term) -> Term:
+        return OR(self, other)
+
+    def __invert__(self) -> Term:
+        return NOT(self)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("terms are immutable")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        numbers = {term: number for number, term in enumerate(self.subterms())}
+        return _unflatten, ([(type(t), t._head(), [numbers[a] for a in t.args]) for t in numbers],)
+
+    def _head(self) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        from algebra.syntax.printer import show
+
+        return show(self)
+
+    def __repr__(self) -> str:
+        text = str(self)
+        return text if len(text) <= 200 else text[:197] + "..."
+
+
+class Var(Term):
+    """A typed variable."""
+
+    __slots__ = ("name",)
+    name: str
+
+    def __new__(cls, name: str, sort: Sort) -> Var:
+        if not isinstance(name, str) or not name or not isinstance(sort, Sort):
+            raise InputError(f"a variable takes a name and a Sort, not {brief(name)} and {brief(sort)}")
+        return cls._shared((name, sort), sort, (), name=name)
+
+    def _head(self) -> tuple[Any, ...]:
+        return self.name, self.sort
+
+
+class Const(Term):
+    """A number, string or Boolean written into a term. `f(x, 3)` makes one for you."""
+
+    __slots__ = ("value",)
+    value: Any
+
+    def __new__(cls, value: Any, sort: Sort) -> Const:
+        value = value.item() if getattr(value, "shape", None) == () else value
+        if type(value) not in LITERAL_TYPES or value != value:
+            raise SortError(f"{brief(value)} is no term, number or string; pin it to a variable, or define a constant")
+        if value not in sort:
+            raise SortError(f"{brief(value)} is not a value of sort {sort}")
+        return cls._shared((type(value), value, sort), sort, (), value=value)
+
+    def _head(self) -> tuple[Any, ...]:
+        return self.value, self.sort
+
+
+class Apply(Term):
+    """`symbol[args...]`. Build one by calling the symbol."""
+
+    __slots__ = ("symbol",)
+    symbol: Symbol
+
+    def __new__(cls, symbol: Symbol, *args: Any) -> Apply:
+        if len(args) != symbol.arity:
+            raise SortError(f"{symbol.name} takes {symbol.arity} argument{'s' * (symbol.arity != 1)}, not {len(args)}")
+        terms = tuple(symbol.argument(position, args) for position in range(len(args)))
+        return cls._shared((symbol, terms), symbol.sort_of(terms), terms, symbol=symbol)
+
+    def with_args(self, args: Sequence[Term]) -> Term:
+        return self if tuple(args) == self.args else Apply(self.symbol, *args)
+
+    def _head(self) -> tuple[Any, ...]:
+        return (self.symbol,)
+
+
+class Quantified(Term):
+    """`exists z. body` or `forall z. body`: the greatest or least value of the body over all objects of z's sort."""
+
+    __slots__ = ("quantifier", "variable")
+    quantifier: str
+    variable: Var
+
+    def __new__(cls, quantifier: str, variable: Var, body: Term) -> Quantified:
+        if not isinstance(variable, Var):
+            raise SortError(f"{quantifier} binds a variable, not {brief(variable)}")
+        if not isinstance(body, Term) or not body.sort.fits(Truth):
+            raise SortError(f"the body of {quantifier} must be a term of sort Truth, but {brief(body)} is not")
+        sort = Bool if body.sort.fits(Bool) else Truth
+        return cls._shared((quantifier, variable, body), sort, (body,), quantifier=quantifier, variable=variable)
+
+    def with_args(self, args: Sequence[Term]) -> Term:
+        return Quantified(self.quantifier, self.variable, *args)
+
+    def _head(self) -> tuple[Any, ...]:
+        return self.quantifier, self.variable
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A name with argument sorts and a result sort. Calling it builds a term."""
+
+    name: str
+    arguments: tuple[Sort, ...]
+    result: Sort
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise InputError(f"a symbol's name is a non-empty string, not {brief(self.name)}")
+        if not isinstance(self.arguments, Sequence) or not all(
+            isinstance(sort, Sort) for sort in (*self.arguments, self.result)
+        ):
+            raise SortError(f"{self.name} needs a list of argument sorts and one result sort")
+        object.__setattr__(self, "arguments", tuple(self.arguments))
+
+    @property
+    def arity(self) -> int:
+        return len(self.arguments)
+
+    def __call__(self, *args: Any) -> Apply:
+        return Apply(self, *args)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def expected(self, position: int, siblings: Sequence[Any]) -> Sort:
+        """The sort that a bare value or an undeclared variable takes at `position`."""
+        return self.arguments[position]
+
+    def argument(self, position: int, args: Sequence[Any]) -> Term:
+        """`args[position]` as a term of the right sort."""
+        arg = args[position]
+        if isinstance(arg, Symbol) and arg.arity == 0:
+            arg = arg()
+        if not isinstance(arg, Term):
+            try:
+                return Const(arg, self.expected(position, args))
+            except SortError as error:
+                raise SortError(f"argument {position + 1} of {self.name}: {error}") from None
+        wanted = self.arguments[position]
+        if not arg.sort.fits(wanted):
+            other = "another sort of that name" if arg.sort.name == wanted.name else f"sort {arg.sort}"
+            raise SortError(f"argument {position + 1} of {self.name} must have sort {wanted}, but {arg!r} has {other}")
+        return arg
+
+    def sort_of(self, args: Sequence[Term]) -> Sort:
+        return self.result
+
+    def __repr__(self) -> str:
+        return f"{self.name}: {' × '.join(map(str, self.arguments))}{' -> ' * bool(self.arguments)}{self.result}"
+
+
+class Connective(Symbol):
+    """A logical sign that every algebra has. Over Booleans alone its result is Boolean."""
+
+    def expected(self, position: int, siblings: Sequence[Any]) -> Sort:
+        return Bool if isinstance(siblings[position], bool) else Truth
+
+    def sort_of(self, args: Sequence[Term]) -> Sort:
+        return Bool if all(arg.sort.fits(Bool) for arg in args) else Truth
+
+
+class Comparison(Symbol):
+    """A test that every algebra has, on any sort."""
+
+    def expected(self, position: int, siblings: Sequence[Any]) -> Sort:
+        other = siblings[1 - position]
+        return other.sort if isinstance(other, Term) else ANY
+
+    def sort_of(self, args: Sequence[Term]) -> Sort:
+        left, right = (arg.sort for arg in args)
+        if self.name == "equal" and not any(left.fits(sort) for sort in right.lineage()):
+            raise SortError(f"argument 2 of equal must have sort {left}, as argument 1 has, but has sort {right}")
+        return Bool
+
+
+AND = Connective("and", (Truth, Truth), Truth)
+OR = Connective("or", (Truth, Truth), Truth)
+NOT = Connective("not", (Truth,), Truth)
+implies = Connective("implies", (Truth, Truth), Truth)
+equal = Comparison("equal", (ANY, ANY), Bool)
+among = Comparison("among", (ANY, ANY), Bool)  # the second argument's value is a collection of candidates
+BUILT_IN: dict[str, Symbol] = {symbol.name: symbol for symbol in (AND, OR, NOT, implies, equal, among)}
+
+
+def exists(variable: Var, body: Term) -> Term:
+    """The greatest value of `body` over the objects of the variable's sort; 0 if there are none."""
+    return Quantified("exists", variable, body)
+
+
+def forall(variable: Var, body: Term) -> Term:
+    """The least value of `body` over the objects of the variable's sort; 1 if there are none."""
+    return Quantified("forall", variable, body)
+
+
+def postorder(roots: Iterable[T], children: Callable[[T], Sequence[T]]) -> list[T]:
+    """The nodes of an acyclic graph, each once, children first and left to right."""
+    done: dict[T, None] = {}
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        node, expanded = stack.pop()
+        if expanded:
+            done[node] = None
+        elif node not in done:
+            stack.append((node, True))
+            stack.extend((child, False) for child in reversed(children(node)))
+    return list(done)
+
+
+def scopes(term: Term, searched: Collection[Var]) -> dict[Term, frozenset[Var]]:
+    """For each subterm, its free variables that range over objects: the searched ones and the quantified ones."""
+    subterms = term.subterms()
+    ranging = {*searched, *(t.variable for t in subterms if isinstance(t, Quantified))}
+    found: dict[Term, frozenset[Var]] = {}
+    for t in subterms:
+        scope = frozenset([t] if isinstance(t, Var) and t in ranging else ()).union(*(found[arg] for arg in t.args))
+        found[t] = scope - {t.variable} if isinstance(t, Quantified) else scope
+    return found
+
+
+def _unflatten(nodes: list[tuple[Any, tuple[Any, ...], list[int]]]) -> Term:
+    terms: list[Term] = []
+    for kind, head, args in nodes:
+        terms.append(kind(*head, *(terms[number] for number in args)))
+    return terms[-1]
