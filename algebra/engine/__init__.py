@@ -1,0 +1,1 @@
+"""Fast evaluation. Everything here gives the answer of the reference evaluator."""

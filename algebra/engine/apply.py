@@ -1,0 +1,111 @@
+"""One operator on whole columns, with the results that calling it on each row would give."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from algebra.engine.codes import distinct, distinct_rows
+from algebra.errors import OperatorError
+from algebra.semantics.columns import EXACT_IN_FLOAT, Column, as_column, is_numeric, is_tensor, items, to_numpy
+from algebra.semantics.operators import Operator
+from algebra.semantics.tracing import PRIMITIVES
+from algebra.syntax.terms import among
+
+_FEW_ROWS = 12  # below this, plain calls cost less than setting up arrays
+_KEEP_BOOLEANS = frozenset({"and", "or", "xor", "min", "max", "where"})
+
+
+def apply(operator: Operator, columns: Sequence[Column], length: int, *, repeats: bool = True) -> Column:
+    """`operator` on each row. `repeats=False` says that no two rows are alike, so looking for such is wasted."""
+    if operator.batched:
+        return _apply_batched(operator, columns, length)
+    if any(is_tensor(column) and column.requires_grad for column in columns):
+        from algebra.engine.tensors import apply_to_tensors
+
+        return apply_to_tensors(operator, columns)
+    if not columns:
+        return as_column([operator()])[np.zeros(length, np.int64)]
+    columns = [to_numpy(column) if column.ndim == 1 else column for column in columns]
+    if operator.symbol == among and is_numeric(columns[0]) and columns[1].ndim == 2:
+        return (to_numpy(columns[1]) == columns[0][:, None]).any(axis=1)
+    if length > _FEW_ROWS and all(map(is_numeric, columns)):
+        result = _apply_trace(operator, columns, length)
+        if result is not None:
+            return result
+    if repeats and length > _FEW_ROWS and all(column.ndim == 1 and column.dtype != object for column in columns):
+        sample, inverse = distinct_rows([distinct(column)[1] for column in columns], length)
+        return _call_each(operator, [column[sample] for column in columns])[inverse]
+    return _call_each(operator, columns)
+
+
+def _apply_batched(operator: Operator, columns: Sequence[Column], length: int) -> Column:
+    assert operator.batched
+    result = operator.batched(*columns)
+    if not hasattr(result, "__len__") or getattr(result, "ndim", 1) == 0 or len(result) != length:
+        raise OperatorError(f"{operator.symbol.name} is vectorized, so it must return one row for each of its {length}")
+    result = as_column(result)
+    if not _within_sort(operator, result):
+        raise OperatorError(f"{operator.symbol.name} returned a value that is not of sort {operator.symbol.result}")
+    return result
+
+
+def _call_each(operator: Operator, columns: Sequence[Column]) -> Column:
+    arguments = [items(column) for column in columns]
+    try:
+        result = as_column(list(map(operator.function, *arguments)))
+        if _within_sort(operator, result):
+            return result
+    except Exception:
+        pass
+    return as_column(list(map(operator, *arguments)))  # the slow way names the row that fails
+
+
+def _within_sort(operator: Operator, result: Column) -> bool:
+    sort = operator.symbol.result
+    if not sort.finite:
+        return True
+    result = to_numpy(result)
+    if result.dtype == bool:
+        return (True in sort or not result.any()) and (False in sort or bool(result.all()))
+    return result.ndim == 1 and all(value in sort for value in distinct(result)[0].tolist())
+
+
+def _apply_trace(operator: Operator, columns: Sequence[np.ndarray], length: int) -> np.ndarray | None:
+    """The result through the operator's trace, or None where machine numbers might not behave as Python's."""
+    if operator.trace is None or any(column.dtype == np.uint64 for column in columns):
+        return None
+    wide = [c if c.dtype == bool else c.astype(float if c.dtype.kind == "f" else np.int64, copy=False) for c in columns]
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            result = np.asarray(operator.trace.run(wide, _primitive))
+    except (ArithmeticError, TypeError, ValueError):
+        return None
+    result = np.full(length, result) if result.ndim == 0 else result
+    return result if is_numeric(result) and _within_sort(operator, result) else None
+
+
+def _magnitude(array: np.ndarray) -> int:
+    return max(int(array.max()), -int(array.min())) if array.dtype.kind != "f" else 0
+
+
+def _primitive(name: str, *operands: Any) -> np.ndarray:
+    arrays = [np.asarray(operand) for operand in operands]
+    if name not in _KEEP_BOOLEANS:
+        arrays = [array.astype(np.int64) if array.dtype == bool else array for array in arrays]
+    kinds = {array.dtype.kind for array in arrays}
+    sizes = [_magnitude(array) for array in arrays]
+    if kinds - set("bif") or max(sizes) >= (EXACT_IN_FLOAT if "f" in kinds or name == "truediv" else 1 << 62):
+        raise OverflowError
+    if "f" not in kinds and name in ("mul", "pow"):
+        bits = sizes[0].bit_length() + sizes[1].bit_length() if name == "mul" else sizes[0].bit_length() * sizes[1]
+        if bits > 63:
+            raise OverflowError
+    if name in ("truediv", "floordiv", "mod") and not arrays[1].all():  # inf / 0 sets no flag
+        raise ZeroDivisionError
+    if name == "where":
+        return np.where(*arrays)
+    if name in ("min", "max"):
+        first, second = arrays
+        return np.where(second < first if name == "min" else second > first, second, first)
+    return PRIMITIVES[name](*arrays)

@@ -1,0 +1,1 @@
+"""Exact distributions through operators, planned from the term."""

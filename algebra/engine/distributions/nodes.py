@@ -1,0 +1,163 @@
+"""A term as a graph of random variables, with the conditions on them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from algebra.errors import InputError
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.columns import as_column
+from algebra.semantics.operators import Operator
+from algebra.semantics.reference import evaluate
+from algebra.syntax.terms import AND, Apply, Quantified, Symbol, Term, among, equal, postorder
+
+
+@dataclass(eq=False)
+class Node:
+    args: tuple[Node, ...]
+
+
+@dataclass(eq=False)
+class Input(Node):
+    """A subterm whose distribution is handed in: one for each tuple of values of `args`, its random arguments.
+
+    An input that is not `random` is known for each example, and is handed in as a distribution with one outcome.
+    """
+
+    term: Term
+    values: np.ndarray
+    random: bool = True
+    parents: tuple[Term, ...] = ()  # the terms of `args`
+
+    @property
+    def carriers(self) -> list[tuple[Any, ...]]:
+        return [parent.sort.carrier for parent in self.parents]
+
+    @property
+    def width(self) -> int:
+        return len(self.values) * math.prod(map(len, self.carriers))
+
+
+@dataclass(eq=False)
+class Computed(Node):
+    operator: Operator
+
+
+@dataclass(eq=False)
+class Required(Node):
+    """The condition that its argument is true."""
+
+
+@dataclass(eq=False)
+class Observed(Node):
+    """The condition that its argument has the value of the known term `seen`, or one of that term's candidates.
+
+    A wide sum is observed digit by digit: `place` numbers the digit, and `radices` are shared by all of them.
+    """
+
+    seen: Term
+    candidates: bool
+    place: int = 0
+    offset: int = 0
+    radices: tuple[int, ...] = ()
+
+
+def graph(roots: Sequence[Node]) -> list[Node]:
+    return postorder(roots, lambda node: node.args)
+
+
+def random_subterms(term: Term, draws: Collection[Term]) -> set[Term]:
+    """The subterms whose value depends on a draw."""
+    found: set[Term] = set()
+    for subterm in term.subterms():
+        if subterm in draws or not found.isdisjoint(subterm.args):
+            found.add(subterm)
+    return found
+
+
+@dataclass
+class Translation:
+    """Builds the nodes of one term. `reach(known subterm)` gives the values that it has in the data."""
+
+    algebra: Algebra
+    term: Term
+    draws: Collection[Term]
+    reach: Callable[[Term], np.ndarray]
+    nodes: dict[Term, Node] = field(default_factory=dict)
+    partials: dict[Any, Operator] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.random = random_subterms(self.term, self.draws)
+        self.constant: set[Term] = set()
+        for t in self.term.subterms():
+            fixed = isinstance(t, Apply) or (not t.args and not t.variables)
+            if fixed and t not in self.random and self.constant.issuperset(t.args):
+                self.constant.add(t)
+
+    def conditions(self) -> list[Node]:
+        """The conditions that all hold exactly when the term is true."""
+        found: list[Node] = []
+        has_candidates = False
+        for part in postorder([self.term], lambda t: t.args if _is(t, AND) and t in self.random else ()):
+            if _is(part, AND) and part in self.random:
+                continue
+            unknown = [arg for arg in part.args if arg in self.random]
+            if _is(part, equal) and len(unknown) == 1:
+                seen = next(arg for arg in part.args if arg not in self.random)
+                found.append(Observed((self.node(unknown[0]),), seen, candidates=False))
+            elif _is(part, among) and unknown == [part.args[0]] and not has_candidates:
+                has_candidates = True
+                found.append(Observed((self.node(unknown[0]),), part.args[1], candidates=True))
+            else:
+                found.append(Required((self.node(part),)))
+        return found
+
+    def node(self, term: Term) -> Node:
+        if term not in self.random:
+            # A new input for each use: a known value ties nothing together, so it must not look shared.
+            return Input((), term, self.reach(term), random=False)
+        for t in postorder([term], lambda t: [] if t in self.nodes else [a for a in t.args if a in self.random]):
+            if t not in self.nodes:
+                self.nodes[t] = self._draw(t) if t in self.draws else self._computed(t)
+        return self.nodes[term]
+
+    def _draw(self, term: Term) -> Node:
+        parents = tuple(arg for arg in term.args if arg in self.random)
+        return Input(tuple(self.nodes[arg] for arg in parents), term, as_column(term.sort.carrier), parents=parents)
+
+    def _computed(self, term: Term) -> Node:
+        if isinstance(term, Quantified):
+            raise InputError(
+                f"cannot take {term.quantifier} over a network with a finite result sort; "
+                "give that hole the result sort Truth, or let the variable be searched"
+            )
+        assert isinstance(term, Apply)
+        operator = self.algebra.operator(term)
+        fixed = {position: arg for position, arg in enumerate(term.args) if arg in self.constant}
+        if fixed:
+            key = (operator, *fixed.items())
+            if key not in self.partials:
+                self.partials[key] = _partial(operator, {p: evaluate(self.algebra, t, {}) for p, t in fixed.items()})
+            operator = self.partials[key]
+        return Computed(tuple(self.node(arg) for arg in term.args if arg not in self.constant), operator)
+
+
+def _is(term: Term, symbol: Symbol) -> bool:
+    return isinstance(term, Apply) and term.symbol == symbol
+
+
+def _partial(operator: Operator, fixed: Mapping[int, Any]) -> Operator:
+    """The operator with some arguments given."""
+    symbol = operator.symbol
+
+    def function(*free: Any) -> Any:
+        rest = iter(free)
+        return operator.function(*(fixed[p] if p in fixed else next(rest) for p in range(symbol.arity)))
+
+    sorts = tuple(sort for position, sort in enumerate(symbol.arguments) if position not in fixed)
+    return Operator(Symbol(symbol.name, sorts, symbol.result), function)

@@ -1,0 +1,177 @@
+"""The value and best grounding of every example, by the strategy that suits each term."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from algebra.engine.calls import Calls, DirectUses
+from algebra.engine.corpus import Corpus, Shape
+from algebra.engine.frame import Batch, Frame, best_of
+from algebra.engine.grounding.search import Found, Search
+from algebra.engine.grounding.skeleton import Skeleton
+from algebra.errors import InputError, LimitError, unknown
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.columns import Column, is_tensor, join, take, to_numpy
+from algebra.semantics.objective import Objective
+from algebra.syntax.terms import Apply, Term, Var
+
+MAX_CELLS = 1 << 24  # tuples of objects for one subterm of one example
+MAX_EVALUATIONS = 1 << 30  # those tuples, times the subterms that need them
+STRATEGIES = ("auto", "dense", "search")
+_CHUNK_CELLS = 1 << 20  # values held at a time, which keeps arrays in the cache
+_CHUNK_WITH_NETWORKS = 1 << 14
+_SMALL_JOB = 1 << 15  # groundings in all; below this, trying each beats loading the compiled search
+_SMALL_EXAMPLE = 32
+_FEW_SHAPES = 8
+
+
+class Evaluator:
+    """One instance on one corpus.
+
+    A function with a true attribute `random` returns logits over its result sort. A term that holds one has the value
+    that `Expectation` gives it.
+    """
+
+    def __init__(self, objective: Objective, algebra: Algebra, corpus: Corpus, strategy: str = "auto") -> None:
+        if strategy not in STRATEGIES:
+            raise InputError(unknown("strategy", strategy, STRATEGIES))
+        self.objective, self.algebra, self.corpus = objective, algebra, corpus
+        self.direct = DirectUses(algebra, corpus)
+        self.width = max(len(shape.searched) for shape in corpus.shapes)
+        self.expectations: dict[Shape, Any] = {}
+        self._program_of = np.full(len(corpus.shapes), -1)
+        self._costs = np.ones(len(corpus))
+        skeletons: list[Skeleton] = []
+        for number, (shape, rows) in enumerate(corpus.by_shape(np.arange(len(corpus)))):
+            tabled = [shape]
+            if draws := [term for term in shape.scopes if self._is_draw(term)]:
+                from algebra.engine.expectation import Expectation
+
+                self.expectations[shape] = Expectation(algebra, shape, draws, objective.goal)
+            elif shape.searched and strategy != "dense" and (strategy == "search" or not self._is_small(shape, rows)):
+                counts = {sort: int(corpus.objects[sort].count[rows].max()) for sort in shape.sorts}
+                skeleton = Skeleton(algebra, shape, objective.opt, counts, objective.grounding)
+                if skeleton.splits:
+                    self._program_of[number], tabled = len(skeletons), [atom.kind for atom in skeleton.atoms]
+                    skeletons.append(skeleton)
+            self._costs[rows] = self._cost(tabled, rows)
+        self._search = Search(skeletons, list(corpus.objects), objective.grounding) if skeletons else None
+
+    def run(self, rows: np.ndarray | None = None, *, deadline: float = math.inf, smooth: float | None = None) -> Found:
+        """All examples or those at `rows`, in pieces of bounded memory."""
+        rows = np.arange(len(self.corpus)) if rows is None else rows
+        pieces = [self.on(self.batch(piece), deadline=deadline, smooth=smooth) for piece in self.pieces(rows)]
+        values, positions, exact = zip(*pieces, strict=True)
+        return Found(_joined(values), np.concatenate(positions), all(exact))
+
+    def pieces(self, rows: np.ndarray) -> list[np.ndarray]:
+        filled = self._costs[rows].cumsum() // (_CHUNK_WITH_NETWORKS if self.direct.uses else _CHUNK_CELLS)
+        return np.split(rows, np.flatnonzero(np.diff(filled)) + 1)
+
+    def batch(self, rows: np.ndarray, starts: Sequence[int] = (0,), calls: Calls | None = None) -> Batch:
+        """The examples at `rows`, once for each start."""
+        tiled, calls = np.tile(rows, len(starts)), calls or Calls(self.direct, rows)
+        return Batch(self.algebra, self.corpus, self.objective.grounding, calls, tiled, np.repeat(starts, len(rows)))
+
+    def on(self, batch: Batch, *, deadline: float = math.inf, smooth: float | None = None) -> Found:
+        """With `smooth`, a value is the log of the mean of exp(value / smooth) over groundings, times `smooth`."""
+        parts = list(self._parts(batch, deadline, smooth))
+        positions = np.full((len(batch.rows), self.width), -1)
+        for places, found in parts:
+            positions[places, : found.positions.shape[1]] = found.positions
+        values = _joined([found.values for _, found in parts])
+        if len(parts) > 1:
+            values = take(values, np.argsort(np.concatenate([places for places, _ in parts])))
+        return Found(values, positions, all(found.exact for _, found in parts))
+
+    def _parts(self, batch: Batch, deadline: float, smooth: float | None) -> Iterator[tuple[np.ndarray, Found]]:
+        program_of = self._program_of[self.corpus.shape_of[batch.rows]]
+        searched = np.flatnonzero(program_of >= 0)
+        rest = np.arange(len(batch.rows))
+        search = self._search if len(searched) and smooth is None else None
+        if search and (found := search.on_batch(batch.select(searched), program_of[searched], deadline)):
+            yield searched, found
+            rest = np.flatnonzero(program_of < 0)
+        for shape, places in self.corpus.by_shape(batch.rows[rest]):
+            places = rest[places]
+            if program_of[places[0]] < 0:
+                yield places, self._dense(batch.select(places), shape, smooth)
+                continue
+            filled = self._cost([shape], batch.rows[places]).cumsum() // _CHUNK_CELLS
+            for piece in np.split(places, np.flatnonzero(np.diff(filled)) + 1):
+                yield piece, self._dense(batch.select(piece), shape, smooth)
+
+    def _dense(self, batch: Batch, shape: Shape, smooth: float | None) -> Found:
+        frame = Frame(batch, shape)
+        cells = frame.cells(shape.searched)
+        kept = frame.allowed(cells)
+        kept = np.arange(len(cells)) if kept is None else kept
+        opt, owner = self.objective.opt, cells.owner[kept]
+        if expectation := self.expectations.get(shape):
+            column = expectation(frame, cells, kept)
+            if expectation.is_likelihood:  # of meeting the goal, so more is better
+                opt = "max" if opt == self.objective.goal else "min"
+        else:
+            column = frame.at(shape.term, cells).at(kept).gather()
+        sizes = np.bincount(owner, minlength=len(batch.rows))
+        best = best_of(column, sizes, opt, batch.rows[owner])
+        positions = np.array([cells.positions[v][kept[best]] for v in shape.searched], np.int64).reshape(-1, len(best))
+        if smooth is None or not shape.searched:
+            return Found(column if len(best) == len(column) else take(column, best), positions.T)
+        return Found(_soft_best(column, owner, sizes, smooth if opt == "max" else -smooth), positions.T)
+
+    def _is_draw(self, term: Term) -> bool:
+        return isinstance(term, Apply) and getattr(self.algebra.operator(term).function, "random", False)
+
+    def _cells(self, variables: Sequence[Var] | frozenset[Var], rows: np.ndarray) -> np.ndarray:
+        cells = np.ones(len(rows))
+        with np.errstate(over="ignore"):
+            for variable in variables:
+                cells *= self.corpus.objects[variable.sort].count[rows]
+        return cells
+
+    def _is_small(self, shape: Shape, rows: np.ndarray) -> bool:
+        cells = self._cells(shape.searched, rows)
+        if len(self.corpus.shapes) > _FEW_SHAPES:
+            return len(self.corpus) <= 8 * _FEW_SHAPES and cells.sum() <= _SMALL_JOB / len(self.corpus.shapes)
+        return bool(cells.sum() <= _SMALL_JOB or cells.max() <= _SMALL_EXAMPLE)
+
+    def _cost(self, tabled: Sequence[Shape], rows: np.ndarray) -> np.ndarray:
+        """The values that each example needs in memory. Refuses an example that needs too many for one subterm."""
+        cost = np.zeros(len(rows))
+        for scope, subterms in Counter(scope for shape in tabled for scope in shape.scopes.values()).items():
+            cells = self._cells(scope, rows)
+            if cells.max() > (limit := min(MAX_CELLS, MAX_EVALUATIONS // subterms)):
+                term = next(term for shape in tabled for term, own in shape.scopes.items() if own == scope)
+                raise LimitError(
+                    f"example {rows[cells.argmax()]}: {term!r} must be tried on {cells.max():,.0f} tuples of objects, "
+                    f"past the limit of {limit:,}; only plain arithmetic, comparisons and connectives over parts "
+                    "with few variables can be searched without trying all"
+                )
+            cost += cells * min(subterms, 4 + subterms // 16)  # a long term earns longer arrays
+        return cost
+
+
+def _joined(columns: Sequence[Column]) -> Column:
+    like = next((column for column in columns if is_tensor(column) and column.is_floating_point()), None)
+    if like is None or len(columns) == 1:
+        return join(columns)
+    from algebra.engine.tensors import as_tensor
+
+    return join([as_tensor(column, like) for column in columns])
+
+
+def _soft_best(column: Column, owner: np.ndarray, sizes: np.ndarray, temperature: float) -> Column:
+    import torch
+
+    from algebra.engine.distributions.passes import log_sum
+
+    values = column if is_tensor(column) else torch.from_numpy(column.astype(float))
+    sums = log_sum(values / temperature, torch.from_numpy(owner).to(values.device), len(sizes))
+    result = temperature * (sums - sums.new_tensor(np.log(sizes)))
+    return result if is_tensor(column) else to_numpy(result)

@@ -1,0 +1,203 @@
+"""Evaluating a term on a batch of examples: each subterm once for each tuple of its own variables."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from algebra.engine.apply import apply
+from algebra.engine.calls import Calls, source_of
+from algebra.engine.codes import spread
+from algebra.engine.corpus import Corpus, Shape, Value
+from algebra.errors import InputError, OperatorError, brief
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.columns import Column, as_column, is_numeric, is_tensor, item, join, to_numpy
+from algebra.syntax.sorts import Bool
+from algebra.syntax.terms import Apply, Const, Quantified, Term, Var, postorder
+
+
+@dataclass
+class Batch:
+    """Some examples under one algebra. A row may be listed once for each start of a network."""
+
+    algebra: Algebra
+    corpus: Corpus
+    grounding: str
+    calls: Calls
+    rows: np.ndarray
+    starts: np.ndarray
+
+    def select(self, places: np.ndarray) -> Batch:
+        return Batch(self.algebra, self.corpus, self.grounding, self.calls, self.rows[places], self.starts[places])
+
+
+class Cells:
+    """All tuples of objects for some variables, example after example, each example's in lexicographic order."""
+
+    def __init__(self, batch: Batch, variables: tuple[Var, ...]) -> None:
+        self.variables = variables
+        self.counts = [batch.corpus.objects[variable.sort].count[batch.rows] for variable in variables]
+        self.sizes = np.ones(len(batch.rows), np.int64)
+        for count in self.counts:
+            self.sizes *= count
+        self.offsets = self.sizes.cumsum() - self.sizes
+        self.owner, self._rank = spread(self.sizes)
+
+    def __len__(self) -> int:
+        return len(self.owner)
+
+    @cached_property
+    def positions(self) -> dict[Var, np.ndarray]:
+        found, rest = {}, self._rank
+        for variable, count in zip(self.variables[:0:-1], self.counts[:0:-1], strict=True):
+            rest, found[variable] = np.divmod(rest, count[self.owner])
+        return {self.variables[0]: rest, **found} if self.variables else {}
+
+    def find(self, wider: Cells) -> np.ndarray:
+        """For each cell over more variables, the cell here that agrees with it."""
+        rank: np.ndarray | int = 0
+        for number, (variable, count) in enumerate(zip(self.variables, self.counts, strict=True)):
+            rank = (rank * count[wider.owner] if number else 0) + wider.positions[variable]
+        return self.offsets[wider.owner] + rank
+
+
+class Frame:
+    """The values of one shape's subterms on a batch."""
+
+    def __init__(self, batch: Batch, shape: Shape) -> None:
+        self.batch, self.shape = batch, shape
+        self._order = {variable: number for number, variable in enumerate(shape.searched)}
+        self._cells: dict[tuple[Var, ...], Cells] = {}
+        self._allowed: dict[Cells, np.ndarray | None] = {}
+        self._values: dict[Term, Value] = {}
+
+    def cells(self, variables: tuple[Var, ...]) -> Cells:
+        if variables not in self._cells:
+            self._cells[variables] = Cells(self.batch, variables)
+        return self._cells[variables]
+
+    def cells_of(self, term: Term) -> Cells:
+        scope = self.shape.scopes[term]
+        return self.cells(tuple(sorted(scope, key=lambda v: self._order.setdefault(v, len(self._order)))))
+
+    def allowed(self, cells: Cells) -> np.ndarray | None:
+        """The cells that some grounding reaches, or None for all. An operator is never called on the others."""
+        if cells not in self._allowed:
+            self._allowed[cells] = self._find_allowed(cells)
+        return self._allowed[cells]
+
+    def _find_allowed(self, cells: Cells) -> np.ndarray | None:
+        searched = [variable for variable in cells.variables if variable in self.shape.searched]
+        if len(searched) < 2 or self.batch.grounding == "any":
+            return None
+        allowed = np.ones(len(cells), bool)
+        for sort in dict.fromkeys(variable.sort for variable in searched):
+            positions = [cells.positions[variable] for variable in searched if variable.sort == sort]
+            repeats = np.zeros(len(cells), np.int16)
+            for number, position in enumerate(positions[1:], start=1):
+                repeats += np.logical_or.reduce([position == earlier for earlier in positions[:number]])
+            if self.batch.grounding == "injective":
+                allowed &= repeats == 0
+            else:  # covering can spare as many repeats as it has more variables than objects
+                count = self.batch.corpus.objects[sort].count[self.batch.rows][cells.owner]
+                allowed &= repeats <= sum(variable.sort == sort for variable in self.shape.searched) - count
+        return np.flatnonzero(allowed)
+
+    def at(self, term: Term, cells: Cells) -> Value:
+        """The value of `term` in each of `cells`, which have all its variables."""
+        if term not in self._values:
+            due = [t for t in postorder([term], lambda t: () if t in self._values else t.args) if t not in self._values]
+            last_user = {arg: subterm for subterm in due for arg in subterm.args if arg not in self._values}
+            for subterm in due:
+                self._values[subterm] = self._evaluate(subterm, self.cells_of(subterm))
+                for arg in subterm.args:
+                    if last_user.get(arg) is subterm:  # memory then follows a term's width, not its size
+                        self._values.pop(arg, None)
+        own = self.cells_of(term)
+        return self._values[term] if own is cells else self._values[term].at(own.find(cells))
+
+    def _evaluate(self, term: Term, cells: Cells) -> Value:
+        batch = self.batch
+        if isinstance(term, Const):
+            return Value(as_column([term.value]), np.zeros(len(cells), np.int64))
+        if isinstance(term, Var) and not cells.variables:
+            return batch.corpus.pins[term].at(batch.rows)
+        if isinstance(term, Var):
+            objects = batch.corpus.objects[term.sort]
+            return Value(objects.pool, objects.index[objects.start[batch.rows][cells.owner] + cells.positions[term]])
+        if not len(cells):
+            return Value(np.zeros(0, bool))
+        if isinstance(term, Quantified):
+            return self._quantify(term, cells)
+        assert isinstance(term, Apply)
+        args, owner, allowed = [self.at(arg, cells) for arg in term.args], cells.owner, self.allowed(cells)
+        if allowed is None:
+            return self.call(term, args, owner)
+        index = np.zeros(len(cells), np.int64)
+        index[allowed] = np.arange(len(allowed))
+        return self.call(term, [arg.at(allowed) for arg in args], owner[allowed]).at(index)
+
+    def call(self, term: Apply, args: Sequence[Value], owner: np.ndarray) -> Value:
+        """The operator at the head of `term` on each row of `args`. `owner` gives each row's place in the batch."""
+        if source := source_of(self.batch.algebra, term):
+            return self.batch.calls(source, term.symbol, args, self.batch.starts[owner])
+        operator, columns = self.batch.algebra.operator(term), [arg.gather() for arg in args]
+        try:
+            return Value(apply(operator, columns, len(owner)))
+        except OperatorError:
+            for row in () if operator.batched else range(len(owner)):
+                try:
+                    operator(*(item(column, row) for column in columns))
+                except OperatorError as error:
+                    raise OperatorError(f"example {self.batch.rows[owner[row]]}: {error}") from error.__cause__
+            raise
+
+    def _quantify(self, term: Quantified, cells: Cells) -> Value:
+        inner = self.cells((*cells.variables, term.variable))
+        body, counts = self.at(term.args[0], inner), inner.counts[-1][cells.owner]
+        opt = "max" if term.quantifier == "exists" else "min"
+        column = body.gather()
+        best = best_of(column, counts[counts > 0], opt, self.batch.rows[inner.owner])
+        if counts.all():
+            return body.at(best)
+        vacuous = np.array([opt == "min"])
+        if is_tensor(column):
+            vacuous = column.new_tensor([opt == "min"])
+        elif term.sort != Bool:
+            vacuous = vacuous.astype(column.dtype if len(column) else int)
+        index = np.full(len(cells), len(column))
+        index[counts > 0] = best
+        return Value(join([column, vacuous]) if len(column) else vacuous, index)
+
+
+def best_of(column: Column, sizes: np.ndarray, opt: str, examples: np.ndarray) -> np.ndarray:
+    """The place of the first least or greatest value in each of some non-empty runs. `examples` names each row."""
+    values, bounds = to_numpy(column), np.cumsum(sizes)
+    check_ordered(values, examples)
+    if len(values) == len(sizes):
+        return np.arange(len(sizes))
+    if is_numeric(values):
+        extreme = (np.minimum if opt == "min" else np.maximum).reduceat(values, bounds - sizes)
+        reaching = np.flatnonzero(values == extreme.repeat(sizes))
+        return reaching[np.searchsorted(reaching, bounds - sizes)]
+    listed, pick, places = values.tolist(), min if opt == "min" else max, []
+    for first, end in itertools.pairwise([0, *bounds.tolist()]):
+        try:
+            places.append(pick(range(first, end), key=listed.__getitem__))
+        except (TypeError, ValueError):
+            raise InputError(
+                f"example {examples[first]}: values such as {brief(listed[first])} have no order"
+            ) from None
+    return np.array(places)
+
+
+def check_ordered(values: np.ndarray, examples: np.ndarray) -> None:
+    if values.ndim > 1:
+        raise InputError(f"example {examples[0]}: its value is an array {list(values.shape[1:])}, not one number")
+    if values.dtype.kind in "fO":
+        for place in np.flatnonzero(values != values)[:1]:
+            raise InputError(f"example {examples[place]}: a value of its term is NaN")

@@ -1,0 +1,120 @@
+"""Grounding search as a differentiable function of truth tables, for use in any training loop."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from algebra.engine.corpus import Corpus, Shape, bound_apart
+from algebra.engine.evaluator import Evaluator
+from algebra.engine.frame import check_ordered
+from algebra.engine.grounding.search import Found, Search
+from algebra.engine.grounding.skeleton import Atom, Skeleton
+from algebra.errors import InputError, brief
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.columns import Column, as_column, is_tensor, take, to_numpy
+from algebra.semantics.examples import Examples, quantified_variables
+from algebra.semantics.objective import Objective
+from algebra.semantics.operators import vectorized
+from algebra.syntax.terms import Apply, Term, Var
+
+
+class Grounder:
+    """Finds the best grounding of a term in each of a batch of scenes, given the values of its holes on all objects.
+
+    All variables have one sort and are searched, and holes are applied to variables only.
+    """
+
+    def __init__(self, algebra: Algebra, term: Term, *, opt: str = "max", grounding: str = "injective") -> None:
+        algebra.check(term)
+        self.objective, self.term = Objective(algebra, opt, grounding=grounding), term
+        uses = [t for t in term.subterms() if isinstance(t, Apply) and algebra.family(t)]
+        sorts = {variable.sort for variable in (*term.variables, *quantified_variables(term))}
+        if len(sorts) != 1 or not uses or not all(isinstance(arg, Var) for use in uses for arg in use.args):
+            raise InputError(f"{term!r} must apply its holes to variables only, and those must all have one sort")
+        (self.sort,) = sorts
+        self.arities = {use.symbol.name: use.symbol.arity for use in uses}
+        filled = algebra.fill(dict.fromkeys(self.arities, vectorized(len)))  # never called: only its structure is read
+        skeleton = Skeleton(filled, Shape(bound_apart(term), term.variables), opt, {self.sort: 1}, grounding)
+        self._search = None
+        if term.variables and all(algebra.family(atom.kind.term) for atom in skeleton.atoms):
+            self._holes = [atom.kind.term.symbol.name for atom in skeleton.atoms]  # type: ignore[attr-defined]
+            skeleton.atoms = [_by_argument(atom) for atom in skeleton.atoms]
+            self._search = Search([skeleton], [self.sort], grounding)
+
+    def __call__(
+        self, tables: Mapping[str, Any], counts: Any = None, *, smooth: float | None = None
+    ) -> tuple[Column, dict[Var, Column]]:
+        """The values `[B]`, and each variable's positions `[B]`.
+
+        A hole of k arguments has a tensor or array `[B, n, ..., n]` with k axes of objects. Scene b has its first
+        `counts[b]` objects. With `smooth`, the value is the soft maximum over all groundings at that temperature.
+        """
+        tables, scenes, n = self._checked(tables)
+        counts = np.full(scenes, n) if counts is None else to_numpy(as_column(counts))
+        if counts.shape != (scenes,) or counts.dtype.kind not in "iu" or ((counts < 0) | (counts > n)).any():
+            raise InputError(f"counts must be {scenes} whole numbers from 0 to {n}")
+        found = None
+        enough = self.objective.grounding != "covering" and scenes and counts.min() >= len(self.term.variables)
+        if self._search and smooth is None and enough:
+            found = self._search_tables(self._search, tables, counts.astype(np.int64), n)
+        if found is None:
+            found = self._evaluate(tables, counts, n, smooth)
+        positions: Any = found.positions
+        if is_tensor(found.values):
+            import torch
+
+            positions = torch.from_numpy(positions).to(found.values.device)
+        return found.values, dict(zip(self.term.variables, positions.T, strict=True))
+
+    def _checked(self, tables: Mapping[str, Any]) -> tuple[dict[str, Column], int, int]:
+        found = {}
+        for name in self.arities:
+            if name not in tables or getattr(tables[name], "ndim", 0) < 1:
+                raise InputError(f"{name} needs a tensor or an array among the tables, not {brief(tables.get(name))}")
+            found[name] = tables[name]
+        widest = max(found.values(), key=lambda table: table.ndim)
+        scenes, n = len(widest), widest.shape[-1]
+        for name, table in found.items():
+            wanted = [scenes] + [n] * self.arities[name]
+            if list(table.shape) != wanted:
+                raise InputError(f"the table of {name} must have the shape {wanted}, not {list(table.shape)}")
+        return found, scenes, n
+
+    def _search_tables(self, search: Search, tables: dict[str, Column], counts: np.ndarray, n: int) -> Found | None:
+        scenes = np.arange(len(counts))
+        sizes = {name: n**arity for name, arity in self.arities.items()}
+        firsts, filled = {}, 0
+        for name, table in tables.items():
+            firsts[name], filled = filled, filled + sizes[name] * len(scenes)
+            if np.isnan(flat := to_numpy(table).ravel()).any():
+                if counts.min() < n:
+                    return None  # perhaps only in the padding, which the general way never reads
+                check_ordered(flat, scenes.repeat(sizes[name]))
+        bases = np.array([firsts[name] for name in self._holes]) + scenes[:, None] * [sizes[h] for h in self._holes]
+        extents = np.full((len(scenes), 1), n)
+        return search.on_tables(list(tables.values()), bases.ravel(), 0 * scenes, counts[:, None], extents, scenes)
+
+    def _evaluate(self, tables: dict[str, Column], counts: np.ndarray, n: int, smooth: float | None) -> Found:
+        """Through the general engine, with objects that are their own numbers."""
+
+        def reader(table: Column) -> vectorized:
+            def read(first: np.ndarray, *others: np.ndarray) -> Column:
+                for other in others:
+                    first = first * n + other % n
+                return take(table.reshape(-1), first)
+
+            return vectorized(read)
+
+        objects = [range(scene * n, scene * n + count) for scene, count in enumerate(counts.tolist())]
+        corpus = Corpus(self.objective, Examples(self.term, objects={self.sort: objects}))
+        algebra = self.objective.algebra.fill({name: reader(table) for name, table in tables.items()})
+        return Evaluator(self.objective, algebra, corpus).run(smooth=smooth)
+
+
+def _by_argument(atom: Atom) -> Atom:
+    """The atom with one axis for each argument of its hole, as the caller's table has."""
+    variable_of = dict(zip(atom.kind.searched, atom.variables, strict=True))
+    return Atom(atom.kind, tuple(variable_of[arg] for arg in atom.kind.term.args))  # type: ignore[index]

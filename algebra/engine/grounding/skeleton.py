@@ -1,0 +1,178 @@
+"""A term as a small arithmetic program over atoms: subterms of few variables, whose tables are made beforehand."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from algebra.engine.corpus import Shape
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.columns import EXACT_IN_FLOAT
+from algebra.semantics.logic import LOGICS
+from algebra.semantics.operators import Operator
+from algebra.syntax.sorts import Bool, Sort
+from algebra.syntax.terms import Apply, Connective, Const, Term, Var, postorder
+
+OPERATIONS = ("atom", "const", "min", "max", "add", "sub", "mul", "truediv", "neg", "abs", "lt", "le", "eq", "where")
+ATOM, CONST, MIN, MAX, ADD, SUB, MUL, DIV, NEG, ABS, LESS, AT_MOST, EQUAL, WHERE = range(len(OPERATIONS))
+BRANCH_AND_BOUND, BOTTLENECK, SUM, PRODUCT, CLIPPED_SUM = range(5)
+_LARGE_ATOM = 1 << 22
+
+
+@dataclass(frozen=True)
+class Atom:
+    kind: Shape  # the subterm with standard names for its variables, so that other terms share its table
+    variables: tuple[Var, ...]
+
+
+class Skeleton:
+    """`steps[n]` is an operation and up to three operands: earlier steps, or the number of an atom.
+
+    Variables are assigned in the order of `levels`. If the term is a conjunction of one-variable parts, `method` names
+    the assignment problem that it is, and `parts` gives each part's step and level.
+    """
+
+    def __init__(self, algebra: Algebra, shape: Shape, opt: str, counts: Mapping[Sort, int], grounding: str) -> None:
+        self.algebra, self.shape, self.counts = algebra, shape, counts
+        self.steps: list[tuple[int, int, int, int]] = []
+        self.constants: list[float] = []
+        self.atoms: list[Atom] = []
+        self.fractional = False
+        step_of: dict[Term, int] = {}
+        for term in postorder([shape.term], lambda t: t.args if self._opens(t) else ()):
+            step_of[term] = self._translate(term, step_of)
+        self._emit(NEG if opt == "min" else MAX, step_of[shape.term], step_of[shape.term])  # the search maximises
+        self.splits = self._opens(shape.term)
+        self.levels = _connected_order(shape.searched, [atom.variables for atom in self.atoms])
+        self.method, parts = self._conjunction(opt) if grounding == "injective" else (BRANCH_AND_BOUND, [])
+        self.parts = [(step_of[t], self.levels.index(v)) for t in parts for v in shape.scopes[t] or self.levels[:1]]
+
+    def _opens(self, term: Term) -> bool:
+        if not isinstance(term, Apply) or not _bounded(operator := self.algebra.operator(term)):
+            return False
+        scope = self.shape.scopes[term]
+        if isinstance(term.symbol, Connective) or len(scope) > 2:
+            return True
+        separates = all(len(self.shape.scopes[arg]) < 2 for arg in term.args) and _joins(operator) is not None
+        return len(scope) == 2 and (separates or math.prod(self.counts[v.sort] for v in scope) > _LARGE_ATOM)
+
+    def _translate(self, term: Term, step_of: Mapping[Term, int]) -> int:
+        if isinstance(term, Const) and _exact(term.value):
+            return self._step_of(term.value)
+        if isinstance(term, Apply) and self._opens(term):
+            trace = self.algebra.operator(term).trace
+            assert trace
+            return self._step_of(trace.run([[step_of[arg]] for arg in term.args], self._primitive))
+        variables = tuple(variable for variable in term.variables if variable in self.shape.scopes[term])
+        standard = tuple(Var(f"#{number}", variable.sort) for number, variable in enumerate(variables))
+        self.atoms.append(
+            Atom(Shape(term.substitute(dict(zip(variables, standard, strict=True))), standard), variables)
+        )
+        return self._emit(ATOM, len(self.atoms) - 1)
+
+    def _primitive(self, name: str, *operands: Any) -> list[int]:
+        """While a trace runs, a step is its number in a list, which tells it from a constant."""
+        steps = [self._step_of(operand) for operand in operands]
+        self.fractional |= name == "truediv"
+        if name == "ne":
+            return [self._emit(SUB, self._step_of(1), self._emit(EQUAL, *steps))]
+        if name in ("gt", "ge"):
+            name, steps = "l" + name[1], steps[::-1]
+        return [self._emit(OPERATIONS.index(name), *steps)]
+
+    def _step_of(self, operand: Any) -> int:
+        if isinstance(operand, list):
+            return operand[0]
+        self.fractional |= isinstance(operand, float)
+        return self._emit(CONST, constant=operand)
+
+    def _emit(self, operation: int, a: int = 0, b: int = 0, c: int = 0, constant: float = 0.0) -> int:
+        self.steps.append((operation, a, b, c))
+        self.constants.append(constant)
+        return len(self.steps) - 1
+
+    def _conjunction(self, opt: str) -> tuple[int, list[Term]]:
+        def joined_by(term: Term) -> str | None:
+            return _joins(self.algebra.operator(term)) if isinstance(term, Apply) and self._opens(term) else None
+
+        name = joined_by(self.shape.term)
+        methods = {"add": SUM, "mul": PRODUCT} | ({"min": BOTTLENECK, "clip": CLIPPED_SUM} if opt == "max" else {})
+        method = BOTTLENECK if (name, opt) == ("max", "min") else methods.get(name or "", BRANCH_AND_BOUND)
+        parts, stack, visits = [], [self.shape.term], 0
+        while stack and method != BRANCH_AND_BOUND:
+            term, visits = stack.pop(), visits + 1
+            if len(self.shape.scopes[term]) < 2 and not (joined_by(term) == name == "clip"):
+                parts.append(term)
+            elif joined_by(term) == name and visits <= 4 * len(self.steps):  # sharing could unfold without end
+                stack.extend(term.args)
+            else:
+                return BRANCH_AND_BOUND, []
+        return method, parts
+
+
+def _exact(value: Any) -> bool:
+    return isinstance(value, float) or (isinstance(value, int) and abs(value) < EXACT_IN_FLOAT)
+
+
+def _bounded(operator: Operator) -> bool:
+    """Whether the search can compute the operator on intervals."""
+    trace, result = operator.trace, operator.symbol.result
+    if not trace or not trace.primitives <= {*OPERATIONS, "gt", "ge", "ne"} or (result.finite and result != Bool):
+        return False
+    divisors = [trace.steps[step[2]] for step in trace.steps if step[0] == "truediv"]
+    constants = [step[1] for step in trace.steps if step[0] == "const"]
+    return all(kind == "const" and rest[0] for kind, *rest in divisors) and all(map(_exact, constants))
+
+
+def _joins(operator: Operator) -> str | None:
+    """The kind of conjunction that the operator is, if any."""
+    if operator.function is LOGICS["lukasiewicz"]["and"]:
+        return "clip"
+    steps = operator.trace.steps if operator.trace else ()
+    plain = len(steps) == 3 and steps[:2] == (("arg", 0), ("arg", 1)) and sorted(steps[2][1:]) == [0, 1]
+    return steps[2][0] if plain and operator.symbol.arity == 2 and steps[2][0] in ("min", "max", "add", "mul") else None
+
+
+def _connected_order(variables: Sequence[Var], scopes: Sequence[tuple[Var, ...]]) -> list[Var]:
+    """Next comes the variable that shares most atoms with those before it, so that bounds tighten early."""
+    atoms_of = {variable: [scope for scope in scopes if variable in scope] for variable in variables}
+    ties = dict.fromkeys(variables, 0)
+    order = []
+    while ties:
+        order.append(max(ties, key=lambda variable: (ties[variable], len(atoms_of[variable]))))
+        del ties[order[-1]]
+        for other in (other for scope in atoms_of[order[-1]] for other in scope if other in ties):
+            ties[other] += 1
+    return order
+
+
+class Programs(NamedTuple):
+    """Many skeletons end to end. `bounds[p]` and `bounds[p + 1]` delimit program p in the arrays that follow."""
+
+    bounds: np.ndarray  # columns: steps, atoms, levels, parts
+    methods: np.ndarray
+    steps: np.ndarray
+    constants: np.ndarray
+    axes: np.ndarray  # for each atom, the level of each axis of its table, padded with -1
+    levels: np.ndarray  # for each level, the number of its sort and its place among the searched variables
+    parts: np.ndarray
+
+    @classmethod
+    def of(cls, skeletons: Sequence[Skeleton], sorts: Sequence[Sort]) -> Programs:
+        sizes = [(len(s.steps), len(s.atoms), len(s.levels), len(s.parts)) for s in skeletons]
+        axes = [[s.levels.index(variable) for variable in atom.variables] for s in skeletons for atom in s.atoms]
+        width = max(map(len, axes), default=0) + 1
+        levels = [(sorts.index(v.sort), s.shape.searched.index(v)) for s in skeletons for v in s.levels]
+        return cls(
+            np.cumsum([(0, 0, 0, 0), *sizes], axis=0),
+            np.array([s.method for s in skeletons], np.int64),
+            np.array([step for s in skeletons for step in s.steps], np.int64).reshape(-1, 4),
+            np.array([constant for s in skeletons for constant in s.constants], float),
+            np.array([row + [-1] * (width - len(row)) for row in axes], np.int64).reshape(-1, width),
+            np.array(levels, np.int64).reshape(-1, 2),
+            np.array([part for s in skeletons for part in s.parts], np.int64).reshape(-1, 2),
+        )

@@ -1,0 +1,57 @@
+"""Totals of columns of values, and how good a total can still become."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.columns import Column, is_numeric, items, to_numpy
+from algebra.semantics.objective import Objective
+from algebra.syntax.sorts import Truth
+from algebra.syntax.terms import Apply, Term
+
+MONOTONE = ("sum", "mean", "and", "or", "min", "max")  # a better value never gives a worse total
+
+
+def total(objective: Objective, column: Column) -> Any:
+    """What `objective.total` gives, without Python for each value where that can be avoided."""
+    values, combine = to_numpy(column), objective.combine
+    if not is_numeric(values) or combine not in MONOTONE:
+        return objective.total(items(values))
+    if combine not in ("sum", "mean"):
+        return (values.min() if combine in ("and", "min") else values.max()).item()
+    if values.dtype.kind in "iu" and max(int(values.max()), -int(values.min())) * len(values) >= 1 << 63:
+        return objective.total(items(values))
+    with np.errstate(invalid="ignore"):
+        added = values.sum(dtype=float if values.dtype.kind == "f" else np.int64).item()
+    return added if combine == "sum" else added / len(values)
+
+
+def best_value(algebra: Algebra, term: Term, goal: str) -> Any:
+    """A value that no instance can beat on `term`; an infinity if nothing is known."""
+    if term.sort.finite and all(isinstance(value, int | float) for value in term.sort.carrier):
+        return min(term.sort.carrier) if goal == "min" else max(term.sort.carrier)
+    if term.sort.fits(Truth):
+        return int(goal == "max")
+    if goal == "min" and isinstance(term, Apply) and not algebra.family(term):
+        trace = algebra.operator(term).trace
+        if trace and trace.run([None] * term.symbol.arity, _never_negative) is _NOT_NEGATIVE:
+            return 0
+    return -math.inf if goal == "min" else math.inf
+
+
+_NOT_NEGATIVE = object()
+
+
+def _never_negative(name: str, *operands: Any) -> object:
+    known = [value is _NOT_NEGATIVE or (isinstance(value, int | float) and value >= 0) for value in operands]
+    square = (name == "pow" and operands[1] == 2) or (name == "mul" and operands[0] is operands[1] is not None)
+    holds = (
+        square
+        or name in ("abs", "lt", "le", "gt", "ge", "eq", "ne")
+        or (name == "max" and any(known))
+        or (name in ("add", "mul", "min", "truediv") and all(known))
+        or (name == "where" and all(known[1:]))
+    )
+    return _NOT_NEGATIVE if holds else object()
