@@ -1,0 +1,64 @@
+"""Write a problem as a typed algebra with holes, give examples, and learn the holes."""
+
+from algebra import laws
+from algebra.engine.distributions.lifted import Lifted
+from algebra.engine.grounding.grounder import Grounder
+from algebra.engine.grounding.search import Found
+from algebra.errors import AlgebraError, InputError, LimitError, OperatorError, ParseError, SortError, Unsatisfiable
+from algebra.learning.neural import Neural
+from algebra.learning.problem import Problem, Solution
+from algebra.learning.result import Result
+from algebra.learning.storage import ModelFile, write_atomically
+from algebra.learning.task import Task
+from algebra.learning.training import Training
+from algebra.semantics import reference
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.examples import Example, Examples, Objects
+from algebra.semantics.families import Choice, Family
+from algebra.semantics.operators import vectorized
+from algebra.syntax.sorts import Bool, Sort, Truth
+from algebra.syntax.terms import Apply, Const, Quantified, Symbol, Term, Var, among, equal, exists, forall, implies
+
+__all__ = [
+    "Algebra",
+    "AlgebraError",
+    "Apply",
+    "Bool",
+    "Choice",
+    "Const",
+    "Example",
+    "Examples",
+    "Family",
+    "Found",
+    "Grounder",
+    "InputError",
+    "Lifted",
+    "LimitError",
+    "ModelFile",
+    "Neural",
+    "Objects",
+    "OperatorError",
+    "ParseError",
+    "Problem",
+    "Quantified",
+    "Result",
+    "Solution",
+    "Sort",
+    "SortError",
+    "Symbol",
+    "Task",
+    "Term",
+    "Training",
+    "Truth",
+    "Unsatisfiable",
+    "Var",
+    "among",
+    "equal",
+    "exists",
+    "forall",
+    "implies",
+    "laws",
+    "reference",
+    "vectorized",
+    "write_atomically",
+]

@@ -1,0 +1,1 @@
+"""Learners, their results, and stored models."""

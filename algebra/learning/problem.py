@@ -1,0 +1,74 @@
+"""What a learner is asked, and what it answers. A family with a solver of its own gets the same."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from algebra.engine.corpus import Corpus
+from algebra.engine.evaluator import Evaluator
+from algebra.engine.grounding.search import Found
+from algebra.engine.totals import total
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.examples import Example, Examples
+from algebra.semantics.families import Filling
+from algebra.semantics.objective import Objective
+from algebra.syntax.terms import Symbol
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Fill the holes that `algebra` still has. A family's `solve` sees only its own holes open."""
+
+    task: Objective
+    algebra: Algebra
+    corpus: Corpus
+    seed: int = 0
+    deadline: float = math.inf  # on the clock of time.monotonic
+    ties: bool = False  # whether every optimum is wanted
+    progress: bool = False
+
+    @property
+    def holes(self) -> list[Symbol]:
+        return [self.algebra.symbols[name] for name in self.algebra.holes]
+
+    @property
+    def examples(self) -> Sequence[Example | Examples]:
+        """As the user gave them, so that columns are still columns."""
+        return self.corpus.parts
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0.0)
+
+    def given(self, filling: Filling) -> Problem:
+        """The same problem with some holes filled."""
+        return dataclasses.replace(self, algebra=self.algebra.fill(filling))
+
+    def evaluate(self, filling: Filling) -> Found:
+        """Each example's value and best grounding under a filling of all open holes."""
+        return Evaluator(self.task, self.algebra.fill(filling), self.corpus).run(deadline=self.deadline)
+
+    def total(self, filling: Filling) -> Any:
+        return total(self.task, self.evaluate(filling).values)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A function for each open hole.
+
+    `optimal` claims a proof that no candidate has a better total. `ties` are the other fillings with the same total.
+    `notes` are facts for the user, of the kinds that JSON holds. A solver that already knows each example's value and
+    grounding gives them as `found`, and saves the engine the work.
+    """
+
+    filling: Filling
+    optimal: bool = False
+    ties: Sequence[Filling] = ()
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    history: Sequence[Mapping[str, Any]] = ()
+    found: Found | None = None

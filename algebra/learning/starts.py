@@ -1,0 +1,132 @@
+"""Several starts of one module, trained as one batch.
+
+Where the module ends in a linear layer, the starts are heads on one shared trunk and cost almost nothing. Otherwise
+each start is a whole copy.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+from algebra.errors import OperatorError
+from algebra.learning.networks import Trained, run_module
+from algebra.semantics.columns import Column
+from algebra.semantics.families import Filling
+from algebra.syntax.terms import Symbol
+
+
+@dataclass(frozen=True)
+class _InTraining:
+    """Stands in for a hole's function. The engine reaches the module through `source`."""
+
+    source: Starts
+    random: bool
+
+    def batched(self, *columns: Column) -> Column:
+        raise NotImplementedError("a network in training is called through its source")
+
+    __call__ = batched
+
+
+class Starts:
+    """Begins as one start. After a first batch has shown how the module is called, `multiply` makes more."""
+
+    def __init__(self, module: nn.Module, holes: Sequence[Symbol], device: Any) -> None:
+        self.holes = holes
+        self.copies = nn.ModuleList([copy.deepcopy(module).to(device) if device else copy.deepcopy(module)])
+        self.heads = nn.ParameterList()  # the weights and biases of all heads
+        self.alive = [0]
+        self.shapes: dict[str, list[list[int]]] = {}
+        self._samples: dict[Symbol, Sequence[Column]] = {}
+        self._last: str | None = None
+
+    def filling(self) -> Filling:
+        return {hole.name: _InTraining(self, hole.result.finite) for hole in self.holes}
+
+    def parameters(self) -> Iterator[nn.Parameter]:
+        return (parameter for parameter in (*self.copies.parameters(), *self.heads) if parameter.requires_grad)
+
+    def outputs(self, symbol: Symbol, columns: Sequence[Column]) -> dict[str, torch.Tensor]:
+        if symbol.name not in self.shapes:
+            self._samples[symbol] = [column[:4] for column in columns]
+            shapes = [list(column.shape[1:]) for column in columns]
+            self.shapes.update({hole.name: shapes for hole in self.holes if hole.arguments == symbol.arguments})
+        if self._last is None:
+            parts = [run_module(self.copies[start], self.holes, symbol, columns) for start in self.alive]
+            return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+        with self.copies[0].get_submodule(self._last).register_forward_hook(self._all_heads):
+            return run_module(self.copies[0], self.holes, symbol, columns, len(self.alive))
+
+    def _all_heads(self, layer: nn.Module, inputs: tuple[torch.Tensor], output: torch.Tensor) -> torch.Tensor:
+        weight, *bias = (part[self.alive] for part in self.heads)
+        result = inputs[0] @ weight.transpose(1, 2)
+        return (result + bias[0][:, None] if bias else result).flatten(0, 1)
+
+    def find_head(self) -> bool:
+        """Whether the last layer can be multiplied alone. Call it in evaluation mode, after a first batch."""
+        module, ran = self.copies[0], []
+        names = {layer: name for name, layer in module.named_modules() if type(layer) is nn.Linear}
+        hooks = [layer.register_forward_hook(lambda layer, *_: ran.append(layer)) for layer in names]
+        plain = [self.outputs(symbol, columns) for symbol, columns in self._samples.items()]
+        for hook in hooks:
+            hook.remove()
+        for hole in self.holes:
+            for output in (found[hole.name] for found in plain if hole.result.finite and hole.name in found):
+                if output.shape[1] > 1 and (output > 0).all() and (output.sum(1) - 1).abs().max() < 1e-6:
+                    raise OperatorError(f"the module of {hole.name} returns probabilities; remove its softmax")
+        if not ran or ran.count(last := ran[-1]) != len(plain) or not last.weight.requires_grad:
+            return False
+        if sum(weight is last.weight for _, weight in module.named_parameters(remove_duplicate=False)) > 1:
+            return False
+        self._last, self.alive = names[last], [0, 0]
+        self.heads = nn.ParameterList(parameter.detach()[None].clone() for parameter in last.parameters())
+        try:
+            doubled = [self.outputs(symbol, columns) for symbol, columns in self._samples.items()]
+            works = all(
+                torch.allclose(twice[name], torch.cat([once[name]] * 2), atol=1e-4)
+                for once, twice in zip(plain, doubled, strict=True)
+                for name in once
+            )
+        except OperatorError:  # what follows the layer does not treat rows one by one
+            works = False
+        self.alive = [0]
+        if not works:
+            self._last, self.heads = None, nn.ParameterList()
+        return works
+
+    def multiply(self, count: int) -> None:
+        """Start 0 keeps the user's weights, and the others are drawn afresh."""
+        self.alive = list(range(count))
+        if self._last is None:
+            self.copies.extend(_fresh(self.copies[0]) for _ in range(count - 1))
+            return
+        last = self.copies[0].get_submodule(self._last)
+        layers = [last, *(_fresh(last) for _ in range(count - 1))]
+        stacks = zip(*(layer.parameters() for layer in layers), strict=True)
+        self.heads = nn.ParameterList(torch.stack(stack).detach() for stack in stacks)
+
+    def trained(self, start: int) -> Trained:
+        """A copy of one start, as it is now."""
+        module = copy.deepcopy(self.copies[start if self._last is None else 0])
+        if self._last is not None:
+            for parameter, heads in zip(module.get_submodule(self._last).parameters(), self.heads, strict=True):
+                parameter.data = heads[start].detach().clone()
+        return Trained(module, self.holes, self.shapes)
+
+
+def _fresh(module: nn.Module) -> nn.Module:
+    module = copy.deepcopy(module)
+    for part in module.modules():
+        own = list(part.parameters(recurse=False))
+        if hasattr(part, "reset_parameters") and all(parameter.requires_grad for parameter in part.parameters()):
+            part.reset_parameters()  # type: ignore[operator]
+            continue
+        for parameter in (parameter for parameter in own if parameter.requires_grad):
+            parameter.data += torch.randn_like(parameter) * (parameter.detach().square().mean().sqrt() + 0.1)
+    return module

@@ -1,0 +1,118 @@
+"""Tasks: evaluate an instance, or find the best one."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import sys
+import time
+from typing import Any
+
+from algebra.engine.corpus import Corpus
+from algebra.engine.evaluator import Evaluator
+from algebra.engine.grounding.search import Found
+from algebra.engine.totals import total
+from algebra.errors import InputError, brief
+from algebra.learning import saving
+from algebra.learning.enumeration import search_candidates
+from algebra.learning.neural import Neural
+from algebra.learning.problem import Problem, Solution
+from algebra.learning.result import Groundings, Result
+from algebra.learning.storage import ModelFile, PathLike
+from algebra.learning.training import Training
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.columns import to_numpy
+from algebra.semantics.examples import Data
+from algebra.semantics.objective import Objective
+
+
+class Task(Objective):
+    """A template algebra with the measure of its instances. By default: the mean truth of the examples, maximised.
+
+    `Task(algebra, opt="max", combine="mean", goal="max", grounding="injective")`
+    """
+
+    def value(self, examples: Data, algebra: Algebra | None = None) -> Any:
+        """The total of an instance. Without one, the task's own algebra must have no hole in these examples."""
+        return self.evaluate(examples, algebra).value
+
+    def evaluate(
+        self, examples: Data, algebra: Algebra | None = None, *, seconds: float | None = None, strategy: str = "auto"
+    ) -> Result:
+        """The total of an instance, with each example's value and best grounding.
+
+        After `seconds` a search gives its best so far, and the result is not `exact`. `strategy` is "auto", "dense"
+        (try every grounding) or "search" (assignment or branch and bound wherever the term allows).
+        """
+        if algebra is not None and not isinstance(algebra, Algebra):
+            raise InputError(f"the instance is an Algebra, such as `result.algebra`, not {brief(algebra)}")
+        deadline, corpus, instance = _deadline(seconds), Corpus(self, examples), algebra or self.algebra
+        return self._result(instance, corpus, Evaluator(self, instance, corpus, strategy).run(deadline=deadline))
+
+    def fit(
+        self,
+        examples: Data,
+        *,
+        seed: int = 0,
+        seconds: float | None = None,
+        ties: bool = False,
+        validation: Data | None = None,
+        progress: bool | None = None,
+        **training: Any,
+    ) -> Result:
+        """Find the instance with the best total, by the method that the holes' families call for.
+
+        After `seconds` the best so far is returned. `ties` asks for every optimum. `validation` examples choose among
+        a network's starts and epochs, and the other keywords are the fields of `Training`. A progress bar shows on a
+        terminal unless `progress` says otherwise.
+        """
+        if not isinstance(seed, numbers.Integral) or not 0 <= seed < 1 << 63:
+            raise InputError(f"seed must be a whole number from 0 to 2**63 - 1, not {brief(seed)}")
+        deadline, settings = _deadline(seconds), Training.of(training)
+        shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
+        problem = Problem(self, self.algebra, Corpus(self, examples), int(seed), deadline, ties, shown)
+        solution = self._solve(problem, settings, validation)
+        instance = self.algebra.fill(solution.filling)
+        if instance.holes:
+            raise InputError(f"the solver left {', '.join(instance.holes)} unfilled")
+        return self._result(
+            instance,
+            problem.corpus,
+            solution.found or problem.evaluate(solution.filling),
+            optimal=solution.optimal,
+            ties=[instance, *map(self.algebra.fill, solution.ties)] if ties else (),
+            history=solution.history,
+            notes=dict(solution.notes),
+        )
+
+    def load(self, model: PathLike | ModelFile) -> Result:
+        """A saved result. The file holds what was learned; this task supplies the code."""
+        return saving.load(self, model if isinstance(model, ModelFile) else ModelFile.read(model))
+
+    def _solve(self, problem: Problem, training: Training, validation: Data | None) -> Solution:
+        families = self.algebra.families()
+        if any(isinstance(family, Neural) for family, _ in families):
+            from algebra.learning.gradient import descend
+
+            try:
+                held_out = None if validation is None else Corpus(self, validation)
+            except InputError as error:
+                raise type(error)(f"validation: {error}") from None
+            return descend(problem, families, training, held_out)
+        # The last family with a solver uses it, for each combination of the others' candidates.
+        solver = next((family for family, _ in reversed(families) if hasattr(family, "solve")), None)
+        listed = [entry for entry in families if entry[0] is not solver]
+        return solver.solve(problem) if solver and not listed else search_candidates(problem, listed, solver)
+
+    def _result(self, instance: Algebra, corpus: Corpus, found: Found, **more: Any) -> Result:
+        groundings = Groundings([shape.searched for shape in corpus.shapes], corpus.shape_of, found.positions)
+        values = to_numpy(found.values)
+        return Result(self, instance, total(self, values), values, groundings, found.exact, examples=corpus, **more)
+
+
+def _deadline(seconds: float | None) -> float:
+    if seconds is None:
+        return math.inf
+    if not isinstance(seconds, numbers.Real) or not float(seconds) >= 0:
+        raise InputError(f"seconds must be a number that is not negative, not {brief(seconds)}")
+    return time.monotonic() + float(seconds)

@@ -1,0 +1,70 @@
+"""The settings of the gradient learner, and the order and pace that they give."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from algebra.errors import InputError, brief, unknown
+
+_USUAL_STEPS = 1000
+_WARM_UP = 0.25
+
+
+@dataclass(frozen=True)
+class Training:
+    """Each field is a keyword of `Task.fit`."""
+
+    epochs: int | None = None  # by default as many as give about 1,000 steps, and at least 3
+    batch_size: int = 64
+    learning_rate: float = 3e-3  # the peak of one cycle
+    weight_decay: float = 0.01
+    starts: int | None = None  # for each discrete choice; by default 8 where they share a trunk, and otherwise 1
+    smooth: float | None = None  # the temperature of a soft optimum over groundings in the first half of training
+    loss: Callable[[Any, np.ndarray], Any] | None = None  # (values, example numbers) -> a loss for each
+    device: Any = None  # by default, where the module is
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> Training:
+        names = [field.name for field in dataclasses.fields(cls)]
+        for name in options.keys() - set(names):
+            raise InputError(unknown("option of fit", name, names))
+        return cls(**options)
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "batch_size", "starts", "learning_rate", "smooth", "weight_decay"):
+            value, counts = getattr(self, name), name in ("epochs", "batch_size", "starts")
+            if value is None and name in ("epochs", "starts", "smooth"):
+                continue
+            usable = isinstance(value, numbers.Integral if counts else numbers.Real) and math.isfinite(value)
+            if not usable or float(value) < 0 or (value == 0 and name != "weight_decay"):
+                raise InputError(f"{name} must be a positive {'whole ' * counts}number, not {brief(value)}")
+
+    def schedule(self, examples: int) -> tuple[int, int]:
+        """The number of epochs, and of steps in each."""
+        steps = math.ceil(examples / self.batch_size)
+        return self.epochs or max(3, math.ceil(_USUAL_STEPS / steps)), steps
+
+    def rate(self, done: float) -> float:
+        """The learning rate when this share of training is done: up in a line, then down along a cosine."""
+        if done < _WARM_UP:
+            return self.learning_rate * (0.1 + 0.9 * done / _WARM_UP)
+        return self.learning_rate * (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
+
+
+def minibatches(strata: Sequence[np.ndarray], steps: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """One epoch, with every stratum spread evenly over it.
+
+    If the strata are few, one with fewer examples than there are steps is repeated so that it is in every minibatch.
+    That is how a single labelled instance gets a say beside thousands of weak labels.
+    """
+    if len(strata) > 8:
+        strata = [np.concatenate(strata)]
+    shuffled = [np.array_split(np.resize(rng.permutation(rows), max(len(rows), steps)), steps) for rows in strata]
+    return map(np.concatenate, zip(*shuffled, strict=True))

@@ -1,0 +1,1 @@
+"""Five learning problems, each a thin layer over the core."""

@@ -1,0 +1,33 @@
+"""The `talg` command. A sub-command imports what it needs only when it runs, so that help is instant."""
+
+import os
+import sys
+
+import typer
+
+from instantiations.mipll import cli as mipll
+
+app = typer.Typer(
+    help="Learning with template algebras.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(mipll.app, name="mipll")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 on success, 1 for a broken law or unsatisfiable examples, and 2 for bad input."""
+    try:
+        app(arguments, prog_name="talg")
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        from algebra import AlgebraError, Unsatisfiable
+
+        if not isinstance(error, AlgebraError | OSError):
+            raise
+        named = isinstance(error, OSError) and error.filename
+        print("error:", f"{error.filename}: {error.strerror}" if named else error, file=sys.stderr)  # type: ignore[union-attr]
+        sys.exit(1 if isinstance(error, Unsatisfiable) else 2)

@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+quiet = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", derandomize=True, max_examples=100, **quiet)
+settings.register_profile("thorough", max_examples=3000, **quiet)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data sets."""
+    if "TALG_DATA" not in os.environ:
+        pytest.skip("TALG_DATA is not set")
+    return Path(os.environ["TALG_DATA"])

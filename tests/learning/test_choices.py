@@ -1,0 +1,92 @@
+import operator
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from algebra import Algebra, Choice, Example, Examples, Family, InputError, Solution, Sort, Task, Var, equal, reference
+
+N = Sort("N")
+x, y, s = Var("x", N), Var("y", N), Var("s", N)
+FUNCTIONS = {"add": operator.add, "mul": operator.mul, "max": max, "sub": operator.sub, "plus": lambda a, b: b + a}
+
+
+def template(functions=FUNCTIONS):
+    algebra = Algebra()
+    gap = algebra.define("gap", [N, N], N, lambda a, b: abs(a - b))
+    return algebra, gap, algebra.hole("f", [N, N], N, Choice(functions))
+
+
+@given(
+    st.integers(0, 99),
+    st.sampled_from(["min", "max"]),
+    st.sampled_from(["sum", "mean", "and", "or", "product", operator.add, lambda values: sorted(values)[3]]),
+    st.sampled_from(["min", "max"]),
+)
+def test_fit_finds_every_optimum_of_the_reference(seed, opt, combine, goal):
+    algebra, gap, f = template()
+    rng = np.random.default_rng(seed)
+    examples = Examples(gap(f(x, y), s), {s: rng.integers(0, 9, 70)}, {N: rng.integers(0, 5, (70, 2))})
+    task = Task(algebra, opt, combine, goal)
+    totals = {function: reference.total(task, examples, algebra.fill(f=function)) for function in FUNCTIONS.values()}
+    best = (min if goal == "min" else max)(totals.values())
+    result = task.fit(examples, ties=True)
+    assert result.optimal
+    assert result.value == best
+    assert {tie["f"] for tie in result.ties} == {function for function, total in totals.items() if total == best}
+
+
+def test_a_candidate_that_cannot_win_is_dropped_early():
+    seen = []
+    algebra, gap, f = template({"near": lambda a, b: a + b + (a == 0), "far": lambda a, b: seen.append(int(a)) or 0})
+    numbers = np.arange(10_000)
+    result = Task(algebra, combine="sum", goal="min").fit(
+        Examples(gap(f(x, y), s), {x: numbers, y: numbers, s: 2 * numbers})
+    )
+    assert (result.chosen, result.value, result.optimal) == ({"f": "near"}, 1, True)
+    assert len(seen) < 100
+
+
+def test_a_spent_budget_returns_the_best_so_far():
+    algebra, gap, f = template()
+    result = Task(algebra, goal="min").fit(Example(gap(f(x, y), s), pin={x: 3, y: 4, s: 12}), seconds=0)
+    assert (result.chosen, result.optimal) == ({"f": "add"}, False)
+
+
+def test_one_family_fills_several_holes():
+    algebra = Algebra()
+    ring = Choice(
+        {"tropical": {"plus": max, "times": operator.add}, "usual": {"plus": operator.add, "times": operator.mul}}
+    )
+    plus, times = (algebra.hole(name, [N, N], N, ring) for name in ("plus", "times"))
+    result = Task(algebra).fit(Example(equal(plus(times(x, y), x), 15), pin={x: 3, y: 4}))
+    assert result.chosen == {"plus": "usual", "times": "usual"}
+
+
+class Offset(Family):
+    def solve(self, problem):
+        (examples,) = problem.examples
+        offset = int(np.median(examples.pin[s] - list(map(problem.algebra["f"], examples.pin[x], examples.pin[y]))))
+        return Solution({"shift": lambda a: a + offset}, optimal=True)
+
+
+def test_a_family_brings_its_own_solver_beside_a_choice():
+    algebra, gap, f = template()
+    shift = algebra.hole("shift", [N], N, Offset())
+    examples = Examples(gap(shift(f(x, y)), s), {x: [1, 2, 3], y: [4, 5, 7], s: [11, 17, 28]})
+    result = Task(algebra, combine="sum", goal="min").fit(examples)
+    assert (result.value, result.chosen["f"], result.algebra["shift"](0)) == (0, "mul", 7)
+
+
+def test_bad_options_are_named():
+    algebra, _, f = template()
+    example = Example(f(x, y), {N: [1, 2]})
+    with pytest.raises(InputError, match="did you mean 'epochs'"):
+        Task(algebra).fit(example, epoch=3)
+    with pytest.raises(InputError, match="f is a hole"):
+        Task(algebra).value(example)
+    with pytest.raises(InputError, match="no examples"):
+        Task(algebra).fit([])
+    with pytest.raises(InputError, match="x has 2 and y has 1"):
+        Examples(f(x, y), {x: [1, 2], y: [3]})

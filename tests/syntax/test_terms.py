@@ -1,0 +1,124 @@
+import copy
+import pickle
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from algebra import (
+    Algebra,
+    Const,
+    Example,
+    Examples,
+    InputError,
+    ParseError,
+    Sort,
+    SortError,
+    Task,
+    Truth,
+    Var,
+    among,
+    equal,
+    exists,
+    forall,
+    implies,
+    reference,
+)
+
+N, Text = Sort("N"), Sort("Text")
+Digit = Sort("Digit", range(10), within=N)
+A = Algebra()
+f = A.define("f", [N, N], N, lambda a, b: a + b)
+odd_name = A.define("a `b`[", [N], N, abs)
+own_not = A.define("not", [Truth], Truth, abs)
+constant = A.define("x", [], N, lambda: 1)
+p = A.define("p", [N], Truth, abs)
+length = A.define("length", [Text], N, len)
+x, y, d = Var("x", N), Var("in", N), Var("índex'", Digit)
+variables = [x, y, d]
+
+literals = st.integers() | st.floats(allow_nan=False) | st.booleans()
+numbers = st.recursive(
+    st.sampled_from([*variables, constant()]) | st.builds(length, st.text(max_size=4)),
+    lambda t: st.builds(f, t, t | literals) | st.builds(odd_name, t),
+    max_leaves=5,
+)
+formulas = st.recursive(
+    st.builds(p, numbers) | st.builds(equal, numbers, numbers) | st.builds(equal, literals, st.just(x)),
+    lambda t: st.one_of(
+        st.builds(lambda a, b: a & b, t, t | st.booleans()),
+        st.builds(lambda a, b: a | b, t, t),
+        st.builds(implies, t | st.just(0.5), t),
+        st.builds(among, t, numbers),
+        st.builds(own_not, t),
+        t.map(lambda a: ~a),
+        st.builds(exists, st.sampled_from(variables), t),
+        st.builds(forall, st.sampled_from(variables), t),
+    ),
+    max_leaves=6,
+)
+
+
+@given(st.deferred(lambda: formulas))
+def test_text_round_trips(term):
+    used = {getattr(subterm, "variable", subterm) for subterm in term.subterms()}
+    assert A.parse(str(term), used.intersection(variables)) is term
+
+
+def test_equal_terms_are_one_object():
+    assert f(x, y) is A.parse("f[x, `in`]", [x, y]) is pickle.loads(pickle.dumps(f(x, y))) is copy.deepcopy(f(x, y))
+    assert Const(1, N) is not Const(1.0, N)
+
+
+def test_signs_bind_as_in_logic():
+    a, b = Var("a", N), Var("b", N)
+    assert A.parse("~p[a] & p[b] | p[a] -> p[b] -> p[a]") is implies(~p(a) & p(b) | p(a), implies(p(b), p(a)))
+    assert A.parse("p[a] ∧ ∃ b. ¬p[b] ∨ a = b") is p(a) & exists(b, ~p(b) | equal(a, b))
+
+
+def test_a_term_ten_thousand_deep():
+    term = x
+    for _ in range(10_000):
+        term = f(term, 1)
+    assert A.parse(str(term), [x]) is term is pickle.loads(pickle.dumps(term))
+    assert reference.evaluate(A, term, {x: 5}) == Task(A).value(Example(term, {N: [5, 2]})) == 10_005
+    assert Task(A, combine="sum").value(Examples(term, {x: range(20)})) == 200_190
+
+
+def test_shared_subterms_stay_shared_in_text():
+    term = x
+    for _ in range(300):
+        term = f(term, term)
+    assert len(str(term)) < 10_000
+    assert A.parse(str(term), [x]) is term
+    assert Task(A).value(Example(term, pin={x: 1})) == 2.0**300
+
+
+def test_an_ill_typed_term_names_symbol_position_and_sorts():
+    with pytest.raises(SortError, match=r"argument 2 of f must have sort N, but t has sort Text"):
+        f(x, Var("t", Text))
+    with pytest.raises(SortError, match="f takes 2 arguments, not 1"):
+        f(x)
+
+
+@pytest.mark.parametrize(
+    ("text", "error", "message"),
+    [
+        ("f[x, x", ParseError, "ends too early"),
+        ("f[x,, x]", ParseError, "unexpected ',' at column 5"),
+        ("f[x, lenght[x]]", ParseError, r"unknown symbol 'lenght'; did you mean 'length'\? \(at column 6"),
+        ("f[x, z]", ParseError, "unknown variable 'z'"),
+        ("p[length[x]]", SortError, r"argument 1 of length must have sort Text.*column 3"),
+        ("p[x, x]", SortError, "p takes 1 argument, not 2"),
+    ],
+)
+def test_bad_text_is_named_with_its_column(text, error, message):
+    with pytest.raises(error, match=message):
+        A.parse(text, [x])
+
+
+def test_bad_sorts():
+    with pytest.raises(InputError, match="a value twice"):
+        Sort("S", [1, 1])
+    with pytest.raises(SortError, match="lacks its value 10"):
+        Sort("S", [10], within=Digit)
