@@ -1,1 +1,60 @@
-"""Laws of algebras."""
+"""Laws of algebras: state, check, measure and discover them."""
+
+from algebra.laws.bundles import group, lattice, monoid, semiring, t_norm
+from algebra.laws.catalogue import (
+    absorbing,
+    absorption,
+    associative,
+    cancellative,
+    commutative,
+    congruence,
+    de_morgan,
+    distributive,
+    equivalence,
+    homomorphism,
+    idempotent,
+    identity,
+    inverse,
+    involution,
+    monotone,
+    symmetric,
+)
+from algebra.laws.checking import Verdict, check
+from algebra.laws.law import Law, Laws, equation, flatten, implication, inequality, parse
+from algebra.syntax.terms import AND, NOT, OR
+
+__all__ = [
+    "AND",
+    "NOT",
+    "OR",
+    "Law",
+    "Laws",
+    "Verdict",
+    "absorbing",
+    "absorption",
+    "associative",
+    "cancellative",
+    "check",
+    "commutative",
+    "congruence",
+    "de_morgan",
+    "distributive",
+    "equation",
+    "equivalence",
+    "flatten",
+    "group",
+    "homomorphism",
+    "idempotent",
+    "identity",
+    "implication",
+    "inequality",
+    "inverse",
+    "involution",
+    "lattice",
+    "monoid",
+    "monotone",
+    "parse",
+    "semiring",
+    "symmetric",
+    "t_norm",
+]

@@ -1,0 +1,313 @@
+"""The customary laws by name. A law with a left and a right form is a list of both, unless `side` picks one.
+
+An element is a constant symbol, a term or a plain value.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from algebra.errors import InputError, SortError, brief, unknown
+from algebra.laws.law import Definition, Law, equation, implication, inequality, variables_of
+from algebra.semantics.algebra import Algebra
+from algebra.syntax.sorts import Bool, Sort, Truth
+from algebra.syntax.terms import BUILT_IN, LITERAL_TYPES, Const, Symbol, Term, Var, equal, exists, forall
+
+_Binary = Callable[[Any, Any], Term]
+
+
+def associative(op: Symbol) -> Law:
+    """`op[op[x, y], z] = op[x, op[y, z]]`"""
+    x, y, z = variables_of([carrier_of(op)] * 3)
+    return equation(op(op(x, y), z), op(x, op(y, z)), name=f"{op.name} is associative")
+
+
+def commutative(op: Symbol) -> Law:
+    """`op[x, y] = op[y, x]`"""
+    x, y = variables_of(_arguments(op, 2))
+    return equation(op(x, y), op(y, x), name=f"{op.name} is commutative")
+
+
+def idempotent(op: Symbol) -> Law:
+    """`op[x, x] = x`, or `op[op[x]] = op[x]` for one argument."""
+    x = Var("x", _arguments(op, 1, 2)[0])
+    sides = (op(op(x)), op(x)) if op.arity == 1 else (op(x, x), x)
+    return equation(*sides, name=f"{op.name} is idempotent")
+
+
+def involution(op: Symbol) -> Law:
+    """`op[op[x]] = x`"""
+    x = Var("x", _arguments(op, 1)[0])
+    return equation(op(op(x)), x, name=f"{op.name} is an involution")
+
+
+def identity(op: Symbol, element: Any = None, *, side: str = "both") -> list[Law]:
+    """`op[e, x] = x` and `op[x, e] = x`. Without an element: some value of a finite carrier is such an e."""
+    found = []
+    if element is None:
+        x, e = Var("x", finite_carrier_of(op, "its identity")), Var("e", carrier_of(op))
+        first, *second = (equal(apply(e, x), x) for _, apply, _ in _sides(op, side))
+        formula = exists(e, forall(x, first & second[0] if second else first))
+        return [implication((), formula, name=f"{op.name} has an identity")]
+    for word, apply, (own, other) in _sides(op, side):
+        (unit, defined), x = _element(element, own), Var("x", other)
+        found.append(_with(equation(apply(unit, x), x, name=f"{unit} is a {word} identity of {op.name}"), defined))
+    return found
+
+
+def absorbing(op: Symbol, element: Any, *, side: str = "both") -> list[Law]:
+    """`op[z, x] = z` and `op[x, z] = z`"""
+    found = []
+    for word, apply, (own, other) in _sides(op, side):
+        zero, defined = _element(element, own)
+        law = equation(apply(zero, Var("x", other)), zero, name=f"{zero} is {word} absorbing for {op.name}")
+        found.append(_with(law, defined))
+    return found
+
+
+def inverse(op: Symbol, identity: Any, inverse: Symbol | Callable[[Any], Any], *, side: str = "both") -> list[Law]:
+    """`op[inverse[x], x] = identity` and `op[x, inverse[x]] = identity`.
+
+    With None as the identity, these products act as one: `op[op[inverse[x], x], y] = y`, and its mirror image.
+    """
+    if isinstance(identity, Symbol) and identity.arity == 1:  # the arities tell the two apart in either order
+        identity, inverse = inverse, identity
+    x, y = variables_of(_arguments(op, 2))
+    unit, defined = (None, ()) if identity is None else _element(identity, op.result)
+    inv, more = _function(inverse, "inverse'", x.sort, x.sort)
+    found = []
+    for word, apply, _ in _sides(op, side):
+        sides = (apply(apply(inv(x), x), y), y) if unit is None else (apply(inv(x), x), unit)
+        found.append(_with(equation(*sides, name=f"{inv.name} is a {word} inverse for {op.name}"), defined + more))
+    return found
+
+
+def cancellative(op: Symbol, *, side: str = "both") -> list[Law]:
+    """`op[x, y] = op[x, z] -> y = z`, and its mirror image."""
+    found = []
+    for word, apply, (own, other) in _sides(op, side):
+        x, y, z = variables_of([own, other, other])
+        found.append(equation(y, z, given=equal(apply(x, y), apply(x, z)), name=f"{op.name} is {word} cancellative"))
+    return found
+
+
+def distributive(times: Symbol, plus: Symbol, *, side: str = "both") -> list[Law]:
+    """`times[x, plus[y, z]] = plus[times[x, y], times[x, z]]`, and its mirror image."""
+    found = []
+    for word, apply, (own, _) in _sides(times, side):
+        x, y, z = variables_of([own, *_arguments(plus, 2)])
+        name = f"{times.name} {word}-distributes over {plus.name}"
+        found.append(equation(apply(x, plus(y, z)), plus(apply(x, y), apply(x, z)), name=name))
+    return found
+
+
+def absorption(meet: Symbol, join: Symbol) -> list[Law]:
+    """`meet[x, join[x, y]] = x`, and its dual."""
+    x, y = variables_of([carrier_of(meet), carrier_of(join)])
+    return [equation(f(x, g(x, y)), x, name=f"{f.name} absorbs {g.name}") for f, g in ((meet, join), (join, meet))]
+
+
+def de_morgan(negation: Symbol, meet: Symbol, join: Symbol) -> list[Law]:
+    """`negation[meet[x, y]] = join[negation[x], negation[y]]`, and its dual."""
+    if isinstance(join, Symbol) and join.arity == 1:
+        negation, meet, join = join, negation, meet
+    _arguments(negation, 1)
+    x, y = variables_of([carrier_of(meet), carrier_of(join)])
+    return [
+        equation(negation(f(x, y)), g(negation(x), negation(y)), name=f"{negation.name} turns {f.name} into {g.name}")
+        for f, g in dict.fromkeys([(meet, join), (join, meet)])
+    ]
+
+
+def monotone(op: Symbol, positions: int | Iterable[int] | None = None, *, decreasing: bool = False) -> list[Law]:
+    """`x <= y -> op[..., x, ...] <= op[..., y, ...]` at each of the positions, counted from 0. By default at all."""
+    found = []
+    for position in _positions(op, positions):
+        low, high, before, after = _varied(op, position)
+        name = f"{op.name} is {'antitone' if decreasing else 'monotone'} in argument {position + 1}"
+        sides = (after, before) if decreasing else (before, after)
+        found.append(inequality(*sides, given=BUILT_IN["at_most"](low, high), name=name))
+    return found
+
+
+def symmetric(op: Symbol, positions: Iterable[int] | None = None) -> list[Law]:
+    """The order of the arguments at these positions, counted from 0, does not matter. By default of all."""
+    chosen, args = _positions(op, positions), variables_of(op.arguments)
+    if len(chosen) < 2:
+        raise InputError(f"{op.name} can only be symmetric in two or more arguments")
+    found = []
+    for i, j in itertools.pairwise(chosen):  # swaps of neighbours generate every order
+        swapped = [args[{i: j, j: i}.get(n, n)] for n in range(op.arity)]
+        found.append(equation(op(*args), op(*swapped), name=f"{op.name} is symmetric in arguments {i + 1}, {j + 1}"))
+    return found
+
+
+def equivalence(relation: Symbol) -> list[Law]:
+    """Reflexive, symmetric and transitive. A graded relation is transitive if `r[x, y] & r[y, z] <= r[x, z]`."""
+    x, y, z = variables_of([_related(relation)] * 3)
+    return [
+        implication((), relation(x, x), name=f"{relation.name} is reflexive"),
+        dataclasses.replace(commutative(relation), name=f"{relation.name} is symmetric"),
+        _entails(relation(x, y) & relation(y, z), relation(x, z), f"{relation.name} is transitive"),
+    ]
+
+
+def congruence(relation: Symbol, op: Symbol, positions: int | Iterable[int] | None = None) -> list[Law]:
+    """Related arguments give related results, at each of the positions. By default at all of the relation's sort.
+
+    A right congruence of concatenation is `congruence(equiv, concat, 0)`. State `equivalence` beside it.
+    """
+    sort = _related(relation)
+    chosen = [n for n in _positions(op, positions) if positions is not None or op.arguments[n].fits(sort)]
+    if not chosen:
+        raise SortError(f"{op.name} has no argument of sort {sort}")
+    found = []
+    for position in chosen:
+        x, y, before, after = _varied(op, position)
+        results = relation(before, after) if op.result.fits(sort) else equal(before, after)
+        found.append(
+            _entails(relation(x, y), results, f"{op.name} respects {relation.name} in argument {position + 1}")
+        )
+    return found
+
+
+def homomorphism(
+    h: Symbol | Callable[[Any], Any] | Mapping[Sort, Any],
+    source: Algebra | Mapping[Symbol, Symbol],
+    target: Algebra | None = None,
+    pairs: Mapping[Any, Any] | None = None,
+) -> list[Law]:
+    """`h[f[x, y]] = g[h[x], h[y]]` for each operator f and its counterpart g. Check it in the source algebra.
+
+    Between two algebras, operators of the same name correspond, unless `pairs` says which do. Inside one algebra,
+    write `homomorphism(h, {f: g})`. `h` is a symbol, a function, or a dict of these by source sort. A single function
+    maps every sort but the truth values; a sort without a map is left as it is.
+    """
+    if isinstance(source, Algebra):
+        if not isinstance(target, Algebra):
+            raise InputError(f"a homomorphism needs a target algebra, not {brief(target)}")
+        names = pairs or {name: name for name in source.symbols}
+        matched = {_symbol_in(source, f): _symbol_in(target, g) for f, g in names.items()}
+    else:
+        matched = dict(source)
+    found = []
+    for f, g in matched.items():
+        args, sorts = variables_of(_arguments(f)), _arguments(g, f.arity)
+        defined: tuple[Definition, ...] = ()
+        if target is not None:
+            function, g = target[g], Symbol(f"{g.name}'", g.arguments, g.result)
+            defined = ((g, function),)
+        images = []
+        for term, sort in zip([*args, f(*args)], [*sorts, g.result], strict=True):
+            if (chosen := _map_of(h, term.sort)) is not None:
+                several = len({(s, t) for a, b in matched.items() for s, t in _sort_pairs(a, b) if _map_of(h, s)}) > 1
+                symbol, more = _function(chosen, f"h_{term.sort}_{sort}" if several else "h", term.sort, sort)
+                term, defined = symbol(term), defined + more
+            images.append(term)
+        found.append(_with(equation(images[-1], g(*images[:-1]), name=f"the map preserves {f.name}"), defined))
+    return found
+
+
+def carrier_of(op: Symbol) -> Sort:
+    """The sort of a binary operator whose results can be its arguments."""
+    left, right = _arguments(op, 2)
+    if left != right or not op.result.fits(left):
+        raise SortError(f"this law needs an operator from a sort to itself, but {op} is not")
+    return left
+
+
+def finite_carrier_of(op: Symbol, missing: str) -> Sort:
+    sort = carrier_of(op)
+    if not sort.finite:
+        raise InputError(f"sort {sort} is not finite, so for {op.name} you must name {missing}")
+    return sort
+
+
+def _arguments(op: Symbol, *arities: int) -> tuple[Sort, ...]:
+    if not isinstance(op, Symbol):
+        raise InputError(f"a law is about a symbol, as `define` and `hole` return, not {brief(op)}")
+    if arities and op.arity not in arities:
+        raise SortError(f"this law needs an operator of arity {' or '.join(map(str, arities))}, not {op}")
+    return op.arguments
+
+
+def _sides(op: Symbol, side: str) -> list[tuple[str, _Binary, Sequence[Sort]]]:
+    """For each side: its name, `op` with the argument of that side first, and the sorts in that order."""
+    sorts = _arguments(op, 2)
+    if side not in ("left", "right", "both"):
+        raise InputError(unknown("side", side, ["left", "right", "both"]))
+    both: list[Any] = [("left", op, sorts), ("right", lambda a, b: op(b, a), sorts[::-1])]
+    return [entry for entry in both if side in (entry[0], "both")]
+
+
+def _positions(op: Symbol, positions: int | Iterable[int] | None) -> list[int]:
+    every = range(len(_arguments(op)))
+    chosen = list(every if positions is None else positions if isinstance(positions, Iterable) else [positions])
+    if not chosen or not all(isinstance(position, int) and position in every for position in chosen):
+        raise InputError(f"{op.name} has the positions {list(every)}, not {brief(positions)}")
+    return sorted(set(chosen))
+
+
+def _varied(op: Symbol, position: int) -> tuple[Var, Var, Term, Term]:
+    """Two variables, and `op` with either at `position` and the same other arguments."""
+    before, (sort, *after) = op.arguments[:position], op.arguments[position:]
+    x, y, *others = variables_of([sort, sort, *before, *after])
+    return x, y, op(*others[:position], x, *others[position:]), op(*others[:position], y, *others[position:])
+
+
+def _related(relation: Symbol) -> Sort:
+    left, right = _arguments(relation, 2)
+    if left != right or not (relation.result.fits(Truth)):
+        raise SortError(f"a relation takes two values of one sort to Bool or Truth, but {relation} does not")
+    return left
+
+
+def _entails(premise: Term, conclusion: Term, name: str) -> Law:
+    if premise.sort.fits(Bool):
+        return implication(premise, conclusion, name=name)
+    return inequality(premise, conclusion, name=name)
+
+
+def _element(element: Any, sort: Sort) -> tuple[Term, tuple[Definition, ...]]:
+    if isinstance(element, Term | Symbol):
+        return element() if isinstance(element, Symbol) else element, ()
+    if type(element) in LITERAL_TYPES or getattr(element, "shape", None) == () or element not in sort:
+        return Const(element, sort), ()
+    symbol = Symbol(brief(element), (), sort)
+    return symbol(), ((symbol, lambda: element),)
+
+
+def _function(function: Any, name: str, argument: Sort, result: Sort) -> tuple[Symbol, tuple[Definition, ...]]:
+    if isinstance(function, Symbol):
+        _arguments(function, 1)
+        return function, ()
+    if not callable(function):
+        raise InputError(f"the {name} is a symbol or a function, not {brief(function)}")
+    symbol = Symbol(name, (argument,), result)
+    return symbol, ((symbol, function),)
+
+
+def _with(law: Law, definitions: tuple[Definition, ...]) -> Law:
+    return dataclasses.replace(law, definitions=tuple(dict(definitions).items()))
+
+
+def _symbol_in(algebra: Algebra, symbol: str | Symbol) -> Symbol:
+    name = symbol.name if isinstance(symbol, Symbol) else symbol
+    if name not in algebra.symbols:
+        raise InputError(unknown("symbol", name, algebra.symbols) + "; `pairs` says which operators correspond")
+    return algebra.symbols[name]
+
+
+def _sort_pairs(f: Symbol, g: Symbol) -> Iterable[tuple[Sort, Sort]]:
+    return zip((*f.arguments, f.result), (*g.arguments, g.result), strict=False)
+
+
+def _map_of(h: Any, sort: Sort) -> Any:
+    if isinstance(h, Mapping):
+        return h.get(sort)
+    if isinstance(h, Symbol):
+        return h if sort.fits(_arguments(h, 1)[0]) else None
+    return None if sort.fits(Truth) else h

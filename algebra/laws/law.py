@@ -1,0 +1,164 @@
+"""Laws: equations and inequalities between terms, perhaps under premises."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from algebra.errors import InputError, SortError, brief
+from algebra.semantics.algebra import Algebra
+from algebra.syntax.sorts import Bool, Sort, Truth
+from algebra.syntax.terms import AND, BUILT_IN, Apply, Const, Symbol, Term, Var, equal, implies
+
+RELATIONS = {"=": "equal", "<=": "at_most"}  # each with its built-in symbol
+Definition = tuple[Symbol, Callable[..., Any]]
+
+
+@dataclass(frozen=True, repr=False)
+class Law:
+    """For all values of the variables that meet the premises, `lhs` stands in `relation` to `rhs`.
+
+    Each premise guards those after it, and the conclusion. A quantifier inside a term ranges over a finite carrier.
+    `definitions` are functions that the terms use and the algebra lacks, such as the map of a homomorphism.
+    """
+
+    name: str
+    lhs: Term
+    rhs: Term
+    relation: str = "="
+    premises: tuple[Term, ...] = ()
+    definitions: tuple[Definition, ...] = dataclasses.field(default=(), hash=False)
+
+    def __post_init__(self) -> None:
+        if self.relation not in RELATIONS:
+            raise InputError(f"a law's relation is one of {', '.join(RELATIONS)}, not {brief(self.relation)}")
+        for term in self.terms:
+            if not isinstance(term, Term):
+                raise InputError(f"a law is made of terms, not {brief(term)}")
+        for premise in self.premises:
+            if not premise.sort.fits(Bool):
+                raise SortError(f"a premise has sort Bool, but {premise!r} has sort {premise.sort}")
+        if not any(self.lhs.sort.fits(sort) for sort in self.rhs.sort.lineage()):
+            raise SortError(f"the sides of a law have sorts {self.lhs.sort} and {self.rhs.sort}, which never meet")
+        if not self.name:
+            object.__setattr__(self, "name", str(self))
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        """The premises, then both sides."""
+        return (*self.premises, self.lhs, self.rhs)
+
+    @property
+    def variables(self) -> tuple[Var, ...]:
+        """The free variables, in order of first occurrence."""
+        return tuple(dict.fromkeys(variable for term in self.terms for variable in term.variables))
+
+    @property
+    def subterms(self) -> list[Term]:
+        """Each distinct subterm once, arguments first."""
+        return list(dict.fromkeys(subterm for term in self.terms for subterm in term.subterms()))
+
+    def extend(self, algebra: Algebra) -> Algebra:
+        """The algebra in which this law's terms have values: `algebra` with the law's own definitions."""
+        if not isinstance(algebra, Algebra):
+            raise InputError(f"a law is about an Algebra, such as `result.algebra`, not {brief(algebra)}")
+        if self.definitions:
+            algebra = algebra.fill()
+            for symbol, function in self.definitions:
+                if getattr(algebra.operators.get(symbol.name), "function", None) is not function:
+                    algebra.define(symbol.name, symbol.arguments, symbol.result, function)
+        for term in self.terms:
+            algebra.check(term)
+        return algebra
+
+    def __str__(self) -> str:
+        claimed = self.relation == "=" and self.rhs is Const(True, Bool) and self.lhs.sort == Bool
+        conclusion = str(self.lhs) if claimed else f"{_operand(self.lhs)} {self.relation} {_operand(self.rhs)}"
+        premises = " & ".join(_operand(premise, comparisons=True) for premise in self.premises)
+        return f"{premises} -> {conclusion}" if premises else conclusion
+
+    def __repr__(self) -> str:
+        return f"Law({self})" if self.name == str(self) else f"Law({self.name}: {self})"
+
+
+Laws = Law | str | Iterable[Any]  # a law, its text, or any nesting of them; a bundle is a list
+
+
+def equation(lhs: Any, rhs: Any, *, given: Term | Iterable[Term] = (), name: str = "") -> Law:
+    """`lhs = rhs` wherever the premises `given` are true. One side may be a plain value."""
+    return Law(name, *_sides(lhs, rhs), "=", _premises(given))
+
+
+def inequality(lhs: Any, rhs: Any, *, given: Term | Iterable[Term] = (), name: str = "") -> Law:
+    """`lhs <= rhs` wherever the premises `given` are true."""
+    return Law(name, *_sides(lhs, rhs), "<=", _premises(given))
+
+
+def implication(premises: Term | Iterable[Term], conclusion: Term, *, name: str = "") -> Law:
+    """The formula `conclusion` is true wherever the premises are."""
+    if not isinstance(conclusion, Term) or not conclusion.sort.fits(Truth):
+        raise SortError(f"a law is an equation or a formula, but {brief(conclusion)} is neither")
+    given = _premises(premises)
+    while _headed(conclusion, implies) and conclusion.args[0].sort.fits(Bool):
+        given, conclusion = given + _premises(conclusion.args[0]), conclusion.args[1]
+    for relation, symbol in RELATIONS.items():
+        if _headed(conclusion, BUILT_IN.get(symbol)):
+            return Law(name, conclusion.args[0], conclusion.args[1], relation, given)
+    return Law(name, conclusion, Const(True, Bool), "=", given)
+
+
+def parse(algebra: Algebra, text: str, variables: Iterable[Var] | None = None, *, name: str = "") -> Law:
+    """Read a law such as `add[x, y] = add[x, z] -> y = z`."""
+    return implication((), algebra.parse(text, variables), name=name)
+
+
+def flatten(laws: Laws | Term, algebra: Algebra | None = None) -> list[Law]:
+    """A law, a bundle or a list of them as a list of laws, each once. Text is read in `algebra`."""
+    if isinstance(laws, Law):
+        return [laws]
+    if isinstance(laws, Term):
+        return [implication((), laws)]
+    if isinstance(laws, str) and algebra is not None:
+        return [parse(algebra, laws)]
+    if isinstance(laws, str) or not isinstance(laws, Iterable):
+        raise InputError(
+            f"{brief(laws)} is not a law; see laws.equation, laws.parse, and the likes of laws.associative"
+        )
+    return list(dict.fromkeys(law for part in laws for law in flatten(part, algebra)))
+
+
+def _headed(term: Term, symbol: Symbol | None) -> bool:
+    return isinstance(term, Apply) and term.symbol == symbol
+
+
+def _sides(lhs: Any, rhs: Any) -> tuple[Term, Term]:
+    if not any(isinstance(side, Term | Symbol) for side in (lhs, rhs)):
+        raise InputError(f"neither {brief(lhs)} nor {brief(rhs)} is a term; read text with laws.parse")
+    left, right = equal(*(side() if isinstance(side, Symbol) else side for side in (lhs, rhs))).args
+    return left, right
+
+
+def _premises(given: Term | Iterable[Term]) -> tuple[Term, ...]:
+    """Conjunctions are taken apart, so that each part guards the next."""
+    stack = list(given)[::-1] if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    found: list[Any] = []
+    while stack:
+        term: Any = stack.pop()
+        if _headed(term, AND):
+            stack.extend(reversed(term.args))
+        else:
+            found.append(term)
+    return tuple(found)
+
+
+def _operand(term: Term, comparisons: bool = False) -> str:
+    plain = not term.args or (isinstance(term, Apply) and type(term.symbol) is Symbol)
+    tight = isinstance(term, Apply) and term.symbol.name not in ("and", "or", "implies")
+    return str(term) if plain or (comparisons and tight) else f"({term})"
+
+
+def variables_of(sorts: Iterable[Sort]) -> list[Var]:
+    """A variable for each of the sorts, with the customary names."""
+    return [Var("xyzuvw"[n] if n < 6 else f"x{n + 1}", sort) for n, sort in enumerate(sorts)]
