@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from algebra.engine.codes import distinct, distinct_rows, spread
 from algebra.engine.corpus import Corpus, Value
 from algebra.semantics.algebra import Algebra
+from algebra.semantics.codes import distinct, distinct_rows, spread
 from algebra.semantics.columns import Column, join, take
 from algebra.syntax.terms import Apply, Symbol, Var
 

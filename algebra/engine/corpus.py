@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from algebra.engine.codes import distinct, spread
 from algebra.errors import InputError, brief
+from algebra.semantics.codes import distinct, spread
 from algebra.semantics.columns import Column, as_column, is_tensor, item, join, take, to_numpy
 from algebra.semantics.examples import Data, Example, Examples, Objects, parts, quantified_variables
 from algebra.semantics.objective import Objective

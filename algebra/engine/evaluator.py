@@ -161,7 +161,7 @@ def _joined(columns: Sequence[Column]) -> Column:
     like = next((column for column in columns if is_tensor(column) and column.is_floating_point()), None)
     if like is None or len(columns) == 1:
         return join(columns)
-    from algebra.engine.tensors import as_tensor
+    from algebra.semantics.tensors import as_tensor
 
     return join([as_tensor(column, like) for column in columns])
 

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from algebra.engine.codes import distinct
 from algebra.errors import AlgebraError, InputError, OperatorError, brief
+from algebra.semantics.codes import distinct
 from algebra.semantics.columns import Column, as_column, is_tensor, item, items, to_numpy
 from algebra.semantics.families import Filling
 from algebra.syntax.sorts import Bool, Sort, Truth

@@ -26,5 +26,6 @@ BOOLEAN: dict[str, Function] = {
     "not": lambda a: a == 0,
     "implies": lambda a, b: a <= b,
     "equal": lambda a, b: a == b,
+    "at_most": lambda a, b: a <= b,
     "among": lambda a, candidates: a in candidates,
 }

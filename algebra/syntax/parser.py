@@ -21,7 +21,7 @@ start: (ABBREVIATION ":=" term ";")* term
 ?disjunction: conjunction | disjunction OR conjunction -> sign
 ?conjunction: negation | conjunction AND negation -> sign
 ?negation: comparison | NOT negation -> sign | (EXISTS | FORALL) name ("," name)* "." term -> quantified
-?comparison: atom | atom (EQUAL | AMONG) atom -> sign
+?comparison: atom | atom (EQUAL | AT_MOST | AMONG) atom -> sign
 ?atom: name -> bare | name "[" (term ("," term)*)? "]" -> apply | "(" term ")"
      | (NUMBER | STRING | TRUE | FALSE | INFINITY) -> literal | ABBREVIATION -> abbreviation
 ?name: NAME | QUOTED
@@ -30,6 +30,7 @@ OR: "|" | "∨"
 AND: "&" | "∧"
 NOT: "~" | "¬"
 EQUAL: "="
+AT_MOST: "<=" | "≤"
 AMONG.2: /in(?![\w'])/ | "∈"
 EXISTS.2: /exists(?![\w'])/ | "∃"
 FORALL.2: /forall(?![\w'])/ | "∀"

@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 
-from algebra.syntax.terms import AND, NOT, OR, Apply, Const, Quantified, Term, Var, among, equal, implies
+from algebra.syntax.terms import AND, NOT, OR, Apply, Const, Quantified, Term, Var, among, at_most, equal, implies
 
 NAME = r"[^\W\d][\w']*"
 KEYWORDS = frozenset({"exists", "forall", "in", "true", "false", "inf"})
@@ -17,6 +17,7 @@ _INFIX = {
     OR: ("|", 2, 2, 3),
     AND: ("&", 3, 3, 4),
     equal: ("=", 5, 6, 6),
+    at_most: ("<=", 5, 6, 6),
     among: ("in", 5, 6, 6),
 }
 _NEGATION = 4

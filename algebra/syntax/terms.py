@@ -258,8 +258,8 @@ class Comparison(Symbol):
 
     def sort_of(self, args: Sequence[Term]) -> Sort:
         left, right = (arg.sort for arg in args)
-        if self.name == "equal" and not any(left.fits(sort) for sort in right.lineage()):
-            raise SortError(f"argument 2 of equal must have sort {left}, as argument 1 has, but has sort {right}")
+        if self.name != "among" and not any(left.fits(sort) for sort in right.lineage()):
+            raise SortError(f"argument 2 of {self.name} must have sort {left}, as argument 1 has, but has sort {right}")
         return Bool
 
 
@@ -268,8 +268,9 @@ OR = Connective("or", (Truth, Truth), Truth)
 NOT = Connective("not", (Truth,), Truth)
 implies = Connective("implies", (Truth, Truth), Truth)
 equal = Comparison("equal", (ANY, ANY), Bool)
+at_most = Comparison("at_most", (ANY, ANY), Bool)
 among = Comparison("among", (ANY, ANY), Bool)  # the second argument's value is a collection of candidates
-BUILT_IN: dict[str, Symbol] = {symbol.name: symbol for symbol in (AND, OR, NOT, implies, equal, among)}
+BUILT_IN: dict[str, Symbol] = {symbol.name: symbol for symbol in (AND, OR, NOT, implies, equal, at_most, among)}
 
 
 def exists(variable: Var, body: Term) -> Term:

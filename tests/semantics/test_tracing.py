@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from algebra import OperatorError, Sort, Symbol
-from algebra.engine.apply import apply
+from algebra.semantics.apply import apply
 from algebra.semantics.columns import as_column
 from algebra.semantics.operators import Operator
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from algebra.engine.codes import distinct_rows, hashable
 from algebra.engine.distributions.linear import PLUS
 from algebra.engine.distributions.nodes import Computed, Input, Node, Observed, Required
 from algebra.engine.distributions.ordering import users_of
 from algebra.engine.distributions.steps import ONE, Step, Wiring, convolution_triples
 from algebra.engine.distributions.tables import MAX_ENTRIES, Tables, check_size, curry
+from algebra.semantics.codes import distinct_rows, hashable
 
 MAX_CONVOLUTION = 1 << 32  # products in one step
 

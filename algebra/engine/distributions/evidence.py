@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from algebra.engine.codes import distinct, distinct_rows, hashable, spread
 from algebra.engine.distributions.nodes import Observed
 from algebra.errors import InputError, brief
+from algebra.semantics.codes import distinct, distinct_rows, hashable, spread
 from algebra.semantics.columns import as_column, boxed, items, to_numpy
 from algebra.syntax.terms import Term
 

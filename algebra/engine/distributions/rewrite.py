@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from algebra.engine.codes import distinct
 from algebra.engine.distributions import linear
 from algebra.engine.distributions.nodes import Computed, Input, Node, Observed, Required, graph
 from algebra.engine.distributions.tables import Table, Tables
 from algebra.errors import AlgebraError
 from algebra.laws.tables import is_associative
+from algebra.semantics.codes import distinct
 from algebra.semantics.columns import join
 from algebra.semantics.operators import Operator
 from algebra.syntax.sorts import ANY

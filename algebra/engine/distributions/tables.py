@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from algebra.engine.apply import apply
-from algebra.engine.codes import distinct, hashable
 from algebra.errors import LimitError, OperatorError
+from algebra.semantics.apply import apply
+from algebra.semantics.codes import distinct, hashable
 from algebra.semantics.columns import to_numpy
 from algebra.semantics.operators import Operator
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from algebra.engine.codes import distinct_rows, spread
 from algebra.engine.corpus import groups
 from algebra.engine.frame import Batch, Frame, check_ordered
 from algebra.engine.grounding.skeleton import Programs, Skeleton
 from algebra.errors import LimitError
+from algebra.semantics.codes import distinct_rows, spread
 from algebra.semantics.columns import EXACT_IN_FLOAT, Column, is_numeric, is_tensor, to_numpy
 from algebra.semantics.objective import GROUNDINGS
 from algebra.syntax.sorts import Bool, Sort

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from algebra.engine.codes import distinct, distinct_rows
 from algebra.errors import OperatorError
+from algebra.semantics.codes import distinct, distinct_rows
 from algebra.semantics.columns import EXACT_IN_FLOAT, Column, as_column, is_numeric, is_tensor, items, to_numpy
 from algebra.semantics.operators import Operator
 from algebra.semantics.tracing import PRIMITIVES
@@ -21,7 +21,7 @@ def apply(operator: Operator, columns: Sequence[Column], length: int, *, repeats
     if operator.batched:
         return _apply_batched(operator, columns, length)
     if any(is_tensor(column) and column.requires_grad for column in columns):
-        from algebra.engine.tensors import apply_to_tensors
+        from algebra.semantics.tensors import apply_to_tensors
 
         return apply_to_tensors(operator, columns)
     if not columns:
