@@ -1,7 +1,7 @@
 """Exact search through listed candidates, dropping each as soon as its total cannot win."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.grounding.search import Found
 from algebra.engine.totals import MONOTONE, best_value, total
-from algebra.errors import Unsatisfiable
+from algebra.errors import OperatorError
 from algebra.learning.problem import Problem, Solution
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import is_numeric, join, to_numpy
@@ -21,19 +21,26 @@ _FIRST_BLOCK = 64
 _ROUNDING = 1e-9  # a bound adds floats in another order than the total does
 
 
-def combinations(algebra: Algebra, families: Families) -> Iterator[Filling]:
-    """One candidate from each family, in every way. No family is listed ahead of need."""
-    if not families:
-        yield {}
-        return
-    (family, holes), *others = families
-    for filling in family.candidates(algebra, holes):
-        for rest in combinations(algebra, others):
-            yield {**filling, **rest}
+def combinations(
+    algebra: Algebra, families: Families, admits: Callable[[Filling], bool] | None = None
+) -> Iterator[Filling]:
+    """One candidate from each family, in every way that `admits` allows. No family is listed ahead of need."""
+
+    def extend(begun: Filling, rest: Families) -> Iterator[Filling]:
+        if not rest:
+            yield begun
+            return
+        family, holes = rest[0]
+        for candidate in family.candidates(algebra, holes):
+            filling = {**begun, **candidate}
+            if admits is None or admits(filling):
+                yield from extend(filling, rest[1:])
+
+    return extend({}, families)
 
 
 class Contest:
-    """Keeps the best of the fillings that are entered, and those that tie with it."""
+    """Keeps the best of the lawful fillings that are entered, and those that tie with it."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -50,20 +57,31 @@ class Contest:
         """Whether the best total so far is the best that any instance could have."""
         return bool(self.winners) and self._ideal is not None and self.best == total(self.problem.task, self._ideal)
 
-    def enter(self, filling: Filling, found: Found | None = None) -> None:
-        found = found or self._evaluate(filling)
+    def enter(self, filling: Filling, found: Found | None = None) -> bool:
+        """Whether `filling` is among the winners now."""
+        problem = self.problem
+        try:
+            found = found or self._evaluate(filling)
+        except OperatorError:
+            if problem.admits(filling):
+                raise
+            return False
         if found is None:
-            return
+            return False
         self.exact &= found.exact
-        value = total(self.problem.task, found.values)
-        if not self.winners or self.problem.task.better(value, self.best):
-            self.best, self.winners, self.found = value, [filling], found
-        elif value == self.best and self.problem.ties:
-            self.winners.append(filling)
+        value = total(problem.task, found.values)
+        wins = not self.winners or problem.task.better(value, self.best)
+        # Laws come last, as checking one can cost more than all the examples do.
+        if not (wins or (problem.ties and value == self.best)) or not problem.admits(filling):
+            return False
+        if wins:
+            self.best, self.winners, self.found = value, [], found
+        self.winners.append(filling)
+        return True
 
     def solution(self, exhausted: bool) -> Solution:
         if not self.winners:
-            raise Unsatisfiable(f"there is no candidate for {', '.join(self.problem.algebra.holes)}")
+            raise self.problem.no_candidate()
         optimal = self.exact and (exhausted or self.unbeatable)
         notes = {"ties_complete": exhausted and self.exact} if self.problem.ties else {}
         return Solution(self.winners[0], optimal, self.winners[1:], notes, found=self.found)
@@ -90,27 +108,3 @@ class Contest:
             return False
         hope = total(self.problem.task, np.concatenate([values, self._ideal[len(values) :]]))
         return self.problem.task.better(self.best, hope) and not math.isclose(self.best, hope, rel_tol=_ROUNDING)
-
-
-def search_candidates(problem: Problem, listed: Families, solver: Family | None) -> Solution:
-    """Try each combination of the `listed` families; `solver`, if there is one, fills the remaining holes for each."""
-    contest = Contest(problem)
-    proved, refusal = True, None
-    for filling in combinations(problem.algebra, listed):
-        if contest.winners and (not problem.seconds_left or (contest.unbeatable and not problem.ties)):
-            return contest.solution(exhausted=False)
-        if solver is None:
-            contest.enter(filling)
-            continue
-        try:
-            inner = solver.solve(problem.given(filling))  # type: ignore[attr-defined]
-        except Unsatisfiable as error:
-            refusal = error
-            continue
-        proved &= inner.optimal and inner.notes.get("ties_complete", True)
-        contest.enter({**filling, **inner.filling}, inner.found)
-        for tie in inner.ties:
-            contest.enter({**filling, **tie})
-    if refusal and not contest.winners:
-        raise refusal
-    return contest.solution(exhausted=proved)

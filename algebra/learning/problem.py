@@ -13,6 +13,9 @@ from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.grounding.search import Found
 from algebra.engine.totals import total
+from algebra.errors import Unsatisfiable
+from algebra.laws import Law
+from algebra.learning.knowledge import Knowledge
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, Examples
 from algebra.semantics.families import Filling
@@ -31,6 +34,13 @@ class Problem:
     deadline: float = math.inf  # on the clock of time.monotonic
     ties: bool = False  # whether every optimum is wanted
     progress: bool = False
+    knowledge: Knowledge = field(default_factory=Knowledge)
+    to_match: Any = None  # a total that the caller has; a solver may raise Unsatisfiable once it cannot reach that
+
+    @property
+    def laws(self) -> Sequence[Law]:
+        """What every answer must obey, with bundles taken apart."""
+        return self.knowledge.laws
 
     @property
     def holes(self) -> list[Symbol]:
@@ -48,6 +58,17 @@ class Problem:
     def given(self, filling: Filling) -> Problem:
         """The same problem with some holes filled."""
         return dataclasses.replace(self, algebra=self.algebra.fill(filling))
+
+    def admits(self, filling: Filling) -> bool:
+        """Whether `filling`, of some or all open holes, obeys each law that has no other hole open."""
+        return not self.laws or self.knowledge.admits(self.algebra.fill(filling))
+
+    def no_candidate(self, holes: Sequence[Symbol] | None = None) -> Unsatisfiable:
+        """The error for a search that found nothing. It names the laws by which `admits` refused candidates."""
+        names = ", ".join(hole.name for hole in holes or self.holes)
+        if self.knowledge.broken:
+            return Unsatisfiable(f"every candidate tried for {names} breaks {' or '.join(self.knowledge.broken)}")
+        return Unsatisfiable(f"there is no candidate for {names}")
 
     def evaluate(self, filling: Filling) -> Found:
         """Each example's value and best grounding under a filling of all open holes."""

@@ -13,8 +13,10 @@ from algebra.engine.evaluator import Evaluator
 from algebra.engine.grounding.search import Found
 from algebra.engine.totals import total
 from algebra.errors import InputError, brief
+from algebra.laws import Laws
 from algebra.learning import saving
-from algebra.learning.enumeration import search_candidates
+from algebra.learning.knowledge import Knowledge
+from algebra.learning.mixtures import solve_discrete
 from algebra.learning.neural import Neural
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.result import Groundings, Result
@@ -53,6 +55,7 @@ class Task(Objective):
         self,
         examples: Data,
         *,
+        laws: Laws = (),
         seed: int = 0,
         seconds: float | None = None,
         ties: bool = False,
@@ -62,15 +65,17 @@ class Task(Objective):
     ) -> Result:
         """Find the instance with the best total, by the method that the holes' families call for.
 
-        After `seconds` the best so far is returned. `ties` asks for every optimum. `validation` examples choose among
-        a network's starts and epochs, and the other keywords are the fields of `Training`. A progress bar shows on a
+        `laws` are known to hold: a discrete candidate that breaks one is ruled out, and a network is penalised. After
+        `seconds` the best so far is returned. `ties` asks for every optimum. `validation` examples choose among a
+        network's starts and epochs, and the other keywords are the fields of `Training`. A progress bar shows on a
         terminal unless `progress` says otherwise.
         """
         if not isinstance(seed, numbers.Integral) or not 0 <= seed < 1 << 63:
             raise InputError(f"seed must be a whole number from 0 to 2**63 - 1, not {brief(seed)}")
         deadline, settings = _deadline(seconds), Training.of(training)
         shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
-        problem = Problem(self, self.algebra, Corpus(self, examples), int(seed), deadline, ties, shown)
+        corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws)
+        problem = Problem(self, self.algebra, corpus, int(seed), deadline, ties, shown, knowledge)
         solution = self._solve(problem, settings, validation)
         instance = self.algebra.fill(solution.filling)
         if instance.holes:
@@ -99,10 +104,7 @@ class Task(Objective):
             except InputError as error:
                 raise type(error)(f"validation: {error}") from None
             return descend(problem, families, training, held_out)
-        # The last family with a solver uses it, for each combination of the others' candidates.
-        solver = next((family for family, _ in reversed(families) if hasattr(family, "solve")), None)
-        listed = [entry for entry in families if entry[0] is not solver]
-        return solver.solve(problem) if solver and not listed else search_candidates(problem, listed, solver)
+        return solve_discrete(problem)
 
     def _result(self, instance: Algebra, corpus: Corpus, found: Found, **more: Any) -> Result:
         groundings = Groundings([shape.searched for shape in corpus.shapes], corpus.shape_of, found.positions)

@@ -5,7 +5,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from algebra import Algebra, Choice, Example, Examples, Family, InputError, Solution, Sort, Task, Var, equal, reference
+from algebra import (
+    Algebra,
+    Choice,
+    Example,
+    Examples,
+    Family,
+    InputError,
+    Solution,
+    Sort,
+    Task,
+    Unsatisfiable,
+    Var,
+    equal,
+    laws,
+    reference,
+)
 
 N = Sort("N")
 x, y, s = Var("x", N), Var("y", N), Var("s", N)
@@ -90,3 +105,17 @@ def test_bad_options_are_named():
         Task(algebra).fit([])
     with pytest.raises(InputError, match="x has 2 and y has 1"):
         Examples(f(x, y), {x: [1, 2], y: [3]})
+
+
+def test_a_law_rules_out_a_choice_that_fits_better():
+    algebra, gap, f = template()
+    example = Example(gap(f(x, y), s), pin={x: 5, y: 2, s: 3})
+    assert Task(algebra, goal="min").fit(example).chosen == {"f": "sub"}
+    result = Task(algebra, goal="min").fit(example, laws=laws.commutative(f))
+    assert (result.chosen, result.value, result.optimal) == ({"f": "max"}, 2, True)
+
+
+def test_without_a_lawful_choice_the_law_is_named():
+    algebra, _, f = template({"sub": operator.sub})
+    with pytest.raises(Unsatisfiable, match="for f breaks the law .*commutative"):
+        Task(algebra).fit(Example(equal(f(x, y), 3), pin={x: 5, y: 2}), laws=[laws.commutative(f)])

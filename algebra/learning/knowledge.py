@@ -1,0 +1,59 @@
+"""Laws that a user knows to hold, and the checking of candidates against them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from algebra.errors import InputError, Unsatisfiable
+from algebra.laws import Law, Laws, check, flatten
+from algebra.semantics.algebra import Algebra
+from algebra.syntax.terms import Apply
+
+_REMEMBERED = 4096  # verdicts; each keeps its candidate alive
+
+
+def holes_of(algebra: Algebra, law: Law) -> list[str]:
+    """The holes of `algebra` that `law` speaks of."""
+    return list(dict.fromkeys(t.symbol.name for t in law.subterms if isinstance(t, Apply) and algebra.family(t)))
+
+
+class Knowledge:
+    """The laws of one fit. `broken` names those that have ruled out a candidate."""
+
+    def __init__(self, laws: Sequence[Law] = (), holes: Sequence[Sequence[str]] = ()) -> None:
+        self.laws, self._holes = list(laws), holes
+        self.broken: dict[str, None] = {}
+        self._verdicts: dict[tuple[int, ...], tuple[bool, list[Any]]] = {}
+
+    @classmethod
+    def of(cls, template: Algebra, given: Laws | None) -> Knowledge:
+        """From a law, its text, a bundle or a list of them. Laws of the known operators alone are checked at once."""
+        laws = flatten(() if given is None else given, template)
+        for law in laws:
+            try:
+                law.extend(template)
+            except InputError as error:
+                raise type(error)(f"the law {law.name}: {error}") from None
+        knowledge = cls(laws, [holes_of(template, law) for law in laws])
+        if not knowledge.admits(template):
+            raise Unsatisfiable(f"the known operators break {next(iter(knowledge.broken))}, whatever fills the holes")
+        return knowledge
+
+    def admits(self, algebra: Algebra) -> bool:
+        """Whether no law has a counterexample, among those whose holes `algebra` has filled."""
+        for number, (law, holes) in enumerate(zip(self.laws, self._holes, strict=True)):
+            if not any(name in algebra.holes for name in holes) and not self._obeys(algebra, number):
+                self.broken[f"the law {law.name}"] = None
+                return False
+        return True
+
+    def _obeys(self, algebra: Algebra, number: int) -> bool:
+        functions = [algebra[name] for name in self._holes[number]]
+        key = (number, *map(id, functions))
+        if key not in self._verdicts:
+            if len(self._verdicts) >= _REMEMBERED:
+                self._verdicts.clear()
+            # A premise that is never met proves nothing, but it is no ground for ruling a candidate out.
+            self._verdicts[key] = check(algebra, self.laws[number]).counterexample is None, functions
+        return self._verdicts[key][0]
