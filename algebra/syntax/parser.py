@@ -15,7 +15,7 @@ from algebra.syntax.terms import BUILT_IN, Comparison, Const, Quantified, Symbol
 if TYPE_CHECKING:
     from lark import Lark
 
-_GRAMMAR = rf"""
+TERM_SYNTAX = rf"""
 start: (ABBREVIATION ":=" term ";")* term
 ?term: disjunction | disjunction IMPLIES term -> sign
 ?disjunction: conjunction | disjunction OR conjunction -> sign
@@ -51,18 +51,10 @@ _Building = Generator[tuple[Any, Sort], Term, Term]
 
 def parse(text: str, symbols: Mapping[str, Symbol], variables: Iterable[Var] | None = None, sort: Sort = ANY) -> Term:
     """Read a term of sort `sort`. Without `variables`, each new name is a variable of the sort that its place needs."""
-    from lark import UnexpectedInput, UnexpectedToken
-
     if not isinstance(text, str):
         raise ParseError(f"a term's text is a string, not {brief(text)}")
-    try:
-        tree = _parser().parse(text)
-    except UnexpectedInput as error:
-        if isinstance(error, UnexpectedToken) and error.token.type == "$END":
-            raise ParseError(f"{brief(text)} ends too early, at column {len(text) + 1}") from None
-        found = error.token.value if isinstance(error, UnexpectedToken) else text[error.pos_in_stream or 0]
-        raise ParseError(f"unexpected {brief(found)} {_place(error, text)}") from None
-    builder = _Builder(text, symbols, variables)
+    tree = read(_parser(), text)
+    builder = Builder(text, symbols, variables)
     *abbreviations, body = tree.children
     for name, definition in zip(abbreviations[::2], abbreviations[1::2], strict=True):
         builder.abbreviations[str(name)] = builder.build(definition, ANY)
@@ -76,19 +68,35 @@ def parse(text: str, symbols: Mapping[str, Symbol], variables: Iterable[Var] | N
 def _parser() -> Lark:
     from lark import Lark
 
-    return Lark(_GRAMMAR, parser="lalr")
+    return Lark(TERM_SYNTAX, parser="lalr")
 
 
-def _place(token: Any, text: str) -> str:
-    line = f"line {token.line}, " if token.line > 1 else ""
-    return f"at {line}column {token.column} of {text if len(text) <= 80 else text[:77] + '...'!r}"
+def read(parser: Lark, text: str) -> Any:
+    """The parse tree of `text`."""
+    from lark import UnexpectedInput, UnexpectedToken
+
+    try:
+        return parser.parse(text)
+    except UnexpectedInput as error:
+        if isinstance(error, UnexpectedToken) and error.token.type == "$END":
+            lines = text.rstrip("\n").split("\n")
+            line = f"line {len(lines)}, " * (len(lines) > 1)
+            raise ParseError(f"{brief(text)} ends too early, at {line}column {len(lines[-1]) + 1}") from None
+        found = error.token.value if isinstance(error, UnexpectedToken) else text[error.pos_in_stream or 0]
+        raise ParseError(f"unexpected {brief(found)} {place(error, text)}") from None
 
 
-def _name(token: Any) -> str:
+def place(token: Any, text: str) -> str:
+    lines = text.split("\n")
+    number, line = f"line {token.line}, " * (len(lines) > 1), lines[token.line - 1].rstrip()
+    return f"at {number}column {token.column} of {line if len(line) <= 80 else line[:77] + '...'!r}"
+
+
+def name_of(token: Any) -> str:
     return str(token)[1:-1].replace("``", "`") if token.type == "QUOTED" else str(token)
 
 
-class _Builder:
+class Builder:
     """Types a parse tree from the top down, on a stack of its own."""
 
     def __init__(self, text: str, symbols: Mapping[str, Symbol], variables: Iterable[Var] | None) -> None:
@@ -125,21 +133,21 @@ class _Builder:
             sign, args = (first, rest) if len(rest) == 1 else (rest[0], [first, rest[1]])
             return (yield from self._apply(sign, BUILT_IN[sign.type.lower()], args))
         if tree.data == "apply":
-            symbol = self.symbols.get(_name(first)) or BUILT_IN.get(_name(first))
+            symbol = self.symbols.get(name_of(first)) or BUILT_IN.get(name_of(first))
             if symbol is None:
-                raise self._error(ParseError, unknown("symbol", _name(first), self.symbols), first)
+                raise self.error(ParseError, unknown("symbol", name_of(first), self.symbols), first)
             return (yield from self._apply(first, symbol, rest))
         if tree.data == "literal":
             try:
-                return Const(_literal(first), sort)
+                return Const(literal(first), sort)
             except ValueError as error:
-                raise self._error(SortError, str(error), first) from None
+                raise self.error(SortError, str(error), first) from None
         if tree.data == "abbreviation":
             if first not in self.abbreviations:
-                raise self._error(ParseError, f"{first} is not defined", first)
+                raise self.error(ParseError, f"{first} is not defined", first)
             return self.abbreviations[first]
-        if _name(first) not in self.variables and _name(first) in self.symbols:
-            return (yield from self._apply(first, self.symbols[_name(first)], []))
+        if name_of(first) not in self.variables and name_of(first) in self.symbols:
+            return (yield from self._apply(first, self.symbols[name_of(first)], []))
         return self._variable(first, sort)
 
     def _apply(self, token: Any, symbol: Symbol, trees: list[Any]) -> _Building:
@@ -153,50 +161,50 @@ class _Builder:
         try:
             return symbol(*args)
         except SortError as error:
-            raise self._error(SortError, str(error), token) from None
+            raise self.error(SortError, str(error), token) from None
 
     def _untyped(self, tree: Any) -> bool:
         """Whether only its place can give this tree a sort."""
         if tree.data != "bare":
             return tree.data == "literal"
-        name = _name(tree.children[0])
+        name = name_of(tree.children[0])
         return self.variables[name] is None if name in self.variables else name not in self.symbols
 
     def _variable(self, token: Any, sort: Sort) -> Var:
-        name = _name(token)
+        name = name_of(token)
         if known := self.variables.get(name):
             return known
         if name not in self.variables and not self.infers:
-            raise self._error(ParseError, unknown("variable", name, [*self.variables, *self.symbols]), token)
+            raise self.error(ParseError, unknown("variable", name, [*self.variables, *self.symbols]), token)
         if sort is ANY:
-            raise self._error(SortError, f"nothing shows the sort of {name}; declare the variable", token)
+            raise self.error(SortError, f"nothing shows the sort of {name}; declare the variable", token)
         variable = self.variables[name] = Var(name, sort)
         return variable
 
     def _quantified(self, quantifier: Any, tokens: list[Any], tree: Any) -> _Building:
-        names = [_name(token) for token in tokens]
+        names = [name_of(token) for token in tokens]
         outer = {name: self.variables[name] for name in names if name in self.variables}
         self.variables.update({name: self.declared.get(name) for name in names})
         body = yield tree, Truth
         for token in reversed(tokens):
-            variable = self.variables.pop(_name(token), None)
+            variable = self.variables.pop(name_of(token), None)
             if variable is None:
-                raise self._error(SortError, f"{_name(token)} is quantified but never used", token)
+                raise self.error(SortError, f"{name_of(token)} is quantified but never used", token)
             try:
                 body = Quantified(quantifier.type.lower(), variable, body)
             except SortError as error:
-                raise self._error(SortError, str(error), quantifier) from None
+                raise self.error(SortError, str(error), quantifier) from None
         self.variables.update(outer)
         return body
 
-    def _error(self, kind: type[InputError], message: str, token: Any) -> InputError:
-        return kind(f"{message} ({_place(token, self.text)})")
+    def error(self, kind: type[InputError], message: str, token: Any) -> InputError:
+        return kind(f"{message} ({place(token, self.text)})")
 
 
-def _literal(token: Any) -> Any:
+def literal(token: Any) -> Any:
     return float(token) if token.type == "INFINITY" else json.loads(token)
 
 
 def _literal_or_none(tree: Any) -> Any:
     # A connective gives a Boolean literal the sort Bool, so it has to see one.
-    return _literal(tree.children[0]) if tree.data == "literal" and tree.children[0].type in ("TRUE", "FALSE") else None
+    return literal(tree.children[0]) if tree.data == "literal" and tree.children[0].type in ("TRUE", "FALSE") else None

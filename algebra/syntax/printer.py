@@ -40,9 +40,9 @@ def show(term: Term) -> str:
         if tied.intersection(t.args):
             tied.add(t)
         elif term.size > _LARGEST_PLAIN and uses[t] > 1 and t.args:
-            lines.append(f"${len(lines) + 1} := {_write(t, names, variables)}; ")
+            lines.append(f"${len(lines) + 1} := {write(t, names, variables)}; ")
             names[t] = f"${len(lines)}"
-    return "".join(lines) + _write(term, names, variables)
+    return "".join(lines) + write(term, names, variables)
 
 
 def quote(name: str) -> str:
@@ -50,9 +50,10 @@ def quote(name: str) -> str:
     return name if re.fullmatch(NAME, name) and name not in KEYWORDS else "`" + name.replace("`", "``") + "`"
 
 
-def _write(term: Term, names: dict[Term, str], variables: set[str]) -> str:
+def write(term: Term, names: dict[Term, str], variables: set[str], least: int = 0) -> str:
+    """With `names` for some subterms, and in brackets if its sign binds with less than the strength `least`."""
     text = []
-    stack: list[_Piece] = [(term, 0)]
+    stack: list[_Piece] = [(term, least)]
     while stack:
         piece = stack.pop()
         if isinstance(piece, str):

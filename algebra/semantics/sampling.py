@@ -1,0 +1,102 @@
+"""Examples drawn from a grammar, labelled by a known algebra."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from algebra.errors import InputError, OperatorError, brief
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.columns import item
+from algebra.semantics.examples import Example, quantified_variables
+from algebra.semantics.reference import evaluate
+from algebra.syntax.grammar import TreeGrammar, check_whole
+from algebra.syntax.sorts import Sort
+from algebra.syntax.terms import Term, Var, equal
+
+_MAX_FAILURES = 1000  # in a row
+
+
+def sample_examples(
+    grammar: TreeGrammar,
+    algebra: Algebra,
+    count: int,
+    *,
+    values: Mapping[Sort | Var, Any] | None = None,
+    objects: Mapping[Sort, int] | None = None,
+    compare: Callable[[Term, Var], Term] = equal,
+    seed: int = 0,
+    **bounds: Any,
+) -> list[Example]:
+    """`count` examples `compare(term, result)`, where `result` is pinned to the value of a random term in `algebra`.
+
+    `bounds` are the keywords of `TreeGrammar.sample`. A variable is pinned to a draw from `values`, which gives for it
+    or for its sort a collection, or a function of a numpy generator; a finite sort needs no entry. With
+    `objects={sort: n}` each example has n such draws, and does not say which its variables of that sort stood for.
+    A draw on which an operator raises is replaced.
+    """
+    if not isinstance(grammar, TreeGrammar) or not isinstance(algebra, Algebra):
+        raise InputError(f"sample_examples takes a TreeGrammar and an Algebra, not {brief(grammar)}, {brief(algebra)}")
+    objects = objects or {}
+    check_whole(count=count, seed=seed, **{f"the number of objects of sort {sort}": n for sort, n in objects.items()})
+    for rule in grammar.rules:
+        algebra.check(rule.right)
+    taken = {variable.name for variable in grammar.variables}
+    result = Var(next(name for n in itertools.count() if (name := "result" + "'" * n) not in taken), grammar.sort)
+    source, examples, failures = _Source(values or {}, seed), list[Example](), 0
+    while len(examples) < count:
+        for term in grammar.sample(count - len(examples), seed=int(source.random.integers(1 << 62)), **bounds):
+            scene = {sort: [source.draw(sort) for _ in range(n)] for sort, n in objects.items()}
+            pin = {variable: source.draw(variable) for variable in term.variables if variable.sort not in scene}
+            try:
+                pin[result] = evaluate(algebra, term, {**pin, **source.ground(term, scene)}, scene)
+            except OperatorError as error:
+                failures += 1
+                if failures >= _MAX_FAILURES:
+                    raise OperatorError(f"{failures:,} draws in a row have no value; in the last, {error}") from error
+                continue
+            examples.append(Example(compare(term, result), scene, pin))
+            failures = 0
+    return examples
+
+
+class _Source:
+    def __init__(self, values: Mapping[Any, Any], seed: int) -> None:
+        self.random = np.random.default_rng(seed)
+        self.values = {}
+        for key, given in values.items():
+            if not callable(given) and (isinstance(given, str) or not hasattr(given, "__len__") or not len(given)):
+                raise InputError(f"the values of {key} are a non-empty collection or a function, not {brief(given)}")
+            # The order of a set differs from run to run, and the seed should fix the draws.
+            self.values[key] = sorted(given, key=repr) if isinstance(given, set | frozenset) else given
+
+    def draw(self, key: Sort | Var) -> Any:
+        sort = key.sort if isinstance(key, Var) else key
+        given = self.values.get(key, self.values.get(sort, sort.values))
+        if given is None:
+            raise InputError(f"sort {sort} is not finite; say what to draw, as in values={{{sort}: range(10)}}")
+        if callable(given):
+            value = given(self.random)
+        else:
+            row = int(self.random.integers(len(given)))
+            value = item(given, row) if hasattr(given, "ndim") else given[row]
+        value = value.item() if isinstance(value, np.generic) else value
+        if value not in sort:
+            raise InputError(f"{brief(value)} was drawn for {key}, but is not a value of sort {sort}")
+        return value
+
+    def ground(self, term: Term, scene: Mapping[Sort, list[Any]]) -> dict[Var, Any]:
+        """A different object for each variable that the example will leave to search."""
+        for variable in quantified_variables(term):
+            if variable.sort not in scene:
+                raise InputError(f"{variable} is quantified, so examples need objects={{{variable.sort}: how many}}")
+        chosen: dict[Var, Any] = {}
+        for sort, members in scene.items():
+            hidden = [variable for variable in term.variables if variable.sort == sort]
+            if len(hidden) > len(members):
+                raise InputError(f"{term!r} needs {len(hidden)} objects of sort {sort}, not {len(members)}")
+            chosen.update(zip(hidden, (members[n] for n in self.random.permutation(len(members))), strict=False))
+        return chosen
