@@ -1,8 +1,11 @@
 """What the commands of all instantiations share: their common options and the way they report."""
 
+import contextlib
+import io
 import json
 import os
 import sys
+import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -47,3 +50,44 @@ def check_writable(path: Path | None, *inputs: Path) -> None:
         raise InputError(f"cannot write {path}: {reason}")
     if any(path.exists() and source.exists() and path.samefile(source) for source in inputs):
         raise InputError(f"cannot write {path}: it is also the input")
+
+
+def load_object(reference: str) -> Any:
+    """The object that `FILE.py:NAME` names. The file is a program of the user's, and is run as one."""
+    import runpy
+
+    from algebra import InputError
+
+    file, _, name = reference.rpartition(":")
+    if not file or not name:
+        raise InputError(f"{reference!r} must have the form FILE.py:NAME")
+    if not Path(file).is_file():
+        raise InputError(f"cannot read {file}: there is no such file")
+    sys.path.insert(0, str(Path(file).resolve().parent))  # as `python FILE.py` does
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            names = runpy.run_path(file)
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+        place = f"{file}, line {lines[-1]}" if lines else file
+        raise InputError(f"{place}: {type(error).__name__}: {error}") from None
+    if name not in names:
+        raise InputError(f"{file} defines no {name}")
+    return names[name]
+
+
+def check_plot(path: Path | None) -> None:
+    from algebra import InputError
+
+    check_writable(path)
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"cannot write {path}: a plot's name ends in .png, .svg or .pdf")
+
+
+def write_plot(figure: Any, path: Path) -> None:
+    """Save a matplotlib figure in the format that the file's name gives."""
+    from algebra import write_atomically
+
+    picture = io.BytesIO()
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=110)
+    write_atomically(path, picture.getvalue())

@@ -81,7 +81,7 @@ class Frame:
         return self._cells[variables]
 
     def cells_of(self, term: Term) -> Cells:
-        scope = self.shape.scopes[term]
+        scope = () if isinstance(term, Const) else self.shape.scopes[term]  # a plan may bring a literal of its own
         return self.cells(tuple(sorted(scope, key=lambda v: self._order.setdefault(v, len(self._order)))))
 
     def allowed(self, cells: Cells) -> np.ndarray | None:

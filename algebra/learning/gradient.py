@@ -4,29 +4,31 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
-from algebra.engine.calls import Calls
 from algebra.engine.corpus import Corpus
-from algebra.engine.evaluator import Evaluator
-from algebra.errors import InputError, LimitError, Unsatisfiable, brief
+from algebra.errors import InputError, LimitError, OperatorError
 from algebra.learning.enumeration import Families, combinations
+from algebra.learning.knowledge import holes_of
+from algebra.learning.losses import Loss
 from algebra.learning.neural import Neural
+from algebra.learning.penalties import penalty
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.progress import progress_bar
+from algebra.learning.soft_tables import SoftTable
 from algebra.learning.starts import Starts
+from algebra.learning.tables.family import Table
 from algebra.learning.training import Training, minibatches
-from algebra.semantics.columns import is_tensor
 from algebra.semantics.families import Filling
 
 MAX_CHOICES = 256
+_LISTED_TABLE = 16  # a table with more candidates is learned by gradients
+_HEADS = 64  # by default, starts are cut down to keep about this many heads in all
 _SELECT_AT = 0.4  # of training; from then on only the best head goes on, and has the trunk to itself
 _SMOOTH_UNTIL = 0.5
-_IMPOSSIBLE = 20.0  # the loss of an example that one choice cannot explain, when another can
 _VALIDATIONS = 15
 
 
@@ -42,70 +44,94 @@ def descend(problem: Problem, families: Families, training: Training, validation
 
 
 class _Run:
-    """Head h trains the networks for choice `h // starts`."""
+    """Head h trains the networks for choice `h // starts`. Each choice wants a classifier of its own."""
 
     def __init__(
         self, problem: Problem, families: Families, training: Training, validation: Corpus | None, device: Any
     ) -> None:
-        self.problem, self.training = problem, training
-        self.networks = [Starts(f.module, holes, device) for f, holes in families if isinstance(f, Neural)]
-        self.choices = _choices(problem, [entry for entry in families if not isinstance(entry[0], Neural)])
-        open_holes = {name: function for network in self.networks for name, function in network.filling().items()}
-        algebras = [problem.algebra.fill({**choice, **open_holes}) for choice in self.choices]
-        self.evaluators = [Evaluator(problem.task, algebra, problem.corpus) for algebra in algebras]
-        self.validators = [Evaluator(problem.task, algebra, validation) for algebra in algebras] if validation else []
-        self._is_likelihood = {
-            evaluator.corpus: np.array(
-                [
-                    s in evaluator.expectations and evaluator.expectations[s].is_likelihood
-                    for s in evaluator.corpus.shapes
-                ]
-            )
-            for evaluator in (self.evaluators[0], *self.validators[:1])
-        }
-        self.alive, self.starts = [0], 1
+        self.problem, self.training, self.rng = problem, training, np.random.default_rng(problem.seed)
+        modules = [Starts(f.module, holes, device) for f, holes in families if isinstance(f, Neural)]
+        self.tables, listed = self._soften(
+            [entry for entry in families if not isinstance(entry[0], Neural)], modules[0]
+        )
+        self.networks = [*modules, *self.tables]
         self._set_mode(train=False)
+        in_training = {name: function for network in self.networks for name, function in network.filling().items()}
+        self.choices = self._choices(listed, in_training)
+        algebras = [problem.algebra.fill({**choice, **in_training}) for choice in self.choices]
+        task, deadline = problem.task, problem.deadline
+        self.loss = Loss(task, algebras, problem.corpus, "example", deadline, training.loss)
+        self.validation = validation and Loss(task, algebras, validation, "validation example", deadline, training.loss)
+        laws = [law for law in problem.laws if in_training.keys() & holes_of(problem.algebra, law)]
+        self.penalty = penalty(laws, algebras, problem.corpus, self.rng) if laws else None
         with torch.no_grad():
-            one_of_each = np.unique(problem.corpus.shape_of, return_index=True)[1]
-            self.evaluators[0].run(one_of_each)
-            shares_trunk = [network.find_head() for network in self.networks if network.shapes]
-        self.starts = training.starts or (8 if all(shares_trunk) else 1)
+            for loss in filter(None, (self.loss, self.penalty)):
+                loss.probe(0)
+            shares_trunk = [module.find_head() for module in modules if module.shapes]
+        self.starts = training.starts or (max(2, min(8, _HEADS // len(self.choices))) if all(shares_trunk) else 1)
         self.alive = list(range(self.starts * len(self.choices)))
         for network in self.networks:
             network.multiply(len(self.alive))
 
+    def _soften(self, discrete: Families, beside: Starts) -> tuple[dict[Starts, Table], Families]:
+        """The tables to be trained, and the families to be listed."""
+        tables, listed = {}, []
+        device = next(beside.parameters(), torch.empty(0)).device
+        for family, holes in discrete:
+            sample = itertools.islice(family.candidates(self.problem.algebra, holes), _LISTED_TABLE + 1)
+            if isinstance(family, Table) and len(list(sample)) > _LISTED_TABLE:
+                for hole in holes:
+                    tables[Starts(SoftTable(family.given(hole), len(hole.result.carrier)), [hole], device)] = family
+            else:
+                listed.append((family, holes))
+        return tables, listed
+
+    def _choices(self, listed: Families, in_training: Filling) -> list[Filling]:
+        problem, holes = self.problem, [hole for _, holes in listed for hole in holes]
+        choices = list(itertools.islice(combinations(problem.algebra, listed, problem.admits), MAX_CHOICES + 1))
+        if len(choices) > MAX_CHOICES:
+            names = ", ".join(hole.name for hole in holes)
+            raise LimitError(f"beside a network, {names} may have at most {MAX_CHOICES} candidates in all")
+        if any(family.partial for family, _ in listed):
+            choices = [choice for choice in choices if self._is_defined({**choice, **in_training})]
+        if not choices:
+            raise problem.no_candidate(holes)
+        return choices
+
+    def _is_defined(self, filling: Filling) -> bool:
+        try:
+            with torch.no_grad():
+                Loss(self.problem.task, [self.problem.algebra.fill(filling)], self.problem.corpus, None).probe(0)
+        except OperatorError as error:
+            if not isinstance(error.__cause__, ArithmeticError | LookupError | ValueError):
+                raise  # the module's fault, not the candidate's
+            return False
+        return True
+
     def train(self) -> Solution:
         problem, training = self.problem, self.training
-        parameters = [parameter for network in self.networks for parameter in network.parameters()]
-        if not parameters:
-            raise InputError("no module has a parameter to train; give a fixed network to `define` instead")
-        optimizer = torch.optim.AdamW(parameters, weight_decay=training.weight_decay, foreach=True)
+        optimizer = self._optimizer()
         epochs, steps = training.schedule(len(problem.corpus))
-        rng = np.random.default_rng(problem.seed)
-        smooth = training.smooth or (1.0 if self._is_likelihood[problem.corpus].all() else None)
+        smooth = training.smooth or (1.0 if self.loss.is_likelihood.all() else None)
         history: list[dict[str, Any]] = []
         recent = np.zeros(len(self.alive))  # a moving average of each head's loss
         best: tuple[float, Filling] | None = None
         with progress_bar("training", epochs * steps, problem.progress) as advance:
             for epoch in range(epochs):
-                self._set_mode(train=True)
                 seen = []
-                for step, rows in enumerate(minibatches(problem.corpus.strata, steps, rng), start=epoch * steps):
+                for step, rows in enumerate(minibatches(problem.corpus.strata, steps, self.rng), start=epoch * steps):
                     done = step / (epochs * steps)
                     if done >= _SELECT_AT and len(self.alive) > 1:
-                        recent = recent[[self._keep(self._validate() if self.validators else recent)]]
-                        self._set_mode(train=True)
-                    losses = self._losses(self.evaluators, rows, smooth if done < _SMOOTH_UNTIL else None)
-                    self._step(optimizer, losses, training.rate(done))
-                    measured = losses.detach().cpu().numpy()
-                    recent += (measured - recent) * max(0.05, 1 / (step + 1))
-                    seen.append(float(measured[recent.argmin()]))
+                        recent = recent[[self._keep(self._validate() if self.validation else recent)]]
+                    losses = self._step(optimizer, rows, smooth if done < _SMOOTH_UNTIL else None, training.rate(done))
+                    recent += (losses - recent) * max(0.05, 1 / (step + 1))
+                    seen.append(float(losses[recent.argmin()]))
                     advance(f"loss {recent.min():.3f}")
                     if not problem.seconds_left:
                         break
                 history.append({"epoch": epoch + 1, "loss": float(np.mean(seen))})
                 last = epoch + 1 == epochs or not problem.seconds_left
-                if self.validators and (last or (epoch + 1) % math.ceil(epochs / _VALIDATIONS) == 0):
+                if self.validation and (last or (epoch + 1) % math.ceil(epochs / _VALIDATIONS) == 0):
                     scores = self._validate()
                     history[-1]["validation_loss"] = float(scores.min())
                     if best is None or scores.min() <= best[0]:
@@ -115,42 +141,40 @@ class _Run:
         filling = best[1] if best else self._filling(self.alive[recent.argmin()])
         return Solution(filling, history=history, notes={"starts": self.starts, "finished": step + 1 == epochs * steps})
 
-    def _step(self, optimizer: torch.optim.Optimizer, losses: torch.Tensor, rate: float) -> None:
+    def _optimizer(self) -> torch.optim.Optimizer:
+        parameters = [parameter for network in self.networks for parameter in network.parameters()]
+        if not parameters:
+            raise InputError("no module has a parameter to train; give a fixed network to `define` instead")
+        fused = all(p.is_floating_point() and p.device.type in ("cpu", "cuda") for p in parameters)
+        return torch.optim.AdamW(parameters, weight_decay=self.training.weight_decay, fused=fused)
+
+    def _step(
+        self, optimizer: torch.optim.Optimizer, rows: np.ndarray, smooth: float | None, rate: float
+    ) -> np.ndarray:
+        """One update. Returns the loss of each living head."""
+        self._set_mode(train=True)
+        losses = self.loss(rows, self._living_choices(), smooth)
+        if self.penalty:
+            drawn = self.rng.integers(len(self.penalty.corpus), size=self.training.batch_size)
+            losses = losses + self.training.law_weight * self.penalty(drawn, self._living_choices())
         optimizer.zero_grad()
         if losses.requires_grad:  # a minibatch may hold no example that uses a network
             losses.mean().backward()
             optimizer.param_groups[0]["lr"] = rate
             optimizer.step()
-
-    def _losses(self, evaluators: Sequence[Evaluator], rows: np.ndarray, smooth: float | None) -> torch.Tensor:
-        """The mean loss of each living head. All heads share one pass through each trunk."""
-        corpus, calls = evaluators[0].corpus, Calls(evaluators[0].direct, rows)
-        parts = []
-        for choice, places in itertools.groupby(range(len(self.alive)), lambda p: self.alive[p] // self.starts):
-            batch = evaluators[choice].batch(rows, list(places), calls)
-            values = evaluators[choice].on(batch, deadline=self.problem.deadline, smooth=smooth).values
-            parts.append((values if is_tensor(values) else torch.from_numpy(values.astype(float))).view(-1, len(rows)))
-        values = torch.cat(parts)
-        likelihood = torch.from_numpy(self._is_likelihood[corpus][corpus.shape_of[rows]]).to(values.device)
-        impossible = likelihood & (values == -torch.inf)
-        if impossible.any():
-            if len(parts) == len(self.choices) and (hopeless := impossible.all(0).cpu().numpy()).any():
-                raise _never_true(corpus, int(rows[hopeless].min()), evaluators is self.validators)
-            values = values.masked_fill(impossible, -_IMPOSSIBLE)
-        if self.training.loss:
-            return torch.stack([self.training.loss(own, rows).mean() for own in values])
-        task = self.problem.task
-        if callable(task.combine) and not likelihood.any():
-            return torch.stack([task.total(list(own)) for own in values]) * (1 if task.goal == "min" else -1)
-        return torch.where(likelihood | (task.goal == "max"), -values, values).mean(dim=1)
+        return losses.detach().double().numpy(force=True)
 
     def _validate(self) -> np.ndarray:
+        assert self.validation
         self._set_mode(train=False)
-        length = len(self.validators[0].corpus)
+        length = len(self.validation.corpus)
         pieces = np.array_split(np.arange(length), math.ceil(length / (2 * self.training.batch_size)))
         with torch.no_grad():
-            sums = [self._losses(self.validators, rows, None).cpu().numpy() * len(rows) for rows in pieces]
+            sums = [self.validation(rows, self._living_choices()).cpu().double() * len(rows) for rows in pieces]
         return np.sum(sums, axis=0) / length
+
+    def _living_choices(self) -> list[int]:
+        return [head // self.starts for head in self.alive]
 
     def _keep(self, scores: np.ndarray) -> int:
         place = int(scores.argmin())
@@ -161,27 +185,15 @@ class _Run:
 
     def _set_mode(self, train: bool) -> None:
         for network in self.networks:
-            network.copies.train(train)
+            if network.copies.training != train:
+                network.copies.train(train)
 
     def _filling(self, head: int) -> Filling:
-        trained = (network.trained(head).filling() for network in self.networks)
-        return {**self.choices[head // self.starts], **{name: f for filling in trained for name, f in filling.items()}}
-
-
-def _choices(problem: Problem, discrete: Families) -> list[Filling]:
-    choices = list(itertools.islice(combinations(problem.algebra, discrete), MAX_CHOICES + 1))
-    names = ", ".join(hole.name for _, holes in discrete for hole in holes)
-    if len(choices) > MAX_CHOICES:
-        raise LimitError(f"beside a network, {names} may have at most {MAX_CHOICES} candidates in all")
-    if not choices:
-        raise Unsatisfiable(f"there is no candidate for {names}")
-    return choices
-
-
-def _never_true(corpus: Corpus, row: int, in_validation: bool) -> InputError:
-    example = corpus[row]
-    small = [f"{v} = {brief(value)}" for v, value in example.pin.items() if getattr(value, "size", 1) in range(17)]
-    return InputError(
-        f"{'validation ' * in_validation}example {row}: whatever the networks return, "
-        f"the operators of {example.term!r} cannot give the result that it asks for ({', '.join(small[-3:])})"
-    )
+        filling = dict(self.choices[head // self.starts])
+        for network in self.networks:
+            trained, hole = network.trained(head), network.holes[0]
+            if isinstance(trained.module, SoftTable):
+                filling[hole.name] = self.tables[network].function(hole, trained.module.likeliest())
+            else:
+                filling.update(trained.filling())
+        return filling

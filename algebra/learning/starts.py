@@ -40,6 +40,7 @@ class Starts:
     def __init__(self, module: nn.Module, holes: Sequence[Symbol], device: Any) -> None:
         self.holes = holes
         self.copies = nn.ModuleList([copy.deepcopy(module).to(device) if device else copy.deepcopy(module)])
+        self.copies.train()
         self.heads = nn.ParameterList()  # the weights and biases of all heads
         self.alive = [0]
         self.shapes: dict[str, list[list[int]]] = {}

@@ -15,6 +15,7 @@ from algebra.errors import InputError, brief, unknown
 
 _USUAL_STEPS = 1000
 _WARM_UP = 0.25
+_ANCHORS = 8
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,10 @@ class Training:
     batch_size: int = 64
     learning_rate: float = 3e-3  # the peak of one cycle
     weight_decay: float = 0.01
-    starts: int | None = None  # for each discrete choice; by default 8 where they share a trunk, and otherwise 1
+    starts: int | None = None  # for each discrete choice; by default up to 8 where they share a trunk, and otherwise 1
     smooth: float | None = None  # the temperature of a soft optimum over groundings in the first half of training
     loss: Callable[[Any, np.ndarray], Any] | None = None  # (values, example numbers) -> a loss for each
+    law_weight: float = 1.0  # of the penalty for breaking `laws`
     device: Any = None  # by default, where the module is
 
     @classmethod
@@ -38,12 +40,12 @@ class Training:
         return cls(**options)
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "starts", "learning_rate", "smooth", "weight_decay"):
+        for name in ("epochs", "batch_size", "starts", "learning_rate", "smooth", "weight_decay", "law_weight"):
             value, counts = getattr(self, name), name in ("epochs", "batch_size", "starts")
             if value is None and name in ("epochs", "starts", "smooth"):
                 continue
             usable = isinstance(value, numbers.Integral if counts else numbers.Real) and math.isfinite(value)
-            if not usable or float(value) < 0 or (value == 0 and name != "weight_decay"):
+            if not usable or float(value) < 0 or (value == 0 and "weight" not in name):
                 raise InputError(f"{name} must be a positive {'whole ' * counts}number, not {brief(value)}")
 
     def schedule(self, examples: int) -> tuple[int, int]:
@@ -59,12 +61,14 @@ class Training:
 
 
 def minibatches(strata: Sequence[np.ndarray], steps: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """One epoch, with every stratum spread evenly over it.
+    """One epoch in random order.
 
-    If the strata are few, one with fewer examples than there are steps is repeated so that it is in every minibatch.
-    That is how a single labelled instance gets a say beside thousands of weak labels.
+    Strata that together would not fill a minibatch, beside ten times as many others, are anchors: up to eight of their
+    examples join every minibatch. That is how a few labelled instances get a say beside thousands of weak labels.
     """
-    if len(strata) > 8:
-        strata = [np.concatenate(strata)]
-    shuffled = [np.array_split(np.resize(rng.permutation(rows), max(len(rows), steps)), steps) for rows in strata]
-    return map(np.concatenate, zip(*shuffled, strict=True))
+    everything = np.concatenate(strata)
+    few = min(len(everything) / steps, len(everything) / 10)
+    small = [rows for rows in strata if len(rows) <= few]
+    anchors = np.concatenate(small) if 0 < sum(map(len, small)) <= few else everything[:0]
+    for rows in np.array_split(rng.permutation(np.setdiff1d(everything, anchors, assume_unique=True)), steps):
+        yield np.concatenate([rows, rng.permutation(anchors)[:_ANCHORS]]) if len(anchors) else rows

@@ -13,14 +13,14 @@ EXACT_IN_FLOAT = 1 << 53
 def is_tensor(value: object) -> bool:
     """Whether `value` is a torch tensor, without loading torch."""
     torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
+    return torch is not None and type(value) is not np.ndarray and isinstance(value, torch.Tensor)
 
 
 def to_numpy(column: Column) -> np.ndarray:
     if not is_tensor(column):
         return column
-    column = column.detach().cpu()
-    return (column.float() if column.is_floating_point() and column.element_size() < 4 else column).numpy()
+    narrow = column.dtype.is_floating_point and column.dtype.itemsize < 4  # numpy lacks bfloat16
+    return (column.float() if narrow else column).numpy(force=True)
 
 
 def boxed(values: Sequence[Any]) -> np.ndarray:

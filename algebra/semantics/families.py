@@ -24,11 +24,17 @@ class Family:
     them all. With `store` and `restore` its results can be saved.
     """
 
+    partial = False  # whether a candidate may raise on the data; it is then skipped
+
     def check(self, hole: Symbol) -> None:
         """Raise an InputError if this family cannot fill `hole`."""
 
     def candidates(self, algebra: Algebra, holes: Sequence[Symbol]) -> Iterator[Filling]:
         raise InputError(f"the family of {holes[0].name} defines neither `candidates` nor `solve`")
+
+    def lists_all(self, algebra: Algebra, holes: Sequence[Symbol]) -> bool:
+        """Whether `candidates` yields the whole family. A solver may reach members that it does not."""
+        return not hasattr(self, "solve")
 
     def store(self, filling: Filling) -> Stored:
         raise InputError(f"{type(self).__name__} defines no `store`, so its result cannot be saved")

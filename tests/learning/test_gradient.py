@@ -15,10 +15,12 @@ from algebra import (
     Objects,
     OperatorError,
     Sort,
+    Table,
     Task,
     Truth,
     Var,
     equal,
+    laws,
     reference,
 )
 
@@ -186,3 +188,44 @@ def test_a_module_that_does_not_fit_is_named(module, message):
     algebra, total = sums(module)
     with pytest.raises(OperatorError, match=message):
         Task(algebra).fit(pairs(equal(total, s)))
+
+
+def test_a_free_table_is_found_with_the_network():
+    algebra, table = Algebra(), np.array([[0, 1, 1, 3], [2, 0, 3, 3], [1, 2, 0, 0], [3, 3, 1, 2]])
+    digit = algebra.hole("digit", [Point], Digit, Neural(mlp()))
+    op, label = algebra.hole("op", [Digit, Digit], Digit, Table()), Var("label", Digit)
+    inputs, labels = points(512, 2)
+    weak = Examples(
+        equal(op(digit(x), digit(y)), label), {x: inputs[:, 0], y: inputs[:, 1], label: table[tuple(labels.T)]}
+    )
+    result = Task(algebra).fit([weak, Examples(equal(digit(x), label), {x: np.eye(4), label: range(4)})], **FAST)
+    assert [[result.algebra["op"](a, b) for b in range(4)] for a in range(4)] == table.tolist()
+
+
+class Pairs(nn.Module):
+    def __init__(self, outputs):
+        super().__init__()
+        torch.manual_seed(0)
+        self.layers = nn.Sequential(nn.Linear(8, 64), nn.ReLU(), nn.Linear(64, outputs))
+
+    def forward(self, a, b):
+        return self.layers(torch.cat([a, b], dim=1))
+
+
+@pytest.mark.parametrize("finite", [True, False])
+def test_a_law_teaches_a_network_what_the_examples_leave_out(finite):
+    algebra = Algebra()
+    larger = algebra.hole("larger", [Point, Point], Digit if finite else Number, Neural(Pairs(4 if finite else 1)))
+    error, label = (
+        algebra.define("error", [Number, Number], Number, lambda a, b: -((a - b) ** 2)),
+        Var("label", larger.result),
+    )
+    term = equal(larger(x, y), label) if finite else error(larger(x, y), label)
+    inputs, labels = points(512, 2)
+    examples = Examples(term, {x: inputs[:, 0], y: inputs[:, 1], label: labels.max(axis=1)})
+    seen, mirrored = examples.select(labels[:, 0] <= labels[:, 1]), labels[:, 0] > labels[:, 1]
+    right = []
+    for known in ([], [laws.commutative(larger)]):
+        learned = Task(algebra).fit(seen, laws=known, epochs=40, learning_rate=0.01).algebra["larger"]
+        right.append(np.mean(learned(inputs[:, 0], inputs[:, 1]).round()[mirrored] == labels[mirrored, 0]))
+    assert right[0] < 0.7 < 0.95 < right[1]

@@ -68,19 +68,15 @@ def pack(steps: Sequence[Step], sizes: Sequence[int], segments: Sequence[int], o
     )
 
 
-@njit(cache=True, inline="always")
-def _log_add(a: float, b: float) -> float:
-    if a < b:
-        a, b = b, a
-    return a if b <= a - _NEGLIGIBLE else a + np.log1p(np.exp(b - a))
-
-
-@njit(cache=True, inline="always")
+@njit(cache=True)
 def _add_product(total: float, a: float, b: float, log: bool) -> float:
-    return _log_add(total, a + b) if log else total + a * b
+    if not log:
+        return total + a * b
+    high, low = (a + b, total) if total < a + b else (total, a + b)
+    return high if low <= high - _NEGLIGIBLE else high + np.log1p(np.exp(low - high))
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@njit(cache=True, fastmath={"reassoc", "contract"})
 def _sweep(
     steps: np.ndarray,
     triples: np.ndarray,
@@ -91,12 +87,15 @@ def _sweep(
     backward: bool,
     log: bool,
 ) -> None:
-    """Run the steps; or, `backward`, pass the derivative of the result from each step's output to its inputs."""
+    """Run the steps; or, `backward`, pass the derivative of the result from each step's output to its inputs.
+
+    `log` is a literal at every call, so each semiring is compiled apart and the plain loops are vectorised.
+    """
     for number in range(len(steps)):
         s = len(steps) - 1 - number if backward else number
-        left, right, out = steps[s, LEFT], steps[s, RIGHT], steps[s, OUT]
-        first, end = steps[s, FIRST], steps[s, END]
-        if steps[s, CHANNEL] >= 0:
+        left, right, out = uint64(steps[s, LEFT]), uint64(steps[s, RIGHT]), uint64(steps[s, OUT])
+        first, end, picks = steps[s, FIRST], steps[s, END], steps[s, CHANNEL] >= 0
+        if picks:
             key, low, high = observed[steps[s, CHANNEL]], steps[s, FIRST_KEY], steps[s, END_KEY]
             while low < high:
                 middle = (low + high) >> 1
@@ -106,44 +105,60 @@ def _sweep(
             first, end = keys[1, low], keys[2, low]
         if not steps[s, CONVOLVES]:
             for t in range(uint64(first), uint64(end)):
-                i, j, k = uint64(left + triples[0, t]), uint64(right + triples[1, t]), uint64(out + triples[2, t])
+                i, j, k = left + triples[0, t], right + triples[1, t], out + triples[2, t]
                 if backward:
                     adjoint[i] = _add_product(adjoint[i], adjoint[k], value[j], log)
                     adjoint[j] = _add_product(adjoint[j], adjoint[k], value[i], log)
                 else:
                     value[k] = _add_product(value[k], value[i], value[j], log)
             continue
-        picks = steps[s, CHANNEL] >= 0  # only the sum `first` is wanted
         for row in range(steps[s, RIGHT_SIZE]):
-            if picks and not 0 <= first - row < steps[s, LEFT_SIZE]:
+            if picks and not 0 <= first - row < steps[s, LEFT_SIZE]:  # only the sum `first` is wanted
                 continue
-            i, j = uint64(left + first - row if picks else left), uint64(right + row)
-            k, run = uint64(out if picks else out + row), uint64(1 if picks else steps[s, LEFT_SIZE])
-            factor = value[j]
+            i, j = left + uint64(first - row if picks else 0), right + uint64(row)
+            k, run = out + uint64(0 if picks else row), uint64(1 if picks else steps[s, LEFT_SIZE])
+            factor, total = value[j], adjoint[j]
             if backward:
-                total = adjoint[j]
                 for t in range(run):
                     total = _add_product(total, adjoint[k + t], value[i + t], log)
+                    adjoint[i + t] = _add_product(adjoint[i + t], adjoint[k + t], factor, log)
                 adjoint[j] = total
-                _add_scaled(adjoint, i, k, run, factor, log)
             else:
-                _add_scaled(value, k, i, run, factor, log)
+                for t in range(run):
+                    value[k + t] = _add_product(value[k + t], value[i + t], factor, log)
 
 
-@njit(cache=True, inline="always")
-def _add_scaled(
-    cells: np.ndarray, target: np.uint64, source: np.uint64, run: np.uint64, factor: float, log: bool
-) -> None:
-    # The branch stands outside the loops so that the plain one is vectorised.
-    if log:
-        for t in range(run):
-            cells[target + t] = _log_add(cells[target + t], cells[source + t] + factor)
-    else:
-        for t in range(run):
-            cells[target + t] += cells[source + t] * factor
+@njit(cache=True, error_model="numpy")
+def _example(
+    plan: tuple, logits: np.ndarray, observed: np.ndarray, memory: tuple, gradient: np.ndarray, log: bool
+) -> float:
+    """The probability of one example, or its log. Fills `gradient` unless that is empty."""
+    shared, observing, triples, keys, segments, shared_cells, output = plan
+    value, adjoint = memory
+    zero, one = (-np.inf, 0.0) if log else (0.0, 1.0)
+    forward, backward = output < 0, output >= 0  # not literals, or each would compile its own sweep
+    for cell in range(shared_cells):
+        value[cell] = adjoint[cell] = zero
+    value[0] = one
+    if not _softmax(logits, segments, value, log):
+        return np.nan
+    _sweep(shared, triples, keys, observed[0], value, adjoint, forward, log)
+    total = zero
+    for candidate in range(len(observed)):
+        for cell in range(shared_cells, len(value)):
+            value[cell] = adjoint[cell] = zero
+        _sweep(observing, triples, keys, observed[candidate], value, adjoint, forward, log)
+        total = _add_product(total, value[output], one, log)
+        if len(gradient):
+            adjoint[output] = one
+            _sweep(observing, triples, keys, observed[candidate], value, adjoint, backward, log)
+    if len(gradient) and total > (zero if log else _TRUSTED):
+        _sweep(shared, triples, keys, observed[0], value, adjoint, backward, log)
+        _logit_gradient(segments, value, adjoint, total, log, gradient)
+    return total
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=True, nogil=True)
 def run(
     logits: np.ndarray,
     observed: np.ndarray,
@@ -157,40 +172,18 @@ def run(
     shared_cells: int,
     cells: int,
     output: int,
-) -> None:
-    """Fill `result [B]` and, unless it has no rows, `gradient [B, W]`, which starts as zeros."""
-    value, adjoint = np.empty(cells), np.empty(cells)
-    wants_gradient = len(gradient) > 0
-    shared, observing = steps[:shared_steps], steps[shared_steps:]
+) -> bool:
+    """Fill `result [B]`, and `gradient [B, W]` which starts as zeros, or is `[B, 0]`. True if all are finite."""
+    plan = (steps[:shared_steps], steps[shared_steps:], triples, keys, segments, shared_cells, output)
+    memory, finite = (np.empty(cells), np.empty(cells)), True
     for b in range(len(logits)):
-        for attempt in range(2):
-            log = attempt == 1
-            forward, backward = attempt < 0, attempt >= 0  # not literals, or each would compile its own sweep
-            zero, one = (-np.inf, 0.0) if log else (0.0, 1.0)
-            value[:shared_cells] = zero
-            adjoint[:shared_cells] = zero
-            value[0] = one
-            if not _softmax(logits[b], segments, value, log):
-                result[b] = np.nan
-                gradient[b : b + 1] = np.nan
-                break
-            _sweep(shared, triples, keys, observed[b, 0], value, adjoint, forward, log)
-            total = zero
-            for candidate in range(observed.shape[1]):
-                value[shared_cells:] = zero
-                _sweep(observing, triples, keys, observed[b, candidate], value, adjoint, forward, log)
-                total = _add_product(total, value[output], one, log)
-                if wants_gradient:
-                    adjoint[shared_cells:] = zero
-                    adjoint[output] = one
-                    _sweep(observing, triples, keys, observed[b, candidate], value, adjoint, backward, log)
-            if not log and total < _TRUSTED:
-                continue
-            result[b] = min(total if log else np.log(total), 0.0)
-            if wants_gradient and total > zero:
-                _sweep(shared, triples, keys, observed[b, 0], value, adjoint, backward, log)
-                _logit_gradient(segments, value, adjoint, total, log, gradient[b])
-            break
+        total = _example(plan, logits[b], observed[b], memory, gradient[b], False)
+        total = (
+            _example(plan, logits[b], observed[b], memory, gradient[b], True) if total <= _TRUSTED else np.log(total)
+        )
+        result[b] = 0.0 if total > 0 else total
+        finite &= total > -np.inf
+    return finite
 
 
 @njit(cache=True, error_model="numpy")
@@ -198,11 +191,11 @@ def _softmax(logits: np.ndarray, segments: np.ndarray, value: np.ndarray, log: b
     """Write the input distributions after the cell that holds 1. False if the logits hold NaN or +inf."""
     for s in range(len(segments) - 1):
         cells = range(uint64(segments[s]), uint64(segments[s + 1]))
-        top = -np.inf
+        top = np.float64(-np.inf)
         for c in cells:
             if not logits[c] < np.inf:
                 return False
-            top = max(top, logits[c])
+            top = max(top, np.float64(logits[c]))
         if top == -np.inf:
             continue
         total = 0.0

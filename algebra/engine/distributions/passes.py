@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from torch.autograd.function import once_differentiable
 
 from algebra.engine.distributions import kernel
 from algebra.engine.distributions.steps import ONE, Step, convolution_triples
 from algebra.engine.distributions.tables import MAX_ENTRIES, check_size
+from algebra.errors import InputError
 
 if TYPE_CHECKING:
     from algebra.engine.distributions.plan import Plan
@@ -24,25 +24,26 @@ def compiled_log_prob(plan: Plan, logits: torch.Tensor, keys: np.ndarray) -> tor
 
 
 class _Compiled(torch.autograd.Function):
+    """Small batches spend most of their time on calls, so this makes few, and those to numpy."""
+
     @staticmethod
     def forward(ctx: Any, logits: torch.Tensor, keys: np.ndarray, packed: kernel.Packed, wanted: bool) -> torch.Tensor:
-        given = logits.detach().numpy()
-        flat = np.array(given, dtype=np.float64, order="C").reshape(len(given), packed.segments[-1])
-        result, gradient = np.empty(len(flat)), np.zeros((len(flat) * wanted, flat.shape[1]))
-        kernel.run(flat, np.require(keys, requirements=["C", "W"]), result, gradient, *packed)
-        if wanted:
-            ctx.gradient = torch.from_numpy(gradient.astype(given.dtype, copy=False).reshape(given.shape))
-        return torch.from_numpy(result.astype(given.dtype, copy=False))
+        given = logits.numpy(force=True)
+        flat = np.ascontiguousarray(given).reshape(len(given), packed.segments[-1])
+        result, gradient = np.empty(len(flat), flat.dtype), np.zeros((len(flat), flat.shape[1] * wanted), flat.dtype)
+        finite = kernel.run(flat, np.ascontiguousarray(keys), result, gradient, *packed)
+        ctx.kept = gradient, given.shape, None if finite else result == -np.inf
+        return torch.from_numpy(result)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, outer: torch.Tensor) -> tuple[Any, ...]:
-        return _finite(outer).view(-1, *[1] * (ctx.gradient.ndim - 1)) * ctx.gradient, None, None, None
-
-
-def _finite(outer: torch.Tensor) -> torch.Tensor:
-    # A loss computed from log 0 may send back an infinity; that example's own gradient is 0, and must stay so.
-    return torch.nan_to_num(outer, nan=0.0, posinf=0.0, neginf=0.0)
+        if torch.is_grad_enabled():
+            raise InputError("second derivatives need Lifted(..., compiled=False)")
+        gradient, shape, impossible = ctx.kept
+        weights = outer.numpy()
+        if impossible is not None:  # a loss made from log 0 may send back an infinity, and 0 times that is NaN
+            weights = np.where(impossible, 0, weights)
+        return torch.from_numpy((gradient * weights[:, None]).reshape(shape)), None, None, None
 
 
 def log_sum(values: torch.Tensor, index: torch.Tensor, size: int) -> torch.Tensor:

@@ -9,7 +9,6 @@ import numpy as np
 
 from algebra.engine.corpus import Corpus, Shape, bound_apart
 from algebra.engine.evaluator import Evaluator
-from algebra.engine.frame import check_ordered
 from algebra.engine.grounding.search import Found, Search
 from algebra.engine.grounding.skeleton import Atom, Skeleton
 from algebra.errors import InputError, brief
@@ -39,8 +38,13 @@ class Grounder:
         filled = algebra.fill(dict.fromkeys(self.arities, vectorized(len)))  # never called: only its structure is read
         skeleton = Skeleton(filled, Shape(bound_apart(term), term.variables), opt, {self.sort: 1}, grounding)
         self._search = None
-        if term.variables and all(algebra.family(atom.kind.term) for atom in skeleton.atoms):
-            self._holes = [atom.kind.term.symbol.name for atom in skeleton.atoms]  # type: ignore[attr-defined]
+        self._layout: tuple[Any, ...] | None = None  # of the last batch's tables, which the next is likely to share
+        if (
+            term.variables
+            and grounding != "covering"
+            and all(algebra.family(atom.kind.term) for atom in skeleton.atoms)
+        ):
+            self._holes = [list(self.arities).index(atom.kind.term.symbol.name) for atom in skeleton.atoms]  # type: ignore[attr-defined]
             skeleton.atoms = [_by_argument(atom) for atom in skeleton.atoms]
             self._search = Search([skeleton], [self.sort], grounding)
 
@@ -53,21 +57,25 @@ class Grounder:
         `counts[b]` objects. With `smooth`, the value is the soft maximum over all groundings at that temperature.
         """
         tables, scenes, n = self._checked(tables)
-        counts = np.full(scenes, n) if counts is None else to_numpy(as_column(counts))
-        if counts.shape != (scenes,) or counts.dtype.kind not in "iu" or ((counts < 0) | (counts > n)).any():
-            raise InputError(f"counts must be {scenes} whole numbers from 0 to {n}")
+        if counts is None:
+            counts, fewest = np.full(scenes, n), n
+        else:
+            counts = to_numpy(as_column(counts))
+            if counts.shape != (scenes,) or counts.dtype.kind not in "iu" or ((counts < 0) | (counts > n)).any():
+                raise InputError(f"counts must be {scenes} whole numbers from 0 to {n}")
+            counts, fewest = counts.astype(np.int64), counts.min(initial=n)
         found = None
-        enough = self.objective.grounding != "covering" and scenes and counts.min() >= len(self.term.variables)
-        if self._search and smooth is None and enough:
-            found = self._search_tables(self._search, tables, counts.astype(np.int64), n)
+        if self._search and smooth is None and scenes and fewest >= len(self.term.variables):
+            found = self._search_tables(self._search, tables, counts, n)
         if found is None:
             found = self._evaluate(tables, counts, n, smooth)
-        positions: Any = found.positions
+        positions = list(found.positions.T)
         if is_tensor(found.values):
             import torch
 
-            positions = torch.from_numpy(positions).to(found.values.device)
-        return found.values, dict(zip(self.term.variables, positions.T, strict=True))
+            positions = [torch.from_numpy(column) for column in positions]
+            positions = positions if found.values.is_cpu else [column.to(found.values.device) for column in positions]
+        return found.values, dict(zip(self.term.variables, positions, strict=True))
 
     def _checked(self, tables: Mapping[str, Any]) -> tuple[dict[str, Column], int, int]:
         found = {}
@@ -84,18 +92,18 @@ class Grounder:
         return found, scenes, n
 
     def _search_tables(self, search: Search, tables: dict[str, Column], counts: np.ndarray, n: int) -> Found | None:
-        scenes = np.arange(len(counts))
-        sizes = {name: n**arity for name, arity in self.arities.items()}
-        firsts, filled = {}, 0
-        for name, table in tables.items():
-            firsts[name], filled = filled, filled + sizes[name] * len(scenes)
-            if np.isnan(flat := to_numpy(table).ravel()).any():
-                if counts.min() < n:
-                    return None  # perhaps only in the padding, which the general way never reads
-                check_ordered(flat, scenes.repeat(sizes[name]))
-        bases = np.array([firsts[name] for name in self._holes]) + scenes[:, None] * [sizes[h] for h in self._holes]
-        extents = np.full((len(scenes), 1), n)
-        return search.on_tables(list(tables.values()), bases.ravel(), 0 * scenes, counts[:, None], extents, scenes)
+        if self._layout is None or self._layout[0] != (len(counts), n):
+            scenes, sizes = np.arange(len(counts)), np.array([n**arity for arity in self.arities.values()])
+            bases = (sizes.cumsum() - sizes) * len(scenes) + scenes[:, None] * sizes
+            self._layout = (
+                (len(scenes), n),
+                scenes,
+                0 * scenes,
+                bases[:, self._holes].ravel(),
+                np.full((len(scenes), 1), n),
+            )
+        _, scenes, programs, bases, extents = self._layout
+        return search.on_tables(list(tables.values()), bases, programs, counts.reshape(-1, 1), extents, scenes)
 
     def _evaluate(self, tables: dict[str, Column], counts: np.ndarray, n: int, smooth: float | None) -> Found:
         """Through the general engine, with objects that are their own numbers."""

@@ -4,7 +4,7 @@ Rounding never reverses an order, so bounds computed in floats hold for values c
 """
 
 import numpy as np
-from numba import njit
+from numba import njit, uint64
 
 from algebra.engine.grounding.skeleton import (
     ABS,
@@ -63,8 +63,9 @@ def atom_bounds(
             source = bases[atom]
             for axis in range(arity - 1):
                 source += position[axis] * strides[atom, own[axis]]
+            pace = strides[atom, last]
             for c in range(counts[last]):
-                low[row + c] = high[row + c] = values[source + c * strides[atom, last]]
+                low[uint64(row + c)] = high[uint64(row + c)] = values[uint64(source + c * pace)]
             for axis in range(arity - 1):
                 if injective and sorts[own[axis]] == sorts[last]:  # no grounding gets here: an empty interval
                     low[row + position[axis]], high[row + position[axis]] = np.inf, -np.inf
@@ -78,7 +79,7 @@ def atom_bounds(
             size //= count
             for row in range(size):
                 least, greatest = np.inf, -np.inf
-                for cell in range(table + row * count, table + (row + 1) * count):
+                for cell in range(uint64(table + row * count), uint64(table + (row + 1) * count)):
                     least, greatest = min(least, low[cell]), max(greatest, high[cell])
                 low[table - size + row], high[table - size + row] = least, greatest
             table -= size
@@ -104,7 +105,7 @@ def expand(
 
     Once every level has an object the bounds meet, and are the exact value.
     """
-    n = counts[level]
+    n = uint64(counts[level])  # unsigned indices need no check for a negative one
     for s in range(len(steps)):
         operation, a, b = steps[s, 0], steps[s, 1], steps[s, 2]
         if operation == ATOM:
@@ -113,8 +114,8 @@ def expand(
                 if strides[a, earlier]:
                     table, size, row = table + size, size * counts[earlier], row * counts[earlier] + chosen[earlier]
             cell, pace = (table + size + row * n, 1) if strides[a, level] else (table + row, 0)
-            for c in range(n):
-                low[s, c], high[s, c] = atom_low[cell + c * pace], atom_high[cell + c * pace]
+            for c in range(counts[level]):
+                low[s, c], high[s, c] = atom_low[uint64(cell + c * pace)], atom_high[uint64(cell + c * pace)]
         elif operation == CONST:
             for c in range(n):
                 low[s, c] = high[s, c] = constants[s]

@@ -13,7 +13,7 @@ import numpy as np
 from algebra.engine.corpus import groups
 from algebra.engine.frame import Batch, Frame, check_ordered
 from algebra.engine.grounding.skeleton import Programs, Skeleton
-from algebra.errors import LimitError
+from algebra.errors import InputError, LimitError
 from algebra.semantics.codes import distinct_rows, spread
 from algebra.semantics.columns import EXACT_IN_FLOAT, Column, is_numeric, is_tensor, to_numpy
 from algebra.semantics.objective import GROUNDINGS
@@ -70,7 +70,10 @@ class Search:
         examples: np.ndarray,
         deadline: float = math.inf,
     ) -> Found | None:
-        """`bases` says where each example's atoms begin in the `tables`, flattened and laid end to end."""
+        """`bases` says where each example's atoms begin in the `tables`, flattened and laid end to end.
+
+        None if they hold NaN, or whole numbers too large for floats.
+        """
         from algebra.engine.grounding import kernel
 
         arrays = [to_numpy(table).ravel() for table in tables]
@@ -80,6 +83,8 @@ class Search:
         positions = np.full((len(program_of), self.width), -1)
         cells, slopes = np.empty(len(bases), np.int64), np.empty(len(bases))
         flat = np.concatenate(arrays, dtype=float)
+        if math.isnan(flat.max(initial=0)):
+            return None
         results = (values, positions, status, cells, slopes)
         kernel.search(tuple(self.programs), program_of, counts, extents, flat, bases, self.grounding, budget, results)
         worst = status.max(initial=kernel.EXACT)
@@ -90,7 +95,8 @@ class Search:
                 f"example {examples[status.argmax()]}: the search for its best grounding passed the limit of "
                 f"{MAX_WORK:,.0f} operations; give `seconds` to search longer, or to accept the best found by then"
             )
-        check_ordered(values, examples)
+        if math.isnan(values.max()):
+            check_ordered(values, examples)
         exact = worst == kernel.EXACT
         if any(map(is_tensor, tables)):
             weights = (cells, slopes, self.atom_counts[program_of])
@@ -112,17 +118,24 @@ def _through_winners() -> Any:
         def forward(ctx: Any, values: np.ndarray, weights: Any, *tables: Column) -> torch.Tensor:
             ctx.weights, ctx.shapes = weights, [table.shape for table in tables]
             like = next((t for t in tables if is_tensor(t) and t.is_floating_point()), None)
-            return torch.from_numpy(values) if like is None else torch.from_numpy(values).to(like.dtype).to(like.device)
+            return (
+                torch.from_numpy(values)
+                if like is None
+                else torch.as_tensor(values, dtype=like.dtype, device=like.device)
+            )
 
         @staticmethod
-        @torch.autograd.function.once_differentiable
         def backward(ctx: Any, outer: torch.Tensor) -> tuple[Any, ...]:
+            if torch.is_grad_enabled():
+                raise InputError("second derivatives need the dense strategy, or a smooth value")
             cells, slopes, atom_counts = ctx.weights
+            weights, parts, first = to_numpy(outer), [], 0
             sizes = [math.prod(shape) for shape in ctx.shapes]
-            flat = np.bincount(cells, slopes * to_numpy(outer).repeat(atom_counts), sum(sizes))
-            parts = zip(
-                torch.from_numpy(flat).to(outer).split(sizes), ctx.shapes, ctx.needs_input_grad[2:], strict=True
-            )
-            return None, None, *(part.view(shape) if needed else None for part, shape, needed in parts)
+            flat = np.zeros(sum(sizes), weights.dtype)
+            np.add.at(flat, cells, (slopes * weights.repeat(atom_counts)).astype(flat.dtype))
+            for shape, size, needed in zip(ctx.shapes, sizes, ctx.needs_input_grad[2:], strict=True):
+                part, first = torch.from_numpy(flat[first : first + size].reshape(shape)), first + size
+                parts.append(None if not needed else part if outer.is_cpu else part.to(outer.device))
+            return None, None, *parts
 
     return ThroughWinners

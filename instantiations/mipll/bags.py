@@ -1,0 +1,95 @@
+"""Bags of instances with their labels, checked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from algebra import InputError
+
+
+class Bags:
+    """`x` is `[N, M, ...]`, and `s` is `[N]` labels or `[N, K]` candidates.
+
+    Bag i holds its first `lengths[i]` instances. `anchor_x` and `anchor_y` are a few instances with known labels.
+    `places` says where each bag came from, for messages.
+    """
+
+    def __init__(
+        self,
+        x: Any,
+        s: Any,
+        lengths: Any = None,
+        anchor_x: Any = None,
+        anchor_y: Any = None,
+        places: Sequence[str] | None = None,
+    ) -> None:
+        self.x, labels, self._places = as_array("x", x), as_array("s", s, kinds="biufOU"), places
+        if self.x.ndim < 3 or 0 in self.x.shape[1:]:
+            raise InputError(f"x must have the shape [bags, instances, ...], not {list(self.x.shape)}")
+        count, size = self.x.shape[:2]
+        if not count:
+            raise InputError("there are no bags: x has 0 rows")
+        if labels.ndim not in (1, 2) or len(labels) != count or not labels.size:
+            raise InputError(f"x has {count} bags, so s must be [{count}] or [{count}, K], not {list(labels.shape)}")
+        self.s = labels.reshape(count, -1)
+        self.lengths = np.full(count, size) if lengths is None else _whole("lengths", lengths, count, 1, size)
+        for row in np.flatnonzero((self.s != self.s).any(axis=1))[:1]:
+            raise InputError(f"{self.place(row)}: its label is NaN")
+        unusable = ~finite_rows(self.x, 2) & (np.arange(size) < self.lengths[:, None])
+        for row, position in np.argwhere(unusable)[:1]:
+            raise InputError(f"{self.place(row)}: instance {position} holds NaN or an infinity")
+        if (anchor_x is None) != (anchor_y is None):
+            raise InputError("anchor_x and anchor_y go together, but only one is given")
+        self.anchor_x = self.x[:0, 0] if anchor_x is None else as_array("anchor_x", anchor_x)
+        if self.anchor_x.shape[1:] != self.x.shape[2:] or (self.anchor_x.dtype == np.uint8) != (
+            self.x.dtype == np.uint8
+        ):
+            found = f"{self.anchor_x.dtype} {list(self.anchor_x.shape)}"
+            raise InputError(
+                f"anchor_x must be rows like those of x, {self.x.dtype} {list(self.x.shape[2:])}, not {found}"
+            )
+        for row in np.flatnonzero(~finite_rows(self.anchor_x, 1))[:1]:
+            raise InputError(f"anchor_x, row {row}: it holds NaN or an infinity")
+        self.anchor_y = _whole("anchor_y", [] if anchor_y is None else anchor_y, len(self.anchor_x), 0, np.inf)
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def place(self, row: int) -> str:
+        return f"row {row}" if self._places is None else self._places[row]
+
+    def by_size(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Each size of bag, with the rows that have it."""
+        for size in np.unique(self.lengths).tolist():
+            yield size, np.flatnonzero(self.lengths == size)
+
+
+def as_array(name: str, values: Any, kinds: str = "biuf") -> np.ndarray:
+    try:
+        array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    except ValueError:
+        raise InputError(f"the rows of {name} differ in length") from None
+    if array.dtype.kind not in kinds:
+        raise InputError(f"{name} must hold numbers, not {array.dtype}")
+    return array
+
+
+def finite_rows(array: np.ndarray, axes: int) -> np.ndarray:
+    """Over the first `axes` axes: whether all numbers there are finite as float32, which networks compute in."""
+    if array.dtype.kind != "f":
+        return np.ones(array.shape[:axes], bool)
+    inner, largest = tuple(range(axes, array.ndim)), np.finfo(np.float32).max
+    return (array.max(axis=inner) <= largest) & (array.min(axis=inner) >= -largest)
+
+
+def _whole(name: str, values: Any, count: int, low: int, high: float) -> np.ndarray:
+    array = as_array(name, values)
+    if array.shape != (count,):
+        raise InputError(f"{name} must have the shape [{count}], not {list(array.shape)}")
+    for row in np.flatnonzero(~(np.isfinite(array) & (array >= low) & (array <= high) & (array == array // 1)))[:1]:
+        bounds = f"from {low} to {high}" if high < np.inf else f"of at least {low}"
+        raise InputError(f"{name}, row {row}: {array[row]} is not a whole number {bounds}")
+    return array.astype(np.int64)

@@ -1,0 +1,42 @@
+"""The bag likelihood, for a training loop of your own."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+from algebra import Family, InputError, Lifted, Var
+from instantiations.mipll.operators import Operator, function_of
+from instantiations.mipll.template import Template
+
+if TYPE_CHECKING:
+    import torch
+
+
+def bag_log_prob(logits: torch.Tensor, s: Any, operator: Operator) -> torch.Tensor:
+    """`[B]`: the log-probability that the operator of a bag's labels is `s[b]`, or is among the candidates `s[b, :]`.
+
+    `logits` is `[B, M, C]`. The operator is a name, a function of two labels to fold, or a function of all M. It is
+    planned at its first use, so pass the same function object each time. An impossible label gives minus infinity.
+    """
+    if getattr(logits, "ndim", 0) != 3 or 0 in logits.shape[1:]:
+        found = list(logits.shape) if hasattr(logits, "shape") else type(logits).__name__
+        raise InputError(f"logits must be a tensor [bags, instances, classes], not {found}")
+    layer = lifted(function_of(operator), *logits.shape[1:])
+    axes = getattr(s, "ndim", 1)
+    if axes > 2:
+        raise InputError(f"s must be labels [B] or candidate sets [B, K], not {list(s.shape)}")
+    listed = axes == 1 and hasattr(s, "__len__") and len(s) and not hasattr(s, "device") and _is_set(s[0])
+    return layer.log_prob_among(logits, s) if axes == 2 or listed else layer.log_prob(logits, s)
+
+
+def _is_set(label: Any) -> bool:
+    return isinstance(label, list | tuple | set | frozenset) or getattr(label, "ndim", 0) == 1
+
+
+@functools.lru_cache(maxsize=64)
+def lifted(operator: Operator, size: int, classes: int) -> Lifted:
+    """σ over `size` random labels."""
+    template = Template(operator, classes, Family())
+    labels = [Var(f"y{position + 1}", template.Label) for position in range(size)]
+    return Lifted(template.algebra, template.sigma(labels))
