@@ -1,12 +1,14 @@
 """Discrete families together: one of them solves, for each combination of the others' candidates."""
 
+import contextlib
 import dataclasses
 import itertools
 import math
 import time
+from collections.abc import Iterator
 from typing import Any
 
-from algebra.errors import InputError, LimitError, Unsatisfiable
+from algebra.errors import InputError, LimitError, OperatorError, Unsatisfiable
 from algebra.learning.enumeration import Contest, Families, combinations
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.tables.family import Table
@@ -59,11 +61,7 @@ def _count(problem: Problem, families: Families) -> int:
 
 
 def _lists_all(problem: Problem, families: Families) -> bool:
-    """A solver may reach members that its family does not list, unless the family says otherwise."""
-    return all(
-        family.lists_all(problem.algebra, holes) if hasattr(family, "lists_all") else not hasattr(family, "solve")
-        for family, holes in families
-    )
+    return all(family.lists_all(problem.algebra, holes) for family, holes in families)
 
 
 def _lawful(problem: Problem, solver: Family, solution: Solution) -> Solution:
@@ -94,18 +92,30 @@ class _Mixture:
             if self._settled() or (not problem.seconds_left and (contest.winners or tried > FEW)):
                 self.proved = False
                 break
-            if self.solver is None:
-                contest.enter(filling)
-            elif problem.admits(filling):
-                self._solve(filling, _GLANCE_SECONDS, glance=True)
+            with self._may_be_undefined():
+                if self.solver is None:
+                    contest.enter(filling)
+                elif problem.admits(filling):
+                    self._solve(filling, _GLANCE_SECONDS, glance=True)
         leader = contest.winners[0] if contest.winners else None
         self.unfinished.sort(key=lambda entry: entry[1] is not leader)
         for number, (filling, earlier) in enumerate(self.unfinished):
             if self._settled() or (not problem.seconds_left and contest.winners):
                 self.proved = False
                 break
-            self._solve(filling, problem.seconds_left / (len(self.unfinished) - number), earlier)
+            with self._may_be_undefined():
+                self._solve(filling, problem.seconds_left / (len(self.unfinished) - number), earlier)
         return self._solution()
+
+    @contextlib.contextmanager
+    def _may_be_undefined(self) -> Iterator[None]:
+        """Where a family's members may be undefined on the data, one that fails is only passed over."""
+        try:
+            yield
+        except OperatorError as error:
+            if not any(family.partial for family, _ in self.listed):
+                raise
+            self.refusal = error
 
     def _settled(self) -> bool:
         return self.contest.unbeatable and not self.problem.ties
@@ -118,11 +128,10 @@ class _Mixture:
             if not any(map(rest.admits, (inner.filling, *inner.ties))):
                 self.proved = False
                 return
-        except Unsatisfiable as error:
-            self.refusal = error
-            return
-        except LimitError as error:
-            if glance and not rest.seconds_left:
+        except (Unsatisfiable, LimitError) as error:
+            if getattr(error, "proved", isinstance(error, Unsatisfiable)):
+                self.refusal = error
+            elif glance and not rest.seconds_left:
                 self.unfinished.append((filling, None))
             else:
                 self.proved, self.refusal = False, error

@@ -117,5 +117,5 @@ def test_a_law_rules_out_a_choice_that_fits_better():
 
 def test_without_a_lawful_choice_the_law_is_named():
     algebra, _, f = template({"sub": operator.sub})
-    with pytest.raises(Unsatisfiable, match="for f breaks the law .*commutative"):
+    with pytest.raises(Unsatisfiable, match=r"for f breaks the law .*commutative"):
         Task(algebra).fit(Example(equal(f(x, y), 3), pin={x: 5, y: 2}), laws=[laws.commutative(f)])

@@ -1,0 +1,1 @@
+"""The family of all functions between finite sorts, and its solver."""

@@ -1,0 +1,114 @@
+"""The tables of least cost, by branch and bound on each independent part of the circuit."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from algebra.errors import LimitError, Unsatisfiable
+from algebra.learning.problem import Problem
+from algebra.learning.progress import progress_bar
+from algebra.learning.tables.circuit import Circuit
+from algebra.learning.tables.costs import Costs
+from algebra.learning.tables.outcome import Outcome
+from algebra.semantics.codes import distinct
+
+if TYPE_CHECKING:
+    from algebra.learning.tables.search import Search
+
+MAX_WORK = 1 << 32  # without a budget; a unit is about one look at an entry
+_GRACE = 1 << 24  # past the deadline, to find a first table
+_OPEN_WORK = 1 << 28  # to tell the open entries, unless the optimum took more
+
+
+class Impossible(Exception):
+    """No table meets the circuit's requirements."""
+
+
+def cheapest(problem: Problem, circuit: Circuit, costs: Costs) -> Outcome:
+    outcome = Outcome(circuit.entries, problem.ties)
+    spent = costs.offset + _settle_tallies(circuit, costs, outcome)
+    if (0, 0) in circuit.forbidden:
+        raise Impossible
+    if len(circuit.nodes) > 1:
+        _search(problem, circuit, costs, outcome, costs.ceiling - spent)
+    if not circuit.exact:
+        outcome.give_up()
+    return outcome
+
+
+def _settle_tallies(circuit: Circuit, costs: Costs, outcome: Outcome) -> float:
+    """An entry that no node stands for takes its cheapest result. The others' tallies become costs of their nodes."""
+    by_width, spent = defaultdict(list), 0.0
+    for tally in costs.tallies:
+        by_width[tally[1].shape[1]].append(tally)
+    for width, tallies in by_width.items():
+        entries, rows = tallies[0]
+        if len(tallies) > 1:
+            entries = distinct(np.concatenate([own for own, _ in tallies]))[0]
+            rows = np.zeros((len(entries), width))
+            for own, more in tallies:
+                rows[np.searchsorted(entries, own)] += more
+        linked = np.isin(entries, list(circuit.entry_nodes))
+        for entry, row in zip(entries[linked].tolist(), rows[linked], strict=True):
+            node = circuit.entry_nodes[entry]
+            costs.nodes[node] = row + costs.nodes.get(node, 0)
+        entries, rows = entries[~linked], rows[~linked]
+        given = circuit.entries.given[entries, None]
+        rows[(given >= 0) & (given != np.arange(width))] = math.inf
+        least = rows.min(axis=1, keepdims=True)
+        outcome.settle_each(entries, rows <= least + costs.margin(least))
+        spent += float(least.sum())
+    return spent
+
+
+def _search(problem: Problem, circuit: Circuit, costs: Costs, outcome: Outcome, ceiling: float) -> None:
+    from algebra.learning.tables.network import Network
+    from algebra.learning.tables.search import Clock, Search
+
+    network, rng = Network(circuit, costs.nodes, problem.seed), np.random.default_rng(problem.seed)
+    if not network.possible:
+        raise Impossible
+    clock = Clock(network, problem.deadline, network.work + MAX_WORK if problem.deadline == math.inf else math.inf)
+    searches = [Search(clock, part, costs, rng) for part in network.parts()]
+    grace, unfinished = network.work + _GRACE, searches
+    with progress_bar("searching tables", 0, problem.progress) as advance:
+        while unfinished:
+            clock.grace = grace if any(search.codes is None for search in unfinished) else 0
+            if clock.over:
+                break
+            slack = ceiling - sum(search.cost if search.done else search.floor for search in searches)
+            for search in unfinished:
+                if not clock.over:
+                    search.round(search.floor + slack)
+                if search.done and search.codes is None:
+                    raise Impossible if ceiling == math.inf else Unsatisfiable("no table matches the best total so far")
+            unfinished = [search for search in unfinished if not search.done]
+            advance(f"{len(searches) - len(unfinished)} of {len(searches)} parts proved")
+    if unfinished:
+        outcome.give_up()
+    tied = [_optima(search, circuit, outcome) for search in searches]
+    clock.work = network.work + max(network.work, _OPEN_WORK)
+    for search, (optima, complete) in zip(searches, tied, strict=True):
+        varies = np.ptp(optima, axis=0) > 0
+        if not complete and search.codes is not None:
+            more, complete = search.open_entries()
+            varies |= more
+        outcome.open_complete &= complete
+        outcome.settle(network.entry_of[search.part.entries], optima, varies)
+
+
+def _optima(search: Search, circuit: Circuit, outcome: Outcome) -> tuple[list[np.ndarray], bool]:
+    """The part's optima, as far as they are wanted, and whether those are all."""
+    if search.codes is None and (circuit.forbidden or circuit.undefined):
+        raise LimitError("the search ended before it met a table that is lawful and defined; give it more `seconds`")
+    if search.codes is None:
+        return [search.network.read(search.part.entries)], False
+    if outcome.most_ties == 1:
+        return [search.codes], False
+    optima, complete = search.optima(outcome.most_ties + 1)
+    outcome.ties_complete &= complete
+    return optima, complete

@@ -1,0 +1,144 @@
+"""Choosing how to search for the best tables."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from algebra.errors import LimitError, Unsatisfiable
+from algebra.laws import Law, check
+from algebra.learning.knowledge import holes_of
+from algebra.learning.problem import Problem, Solution
+from algebra.learning.tables.circuit import Circuit, OutOfTime, TooLarge
+from algebra.learning.tables.costs import Costs, NoSum, Sum, combiner, extreme
+from algebra.learning.tables.entries import Entries
+from algebra.learning.tables.grounding import Grounding, groups_of
+from algebra.learning.tables.optimum import Impossible, cheapest
+from algebra.learning.tables.outcome import Outcome
+from algebra.learning.tables.trials import try_assignments, try_tables
+
+MAX_INSTANCES = 1 << 19  # of a law that is grounded in full
+_MAX_REFINEMENTS = 200
+_GRACE_SECONDS = 0.2  # a small circuit is built even if the budget is spent
+_BLAME_SECONDS = 1.0
+_FEW_ENTRIES = 12
+
+
+def solve(problem: Problem, entries: Entries) -> Solution:
+    if not any(getattr(operator.function, "random", False) for operator in problem.algebra.operators.values()):
+        with contextlib.suppress(TooLarge, OutOfTime):
+            return _Solver(problem, entries).solve()
+    return try_tables(problem, entries).solution()
+
+
+def _instances(law: Law) -> float:
+    return math.prod(len(v.sort.carrier) if v.sort.finite else math.inf for v in law.variables)
+
+
+class _Solver:
+    """A law with too many instances to ground joins the circuit one counterexample at a time."""
+
+    def __init__(self, problem: Problem, entries: Entries) -> None:
+        self.problem, self.entries, self.groups = problem, entries, groups_of(problem)
+        self.laws = [law for law in problem.laws if holes_of(problem.algebra, law)]
+        self.cases: dict[Law, list[Any]] = {law: [] for law in self.laws if _instances(law) > MAX_INSTANCES}
+
+    def solve(self) -> Solution:
+        for _ in range(_MAX_REFINEMENTS):
+            outcome = self._best()
+            solution = outcome.solution()
+            if not self.cases:
+                return solution
+            if all(map(self._obeys, (solution.filling, *solution.ties))):
+                if outcome.open.any() and not solution.notes.get("ties_complete"):
+                    # The tables that differ at an open entry have not been held to these laws.
+                    outcome.open[:], outcome.open_complete = False, False
+                return outcome.solution()
+            if not self.problem.seconds_left:
+                break
+        raise TooLarge
+
+    def _obeys(self, filling: Any) -> bool:
+        instance = self.problem.algebra.fill(filling)
+        broken = {law: found for law in self.cases if (found := check(instance, law).counterexample)}
+        for law, counterexample in broken.items():
+            if counterexample.assignment in self.cases[law]:
+                raise TooLarge
+            self.cases[law].append(counterexample.assignment)
+        return not broken
+
+    def _best(self) -> Outcome:
+        problem, kind = self.problem, combiner(self.problem)
+        if kind in ("min", "max"):
+            return self._run(
+                lambda grounding: cheapest(problem, grounding.circuit, extreme(problem, grounding, self.groups))
+            )
+        with contextlib.suppress(NoSum):
+            if kind:
+                return self._run(functools.partial(self._least_sum, problem, kind))
+        guess = None if kind or self.entries.free.sum() <= _FEW_ENTRIES else self._guess()
+        outcome = self._run(lambda grounding: try_assignments(problem, grounding, self.groups))
+        if guess and not outcome.optimal:
+            totals = [problem.total(self.entries.filling(own.positions)) for own in (guess, outcome)]
+            return guess if problem.task.better(*totals) else outcome
+        return outcome
+
+    def _guess(self) -> Outcome | None:
+        """A user's `combine` most often rises with each value, so the tables with the best sum are worth a try."""
+        halfway = time.monotonic() + self.problem.seconds_left / 2
+        problem = dataclasses.replace(self.problem, deadline=halfway, to_match=None)
+        try:
+            positions = self._run(functools.partial(self._least_sum, problem, "sum")).positions
+        except (NoSum, LimitError):
+            return None
+        guess = Outcome(self.entries, problem.ties)
+        guess.settle(self.entries.free, [positions[self.entries.free]], False)
+        guess.give_up()
+        return guess
+
+    def _least_sum(self, problem: Problem, kind: str, grounding: Grounding) -> Outcome:
+        costs = Sum(problem, grounding, kind).of(self.groups)
+        try:
+            return cheapest(problem, grounding.circuit, costs)
+        except (Impossible, Unsatisfiable):
+            if costs.finite_only and costs.ceiling == math.inf:
+                raise NoSum from None
+            raise
+
+    def _run(self, method: Callable[[Grounding], Outcome]) -> Outcome:
+        grounding = self._grounded(self.laws, max(self.problem.deadline, time.monotonic() + _GRACE_SECONDS))
+        undefined = grounding.circuit.undefined
+        try:
+            outcome = method(grounding)
+        except Impossible:
+            raise (self._lawless() if self.laws else undefined[0]) from None
+        if undefined:
+            outcome.notes["undefined"] = str(undefined[0])
+        return outcome
+
+    def _grounded(self, laws: list[Law], deadline: float) -> Grounding:
+        circuit = Circuit(self.entries, deadline)
+        for law in laws:
+            Grounding(circuit, law.extend(self.problem.algebra)).law(law, self.cases.get(law))
+        return Grounding(circuit, self.problem.algebra)
+
+    def _lawless(self) -> Unsatisfiable:
+        """Names as few laws as can quickly be shown to leave no table."""
+        deadline, laws = min(self.problem.deadline, time.monotonic() + _BLAME_SECONDS), self.laws
+        quick = dataclasses.replace(self.problem, deadline=deadline, ties=False, progress=False)
+        for law in self.laws if len(laws) > 1 else ():
+            others = [other for other in laws if other is not law]
+            try:
+                cheapest(quick, self._grounded(others, deadline).circuit, Costs())
+            except Impossible:
+                laws = others
+            except (OutOfTime, LimitError):
+                break
+        holes = ", ".join(hole.name for hole in self.entries.holes)
+        given = " with the given entries" * bool((self.entries.given >= 0).any())
+        return Unsatisfiable(f"no table for {holes}{given} obeys {' and '.join(f'the law {law.name}' for law in laws)}")

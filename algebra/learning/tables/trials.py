@@ -1,0 +1,120 @@
+"""Trying tables one by one, for tasks whose total cannot be bounded or whose circuit would be too large."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from algebra.errors import LimitError, OperatorError
+from algebra.learning.enumeration import Contest
+from algebra.learning.problem import Problem
+from algebra.learning.tables.circuit import Open
+from algebra.learning.tables.entries import Entries
+from algebra.learning.tables.grounding import Grounding, Group
+from algebra.learning.tables.optimum import Impossible
+from algebra.learning.tables.outcome import Outcome
+
+DEFAULT_SECONDS = 20.0  # without a budget
+_GRACE = 256  # tables tried past the deadline, to find a first one
+_MAX_LISTED = 1 << 14  # tables; more are climbed through instead
+_CLIMBS = 8
+
+
+def _deadline(problem: Problem) -> float:
+    return time.monotonic() + DEFAULT_SECONDS if problem.deadline == math.inf else problem.deadline
+
+
+def try_assignments(problem: Problem, grounding: Grounding, groups: Sequence[Group]) -> Outcome:
+    """Call `combine` for each lawful assignment of the entries that matter."""
+    from algebra.learning.tables.branching import EXHAUSTED, FOUND
+    from algebra.learning.tables.network import Network
+    from algebra.learning.tables.search import Clock
+
+    values: list[Any] = [None] * len(problem.corpus)
+    for group in groups:
+        own = grounding.examples(problem, group)
+        for row, place in zip(group.rows.tolist(), group.alike.tolist(), strict=True):
+            values[row] = own[place]
+    network, outcome = Network(grounding.circuit, {}, problem.seed), Outcome(grounding.circuit.entries, problem.ties)
+    if not network.possible:
+        raise Impossible
+    clock, part = Clock(network, _deadline(problem), math.inf), network.whole
+    nodes = np.array([value.node if type(value) is Open else 0 for value in values])
+    meanings = [value.view.values if type(value) is Open else (value,) for value in values]
+    best, optima, varies = None, [], np.zeros(len(part.entries), bool)
+    with network.scope(part):
+        while (status := clock.advance(part, math.inf)) == FOUND:
+            total = problem.task.total(list(map(tuple.__getitem__, meanings, network.read(nodes).tolist())))
+            if not optima or problem.task.better(total, best):
+                best, optima, varies[:] = total, [network.read(part.entries)], False
+            elif total == best:
+                varies |= (codes := network.read(part.entries)) != optima[0]
+                optima += [codes] * (len(optima) <= outcome.most_ties)
+            if clock.over:
+                break
+    if not optima:
+        raise Impossible if status == EXHAUSTED else LimitError("the time ran out before any lawful table was met")
+    outcome.settle(network.entry_of[part.entries], optima, varies)
+    if status != EXHAUSTED:
+        outcome.give_up()
+    return outcome
+
+
+def try_tables(problem: Problem, entries: Entries) -> Outcome:
+    """Have the engine evaluate whole tables: all if they are few, or else those met in changing one entry at a time."""
+    trial = _Trial(dataclasses.replace(problem, deadline=_deadline(problem), ties=True), entries)
+    few = np.log2(entries.results[entries.free]).sum() <= math.log2(_MAX_LISTED)
+    exhausted = few and all(map(trial.enter, entries.tables()))
+    if not few:
+        trial.climb()
+    if not trial.optima:
+        raise trial.error or (problem.no_candidate() if exhausted else LimitError(f"{problem.no_candidate()} so far"))
+    outcome, optima = Outcome(entries, problem.ties), list(trial.optima.values())
+    outcome.settle(np.arange(len(entries.free)), optima, np.ptp(optima, axis=0) > 0)
+    if not (exhausted and trial.contest.exact):
+        outcome.give_up()
+        outcome.optimal = trial.contest.exact and trial.contest.unbeatable
+    return outcome
+
+
+class _Trial:
+    def __init__(self, problem: Problem, entries: Entries) -> None:
+        self.problem, self.entries, self.contest = problem, entries, Contest(problem)
+        self.optima: dict[bytes, np.ndarray] = {}
+        self.error: OperatorError | None = None
+        self._tried = 0
+
+    def enter(self, positions: np.ndarray) -> bool:
+        """False, without trying, once the time is up."""
+        if not self.problem.seconds_left and (self.optima or self._tried > _GRACE):
+            return False
+        self._tried += 1
+        try:
+            before, won = self.contest.best, self.contest.enter(self.entries.filling(positions))
+        except OperatorError as error:
+            self.error = self.error or error
+            return True
+        if won and self.contest.best != before:
+            self.optima.clear()
+        if won and len(self.optima) * len(positions) < _MAX_LISTED << 10:
+            self.optima[positions.tobytes()] = positions
+        del self.contest.winners[1:]
+        return True
+
+    def climb(self) -> None:
+        entries, rng = self.entries, np.random.default_rng(self.problem.seed)
+        free, current = np.flatnonzero(entries.free), entries.lowest()
+        stale = 0
+        while stale < _CLIMBS * entries.results[free].sum() and not self.contest.unbeatable:
+            before, positions = self.contest.best, current.copy()
+            changed = rng.choice(free, rng.geometric(0.6)) if self.optima else free
+            positions[changed] = rng.integers(entries.results[changed])
+            if not self.enter(positions):
+                return
+            current = positions if positions.tobytes() in self.optima else current
+            stale = stale + 1 if self.contest.best == before else 0
