@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from algebra.engine.corpus import Corpus
+from algebra.learning.explain import Explanation, explain, result_html
 from algebra.learning.storage import PathLike
 from algebra.semantics.algebra import Algebra
+from algebra.semantics.examples import Example
 from algebra.semantics.objective import Objective
 from algebra.syntax.terms import Var
 
@@ -62,6 +64,13 @@ class Result:
             text = family.describe({hole.name: self.algebra[hole.name] for hole in holes})
             described.update({hole.name: text for hole in holes})
         return described
+
+    def explain(self, example: int | Example) -> Explanation:
+        """The grounding and each subterm's value, for the example with this number or for any other."""
+        return explain(self, example)
+
+    def _repr_html_(self) -> str:
+        return result_html(self)
 
     def save(self, path: PathLike) -> None:
         """Write everything but the examples and the known operators to one file. `Task.load` reads it."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from algebra.errors import InputError, SortError, brief, unknown
+from algebra.semantics.display import algebra_html, algebra_text
 from algebra.semantics.families import Family
 from algebra.semantics.logic import BOOLEAN, LOGICS
 from algebra.semantics.operators import Operator
@@ -113,8 +114,10 @@ class Algebra:
         return symbol
 
     def __repr__(self) -> str:
-        lines = [f"  {s}" + (f"  = ? {self.holes[n]}" if n in self.holes else "") for n, s in self.symbols.items()]
-        return "\n".join(["Algebra", *lines])
+        return algebra_text(self)
+
+    def _repr_html_(self) -> str:
+        return algebra_html(self)
 
 
 def _built_in(symbol: object) -> bool:

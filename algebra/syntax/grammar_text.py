@@ -102,7 +102,7 @@ def _subtrees(tree: Any) -> list[Any]:
 
 
 class _Sorts:
-    """Finds the sort of each nonterminal and undeclared variable: from its rules if they show it, else from its uses."""
+    """Finds the sort of each nonterminal and undeclared variable, from its rules or else from its uses."""
 
     def __init__(self, builder: Builder, groups: list[Any], wanted: Sort) -> None:
         self.builder, self.wanted = builder, wanted
@@ -172,7 +172,7 @@ class _Sorts:
             if tree.data == "bare":
                 yield name_of(tree.children[0]), sort
             elif isinstance(symbol, Comparison):
-                shown = [sort for arg in args for sort in self._sorts_of(arg)] if symbol.name == "equal" else []
+                shown = [sort for arg in args for sort in self._sorts_of(arg)] if symbol.name != "among" else []
                 stack.extend((arg, shown[0] if shown else ANY) for arg in args)
             else:
                 stack.extend(zip(args, symbol.arguments if symbol else [Truth], strict=False))

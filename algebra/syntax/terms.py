@@ -5,11 +5,14 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from algebra.errors import InputError, SortError, brief
 from algebra.syntax.sorts import ANY, Bool, Sort, Truth
+
+if TYPE_CHECKING:
+    from algebra.syntax.display_tree import Tree
 
 T = TypeVar("T")
 LITERAL_TYPES = (bool, int, float, str)
@@ -109,6 +112,20 @@ class Term:
     def __repr__(self) -> str:
         text = str(self)
         return text if len(text) <= 200 else text[:197] + "..."
+
+    def tree(self) -> Tree:
+        """The term as a tree: a picture in a notebook, and an outline elsewhere. A large one is cut short."""
+        from algebra.syntax.display_tree import Tree
+
+        return Tree(self)
+
+    def _repr_latex_(self) -> str:
+        from algebra.syntax.display_formula import latex
+
+        return f"${latex(self)}$"
+
+    def _repr_svg_(self) -> str:
+        return self.tree().svg()
 
 
 class Var(Term):

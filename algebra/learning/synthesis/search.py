@@ -1,0 +1,131 @@
+"""The search for one hole's term.
+
+Two enumerations take turns. The thorough one skips a term only if another must behave the same in this problem, so its
+end is a proof. The hasty one compares terms at a few points and follows only those that start well; it goes much
+further in the same time, and proves nothing unless it meets the best total there can be.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from algebra.errors import OperatorError, brief
+from algebra.learning.enumeration import Contest
+from algebra.learning.synthesis import points as where
+from algebra.learning.synthesis.bank import Bank, Points
+from algebra.learning.synthesis.function import TermFunction
+from algebra.learning.synthesis.screen import Screen
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.families import Filling
+from algebra.syntax.grammar import TreeGrammar
+from algebra.syntax.terms import Symbol, Term, Var
+
+_HASTY_SHARE = 5  # times the work of the thorough enumeration
+_MANY_EXAMPLES = 256
+_ENTRY_WORK = 200_000
+_WORK_ON_TIES = 100_000_000
+
+
+@dataclass(frozen=True)
+class Space:
+    """The candidates for one hole."""
+
+    algebra: Algebra
+    hole: Symbol
+    arguments: Sequence[Var]
+    grammar: TreeGrammar
+    max_size: int | None
+
+    @property
+    def bounded(self) -> bool:
+        return self.max_size is not None or self.grammar.finite
+
+    def bank(self, points: Points | None) -> Bank:
+        return Bank(self.algebra, self.grammar, self.arguments, points)
+
+    def function(self, term: Term) -> TermFunction:
+        return TermFunction(self.algebra, self.hole, self.arguments, term)
+
+
+class Search:
+    """Enters the terms that may win in `contest`, until it is decided or the deadline comes."""
+
+    def __init__(self, space: Space, contest: Contest) -> None:
+        self.space, self.contest, self.problem = space, contest, contest.problem
+        self.exhausted = False
+        self.size = 0  # up to which every term is accounted for
+        self.error: OperatorError | None = None
+        self._entered: set[Term] = set()
+        self._unbeatable = False
+        random = np.random.default_rng(self.problem.seed)
+        self.screen = Screen(contest, space.hole, random)
+        data, closed = self.screen.points()
+        # Laws and ties speak of the whole function, and a nested hole's arguments depend on the candidate.
+        enough = closed and not self.problem.ties and not self.problem.laws
+        hasty = where.sampled(data, random)
+        if not enough and (data.count or all(sort.finite for sort in space.hole.arguments)):
+            hasty = where.extended(hasty, where.probes(space.hole, data, random))
+        if enough and data.count <= where.MAX_POINTS:
+            self.thorough = space.bank(data)
+        elif domain := where.domain(space.hole):
+            self.thorough = space.bank(where.extended(where.sampled(data, random), domain))
+        else:
+            self.thorough = space.bank(None)
+        few = self.thorough.points and self.thorough.points.count <= 3 * where.SAMPLE
+        alone = not hasty.count or (few and len(self.problem.corpus) <= _MANY_EXAMPLES)
+        alone = alone or (self.problem.ties and self.thorough.points)  # or one function could tie with itself
+        self.hasty = None if alone else space.bank(hasty)
+
+    def run(self, last_stop: float, advance: Callable[[str], None]) -> None:
+        """If the deadline comes before any candidate, it goes on looking for one until the clock says `last_stop`."""
+        problem, contest = self.problem, self.contest
+        turns = {bank: self._turns(bank) for bank in (self.thorough, self.hasty) if bank}
+        tick = time.monotonic() + 1
+        late = False  # once the deadline has passed, the screen may have left terms untried
+        while turns and not late and time.monotonic() < (problem.deadline if contest.winners else last_stop):
+            bank = min(turns, key=lambda bank: bank.calculator.work / (_HASTY_SHARE if bank is self.hasty else 1))
+            ended = next(turns[bank], True)
+            late = bool(contest.winners) and not problem.seconds_left
+            if bank is self.thorough and bank.complete and not late:
+                self.size, self.exhausted = bank.size - (not ended), ended
+            if self.exhausted or (self._unbeatable and not self.screen.wants_ties):
+                return
+            if ended or self._past_ties(bank):
+                del turns[bank]
+            while time.monotonic() >= tick:
+                tick += 1
+                advance(f"size {max(self.thorough.size, bank.size)}, best {brief(contest.best)}")
+
+    def _past_ties(self, bank: Bank) -> bool:
+        """With no bound on size, ties may never end. They are then listed up to the size of the smallest optimum."""
+        if not self._unbeatable or self.space.bounded:
+            return False
+        may_end = bank is self.thorough and bank.points and bank.calculator.work < _WORK_ON_TIES
+        return not may_end and bank.size > min(map(self.size_of, self.contest.winners))
+
+    def size_of(self, filling: Filling) -> int:
+        function = filling[self.space.hole.name]
+        assert isinstance(function, TermFunction)
+        return function.term.size
+
+    def _turns(self, bank: Bank) -> Iterator[bool]:
+        for terms in bank.grow(self.space.max_size):
+            for row in self.screen.survivors(bank, terms, bank is self.hasty) if len(terms) else ():
+                self._enter(bank, bank.term(terms, row))
+                yield False
+            yield False
+
+    def _enter(self, bank: Bank, term: Term) -> None:
+        if term in self._entered:
+            return
+        self._entered.add(term)
+        bank.calculator.work += _ENTRY_WORK
+        try:
+            if self.contest.enter({self.space.hole.name: self.space.function(term)}):
+                self._unbeatable = self.contest.unbeatable
+        except OperatorError as error:
+            self.error = error
