@@ -1,5 +1,8 @@
 """Laws of algebras: state, check, measure and discover them."""
 
+import importlib
+from typing import Any
+
 from algebra.laws.bundles import group, lattice, monoid, semiring, t_norm
 from algebra.laws.catalogue import (
     absorbing,
@@ -19,25 +22,41 @@ from algebra.laws.catalogue import (
     monotone,
     symmetric,
 )
-from algebra.laws.checking import Verdict, check
+from algebra.laws.checking import check
+from algebra.laws.conforming import Conformance, conformance
+from algebra.laws.discovery import Discovered, discover
+from algebra.laws.domains import between
 from algebra.laws.law import Law, Laws, equation, flatten, implication, inequality, parse
+from algebra.laws.measuring import Violations, violations
+from algebra.laws.relabelling.counting import Relabellings, relabellings
+from algebra.laws.testing import as_tests
+from algebra.laws.verdict import Counterexample, Verdict
 from algebra.syntax.terms import AND, NOT, OR
 
 __all__ = [
     "AND",
     "NOT",
     "OR",
+    "Conformance",
+    "Counterexample",
+    "Discovered",
     "Law",
     "Laws",
+    "Relabellings",
     "Verdict",
+    "Violations",
     "absorbing",
     "absorption",
+    "as_tests",
     "associative",
+    "between",
     "cancellative",
     "check",
     "commutative",
+    "conformance",
     "congruence",
     "de_morgan",
+    "discover",
     "distributive",
     "equation",
     "equivalence",
@@ -54,7 +73,15 @@ __all__ = [
     "monoid",
     "monotone",
     "parse",
+    "relabellings",
     "semiring",
     "symmetric",
     "t_norm",
+    "violations",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "strategies":  # loads Hypothesis
+        return importlib.import_module("algebra.laws.strategies")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,7 +14,7 @@ from algebra.errors import InputError, SortError, brief, unknown
 from algebra.laws.law import Definition, Law, equation, implication, inequality, variables_of
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Bool, Sort, Truth
-from algebra.syntax.terms import BUILT_IN, LITERAL_TYPES, Const, Symbol, Term, Var, equal, exists, forall
+from algebra.syntax.terms import LITERAL_TYPES, Const, Symbol, Term, Var, at_most, equal, exists, forall
 
 _Binary = Callable[[Any, Any], Term]
 
@@ -129,7 +129,7 @@ def monotone(op: Symbol, positions: int | Iterable[int] | None = None, *, decrea
         low, high, before, after = _varied(op, position)
         name = f"{op.name} is {'antitone' if decreasing else 'monotone'} in argument {position + 1}"
         sides = (after, before) if decreasing else (before, after)
-        found.append(inequality(*sides, given=BUILT_IN["at_most"](low, high), name=name))
+        found.append(inequality(*sides, given=at_most(low, high), name=name))
     return found
 
 

@@ -10,9 +10,9 @@ from typing import Any
 from algebra.errors import InputError, SortError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Bool, Sort, Truth
-from algebra.syntax.terms import AND, BUILT_IN, Apply, Const, Symbol, Term, Var, equal, implies
+from algebra.syntax.terms import AND, Apply, Const, Symbol, Term, Var, at_most, equal, implies
 
-RELATIONS = {"=": "equal", "<=": "at_most"}  # each with its built-in symbol
+RELATIONS = {"=": equal, "<=": at_most}  # each with its built-in symbol
 Definition = tuple[Symbol, Callable[..., Any]]
 
 
@@ -75,6 +75,7 @@ class Law:
 
     def __str__(self) -> str:
         claimed = self.relation == "=" and self.rhs is Const(True, Bool) and self.lhs.sort == Bool
+        claimed &= bool(self.premises) or _operand(self.lhs) != str(self.lhs)
         conclusion = str(self.lhs) if claimed else f"{_operand(self.lhs)} {self.relation} {_operand(self.rhs)}"
         premises = " & ".join(_operand(premise, comparisons=True) for premise in self.premises)
         return f"{premises} -> {conclusion}" if premises else conclusion
@@ -104,7 +105,7 @@ def implication(premises: Term | Iterable[Term], conclusion: Term, *, name: str 
     while _headed(conclusion, implies) and conclusion.args[0].sort.fits(Bool):
         given, conclusion = given + _premises(conclusion.args[0]), conclusion.args[1]
     for relation, symbol in RELATIONS.items():
-        if _headed(conclusion, BUILT_IN.get(symbol)):
+        if _headed(conclusion, symbol):
             return Law(name, conclusion.args[0], conclusion.args[1], relation, given)
     return Law(name, conclusion, Const(True, Bool), "=", given)
 
@@ -129,7 +130,7 @@ def flatten(laws: Laws | Term, algebra: Algebra | None = None) -> list[Law]:
     return list(dict.fromkeys(law for part in laws for law in flatten(part, algebra)))
 
 
-def _headed(term: Term, symbol: Symbol | None) -> bool:
+def _headed(term: Term, symbol: Symbol) -> bool:
     return isinstance(term, Apply) and term.symbol == symbol
 
 

@@ -2,7 +2,15 @@
 
 import numpy as np
 
+from algebra.laws.catalogue import associative
+from algebra.laws.checking import check
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.operators import vectorized
+from algebra.syntax.sorts import Sort
+
 
 def is_associative(table: np.ndarray) -> bool:
     """Whether `table[a, b]`, closed on 0..n-1, is associative."""
-    return all(np.array_equal(table[table[a]], table[a][table]) for a in range(len(table)))
+    algebra, sort = Algebra(), Sort("Position", range(len(table)))
+    op = algebra.define("table", [sort, sort], sort, vectorized(lambda a, b: table[a, b]))
+    return check(algebra, associative(op), how="exhaustive").holds

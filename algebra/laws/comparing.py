@@ -1,0 +1,71 @@
+"""Whether the two sides of a law agree, and by how much they miss."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from algebra.errors import InputError, brief
+from algebra.semantics.columns import Column, is_tensor, items, to_numpy
+
+TOLERANCE = 1e-9
+
+
+def checked_tolerance(tolerance: float | None) -> float:
+    if tolerance is None:
+        return TOLERANCE
+    if not isinstance(tolerance, numbers.Real) or not 0 <= float(tolerance) < math.inf:
+        raise InputError(f"tolerance must be a finite number that is not negative, not {brief(tolerance)}")
+    return float(tolerance)
+
+
+def agree(left: Any, right: Any, relation: str = "=", tolerance: float = TOLERANCE) -> bool:
+    """Floats may miss by `tolerance` times the larger of 1 and their sizes, also inside containers. NaN never agrees."""
+    if any(isinstance(side, np.ndarray) or is_tensor(side) for side in (left, right)):
+        return bool(agree_rows(*(np.asarray(to_numpy(side))[None] for side in (left, right)), relation, tolerance)[0])
+    if relation == "=" and isinstance(left, list | tuple | dict) and type(left) is type(right):
+        if isinstance(left, dict):
+            return left.keys() == right.keys() and all(agree(left[k], right[k], "=", tolerance) for k in left)
+        return len(left) == len(right) and all(agree(a, b, "=", tolerance) for a, b in zip(left, right, strict=True))
+    try:
+        if left == right if relation == "=" else left <= right:
+            return True
+        rounded = isinstance(left, float | complex) or isinstance(right, float | complex)
+        return rounded and abs(left - right) <= tolerance * max(1, abs(left), abs(right)) < math.inf
+    except (TypeError, OverflowError):  # values that have no order or no distance
+        return False
+
+
+def agree_rows(left: Column, right: Column, relation: str = "=", tolerance: float = TOLERANCE) -> np.ndarray:
+    """`agree` on each row."""
+    left, right = to_numpy(left), to_numpy(right)
+    if not _numbers(left, right):
+        pairs = zip(*(column.tolist() if column.ndim > 1 else items(column) for column in (left, right)), strict=True)
+        return np.fromiter((agree(a, b, relation, tolerance) for a, b in pairs), bool, len(left))
+    if left.shape != right.shape:
+        return np.zeros(len(left), bool)
+    met = left == right if relation == "=" else left <= right
+    if {left.dtype.kind, right.dtype.kind} & set("fc"):
+        with np.errstate(all="ignore"):
+            allowed = tolerance * np.maximum(1, np.maximum(abs(left), abs(right)))
+            met |= (abs(left - right) <= allowed) & np.isfinite(allowed)
+    return met.all(axis=tuple(range(1, met.ndim)))
+
+
+def misses(left: Column, right: Column, relation: str) -> np.ndarray:
+    """For rows that do not agree: the largest gap between their numbers, or 1 where they hold no numbers."""
+    left, right = to_numpy(left), to_numpy(right)
+    if not _numbers(left, right) or left.shape != right.shape:
+        real = numbers.Real
+        pairs = zip(items(left), items(right), strict=True)
+        gaps = np.array([float(abs(a - b)) if isinstance(a, real) and isinstance(b, real) else 1.0 for a, b in pairs])
+    else:
+        with np.errstate(all="ignore"):
+            gaps = left * 1.0 - right * 1.0
+        gaps = (abs(gaps) if relation == "=" else gaps).max(axis=tuple(range(1, left.ndim)))
+    return np.where(np.isnan(gaps), math.inf, gaps)
+
+
+def _numbers(*columns: np.ndarray) -> bool:
+    return all(column.dtype.kind in "biufc" for column in columns)

@@ -1,0 +1,123 @@
+"""Guessing laws: terms that agree on a fixed set of test cases are probably equal."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from algebra.errors import LimitError, SortError
+from algebra.laws import catalogue, sampled
+from algebra.laws.coded import Coded, Coder
+from algebra.laws.domains import Domain
+from algebra.laws.exhaustive import outcomes
+from algebra.laws.law import Law, flatten
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.columns import as_column, item, items
+from algebra.syntax.sorts import Sort
+from algebra.syntax.terms import LITERAL_TYPES, Const, Symbol, Term, Var
+
+_CASES = 1024
+_MAX_TERMS = 100_000
+_MAX_ELEMENTS = 1024  # tried as identities and as absorbing elements
+
+
+class Probe:
+    """The test cases: all of them if they are few, and otherwise a random choice."""
+
+    def __init__(self, algebra: Algebra, over: Mapping[Var, Domain], tolerance: float, seed: int) -> None:
+        self.coder, self.tolerance = Coder(algebra, 1 << 16), tolerance
+        self.pools: dict[Sort, Any] = {}
+        for variable, domain in over.items():
+            if variable.sort not in self.pools:
+                listed = self.coder.carrier(variable.sort) if domain.whole else domain.listed
+                self.pools[variable.sort] = as_column(sampled.draw(domain, seed)) if listed is None else listed
+        sizes = [len(self.pools[variable.sort]) for variable in over]
+        if math.prod(sizes) <= _CASES:
+            codes = np.indices(sizes).reshape(len(sizes), math.prod(sizes))
+        else:
+            codes = np.random.default_rng(seed).integers(sizes, size=(_CASES, len(sizes))).T
+        self.shape = codes.shape[1:]
+        self.variables = list(over)
+        self.values: dict[Any, Coded] = {v: Coded(self.pools[v.sort], row) for v, row in zip(over, codes, strict=True)}
+        self._numbers: dict[Any, int] = {}
+
+    def passes(self, law: Law) -> bool:
+        """Whether a law of the catalogue survives the test cases."""
+        own = {sort: itertools.cycle([v for v in self.variables if v.sort == sort]) for sort in self.pools}
+        known = {variable: self.values[next(own[variable.sort])] for variable in law.variables}
+        algebra, self.coder.algebra = self.coder.algebra, law.extend(self.coder.algebra)
+        broken = outcomes(self.coder, law, known, self.tolerance)[1].any()
+        self.coder.algebra = algebra
+        return not broken
+
+    def signature(self, term: Term) -> tuple[Any, Term | None] | None:
+        """What equal terms share, and the literal that the term seems to be. None if an operator fails on it."""
+        known = {part: self.values[part] for part in (term, *term.args) if part in self.values}
+        coded = self.values[term] = self.coder.run([term], known)[term]
+        classes = np.broadcast_to(coded.classes(self._numbers), self.shape)
+        if classes.min() < 0:
+            return None
+        value = item(coded.values, int(coded.codes.flat[0])) if classes.min() == classes.max() else None
+        literal = Const(value, term.sort) if type(value) in LITERAL_TYPES and value == value else None
+        return (list(term.sort.lineage())[-1], classes.tobytes()), literal
+
+
+def elements(probe: Probe, op: Symbol, constants: Sequence[Term]) -> list[Any]:
+    """What may be the identity or the absorbing element of `op`: the constants first, then the sort's other values."""
+    named = [term for term in constants if any(term.sort.fits(sort) for sort in op.arguments)]
+    values = items(probe.pools[op.arguments[0]][:_MAX_ELEMENTS]) if op.result.fits(op.arguments[0]) else []
+    return [*named, *(value for value in values if value is not None and not hasattr(value, "shape"))]
+
+
+def customary(
+    probe: Probe, symbols: Sequence[Symbol], constants: Sequence[Term], holds: Callable[[Law], bool]
+) -> Iterator[Law]:
+    """The laws of the catalogue that hold. A commutative operator gets no mirror images."""
+    unary, binary = ([symbol for symbol in symbols if symbol.arity == arity] for arity in (1, 2))
+
+    def true(make: Callable[..., Any], *args: Any, **options: Any) -> list[Law]:
+        try:
+            return [law for law in flatten(make(*args, **options)) if probe.passes(law) and holds(law)]
+        except SortError:  # the law cannot be stated for these sorts
+            return []
+
+    sides = {}
+    for op in binary:
+        commutes = true(catalogue.commutative, op)
+        sides[op] = ["left"] if commutes else ["left", "right"]
+        yield from commutes + true(catalogue.associative, op) + true(catalogue.idempotent, op)
+        for make, side in itertools.product((catalogue.identity, catalogue.absorbing), sides[op]):
+            tried = ((element, true(make, op, element, side=side)) for element in elements(probe, op, constants))
+            element, found = next((pair for pair in tried if pair[1]), (None, []))
+            yield from found
+            for inverse in unary if found and make is catalogue.identity else ():
+                yield from true(catalogue.inverse, op, element, inverse, side=side)
+    for op in unary:
+        yield from true(catalogue.involution, op) + true(catalogue.idempotent, op)
+    for times, plus in itertools.permutations(binary, 2):
+        for side in sides[times]:
+            yield from true(catalogue.distributive, times, plus, side=side)
+    for meet, join in itertools.combinations(binary, 2):
+        yield from true(catalogue.absorption, meet, join)
+    for negation, (meet, join) in itertools.product(unary, itertools.combinations_with_replacement(binary, 2)):
+        yield from true(catalogue.de_morgan, negation, meet, join)
+    for op in symbols:
+        for pair in itertools.combinations(range(op.arity), 2) if op.arity > 2 else ():
+            yield from true(catalogue.symmetric, op, pair)
+
+
+def terms_of_size(symbols: Sequence[Symbol], smaller: Sequence[Term], size: int) -> list[Term]:
+    """Each application of a symbol to some of the smaller terms that has `size` nodes."""
+    plans = []
+    for symbol in symbols:
+        for cuts in itertools.combinations(range(1, size - 1), symbol.arity - 1):
+            sizes = zip(np.diff([0, *cuts, size - 1]), symbol.arguments, strict=True)
+            plans.append((symbol, [[t for t in smaller if t.size == n and t.sort.fits(sort)] for n, sort in sizes]))
+    count = sum(math.prod(map(len, options)) for _, options in plans)
+    if count > _MAX_TERMS:
+        raise LimitError(
+            f"there are {count:,} terms of size {size}, past {_MAX_TERMS:,}; take a smaller size or fewer symbols"
+        )
+    return [symbol(*args) for symbol, options in plans for args in itertools.product(*options)]

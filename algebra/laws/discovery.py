@@ -1,0 +1,146 @@
+"""Finding the small equations that an algebra obeys."""
+
+import dataclasses
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from algebra.errors import InputError, brief, unknown
+from algebra.laws.checking import check, whole_number
+from algebra.laws.comparing import checked_tolerance
+from algebra.laws.conjectures import Probe, customary, terms_of_size
+from algebra.laws.domains import domains
+from algebra.laws.law import Law, equation, variables_of
+from algebra.laws.rewriting import Rewriter
+from algebra.laws.verdict import Verdict
+from algebra.semantics.algebra import Algebra
+from algebra.syntax.terms import BUILT_IN, Apply, Const, Symbol, Term, Var
+
+_VARIABLES = 3  # of each sort
+
+
+class Discovered(list[Law]):
+    """A list of laws. `verdicts` says, in the same order, how each was checked."""
+
+    def __init__(self, verdicts: Sequence[Verdict]) -> None:
+        super().__init__(verdict.law for verdict in verdicts)
+        self.verdicts = list(verdicts)
+
+    def __repr__(self) -> str:
+        width = max((len(str(law)) for law in self), default=0)
+        lines = (f"{v.law!s:{width}}  {v.how:10}  {v.law.name * (v.law.name != str(v.law))}" for v in self.verdicts)
+        return "\n".join(line.rstrip() for line in lines) or "no laws"
+
+
+def discover(
+    algebra: Algebra,
+    symbols: Iterable[Symbol | str] | None = None,
+    *,
+    size: int = 5,
+    values: Any = None,
+    tolerance: float | None = None,
+    seed: int = 0,
+) -> Discovered:
+    """The equations that the known operators obey, or just `symbols`, which may be connectives. Each is checked.
+
+    First come the laws of the catalogue. Then come the equations with up to `size` nodes on a side and three variables
+    of a sort, except those that a short derivation gets from the rest. `values` and `tolerance` are as for `check`.
+    """
+    chosen, size, seed = _symbols(algebra, symbols), whole_number("size", size, 1), whole_number("seed", seed, 0)
+    operators = [symbol for symbol in chosen if symbol.arity]
+    sorts = list(dict.fromkeys(sort for symbol in operators for sort in symbol.arguments))
+    variables = variables_of(sort for sort in sorts for _ in range(_VARIABLES))
+    heads = [s(*(variables[sorts.index(sort) * _VARIABLES] for sort in s.arguments)) for s in chosen]
+    over = domains(algebra, [*variables, *heads], values, floats=tolerance is not None)
+    said = {variable.sort: domain for variable, domain in over.items()}
+    probe = Probe(algebra, over, checked_tolerance(tolerance), seed)
+    verdict = functools.cache(lambda law: check(algebra, law, values=said, tolerance=tolerance, seed=seed))
+
+    constants: list[Term] = [symbol() for symbol in chosen if not symbol.arity]
+    named = list(customary(probe, operators, constants, lambda law: verdict(law).holds))
+    definitions = {}
+    for law in named:  # an identity or an absorbing element that has no name may appear in other laws too
+        constants += [t for t in law.subterms if not t.args and not isinstance(t, Var)]
+        fresh = tuple(entry for entry in law.definitions if entry[0] not in definitions)
+        probe.coder.algebra = probe.coder.algebra.fill()
+        for symbol, function in fresh:
+            definitions[symbol] = function
+            probe.coder.algebra.define(symbol.name, (), symbol.result, function)
+
+    def stated(lhs: Term, rhs: Term) -> Law:
+        law = equation(lhs, rhs)
+        names = dict(zip(law.variables, variables_of(v.sort for v in law.variables), strict=True))
+        used = tuple((s, function) for s, function in definitions.items() if s() in law.subterms)
+        return dataclasses.replace(equation(lhs.substitute(names), rhs.substitute(names)), definitions=used)
+
+    rewriter = Rewriter(named)
+    leaves = [*variables, *dict.fromkeys(constants)]
+    others = list(_equations(probe, operators, leaves, size, rewriter, stated, lambda law: verdict(law).holds))
+    for law in reversed(others):
+        if rewriter.follows(law):
+            rewriter.retired.add(law)
+    for law in reversed(named):
+        if rewriter.is_instance(law):
+            rewriter.retired.add(law)
+    return Discovered([verdict(law) for law in (*named, *others) if law not in rewriter.retired])
+
+
+def _equations(
+    probe: Probe,
+    operators: Sequence[Symbol],
+    leaves: list[Term],
+    largest: int,
+    rewriter: Rewriter,
+    stated: Callable[[Term, Term], Law],
+    holds: Callable[[Law], bool],
+) -> Iterator[Law]:
+    """Terms are built by size, and only from the first of each set of equal terms."""
+    kept: list[Term] = []
+    alike: dict[Any, list[Term]] = defaultdict(list)
+    settled: dict[Law, bool] = {}
+    for size in range(1, largest + 1):
+        terms = terms_of_size(operators, kept, size) if size > 1 else leaves
+        for term in sorted(terms, key=lambda term: -len(term.variables)):  # the general before the special
+            if (signed := probe.signature(term)) is None:
+                continue
+            key, literal = signed
+            if literal is not None and term.variables and not alike[key]:
+                alike[key].append(literal)
+            for rival in alike[key]:
+                law = stated(term, rival)
+                if law not in settled:
+                    settled[law] = rewriter.follows(law)
+                    if not settled[law] and holds(law):
+                        settled[law] = True
+                        rewriter.add(law)
+                        if not _arithmetic(law):
+                            yield law
+                if settled[law]:
+                    del probe.values[term]
+                    break
+            else:
+                alike[key].append(term)
+                kept.append(term)
+
+
+def _arithmetic(law: Law) -> bool:
+    """Whether this only computes with literals, as `add[1, 1] = 2` does."""
+    return not law.variables and any(isinstance(term, Const) for term in law.subterms)
+
+
+def _symbols(algebra: Algebra, symbols: Iterable[Symbol | str] | None) -> list[Symbol]:
+    if not isinstance(algebra, Algebra):
+        raise InputError(f"laws are discovered in an Algebra, such as `result.algebra`, not {brief(algebra)}")
+    known = {**BUILT_IN, **algebra.symbols}
+    chosen = []
+    for symbol in algebra.operators if symbols is None else [symbols] if isinstance(symbols, Symbol | str) else symbols:
+        if not isinstance(symbol, Symbol) and symbol not in known:
+            raise InputError(unknown("symbol", symbol, algebra.symbols))
+        chosen.append(symbol if isinstance(symbol, Symbol) else known[symbol])
+        algebra.check(Apply(chosen[-1], *variables_of(chosen[-1].arguments)))
+    if not any(symbol.arity for symbol in chosen):
+        raise InputError(
+            "the algebra has no known operator with arguments" + "; fill its holes first" * bool(algebra.holes)
+        )
+    return list(dict.fromkeys(chosen))

@@ -1,0 +1,121 @@
+"""How often and how badly an operator, a learned one above all, breaks a law on data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from algebra.errors import InputError
+from algebra.laws.checking import stated, whole_number
+from algebra.laws.coded import Coded, Coder
+from algebra.laws.comparing import checked_tolerance, misses
+from algebra.laws.domains import domains
+from algebra.laws.exhaustive import outcomes
+from algebra.laws.law import Law, Laws
+from algebra.laws.verdict import Counterexample, Judge
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.columns import item
+from algebra.syntax.terms import Var
+
+_ROWS_AT_ONCE = 1 << 14
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Violations:
+    """Counts over the cases that met the premises. For several laws they are pooled, and `parts` has each law's.
+
+    The size of a violation is the gap between the sides: the largest entry for arrays, 1 for values that are not
+    numbers, and infinite for NaN or an operator that raises.
+    """
+
+    name: str
+    cases: int
+    count: int
+    mean: float  # size, over the violations
+    largest: float
+    worst: Counterexample | None
+    parts: tuple[Violations, ...] = ()
+
+    @property
+    def rate(self) -> float:
+        """The share of cases that break the law; NaN if no case met the premises."""
+        return self.count / self.cases if self.cases else math.nan
+
+    def __repr__(self) -> str:
+        if len(self.parts) > 1:
+            return "\n".join(map(repr, self.parts))
+        if not self.cases:
+            return f"{self.name}: no case met the premises"
+        sizes = f", by {self.mean:.3g} on average and {self.largest:.3g} at most" * bool(self.count)
+        return f"{self.name}: broken in {self.count:,} of {self.cases:,} cases ({self.rate:.2%}){sizes}"
+
+
+def violations(
+    algebra: Algebra,
+    laws: Laws,
+    data: Mapping[Any, Any] | None = None,
+    *,
+    tolerance: float = 1e-5,
+    cases: int = 100_000,
+    seed: int = 0,
+) -> Violations:
+    """Measure a law on data: a dict that gives a list, array or tensor to each sort or variable.
+
+    The columns of variables are read row by row. The values of a sort, which for a finite sort default to its
+    carrier, are combined in every way, or in `cases` random ways if there are more. The default tolerance suits float32.
+    """
+    cases, seed = whole_number("cases", cases, 1), whole_number("seed", seed, 0)
+    tolerance = checked_tolerance(tolerance)
+    parts = tuple(_measure(law.extend(algebra), law, data, tolerance, cases, seed) for law in stated(algebra, laws))
+    count, worst = sum(part.count for part in parts), max(parts, key=lambda part: (part.largest, part.count))
+    mean = sum(part.mean * part.count for part in parts) / max(count, 1)
+    name = ", ".join(part.name for part in parts)
+    return Violations(name, sum(part.cases for part in parts), count, mean, worst.largest, worst.worst, parts)
+
+
+def _measure(algebra: Algebra, law: Law, data: Any, tolerance: float, cases: int, seed: int) -> Violations:
+    over = domains(algebra, law.subterms, data)
+    columns: dict[Var, Any] = {variable: domain.listed for variable, domain in over.items()}
+    for variable, column in columns.items():
+        if column is None:
+            raise InputError(f"the data has no column for the variable {variable} or for its sort {variable.sort}")
+    aligned = [variable for variable in law.variables if isinstance(data, Mapping) and variable in data]
+    rows, length = _rows({variable: len(columns[variable]) for variable in law.variables}, aligned, cases, seed)
+    coder, tested, sizes = Coder(algebra, length, columns), 0, np.full(length, -1.0)  # -1 where nothing breaks
+    for start in range(0, length, _ROWS_AT_ONCE):
+        part = sizes[start : start + _ROWS_AT_ONCE]
+        known = {v: Coded(columns[v], codes[start : start + len(part)]) for v, codes in rows.items()}
+        met, broken, found = outcomes(coder, law, known, tolerance)
+        tested += int(np.broadcast_to(met, part.shape).sum())
+        broken = np.broadcast_to(broken, part.shape)
+        valued = broken & ~np.any([np.broadcast_to(found[term].failed, part.shape) for term in law.terms], axis=0)
+        part[broken] = math.inf
+        if valued.any():
+            part[valued] = misses(
+                *(found[side].gather(part.shape, valued) for side in (law.lhs, law.rhs)), law.relation
+            )
+    gaps = sizes[sizes >= 0]
+    if not len(gaps):
+        return Violations(law.name, tested, 0, 0.0, 0.0, None)
+    worst = Judge(algebra, law, over, tolerance).explain([item(columns[v], rows[v][sizes.argmax()]) for v in rows])
+    return Violations(law.name, tested, len(gaps), float(gaps.mean()), float(gaps.max()), worst)
+
+
+def _rows(lengths: Mapping[Var, int], aligned: list[Var], cases: int, seed: int) -> tuple[dict[Var, np.ndarray], int]:
+    """For each case, the row of each variable; and the number of cases."""
+    if len({lengths[variable] for variable in aligned}) > 1:
+        raise InputError(f"the columns differ in length: {', '.join(f'{v} has {lengths[v]}' for v in aligned)}")
+    axes = [aligned] * bool(aligned) + [[variable] for variable in lengths if variable not in aligned]
+    shape = [lengths[axis[0]] for axis in axes]
+    length = min(math.prod(shape), max(cases, shape[0] if aligned else 0))
+    if length == math.prod(shape):
+        codes = list(np.indices(shape).reshape(len(shape), length))
+    else:
+        rng = np.random.default_rng(seed)
+        codes = [rng.permutation(np.resize(rng.permutation(size), length)) for size in shape]  # each row equally often
+    placed = {variable: column for axis, column in zip(axes, codes, strict=True) for variable in axis}
+    return {variable: placed[variable] for variable in lengths}, length

@@ -1,0 +1,1 @@
+"""Relabellings: the maps on a latent sort that no example can tell from the identity."""

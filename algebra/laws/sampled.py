@@ -1,0 +1,101 @@
+"""Looking for a counterexample: at the edge values first, and then with Hypothesis."""
+
+import contextlib
+import itertools
+import random
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from algebra.laws.domains import Domain, constants_in
+from algebra.laws.verdict import Counterexample, Judge
+
+_GRID = 600  # cases made of the simplest edge values, in every combination
+_MODEST = 1000
+_MIXED = 200  # and of any edge values, at random
+
+
+def try_edges(judge: Judge, seed: int) -> Counterexample | None:
+    constants = constants_in(judge.algebra, judge.law.subterms)
+    edges = [judge.over[variable].edges(constants) for variable in judge.variables]
+    for case in _combinations(edges, random.Random(seed)) if all(edges) else ():
+        if found := judge(case):
+            return _shrunk(judge, found, edges)
+    return None
+
+
+def try_hypothesis(judge: Judge, examples: int, seed: int) -> Counterexample | None:
+    from hypothesis import strategies as st
+
+    over = [judge.over[variable] for variable in judge.variables]
+    drawn = st.tuples(*(domain.strategy() for domain in over))
+    if judge.law.premises:  # premises mostly ask for values that are related, and equal values often are
+        peers = [[n, *(m for m in range(n) if over[m] is domain)] for n, domain in enumerate(over)]
+        copied = st.tuples(drawn, st.tuples(*map(st.sampled_from, peers)))
+        drawn = drawn | copied.map(lambda pair: tuple(pair[0][n] for n in pair[1]))
+    found: list[Counterexample] = []
+
+    def breaks(case: Sequence[Any]) -> bool:
+        if counterexample := judge(case):
+            found[:] = [counterexample]  # the last one is the smallest
+        return counterexample is not None
+
+    _search(drawn, breaks, examples, seed)
+    return found[0] if found else None
+
+
+def draw(domain: Domain, seed: int) -> list[Any]:
+    """A few dozen values of a domain, mostly of modest size."""
+    values = [value for value in domain.edges() if abs(value) <= _MODEST or value in (domain.low, domain.high)]
+    if len(values) < 8:
+        _search(domain.strategy(), values.append, 40, seed)
+    return values
+
+
+def _search(strategy: Any, wanted: Callable[[Any], Any], examples: int, seed: int) -> None:
+    """Call `wanted` on what the strategy gives, and once it is true, on ever simpler values."""
+    import hypothesis
+    from hypothesis.errors import Flaky, NoSuchExample, Unsatisfiable
+
+    settings = hypothesis.settings(
+        max_examples=examples,
+        database=None,
+        deadline=None,
+        derandomize=False,
+        phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
+        suppress_health_check=list(hypothesis.HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+    with contextlib.suppress(NoSuchExample, Unsatisfiable, Flaky):  # an impure operator has still broken a law once
+        hypothesis.find(strategy, wanted, settings=settings, random=random.Random(seed))
+
+
+def _combinations(edges: Sequence[Sequence[Any]], rng: random.Random) -> Iterator[Sequence[Any]]:
+    width = int(_GRID ** (1 / len(edges))) if edges else 1
+    yield from itertools.product(*(values[:width] for values in edges))
+    for position, values in enumerate(edges):
+        for number, value in enumerate(values[width:], width):
+            for others in (0, 1, number):
+                yield [value if n == position else pool[others % len(pool)] for n, pool in enumerate(edges)]
+    for _ in range(_MIXED if edges else 0):
+        yield [rng.choice(values) for values in edges]
+
+
+def _shrunk(judge: Judge, found: Counterexample, edges: Sequence[Sequence[Any]]) -> Counterexample:
+    """Move each value to the simplest edge that still breaks the law, and each integer towards the first edge."""
+    case = list(found.values())
+
+    def accepts(position: int, value: Any) -> bool:
+        nonlocal found
+        smaller = judge([*case[:position], value, *case[position + 1 :]])
+        if smaller:
+            found, case[position] = smaller, value
+        return bool(smaller)
+
+    for position, values in enumerate(edges):
+        next((value for value in values if accepts(position, value)), None)
+        if judge.over[judge.variables[position]].kind is int:
+            passing = values[0]
+            while abs(case[position] - passing) > 1:
+                middle = (case[position] + passing) // 2
+                passing = passing if accepts(position, middle) else middle
+    return found

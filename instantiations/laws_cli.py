@@ -1,0 +1,81 @@
+"""`talg laws`: list the laws that an algebra obeys, or check given ones."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from instantiations.console import AsJson, Seed, load_object, note
+
+_Texts = list[str] | None
+
+
+def laws(
+    algebra: Annotated[str, typer.Argument(metavar="FILE.py:NAME", help="An Algebra, or a Task or result with one.")],
+    check: Annotated[
+        _Texts, typer.Option(metavar="LAW", help="Check this law instead, such as 'f[x, y] = f[y, x]'.")
+    ] = None,
+    values: Annotated[
+        _Texts, typer.Option(metavar="SORT=KIND", help="What a sort holds: int, float, fraction, str, or LOW..HIGH.")
+    ] = None,
+    symbol: Annotated[_Texts, typer.Option(metavar="NAME", help="Look only at this symbol; may be repeated.")] = None,
+    size: Annotated[int, typer.Option(min=1, help="The most nodes on one side of a law beyond the catalogue.")] = 5,
+    tolerance: Annotated[float | None, typer.Option(help="How far floats may differ.  [default: 1e-9]")] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """List the laws that an algebra obeys.
+
+    With --check, test the given laws, and exit with status 1 unless all of them hold.
+    """
+    import algebra as core
+
+    loaded = load_object(algebra)
+    instance = getattr(loaded, "algebra", loaded)
+    if not isinstance(instance, core.Algebra):
+        raise core.InputError(f"{algebra} is of type {type(loaded).__name__}, not an Algebra")
+    options: dict[str, Any] = {"values": dict(_values(instance, text) for text in values or ()), "tolerance": tolerance}
+    if check:
+        found: Any = core.laws.check(instance, check, seed=seed, **options)
+        verdicts = found.parts
+    else:
+        found = core.laws.discover(instance, symbol or None, size=size, seed=seed, **options)
+        verdicts = found.verdicts
+        if instance.holes:
+            note(f"left out, as holes: {', '.join(instance.holes)}")
+        assumed = {
+            f"{v.sort}: {domain}" for verdict in verdicts for v, domain in verdict.over.items() if domain.assumed
+        }
+        if assumed:
+            note(f"checked on {'; '.join(sorted(assumed))}. Say otherwise with --values")
+    print(json.dumps({"laws": [_facts(verdict) for verdict in verdicts]}) if as_json else repr(found))
+    if not all(verdicts):
+        raise typer.Exit(1)
+
+
+def _facts(verdict: Any) -> dict[str, Any]:
+    counterexample = verdict.counterexample and repr(verdict.counterexample)
+    said = {"law": str(verdict.law), "name": verdict.law.name, "holds": verdict.holds, "how": verdict.how}
+    return {**said, "cases": verdict.cases, "scope": verdict.scope, "counterexample": counterexample}
+
+
+def _values(instance: Any, text: str) -> tuple[Any, Any]:
+    from fractions import Fraction
+
+    import algebra as core
+
+    used = [core.Truth, *(sort for symbol in instance.symbols.values() for sort in symbol.arguments)]
+    sorts = {sort.name: sort for sort in used}
+    name, _, kind = (part.strip() for part in text.rpartition("="))
+    if name not in sorts:
+        raise core.InputError(f"--values {text}: write SORT=KIND, where SORT is one of {', '.join(sorts)}")
+    kinds = {"int": int, "float": float, "fraction": Fraction, "str": str}
+    try:
+        if kind.lower() in kinds:
+            return sorts[name], kinds[kind.lower()]
+        low, high = (json.loads(bound) if bound.strip() else None for bound in kind.split(".."))
+        return sorts[name], core.laws.between(low, high)
+    except ValueError:
+        raise core.InputError(
+            f"--values {text}: KIND is {', '.join(kinds)}, or a range such as 0..9 or 0.0..1.0"
+        ) from None
