@@ -1,0 +1,1 @@
+"""Deterministic finite automata, apart from any way of learning them."""

@@ -1,0 +1,145 @@
+"""Loops over sparse transitions: running words, reachability, and the coarsest congruence."""
+
+import numpy as np
+
+from instantiations.regular.compiled import kernel
+from instantiations.regular.words import offsets_of
+
+_ELEMENTS, _PLACE, _SET, _FIRST, _PAST, _MARKED, _TOUCHED = range(7)  # the rows of a partition
+
+
+@kernel
+def run(
+    rows: np.ndarray, symbol: np.ndarray, target: np.ndarray, codes: np.ndarray, offsets: np.ndarray, ends: np.ndarray
+) -> None:
+    """The state in which each word ends, or -1. State s has the transitions `rows[s] : rows[s + 1]`, by symbol."""
+    for word in range(len(ends)):
+        state = 0
+        for place in range(offsets[word], offsets[word + 1]):
+            code, low, past = codes[place], rows[state], rows[state + 1]
+            if code >= 0 and low + code < past and symbol[low + code] == code:
+                low += code
+            else:
+                high = past
+                while low < high:
+                    middle = (low + high) >> 1
+                    if symbol[middle] < code:
+                        low = middle + 1
+                    else:
+                        high = middle
+                if low == past or symbol[low] != code:
+                    state = -1
+                    break
+            state = target[low]
+        ends[word] = state
+
+
+def rows_of(source: np.ndarray, states: int) -> np.ndarray:
+    return offsets_of(np.bincount(source, minlength=states))
+
+
+def reach(source: np.ndarray, target: np.ndarray, states: int, seeds: np.ndarray) -> np.ndarray:
+    """The states that the seeds lead to, breadth first."""
+    queue, seen = np.empty(states, np.int32), np.zeros(states, bool)
+    queue[: len(seeds)], seen[seeds] = seeds, True
+    return queue[: _reach(rows_of(source, states), target[np.argsort(source, kind="stable")], queue, len(seeds), seen)]
+
+
+@kernel
+def _reach(rows: np.ndarray, target: np.ndarray, queue: np.ndarray, length: int, seen: np.ndarray) -> int:
+    done = 0
+    while done < length:
+        for edge in range(rows[queue[done]], rows[queue[done] + 1]):
+            if not seen[target[edge]]:
+                seen[target[edge]] = True
+                queue[length] = target[edge]
+                length += 1
+        done += 1
+    return length
+
+
+def language_classes(accepting: np.ndarray, source: np.ndarray, symbol: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """A number for each state, equal where the languages are, and -1 where nothing is accepted.
+
+    This is Valmari and Lehtinen's refinement, in time m log n for m transitions whatever the alphabet.
+    """
+    live = np.zeros(len(accepting), bool)
+    live[reach(target, source, len(live), np.flatnonzero(accepting))] = True
+    useful = np.flatnonzero(live[target])
+    useful = useful[np.argsort(target[useful], kind="stable")]
+    blocks, cords = _partition(live.astype(np.int32) + accepting), _partition(symbol[useful])
+    scratch = np.empty(max(len(live), len(useful)), np.int32)
+    _refine(*blocks, *cords, source[useful], rows_of(target[useful], len(live)), scratch)
+    return np.where(live, blocks[0][_SET, :-1], -1)
+
+
+def _partition(keys: np.ndarray) -> tuple[np.ndarray, int]:
+    """The elements in sets by their keys, and the number of sets."""
+    size, counts = len(keys), np.bincount(keys)
+    bounds = offsets_of(counts[counts > 0])
+    sets, order = len(bounds) - 1, np.argsort(keys, kind="stable")
+    partition = np.zeros((7, size + 1), np.int32)
+    partition[_ELEMENTS, :size], partition[_PLACE, order] = order, np.arange(size)
+    partition[_SET, :size] = ((counts > 0).cumsum() - 1)[keys]
+    partition[_FIRST, :sets], partition[_PAST, :sets] = bounds[:-1], bounds[1:]
+    return partition, sets
+
+
+@kernel
+def _refine(
+    blocks: np.ndarray,
+    block_count: int,
+    cords: np.ndarray,
+    cord_count: int,
+    source: np.ndarray,
+    incoming: np.ndarray,
+    chosen: np.ndarray,
+) -> None:
+    """Blocks of states and cords of transitions split each other until neither can."""
+    block, cord = 1, 0
+    while cord < cord_count:
+        first, past = cords[_FIRST, cord], cords[_PAST, cord]
+        for place in range(first, past):
+            chosen[place - first] = source[cords[_ELEMENTS, place]]
+        block_count = _split(blocks, block_count, chosen, past - first)
+        cord += 1
+        while block < block_count:
+            count = 0
+            for place in range(blocks[_FIRST, block], blocks[_PAST, block]):
+                state = blocks[_ELEMENTS, place]
+                for edge in range(incoming[state], incoming[state + 1]):
+                    chosen[count] = edge
+                    count += 1
+            cord_count = _split(cords, cord_count, chosen, count)
+            block += 1
+
+
+@kernel
+def _split(partition: np.ndarray, sets: int, chosen: np.ndarray, count: int) -> int:
+    """Part the chosen elements from the rest of their sets. The smaller half becomes the new set."""
+    touched = 0
+    for number in range(count):
+        element = chosen[number]
+        own, place = partition[_SET, element], partition[_PLACE, element]
+        front = partition[_FIRST, own] + partition[_MARKED, own]
+        other = partition[_ELEMENTS, front]
+        partition[_ELEMENTS, place], partition[_PLACE, other] = other, place
+        partition[_ELEMENTS, front], partition[_PLACE, element] = element, front
+        if partition[_MARKED, own] == 0:
+            partition[_TOUCHED, touched] = own
+            touched += 1
+        partition[_MARKED, own] += 1
+    for number in range(touched):
+        own = partition[_TOUCHED, number]
+        first, past = partition[_FIRST, own], partition[_PAST, own]
+        middle = first + partition[_MARKED, own]
+        partition[_MARKED, own] = 0
+        if middle < past:
+            if middle - first <= past - middle:
+                partition[_FIRST, sets], partition[_PAST, sets], partition[_FIRST, own] = first, middle, middle
+            else:
+                partition[_FIRST, sets], partition[_PAST, sets], partition[_PAST, own] = middle, past, middle
+            for place in range(partition[_FIRST, sets], partition[_PAST, sets]):
+                partition[_SET, partition[_ELEMENTS, place]] = sets
+            sets += 1
+    return sets

@@ -1,0 +1,131 @@
+"""`talg regular`."""
+
+import sys
+import time
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from instantiations.console import AsJson, Out, Seed, check_writable, note, report
+
+app = typer.Typer(help="Learn a finite automaton from labelled words.", no_args_is_help=True)
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="Abbadingo, StaMinA, CSV, TSV or JSON Lines.")]
+Drawing = Annotated[Path | None, typer.Option("--draw", metavar="PICTURE", help="Draw it to .svg, .png or .pdf.")]
+
+
+class Method(StrEnum):
+    completion = "completion"
+    rpni = "rpni"
+    edsm = "edsm"
+    search = "search"
+    exact = "exact"
+
+
+@app.command()
+def demo(out: Out = None, draw: Drawing = None, seed: Seed = 0, as_json: AsJson = False) -> None:
+    """Recover (ab)* from three examples, and a random automaton of about 64 states from labelled words."""
+    from instantiations.regular import automaton, random_problem, sufficient_examples, task
+    from instantiations.regular.learning import labelled
+
+    _check_outputs([out], draw)
+    small = automaton(task().fit(sufficient_examples("(ab)*")))
+    problem = random_problem(64, 4456, seed=seed)
+    examples, started = labelled(problem.train, problem.target.accepts(problem.train))[0], time.perf_counter()
+    result = task("search").fit(examples, seed=seed, seconds=20)
+    dfa, seconds = automaton(result), time.perf_counter() - started
+    facts = {
+        "completion_examples": "accept ''; equiv '', 'ab'; not equiv '', 'a'",
+        "completion_language": small.to_regex(),
+        "training_words": len(problem.train),
+        "target_states": problem.target.states,
+        "states": dfa.states,
+        "test_accuracy": float((dfa.accepts(problem.test) == problem.target.accepts(problem.test)).mean()),
+        "seconds": seconds,
+    }
+    if out:
+        result.save(out)
+    if draw:
+        small.draw(draw)
+    report(facts, as_json, "Regular languages")
+
+
+@app.command()
+def fit(
+    file: File,
+    method: Annotated[
+        Method | None,
+        typer.Option(case_sensitive=False, help="By default completion if there is `equiv`, else EDSM and then exact."),
+    ] = None,
+    seconds: Annotated[float | None, typer.Option(min=0, help="The time budget; 60 for search and exact.")] = None,
+    out: Out = None,
+    dot: Annotated[Path | None, typer.Option("--dot", metavar="GRAPH", help="Write the automaton as DOT.")] = None,
+    draw: Drawing = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Learn an automaton that agrees with every example in FILE."""
+    from algebra import LimitError, write_atomically
+    from instantiations.regular import Contradiction, automaton, task
+    from instantiations.regular.formats import read_dataset
+
+    _check_outputs([out, dot], draw, file)
+    data, started = read_dataset(file), time.perf_counter()
+    if data.unlabelled:
+        note(f"note: {data.unlabelled:,} words without a label are left out")
+    try:
+        result = task(method and method.value).fit(data.examples, seed=seed, seconds=seconds)
+    except Contradiction as error:
+        raise error.placed(lambda number: f"{file}, line {data.lines[number]}") from None
+    dfa = automaton(result)
+    facts: dict[str, Any] = {"states": dfa.states, "symbols": len(dfa.alphabet), "examples": len(result.values)}
+    facts.update(result.notes, seconds=time.perf_counter() - started)
+    if out:
+        result.save(out)
+    if dot:
+        write_atomically(dot, dfa.to_dot().encode(errors="backslashreplace"))
+    report(facts, as_json)
+    if draw:
+        try:
+            dfa.draw(draw)
+        except LimitError as error:
+            raise LimitError(f"cannot draw {draw}: {error}") from None
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit --out` wrote, or a .dot file.")],
+    file: File,
+    as_json: AsJson = False,
+) -> None:
+    """Print 1 or 0 for each word of FILE. With --json, also the accuracy on those that have a label."""
+    from instantiations.regular import load, read_dfa, read_words
+    from instantiations.regular.words import Words
+
+    dfa = read_dfa(model) if model.suffix.lower() in (".dot", ".gv") else load(model)
+    listed, labels = read_words(file)
+    words = Words.of(listed)
+    if unseen := sorted(set(words.alphabet) - set(dfa.alphabet)):
+        named = ", ".join(map(repr, unseen[:5])) + ", ..." * (len(unseen) > 5)
+        note(f"note: words with symbols that the model lacks ({named}) are rejected")
+    verdicts = dfa.accepts(words).astype(int).tolist()
+    if as_json:
+        right = [verdict == label for verdict, label in zip(verdicts, labels, strict=True) if label is not None]
+        report({"predictions": verdicts, "accuracy": sum(right) / len(right) if right else None}, as_json)
+    else:
+        sys.stdout.write("".join(f"{verdict}\n" for verdict in verdicts))
+
+
+def _check_outputs(files: list[Path | None], picture: Path | None, *inputs: Path) -> None:
+    from algebra import InputError
+    from instantiations.regular.plots import check_format
+
+    paths = [path for path in (*files, picture) if path]
+    for path in paths:
+        check_writable(path, *inputs)
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("two of the output files have the same name")
+    if picture:
+        check_format(picture)

@@ -1,0 +1,17 @@
+"""How the inner loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import njit
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Numba compiles a function anew for each type of integer and for each literal; a cast keeps that to once.
+signed = cast(Callable[[Any], int], np.int64)
+
+
+def kernel(function: F) -> F:
+    """A loop that allocates nothing, and so can do without the reference counts that cost more than a short fold."""
+    return cast(F, njit(cache=True, nogil=True, _nrt=False, no_cfunc_wrapper=True)(function))

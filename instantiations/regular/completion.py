@@ -1,0 +1,181 @@
+"""The prefix tree, and right completion by union-find.
+
+Node 0 is the empty word, and every other node doubles as the edge that enters it. The edges that leave a class form a
+digital search tree on their symbols, so a node costs three links whatever the alphabet.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from algebra import LimitError
+from instantiations.regular.automata.dfa import DFA
+from instantiations.regular.compiled import kernel
+from instantiations.regular.facts import ACCEPT, APART, REJECT, SAME, Data, Facts
+from instantiations.regular.sketch import Sketch
+
+MAX_SYMBOLS = 500_000_000
+BY_PARENTS = -1  # the reason for a union that no example asked for directly
+
+
+@dataclass(frozen=True, eq=False)
+class Completion:
+    """The least right congruence on the prefixes of all the words that holds the `equiv` pairs."""
+
+    facts: Facts
+    parent: np.ndarray  # of each node
+    symbol: np.ndarray  # of each node
+    node: np.ndarray  # of each word
+    state: np.ndarray  # of each node: its class, with 0 for that of the empty word
+    edges: np.ndarray  # one node for each transition between classes
+    unions: np.ndarray  # rows of two nodes and a reason: a place in `facts.equated()`, or BY_PARENTS
+
+    @classmethod
+    def of(cls, facts: Facts) -> Completion:
+        words = facts.words
+        if len(words.codes) > MAX_SYMBOLS:
+            raise LimitError(f"the examples have {len(words.codes):,} symbols in all, over {MAX_SYMBOLS:,}")
+        room, node = len(words.codes) + 1, np.empty(len(words), np.int32)
+        links, parent, symbol = np.zeros(3 * room, np.int32), np.zeros(room, np.int32), np.zeros(room, np.int32)
+        size = _grow_tree(words.codes, words.offsets, links, parent, symbol, node)
+        parent, symbol, leader = parent[:size], symbol[:size], np.arange(size, dtype=np.int32)
+        left, right = facts.equated()
+        if not len(left):
+            return cls(facts, parent, symbol, node, leader, leader[1:], np.zeros((0, 3), np.int32))
+        unions, pending = np.empty((size, 3), np.int32), np.empty((size + 1, 2), np.int32)
+        bulk, kept = np.bincount(parent[1:], minlength=size).astype(np.int32) + 1, np.ones(size, bool)
+        count = _unite(node[left], node[right], links, symbol, leader, bulk, kept, pending, unions)
+        number = (leader == np.arange(size)).cumsum(dtype=np.int32) - 1
+        state, start = number[leader], number[leader[0]]
+        state = np.where(state == start, 0, np.where(state == 0, start, state)).astype(np.int32)
+        return cls(facts, parent, symbol, node, state, np.flatnonzero(kept[1:]) + 1, unions[:count])
+
+    def below(self, words: np.ndarray) -> np.ndarray:
+        """For each node, how many distinct ones of these words it is a prefix of."""
+        counts = np.zeros(len(self.parent), np.int32)
+        counts[self.node[words]] = 1
+        _add_upwards(self.parent, counts)
+        return counts
+
+    def sketch(self) -> Sketch:
+        """The classes with all that the examples say of them. The labels must not clash."""
+        facts, ends = self.facts, self.state[self.node]
+        label, apart = np.zeros(self.state.max() + 1, np.int8), facts.words_in(APART)
+        for kind in (ACCEPT, REJECT):
+            label[ends[facts.words_in(kind)]] = kind
+        weight = np.bincount(self.state, self.below(facts.words_in(ACCEPT, REJECT))).astype(np.int64)
+        edges = self.state[self.parent[self.edges]], self.symbol[self.edges], self.state[self.edges]
+        return Sketch(facts.words.alphabet, label, weight, *edges, ends[apart], facts.fact_of[apart])
+
+    def automaton(self) -> DFA:
+        """The classes that the positive examples reach. Negative examples play no part."""
+        reached, accepting = np.zeros((2, self.state.max() + 1), bool)
+        reached[0] = reached[self.state[self.below(self.facts.words_in(ACCEPT, SAME)) > 0]] = True
+        accepting[self.state[self.node[self.facts.words_in(ACCEPT)]]] = True
+        number, edges = reached.cumsum() - 1, self.edges[reached[self.state[self.edges]]]
+        source, target = number[self.state[self.parent[edges]]], number[self.state[edges]]
+        return DFA.from_arrays(self.facts.words.alphabet, accepting[reached], source, self.symbol[edges], target)
+
+
+def right_completion(examples: Data) -> DFA:
+    """The automaton whose states are the classes of the right completion, neither minimised nor checked."""
+    return Completion.of(Facts.of(examples)).automaton()
+
+
+@kernel
+def _link(links: np.ndarray, symbol: np.ndarray, owner: int, code: int) -> int:
+    """The place in `links` that holds the owner's edge on this symbol, or would."""
+    place, bits = 3 * owner, code
+    while links[place] and symbol[links[place]] != code:
+        place = 3 * links[place] + 1 + (bits & 1)
+        bits >>= 1
+    return place
+
+
+@kernel
+def _grow_tree(
+    codes: np.ndarray, offsets: np.ndarray, links: np.ndarray, parent: np.ndarray, symbol: np.ndarray, ends: np.ndarray
+) -> int:
+    size = 1
+    for word in range(len(ends)):
+        node = 0
+        for position in range(offsets[word], offsets[word + 1]):
+            place = _link(links, symbol, node, codes[position])
+            if not links[place]:
+                links[place], parent[size], symbol[size] = size, node, codes[position]
+                size += 1
+            node = links[place]
+        ends[word] = node
+    return size
+
+
+@kernel
+def _add_upwards(parent: np.ndarray, counts: np.ndarray) -> None:
+    for node in range(len(parent) - 1, 0, -1):
+        counts[parent[node]] += counts[node]
+
+
+@kernel
+def _find(leader: np.ndarray, node: int) -> int:
+    while leader[node] != node:
+        leader[node] = leader[leader[node]]
+        node = leader[node]
+    return node
+
+
+@kernel
+def _unite(
+    left: np.ndarray,
+    right: np.ndarray,
+    links: np.ndarray,
+    symbol: np.ndarray,
+    leader: np.ndarray,
+    bulk: np.ndarray,
+    kept: np.ndarray,
+    pending: np.ndarray,
+    unions: np.ndarray,
+) -> int:
+    """Join each pair and all that follows. The lighter class hands its edges to the heavier."""
+    count = 0
+    for pair in range(len(left)):
+        pending[0, 0], pending[0, 1], waiting, reason = left[pair], right[pair], 1, pair
+        while waiting:
+            waiting -= 1
+            one, other = pending[waiting, 0], pending[waiting, 1]
+            heavy, light = _find(leader, one), _find(leader, other)
+            if heavy == light:
+                continue
+            unions[count, 0], unions[count, 1], unions[count, 2] = one, other, reason
+            count, reason = count + 1, BY_PARENTS
+            if bulk[heavy] < bulk[light]:
+                heavy, light = light, heavy
+            leader[light] = heavy
+            bulk[heavy] += bulk[light]
+            while links[3 * light]:
+                edge = _pluck(links, light)
+                place = _link(links, symbol, heavy, symbol[edge])
+                if links[place]:
+                    pending[waiting, 0], pending[waiting, 1], kept[edge] = links[place], edge, False
+                    waiting += 1
+                else:
+                    links[place] = edge
+    for node in range(len(leader)):
+        leader[node] = _find(leader, leader[node])
+    return count
+
+
+@kernel
+def _pluck(links: np.ndarray, owner: int) -> int:
+    """Remove a leaf from the owner's tree of edges."""
+    place = 3 * owner
+    while True:
+        edge = links[place]
+        if links[3 * edge + 1]:
+            place = 3 * edge + 1
+        elif links[3 * edge + 2]:
+            place = 3 * edge + 2
+        else:
+            links[place] = 0
+            return edge

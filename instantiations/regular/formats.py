@@ -1,0 +1,165 @@
+"""Reading and writing files. The format is recognised from the content."""
+
+import contextlib
+import json
+import os
+import re
+import reprlib
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from algebra import AlgebraError, Example, Examples, InputError, write_atomically
+from instantiations.regular import listings
+from instantiations.regular.automata.dfa import DFA
+from instantiations.regular.facts import ACCEPT, APART, REJECT, SAME, Data, Facts, form_of
+from instantiations.regular.learning import labelled
+from instantiations.regular.sufficient import sufficient_examples
+from instantiations.regular.template import String, accept, equiv, task, x, y
+from instantiations.regular.words import Word, compact, symbol_name
+
+PathLike = str | os.PathLike[str]
+
+_TERMS = {ACCEPT: accept(x), REJECT: ~accept(x), SAME: equiv(x, y), APART: ~equiv(x, y)}
+_TEXTS = {ACCEPT: "accept[x]", REJECT: "not[accept[x]]", SAME: "equiv[x, y]", APART: "not[equiv[x, y]]"}
+_DOT = re.compile(r"^\s*(strict\s+)?(di)?graph\b[^{};,]*\{", re.IGNORECASE | re.MULTILINE)
+
+
+class Dataset(NamedTuple):
+    examples: list[Example | Examples]
+    lines: np.ndarray  # of each example
+    unlabelled: int = 0  # words that the file lists without a label
+
+
+def read_examples(path: PathLike) -> list[Example | Examples]:
+    """The examples in a file of any format, for `Task.fit`. Those of a DOT file are a sufficient set for it."""
+    return read_dataset(path).examples
+
+
+def read_dataset(path: PathLike) -> Dataset:
+    with _opened(path) as text:
+        kind = _format(path, text)
+        if kind == "dot":
+            return Dataset(sufficient_examples(DFA.from_dot(text)), np.zeros(0, int))
+        if kind == "examples":
+            return _grouped(text)
+        rows = list(getattr(listings, kind)(text))
+        known = [row for row in rows if row[2] is not None]
+        if not known:
+            raise InputError(f"none of its {len(rows):,} words has a label" if rows else "it has no words")
+        examples, order = labelled([row[1] for row in known], [row[2] for row in known])
+        return Dataset(list(examples), np.array([row[0] for row in known])[order], len(rows) - len(known))
+
+
+def read_words(path: PathLike) -> tuple[list[Word], list[bool | None]]:
+    """Each word of a file in order, and its label or None."""
+    with _opened(path) as text:
+        kind = _format(path, text)
+        if kind == "dot":
+            raise InputError("it holds an automaton, not words")
+        if kind == "examples":
+            label = {ACCEPT: True, REJECT: False}
+            rows = [(line, word, label.get(form)) for line, form, words in _examples(text) for word in words]
+        else:
+            rows = list(getattr(listings, kind)(text))
+        return [row[1] for row in rows], [row[2] for row in rows]
+
+
+def read_dfa(path: PathLike) -> DFA:
+    """The automaton in a DOT file."""
+    with _opened(path) as text:
+        return DFA.from_dot(text)
+
+
+def write_examples(examples: Data, path: PathLike) -> None:
+    """As JSON Lines."""
+    facts, lines = Facts.of(examples), []
+    for kind, first, count in zip(facts.kind.tolist(), facts.first.tolist(), facts.count.tolist(), strict=True):
+        objects = [facts.words[word] for word in range(first, first + count)]
+        lines.append(json.dumps({"term": _TEXTS[kind], "objects": objects}) + "\n")
+    write_atomically(path, "".join(lines).encode())
+
+
+@contextlib.contextmanager
+def _opened(path: PathLike) -> Iterator[str]:
+    """A file's text. Errors raised meanwhile name the file."""
+    try:
+        text = Path(path).read_text("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise InputError(f"{path}: line {line}: this is not UTF-8 text; save the file as UTF-8") from None
+    try:
+        if "\0" in text:
+            raise InputError("this is not UTF-8 text; save the file as UTF-8")
+        if not text or text.isspace():
+            raise InputError("the file is empty")
+        yield text
+    except AlgebraError as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+def _format(path: PathLike, text: str) -> str:
+    """By most of the first lines, so that a fault in one of them is reported by the right reader."""
+    head, suffix = [line.strip() for _, line in islice(listings.numbered(text), 9)], Path(path).suffix.lower()
+
+    def mostly(pattern: str, lines: list[str]) -> bool:
+        return 2 * sum(bool(re.match(pattern, line)) for line in lines) >= max(len(lines), 1)
+
+    if suffix in (".dot", ".gv") or _DOT.search(text[:2000]):
+        return "dot"
+    if suffix in (".jsonl", ".json") or any(re.match(r'[\[{\s]*"(term|objects)"\s*:', line) for line in head):
+        return "examples"
+    if mostly(r".*[,;\t]\s*(?i:true|false)$|[^\s]*[,;][01]$", head):
+        return "table"
+    if re.fullmatch(r"[0-9]+ +[0-9]+", head[0]) or mostly(r"(1|0|-1)\s+[0-9]+\s+\S", head[1:]):
+        return "table" if suffix in (".csv", ".tsv") and not re.fullmatch(r"[0-9]+\s+[0-9]+", head[0]) else "abbadingo"
+    return "stamina" if mostly(r"[-+?](\s|$)", head) and suffix not in (".csv", ".tsv") else "table"
+
+
+def _grouped(text: str) -> Dataset:
+    groups: dict[int, tuple[list[int], list[list[Word]]]] = defaultdict(lambda: ([], []))
+    for line, kind, words in _examples(text):
+        groups[kind][0].append(line)
+        groups[kind][1].append(words)
+    examples = [Examples(_TERMS[kind], objects={String: objects}) for kind, (_, objects) in groups.items()]
+    return Dataset(list(examples), np.concatenate([lines for lines, _ in groups.values()]))
+
+
+def _examples(text: str) -> Iterator[tuple[int, int, list[Word]]]:
+    """The line, the kind and the words of each example in JSON Lines."""
+    kinds: dict[str, int] = {}
+    for number, line in listings.numbered(text):
+        try:
+            match json.loads(line):
+                case {"term": str(term), "objects": list(objects), **others} if "pin" not in others:
+                    if term not in kinds:
+                        kinds[term] = _kind(term)
+                    if len(objects) < (needed := 1 + (kinds[term] >= SAME)):
+                        raise InputError(f"{term} needs {needed} or more objects, and has {len(objects)}")
+                    yield number, kinds[term], [word if type(word) is str else _word(word) for word in objects]
+                case _:
+                    raise InputError('expected just a term and a list, as in {"term": "accept[x]", "objects": ["ab"]}')
+        except json.JSONDecodeError as error:
+            raise InputError(f"line {number}: not one JSON object ({error.msg}, column {error.colno})") from None
+        except (AlgebraError, ValueError, RecursionError) as error:
+            raise InputError(f"line {number}: {error}") from None
+
+
+def _kind(text: str) -> int:
+    term = task().algebra.parse(text)
+    kind, arguments = form_of(term)
+    if len(term.variables) < len(arguments):
+        raise InputError(f"the arguments in {text} must be distinct variables")
+    return kind
+
+
+def _word(symbols: Any) -> Word:
+    if not isinstance(symbols, list):
+        raise InputError(f"an object is a string or a list of symbols, not {reprlib.repr(symbols)}")
+    return compact([symbol if type(symbol) is str and symbol else symbol_name(symbol) for symbol in symbols])

@@ -1,0 +1,137 @@
+"""Files that list words: Abbadingo, StaMinA, and tables."""
+
+import csv
+import io
+import re
+import reprlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from algebra import InputError
+from instantiations.regular.words import Word, compact
+
+Row = tuple[int, Word, bool | None]  # a line, its word, and its label if it has one
+
+_ABBADINGO = {"1": True, "0": False, "-1": None}
+_STAMINA = {"+": True, "-": False, "?": None}
+_LABELS: dict[str, bool | None] = {
+    **dict.fromkeys(("1", "1.0", "true", "yes"), True),
+    **dict.fromkeys(("0", "0.0", "false", "no"), False),
+    **dict.fromkeys(("", "?"), None),
+}
+_WORD_COLUMN = re.compile(r"(word|string|sequence|trace|input|text)s?")
+_LABEL_COLUMN = re.compile(r"labels?|class|accept(s|ed|ing)?|target|output|result")
+_SEPARATORS = "\t,;|"
+_HEAD = 20  # rows in which a header or a separator is looked for
+
+
+def numbered(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank."""
+    return ((number, line) for number, line in enumerate(text.split("\n"), 1) if line and not line.isspace())
+
+
+def abbadingo(text: str) -> Iterator[Row]:
+    lines = numbered(text)
+    top, header = next(lines)
+    if not (sizes := re.fullmatch(r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s*", header)):
+        raise InputError(f"line {top}: an Abbadingo file begins with `count alphabet_size`, not {reprlib.repr(header)}")
+    count, size, seen = int(sizes[1]), int(sizes[2]), 0
+    alphabet: set[str] = set()
+    for seen, (number, line) in enumerate(lines, 1):
+        label, *rest = line.split()
+        symbols = rest[1:]
+        if label not in _ABBADINGO or not rest or not re.fullmatch("[0-9]{1,18}", rest[0]):
+            raise InputError(f"line {number}: expected a label (1, 0 or -1) and a length, not {reprlib.repr(line)}")
+        if int(rest[0]) != len(symbols):
+            raise InputError(f"line {number}: the length is given as {rest[0]}, but {len(symbols)} symbols follow")
+        alphabet.update(symbols)
+        if len(alphabet) > size:
+            raise InputError(
+                f"line {number}: this makes {len(alphabet)} symbols, but the header on line {top} says {size}"
+            )
+        if seen > count:
+            raise InputError(f"line {number}: this is string {seen}, but the header on line {top} says {count}")
+        yield number, compact(symbols), _ABBADINGO[label]
+    if seen < count:
+        raise InputError(f"line {top}: the header says {count} strings, but the file has {seen}")
+
+
+def stamina(text: str) -> Iterator[Row]:
+    for number, line in numbered(text):
+        sign, *symbols = line.split()
+        if sign not in _STAMINA:
+            raise InputError(
+                f"line {number}: a StaMinA line begins with +, - or ? and a space, not {reprlib.repr(sign)}"
+            )
+        yield number, compact(symbols), _STAMINA[sign]
+
+
+class _Columns(NamedTuple):
+    skipped: int  # rows, down to the header
+    word: int
+    label: int | None
+    width: int
+
+
+def table(text: str) -> Iterator[Row]:
+    """A column of words, with or without one of labels."""
+    rows = _cells(text)
+    columns = _columns(rows)
+    for number, cells in rows[columns.skipped :]:
+        if len(cells) <= max(columns.word, columns.label or 0) or any(cell.strip() for cell in cells[columns.width :]):
+            wanted = "one word" if columns.width == 1 else f"{columns.width} cells, with a word and a label"
+            raise InputError(f"line {number}: expected {wanted}, not {reprlib.repr(cells)}")
+        label = "" if columns.label is None else cells[columns.label].strip()
+        if label.lower() not in _LABELS:
+            raise InputError(f"line {number}: a label is 1, 0, true or false, not {reprlib.repr(label)}")
+        yield number, cells[columns.word], _LABELS[label.lower()]
+
+
+def _cells(text: str) -> list[tuple[int, list[str]]]:
+    """The rows that are not empty, split at the separator that sets off the most labels or names of columns."""
+    head = [line for (_, line), _ in zip(numbered(text), range(_HEAD), strict=False)]
+
+    def merit(separator: str) -> tuple[int, bool]:
+        split = [[_name(cell) for cell in line.split(separator)] for line in head if separator in line]
+        marked = sum(any(_LABELS.get(c) is not None or _WORD_COLUMN.fullmatch(c) for c in row) for row in split)
+        return marked, len(split) == len(head)
+
+    separator = max(_SEPARATORS, key=merit)
+    reader = csv.reader(io.StringIO(text), delimiter=separator if any(merit(separator)) else "\t", strict=True)
+    limit, rows, line = csv.field_size_limit(max(len(text), csv.field_size_limit())), [], 1
+    try:
+        for cells in reader:
+            if cells == [""] or any(cell.strip() for cell in cells):  # a quoted empty word is not an empty row
+                rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {line}: its quotes do not pair up ({error})") from None
+    finally:
+        csv.field_size_limit(limit)
+    return rows
+
+
+def _columns(rows: list[tuple[int, list[str]]]) -> _Columns:
+    for skipped, (_, cells) in enumerate(rows[:_HEAD], 1):
+        names = [_name(cell) for cell in cells]
+        if len(names) > 1 and any(_LABELS.get(name) is not None for name in names[1:]):
+            break  # the data have begun
+        word, label = (
+            next((place for place, name in enumerate(names) if column.fullmatch(name)), None)
+            for column in (_WORD_COLUMN, _LABEL_COLUMN)
+        )
+        if word is not None and (label is not None or skipped == 1):
+            other = 1 if label is None and word == 0 and len(names) == 2 else label
+            return _Columns(skipped, word, other, len(names))
+        if label is not None and len(names) == 2:
+            return _Columns(skipped, 1 - label, label, 2)
+    if all(len(cells) == 1 for _, cells in rows[:_HEAD]):
+        return _Columns(0, 0, None, 1)
+    # Other names make a header only if they cannot be a word with a mistyped label.
+    first = rows[0][1]
+    unlabelled = len(first) == 2 and _name(first[1]) not in _LABELS and len(rows) > 1
+    return _Columns(unlabelled and not set(first[0]) <= set("".join(cells[0] for _, cells in rows[1:])), 0, 1, 2)
+
+
+def _name(cell: str) -> str:
+    return cell.strip(' "').lower()

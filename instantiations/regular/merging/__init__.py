@@ -1,0 +1,1 @@
+"""State merging: one fold, and the strategies that drive it."""

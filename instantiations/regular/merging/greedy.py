@@ -1,0 +1,215 @@
+"""RPNI and EDSM: merge without ever going back."""
+
+import math
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from instantiations.regular.compiled import kernel, signed
+from instantiations.regular.merging.fold import (
+    APART,
+    DEPTH,
+    ENTRY,
+    FAILED,
+    PROMOTE,
+    REDS,
+    TOP,
+    WORK,
+    Fold,
+    decide,
+    finish,
+    heir,
+    list_blues,
+    merge,
+    score,
+    start,
+    undo,
+)
+from instantiations.regular.sketch import Sketch
+
+MAX_SCORES = 1 << 28  # blue times red states; beyond it EDSM hands over to RPNI
+_SLICE = 100_000_000  # pairs visited between two looks at the clock
+_WATCHES = 1 << 21
+_WATCHED = 200  # the most pairs in a trial whose score is kept across merges
+_STALE = -2
+_DONE, _PAUSED, _FULL = range(3)
+_BEST, _CHOICE, _SCORED, _SPARE = range(4)  # the columns of `Scores.rows`
+_ROWS_USED, _ROWS_SPARE, _WATCHES_USED, _OVERRUN = range(4)  # the cells of `Scores.counters`
+
+
+class Scores(NamedTuple):
+    """What EDSM remembers. A failure is for ever, and a score holds until a merge changes a node that it read."""
+
+    table: np.ndarray  # [row of a blue state, red state]: the evidence, FAILED or _STALE
+    rows: np.ndarray  # for each row: its best score and red state, how many reds are up to date; and the spare rows
+    row_of: np.ndarray  # by node, counted from 1
+    first_watch: np.ndarray  # by node
+    watches: np.ndarray  # linked lists of the scores that read a node: the next watch, a row, a red state, the node
+    counters: np.ndarray
+
+
+def rpni(sketch: Sketch) -> Sketch:
+    """Fold the first blue state into the first red one that it fits."""
+    return _first_fits(start(sketch), sketch)
+
+
+def edsm(sketch: Sketch, deadline: float = math.inf) -> tuple[Sketch, bool]:
+    """Promote a blue state that fits no red one, or else make the merge in which the most labels agree.
+
+    Past the deadline RPNI's cheaper rule finishes the job, and the second result is False.
+    """
+    return edsm_from(start(sketch), sketch, deadline)
+
+
+def edsm_from(fold: Fold, sketch: Sketch, deadline: float) -> tuple[Sketch, bool]:
+    """The same after some decisions, which can no longer be retracted."""
+    fold.counters[TOP] = fold.counters[DEPTH] = 0
+    by_node = [np.zeros(len(fold.nodes) // 4, np.int32) for _ in range(2)]
+    table, rows, watches = np.empty((0, 0), np.int32), np.empty((0, 4), np.int32), np.empty((_WATCHES, 4), np.int32)
+    scores = Scores(table, rows, by_node[0], by_node[1], watches, np.array([1, 0, 1, 0]))
+    while (status := _edsm(fold, scores, fold.counters[WORK] + _SLICE)) != _DONE:
+        if status == _FULL:
+            needed = np.array([scores.counters[_ROWS_USED] + list_blues(fold), fold.counters[REDS]])
+            more = np.where(needed > scores.table.shape, needed * 3 // 2 + 16 - scores.table.shape, 0)
+            if np.prod(scores.table.shape + more) > MAX_SCORES:
+                return _first_fits(fold, sketch), False
+            table = np.pad(scores.table, [(0, more[0]), (0, more[1])], constant_values=_STALE)
+            scores = scores._replace(table=table, rows=np.pad(scores.rows, [(0, more[0]), (0, 0)]))
+        elif time.monotonic() > deadline:
+            return _first_fits(fold, sketch), False
+    return finish(fold, sketch), True
+
+
+def _first_fits(fold: Fold, sketch: Sketch) -> Sketch:
+    while _rpni(fold, fold.counters[WORK] + _SLICE) != _DONE:
+        pass  # back in Python, an interrupt is noticed
+    return finish(fold, sketch)
+
+
+@kernel
+def _rpni(fold: Fold, pause: int) -> int:
+    while list_blues(fold):
+        if fold.counters[WORK] > pause:
+            return _PAUSED
+        slot, choice = signed(fold.blues[0, 0]), signed(PROMOTE)
+        for red in range(fold.counters[REDS]):
+            if score(fold, slot, red) != FAILED:
+                choice = red
+                break
+        decide(fold, slot, choice)
+        fold.counters[TOP] = fold.counters[DEPTH] = 0
+    return _DONE
+
+
+@kernel
+def _edsm(fold: Fold, scores: Scores, pause: int) -> int:
+    rows, counters = scores.rows, scores.counters
+    while True:
+        count = list_blues(fold)
+        if not count:
+            return _DONE
+        if counters[_ROWS_USED] + count > len(rows) or fold.counters[REDS] > scores.table.shape[1]:
+            return _FULL
+        best, slot, chosen = signed(FAILED), signed(0), signed(0)
+        for place in range(count):
+            blue = signed(fold.blues[0, place])
+            node = heir(fold.nodes, fold.nodes[blue]) >> 2
+            if not scores.row_of[node]:
+                scores.row_of[node] = _new_row(scores)
+            row = signed(scores.row_of[node])
+            if rows[row, _SCORED] < fold.counters[REDS]:
+                if fold.counters[WORK] > pause:
+                    return _PAUSED
+                _refresh(fold, scores, blue, row)
+            if rows[row, _BEST] > best or rows[row, _BEST] == FAILED:
+                best, slot, chosen = rows[row, _BEST], blue, row
+                if best == FAILED:
+                    break
+        fold.counters[WORK] += count
+        decide(fold, slot, PROMOTE if best == FAILED else signed(rows[chosen, _CHOICE]))
+        rows[counters[_ROWS_SPARE], _SPARE] = chosen
+        counters[_ROWS_SPARE] += 1
+        if best != FAILED:
+            _expire(fold, scores)
+        fold.counters[TOP] = fold.counters[DEPTH] = 0
+
+
+@kernel
+def _new_row(scores: Scores) -> int:
+    counters = scores.counters
+    if counters[_ROWS_SPARE]:
+        counters[_ROWS_SPARE] -= 1
+        row = signed(scores.rows[counters[_ROWS_SPARE], _SPARE])
+    else:
+        row = counters[_ROWS_USED]
+        counters[_ROWS_USED] += 1
+    scores.rows[row, _SCORED] = 0
+    for red in range(scores.table.shape[1]):
+        scores.table[row, red] = _STALE
+    return row
+
+
+@kernel
+def _refresh(fold: Fold, scores: Scores, slot: int, row: int) -> None:
+    """Bring a blue state's scores up to date."""
+    table, rows = scores.table, scores.rows
+    if not rows[row, _SCORED]:
+        rows[row, _BEST] = FAILED
+    for red in range(rows[row, _SCORED], fold.counters[REDS]):
+        if table[row, red] == _STALE:
+            table[row, red] = merge(fold, slot, red)
+            if table[row, red] != FAILED:
+                _watch(fold, scores, row, red)
+            undo(fold, signed(0))
+        if table[row, red] > rows[row, _BEST]:
+            rows[row, _BEST], rows[row, _CHOICE] = table[row, red], red
+    rows[row, _SCORED] = fold.counters[REDS]
+
+
+@kernel
+def _watch(fold: Fold, scores: Scores, row: int, red: int) -> None:
+    """Tie a score to the nodes in the log. A long trial is tied to node 0 instead, which every merge changes."""
+    watches, used, pairs = scores.watches, scores.counters[_WATCHES_USED], fold.counters[TOP] // ENTRY
+    if used + 2 * _WATCHED > len(watches):
+        scores.counters[_OVERRUN] = 1
+        return
+    for number in range(2, 2 * pairs if pairs <= _WATCHED else 3):
+        node = signed(fold.log[(number >> 1) * ENTRY + (number & 1)]) >> 2 if pairs <= _WATCHED else 0
+        watches[used, 0], watches[used, 1], watches[used, 2], watches[used, 3] = (
+            scores.first_watch[node],
+            row,
+            red,
+            node,
+        )
+        scores.first_watch[node] = used
+        used += 1
+    scores.counters[_WATCHES_USED] = used
+
+
+@kernel
+def _expire(fold: Fold, scores: Scores) -> None:
+    """Forget the scores that read a node which the merge in the log has changed; or all, if watches ran out."""
+    table, watches, log, nodes = scores.table, scores.watches, fold.log, fold.nodes
+    if scores.counters[_OVERRUN]:
+        for watch in range(1, scores.counters[_WATCHES_USED]):
+            scores.first_watch[watches[watch, 3]] = 0
+        for row in range(scores.counters[_ROWS_USED]):
+            scores.rows[row, _SCORED] = 0
+            for red in range(fold.counters[REDS]):
+                if table[row, red] != FAILED:
+                    table[row, red] = _STALE
+        scores.counters[_WATCHES_USED], scores.counters[_OVERRUN] = 1, 0
+        return
+    for top in range(0, fold.counters[TOP], ENTRY):
+        stays, changed = log[top], log[top + 5] & APART != 0
+        for cell in range(3):
+            changed |= nodes[stays + cell] != log[top + 2 + cell]
+        for side in range(0 if changed and top else 1, 2):
+            node = log[top + side] >> 2
+            watch, scores.first_watch[node] = scores.first_watch[node], 0
+            while watch:
+                row, red = watches[watch, 1], watches[watch, 2]
+                if table[row, red] >= 0:
+                    table[row, red], scores.rows[row, _SCORED] = _STALE, 0
+                watch = watches[watch, 0]

@@ -1,0 +1,151 @@
+"""Drawings of automata, with matplotlib alone."""
+
+import io
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from algebra import InputError, LimitError, write_atomically
+from instantiations.regular.automata.dfa import DFA
+
+MAX_STATES = 200
+MAX_ARROWS = 2_000
+_NOTEBOOK_STATES = 40
+_FORMATS = (".svg", ".png", ".pdf")
+_RADIUS, _INK, _FILL = 0.2, "#263238", "#dcebf7"  # lengths are in inches, and points are complex numbers
+_BENDS = (0.0, 0.14, -0.14, 0.25, -0.25, 0.38, -0.38, 0.55, -0.55)
+_ALONG = np.linspace(0, 1, 81)
+
+
+def check_format(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in _FORMATS:
+        raise InputError(f"cannot draw to {path}: the name must end in {', '.join(_FORMATS)}")
+
+
+def draw(dfa: DFA, path: str | os.PathLike[str] | None = None) -> Any:
+    if path is not None:
+        check_format(path)
+    figure = _figure(dfa)
+    if path is not None:
+        write_atomically(path, _rendered(figure, Path(path).suffix.lower()[1:]))
+    return figure
+
+
+def notebook_svg(dfa: DFA) -> str | None:
+    """None where a picture would be a tangle, so that the notebook shows the summary."""
+    return _rendered(_figure(dfa), "svg").decode() if dfa.states <= _NOTEBOOK_STATES else None
+
+
+def _rendered(figure: Any, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind, dpi=min(150, 6000 / max(figure.get_size_inches())), bbox_inches="tight")
+    return buffer.getvalue()
+
+
+def _figure(dfa: DFA) -> Any:
+    from matplotlib.figure import Figure
+    from matplotlib.patches import Circle, FancyArrowPatch
+
+    arrows = defaultdict(list)
+    for source, row in dfa.transitions.items() if dfa.states <= MAX_STATES else ():
+        for symbol, target in row.items():
+            arrows[source, target].append(symbol)
+    if dfa.states > MAX_STATES or len(arrows) > MAX_ARROWS:
+        raise LimitError(f"a drawing has at most {MAX_STATES} states and {MAX_ARROWS:,} arrows; write DOT instead")
+    labels = {pair: _label(symbols) for pair, symbols in arrows.items()}
+    places = _layout(dfa.states, list(arrows)) * (1.15 + 0.04 * max(map(len, labels.values()), default=0))
+    curves = _curves(places, list(arrows))
+    figure = Figure()
+    axes = figure.add_axes((0, 0, 1, 1), aspect="equal")
+    axes.set_axis_off()
+    text: dict[str, Any] = {"ha": "center", "va": "center", "color": _INK, "parse_math": False, "usetex": False}
+    for state, place in enumerate(places):
+        for radius in (_RADIUS, 0.8 * _RADIUS)[: 1 + dfa.accepting[state]]:
+            fill = _FILL if dfa.accepting[state] else "white"
+            axes.add_patch(Circle(_xy(place), radius, facecolor=fill, edgecolor=_INK, zorder=3))
+        axes.text(*_xy(place), str(state), fontsize=9, zorder=4, **text)
+    for pair, curve in curves.items():
+        axes.plot(curve.real[:-1], curve.imag[:-1], color=_INK, linewidth=0.9)
+        head: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 11, "shrinkA": 0, "shrinkB": 0, "linewidth": 0.5}
+        tail = curve[-1] + 0.07 * np.exp(
+            1j * np.angle(curve[np.argmin(abs(abs(curve - curve[-1])[-20:] - 0.07)) - 20] - curve[-1])
+        )
+        axes.add_patch(FancyArrowPatch(_xy(tail), _xy(curve[-1]), color=_INK, **head))
+        if pair in labels:
+            spot = curve[len(curve) // 2 if pair[0] == pair[1] else len(curve) * 2 // 5]
+            box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+            axes.text(*_xy(spot), labels[pair], fontsize=9, bbox=box, zorder=5, **text)
+    points = np.concatenate([places, *curves.values()])
+    (left, right), (low, high) = ((part.min() - 0.3, part.max() + 0.3) for part in (points.real, points.imag))
+    axes.set(xlim=(left, right), ylim=(low, high))
+    figure.set_size_inches(right - left, high - low)
+    return figure
+
+
+def _layout(states: int, arrows: list[tuple[int, int]]) -> np.ndarray:
+    """Distances on the page follow those in the graph, with the start on the left."""
+    import networkx
+
+    graph = networkx.empty_graph(states)
+    graph.add_edges_from(pair for pair in arrows if pair[0] != pair[1])
+    graph.add_edges_from([(0, min(part)) for part in networkx.connected_components(graph) if 0 not in part])
+    if states < 3:
+        return np.arange(states, dtype=complex)
+    found = networkx.kamada_kawai_layout(graph)
+    places = np.array([complex(*found[state]) for state in range(states)])
+    places -= places.mean()
+    places *= np.exp(-0.5j * np.angle((places**2).sum()))  # the long axis lies flat
+    places *= -1 if places[0].real > 0 else 1
+    gaps = abs(places[:, None] - places) + np.diag(np.full(states, np.inf))
+    return places / max(np.quantile(gaps.min(axis=1), 0.1), 0.02)
+
+
+def _curves(places: np.ndarray, arrows: list[tuple[int, int]]) -> dict[tuple[int, int], np.ndarray]:
+    """Points along each arrow, which bends no more than it must to miss other states. (-1, 0) marks the start."""
+    curves, present = {}, set(arrows)
+    taken: dict[int, list[float]] = defaultdict(list)  # the directions in which arrows meet each state
+    for source, target in arrows:
+        if source != target:
+            begin, end, others = places[source], places[target], np.delete(places, [source, target])
+            bends = [bend for bend in _BENDS if bend > 0 or (target, source) not in present]
+            options = [begin + (end - begin) * (_ALONG + 2j * bend * _ALONG * (1 - _ALONG)) for bend in bends]
+            curve = max(options, key=lambda curve: abs(curve[:, None] - others).min(initial=1.7 * _RADIUS))
+            curves[source, target] = curve = _outside(curve, begin, end)
+            taken[source].append(np.angle(curve[0] - begin))
+            taken[target].append(np.angle(curve[-1] - end))
+    heading = _free_direction(taken[0], np.pi)
+    curves[-1, 0] = places[0] + heading * _RADIUS * (2.7 - 1.7 * _ALONG)
+    for state in (source for source, target in arrows if source == target):
+        centre, heading = places[state], _free_direction(taken[state], np.pi / 2)
+        ring = centre + heading * _RADIUS * (1.4 - 0.8 * np.exp(2j * np.pi * _ALONG))
+        curves[state, state] = _outside(ring, centre, centre)
+    return curves
+
+
+def _outside(curve: np.ndarray, begin: complex, end: complex) -> np.ndarray:
+    """The part of a curve between the rims of two states."""
+    fine = np.interp(np.linspace(0, 1, 2000), _ALONG, curve)
+    clear = fine[(abs(fine - begin) >= _RADIUS) & (abs(fine - end) >= _RADIUS)]
+    clear = clear if len(clear) else fine
+    return clear[np.round(_ALONG * (len(clear) - 1)).astype(int)]
+
+
+def _free_direction(taken: list[float], preferred: float) -> complex:
+    """The direction nearest the preferred one that keeps clear of those taken. It is then taken too."""
+    turns = preferred + np.pi / 12 * np.array(sorted(range(-12, 12), key=abs))
+    clearance = abs(np.angle(np.exp(1j * (turns[:, None] - taken)))).min(axis=1, initial=1.3)
+    taken.append(turns[clearance.argmax()])
+    return np.exp(1j * taken[-1])
+
+
+def _label(symbols: list[str]) -> str:
+    shown = [symbol if symbol.isprintable() and symbol.strip(" ,") == symbol else repr(symbol) for symbol in symbols]
+    shown = [symbol if len(symbol) <= 24 else symbol[:23] + "…" for symbol in shown]
+    return ", ".join(shown) if len(shown) <= 5 else f"{', '.join(shown[:3])} +{len(shown) - 3} more"
+
+
+def _xy(point: complex) -> tuple[float, float]:
+    return point.real, point.imag

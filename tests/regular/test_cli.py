@@ -1,0 +1,97 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from instantiations import regular
+from instantiations.cli import main
+from instantiations.regular import DFA, load, read_dfa, task
+from instantiations.regular.cli import Method
+from instantiations.regular.family import METHODS
+from tests.regular.drawn import all_words
+
+STORED = Path(__file__).parent / "stored" / "ab_star.talg"
+WORDS = all_words("ab", 5)
+
+
+@pytest.fixture
+def talg(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("even.csv").write_text("".join(f"{word},{word.count('a') % 2 == 0}\n" for word in WORDS))
+
+    def run(command):
+        with pytest.raises(SystemExit) as exited:
+            main(["regular", *command.split()])
+        return exited.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize("method", ["", "--method rpni", "--method edsm", "--method search", "--method exact"])
+def test_fit_then_predict(talg, method):
+    status, out, _ = talg(f"fit even.csv {method} --seconds 30 --seed 1 --out model --dot a.dot --json")
+    assert (status, json.loads(out)["states"]) == (0, 2)
+    assert load("model") == read_dfa("a.dot") == DFA.from_regex("(b|ab*a)*")
+    Path("new").write_text("? a a b a a b b\n?\n? a\n? c\n")
+    for model in ("model", "a.dot"):
+        status, out, notes = talg(f"predict {model} new")
+        assert (status, out) == (0, "1\n1\n0\n0\n") and "'c'" in notes
+    assert json.loads(talg("predict model even.csv --json")[1])["accuracy"] == 1
+
+
+def test_demo(talg):
+    status, out, _ = talg("demo --json --draw a.svg")
+    facts = json.loads(out)
+    assert status == 0 and facts["test_accuracy"] > 0.98 and Path("a.svg").exists()
+    assert DFA.from_regex(facts["completion_language"]) == DFA.from_regex("(ab)*")
+
+
+def test_contradictions_exit_with_1_and_name_their_lines(talg):
+    Path("both.csv").write_text("word,label\nab,0\nb,1\n\nab,1\n")
+    status, out, error = talg("fit both.csv --out model")
+    assert (status, out) == (1, "") and "'ab'" in error and "line 2" in error and "line 5" in error
+    rows = [("not[accept[x]]", ["aa"]), ("accept[x]", ["b"]), ("equiv[x, y]", ["", "a"]), ("accept[x]", [""])]
+    Path("set.jsonl").write_text("\n".join(json.dumps({"term": term, "objects": words}) for term, words in rows))
+    status, _, error = talg("fit set.jsonl")
+    assert status == 1 and [line.split(":")[0][-1] for line in error.splitlines()[1:]] == ["4", "3", "1"]
+    assert not Path("model").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "fit missing",
+        "fit even.csv --method best",
+        "fit even.csv --seconds nan",
+        "fit even.csv --out even.csv",
+        "fit even.csv --out a --dot a",
+        "fit even.csv --draw a.doc",
+        "predict even.csv even.csv",
+    ],
+)
+def test_bad_input_exits_with_2(talg, command):
+    status, out, error = talg(command)
+    assert (status, out) == (2, "") and error and "Traceback" not in error
+
+
+def test_a_model_from_the_first_release_loads():
+    assert load(STORED) == DFA.from_regex("(ab)*")
+    assert task().load(STORED).algebra["equiv"]("a", "aba")
+
+
+def test_the_listed_names_exist():
+    assert tuple(Method) == METHODS
+    assert all(getattr(regular, name) is not None for name in regular.__all__)
+
+
+def test_nothing_heavy_is_loaded(talg):
+    program = """if True:
+        import sys
+        from instantiations.regular.cli import app
+        assert not {"numpy", "algebra"} & set(sys.modules)
+        app(["fit", "even.csv", "--out", "model"], standalone_mode=False)
+        app(["predict", "model", "even.csv"], standalone_mode=False)
+        assert not {"torch", "matplotlib", "networkx"} & set(sys.modules)"""
+    subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)

@@ -1,0 +1,106 @@
+import pytest
+
+from algebra import InputError
+from instantiations.regular import (
+    DFA,
+    automaton,
+    read_dfa,
+    read_examples,
+    read_words,
+    sufficient_examples,
+    task,
+    write_examples,
+)
+
+SAME_WORDS = {
+    "abbadingo": "3 2\n1 0\n0 2 0 1\n1 3 0 0 1 \n",
+    "abbadingo with tabs": "3\t2\r\n1\t0\r\n\r\n0\t2\t0\t1\r\n1\t3\t0\t0\t1\r\n",
+    "stamina": "+\n- 0 1\n+ 0 0 1",
+    "csv": ",1\n01,0\n001,1\n",
+    "tsv": "\tTRUE\n01\tfalse\n001\tTrue\n",
+    "tsv of digits": "\t1\n01\t0\n001\t1\n",
+    "header": "\ufeffword,label\n,1\n01,0\n001,1\n",
+    "other names": "Wort;Klasse\n;1\n01;0\n001;1\n",
+    "title, empty rows, swapped": "My words\n\nLabel,Word\n1,\n,\n0,01\n1,001\n",
+    "more columns": 'id,string,accepted,note\n7,"",true,\n8,01,false,"a, b"\n9,001,true,\n',
+    "examples": '{"term": "accept[x]", "objects": [""]}\n{"term": "not[accept[x]]", "objects": [["0", "1"]]}\n'
+    '{"objects": ["001"], "term": "accept[w]"}\n',
+}
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(text, name="words.txt"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize("name", SAME_WORDS)
+def test_each_format_is_recognised(name, written):
+    path = written(SAME_WORDS[name])
+    assert read_words(path) == (["", "01", "001"], [True, False, True])
+    assert automaton(task().fit(read_examples(path))).accepts(["", "01", "001"]).tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("text", ["2 2\n-1 0\n-1 2 a b\n", "?\n? a b\n", '""\nab\n', 'word\n""\nab\n', ",?\nab,\n"])
+def test_words_need_no_labels_until_learning(text, written):
+    assert read_words(written(text)) == (["", "ab"], [None, None])
+    with pytest.raises(InputError, match="none of its 2 words has a label"):
+        read_examples(written(text))
+
+
+def test_symbols_and_long_words_stay_whole(written):
+    assert read_words(written('+ 10 a"b a|b <C-v>\n'))[0] == [("10", 'a"b', "a|b", "<C-v>")]
+    assert read_words(written("ab" * 100_000 + ",1\n"))[0] == ["ab" * 100_000]
+    assert read_words(written('"a,b",1\n a,0\nNA,1\n'))[0] == ["a,b", " a", "NA"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("3 2\n1 0\n0 1 1\n", "line 1: the header says 3 strings, but the file has 2"),
+        ("1 2\n1 0\n0 1 1\n", "line 3: this is string 2, but the header on line 1 says 1"),
+        ("2 2\n1 2 0 1\n0 1 2\n", "line 3: this makes 3 symbols"),
+        ("2 2\n1 2 0 1\n\n0 3 1\n", "line 4: the length is given as 3"),
+        ("2 2\n1 2 0 1\n2 1 1\n", "line 3: expected a label"),
+        ("title\n2 2\n1 2 0 1\n0 1 1\n", "line 1: an Abbadingo file begins"),
+        ("+ a\n- b\nb a\n", "line 3: a StaMinA line"),
+        ("ab,1\nba,maybe\n", "line 2: a label is"),
+        ("ab,maybe\nba,1\n", "line 1: a label is"),
+        ("ab,1\nba\n", "line 2: expected 2 cells"),
+        ("ab,1\nb,1,0\n", "line 2: expected 2 cells"),
+        ('ab,1\n"ba,0\nb,1\n', "line 2: its quotes"),
+        ('{"term": "accept[x]", "objects": ["a"]}\n{"term": \n', "line 2: not one JSON object"),
+        ('{"term": "equiv[x, y]", "objects": ["a"]}', "line 1: equiv.* needs 2"),
+        ('{"term": "acept[x]", "objects": ["a"]}', "line 1: .*acept"),
+        ('{"term": "accept[x]", "objects": [7]}', "line 1: an object is"),
+        ('{"term": "accept[x]", "objects": "ab"}', "line 1: expected just a term"),
+        (b"a,1\n\xe9,0\n", "line 2: this is not UTF-8"),
+        ("\n", "the file is empty"),
+    ],
+)
+def test_a_fault_is_named_by_its_line(text, message, written):
+    with pytest.raises(InputError, match=f"words.txt: {message}"):
+        read_examples(written(text))
+
+
+def test_examples_and_graphs_round_trip(tmp_path, written):
+    dfa = DFA.from_regex('(<a"b><0 1>|0)*')
+    write_examples(sufficient_examples(dfa), tmp_path / "set")
+    assert automaton(task().fit(read_examples(tmp_path / "set"))) == dfa
+    assert automaton(task().fit(read_examples(written(dfa.to_dot())))) == dfa
+
+
+def test_real_files_load(data):
+    folder = data / "automata"
+    for path in folder.glob("*/*"):
+        if path.suffix not in (".dot", ".csv"):
+            lines = len(path.read_text("utf-8").splitlines())
+            assert len(read_words(path)[0]) == lines - (path.parent.name in ("abbadingo", "exact"))
+        elif path.suffix == ".dot" and "mealy" not in path.name:
+            assert automaton(task().fit(read_examples(path))) == read_dfa(path)
+    assert read_dfa(folder / "dot/tomita_1.dot") == DFA.from_regex("1*")
+    with pytest.raises(InputError, match="Mealy machine"):
+        read_dfa(folder / "dot/simple_abc_mealy.dot")
