@@ -63,7 +63,7 @@ class Explanation:
 
     def _evaluate(self, term: Term, assignment: Mapping[Var, Any]) -> tuple[dict[Term, Any], dict[Term, int]]:
         """The values outside quantifiers, and for each outermost quantifier the position of the deciding object."""
-        objects, decided, witnesses = self.example.objects, dict[Any, Any](), {}
+        objects, decided, witnesses = self.example.objects, dict[Any, Any](), dict[Term, int]()
         for t in postorder([term], lambda t: () if isinstance(t, Quantified) else t.args):
             if isinstance(t, Quantified) and len(objects.get(t.variable.sort, ())):
                 task = Objective(self._algebra, "max" if t.quantifier == "exists" else "min")

@@ -24,7 +24,7 @@ _MAX_CELL = 120
 _LISTED = 8  # entries of an array that are written out
 _LEAST_SIDE = 8  # of an array that is taken for a picture
 _THUMBNAIL = 48
-_CELL_STYLE = "text-align:left;vertical-align:middle;white-space:pre;padding:2px 10px"
+_CELL_STYLE = "text-align:left;vertical-align:middle;white-space:pre-wrap;padding:2px 10px"
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "mod": "%"}
 
 

@@ -93,7 +93,7 @@ class TreeGrammar:
         if sizes is None and max_depth is None:
             return math.inf
         census = self._census(False, max_depth, sizes)
-        return sum(map(census.weight, [0] if sizes is None else sizes))
+        return sum(census.weights([0] if sizes is None else sizes))
 
     def terms(
         self, *, size: int | None = None, max_size: int | None = None, max_depth: int | None = None
@@ -131,12 +131,12 @@ class TreeGrammar:
             raise InputError("the grammar has infinitely many terms, so sampling needs size, max_size or max_depth")
         weighted = any(rule.weight != 1 for rule in self.rules) if weighted is None else weighted
         census, listed = self._census(weighted, max_depth, sizes), [0] if sizes is None else sizes
-        bounds = [0, *itertools.accumulate(map(census.weight, listed))]
+        bounds = [0, *itertools.accumulate(census.weights(listed))]
         if not bounds[-1]:
             raise InputError("the grammar has no term" + " within these bounds" * (not self.empty))
         draw, terms = random.Random(int(seed)), []
         for _ in range(count):
-            point = Decimal(draw.random()) * bounds[-1] if weighted else draw.randrange(bounds[-1])
+            point: Any = Decimal(draw.random()) * bounds[-1] if weighted else draw.randrange(bounds[-1])
             place = bisect.bisect(bounds, point) - 1
             terms.append(self._typed(census.term(listed[place], draw if weighted else point - bounds[place])))
         return terms

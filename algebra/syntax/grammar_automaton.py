@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class Production(NamedTuple):
     args: tuple[Term, ...]
 
 
-def head(term: Term) -> Hashable:
+def head(term: Term) -> object:
     """What stands at the root. A literal is the same in a sort and in a wider one, as it is in text."""
     if isinstance(term, Const):
         return type(term.value), term.value, list(term.sort.lineage())[-1]
@@ -79,7 +79,7 @@ class Automaton:
         return sides
 
     @cached_property
-    def by_head(self) -> dict[Hashable, list[tuple[Term, Production]]]:
+    def by_head(self) -> dict[object, list[tuple[Term, Production]]]:
         """Each head with the states and productions that have it."""
         found = defaultdict(list)
         for state, productions in self.productions.items():

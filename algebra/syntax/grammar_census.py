@@ -19,6 +19,7 @@ MAX_WORK = 30_000_000  # products of small numbers; one of long numbers counts a
 MAX_NODES = 1_000_000
 _BITS_AS_SMALL = 1000
 _KEPT = 4096  # subterms of a kind with no more members than this are built once
+_TOO_MANY = "there are too many terms under this bound to count; lower the size or the depth"
 
 _Cell = tuple[Item, int, int]  # an item, a size and a layer
 
@@ -41,11 +42,16 @@ class Census:
     def weight(self, size: int) -> Any:
         """That of the start's terms of this size."""
         while self._next_size <= size:
+            if self._work * max(size, 1) > MAX_WORK * max(self._next_size, 1):  # no size is cheaper than a smaller one
+                raise LimitError(_TOO_MANY)
             for layer, item in itertools.product(range(len(self._layers)), self.items):
                 if weight := sum(self._weigh((item, self._next_size, layer))[0]):
                     self._layers[layer][item][self._next_size] = weight
             self._next_size += 1
         return self._layers[-1][self.items[-1]].get(size, 0)
+
+    def weights(self, sizes: Sequence[int]) -> list[Any]:
+        return [self.weight(size) for size in reversed(sizes)][::-1]  # the largest first, to be refused early
 
     def _weigh(self, cell: _Cell) -> tuple[list[Any], list[tuple[_Cell, ...]]]:
         """The ways to make a member, each with its weight and the cells that it draws on."""
@@ -76,7 +82,7 @@ class Census:
     def _spend(self, work: int) -> None:
         self._work += work
         if self.spent:
-            raise LimitError("there are too many terms under this bound to count; lower the size or the depth")
+            raise LimitError(_TOO_MANY)
 
     def term(self, size: int, choice: int | random.Random) -> Term:
         """The term of this size with the rank `choice`, or one drawn by weight."""

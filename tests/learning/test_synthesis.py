@@ -292,3 +292,35 @@ def test_no_lawful_term_in_time_is_not_called_unsatisfiable():
     algebra, f = template("E -> add[E, 1] | a")
     with pytest.raises(LimitError, match="unfinished"):
         Task(algebra).fit(pinned(f, operator.add, [(1, 2)]), laws=laws.commutative(f), seconds=0.2)
+
+
+def test_many_examples_are_scouted_on_a_sample_and_judged_on_all():
+    algebra, f = template()
+    numbers = np.random.default_rng(0).integers(1, 99, (30_000, 5))
+    examples = Examples(equal(f(x, y), s), {s: numbers[:, 4] * (numbers[:, 0] + 1)}, {N: numbers})
+    result = Task(algebra).fit(examples)
+    assert (result.value, result.optimal, len(result.values)) == (1, True, 30_000)
+
+
+def test_constants_and_holes_that_no_example_uses():
+    algebra, _ = template()
+    k = algebra.hole("k", [], N, Grammar("E -> add[E, E] | mul[E, E] | 1"))
+    assert Task(algebra.fill(f=max)).fit(Example(equal(k(), 12))).algebra["k"]() == 12
+    assert Task(algebra.fill(k=lambda: 3)).fit(Example(equal(k(), 12))).optimal
+
+
+def test_beside_a_network():
+    import torch
+
+    from algebra import Neural
+
+    algebra, Digit = Algebra(), Sort("Digit", range(3), within=N)
+    for name in ("add", "mul"):
+        algebra.define(name, [N, N], N, getattr(operator, name))
+    f = algebra.hole("f", [Digit, Digit], N, Grammar("E -> add[E, E] | mul[E, E] | a | b", max_size=3))
+    torch.manual_seed(0)
+    digit = algebra.hole("digit", [N], Digit, Neural(torch.nn.Linear(3, 3)))
+    left, right = np.random.default_rng(0).integers(0, 3, (2, 600))
+    codes = 20 * np.eye(3, dtype=np.float32)
+    examples = Examples(equal(f(digit(x), digit(y)), s), {x: codes[left], y: codes[right], s: left * right})
+    assert Task(algebra).fit(examples).chosen["f"] == "mul[a, b]"

@@ -25,6 +25,11 @@ CHUNK_CELLS = 1 << 17  # values at a time, which keeps arrays in the cache
 _MAX_CHUNK = 4096
 _BATCH = 2048
 _BATCH_CHUNKS = 64
+_SYMMETRIC = {
+    (("arg", 0), ("arg", 1), (name, *order))
+    for name in ("add", "mul", "and", "or", "xor", "eq", "ne")
+    for order in ((0, 1), (1, 0))
+}
 _BYTES_A_TERM = 140
 _BYTES_AN_OBJECT = 150
 
@@ -127,7 +132,7 @@ class Bank:
         own = [(number, production) for number, (left, production) in enumerate(self._productions) if left is state]
         ways = [(number, shelves) for number, (_, args) in own for shelves in self._splits(args, self.size - 1)]
         for number, shelves in sorted(ways, key=lambda way: math.prod(shelf.count for shelf in way[1])):
-            count = math.prod(shelf.count for shelf in shelves)
+            count = 0 if self._is_mirror(number, shelves) else math.prod(shelf.count for shelf in shelves)
             for first in range(0, count, step):
                 rest, picks = np.arange(first, min(first + step, count)), []
                 terms = Terms(np.full(len(rest), number, np.int32), np.full((len(rest), self._arity), -1, np.int32))
@@ -144,6 +149,16 @@ class Bank:
                 new = self._unseen(state, values)
                 yield terms[new], Matrix.of(list(values.take(new).pieces()))
 
+    def _is_mirror(self, number: int, shelves: Sequence[_Shelf]) -> bool:
+        """Whether these terms are those of the same shelves in the other order, by the arithmetic of whole numbers."""
+        shape, states = self._productions[number][1]
+        if not self.points or len(states) != 2 or states[0] is not states[1] or shelves[0].first <= shelves[1].first:
+            return False
+        assert isinstance(shape, Apply)
+        trace = self.algebra.operator(shape).trace
+        types = {block.values.dtype.kind for shelf in shelves if shelf.values for block in shelf.values.blocks}
+        return types in ({"i"}, {"b"}) and trace is not None and trace.steps in _SYMMETRIC
+
     def _splits(self, states: Sequence[Term], size: int) -> list[tuple[_Shelf, ...]]:
         """Each way to take a shelf of each state, with this size in all."""
         ways: list[tuple[int, tuple[_Shelf, ...]]] = [(size, ())]
@@ -157,7 +172,7 @@ class Bank:
         seen, new = self._seen[state], []
         for places, block in values.pieces():
             if block.defined is not None:  # whatever is built on an undefined term is undefined
-                usable = block.defined[:, : self.points.required].all(axis=1)
+                usable = np.flatnonzero(block.defined[:, : self.points.required].all(axis=1))
                 places, block = places[usable], block.rows(usable)
             firsts = dict(zip(self._fingerprints(block)[::-1], places[::-1].tolist(), strict=True))
             new += [place for key, place in firsts.items() if key not in seen]

@@ -25,7 +25,7 @@ from algebra.syntax.grammar_text import rule_trees
 from algebra.syntax.printer import write
 from algebra.syntax.terms import Quantified, Symbol, Term, Var
 
-DEFAULT_SECONDS = 15.0
+DEFAULT_SECONDS = 20.0
 MAX_LISTED = 256  # from a grammar without end
 
 
@@ -67,8 +67,10 @@ class Grammar(Family):
             apart = problem.algebra.fill()
             apart.holes = {name: copy.copy(self) for name in apart.holes}
             return solve_discrete(dataclasses.replace(problem, algebra=apart))
-        search = Search(self._space(problem.task.algebra, problem.holes[0]), Contest(problem))
+        space = self._space(problem.task.algebra, problem.holes[0])
         with progress_bar("Searching terms", math.ceil(problem.seconds_left), problem.progress) as advance:
+            search = Search(space, Contest(problem))
+            search.scout(advance)
             search.run(last_stop, advance)
         return _solution(search)
 

@@ -23,7 +23,7 @@ class TermFunction:
         self._algebra, self.hole, self.arguments = algebra, hole, tuple(arguments)
         self.term = Const(term.value, hole.result) if isinstance(term, Const) else term
         subterms = self.term.subterms()
-        self._constants = {t: t.value for t in subterms if isinstance(t, Const)}
+        self._constants: dict[Term, Any] = {t: t.value for t in subterms if isinstance(t, Const)}
         self._operators = {t: algebra.operator(t) for t in subterms if isinstance(t, Apply)}
         # Otherwise the engine reads the function as arithmetic, and can bound it as well as run it on columns.
         self.batched = self._on_columns if arguments and any(op.batched for op in self._operators.values()) else None

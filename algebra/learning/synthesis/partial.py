@@ -66,7 +66,7 @@ class Calculator:
             values.ravel()[cells[same]] = results[index[same]]
             if (other := ~same & (kinds[index] != 0)).any():  # rows that leave machine numbers
                 odd, place = np.unique(cells[other] // values.shape[1], return_inverse=True)
-                objects = np.where(defined[odd], values[odd].astype(object), _UNDEFINED)
+                objects = np.where(defined[odd], values[odd].astype(object), np.array(_UNDEFINED))
                 objects[place, cells[other] % values.shape[1]] = results[index[other]]
                 self.work += _CALL_WORK * objects.size
                 found = _by_type(objects.ravel(), np.arange(objects.size).reshape(objects.shape))

@@ -7,13 +7,15 @@ further in the same time, and proves nothing unless it meets the best total ther
 
 from __future__ import annotations
 
+import dataclasses
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from algebra.errors import OperatorError, brief
+from algebra.engine.corpus import Corpus
+from algebra.errors import InputError, OperatorError, brief
 from algebra.learning.enumeration import Contest
 from algebra.learning.synthesis import points as where
 from algebra.learning.synthesis.bank import Bank, Points
@@ -26,6 +28,7 @@ from algebra.syntax.terms import Symbol, Term, Var
 
 _HASTY_SHARE = 5  # times the work of the thorough enumeration
 _MANY_EXAMPLES = 256
+_SCOUTED = 2000
 _ENTRY_WORK = 200_000
 _WORK_ON_TIES = 100_000_000
 
@@ -80,25 +83,47 @@ class Search:
         alone = alone or (self.problem.ties and self.thorough.points)  # or one function could tie with itself
         self.hasty = None if alone else space.bank(hasty)
 
+    def scout(self, advance: Callable[[str], None]) -> None:
+        """With very many examples each entry is dear, so the first is the winner of a search on a sample of them."""
+        problem, corpus = self.problem, self.problem.corpus
+        if len(corpus) <= 4 * _SCOUTED or self.screen.whole:
+            return
+        rows = np.random.default_rng(problem.seed).choice(len(corpus), _SCOUTED, replace=False)
+        sample = Corpus(problem.task, [corpus[row] for row in rows.tolist()])
+        deadline = time.monotonic() + problem.seconds_left * 2 / 3
+        contest = Contest(dataclasses.replace(problem, corpus=sample, deadline=deadline, ties=False))
+        try:
+            Search(self.space, contest).run(deadline, advance)
+        except InputError:  # the search on all examples will meet it too, and give the example's true number
+            return
+        for filling in contest.winners:
+            self._enter(self.thorough, self._term_of(filling))
+
     def run(self, last_stop: float, advance: Callable[[str], None]) -> None:
         """If the deadline comes before any candidate, it goes on looking for one until the clock says `last_stop`."""
         problem, contest = self.problem, self.contest
         turns = {bank: self._turns(bank) for bank in (self.thorough, self.hasty) if bank}
         tick = time.monotonic() + 1
         late = False  # once the deadline has passed, the screen may have left terms untried
-        while turns and not late and time.monotonic() < (problem.deadline if contest.winners else last_stop):
+        while turns and not late and not self._decided:
+            if time.monotonic() >= (problem.deadline if contest.winners else last_stop):
+                return
             bank = min(turns, key=lambda bank: bank.calculator.work / (_HASTY_SHARE if bank is self.hasty else 1))
             ended = next(turns[bank], True)
             late = bool(contest.winners) and not problem.seconds_left
             if bank is self.thorough and bank.complete and not late:
                 self.size, self.exhausted = bank.size - (not ended), ended
-            if self.exhausted or (self._unbeatable and not self.screen.wants_ties):
+            if self.exhausted:
                 return
             if ended or self._past_ties(bank):
                 del turns[bank]
             while time.monotonic() >= tick:
                 tick += 1
                 advance(f"size {max(self.thorough.size, bank.size)}, best {brief(contest.best)}")
+
+    @property
+    def _decided(self) -> bool:
+        return self._unbeatable and not self.screen.wants_ties
 
     def _past_ties(self, bank: Bank) -> bool:
         """With no bound on size, ties may never end. They are then listed up to the size of the smallest optimum."""
@@ -108,9 +133,12 @@ class Search:
         return not may_end and bank.size > min(map(self.size_of, self.contest.winners))
 
     def size_of(self, filling: Filling) -> int:
+        return self._term_of(filling).size
+
+    def _term_of(self, filling: Filling) -> Term:
         function = filling[self.space.hole.name]
         assert isinstance(function, TermFunction)
-        return function.term.size
+        return function.term
 
     def _turns(self, bank: Bank) -> Iterator[bool]:
         for terms in bank.grow(self.space.max_size):
