@@ -9,6 +9,8 @@ from algebra.learning.neural import Neural
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.result import Result
 from algebra.learning.storage import ModelFile, write_atomically
+from algebra.learning.synthesis.family import Grammar
+from algebra.learning.tables.family import Table
 from algebra.learning.task import Task
 from algebra.learning.training import Training
 from algebra.semantics import reference
@@ -16,8 +18,23 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, Examples, Objects
 from algebra.semantics.families import Choice, Family
 from algebra.semantics.operators import vectorized
+from algebra.semantics.sampling import sample_examples
+from algebra.syntax.grammar import TreeGrammar
 from algebra.syntax.sorts import Bool, Sort, Truth
-from algebra.syntax.terms import Apply, Const, Quantified, Symbol, Term, Var, among, equal, exists, forall, implies
+from algebra.syntax.terms import (
+    Apply,
+    Const,
+    Quantified,
+    Symbol,
+    Term,
+    Var,
+    among,
+    at_most,
+    equal,
+    exists,
+    forall,
+    implies,
+)
 
 __all__ = [
     "Algebra",
@@ -30,6 +47,7 @@ __all__ = [
     "Examples",
     "Family",
     "Found",
+    "Grammar",
     "Grounder",
     "InputError",
     "Lifted",
@@ -46,19 +64,23 @@ __all__ = [
     "Sort",
     "SortError",
     "Symbol",
+    "Table",
     "Task",
     "Term",
     "Training",
+    "TreeGrammar",
     "Truth",
     "Unsatisfiable",
     "Var",
     "among",
+    "at_most",
     "equal",
     "exists",
     "forall",
     "implies",
     "laws",
     "reference",
+    "sample_examples",
     "vectorized",
     "write_atomically",
 ]

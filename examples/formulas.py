@@ -59,5 +59,5 @@ def examples(images, results):
 
 if __name__ == "__main__":
     train, test = ([examples(*part) for part in load(Path(sys.argv[1]), split)] for split in ("train_org", "test"))
-    result = Task(A).fit(train, epochs=8)
+    result = Task(A).fit(train, epochs=12)
     print(f"formulas right: {result.value:.4f} in training, {Task(A).value(test, result.algebra):.4f} in the test")

@@ -61,6 +61,10 @@ class Bags:
     def place(self, row: int) -> str:
         return f"row {row}" if self._places is None else self._places[row]
 
+    def select(self, rows: np.ndarray, *, anchors: bool = True) -> Bags:
+        known = (self.anchor_x, self.anchor_y) if anchors else (None, None)
+        return Bags(self.x[rows], self.s[rows], self.lengths[rows], *known, places=[self.place(row) for row in rows])
+
     def by_size(self) -> Iterator[tuple[int, np.ndarray]]:
         """Each size of bag, with the rows that have it."""
         for size in np.unique(self.lengths).tolist():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any
 
-from algebra import Family, InputError, Lifted, Var
+from algebra import Algebra, Family, InputError, Lifted, Term, Var
 from instantiations.mipll.operators import Operator, function_of
 from instantiations.mipll.template import Template
 
@@ -34,9 +34,12 @@ def _is_set(label: Any) -> bool:
     return isinstance(label, list | tuple | set | frozenset) or getattr(label, "ndim", 0) == 1
 
 
+def over_labels(operator: Operator, size: int, classes: int) -> tuple[Algebra, Term]:
+    """σ(y1, ..., yM) over variables that stand for the labels, and its algebra."""
+    template = Template({"known": operator}, classes, Family(), [size])
+    return template.algebra, template.sigma([Var(f"y{position + 1}", template.Label) for position in range(size)])
+
+
 @functools.lru_cache(maxsize=64)
 def lifted(operator: Operator, size: int, classes: int) -> Lifted:
-    """σ over `size` random labels."""
-    template = Template(operator, classes, Family())
-    labels = [Var(f"y{position + 1}", template.Label) for position in range(size)]
-    return Lifted(template.algebra, template.sigma(labels))
+    return Lifted(*over_labels(operator, size, classes))

@@ -1,8 +1,9 @@
 """The operator σ that turns the hidden labels of a bag into its own."""
 
+import functools
 import inspect
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from algebra import InputError
@@ -27,7 +28,10 @@ def function_of(sigma: Operator) -> Callable[..., Any]:
 
 
 def name_of(sigma: Operator) -> str:
-    return sigma.lower() if isinstance(sigma, str) else getattr(sigma, "__name__", type(sigma).__name__)
+    if isinstance(sigma, str):
+        return sigma.lower()
+    own = getattr(sigma, "__name__", type(sigma).__name__)
+    return next((name for name, function in OPERATORS.items() if function is sigma), own)
 
 
 def is_folded(sigma: Operator, size: int) -> bool:
@@ -47,3 +51,25 @@ def is_folded(sigma: Operator, size: int) -> bool:
             continue
         return count == 2 and not takes_any
     raise InputError(f"the operator {name_of(sigma)}{signature} takes neither two labels nor the {size} of a bag")
+
+
+def with_arity(sigma: Operator, arity: int) -> Callable[..., Any]:
+    """The operator as a function of exactly `arity` labels."""
+    function = function_of(sigma)
+    return (lambda *labels: functools.reduce(function, labels)) if arity != 2 and is_folded(sigma, arity) else function
+
+
+def candidates_of(given: Operator | Iterable[Operator] | Mapping[str, Operator]) -> dict[str, Operator]:
+    """One operator, several, or "auto" for all that have names."""
+    if isinstance(given, str) and given.lower() == "auto":
+        return dict(OPERATORS)
+    if isinstance(given, Mapping):
+        named = dict(given)
+    else:
+        listed: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        named = {name_of(sigma): sigma for sigma in listed}
+        if len(named) < len(listed):
+            raise InputError("two of the operators have one name; give them as a dict by name")
+    if not named:
+        raise InputError("there is no operator to choose from")
+    return {name: function_of(sigma) for name, sigma in named.items()}

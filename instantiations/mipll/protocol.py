@@ -13,9 +13,10 @@ import torch
 
 from algebra import InputError
 from instantiations.mipll.bags import Bags
+from instantiations.mipll.fitting import fit
 from instantiations.mipll.formats import Labelled, read_mnist
 from instantiations.mipll.layer import lifted
-from instantiations.mipll.model import Model, fit
+from instantiations.mipll.model import Model
 from instantiations.mipll.operators import Operator, function_of, is_folded, name_of
 
 
@@ -77,6 +78,8 @@ def run(
     bags: int = 2000,
     bag_size: int = 2,
     candidates: int = 3,
+    anchors: int = 0,
+    find_operator: bool = False,
     seed: int = 0,
     **options: Any,
 ) -> Outcome:
@@ -90,11 +93,15 @@ def run(
         draw_bags((images[rows], labels[rows]), operator, count, bag_size, candidates, classes, rng)
         for rows, count in zip(parts, (bags, max(bags // 4, 1)), strict=True)
     )
+    known = parts[0][:anchors]
+    training = Bags(training.x, training.s, anchor_x=images[known], anchor_y=labels[known])
     began = time.perf_counter()
-    model = fit(training, operator, classes=classes, validation=validation, seed=seed, **options)
+    model = fit(
+        training, "auto" if find_operator else operator, classes=classes, validation=validation, seed=seed, **options
+    )
     seconds = time.perf_counter() - began
     probabilities = model.probabilities(test[0])
-    facts = {"operator": name_of(operator), "bags": bags, "bag_size": bag_size, "candidates": candidates, "seed": seed}
+    facts = {"operator": model.operator, "bags": bags, "bag_size": bag_size, "candidates": candidates, "seed": seed}
     metrics = {**facts, **score(probabilities, test[1], operator, bag_size, rng), "training_seconds": round(seconds, 1)}
     return Outcome(model, metrics, test[1], probabilities.argmax(axis=1))
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from torch import nn
 
-from algebra import InputError
+from algebra import InputError, Unsatisfiable
 from instantiations import mipll
 from instantiations.mipll import protocol
+from instantiations.mipll.shortcuts import open_relabellings
 
 
 def test_unequal_bags_and_an_anchor_settle_xor(vectors):
@@ -59,3 +60,39 @@ def test_mnist(data):
     outcome = protocol.run(protocol.digits(data / "mnist"), "product", epochs=5)
     assert outcome.metrics["test_images"] == 10_000
     assert outcome.metrics["instance_accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("name", ["sum", "product", "xor", "max", "min"])
+def test_the_operator_is_found_with_the_classifier(vectors, name, tmp_path):
+    x, y = vectors(400, 3)
+    mipll.fit(mipll.Bags(x, protocol.bag_labels(name, y)), "auto", classes=4, epochs=20).save(tmp_path / "model")
+    model = mipll.load(tmp_path / "model")
+    assert model.operator == name
+    assert (model.predict(x[:, 0]) == y[:, 0]).mean() > 0.99
+
+
+def test_an_operator_of_all_labels_competes_with_folds(vectors):
+    x, y = vectors(400, 3)
+    model = mipll.fit(
+        mipll.Bags(x, np.sort(y)[:, 1]), {"max": max, "median": lambda *y: sorted(y)[1]}, classes=4, epochs=20
+    )
+    assert model.operator == "median"
+
+
+def test_when_no_operator_fits_none_is_named(vectors):
+    x, y = vectors(400, 2)
+    with pytest.raises(Unsatisfiable, match="no operator fits: the best explains"):
+        mipll.fit(mipll.Bags(x, y.sum(1) % 4), "auto", classes=4, epochs=10)
+    with pytest.raises(Unsatisfiable, match="no operator fits: row 0: the operator sum cannot"):
+        mipll.fit(mipll.Bags(x, y.sum(1) + 100), "auto", classes=4)
+
+
+def test_the_result_carries_what_the_bags_leave_open():
+    x, s = np.zeros((4, 3, 1)), [0] * 4
+    pairs, anchored = mipll.Bags(x[:, :2], s), mipll.Bags(x[:, :2], s, anchor_x=x[:1, 0], anchor_y=[7])
+    swapped = [label ^ 1 for label in range(10)]
+    assert mipll.fit(pairs, "xor", epochs=1).relabellings == {"count": 2, "maps": [swapped], "settled_by": [0]}
+    assert open_relabellings(pairs, "xor", 8)["count"] == 8
+    for bags, name in ((anchored, "xor"), (mipll.Bags(x, s, [2, 3, 2, 2]), "xor"), (pairs, "sum")):
+        assert open_relabellings(bags, name, 10) == {"count": 1, "maps": [], "settled_by": []}
+    assert open_relabellings(pairs, lambda a, b: a == b, 4)["settled_by"] == [0, 1, 2]
