@@ -21,8 +21,9 @@ SHAPES: dict[str, Shape] = {
     "ab": lambda mul, a, b, c, d: mul(a, b),
     "(ab)c": lambda mul, a, b, c, d: mul(mul(a, b), c),
     "(ab)(cd)": lambda mul, a, b, c, d: mul(mul(a, b), mul(c, d)),
-    "((ab)c)d": lambda mul, a, b, c, d: mul(mul(mul(a, b), c), d),
 }
+# One nested shape alone leaves several tables: a * b * z, for a central z of order 2, gives the same (ab)c.
+KINDS = {"flat": ["ab"], "nested": ["(ab)c", "(ab)(cd)"]}
 QUATERNIONS = PermutationGroup(Permutation(0, 1, 2, 3)(4, 5, 6, 7), Permutation(0, 4, 2, 6)(1, 7, 3, 5))
 ORDER_8 = {
     "C8": AbelianGroup(8),
@@ -48,7 +49,10 @@ class Hidden:
         self.mul: Symbol = algebra.hole("mul", [self.sort, self.sort], self.sort, Table())
         self.task = Task(algebra)
 
-    def equations(self, shape: str, count: int, noise: float = 0.0) -> Examples:
+    def equations(self, kind: str, count: int, noise: float = 0.0) -> list[Examples]:
+        return [self._equations(shape, count // len(KINDS[kind]), noise) for shape in KINDS[kind]]
+
+    def _equations(self, shape: str, count: int, noise: float) -> Examples:
         """`shape = e`. The share `noise` of them has a random e."""
         *variables, e = (Var(name, self.sort) for name in "abcde")
         *columns, wrong = self.rng.integers(len(self.table), size=(5, count))
@@ -81,21 +85,19 @@ class Hidden:
 def speed() -> None:
     d4, d8, s4 = DihedralGroup(4), DihedralGroup(8), SymmetricGroup(4)
     warm = Hidden(d4, 99)
-    warm.task.fit(warm.equations("(ab)c", 500), laws=laws.group(warm.mul))
+    warm.task.fit(warm.equations("nested", 500), laws=laws.group(warm.mul))
     print("order  equation   examples  noise  laws  median s  worst s  recovered  proved")
     for group, shape, count, noise, known in [
-        (d4, "(ab)c", 400, 0, False),
-        (d4, "(ab)(cd)", 1500, 0, False),
+        (d4, "nested", 400, 0, False),
         (d4, "own terms", 1000, 0, False),
-        (d8, "(ab)c", 2000, 0, False),
-        (s4, "(ab)c", 5000, 0, False),
-        (s4, "((ab)c)d", 50_000, 0, False),
+        (d8, "nested", 2000, 0, False),
+        (s4, "nested", 5000, 0, False),
         (s4, "own terms", 10_000, 0, False),
-        (s4, "(ab)c", 1000, 0, True),
-        (d4, "(ab)c", 400, 0.1, False),
-        (d4, "(ab)c", 400, 0.1, True),
-        (s4, "ab", 1_000_000, 0.3, False),
-        (s4, "(ab)c", 1_000_000, 0, False),
+        (s4, "nested", 1500, 0, True),
+        (d4, "nested", 800, 0.1, False),
+        (d4, "nested", 800, 0.1, True),
+        (s4, "flat", 1_000_000, 0.3, False),
+        (s4, "nested", 1_000_000, 0, False),
     ]:
         seconds, recovered, proved = [], 0, 0
         for seed in range(3):
@@ -106,23 +108,24 @@ def speed() -> None:
             seconds.append(time.perf_counter() - start)
             recovered, proved = recovered + hidden.found_in(result), proved + result.optimal
         print(
-            f"{group.order():5}  {shape:9} {count:9,}  {noise:5.0%}  {'yes' if known else 'no':4}  "
+            f"{len(hidden.table):5}  {shape:9} {count:9,}  {noise:5.0%}  {'yes' if known else 'no':4}  "
             f"{statistics.median(seconds):8.2f}  {max(seconds):7.2f}  {recovered:7}/3  {proved:4}/3",
             flush=True,
         )
 
 
-def examples_needed(hidden: Hidden, examples: Examples, known: bool) -> int:
+def examples_needed(hidden: Hidden, examples: list[Examples], known: bool) -> int:
     """The fewest of the first examples from which the hidden table comes back, proved to be the only one that fits."""
 
     def enough(count: int) -> bool:
-        result = hidden.task.fit(examples.select(slice(count)), laws=laws.group(hidden.mul) if known else ())
+        first = [own.select(slice(len(range(turn, count, len(examples))))) for turn, own in enumerate(examples)]
+        result = hidden.task.fit(first, laws=laws.group(hidden.mul) if known else ())
         return hidden.found_in(result) and result.notes["open_complete"] and not result.notes["open"]["mul"]
 
     low, high = 0, 16
     while not enough(high):
         low, high = high, 2 * high
-        assert low < len(examples), "even all the examples are too few"
+        assert low < sum(map(len, examples)), "even all the examples are too few"
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (low, middle) if enough(middle) else (middle, high)
@@ -131,7 +134,7 @@ def examples_needed(hidden: Hidden, examples: Examples, known: bool) -> int:
 
 def savings() -> None:
     print("equation  group         without laws  with laws  worst ratio   (examples needed: median over seeds)")
-    for shape, (name, group) in itertools.product(["ab", "(ab)c"], ORDER_8.items()):
+    for shape, (name, group) in itertools.product(KINDS, ORDER_8.items()):
         needed = []
         for seed in SEEDS:
             hidden = Hidden(group, seed)

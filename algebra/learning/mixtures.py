@@ -2,16 +2,19 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import math
+import operator
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from algebra.errors import InputError, LimitError, OperatorError, Unsatisfiable
 from algebra.learning.enumeration import Contest, Families, combinations
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.tables.family import Table
+from algebra.learning.tables.function import TableFunction
 from algebra.semantics.families import Family, Filling
 
 FEW = 256  # combinations; without a budget, so many are all tried however long that takes
@@ -158,4 +161,16 @@ class _Mixture:
         notes = {**next((own for filling, own in self.notes if filling is solution.filling), {}), **solution.notes}
         if self.problem.ties:
             notes["ties_complete"] = bool(solution.notes["ties_complete"] and self.all_ties)
-        return dataclasses.replace(solution, notes=notes)
+        solution = dataclasses.replace(solution, notes=notes)
+        return _opened_across(solution) if "open" in notes and isinstance(self.solver, Table) else solution
+
+
+def _opened_across(solution: Solution) -> Solution:
+    """An entry that is fixed beside one combination may differ beside another, which only the ties can show."""
+    filling, counts, complete = dict(solution.filling), {}, bool(solution.notes.get("ties_complete"))
+    for name in solution.notes["open"]:
+        own, *others = (cast(TableFunction, tables[name]) for tables in (filling, *solution.ties))
+        open = functools.reduce(operator.or_, (other.positions != own.positions for other in others), own.open)
+        filling[name], counts[name] = TableFunction(own.hole, own.positions, open), int(open.sum())
+    notes = {**solution.notes, "open": counts, "open_complete": complete}
+    return dataclasses.replace(solution, filling=filling, notes=notes)

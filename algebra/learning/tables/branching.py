@@ -1,4 +1,7 @@
-"""Depth-first search over the entries of a circuit. It can be paused, so that its caller keeps the time."""
+"""Depth-first search over the entries of a circuit. It can be paused, so that its caller keeps the time.
+
+numba renews its cache file by file: after a change to propagation.py, touch this file too.
+"""
 
 import numpy as np
 

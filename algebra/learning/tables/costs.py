@@ -57,6 +57,13 @@ def combiner(problem: Problem) -> str | None:
     return "min" if name == "product" and all(shape.term.sort == Bool for shape in problem.corpus.shapes) else name
 
 
+def only_use(problem: Problem, group: Group) -> Apply | None:
+    """The use of a hole, if the group is held as columns and each of its examples reads just one entry."""
+    subterms = group.shape.scopes if group.known else ()
+    uses = [term for term in subterms if isinstance(term, Apply) and problem.algebra.family(term)]
+    return uses[0] if len(uses) == 1 and all(arg in group.known for arg in uses[0].args) else None
+
+
 def extreme(problem: Problem, grounding: Grounding, groups: Sequence[Group]) -> Costs:
     """The least or greatest of the examples' values is one more node, and its cost is its rank."""
     task, circuit = problem.task, grounding.circuit
@@ -144,11 +151,10 @@ class Sum:
     def _tally(self, group: Group, weights: np.ndarray) -> bool:
         """Where each example reads one entry, whole columns give the cost of each result there."""
         problem, entries = self.problem, self.grounding.circuit.entries
-        uses = [term for term in group.shape.scopes if isinstance(term, Apply) and problem.algebra.family(term)]
-        if not group.known or len(uses) != 1 or not all(arg in group.known for arg in uses[0].args):
+        if not (use := only_use(problem, group)):
             return False
-        hole, read = uses[0].symbol, np.zeros(len(weights), np.int64)
-        for sort, arg in zip(hole.arguments, uses[0].args, strict=True):
+        hole, read = use.symbol, np.zeros(len(weights), np.int64)
+        for sort, arg in zip(hole.arguments, use.args, strict=True):
             read = read * len(sort.carrier) + positions_in(sort, group.known[arg])
         touched, places = distinct(read + entries.first[hole.name])
         if len(touched) * len(hole.result.carrier) > _MAX_TALLY:

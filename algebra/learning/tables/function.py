@@ -63,7 +63,7 @@ class TableFunction:
         return same_hole and np.array_equal(self.positions, other.positions)  # type: ignore[attr-defined]
 
     def __hash__(self) -> int:
-        return hash(self.hole)
+        return hash(self.positions.tobytes())
 
     def __repr__(self) -> str:
         """The last of several arguments runs across, and the others run down."""

@@ -43,6 +43,11 @@ class Group:
     alike: np.ndarray
     known: dict[Term, Column]
 
+    def select(self, places: np.ndarray) -> Group:
+        """Only the examples at these places of the sample."""
+        known = {term: take(column, places) for term, column in self.known.items()}
+        return Group(self.shape, self.sample[places], self.sample[places], np.arange(len(places)), known)
+
 
 def groups_of(problem: Problem) -> list[Group]:
     corpus, direct = problem.corpus, DirectUses(problem.algebra, problem.corpus)

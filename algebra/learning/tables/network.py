@@ -38,8 +38,8 @@ class Network:
         self._nodes = np.zeros((len(rows) + 1, 10), np.int32)
         self._nodes[:-1, : p.BITS] = rows
         spare = int(self._codes.max() + 31) // 32 + 1
-        self._net = self._nodes, self._lists(), spare
         self._state = self._fresh_state(costs, 3 * spare)
+        self._net = self._nodes, self._lists(), spare
         self._costs, self._registers = self._state[1], self._state[6]
         self._registers[p.RANDOM] = np.random.default_rng(seed).integers(1, 2**31 - 1)
         self.weights = 1.0 + np.diff(self._nodes[:, p.USERS])
@@ -112,21 +112,26 @@ class Network:
         return table[wanted], self._tables[wanted], row[wanted]
 
     def _lists(self) -> np.ndarray:
-        """The tables, the users of each node, the readers of each table, and the places of each entry."""
+        """The tables, the users of each node, the teams of lookups, and the places of each entry."""
         nodes, count, lookups = self._nodes, len(self._kind), self._lookups
         nodes[:-1, p.TABLE] = _starts(self._lengths)[self._table]
         arguments = np.concatenate([self._left, self._right])
         users, starts = _grouped(arguments[arguments > 0], np.flatnonzero(arguments) % count, count)
         nodes[:, p.USERS] = len(self._tables) + starts
-        readers, reader_starts = _grouped(self._table[lookups], lookups, len(self._lengths))
-        reader_starts += nodes[-1, p.USERS]
+        lists, firsts = [self._tables, users], []
+        for side in (self._left, self._right):
+            keys, codes = np.unique(self._table[lookups] * count + side[lookups], return_inverse=True)
+            members, starts = _grouped(codes, lookups, len(keys))
+            starts += sum(map(len, lists))
+            firsts.append(starts[-1] + 3 * np.searchsorted(keys // count, np.arange(len(self._lengths) + 1)))
+            lists += [members, np.stack([nodes[keys % count, p.BITS], starts[:-1], starts[1:]], axis=1).ravel()]
         widths = np.ones(len(self._lengths), np.int64)
         widths[self._table[lookups]] = self._codes[self._right[lookups]]
         table, entry, row = self._places()
-        places = np.stack([reader_starts[table], reader_starts[table + 1], *np.divmod(row, widths[table])], axis=1)
-        places, starts = _grouped(entry, places, count)
-        nodes[:, p.PLACES] = reader_starts[-1] + 4 * starts
-        return np.concatenate([self._tables, users, readers, places.ravel()]).astype(np.int32)
+        teams = [own[table + end] for end in (0, 1) for own in firsts]
+        places, starts = _grouped(entry, np.stack([*teams, *np.divmod(row, widths[table])], axis=1), count)
+        nodes[:, p.PLACES] = sum(map(len, lists)) + 6 * starts
+        return np.concatenate([*lists, places.ravel()]).astype(np.int32)
 
     def _fresh_state(self, node_costs: Mapping[int, np.ndarray], spare: int) -> tuple[np.ndarray, ...]:
         nodes, codes = self._nodes, self._codes

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from algebra.engine.grounding.search import Found
 from algebra.learning.problem import Solution
 from algebra.learning.tables.entries import Entries
 
@@ -23,6 +24,7 @@ class Outcome:
         self.most_ties = max(2, min(MAX_TIES, _MAX_TIE_ENTRIES // len(self.open))) if ties else 1
         self.optimal = self.ties_complete = self.open_complete = True
         self.notes: dict[str, Any] = {}
+        self.found: Found | None = None
         self._unread = entries.free.copy()
         self._choices: list[tuple[Any, Sequence[Any]]] = []  # some entries, and the ways to fill them
 
@@ -53,7 +55,7 @@ class Outcome:
         if self.most_ties > 1:
             notes["ties_complete"] = self.ties_complete and len(tables) <= self.most_ties
         best, *others = (self.entries.filling(table, self.open) for table in tables[: self.most_ties])
-        return Solution(best, self.optimal, others, notes)
+        return Solution(best, self.optimal, others, notes, found=self.found)
 
     @property
     def _enough(self) -> int:

@@ -12,7 +12,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from algebra.learning.tables.circuit import ENTRY, EQUAL, KNOWN, LOOKUP
 
-# A node's users have it as an argument. An entry's places are (first reader, end of readers, left code, right code).
+# A node's users have it as an argument. A team is the lookups in one table that share their left or their right
+# argument: where that node's bits are, and the range of the team's members. An entry's places in tables are each
+# (first left team, first right team, end of left teams, end of right teams, left code, right code).
 KIND, LEFT, RIGHT, TABLE, CODES, BITS, COSTS, USERS, PLACES, QUEUED = range(10)
 TRAIL, COST_TRAIL, COST_ROOM, HEAD, TAIL, WORK, CULPRIT, DEPTH, FIRST, BACKTRACK, RANDOM = range(11)
 BOUND, WIDEST = 0, 1  # the latter is at least the difference between any node's greatest and least cost
@@ -110,15 +112,20 @@ def narrow(net: tuple, state: tuple, node: int, keep: int) -> bool:
     for place in range(nodes[node, USERS], nodes[node + 1, USERS]):
         _enqueue(nodes, queue, registers, np.int64(lists[place]))
     registers[WORK] += 8 + nodes[node + 1, USERS] - nodes[node, USERS]
-    for place in range(nodes[node, PLACES], nodes[node + 1, PLACES], 4):
-        registers[WORK] += lists[place + 1] - lists[place]
-        for reader in lists[lists[place] : lists[place + 1]]:
-            a, b = nodes[nodes[reader, LEFT], BITS], nodes[nodes[reader, RIGHT], BITS]
-            # Until an entry is fixed, only the lookups that surely read it are told.
-            pairs = bits[a] * bits[b]
-            wanted = pairs == 1 or (left == 1 and (pairs <= _MANY_PAIRS or bits[a] == 1 or bits[b] == 1))
-            if wanted and has(bits, a, lists[place + 2]) and has(bits, b, lists[place + 3]):
-                _enqueue(nodes, queue, registers, np.int64(reader))
+    # A lookup is told if it surely reads this entry or, once the entry is fixed, if one of its arguments says it may.
+    # A lookup is told if it surely reads this entry or, once the entry is fixed, if one of its arguments says it may.
+    for place in range(nodes[node, PLACES], nodes[node + 1, PLACES], 6):
+        for side in range(2 if left == 1 else 1):
+            first, end, code = lists[place + side], lists[place + 2 + side], lists[place + 4 + side]
+            registers[WORK] += (end - first) // 3
+            for team in range(first, end, 3):
+                if bits[lists[team]] != 1 or not has(bits, lists[team], code):
+                    continue
+                registers[WORK] += lists[team + 2] - lists[team + 1]
+                for reader in lists[lists[team + 1] : lists[team + 2]]:
+                    other = nodes[nodes[reader, RIGHT - side], BITS]
+                    if (left == 1 or bits[other] == 1) and has(bits, other, lists[place + 5 - side]):
+                        _enqueue(nodes, queue, registers, np.int64(reader))
     return True
 
 

@@ -10,14 +10,17 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from algebra.errors import LimitError, Unsatisfiable
+import numpy as np
+
+from algebra.errors import LimitError, OperatorError, Unsatisfiable
 from algebra.laws import Law, check
+from algebra.learning.enumeration import Contest
 from algebra.learning.knowledge import holes_of
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.tables.circuit import Circuit, OutOfTime, TooLarge
-from algebra.learning.tables.costs import Costs, NoSum, Sum, combiner, extreme
+from algebra.learning.tables.costs import Costs, NoSum, Sum, combiner, extreme, only_use
 from algebra.learning.tables.entries import Entries
-from algebra.learning.tables.grounding import Grounding, groups_of
+from algebra.learning.tables.grounding import Grounding, Group, groups_of
 from algebra.learning.tables.optimum import Impossible, cheapest
 from algebra.learning.tables.outcome import Outcome
 from algebra.learning.tables.trials import try_assignments, try_tables
@@ -27,6 +30,8 @@ _MAX_REFINEMENTS = 200
 _GRACE_SECONDS = 0.2  # a small circuit is built even if the budget is spent
 _BLAME_SECONDS = 1.0
 _FEW_ENTRIES = 12
+_SAMPLE = 24  # examples for each entry; many more than this are first solved from a sample
+_LEAST_SAMPLE = 4096
 
 
 def solve(problem: Problem, entries: Entries) -> Solution:
@@ -74,6 +79,8 @@ class _Solver:
 
     def _best(self) -> Outcome:
         problem, kind = self.problem, combiner(self.problem)
+        if kind in ("sum", "mean", "min" if problem.task.goal == "max" else "max") and (only := self._from_sample()):
+            return only
         if kind in ("min", "max"):
             return self._run(
                 lambda grounding: cheapest(problem, grounding.circuit, extreme(problem, grounding, self.groups))
@@ -88,15 +95,52 @@ class _Solver:
             return guess if problem.task.better(*totals) else outcome
         return outcome
 
+    def _from_sample(self) -> Outcome | None:
+        """If only one table is perfect on a sample, and it is perfect on all the examples, it is the only optimum."""
+
+        def perfect(grounding: Grounding) -> Outcome:
+            costs = Sum(problem, grounding, "sum").of(sample)
+            return cheapest(problem, grounding.circuit, dataclasses.replace(costs, ceiling=costs.offset))
+
+        if (sample := self._sample()) is self.groups:
+            return None
+        problem = dataclasses.replace(self._halved(), ties=False)
+        with contextlib.suppress(NoSum, LimitError, Unsatisfiable, OperatorError):
+            outcome, contest = self._run(perfect), Contest(self.problem)
+            if not outcome.open.any():
+                contest.enter(self.entries.filling(outcome.positions))
+            if contest.unbeatable and contest.exact:
+                outcome.optimal, outcome.found = True, contest.found
+                outcome.most_ties, outcome.ties_complete = 1 + self.problem.ties, outcome.open_complete
+                return outcome
+        return None
+
+    def _sample(self) -> list[Group]:
+        """All the groups themselves, unless they hold far more examples than the tables should need."""
+        count = sum(len(group.sample) for group in self.groups if not only_use(self.problem, group))
+        share = max(_SAMPLE * self.entries.free.sum(), _LEAST_SAMPLE) / max(count, 1)
+        if share > 0.25:
+            return self.groups
+        rng = np.random.default_rng(self.problem.seed)
+        drawn = [
+            group
+            if only_use(self.problem, group)
+            else group.select(np.flatnonzero(rng.random(len(group.sample)) < share))
+            for group in self.groups
+        ]
+        return [group for group in drawn if len(group.sample)]
+
+    def _halved(self) -> Problem:
+        halfway = time.monotonic() + self.problem.seconds_left / 2
+        return dataclasses.replace(self.problem, deadline=halfway, to_match=None)
+
     def _guess(self) -> Outcome | None:
         """A user's `combine` most often rises with each value, so the tables with the best sum are worth a try."""
-        halfway = time.monotonic() + self.problem.seconds_left / 2
-        problem = dataclasses.replace(self.problem, deadline=halfway, to_match=None)
         try:
-            positions = self._run(functools.partial(self._least_sum, problem, "sum")).positions
+            positions = self._run(functools.partial(self._least_sum, self._halved(), "sum")).positions
         except (NoSum, LimitError):
             return None
-        guess = Outcome(self.entries, problem.ties)
+        guess = Outcome(self.entries, self.problem.ties)
         guess.settle(self.entries.free, [positions[self.entries.free]], False)
         guess.give_up()
         return guess

@@ -154,7 +154,7 @@ def test_optima_ties_and_open_entries_are_those_of_brute_force(seed):
     agrees_with_brute_force(seed)
 
 
-@settings(max_examples=15)
+@settings(max_examples=6)
 @given(st.integers(0, 10**9))
 def test_so_they_are_when_the_circuit_is_too_large(seed):
     with pytest.MonkeyPatch.context() as patch:

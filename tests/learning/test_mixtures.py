@@ -1,0 +1,104 @@
+import itertools
+import operator
+
+import pytest
+
+from algebra import (
+    Algebra,
+    Choice,
+    Example,
+    Family,
+    InputError,
+    Solution,
+    Sort,
+    Table,
+    Task,
+    Unsatisfiable,
+    equal,
+    laws,
+    reference,
+)
+
+N = Sort("N")
+Digit = Sort("Digit", range(3), within=N)
+OPERATORS = {"add": operator.add, "mul": operator.mul, "max": max}
+
+
+class Solves(Family):
+    def solve(self, problem):
+        return Solution({hole.name: lambda a: 0 for hole in problem.holes}, optimal=True)
+
+
+class ListsSome(Solves):
+    def candidates(self, algebra, holes):
+        return ({holes[0].name: lambda a, k=k: a + k} for k in range(2))
+
+
+class Endless(Family):
+    def candidates(self, algebra, holes):
+        return ({holes[0].name: lambda a, k=k: a + k} for k in itertools.count())
+
+
+def template(family):
+    algebra = Algebra()
+    return algebra, algebra.hole("t", [Digit], Digit, Table()), algebra.hole("g", [N], N, family)
+
+
+@pytest.mark.parametrize("results", [(1, 2, 2, 9), (0, 0, 2, 1), (4, 4, 4, 0)])
+def test_a_choice_beside_a_table_has_the_optima_of_brute_force(results):
+    algebra = Algebra()
+    t, f = algebra.hole("t", [Digit], Digit, Table()), algebra.hole("f", [N, N], N, Choice(OPERATORS))
+    pairs = [(0, 1), (1, 2), (2, 2), (0, 2)]
+    examples = [Example(equal(f(t(a), t(t(b))), s)) for (a, b), s in zip(pairs, results, strict=True)]
+    totals = {
+        (function, table): reference.total(Task(algebra), examples, algebra.fill(f=function, t=table.__getitem__))
+        for function, table in itertools.product(OPERATORS.values(), itertools.product(range(3), repeat=3))
+    }
+    result = Task(algebra).fit(examples, ties=True)
+    found = [(tie["f"], tuple(tie["t"].table.values())) for tie in result.ties]
+    assert (result.optimal, result.notes["ties_complete"], len(set(found))) == (True, True, len(found))
+    assert set(found) == {key for key, total in totals.items() if total == max(totals.values())}
+
+
+def test_an_entry_is_open_if_it_differs_under_another_choice():
+    algebra, t, g = template(Choice({"same": lambda a: a, "next": lambda a: a + 1}))
+    examples = [Example(equal(g(t(a)), 1)) for a in range(3)]
+    assert Task(algebra).fit(examples, ties=True).notes["open"] == {"t": 3}
+    assert not Task(algebra).fit(examples).notes["open_complete"]
+
+
+def test_a_list_that_is_cut_proves_only_a_perfect_total():
+    algebra, t, g = template(ListsSome())
+    assert not Task(algebra).fit(Example(equal(g(t(0)), 7))).optimal
+    result = Task(algebra).fit(Example(equal(g(t(0)), 3)), ties=True)
+    assert (result.optimal, result.notes["ties_complete"]) == (True, False)
+
+
+def test_an_endless_list_ends_at_a_perfect_total_or_at_the_budget():
+    algebra, t, g = template(Endless())
+    assert Task(algebra).fit(Example(equal(g(t(0)), 7))).optimal
+    assert not Task(algebra).fit(Example(equal(g(t(0)), -1)), seconds=0.05).optimal
+
+
+def test_tables_are_listed_for_a_family_that_only_solves():
+    algebra, t, g = template(Solves())
+    result = Task(algebra).fit([Example(equal(g(1), 0)), Example(equal(t(t(1)), 2))])
+    assert (result.value, result.optimal) == (1, True)
+
+
+def test_two_families_that_only_solve_are_refused():
+    algebra, _, g = template(Solves())
+    algebra.hole("h", [N], N, Solves())
+    with pytest.raises(InputError, match="g and h both define only `solve`"):
+        Task(algebra).fit(Example(equal(g(1), 0)))
+
+
+def test_a_solver_that_ignores_laws_is_held_to_them():
+    def fit(family):
+        algebra = Algebra()
+        g = algebra.hole("g", [N], N, family)
+        return Task(algebra).fit(Example(equal(g(1), 0)), laws=laws.equation(g(1), 2))
+
+    assert fit(ListsSome()).algebra["g"](1) == 2
+    with pytest.raises(Unsatisfiable, match=r"breaks the law g\[1\] = 2"):
+        fit(Solves())
