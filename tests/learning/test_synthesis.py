@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from algebra import (
@@ -136,6 +136,7 @@ COLUMNS = st.sampled_from(
 
 
 @settings(max_examples=400)
+@example(operator.mul, [([2, 0, 0], [2**62, 0, 0])])
 @given(st.sampled_from(FUNCTIONS), st.lists(st.tuples(COLUMNS, COLUMNS), min_size=1, max_size=3))
 def test_matrices_give_what_python_gives(function, rows):
     args = [Matrix.stacked([Matrix.repeated(flat(as_column(row[n])), 1) for row in rows]) for n in range(2)]

@@ -58,7 +58,7 @@ class Calculator:
         pieces, rows = [], np.arange(len(values))
         if doubtful is not None and (doubtful := doubtful & defined).any():
             results, index = self._by_calls(operator, arrays, doubtful)
-            kinds, own = _kinds(results), _kinds(values[:1, 0].tolist())[0]
+            kinds, own = _kinds(results), _KINDS[type(values.item(0))]
             cells = np.flatnonzero(doubtful)
             index = index.ravel()[cells]
             defined.ravel()[cells[kinds[index] == 0]] = False
@@ -193,8 +193,8 @@ def _step(name: str, operands: Sequence[Any], doubts: list[np.ndarray]) -> np.nd
     return result
 
 
-def _kinds(results: Any) -> np.ndarray:
-    listed = results if isinstance(results, list) else results.tolist()
+def _kinds(results: np.ndarray) -> np.ndarray:
+    listed = results.tolist()
     kinds = np.fromiter(map(_KINDS.get, map(type, listed), itertools.repeat(4)), np.int8, len(listed))
     kinds[[n for n, v in enumerate(listed) if type(v) is int and v.bit_length() > 63]] = 4
     kinds[[n for n, value in enumerate(listed) if value is _UNDEFINED]] = 0

@@ -27,7 +27,7 @@ from algebra.syntax.grammar import TreeGrammar
 from algebra.syntax.terms import Symbol, Term, Var
 
 _HASTY_SHARE = 5  # times the work of the thorough enumeration
-_MANY_EXAMPLES = 256
+_FEW_CELLS = 256  # groundings in all; on so few, haste saves nothing
 _SCOUTED = 2000
 _ENTRY_WORK = 200_000
 _WORK_ON_TIES = 100_000_000
@@ -79,7 +79,7 @@ class Search:
         else:
             self.thorough = space.bank(None)
         few = self.thorough.points and self.thorough.points.count <= 3 * where.SAMPLE
-        alone = not hasty.count or (few and len(self.problem.corpus) <= _MANY_EXAMPLES)
+        alone = not hasty.count or (few and self.screen.cells.sum() <= _FEW_CELLS)
         alone = alone or (self.problem.ties and self.thorough.points)  # or one function could tie with itself
         self.hasty = None if alone else space.bank(hasty)
 
