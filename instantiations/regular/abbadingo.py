@@ -28,7 +28,7 @@ def random_problem(states: int, strings: int, *, test: int = 1800, seed: int = 0
     nodes = states * 5 // 4
     while _depth(table := random.integers(nodes, size=(nodes, 2))) != depth:
         pass
-    target = DFA.from_arrays("01", random.random(nodes) < 0.5, *np.indices(table.shape).reshape(2, -1), table.ravel())
+    target = DFA.from_table("01", random.random(nodes) < 0.5, table)
     words = [bin(number + 1)[3:] for number in random.choice(available, strings + test, replace=False).tolist()]
     return RandomProblem(target.minimize(), words[:strings], words[strings:])
 

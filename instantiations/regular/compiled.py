@@ -10,8 +10,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Numba compiles a function anew for each type of integer and for each literal; a cast keeps that to once.
 signed = cast(Callable[[Any], int], np.int64)
+narrow = cast(Callable[[Any], int], np.uint32)
+
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
     """A loop that allocates nothing, and so can do without the reference counts that cost more than a short fold."""
-    return cast(F, njit(cache=True, nogil=True, _nrt=False, no_cfunc_wrapper=True)(function))
+    return cast(F, njit(**_OPTIONS)(function))

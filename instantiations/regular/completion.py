@@ -43,7 +43,7 @@ class Completion:
         parent, symbol, leader = parent[:size], symbol[:size], np.arange(size, dtype=np.int32)
         left, right = facts.equated()
         if not len(left):
-            return cls(facts, parent, symbol, node, leader, leader[1:], np.zeros((0, 3), np.int32))
+            return cls(facts, parent, symbol, node, _preorder(parent), leader[1:], np.zeros((0, 3), np.int32))
         unions, pending = np.empty((size, 3), np.int32), np.empty((size + 1, 2), np.int32)
         bulk, kept = np.bincount(parent[1:], minlength=size).astype(np.int32) + 1, np.ones(size, bool)
         count = _unite(node[left], node[right], links, symbol, leader, bulk, kept, pending, unions)
@@ -82,6 +82,23 @@ class Completion:
 def right_completion(examples: Data) -> DFA:
     """The automaton whose states are the classes of the right completion, neither minimised nor checked."""
     return Completion.of(Facts.of(examples)).automaton()
+
+
+def _preorder(parent: np.ndarray) -> np.ndarray:
+    """Numbers under which each subtree lies together in memory, where folds will read it."""
+    number = np.ones(len(parent), np.int32)
+    _add_upwards(parent, number)
+    _number_downwards(parent, number, np.ones(len(parent), np.int32))
+    return number
+
+
+@kernel
+def _number_downwards(parent: np.ndarray, sizes: np.ndarray, free: np.ndarray) -> None:
+    sizes[0] = 0
+    for node in range(1, len(parent)):
+        number = free[parent[node]]
+        free[parent[node]] += sizes[node]
+        sizes[node], free[node] = number, number + 1
 
 
 @kernel

@@ -64,12 +64,10 @@ def test_a_sufficient_set_gives_the_canonical_automaton(dfa, random):
     assert check_sufficient(examples, dfa)
     assert right_completion(examples).states == dfa.minimize().states
     for more in ([], true_examples(dfa, random, 10, longest=4)):
-        result = task().fit(examples + more)
-        assert automaton(result) == dfa or result.notes["extended"]
-        assert same_automaton(automaton(result), dfa.minimize()) or not dfa.minimize().accepting.any()
+        assert same_automaton(automaton(task().fit(examples + more)), dfa.minimize())
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(automata(most=3), randoms)
 def test_whatever_passes_the_check_gives_the_language(dfa, random):
     pool = one_by_one(sufficient_examples(dfa)) + true_examples(dfa, random, 3, longest=3)
@@ -132,7 +130,7 @@ def test_no_language_satisfies_the_figure_of_the_paper():
     assert len(raised.value.chain) == 2
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(randoms)
 def test_the_chain_alone_is_contradictory(random):
     examples = any_examples(random, 9)

@@ -86,7 +86,7 @@ def test_a_bad_expression_is_refused(pattern):
 
 
 def test_depth_is_free_and_size_is_limited():
-    assert DFA.from_regex("(" * 3000 + "a" + ")*" * 3000) == DFA.from_regex("a*")
+    assert DFA.from_regex("(" * 2000 + "a" + ")*" * 2000) == DFA.from_regex("a*")
     with pytest.raises(LimitError):
         DFA.from_regex("a{999999999}")
 

@@ -136,7 +136,7 @@ def test_search_solves_what_edsm_cannot_and_stops_by_itself():
     plain, searched = task("edsm").fit(examples), task("search").fit(examples, seconds=600)
     assert (automaton(plain).accepts(problem.test) == truth).mean() < 0.7
     assert (automaton(searched).accepts(problem.test) == truth).mean() > 0.97
-    assert searched.notes["stopped"] == "converged"
+    assert searched.notes["converged"]
 
 
 def test_a_large_alphabet_costs_no_table():

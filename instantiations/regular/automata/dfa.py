@@ -64,6 +64,15 @@ class DFA:
         dfa._set(alphabet, accepting, source, symbol, target)
         return dfa
 
+    @classmethod
+    def from_table(cls, alphabet: Sequence[str], accepting: Any, table: Any) -> DFA:
+        """From the target of each state and symbol, `[states, symbols]`, with -1 for none. The alphabet is sorted."""
+        table = np.asarray(table)
+        if table.shape != (len(accepting), len(alphabet)):
+            raise InputError(f"the table needs a row for each state and a column for each symbol, not {table.shape}")
+        source, symbol = np.nonzero(table != -1)
+        return cls.from_arrays(alphabet, accepting, source, symbol, table[source, symbol])
+
     def _set(self, alphabet: Sequence[str], accepting: Any, *edges: Any) -> None:
         accepting, (source, symbol, target) = np.array(accepting, bool), (np.asarray(e, np.int64) for e in edges)
         if list(alphabet) != sorted(set(map(symbol_name, alphabet))):
@@ -135,9 +144,7 @@ class DFA:
             return self
         table = full_table(self.states + 1, len(symbols), self.states)
         table[self.source, positions(self.alphabet, symbols)[self.symbol]] = self.target
-        return DFA.from_arrays(
-            symbols, [*self.accepting, False], *np.indices(table.shape).reshape(2, -1), table.ravel()
-        )
+        return DFA.from_table(symbols, np.append(self.accepting, False), table)
 
     def differing_word(self, other: DFA) -> Word | None:
         """The first of the shortest words that just one of the two accepts. None if the languages are equal."""

@@ -11,7 +11,7 @@ from algebra import InputError, LimitError
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.words import symbol_name
 
-MAX_NODES = 2_000_000  # of the expression, with its counted repeats written out
+MAX_NODES = 500_000  # of the expression, with its counted repeats written out
 MAX_WORK = 5_000_000  # members of all the subsets
 
 _GRAMMAR = r"""
@@ -110,7 +110,9 @@ def _copies(repeat: Tree) -> tuple[list[Any], int, bool]:
     most = max(least, 1) if loops else int(bounds[-1])
     if most < least:
         raise InputError(f"the repeat {times} in the regular expression runs backwards")
-    return [body] * min(most, MAX_NODES + 1), least, loops
+    if most > MAX_NODES:
+        raise LimitError(f"the repeat {times} in the regular expression is over {MAX_NODES:,}")
+    return [body] * most, least, loops
 
 
 def _subsets(moves: dict[int, list[tuple[str, int]]], alphabet: set[str]) -> DFA:

@@ -7,7 +7,6 @@ partial automata fairly, so weak early merges are kept side by side until later 
 """
 
 import math
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -28,14 +27,14 @@ from instantiations.regular.merging.fold import (
     score,
     start,
 )
-from instantiations.regular.merging.greedy import edsm, edsm_from
+from instantiations.regular.merging.greedy import tidied
 from instantiations.regular.sketch import Sketch
 
-MAX_THREADS = 8
 MAX_CELLS = 1 << 24  # the width times the number of decisions or of red states
 _UNIT = 256  # scores are whole numbers of 1/256 bit
 _HOPELESS = 30 * _UNIT  # this far behind the leader, a path is dropped
 _NEW = 0.2  # the least probability of a new state
+_FULL_UNTIL, _HALF_LIFE = 0.35, 0.05  # of the width, in decisions for each expected state
 _NARROW = 16  # paths that are not worth a second thread
 _NONE = np.iinfo(np.int32).min
 
@@ -49,37 +48,34 @@ def label_bits(sketch: Sketch) -> tuple[np.ndarray, np.ndarray]:
 class Beam:
     """Searches of one sketch at any width. The result of one does not depend on the number of threads."""
 
-    def __init__(self, sketch: Sketch) -> None:
+    def __init__(self, sketch: Sketch, threads: int) -> None:
         accepted, rejected = np.ceil(_UNIT * label_bits(sketch)[1]).astype(int).tolist()
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.sketch = sketch
         self.exhaustive = False  # whether the last run was wide enough for every path that had any hope
-        self.folds = [start(sketch, (accepted, rejected)) for _ in range(min(cores, MAX_THREADS))]
+        self.folds = [start(sketch, (accepted, rejected)) for _ in range(threads)]
 
-    def run(self, width: int, expected: float, deadline: float) -> Sketch:
+    def run(self, pool: ThreadPoolExecutor, width: int, expected: float, deadline: float) -> Sketch:
         """The most probable automaton that the beam finds, if the target has about `expected` states."""
         paths, totals, reds = np.zeros((1, 0, 2), np.int32), np.zeros(1, np.int64), np.ones(1, np.int64)
         length = expected * len(self.sketch.alphabet)  # about one decision for each transition
         self.exhaustive = True
-        with ThreadPoolExecutor(len(self.folds)) as pool:
-            while paths.shape[1] < length:
-                slots, gains = self._expand(pool, paths, int(reds.max()), deadline)
-                if time.monotonic() >= deadline or not slots[totals.argmax()]:
-                    break
-                parent, column = np.nonzero(gains != _NONE)
-                size = np.maximum(expected, reds / (1 - _NEW))
-                prior = np.round(_UNIT * np.log2([1 - reds / size, 1 / size])).astype(np.int64)
-                total = totals[parent] + gains[parent, column] + prior[np.minimum(column, 1), parent]
-                room = min(_width_at(paths.shape[1] / expected, width), MAX_CELLS // (paths.shape[1] + 1))
-                kept = _leaders(total, max(room, 1))
-                self.exhaustive &= len(kept) < room
-                parent, choice, totals = parent[kept], column[kept] - 1, total[kept]
-                step = np.stack([slots[parent], choice], axis=1, dtype=np.int32)
-                paths, reds = np.concatenate([paths[parent], step[:, None]], axis=1), reds[parent] + (choice == PROMOTE)
-        # What is left has little evidence. EDSM finishes it, and then merges the states that were promoted twice.
+        while paths.shape[1] < length:
+            slots, gains = self._expand(pool, paths, int(reds.max()), deadline)
+            if time.monotonic() >= deadline or not slots[totals.argmax()]:
+                break
+            parent, column = np.nonzero(gains != _NONE)
+            size = np.maximum(expected, reds / (1 - _NEW))
+            prior = np.round(_UNIT * np.log2([1 - reds / size, 1 / size])).astype(np.int64)
+            total = totals[parent] + gains[parent, column] + prior[np.minimum(column, 1), parent]
+            room = min(_width_at(paths.shape[1] / expected, width), MAX_CELLS // (paths.shape[1] + 1))
+            kept = _leaders(total, max(room, 1))
+            self.exhaustive &= len(kept) < room
+            parent, choice, totals = parent[kept], column[kept] - 1, total[kept]
+            step = np.stack([slots[parent], choice], axis=1, dtype=np.int32)
+            paths, reds = np.concatenate([paths[parent], step[:, None]], axis=1), reds[parent] + (choice == PROMOTE)
         fold = start(self.sketch)
         _follow(fold, paths[totals.argmax()])
-        return edsm(edsm_from(fold, self.sketch, deadline)[0], deadline)[0]
+        return tidied(fold, self.sketch, deadline)
 
     def _expand(
         self, pool: ThreadPoolExecutor, paths: np.ndarray, reds: int, deadline: float
@@ -104,9 +100,6 @@ class Beam:
 def _width_at(progress: float, width: int) -> int:
     """Width pays while evidence is scarce. Later the right path leads by far, or it is lost already."""
     return math.ceil(max(width * 0.5 ** (max(progress - _FULL_UNTIL, 0) / _HALF_LIFE), min(width, 4 * width**0.5)))
-
-
-_FULL_UNTIL, _HALF_LIFE = 0.5, 0.1
 
 
 def _leaders(totals: np.ndarray, width: int) -> np.ndarray:

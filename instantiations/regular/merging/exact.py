@@ -29,19 +29,17 @@ _SLOT, _LEFT, _OPTIONS = range(
 )  # a row of `branches`: a blue state, how many choices are left, and those, worst first
 
 
-def quotients(sketch: Sketch, first: int) -> Iterator[tuple[int, Sketch | None]]:
-    """For each limit from `first` on, every consistent quotient with at most so many states; and None at each pause."""
-    fold, limit, pause = start(sketch), first, SLICE
-    while True:
+def quotients(sketch: Sketch, first: int, last: int) -> Iterator[tuple[int, Sketch | None]]:
+    """For each limit in turn, every consistent quotient with at most so many states; and None at each pause."""
+    fold, pause = start(sketch), SLICE
+    for limit in range(first, last + 1):
         depth = min(limit * len(sketch.alphabet), len(sketch.source)) + 1
         branches, evidence = np.empty((depth, _OPTIONS + limit + 1), np.int32), np.empty((2, limit), np.int64)
         status = _EXHAUSTED
-        yield limit, None
         while (status := _search(fold, branches, evidence, status == _FOUND, pause)) != _EXHAUSTED:
             if status == _PAUSED:
                 pause = fold.counters[WORK] + SLICE
             yield limit, finish(fold, sketch) if status == _FOUND else None
-        limit += 1
 
 
 @kernel

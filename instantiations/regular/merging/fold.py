@@ -15,7 +15,7 @@ import numpy as np
 from numpy import uintp
 
 from algebra import LimitError
-from instantiations.regular.compiled import kernel, signed
+from instantiations.regular.compiled import kernel, narrow, signed
 from instantiations.regular.sketch import Sketch
 
 MAX_NODES = (1 << 27) - 2  # what the flags can point to
@@ -170,7 +170,7 @@ def merge(fold: Fold, slot: int, choice: int) -> int:
         stays, goes = stack[uintp(depth)], stack[uintp(depth + 1)]
         ours, theirs = nodes[stays + FLAGS], nodes[goes + FLAGS]
         if ours & GONE or theirs & (GONE | RED | APART) or stays == goes:  # only with `equiv` or `not equiv`
-            stays, goes = np.uint32(heir(nodes, stays)), np.uint32(heir(nodes, goes))
+            stays, goes = narrow(heir(nodes, stays)), narrow(heir(nodes, goes))
             if stays == goes:
                 continue
             if nodes[goes + FLAGS] & RED:

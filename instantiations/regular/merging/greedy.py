@@ -62,6 +62,11 @@ def edsm(sketch: Sketch, deadline: float = math.inf) -> tuple[Sketch, bool]:
     return edsm_from(start(sketch), sketch, deadline)
 
 
+def tidied(fold: Fold, sketch: Sketch, deadline: float) -> Sketch:
+    """Finish by EDSM, and then merge the states that earlier decisions promoted without need."""
+    return edsm(edsm_from(fold, sketch, deadline)[0], deadline)[0]
+
+
 def edsm_from(fold: Fold, sketch: Sketch, deadline: float) -> tuple[Sketch, bool]:
     """The same after some decisions, which can no longer be retracted."""
     fold.counters[TOP] = fold.counters[DEPTH] = 0

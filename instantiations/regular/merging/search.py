@@ -1,0 +1,85 @@
+"""The schedule of `search`: ever wider beams, each followed by repairs of what it found."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
+
+import numpy as np
+
+from instantiations.regular.merging.beam import MAX_CELLS, Beam, label_bits
+from instantiations.regular.merging.repair import rebuilt
+from instantiations.regular.sketch import Sketch
+
+MAX_THREADS = 8
+_FIRST_WIDTH, _WIDENING, _CONFIRMING_WIDTH = 32, 4, 1024
+_BATCH = 4  # repairs made at once; fixed, so that the result does not depend on the cores
+_PATIENCE, _FINAL_PATIENCE = 3, 10  # batches without a gain
+_TARGET_SHARE = (0.4, 0.65)  # the guess at the target's size, as a share of an automaton that fits by chance
+
+
+class Search:
+    """Looks for a smaller automaton than `best`. `accepted` may extend a candidate, or refuse it with None."""
+
+    def __init__(
+        self, sketch: Sketch, best: Sketch, accepted: Callable[[Sketch], Sketch | None], seed: int, deadline: float
+    ) -> None:
+        self.sketch, self.best, self.accepted, self.deadline = sketch, best, accepted, deadline
+        self._random = np.random.default_rng(seed)
+        self._information = float(np.dot(*label_bits(sketch)))
+
+    def run(self, rounds: float = math.inf) -> bool:
+        """Whether it stopped of its own accord, because more time is unlikely to give a smaller automaton."""
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        beam, width, by_chance, idle = Beam(self.sketch, min(cores, MAX_THREADS)), _FIRST_WIDTH, self.best.states, 0
+        with ThreadPoolExecutor(len(beam.folds)) as pool:
+            while rounds > 0 and (started := time.monotonic()) < self.deadline:
+                before, guess = self.best, by_chance * self._random.uniform(*_TARGET_SHARE)
+                found = beam.run(
+                    pool, width, 1.25 * before.states if self._convincing(before) else guess, self.deadline
+                )
+                took, patience = time.monotonic() - started, _PATIENCE + width // 2000
+                found = self._repaired(pool, found, patience)
+                if found.states > before.states:
+                    self._repaired(pool, before, patience)
+                idle = idle + 1 if self.best.states == before.states else 0
+                if self._convincing(self.best):
+                    # Two routes to one size, or three rounds in vain, settle it.
+                    if (idle and found.states == before.states) or idle >= 3:
+                        return True
+                    width = min(width * _WIDENING, _CONFIRMING_WIDTH)
+                elif beam.exhaustive and idle >= 3:
+                    return True
+                else:  # the end of the budget goes to one beam that can finish
+                    affordable = 0.85 * (self.deadline - time.monotonic()) / max(took, 1e-6)
+                    widening = _WIDENING if affordable > 3 * _WIDENING else affordable
+                    width = min(max(round(width * widening), 1), MAX_CELLS >> 6)
+                rounds -= 1
+        return False
+
+    def _repaired(self, pool: ThreadPoolExecutor, current: Sketch, patience: int) -> Sketch:
+        """Move to any neighbour that is no larger, until none has been smaller for a while."""
+        self._enter(current)
+        idle = 0
+        while idle < (max(patience, _FINAL_PATIENCE) if self._convincing(current) else patience):
+            if time.monotonic() >= self.deadline:
+                break
+            batch = pool.map(
+                rebuilt, repeat(self.sketch), repeat(current), self._random.spawn(_BATCH), repeat(self.deadline)
+            )
+            neighbour = min(batch, key=lambda sketch: sketch.states)
+            idle = 0 if neighbour.states < current.states else idle + 1
+            if neighbour.states <= current.states:
+                self._enter(current := neighbour)
+        return current
+
+    def _enter(self, candidate: Sketch) -> None:
+        if candidate.states < self.best.states and (found := self.accepted(candidate)):
+            self.best = min(self.best, found, key=lambda sketch: sketch.states)
+
+    def _convincing(self, sketch: Sketch) -> bool:
+        """Whether it takes under half as many bits to write down as the labels do, so that it is no chance fit."""
+        states, symbols = sketch.states, len(sketch.alphabet)
+        return 2 * (states * (symbols * math.log2(states) + 1) - math.lgamma(states) / math.log(2)) < self._information
