@@ -43,10 +43,11 @@ class Group:
     alike: np.ndarray
     known: dict[Term, Column]
 
-    def select(self, places: np.ndarray) -> Group:
-        """Only the examples at these places of the sample."""
+    def select(self, chosen: np.ndarray) -> Group:
+        """Only the examples that a mask over `rows` marks."""
+        places, alike = distinct(self.alike[chosen])
         known = {term: take(column, places) for term, column in self.known.items()}
-        return Group(self.shape, self.sample[places], self.sample[places], np.arange(len(places)), known)
+        return Group(self.shape, self.rows[chosen], self.sample[places], alike, known)
 
 
 def groups_of(problem: Problem) -> list[Group]:
@@ -142,7 +143,8 @@ class Grounding:
         return values[term]
 
     def _instance(self, law: Law, case: Mapping[Any, Any], objects: Mapping[Sort, Any]) -> None:
-        circuit, premises, guarded_from = self.circuit, [], None
+        circuit, guarded_from = self.circuit, None
+        premises: list[Open] = []
         try:
             for premise in law.premises:
                 value = self.value(premise, case, objects)
@@ -160,8 +162,8 @@ class Grounding:
         if guarded_from is not None and len(circuit.undefined) > guarded_from:
             raise TooLarge  # a failing operator rules its tables out, even where a premise should have spared them
         if holds is not True:
-            for premise in premises:
-                holds = circuit.apply(_unless, [holds, premise])
+            for met in premises:
+                holds = circuit.apply(_unless, [holds, met])
             circuit.require(holds)
 
     def _quantify(self, term: Quantified, assignment: Mapping[Any, Any], objects: Mapping[Sort, Any]) -> Any:

@@ -157,7 +157,7 @@ class Network:
         given = circuit.entries.given[self.entry_of[self.whole.entries]]
         forbidden = np.array(sorted(circuit.forbidden), np.int64).reshape(-1, 2)
         possible = self.restrict(self.whole, math.inf, self.whole.entries[given >= 0], given[given >= 0])
-        possible = possible and self.restrict(self.whole, math.inf, *forbidden.T, keep=False)
+        possible = possible and self.restrict(self.whole, math.inf, forbidden[:, 0], forbidden[:, 1], keep=False)
         self._registers[[p.TRAIL, p.COST_TRAIL]] = 0
         return possible
 

@@ -19,7 +19,7 @@ from algebra.semantics.codes import distinct
 if TYPE_CHECKING:
     from algebra.learning.tables.search import Search
 
-MAX_WORK = 1 << 32  # without a budget; a unit is about one look at an entry
+MAX_WORK = 1 << 31  # without a budget; a unit is about one look at an entry
 _GRACE = 1 << 24  # past the deadline, to find a first table
 _OPEN_WORK = 1 << 28  # to tell the open entries, unless the optimum took more
 

@@ -26,7 +26,7 @@ class Outcome:
         self.notes: dict[str, Any] = {}
         self.found: Found | None = None
         self._unread = entries.free.copy()
-        self._choices: list[tuple[Any, Sequence[Any]]] = []  # some entries, and the ways to fill them
+        self._choices: list[tuple[Any, Any]] = []  # some entries, and the ways to fill them
 
     def settle(self, entries: np.ndarray, optima: Sequence[np.ndarray], open: Any) -> None:
         """These entries can be filled in these ways, whatever the others hold."""

@@ -36,7 +36,7 @@ def next_code(bits: np.ndarray, at: int, code: int, codes: int) -> int:
     while code < codes:
         word = bits[at + 1 + (code >> 5)] >> (code & 31)
         if word:
-            return code + trailing_zeros(word)
+            return code + trailing_zeros(word)  # type: ignore[call-arg]
         code = (code | 31) + 1
     return -1
 
@@ -112,7 +112,6 @@ def narrow(net: tuple, state: tuple, node: int, keep: int) -> bool:
     for place in range(nodes[node, USERS], nodes[node + 1, USERS]):
         _enqueue(nodes, queue, registers, np.int64(lists[place]))
     registers[WORK] += 8 + nodes[node + 1, USERS] - nodes[node, USERS]
-    # A lookup is told if it surely reads this entry or, once the entry is fixed, if one of its arguments says it may.
     # A lookup is told if it surely reads this entry or, once the entry is fixed, if one of its arguments says it may.
     for place in range(nodes[node, PLACES], nodes[node + 1, PLACES], 6):
         for side in range(2 if left == 1 else 1):

@@ -85,15 +85,28 @@ class _Solver:
             return self._run(
                 lambda grounding: cheapest(problem, grounding.circuit, extreme(problem, grounding, self.groups))
             )
-        with contextlib.suppress(NoSum):
-            if kind:
-                return self._run(functools.partial(self._least_sum, problem, kind))
-        guess = None if kind or self.entries.free.sum() <= _FEW_ENTRIES else self._guess()
-        outcome = self._run(lambda grounding: try_assignments(problem, grounding, self.groups))
+        sample = self._sample()
+        guess = (
+            self._guess(sample)
+            if sample is not self.groups or (not kind and self.entries.free.sum() > _FEW_ENTRIES)
+            else None
+        )
+        try:
+            outcome = self._on_all(kind)
+        except (TooLarge, OutOfTime, LimitError):
+            if guess is None:
+                raise
+            return guess
         if guess and not outcome.optimal:
             totals = [problem.total(self.entries.filling(own.positions)) for own in (guess, outcome)]
             return guess if problem.task.better(*totals) else outcome
         return outcome
+
+    def _on_all(self, kind: str | None) -> Outcome:
+        with contextlib.suppress(NoSum):
+            if kind:
+                return self._run(functools.partial(self._least_sum, self.problem, kind, self.groups))
+        return self._run(lambda grounding: try_assignments(self.problem, grounding, self.groups))
 
     def _from_sample(self) -> Outcome | None:
         """If only one table is perfect on a sample, and it is perfect on all the examples, it is the only optimum."""
@@ -117,27 +130,22 @@ class _Solver:
 
     def _sample(self) -> list[Group]:
         """All the groups themselves, unless they hold far more examples than the tables should need."""
-        count = sum(len(group.sample) for group in self.groups if not only_use(self.problem, group))
-        share = max(_SAMPLE * self.entries.free.sum(), _LEAST_SAMPLE) / max(count, 1)
-        if share > 0.25:
+        nested = [group for group in self.groups if not only_use(self.problem, group)]
+        wanted = max(_SAMPLE * self.entries.free.sum(), _LEAST_SAMPLE)
+        if sum(len(group.sample) for group in nested) < 4 * wanted:
             return self.groups
-        rng = np.random.default_rng(self.problem.seed)
-        drawn = [
-            group
-            if only_use(self.problem, group)
-            else group.select(np.flatnonzero(rng.random(len(group.sample)) < share))
-            for group in self.groups
-        ]
-        return [group for group in drawn if len(group.sample)]
+        rng, share = np.random.default_rng(self.problem.seed), wanted / sum(len(group.rows) for group in nested)
+        drawn = [group.select(chosen) for group in nested if (chosen := rng.random(len(group.rows)) < share).any()]
+        return drawn + [group for group in self.groups if only_use(self.problem, group)]
 
     def _halved(self) -> Problem:
         halfway = time.monotonic() + self.problem.seconds_left / 2
         return dataclasses.replace(self.problem, deadline=halfway, to_match=None)
 
-    def _guess(self) -> Outcome | None:
-        """A user's `combine` most often rises with each value, so the tables with the best sum are worth a try."""
+    def _guess(self, sample: list[Group]) -> Outcome | None:
+        """The tables with the best sum on a sample, in case the search proper gets nowhere."""
         try:
-            positions = self._run(functools.partial(self._least_sum, self._halved(), "sum")).positions
+            positions = self._run(functools.partial(self._least_sum, self._halved(), "sum", sample)).positions
         except (NoSum, LimitError):
             return None
         guess = Outcome(self.entries, self.problem.ties)
@@ -145,8 +153,8 @@ class _Solver:
         guess.give_up()
         return guess
 
-    def _least_sum(self, problem: Problem, kind: str, grounding: Grounding) -> Outcome:
-        costs = Sum(problem, grounding, kind).of(self.groups)
+    def _least_sum(self, problem: Problem, kind: str, groups: list[Group], grounding: Grounding) -> Outcome:
+        costs = Sum(problem, grounding, kind).of(groups)
         try:
             return cheapest(problem, grounding.circuit, costs)
         except (Impossible, Unsatisfiable):

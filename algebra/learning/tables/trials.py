@@ -46,7 +46,8 @@ def try_assignments(problem: Problem, grounding: Grounding, groups: Sequence[Gro
     clock, part = Clock(network, _deadline(problem), math.inf), network.whole
     nodes = np.array([value.node if type(value) is Open else 0 for value in values])
     meanings = [value.view.values if type(value) is Open else (value,) for value in values]
-    best, optima, varies = None, [], np.zeros(len(part.entries), bool)
+    optima: list[np.ndarray] = []
+    best, varies = None, np.zeros(len(part.entries), bool)
     with network.scope(part):
         while (status := clock.advance(part, math.inf)) == FOUND:
             total = problem.task.total(list(map(tuple.__getitem__, meanings, network.read(nodes).tolist())))
