@@ -4,22 +4,71 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from instantiations.mipll.abduction import Abduction, abduce
+    from instantiations.mipll.analysis import Analysis, analyze
     from instantiations.mipll.bags import Bags
+    from instantiations.mipll.choosing import HistogramChoice, OperatorChoice, choose_by_histogram, choose_operator
     from instantiations.mipll.classifiers import default_classifier
+    from instantiations.mipll.fitting import fit
     from instantiations.mipll.formats import read_bags, read_mnist
+    from instantiations.mipll.hypotheses import CP, OP, TP, Interpretation, interpret
+    from instantiations.mipll.imbalance import carot, label_ratio
     from instantiations.mipll.layer import bag_log_prob
-    from instantiations.mipll.model import Model, fit, load
+    from instantiations.mipll.model import Model, load
+    from instantiations.mipll.pseudolabelling import pseudolabels
     from instantiations.mipll.template import Template
+    from instantiations.mipll.top_k import top_k_log_prob
 
-__all__ = ["Bags", "Model", "Template", "bag_log_prob", "default_classifier", "fit", "load", "read_bags", "read_mnist"]
+__all__ = [
+    "CP",
+    "OP",
+    "TP",
+    "Abduction",
+    "Analysis",
+    "Bags",
+    "HistogramChoice",
+    "Interpretation",
+    "Model",
+    "OperatorChoice",
+    "Template",
+    "abduce",
+    "analyze",
+    "bag_log_prob",
+    "carot",
+    "choose_by_histogram",
+    "choose_operator",
+    "default_classifier",
+    "fit",
+    "interpret",
+    "label_ratio",
+    "load",
+    "pseudolabels",
+    "read_bags",
+    "read_mnist",
+    "top_k_log_prob",
+]
 
-_MODULES = ("bags", "template", "layer", "formats", "classifiers", "model")
+_MODULES = {
+    "abduction": ["Abduction", "abduce"],
+    "analysis": ["Analysis", "analyze"],
+    "bags": ["Bags"],
+    "choosing": ["HistogramChoice", "OperatorChoice", "choose_by_histogram", "choose_operator"],
+    "classifiers": ["default_classifier"],
+    "fitting": ["fit"],
+    "formats": ["read_bags", "read_mnist"],
+    "hypotheses": ["CP", "OP", "TP", "Interpretation", "interpret"],
+    "imbalance": ["carot", "label_ratio"],
+    "layer": ["bag_log_prob"],
+    "model": ["Model", "load"],
+    "pseudolabelling": ["pseudolabels"],
+    "template": ["Template"],
+    "top_k": ["top_k_log_prob"],
+}
 
 
 def __getattr__(name: str) -> Any:
-    """Names load at first use, so that `talg --help` imports nothing heavy."""
-    for module in _MODULES if name in __all__ else ():
-        if found := getattr(importlib.import_module(f"{__name__}.{module}"), name, None):
-            globals()[name] = found
-            return found
+    """A name loads its own module at first use, so that `talg --help` imports nothing heavy."""
+    for module, names in _MODULES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(importlib.import_module(f"{__name__}.{module}"), name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

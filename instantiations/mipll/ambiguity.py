@@ -1,0 +1,122 @@
+"""The two conditions of Wang, Tsamoura and Roth under which bag labels determine the labels of instances."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from algebra import LimitError
+from instantiations.mipll.preimages import Preimages, Sigma, hashable
+
+_PAIRS = 1 << 23  # of states, followed through one position
+_PROBED = 4  # labels that fill the rest of a bag in the quick search
+
+
+@dataclass(frozen=True)
+class Collision:
+    """Two tuples of labels with one bag label."""
+
+    first: tuple[int, ...]
+    second: tuple[int, ...]
+    value: Any
+
+    def __str__(self) -> str:
+        return f"{_shown(self.first)} and {_shown(self.second)} both give {self.value!r}"
+
+
+def _shown(labels: tuple[int, ...]) -> str:
+    return str(labels) if len(labels) <= 8 else f"({', '.join(map(str, labels[:6]))}, ...)"
+
+
+def diagonal_collision(sigma: Sigma) -> Collision | None:
+    """Two bags of one label each that the operator does not tell apart. None if it is M-unambiguous."""
+    bags = [(label,) * sigma.size for label in range(sigma.classes)]
+    same = _repeat(map(sigma, bags))
+    return same and Collision(bags[same[0]], bags[same[1]], sigma(bags[same[0]]))
+
+
+def position_collisions(sigma: Sigma, graph: Preimages | LimitError) -> int | list[Collision]:
+    """A position at which every change of label changes the bag label. If none does, a collision at each position.
+
+    Without the graph, only collisions can be found; its error is raised if that leaves the question open.
+    """
+    found = []
+    probed = _probe(sigma) if sigma.folded else {}
+    for position in reversed(range(sigma.size)):
+        own = probed.get(position)
+        if own is None:
+            if isinstance(graph, LimitError):
+                raise graph
+            own = _search(graph, position)
+        if own is None:
+            return position
+        found.append(own)
+    collisions = []
+    for before, a, b, after in reversed(found):
+        rest = (*after, *[0] * (sigma.size - len(before) - 1 - len(after)))
+        collisions.append(Collision((*before, a, *rest), (*before, b, *rest), sigma((*before, a, *rest))))
+    return collisions
+
+
+Meeting = tuple[Sequence[int], int, int, Sequence[int]]  # labels before, two rivals, and those after which they agree
+
+
+def _probe(sigma: Sigma) -> dict[int, Meeting]:
+    """Collisions among equal neighbours. An absorbing label gives them at once, however many values there are."""
+    found: dict[int, Meeting] = {}
+    labels = range(sigma.classes)
+    for filler in sorted({*labels[: _PROBED // 2], *labels[-_PROBED // 2 :]}):
+        reached: list[Any] = list(labels)
+        for position in range(sigma.size):
+            if len(found) == sigma.size:
+                return found
+            after = [filler] * (position + 1 < sigma.size)
+            if position not in found and (same := _repeat(sigma([value, *after]) for value in reached)):
+                found[position] = ([filler] * position, *same, after)
+            if after:
+                reached = [sigma.step(reached[filler], label) for label in labels]
+    return found
+
+
+def _search(graph: Preimages, position: int) -> Meeting | None:
+    """Follow every pair of states that two labels at this position lead to, until a pair meets."""
+    step = graph.step(position)
+    ordered = np.sort(step, axis=1)
+    for state in np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))[:1].tolist():
+        a, b = _repeat(step[state].tolist()) or ()
+        return graph.prefix(position, state), a, b, []
+    if position + 1 == graph.size:
+        return None
+    low, high = np.triu_indices(graph.classes, 1)
+    _check_pairs(len(step) * len(low))
+    left, right, sources = step[:, low].ravel(), step[:, high].ravel(), []
+    for later in range(position + 1, graph.size):
+        step = graph.step(later)
+        sources.append(np.unique(np.minimum(left, right) * len(step) + np.maximum(left, right), return_index=True)[1])
+        _check_pairs(len(sources[-1]) * graph.classes)
+        left, right = step[left[sources[-1]]].ravel(), step[right[sources[-1]]].ravel()
+        for pair in np.flatnonzero(left == right)[:1].tolist():
+            after: list[int] = []
+            for source in reversed(sources):
+                after.insert(0, pair % graph.classes)
+                pair = int(source[pair // graph.classes])
+            state, rivals = divmod(pair, len(low))
+            return graph.prefix(position, state), int(low[rivals]), int(high[rivals]), after
+    return None
+
+
+def _check_pairs(count: int) -> None:
+    if count > _PAIRS:
+        raise LimitError(f"{count:,} pairs of partial results would have to be compared, and the limit is {_PAIRS:,}")
+
+
+def _repeat(values: Iterable[Any]) -> tuple[int, int] | None:
+    """The places of the first two equal values."""
+    seen: dict[Any, int] = {}
+    for place, value in enumerate(values):
+        if seen.setdefault(hashable(value), place) != place:
+            return seen[value], place
+    return None

@@ -1,0 +1,108 @@
+"""What an operator lets a classifier learn, worked out from the operator alone."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import numbers
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from algebra import InputError, LimitError, laws
+from instantiations.mipll.ambiguity import Collision, diagonal_collision, position_collisions
+from instantiations.mipll.imbalance import checked_ratio
+from instantiations.mipll.layer import over_labels
+from instantiations.mipll.operators import Operator, name_of
+from instantiations.mipll.preimages import Preimages, Sigma, whole
+
+_LARGEST = 1000  # instances in a bag, and classes
+_LISTED = 100  # relabellings
+
+
+@dataclass
+class Analysis:
+    """A figure that is past a limit is None, and `not_worked_out` gives the reason under its name.
+
+    Positions count from 0.
+    """
+
+    operator: str
+    bag_size: int
+    classes: int
+    m_unambiguous: bool
+    m_witness: Collision | None  # if it is not
+    bag_error: float
+    one_unambiguous: bool | None = None
+    one_position: int | None = None  # if it is: where a change of label always shows
+    one_witnesses: list[Collision] | None = None  # if it is not: for each position, tuples that differ only there
+    preimage_sizes: dict[Any, int] | None = None  # by bag label
+    relabellings: int | None = None  # the identity is one
+    relabelling_maps: list[list[int]] = field(default_factory=list)  # the first others, as the images of 0, 1, ...
+    class_difficulty: list[float] | None = None  # an error that each class can reach within `bag_error`
+    confusions: np.ndarray | None = field(default=None, repr=False, compare=False)  # the matrix that does, by class
+    not_worked_out: dict[str, str] = field(default_factory=dict)
+
+
+def analyze(
+    operator: Operator, bag_size: int, classes: int = 10, *, bag_error: float = 0.02, ratio: Any = None
+) -> Analysis:
+    """Both unambiguity conditions with witnesses, the pre-image sizes, the relabellings and each class's difficulty.
+
+    Only the difficulty depends on `bag_error` and on `ratio`, the shares of the classes, which are equal by default.
+    """
+    if max(whole("the bag size", bag_size, 1), whole("classes", classes, 2)) > _LARGEST:
+        raise LimitError(f"bags of {bag_size:,} labels in {classes:,} classes: the limit for each is {_LARGEST:,}")
+    if not isinstance(bag_error, numbers.Real) or not 0 <= float(bag_error) <= 1:
+        raise InputError(f"the bag error is a share from 0 to 1, not {bag_error!r}")
+    sigma, shares = Sigma(operator, bag_size, classes), checked_ratio(ratio, classes)
+    witness = diagonal_collision(sigma)
+    found = Analysis(name_of(operator), sigma.size, sigma.classes, witness is None, witness, float(bag_error))
+    graph: Preimages | LimitError
+    try:
+        graph = Preimages(sigma)
+    except LimitError as error:
+        graph = error
+
+    @contextlib.contextmanager
+    def figure(name: str) -> Iterator[None]:
+        try:
+            yield
+        except LimitError as error:
+            found.not_worked_out[name] = str(error)
+
+    with figure("one_unambiguous"):
+        outcome = position_collisions(sigma, graph)
+        found.one_unambiguous = isinstance(outcome, int)
+        found.one_position, found.one_witnesses = (outcome, None) if isinstance(outcome, int) else (None, outcome)
+    with figure("preimage_sizes"):
+        found.preimage_sizes = _in_order(_needed(graph).sizes)
+    with figure("relabellings"):
+        # A relabelling keeps σ(y, ..., y), so under M-unambiguity it keeps y.
+        found.relabellings, found.relabelling_maps = (1, []) if witness is None else _relabellings(sigma)
+    with figure("class_difficulty"):
+        from instantiations.mipll.difficulty import BagError, worst_confusions
+
+        found.confusions = worst_confusions(BagError(_needed(graph), shares), found.bag_error, found.relabelling_maps)
+        found.class_difficulty = (1 - np.einsum("jjj->j", found.confusions)).tolist()
+    return found
+
+
+def _needed(graph: Preimages | LimitError) -> Preimages:
+    if isinstance(graph, LimitError):
+        raise graph
+    return graph
+
+
+def _in_order(sizes: dict[Any, int]) -> dict[Any, int]:
+    try:
+        return dict(sorted(sizes.items()))
+    except TypeError:  # bag labels need have no order
+        return sizes
+
+
+def _relabellings(sigma: Sigma) -> tuple[int, list[list[int]]]:
+    found = laws.relabellings(*over_labels(sigma.operator, sigma.size, sigma.classes))
+    return found.count, [list(images.values()) for images in itertools.islice(found, 1, min(found.count, _LISTED + 1))]

@@ -1,0 +1,82 @@
+"""Pseudolabels that agree with the bags and with the shares of the classes (Tsamoura, Wang and Roth)."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+from typing import Any
+
+import numpy as np
+from scipy import optimize, sparse
+
+from algebra import InputError, LimitError
+from instantiations.mipll.imbalance import TINY, checked_probabilities, checked_ratio
+from instantiations.mipll.operators import Operator
+from instantiations.mipll.preimages import candidate_sets, preimages
+
+_UNKNOWNS = 1 << 19
+
+
+def pseudolabels(probabilities: Any, s: Any, operator: Operator, ratio: Any, *, slack: float = 0.01) -> np.ndarray:
+    """Q `[B, M, C]`: for each bag, the marginals of a distribution over the pre-image of its label or candidates.
+
+    Q minimises `-sum(Q log probabilities)` while each class's share of it is within `slack` of `ratio`. If the bags
+    allow no such Q, the slack is widened to the least that they do allow.
+    """
+    given = checked_probabilities(probabilities, "[bags, instances, classes]")
+    count, size, classes = given.shape
+    sets, shares = candidate_sets(s, count), checked_ratio(ratio, classes)
+    if not isinstance(slack, numbers.Real) or not float(slack) >= 0:
+        raise InputError(f"slack is a share, which is not negative, not {slack!r}")
+    if not count:
+        return given
+    cells, balance, supply = _flows(sets, operator, size, classes)
+    # The last unknown is the slack, in instances.
+    totals = sparse.coo_array((np.ones(len(cells)), (cells % classes, np.arange(len(cells)))), (classes, len(cells)))
+    solve = functools.partial(
+        optimize.linprog,
+        A_ub=sparse.hstack([sparse.vstack([totals, -totals]), -np.ones((2 * classes, 1))]),
+        b_ub=np.concatenate([shares, -shares]) * count * size,
+        A_eq=balance,
+        b_eq=supply,
+    )
+    bounds = np.tile([0.0, np.inf], (len(cells) + 1, 1))
+    costs, widest = np.append(-np.log(given.clip(TINY)).ravel()[cells], 0), min(slack, 1) * count * size
+    solved = solve(costs, bounds=np.vstack([bounds[1:], [0, widest]]))
+    if not solved.success:
+        least = solve(np.append(np.zeros(len(cells)), 1), bounds=bounds)
+        solved = solve(costs, bounds=np.vstack([bounds[1:], [0, least.fun + 1e-7]])) if least.success else least
+    if not solved.success:
+        raise LimitError(f"the linear program was not solved: {solved.message}")
+    return np.bincount(cells, solved.x[:-1].clip(0), given.size).reshape(given.shape)
+
+
+def _flows(sets: list[frozenset[Any]], operator: Operator, size: int, classes: int) -> tuple[np.ndarray, Any, Any]:
+    """A distribution over a pre-image is a unit flow along its graph, which has far fewer edges than paths.
+
+    Gives each edge's place in the flattened Q, and the equations that conserve the flow.
+    """
+    graph = preimages(operator, size, classes)
+    starts = np.cumsum([0, *map(len, graph.layers)])
+
+    @functools.cache
+    def edges_of(candidates: frozenset[Any]) -> np.ndarray:
+        layers = enumerate(graph.leading_to(candidates))
+        return np.concatenate([own + np.array([starts[i], i * classes, starts[i + 1]]) for i, own in layers])
+
+    parts, total = [], 0
+    for row, candidates in enumerate(sets):
+        own = edges_of(candidates)
+        if not len(own):
+            raise InputError(
+                f"row {row}: the operator cannot produce any of {list(candidates)} from {size} labels "
+                f"in 0..{classes - 1}"
+            )
+        if (total := total + len(own)) > _UNKNOWNS:
+            raise LimitError(f"the first {row + 1:,} bags need over {_UNKNOWNS:,} unknowns; give smaller batches")
+        parts.append(own + row * np.array([starts[-1], size * classes, starts[-1]]))
+    sources, cells, targets = np.concatenate(parts).T
+    states, inner = np.unique(sources), np.flatnonzero(targets % starts[-1] < starts[-2])
+    rows = np.searchsorted(states, np.concatenate([sources, targets[inner]]))
+    signs, columns = np.repeat([1.0, -1.0], [total, len(inner)]), np.concatenate([np.arange(total), inner])
+    return cells, sparse.coo_array((signs, (rows, columns)), (len(states), total + 1)), 1.0 * (states % starts[-1] == 0)
