@@ -43,11 +43,6 @@ def laws(
         verdicts = found.verdicts
         if instance.holes:
             note(f"left out, as holes: {', '.join(instance.holes)}")
-        assumed = {
-            f"{v.sort}: {domain}" for verdict in verdicts for v, domain in verdict.over.items() if domain.assumed
-        }
-        if assumed:
-            note(f"checked on {'; '.join(sorted(assumed))}. Say otherwise with --values")
     print(json.dumps({"laws": [_facts(verdict) for verdict in verdicts]}) if as_json else repr(found))
     if not all(verdicts):
         raise typer.Exit(1)

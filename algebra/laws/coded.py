@@ -100,9 +100,9 @@ class Coder:
 
     def compare(self, left: Coded, right: Coded, relation: str, tolerance: float) -> np.ndarray:
         """Where both sides have a value, and these agree."""
-        if relation == "=" and left.values is right.values and to_numpy(left.values).dtype.kind in "biu":
-            if left.values.ndim == 1 and any(left.values is carrier for carrier in self._carriers.values()):
-                return (left.codes == right.codes) & ~left.failed
+        shared = any(left.values is right.values is carrier for carrier in self._carriers.values())
+        if relation == "=" and shared and left.values.dtype.kind in "biu":
+            return (left.codes == right.codes) & ~left.failed
         return self.call(_comparison(relation, tolerance), [left, right]).codes == TRUE
 
     def _leaf(self, term: Term) -> Coded:

@@ -21,7 +21,7 @@ def checked_tolerance(tolerance: float | None) -> float:
 
 
 def agree(left: Any, right: Any, relation: str = "=", tolerance: float = TOLERANCE) -> bool:
-    """Floats may miss by `tolerance` times the larger of 1 and their sizes, also inside containers. NaN never agrees."""
+    """Floats, in containers too, may miss by `tolerance` times the larger of 1 and their sizes. NaN always fails."""
     if any(isinstance(side, np.ndarray) or is_tensor(side) for side in (left, right)):
         return bool(agree_rows(*(np.asarray(to_numpy(side))[None] for side in (left, right)), relation, tolerance)[0])
     if relation == "=" and isinstance(left, list | tuple | dict) and type(left) is type(right):
@@ -32,7 +32,7 @@ def agree(left: Any, right: Any, relation: str = "=", tolerance: float = TOLERAN
         if left == right if relation == "=" else left <= right:
             return True
         rounded = isinstance(left, float | complex) or isinstance(right, float | complex)
-        return rounded and abs(left - right) <= tolerance * max(1, abs(left), abs(right)) < math.inf
+        return rounded and tolerance > 0 and abs(left - right) / max(1, abs(left), abs(right)) <= tolerance
     except (TypeError, OverflowError):  # values that have no order or no distance
         return False
 

@@ -158,7 +158,7 @@ class _Trial:
             ]
             yield from self._differences(reached, instance, f"at the grounding of strategy {strategy}")
             if not self._same(result.value, total := self._total(instance)):
-                yield f"the total is {brief(result.value)} with strategy {strategy}, and {brief(total)} by the reference"
+                yield f"the total is {brief(result.value)} with strategy {strategy}, and truly {brief(total)}"
 
     def _tested(self) -> list[Algebra]:
         if not self.instances:  # fit has failed, which is reported

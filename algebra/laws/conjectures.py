@@ -104,8 +104,8 @@ def customary(
     for negation, (meet, join) in itertools.product(unary, itertools.combinations_with_replacement(binary, 2)):
         yield from true(catalogue.de_morgan, negation, meet, join)
     for op in symbols:
-        for pair in itertools.combinations(range(op.arity), 2) if op.arity > 2 else ():
-            yield from true(catalogue.symmetric, op, pair)
+        for last in range(op.arity) if op.arity > 2 else ():  # one swap ties an argument to all its like before it
+            yield from next(filter(None, (true(catalogue.symmetric, op, (n, last)) for n in range(last))), [])
 
 
 def terms_of_size(symbols: Sequence[Symbol], smaller: Sequence[Term], size: int) -> list[Term]:

@@ -2,21 +2,25 @@
 
 import dataclasses
 import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from algebra.errors import InputError, brief, unknown
+from algebra.errors import InputError, LimitError, OperatorError, brief, unknown
 from algebra.laws.checking import check, whole_number
 from algebra.laws.comparing import checked_tolerance
 from algebra.laws.conjectures import Probe, customary, terms_of_size
 from algebra.laws.domains import domains
 from algebra.laws.law import Law, equation, variables_of
 from algebra.laws.rewriting import Rewriter
-from algebra.laws.verdict import Verdict
+from algebra.laws.verdict import Judge, Verdict
 from algebra.semantics.algebra import Algebra
+from algebra.semantics.columns import item
 from algebra.syntax.terms import BUILT_IN, Apply, Const, Symbol, Term, Var
 
+_MAX_SIZE = 15
+_EXAMPLES = 100  # for Hypothesis, after the probe's cases and the edge values
 _VARIABLES = 3  # of each sort
 
 
@@ -30,7 +34,9 @@ class Discovered(list[Law]):
     def __repr__(self) -> str:
         width = max((len(str(law)) for law in self), default=0)
         lines = (f"{v.law!s:{width}}  {v.how:10}  {v.law.name * (v.law.name != str(v.law))}" for v in self.verdicts)
-        return "\n".join(line.rstrip() for line in lines) or "no laws"
+        over = [(v.sort, domain) for verdict in self.verdicts for v, domain in verdict.over.items() if not domain.whole]
+        scope = "; ".join(dict.fromkeys(f"{sort}: {domain}" for sort, domain in over))
+        return "\n".join([*map(str.rstrip, lines), *[f"checked on {scope}"] * bool(scope)]) or "no laws"
 
 
 def discover(
@@ -48,14 +54,26 @@ def discover(
     of a sort, except those that a short derivation gets from the rest. `values` and `tolerance` are as for `check`.
     """
     chosen, size, seed = _symbols(algebra, symbols), whole_number("size", size, 1), whole_number("seed", seed, 0)
+    if size > _MAX_SIZE:
+        raise LimitError(f"size is {size}, past the limit of {_MAX_SIZE}")
     operators = [symbol for symbol in chosen if symbol.arity]
     sorts = list(dict.fromkeys(sort for symbol in operators for sort in symbol.arguments))
     variables = variables_of(sort for sort in sorts for _ in range(_VARIABLES))
-    heads = [s(*(variables[sorts.index(sort) * _VARIABLES] for sort in s.arguments)) for s in chosen]
+    pools = {sort: itertools.cycle([v for v in variables if v.sort == sort]) for sort in sorts}
+    heads = [symbol(*(next(pools[sort]) for sort in symbol.arguments)) for symbol in chosen]
     over = domains(algebra, [*variables, *heads], values, floats=tolerance is not None)
     said = {variable.sort: domain for variable, domain in over.items()}
     probe = Probe(algebra, over, checked_tolerance(tolerance), seed)
-    verdict = functools.cache(lambda law: check(algebra, law, values=said, tolerance=tolerance, seed=seed))
+    for head in heads:
+        if probe.coder.run([head], probe.values)[head].failed.all():
+            reason = (
+                Judge(algebra, equation(head, head), over, 0)
+                .explain([item(probe.pools[v.sort], 0) for v in head.variables])
+                .error
+            )
+            raise OperatorError(f"{reason}, and no other arguments tried did better; check the sorts' `values`")
+    options: dict[str, Any] = {"values": said, "tolerance": tolerance, "examples": _EXAMPLES, "seed": seed}
+    verdict = functools.cache(lambda law: check(algebra, law, **options))
 
     constants: list[Term] = [symbol() for symbol in chosen if not symbol.arity]
     named = list(customary(probe, operators, constants, lambda law: verdict(law).holds))
@@ -69,10 +87,11 @@ def discover(
             probe.coder.algebra.define(symbol.name, (), symbol.result, function)
 
     def stated(lhs: Term, rhs: Term) -> Law:
-        law = equation(lhs, rhs)
-        names = dict(zip(law.variables, variables_of(v.sort for v in law.variables), strict=True))
-        used = tuple((s, function) for s, function in definitions.items() if s() in law.subterms)
-        return dataclasses.replace(equation(lhs.substitute(names), rhs.substitute(names)), definitions=used)
+        met = dict.fromkeys((*lhs.variables, *rhs.variables))
+        names = dict(zip(met, variables_of(variable.sort for variable in met), strict=True))
+        used = tuple(entry for entry in definitions.items() if entry[0]() in (*lhs.subterms(), *rhs.subterms()))
+        # A law without a name prints itself to get one, which most of these will never need.
+        return Law("conjecture", lhs.substitute(names), rhs.substitute(names), definitions=used)
 
     rewriter = Rewriter(named)
     leaves = [*variables, *dict.fromkeys(constants)]
@@ -83,7 +102,10 @@ def discover(
     for law in reversed(named):
         if rewriter.is_instance(law):
             rewriter.retired.add(law)
-    return Discovered([verdict(law) for law in (*named, *others) if law not in rewriter.retired])
+    verdicts = [verdict(law) for law in named if law not in rewriter.retired]
+    for law in (law for law in others if law not in rewriter.retired):
+        verdicts.append(dataclasses.replace(verdict(law), law=dataclasses.replace(law, name=""), parts=()))
+    return Discovered(verdicts)
 
 
 def _equations(

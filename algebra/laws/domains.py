@@ -52,7 +52,7 @@ class Domain:
             return items(self.listed) if len(self.listed) <= 16 else items(self.listed[:12]) + items(self.listed[-4:])
         if self.kind is None:
             return []
-        marks = [n for n in (self.low, self.high, *constants) if isinstance(n, numbers.Real) and abs(n) < 1e300]
+        marks = [n for n in (self.low, self.high, *constants) if isinstance(n, numbers.Real) and abs(n) < math.inf]
         near = [self.kind(mark) + step for mark in marks for step in (0, 1, -1)]
         return [n for n in {repr(n): n for n in (*_EDGES[self.kind], *near)}.values() if n in self]
 

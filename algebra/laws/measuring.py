@@ -66,7 +66,8 @@ def violations(
     """Measure a law on data: a dict that gives a list, array or tensor to each sort or variable.
 
     The columns of variables are read row by row. The values of a sort, which for a finite sort default to its
-    carrier, are combined in every way, or in `cases` random ways if there are more. The default tolerance suits float32.
+    carrier, are combined in every way, or in `cases` random ways if there are more.
+    The default tolerance suits float32.
     """
     cases, seed = whole_number("cases", cases, 1), whole_number("seed", seed, 0)
     tolerance = checked_tolerance(tolerance)

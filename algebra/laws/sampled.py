@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import numbers
 import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -76,6 +77,11 @@ def _combinations(edges: Sequence[Sequence[Any]], rng: random.Random) -> Iterato
         for number, value in enumerate(values[width:], width):
             for others in (0, 1, number):
                 yield [value if n == position else pool[others % len(pool)] for n, pool in enumerate(edges)]
+    for first, second in itertools.islice(itertools.combinations(range(len(edges)), 2), 6):
+        for value in edges[first][width:]:  # values that cancel, beside a small one
+            opposite = [other for other in edges[second] if isinstance(other, numbers.Real) and -other == value]
+            for other in opposite[:1] if isinstance(value, numbers.Real) else ():
+                yield [{first: value, second: other}.get(n, pool[1 % len(pool)]) for n, pool in enumerate(edges)]
     for _ in range(_MIXED if edges else 0):
         yield [rng.choice(values) for values in edges]
 

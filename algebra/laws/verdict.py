@@ -79,7 +79,7 @@ class Verdict:
     def scope(self) -> str:
         """The values that the verdict speaks of."""
         words = dict.fromkeys(f"{variable.sort}: {domain}" for variable, domain in self.over.items())
-        floats = any(domain.kind is float or domain.source is not None for domain in self.over.values())
+        floats = any(domain.kind is float or domain.source not in (None, str) for domain in self.over.values())
         return "; ".join([*words, *[f"tolerance {self.tolerance:g}"] * (floats and self.how != "symbolic")])
 
     def __bool__(self) -> bool:
@@ -94,6 +94,9 @@ class Verdict:
         if not self.holds:
             lines += [str(self.law)] * (self.law.name != str(self.law))
             lines += ["no case met the premises" if self.vacuous else repr(self.counterexample)]
+            guessed = any(domain.assumed for domain in self.over.values())
+            if guessed and (self.counterexample is None or self.counterexample.error):
+                lines += ["if the sorts hold other values, say so with `values`"]
         return "\n  ".join(lines)
 
 
