@@ -7,13 +7,14 @@ import re
 import reprlib
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from algebra import AlgebraError, Example, Examples, InputError, write_atomically
+from algebra import AlgebraError, Example, Examples, InputError, Objects, write_atomically
 from instantiations.regular import listings
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.facts import ACCEPT, APART, REJECT, SAME, Data, Facts, form_of
@@ -123,34 +124,39 @@ def _format(path: PathLike, text: str) -> str:
 
 
 def _grouped(text: str) -> Dataset:
-    groups: dict[int, tuple[list[int], list[list[Word]]]] = defaultdict(lambda: ([], []))
+    groups: dict[int, tuple[list[int], list[int], list[Word]]] = defaultdict(lambda: ([], [], []))
     for line, kind, words in _examples(text):
-        groups[kind][0].append(line)
-        groups[kind][1].append(words)
-    examples = [Examples(_TERMS[kind], objects={String: objects}) for kind, (_, objects) in groups.items()]
-    return Dataset(list(examples), np.concatenate([lines for lines, _ in groups.values()]))
+        lines, counts, pool = groups[kind]
+        lines.append(line)
+        counts.append(len(words))
+        pool += words
+    examples: list[Example | Examples] = []
+    for kind, (_, counts, pool) in groups.items():
+        column, count = np.fromiter(pool, object, len(pool)), np.array(counts)
+        objects = Objects(column, np.arange(len(pool)), count.cumsum() - count, count)
+        examples.append(Examples(_TERMS[kind], objects={String: objects}))
+    return Dataset(examples, np.concatenate([lines for lines, _, _ in groups.values()]))
 
 
 def _examples(text: str) -> Iterator[tuple[int, int, list[Word]]]:
     """The line, the kind and the words of each example in JSON Lines."""
-    kinds: dict[str, int] = {}
+    decode = json.JSONDecoder().decode
     for number, line in listings.numbered(text):
         try:
-            match json.loads(line):
-                case {"term": str(term), "objects": list(objects), **others} if "pin" not in others:
-                    if term not in kinds:
-                        kinds[term] = _kind(term)
-                    if len(objects) < (needed := 1 + (kinds[term] >= SAME)):
-                        raise InputError(f"{term} needs {needed} or more objects, and has {len(objects)}")
-                    yield number, kinds[term], [word if type(word) is str else _word(word) for word in objects]
-                case _:
-                    raise InputError('expected just a term and a list, as in {"term": "accept[x]", "objects": ["ab"]}')
+            entry = decode(line)
+            term, objects = (entry.get("term"), entry.get("objects")) if type(entry) is dict else (None, None)
+            if type(term) is not str or type(objects) is not list or "pin" in entry:
+                raise InputError('expected just a term and a list, as in {"term": "accept[x]", "objects": ["ab"]}')
+            if len(objects) < (needed := 1 + ((kind := _kind(term)) >= SAME)):
+                raise InputError(f"{term} needs {needed} or more objects, and has {len(objects)}")
+            yield number, kind, [word if type(word) is str else _word(word) for word in objects]
         except json.JSONDecodeError as error:
             raise InputError(f"line {number}: not one JSON object ({error.msg}, column {error.colno})") from None
         except (AlgebraError, ValueError, RecursionError) as error:
             raise InputError(f"line {number}: {error}") from None
 
 
+@lru_cache
 def _kind(text: str) -> int:
     term = task().algebra.parse(text)
     kind, arguments = form_of(term)

@@ -22,12 +22,18 @@ _LABELS: dict[str, bool | None] = {
 _WORD_COLUMN = re.compile(r"(word|string|sequence|trace|input|text)s?")
 _LABEL_COLUMN = re.compile(r"labels?|class|accept(s|ed|ing)?|target|output|result")
 _SEPARATORS = "\t,;|"
+_BLOCK = 1 << 16
 _HEAD = 20  # rows in which a header or a separator is looked for
 
 
 def numbered(text: str) -> Iterator[tuple[int, str]]:
     """The lines that are not blank."""
-    return ((number, line) for number, line in enumerate(text.split("\n"), 1) if line and not line.isspace())
+    start, first = 0, 1
+    while start < len(text):  # a block at a time, since a list of all lines would be larger than the text
+        end = text.find("\n", start + _BLOCK)
+        lines = text[start : len(text) if end < 0 else end].split("\n")
+        yield from ((number, line) for number, line in enumerate(lines, first) if line and not line.isspace())
+        start, first = len(text) if end < 0 else end + 1, first + len(lines)
 
 
 def abbadingo(text: str) -> Iterator[Row]:
@@ -40,7 +46,7 @@ def abbadingo(text: str) -> Iterator[Row]:
     for seen, (number, line) in enumerate(lines, 1):
         label, *rest = line.split()
         symbols = rest[1:]
-        if label not in _ABBADINGO or not rest or not re.fullmatch("[0-9]{1,18}", rest[0]):
+        if label not in _ABBADINGO or not rest or not rest[0].isdecimal() or len(rest[0]) > 18:
             raise InputError(f"line {number}: expected a label (1, 0 or -1) and a length, not {reprlib.repr(line)}")
         if int(rest[0]) != len(symbols):
             raise InputError(f"line {number}: the length is given as {rest[0]}, but {len(symbols)} symbols follow")

@@ -16,7 +16,7 @@ from instantiations.regular.completion import Completion
 from instantiations.regular.facts import SAME, Facts
 from instantiations.regular.merging import greedy
 from instantiations.regular.merging.exact import quotients
-from instantiations.regular.merging.search import Search
+from instantiations.regular.merging.search import Search, convincing
 from instantiations.regular.separation import Separation
 from instantiations.regular.sketch import Sketch
 
@@ -24,7 +24,7 @@ DEFAULT_SECONDS = 60.0  # for `search` and `exact`
 MAX_DEAD_ENDS = 200_000  # in making `not equiv` true
 _FEW_DEAD_ENDS = 2_000  # about as much work as lies between two pauses of the exact search
 _SHORT = 6 * _FEW_DEAD_ENDS  # a short exact attempt, in work and not time so that it ends alike on any machine
-_PROMISING = 48  # up to this many states, `search` first looks for a proof that it can stop
+_PROVABLE = 40  # a short attempt has no hope if the target has more states
 
 
 class _Spent(Exception):
@@ -77,7 +77,7 @@ class Learner:
 
     def search(self) -> DFA:
         base, best = self._greedy()
-        if best.states <= _PROMISING and not len(base.apart):
+        if not len(base.apart):
             best = self._briefly_exact(best)
         search = Search(base, best, _quickly_separated, self.seed, self.deadline)
         self.notes["converged"] = self.notes.get("minimal") or search.run()
@@ -111,6 +111,9 @@ class Learner:
             base = self._separated(base, merged.collisions())
 
     def _briefly_exact(self, best: Sketch) -> Sketch:
+        self.notes["minimal"] = False
+        if best.states > _PROVABLE and convincing(best, self._sketch):
+            return best
         return self._smallest(best.states, _SHORT) or best
 
     def _smallest(self, states: int, work: float) -> Sketch | None:

@@ -28,7 +28,6 @@ class Search:
     ) -> None:
         self.sketch, self.best, self.accepted, self.deadline = sketch, best, accepted, deadline
         self._random = np.random.default_rng(seed)
-        self._information = float(np.dot(*label_bits(sketch)))
 
     def run(self, rounds: float = math.inf) -> bool:
         """Whether it stopped of its own accord, because more time is unlikely to give a smaller automaton."""
@@ -79,7 +78,12 @@ class Search:
         if candidate.states < self.best.states and (found := self.accepted(candidate)):
             self.best = min(self.best, found, key=lambda sketch: sketch.states)
 
-    def _convincing(self, sketch: Sketch) -> bool:
-        """Whether it takes under half as many bits to write down as the labels do, so that it is no chance fit."""
-        states, symbols = sketch.states, len(sketch.alphabet)
-        return 2 * (states * (symbols * math.log2(states) + 1) - math.lgamma(states) / math.log(2)) < self._information
+    def _convincing(self, candidate: Sketch) -> bool:
+        return convincing(candidate, self.sketch)
+
+
+def convincing(automaton: Sketch, examples: Sketch) -> bool:
+    """Whether it takes under half as many bits to write down as the labels do, so that it is no chance fit."""
+    states, symbols = automaton.states, len(automaton.alphabet)
+    bits = states * (symbols * math.log2(states) + 1) - math.lgamma(states) / math.log(2)
+    return bool(2 * bits < np.dot(*label_bits(examples)))
