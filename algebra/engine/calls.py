@@ -9,7 +9,7 @@ import numpy as np
 from algebra.engine.corpus import Corpus, Value
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.codes import distinct, distinct_rows, spread
-from algebra.semantics.columns import Column, join, take
+from algebra.semantics.columns import Column, join, stacking_key, take
 from algebra.syntax.terms import Apply, Symbol, Var
 
 
@@ -72,7 +72,7 @@ class Calls:
             alike = defaultdict(list)
             for column, places in wanted.values():
                 if len(places):
-                    alike[column.dtype, column.shape[1:]].append((column, places))
+                    alike[stacking_key(column)].append((column, places))
             for group in alike.values():
                 inputs = join([take(column, places) for column, places in group])
                 outputs, offset = key[0].outputs(direct.symbols[key], [inputs]), 0

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from algebra.errors import InputError, brief
-from algebra.semantics.codes import distinct, spread
-from algebra.semantics.columns import Column, as_column, is_tensor, item, join, take, to_numpy
+from algebra.semantics.codes import distinct, hashable, spread
+from algebra.semantics.columns import Column, as_column, boxed, is_tensor, item, join, take, to_numpy
 from algebra.semantics.examples import Data, Example, Examples, Objects, parts, quantified_variables
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Sort
@@ -55,12 +55,11 @@ class Shape:
 
 
 class Corpus:
-    """The examples of a task. Example r has `shapes[shape_of[r]]`, and row r of `pins` and `objects`.
-
-    `strata` has the rows of each `Examples` that was given, and those of all single examples.
-    """
+    """The examples of a task. Example r has `shapes[shape_of[r]]`, and row r of `pins` and `objects`."""
 
     def __init__(self, objective: Objective, data: Data) -> None:
+        for operator in objective.algebra.operators.values():
+            operator.forget()
         self.parts = [part for part in parts(data) if isinstance(part, Example) or len(part)]
         sizes = [1 if isinstance(part, Example) else len(part) for part in self.parts]
         self._firsts = np.cumsum([0, *sizes])
@@ -68,10 +67,11 @@ class Corpus:
         numbers: dict[Any, int] = {}
         part_shapes = []
         for first, part in zip(self._firsts.tolist(), self.parts, strict=False):
-            key = (part.term, *part.pin)
+            key = (part.term, *part.pin, *part.objects)
             if key not in numbers:
                 try:
                     objective.algebra.check(part.term)
+                    _check_keys(part)
                 except InputError as error:
                     raise type(error)(f"example {first}: {error}") from None
                 numbers[key] = len(self.shapes)
@@ -101,34 +101,29 @@ class Corpus:
     def _collect(self, shapes: list[Shape]) -> None:
         blocks: dict[Any, list[tuple[Any, Any]]] = defaultdict(list)  # a variable or sort -> (rows, column)
         singles: dict[Any, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
-        self.strata, single_rows = [], []
         for first, part, shape in zip(self._firsts.tolist(), self.parts, shapes, strict=False):
             given: list[tuple[Any, Any]] = [(variable, part.pin[variable]) for variable in shape.pinned]
             given += [(sort, part.objects[sort]) for sort in shape.sorts if sort in part.objects]
             if isinstance(part, Examples):
-                self.strata.append(np.arange(first, first + len(part)))
                 for key, column in given:
-                    blocks[key].append((self.strata[-1], column))
+                    blocks[key].append((np.arange(first, first + len(part)), column))
             else:
-                single_rows.append(first)
                 for key, value in given:
                     singles[key][0].append(first)
                     singles[key][1].append(value)
-        if single_rows:
-            self.strata.append(np.array(single_rows))
         for key, (rows, values) in singles.items():
             blocks[key].append((rows, as_column(values) if isinstance(key, Var) else Objects.listed(values)))
-        self.pins = {key: self._pinned(found) for key, found in blocks.items() if isinstance(key, Var)}
+        self.pins = {key: self._pinned(found, key.sort) for key, found in blocks.items() if isinstance(key, Var)}
         sorts = dict.fromkeys(sort for shape in self.shapes for sort in shape.sorts)
-        self.objects = {sort: self._objects(blocks[sort]) for sort in sorts}
+        self.objects = {sort: self._objects(blocks[sort], sort) for sort in sorts}
 
-    def _pinned(self, blocks: list[tuple[Any, Column]]) -> Value:
+    def _pinned(self, blocks: list[tuple[Any, Column]], sort: Sort) -> Value:
         rows = np.concatenate([rows for rows, _ in blocks])
         index = np.full(len(self), -1)
         index[rows] = np.arange(len(rows))
-        return Value(_plain(join([column for _, column in blocks])), index)
+        return Value(_plain(join([column for _, column in blocks]), sort), index)
 
-    def _objects(self, blocks: list[tuple[Any, Objects]]) -> Objects:
+    def _objects(self, blocks: list[tuple[Any, Objects]], sort: Sort) -> Objects:
         start, count = np.zeros(len(self), np.int64), np.zeros(len(self), np.int64)
         pools = list({id(objects.pool): objects.pool for _, objects in blocks}.values())
         offsets = dict(zip(map(id, pools), np.cumsum([0, *map(len, pools)]), strict=False))
@@ -138,7 +133,7 @@ class Corpus:
             index.append(objects.index + offsets[id(objects.pool)])
             listed += len(objects.index)
         pool = join([pool for pool in pools if len(pool)] or [np.zeros(0)])
-        return Objects(_plain(pool), np.concatenate(index), start, count)
+        return Objects(_plain(pool, sort), np.concatenate(index), start, count)
 
     def _check_values(self) -> None:
         for variable, pinned in self.pins.items():
@@ -179,25 +174,46 @@ def groups(codes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
             yield int(codes[places[0]]), places
 
 
-def _plain(column: Column) -> Column:
+def _plain(column: Column, sort: Sort) -> Column:
+    if sort.finite and column.ndim > 1:
+        return boxed([hashable(row) for row in column.tolist()])
     return to_numpy(column) if is_tensor(column) and column.ndim == 1 and not column.requires_grad else column
 
 
+def _check_keys(part: Example | Examples) -> None:
+    """A pin or objects under a sort that is only nearly the right one would be ignored without a word."""
+    variables = part.term.variables
+    for unused in set(part.pin).difference(variables):
+        for own in (own for own in variables if own.name == unused.name and own not in part.pin):
+            raise InputError(f"the term's {own} has sort {own.sort}, but the pinned {own} has sort {unused.sort}")
+    for wanted in {variable.sort for variable in quantified_variables(part.term)}.difference(part.objects):
+        for given in (given for given in part.objects if given.fits(wanted) or given.name == wanted.name):
+            raise InputError(f"a quantifier ranges over sort {wanted}, but the objects are listed under {given}")
+
+
+def _is_bytes(value: Any) -> bool:
+    return getattr(value, "ndim", 0) > 0 and str(value.dtype).endswith("uint8")
+
+
 def _unusable(column: Column, sort: Sort) -> np.ndarray:
-    if sort.finite and column.ndim > 1:
-        return np.array([tuple(row) not in sort for row in column.tolist()], bool)
     if sort.finite:
         values, codes = distinct(to_numpy(column))
         return np.array([value not in sort for value in values.tolist()], bool)[codes]
     if not len(column) or (not is_tensor(column) and column.dtype.kind not in "fO"):
         return np.zeros(len(column), bool)
     if not is_tensor(column) and column.dtype == object:
+        is_bytes = np.fromiter(map(_is_bytes, column), bool, len(column))
+        if is_bytes.any():  # a network divides bytes by 255, so other numbers beside them are on an unknown scale
+            return ~is_bytes
         return np.array([isinstance(value, float) and value != value for value in column], bool)
     return to_numpy((column != column).reshape(len(column), -1).any(1))
 
 
 def _fault(value: Any, sort: Sort) -> str:
-    return f"is {brief(value)}, not a value of sort {sort}" if sort.finite else "holds NaN"
+    if sort.finite:
+        return f"is {brief(value)}, not a value of sort {sort}"
+    has_nan = bool((value != value).any()) if hasattr(value, "any") else value != value
+    return "holds NaN" if has_nan else "is not a uint8 array, as others of its sort are; give all one type"
 
 
 def bound_apart(term: Term) -> Term:

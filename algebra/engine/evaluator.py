@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -28,6 +29,7 @@ _CHUNK_WITH_NETWORKS = 1 << 14
 _SMALL_JOB = 1 << 15  # groundings in all; below this, trying each beats loading the compiled search
 _SMALL_EXAMPLE = 32
 _FEW_SHAPES = 8
+_GRACE = 0.5  # seconds that an evaluation gets even if its budget is already spent
 
 
 class Evaluator:
@@ -65,7 +67,11 @@ class Evaluator:
     def run(self, rows: np.ndarray | None = None, *, deadline: float = math.inf, smooth: float | None = None) -> Found:
         """All examples or those at `rows`, in pieces of bounded memory."""
         rows = np.arange(len(self.corpus)) if rows is None else rows
-        pieces = [self.on(self.batch(piece), deadline=deadline, smooth=smooth) for piece in self.pieces(rows)]
+        pieces, last_moment = [], max(deadline, time.monotonic() + _GRACE)
+        for piece in self.pieces(rows):
+            batch = self.batch(piece)
+            batch.hurried = time.monotonic() > last_moment
+            pieces.append(self.on(batch, deadline=deadline, smooth=smooth))
         values, positions, exact = zip(*pieces, strict=True)
         return Found(_joined(values), np.concatenate(positions), all(exact))
 
@@ -93,13 +99,13 @@ class Evaluator:
         program_of = self._program_of[self.corpus.shape_of[batch.rows]]
         searched = np.flatnonzero(program_of >= 0)
         rest = np.arange(len(batch.rows))
-        search = self._search if len(searched) and smooth is None else None
+        search = self._search if len(searched) and smooth is None and not batch.hurried else None
         if search and (found := search.on_batch(batch.select(searched), program_of[searched], deadline)):
             yield searched, found
             rest = np.flatnonzero(program_of < 0)
         for shape, places in self.corpus.by_shape(batch.rows[rest]):
             places = rest[places]
-            if program_of[places[0]] < 0:
+            if program_of[places[0]] < 0 or batch.hurried:
                 yield places, self._dense(batch.select(places), shape, smooth)
                 continue
             filled = self._cost([shape], batch.rows[places]).cumsum() // _CHUNK_CELLS
@@ -120,9 +126,12 @@ class Evaluator:
             column = frame.at(shape.term, cells).at(kept).gather()
         sizes = np.bincount(owner, minlength=len(batch.rows))
         best = best_of(column, sizes, opt, batch.rows[owner])
-        positions = np.array([cells.positions[v][kept[best]] for v in shape.searched], np.int64).reshape(-1, len(best))
+        positions = np.array([frame.place(v, cells)[kept[best]] for v in shape.searched], np.int64).reshape(
+            -1, len(best)
+        )
         if smooth is None or not shape.searched:
-            return Found(column if len(best) == len(column) else take(column, best), positions.T)
+            exact = not (batch.hurried and shape.searched)
+            return Found(column if len(best) == len(column) else take(column, best), positions.T, exact)
         return Found(_soft_best(column, owner, sizes, smooth if opt == "max" else -smooth), positions.T)
 
     def _is_draw(self, term: Term) -> bool:

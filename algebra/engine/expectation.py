@@ -17,6 +17,8 @@ from algebra.semantics.columns import as_column, is_tensor, take, to_numpy
 from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Apply, Term
 
+_REMEMBERED = 256  # values of a known argument
+
 
 class Expectation:
     """The plan of one shape. It is made again only when a known argument shows a value that it has not met."""
@@ -41,12 +43,14 @@ class Expectation:
             return to_numpy(column)
 
         def reach(term: Term) -> np.ndarray:
+            if len(self._met.get(term, ())) > _REMEMBERED:  # a continuous value: plan for each batch alone
+                del self._met[term]
             met = self._met.setdefault(term, {})
             met.update(dict.fromkeys(distinct(known(term))[0].tolist()))
             return as_column(list(met))
 
         given = [] if self.plan is None else [node for node in self.plan.inputs if not node.random]
-        if self.plan is None or any(len(reach(node.term)) > len(node.values) for node in given):
+        if self.plan is None or not all({*reach(node.term).tolist()} <= {*node.values.tolist()} for node in given):
             self.plan = Plan(self.algebra, self.term, self.draws, reach, outcomes=not self.is_likelihood)
         plan = self.plan
         drawn = [self._logits(frame, node, cells, kept) for node in plan.inputs if node.random]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +20,8 @@ from algebra.semantics.columns import Column, as_column, is_numeric, is_tensor, 
 from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var, postorder
 
+_GATHERED = 1 << 23  # numbers handed to an operator at a time
+
 
 @dataclass
 class Batch:
@@ -30,17 +33,19 @@ class Batch:
     calls: Calls
     rows: np.ndarray
     starts: np.ndarray
+    hurried: bool = False  # time is up: only the first grounding of each example is tried
 
     def select(self, places: np.ndarray) -> Batch:
-        return Batch(self.algebra, self.corpus, self.grounding, self.calls, self.rows[places], self.starts[places])
+        return replace(self, rows=self.rows[places], starts=self.starts[places])
 
 
 class Cells:
     """All tuples of objects for some variables, example after example, each example's in lexicographic order."""
 
-    def __init__(self, batch: Batch, variables: tuple[Var, ...]) -> None:
+    def __init__(self, batch: Batch, variables: tuple[Var, ...], settled: Collection[Var]) -> None:
         self.variables = variables
         self.counts = [batch.corpus.objects[variable.sort].count[batch.rows] for variable in variables]
+        self.counts = [np.minimum(n, 1) if v in settled else n for v, n in zip(variables, self.counts, strict=True)]
         self.sizes = np.ones(len(batch.rows), np.int64)
         for count in self.counts:
             self.sizes *= count
@@ -77,7 +82,7 @@ class Frame:
 
     def cells(self, variables: tuple[Var, ...]) -> Cells:
         if variables not in self._cells:
-            self._cells[variables] = Cells(self.batch, variables)
+            self._cells[variables] = Cells(self.batch, variables, self.shape.searched if self.batch.hurried else ())
         return self._cells[variables]
 
     def cells_of(self, term: Term) -> Cells:
@@ -92,7 +97,7 @@ class Frame:
 
     def _find_allowed(self, cells: Cells) -> np.ndarray | None:
         searched = [variable for variable in cells.variables if variable in self.shape.searched]
-        if len(searched) < 2 or self.batch.grounding == "any":
+        if len(searched) < 2 or self.batch.grounding == "any" or self.batch.hurried:
             return None
         allowed = np.ones(len(cells), bool)
         for sort in dict.fromkeys(variable.sort for variable in searched):
@@ -106,6 +111,13 @@ class Frame:
                 count = self.batch.corpus.objects[sort].count[self.batch.rows][cells.owner]
                 allowed &= repeats <= sum(variable.sort == sort for variable in self.shape.searched) - count
         return np.flatnonzero(allowed)
+
+    def place(self, variable: Var, cells: Cells) -> np.ndarray:
+        """The position of the variable's object in each cell."""
+        if not self.batch.hurried or variable not in self.shape.searched:
+            return cells.positions[variable]
+        rank = [other for other in self.shape.searched if other.sort == variable.sort].index(variable)
+        return np.minimum(rank, self.batch.corpus.objects[variable.sort].count[self.batch.rows][cells.owner] - 1)
 
     def at(self, term: Term, cells: Cells) -> Value:
         """The value of `term` in each of `cells`, which have all its variables."""
@@ -128,7 +140,7 @@ class Frame:
             return batch.corpus.pins[term].at(batch.rows)
         if isinstance(term, Var):
             objects = batch.corpus.objects[term.sort]
-            return Value(objects.pool, objects.index[objects.start[batch.rows][cells.owner] + cells.positions[term]])
+            return Value(objects.pool, objects.index[objects.start[batch.rows][cells.owner] + self.place(term, cells)])
         if not len(cells):
             return Value(np.zeros(0, bool))
         if isinstance(term, Quantified):
@@ -143,7 +155,12 @@ class Frame:
 
     def call(self, term: Apply, args: Sequence[Value], owner: np.ndarray) -> Value:
         """The operator at the head of `term` on each row of `args`. `owner` gives each row's place in the batch."""
-        if source := source_of(self.batch.algebra, term):
+        source = source_of(self.batch.algebra, term)
+        at_once = _GATHERED // max(sum(math.prod(arg.data.shape[1:]) for arg in args), 1)
+        if len(owner) > at_once > 0 and not (source and len(args) == 1):  # wide values, such as vectors in pairs
+            pieces = np.array_split(np.arange(len(owner)), -(-len(owner) // at_once))
+            return Value(join([self.call(term, [a.at(rows) for a in args], owner[rows]).gather() for rows in pieces]))
+        if source:
             return self.batch.calls(source, term.symbol, args, self.batch.starts[owner])
         operator, columns = self.batch.algebra.operator(term), [arg.gather() for arg in args]
         try:

@@ -21,7 +21,7 @@ from algebra.learning.progress import progress_bar
 from algebra.learning.soft_tables import SoftTable
 from algebra.learning.starts import Starts
 from algebra.learning.tables.family import Table
-from algebra.learning.training import Training, minibatches
+from algebra.learning.training import Training, labelled_directly, minibatches
 from algebra.semantics.families import Filling
 
 MAX_CHOICES = 256
@@ -61,7 +61,7 @@ class _Run:
         algebras = [problem.algebra.fill({**choice, **in_training}) for choice in self.choices]
         task, deadline = problem.task, problem.deadline
         self.loss = Loss(task, algebras, problem.corpus, "example", deadline, training.loss)
-        self.validation = validation and Loss(task, algebras, validation, "validation example", deadline, training.loss)
+        self.validation = validation and Loss(task, algebras, validation, "validation example", deadline)
         laws = [law for law in problem.laws if in_training.keys() & holes_of(problem.algebra, law)]
         self.penalty = penalty(laws, algebras, problem.corpus, self.rng) if laws else None
         with torch.no_grad():
@@ -72,6 +72,8 @@ class _Run:
         self.alive = list(range(self.starts * len(self.choices)))
         for network in self.networks:
             network.multiply(len(self.alive))
+        # An operator that works only in training must fail now, not after it.
+        Loss(task, [problem.algebra.fill(self._filling(0))], problem.corpus, None, deadline).probe(0)
 
     def _soften(self, discrete: Families, beside: Starts) -> tuple[dict[Starts, Table], Families]:
         """The tables to be trained, and the families to be listed."""
@@ -113,13 +115,14 @@ class _Run:
         optimizer = self._optimizer()
         epochs, steps = training.schedule(len(problem.corpus))
         smooth = training.smooth or (1.0 if self.loss.is_likelihood.all() else None)
+        anchored = labelled_directly(problem.algebra, problem.corpus)
         history: list[dict[str, Any]] = []
         recent = np.zeros(len(self.alive))  # a moving average of each head's loss
         best: tuple[float, Filling] | None = None
         with progress_bar("training", epochs * steps, problem.progress) as advance:
             for epoch in range(epochs):
                 seen = []
-                for step, rows in enumerate(minibatches(problem.corpus.strata, steps, self.rng), start=epoch * steps):
+                for step, rows in enumerate(minibatches(anchored, steps, self.rng), start=epoch * steps):
                     done = step / (epochs * steps)
                     if done >= _SELECT_AT and len(self.alive) > 1:
                         recent = recent[[self._keep(self._validate() if self.validation else recent)]]
@@ -162,6 +165,11 @@ class _Run:
             losses.mean().backward()
             optimizer.param_groups[0]["lr"] = rate
             optimizer.step()
+            if not math.isfinite(sum(abs(p.detach().sum().item()) for p in optimizer.param_groups[0]["params"])):
+                raise InputError(
+                    f"training diverged on the minibatch with examples {', '.join(map(str, sorted(rows)[:5]))}, ...: "
+                    "a gradient is not finite; lower learning_rate, or look for an operator with an infinite slope"
+                )
         return losses.detach().double().numpy(force=True)
 
     def _validate(self) -> np.ndarray:
@@ -185,8 +193,7 @@ class _Run:
 
     def _set_mode(self, train: bool) -> None:
         for network in self.networks:
-            if network.copies.training != train:
-                network.copies.train(train)
+            network.set_mode(train)
 
     def _filling(self, head: int) -> Filling:
         filling = dict(self.choices[head // self.starts])

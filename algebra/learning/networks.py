@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,12 +13,31 @@ from torch import nn
 
 from algebra.errors import AlgebraError, InputError, OperatorError, brief
 from algebra.semantics.codes import distinct
-from algebra.semantics.columns import Column, as_column, is_tensor, item, items, to_numpy
+from algebra.semantics.columns import Column, as_column, is_tensor, item, items, take, to_numpy
 from algebra.semantics.families import Filling
 from algebra.syntax.sorts import Bool, Sort, Truth
 from algebra.syntax.terms import Symbol
 
 _ROWS_AT_ONCE = 256
+
+
+def duplicate(module: nn.Module) -> nn.Module:
+    """A deep copy, also of lazy, scripted and weight-normalised modules, which `copy.deepcopy` alone mishandles."""
+    memo: dict[int, Any] = {}
+    for part in module.modules():
+        for value in (*vars(part).values(), *part.buffers(recurse=False)):
+            if isinstance(value, nn.UninitializedBuffer):
+                memo[id(value)] = nn.UninitializedBuffer(device=value.device, dtype=value.dtype)  # type: ignore[call-arg]
+            elif is_tensor(value) and not value.is_leaf:
+                memo[id(value)] = value.detach().clone()
+    try:
+        with torch.no_grad():
+            copied = copy.deepcopy(module, memo)
+    except Exception as error:
+        raise InputError(f"the module {type(module).__name__} cannot be copied: {error}") from error
+    for own, original in zip(copied.parameters(), module.parameters(), strict=True):
+        own.requires_grad = original.requires_grad
+    return copied
 
 
 def run_module(
@@ -51,13 +72,13 @@ def _as_input(module: nn.Module, column: Column, sort: Sort) -> Any:
         return torch.from_numpy(column).to(like.device)
     if not is_tensor(column):
         if column.dtype.kind not in "biuf":
-            try:
-                column = np.array(column.tolist(), dtype=float) if column.dtype == object else items(column)
-            except (TypeError, ValueError):
-                column = items(column)
-            if isinstance(column, list):
-                return column  # text or ragged values: the module knows what to do with them
-        column = torch.from_numpy(np.require(column, column.dtype.newbyteorder("="), ["C", "W"]))
+            listed = items(column)
+            with contextlib.suppress(TypeError, ValueError):
+                column = np.array(listed)
+            if column.dtype.kind not in "biuf":
+                return listed  # text or ragged values: the module knows what to do with them
+        native = np.dtype(float) if column.dtype.itemsize > 8 else column.dtype.newbyteorder("=")
+        column = torch.from_numpy(np.require(column, native, ["C", "W"]))
     column = column.to(like.device)
     if column.is_floating_point():
         return column.to(like.dtype)
@@ -68,6 +89,8 @@ def _as_input(module: nn.Module, column: Column, sort: Sort) -> Any:
 
 def _checked(hole: Symbol, output: torch.Tensor, rows: int) -> torch.Tensor:
     sort = hole.result
+    if rows == 1 and output.shape[:1] != (1,):  # `squeeze` took the axis of the rows too
+        output = output[None]
     if output.shape[1:] == (1,) and (sort == Bool or not sort.finite):
         output = output[:, 0]
     if sort == Bool and output.ndim == 1:
@@ -94,10 +117,11 @@ class Trained:
         return {hole.name: Network(self, hole) for hole in self.holes}
 
     def raw(self, symbol: Symbol, columns: Sequence[Column]) -> dict[str, torch.Tensor]:
-        with torch.no_grad():
+        length = len(columns[0]) if columns else 1
+        with torch.no_grad():  # `take` copies, so a module that works in place leaves the caller's array alone
             parts = [
-                run_module(self.module, self.holes, symbol, [c[first : first + _ROWS_AT_ONCE] for c in columns])
-                for first in range(0, max(len(columns[0]), 1) if columns else 1, _ROWS_AT_ONCE)
+                run_module(self.module, self.holes, symbol, [take(column, rows) for column in columns])
+                for rows in np.split(np.arange(length), range(_ROWS_AT_ONCE, length, _ROWS_AT_ONCE))
             ]
         return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 

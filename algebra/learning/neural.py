@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -41,9 +40,9 @@ class Neural(Family):
     def restore(self, algebra: Algebra, holes: Sequence[Symbol], stored: Stored) -> Filling:
         import torch
 
-        from algebra.learning.networks import Trained
+        from algebra.learning.networks import Trained, duplicate
 
-        module = copy.deepcopy(self.module)
+        module = duplicate(self.module)
         try:
             module.load_state_dict({name: torch.tensor(array) for name, array in stored[1].items()})
         except RuntimeError as error:

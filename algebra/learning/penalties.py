@@ -19,7 +19,7 @@ from algebra.semantics.objective import Objective
 from algebra.semantics.operators import vectorized
 from algebra.semantics.tensors import as_tensor
 from algebra.syntax.sorts import ANY, Bool, Sort
-from algebra.syntax.terms import AND, BUILT_IN, Apply, Const, Symbol, Term, implies
+from algebra.syntax.terms import AND, Apply, Const, Symbol, Term, implies
 
 _INSTANCES = 2048  # of each law
 _SLACK = {relation: Symbol(f"slack of {relation}", (ANY, ANY, ANY), ANY) for relation in RELATIONS}
@@ -39,12 +39,14 @@ def _instances(law: Law, algebra: Algebra, corpus: Corpus, rng: np.random.Genera
     premise: Term = functools.reduce(AND, law.premises) if law.premises else Const(True, Bool)
     functions = (algebra.operator(term).function for term in law.subterms if isinstance(term, Apply))
     if any(getattr(function, "random", False) for function in functions):
-        term = BUILT_IN[RELATIONS[law.relation]](law.lhs, law.rhs)
+        term = RELATIONS[law.relation](law.lhs, law.rhs)
         term = implies(premise, term) if law.premises else term
     else:
         term = _SLACK[law.relation](premise, law.lhs, law.rhs)
     pins = {variable: _sample(law, variable.sort, corpus, rng) for variable in law.variables}
-    objects: dict[Sort, Any] = {variable.sort: [variable.sort.carrier] * _INSTANCES for variable in quantified_variables(term)}
+    objects: dict[Sort, Any] = {
+        variable.sort: [variable.sort.carrier] * _INSTANCES for variable in quantified_variables(term)
+    }
     return Examples(term, pins, objects or {ANY: np.zeros((_INSTANCES, 0))})
 
 

@@ -95,11 +95,14 @@ def _signatures(template: Algebra) -> dict[str, Any]:
 
 def _signature(hole: Symbol) -> list[Any]:
     """Stored weights and tables refer to positions in a finite sort, so the order of its values must match too."""
-    signature = []
-    for sort in (*hole.arguments, hole.result):
-        plain = sort.finite and all(type(value) in (bool, int, str) for value in sort.carrier)
-        signature.append([sort.name, encode(list(sort.carrier)) if plain else sort.values and len(sort.values)])
-    return signature
+    return [[sort.name, sort.values and list(map(_stable, sort.values))] for sort in (*hole.arguments, hole.result)]
+
+
+def _stable(value: Any) -> Any:
+    try:
+        return encode(value)
+    except InputError:  # of other objects only a name, as an enum's, is the same from run to run
+        return str(getattr(value, "name", type(value).__name__))
 
 
 def _narrow(array: np.ndarray) -> np.ndarray:

@@ -6,19 +6,21 @@ each start is a whole copy.
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
 from algebra.errors import OperatorError
-from algebra.learning.networks import Trained, run_module
-from algebra.semantics.columns import Column
+from algebra.learning.networks import Trained, duplicate, run_module
+from algebra.semantics.columns import Column, take
 from algebra.semantics.families import Filling
 from algebra.syntax.terms import Symbol
+
+_PROBE_ROWS = 3  # a single row would broadcast against anything
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,25 @@ class Starts:
 
     def __init__(self, module: nn.Module, holes: Sequence[Symbol], device: Any) -> None:
         self.holes = holes
-        self.copies = nn.ModuleList([copy.deepcopy(module).to(device) if device else copy.deepcopy(module)])
-        self.copies.train()
+        self.copies = nn.ModuleList([duplicate(module).to(device) if device else duplicate(module)])
+        self._training: bool | None = None
+        self._frozen = [  # parts that the user has both frozen and put into evaluation mode
+            name
+            for name, part in module.named_modules()
+            if not part.training and {parameter.requires_grad for parameter in part.parameters()} == {False}
+        ]
         self.heads = nn.ParameterList()  # the weights and biases of all heads
         self.alive = [0]
         self.shapes: dict[str, list[list[int]]] = {}
         self._samples: dict[Symbol, Sequence[Column]] = {}
         self._last: str | None = None
+
+    def set_mode(self, train: bool) -> None:
+        if train != self._training:
+            self._training = train
+            for module in self.copies.train(train):
+                for name in self._frozen:
+                    dict(module.named_modules())[name].eval()
 
     def filling(self) -> Filling:
         return {hole.name: _InTraining(self, hole.result.finite) for hole in self.holes}
@@ -55,7 +69,7 @@ class Starts:
 
     def outputs(self, symbol: Symbol, columns: Sequence[Column]) -> dict[str, torch.Tensor]:
         if symbol.name not in self.shapes:
-            self._samples[symbol] = [column[:4] for column in columns]
+            self._samples[symbol] = [take(column, np.arange(_PROBE_ROWS) % len(column)) for column in columns]
             shapes = [list(column.shape[1:]) for column in columns]
             self.shapes.update({hole.name: shapes for hole in self.holes if hole.arguments == symbol.arguments})
         if self._last is None:
@@ -114,7 +128,7 @@ class Starts:
 
     def trained(self, start: int) -> Trained:
         """A copy of one start, as it is now."""
-        module = copy.deepcopy(self.copies[start if self._last is None else 0])
+        module = duplicate(self.copies[start if self._last is None else 0])
         if self._last is not None:
             for parameter, heads in zip(module.get_submodule(self._last).parameters(), self.heads, strict=True):
                 parameter.data = heads[start].detach().clone()
@@ -122,7 +136,7 @@ class Starts:
 
 
 def _fresh(module: nn.Module) -> nn.Module:
-    module = copy.deepcopy(module)
+    module = duplicate(module)
     for part in module.modules():
         own = list(part.parameters(recurse=False))
         if hasattr(part, "reset_parameters") and all(parameter.requires_grad for parameter in part.parameters()):

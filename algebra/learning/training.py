@@ -5,13 +5,15 @@ from __future__ import annotations
 import dataclasses
 import math
 import numbers
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from algebra.engine.corpus import Corpus
 from algebra.errors import InputError, brief, unknown
+from algebra.semantics.algebra import Algebra
 
 _USUAL_STEPS = 1000
 _WARM_UP = 0.25
@@ -60,15 +62,21 @@ class Training:
         return self.learning_rate * (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
 
 
-def minibatches(strata: Sequence[np.ndarray], steps: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def labelled_directly(algebra: Algebra, corpus: Corpus) -> np.ndarray:
+    """For each example, whether it is about one use of one hole, with nothing to search."""
+    uses = [sum(algebra.family(term) is not None for term in shape.scopes) for shape in corpus.shapes]
+    return np.array([n == 1 and not shape.searched for n, shape in zip(uses, corpus.shapes, strict=True)])[
+        corpus.shape_of
+    ]
+
+
+def minibatches(direct: np.ndarray, steps: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """One epoch in random order.
 
-    Strata that together would not fill a minibatch, beside ten times as many others, are anchors: up to eight of their
-    examples join every minibatch. That is how a few labelled instances get a say beside thousands of weak labels.
+    If the `direct` examples are few, some of them join every minibatch. That is how a single labelled instance gets a
+    say beside thousands of weak labels.
     """
-    everything = np.concatenate(strata)
-    few = min(len(everything) / steps, len(everything) / 10)
-    small = [rows for rows in strata if len(rows) <= few]
-    anchors = np.concatenate(small) if 0 < sum(map(len, small)) <= few else everything[:0]
-    for rows in np.array_split(rng.permutation(np.setdiff1d(everything, anchors, assume_unique=True)), steps):
+    few = direct.sum() <= min(_ANCHORS * steps, len(direct) / 10) and (~direct).sum() >= steps
+    anchors, others = np.flatnonzero(direct & few), np.flatnonzero(~(direct & few))
+    for rows in np.array_split(rng.permutation(others), steps):
         yield np.concatenate([rows, rng.permutation(anchors)[:_ANCHORS]]) if len(anchors) else rows

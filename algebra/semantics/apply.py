@@ -1,11 +1,12 @@
 """One operator on whole columns, with the results that calling it on each row would give."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from algebra.errors import OperatorError
+from algebra.errors import AlgebraError, OperatorError
 from algebra.semantics.codes import distinct, distinct_rows
 from algebra.semantics.columns import EXACT_IN_FLOAT, Column, as_column, is_numeric, is_tensor, items, to_numpy
 from algebra.semantics.operators import Operator
@@ -41,7 +42,16 @@ def apply(operator: Operator, columns: Sequence[Column], length: int, *, repeats
 
 def _apply_batched(operator: Operator, columns: Sequence[Column], length: int) -> Column:
     assert operator.batched
-    result = operator.batched(*columns)
+    if any(map(is_tensor, columns)):
+        from algebra.semantics.tensors import all_tensors
+
+        columns = all_tensors(columns)
+    try:
+        result = operator.batched(*columns)
+    except AlgebraError:
+        raise
+    except Exception as error:
+        raise operator.failure(f"{operator.symbol.name}, on whole columns,", error) from error
     if not hasattr(result, "__len__") or getattr(result, "ndim", 1) == 0 or len(result) != length:
         raise OperatorError(f"{operator.symbol.name} is vectorized, so it must return one row for each of its {length}")
     result = as_column(result)
@@ -82,7 +92,20 @@ def _apply_trace(operator: Operator, columns: Sequence[np.ndarray], length: int)
     except (ArithmeticError, TypeError, ValueError):
         return None
     result = np.full(length, result) if result.ndim == 0 else result
-    return result if is_numeric(result) and _within_sort(operator, result) else None
+    trusted = is_numeric(result) and _within_sort(operator, result) and _spot_check(operator, wide, result)
+    return result if trusted else None
+
+
+def _spot_check(operator: Operator, columns: Sequence[np.ndarray], result: np.ndarray) -> bool:
+    """Whether the function agrees with its trace on the rows with the most extreme arguments."""
+    for row in {int(find(column)) for column in columns[:4] for find in (np.argmin, np.argmax)}:
+        try:
+            expected, found = operator.function(*(column[row].item() for column in columns)), result[row].item()
+            if expected != found and not math.isclose(expected, found, rel_tol=1e-12):
+                return False
+        except Exception:
+            return False
+    return True
 
 
 def _magnitude(array: np.ndarray) -> int:
@@ -104,8 +127,18 @@ def _primitive(name: str, *operands: Any) -> np.ndarray:
     if name in ("truediv", "floordiv", "mod") and not arrays[1].all():  # inf / 0 sets no flag
         raise ZeroDivisionError
     if name == "where":
-        return np.where(*arrays)
+        return _select(*arrays)
     if name in ("min", "max"):
         first, second = arrays
-        return np.where(second < first if name == "min" else second > first, second, first)
+        return _select(second < first if name == "min" else second > first, second, first)
     return PRIMITIVES[name](*arrays)
+
+
+def _select(condition: np.ndarray, then: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    """Whole numbers must not turn into floats here, or later arithmetic on them would round."""
+    if (then.dtype.kind == "f") != (otherwise.dtype.kind == "f"):
+        if condition.all() or not condition.any():
+            return np.broadcast_arrays(then if condition.all() else otherwise, condition)[0].copy()
+        if (otherwise if then.dtype.kind == "f" else then).ndim:  # a literal, as in max(x, 0), is a float's 0
+            raise TypeError
+    return np.where(condition, then, otherwise)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from algebra.errors import InputError
+
 Column = Any  # a numpy array or a torch tensor
 EXACT_IN_FLOAT = 1 << 53
 
@@ -33,6 +35,8 @@ def as_column(values: Any) -> Column:
     if is_tensor(values):
         return values
     if hasattr(values, "__array__"):
+        if np.any(getattr(values, "_mask", False)):
+            raise InputError("a masked array has missing values; fill them, or leave those rows out")
         return np.asarray(values)
     values = values if isinstance(values, list) else list(values)
     kinds = set(map(type, values))
@@ -62,6 +66,12 @@ def is_numeric(column: Column) -> bool:
     return isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "biuf"
 
 
+def stacking_key(column: Column) -> tuple[Any, ...]:
+    """Columns with equal keys can be joined without changing what their rows mean."""
+    kind = str(column.dtype).removeprefix("torch.")
+    return "float" if "float" in kind and column.ndim > 1 else kind, tuple(column.shape[1:])
+
+
 def join(columns: Sequence[Column]) -> Column:
     """The columns end to end."""
     if len(columns) == 1:
@@ -69,7 +79,7 @@ def join(columns: Sequence[Column]) -> Column:
     if all(map(is_tensor, columns)):
         return sys.modules["torch"].cat(list(columns))
     arrays = [to_numpy(column) for column in columns]
-    if len({(array.dtype, array.shape[1:]) for array in arrays}) == 1:
+    if len({stacking_key(array) for array in arrays}) == 1:
         return np.concatenate(arrays)
     return as_column([value for array in arrays for value in items(array)])
 

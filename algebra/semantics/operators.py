@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any
 
 import numpy as np
 
 from algebra.errors import AlgebraError, OperatorError, brief
+from algebra.semantics.columns import as_column, item
 from algebra.semantics.tracing import Trace, trace
 from algebra.syntax.terms import Symbol
 
@@ -38,26 +39,43 @@ class Operator:
         except AlgebraError:
             raise
         except Exception as error:
-            raise OperatorError(f"{self._show(args)} raised {type(error).__name__}: {error}") from error
+            raise self.failure(self._show(args), error) from error
         result = result.item() if isinstance(result, np.generic) else result
         if result not in self.symbol.result:
             raise OperatorError(f"{self._show(args)} is {brief(result)}, not a value of sort {self.symbol.result}")
         return result
 
+    def failure(self, call: str, error: Exception) -> OperatorError:
+        text = str(error).partition("\n")[0]
+        about_torch = "tensor" in text.lower() or "'numpy.ndarray' object has no attribute" in text
+        hint = "; write a function of tensors as vectorized(function, tensors=True)" * about_torch
+        return OperatorError(f"{call} raised {type(error).__name__}: {text}{hint}")
+
+    def forget(self) -> None:
+        """Trace again at the next use, since what the function closes over may have changed."""
+        self.__dict__.pop("trace", None)
+
     def _show(self, args: tuple[Any, ...]) -> str:
         return f"{self.symbol.name}({', '.join(map(brief, args))})"
 
 
-@dataclass(frozen=True)
 class vectorized:
     """Marks a function that takes whole columns, with one row for each use, and returns such a column.
 
     `A.define("ink", [Image], N, vectorized(lambda images: images.sum(axis=(1, 2))))`
+
+    It gets numpy arrays; or tensors, if any column is one, as a network's output is in training. With `tensors` it
+    always gets tensors.
     """
 
-    batched: Callable[..., Any]
+    def __init__(self, function: Callable[..., Any], *, tensors: bool = False) -> None:
+        @wraps(function)
+        def on_tensors(*columns: Any) -> Any:
+            from algebra.semantics.tensors import all_tensors
+
+            return function(*all_tensors(columns))
+
+        self.batched = on_tensors if tensors else function
 
     def __call__(self, *args: Any) -> Any:
-        from algebra.semantics.columns import as_column, item
-
         return item(self.batched(*(as_column([arg]) for arg in args)), 0)

@@ -53,6 +53,8 @@ class Trace:
 
 def trace(function: Callable[..., Any], arity: int) -> Trace | None:
     """The trace of `function` on numbers, or None if it has none."""
+    if "type" in getattr(getattr(function, "__code__", None), "co_names", ()):  # a stand-in cannot feel type(a)
+        return None
     recorder = _Recorder(function, arity)
     try:
         result = recorder.explore([])

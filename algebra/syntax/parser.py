@@ -56,9 +56,20 @@ def parse(text: str, symbols: Mapping[str, Symbol], variables: Iterable[Var] | N
     tree = read(_parser(), text)
     builder = Builder(text, symbols, variables)
     *abbreviations, body = tree.children
+    for node in tree.find_data("apply"):
+        symbol = symbols.get(name_of(node.children[0]))
+        for child, wanted in zip(node.children[1:], symbol.arguments if symbol else (), strict=False):
+            if child.data == "bare":
+                builder.shown.setdefault(name_of(child.children[0]), wanted)
+    # An abbreviation is plain text to be put in, so it may hold a variable that is bound where it is used.
+    quantified = tree.find_data("quantified") if abbreviations else ()
+    bound = {name_of(token) for node in quantified for token in node.children[1:-1]}.difference(builder.declared)
+    builder.variables.update(dict.fromkeys(bound))
     for name, definition in zip(abbreviations[::2], abbreviations[1::2], strict=True):
         builder.abbreviations[str(name)] = builder.build(definition, ANY)
     term = builder.build(body, sort)
+    for variable in set(term.variables).difference(builder.declared.values()) if bound and not builder.infers else ():
+        raise ParseError(unknown("variable", variable.name, builder.declared))
     if not term.sort.fits(sort):
         raise SortError(f"{brief(text)} has sort {term.sort}, not {sort}")
     return term
@@ -104,6 +115,7 @@ class Builder:
         self.symbols = symbols
         self.infers = variables is None
         self.abbreviations: dict[str, Term] = {}
+        self.shown: dict[str, Sort] = {}  # by a later use, for a variable whose first use shows no sort
         self.declared: dict[str, Var] = {}
         for variable in variables or ():
             if not isinstance(variable, Var):
@@ -172,10 +184,11 @@ class Builder:
 
     def _variable(self, token: Any, sort: Sort) -> Var:
         name = name_of(token)
-        if known := self.variables.get(name):
+        if (known := self.variables.get(name)) is not None:
             return known
         if name not in self.variables and not self.infers:
             raise self.error(ParseError, unknown("variable", name, [*self.variables, *self.symbols]), token)
+        sort = self.shown.get(name, ANY) if sort is ANY else sort
         if sort is ANY:
             raise self.error(SortError, f"nothing shows the sort of {name}; declare the variable", token)
         variable = self.variables[name] = Var(name, sort)
@@ -188,6 +201,8 @@ class Builder:
         body = yield tree, Truth
         for token in reversed(tokens):
             variable = self.variables.pop(name_of(token), None)
+            if variable is None:  # perhaps it is used through an abbreviation
+                variable = next((free for free in body.variables if free.name == name_of(token)), None)
             if variable is None:
                 raise self.error(SortError, f"{name_of(token)} is quantified but never used", token)
             try:

@@ -33,13 +33,8 @@ def show(term: Term) -> str:
     uses = Counter(arg for t in subterms for arg in t.args)
     names: dict[Term, str] = {}
     lines: list[str] = []
-    # An abbreviation stands outside every quantifier, so it cannot hold a bound variable.
-    bound = {t.variable for t in subterms if isinstance(t, Quantified)}
-    tied: set[Term] = set(bound)
     for t in subterms:
-        if tied.intersection(t.args):
-            tied.add(t)
-        elif term.size > _LARGEST_PLAIN and uses[t] > 1 and t.args:
+        if term.size > _LARGEST_PLAIN and uses[t] > 1 and t.args:
             lines.append(f"${len(lines) + 1} := {write(t, names, variables)}; ")
             names[t] = f"${len(lines)}"
     return "".join(lines) + write(term, names, variables)

@@ -86,10 +86,10 @@ class Term:
         return self.fold(lambda term, args: replacements[term] if term in replacements else term.with_args(args))
 
     def __and__(self, other: Term) -> Term:
-        return AND(self, other)
+        return AND(self, _formula(other))
 
     def __or__(self, other: Term) -> Term:
-        return OR(self, other)
+        return OR(self, _formula(other))
 
     def __invert__(self) -> Term:
         return NOT(self)
@@ -323,6 +323,12 @@ def scopes(term: Term, searched: Collection[Var]) -> dict[Term, frozenset[Var]]:
         scope = frozenset([t] if isinstance(t, Var) and t in ranging else ()).union(*(found[arg] for arg in t.args))
         found[t] = scope - {t.variable} if isinstance(t, Quantified) else scope
     return found
+
+
+def _formula(operand: Any) -> Any:
+    if isinstance(operand, bool):
+        raise SortError(f"a side of & or | is Python's {operand}, as `==` gives on terms; write equal(a, b)")
+    return operand
 
 
 def _unflatten(nodes: list[tuple[Any, tuple[Any, ...], list[int]]]) -> Term:

@@ -44,13 +44,7 @@ class Bags:
         if (anchor_x is None) != (anchor_y is None):
             raise InputError("anchor_x and anchor_y go together, but only one is given")
         self.anchor_x = self.x[:0, 0] if anchor_x is None else as_array("anchor_x", anchor_x)
-        if self.anchor_x.shape[1:] != self.x.shape[2:] or (self.anchor_x.dtype == np.uint8) != (
-            self.x.dtype == np.uint8
-        ):
-            found = f"{self.anchor_x.dtype} {list(self.anchor_x.shape)}"
-            raise InputError(
-                f"anchor_x must be rows like those of x, {self.x.dtype} {list(self.x.shape[2:])}, not {found}"
-            )
+        self.check_alike("anchor_x", self.anchor_x)
         for row in np.flatnonzero(~finite_rows(self.anchor_x, 1))[:1]:
             raise InputError(f"anchor_x, row {row}: it holds NaN or an infinity")
         self.anchor_y = _whole("anchor_y", [] if anchor_y is None else anchor_y, len(self.anchor_x), 0, np.inf)
@@ -61,9 +55,17 @@ class Bags:
     def place(self, row: int) -> str:
         return f"row {row}" if self._places is None else self._places[row]
 
+    def check_alike(self, name: str, instances: np.ndarray) -> None:
+        """A network divides bytes by 255, so they cannot stand beside other numbers."""
+        if instances.shape[1:] != self.x.shape[2:] or (instances.dtype == np.uint8) != (self.x.dtype == np.uint8):
+            wanted, found = f"{self.x.dtype} {list(self.x.shape[2:])}", f"{instances.dtype} {list(instances.shape[1:])}"
+            raise InputError(f"{name} must be like the instances of x, {wanted}, not {found}")
+
     def select(self, rows: np.ndarray, *, anchors: bool = True) -> Bags:
         known = (self.anchor_x, self.anchor_y) if anchors else (None, None)
-        return Bags(self.x[rows], self.s[rows], self.lengths[rows], *known, places=[self.place(row) for row in rows])
+        return Bags(
+            self.x[rows], self.s[rows], self.lengths[rows], known[0], known[1], [self.place(row) for row in rows]
+        )
 
     def by_size(self) -> Iterator[tuple[int, np.ndarray]]:
         """Each size of bag, with the rows that have it."""

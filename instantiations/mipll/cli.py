@@ -68,7 +68,7 @@ def fit(
     _note_relabellings(model.relabellings)
     history, notes = model.result.history, model.result.notes
     facts = {"operator": model.operator, "bags": len(bags), "epochs": len(history), "loss": history[-1]["loss"]}
-    shares = {key: notes[key] for key in ("bags_explained", "held_out_explained") if key in notes}
+    shares: dict[str, Any] = {key: notes[key] for key in ("bags_explained", "held_out_explained") if key in notes}
     report({**facts, **shares, "relabellings": model.relabellings["count"]}, as_json)
 
 

@@ -45,6 +45,8 @@ def fit(
         raise InputError("fit takes Bags(x, s), as bags and as validation")
     if not isinstance(classes, numbers.Integral) or classes < 2:
         raise InputError(f"classes must be a whole number of at least 2, not {classes!r}")
+    if validation is not None:
+        bags.check_alike("the validation bags' instances", validation.x[:, 0])
     given = {"": bags} if validation is None else {"": bags, "validation ": validation}
     offered = candidates_of(operator)
     operators = _feasible(offered, given, classes)
@@ -71,8 +73,8 @@ def fit(
     name = next((own for hole, own in result.chosen.items() if hole != "classify"), next(iter(operators)))
     if len(offered) > 1 and validation is not None:
         result.notes["held_out_explained"] = _check_fit(template, result, validation)
-    scale = "bytes" if sample.dtype == np.uint8 else "unit" if np.abs(sample).max() <= 1 else "numbers"
-    result.notes.update(instantiation="mipll", operator=name, classes=classes, shape=shape, input=scale)
+    result.notes.update(range=[float(sample.min()), float(sample.max())], bytes=bool(sample.dtype == np.uint8))
+    result.notes.update(instantiation="mipll", operator=name, classes=classes, shape=shape)
     result.notes.update(
         own_classifier=own, relabellings=shortcuts[name], bags_explained=result.values[: len(bags)].mean().item()
     )

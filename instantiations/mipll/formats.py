@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import gzip
 import math
 import os
@@ -35,6 +36,9 @@ def read_bags(path: str | os.PathLike[str]) -> Bags:
         named = {name.lower(): array for name, array in arrays.items()}
         if len(named) < len(arrays) or not {"x", "s"} <= named.keys():
             raise InputError(f"bags need one array x and one array s, but it has {', '.join(arrays) or 'none'}")
+        for name in named.keys() - set(_BAG_ARRAYS):
+            for meant in difflib.get_close_matches(name, [own for own in _BAG_ARRAYS if own not in named], 1, 0.75):
+                raise InputError(f"it has an array {name}; did you mean {meant}?")
         return Bags(**{name: named[name] for name in _BAG_ARRAYS if name in named})  # type: ignore[arg-type]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

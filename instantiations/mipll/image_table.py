@@ -13,7 +13,9 @@ from algebra import InputError
 from instantiations.mipll.bags import Bags
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm")
-_LABEL_HEADING = re.compile(r"(bag)?(s|labels?|candidates?|sum|product|xor|max|min|result|target)\d*")
+_LABEL_HEADING = re.compile(r"s|(bag)?(labels?|sum|product|xor|max|min|result|target)")
+_CANDIDATE_HEADING = re.compile(r"(candidates?|cand|s)\d*")
+_BAG_HEADING = re.compile(r"bags?(id|name|number)?")
 
 Row = tuple[int, list[str]]  # a line number, and the cells
 
@@ -24,11 +26,10 @@ def read_image_table(path: Path) -> Bags:
     first = next((number for number, (_, cells) in enumerate(rows) if any(map(_is_image, cells))), None)
     if first is None:
         raise InputError("no row names an image file" if rows else "the file is empty")
-    headings = [
-        [c for c, cell in enumerate(cells) if _names_label(cell)] for _, cells in rows[:first] if len(cells) > 1
-    ]
-    label_columns = next((columns for columns in reversed(headings) if columns), None)
-    rows = rows[first:]
+    header = next((cells for _, cells in reversed(rows[:first]) if _label_columns(cells)), None)
+    rows, label_columns = rows[first:], header and _label_columns(header)
+    if header and label_columns:
+        _check_header(header, label_columns, rows)
     image_columns = {c for _, cells in rows for c, cell in enumerate(cells) if _is_image(cell)}
     bags, labels = [], []
     for line, cells in rows:
@@ -74,15 +75,32 @@ def _is_image(cell: str) -> bool:
     return cell.lower().endswith(_SUFFIXES)
 
 
-def _names_label(cell: str) -> bool:
-    return bool(_LABEL_HEADING.fullmatch(re.sub(r"[\W_]", "", cell.lower())))
+def _headed(cells: list[str], heading: re.Pattern[str]) -> list[int]:
+    return [column for column, cell in enumerate(cells) if heading.fullmatch(re.sub(r"[\W_]", "", cell.lower()))]
+
+
+def _label_columns(cells: list[str]) -> list[int]:
+    return sorted({*_headed(cells, _LABEL_HEADING), *_headed(cells, _CANDIDATE_HEADING)}) if len(cells) > 1 else []
+
+
+def _check_header(header: list[str], label_columns: list[int], rows: list[Row]) -> None:
+    if len(label_columns) > 1 and label_columns != _headed(header, _CANDIDATE_HEADING):
+        names = " and ".join(repr(header[column]) for column in label_columns)
+        raise InputError(f"{names} may each be the label; keep one, or head them candidate1, candidate2, ...")
+    seen: dict[str, int] = {}
+    for line, cells in rows:
+        if any(cells[len(header) :]):
+            raise InputError(f"line {line} has more cells than the header; separate candidates by spaces")
+        for name in (cells[c] for c in _headed(header, _BAG_HEADING) if c < len(cells) and cells[c]):
+            if seen.setdefault(name, line) != line and not _is_image(name):
+                raise InputError(f"lines {seen[name]} and {line} are both bag {name!r}; put a bag's images in one row")
 
 
 def _labels(cell: str, line: int) -> list[int | float]:
     if re.fullmatch(r"-?\d+,\d+|-?\d{1,3}(,\d{3})+", cell):
         raise InputError(f"line {line}: {cell!r} may be one number or several; separate candidates by spaces")
     words = re.split(r"[\s,;|]+", cell.strip("[]{}() "))
-    if not all(re.fullmatch(r"[-+]?\d{1,4000}(\.\d{0,300})?", word) for word in words):
+    if not all(re.fullmatch(r"[-+]?\d{1,4000}(\.\d{0,300})?([eE][-+]?\d{1,2})?", word) for word in words):
         raise InputError(f"line {line}: the label {cell!r} is not a number")
     return [int(number) if number.denominator == 1 else float(number) for number in map(Fraction, words)]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 from algebra import Algebra, Family, InputError, Lifted, Term, Var
@@ -11,6 +11,9 @@ from instantiations.mipll.template import Template
 
 if TYPE_CHECKING:
     import torch
+
+_KEPT = 256
+_layers: dict[Any, tuple[Operator, Lifted]] = {}
 
 
 def bag_log_prob(logits: torch.Tensor, s: Any, operator: Operator) -> torch.Tensor:
@@ -40,6 +43,11 @@ def over_labels(operator: Operator, size: int, classes: int) -> tuple[Algebra, T
     return template.algebra, template.sigma([Var(f"y{position + 1}", template.Label) for position in range(size)])
 
 
-@functools.lru_cache(maxsize=64)
 def lifted(operator: Operator, size: int, classes: int) -> Lifted:
-    return Lifted(*over_labels(operator, size, classes))
+    """The layer of one operator. It is kept, with the operator, so that its plan is made once."""
+    key = (operator if isinstance(operator, Hashable) else id(operator), size, classes)
+    if key not in _layers:
+        if len(_layers) >= _KEPT:
+            del _layers[next(iter(_layers))]
+        _layers[key] = operator, Lifted(*over_labels(operator, size, classes))
+    return _layers[key][1]

@@ -11,9 +11,11 @@ import torch
 
 from algebra import InputError, ModelFile, Neural, Result
 from instantiations.mipll.bags import as_array, finite_rows
-from instantiations.mipll.classifiers import default_classifier
+from instantiations.mipll.classifiers import default_classifier, is_image
 from instantiations.mipll.operators import OPERATORS
 from instantiations.mipll.template import Template
+
+_BYTES = 32  # a picture with a larger number is taken to be on the scale 0..255
 
 
 @dataclass(frozen=True)
@@ -50,18 +52,25 @@ class Model:
             raise InputError(f"the model reads instances [{wanted}], but these have the shape {list(array.shape)}")
         for row in np.flatnonzero(~finite_rows(array, 1))[:1]:
             raise InputError(f"row {row}: the instance holds NaN or an infinity")
-        # A network gets bytes divided by 255. The same numbers in another type must mean the same picture.
-        if notes["input"] == "bytes" and array.dtype != np.uint8:
-            return array / np.float32(255 if array.max(initial=0) > 1 or array.dtype.kind in "iu" else 1)
-        as_given = notes["input"] == "numbers" or (notes["input"] == "unit" and array.max(initial=0) <= 1)
-        return array.astype(np.float32) if as_given and array.dtype == np.uint8 else array
+        # Pictures come as 0..255 or as 0..1, and must read the same either way.
+        scale, largest = 1.0, array.max(initial=0)
+        if is_image(notes["shape"]) and notes["range"][0] >= 0 and notes["range"][1] <= 255:
+            if notes["range"][1] <= 1 and largest > _BYTES:
+                scale = 1 / 255
+            elif notes["range"][1] > _BYTES and largest <= 1 and array.dtype.kind in "fb":
+                scale = 255
+        if scale == 1 and notes["bytes"] == (array.dtype == np.uint8):
+            return array
+        return array.astype(np.float32) * np.float32(
+            scale / 255 if notes["bytes"] else scale
+        )  # as a network gets bytes
 
 
 def load(path: str | os.PathLike[str], classifier: torch.nn.Module | None = None) -> Model:
     """A saved model. If it was fitted with a classifier of your own, give a module like that one."""
     file = ModelFile.read(path)
     notes = file.notes
-    if notes.get("instantiation") != "mipll" or not {"operator", "classes", "shape", "input"} <= notes.keys():
+    if notes.get("instantiation") != "mipll" or not {"operator", "classes", "shape", "range", "bytes"} <= notes.keys():
         raise InputError(f"{path} is not a model that `talg mipll fit` wrote")
     if classifier is None and notes.get("own_classifier"):
         raise InputError(f"{path} was fitted with a classifier of its own; load it with mipll.load(path, classifier)")

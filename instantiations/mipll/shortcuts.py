@@ -13,7 +13,7 @@ from instantiations.mipll.layer import over_labels
 from instantiations.mipll.operators import Operator
 
 _LISTED = 5040  # relabellings; with more, they are counted only
-_LONGEST = 16  # instances in a bag; with more, nothing is worked out
+_LONGEST, _MOST_CLASSES = 32, 128  # past either, working it out could take longer than training
 _SUBSETS = 100_000
 
 
@@ -26,7 +26,7 @@ def open_relabellings(bags: Bags, operator: Operator, classes: int) -> dict[str,
     unknown = {"count": None, "maps": None, "settled_by": None}
     maps = None
     for size, _ in bags.by_size():
-        if size > _LONGEST:
+        if size > _LONGEST or classes > _MOST_CLASSES:
             return unknown
         try:
             found = laws.relabellings(*over_labels(operator, size, classes))

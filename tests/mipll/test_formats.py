@@ -25,6 +25,7 @@ def table(tmp_path):
     "text",
     [
         "a.png,b c.PNG,3\nb c.PNG,a.png,7\n",
+        "bags,image1,label1,image2,label2,sum\n1,a.png,1,b c.PNG,2,3E+00\n2,b c.PNG,2,a.png,5,7\n",
         "\ufeffMy bags\n\nID;Left;Right;Label\r\n1;a.png;b c.PNG;3.0\r\n;;;\r\n2;b c.PNG;a.png; 7\r\n",
         'sum\tx1\tx2\tnote\n3\t"a.png"\tb c.PNG\tfine\n7\tb c.PNG\t.\\a.png\t\n',
     ],
@@ -53,6 +54,9 @@ def test_candidates_and_unequal_bags(table):
         ("a.png,3\nbig.png,4", "line 2: image 1 is 4x4, but the first is 3x2"),
         ("1,a.png,3", "line 1: '1' and '3' are both no image files"),
         ("x,y,label\na.png,a.png,3\na.png,a,3", "line 3: 'a' is not the path"),
+        ("x,y,sum,product\na.png,a.png,7,12", "'sum' and 'product' may each be the label"),
+        ("x,label\na.png,7,3", "line 2 has more cells than the header"),
+        ("bag,image,label\n1,a.png,7\n1,a.png,7", "lines 2 and 3 are both bag '1'"),
         ("a.png;3,5", "may be one number or several"),
     ],
 )

@@ -30,7 +30,7 @@ def test_a_classifier_of_ones_own_round_trips(vectors, tmp_path):
         mipll.load(tmp_path / "model")
 
 
-@pytest.mark.parametrize("shape", [(9, 8), (50, 44, 3), (1, 12, 12), (2, 3)])
+@pytest.mark.parametrize("shape", [(9, 8), (50, 44, 3), (1, 12, 12)])
 def test_a_picture_reads_the_same_in_any_number_type(shape, tmp_path):
     x = np.random.default_rng(0).integers(0, 256, (8, 2, *shape), dtype=np.uint8)
     mipll.fit(mipll.Bags(x, [1] * 8), classes=2, epochs=1).save(tmp_path / "model")

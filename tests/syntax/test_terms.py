@@ -46,7 +46,8 @@ numbers = st.recursive(
 formulas = st.recursive(
     st.builds(p, numbers) | st.builds(equal, numbers, numbers) | st.builds(equal, literals, st.just(x)),
     lambda t: st.one_of(
-        st.builds(lambda a, b: a & b, t, t | st.booleans()),
+        st.builds(lambda a, b: a & b, t, t),
+        st.builds(implies, t, st.booleans()),
         st.builds(lambda a, b: a | b, t, t),
         st.builds(implies, t | st.just(0.5), t),
         st.builds(among, t, numbers),
@@ -122,3 +123,23 @@ def test_bad_sorts():
         Sort("S", [1, 1])
     with pytest.raises(SortError, match="lacks its value 10"):
         Sort("S", [10], within=Digit)
+
+
+def test_sharing_under_a_quantifier_stays_shared_in_text():
+    term = y
+    for _ in range(100):
+        term = f(term, term)
+    formula = exists(y, p(f(term, x)))
+    assert A.parse(str(formula), [x]) is formula
+    with pytest.raises(ParseError, match="unknown variable 'z'"):
+        A.parse("$1 := p[z]; $1 & exists z. $1", [x])
+
+
+def test_a_later_use_shows_a_variables_sort():
+    a, b = Var("a", N), Var("b", N)
+    assert A.parse("a = b -> p[f[a, b]]") is implies(equal(a, b), p(f(a, b)))
+
+
+def test_pythons_own_logic_on_terms_is_refused():
+    with pytest.raises(SortError, match="write equal"):
+        p(x) & (x == y)

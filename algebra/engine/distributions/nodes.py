@@ -11,10 +11,20 @@ import numpy as np
 
 from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
+from algebra.semantics.codes import hashable
 from algebra.semantics.columns import as_column
 from algebra.semantics.operators import Operator
 from algebra.semantics.reference import evaluate
+from algebra.semantics.tracing import PRIMITIVES
+from algebra.syntax.sorts import ANY
 from algebra.syntax.terms import AND, Apply, Quantified, Symbol, Term, among, equal, postorder
+
+_MANY = 6  # arguments
+_TOTAL = {  # the primitives that never raise on numbers, so that a branch not taken may be computed too
+    name: Operator(Symbol(name, (ANY,) * {"neg": 1, "abs": 1, "where": 3}.get(name, 2), ANY), function)
+    for name, function in PRIMITIVES.items()
+    if name not in ("truediv", "floordiv", "mod", "pow")
+}
 
 
 @dataclass(eq=False)
@@ -138,13 +148,23 @@ class Translation:
             )
         assert isinstance(term, Apply)
         operator = self.algebra.operator(term)
-        fixed = {position: arg for position, arg in enumerate(term.args) if arg in self.constant}
+        args = [evaluate(self.algebra, arg, {}) if arg in self.constant else self.node(arg) for arg in term.args]
+        trace = operator.trace if len(args) >= _MANY and not term.sort.finite else None
+        if trace and trace.primitives <= _TOTAL.keys():  # its steps have far smaller tables than it has
+            result = trace.run(args, lambda name, *operands: self._applied(_TOTAL[name], operands))
+            if isinstance(result, Computed):
+                return result
+        return self._applied(operator, args)
+
+    def _applied(self, operator: Operator, args: Sequence[Any]) -> Any:
+        """The node of an operator over nodes and plain values."""
+        fixed = {position: arg for position, arg in enumerate(args) if not isinstance(arg, Node)}
+        if len(fixed) == len(args):
+            return operator(*args)
         if fixed:
-            key = (operator, *fixed.items())
-            if key not in self.partials:
-                self.partials[key] = _partial(operator, {p: evaluate(self.algebra, t, {}) for p, t in fixed.items()})
-            operator = self.partials[key]
-        return Computed(tuple(self.node(arg) for arg in term.args if arg not in self.constant), operator)
+            key = (operator, *((position, type(value), hashable(value)) for position, value in fixed.items()))
+            operator = self.partials.setdefault(key, _partial(operator, fixed))
+        return Computed(tuple(arg for arg in args if isinstance(arg, Node)), operator)
 
 
 def _is(term: Term, symbol: Symbol) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,6 +40,7 @@ class Grounder:
         filled = algebra.fill(dict.fromkeys(self.arities, vectorized(len)))  # never called: only its structure is read
         skeleton = Skeleton(filled, Shape(bound_apart(term), term.variables), opt, {self.sort: 1}, grounding)
         self._search = None
+        self.exact = True  # whether the last call proved its groundings best
         self._layout: tuple[Any, ...] | None = None  # of the last batch's tables, which the next is likely to share
         if (
             term.variables
@@ -49,13 +52,22 @@ class Grounder:
             self._search = Search([skeleton], [self.sort], grounding)
 
     def __call__(
-        self, tables: Mapping[str, Any], counts: Any = None, *, smooth: float | None = None
+        self,
+        tables: Mapping[str, Any],
+        counts: Any = None,
+        *,
+        smooth: float | None = None,
+        seconds: float | None = None,
     ) -> tuple[Column, dict[Var, Column]]:
         """The values `[B]`, and each variable's positions `[B]`.
 
         A hole of k arguments has a tensor or array `[B, n, ..., n]` with k axes of objects. Scene b has its first
         `counts[b]` objects. With `smooth`, the value is the soft maximum over all groundings at that temperature.
+        After `seconds` the search gives its best so far, and `self.exact` is false.
         """
+        if smooth is not None and not smooth > 0:
+            raise InputError(f"smooth is a positive temperature, not {brief(smooth)}")
+        deadline = math.inf if seconds is None else time.monotonic() + seconds
         tables, scenes, n = self._checked(tables)
         if counts is None:
             counts, fewest = np.full(scenes, n), n
@@ -66,9 +78,10 @@ class Grounder:
             counts, fewest = counts.astype(np.int64), counts.min(initial=n)
         found = None
         if self._search and smooth is None and scenes and fewest >= len(self.term.variables):
-            found = self._search_tables(self._search, tables, counts, n)
+            found = self._search_tables(self._search, tables, counts, n, deadline)
         if found is None:
-            found = self._evaluate(tables, counts, n, smooth)
+            found = self._evaluate(tables, counts, n, smooth, deadline)
+        self.exact = found.exact
         positions = list(found.positions.T)
         if is_tensor(found.values):
             import torch
@@ -91,7 +104,9 @@ class Grounder:
                 raise InputError(f"the table of {name} must have the shape {wanted}, not {list(table.shape)}")
         return found, scenes, n
 
-    def _search_tables(self, search: Search, tables: dict[str, Column], counts: np.ndarray, n: int) -> Found | None:
+    def _search_tables(
+        self, search: Search, tables: dict[str, Column], counts: np.ndarray, n: int, deadline: float
+    ) -> Found | None:
         if self._layout is None or self._layout[0] != (len(counts), n):
             scenes, sizes = np.arange(len(counts)), np.array([n**arity for arity in self.arities.values()])
             bases = (sizes.cumsum() - sizes) * len(scenes) + scenes[:, None] * sizes
@@ -103,9 +118,13 @@ class Grounder:
                 np.full((len(scenes), 1), n),
             )
         _, scenes, programs, bases, extents = self._layout
-        return search.on_tables(list(tables.values()), bases, programs, counts.reshape(-1, 1), extents, scenes)
+        return search.on_tables(
+            list(tables.values()), bases, programs, counts.reshape(-1, 1), extents, scenes, deadline
+        )
 
-    def _evaluate(self, tables: dict[str, Column], counts: np.ndarray, n: int, smooth: float | None) -> Found:
+    def _evaluate(
+        self, tables: dict[str, Column], counts: np.ndarray, n: int, smooth: float | None, deadline: float
+    ) -> Found:
         """Through the general engine, with objects that are their own numbers."""
 
         def reader(table: Column) -> vectorized:
@@ -119,7 +138,7 @@ class Grounder:
         objects = [range(scene * n, scene * n + count) for scene, count in enumerate(counts.tolist())]
         corpus = Corpus(self.objective, Examples(self.term, objects={self.sort: objects}))
         algebra = self.objective.algebra.fill({name: reader(table) for name, table in tables.items()})
-        return Evaluator(self.objective, algebra, corpus).run(smooth=smooth)
+        return Evaluator(self.objective, algebra, corpus).run(deadline=deadline, smooth=smooth)
 
 
 def _by_argument(atom: Atom) -> Atom:

@@ -78,6 +78,9 @@ class Skeleton:
         """While a trace runs, a step is its number in a list, which tells it from a constant."""
         steps = [self._step_of(operand) for operand in operands]
         self.fractional |= name == "truediv"
+        if name == "pow":
+            size = self._emit(ABS, steps[0])
+            return [self._emit(MUL, size, size)]
         if name == "ne":
             return [self._emit(SUB, self._step_of(1), self._emit(EQUAL, *steps))]
         if name in ("gt", "ge"):
@@ -121,7 +124,13 @@ def _exact(value: Any) -> bool:
 def _bounded(operator: Operator) -> bool:
     """Whether the search can compute the operator on intervals."""
     trace, result = operator.trace, operator.symbol.result
-    if not trace or not trace.primitives <= {*OPERATIONS, "gt", "ge", "ne"} or (result.finite and result != Bool):
+    if (
+        not trace
+        or not trace.primitives <= {*OPERATIONS, "gt", "ge", "ne", "pow"}
+        or (result.finite and result != Bool)
+    ):
+        return False
+    if any(trace.steps[step[2]] != ("const", 2) for step in trace.steps if step[0] == "pow"):
         return False
     divisors = [trace.steps[step[2]] for step in trace.steps if step[0] == "truediv"]
     constants = [step[1] for step in trace.steps if step[0] == "const"]
