@@ -5,7 +5,9 @@ import sys
 
 import typer
 
+from instantiations.laws_cli import laws
 from instantiations.mipll import cli as mipll
+from instantiations.regular import cli as regular
 
 app = typer.Typer(
     help="Learning with template algebras.",
@@ -15,6 +17,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(mipll.app, name="mipll")
+app.add_typer(regular.app, name="regular")
+app.command()(laws)
 
 
 def main(arguments: list[str] | None = None) -> None:
