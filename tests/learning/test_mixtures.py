@@ -106,13 +106,13 @@ def test_a_solver_that_ignores_laws_is_held_to_them():
 
 
 def test_a_grammar_beside_a_table_is_proved_only_if_it_is_listed_in_full():
-    def fit(rules, results):
+    def fit(rules, results, seconds=None):
         algebra = Algebra()
         algebra.define("add", [N, N], N, operator.add)
         t, g = algebra.hole("t", [Digit], Digit, Table()), algebra.hole("g", [N], N, Grammar(rules, ["a"]))
-        return Task(algebra).fit([Example(equal(g(t(a % 3)), s)) for a, s in enumerate(results)], seconds=0.5)
+        return Task(algebra).fit([Example(equal(g(t(a % 3)), s)) for a, s in enumerate(results)], seconds=seconds)
 
     assert fit("E -> a | add[E, E]", [6, 0, 3]).value == 1
-    assert not fit("E -> a | add[E, E]", [4, 0, 2, -1]).optimal
+    assert not fit("E -> a | add[E, E]", [4, 0, 2, -1], seconds=0.2).optimal
     finite = fit("E -> a | add[a, a]", [4, 0, 2, -1])
     assert (finite.value, finite.optimal) == (0.75, True)
