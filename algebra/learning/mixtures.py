@@ -19,7 +19,8 @@ from algebra.semantics.families import Family, Filling
 
 FEW = 256  # combinations; without a budget, so many are all tried however long that takes
 DEFAULT_SECONDS = 60.0  # without a budget, for more than a few
-_GLANCE_SECONDS = 0.25  # for a solver on each combination, before any gets more
+_GLANCE_SECONDS = (0.02, 0.25)  # for a solver on each combination, before any gets more
+_FEW_UNFINISHED = 4  # without a budget, so many run to the solver's own limit
 
 
 def solve_discrete(problem: Problem) -> Solution:
@@ -99,16 +100,24 @@ class _Mixture:
                 if self.solver is None:
                     contest.enter(filling)
                 elif problem.admits(filling):
-                    self._solve(filling, _GLANCE_SECONDS, glance=True)
-        leader = contest.winners[0] if contest.winners else None
-        self.unfinished.sort(key=lambda entry: entry[1] is not leader)
-        for number, (filling, earlier) in enumerate(self.unfinished):
-            if self._settled() or (not problem.seconds_left and contest.winners):
+                    self._solve(filling, _GLANCE_SECONDS[0], glance=True)
+        self._resume(_GLANCE_SECONDS[1])
+        if problem.deadline == math.inf and len(self.unfinished) > _FEW_UNFINISHED:
+            self.problem = dataclasses.replace(problem, deadline=time.monotonic() + DEFAULT_SECONDS)
+        self._resume(None)
+        return self._solution()
+
+    def _resume(self, glance: float | None) -> None:
+        """Give each unfinished combination a longer glance, or else its share of the time that is left."""
+        leader = self.contest.winners[0] if self.contest.winners else None
+        due, self.unfinished = sorted(self.unfinished, key=lambda entry: entry[1] is not leader), []
+        for number, (filling, earlier) in enumerate(due):
+            if self._settled() or (not self.problem.seconds_left and self.contest.winners):
                 self.proved = False
                 break
+            seconds = glance or self.problem.seconds_left / (len(due) - number)
             with self._may_be_undefined():
-                self._solve(filling, problem.seconds_left / (len(self.unfinished) - number), earlier)
-        return self._solution()
+                self._solve(filling, seconds, earlier, glance is not None)
 
     @contextlib.contextmanager
     def _may_be_undefined(self) -> Iterator[None]:
@@ -135,7 +144,7 @@ class _Mixture:
             if getattr(error, "proved", isinstance(error, Unsatisfiable)):
                 self.refusal = error
             elif glance and not rest.seconds_left:
-                self.unfinished.append((filling, None))
+                self.unfinished.append((filling, earlier))
             else:
                 self.proved, self.refusal = False, error
             return
@@ -143,8 +152,9 @@ class _Mixture:
         if contest.enter(whole, inner.found if inner.found and inner.found.exact else None):
             contest.winners = [winner for winner in contest.winners if winner is not earlier]
             self.notes.append((whole, inner.notes))
+            earlier = whole
         if glance and not (inner.optimal and all_ties) and not rest.seconds_left:
-            self.unfinished.append((filling, whole))
+            self.unfinished.append((filling, earlier))
             return
         self.proved &= inner.optimal
         self.all_ties &= all_ties
