@@ -111,7 +111,8 @@ def discovery():
             found, seconds = timed(laws.discover, algebra, size=size)
             have, false = len(wanted & set(map(str, found))), sum(is_false(algebra, law) for law in found)
             met = verdict(have == len(wanted) and not false and seconds <= 5)
-            print(f"{name}, size {size}: {seconds:.2f} s, {len(found)} laws, {have} of {len(wanted)} axioms, {false} false: {met}")
+            axioms_found = f"{have} of {len(wanted)} axioms, {false} false"
+            print(f"{name}, size {size}: {seconds:.2f} s, {len(found)} laws, {axioms_found}: {met}")
 
 
 def relabellings():

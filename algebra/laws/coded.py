@@ -47,9 +47,12 @@ class Coded:
 
     def classes(self, numbers: dict[Any, int]) -> np.ndarray:
         """Each case's number in `numbers`, which gains the new values. Floats are rounded, and failure is -1."""
-        values = to_numpy(self.values)
+        values, codes = to_numpy(self.values), self.codes
+        if len(values) > codes.size:  # most of a table's values may be unused
+            used, codes = np.unique(codes, return_inverse=True)
+            values, codes = values[used[used < len(values)]], codes.reshape(self.codes.shape)
         keys = values.tolist() if values.ndim == 1 and values.dtype.kind in "biu" else map(_rounded, items(values))
-        return np.array([*(numbers.setdefault(key, len(numbers)) for key in keys), -1])[self.codes]
+        return np.array([*(numbers.setdefault(key, len(numbers)) for key in keys), -1])[codes]
 
 
 class Coder:

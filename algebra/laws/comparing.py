@@ -23,9 +23,10 @@ def checked_tolerance(tolerance: float | None) -> float:
 def agree(left: Any, right: Any, relation: str = "=", tolerance: float = TOLERANCE) -> bool:
     """Floats, in containers too, may miss by `tolerance` times the larger of 1 and their sizes. NaN always fails."""
     if any(isinstance(side, np.ndarray) or is_tensor(side) for side in (left, right)):
-        return bool(agree_rows(*(np.asarray(to_numpy(side))[None] for side in (left, right)), relation, tolerance)[0])
+        left, right = (np.asarray(to_numpy(side))[None] for side in (left, right))
+        return bool(agree_rows(left, right, relation, tolerance)[0])
     if relation == "=" and isinstance(left, list | tuple | dict) and type(left) is type(right):
-        if isinstance(left, dict):
+        if isinstance(left, dict) and isinstance(right, dict):
             return left.keys() == right.keys() and all(agree(left[k], right[k], "=", tolerance) for k in left)
         return len(left) == len(right) and all(agree(a, b, "=", tolerance) for a, b in zip(left, right, strict=True))
     try:

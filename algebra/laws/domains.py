@@ -52,7 +52,8 @@ class Domain:
             return items(self.listed) if len(self.listed) <= 16 else items(self.listed[:12]) + items(self.listed[-4:])
         if self.kind is None:
             return []
-        marks = [n for n in (self.low, self.high, *constants) if isinstance(n, numbers.Real) and abs(n) < math.inf]
+        mentioned = (self.low, self.high, *constants)
+        marks = [n for n in mentioned if isinstance(n, int | float | Fraction) and abs(n) < math.inf]
         near = [self.kind(mark) + step for mark in marks for step in (0, 1, -1)]
         return [n for n in {repr(n): n for n in (*_EDGES[self.kind], *near)}.values() if n in self]
 
@@ -84,7 +85,8 @@ def between(low: Any = None, high: Any = None) -> Domain:
     kind: Any = next((kind for kind in (float, Fraction) if any(isinstance(bound, kind) for bound in bounds)), int)
     if kind is float:  # an open end stops short of infinity
         low, high = -sys.float_info.max if low is None else low, sys.float_info.max if high is None else high
-    return Domain(None, kind, *(None if bound is None else kind(bound) for bound in (low, high)))
+    low, high = (None if bound is None else kind(bound) for bound in (low, high))
+    return Domain(kind=kind, low=low, high=high)
 
 
 def domain_of(sort: Sort, said: Any = None) -> Domain:

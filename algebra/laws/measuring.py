@@ -96,9 +96,8 @@ def _measure(algebra: Algebra, law: Law, data: Any, tolerance: float, cases: int
         valued = broken & ~np.any([np.broadcast_to(found[term].failed, part.shape) for term in law.terms], axis=0)
         part[broken] = math.inf
         if valued.any():
-            part[valued] = misses(
-                *(found[side].gather(part.shape, valued) for side in (law.lhs, law.rhs)), law.relation
-            )
+            left, right = (found[side].gather(part.shape, valued) for side in (law.lhs, law.rhs))
+            part[valued] = misses(left, right, law.relation)
     gaps = sizes[sizes >= 0]
     if not len(gaps):
         return Violations(law.name, tested, 0, 0.0, 0.0, None)

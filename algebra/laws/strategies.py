@@ -45,7 +45,8 @@ def terms(
     def term(draw: st.DrawFn, wanted: Sort | None, level: int) -> Term:
         heads = options(wanted, level)
         applied = [head for head in heads if isinstance(head, Symbol)]
-        head = draw(st.sampled_from(applied if applied and draw(st.booleans()) else heads))
+        deeper = draw(st.booleans())
+        head = draw(st.sampled_from(applied if applied and deeper else heads))
         return head(*(draw(term(s, level - 1)) for s in head.arguments)) if isinstance(head, Symbol) else head
 
     return term(sort, depth)

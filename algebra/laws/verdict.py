@@ -32,9 +32,9 @@ class Counterexample(Mapping[Any, Any]):
     rhs: Any = None
     error: str | None = None
 
-    def __getitem__(self, variable: Var | str) -> Any:
+    def __getitem__(self, variable: Any) -> Any:
         names: dict[Any, Var] = {known.name: known for known in self.assignment}
-        return self.assignment[names.get(variable, variable)]  # type: ignore[index]
+        return self.assignment[names.get(variable, variable)]
 
     def __iter__(self) -> Iterator[Var]:
         return iter(self.assignment)

@@ -126,10 +126,9 @@ def _latent(algebra: Algebra, terms: Sequence[Term], sort: Sort | None) -> tuple
         raise InputError(f"`sort` is a Sort, not {brief(sort)}")
     subterms = [t for term in terms for t in term.subterms() if t.sort.finite and sort in (None, t.sort)]
     holes = {t for t in subterms if algebra.family(t)}
-    found = {t for t in holes if not holes.intersection(t.subterms()[:-1])}
-    found = found or {t for t in subterms if isinstance(t, Var)} - {*map(_observed, subterms)} - {
-        *map(_observed, terms)
-    }
+    innermost = {t for t in holes if not holes.intersection(t.subterms()[:-1])}
+    observed = {*map(_observed, subterms), *map(_observed, terms)}
+    found: set[Term] = innermost or {t for t in subterms if isinstance(t, Var) and t not in observed}
     sorts = sorted({t.sort for t in found}, key=str)
     if not sorts:
         raise InputError(

@@ -90,7 +90,7 @@ class Search:
         target: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The extensions that keep the rows. A few rows go first, since most extensions fail at once."""
-        start, slots = 0, constraint.labels.shape[1]
+        start, slots = 0, constraint.labels.shape[-1]
         while start < len(rows) and len(parent):
             some = rows[start : start + max(1, min(4 * start + 4, _BLOCK // (len(parent) * slots)))]
             labels = constraint.labels[some]
@@ -174,7 +174,8 @@ def _connected(constraints: Sequence[Constraint], size: int) -> list[list[int]]:
     while left:
         if not begun:
             parts.append([])
-        label = min(min(begun or rows or [left], key=len))  # type: ignore[list-item]
+        nearest: frozenset[int] = min(begun or rows or {frozenset(left)}, key=len)
+        label = min(nearest)
         parts[-1].append(label)
         left.remove(label)
         touched = {row for row in rows if label in row}

@@ -111,7 +111,7 @@ class Shape:
     def outcome(self, labels: Sequence[np.ndarray], context: Mapping[Var, Coded]) -> np.ndarray:
         """Codes that are equal where the term's values are, given each slot's positions in the carrier."""
         known = {slot: Coded(self.labels, codes) for slot, codes in zip(self.slots, labels, strict=True)}
-        return self.coder.run([self.term], {**context, **known})[self.term].classes(self._numbers)  # type: ignore[dict-item]
+        return self.coder.run([self.term], {**context, **known})[self.term].classes(self._numbers)
 
     @property
     def is_tree(self) -> bool:
