@@ -99,7 +99,8 @@ def command(options):
 
 def search(options):
     solved, times = 0, []
-    learn(*zip(*[(f"{n:b}", n % 3 == 0) for n in range(9)], strict=True), "search", seconds=1)
+    warm_up = random_problem(64, 4456)
+    learn(warm_up.train, warm_up.target.accepts(warm_up.train), "search")
     for seed in range(options.seed, options.seed + options.count):
         problem = random_problem(options.states, options.strings, seed=seed)
         labels = problem.target.accepts(problem.train)

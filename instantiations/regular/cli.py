@@ -1,5 +1,6 @@
 """`talg regular`."""
 
+import contextlib
 import sys
 import time
 from enum import StrEnum
@@ -25,12 +26,12 @@ class Method(StrEnum):
 
 
 @app.command()
-def demo(out: Out = None, draw: Drawing = None, seed: Seed = 0, as_json: AsJson = False) -> None:
+def demo(out: Out = None, seed: Seed = 0, as_json: AsJson = False) -> None:
     """Recover (ab)* from three examples, and a random automaton of about 64 states from labelled words."""
     from instantiations.regular import automaton, random_problem, sufficient_examples, task
     from instantiations.regular.learning import labelled
 
-    _check_outputs([out], draw)
+    check_writable(out)
     small = automaton(task().fit(sufficient_examples("(ab)*")))
     problem = random_problem(64, 4456, seed=seed)
     examples, started = labelled(problem.train, problem.target.accepts(problem.train))[0], time.perf_counter()
@@ -47,8 +48,6 @@ def demo(out: Out = None, draw: Drawing = None, seed: Seed = 0, as_json: AsJson 
     }
     if out:
         result.save(out)
-    if draw:
-        small.draw(draw)
     report(facts, as_json, "Regular languages")
 
 
@@ -76,10 +75,13 @@ def fit(
     if data.unlabelled:
         note(f"note: {data.unlabelled:,} words without a label are left out")
     try:
-        result = task(method and method.value).fit(data.examples, seed=seed, seconds=seconds)
+        with _busy():
+            result = task(method and method.value).fit(data.examples, seed=seed, seconds=seconds)
     except Contradiction as error:
         raise error.placed(lambda number: f"{file}, line {data.lines[number]}") from None
     dfa = automaton(result)
+    if result.notes.get("cut_short"):
+        note("note: merging was cut short, so the automaton fits the examples but may be far too large")
     facts: dict[str, Any] = {"states": dfa.states, "symbols": len(dfa.alphabet), "examples": len(result.values)}
     facts.update(result.notes, seconds=time.perf_counter() - started)
     if out:
@@ -116,6 +118,14 @@ def predict(
         report({"predictions": verdicts, "accuracy": sum(right) / len(right) if right else None}, as_json)
     else:
         sys.stdout.write("".join(f"{verdict}\n" for verdict in verdicts))
+
+
+def _busy() -> contextlib.AbstractContextManager[Any]:
+    if not sys.stderr.isatty():
+        return contextlib.nullcontext()
+    from rich.console import Console
+
+    return Console(stderr=True).status("learning")
 
 
 def _check_outputs(files: list[Path | None], picture: Path | None, *inputs: Path) -> None:

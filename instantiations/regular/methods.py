@@ -103,9 +103,9 @@ class Learner:
         """The sketch to merge, and the result. Where merging leaves two words inseparable, they get a witness first."""
         base = self._sketch
         while True:
-            merged, finished = greedy.edsm(base, self.deadline) if by_evidence else (greedy.rpni(base), True)
+            merged, finished = (greedy.edsm if by_evidence else greedy.rpni)(base, self.deadline)
             if not finished:
-                self.notes["finished_by_rpni"] = True
+                self.notes["cut_short"] = True
             if separated := _quickly_separated(merged):
                 return base, separated
             base = self._separated(base, merged.collisions())

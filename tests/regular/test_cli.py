@@ -41,10 +41,14 @@ def test_fit_then_predict(talg, method):
     assert json.loads(talg("predict model even.csv --json")[1])["accuracy"] == 1
 
 
+def test_fit_draws(talg):
+    assert talg("fit even.csv --draw a.svg")[0] == 0 and "<svg" in Path("a.svg").read_text()
+
+
 def test_demo(talg):
-    status, out, _ = talg("demo --json --draw a.svg")
+    status, out, _ = talg("demo --json --out model")
     facts = json.loads(out)
-    assert status == 0 and facts["test_accuracy"] > 0.98 and Path("a.svg").exists()
+    assert status == 0 and facts["test_accuracy"] > 0.98 and load("model").states == facts["states"]
     assert DFA.from_regex(facts["completion_language"]) == DFA.from_regex("(ab)*")
 
 

@@ -127,6 +127,16 @@ def test_out_of_time_there_is_still_an_automaton_and_a_bound():
     assert 1 <= result.notes["lower_bound"] <= problem.target.states + 1
 
 
+@pytest.mark.parametrize("method", ["rpni", "edsm", "search", "exact"])
+def test_merging_that_is_cut_short_still_fits(method, monkeypatch):
+    monkeypatch.setattr(greedy, "_SLICE", 3000)
+    monkeypatch.setattr(greedy, "_GRACE", 0)
+    problem = random_problem(32, 400, seed=1)
+    labels = problem.target.accepts(problem.train)
+    result = task(method).fit(labelled(problem.train, labels)[0], seconds=0)
+    assert result.notes["cut_short"] and (automaton(result).accepts(problem.train) == labels).all()
+
+
 def test_search_solves_what_edsm_cannot_and_stops_by_itself():
     problem = random_problem(64, 1521, seed=2)
     examples, truth = (

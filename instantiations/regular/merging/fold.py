@@ -87,18 +87,19 @@ def _rings(sketch: Sketch) -> np.ndarray:
 
 
 def finish(fold: Fold, sketch: Sketch) -> Sketch:
-    """The red states of a fold of `sketch` that has no blue one left."""
-    reds = fold.reds[: fold.counters[REDS]]
+    """What a fold has made of `sketch`. The red states come first."""
+    others = np.flatnonzero(fold.nodes[4 + FLAGS :: 4][: sketch.states] & (RED | GONE) == 0)
+    kept = np.append(fold.reds[: fold.counters[REDS]], 4 * (others + 1))
     number = np.zeros(sketch.states + 1, np.int32)
-    number[reds // 4] = np.arange(len(reds))
-    at, keys = reds, np.arange(len(reds))
+    number[kept // 4] = np.arange(len(kept))
+    at, keys = kept, np.arange(len(kept))
     for _ in range(fold.bits):
         children = fold.nodes[at[:, None] + np.arange(2)]
         at, keys = _heirs(fold, children[children > 0]), (2 * keys[:, None] + np.arange(2))[children > 0]
     edges = keys >> fold.bits, keys & ((1 << fold.bits) - 1), number[at // 4]
     source, symbol, target = (column.astype(np.int32) for column in edges)
-    label, apart = (fold.nodes[reds + FLAGS] & LABEL).astype(np.int8), number[_heirs(fold, 4 * (sketch.apart + 1)) // 4]
-    return Sketch(sketch.alphabet, label, fold.nodes[reds + WEIGHT], source, symbol, target, apart, sketch.group)
+    label, apart = (fold.nodes[kept + FLAGS] & LABEL).astype(np.int8), number[_heirs(fold, 4 * (sketch.apart + 1)) // 4]
+    return Sketch(sketch.alphabet, label, fold.nodes[kept + WEIGHT], source, symbol, target, apart, sketch.group)
 
 
 def _heirs(fold: Fold, nodes: np.ndarray) -> np.ndarray:

@@ -29,7 +29,8 @@ from instantiations.regular.merging.fold import (
 from instantiations.regular.sketch import Sketch
 
 MAX_SCORES = 1 << 28  # blue times red states; beyond it EDSM hands over to RPNI
-_SLICE = 100_000_000  # pairs visited between two looks at the clock
+_SLICE = 10_000_000  # pairs visited between two looks at the clock
+_GRACE = 50_000_000  # and before a deadline counts, so that compiling does not use up a small budget
 _WATCHES = 1 << 21
 _WATCHED = 200  # the most pairs in a trial whose score is kept across merges
 _STALE = -2
@@ -49,54 +50,68 @@ class Scores(NamedTuple):
     counters: np.ndarray
 
 
-def rpni(sketch: Sketch) -> Sketch:
-    """Fold the first blue state into the first red one that it fits."""
-    return _first_fits(start(sketch), sketch)
+def rpni(sketch: Sketch, deadline: float = math.inf) -> tuple[Sketch, bool]:
+    """Fold the first blue state into the first red one that it fits. The second result is False if time ran out."""
+    fold = start(sketch)
+    finished = _by_order(fold, deadline)
+    return finish(fold, sketch), finished
 
 
 def edsm(sketch: Sketch, deadline: float = math.inf) -> tuple[Sketch, bool]:
     """Promote a blue state that fits no red one, or else make the merge in which the most labels agree.
 
-    Past the deadline RPNI's cheaper rule finishes the job, and the second result is False.
+    If time runs out, RPNI's cheaper rule goes on for a moment, and the second result is False.
     """
-    return edsm_from(start(sketch), sketch, deadline)
+    fold = start(sketch)
+    if not (finished := _by_evidence(fold, deadline, _GRACE)):
+        _by_order(fold, deadline)
+    return finish(fold, sketch), finished
 
 
 def tidied(fold: Fold, sketch: Sketch, deadline: float) -> Sketch:
     """Finish by EDSM, and then merge the states that earlier decisions promoted without need."""
-    return edsm(edsm_from(fold, sketch, deadline)[0], deadline)[0]
+    if _by_evidence(fold, deadline, 0):
+        sketch = finish(fold, sketch)
+        _by_evidence(fold := start(sketch), deadline, 0)
+    return finish(fold, sketch)
 
 
-def edsm_from(fold: Fold, sketch: Sketch, deadline: float) -> tuple[Sketch, bool]:
-    """The same after some decisions, which can no longer be retracted."""
+def _by_order(fold: Fold, deadline: float) -> bool:
+    grace = fold.counters[WORK] + _GRACE
+    while _rpni(fold, fold.counters[WORK] + _SLICE) != _DONE:
+        if fold.counters[WORK] > grace and time.monotonic() > deadline:
+            return False
+    return True
+
+
+def _by_evidence(fold: Fold, deadline: float, grace: int) -> bool:
+    """Earlier decisions can no longer be retracted."""
     fold.counters[TOP] = fold.counters[DEPTH] = 0
-    by_node = [np.zeros(len(fold.nodes) // 4, np.int32) for _ in range(2)]
+    row_of, first_watch = np.zeros((2, len(fold.nodes) // 4), np.int32)
     table, rows, watches = np.empty((0, 0), np.int32), np.empty((0, 4), np.int32), np.empty((_WATCHES, 4), np.int32)
-    scores = Scores(table, rows, by_node[0], by_node[1], watches, np.array([1, 0, 1, 0]))
+    scores = Scores(table, rows, row_of, first_watch, watches, np.array([1, 0, 1, 0]))
     while (status := _edsm(fold, scores, fold.counters[WORK] + _SLICE)) != _DONE:
+        if fold.counters[WORK] > grace and time.monotonic() > deadline:
+            return False
         if status == _FULL:
             needed = np.array([scores.counters[_ROWS_USED] + list_blues(fold), fold.counters[REDS]])
             more = np.where(needed > scores.table.shape, needed * 3 // 2 + 16 - scores.table.shape, 0)
             if np.prod(scores.table.shape + more) > MAX_SCORES:
-                return _first_fits(fold, sketch), False
+                return False
             table = np.pad(scores.table, [(0, more[0]), (0, more[1])], constant_values=_STALE)
             scores = scores._replace(table=table, rows=np.pad(scores.rows, [(0, more[0]), (0, 0)]))
-        elif time.monotonic() > deadline:
-            return _first_fits(fold, sketch), False
-    return finish(fold, sketch), True
-
-
-def _first_fits(fold: Fold, sketch: Sketch) -> Sketch:
-    while _rpni(fold, fold.counters[WORK] + _SLICE) != _DONE:
-        pass  # back in Python, an interrupt is noticed
-    return finish(fold, sketch)
+    return True
 
 
 @kernel
 def _rpni(fold: Fold, pause: int) -> int:
-    while list_blues(fold):
+    while True:
+        count = list_blues(fold)
+        if not count:
+            return _DONE
         if fold.counters[WORK] > pause:
             return _PAUSED
+        fold.counters[WORK] += count
         slot, choice = signed(fold.blues[0, 0]), signed(PROMOTE)
         for red in range(fold.counters[REDS]):
             if score(fold, slot, red) != FAILED:
@@ -104,7 +119,6 @@ def _rpni(fold: Fold, pause: int) -> int:
                 break
         decide(fold, slot, choice)
         fold.counters[TOP] = fold.counters[DEPTH] = 0
-    return _DONE
 
 
 @kernel
