@@ -53,7 +53,7 @@ class Domain:
         if self.kind is None:
             return []
         mentioned = (self.low, self.high, *constants)
-        marks = [n for n in mentioned if isinstance(n, int | float | Fraction) and abs(n) < math.inf]
+        marks = [n for n in mentioned if isinstance(n, int | float | Fraction) and -math.inf < n < math.inf]
         near = [self.kind(mark) + step for mark in marks for step in (0, 1, -1)]
         return [n for n in {repr(n): n for n in (*_EDGES[self.kind], *near)}.values() if n in self]
 
