@@ -86,7 +86,7 @@ def _search(graph: Preimages, position: int) -> Meeting | None:
     step = graph.step(position)
     ordered = np.sort(step, axis=1)
     for state in np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))[:1].tolist():
-        a, b = _repeat(step[state].tolist()) or ()
+        a, b = np.argwhere(np.triu(step[state, :, None] == step[state], 1))[0].tolist()
         return graph.prefix(position, state), a, b, []
     if position + 1 == graph.size:
         return None

@@ -19,7 +19,8 @@ from instantiations.mipll.operators import Operator, name_of
 from instantiations.mipll.preimages import Preimages, Sigma, whole
 
 _LARGEST = 1000  # instances in a bag, and classes
-_LISTED = 100  # relabellings
+_LISTED, _LISTABLE = 100, 5040  # relabellings
+_TUPLES, _CHECKS = 1 << 20, 1 << 24  # checked for one relabelling, and for all
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Analysis:
     one_witnesses: list[Collision] | None = None  # if it is not: for each position, tuples that differ only there
     preimage_sizes: dict[Any, int] | None = None  # by bag label
     relabellings: int | None = None  # the identity is one
-    relabelling_maps: list[list[int]] = field(default_factory=list)  # the first others, as the images of 0, 1, ...
+    relabelling_maps: list[list[int]] | None = None  # the first others, as the images of 0, 1, ...
     class_difficulty: list[float] | None = None  # an error that each class can reach within `bag_error`
     confusions: np.ndarray | None = field(default=None, repr=False, compare=False)  # the matrix that does, by class
     not_worked_out: dict[str, str] = field(default_factory=dict)
@@ -81,11 +82,15 @@ def analyze(
         found.preimage_sizes = _in_order(_needed(graph).sizes)
     with figure("relabellings"):
         # A relabelling keeps σ(y, ..., y), so under M-unambiguity it keeps y.
-        found.relabellings, found.relabelling_maps = (1, []) if witness is None else _relabellings(sigma)
+        if witness is None:
+            found.relabellings, found.relabelling_maps = 1, []
+        else:
+            _count_relabellings(sigma, found)
     with figure("class_difficulty"):
         from instantiations.mipll.difficulty import BagError, worst_confusions
 
-        found.confusions = worst_confusions(BagError(_needed(graph), shares), found.bag_error, found.relabelling_maps)
+        maps = found.relabelling_maps or []
+        found.confusions = worst_confusions(BagError(_needed(graph), shares), found.bag_error, maps)
         found.class_difficulty = (1 - np.einsum("jjj->j", found.confusions)).tolist()
     return found
 
@@ -103,6 +108,11 @@ def _in_order(sizes: dict[Any, int]) -> dict[Any, int]:
         return sizes
 
 
-def _relabellings(sigma: Sigma) -> tuple[int, list[list[int]]]:
-    found = laws.relabellings(*over_labels(sigma.operator, sigma.size, sigma.classes))
-    return found.count, [list(images.values()) for images in itertools.islice(found, 1, min(found.count, _LISTED + 1))]
+def _count_relabellings(sigma: Sigma, found: Analysis) -> None:
+    maps = laws.relabellings(*over_labels(sigma.operator, sigma.size, sigma.classes))
+    found.relabellings = maps.count
+    # Listing checks whole blocks of maps on every tuple, where counting need not.
+    if maps.count > _LISTABLE or maps.count * min(sigma.classes**sigma.size, _TUPLES) > _CHECKS:
+        found.not_worked_out["relabelling_maps"] = "there are too many to list them quickly"
+    else:
+        found.relabelling_maps = [list(own.values()) for own in itertools.islice(maps, 1, min(maps.count, _LISTED + 1))]

@@ -59,14 +59,13 @@ def _for_people(found: "Analysis") -> dict[str, Any]:
         one = _lines("no", [f"at position {place}, {own}" for place, own in enumerate(found.one_witnesses)])
     elif found.one_unambiguous:
         one = f"yes: a change at position {found.one_position} always shows"
-    maps = [", ".join(f"{a} as {b}" for a, b in enumerate(own) if a != b) for own in found.relabelling_maps]
-    difficulty = ", ".join(f"{label}: {error:.2f}" for label, error in enumerate(found.class_difficulty or ()))
+    maps = [" ".join(f"{a}->{b}" for a, b in enumerate(own) if a != b) for own in found.relabelling_maps or ()]
+    count = f"{_number(found.relabellings)}, counting the identity" if found.relabellings else _UNKNOWN
+    difficulty = "  ".join(f"{label}:{error:.2f}" for label, error in enumerate(found.class_difficulty or ()))
     return {
         "M-unambiguous": "yes" if found.m_unambiguous else f"no: {found.m_witness}",
         "1-unambiguous": one,
-        "relabellings": _lines(f"{_number(found.relabellings)}, with the identity", maps)
-        if maps
-        else found.relabellings or _UNKNOWN,
+        "relabellings": _lines(count, maps),
         "bag labels": f"{len(found.preimage_sizes):,}" if found.preimage_sizes else _UNKNOWN,
         "pre-image sizes": _sizes(found.preimage_sizes) if found.preimage_sizes else _UNKNOWN,
         "class difficulty": f"with {found.bag_error * 100:g}% of bags wrong, a class's error can reach\n{difficulty}"
@@ -81,7 +80,7 @@ def _lines(first: str, more: list[str]) -> str:
 
 def _sizes(sizes: dict[Any, int]) -> str:
     if len(sizes) <= _SHOWN_SIZES:
-        return ", ".join(f"{value}: {_number(size)}" for value, size in sizes.items())
+        return "  ".join(f"{value}:{_number(size)}" for value, size in sizes.items())
     least, most = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
     return f"from {_number(sizes[least])} (label {least}) to {_number(sizes[most])} (label {most})"
 

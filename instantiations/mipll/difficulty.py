@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,8 +13,8 @@ from algebra import LimitError
 from instantiations.mipll.preimages import Preimages
 
 _CLASSES = 20  # the solver is cubic in their square
-_WORK = 3_000_000  # pairs of edges in all layers
-_LAYER = 15_000  # the least that a layer counts as
+_WORK = 1_000_000  # table entries for one evaluation of the bag error
+_LAYER = 5_000  # the least that a layer counts as
 _TARGETS = 2  # starts for each class, each of which confuses it with one other
 _ITERATIONS = 30
 
@@ -22,36 +23,45 @@ class BagError:
     """The share of bags whose label a classifier gets wrong, as a polynomial in its confusion matrix."""
 
     def __init__(self, graph: Preimages, ratio: np.ndarray) -> None:
-        work = sum(max((len(layer) * graph.classes) ** 2, _LAYER) for layer in graph.layers[:-1])
-        if graph.classes > _CLASSES or work > _WORK:
-            raise LimitError(
-                f"{graph.classes} classes and {work:,} pairs of steps; the limits are {_CLASSES} and {_WORK:,}"
-            )
-        self.ratio, self._edges = ratio, []
+        work = sum(max(len(a) * len(b) * graph.classes, _LAYER) for a, b in itertools.pairwise(graph.layers))
+        if graph.classes > _CLASSES:
+            raise LimitError(f"there are {graph.classes} classes, and the limit is {_CLASSES}")
+        if work > _WORK:
+            raise LimitError(f"the bag error takes tables of {work:,} entries, and the limit is {_WORK:,}")
+        self.ratio, self._layers = ratio, []
         for position, layer in enumerate(graph.layers[1:]):
-            step = graph.step(position).ravel()
-            gather = sparse.csr_array((np.ones(step.size), (step, np.arange(step.size))), (len(layer), step.size))
-            self._edges.append((step, gather))
+            step = graph.step(position)
+            states, labels = np.indices(step.shape).reshape(2, -1)
+            targets, ones = step.ravel(), np.ones(step.size)
+            by_label = sparse.csr_array(
+                (ones, (targets * len(ratio) + labels, states)), (len(layer) * len(ratio), len(step))
+            )
+            by_edge = sparse.csr_array((ones, (targets, np.arange(step.size))), (len(layer), step.size))
+            self._layers.append((targets, by_label, by_label.T, by_edge))
 
     def __call__(self, confusion: np.ndarray) -> float:
-        return 1 - float(self._forward(confusion)[-1].trace())
+        return 1 - float(self._forward(confusion)[0].trace())
 
     def gradient(self, confusion: np.ndarray) -> np.ndarray:
-        *before, last = self._forward(confusion)
+        last, halves = self._forward(confusion)
         joint, agree, total = self.ratio[:, None] * confusion, np.eye(len(last)), np.zeros_like(confusion)
-        for (step, _), states in zip(reversed(self._edges), reversed(before), strict=True):
-            by_edges = agree[step][:, step].reshape(len(states), len(joint), len(states), len(joint))
-            total += np.einsum("uavb,uv->ab", by_edges, states)
-            agree = np.einsum("uavb,ab->uv", by_edges, joint)
+        for (targets, _, back, _), half in zip(reversed(self._layers), reversed(halves), strict=True):
+            ahead = agree[:, targets].reshape(len(agree), -1, len(joint))  # [true state, predicted state, its label]
+            total += (half @ ahead).sum(axis=0)
+            agree = back @ (joint @ ahead.swapaxes(1, 2)).reshape(len(agree) * len(joint), -1)
         return -self.ratio[:, None] * total
 
-    def _forward(self, confusion: np.ndarray) -> list[np.ndarray]:
-        """For each layer, the joint distribution of the states that the true and the predicted labels reach."""
-        joint, found = self.ratio[:, None] * confusion, [np.ones((1, 1))]
-        for step, gather in self._edges:
-            by_edges = (found[-1][:, None, :, None] * joint[:, None, :]).reshape(step.size, step.size)
-            found.append((gather @ (gather @ by_edges).T).T)
-        return found
+    def _forward(self, confusion: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The joint distribution of the states that the true and the predicted labels reach.
+
+        In each layer the true label is read first. What that gives, `[true state, its label, predicted state]`, is
+        kept for the gradient.
+        """
+        joint, states, halves = self.ratio[:, None] * confusion, np.ones((1, 1)), []
+        for targets, by_label, _, by_edge in self._layers:
+            halves.append((by_label @ states).reshape(-1, len(joint), len(states)))
+            states = (by_edge @ (halves[-1].swapaxes(1, 2) @ joint).reshape(-1, len(targets)).T).T
+        return states, halves
 
 
 def worst_confusions(error: BagError, allowed: float, relabellings: Sequence[Sequence[int]]) -> np.ndarray:

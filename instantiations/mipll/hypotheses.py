@@ -171,7 +171,7 @@ def _predicted(bags: Any, classifier: Any) -> tuple[Bags, np.ndarray]:
             wanted = list(bags.x.shape[:2]) if isinstance(bags, Bags) else "[bags, instances]"
             raise InputError(f"the predicted labels must have the shape {wanted}, not {list(labels.shape)}")
         bags = bags if isinstance(bags, Bags) else Bags(np.zeros((*labels.shape, 1), np.uint8), bags)
-    filled = np.arange(labels.shape[1]) < bags.lengths[:, None]
+    filled = np.arange(bags.x.shape[1]) < bags.lengths[:, None]
     for row, position in np.argwhere(filled & ~((labels >= 0) & (labels < 1 << 22) & (labels == np.floor(labels))))[:1]:
         raise InputError(f"{bags.place(row)}: the prediction {labels[row, position]} is not a label 0, 1, 2, ...")
     return bags, np.where(filled, labels.astype(float), -1).astype(np.int64)

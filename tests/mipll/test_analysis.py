@@ -110,6 +110,12 @@ def test_long_bags_are_exact_or_say_what_is_missing():
     assert mipll.analyze("product", 9, 1000).one_unambiguous is False
 
 
+def test_many_relabellings_are_counted_but_not_listed():
+    found = mipll.analyze(lambda *labels: sum(labels) % 3, 4)
+    assert found.relabellings == 4**4 * 3**3 * 3**3 and list(found.not_worked_out) == ["relabelling_maps"]
+    assert found.class_difficulty == [1] * 10
+
+
 def test_bad_input_is_named():
     with pytest.raises(LimitError, match="1,000"):
         mipll.analyze("sum", 10**9)
