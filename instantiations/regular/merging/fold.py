@@ -37,6 +37,7 @@ class Fold(NamedTuple):
     worth: np.ndarray  # the evidence of two equal labels, by label
     rings: np.ndarray  # rows that list each node's `not equiv` groups: see `_share_group`
     bits: int
+    tree: bool  # whether it began as one
 
 
 def start(sketch: Sketch, worth: tuple[int, int] = (1, 1)) -> Fold:
@@ -71,6 +72,7 @@ def start(sketch: Sketch, worth: tuple[int, int] = (1, 1)) -> Fold:
         np.array([0, *worth, 0]),
         _rings(sketch),
         bits,
+        len(keys) < sketch.states,
     )
 
 

@@ -15,6 +15,7 @@ from instantiations.regular.merging.fold import (
     PROMOTE,
     REDS,
     TOP,
+    WEIGHT,
     WORK,
     Fold,
     decide,
@@ -31,9 +32,9 @@ from instantiations.regular.sketch import Sketch
 MAX_SCORES = 1 << 28  # blue times red states; beyond it EDSM hands over to RPNI
 _SLICE = 10_000_000  # pairs visited between two looks at the clock
 _GRACE = 50_000_000  # and before a deadline counts, so that compiling does not use up a small budget
-_WATCHES = 1 << 21
+_WATCHES = 1 << 22
 _WATCHED = 200  # the most pairs in a trial whose score is kept across merges
-_STALE = -2
+_STALE, _UNBOUNDED = -2, 1 << 40
 _DONE, _PAUSED, _FULL = range(3)
 _BEST, _CHOICE, _SCORED, _SPARE = range(4)  # the columns of `Scores.rows`
 _ROWS_USED, _ROWS_SPARE, _WATCHES_USED, _OVERRUN = range(4)  # the cells of `Scores.counters`
@@ -137,10 +138,13 @@ def _edsm(fold: Fold, scores: Scores, pause: int) -> int:
             if not scores.row_of[node]:
                 scores.row_of[node] = _new_row(scores)
             row = signed(scores.row_of[node])
-            if rows[row, _SCORED] < fold.counters[REDS]:
+            # In a tree no score exceeds the weight. A state too light to win only has to fit some red one.
+            weight = signed(fold.nodes[4 * node + WEIGHT])
+            enough = _UNBOUNDED if not fold.tree else weight if weight > best else 0
+            if not rows[row, _SCORED] or (rows[row, _SCORED] < fold.counters[REDS] and rows[row, _BEST] < enough):
                 if fold.counters[WORK] > pause:
                     return _PAUSED
-                _refresh(fold, scores, blue, row)
+                _refresh(fold, scores, blue, row, enough)
             if rows[row, _BEST] > best or rows[row, _BEST] == FAILED:
                 best, slot, chosen = rows[row, _BEST], blue, row
                 if best == FAILED:
@@ -170,8 +174,8 @@ def _new_row(scores: Scores) -> int:
 
 
 @kernel
-def _refresh(fold: Fold, scores: Scores, slot: int, row: int) -> None:
-    """Bring a blue state's scores up to date."""
+def _refresh(fold: Fold, scores: Scores, slot: int, row: int, enough: int) -> None:
+    """Bring a blue state's scores up to date, as far as the first that is enough."""
     table, rows = scores.table, scores.rows
     if not rows[row, _SCORED]:
         rows[row, _BEST] = FAILED
@@ -183,7 +187,9 @@ def _refresh(fold: Fold, scores: Scores, slot: int, row: int) -> None:
             undo(fold, signed(0))
         if table[row, red] > rows[row, _BEST]:
             rows[row, _BEST], rows[row, _CHOICE] = table[row, red], red
-    rows[row, _SCORED] = fold.counters[REDS]
+        rows[row, _SCORED] = red + 1
+        if rows[row, _BEST] >= enough:
+            break
 
 
 @kernel
