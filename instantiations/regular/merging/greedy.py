@@ -33,7 +33,7 @@ MAX_SCORES = 1 << 28  # blue times red states; beyond it EDSM hands over to RPNI
 _SLICE = 10_000_000  # pairs visited between two looks at the clock
 _GRACE = 50_000_000  # and before a deadline counts, so that compiling does not use up a small budget
 _WATCHES = 1 << 22
-_WATCHED = 200  # the most pairs in a trial whose score is kept across merges
+_WATCHED = 200  # the most pairs, for each bit of a symbol, in a trial whose score is kept across merges
 _STALE, _UNBOUNDED = -2, 1 << 40
 _DONE, _PAUSED, _FULL = range(3)
 _BEST, _CHOICE, _SCORED, _SPARE = range(4)  # the columns of `Scores.rows`
@@ -195,19 +195,18 @@ def _refresh(fold: Fold, scores: Scores, slot: int, row: int, enough: int) -> No
 @kernel
 def _watch(fold: Fold, scores: Scores, row: int, red: int) -> None:
     """Tie a score to the nodes in the log. A long trial is tied to node 0 instead, which every merge changes."""
-    watches, used, pairs = scores.watches, scores.counters[_WATCHES_USED], fold.counters[TOP] // ENTRY
-    if used + 2 * _WATCHED > len(watches):
+    log, watches, used = fold.log, scores.watches, scores.counters[_WATCHES_USED]
+    kept = fold.counters[TOP] <= ENTRY * _WATCHED * fold.bits
+    if used + 2 * _WATCHED * fold.bits > len(watches):
         scores.counters[_OVERRUN] = 1
         return
-    for number in range(2, 2 * pairs if pairs <= _WATCHED else 3):
-        node = signed(fold.log[(number >> 1) * ENTRY + (number & 1)]) >> 2 if pairs <= _WATCHED else 0
-        watches[used, 0], watches[used, 1], watches[used, 2], watches[used, 3] = (
-            scores.first_watch[node],
-            row,
-            red,
-            node,
-        )
-        scores.first_watch[node] = used
+    for number in range(2, 2 * fold.counters[TOP] // ENTRY if kept else 3):
+        top = (number >> 1) * ENTRY
+        node = signed(log[top + (number & 1)]) >> 2 if kept else 0
+        if node > len(fold.reds) and not number & 1 and log[top + 2] and log[top + 3]:
+            continue  # a node within a symbol has no label, so with both children it cannot change
+        watches[used, 0], watches[used, 3] = scores.first_watch[node], node
+        watches[used, 1], watches[used, 2], scores.first_watch[node] = row, red, used
         used += 1
     scores.counters[_WATCHES_USED] = used
 
