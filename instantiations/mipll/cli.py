@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from instantiations.console import AsJson, Model, Out, Seed, check_plot, check_writable, note, report, write_plot
+from instantiations.mipll.analysis_cli import analyze
 from instantiations.mipll.options import Operator, operator_of
 
 app = typer.Typer(help="Learn to classify instances from the labels of whole bags.", no_args_is_help=True)
@@ -88,6 +89,9 @@ def predict(
         report({"labels": labels}, as_json)
     else:
         print("\n".join(map(str, labels)))
+
+
+app.command()(analyze)
 
 
 def _note_relabellings(found: dict[str, Any]) -> None:

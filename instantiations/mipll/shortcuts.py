@@ -12,7 +12,7 @@ from instantiations.mipll.bags import Bags
 from instantiations.mipll.layer import over_labels
 from instantiations.mipll.operators import Operator
 
-_LISTED = 5040  # relabellings; with more, they are counted only
+_LISTED = 720  # relabellings; with more, they are counted only
 _LONGEST, _MOST_CLASSES = 32, 128  # past either, working it out could take longer than training
 _SUBSETS = 100_000
 
