@@ -172,6 +172,8 @@ def _splits(seed):
 
 
 def held_out(options):
+    for method in ("rpni", "search"):
+        learn(["a", "b"], [1, 0], method)
     print("| data | majority | rpni | edsm | search | AALpy RPNI | AALpy EDSM |\n|---|---|---|---|---|---|---|")
     for name, train, (words, labels) in list(_splits(options.seed))[options.skip :][: options.count]:
         runs = [

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from algebra import InputError
-from instantiations.regular.words import Word, compact
+from instantiations.regular.words import Word, compact, show
 
 Row = tuple[int, Word, bool | None]  # a line, its word, and its label if it has one
 
@@ -83,6 +83,7 @@ def table(text: str) -> Iterator[Row]:
     """A column of words, with or without one of labels."""
     rows = _cells(text)
     columns = _columns(rows)
+    _check_padding(text, [(n, cells[columns.word]) for n, cells in rows[columns.skipped :] if cells[columns.word :]])
     for number, cells in rows[columns.skipped :]:
         if len(cells) <= max(columns.word, columns.label or 0) or any(cell.strip() for cell in cells[columns.width :]):
             wanted = "one word" if columns.width == 1 else f"{columns.width} cells, with a word and a label"
@@ -91,6 +92,15 @@ def table(text: str) -> Iterator[Row]:
         if label.lower() not in _LABELS:
             raise InputError(f"line {number}: a label is 1, 0, true or false, not {reprlib.repr(label)}")
         yield number, cells[columns.word], _LABELS[label.lower()]
+
+
+def _check_padding(text: str, words: list[tuple[int, str]]) -> None:
+    """A space is a symbol like any other; but where it stands only at the ends of words, it may be padding."""
+    spaced = [(number, word) for number, word in words if " " in word]
+    if spaced and not any(" " in word.strip(" ") for _, word in spaced):
+        number, word = spaced[0]
+        if '"' + word.replace('"', '""') + '"' not in text:
+            raise InputError(f"line {number}: {show(word)} has a space at an end; remove it, or quote the word")
 
 
 def _cells(text: str) -> list[tuple[int, list[str]]]:

@@ -54,7 +54,7 @@ def test_words_need_no_labels_until_learning(text, written):
 def test_symbols_and_long_words_stay_whole(written):
     assert read_words(written('+ 10 a"b a|b <C-v>\n'))[0] == [("10", 'a"b', "a|b", "<C-v>")]
     assert read_words(written("ab" * 100_000 + ",1\n"))[0] == ["ab" * 100_000]
-    assert read_words(written('"a,b",1\n a,0\nNA,1\n'))[0] == ["a,b", " a", "NA"]
+    assert read_words(written('"a,b",1\n" a",0\nNA,1\n'))[0] == ["a,b", " a", "NA"]
 
 
 @pytest.mark.parametrize(
@@ -69,6 +69,7 @@ def test_symbols_and_long_words_stay_whole(written):
         ("+ a\n- b\nb a\n", "line 3: a StaMinA line"),
         ("ab,1\nba,maybe\n", "line 2: a label is"),
         ("ab,maybe\nba,1\n", "line 1: a label is"),
+        ("ab,1\nba ,0\n", "line 2: 'ba ' has a space at an end"),
         ("ab,1\nba\n", "line 2: expected 2 cells"),
         ("ab,1\nb,1,0\n", "line 2: expected 2 cells"),
         ('ab,1\n"ba,0\nb,1\n', "line 2: its quotes"),

@@ -46,10 +46,9 @@ def naive(words, labels, by_evidence):
 
     reds = [""]
     while blues := [(red, a) for red in reds for a, to in sorted(table[red].items()) if to not in reds]:
-        fits = {
-            blue: list(filter(None, (merged(*blue, red) for red in reds)))
-            for blue in blues[: None if by_evidence else 1]
-        }
+        if not by_evidence:
+            blues = [min(blues, key=lambda blue: (len(word := table[blue[0]][blue[1]]), word))]
+        fits = {blue: list(filter(None, (merged(*blue, red) for red in reds))) for blue in blues}
         if lonely := [blue for blue in fits if not fits[blue]]:
             reds.append(table[lonely[0][0]][lonely[0][1]])
         else:
@@ -191,6 +190,15 @@ def test_bad_arguments_are_named(arguments, message):
 def test_a_word_with_both_labels_is_named():
     with pytest.raises(Contradiction, match=r"'ab' is both.*\n.*word 2: accept.*\n.*word 0: not accept"):
         learn(["ab", "b", "ab"], [0, 1, 1])
+
+
+def test_random_problems_have_the_competition_s_shape():
+    problem = random_problem(64, 1521, seed=3)
+    words = problem.train + problem.test
+    assert (len(problem.train), len(set(words)), max(map(len, words))) == (1521, 1521 + 1800, 15)
+    assert 0.45 < sum(len(word) == 15 for word in words) / len(words) < 0.55
+    assert len(set(problem.target.run(all_words("01", 10)).tolist()) - {-1}) == problem.target.states
+    assert random_problem(64, 1521, seed=3) == problem
 
 
 def test_published_sizes(data):

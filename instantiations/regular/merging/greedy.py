@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from instantiations.regular.automata.graphs import reach
 from instantiations.regular.compiled import kernel, signed
 from instantiations.regular.merging.fold import (
     APART,
@@ -54,7 +55,7 @@ class Scores(NamedTuple):
 def rpni(sketch: Sketch, deadline: float = math.inf) -> tuple[Sketch, bool]:
     """Fold the first blue state into the first red one that it fits. The second result is False if time ran out."""
     fold = start(sketch)
-    finished = _by_order(fold, deadline)
+    finished = _by_order(fold, sketch, deadline)
     return finish(fold, sketch), finished
 
 
@@ -65,7 +66,7 @@ def edsm(sketch: Sketch, deadline: float = math.inf) -> tuple[Sketch, bool]:
     """
     fold = start(sketch)
     if not (finished := _by_evidence(fold, deadline, _GRACE)):
-        _by_order(fold, deadline)
+        _by_order(fold, sketch, deadline)
     return finish(fold, sketch), finished
 
 
@@ -77,9 +78,11 @@ def tidied(fold: Fold, sketch: Sketch, deadline: float) -> Sketch:
     return finish(fold, sketch)
 
 
-def _by_order(fold: Fold, deadline: float) -> bool:
-    grace = fold.counters[WORK] + _GRACE
-    while _rpni(fold, fold.counters[WORK] + _SLICE) != _DONE:
+def _by_order(fold: Fold, sketch: Sketch, deadline: float) -> bool:
+    """States are ordered as the words that first reach them: by length, and then by symbols."""
+    edges, grace = np.argsort(sketch.symbol, kind="stable"), fold.counters[WORK] + _GRACE
+    rank = np.argsort(reach(sketch.source[edges], sketch.target[edges], sketch.states, np.zeros(1, int)))
+    while _rpni(fold, rank, fold.counters[WORK] + _SLICE) != _DONE:
         if fold.counters[WORK] > grace and time.monotonic() > deadline:
             return False
     return True
@@ -105,7 +108,7 @@ def _by_evidence(fold: Fold, deadline: float, grace: int) -> bool:
 
 
 @kernel
-def _rpni(fold: Fold, pause: int) -> int:
+def _rpni(fold: Fold, rank: np.ndarray, pause: int) -> int:
     while True:
         count = list_blues(fold)
         if not count:
@@ -113,7 +116,11 @@ def _rpni(fold: Fold, pause: int) -> int:
         if fold.counters[WORK] > pause:
             return _PAUSED
         fold.counters[WORK] += count
-        slot, choice = signed(fold.blues[0, 0]), signed(PROMOTE)
+        slot, choice, least = signed(0), signed(PROMOTE), len(rank)
+        for place in range(count):
+            own = rank[(heir(fold.nodes, fold.nodes[fold.blues[0, place]]) >> 2) - 1]
+            if own < least:
+                slot, least = signed(fold.blues[0, place]), own
         for red in range(fold.counters[REDS]):
             if score(fold, slot, red) != FAILED:
                 choice = red
