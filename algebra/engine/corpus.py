@@ -58,8 +58,6 @@ class Corpus:
     """The examples of a task. Example r has `shapes[shape_of[r]]`, and row r of `pins` and `objects`."""
 
     def __init__(self, objective: Objective, data: Data) -> None:
-        for operator in objective.algebra.operators.values():
-            operator.forget()
         self.parts = [part for part in parts(data) if isinstance(part, Example) or len(part)]
         sizes = [1 if isinstance(part, Example) else len(part) for part in self.parts]
         self._firsts = np.cumsum([0, *sizes])

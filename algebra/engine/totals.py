@@ -1,10 +1,12 @@
 """Totals of columns of values, and how good a total can still become."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import Column, is_numeric, items, to_numpy
 from algebra.semantics.objective import Objective
@@ -18,7 +20,7 @@ def total(objective: Objective, column: Column) -> Any:
     """What `objective.total` gives, without Python for each value where that can be avoided."""
     values, combine = to_numpy(column), objective.combine
     if not is_numeric(values) or combine not in MONOTONE:
-        return objective.total(items(values))
+        return _total_of_any(objective, items(values))
     if combine not in ("sum", "mean"):
         return (values.min() if combine in ("and", "min") else values.max()).item()
     if values.dtype.kind in "iu" and max(int(values.max()), -int(values.min())) * len(values) >= 1 << 63:
@@ -26,6 +28,18 @@ def total(objective: Objective, column: Column) -> Any:
     with np.errstate(invalid="ignore"):
         added = values.sum(dtype=float if values.dtype.kind == "f" else np.int64).item()
     return added if combine == "sum" else added / len(values)
+
+
+def _total_of_any(objective: Objective, values: Sequence[Any]) -> Any:
+    try:
+        return objective.total(values)
+    except TypeError as error:
+        if callable(objective.combine):
+            raise
+        raise InputError(
+            f"combine={objective.combine!r} cannot take values such as {brief(values[0])} ({error}); "
+            "an example's term should give a truth value or a number, as equal(term, result) does"
+        ) from None
 
 
 def best_value(algebra: Algebra, term: Term, goal: str) -> Any:

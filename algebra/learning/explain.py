@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.errors import InputError, brief
+from algebra.learning.tables.function import TableFunction
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import item
 from algebra.semantics.display import as_text, html_table, pictured, summary, text_table
@@ -24,10 +25,12 @@ if TYPE_CHECKING:
     from algebra.learning.result import Result
 
 _MAX_NOTE = 80
+_MAX_LINES = 200
 
 
 def explain(result: Result, which: int | Example) -> Explanation:
     if isinstance(which, Example):
+        result.algebra.forget()
         return Explanation(result, "Example", which, _search(result.task, result.algebra, which)[1])
     if not isinstance(which, numbers.Integral):
         raise InputError(f"explain takes the number of an example or an Example, not {brief(which)}")
@@ -90,7 +93,11 @@ class Explanation:
             self._annotate(child, given, values, witnesses)
 
     def _learned(self, term: Apply, values: Mapping[Term, Any]) -> str:
-        note, function = f"learned: {self._chosen[term.symbol.name]}", self._algebra[term.symbol]
+        chosen, function = self._chosen[term.symbol.name], self._algebra[term.symbol]
+        note = "learned" if "\n" in chosen else f"learned: {chosen}"
+        if isinstance(function, TableFunction):
+            is_open = function.open[function.index(*(values[arg] for arg in term.args))]
+            note = "learned table" + ", entry left open" * bool(is_open)
         if hasattr(function, "probabilities") and term.sort.finite:
             note += f", probability {function.probabilities(*(values[arg] for arg in term.args)).max():.3g}"
         return shortened(note, _MAX_NOTE)
@@ -128,5 +135,8 @@ class Explanation:
 
 
 def result_html(result: Result) -> str:
-    rows = [(name, shortened(text, 4 * _MAX_NOTE)) for name, text in result.chosen.items()]
+    rows = [
+        (name, "\n".join(shortened(line, 4 * _MAX_NOTE) for line in text.split("\n")[:_MAX_LINES]))
+        for name, text in result.chosen.items()
+    ]
     return as_text(f"<b>{html.escape(repr(result))}</b>") + (html_table(["hole", "filled by"], rows) if rows else "")

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import math
 import operator
 import time
 from collections.abc import Iterator
@@ -17,10 +16,9 @@ from algebra.learning.tables.family import Table
 from algebra.learning.tables.function import TableFunction
 from algebra.semantics.families import Family, Filling
 
-FEW = 256  # combinations; without a budget, so many are all tried however long that takes
-DEFAULT_SECONDS = 60.0  # without a budget, for more than a few
+FEW = 256  # combinations; without a budget, so many are all evaluated however long that takes
+_FEW_SOLVED = 16  # the same for those that need a solver
 _GLANCE_SECONDS = (0.02, 0.25)  # for a solver on each combination, before any gets more
-_FEW_UNFINISHED = 4  # without a budget, so many run to the solver's own limit
 
 
 def solve_discrete(problem: Problem) -> Solution:
@@ -28,9 +26,11 @@ def solve_discrete(problem: Problem) -> Solution:
     solver, listed = _roles(problem)
     if solver and not listed:
         solution = solver.solve(problem)  # type: ignore[attr-defined]
-        return _lawful(problem, solver, solution) if problem.laws else solution
-    if problem.deadline == math.inf and _count(problem, listed) > FEW:
-        problem = dataclasses.replace(problem, deadline=time.monotonic() + DEFAULT_SECONDS)
+        if lawful := _lawful(problem, solution):
+            return lawful
+        if not _can_list(solver):
+            raise Unsatisfiable(f"{problem.no_candidate()}; its solver can test candidates with `problem.admits`")
+        solver, listed = None, problem.algebra.families()
     return _Mixture(problem, listed, solver).run()
 
 
@@ -68,15 +68,20 @@ def _lists_all(problem: Problem, families: Families) -> bool:
     return all(family.lists_all(problem.algebra, holes) for family, holes in families)
 
 
-def _lawful(problem: Problem, solver: Family, solution: Solution) -> Solution:
-    """A solver need not know about laws. What it returns is held to them."""
-    kept = [filling for filling in (solution.filling, *solution.ties) if problem.admits(filling)]
-    if kept:
-        found = solution.found if kept[0] is solution.filling else None
-        return dataclasses.replace(solution, filling=kept[0], ties=kept[1:], found=found)
-    if _can_list(solver):
-        return _Mixture(problem, problem.algebra.families(), None).run()
-    raise Unsatisfiable(f"{problem.no_candidate()}; its solver can test candidates with `problem.admits`")
+def _lawful(problem: Problem, solution: Solution) -> Solution | None:
+    """A solver need not know about laws. What it returns is held to them, its ties for as long as there is time."""
+    kept: list[Filling] = []
+    notes, last_moment = solution.notes, max(problem.deadline, time.monotonic() + _GLANCE_SECONDS[1])
+    for filling in (solution.filling, *solution.ties):
+        if kept and problem.laws and time.monotonic() > last_moment:
+            notes = {**notes, "ties_complete": False}
+            break
+        if problem.admits(filling):
+            kept.append(filling)
+    if not kept:
+        return None
+    found = solution.found if kept[0] is solution.filling else None
+    return dataclasses.replace(solution, filling=kept[0], ties=kept[1:], notes=notes, found=found)
 
 
 class _Mixture:
@@ -91,19 +96,21 @@ class _Mixture:
         self.refusal: Exception | None = None
 
     def run(self) -> Solution:
-        problem, contest = self.problem, self.contest
-        for tried, filling in enumerate(combinations(problem.algebra, self.listed)):
-            if self._settled() or (not problem.seconds_left and (contest.winners or tried > FEW)):
+        """The default time starts after a few combinations, so that compiling a solver does not use it up."""
+        contest = self.contest
+        for tried, filling in enumerate(combinations(self.problem.algebra, self.listed)):
+            if tried == (_FEW_SOLVED if self.solver else FEW):
+                self.problem = self.problem.budgeted()
+            if contest.decided or (not self.problem.seconds_left and (contest.winners or tried > FEW)):
                 self.proved = False
                 break
             with self._may_be_undefined():
                 if self.solver is None:
                     contest.enter(filling)
-                elif problem.admits(filling):
+                elif self.problem.admits(filling):
                     self._solve(filling, _GLANCE_SECONDS[0], glance=True)
+        self.problem = self.problem.budgeted()
         self._resume(_GLANCE_SECONDS[1])
-        if problem.deadline == math.inf and len(self.unfinished) > _FEW_UNFINISHED:
-            self.problem = dataclasses.replace(problem, deadline=time.monotonic() + DEFAULT_SECONDS)
         self._resume(None)
         return self._solution()
 
@@ -112,7 +119,7 @@ class _Mixture:
         leader = self.contest.winners[0] if self.contest.winners else None
         due, self.unfinished = sorted(self.unfinished, key=lambda entry: entry[1] is not leader), []
         for number, (filling, earlier) in enumerate(due):
-            if self._settled() or (not self.problem.seconds_left and self.contest.winners):
+            if self.contest.decided or (not self.problem.seconds_left and self.contest.winners):
                 self.proved = False
                 break
             seconds = glance or self.problem.seconds_left / (len(due) - number)
@@ -129,37 +136,37 @@ class _Mixture:
                 raise
             self.refusal = error
 
-    def _settled(self) -> bool:
-        return self.contest.unbeatable and not self.problem.ties
-
     def _solve(self, filling: Filling, seconds: float, earlier: Filling | None = None, glance: bool = False) -> None:
-        contest, deadline = self.contest, min(self.problem.deadline, time.monotonic() + seconds)
-        rest = dataclasses.replace(self.problem.given(filling), deadline=deadline, to_match=contest.best)
+        contest, given = self.contest, self.problem.given(filling)
+        deadline, shown = min(given.deadline, time.monotonic() + seconds), given.progress and not glance
+        rest = dataclasses.replace(given, deadline=deadline, progress=shown, to_match=contest.best)
         try:
-            inner = self.solver.solve(dataclasses.replace(rest, progress=rest.progress and not glance))
-            if not any(map(rest.admits, (inner.filling, *inner.ties))):
-                self.proved = False
-                return
-        except (Unsatisfiable, LimitError) as error:
-            if getattr(error, "proved", isinstance(error, Unsatisfiable)):
-                self.refusal = error
-            elif glance and not rest.seconds_left:
+            inner = self.solver.solve(rest)
+        except Unsatisfiable as error:
+            self.refusal = error
+            return
+        except LimitError as error:
+            if glance and not rest.seconds_left:
                 self.unfinished.append((filling, earlier))
             else:
                 self.proved, self.refusal = False, error
             return
-        whole, all_ties = {**filling, **inner.filling}, inner.notes.get("ties_complete", inner.optimal)
-        if contest.enter(whole, inner.found if inner.found and inner.found.exact else None):
+        cut_short = glance and not rest.seconds_left
+        if (inner := _lawful(given, inner)) is None:
+            self.proved = False
+            return
+        whole, all_ties = {**filling, **inner.filling}, inner.notes.get("ties_complete", not given.ties)
+        if won := contest.enter(whole, inner.found if inner.found and inner.found.exact else None):
             contest.winners = [winner for winner in contest.winners if winner is not earlier]
             self.notes.append((whole, inner.notes))
             earlier = whole
-        if glance and not (inner.optimal and all_ties) and not rest.seconds_left:
+        if cut_short and not (inner.optimal and (all_ties or not contest.wants_ties)):
             self.unfinished.append((filling, earlier))
             return
         self.proved &= inner.optimal
-        self.all_ties &= all_ties
-        for tie in inner.ties:
-            contest.enter({**filling, **tie})
+        if won:
+            self.all_ties = all_ties and (self.all_ties or len(contest.winners) == 1)
+            contest.winners += [{**filling, **tie} for tie in inner.ties if contest.wants_ties]
 
     def _solution(self) -> Solution:
         contest = self.contest
@@ -172,13 +179,14 @@ class _Mixture:
         if self.problem.ties:
             notes["ties_complete"] = bool(solution.notes["ties_complete"] and self.all_ties)
         solution = dataclasses.replace(solution, notes=notes)
-        return _opened_across(solution) if "open" in notes and isinstance(self.solver, Table) else solution
+        tables = [name for name, family in self.problem.algebra.holes.items() if isinstance(family, Table)]
+        return _opened_across(solution, tables) if tables else solution
 
 
-def _opened_across(solution: Solution) -> Solution:
+def _opened_across(solution: Solution, names: list[str]) -> Solution:
     """An entry that is fixed beside one combination may differ beside another, which only the ties can show."""
     filling, counts, complete = dict(solution.filling), {}, bool(solution.notes.get("ties_complete"))
-    for name in solution.notes["open"]:
+    for name in names:
         own, *others = (cast(TableFunction, tables[name]) for tables in (filling, *solution.ties))
         open = functools.reduce(operator.or_, (other.positions != own.positions for other in others), own.open)
         filling[name], counts[name] = TableFunction(own.hole, own.positions, open), int(open.sum())

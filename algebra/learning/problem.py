@@ -22,6 +22,9 @@ from algebra.semantics.families import Filling
 from algebra.semantics.objective import Objective
 from algebra.syntax.terms import Symbol
 
+DEFAULT_SECONDS = 20.0  # for a search that may have no end, if the user gives no budget
+MAX_TIES = 1000
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -54,6 +57,12 @@ class Problem:
     @property
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0.0)
+
+    def budgeted(self) -> Problem:
+        """The same problem, with the default time from now if it has no deadline."""
+        if self.deadline < math.inf:
+            return self
+        return dataclasses.replace(self, deadline=time.monotonic() + DEFAULT_SECONDS)
 
     def given(self, filling: Filling) -> Problem:
         """The same problem with some holes filled."""

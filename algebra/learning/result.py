@@ -12,6 +12,7 @@ from algebra.engine.corpus import Corpus
 from algebra.learning.explain import Explanation, explain, result_html
 from algebra.learning.storage import PathLike
 from algebra.semantics.algebra import Algebra
+from algebra.semantics.display import summary
 from algebra.semantics.examples import Example
 from algebra.semantics.objective import Objective
 from algebra.syntax.terms import Var
@@ -79,5 +80,6 @@ class Result:
         save(self, path)
 
     def __repr__(self) -> str:
+        value = summary(self.value) if isinstance(self.value, int) else repr(self.value)
         proved = "proved optimal" if self.optimal else "not proved optimal"
-        return f"Result(value={self.value!r}, {proved}{'' if self.exact else ', groundings not proved best'})"
+        return f"Result(value={value}, {proved}{'' if self.exact else ', groundings not proved best'})"

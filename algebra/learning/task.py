@@ -49,6 +49,7 @@ class Task(Objective):
         if algebra is not None and not isinstance(algebra, Algebra):
             raise InputError(f"the instance is an Algebra, such as `result.algebra`, not {brief(algebra)}")
         deadline, corpus, instance = _deadline(seconds), Corpus(self, examples), algebra or self.algebra
+        instance.forget()
         return self._result(instance, corpus, Evaluator(self, instance, corpus, strategy).run(deadline=deadline))
 
     def fit(
@@ -66,28 +67,32 @@ class Task(Objective):
         """Find the instance with the best total, by the method that the holes' families call for.
 
         `laws` are known to hold: a discrete candidate that breaks one is ruled out, and a network is penalised. After
-        `seconds` the best so far is returned. `ties` asks for every optimum. `validation` examples choose among a
-        network's starts and epochs, and the other keywords are the fields of `Training`. A progress bar shows on a
-        terminal unless `progress` says otherwise.
+        `seconds` the best so far is returned; evaluating it may take as long again. `ties` asks for every optimum.
+        `validation` examples choose among a network's starts and epochs, and the other keywords are the fields of
+        `Training`. A progress bar shows on a terminal unless `progress` says otherwise.
         """
         if not isinstance(seed, numbers.Integral) or not 0 <= seed < 1 << 63:
             raise InputError(f"seed must be a whole number from 0 to 2**63 - 1, not {brief(seed)}")
         deadline, settings = _deadline(seconds), Training.of(training)
         shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
+        self.algebra.forget()
         corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws)
         problem = Problem(self, self.algebra, corpus, int(seed), deadline, ties, shown, knowledge)
         solution = self._solve(problem, settings, validation)
         instance = self.algebra.fill(solution.filling)
         if instance.holes:
             raise InputError(f"the solver left {', '.join(instance.holes)} unfilled")
+        found = solution.found
+        if not (found and found.exact):  # the search may have spent the budget, so the verdict gets as much again
+            found = Evaluator(self, instance, corpus).run(deadline=_deadline(seconds))
         return self._result(
             instance,
-            problem.corpus,
-            solution.found or problem.evaluate(solution.filling),
+            corpus,
+            found,
             optimal=solution.optimal,
             ties=[instance, *map(self.algebra.fill, solution.ties)] if ties else (),
             history=solution.history,
-            notes=dict(solution.notes),
+            notes={"ties_complete": False, **solution.notes} if ties else dict(solution.notes),
         )
 
     def load(self, model: PathLike | ModelFile) -> Result:
@@ -98,12 +103,13 @@ class Task(Objective):
         families = self.algebra.families()
         if any(isinstance(family, Neural) for family, _ in families):
             from algebra.learning.gradient import descend
+            from algebra.learning.soft_tables import held_to_laws
 
             try:
                 held_out = None if validation is None else Corpus(self, validation)
             except InputError as error:
                 raise type(error)(f"validation: {error}") from None
-            return descend(problem, families, training, held_out)
+            return held_to_laws(problem, descend(problem, families, training, held_out))
         return solve_discrete(problem)
 
     def _result(self, instance: Algebra, corpus: Corpus, found: Found, **more: Any) -> Result:

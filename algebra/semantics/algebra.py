@@ -62,6 +62,11 @@ class Algebra:
             filled.operators[name] = _operator(self.symbols[name], function)
         return filled
 
+    def forget(self) -> None:
+        """Read the operators afresh at their next use, since what they close over may have changed."""
+        for operator in self.operators.values():
+            operator.forget()
+
     def families(self) -> list[tuple[Family, list[Symbol]]]:
         """Each family with the holes that it fills."""
         groups: dict[int, tuple[Family, list[Symbol]]] = {}

@@ -135,9 +135,10 @@ def _named(function: Callable[..., Any]) -> str:
     if type(function).__name__ == "vectorized":
         return "vectorized " + _named(function.batched)  # type: ignore[attr-defined]
     name = getattr(function, "__name__", None)
-    if name is None and type(function).__repr__ is object.__repr__:
-        return type(function).__name__
-    return name.strip("<>") if name else " ".join(repr(function).split())
+    if name:
+        return name.strip("<>")
+    plain = type(function).__repr__ is object.__repr__ or "\n" in repr(function)
+    return type(function).__name__ if plain else repr(function)
 
 
 def arithmetic_signs(algebra: Algebra, symbols: Iterable[Symbol]) -> dict[Symbol, str]:

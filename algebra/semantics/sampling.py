@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -36,10 +37,13 @@ def sample_examples(
     `bounds` are the keywords of `TreeGrammar.sample`. A variable is pinned to a draw from `values`, which gives for it
     or for its sort a collection, or a function of a numpy generator; a finite sort needs no entry. With
     `objects={sort: n}` each example has n such draws, and does not say which its variables of that sort stood for.
-    A draw on which an operator raises is replaced.
+    A draw on which an operator raises, or whose value is NaN, is replaced.
     """
     if not isinstance(grammar, TreeGrammar) or not isinstance(algebra, Algebra):
         raise InputError(f"sample_examples takes a TreeGrammar and an Algebra, not {brief(grammar)}, {brief(algebra)}")
+    for name, given, kinds in (("values", values, Sort | Var), ("objects", objects, Sort)):
+        if given is not None and not (isinstance(given, Mapping) and all(isinstance(key, kinds) for key in given)):
+            raise InputError(f"`{name}` is a dict with sorts as its keys, not {brief(given)}")
     objects = objects or {}
     check_whole(count=count, seed=seed, **{f"the number of objects of sort {sort}": n for sort, n in objects.items()})
     for rule in grammar.rules:
@@ -53,6 +57,8 @@ def sample_examples(
             pin = {variable: source.draw(variable) for variable in term.variables if variable.sort not in scene}
             try:
                 pin[result] = evaluate(algebra, term, {**pin, **source.ground(term, scene)}, scene)
+                if isinstance(pin[result], float) and math.isnan(pin[result]):
+                    raise OperatorError(f"{term!r} is NaN")
             except OperatorError as error:
                 failures += 1
                 if failures >= _MAX_FAILURES:
@@ -71,7 +77,7 @@ class _Source:
             if not callable(given) and (isinstance(given, str) or not hasattr(given, "__len__") or not len(given)):
                 raise InputError(f"the values of {key} are a non-empty collection or a function, not {brief(given)}")
             # The order of a set differs from run to run, and the seed should fix the draws.
-            self.values[key] = sorted(given, key=repr) if isinstance(given, set | frozenset) else given
+            self.values[key] = sorted(given, key=repr) if isinstance(given, Set | Mapping) else given
 
     def draw(self, key: Sort | Var) -> Any:
         sort = key.sort if isinstance(key, Var) else key

@@ -1,4 +1,6 @@
+import math
 import operator
+import time
 
 import numpy as np
 import pytest
@@ -119,3 +121,63 @@ def test_without_a_lawful_choice_the_law_is_named():
     algebra, _, f = template({"sub": operator.sub})
     with pytest.raises(Unsatisfiable, match=r"for f breaks the law .*commutative"):
         Task(algebra).fit(Example(equal(f(x, y), 3), pin={x: 5, y: 2}), laws=[laws.commutative(f)])
+
+
+def test_the_result_is_evaluated_in_full_after_a_solver_spent_the_budget(monkeypatch):
+    class Slow(Family):
+        def solve(self, problem):
+            clock[0] += 100
+            return Solution({"f": operator.add})
+
+    clock = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr("algebra.engine.evaluator._GRACE", -1)
+    algebra = Algebra()
+    f = algebra.hole("f", [N, N], N, Slow())
+    result = Task(algebra).fit(Example(equal(f(x, y), 12), {N: [1, 2, 5, 7]}), seconds=10)
+    assert (result.value, result.exact) == (1, True)
+
+
+def test_a_hurried_candidate_does_not_win_by_the_groundings_it_missed(monkeypatch):
+    def late(a):
+        return 10 * a
+
+    class Late(Family):
+        def candidates(self, algebra, holes):
+            yield {"f": abs}
+            monkeypatch.setattr("algebra.engine.evaluator.Batch.hurried", property(lambda _: True, lambda *_: None))
+            yield {"f": late}
+            monkeypatch.undo()
+
+    algebra = Algebra()
+    f = algebra.hole("f", [N], N, Late())
+    result = Task(algebra, opt="max", goal="min").fit(Example(f(x), {N: [0, 3]}))
+    assert (result.algebra["f"], result.value, result.optimal) == (abs, 3, False)
+
+
+def test_totals_that_differ_by_the_order_of_addition_tie():
+    algebra, costs = Algebra(), [0.1, 0.2, 0.3]
+    f = algebra.hole("f", [N], N, Choice({"up": costs.__getitem__, "down": costs[::-1].__getitem__}))
+    for goal in ("min", "max"):
+        assert len(Task(algebra, combine="sum", goal=goal).fit(Examples(f(x), {x: [0, 1, 2]}), ties=True).ties) == 2
+
+
+@pytest.mark.parametrize(("function", "message"), [(lambda a: a * math.inf, "total is NaN"), (str, "such as '1'")])
+def test_a_total_that_is_no_number_is_refused(function, message):
+    algebra = Algebra()
+    f = algebra.hole("f", [N], N, Choice({"bad": function, "good": abs}))
+    with pytest.raises(InputError, match=message):
+        Task(algebra).fit(Examples(f(x), {x: [1, -1]}))
+
+
+def test_a_huge_total_prints():
+    assert "about 1e5000" in repr(Task(Algebra(), combine="product").evaluate(Examples(x, {x: [10] * 5000})))
+
+
+def test_an_instance_is_read_afresh_for_each_evaluation():
+    algebra, _, f = template()
+    weight = [1]
+    instance = algebra.fill(f=lambda a, b: a + b * (a > 0) * (a < 19) * (a != 3) * weight[0])
+    examples = Examples(f(x, 1), {x: [0, *[5] * 20, 19]})
+    for weight[0] in (1, 2):
+        assert Task(algebra).value(examples, instance) == reference.total(Task(algebra), examples, instance)

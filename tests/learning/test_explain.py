@@ -3,7 +3,21 @@ import operator
 import numpy as np
 import pytest
 
-from algebra import Algebra, Choice, Example, Examples, Grammar, InputError, Sort, Task, Truth, Var, equal, reference
+from algebra import (
+    Algebra,
+    Choice,
+    Example,
+    Examples,
+    Grammar,
+    InputError,
+    Sort,
+    Table,
+    Task,
+    Truth,
+    Var,
+    equal,
+    reference,
+)
 from algebra.semantics.display import summary
 
 N = Sort("N")
@@ -93,3 +107,12 @@ def test_an_algebra_is_a_table_and_a_learned_term_a_formula():
     ]
     function = Task(algebra).fit(Example(equal(f(3), 9))).algebra["f"]
     assert function._repr_latex_() == r"$f\left(a\right) = \mathrm{add}\left(a \cdot a, 1\right)$"
+
+
+def test_a_table_is_named_in_an_explanation_and_laid_out_in_a_result():
+    algebra, bit = Algebra(), Sort("Bit", range(2))
+    t = algebra.hole("t", [bit], bit, Table())
+    result = Task(algebra).fit(Example(equal(t(0), 1)))
+    assert "learned table\n" in str(result.explain(0))
+    assert "learned table, entry left open" in str(result.explain(Example(equal(t(1), 1))))
+    assert str(result.algebra["t"]) in result._repr_html_()

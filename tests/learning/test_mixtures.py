@@ -1,20 +1,25 @@
 import itertools
 import operator
 
+import numpy as np
 import pytest
 
 from algebra import (
     Algebra,
+    Bool,
     Choice,
     Example,
+    Examples,
     Family,
     Grammar,
     InputError,
+    Neural,
     Solution,
     Sort,
     Table,
     Task,
     Unsatisfiable,
+    Var,
     equal,
     laws,
     reference,
@@ -116,3 +121,61 @@ def test_a_grammar_beside_a_table_is_proved_only_if_it_is_listed_in_full():
     assert not fit("E -> a | add[E, E]", [4, 0, 2, -1], seconds=0.2).optimal
     finite = fit("E -> a | add[a, a]", [4, 0, 2, -1])
     assert (finite.value, finite.optimal) == (0.75, True)
+
+
+def test_a_solver_that_lists_no_ties_is_not_taken_to_have_none():
+    algebra = Algebra()
+    g = algebra.hole("g", [N], N, Solves())
+    assert Task(algebra).fit(Example(equal(g(1), 0)), ties=True).notes["ties_complete"] is False
+    algebra.hole("f", [N, N], N, Choice(OPERATORS))
+    assert Task(algebra).fit(Example(equal(g(1), 0)), ties=True).notes["ties_complete"] is False
+
+
+def test_ties_of_all_combinations_together_stop_at_the_limit():
+    algebra, wide = Algebra(), Sort("Wide", range(6), within=N)
+    t = algebra.hole("t", [wide], wide, Table())
+    g = algebra.hole("g", [N], N, Choice({str(k): lambda a, k=k: a % k for k in range(6, 9)}))
+    result = Task(algebra).fit(Example(equal(g(t(0)), 1)), ties=True)
+    assert (len(result.ties), result.optimal, result.notes["ties_complete"]) == (1000, True, False)
+
+
+def test_a_listed_table_has_open_entries_and_may_be_undefined():
+    algebra, t, _ = template(Solves())
+    inverse = algebra.define("inverse", [N], N, lambda a: 2 // a)
+    result = Task(algebra).fit(Example(equal(inverse(t(0)), 1)), ties=True)
+    assert (result.value, result.notes["open"], result.algebra["t"].open_entries) == (1, {"t": 2}, [(1,), (2,)])
+
+
+def test_an_endless_list_ends_without_a_budget_when_a_solver_breaks_a_law(monkeypatch):
+    class Both(Endless, Solves):
+        pass
+
+    monkeypatch.setattr("algebra.learning.problem.DEFAULT_SECONDS", 0.05)
+    algebra = Algebra()
+    g = algebra.hole("g", [N], N, Both())
+    result = Task(algebra).fit(Example(equal(g(1), 0)), laws=laws.equation(g(1), 2))
+    assert (result.algebra["g"](1), result.optimal) == (2, False)
+
+
+def test_a_list_of_few_functions_over_endless_subterms_ends(monkeypatch):
+    monkeypatch.setattr("algebra.learning.synthesis.family._IDLE_WORK", 1_000_000)
+    algebra, family = Algebra(), Grammar("P -> even[E]; E: N -> add[E, E] | mul[E, E] | a | 1")
+    for name in ("add", "mul"):
+        algebra.define(name, [N, N], N, OPERATORS[name])
+    algebra.define("even", [N], Bool, lambda a: a % 2 == 0)
+    p = algebra.hole("p", [Digit], Bool, family)
+    assert len(list(family.candidates(algebra, [p]))) == 4
+    assert not family.lists_all(algebra, [p])
+
+
+def test_a_table_trained_beside_a_network_obeys_its_laws():
+    from torch import nn
+
+    algebra, image = Algebra(), Sort("Image")
+    digit = algebra.hole("digit", [image], Digit, Neural(nn.Linear(3, 3)))
+    t = algebra.hole("t", [Digit, Digit], Digit, Table())
+    u, v, s = Var("u", image), Var("v", image), Var("s", Digit)
+    a, b = np.random.default_rng(0).integers(3, size=(2, 90))
+    examples = Examples(equal(t(digit(u), digit(v)), s), {u: np.eye(3)[a], v: np.eye(3)[b], s: (a - b) % 3})
+    result = Task(algebra).fit(examples, laws=laws.commutative(t), epochs=1, law_weight=1e-6)
+    assert (result.algebra["t"].positions == result.algebra["t"].positions.T).all()

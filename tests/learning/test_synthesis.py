@@ -191,7 +191,7 @@ def test_a_lawful_term_is_found_behind_an_unlawful_twin():
 
 
 def test_nothing_fits_and_the_search_ends_without_a_claim(monkeypatch):
-    monkeypatch.setattr(family, "DEFAULT_SECONDS", 0.3)
+    monkeypatch.setattr("algebra.learning.problem.DEFAULT_SECONDS", 0.3)
     algebra, f = template()
     examples = Examples(equal(f(x, y), s), {x: [1, 1, 5], y: [2, 2, 3], s: [3, 4, 8]})
     for seconds in (None, 0):
@@ -325,3 +325,31 @@ def test_beside_a_network():
     codes = 20 * np.eye(3, dtype=np.float32)
     examples = Examples(equal(f(digit(x), digit(y)), s), {x: codes[left], y: codes[right], s: left * right})
     assert Task(algebra).fit(examples).chosen["f"] == "mul[a, b]"
+
+
+def one_rule(name, function, rules, arity=1, **options):
+    algebra, number = Algebra(), Sort("N")
+    algebra.define(name, [number] * function.__code__.co_argcount, number, function)
+    return algebra, number, algebra.hole("f", [number] * arity, number, Grammar(rules, **options))
+
+
+def test_a_huge_error_on_one_example_does_not_hide_the_others():
+    algebra, number, f = one_rule("add", lambda a, b: a + b, "E -> add[E, E] | a | 1", max_size=5)
+    error = algebra.define("error", [number, number], number, lambda a, b: (a - b) ** 2)
+    examples = [Example(error(f(3), 7)), Example(error(f(4), 9)), Example(error(0.1, 1e6))]
+    assert Task(algebra, combine="sum", goal="min").fit(examples).algebra["f"](10) == 21
+
+
+@pytest.mark.parametrize(("function", "start"), [(lambda a: a + a, "ab"), (lambda a: a * a, Fraction(2, 3))])
+def test_values_that_double_at_each_step_end_the_search(function, start):
+    algebra, number, f = one_rule("grow", function, "E -> grow[E] | a")
+    first = Var("first", number)
+    result = Task(algebra).fit(Example(equal(f(first), 7), pin={first: start}))
+    assert not result.optimal
+    assert result.notes["searched_size"] < 15
+
+
+def test_a_hole_over_too_many_tuples_of_objects_is_not_laid_out():
+    algebra, number, f = one_rule("add", lambda a, b: a + b, "E -> add[E, E] | a | b | c | d | e", arity=5)
+    term = equal(f(*(Var(name, number) for name in "pqrst")), 7)
+    assert Task(algebra).fit(Example(term, {number: range(300)})).value == 1

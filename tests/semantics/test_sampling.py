@@ -34,3 +34,14 @@ def test_what_is_missing_is_named():
         sample_examples(GRAMMAR, A, 9, size=9, values={N: [1]}, objects={N: 1})
     with pytest.raises(OperatorError, match="ZeroDivisionError"):
         sample_examples(TreeGrammar.parse("E -> div[1, 0]", A), A, 9)
+
+
+def test_a_draw_that_is_nan_is_replaced():
+    examples = sample_examples(GRAMMAR, A, 40, size=3, values={N: [float("inf"), 2.0]})
+    assert Task(A).value(examples) == 1
+
+
+@pytest.mark.parametrize("options", [{"values": [1, 2]}, {"values": {"a": [1], N: [2]}}, {"objects": 3}])
+def test_values_and_objects_go_by_sort(options):
+    with pytest.raises(InputError, match="sorts as its keys"):
+        sample_examples(GRAMMAR, A, 1, size=1, **options)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -31,7 +32,7 @@ _SYMMETRIC = {
     for order in ((0, 1), (1, 0))
 }
 _BYTES_A_TERM = 140
-_BYTES_AN_OBJECT = 150
+_BYTES_AN_OBJECT = 110  # for its code, beside its own size
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,9 @@ class Bank:
     def _has_room(self, terms: Terms, values: Matrix | None) -> bool:
         self._bytes += len(terms) * (_BYTES_A_TERM if values else 16 * (1 + self._arity))
         for block in values.blocks if values else ():
-            self._bytes += block.values.size * (_BYTES_AN_OBJECT if block.values.dtype == object else 9)
+            self._bytes += block.values.size * 9
+            if block.values.dtype == object:
+                self._bytes += block.values.size * _BYTES_AN_OBJECT + sum(map(sys.getsizeof, block.values.ravel()))
         self.overflowed |= self._bytes > MAX_BYTES
         return not self.overflowed
 

@@ -15,6 +15,7 @@ from algebra.learning.enumeration import Contest, combinations
 from algebra.learning.mixtures import solve_discrete
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.progress import progress_bar
+from algebra.learning.synthesis.bank import Bank
 from algebra.learning.synthesis.function import TermFunction
 from algebra.learning.synthesis.points import domain
 from algebra.learning.synthesis.search import Search, Space
@@ -25,8 +26,8 @@ from algebra.syntax.grammar_text import rule_trees
 from algebra.syntax.printer import write
 from algebra.syntax.terms import Quantified, Symbol, Term, Var
 
-DEFAULT_SECONDS = 20.0
 MAX_LISTED = 256  # from a grammar without end
+_IDLE_WORK = 30_000_000  # a list is cut once this much has brought no new function
 
 
 class Grammar(Family):
@@ -57,12 +58,8 @@ class Grammar(Family):
             raise InputError(f"{hole.name} takes {hole.arity} arguments, but its grammar names {len(names)}")
 
     def solve(self, problem: Problem) -> Solution:
-        started = time.monotonic()
-        if problem.deadline == math.inf:
-            problem = dataclasses.replace(problem, deadline=started + DEFAULT_SECONDS / self._rivals(problem))
-            last_stop = problem.deadline
-        else:
-            last_stop = max(problem.deadline, started + 0.1)
+        problem = problem.budgeted()
+        last_stop = max(problem.deadline, time.monotonic() + 0.1)
         if len(problem.holes) > 1:  # a mixture of as many families
             apart = problem.algebra.fill()
             apart.holes = {name: copy.copy(self) for name in apart.holes}
@@ -73,12 +70,6 @@ class Grammar(Family):
             search.scout(advance)
             search.run(last_stop, advance)
         return _solution(search)
-
-    def _rivals(self, problem: Problem) -> int:
-        """How many searches share the default time: one for each combination of the other families' candidates."""
-        template = problem.task.algebra
-        others = [entry for entry in template.families() if entry[1][0].name not in problem.algebra.holes]
-        return max(sum(1 for _ in itertools.islice(combinations(template, others), MAX_LISTED)), 1)
 
     def candidates(self, algebra: Algebra, holes: Sequence[Symbol]) -> Iterator[Filling]:
         """Smallest first, and one term for each function where the arguments are finite.
@@ -161,10 +152,20 @@ def _listed(space: Space) -> Generator[Term, None, bool]:
     """The candidates, and at their end whether that was all."""
     points = domain(space.hole)
     bank = space.bank(points)
-    found = (bank.term(terms, row) for terms in bank.grow(space.max_size) for row in range(len(terms)))
-    terms = found if points else space.grammar.terms(max_size=space.max_size)
+    terms = _functions(bank, space.max_size) if points else space.grammar.terms(max_size=space.max_size)
     yield from itertools.islice(terms, None if space.bounded else MAX_LISTED)
     return next(terms, None) is None and bank.complete
+
+
+def _functions(bank: Bank, max_size: int | None) -> Iterator[Term]:
+    """A term for each function. There may be few of them, over subterms whose values never stop being new."""
+    last_new = 0
+    for terms in bank.grow(max_size):
+        yield from (bank.term(terms, row) for row in range(len(terms)))
+        last_new = bank.calculator.work if len(terms) else last_new
+        if bank.calculator.work - last_new > _IDLE_WORK:
+            bank.overflowed = True
+            return
 
 
 def _ends_whole(listing: Generator[Term, None, bool]) -> bool:
@@ -191,7 +192,5 @@ def _solution(search: Search) -> Solution:
     contest.winners.sort(key=search.size_of)
     solution = contest.solution(search.exhausted)
     notes = {**solution.notes, "searched_size": search.size}
-    if search.problem.ties:
-        notes["ties_complete"] &= search.screen.wants_ties
     found = solution.found if solution.filling is first and contest.exact else None
     return dataclasses.replace(solution, notes=notes, found=found)

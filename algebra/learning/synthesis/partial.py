@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import numbers
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from algebra.semantics.operators import Operator
 from algebra.semantics.tracing import PRIMITIVES
 
 MAX_BITS = 4096  # of a number on the way to a result; a tower of powers would not finish
+MAX_LENGTH = 4096  # of a string or a list, beyond what the length of the arguments explains
+_SEQUENCES = (str, bytes, list, tuple)
 _CALL_WORK = 60  # a Python call, in array entries
 _STEP_WORK = 10_000  # setting up arrays
 _DIVISIONS = ("truediv", "floordiv", "mod")
@@ -27,11 +30,17 @@ _DTYPES = {0: np.int64, 1 << 1: bool, 1 << 2: np.int64, 1 << 3: float}
 
 
 class Calculator:
-    """Counts its `work`, and notes whether it has `refused` a number as too long."""
+    """Counts its `work`, and notes whether it has `refused` a value as too long."""
 
     def __init__(self) -> None:
         self.work = 0
         self.refused = False
+        self._max_length = MAX_LENGTH
+
+    def make_room_for(self, columns: Sequence[np.ndarray]) -> None:
+        """Allow sequences a few times as long as the longest in these columns."""
+        values = (value for column in columns if column.dtype == object for value in column)
+        self._max_length = MAX_LENGTH + 8 * max((len(v) for v in values if isinstance(v, _SEQUENCES)), default=0)
 
     def __call__(self, operator: Operator, args: Sequence[Matrix]) -> Matrix:
         kinds = np.zeros(len(args[0]), np.int64)
@@ -105,10 +114,18 @@ class Calculator:
         except Exception:
             return _UNDEFINED
         value = value.item() if isinstance(value, np.generic) else value
-        if type(value) is int and value.bit_length() > MAX_BITS:
+        if self._is_too_long(value):
             self.refused = True
             return _UNDEFINED
         return value if value in operator.symbol.result else _UNDEFINED
+
+    def _is_too_long(self, value: Any) -> bool:
+        """Squaring or doubling again and again would soon take all the time and memory."""
+        if type(value) is int:
+            return value.bit_length() > MAX_BITS
+        if type(value) is Fraction:
+            return max(value.numerator.bit_length(), value.denominator.bit_length()) > MAX_BITS
+        return isinstance(value, _SEQUENCES) and len(value) > self._max_length
 
 
 def _explodes(operator: Operator, args: Sequence[Any]) -> bool:

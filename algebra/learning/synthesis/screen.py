@@ -13,7 +13,7 @@ from algebra.engine.calls import Calls, DirectUses
 from algebra.engine.frame import Batch, Frame
 from algebra.engine.totals import MONOTONE, best_value
 from algebra.errors import AlgebraError
-from algebra.learning.enumeration import Contest
+from algebra.learning.enumeration import SAME_FLOAT, Contest
 from algebra.learning.synthesis.bank import CHUNK_CELLS, Bank, Points, Terms
 from algebra.learning.synthesis.matrix import Matrix, flat
 from algebra.learning.synthesis.points import merged
@@ -22,7 +22,6 @@ from algebra.semantics.columns import EXACT_IN_FLOAT
 from algebra.semantics.examples import quantified_variables
 from algebra.syntax.terms import Symbol
 
-MAX_TIES = 1000
 MAX_CELLS = 1 << 19  # of all examples that are screened on; the engine takes over from there
 _MAX_EXAMPLE_CELLS = 1 << 15
 _MAX_SHAPES = 512
@@ -64,10 +63,6 @@ class Screen:
         self._sheets: dict[int, list[tuple[np.ndarray, Sheet]]] = {}
         self._leader: tuple[Any, list[tuple[float, float]]] = (None, [])
 
-    @property
-    def wants_ties(self) -> bool:
-        return self.problem.ties and len(self.contest.winners) < MAX_TIES
-
     def _costs(self) -> tuple[np.ndarray, np.ndarray]:
         """Each example's tuples of objects, and whether it can be laid out in full."""
         corpus = self.problem.corpus
@@ -105,7 +100,7 @@ class Screen:
     def points(self) -> tuple[Points, bool]:
         """Arguments that the hole gets whatever fills it, and whether it can get no others."""
         sheets = [sheet for stage in range(len(self.stages)) for _, sheet in self.sheets(stage)]
-        sheets = sheets or [sheet for _, sheet in self._lay_out(self._spare)]
+        sheets = sheets or [sheet for _, sheet in self._lay_out(self._spare) if sheet.widest_use <= MAX_CELLS]
         found = merged([points for sheet in sheets for points, _ in sheet.points.values()], self.hole.arity)
         return found, self.whole and not any(sheet.nested for sheet in sheets)
 
@@ -161,9 +156,9 @@ class Screen:
         if not self.contest.winners:
             return np.ones(np.shape(hope), bool)
         best = self._best_loss()
-        if self.wants_ties or abs(best) >= EXACT_IN_FLOAT:
+        if self.contest.wants_ties or abs(best) >= EXACT_IN_FLOAT:
             return ~(hope > best + abs(best) * _ROUNDING)
-        return ~(hope >= best - abs(best) * _ROUNDING * (best % 1 != 0))
+        return ~(hope >= best - abs(best) * SAME_FLOAT * (best % 1 != 0))
 
     def _best_loss(self) -> float:
         scale = len(self.problem.corpus) if self.problem.task.combine == "mean" else 1

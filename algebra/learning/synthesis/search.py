@@ -63,7 +63,6 @@ class Search:
         self.size = 0  # up to which every term is accounted for
         self.error: OperatorError | None = None
         self._entered: set[Term] = set()
-        self._unbeatable = False
         random = np.random.default_rng(self.problem.seed)
         self.screen = Screen(contest, space.hole, random)
         data, closed = self.screen.points()
@@ -82,6 +81,8 @@ class Search:
         alone = not hasty.count or (few and self.screen.cells.sum() <= _FEW_CELLS)
         alone = alone or (self.problem.ties and self.thorough.points)  # or one function could tie with itself
         self.hasty = None if alone else space.bank(hasty)
+        for bank in filter(None, (self.thorough, self.hasty)):
+            bank.calculator.make_room_for(data.columns)
 
     def scout(self, advance: Callable[[str], None]) -> None:
         """With very many examples each entry is dear, so the first is the winner of a search on a sample of them."""
@@ -105,7 +106,7 @@ class Search:
         turns = {bank: self._turns(bank) for bank in (self.thorough, self.hasty) if bank}
         tick = time.monotonic() + 1
         late = False  # once the deadline has passed, the screen may have left terms untried
-        while turns and not late and not self._decided:
+        while turns and not late and not contest.decided:
             if time.monotonic() >= (problem.deadline if contest.winners else last_stop):
                 return
             bank = min(turns, key=lambda bank: bank.calculator.work / (_HASTY_SHARE if bank is self.hasty else 1))
@@ -121,13 +122,9 @@ class Search:
                 tick += 1
                 advance(f"size {max(self.thorough.size, bank.size)}, best {brief(contest.best)}")
 
-    @property
-    def _decided(self) -> bool:
-        return self._unbeatable and not self.screen.wants_ties
-
     def _past_ties(self, bank: Bank) -> bool:
         """With no bound on size, ties may never end. They are then listed up to the size of the smallest optimum."""
-        if not self._unbeatable or self.space.bounded:
+        if not self.contest.unbeatable or self.space.bounded:
             return False
         may_end = bank is self.thorough and bank.points and bank.calculator.work < _WORK_ON_TIES
         return not may_end and bank.size > min(map(self.size_of, self.contest.winners))
@@ -153,7 +150,6 @@ class Search:
         self._entered.add(term)
         bank.calculator.work += _ENTRY_WORK
         try:
-            if self.contest.enter({self.space.hole.name: self.space.function(term)}):
-                self._unbeatable = self.contest.unbeatable
+            self.contest.enter({self.space.hole.name: self.space.function(term)})
         except OperatorError as error:
             self.error = error

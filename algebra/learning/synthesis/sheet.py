@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +26,13 @@ class Sheet:
         self.uses = [term for term in self.open if self.algebra.family(term)]
         self.nested = [term for term in self.uses if any(arg in self.open for arg in term.args)]
         self._inputs: dict[tuple[Term, Cells], np.ndarray] = {}
+
+    @property
+    def widest_use(self) -> int:
+        """The most tuples of objects that the hole is applied to in one place of an example."""
+        batch, scopes = self.frame.batch, self.frame.shape.scopes
+        counts = {sort: int(objects.count[batch.rows].max()) for sort, objects in batch.corpus.objects.items()}
+        return max((math.prod(counts[variable.sort] for variable in scopes[use]) for use in self.uses), default=0)
 
     @cached_property
     def points(self) -> dict[Term, tuple[Points, np.ndarray]]:

@@ -25,6 +25,8 @@ class Table(Family):
     All the tables of a task are solved together, whether or not they share this object.
     """
 
+    partial = True
+
     def __init__(self, given: Mapping[Any, Any] | None = None) -> None:
         if given is not None and not isinstance(given, Mapping):
             raise InputError(f"Table takes a dict from arguments to results, not {brief(given)}")

@@ -39,9 +39,12 @@ class TableFunction:
         self.open = np.broadcast_to(False, positions.shape) if open is None else open
 
     def __call__(self, *args: Any) -> Any:
+        return self.hole.result.carrier[self.positions[self.index(*args)]]
+
+    def index(self, *args: Any) -> tuple[int, ...]:
+        """Where these arguments are in `positions` and `open`."""
         self._check_arity(args)
-        index = tuple(sort.position(arg) for sort, arg in zip(self.hole.arguments, args, strict=True))
-        return self.hole.result.carrier[self.positions[index]]
+        return tuple(sort.position(arg) for sort, arg in zip(self.hole.arguments, args, strict=True))
 
     @property
     def batched(self) -> Any:

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from algebra.engine.grounding.search import Found
-from algebra.learning.problem import Solution
+from algebra.learning.problem import MAX_TIES, Solution
 from algebra.learning.tables.entries import Entries
 
-MAX_TIES = 1000
 _MAX_TIE_ENTRIES = 1 << 26  # of all listed tables together
 
 

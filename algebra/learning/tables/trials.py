@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from algebra.errors import LimitError, OperatorError
-from algebra.learning.enumeration import Contest
+from algebra.learning.enumeration import Contest, comparable, tied
 from algebra.learning.problem import Problem
 from algebra.learning.tables.circuit import Open
 from algebra.learning.tables.entries import Entries
@@ -19,14 +18,9 @@ from algebra.learning.tables.grounding import Grounding, Group
 from algebra.learning.tables.optimum import Impossible
 from algebra.learning.tables.outcome import Outcome
 
-DEFAULT_SECONDS = 20.0  # without a budget
 _GRACE = 256  # tables tried past the deadline, to find a first one
 _MAX_LISTED = 1 << 14  # tables; more are climbed through instead
 _CLIMBS = 8
-
-
-def _deadline(problem: Problem) -> float:
-    return time.monotonic() + DEFAULT_SECONDS if problem.deadline == math.inf else problem.deadline
 
 
 def try_assignments(problem: Problem, grounding: Grounding, groups: Sequence[Group]) -> Outcome:
@@ -43,7 +37,7 @@ def try_assignments(problem: Problem, grounding: Grounding, groups: Sequence[Gro
     network, outcome = Network(grounding.circuit, {}, problem.seed), Outcome(grounding.circuit.entries, problem.ties)
     if not network.possible:
         raise Impossible
-    clock, part = Clock(network, _deadline(problem), math.inf), network.whole
+    clock, part = Clock(network, problem.budgeted().deadline, math.inf), network.whole
     nodes = np.array([value.node if type(value) is Open else 0 for value in values])
     meanings = [value.view.values if type(value) is Open else (value,) for value in values]
     optima: list[np.ndarray] = []
@@ -51,11 +45,11 @@ def try_assignments(problem: Problem, grounding: Grounding, groups: Sequence[Gro
     with network.scope(part):
         while (status := clock.advance(part, math.inf)) == FOUND:
             total = problem.task.total(list(map(tuple.__getitem__, meanings, network.read(nodes).tolist())))
-            if not optima or problem.task.better(total, best):
-                best, optima, varies[:] = total, [network.read(part.entries)], False
-            elif total == best:
+            if optima and tied(problem.task, total, best):
                 varies |= (codes := network.read(part.entries)) != optima[0]
                 optima += [codes] * (len(optima) <= outcome.most_ties)
+            elif not optima or problem.task.better(comparable(total), best):
+                best, optima, varies[:] = comparable(total), [network.read(part.entries)], False
             if clock.over:
                 break
     if not optima:
@@ -68,7 +62,7 @@ def try_assignments(problem: Problem, grounding: Grounding, groups: Sequence[Gro
 
 def try_tables(problem: Problem, entries: Entries) -> Outcome:
     """Have the engine evaluate whole tables: all if they are few, or else those met in changing one entry at a time."""
-    trial = _Trial(dataclasses.replace(problem, deadline=_deadline(problem), ties=True), entries)
+    trial = _Trial(dataclasses.replace(problem.budgeted(), ties=True), entries)
     few = np.log2(entries.results[entries.free]).sum() <= math.log2(_MAX_LISTED)
     exhausted = few and all(map(trial.enter, entries.tables()))
     if not few:
@@ -96,11 +90,11 @@ class _Trial:
             return False
         self._tried += 1
         try:
-            before, won = self.contest.best, self.contest.enter(self.entries.filling(positions))
+            won = self.contest.enter(self.entries.filling(positions))
         except OperatorError as error:
             self.error = self.error or error
             return True
-        if won and self.contest.best != before:
+        if won and len(self.contest.winners) == 1:
             self.optima.clear()
         if won and len(self.optima) * len(positions) < _MAX_LISTED << 10:
             self.optima[positions.tobytes()] = positions
