@@ -28,13 +28,14 @@ class Impossible(Exception):
     """No table meets the circuit's requirements."""
 
 
-def cheapest(problem: Problem, circuit: Circuit, costs: Costs) -> Outcome:
+def cheapest(problem: Problem, circuit: Circuit, costs: Costs, share: float = 1) -> Outcome:
+    """Without a budget, the search gets this `share` of the work that is allowed."""
     outcome = Outcome(circuit.entries, problem.ties)
     spent = costs.offset + _settle_tallies(circuit, costs, outcome)
     if (0, 0) in circuit.forbidden:
         raise Impossible
     if len(circuit.nodes) > 1:
-        _search(problem, circuit, costs, outcome, costs.ceiling - spent)
+        _search(problem, circuit, costs, outcome, costs.ceiling - spent, share * MAX_WORK)
     if not circuit.exact:
         outcome.give_up()
     return outcome
@@ -65,14 +66,14 @@ def _settle_tallies(circuit: Circuit, costs: Costs, outcome: Outcome) -> float:
     return spent
 
 
-def _search(problem: Problem, circuit: Circuit, costs: Costs, outcome: Outcome, ceiling: float) -> None:
+def _search(problem: Problem, circuit: Circuit, costs: Costs, outcome: Outcome, ceiling: float, work: float) -> None:
     from algebra.learning.tables.network import Network
     from algebra.learning.tables.search import Clock, Search
 
     network, rng = Network(circuit, costs.nodes, problem.seed), np.random.default_rng(problem.seed)
     if not network.possible:
         raise Impossible
-    clock = Clock(network, problem.deadline, network.work + MAX_WORK if problem.deadline == math.inf else math.inf)
+    clock = Clock(network, problem.deadline, network.work + work if problem.deadline == math.inf else math.inf)
     searches = [Search(clock, part, costs, rng) for part in network.parts()]
     grace, unfinished = network.work + _GRACE, searches
     with progress_bar("searching tables", 0, problem.progress) as advance:

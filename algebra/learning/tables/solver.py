@@ -50,6 +50,7 @@ class _Solver:
 
     def __init__(self, problem: Problem, entries: Entries) -> None:
         self.problem, self.entries, self.groups = problem, entries, groups_of(problem)
+        self._is_small = self._sample() is self.groups  # or else a sample is solved first, with half the work
         self.laws = [law for law in problem.laws if holes_of(problem.algebra, law)]
         self.cases: dict[Law, list[Any]] = {law: [] for law in self.laws if _instances(law) > MAX_INSTANCES}
 
@@ -113,7 +114,7 @@ class _Solver:
 
         def perfect(grounding: Grounding) -> Outcome:
             costs = Sum(problem, grounding, "sum").of(sample)
-            return cheapest(problem, grounding.circuit, dataclasses.replace(costs, ceiling=costs.offset))
+            return cheapest(problem, grounding.circuit, dataclasses.replace(costs, ceiling=costs.offset), share=0.25)
 
         if (sample := self._sample()) is self.groups:
             return None
@@ -156,7 +157,7 @@ class _Solver:
     def _least_sum(self, problem: Problem, kind: str, groups: list[Group], grounding: Grounding) -> Outcome:
         costs = Sum(problem, grounding, kind).of(groups)
         try:
-            return cheapest(problem, grounding.circuit, costs)
+            return cheapest(problem, grounding.circuit, costs, share=1 if self._is_small else 0.5)
         except (Impossible, Unsatisfiable):
             if costs.finite_only and costs.ceiling == math.inf:
                 raise NoSum from None
