@@ -73,7 +73,9 @@ def fit(
     _check_outputs([out, dot], draw, file)
     data, started = read_dataset(file), time.perf_counter()
     if data.unlabelled:
-        note(f"note: {data.unlabelled:,} words without a label are left out")
+        note(f"note: words without a label are left out: {data.unlabelled:,}")
+    if data.one_sided and method != Method.completion:
+        note("note: every word has the same label, so the smallest automaton gives that label to all words")
     try:
         with _busy():
             result = task(method and method.value).fit(data.examples, seed=seed, seconds=seconds)
@@ -82,6 +84,8 @@ def fit(
     dfa = automaton(result)
     if result.notes.get("cut_short"):
         note("note: merging was cut short, so the automaton fits the examples but may be far too large")
+    if result.notes.get("extended") and not method:
+        note("note: the examples are not a sufficient set; `--method edsm` generalises from the labels too")
     facts: dict[str, Any] = {"states": dfa.states, "symbols": len(dfa.alphabet), "examples": len(result.values)}
     facts.update(result.notes, seconds=time.perf_counter() - started)
     if out:

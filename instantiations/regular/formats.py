@@ -34,6 +34,7 @@ class Dataset(NamedTuple):
     examples: list[Example | Examples]
     lines: np.ndarray  # of each example
     unlabelled: int = 0  # words that the file lists without a label
+    one_sided: bool = False  # whether it lists words that all have the same label
 
 
 def read_examples(path: PathLike) -> list[Example | Examples]:
@@ -53,7 +54,8 @@ def read_dataset(path: PathLike) -> Dataset:
         if not known:
             raise InputError(f"none of its {len(rows):,} words has a label" if rows else "it has no words")
         examples, order = labelled([row[1] for row in known], [row[2] for row in known])
-        return Dataset(list(examples), np.array([row[0] for row in known])[order], len(rows) - len(known))
+        lines = np.array([row[0] for row in known])[order]
+        return Dataset(list(examples), lines, len(rows) - len(known), not all(map(len, examples)))
 
 
 def read_words(path: PathLike) -> tuple[list[Word], list[bool | None]]:
@@ -145,7 +147,7 @@ def _examples(text: str) -> Iterator[tuple[int, int, list[Word]]]:
         try:
             entry = decode(line)
             term, objects = (entry.get("term"), entry.get("objects")) if type(entry) is dict else (None, None)
-            if type(term) is not str or type(objects) is not list or "pin" in entry:
+            if type(term) is not str or type(objects) is not list or "pin" in entry or "label" in entry:
                 raise InputError('expected just a term and a list, as in {"term": "accept[x]", "objects": ["ab"]}')
             if len(objects) < (needed := 1 + ((kind := _kind(term)) >= SAME)):
                 raise InputError(f"{term} needs {needed} or more objects, and has {len(objects)}")

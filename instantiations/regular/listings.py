@@ -22,6 +22,7 @@ _LABELS: dict[str, bool | None] = {
 _WORD_COLUMN = re.compile(r"(word|string|sequence|trace|input|text)s?")
 _LABEL_COLUMN = re.compile(r"labels?|class|accept(s|ed|ing)?|target|output|result")
 _SEPARATORS = "\t,;|"
+_LABELLED = re.compile(rf"[{_SEPARATORS} ](0|1|true|false)\s*$", re.IGNORECASE)
 _BLOCK = 1 << 16
 _HEAD = 20  # rows in which a header or a separator is looked for
 
@@ -90,7 +91,8 @@ def table(text: str) -> Iterator[Row]:
             raise InputError(f"line {number}: expected {wanted}, not {reprlib.repr(cells)}")
         label = "" if columns.label is None else cells[columns.label].strip()
         if label.lower() not in _LABELS:
-            raise InputError(f"line {number}: a label is 1, 0, true or false, not {reprlib.repr(label)}")
+            hint = "; a header names its columns `word` and `label`" * (number == rows[0][0])
+            raise InputError(f"line {number}: a label is 1, 0, true or false, not {reprlib.repr(label)}{hint}")
         yield number, cells[columns.word], _LABELS[label.lower()]
 
 
@@ -113,7 +115,12 @@ def _cells(text: str) -> list[tuple[int, list[str]]]:
         return marked, len(split) == len(head)
 
     separator = max(_SEPARATORS, key=merit)
-    reader = csv.reader(io.StringIO(text), delimiter=separator if any(merit(separator)) else "\t", strict=True)
+    if not any(merit(separator)):
+        labelled = [re.fullmatch(r" *\S+ +(\S+) *", line) for line in head]
+        separator = " " if all(m and _name(m[1]) in (*_LABELS, "label") for m in labelled) else "\t"
+    following = [cell for line in head for cell in line.split(separator)[1:] if cell]
+    spaced = separator == " " or {cell[0] for cell in following} == {" "}  # as in `label, word`
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=spaced, strict=True)
     limit, rows, line = csv.field_size_limit(max(len(text), csv.field_size_limit())), [], 1
     try:
         for cells in reader:
@@ -128,14 +135,11 @@ def _cells(text: str) -> list[tuple[int, list[str]]]:
 
 
 def _columns(rows: list[tuple[int, list[str]]]) -> _Columns:
-    for skipped, (_, cells) in enumerate(rows[:_HEAD], 1):
+    for skipped, (line, cells) in enumerate(rows[:_HEAD], 1):
         names = [_name(cell) for cell in cells]
         if len(names) > 1 and any(_LABELS.get(name) is not None for name in names[1:]):
             break  # the data have begun
-        word, label = (
-            next((place for place, name in enumerate(names) if column.fullmatch(name)), None)
-            for column in (_WORD_COLUMN, _LABEL_COLUMN)
-        )
+        word, label = _place(names, "word", _WORD_COLUMN, line), _place(names, "label", _LABEL_COLUMN, line)
         if word is not None and (label is not None or skipped == 1):
             other = 1 if label is None and word == 0 and len(names) == 2 else label
             return _Columns(skipped, word, other, len(names))
@@ -143,10 +147,33 @@ def _columns(rows: list[tuple[int, list[str]]]) -> _Columns:
             return _Columns(skipped, 1 - label, label, 2)
     if all(len(cells) == 1 for _, cells in rows[:_HEAD]):
         return _Columns(0, 0, None, 1)
-    # Other names make a header only if they cannot be a word with a mistyped label.
-    first = rows[0][1]
-    unlabelled = len(first) == 2 and _name(first[1]) not in _LABELS and len(rows) > 1
-    return _Columns(unlabelled and not set(first[0]) <= set("".join(cells[0] for _, cells in rows[1:])), 0, 1, 2)
+    return _unnamed([cells for _, cells in rows])
+
+
+def _place(names: list[str], role: str, aliases: re.Pattern[str], line: int) -> int | None:
+    """The column that a header gives this role."""
+    found = [name for name in names if name == role] or [name for name in names if aliases.fullmatch(name)]
+    if len(found) > 1:
+        raise InputError(f"line {line}: {found[0]!r} or {found[1]!r} could hold the {role}s; name just one `{role}`")
+    return names.index(found[0]) if found else None
+
+
+def _unnamed(rows: list[list[str]]) -> _Columns:
+    """Two columns in either order, perhaps below a title or a header of other names."""
+    pairs = [cells for cells in rows[:_HEAD] if len(cells) > 1]
+    left, right = (sum(_name(cells[side]) in _LABELS for cells in pairs) for side in (0, 1))
+    word, label = (1, 0) if 2 * right < len(pairs) < 2 * left else (0, 1)
+    marks = [_name(cells[label]) if len(cells) > 1 else None for cells in rows]
+    begin = next((place for place, mark in enumerate(marks[:_HEAD]) if mark and mark in _LABELS), 0)
+    if not begin or not all(marks[begin:]):  # words may lack a label, so an empty cell is no sign of a title
+        begin = next((place for place, mark in enumerate(marks[:_HEAD]) if mark in _LABELS), 0)
+    # What stands above is skipped only if it cannot be a word with a mistyped label or separator.
+    symbols = set("".join(cells[word] for cells in rows[begin:] if len(cells) > 1))
+    above = [cells[word] or cells[0] if len(cells) > 1 else cells[0] for cells in rows[:begin]]
+    names = list(filter(None, marks[:begin]))
+    wordlike = any(set(text) <= symbols or _LABELLED.search(text) for text in above)
+    mistyped = len(names) > 1 or any(re.match(r"[-+\d]", name) for name in names)
+    return _Columns(0 if wordlike or mistyped else begin, word, label, 2)
 
 
 def _name(cell: str) -> str:

@@ -41,6 +41,13 @@ def test_fit_then_predict(talg, method):
     assert json.loads(talg("predict model even.csv --json")[1])["accuracy"] == 1
 
 
+def test_fit_says_when_the_examples_cannot_teach_much(talg):
+    Path("yes.csv").write_text("ab,1\nb,1\n")
+    assert "the same label" in talg("fit yes.csv")[2] and not talg("fit even.csv")[2]
+    Path("few.jsonl").write_text(json.dumps({"term": "not[equiv[x, y]]", "objects": ["a", "b"]}))
+    assert "not a sufficient set" in talg("fit few.jsonl")[2]
+
+
 def test_fit_draws(talg):
     assert talg("fit even.csv --draw a.svg")[0] == 0 and "<svg" in Path("a.svg").read_text()
 

@@ -22,6 +22,11 @@ SAME_WORDS = {
     "header": "\ufeffword,label\n,1\n01,0\n001,1\n",
     "other names": "Wort;Klasse\n;1\n01;0\n001;1\n",
     "title, empty rows, swapped": "My words\n\nLabel,Word\n1,\n,\n0,01\n1,001\n",
+    "title and no header": "# From the lab\nMy words,\n,\n,1\n01,0\n001,1\n",
+    "swapped and no header": "true,\nfalse,01\ntrue,001\n",
+    "spaces after commas": 'label, word\n1, ""\n0, 01\n1, "001"\n',
+    "spaces for commas": 'word label\n""  1\n01  0\n001 1\n',
+    "rival names": "text,word,class,label\nx,,0,1\ny,01,1,0\nz,001,0,1\n",
     "more columns": 'id,string,accepted,note\n7,"",true,\n8,01,false,"a, b"\n9,001,true,\n',
     "examples": '{"term": "accept[x]", "objects": [""]}\n{"term": "not[accept[x]]", "objects": [["0", "1"]]}\n'
     '{"objects": ["001"], "term": "accept[w]"}\n',
@@ -55,6 +60,23 @@ def test_symbols_and_long_words_stay_whole(written):
     assert read_words(written('+ 10 a"b a|b <C-v>\n'))[0] == [("10", 'a"b', "a|b", "<C-v>")]
     assert read_words(written("ab" * 100_000 + ",1\n"))[0] == ["ab" * 100_000]
     assert read_words(written('"a,b",1\n" a",0\nNA,1\n'))[0] == ["a,b", " a", "NA"]
+    assert read_words(written("a b,1\n a,0\n"))[0] == ["a b", " a"]
+
+
+def test_a_first_word_without_a_label_is_no_title(written):
+    assert read_words(written("ba,\nab,1\n"))[0] == ["ba", "ab"]
+    assert read_words(written("z,\nab,1\nb,\n"))[0] == ["z", "ab", "b"]
+    assert read_words(written("z,?\nab,1\n"))[0] == ["z", "ab"]
+
+
+def test_dot_as_people_draw_it(written):
+    begin = "digraph { __start0 -> p; q [shape=doublecircle]; "
+    assert read_dfa(written(begin + 'p:e -> "q":w [label=a] }')) == DFA.from_regex("a")
+    assert read_dfa(written(begin + 'p -> q [label="0,1"] }')) == DFA.from_regex("<0,1>")
+    with pytest.raises(InputError, match="'a, b' of q -> q seems to list several"):
+        read_dfa(written(begin + 'p -> q [label=a]; q -> q [label="a, b"] }'))
+    ours = DFA.from_regex("a<a,b>")
+    assert DFA.from_dot(ours.to_dot()) == ours
 
 
 @pytest.mark.parametrize(
@@ -69,6 +91,10 @@ def test_symbols_and_long_words_stay_whole(written):
         ("+ a\n- b\nb a\n", "line 3: a StaMinA line"),
         ("ab,1\nba,maybe\n", "line 2: a label is"),
         ("ab,maybe\nba,1\n", "line 1: a label is"),
+        ("ab;1\nb,1\nba,0\n", "line 1: expected 2 cells"),
+        ("abz,2\nab,1\nba,0\n", "line 1: a label is"),
+        ("input,output,accepted\nab,0,1\n", "line 1: 'output' or 'accepted' could hold the labels"),
+        ('{"term": "accept[x]", "objects": ["a"], "label": false}', "line 1: expected just a term"),
         ("ab,1\nba ,0\n", "line 2: 'ba ' has a space at an end"),
         ("ab,1\nba\n", "line 2: expected 2 cells"),
         ("ab,1\nb,1,0\n", "line 2: expected 2 cells"),

@@ -67,6 +67,8 @@ def from_dot(text: str) -> DFA:
             raise InputError(f"this is a Mealy machine, not a DFA: labels such as {edges[0][2]!r} carry an output")
         if nodes and all("|" in look.get("label", "") for look in nodes.values()):
             raise InputError("this is a Moore machine, not a DFA: its states carry outputs")
+    if alphabet is None:
+        _check_single(edges)
     if len(starts) != 1:
         raise InputError(f"the graph marks {len(starts)} start states; mark one with an edge `{_START}0 -> state`")
     return DFA(_transitions(nodes, edges), starts.pop(), accepting, alphabet or ())
@@ -99,7 +101,7 @@ def _edges(
         elif hasattr(statement, "get_source"):
             if not all(isinstance(end, str) for end in (statement.get_source(), statement.get_destination())):
                 raise InputError("an edge joins a group of states in braces; write one edge for each transition")
-            source, target = _unquoted(statement.get_source()), _unquoted(statement.get_destination())
+            source, target = _node(statement.get_source()), _node(statement.get_destination())
             for name in (source, target):
                 nodes.setdefault(name, dict(defaults["node"]))
             yield source, target, {**defaults["edge"], **look}.get("label")
@@ -107,6 +109,23 @@ def _edges(
             defaults = {**defaults, name: {**defaults[name], **look}}
         elif name != "graph":
             nodes.setdefault(_unquoted(name), dict(defaults["node"])).update(look)
+
+
+def _node(end: str) -> str:
+    """The state at one end of an edge, without a port such as the `:n` of `s0:n`."""
+    name = re.match(r'"(\\.|[^"\\])*"|[^:]*', end, re.DOTALL)
+    return _unquoted(name[0] if name else end)
+
+
+def _check_single(edges: list[tuple[str, str, str | None]]) -> None:
+    """Drawings often put several symbols on one arrow, but a symbol may have a comma too."""
+    labels = {label for _, _, label in edges}
+    for source, target, label in edges:
+        parts = re.split(r"\s*[,\n]\s*", label or "")
+        if len(parts) > 1 and labels.intersection(filter(None, parts)):
+            raise InputError(
+                f"the label {label!r} of {source} -> {target} seems to list several symbols; write one edge for each"
+            )
 
 
 def _transitions(states: Iterable[Hashable], edges: Iterable[tuple[Any, Any, Any]]) -> dict[Any, dict[str, Any]]:
