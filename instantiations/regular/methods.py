@@ -13,7 +13,7 @@ from algebra import LimitError
 from instantiations.regular import clashes
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.completion import Completion
-from instantiations.regular.facts import SAME, Facts
+from instantiations.regular.facts import APART, SAME, Facts
 from instantiations.regular.merging import greedy
 from instantiations.regular.merging.exact import quotients
 from instantiations.regular.merging.search import Search, convincing
@@ -58,6 +58,8 @@ class Learner:
             self.deadline = time.monotonic() + DEFAULT_SECONDS
         self.notes["method"] = method or "edsm+exact"
         dfa: DFA = getattr(self, method or "edsm_then_exact")()
+        if method != "exact" and (self.facts.kind == APART).any():  # words added as witnesses can share their states
+            dfa = dfa.minimize()
         self.notes["states"] = dfa.states
         return dfa
 
@@ -118,7 +120,8 @@ class Learner:
 
     def _smallest(self, states: int, work: float) -> Sketch | None:
         """A smallest automaton, if one has fewer than `states` and the budget finds it. It raises the lower bound."""
-        budget, first = _Budget(work, self.deadline), self.notes.setdefault("lower_bound", 1)
+        distinct = int(self.facts.count[self.facts.kind == APART].max(initial=1))
+        budget, first = _Budget(work, self.deadline), self.notes.setdefault("lower_bound", distinct)
         self.notes["minimal"] = False
         with contextlib.suppress(_Spent):
             for limit, quotient in quotients(self._sketch, first, states - 1):
@@ -155,4 +158,7 @@ def _quickly_separated(sketch: Sketch) -> Sketch | None:
 
 def _complete(sketch: Sketch) -> DFA:
     looped = sketch.looped()
-    return sketch.dfa().complete() if looped.collisions() else looped.dfa()
+    if not len(sketch.apart):
+        return looped.dfa()
+    fitting = [sketch] if looped.collisions() else [looped, sketch]
+    return min((each.dfa().minimize().complete() for each in fitting), key=lambda dfa: dfa.states)

@@ -22,7 +22,7 @@ from instantiations.regular import (
 from instantiations.regular.family import METHODS
 from instantiations.regular.learning import labelled
 from instantiations.regular.merging import greedy
-from tests.regular.drawn import all_words, any_examples, automata, complete_automata, satisfies, true_examples
+from tests.regular.drawn import all_words, any_examples, automata, complete_automata, example, satisfies, true_examples
 
 randoms = st.randoms(use_true_random=True)
 
@@ -114,6 +114,21 @@ def test_merging_keeps_the_states_of_a_sufficient_set(method):
         automaton(task(method).fit(sufficient_examples(target), seconds=5)).minimize().states
         == target.minimize().states
     )
+
+
+def test_exact_counts_the_words_of_a_not_equiv():
+    target = random_problem(256, 0, test=0).target
+    for examples, states in (
+        (sufficient_examples(target), target.states),
+        ([example("apart", *all_words("ab", 6))], 127),
+    ):
+        notes = task("exact").fit(examples, seconds=0).notes
+        assert (notes["states"], notes["lower_bound"], notes["minimal"]) == (states, states, True)
+
+
+@pytest.mark.parametrize("method", ["rpni", "edsm", "search"])
+def test_witnesses_share_their_states(method):
+    assert automaton(task(method).fit(example("apart", *all_words("ab", 4)), seconds=0)).states <= 31
 
 
 def test_out_of_time_there_is_still_an_automaton_and_a_bound():
