@@ -77,7 +77,8 @@ def _figure(dfa: DFA) -> Any:
         if pair in labels:
             spot = curve[len(curve) // 2 if pair[0] == pair[1] else len(curve) * 2 // 5]
             box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-            axes.text(*_xy(spot), labels[pair], fontsize=9, bbox=box, zorder=5, **text)
+            side = _side(curve, spot) if len(labels[pair]) > 2 and pair[::-1] in labels else "center"
+            axes.text(*_xy(spot), labels[pair], fontsize=9, bbox=box, zorder=5, **{**text, "ha": side})
     points = np.concatenate([places, *curves.values()])
     (left, right), (low, high) = ((part.min() - 0.3, part.max() + 0.3) for part in (points.real, points.imag))
     axes.set(xlim=(left, right), ylim=(low, high))
@@ -139,6 +140,13 @@ def _free_direction(taken: list[float], preferred: float) -> complex:
     clearance = abs(np.angle(np.exp(1j * (turns[:, None] - taken)))).min(axis=1, initial=1.3)
     taken.append(turns[clearance.argmax()])
     return np.exp(1j * taken[-1])
+
+
+def _side(curve: np.ndarray, spot: complex) -> str:
+    """The alignment that leads a label away from the arrow that comes back, or from its own loop."""
+    chord = curve[-1] - curve[0]
+    outwards = 1j * chord * np.sign(((spot - curve[0]) / (chord or 1)).imag)
+    return "center" if abs(outwards.real) <= 0.25 * abs(chord) else "left" if outwards.real > 0 else "right"
 
 
 def _label(symbols: list[str]) -> str:
