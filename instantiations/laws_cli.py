@@ -41,6 +41,8 @@ def laws(
     else:
         found = core.laws.discover(instance, symbol or None, size=size, seed=seed, **options)
         verdicts = found.verdicts
+        for verdict in found.undecided if as_json else ():
+            note(f"left out, for want of --values: {verdict.law.name}: {verdict.undecided}")
         if instance.holes:
             note(f"left out, as holes: {', '.join(instance.holes)}")
     print(json.dumps({"laws": [_facts(verdict) for verdict in verdicts]}) if as_json else repr(found))
@@ -51,7 +53,8 @@ def laws(
 def _facts(verdict: Any) -> dict[str, Any]:
     counterexample = verdict.counterexample and repr(verdict.counterexample)
     said = {"law": str(verdict.law), "name": verdict.law.name, "holds": verdict.holds, "how": verdict.how}
-    return {**said, "cases": verdict.cases, "scope": verdict.scope, "counterexample": counterexample}
+    tried = {"cases": verdict.cases, "scope": verdict.scope, "undecided": verdict.undecided}
+    return {**said, **tried, "counterexample": counterexample}
 
 
 def _values(instance: Any, text: str) -> tuple[Any, Any]:

@@ -184,7 +184,7 @@ def homomorphism(
 
     Between two algebras, operators of the same name correspond, unless `pairs` says which do. Inside one algebra,
     write `homomorphism(h, {f: g})`. `h` is a symbol, a function, or a dict of these by source sort. A single function
-    maps every sort but the truth values; a sort without a map is left as it is.
+    maps every sort but the truth values, unless those are all there is; a sort without a map is left as it is.
     """
     if isinstance(source, Algebra):
         if not isinstance(target, Algebra):
@@ -193,6 +193,11 @@ def homomorphism(
         matched = {_symbol_in(source, f): _symbol_in(target, g) for f, g in names.items()}
     else:
         matched = dict(source)
+    sources = {sort: None for f in matched for sort in (*_arguments(f), f.result)}
+    if not isinstance(h, Mapping | Symbol):
+        h = dict.fromkeys([sort for sort in sources if not sort.fits(Truth)] or sources, h)
+    if all(_map_of(h, sort) is None for sort in sources):
+        raise SortError(f"the map of a homomorphism applies to none of the sorts {', '.join(map(str, sources))}")
     found = []
     for f, g in matched.items():
         args, sorts = variables_of(_arguments(f)), _arguments(g, f.arity)
@@ -204,7 +209,7 @@ def homomorphism(
         for term, sort in zip([*args, f(*args)], [*sorts, g.result], strict=True):
             if (chosen := _map_of(h, term.sort)) is not None:
                 several = len({(s, t) for a, b in matched.items() for s, t in _sort_pairs(a, b) if _map_of(h, s)}) > 1
-                symbol, more = _function(chosen, f"h_{term.sort}_{sort}" if several else "h", term.sort, sort)
+                symbol, more = _function(chosen, f"h_{term.sort}_{sort}" if several else "h'", term.sort, sort)
                 term, defined = symbol(term), defined + more
             images.append(term)
         found.append(_with(equation(images[-1], g(*images[:-1]), name=f"the map preserves {f.name}"), defined))
@@ -308,6 +313,4 @@ def _sort_pairs(f: Symbol, g: Symbol) -> Iterable[tuple[Sort, Sort]]:
 def _map_of(h: Any, sort: Sort) -> Any:
     if isinstance(h, Mapping):
         return h.get(sort)
-    if isinstance(h, Symbol):
-        return h if sort.fits(_arguments(h, 1)[0]) else None
-    return None if sort.fits(Truth) else h
+    return h if sort.fits(_arguments(h, 1)[0]) else None

@@ -7,6 +7,8 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,10 @@ from algebra.laws.comparing import agree_rows
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.apply import apply
 from algebra.semantics.codes import distinct, distinct_rows, hashable
-from algebra.semantics.columns import Column, as_column, items, take, to_numpy
+from algebra.semantics.columns import Column, as_column, boxed, is_numeric, items, take, to_numpy
 from algebra.semantics.operators import Operator, vectorized
 from algebra.syntax.sorts import ANY, Bool, Sort
-from algebra.syntax.terms import Apply, Const, Quantified, Symbol, Term, Var, postorder
+from algebra.syntax.terms import Apply, Const, Quantified, Symbol, Term, Var, equal, postorder
 
 LARGEST_TABLE = 1 << 24
 FALSE, TRUE, FAILED = range(3)  # the codes of a Boolean
@@ -43,32 +45,39 @@ class Coded:
 
     def gather(self, shape: tuple[int, ...], where: Any = ...) -> Column:
         """The values of some cases that did not fail."""
-        return take(self.values, np.broadcast_to(self.codes, shape)[where].ravel())
+        return take(self.values, np.broadcast_to(self.codes, shape)[where].ravel().astype(np.int64))
 
-    def classes(self, numbers: dict[Any, int]) -> np.ndarray:
+    def classes(self, numbers: dict[Any, int], digits: int = 12) -> np.ndarray:
         """Each case's number in `numbers`, which gains the new values. Floats are rounded, and failure is -1."""
         values, codes = to_numpy(self.values), self.codes
         if len(values) > codes.size:  # most of a table's values may be unused
             used, codes = np.unique(codes, return_inverse=True)
             values, codes = values[used[used < len(values)]], codes.reshape(self.codes.shape)
-        keys = values.tolist() if values.ndim == 1 and values.dtype.kind in "biu" else map(_rounded, items(values))
+        whole = values.ndim == 1 and values.dtype.kind in "biu"
+        keys = values.tolist() if whole else (_rounded(value, digits) for value in items(values))
         return np.array([*(numbers.setdefault(key, len(numbers)) for key in keys), -1])[codes]
 
 
 class Coder:
     """Evaluates the terms of one algebra. It tabulates an operator if that takes no more than `cases` calls."""
 
-    def __init__(self, algebra: Algebra, cases: int, ranges: Mapping[Var, Column] | None = None) -> None:
+    def __init__(
+        self, algebra: Algebra, cases: int, ranges: Mapping[Var, Column] | None = None, *, called: int = 0
+    ) -> None:
         self.algebra = algebra
         self.budget = min(cases, LARGEST_TABLE)
+        self.called = called  # up to this many rows, the function itself is called and its trace is not trusted
         self.ranges = ranges or {}  # of quantified variables
         self._carriers: dict[Sort, Column] = {}
+        self._exact: set[int] = set()  # the ids of the carriers whose values agree only if their codes do
         self._leaves: dict[Term, Coded] = {}
         self._tables: dict[Any, tuple[Coded, Sequence[Column]]] = {}
 
     def carrier(self, sort: Sort) -> Column:
         if sort not in self._carriers:
             self._carriers[sort] = as_column(sort.carrier)
+            if all(map(_is_exact, sort.carrier)):
+                self._exact.add(id(self._carriers[sort]))
         return self._carriers[sort]
 
     def run(self, terms: Iterable[Term], known: Mapping[Any, Coded]) -> dict[Term, Coded]:
@@ -79,6 +88,8 @@ class Coder:
                 continue
             if isinstance(term, Quantified):
                 found[term] = self._quantify(term, known)
+            elif isinstance(term, Apply) and term.symbol == equal and self._alike(*(found[arg] for arg in term.args)):
+                found[term] = self._equal(*(found[arg] for arg in term.args))
             elif term.args:
                 assert isinstance(term, Apply)
                 found[term] = self.call(self.algebra.operator(term), [found[arg] for arg in term.args])
@@ -103,10 +114,18 @@ class Coder:
 
     def compare(self, left: Coded, right: Coded, relation: str, tolerance: float) -> np.ndarray:
         """Where both sides have a value, and these agree."""
-        shared = any(left.values is right.values is carrier for carrier in self._carriers.values())
-        if relation == "=" and shared and left.values.dtype.kind in "biu":
+        if relation == "=" and self._alike(left, right):
             return (left.codes == right.codes) & ~left.failed
         return self.call(_comparison(relation, tolerance), [left, right]).codes == TRUE
+
+    def _alike(self, left: Coded, right: Coded) -> bool:
+        return left.values is right.values and id(left.values) in self._exact
+
+    def _equal(self, left: Coded, right: Coded) -> Coded:
+        codes, failed = np.asarray(left.codes == right.codes).view(np.uint8), (left.failed, right.failed)
+        return Coded(
+            self.carrier(Bool), np.where(np.logical_or(*failed), FAILED, codes) if any(map(np.any, failed)) else codes
+        )
 
     def _leaf(self, term: Term) -> Coded:
         if term not in self._leaves:
@@ -143,6 +162,8 @@ class Coder:
 
     def _apply(self, operator: Operator, columns: Sequence[Column], length: int) -> Coded:
         sort = operator.symbol.result
+        if length <= self.called and not operator.batched and type(operator.symbol) is Symbol:
+            columns = [boxed(items(column)) if is_numeric(column) else column for column in columns]
         try:
             return self._encode(apply(operator, columns, length, repeats=False), sort)
         except Exception:  # find out which rows fail
@@ -169,12 +190,28 @@ def look_up(table: np.ndarray, codes: Sequence[np.ndarray]) -> np.ndarray:
     """`table[*codes]`, several times as fast where one argument is a variable that the other lacks."""
     if len(codes) == 2 and codes[0].ndim == codes[1].ndim > 1:
         for position in (1, 0):
-            own, other = codes[position], codes[1 - position]
-            if own.size == own.shape[-1] > 1 and other.shape[-1] == 1:
-                return np.ascontiguousarray((table if position else table.T)[:, own.ravel()])[other[..., 0]]
-            if own.size == own.shape[0] > 1 and other.shape[0] == 1:
-                return (table.T if position else table)[own.ravel()].take(other[0], axis=1)
+            own, other, lines = codes[position], codes[1 - position], table if position else table.T
+            if own.size == 1:
+                return lines[:, own.item()].take(other)
+            if own.size == own.shape[-1] and other.shape[-1] == 1:
+                if other.size < len(lines):
+                    return lines[other[..., 0]][..., _run(own.ravel())]
+                return np.ascontiguousarray(lines[:, _run(own.ravel())])[other[..., 0]]
+            if own.size == own.shape[0] and other.shape[0] == 1:
+                return lines.T[own.ravel()].take(other[0], axis=1)
     return np.asarray(table[tuple(codes)])
+
+
+def _run(codes: np.ndarray) -> Any:
+    """Consecutive codes as a slice, which copies nothing."""
+    consecutive = (np.diff(codes.astype(np.int64)) == 1).all()
+    return slice(int(codes[0]), int(codes[-1]) + 1) if consecutive else codes
+
+
+def _is_exact(value: Any) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_exact, value))
+    return value is None or isinstance(value, int | str | bytes | frozenset | Fraction | Enum)
 
 
 @functools.lru_cache(maxsize=16)
@@ -183,10 +220,10 @@ def _comparison(relation: str, tolerance: float) -> Operator:
     return Operator(Symbol(relation, (ANY, ANY), Bool), vectorized(function))
 
 
-def _rounded(value: Any) -> Any:
+def _rounded(value: Any, digits: int) -> Any:
     if isinstance(value, float):
-        return float(f"{round(value, 8):.8g}")
+        return float(f"{round(value, digits):.{digits}g}")
     value = hashable(value)
     if isinstance(value, tuple):
-        return tuple(map(_rounded, value))
+        return tuple(_rounded(part, digits) for part in value)
     return value if value.__hash__ else repr(value)

@@ -1,5 +1,6 @@
 """Whether the two sides of a law agree, and by how much they miss."""
 
+import dataclasses
 import math
 import numbers
 from typing import Any
@@ -29,6 +30,9 @@ def agree(left: Any, right: Any, relation: str = "=", tolerance: float = TOLERAN
         if isinstance(left, dict) and isinstance(right, dict):
             return left.keys() == right.keys() and all(agree(left[k], right[k], "=", tolerance) for k in left)
         return len(left) == len(right) and all(agree(a, b, "=", tolerance) for a, b in zip(left, right, strict=True))
+    if relation == "=" and _is_record(left) and type(left) is type(right):
+        fields = [field.name for field in dataclasses.fields(left) if field.compare]
+        return all(agree(getattr(left, name), getattr(right, name), "=", tolerance) for name in fields)
     try:
         if left == right if relation == "=" else left <= right:
             return True
@@ -36,12 +40,14 @@ def agree(left: Any, right: Any, relation: str = "=", tolerance: float = TOLERAN
         return rounded and tolerance > 0 and abs(left - right) / max(1, abs(left), abs(right)) <= tolerance
     except (TypeError, OverflowError):  # values that have no order or no distance
         return False
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"values of type {type(left).__name__} cannot be compared: {error}") from None
 
 
 def agree_rows(left: Column, right: Column, relation: str = "=", tolerance: float = TOLERANCE) -> np.ndarray:
     """`agree` on each row."""
     left, right = to_numpy(left), to_numpy(right)
-    if not _numbers(left, right):
+    if not _numbers(left, right) or (not tolerance and left.ndim == 1 and left.dtype.kind != right.dtype.kind):
         pairs = zip(*(column.tolist() if column.ndim > 1 else items(column) for column in (left, right)), strict=True)
         return np.fromiter((agree(a, b, relation, tolerance) for a, b in pairs), bool, len(left))
     if left.shape != right.shape:
@@ -66,6 +72,12 @@ def misses(left: Column, right: Column, relation: str) -> np.ndarray:
             gaps = left * 1.0 - right * 1.0
         gaps = (abs(gaps) if relation == "=" else gaps).max(axis=tuple(range(1, left.ndim)))
     return np.where(np.isnan(gaps), math.inf, gaps)
+
+
+def _is_record(value: Any) -> bool:
+    """Whether this is a dataclass that is compared field by field, and not by an `__eq__` that its author wrote."""
+    code = getattr(type(value).__eq__, "__code__", None)
+    return dataclasses.is_dataclass(value) and code is not None and code.co_filename == "<string>"
 
 
 def _numbers(*columns: np.ndarray) -> bool:

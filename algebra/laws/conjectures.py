@@ -10,6 +10,7 @@ import numpy as np
 from algebra.errors import LimitError, SortError
 from algebra.laws import catalogue, sampled
 from algebra.laws.coded import Coded, Coder
+from algebra.laws.costs import TooCostly, guarded
 from algebra.laws.domains import Domain
 from algebra.laws.exhaustive import outcomes
 from algebra.laws.law import Law, flatten
@@ -19,6 +20,7 @@ from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import LITERAL_TYPES, Const, Symbol, Term, Var
 
 _CASES = 1024
+_DIGITS = 8  # to which floats are compared
 _MAX_TERMS = 100_000
 _MAX_ELEMENTS = 1024  # tried as identities and as absorbing elements
 
@@ -26,13 +28,18 @@ _MAX_ELEMENTS = 1024  # tried as identities and as absorbing elements
 class Probe:
     """The test cases: all of them if they are few, and otherwise a random choice."""
 
-    def __init__(self, algebra: Algebra, over: Mapping[Var, Domain], tolerance: float, seed: int) -> None:
-        self.coder, self.tolerance = Coder(algebra, 1 << 16), tolerance
+    def __init__(
+        self, algebra: Algebra, symbols: Sequence[Symbol], over: Mapping[Var, Domain], tolerance: float, seed: int
+    ) -> None:
+        self.coder, self.tolerance = Coder(guarded(algebra, over.values()), 1 << 16), tolerance
         self.pools: dict[Sort, Any] = {}
         for variable, domain in over.items():
             if variable.sort not in self.pools:
                 listed = self.coder.carrier(variable.sort) if domain.whole else domain.listed
                 self.pools[variable.sort] = as_column(sampled.draw(domain, seed)) if listed is None else listed
+        for sort in {variable.sort: None for variable, domain in over.items() if domain.listed is None}:
+            pool = items(self.pools[sort])
+            self.pools[sort] = as_column([value for value in pool if self._affords(symbols, sort, value)] or pool)
         sizes = [len(self.pools[variable.sort]) for variable in over]
         if math.prod(sizes) <= _CASES:
             codes = np.indices(sizes).reshape(len(sizes), math.prod(sizes))
@@ -42,6 +49,18 @@ class Probe:
         self.variables = list(over)
         self.values: dict[Any, Coded] = {v: Coded(self.pools[v.sort], row) for v, row in zip(over, codes, strict=True)}
         self._numbers: dict[Any, int] = {}
+
+    def _affords(self, symbols: Sequence[Symbol], sort: Sort, value: Any) -> bool:
+        """Whether no operator finds the value too costly, which would rule out every term with that operator."""
+        for symbol in symbols:
+            args = [value if other == sort else item(self.pools[other], 0) for other in symbol.arguments]
+            try:
+                self.coder.algebra[symbol](*args)
+            except TooCostly:
+                return False
+            except Exception:  # that is for the terms to show
+                continue
+        return True
 
     def passes(self, law: Law) -> bool:
         """Whether a law of the catalogue survives the test cases."""
@@ -56,7 +75,7 @@ class Probe:
         """What equal terms share, and the literal that the term seems to be. None if an operator fails on it."""
         known = {part: self.values[part] for part in (term, *term.args) if part in self.values}
         coded = self.values[term] = self.coder.run([term], known)[term]
-        classes = np.broadcast_to(coded.classes(self._numbers), self.shape)
+        classes = np.broadcast_to(coded.classes(self._numbers, _DIGITS), self.shape)
         if classes.min() < 0:
             return None
         value = item(coded.values, int(coded.codes.flat[0])) if classes.min() == classes.max() else None

@@ -25,18 +25,23 @@ _VARIABLES = 3  # of each sort
 
 
 class Discovered(list[Law]):
-    """A list of laws. `verdicts` says, in the same order, how each was checked."""
+    """A list of laws. `verdicts` says, in the same order, how each was checked.
+
+    `undecided` has the verdicts on laws that hold or not according to what a sort holds, where nobody has said.
+    """
 
     def __init__(self, verdicts: Sequence[Verdict]) -> None:
-        super().__init__(verdict.law for verdict in verdicts)
-        self.verdicts = list(verdicts)
+        self.verdicts = [verdict for verdict in verdicts if verdict.holds]
+        self.undecided = [verdict for verdict in verdicts if verdict.undecided]
+        super().__init__(verdict.law for verdict in self.verdicts)
 
     def __repr__(self) -> str:
         width = max((len(str(law)) for law in self), default=0)
         lines = (f"{v.law!s:{width}}  {v.how:10}  {v.law.name * (v.law.name != str(v.law))}" for v in self.verdicts)
         over = [(v.sort, domain) for verdict in self.verdicts for v, domain in verdict.over.items() if not domain.whole]
         scope = "; ".join(dict.fromkeys(f"{sort}: {domain}" for sort, domain in over))
-        return "\n".join([*map(str.rstrip, lines), *[f"checked on {scope}"] * bool(scope)]) or "no laws"
+        notes = [*[f"checked on {scope}"] * bool(scope), *map(repr, self.undecided)]
+        return "\n".join([*map(str.rstrip, lines), *notes]) or "no laws"
 
 
 def discover(
@@ -63,7 +68,7 @@ def discover(
     heads = [symbol(*(next(pools[sort]) for sort in symbol.arguments)) for symbol in chosen]
     over = domains(algebra, [*variables, *heads], values, floats=tolerance is not None)
     said = {variable.sort: domain for variable, domain in over.items()}
-    probe = Probe(algebra, over, checked_tolerance(tolerance), seed)
+    probe = Probe(algebra, operators, over, checked_tolerance(tolerance), seed)
     for head in heads:
         if probe.coder.run([head], probe.values)[head].failed.all():
             reason = (
@@ -75,8 +80,11 @@ def discover(
     options: dict[str, Any] = {"values": said, "tolerance": tolerance, "examples": _EXAMPLES, "seed": seed}
     verdict = functools.cache(lambda law: check(algebra, law, **options))
 
+    def unrefuted(law: Law) -> bool:
+        return verdict(law).holds or bool(verdict(law).undecided)
+
     constants: list[Term] = [symbol() for symbol in chosen if not symbol.arity]
-    named = list(customary(probe, operators, constants, lambda law: verdict(law).holds))
+    named = list(customary(probe, operators, constants, unrefuted))
     definitions = {}
     for law in named:  # an identity or an absorbing element that has no name may appear in other laws too
         constants += [t for t in law.subterms if not t.args and not isinstance(t, Var)]
@@ -95,7 +103,7 @@ def discover(
 
     rewriter = Rewriter(named)
     leaves = [*variables, *dict.fromkeys(constants)]
-    others = list(_equations(probe, operators, leaves, size, rewriter, stated, lambda law: verdict(law).holds))
+    others = list(_equations(probe, operators, leaves, size, rewriter, stated, unrefuted))
     for law in reversed(others):
         if rewriter.follows(law):
             rewriter.retired.add(law)

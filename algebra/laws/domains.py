@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import inspect
-import math
+import itertools
 import numbers
 import sys
 import typing
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 from algebra.errors import InputError, SortError, brief
+from algebra.laws.guessing import NATURAL, PROBABILITY, kinds_of
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import Column, as_column, items
 from algebra.semantics.operators import Operator
 from algebra.syntax.sorts import MAX_SORT_SIZE, Sort, Truth
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
 
-_LARGEST_FLOAT = 1000.0  # beyond this, cancellation alone breaks the laws of arithmetic at the default tolerance
-_LARGEST_EXPONENT = 12
+_LARGEST_FLOAT = 1000.0  # of those drawn: beyond it, cancellation alone breaks arithmetic at the default tolerance
+_MAX_CONSTANTS = 64
 _WORDS = {int: "integers", Fraction: "fractions", float: "floats"}
 _EDGES: dict[type, list[Any]] = {
     int: [0, 1, -1, 2, -2, 3, 7, 10, -7, 100, 255, 256, -1000, 2**31 - 1, 2**31, 2**53 + 1, 2**63, -(2**63) - 1],
     Fraction: [Fraction(text) for text in "0 1 1/2 -1 1/3 2 3/4 -1/2 9/10 1/1000 7/2 -7 1000".split()],  # noqa: SIM905
     float: [0.0, 1.0, 0.5, -1.0, 0.1, 0.2, 0.3, 0.75, 2.0, -0.5, 0.9, 1 / 3, -0.0, 1 - 2**-53, 1e-12, 5e-324, 1e16],
+    str: ["", "a", "b", "ab", "ba", "aa", "A", " ", "0", "abc", " a ", "\n", "é", "ß", "a" * 40],
 }
 _CONTAINERS: dict[Any, Any] = {tuple: tuple[int, ...], list: list[int], set: set[int], frozenset: frozenset[int]}
 
@@ -42,20 +45,39 @@ class Domain:
     source: Any = None
     whole: bool = False  # the listed values are the sort's carrier
     assumed: bool = False  # nobody said what the sort holds
+    rivals: tuple[Domain, ...] = ()  # what else it may then hold
 
     def __contains__(self, number: Any) -> bool:
+        if self.listed is not None:
+            return any(value is number or (type(value) is int and value == number) for value in items(self.listed))
         return (self.low is None or self.low <= number) and (self.high is None or number <= self.high)
 
     def edges(self, constants: Iterable[Any] = ()) -> list[Any]:
         """The values at which operators tend to go wrong, simplest first, with the neighbours of the constants."""
+        if self.listed is not None and len(self.listed) <= 16:
+            return items(self.listed)
         if self.listed is not None:
-            return items(self.listed) if len(self.listed) <= 16 else items(self.listed[:12]) + items(self.listed[-4:])
+            return items(self.listed[:12]) + items(self.listed[-4:]) + self.marked(constants)
         if self.kind is None:
-            return []
-        mentioned = (self.low, self.high, *constants)
-        marks = [n for n in mentioned if isinstance(n, int | float | Fraction) and -math.inf < n < math.inf]
-        near = [self.kind(mark) + step for mark in marks for step in (0, 1, -1)]
-        return [n for n in {repr(n): n for n in (*_EDGES[self.kind], *near)}.values() if n in self]
+            return [*_EDGES[str], *self.marked(constants)] if self.source is str else []
+        usual = [n for n in _EDGES[self.kind] if not self._any_float or abs(n) <= _LARGEST_FLOAT]
+        ends = (-_LARGEST_FLOAT, _LARGEST_FLOAT) if self._any_float else (self.low, self.high)
+        near = [mark + step for mark in self.marked([*ends, *constants]) for step in (0, 1, -1)]
+        return [n for n in {repr(n): n for n in (*usual, *near)}.values() if n in self]
+
+    def marked(self, constants: Iterable[Any]) -> list[Any]:
+        """The constants as values of this domain, as far as it has them."""
+        if self.listed is not None:
+            wanted = set(constants)
+            return [value for value in items(self.listed) if type(value) in (int, float, str) and value in wanted]
+        if self.kind is None:
+            return [constant for constant in constants if type(constant) is self.source]
+        finite = (n for n in constants if isinstance(n, int | float | Fraction) and abs(n) <= sys.float_info.max)
+        return [n for n in map(self.kind, finite) if n in self]
+
+    @property
+    def _any_float(self) -> bool:
+        return self.kind is float and self.low is None
 
     def strategy(self) -> Any:
         from hypothesis import strategies as st
@@ -63,8 +85,12 @@ class Domain:
         if self.listed is not None:
             listed = self.listed
             return st.integers(0, len(listed) - 1).map(lambda row: items(listed[row : row + 1])[0])
+        if self._any_float:
+            return st.floats(-_LARGEST_FLOAT, _LARGEST_FLOAT)
         if self.kind is float:
             return st.floats(self.low, self.high, allow_nan=False)
+        if self.source is complex:
+            return st.complex_numbers(max_magnitude=_LARGEST_FLOAT)
         if self.kind is not None:
             return (st.integers if self.kind is int else st.fractions)(self.low, self.high)
         return self.source if _is_strategy(self.source) else st.from_type(_CONTAINERS.get(self.source, self.source))
@@ -73,6 +99,7 @@ class Domain:
         if self.listed is not None:
             return f"{len(self.listed):,} value{'s' * (len(self.listed) != 1)}"
         words = _WORDS[self.kind] if self.kind else getattr(self.source, "__name__", None) or brief(self.source)
+        words = " or ".join(["strings" if self.source is str else words, *map(str, self.rivals)])
         bounds = "".join(f" {w} {n}" for w, n in (("from", self.low), ("up to", self.high)) if n is not None)
         return words + bounds + " (assumed)" * self.assumed
 
@@ -100,9 +127,7 @@ def domain_of(sort: Sort, said: Any = None) -> Domain:
     if isinstance(said, Domain):
         return said
     if isinstance(said, type) and said in _WORDS:
-        if sort.fits(Truth):
-            return between(said(0), said(1))
-        return between(-_LARGEST_FLOAT, _LARGEST_FLOAT) if said is float else Domain(kind=said)
+        return between(said(0), said(1)) if sort.fits(Truth) else Domain(kind=said)
     if isinstance(said, type) or typing.get_origin(said) or _is_strategy(said):
         return Domain(source=said)
     if (
@@ -124,11 +149,10 @@ def domains(algebra: Algebra, subterms: Sequence[Term], values: Any, floats: boo
     """The domain of each variable among the subterms.
 
     `values` is a dict by sort or variable, or one entry for every sort that is not finite. A sort that it leaves out
-    is read off the operators' annotations and the constants. Failing that it holds integers, or `floats`.
+    holds what `kinds_of` finds, to which `floats` is passed.
     """
     if isinstance(values, Mapping) and not all(isinstance(key, Sort | Var) for key in values):
         raise InputError(f"`values` is a dict whose keys are sorts or variables, not {brief(values)}")
-    operators = operators_in(algebra, subterms)
     found: dict[Var, Domain] = {}
     shared: dict[Any, Domain] = {}
     for variable in dict.fromkeys(t.variable if isinstance(t, Quantified) else t for t in subterms):
@@ -142,11 +166,8 @@ def domains(algebra: Algebra, subterms: Sequence[Term], values: Any, floats: boo
             key, said = sort, None if sort.finite else values
         if key not in shared:
             shared[key] = domain_of(sort, said)
-            if shared[key].assumed:
-                shown = _shown_type(algebra, sort, subterms, operators) or (float if floats else int)
-                shared[key] = dataclasses.replace(domain_of(sort, shown), assumed=True)
-            if shared[key].kind in (int, Fraction) and any(map(_has_exponent, operators)):
-                shared[key] = _capped(shared[key])
+            if said is None and shared[key].assumed:
+                shared[key] = _assumed(sort, kinds_of(algebra, sort, subterms, floats))
         found[variable] = shared[key]
     for term in subterms:
         if isinstance(term, Quantified) and found[term.variable].listed is None:
@@ -159,51 +180,38 @@ def operators_in(algebra: Algebra, subterms: Iterable[Term]) -> list[Operator]:
 
 
 def constants_in(algebra: Algebra, subterms: Collection[Term]) -> list[Any]:
-    """The literals of the terms, and the numbers that their operators mention."""
-    traces = [operator.trace for operator in operators_in(algebra, subterms)]
-    inside = [step[1] for trace in traces if trace for step in trace.steps if step[0] == "const"]
-    return list(dict.fromkeys([*(term.value for term in subterms if isinstance(term, Const)), *inside]))
+    """The literals of the terms, and the numbers and strings that their operators mention."""
+    found = [term.value for term in subterms if isinstance(term, Const)]
+    for operator in operators_in(algebra, subterms):
+        if operator.trace:
+            found += [step[1] for step in operator.trace.steps if step[0] == "const"]
+        if inspect.isfunction(operator.function):
+            found += itertools.islice(_mentioned(operator.function), _MAX_CONSTANTS)
+    return list(dict.fromkeys(found))
 
 
-def _shown_type(algebra: Algebra, sort: Sort, subterms: Sequence[Term], operators: Sequence[Operator]) -> Any:
-    for operator in operators:
-        for declared, annotation in zip(operator.symbol.arguments, _annotations(operator.function), strict=False):
-            if declared == sort and annotation not in (inspect.Parameter.empty, Any, object):
-                return annotation
-    constants = [term.value for term in subterms if isinstance(term, Const) and term.sort == sort]
-    for operator in algebra.operators.values():
-        if not operator.symbol.arity and operator.symbol.result == sort:
-            try:
-                constants.append(operator())
-            except InputError:  # a law that uses this constant reports it
-                continue
-    kinds = [type(value) for value in constants if value not in (math.inf, -math.inf)] if _plain(constants) else []
-    return next((kind for kind in kinds if kind not in (int, bool)), None)
+def _mentioned(function: Any) -> list[Any]:
+    """The literals in a function's code, and the outer variables that it reads, with the keys of any containers."""
+    code, names = function.__code__, function.__globals__
+    outer = [*(function.__defaults__ or ()), *(names[name] for name in code.co_names if name in names)]
+    with contextlib.suppress(ValueError):  # a variable that is not bound yet
+        outer += [cell.cell_contents for cell in function.__closure__ or ()]
+    found = [value for value in (*code.co_consts, *outer) if value is not function.__doc__]
+    for _ in range(2):  # a table may have pairs as its keys
+        found = [part for value in found for part in _parts(value)]
+    return [value for value in found if type(value) in (int, float, Fraction, str)]
 
 
-def _plain(values: Iterable[Any]) -> bool:
-    return all(type(value) in (*_WORDS, *_CONTAINERS, bool, str, bytes, complex) for value in values)
+def _parts(value: Any) -> list[Any]:
+    if type(value) in (set, frozenset):  # in the same order in every process
+        return sorted(itertools.islice(value, _MAX_CONSTANTS), key=repr)
+    return list(itertools.islice(value, _MAX_CONSTANTS)) if type(value) in (tuple, list, dict) else [value]
 
 
-def _annotations(function: Any) -> Iterator[Any]:
-    """Those that are plain types. Under postponed evaluation they are text, which is looked up and never run."""
-    known = {kind.__name__: kind for kind in (*_WORDS, *_CONTAINERS, str, bytes, complex)}
-    for parameter in inspect.signature(function).parameters.values() if inspect.isfunction(function) else ():
-        annotation = known.get(parameter.annotation) if isinstance(parameter.annotation, str) else parameter.annotation
-        yield annotation if (typing.get_origin(annotation) or annotation) in known.values() else Any
-
-
-def _has_exponent(operator: Operator) -> bool:
-    steps = operator.trace.steps if operator.trace else ()
-    return any(step[0] == "pow" and steps[step[2]][0] != "const" for step in steps)
-
-
-def _capped(domain: Domain) -> Domain:
-    """A power of two 64-bit numbers would never finish."""
-    low = min(domain.high or 0, 0) - _LARGEST_EXPONENT if domain.low is None else domain.low
-    return dataclasses.replace(
-        domain, low=low, high=max(low, 0) + _LARGEST_EXPONENT if domain.high is None else domain.high
-    )
+def _assumed(sort: Sort, kinds: Sequence[Any]) -> Domain:
+    intervals = {NATURAL: between(0), PROBABILITY: between(0.0, 1.0)}
+    first, *rivals = (domain_of(sort, intervals.get(kind, kind)) for kind in kinds)
+    return dataclasses.replace(first, assumed=True, rivals=tuple(rivals))
 
 
 def _is_strategy(value: Any) -> bool:

@@ -12,10 +12,12 @@ from algebra.laws.domains import Domain
 from algebra.laws.law import Law
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import item
+from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Term, Var, scopes
 
 MAX_CASES = 1 << 30
 _BLOCK = 1 << 19
+_CALLED = 1 << 16
 
 
 def count_cases(over: Mapping[Var, Domain]) -> float:
@@ -37,7 +39,7 @@ def exhaust(algebra: Algebra, law: Law, over: Mapping[Var, Domain], tolerance: f
     """How many cases met the premises, and the values of the first case that breaks the law."""
     variables, cases = law.variables, int(count_cases(over))
     columns: dict[Var, Any] = {variable: domain.listed for variable, domain in over.items()}
-    coder, met = Coder(algebra, cases, columns), 0
+    coder, met = Coder(algebra, cases, columns, called=_CALLED), 0
     for variable in columns:  # variables and results share a carrier, and so a table
         if over[variable].whole:
             columns[variable] = coder.carrier(variable.sort)
@@ -60,11 +62,19 @@ def outcomes(
     found = coder.run(law.terms, known)
     met, failed = np.array(True), np.array(False)
     for premise in law.premises:
-        values, codes = found[premise].values, found[premise].codes
-        truth = np.array([*map(bool, values.tolist()), FAILED], np.uint8)[codes]
-        failed, met = failed | (met & (truth == FAILED)), met & (truth == TRUE)
+        truth = found[premise].codes
+        if found[premise].values is not coder.carrier(Bool):
+            truth = np.array([*map(bool, found[premise].values.tolist()), FAILED], np.uint8)[truth]
+        if (truth == FAILED).any():
+            failed = failed | (met & (truth == FAILED))
+        met = met & (truth == TRUE) if met.ndim or not met else np.asarray(truth == TRUE)
     wrong = ~coder.compare(found[law.lhs], found[law.rhs], law.relation, tolerance)
-    return np.asarray(met | failed), np.asarray(failed | (met & wrong) if law.premises else wrong), found
+    broken = np.asarray(met & wrong if law.premises else wrong)
+    return (
+        (np.asarray(met | failed), np.asarray(failed | broken), found)
+        if failed.any()
+        else (np.asarray(met), broken, found)
+    )
 
 
 def _size(term: Term) -> float:

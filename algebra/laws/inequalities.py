@@ -1,8 +1,10 @@
 """Refuting systems of polynomial inequalities in exact arithmetic, with each monomial as an unknown of its own."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 Bound = tuple[Any, bool]  # a sympy ring element that is at least 0, and whether it is more than 0
@@ -25,8 +27,32 @@ def satisfiable(bounds: Sequence[Bound]) -> bool:
     return _eliminate([*bounds, *useful, *squares])
 
 
-def _eliminate(bounds: Sequence[Bound]) -> bool:
-    """Fourier-Motzkin elimination, which unlike a linear program tells `>` from `>=`."""
+def point(bounds: Sequence[Bound]) -> dict[Any, Fraction]:
+    """Small values for the monomials, whole where possible. If the bounds are linear, these are likely to meet them."""
+    stages: list[tuple[Any, Sequence[Bound]]] = []
+    _eliminate(bounds, stages)
+    found: dict[Any, Fraction] = {}
+    for monomial, own in reversed(stages):
+        low, high = [], []
+        for p, strict in own:
+            terms = {m: Fraction(int(c.numerator), int(c.denominator)) for m, c in p.items()}
+            slope = terms.pop(monomial)
+            end = -sum((c * found.get(m, 0 if any(m) else 1) for m, c in terms.items()), Fraction(0)) / slope
+            if slope > 0:
+                low.append((end, math.floor(end) + 1 if strict else math.ceil(end)))
+            else:
+                high.append((end, math.ceil(end) - 1 if strict else math.floor(end)))
+        whole = min([max([0, *(n for _, n in low)]), *(n for _, n in high)])
+        fits = all(n <= whole for _, n in low)
+        found[monomial] = Fraction(whole) if fits else (max(low)[0] + min(high)[0]) / 2
+    return found
+
+
+def _eliminate(bounds: Sequence[Bound], stages: list[tuple[Any, Sequence[Bound]]] | None = None) -> bool:
+    """Fourier-Motzkin elimination, which unlike a linear program tells `>` from `>=`.
+
+    `stages` gains each monomial with its bounds, as it is eliminated.
+    """
     while True:
         if any(p.is_ground and (p.coeff(1) <= 0 if strict else p.coeff(1) < 0) for p, strict in bounds):
             return False
@@ -37,6 +63,8 @@ def _eliminate(bounds: Sequence[Bound]) -> bool:
         monomial = min((m for m, _ in signs), key=lambda m: signs[m, True] * signs[m, False])
         rising = [bound for bound in bounds if bound[0].get(monomial, 0) > 0]
         falling = [bound for bound in bounds if bound[0].get(monomial, 0) < 0]
+        if stages is not None:
+            stages.append((monomial, rising + falling))
         bounds = [bound for bound in bounds if monomial not in bound[0]] + [
             (q.mul_ground(p[monomial]) - p.mul_ground(q[monomial]), strict or also)
             for (p, strict), (q, also) in itertools.product(rising, falling)

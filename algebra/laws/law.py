@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 from algebra.errors import InputError, SortError, brief
 from algebra.semantics.algebra import Algebra
@@ -78,7 +78,18 @@ class Law:
         claimed &= bool(self.premises) or _operand(self.lhs) != str(self.lhs)
         conclusion = str(self.lhs) if claimed else f"{_operand(self.lhs)} {self.relation} {_operand(self.rhs)}"
         premises = " & ".join(_operand(premise, comparisons=True) for premise in self.premises)
-        return f"{premises} -> {conclusion}" if premises else conclusion
+        return (f"{premises} -> {conclusion}" if premises else conclusion) + self._restriction()
+
+    def _restriction(self) -> str:
+        """The sorts of the variables that only stand where a wider sort would do, lest the law seem to claim more."""
+        places = [
+            (arg, sort)
+            for t in self.subterms
+            if _declared(t)
+            for arg, sort in zip(t.args, t.symbol.arguments, strict=True)
+        ]
+        narrow = [v for v in self.variables if {v.sort == sort for arg, sort in places if arg is v} == {False}]
+        return f" (for {', '.join(f'{v} in {v.sort}' for v in narrow)})" * bool(narrow)
 
     def __repr__(self) -> str:
         return f"Law({self})" if self.name == str(self) else f"Law({self.name}: {self})"
@@ -130,6 +141,11 @@ def flatten(laws: Laws | Term, algebra: Algebra | None = None) -> list[Law]:
     return list(dict.fromkeys(law for part in laws for law in flatten(part, algebra)))
 
 
+def _declared(term: Term) -> TypeGuard[Apply]:
+    """Whether the head is a symbol of the algebra's own, and none that is built in."""
+    return isinstance(term, Apply) and type(term.symbol) is Symbol
+
+
 def _headed(term: Term, symbol: Symbol) -> bool:
     return isinstance(term, Apply) and term.symbol == symbol
 
@@ -155,7 +171,7 @@ def _premises(given: Term | Iterable[Term]) -> tuple[Term, ...]:
 
 
 def _operand(term: Term, comparisons: bool = False) -> str:
-    plain = not term.args or (isinstance(term, Apply) and type(term.symbol) is Symbol)
+    plain = not term.args or _declared(term)
     tight = isinstance(term, Apply) and term.symbol.name not in ("and", "or", "implies")
     return str(term) if plain or (comparisons and tight) else f"({term})"
 

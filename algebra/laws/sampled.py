@@ -2,9 +2,10 @@
 
 import contextlib
 import itertools
+import math
 import numbers
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from algebra.laws.domains import Domain, constants_in
@@ -18,10 +19,21 @@ _MIXED = 200  # and of any edge values, at random
 def try_edges(judge: Judge, seed: int) -> Counterexample | None:
     constants = constants_in(judge.algebra, judge.law.subterms)
     edges = [judge.over[variable].edges(constants) for variable in judge.variables]
-    for case in _combinations(edges, random.Random(seed)) if all(edges) else ():
+    # A branch may wait for several constants at once.
+    marked = [judge.over[v].marked(constants) + values[:2] for v, values in zip(judge.variables, edges, strict=True)]
+    cases = itertools.chain(_combinations(edges, random.Random(seed)), _some(marked, random.Random(seed)))
+    for case in cases if all(edges) else ():
         if found := judge(case):
             return _shrunk(judge, found, edges)
     return None
+
+
+def try_case(judge: Judge, case: Sequence[Any] | None) -> Counterexample | None:
+    """A case that a failed proof suggests, which may lie outside the domains."""
+    over = [judge.over[variable] for variable in judge.variables]
+    if case is None or not all(value in domain for value, domain in zip(case, over, strict=True)):
+        return None
+    return (found := judge(case)) and _shrunk(judge, found, [domain.edges() for domain in over])
 
 
 def try_hypothesis(judge: Judge, examples: int, seed: int) -> Counterexample | None:
@@ -46,7 +58,7 @@ def try_hypothesis(judge: Judge, examples: int, seed: int) -> Counterexample | N
 
 def draw(domain: Domain, seed: int) -> list[Any]:
     """A few dozen values of a domain, mostly of modest size."""
-    values = [value for value in domain.edges() if abs(value) <= _MODEST or value in (domain.low, domain.high)]
+    values = [v for v in domain.edges() if not domain.kind or abs(v) <= _MODEST or v in (domain.low, domain.high)]
     if len(values) < 8:
         _search(domain.strategy(), values.append, 40, seed)
     return values
@@ -84,6 +96,13 @@ def _combinations(edges: Sequence[Sequence[Any]], rng: random.Random) -> Iterato
                 yield [{first: value, second: other}.get(n, pool[1 % len(pool)]) for n, pool in enumerate(edges)]
     for _ in range(_MIXED if edges else 0):
         yield [rng.choice(values) for values in edges]
+
+
+def _some(pools: Sequence[Sequence[Any]], rng: random.Random) -> Iterable[Sequence[Any]]:
+    """Every combination, or some at random if they are many."""
+    if math.prod(map(len, pools)) <= _GRID:
+        return itertools.product(*pools)
+    return ([rng.choice(pool) for pool in pools] for _ in range(_GRID))
 
 
 def _shrunk(judge: Judge, found: Counterexample, edges: Sequence[Sequence[Any]]) -> Counterexample:

@@ -7,14 +7,14 @@ step gives exactly what Python computes, so a step that rounds a float ends the 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 from algebra.errors import AlgebraError
 from algebra.laws.domains import Domain, operators_in
-from algebra.laws.inequalities import Bound, satisfiable
+from algebra.laws.inequalities import Bound, point, satisfiable
 from algebra.laws.law import Law
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import items
@@ -26,6 +26,7 @@ _MAX_MONOMIALS = 500
 _MAX_DEGREE = 64
 _MAX_REMAINDERS = 24
 _MAX_LISTED = 16
+_MAX_SUSPECTS = 8
 
 
 class _NoProof(Exception):
@@ -42,26 +43,32 @@ class _Unknown:
 
 def prove(algebra: Algebra, law: Law, over: Mapping[Var, Domain]) -> bool:
     """Whether the law is proved for every value of the domains."""
+    return next(gaps(algebra, law, over), "none") == "none"
+
+
+def gaps(algebra: Algebra, law: Law, over: Mapping[Var, Domain]) -> Iterator[list[Any] | None]:
+    """For the first few branches that lack a proof, a case that may break the law, or None. Nothing if it is proved."""
     traced = all(op.trace or not op.symbol.arity for op in operators_in(algebra, law.subterms))
     numeric = all(
         domain.source is None and math.inf not in (domain.high, -(domain.low or 0)) for domain in over.values()
     )
     if not traced or not numeric or any(isinstance(term, Quantified) for term in law.subterms):
-        return False
+        yield None
+        return
     from sympy import QQ, ring
 
     polynomials = ring(f"t:{len(over) + _MAX_REMAINDERS}", QQ)[0]
     waiting: list[list[int]] = [[]]
-    decisions = 0
+    decisions = suspects = 0
     try:
-        while waiting:
+        while waiting and suspects < _MAX_SUSPECTS:
             branch = _Branch(algebra, polynomials, waiting.pop(), waiting, _MAX_DECISIONS - decisions)
             if not branch.obeys(law, over):
-                return False
+                suspects += 1
+                yield branch.case(law.variables)
             decisions += branch.decisions + 1
     except (_NoProof, AlgebraError, ArithmeticError, TypeError):
-        return False
-    return True
+        yield None
 
 
 class _Branch:
@@ -75,13 +82,20 @@ class _Branch:
         self.remainders: dict[tuple[Any, int], _Unknown] = {}
         self.decided: dict[Bound, bool] = {}
         self.decisions = 0
+        self.variables: dict[Term, Any] = {}
 
     def obeys(self, law: Law, over: Mapping[Var, Domain]) -> bool:
-        values: dict[Term, Any] = {variable: self._variable(domain) for variable, domain in over.items()}
+        self.variables = {variable: self._variable(domain) for variable, domain in over.items()}
+        values = dict(self.variables)
         if not all(self._truth(self._value(premise, values)) for premise in law.premises):
             return True
         sides = (self._value(side, values) for side in (law.lhs, law.rhs))
         return self._primitive("eq" if law.relation == "=" else "le", *sides) is True
+
+    def case(self, variables: Sequence[Var]) -> list[Any]:
+        """Values that are likely to take this branch."""
+        found, values = point(self.bounds), map(self.variables.__getitem__, variables)
+        return [v.kind(found.get(v.polynomial.LM, 0)) if isinstance(v, _Unknown) else v for v in values]
 
     def _variable(self, domain: Domain) -> Any:
         if domain.listed is None:

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import copy
 import reprlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from algebra.errors import AlgebraError
 from algebra.laws.comparing import agree
+from algebra.laws.costs import TooCostly, guarded
 from algebra.laws.domains import Domain
 from algebra.laws.law import Law
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import items
 from algebra.semantics.reference import evaluate
-from algebra.syntax.terms import Quantified, Var
+from algebra.syntax.terms import Quantified, Term, Var
 
 STRENGTHS = ("sampled", "symbolic", "exhaustive")
+_MUTABLE = (list, set, dict, np.ndarray)
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = _short.maxlong = 80
 _short.maxtuple = _short.maxlist = _short.maxset = _short.maxfrozenset = 12
@@ -65,10 +70,12 @@ class Verdict:
     over: Mapping[Var, Domain] = field(default_factory=dict)
     tolerance: float = 0.0
     parts: Sequence[Verdict] = ()
+    undecided: str | None = None  # how the answer depends on what a sort holds, if nobody has said
+    skipped: int = 0  # cases that were too costly for an operator
 
     @property
     def holds(self) -> bool:
-        return self.counterexample is None and not self.vacuous
+        return self.counterexample is None and not self.vacuous and not self.undecided
 
     @property
     def vacuous(self) -> bool:
@@ -79,7 +86,7 @@ class Verdict:
     def scope(self) -> str:
         """The values that the verdict speaks of."""
         words = dict.fromkeys(f"{variable.sort}: {domain}" for variable, domain in self.over.items())
-        floats = any(domain.kind is float or domain.source not in (None, str) for domain in self.over.values())
+        floats = any(_may_round(domain) for given in self.over.values() for domain in (given, *given.rivals))
         return "; ".join([*words, *[f"tolerance {self.tolerance:g}"] * (floats and self.how != "symbolic")])
 
     def __bool__(self) -> bool:
@@ -88,14 +95,18 @@ class Verdict:
     def __repr__(self) -> str:
         if len(self.parts) > 1:
             return "\n".join(map(repr, self.parts))
-        outcome = "holds" if self.holds else "UNTESTED" if self.vacuous else "FAILS"
+        outcome = "holds" if self.holds else "UNDECIDED" if self.undecided else "UNTESTED" if self.vacuous else "FAILS"
         tried = f", {self.cases:,} case{'s' * (self.cases != 1)}" * (self.holds and self.how != "symbolic")
+        tried += f", {self.skipped:,} too costly to try" * bool(self.skipped and not self.counterexample)
         lines = [f"{outcome}: {self.law.name} ({'; '.join(filter(None, [self.how + tried, self.scope]))})"]
         if not self.holds:
             lines += [str(self.law)] * (self.law.name != str(self.law))
-            lines += ["no case met the premises" if self.vacuous else repr(self.counterexample)]
+            untested = "no case met the premises" if self.law.premises else "no case could be tried"
+            lines += [self.undecided or (untested if self.vacuous else repr(self.counterexample))]
             guessed = any(domain.assumed for domain in self.over.values())
-            if guessed and (self.counterexample is None or self.counterexample.error):
+            if self.undecided:
+                lines += ["say with `values` what the sorts hold"]
+            elif guessed and (self.counterexample is None or self.counterexample.error):
                 lines += ["if the sorts hold other values, say so with `values`"]
         return "\n  ".join(lines)
 
@@ -108,14 +119,18 @@ class Judge:
         self.variables = law.variables
         bound = [term.variable for term in law.subterms if isinstance(term, Quantified)]
         self.objects = {variable.sort: items(over[variable].listed) for variable in bound}
-        self.met = 0
+        self.met = self.skipped = 0
+        self._guarded = guarded(algebra, over.values())
 
     def __call__(self, values: Sequence[Any]) -> Counterexample | None:
         law, case = self.law, dict(zip(self.variables, values, strict=True))
         try:
-            if not all(evaluate(self.algebra, premise, case, self.objects) for premise in law.premises):
+            if not all(self._value(premise, case) for premise in law.premises):
                 return None
-            lhs, rhs = (evaluate(self.algebra, side, case, self.objects) for side in (law.lhs, law.rhs))
+            lhs, rhs = (self._value(side, case) for side in (law.lhs, law.rhs))
+        except TooCostly:
+            self.skipped += 1
+            return None
         except AlgebraError as error:
             return Counterexample(law, case, error=str(error))
         self.met += 1
@@ -126,6 +141,21 @@ class Judge:
         case = dict(zip(self.variables, values, strict=True))
         return self(values) or Counterexample(self.law, case, error="an operator gave another result when called again")
 
+    def _value(self, term: Term, case: Mapping[Var, Any]) -> Any:
+        """On copies: an operator that works in place would make both sides one object, and spoil the case."""
+        own = {v: copy.deepcopy(value) if isinstance(value, _MUTABLE) else value for v, value in case.items()}
+        return evaluate(self._guarded, term, own, self.objects)
+
+
+def _may_round(domain: Domain) -> bool:
+    if domain.listed is not None:
+        return "float" in str(domain.listed.dtype)
+    return domain.kind is float or domain.source not in (None, str)
+
 
 def _show(value: Any) -> str:
-    return " ".join(_short.repr(value).split())
+    try:
+        text = _short.repr(value)
+    except ValueError:  # Python refuses to print a number of thousands of digits
+        return "a value too long to print"
+    return " ".join(text.split()) if "\n" in text else text

@@ -113,3 +113,16 @@ def test_what_is_not_a_law():
         laws.check(Algebra(), laws.commutative(widen))
     with pytest.raises(SortError, match="equation or a formula"):
         laws.check(algebra, "widen[x, y]")
+
+
+def test_a_map_of_truth_values_is_applied(build):
+    (meets, _), (joins, _) = (build(Bool, op=function) for function in (operator.and_, operator.or_))
+    assert laws.check(meets, laws.homomorphism(operator.not_, meets, joins))
+    assert laws.check(meets, laws.homomorphism(operator.not_, meets, meets)).counterexample
+    with pytest.raises(SortError, match="none of the sorts"):
+        laws.homomorphism({Sort("Other"): abs}, meets, meets)
+
+
+def test_a_map_beside_a_symbol_named_h(build):
+    algebra, h = build(Sort("N"), h=operator.add)
+    assert laws.check(algebra, laws.homomorphism(lambda a: 3 * a, {h: h}))

@@ -1,8 +1,10 @@
+import dataclasses
 import itertools
 import math
 import operator
 import subprocess
 import sys
+import types
 from fractions import Fraction
 
 import numpy as np
@@ -178,3 +180,69 @@ def test_an_exhaustive_check_loads_nothing_heavy():
 assert algebra.laws.check(algebra.Algebra(), "(x & y) <= x", values=[0, 0.5, 1])
 assert not {"hypothesis", "sympy", "pytest", "torch"} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_proof_for_floats_is_for_all_of_them(build):
+    algebra, _ = build(N, clip=lambda a: min(a, 1e6))
+    assert laws.check(algebra, "clip[x] = x", values=float).counterexample["x"] > 1e6
+
+
+def test_a_proof_is_about_the_function_as_it_is_now(build):
+    weight = [0]
+    algebra, _ = build(N, f=lambda a: a + weight[0] * (3 * a == 370371))
+    assert laws.check(algebra, "f[x] = x").how == "symbolic"
+    weight[0] = 1
+    assert laws.check(algebra, "f[x] = x").counterexample["x"] == 123457
+
+
+def kind(value):
+    return type(value)
+
+
+@pytest.mark.parametrize("sort", [N, Sort("S", range(200))])
+def test_a_branch_that_the_trace_misses(build, sort):
+    algebra, _ = build(sort, f=lambda a: 0 if kind(a) is int and a == 77 else a)
+    assert laws.check(algebra, "f[x] = x").counterexample["x"] == 77
+
+
+@pytest.mark.parametrize("sort", [N, Sort("Big", range(100_003))])
+def test_a_lookup_with_one_odd_pair(build, sort):
+    odd = {(70_001, 4242): 0}
+    algebra, f = build(sort, f=lambda a, b: odd.get((a, b), max(a, b)))
+    assert set(laws.check(algebra, laws.commutative(f)).counterexample.values()) == {70_001, 4242}
+
+
+def test_an_operator_that_works_in_place(build):
+    def spoil(a, b):
+        a.extend(b)
+        a.reverse()
+        return a
+
+    algebra, f = build(N, f=spoil)
+    x, y, z = laws.check(algebra, laws.associative(f), values=list).counterexample.values()
+    assert spoil(spoil(x[:], y), z) != spoil(x[:], spoil(y[:], z))
+
+
+def test_values_that_are_awkward_to_compare_or_to_print(build):
+    point = dataclasses.make_dataclass("Point", ["at"])
+    algebra, add = build(N, add=lambda a, b: point(a.at + b.at))
+    assert laws.check(algebra, laws.associative(add), values=[point(np.array([0.1, n / 10])) for n in range(4)])
+    algebra, add = build(N, add=lambda a, b: types.SimpleNamespace(at=np.array([a, b])))
+    with pytest.raises(InputError, match="cannot be compared"):
+        laws.check(algebra, laws.commutative(add), values=range(2))
+    assert not laws.check(build(N, f=lambda a: float(a))[0], "f[x] = x", values=[2**53 + 1], tolerance=0)
+    assert "too long" in repr(laws.check(build(N, f=lambda a: 10**5000)[0], "f[x] = x"))
+
+
+def test_a_quantifier_over_too_many_values_is_refused(build):
+    algebra, most = build(Sort("Big", range(6000)), most=max)
+    with pytest.raises(LimitError, match="too many"):
+        laws.check(algebra, laws.identity(most))
+
+
+@pytest.mark.parametrize("block", [3, 7, 20, 100])
+def test_every_shape_of_block_on_a_carrier_of_tuples(build, monkeypatch, block):
+    monkeypatch.setattr(exhaustive, "_BLOCK", block)
+    algebra, after = build(Sort("P", itertools.permutations(range(3))), after=lambda p, q: tuple(p[n] for n in q))
+    assert [part.cases for part in laws.check(algebra, laws.group(after)).parts] == [216, 36, 36]
+    assert laws.check(algebra, "after[x, after[y, z]] = after[after[x, z], y]").counterexample

@@ -83,6 +83,26 @@ def test_laws_beyond_the_catalogue_and_elements_without_names(build):
     assert "minus[x, x] = `frozenset()`" in map(str, found) and laws.check(algebra, found)
 
 
+def test_laws_that_depend_on_what_a_sort_holds_are_set_apart(build):
+    algebra, add = build(Sort("S"), add=operator.add)
+    found = laws.discover(algebra, size=3)
+    assert laws.associative(add) in found and laws.commutative(add) not in found
+    assert [verdict.law for verdict in found.undecided] == [laws.commutative(add)] and "UNDECIDED" in repr(found)
+
+
+def test_a_law_of_a_narrower_sort_says_so():
+    algebra, digit = Algebra(), Sort("Digit", range(10), within=N)
+    algebra.define("size", [N], N, abs)
+    algebra.define("next", [digit], digit, lambda a: (a + 1) % 10)
+    found = list(map(str, laws.discover(algebra, size=3)))
+    assert "size[x] = x (for x in Digit)" in found and "size[size[x]] = size[x]" in found
+
+
+def test_a_branch_at_one_pair_of_integers_yields_no_false_law(build):
+    algebra, _ = build(N, f=lambda a, b: 0 if (a, b) == (4242, 777) else a + b)
+    assert {verdict.how for verdict in laws.discover(algebra, size=5).verdicts} == {"symbolic"}
+
+
 def test_refusals(build, monkeypatch):
     template = Algebra()
     template.hole("f", [N], N, Choice({"abs": abs}))
@@ -91,7 +111,7 @@ def test_refusals(build, monkeypatch):
     with pytest.raises(InputError, match="did you mean 'add'"):
         laws.discover(build(N, add=operator.add)[0], ["ad"])
     with pytest.raises(InputError, match="not subscriptable"):
-        laws.discover(build(N, cat=operator.add, reverse=lambda word: word[::-1])[0])
+        laws.discover(build(N, cat=operator.add, entry=lambda matrix: matrix[0][0][0, 0])[0])
     monkeypatch.setattr(conjectures, "_MAX_TERMS", 20)
     with pytest.raises(LimitError, match="terms of size 5"):
         laws.discover(build(Z7, add=lambda a, b: (a + b) % 7)[0])

@@ -3,8 +3,9 @@ import operator
 
 import numpy as np
 import pytest
+import torch
 
-from algebra import Algebra, Examples, InputError, Neural, Sort, Task, Var, laws
+from algebra import Algebra, Examples, InputError, Neural, Sort, Task, Var, laws, vectorized
 
 N = Sort("N")
 x, y = Var("x", N), Var("y", N)
@@ -48,3 +49,10 @@ def test_a_learned_operator():
     found = laws.violations(learned, laws.commutative(score), {N: points})
     assert (found.count, found.largest) == ((gaps > 1e-5).sum(), pytest.approx(float(gaps.max()), rel=1e-4))
     assert abs(found.worst.lhs - found.worst.rhs) == pytest.approx(found.largest, rel=1e-4)
+
+
+def test_a_few_vectors_as_a_tensor():
+    algebra, vector = Algebra(), Sort("Vector")
+    sub = algebra.define("sub", [vector, vector], vector, vectorized(lambda a, b: a - b, tensors=True))
+    found = laws.violations(algebra, laws.commutative(sub), {vector: torch.eye(3)})
+    assert (found.cases, found.count, found.largest) == (9, 6, 2)

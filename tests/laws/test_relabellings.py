@@ -165,3 +165,8 @@ def test_refusals():
         laws.relabellings(algebra, op(digit(x), digit(y)), seen=[(1, 2, 3)])
     with pytest.raises(InputError, match="no variable of"):
         laws.relabellings(algebra, digit(x), searched=[y])
+
+
+@pytest.mark.parametrize("function", [lambda a, b: 1e9 + a + b, lambda a, b: 1e-10 * (a + b)])
+def test_floats_that_are_close_are_still_told_apart(function):
+    assert laws.relabellings(*bag(function, 2, 4)).count == 1

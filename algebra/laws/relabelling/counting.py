@@ -82,7 +82,7 @@ def relabellings(
         if shape.slots and predicts:
             constraints.append(_predicted(shape, group, sort))
         elif shape.slots:
-            if _observed(term) and not {*(values or ())} & {*term.args}:
+            if _observed(term) is not None and not {*(values or ())} & {*term.args}:
                 shape = Shape(algebra, next(arg for arg in term.args if arg is not _observed(term)), latent, sort)
             ranges = {variable: _range(shape, variable, group, values or {}) for variable in shape.context}
             labels = None if seen is None or seen is False else _listed(seen, len(shape.slots), sort)
