@@ -72,7 +72,8 @@ class Domain:
             return [value for value in items(self.listed) if type(value) in (int, float, str) and value in wanted]
         if self.kind is None:
             return [constant for constant in constants if type(constant) is self.source]
-        finite = (n for n in constants if isinstance(n, int | float | Fraction) and abs(n) <= sys.float_info.max)
+        largest = sys.float_info.max
+        finite = (n for n in constants if isinstance(n, int | float | Fraction) and -largest <= n <= largest)
         return [n for n in map(self.kind, finite) if n in self]
 
     @property
