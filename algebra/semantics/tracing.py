@@ -142,8 +142,8 @@ class _Recorder:
         return self.record("where", condition, then, otherwise)
 
     def needed_for(self, result: int) -> tuple[Step, ...]:
-        # A division that no result uses still decides whether the function raises.
-        needed = {result, *(n for n, step in enumerate(self.steps) if step[0] in ("truediv", "floordiv", "mod"))}
+        # A division or power that no result uses still decides whether the function raises.
+        needed = {result, *(n for n, step in enumerate(self.steps) if step[0] in ("truediv", "floordiv", "mod", "pow"))}
         for number in reversed(range(len(self.steps))):
             if number in needed and self.steps[number][0] not in ("arg", "const"):
                 needed.update(self.steps[number][1:])

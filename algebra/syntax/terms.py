@@ -91,6 +91,11 @@ class Term:
     def __or__(self, other: Term) -> Term:
         return OR(self, _formula(other))
 
+    def __bool__(self) -> bool:
+        if self.sort.fits(Truth):  # `p(x) and q(y)` would quietly be `q(y)`
+            raise SortError(f"the formula {self!r} has no truth value in Python; write &, | and ~ for and, or and not")
+        return True
+
     def __invert__(self) -> Term:
         return NOT(self)
 

@@ -143,3 +143,5 @@ def test_a_later_use_shows_a_variables_sort():
 def test_pythons_own_logic_on_terms_is_refused():
     with pytest.raises(SortError, match="write equal"):
         p(x) & (x == y)
+    with pytest.raises(SortError, match="no truth value in Python"):
+        _ = p(x) and p(y)

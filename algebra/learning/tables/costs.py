@@ -151,7 +151,7 @@ class Sum:
     def _tally(self, group: Group, weights: np.ndarray) -> bool:
         """Where each example reads one entry, whole columns give the cost of each result there."""
         problem, entries = self.problem, self.grounding.circuit.entries
-        if not (use := only_use(problem, group)):
+        if (use := only_use(problem, group)) is None:
             return False
         hole, read = use.symbol, np.zeros(len(weights), np.int64)
         for sort, arg in zip(hole.arguments, use.args, strict=True):

@@ -131,13 +131,13 @@ class _Solver:
 
     def _sample(self) -> list[Group]:
         """All the groups themselves, unless they hold far more examples than the tables should need."""
-        nested = [group for group in self.groups if not only_use(self.problem, group)]
+        nested = [group for group in self.groups if only_use(self.problem, group) is None]
         wanted = max(_SAMPLE * self.entries.free.sum(), _LEAST_SAMPLE)
         if sum(len(group.sample) for group in nested) < 4 * wanted:
             return self.groups
         rng, share = np.random.default_rng(self.problem.seed), wanted / sum(len(group.rows) for group in nested)
         drawn = [group.select(chosen) for group in nested if (chosen := rng.random(len(group.rows)) < share).any()]
-        return drawn + [group for group in self.groups if only_use(self.problem, group)]
+        return drawn + [group for group in self.groups if only_use(self.problem, group) is not None]
 
     def _halved(self) -> Problem:
         halfway = time.monotonic() + self.problem.seconds_left / 2
