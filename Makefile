@@ -18,6 +18,9 @@ lint: .venv/dev
 bench: .venv/bench
 	$(BIN)/python -m benchmarks.layer
 	$(BIN)/python -m benchmarks.grounding
+	$(BIN)/python -m benchmarks.tables
+	$(BIN)/python -m benchmarks.synthesis
+	$(BIN)/python -m benchmarks.laws
 
 .venv/dev: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
