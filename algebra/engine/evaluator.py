@@ -76,8 +76,7 @@ class Evaluator:
         return Found(_joined(values), np.concatenate(positions), all(exact))
 
     def pieces(self, rows: np.ndarray) -> list[np.ndarray]:
-        filled = self._costs[rows].cumsum() // (_CHUNK_WITH_NETWORKS if self.direct.uses else _CHUNK_CELLS)
-        return np.split(rows, np.flatnonzero(np.diff(filled)) + 1)
+        return _cut(rows, self._costs[rows], _CHUNK_WITH_NETWORKS if self.direct.uses else _CHUNK_CELLS)
 
     def batch(self, rows: np.ndarray, starts: Sequence[int] = (0,), calls: Calls | None = None) -> Batch:
         """The examples at `rows`, once for each start."""
@@ -108,8 +107,7 @@ class Evaluator:
             if program_of[places[0]] < 0 or batch.hurried:
                 yield places, self._dense(batch.select(places), shape, smooth)
                 continue
-            filled = self._cost([shape], batch.rows[places]).cumsum() // _CHUNK_CELLS
-            for piece in np.split(places, np.flatnonzero(np.diff(filled)) + 1):
+            for piece in _cut(places, self._cost([shape], batch.rows[places]), _CHUNK_CELLS):
                 yield piece, self._dense(batch.select(piece), shape, smooth)
 
     def _dense(self, batch: Batch, shape: Shape, smooth: float | None) -> Found:
@@ -164,6 +162,11 @@ class Evaluator:
                 )
             cost += cells * min(subterms, 4 + subterms // 16)  # a long term earns longer arrays
         return cost
+
+
+def _cut(rows: np.ndarray, costs: np.ndarray, room: int) -> list[np.ndarray]:
+    """Consecutive pieces that each cost about `room`."""
+    return np.split(rows, np.flatnonzero(np.diff(costs.cumsum() // room)) + 1)
 
 
 def _joined(columns: Sequence[Column]) -> Column:

@@ -1,7 +1,8 @@
 """Multi-instance partial-label learning: a classifier of instances from the labels of whole bags."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from instantiations.exports import lazy
 
 if TYPE_CHECKING:
     from instantiations.mipll.abduction import Abduction, abduce
@@ -64,11 +65,4 @@ _MODULES = {
     "template": ["Template"],
     "top_k": ["top_k_log_prob"],
 }
-
-
-def __getattr__(name: str) -> Any:
-    """A name loads its own module at first use, so that `talg --help` imports nothing heavy."""
-    for module, names in _MODULES.items():
-        if name in names:
-            return globals().setdefault(name, getattr(importlib.import_module(f"{__name__}.{module}"), name))
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy(globals(), _MODULES)

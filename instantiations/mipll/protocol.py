@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import time
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from instantiations.mipll.fitting import fit
 from instantiations.mipll.formats import Labelled, read_mnist
 from instantiations.mipll.layer import lifted
 from instantiations.mipll.model import Model
-from instantiations.mipll.operators import Operator, function_of, is_folded, name_of
+from instantiations.mipll.operators import Operator, function_of, name_of, with_arity
 
 
 @dataclass(frozen=True)
@@ -41,9 +40,7 @@ def digits(folder: str | os.PathLike[str] | None) -> tuple[Labelled, Labelled]:
 
 def bag_labels(operator: Operator, labels: np.ndarray) -> list[Any]:
     """σ of each row of labels."""
-    function = function_of(operator)
-    if is_folded(operator, labels.shape[1]):
-        return [functools.reduce(function, row) for row in labels.tolist()]
+    function = with_arity(operator, labels.shape[1])
     return [function(*row) for row in labels.tolist()]
 
 

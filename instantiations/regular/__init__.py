@@ -1,7 +1,8 @@
 """Regular languages: learn an automaton from labelled words, or from what is known of its Nerode congruence."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from instantiations.exports import lazy
 
 if TYPE_CHECKING:
     from instantiations.regular.abbadingo import random_problem
@@ -39,25 +40,18 @@ __all__ = [
     "y",
 ]
 
-_MODULES = (
-    "automata.dfa",
-    "template",
-    "family",
-    "learning",
-    "completion",
-    "clashes",
-    "sufficient",
-    "formats",
-    "abbadingo",
-)
-
-
-def __getattr__(name: str) -> Any:
-    """Names load at first use, so that `talg --help` does not wait for numpy."""
-    for module in _MODULES if name in __all__ else ():
-        if name in (names := vars(import_module(f"{__name__}.{module}"))):
-            return globals().setdefault(name, names[name])
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+_MODULES = {
+    "abbadingo": ["random_problem"],
+    "automata.dfa": ["DFA"],
+    "clashes": ["Contradiction"],
+    "completion": ["right_completion"],
+    "family": ["RegularLanguages", "filling"],
+    "formats": ["read_dfa", "read_examples", "read_words", "write_examples"],
+    "learning": ["automaton", "learn", "load"],
+    "sufficient": ["Sufficiency", "check_sufficient", "sufficient_examples"],
+    "template": ["String", "accept", "equiv", "task", "x", "y"],
+}
+__getattr__ = lazy(globals(), _MODULES)
 
 
 def __dir__() -> list[str]:

@@ -156,8 +156,9 @@ def rewrite(structure: Structure, ranks: Ranks) -> list[Node]:
         if node in forms:
             new[node] = linear.weighted_sum(*parts_of(node), chain=structure.shares)
             continue
-        folds = isinstance(node, Computed) and not structure.shares and not in_fold(node)
-        tree = fold(node) if folds and isinstance(node, Computed) and len(node.args) == 2 else None
+        tree = None
+        if isinstance(node, Computed) and len(node.args) == 2 and not structure.shares and not in_fold(node):
+            tree = fold(node)
         new[node] = tree or (dataclasses.replace(node, args=tuple(new[a] for a in node.args)) if node.args else node)
 
     roots: list[Node] = []
