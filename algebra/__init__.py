@@ -5,6 +5,8 @@ from algebra.engine.distributions.lifted import Lifted
 from algebra.engine.grounding.grounder import Grounder
 from algebra.engine.grounding.search import Found
 from algebra.errors import AlgebraError, InputError, LimitError, OperatorError, ParseError, SortError, Unsatisfiable
+from algebra.learning.checkpoints import Checkpoints
+from algebra.learning.interrupts import out_of_time
 from algebra.learning.neural import Neural
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.result import Result
@@ -41,6 +43,7 @@ __all__ = [
     "AlgebraError",
     "Apply",
     "Bool",
+    "Checkpoints",
     "Choice",
     "Const",
     "Example",
@@ -79,6 +82,7 @@ __all__ = [
     "forall",
     "implies",
     "laws",
+    "out_of_time",
     "reference",
     "sample_examples",
     "vectorized",

@@ -16,10 +16,26 @@ Out = Annotated[Path | None, typer.Option("--out", metavar="MODEL", help="Save t
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same run.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit --out` wrote.")]
+Device = Annotated[str | None, typer.Option(metavar="NAME", help="A torch device to train on, such as cuda.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint that a stopped run left by --out.")]
+
+
+def long_run(out: Path | None, resume: bool, device: str | None) -> dict[str, Any]:
+    """Keywords for `Task.fit`. A fit that is to be saved keeps a checkpoint beside its model while it runs."""
+    from algebra import InputError
+
+    if resume and out is None:
+        raise InputError("--resume needs the --out of the run that was stopped")
+    checkpoint = out and out.with_name(out.name + ".checkpoint")
+    if checkpoint and checkpoint.exists() and not resume:
+        note(f"note: starting afresh, as --resume is not given; the checkpoint is kept as {checkpoint}.earlier")
+    return {"checkpoint": checkpoint, "resume": resume, "device": device}
 
 
 def report(facts: Mapping[str, Any], as_json: bool, title: str = "") -> None:
-    """Print the facts as one JSON object, or as a table."""
+    """Print the facts as one JSON object, or as a table. Under torchrun only the first process prints."""
+    if "TORCHELASTIC_RUN_ID" in os.environ and os.environ["RANK"] != "0":
+        return
     if as_json:
         print(json.dumps(facts, allow_nan=False))
         return

@@ -1,206 +1,226 @@
-"""The gradient learner: every network of a task, with every discrete choice beside it, in one run."""
+"""The gradient learner: one run over minibatches, which can be stopped and resumed, and shared among processes."""
 
 from __future__ import annotations
 
-import itertools
+import dataclasses
 import math
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
 
 from algebra.engine.corpus import Corpus
-from algebra.errors import InputError, LimitError, OperatorError
-from algebra.learning.enumeration import Families, combinations
-from algebra.learning.knowledge import holes_of
-from algebra.learning.losses import Loss
-from algebra.learning.neural import Neural
-from algebra.learning.penalties import penalty
+from algebra.errors import InputError
+from algebra.learning.checkpoints import Checkpoints
+from algebra.learning.enumeration import Families
+from algebra.learning.lineup import Lineup
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.progress import progress_bar
-from algebra.learning.soft_tables import SoftTable
-from algebra.learning.starts import Starts
-from algebra.learning.tables.family import Table
-from algebra.learning.training import Training, labelled_directly, minibatches
-from algebra.semantics.families import Filling
+from algebra.learning.team import Team
+from algebra.learning.training import grouped_minibatches, labelled_directly, minibatches
+from algebra.semantics.columns import to_numpy
+from algebra.semantics.families import Stored
 
-MAX_CHOICES = 256
-_LISTED_TABLE = 16  # a table with more candidates is learned by gradients
-_HEADS = 64  # by default, starts are cut down to keep about this many heads in all
 _SELECT_AT = 0.4  # of training; from then on only the best head goes on, and has the trunk to itself
 _SMOOTH_UNTIL = 0.5
 _VALIDATIONS = 15
 
 
-def descend(problem: Problem, families: Families, training: Training, validation: Corpus | None) -> Solution:
+def descend(problem: Problem, families: Families, validation: Corpus | None) -> Solution:
     """Train, and leave torch's random state as it was."""
+    team, named = Team(problem.training.parallel), problem.training.device
     try:
-        device = training.device and torch.empty(0, device=training.device).device
-    except (RuntimeError, AssertionError, TypeError) as error:
-        raise InputError(f"the device {training.device!r} cannot be used: {str(error).splitlines()[0]}") from None
+        device = named and torch.empty(0, device=team.device(named)).device
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise InputError(f"the device {named!r} cannot be used: {str(error).splitlines()[0]}") from None
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())), torch.enable_grad():
         torch.manual_seed(problem.seed)
-        return _Run(problem, families, training, validation, device).train()
+        rng = np.random.default_rng(problem.seed)
+        return _Run(problem, Lineup(problem, families, validation, device, rng), team, rng).train()
+
+
+@dataclass
+class _State:
+    """With the weights and the optimiser's moments, all that a run needs to go on."""
+
+    recent: list[float]  # a moving average of each living head's loss
+    step: int = 0
+    shuffled_by: Any = None  # the generator's state before this epoch was drawn
+    seen: list[float] = field(default_factory=list)  # the losses of this epoch
+    history: list[dict[str, Any]] = field(default_factory=list)
+    best_loss: float = math.inf  # on the validation examples
+    best_head: int = 0
 
 
 class _Run:
-    """Head h trains the networks for choice `h // starts`. Each choice wants a classifier of its own."""
-
-    def __init__(
-        self, problem: Problem, families: Families, training: Training, validation: Corpus | None, device: Any
-    ) -> None:
-        self.problem, self.training, self.rng = problem, training, np.random.default_rng(problem.seed)
-        modules = [Starts(f.module, holes, device) for f, holes in families if isinstance(f, Neural)]
-        self.tables, listed = self._soften(
-            [entry for entry in families if not isinstance(entry[0], Neural)], modules[0]
-        )
-        self.networks = [*modules, *self.tables]
-        self._set_mode(train=False)
-        in_training = {name: function for network in self.networks for name, function in network.filling().items()}
-        self.choices = self._choices(listed, in_training)
-        algebras = [problem.algebra.fill({**choice, **in_training}) for choice in self.choices]
-        task, deadline = problem.task, problem.deadline
-        self.loss = Loss(task, algebras, problem.corpus, "example", deadline, training.loss)
-        self.validation = validation and Loss(task, algebras, validation, "validation example", deadline)
-        laws = [law for law in problem.laws if in_training.keys() & holes_of(problem.algebra, law)]
-        self.penalty = penalty(laws, algebras, problem.corpus, self.rng) if laws else None
-        with torch.no_grad():
-            for loss in filter(None, (self.loss, self.penalty)):
-                loss.probe(0)
-            shares_trunk = [module.find_head() for module in modules if module.shapes]
-        self.starts = training.starts or (max(2, min(8, _HEADS // len(self.choices))) if all(shares_trunk) else 1)
-        self.alive = list(range(self.starts * len(self.choices)))
-        for network in self.networks:
-            network.multiply(len(self.alive))
-        # An operator that works only in training must fail now, not after it.
-        Loss(task, [problem.algebra.fill(self._filling(0))], problem.corpus, None, deadline).probe(0)
-
-    def _soften(self, discrete: Families, beside: Starts) -> tuple[dict[Starts, Table], Families]:
-        """The tables to be trained, and the families to be listed."""
-        tables, listed = {}, []
-        device = next(beside.parameters(), torch.empty(0)).device
-        for family, holes in discrete:
-            sample = itertools.islice(family.candidates(self.problem.algebra, holes), _LISTED_TABLE + 1)
-            if isinstance(family, Table) and len(list(sample)) > _LISTED_TABLE:
-                for hole in holes:
-                    tables[Starts(SoftTable(family.given(hole), len(hole.result.carrier)), [hole], device)] = family
-            else:
-                listed.append((family, holes))
-        return tables, listed
-
-    def _choices(self, listed: Families, in_training: Filling) -> list[Filling]:
-        problem, holes = self.problem, [hole for _, holes in listed for hole in holes]
-        choices = list(itertools.islice(combinations(problem.algebra, listed, problem.admits), MAX_CHOICES + 1))
-        if len(choices) > MAX_CHOICES:
-            names = ", ".join(hole.name for hole in holes)
-            raise LimitError(f"beside a network, {names} may have at most {MAX_CHOICES} candidates in all")
-        if any(family.partial for family, _ in listed):
-            choices = [choice for choice in choices if self._is_defined({**choice, **in_training})]
-        if not choices:
-            raise problem.no_candidate(holes)
-        return choices
-
-    def _is_defined(self, filling: Filling) -> bool:
-        try:
-            with torch.no_grad():
-                Loss(self.problem.task, [self.problem.algebra.fill(filling)], self.problem.corpus, None).probe(0)
-        except OperatorError as error:
-            if not isinstance(error.__cause__, ArithmeticError | LookupError | ValueError):
-                raise  # the module's fault, not the candidate's
-            return False
-        return True
+    def __init__(self, problem: Problem, lineup: Lineup, team: Team, rng: np.random.Generator) -> None:
+        self.problem, self.training, self.lineup, self.team, self.rng = problem, problem.training, lineup, team, rng
+        self.parameters = [parameter for network in lineup.networks for parameter in network.parameters()]
+        if not self.parameters:
+            raise InputError("no module has a parameter to train; give a fixed network to `define` instead")
+        fused = all(p.is_floating_point() and p.device.type in ("cpu", "cuda") for p in self.parameters)
+        self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=self.training.weight_decay, fused=fused)
+        self.epochs, self.steps = self.training.schedule(len(problem.corpus))
+        self.smooth = self.training.smooth or (1.0 if lineup.loss.is_likelihood.all() else None)
+        self.anchored = labelled_directly(problem.algebra, problem.corpus)
+        self.state = _State([0.0] * len(lineup.alive))
+        self.best_weights: dict[str, torch.Tensor] = {}
+        self.checkpoints = Checkpoints(problem)
+        if team.size > 1:
+            team.check_same(self.checkpoints.identity)
+            team.follow_first([*lineup.weights.parameters(), *lineup.weights.buffers()])
+        stored = self.checkpoints.read() if team.rank == 0 or self.training.resume else None
+        if team.size > 1:
+            team.check_same({"checkpoint, which each must be able to read": stored and stored[0]["state"]["step"]})
+        self.batches: list[np.ndarray] = []
+        if stored:
+            self._restore(stored)
 
     def train(self) -> Solution:
-        problem, training = self.problem, self.training
-        optimizer = self._optimizer()
-        epochs, steps = training.schedule(len(problem.corpus))
-        smooth = training.smooth or (1.0 if self.loss.is_likelihood.all() else None)
-        anchored = labelled_directly(problem.algebra, problem.corpus)
-        history: list[dict[str, Any]] = []
-        recent = np.zeros(len(self.alive))  # a moving average of each head's loss
-        best: tuple[float, Filling] | None = None
-        with progress_bar("training", epochs * steps, problem.progress) as advance:
-            for epoch in range(epochs):
-                seen = []
-                for step, rows in enumerate(minibatches(anchored, steps, self.rng), start=epoch * steps):
-                    done = step / (epochs * steps)
-                    if done >= _SELECT_AT and len(self.alive) > 1:
-                        recent = recent[[self._keep(self._validate() if self.validation else recent)]]
-                    losses = self._step(optimizer, rows, smooth if done < _SMOOTH_UNTIL else None, training.rate(done))
-                    recent += (losses - recent) * max(0.05, 1 / (step + 1))
-                    seen.append(float(losses[recent.argmin()]))
-                    advance(f"loss {recent.min():.3f}")
-                    if not problem.seconds_left:
-                        break
-                history.append({"epoch": epoch + 1, "loss": float(np.mean(seen))})
-                last = epoch + 1 == epochs or not problem.seconds_left
-                if self.validation and (last or (epoch + 1) % math.ceil(epochs / _VALIDATIONS) == 0):
-                    scores = self._validate()
-                    history[-1]["validation_loss"] = float(scores.min())
-                    if best is None or scores.min() <= best[0]:
-                        best = scores.min(), self._filling(self.alive[scores.argmin()])
-                if last:
-                    break
-        filling = best[1] if best else self._filling(self.alive[recent.argmin()])
-        return Solution(filling, history=history, notes={"starts": self.starts, "finished": step + 1 == epochs * steps})
+        state, lineup, total = self.state, self.lineup, self.epochs * self.steps
+        stop, writes = False, self.team.rank == 0
+        with progress_bar("training", total - state.step, self.problem.progress and writes) as advance:
+            while state.step < total and not stop:
+                if not state.step % self.steps:
+                    state.shuffled_by, self.batches = self.rng.bit_generator.state, self._shuffled()
+                if state.step / total >= _SELECT_AT and len(lineup.alive) > 1:
+                    place = int(np.argmin(self._validate() if lineup.validation else state.recent))
+                    lineup.keep([lineup.alive[place]])
+                    state.recent = [state.recent[place]]
+                stop = self._step(self.batches[state.step % self.steps], state.step / total)
+                advance(f"loss {min(state.recent):.3f}")
+                if not state.step % self.steps:
+                    self._close_epoch(not (state.step // self.steps) % math.ceil(self.epochs / _VALIDATIONS))
+                if writes and (stop or self.checkpoints.due) and self.checkpoints.path:
+                    self.checkpoints.write(*self._stored())
+        if state.seen:
+            self._close_epoch(validate=True)
+        elif lineup.validation and "validation_loss" not in state.history[-1]:
+            self._note_validation()
+        if writes and state.step == total:
+            self.checkpoints.finish()
+        head = lineup.alive[int(np.argmin(state.recent))]
+        if self.best_weights:
+            head = state.best_head
+            lineup.weights.load_state_dict(self.best_weights)
+        notes = {"starts": lineup.starts, "finished": state.step == total}
+        return Solution(lineup.filling(head), history=state.history, notes=notes)
 
-    def _optimizer(self) -> torch.optim.Optimizer:
-        parameters = [parameter for network in self.networks for parameter in network.parameters()]
-        if not parameters:
-            raise InputError("no module has a parameter to train; give a fixed network to `define` instead")
-        fused = all(p.is_floating_point() and p.device.type in ("cpu", "cuda") for p in parameters)
-        return torch.optim.AdamW(parameters, weight_decay=self.training.weight_decay, fused=fused)
+    def _shuffled(self) -> list[np.ndarray]:
+        if self.training.together is None:
+            return list(minibatches(self.anchored, self.steps, self.rng))
+        return grouped_minibatches(np.unique(self.training.together, return_inverse=True)[1], self.steps, self.rng)
 
-    def _step(
-        self, optimizer: torch.optim.Optimizer, rows: np.ndarray, smooth: float | None, rate: float
-    ) -> np.ndarray:
-        """One update. Returns the loss of each living head."""
-        self._set_mode(train=True)
-        losses = self.loss(rows, self._living_choices(), smooth)
-        if self.penalty:
-            drawn = self.rng.integers(len(self.penalty.corpus), size=self.training.batch_size)
-            losses = losses + self.training.law_weight * self.penalty(drawn, self._living_choices())
-        optimizer.zero_grad()
+    def _step(self, rows: np.ndarray, done: float) -> bool:
+        """One update. Returns whether any process is out of time."""
+        state, lineup, own = self.state, self.lineup, self.team.share(rows)
+        self.team.seed(self.problem.seed, state.step)
+        lineup.set_mode(train=True)
+        smooth = self.smooth if done < _SMOOTH_UNTIL else None
+        losses = lineup.loss(own, lineup.living_choices(), smooth) if len(own) else torch.zeros(len(lineup.alive))
+        if lineup.penalty:
+            drawn = self.rng.integers(len(lineup.penalty.corpus), size=self.training.batch_size)
+            if len(own):
+                losses = losses + self.training.law_weight * lineup.penalty(drawn, lineup.living_choices())
+        if len(own) < len(rows):
+            losses = losses * (len(own) / len(rows))
+        if not self._has_finite_gradient(losses):
+            raise self._diverged(own, smooth)
+        self.team.add_gradients(self.parameters)
+        self.optimizer.param_groups[0]["lr"] = self.training.rate(done)
+        self.optimizer.step()
+        agreed = self.team.added(np.append(losses.detach().cpu().double().numpy(), not self.problem.seconds_left))
+        state.step += 1
+        recent = np.array(state.recent) + (agreed[:-1] - state.recent) * max(0.05, 1 / state.step)
+        state.recent = recent.tolist()
+        state.seen.append(float(agreed[recent.argmin()]))
+        return bool(agreed[-1])
+
+    def _has_finite_gradient(self, losses: torch.Tensor) -> bool:
+        self.optimizer.zero_grad()
         if losses.requires_grad:  # a minibatch may hold no example that uses a network
             losses.mean().backward()
-            optimizer.param_groups[0]["lr"] = rate
-            optimizer.step()
-            if not math.isfinite(sum(abs(p.detach().sum().item()) for p in optimizer.param_groups[0]["params"])):
-                raise InputError(
-                    f"training diverged on the minibatch with examples {', '.join(map(str, sorted(rows)[:5]))}, ...: "
-                    "a gradient is not finite; lower learning_rate, or look for an operator with an infinite slope"
-                )
-        return losses.detach().double().numpy(force=True)
+        gradients = [p.grad.sum().abs() for p in self.parameters if p.grad is not None]
+        return not gradients or bool(torch.stack(gradients).isfinite().all())
+
+    def _diverged(self, rows: np.ndarray, smooth: float | None) -> InputError:
+        """Names the first example whose gradient alone is not finite, if there is one."""
+        lineup, rows = self.lineup, np.sort(rows)
+        lineup.set_mode(train=False)
+        place = f"the minibatch with examples {', '.join(map(str, rows[:5]))}, ..."
+        for row in rows[:, None]:
+            if not self._has_finite_gradient(lineup.loss(row, lineup.living_choices(), smooth)):
+                place = f"example {row[0]}"
+                break
+        return InputError(
+            f"training diverged on {place}: a gradient is not finite; "
+            "lower learning_rate, or look for an operator with an infinite slope"
+        )
+
+    def _close_epoch(self, validate: bool) -> None:
+        state, lineup = self.state, self.lineup
+        self.team.follow_first(lineup.weights.buffers())
+        state.history.append({"epoch": len(state.history) + 1, "loss": float(np.mean(state.seen))})
+        state.seen = []
+        if self.training.watch:
+            leader = lineup.filling(lineup.alive[int(np.argmin(state.recent))])
+            state.history[-1].update(self.training.watch(self.problem.algebra.fill(leader)))
+        if validate and lineup.validation:
+            self._note_validation()
+
+    def _note_validation(self) -> None:
+        state, scores = self.state, self._validate()
+        state.history[-1]["validation_loss"] = float(scores.min())
+        if scores.min() <= state.best_loss:
+            state.best_loss, state.best_head = float(scores.min()), self.lineup.alive[scores.argmin()]
+            self.best_weights = {name: tensor.clone() for name, tensor in self.lineup.weights.state_dict().items()}
 
     def _validate(self) -> np.ndarray:
-        assert self.validation
-        self._set_mode(train=False)
-        length = len(self.validation.corpus)
+        lineup, loss = self.lineup, self.lineup.validation
+        assert loss
+        lineup.set_mode(train=False)
+        self.team.follow_first(lineup.weights.buffers())
+        length, sums = len(loss.corpus), np.zeros(len(lineup.alive))
         pieces = np.array_split(np.arange(length), math.ceil(length / (2 * self.training.batch_size)))
         with torch.no_grad():
-            sums = [self.validation(rows, self._living_choices()).cpu().double() * len(rows) for rows in pieces]
-        return np.sum(sums, axis=0) / length
+            for rows in pieces[self.team.rank :: self.team.size]:
+                sums += loss(rows, lineup.living_choices()).cpu().double().numpy() * len(rows)
+        return self.team.added(sums) / length
 
-    def _living_choices(self) -> list[int]:
-        return [head // self.starts for head in self.alive]
+    def _stored(self) -> Stored:
+        tensors = {f"weights/{name}": tensor for name, tensor in self.lineup.weights.state_dict().items()}
+        tensors.update({f"best/{name}": tensor for name, tensor in self.best_weights.items()})
+        for number, moments in self.optimizer.state_dict()["state"].items():
+            tensors.update({f"moments/{number}/{name}": tensor for name, tensor in moments.items()})
+        tensors["random/cpu"] = torch.get_rng_state()
+        if (device := self.parameters[0].device).type == "cuda":
+            tensors["random/cuda"] = torch.cuda.get_rng_state(device)
+        content = {"state": dataclasses.asdict(self.state), "alive": self.lineup.alive}
+        return {**content, "rng": self.rng.bit_generator.state}, {name: to_numpy(t) for name, t in tensors.items()}
 
-    def _keep(self, scores: np.ndarray) -> int:
-        place = int(scores.argmin())
-        self.alive = [self.alive[place]]
-        for network in self.networks:
-            network.alive = self.alive
-        return place
+    def _restore(self, stored: Stored) -> None:
+        content, arrays = stored
 
-    def _set_mode(self, train: bool) -> None:
-        for network in self.networks:
-            network.set_mode(train)
+        def under(prefix: str) -> dict[str, torch.Tensor]:
+            return {name.removeprefix(prefix): torch.tensor(a) for name, a in arrays.items() if name.startswith(prefix)}
 
-    def _filling(self, head: int) -> Filling:
-        filling = dict(self.choices[head // self.starts])
-        for network in self.networks:
-            trained, hole = network.trained(head), network.holes[0]
-            if isinstance(trained.module, SoftTable):
-                filling[hole.name] = self.tables[network].function(hole, trained.module.likeliest())
-            else:
-                filling.update(trained.filling())
-        return filling
+        try:
+            self.lineup.weights.load_state_dict(under("weights/"))
+        except RuntimeError:
+            raise InputError(f"cannot resume from {self.checkpoints.path}: that fit had other modules") from None
+        moments = {number: under(f"moments/{number}/") for number in range(len(self.parameters))}
+        for own, parameter in zip(moments.values(), self.parameters, strict=True):
+            for name in own.keys() - {"step"}:  # the fused optimiser needs the parameter's own layout in memory
+                own[name] = torch.empty_like(parameter).copy_(own[name])
+        self.optimizer.load_state_dict(
+            {**self.optimizer.state_dict(), "state": {n: m for n, m in moments.items() if m}}
+        )
+        self.state, self.best_weights, random = _State(**content["state"]), under("best/"), under("random/")
+        self.lineup.keep(content["alive"])
+        self.rng.bit_generator.state = self.state.shuffled_by
+        self.batches = self._shuffled()
+        self.rng.bit_generator.state = content["rng"]
+        torch.set_rng_state(random["cpu"])
+        if "cuda" in random and (device := self.parameters[0].device).type == "cuda":
+            torch.cuda.set_rng_state(random["cuda"], device)

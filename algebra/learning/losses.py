@@ -65,10 +65,16 @@ class Loss:
                 raise self._never_true(int(rows[hopeless].min()))
             values = values.masked_fill(impossible, -_IMPOSSIBLE)
         if self.own:
-            return torch.stack([self.own(row, rows).mean() for row in values])
+            return torch.stack([self._finite(self.own(row, rows), rows).mean() for row in values])
         if callable(self.task.combine) and not likelihood.any():
             return torch.stack([self.task.total(list(row)) for row in values]) * (1 if self.task.goal == "min" else -1)
-        return torch.where(likelihood | (self.task.goal == "max"), -values, values).mean(dim=1)
+        return self._finite(torch.where(likelihood | (self.task.goal == "max"), -values, values), rows).mean(dim=1)
+
+    def _finite(self, losses: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
+        if self.kind == "example" and losses.shape[-1:] == rows.shape and not losses.sum().isfinite():
+            for row in np.sort(rows[~losses.isfinite().reshape(-1, len(rows)).all(0).cpu().numpy()])[:1]:
+                raise InputError(f"example {row}: its loss is {'NaN' if losses.isnan().any() else 'infinite'}")
+        return losses
 
     def _never_true(self, row: int) -> InputError:
         example = self.corpus[row]

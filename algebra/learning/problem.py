@@ -15,7 +15,9 @@ from algebra.engine.grounding.search import Found
 from algebra.engine.totals import total
 from algebra.errors import Unsatisfiable
 from algebra.laws import Law
+from algebra.learning.interrupts import interrupted
 from algebra.learning.knowledge import Knowledge
+from algebra.learning.training import Training
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, Examples
 from algebra.semantics.families import Filling
@@ -39,6 +41,7 @@ class Problem:
     progress: bool = False
     knowledge: Knowledge = field(default_factory=Knowledge)
     to_match: Any = None  # a total that the caller has; a solver may raise Unsatisfiable once it cannot reach that
+    training: Training = field(default_factory=Training)
 
     @property
     def laws(self) -> Sequence[Law]:
@@ -56,7 +59,8 @@ class Problem:
 
     @property
     def seconds_left(self) -> float:
-        return max(self.deadline - time.monotonic(), 0.0)
+        """None are left once the user has pressed Ctrl-C."""
+        return 0.0 if interrupted() else max(self.deadline - time.monotonic(), 0.0)
 
     def budgeted(self) -> Problem:
         """The same problem, with the default time from now if it has no deadline."""

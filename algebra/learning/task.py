@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import numbers
 import sys
@@ -15,6 +16,7 @@ from algebra.engine.totals import total
 from algebra.errors import InputError, brief
 from algebra.laws import Laws
 from algebra.learning import saving
+from algebra.learning.interrupts import deferred_interrupt, interrupted
 from algebra.learning.knowledge import Knowledge
 from algebra.learning.mixtures import solve_discrete
 from algebra.learning.neural import Neural
@@ -67,9 +69,9 @@ class Task(Objective):
         """Find the instance with the best total, by the method that the holes' families call for.
 
         `laws` are known to hold: a discrete candidate that breaks one is ruled out, and a network is penalised. After
-        `seconds` the best so far is returned; evaluating it may take as long again. `ties` asks for every optimum.
-        `validation` examples choose among a network's starts and epochs, and the other keywords are the fields of
-        `Training`. A progress bar shows on a terminal unless `progress` says otherwise.
+        `seconds`, or on Ctrl-C, the best so far is returned; evaluating it may take as long again. `ties` asks for
+        every optimum. `validation` examples choose among a network's starts and epochs, and the other keywords are the
+        fields of `Training`. A progress bar shows on a terminal unless `progress` says otherwise.
         """
         if not isinstance(seed, numbers.Integral) or not 0 <= seed < 1 << 63:
             raise InputError(f"seed must be a whole number from 0 to 2**63 - 1, not {brief(seed)}")
@@ -77,8 +79,12 @@ class Task(Objective):
         shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
         self.algebra.forget()
         corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws)
-        problem = Problem(self, self.algebra, corpus, int(seed), deadline, ties, shown, knowledge)
-        solution = self._solve(problem, settings, validation)
+        problem = Problem(self, self.algebra, corpus, int(seed), deadline, ties, shown, knowledge, training=settings)
+        with deferred_interrupt():
+            solution = self._solve(problem, validation)
+            if interrupted():
+                print("interrupted: the result is the best so far", file=sys.stderr)
+                solution = dataclasses.replace(solution, notes={**solution.notes, "interrupted": True})
         instance = self.algebra.fill(solution.filling)
         if instance.holes:
             raise InputError(f"the solver left {', '.join(instance.holes)} unfilled")
@@ -99,7 +105,7 @@ class Task(Objective):
         """A saved result. The file holds what was learned; this task supplies the code."""
         return saving.load(self, model if isinstance(model, ModelFile) else ModelFile.read(model))
 
-    def _solve(self, problem: Problem, training: Training, validation: Data | None) -> Solution:
+    def _solve(self, problem: Problem, validation: Data | None) -> Solution:
         families = self.algebra.families()
         if any(isinstance(family, Neural) for family, _ in families):
             from algebra.learning.gradient import descend
@@ -109,7 +115,7 @@ class Task(Objective):
                 held_out = None if validation is None else Corpus(self, validation)
             except InputError as error:
                 raise type(error)(f"validation: {error}") from None
-            return held_to_laws(problem, descend(problem, families, training, held_out))
+            return held_to_laws(problem, descend(problem, families, held_out))
         return solve_discrete(problem)
 
     def _result(self, instance: Algebra, corpus: Corpus, found: Found, **more: Any) -> Result:

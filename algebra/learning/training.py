@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from algebra.engine.corpus import Corpus
 from algebra.errors import InputError, brief, unknown
+from algebra.learning.storage import PathLike
 from algebra.semantics.algebra import Algebra
 
 _USUAL_STEPS = 1000
@@ -33,6 +34,12 @@ class Training:
     loss: Callable[[Any, np.ndarray], Any] | None = None  # (values, example numbers) -> a loss for each
     law_weight: float = 1.0  # of the penalty for breaking `laws`
     device: Any = None  # by default, where the module is
+    together: Any = None  # a group number for each example; a minibatch then takes whole groups
+    watch: Callable[[Algebra], Mapping[str, Any]] | None = None  # the instance after an epoch -> facts for `history`
+    checkpoint: PathLike | None = None  # a file for the state of the fit, removed at its end
+    checkpoint_seconds: float = 10.0  # between two writes
+    resume: bool = False  # whether to go on from the checkpoint, if there is one
+    parallel: bool = True  # whether the processes that torchrun started share each minibatch
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Training:
@@ -49,10 +56,16 @@ class Training:
             usable = isinstance(value, numbers.Integral if counts else numbers.Real) and math.isfinite(value)
             if not usable or float(value) < 0 or (value == 0 and "weight" not in name):
                 raise InputError(f"{name} must be a positive {'whole ' * counts}number, not {brief(value)}")
+        if self.resume and self.checkpoint is None:
+            raise InputError("resume needs `checkpoint`, the file to go on from")
 
     def schedule(self, examples: int) -> tuple[int, int]:
         """The number of epochs, and of steps in each."""
         steps = math.ceil(examples / self.batch_size)
+        if self.together is not None:
+            if np.shape(self.together) != (examples,):
+                raise InputError(f"`together` needs a group number for each of the {examples} examples")
+            steps = min(steps, len(np.unique(self.together)))
         return self.epochs or max(3, math.ceil(_USUAL_STEPS / steps)), steps
 
     def rate(self, done: float) -> float:
@@ -80,3 +93,10 @@ def minibatches(direct: np.ndarray, steps: int, rng: np.random.Generator) -> Ite
     anchors, others = np.flatnonzero(direct & few), np.flatnonzero(~(direct & few))
     for rows in np.array_split(rng.permutation(others), steps):
         yield np.concatenate([rows, rng.permutation(anchors)[:_ANCHORS]]) if len(anchors) else rows
+
+
+def grouped_minibatches(together: np.ndarray, steps: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """One epoch of whole groups in random order. `together` numbers the groups from 0, and has `steps` or more."""
+    rank = rng.permutation(together.max() + 1)[together]
+    ends = np.bincount(rank).cumsum()
+    return np.split(np.argsort(rank, kind="stable"), ends[np.arange(1, steps) * len(ends) // steps - 1])

@@ -47,6 +47,18 @@ def default_classifier(shape: Sequence[int], classes: int, sample: np.ndarray | 
     return nn.Sequential(*layers).train()
 
 
+def lenet(shape: Sequence[int], classes: int) -> nn.Module:
+    """The plain LeNet of published results: no normalisation and no augmentation. Small images are padded."""
+    channels, height, width = _layout(shape)
+    padding = 0 if min(height, width) >= 16 else 2
+    layers: list[nn.Module] = [AsPlanes()]
+    for inputs, outputs in ((channels, 6), (6, 16)):
+        layers += [nn.Conv2d(inputs, outputs, 5, padding=padding), nn.MaxPool2d(2), nn.ReLU()]
+    features = nn.Sequential(*layers)(torch.zeros(1, *shape)).numel()
+    layers += [nn.Flatten(), nn.Linear(features, 120), nn.ReLU(), nn.Linear(120, 84), nn.ReLU(), nn.Linear(84, classes)]
+    return nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
 def _block(inputs: int, outputs: int, stride: int, kernel: int = 3) -> list[nn.Module]:
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
     convolution.weight.data = convolution.weight.data.to(memory_format=torch.channels_last)

@@ -17,6 +17,7 @@ import numpy as np
 from algebra.engine.corpus import Corpus
 from algebra.errors import InputError, OperatorError, brief
 from algebra.learning.enumeration import Contest
+from algebra.learning.interrupts import out_of_time
 from algebra.learning.synthesis import points as where
 from algebra.learning.synthesis.bank import Bank, Points
 from algebra.learning.synthesis.function import TermFunction
@@ -107,7 +108,7 @@ class Search:
         tick = time.monotonic() + 1
         late = False  # once the deadline has passed, the screen may have left terms untried
         while turns and not late and not contest.decided:
-            if time.monotonic() >= (problem.deadline if contest.winners else last_stop):
+            if out_of_time(problem.deadline if contest.winners else last_stop):
                 return
             bank = min(turns, key=lambda bank: bank.calculator.work / (_HASTY_SHARE if bank is self.hasty else 1))
             ended = next(turns[bank], True)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Iterator
 
 import numpy as np
 
+from algebra.learning.interrupts import out_of_time
 from algebra.learning.tables.branching import EXHAUSTED, FOUND, PAUSED
 from algebra.learning.tables.costs import Costs
 from algebra.learning.tables.network import Network, Part
@@ -25,7 +25,7 @@ class Clock:
     @property
     def over(self) -> bool:
         done = self.network.work
-        return done >= self.grace and (done >= self.work or time.monotonic() > self.deadline)
+        return done >= self.grace and (done >= self.work or out_of_time(self.deadline))
 
     def advance(self, part: Part, limit: float, until: float = math.inf) -> int:
         """The network's `advance`, in slices."""

@@ -1,0 +1,38 @@
+"""Ctrl-C as a time budget that has run out."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Iterator
+
+_state = threading.local()
+
+
+def interrupted() -> bool:
+    return getattr(_state, "pressed", False)
+
+
+def out_of_time(deadline: float) -> bool:
+    """Whether a solver should return its best: the deadline has passed, or the user has pressed Ctrl-C."""
+    return interrupted() or time.monotonic() > deadline
+
+
+@contextlib.contextmanager
+def deferred_interrupt() -> Iterator[None]:
+    """Within, a first Ctrl-C is only noted, and a second one raises. A program's own handler is left in charge."""
+    main = threading.current_thread() is threading.main_thread()
+    if not main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+
+    def note(*_: object) -> None:
+        _state.pressed = True
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        _state.pressed = False
