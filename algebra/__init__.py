@@ -6,11 +6,13 @@ from algebra.engine.grounding.grounder import Grounder
 from algebra.engine.grounding.search import Found
 from algebra.errors import AlgebraError, InputError, LimitError, OperatorError, ParseError, SortError, Unsatisfiable
 from algebra.learning.checkpoints import Checkpoints
-from algebra.learning.interrupts import out_of_time
+from algebra.learning.interrupts import deferred_interrupt, out_of_time
 from algebra.learning.neural import Neural
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.result import Result
 from algebra.learning.storage import ModelFile, write_atomically
+from algebra.learning.sweeps import Run, read_runs, sweep
+from algebra.learning.sweeps_workers import JobError, Workers
 from algebra.learning.synthesis.family import Grammar
 from algebra.learning.tables.family import Table
 from algebra.learning.task import Task
@@ -53,6 +55,7 @@ __all__ = [
     "Grammar",
     "Grounder",
     "InputError",
+    "JobError",
     "Lifted",
     "LimitError",
     "ModelFile",
@@ -63,6 +66,7 @@ __all__ = [
     "Problem",
     "Quantified",
     "Result",
+    "Run",
     "Solution",
     "Sort",
     "SortError",
@@ -75,16 +79,20 @@ __all__ = [
     "Truth",
     "Unsatisfiable",
     "Var",
+    "Workers",
     "among",
     "at_most",
+    "deferred_interrupt",
     "equal",
     "exists",
     "forall",
     "implies",
     "laws",
     "out_of_time",
+    "read_runs",
     "reference",
     "sample_examples",
+    "sweep",
     "vectorized",
     "write_atomically",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,11 +13,14 @@ import numpy as np
 
 from algebra.errors import InputError, brief
 from algebra.semantics.codes import distinct, hashable, spread
-from algebra.semantics.columns import Column, as_column, boxed, is_tensor, item, join, take, to_numpy
+from algebra.semantics.columns import Column, as_column, boxed, is_tensor, item, join, stacking_key, take, to_numpy
 from algebra.semantics.examples import Data, Example, Examples, Objects, parts, quantified_variables
 from algebra.semantics.objective import Objective
+from algebra.semantics.streams import Stream, is_on_disk
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Quantified, Term, Var, scopes
+
+_CHECKED_AT_ONCE = 1 << 22  # numbers
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -119,18 +123,20 @@ class Corpus:
         rows = np.concatenate([rows for rows, _ in blocks])
         index = np.full(len(self), -1)
         index[rows] = np.arange(len(rows))
-        return Value(_plain(join([column for _, column in blocks]), sort), index)
+        return Value(_plain(_chained([column for _, column in blocks]), sort), index)
 
     def _objects(self, blocks: list[tuple[Any, Objects]], sort: Sort) -> Objects:
         start, count = np.zeros(len(self), np.int64), np.zeros(len(self), np.int64)
         pools = list({id(objects.pool): objects.pool for _, objects in blocks}.values())
         offsets = dict(zip(map(id, pools), np.cumsum([0, *map(len, pools)]), strict=False))
-        index, listed = [np.zeros(0, np.int64)], 0
+        index, listed, firsts = [np.zeros(0, np.int64)], 0, {}
         for rows, objects in blocks:
-            start[rows], count[rows] = objects.start + listed, objects.count
-            index.append(objects.index + offsets[id(objects.pool)])
-            listed += len(objects.index)
-        pool = join([pool for pool in pools if len(pool)] or [np.zeros(0)])
+            if (key := (id(objects.pool), id(objects.index))) not in firsts:  # selections share their index
+                firsts[key] = listed
+                index.append(objects.index + offsets[id(objects.pool)])
+                listed += len(objects.index)
+            start[rows], count[rows] = objects.start + firsts[key], objects.count
+        pool = _chained([pool for pool in pools if len(pool)] or [np.zeros(0)])
         return Objects(_plain(pool, sort), np.concatenate(index), start, count)
 
     def _check_values(self) -> None:
@@ -172,9 +178,15 @@ def groups(codes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
             yield int(codes[places[0]]), places
 
 
+def _chained(columns: list[Column]) -> Column:
+    """What is on disk stays there."""
+    arrays = not any(map(is_tensor, columns)) and columns[0].ndim > 1 and len(set(map(stacking_key, columns))) == 1
+    return Stream.chained(columns) if len(columns) > 1 and arrays and any(map(is_on_disk, columns)) else join(columns)
+
+
 def _plain(column: Column, sort: Sort) -> Column:
     if sort.finite and column.ndim > 1:
-        return boxed([hashable(row) for row in column.tolist()])
+        return boxed([hashable(row) for row in column[:].tolist()])
     return to_numpy(column) if is_tensor(column) and column.ndim == 1 and not column.requires_grad else column
 
 
@@ -197,14 +209,16 @@ def _unusable(column: Column, sort: Sort) -> np.ndarray:
     if sort.finite:
         values, codes = distinct(to_numpy(column))
         return np.array([value not in sort for value in values.tolist()], bool)[codes]
-    if not len(column) or (not is_tensor(column) and column.dtype.kind not in "fO"):
-        return np.zeros(len(column), bool)
+    if not len(column) or isinstance(column, Stream) or (not is_tensor(column) and column.dtype.kind not in "fO"):
+        return np.zeros(len(column), bool)  # NaN in a stream shows when its example is evaluated
     if not is_tensor(column) and column.dtype == object:
         is_bytes = np.fromiter(map(_is_bytes, column), bool, len(column))
         if is_bytes.any():  # a network divides bytes by 255, so other numbers beside them are on an unknown scale
             return ~is_bytes
         return np.array([isinstance(value, float) and value != value for value in column], bool)
-    return to_numpy((column != column).reshape(len(column), -1).any(1))
+    rows = max(1, _CHECKED_AT_ONCE // max(1, math.prod(column.shape[1:])))
+    blocks = (column[first : first + rows] for first in range(0, len(column), rows))
+    return np.concatenate([to_numpy((block != block).reshape(len(block), -1).any(1)) for block in blocks])
 
 
 def _fault(value: Any, sort: Sort) -> str:

@@ -213,9 +213,8 @@ class _Run:
         for own, parameter in zip(moments.values(), self.parameters, strict=True):
             for name in own.keys() - {"step"}:  # the fused optimiser needs the parameter's own layout in memory
                 own[name] = torch.empty_like(parameter).copy_(own[name])
-        self.optimizer.load_state_dict(
-            {**self.optimizer.state_dict(), "state": {n: m for n, m in moments.items() if m}}
-        )
+        moments = {number: own for number, own in moments.items() if own}
+        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
         self.state, self.best_weights, random = _State(**content["state"]), under("best/"), under("random/")
         self.lineup.keep(content["alive"])
         self.rng.bit_generator.state = self.state.shuffled_by

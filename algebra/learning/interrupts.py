@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ def out_of_time(deadline: float) -> bool:
 def deferred_interrupt() -> Iterator[None]:
     """Within, a first Ctrl-C is only noted, and a second one raises. A program's own handler is left in charge."""
     main = threading.current_thread() is threading.main_thread()
-    if not main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+    if not main or interrupted() or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
 
@@ -35,4 +36,6 @@ def deferred_interrupt() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        if interrupted():
+            print("interrupted: the result is the best so far", file=sys.stderr)
         _state.pressed = False

@@ -44,6 +44,8 @@ def save(result: Result, path: PathLike) -> None:
 
 
 def load(task: Objective, file: ModelFile) -> Result:
+    if "checkpoint" in file.description:
+        raise InputError(f"{file.path} is the checkpoint of an unfinished fit, not a model; resume that fit")
     try:
         return _load(task, file)
     except AlgebraError as error:

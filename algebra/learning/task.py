@@ -83,7 +83,6 @@ class Task(Objective):
         with deferred_interrupt():
             solution = self._solve(problem, validation)
             if interrupted():
-                print("interrupted: the result is the best so far", file=sys.stderr)
                 solution = dataclasses.replace(solution, notes={**solution.notes, "interrupted": True})
         instance = self.algebra.fill(solution.filling)
         if instance.holes:

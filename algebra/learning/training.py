@@ -28,6 +28,7 @@ class Training:
     epochs: int | None = None  # by default as many as give about 1,000 steps, and at least 3
     batch_size: int = 64
     learning_rate: float = 3e-3  # the peak of one cycle
+    one_cycle: bool = True  # or else the learning rate is constant
     weight_decay: float = 0.01
     starts: int | None = None  # for each discrete choice; by default up to 8 where they share a trunk, and otherwise 1
     smooth: float | None = None  # the temperature of a soft optimum over groundings in the first half of training
@@ -70,6 +71,8 @@ class Training:
 
     def rate(self, done: float) -> float:
         """The learning rate when this share of training is done: up in a line, then down along a cosine."""
+        if not self.one_cycle:
+            return self.learning_rate
         if done < _WARM_UP:
             return self.learning_rate * (0.1 + 0.9 * done / _WARM_UP)
         return self.learning_rate * (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2

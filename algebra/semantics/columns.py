@@ -1,14 +1,15 @@
 """Columns: many values of one sort as an array whose first axis runs over the values."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from algebra.errors import InputError
+from algebra.semantics.streams import Stream, column_of_items
 
-Column = Any  # a numpy array or a torch tensor
+Column = Any  # a numpy array, a torch tensor or a Stream
 EXACT_IN_FLOAT = 1 << 53
 
 
@@ -32,8 +33,10 @@ def boxed(values: Sequence[Any]) -> np.ndarray:
 
 def as_column(values: Any) -> Column:
     """A column that gives back exactly these values. Arrays and tensors pass through uncopied."""
-    if is_tensor(values):
+    if is_tensor(values) or isinstance(values, Stream):
         return values
+    if (data := sys.modules.get("torch.utils.data")) and isinstance(values, data.Dataset):
+        return as_column(column_of_items(dataset_length(values), values.__getitem__))
     if hasattr(values, "__array__"):
         if np.any(getattr(values, "_mask", False)):
             raise InputError("a masked array has missing values; fill them, or leave those rows out")
@@ -50,6 +53,12 @@ def as_column(values: Any) -> Column:
         if alike:
             return np.stack(values) if kinds == {np.ndarray} else sys.modules["torch"].stack(values)
     return boxed(values)
+
+
+def dataset_length(dataset: Any) -> int:
+    if not hasattr(dataset, "__len__") or isinstance(dataset, Iterator):
+        raise InputError("examples are drawn in random order, so a dataset needs a length and items by number")
+    return len(dataset)
 
 
 def items(column: Column) -> list[Any]:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from algebra.errors import InputError, brief
-from algebra.semantics.columns import Column, as_column, item, items, take
+from algebra.semantics.columns import Column, as_column, dataset_length, item, items, take
+from algebra.semantics.streams import Stream, column_of_items, is_on_disk
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Quantified, Term, Var
 
@@ -83,8 +84,8 @@ class Objects:
 class Examples:
     """Many examples of one term, held as columns so that no Python runs for each.
 
-    `pin` gives each pinned variable a list, array or tensor with a row for each example. `objects` gives each searched
-    sort an array `[N, n, ...]`, a list of N lists of any lengths, or an `Objects`.
+    `pin` gives each pinned variable a list, array, tensor or `Dataset` with a row for each example. `objects` gives
+    each searched sort an array `[N, n, ...]`, a list of N lists of any lengths, or an `Objects`.
     """
 
     def __init__(self, term: Term, pin: Mapping[Var, Any] | None = None, objects: Mapping[Sort, Any] | None = None):
@@ -101,6 +102,15 @@ class Examples:
             raise InputError(f"the columns differ in length: {found}" if lengths else "Examples needs a column")
         (self._length,) = lengths
 
+    @classmethod
+    def from_dataset(cls, term: Term, dataset: Any, variables: Sequence[Var]) -> Examples:
+        """Each item of a torch `Dataset` has a value for each of `variables`. Arrays are read as batches need them."""
+        length = dataset_length(dataset)
+        if length and (not isinstance(first := dataset[0], tuple | list) or len(first) != len(variables)):
+            raise InputError(f"each item of the dataset must be a tuple of {len(variables)}, one for each variable")
+        fields = {v: lambda row, place=place: dataset[row][place] for place, v in enumerate(variables)}
+        return cls(term, {variable: column_of_items(length, field) for variable, field in fields.items()})
+
     def __len__(self) -> int:
         return self._length
 
@@ -115,7 +125,12 @@ class Examples:
     def select(self, rows: Any) -> Examples:
         """The examples at `rows`: a slice, row numbers or a mask."""
         numbers = np.arange(len(self))[rows]
-        pin = {variable: take(column, numbers) for variable, column in self.pin.items()}
+        pin = {
+            variable: Stream.chained([column]).select(numbers)
+            if column.ndim > 1 and is_on_disk(column)
+            else take(column, numbers)
+            for variable, column in self.pin.items()
+        }
         return Examples(self.term, pin, {sort: objects.select(numbers) for sort, objects in self.objects.items()})
 
     def __repr__(self) -> str:

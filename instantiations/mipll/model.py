@@ -12,7 +12,7 @@ import torch
 from algebra import InputError, ModelFile, Neural, Result
 from instantiations.mipll.bags import as_array, finite_rows
 from instantiations.mipll.classifiers import default_classifier, is_image
-from instantiations.mipll.operators import OPERATORS
+from instantiations.mipll.operators import NAMED
 from instantiations.mipll.template import Template
 
 _BYTES = 32  # a picture with a larger number is taken to be on the scale 0..255
@@ -80,5 +80,5 @@ def load(path: str | os.PathLike[str], classifier: torch.nn.Module | None = None
     def unsaved(a: int, b: int) -> None:
         raise InputError(f"the operator {notes['operator']} is a function of your own, which {path} does not hold")
 
-    operators = {notes["operator"]: OPERATORS.get(notes["operator"], unsaved)}
+    operators = {notes["operator"]: NAMED.get(notes["operator"], unsaved)}
     return Model(Template(operators, notes["classes"], Neural(module), [2]).task.load(file))

@@ -19,19 +19,30 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 }
 
 
+def addition(*digits: int) -> int:
+    """The first half of a bag and the second are two decimal numbers, each with its highest digit first."""
+    half, odd = divmod(len(digits), 2)
+    if odd:
+        raise InputError(f"addition needs two numbers of equal length, but a bag has {len(digits)} digits")
+    return sum(functools.reduce(lambda high, low: 10 * high + low, part) for part in (digits[:half], digits[half:]))
+
+
+NAMED: dict[str, Callable[..., Any]] = {**OPERATORS, "difference": operator.sub, "addition": addition}
+
+
 def function_of(sigma: Operator) -> Callable[..., Any]:
     if callable(sigma):
         return sigma
-    if not isinstance(sigma, str) or sigma.lower() not in OPERATORS:
-        raise InputError(f"unknown operator {sigma!r}; choose from {', '.join(OPERATORS)}, or give a function")
-    return OPERATORS[sigma.lower()]
+    if not isinstance(sigma, str) or sigma.lower() not in NAMED:
+        raise InputError(f"unknown operator {sigma!r}; choose from {', '.join(NAMED)}, or give a function")
+    return NAMED[sigma.lower()]
 
 
 def name_of(sigma: Operator) -> str:
     if isinstance(sigma, str):
         return sigma.lower()
     own = getattr(sigma, "__name__", type(sigma).__name__)
-    return next((name for name, function in OPERATORS.items() if function is sigma), own)
+    return next((name for name, function in NAMED.items() if function is sigma), own)
 
 
 def is_folded(sigma: Operator, size: int) -> bool:
@@ -60,7 +71,7 @@ def with_arity(sigma: Operator, arity: int) -> Callable[..., Any]:
 
 
 def candidates_of(given: Operator | Iterable[Operator] | Mapping[str, Operator]) -> dict[str, Operator]:
-    """One operator, several, or "auto" for all that have names."""
+    """One operator, several, or "auto" for the five of the paper."""
     if isinstance(given, str) and given.lower() == "auto":
         return dict(OPERATORS)
     if isinstance(given, Mapping):

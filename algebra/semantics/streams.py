@@ -1,0 +1,84 @@
+"""Columns that are not in memory: a row is read when a batch asks for it."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from algebra.errors import InputError
+
+
+class Stream:
+    """Rows of one shape and type. `read` gives those with some numbers as an array."""
+
+    def __init__(self, length: int, read: Callable[[np.ndarray], np.ndarray]) -> None:
+        first = read(np.zeros(1, np.int64))
+        self._read, self.dtype, self.ndim = read, first.dtype, first.ndim
+        self.shape = (length, *first.shape[1:])
+
+    @classmethod
+    def of_items(cls, length: int, item: Callable[[int], Any]) -> Stream:
+        first = _as_array(item(0))
+
+        def read(rows: np.ndarray) -> np.ndarray:
+            batch = np.empty((len(rows), *first.shape), first.dtype)
+            for place, row in enumerate(rows.tolist()):
+                value = _as_array(item(row))
+                if value.shape != first.shape or value.dtype != first.dtype:
+                    kinds = [f"{array.dtype} {list(array.shape)}" for array in (value, first)]
+                    raise InputError(f"item {row} of the dataset is {kinds[0]}, but item 0 is {kinds[1]}")
+                batch[place] = value
+            return batch
+
+        return cls(length, read)
+
+    @classmethod
+    def chained(cls, columns: Sequence[Any]) -> Stream:
+        """Arrays or streams end to end, uncopied."""
+        starts = np.cumsum([0, *map(len, columns)])
+        dtype = np.result_type(*(column.dtype for column in columns))
+
+        def read(rows: np.ndarray) -> np.ndarray:
+            batch, owners = np.empty((len(rows), *columns[0].shape[1:]), dtype), starts.searchsorted(rows, "right") - 1
+            for owner in np.unique(owners):
+                batch[owners == owner] = columns[owner][rows[owners == owner] - starts[owner]]
+            return batch
+
+        return cls(int(starts[-1]), read)
+
+    def select(self, rows: np.ndarray) -> Stream:
+        selected = copy.copy(self)
+        selected._read, selected.shape = lambda own: self._read(rows[own]), (len(rows), *self.shape[1:])
+        return selected
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        if isinstance(rows, int | np.integer):
+            return self._read(np.array([range(len(self))[rows]]))[0]
+        return self._read(np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+
+def is_on_disk(column: Any) -> bool:
+    """Whether this is a stream, or a view of a mapped file."""
+    while isinstance(column, np.ndarray) and not isinstance(column, np.memmap):
+        column = column.base
+    return isinstance(column, Stream | np.memmap)
+
+
+def column_of_items(length: int, item: Callable[[int], Any]) -> Stream | list[Any]:
+    """Arrays and pictures are streamed. Anything else, such as labels, is small and is read at once."""
+    if length and (getattr(first := item(0), "ndim", 0) or hasattr(first, "getpixel")):
+        return Stream.of_items(length, item)
+    return [value.item() if getattr(value, "ndim", 1) == 0 else value for value in map(item, range(length))]
+
+
+def _as_array(value: Any) -> np.ndarray:
+    return value.numpy(force=True) if hasattr(value, "detach") else np.asarray(value)
