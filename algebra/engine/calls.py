@@ -1,5 +1,6 @@
 """Expensive functions, networks above all, run once on each distinct input of a batch."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
@@ -11,6 +12,9 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.codes import distinct, distinct_rows, spread
 from algebra.semantics.columns import Column, join, stacking_key, take
 from algebra.syntax.terms import Apply, Symbol, Var
+
+_NEARBY = 256  # examples
+_KEPT_CALLS = 4
 
 
 class Source(Protocol):
@@ -27,6 +31,12 @@ def source_of(algebra: Algebra, term: Apply) -> Source | None:
     return getattr(algebra.operator(term).function, "source", None)
 
 
+def scenes_of(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
+    """A number for each example. Those that share it have the same objects, as after `Objects.select`."""
+    places = [part[rows] for objects in corpus.objects.values() for part in (objects.start, objects.count)]
+    return distinct_rows(places, len(rows))[1]
+
+
 class DirectUses:
     """Where a source is applied straight to a variable. All such inputs of a batch go through it in one call."""
 
@@ -37,13 +47,25 @@ class DirectUses:
         self.symbols: dict[Any, Symbol] = {}
         if not any(hasattr(operator.function, "source") for operator in algebra.operators.values()):
             return
+        users: dict[tuple[Any, bool], list[int]] = defaultdict(list)
         for number, shape in enumerate(corpus.shapes):
             for term, scope in shape.scopes.items():
-                direct = isinstance(term, Apply) and len(term.args) == 1 and isinstance(term.args[0], Var)
-                if direct and isinstance(term, Apply) and (source := source_of(algebra, term)):
-                    key, pool = (source, term.symbol.arguments), term.args[0].sort if scope else term.args[0]
-                    self.symbols[key] = term.symbol
-                    self.uses[key].setdefault(pool, np.zeros(len(corpus.shapes), bool))[number] = True
+                if term.depth == len(term.args) == 1:
+                    users[term, bool(scope)].append(number)
+        for (use, ranges), numbers in users.items():
+            if isinstance(use, Apply) and isinstance(use.args[0], Var) and (source := source_of(algebra, use)):
+                key, pool = (source, use.symbol.arguments), use.args[0].sort if ranges else use.args[0]
+                self.symbols[key] = use.symbol
+                self.uses[key].setdefault(pool, np.zeros(len(corpus.shapes), bool))[numbers] = True
+
+    def repeated(self, rows: np.ndarray) -> np.ndarray:
+        """Whether each example's inputs are all those of one shortly before it."""
+        found = np.zeros(len(rows), bool)
+        if not self.corpus.pins:
+            scenes = scenes_of(self.corpus, rows)
+            order = np.argsort(scenes, kind="stable")
+            found[order[1:]] = (np.diff(scenes[order]) == 0) & (np.diff(order) <= _NEARBY)
+        return found
 
     def needed(self, pool: Any, rows: np.ndarray) -> tuple[Column, np.ndarray]:
         """A pool's column, and the distinct places in it that the examples use."""
@@ -61,6 +83,8 @@ class Calls:
 
     def __init__(self, direct: DirectUses, rows: np.ndarray) -> None:
         self._ready: dict[Any, tuple[np.ndarray, int, int, Mapping[str, Column]]] = {}
+        self._pools = {id(objects.pool) for objects in direct.corpus.objects.values()}
+        self._made: dict[Any, list[tuple[np.ndarray, Mapping[str, Column]]]] = defaultdict(list)
         shapes = direct.corpus.shape_of[rows]
         for key, pools in direct.uses.items():
             wanted: dict[int, tuple[Column, np.ndarray]] = {}
@@ -88,5 +112,16 @@ class Calls:
             return Value(outputs[symbol.name], start * length + offset + np.searchsorted(places, args[0].index))
         indices = [np.arange(len(start)) if arg.index is None else arg.index for arg in args]
         sample, position = distinct_rows(indices, len(start))
+        made, keys, sizes = [], sample, [len(arg.data) for arg in args]
+        if len(args) > 1 and all(id(arg.data) in self._pools for arg in args) and math.prod(sizes) < 1 << 62:
+            # Tuples of objects: a source that fills several relations has perhaps been given these already.
+            made = self._made[source, symbol.arguments, *(id(arg.data) for arg in args)]
+            keys = np.ravel_multi_index([index[sample] for index in indices], sizes)  # in rising order
+        for known, outputs in made:
+            places = np.searchsorted(known[:-1], keys)
+            if (known[places] == keys).all():
+                return Value(outputs[symbol.name], start * len(known) + places[position])
         outputs = source.outputs(symbol, [arg.at(sample).gather() for arg in args])
+        if len(outputs) > 1 and len(keys):
+            made[:] = [(keys, outputs), *made[: _KEPT_CALLS - 1]]
         return Value(outputs[symbol.name], start * len(sample) + position)

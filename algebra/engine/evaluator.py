@@ -6,7 +6,8 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from algebra.engine.calls import Calls, DirectUses
 from algebra.engine.corpus import Corpus, Shape
 from algebra.engine.frame import Batch, Frame, best_of
 from algebra.engine.grounding.search import Found, Search
-from algebra.engine.grounding.skeleton import Skeleton
+from algebra.engine.grounding.skeleton import Formula, Skeleton
 from algebra.errors import InputError, LimitError, unknown
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import Column, is_tensor, join, take, to_numpy
@@ -23,13 +24,25 @@ from algebra.syntax.terms import Apply, Term, Var
 
 MAX_CELLS = 1 << 24  # tuples of objects for one subterm of one example
 MAX_EVALUATIONS = 1 << 30  # those tuples, times the subterms that need them
-STRATEGIES = ("auto", "dense", "search")
+STRATEGIES = ("auto", "dense", "search", "sweep")
 _CHUNK_CELLS = 1 << 20  # values held at a time, which keeps arrays in the cache
 _CHUNK_WITH_NETWORKS = 1 << 14
 _SMALL_JOB = 1 << 15  # groundings in all; below this, trying each beats loading the compiled search
 _SMALL_EXAMPLE = 32
 _FEW_SHAPES = 8
+_SWEPT = 1 << 12  # groundings; among many formulas, one with no more than this is swept
 _GRACE = 0.5  # seconds that an evaluation gets even if its budget is already spent
+
+
+class _Sweep(NamedTuple):
+    """The formulas of a corpus that are swept. No learned operator has a say in it, so evaluators share it."""
+
+    search: Search | None
+    program_of: np.ndarray  # for each shape, or -1
+    costs: np.ndarray  # for each shape
+
+
+_sweeps: WeakKeyDictionary[Corpus, dict[Any, _Sweep]] = WeakKeyDictionary()
 
 
 class Evaluator:
@@ -47,9 +60,13 @@ class Evaluator:
         self.width = max(len(shape.searched) for shape in corpus.shapes)
         self.expectations: dict[Shape, Any] = {}
         self._program_of = np.full(len(corpus.shapes), -1)
-        self._costs = np.ones(len(corpus))
+        self._sweep = self._plan_sweep(strategy)
+        self._costs = self._sweep.costs[corpus.shape_of]
         skeletons: list[Skeleton] = []
-        for number, (shape, rows) in enumerate(corpus.by_shape(np.arange(len(corpus)))):
+        others = np.flatnonzero(self._sweep.program_of[corpus.shape_of] < 0)
+        for shape, places in corpus.by_shape(others):
+            rows = others[places]
+            number = corpus.shape_of[rows[0]]
             tabled = [shape]
             if draws := [term for term in shape.scopes if self._is_draw(term)]:
                 from algebra.engine.expectation import Expectation
@@ -64,6 +81,28 @@ class Evaluator:
             self._costs[rows] = self._cost(tabled, rows)
         self._search = Search(skeletons, list(corpus.objects), objective.grounding) if skeletons else None
 
+    def _plan_sweep(self, strategy: str) -> _Sweep:
+        """With many different formulas, arrays for each would be too short to pay for the Python that makes them."""
+        corpus, objective, logic = self.corpus, self.objective, self.algebra.logic
+        plan = _Sweep(None, np.full(len(corpus.shapes), -1), np.ones(len(corpus.shapes)))
+        many = strategy == "auto" and len(corpus.shapes) > _FEW_SHAPES and len(corpus) > 8 * _FEW_SHAPES
+        random = any(getattr(operator.function, "random", False) for operator in self.algebra.operators.values())
+        if not (many or strategy == "sweep") or random or objective.grounding == "covering" or not corpus.objects:
+            return plan
+        known, key = _sweeps.setdefault(corpus, {}), (logic, objective.opt, objective.grounding)
+        if key not in known:
+            formulas: list[Skeleton] = []
+            for number, (shape, rows) in enumerate(corpus.by_shape(np.arange(len(corpus)))):
+                listed = {sort: corpus.objects[sort].count[rows].tolist() for sort in shape.sorts}
+                counts = {sort: max(own) for sort, own in listed.items()}
+                if counts and all(map(all, listed.values())) and Formula.suits(shape, counts, _SWEPT):
+                    plan.program_of[number] = len(formulas)
+                    formulas.append(formula := Formula(logic, shape, objective.opt))
+                    plan.costs[number] += sum(math.prod(counts[v.sort] for v in a.variables) for a in formula.atoms)
+            search = Search(formulas, list(corpus.objects), objective.grounding) if formulas else None
+            known[key] = plan._replace(search=search)
+        return known[key]
+
     def run(self, rows: np.ndarray | None = None, *, deadline: float = math.inf, smooth: float | None = None) -> Found:
         """All examples or those at `rows`, in pieces of bounded memory."""
         rows = np.arange(len(self.corpus)) if rows is None else rows
@@ -76,7 +115,10 @@ class Evaluator:
         return Found(_joined(values), np.concatenate(positions), all(exact))
 
     def pieces(self, rows: np.ndarray) -> list[np.ndarray]:
-        return _cut(rows, self._costs[rows], _CHUNK_WITH_NETWORKS if self.direct.uses else _CHUNK_CELLS)
+        costs = self._costs[rows]
+        if self.direct.uses:
+            costs = costs * np.where(self.direct.repeated(rows), 1, _CHUNK_CELLS // _CHUNK_WITH_NETWORKS)
+        return _cut(rows, costs, _CHUNK_CELLS)
 
     def batch(self, rows: np.ndarray, starts: Sequence[int] = (0,), calls: Calls | None = None) -> Batch:
         """The examples at `rows`, once for each start."""
@@ -95,16 +137,18 @@ class Evaluator:
         return Found(values, positions, all(found.exact for _, found in parts))
 
     def _parts(self, batch: Batch, deadline: float, smooth: float | None) -> Iterator[tuple[np.ndarray, Found]]:
-        program_of = self._program_of[self.corpus.shape_of[batch.rows]]
-        searched = np.flatnonzero(program_of >= 0)
-        rest = np.arange(len(batch.rows))
-        search = self._search if len(searched) and smooth is None and not batch.hurried else None
-        if search and (found := search.on_batch(batch.select(searched), program_of[searched], deadline)):
-            yield searched, found
-            rest = np.flatnonzero(program_of < 0)
+        shapes = self.corpus.shape_of[batch.rows]
+        planned, done = np.zeros(len(shapes), bool), np.zeros(len(shapes), bool)
+        for search, programs in ((self._search, self._program_of), self._sweep[:2]):
+            if search and len(own := np.flatnonzero(programs[shapes] >= 0)):
+                planned[own], wanted = True, smooth is None and not batch.hurried
+                if wanted and (found := search.on_batch(batch.select(own), programs[shapes[own]], deadline)):
+                    done[own] = True
+                    yield own, found
+        rest = np.flatnonzero(~done)
         for shape, places in self.corpus.by_shape(batch.rows[rest]):
             places = rest[places]
-            if program_of[places[0]] < 0 or batch.hurried:
+            if not planned[places[0]] or batch.hurried:
                 yield places, self._dense(batch.select(places), shape, smooth)
                 continue
             for piece in _cut(places, self._cost([shape], batch.rows[places]), _CHUNK_CELLS):

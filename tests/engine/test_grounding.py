@@ -59,7 +59,7 @@ def check_against_reference(task, examples):
         if cases and all(value == value for found in values for value in found.values()):
             expected.append((example, reference.example_value(task, task.algebra, example)[0]))
     assume(expected)
-    for strategy in ("dense", "search"):
+    for strategy in ("dense", "search", "sweep"):
         result = task.evaluate([example for example, _ in expected], strategy=strategy)
         for (example, best), value, grounding in zip(expected, result.values, result.groundings, strict=True):
             assert value + 0 == pytest.approx(best + 0)

@@ -12,7 +12,7 @@ import numpy as np
 from algebra.engine.corpus import Corpus, Shape, bound_apart
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.grounding.search import Found, Search
-from algebra.engine.grounding.skeleton import Atom, Skeleton
+from algebra.engine.grounding.skeleton import Atom, Formula, Skeleton
 from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import Column, as_column, is_tensor, take, to_numpy
@@ -20,6 +20,9 @@ from algebra.semantics.examples import Examples, quantified_variables
 from algebra.semantics.objective import Objective
 from algebra.semantics.operators import vectorized
 from algebra.syntax.terms import Apply, Term, Var
+
+_ROUNDING = 1e-3
+_SWEPT = 256  # groundings; up to here trying all is faster than bounds
 
 
 class Grounder:
@@ -37,19 +40,10 @@ class Grounder:
             raise InputError(f"{term!r} must apply its holes to variables only, and those must all have one sort")
         (self.sort,) = sorts
         self.arities = {use.symbol.name: use.symbol.arity for use in uses}
-        filled = algebra.fill(dict.fromkeys(self.arities, vectorized(len)))  # never called: only its structure is read
-        skeleton = Skeleton(filled, Shape(bound_apart(term), term.variables), opt, {self.sort: 1}, grounding)
-        self._search = None
         self.exact = True  # whether the last call proved its groundings best
+        self._shape = Shape(bound_apart(term), term.variables)
+        self._searches: dict[bool, tuple[Search, list[int]] | None] = {}
         self._layout: tuple[Any, ...] | None = None  # of the last batch's tables, which the next is likely to share
-        if (
-            term.variables
-            and grounding != "covering"
-            and all(algebra.family(atom.kind.term) for atom in skeleton.atoms)
-        ):
-            self._holes = [list(self.arities).index(atom.kind.term.symbol.name) for atom in skeleton.atoms]  # type: ignore[attr-defined]
-            skeleton.atoms = [_by_argument(atom) for atom in skeleton.atoms]
-            self._search = Search([skeleton], [self.sort], grounding)
 
     def __call__(
         self,
@@ -58,12 +52,14 @@ class Grounder:
         *,
         smooth: float | None = None,
         seconds: float | None = None,
+        truths: bool = False,
     ) -> tuple[Column, dict[Var, Column]]:
         """The values `[B]`, and each variable's positions `[B]`.
 
         A hole of k arguments has a tensor or array `[B, n, ..., n]` with k axes of objects. Scene b has its first
         `counts[b]` objects. With `smooth`, the value is the soft maximum over all groundings at that temperature.
-        After `seconds` the search gives its best so far, and `self.exact` is false.
+        After `seconds` the search gives its best so far, and `self.exact` is false. With `truths`, a table with a
+        value outside [0, 1] is refused.
         """
         if smooth is not None and not smooth > 0:
             raise InputError(f"smooth is a positive temperature, not {brief(smooth)}")
@@ -77,8 +73,14 @@ class Grounder:
                 raise InputError(f"counts must be {scenes} whole numbers from 0 to {n}")
             counts, fewest = counts.astype(np.int64), counts.min(initial=n)
         found = None
-        if self._search and smooth is None and scenes and fewest >= len(self.term.variables):
-            found = self._search_tables(self._search, tables, counts, n, deadline)
+        search, *layout = self._plan(scenes, n, seconds is None)
+        if search and smooth is None and scenes and fewest >= max(len(self.term.variables), 1):
+            bases, programs, extents, numbers = layout
+            found = search.on_tables(
+                list(tables.values()), bases, programs, counts[:, None], extents, numbers, deadline
+            )
+        if truths and not (found and search.range[0] >= 0 and search.range[1] <= 1):
+            _check_truths(tables, counts)
         if found is None:
             found = self._evaluate(tables, counts, n, smooth, deadline)
         self.exact = found.exact
@@ -104,23 +106,35 @@ class Grounder:
                 raise InputError(f"the table of {name} must have the shape {wanted}, not {list(table.shape)}")
         return found, scenes, n
 
-    def _search_tables(
-        self, search: Search, tables: dict[str, Column], counts: np.ndarray, n: int, deadline: float
-    ) -> Found | None:
-        if self._layout is None or self._layout[0] != (len(counts), n):
-            scenes, sizes = np.arange(len(counts)), np.array([n**arity for arity in self.arities.values()])
-            bases = (sizes.cumsum() - sizes) * len(scenes) + scenes[:, None] * sizes
-            self._layout = (
-                (len(scenes), n),
-                scenes,
-                0 * scenes,
-                bases[:, self._holes].ravel(),
-                np.full((len(scenes), 1), n),
-            )
-        _, scenes, programs, bases, extents = self._layout
-        return search.on_tables(
-            list(tables.values()), bases, programs, counts.reshape(-1, 1), extents, scenes, deadline
-        )
+    def _plan(self, scenes: int, n: int, patient: bool) -> tuple[Any, ...]:
+        """The search for tables of this size, if there is one, and the arrays that tell it where they lie."""
+        layout = self._layout
+        if layout is None or layout[0] != (scenes, n, patient):
+            sweeps = patient and Formula.suits(self._shape, {self.sort: n}, _SWEPT)
+            if sweeps not in self._searches:
+                self._searches[sweeps] = self._search(sweeps)
+            search, holes = self._searches[sweeps] or (None, [])
+            numbers, sizes = np.arange(scenes), np.array([n**arity for arity in self.arities.values()])
+            bases = ((sizes.cumsum() - sizes) * scenes + numbers[:, None] * sizes)[:, holes].ravel()
+            layout = self._layout = (scenes, n, patient), search, bases, 0 * numbers, np.full((scenes, 1), n), numbers
+        return layout[1:]
+
+    def _search(self, sweeps: bool) -> tuple[Search, list[int]] | None:
+        """A search whose atoms are the caller's tables, and the number of each atom's table."""
+        algebra, opt, grounding = self.objective.algebra, self.objective.opt, self.objective.grounding
+        if grounding == "covering" or not (sweeps or self.term.variables):
+            return None
+        skeleton: Skeleton
+        if sweeps:
+            skeleton = Formula(algebra.logic, self._shape, opt)
+        else:
+            filled = algebra.fill(dict.fromkeys(self.arities, vectorized(len)))  # never called: only its form is read
+            skeleton = Skeleton(filled, self._shape, opt, {self.sort: 1}, grounding)
+        if not all(algebra.family(atom.kind.term) for atom in skeleton.atoms):
+            return self._search(False) if sweeps else None
+        holes = [list(self.arities).index(atom.kind.term.symbol.name) for atom in skeleton.atoms]  # type: ignore[attr-defined]
+        skeleton.atoms = [_by_argument(atom) for atom in skeleton.atoms]
+        return Search([skeleton], [self.sort], grounding), holes
 
     def _evaluate(
         self, tables: dict[str, Column], counts: np.ndarray, n: int, smooth: float | None, deadline: float
@@ -139,6 +153,18 @@ class Grounder:
         corpus = Corpus(self.objective, Examples(self.term, objects={self.sort: objects}))
         algebra = self.objective.algebra.fill({name: reader(table) for name, table in tables.items()})
         return Evaluator(self.objective, algebra, corpus).run(deadline=deadline, smooth=smooth)
+
+
+def _check_truths(tables: Mapping[str, Column], counts: np.ndarray) -> None:
+    """Padding may hold anything."""
+    for name, table in tables.items():
+        array = to_numpy(table)
+        places = np.argwhere((array < -_ROUNDING) | (array > 1 + _ROUNDING))
+        for place in places[places[:, 1:].max(axis=1, initial=-1) < counts[places[:, 0]]][:1]:
+            raise InputError(
+                f"{name}{place.tolist()} is {array[tuple(place)]:.4g}, but a truth value lies in [0, 1]; "
+                "pass logits through a sigmoid"
+            )
 
 
 def _by_argument(atom: Atom) -> Atom:

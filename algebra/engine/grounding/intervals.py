@@ -134,14 +134,14 @@ def expand(
         else:
             vague = assigned + 1 < len(counts)
             for c in range(n):
-                least, greatest = _interval(operation, low[a, c], high[a, c], low[b, c], high[b, c])
+                least, greatest = interval(operation, low[a, c], high[a, c], low[b, c], high[b, c])
                 if vague and not least <= greatest:  # NaN, from infinities that may never meet
                     least, greatest = -np.inf, np.inf
                 low[s, c], high[s, c] = least, greatest
 
 
 @njit(cache=True, inline="always", error_model="numpy")
-def _interval(operation: int, a_low: float, a_high: float, b_low: float, b_high: float) -> tuple[float, float]:
+def interval(operation: int, a_low: float, a_high: float, b_low: float, b_high: float) -> tuple[float, float]:
     if operation == ADD:
         return a_low + b_low, a_high + b_high
     if operation == SUB:

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from algebra.engine.calls import scenes_of
 from algebra.engine.corpus import groups
 from algebra.engine.frame import Batch, Frame, check_ordered
-from algebra.engine.grounding.skeleton import Programs, Skeleton
+from algebra.engine.grounding.skeleton import Formula, Programs, Skeleton
 from algebra.errors import InputError, LimitError
 from algebra.semantics.codes import distinct_rows, spread
 from algebra.semantics.columns import EXACT_IN_FLOAT, Column, is_numeric, is_tensor, to_numpy
@@ -29,26 +30,31 @@ class Found(NamedTuple):
 
 
 class Search:
-    """The search for examples of any number of skeletons at once."""
+    """The search for examples of any number of skeletons at once. If they are `Formula`s, it is a sweep."""
 
     def __init__(self, skeletons: Sequence[Skeleton], sorts: Sequence[Sort], grounding: str) -> None:
         self.skeletons, self.sorts, self.grounding = skeletons, sorts, GROUNDINGS.index(grounding)
         self.programs = Programs.of(skeletons, sorts)
         numbers: dict[Any, int] = {}
-        kinds = [numbers.setdefault(atom.kind, len(numbers)) for skeleton in skeletons for atom in skeleton.atoms]
+        kinds = [numbers.setdefault((a.kind, a.repeats), len(numbers)) for s in skeletons for a in s.atoms]
         self.kinds, self.kind_of = list(numbers), np.array(kinds, np.int64)
         self.atom_counts = np.diff(self.programs.bounds[:, 1])
-        self.width = max(len(skeleton.levels) for skeleton in skeletons)
+        self.width = max(len(skeleton.shape.searched) for skeleton in skeletons)
+        self.range = 0.0, 0.0  # of the last tables, with zero
+        self._sweeps, self._arrays = isinstance(skeletons[0], Formula), tuple(self.programs)
 
     def on_batch(self, batch: Batch, program_of: np.ndarray, deadline: float) -> Found | None:
         """None if the atoms' values are not numbers that floats hold exactly."""
+        unrestricted = dataclasses.replace(batch, grounding="any")
         if batch.grounding == "covering":  # an atom has only some of the variables, so it cannot tell what covers
-            batch = dataclasses.replace(batch, grounding="any")
+            batch = unrestricted
+        scene = distinct_rows([scenes_of(batch.corpus, batch.rows), batch.starts], len(batch.rows))[1]
         owner, atom = spread(self.atom_counts[program_of])
         bases, tables, filled = np.empty(len(owner), np.int64), [], 0
-        for kind, pairs in groups(self.kind_of[self.programs.bounds[program_of[owner], 1] + atom]):
-            sample, place = distinct_rows([owner[pairs]], len(pairs))
-            frame, term = Frame(batch.select(owner[pairs][sample]), self.kinds[kind]), self.kinds[kind].term
+        for number, pairs in groups(self.kind_of[self.programs.bounds[program_of[owner], 1] + atom]):
+            (kind, repeats), users = self.kinds[number], owner[pairs]
+            sample, place = distinct_rows([users if kind.pinned else scene[users]], len(pairs))
+            frame, term = Frame((unrestricted if repeats else batch).select(users[sample]), kind), kind.term
             cells = frame.cells_of(term)
             table = frame.at(term, cells).gather()
             if not is_numeric(to_numpy(table)):
@@ -72,21 +78,39 @@ class Search:
     ) -> Found | None:
         """`bases` says where each example's atoms begin in the `tables`, flattened and laid end to end.
 
-        None if they hold NaN, or whole numbers too large for floats.
+        None if they hold NaN, whole numbers too large for floats, or for a sweep anything but truth values.
         """
-        from algebra.engine.grounding import kernel
-
         arrays = [to_numpy(table).ravel() for table in tables]
-        has_ints = any(array.dtype.kind in "iu" for array in arrays)
-        budget = np.array([MAX_WORK if deadline == math.inf else math.inf, deadline, EXACT_IN_FLOAT * has_ints])
         values, status = np.empty(len(program_of)), np.zeros(len(program_of), np.int64)
         positions = np.full((len(program_of), self.width), -1)
         cells, slopes = np.empty(len(bases), np.int64), np.empty(len(bases))
-        flat = np.concatenate(arrays, dtype=float)
-        if math.isnan(flat.max(initial=0)):
+        flat = np.concatenate(arrays or [np.zeros(0)], dtype=float)
+        least, greatest = self.range = np.minimum.reduce(flat, initial=0), np.maximum.reduce(flat, initial=0)
+        job, results = (
+            (self._arrays, program_of, counts, extents, flat, bases),
+            (values, positions, status, cells, slopes),
+        )
+        exact: bool | None = None
+        if self._sweeps and least >= -1 and greatest <= 2:  # with room for rounding
+            _kernels()[1].sweep(*job, self.grounding == GROUNDINGS.index("injective"), results)
+            exact = True
+        elif not self._sweeps and not math.isnan(greatest):
+            exact = self._branch(job, results, any(array.dtype.kind in "iu" for array in arrays), examples, deadline)
+        if exact is None:
             return None
-        results = (values, positions, status, cells, slopes)
-        kernel.search(tuple(self.programs), program_of, counts, extents, flat, bases, self.grounding, budget, results)
+        if any(map(is_tensor, tables)):
+            weights = (cells, slopes, self.atom_counts[program_of])
+            return Found(_through_winners().apply(values, weights, *tables), positions, exact)
+        if all(skeleton.shape.term.sort.fits(Bool) for skeleton in self.skeletons):
+            return Found(values != 0, positions, exact)
+        whole = not any(s.fractional for s in self.skeletons) and all(array.dtype.kind != "f" for array in arrays)
+        return Found(values.astype(np.int64) if whole else values, positions, exact)
+
+    def _branch(self, job: tuple, results: tuple, has_ints: bool, examples: np.ndarray, deadline: float) -> bool | None:
+        """Whether the results are proved best; None if there are none."""
+        kernel, (values, _, status, *_) = _kernels()[0], results
+        budget = np.array([MAX_WORK if deadline == math.inf else math.inf, deadline, EXACT_IN_FLOAT * has_ints])
+        kernel.search(*job, self.grounding, budget, results)
         worst = status.max(initial=kernel.EXACT)
         if worst == kernel.TOO_LARGE:
             return None
@@ -97,14 +121,14 @@ class Search:
             )
         if math.isnan(values.max()):
             check_ordered(values, examples)
-        exact = worst == kernel.EXACT
-        if any(map(is_tensor, tables)):
-            weights = (cells, slopes, self.atom_counts[program_of])
-            return Found(_through_winners().apply(values, weights, *tables), positions, exact)
-        if all(skeleton.shape.term.sort.fits(Bool) for skeleton in self.skeletons):
-            return Found(values != 0, positions, exact)
-        whole = not any(s.fractional for s in self.skeletons) and all(array.dtype.kind != "f" for array in arrays)
-        return Found(values.astype(np.int64) if whole else values, positions, exact)
+        return bool(worst == kernel.EXACT)
+
+
+@functools.cache
+def _kernels() -> tuple[Any, Any]:
+    from algebra.engine.grounding import kernel, sweep
+
+    return kernel, sweep
 
 
 @functools.cache
@@ -131,8 +155,7 @@ def _through_winners() -> Any:
             cells, slopes, atom_counts = ctx.weights
             weights, parts, first = to_numpy(outer), [], 0
             sizes = [math.prod(shape) for shape in ctx.shapes]
-            flat = np.zeros(sum(sizes), weights.dtype)
-            np.add.at(flat, cells, (slopes * weights.repeat(atom_counts)).astype(flat.dtype))
+            flat = np.bincount(cells, slopes * weights.repeat(atom_counts), sum(sizes)).astype(weights.dtype)
             for shape, size, needed in zip(ctx.shapes, sizes, ctx.needs_input_grad[2:], strict=True):
                 part, first = torch.from_numpy(flat[first : first + size].reshape(shape)), first + size
                 parts.append(None if not needed else part if outer.is_cpu else part.to(outer.device))

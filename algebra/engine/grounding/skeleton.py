@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,19 +15,29 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import EXACT_IN_FLOAT
 from algebra.semantics.logic import LOGICS
 from algebra.semantics.operators import Operator
-from algebra.syntax.sorts import Bool, Sort
-from algebra.syntax.terms import Apply, Connective, Const, Term, Var, postorder
+from algebra.syntax.sorts import Bool, Sort, Truth
+from algebra.syntax.terms import Apply, Connective, Const, Quantified, Term, Var, postorder
 
 OPERATIONS = ("atom", "const", "min", "max", "add", "sub", "mul", "truediv", "neg", "abs", "lt", "le", "eq", "where")
 ATOM, CONST, MIN, MAX, ADD, SUB, MUL, DIV, NEG, ABS, LESS, AT_MOST, EQUAL, WHERE = range(len(OPERATIONS))
 BRANCH_AND_BOUND, BOTTLENECK, SUM, PRODUCT, CLIPPED_SUM = range(5)
 _LARGE_ATOM = 1 << 22
+_SWEPT_CELLS = 1 << 22  # in all tables of one example
+_SWEPT_BESIDE_QUANTIFIERS = 1 << 14  # groundings
 
 
 @dataclass(frozen=True)
 class Atom:
     kind: Shape  # the subterm with standard names for its variables, so that other terms share its table
     variables: tuple[Var, ...]
+    repeats: bool = False  # whether a quantifier lets two of them be one object
+
+
+@functools.lru_cache(maxsize=1 << 12)  # many formulas share few atoms
+def _standard(term: Term, scope: frozenset[Var]) -> Atom:
+    variables = tuple(variable for variable in term.variables if variable in scope)
+    standard = tuple(Var(f"#{number}", variable.sort) for number, variable in enumerate(variables))
+    return Atom(Shape(term.substitute(dict(zip(variables, standard, strict=True))), standard), variables)
 
 
 class Skeleton:
@@ -47,9 +58,13 @@ class Skeleton:
             step_of[term] = self._translate(term, step_of)
         self._emit(NEG if opt == "min" else MAX, step_of[shape.term], step_of[shape.term])  # the search maximises
         self.splits = self._opens(shape.term)
-        self.levels = _connected_order(shape.searched, [atom.variables for atom in self.atoms])
+        self._arrange(opt, grounding, step_of)
+
+    def _arrange(self, opt: str, grounding: str, step_of: Mapping[Term, int]) -> None:
+        scopes = self.shape.scopes
+        self.levels = _connected_order(self.shape.searched, [atom.variables for atom in self.atoms])
         self.method, parts = self._conjunction(opt) if grounding == "injective" else (BRANCH_AND_BOUND, [])
-        self.parts = [(step_of[t], self.levels.index(v)) for t in parts for v in shape.scopes[t] or self.levels[:1]]
+        self.parts = [(step_of[t], self.levels.index(v)) for t in parts for v in scopes[t] or self.levels[:1]]
 
     def _opens(self, term: Term) -> bool:
         if not isinstance(term, Apply) or not _bounded(operator := self.algebra.operator(term)):
@@ -67,11 +82,7 @@ class Skeleton:
             trace = self.algebra.operator(term).trace
             assert trace
             return self._step_of(trace.run([[step_of[arg]] for arg in term.args], self._primitive))
-        variables = tuple(variable for variable in term.variables if variable in self.shape.scopes[term])
-        standard = tuple(Var(f"#{number}", variable.sort) for number, variable in enumerate(variables))
-        self.atoms.append(
-            Atom(Shape(term.substitute(dict(zip(variables, standard, strict=True))), standard), variables)
-        )
+        self.atoms.append(_standard(term, self.shape.scopes[term]))
         return self._emit(ATOM, len(self.atoms) - 1)
 
     def _primitive(self, name: str, *operands: Any) -> list[int]:
@@ -115,6 +126,52 @@ class Skeleton:
             else:
                 return BRANCH_AND_BOUND, []
         return method, parts
+
+
+class Formula(Skeleton):
+    """The skeleton for a sweep. It opens connectives and quantifiers alone, so no user's operator has a part in it.
+
+    A quantifier is the step MIN or MAX of its body with itself, whose third operand is its level plus one.
+    """
+
+    def __init__(self, logic: str, shape: Shape, opt: str) -> None:
+        self.levels, self.method, self.parts = list(shape.searched), BRANCH_AND_BOUND, []
+        super().__init__(Algebra(logic=logic), shape, opt, {}, "any")
+
+    @staticmethod
+    def suits(shape: Shape, counts: Mapping[Sort, int], groundings: int) -> bool:
+        """Whether a sweep is the way, with at most these `counts` of objects, if up to `groundings` are few."""
+        searched, scopes = frozenset(shape.searched), shape.scopes
+        if not isinstance(shape.term, Quantified) and not _is_connective(shape.term):
+            return shape.term.sort.fits(Truth) and shape.term.depth == len(searched) == 1
+        cells = {scope: math.prod(counts[variable.sort] for variable in scope) for scope in set(scopes.values())}
+        if all(scope <= searched for scope in cells):
+            return bool(searched) and cells[searched] <= min(groundings, _SWEPT_CELLS // len(scopes))
+        for term, scope in scopes.items():  # an atom's table leaves out either all repeats of an object, or none
+            mixed = not scope <= searched and len(scope & searched) > 1
+            if mixed and isinstance(term, Apply) and not _is_connective(term):
+                return False
+        return cells[searched] <= _SWEPT_BESIDE_QUANTIFIERS and max(cells.values()) * len(scopes) <= _SWEPT_CELLS
+
+    def _opens(self, term: Term) -> bool:
+        return isinstance(term, Quantified) or _is_connective(term)
+
+    def _translate(self, term: Term, step_of: Mapping[Term, int]) -> int:
+        if not isinstance(term, Quantified):
+            return super()._translate(term, step_of)
+        self.levels.append(term.variable)
+        body = step_of[term.args[0]]
+        return self._emit(MAX if term.quantifier == "exists" else MIN, body, body, len(self.levels))
+
+    def _arrange(self, opt: str, grounding: str, step_of: Mapping[Term, int]) -> None:
+        bound = set(self.levels[len(self.shape.searched) :])
+        for number, atom in enumerate(self.atoms):
+            if len(atom.variables) > 1 and bound.intersection(atom.variables):
+                self.atoms[number] = Atom(atom.kind, atom.variables, repeats=True)
+
+
+def _is_connective(term: Term) -> bool:
+    return isinstance(term, Apply) and isinstance(term.symbol, Connective)
 
 
 def _exact(value: Any) -> bool:
@@ -167,7 +224,7 @@ class Programs(NamedTuple):
     steps: np.ndarray
     constants: np.ndarray
     axes: np.ndarray  # for each atom, the level of each axis of its table, padded with -1
-    levels: np.ndarray  # for each level, the number of its sort and its place among the searched variables
+    levels: np.ndarray  # for each level, the number of its sort and its place among the searched variables, or -1
     parts: np.ndarray
 
     @classmethod
@@ -175,7 +232,11 @@ class Programs(NamedTuple):
         sizes = [(len(s.steps), len(s.atoms), len(s.levels), len(s.parts)) for s in skeletons]
         axes = [[s.levels.index(variable) for variable in atom.variables] for s in skeletons for atom in s.atoms]
         width = max(map(len, axes), default=0) + 1
-        levels = [(sorts.index(v.sort), s.shape.searched.index(v)) for s in skeletons for v in s.levels]
+        levels = [
+            (sorts.index(v.sort), s.shape.searched.index(v) if v in s.shape.searched else -1)
+            for s in skeletons
+            for v in s.levels
+        ]
         return cls(
             np.cumsum([(0, 0, 0, 0), *sizes], axis=0),
             np.array([s.method for s in skeletons], np.int64),
