@@ -14,7 +14,8 @@ class Bags:
     """`x` is `[N, M, ...]`, and `s` is `[N]` labels or `[N, K]` candidates.
 
     Bag i holds its first `lengths[i]` instances. `anchor_x` and `anchor_y` are a few instances with known labels.
-    `places` says where each bag came from, for messages.
+    `anchor_position` says whose they are, if each position has its own classifier. `places` says where each bag came
+    from, for messages.
     """
 
     def __init__(
@@ -25,6 +26,7 @@ class Bags:
         anchor_x: Any = None,
         anchor_y: Any = None,
         places: Sequence[str] | None = None,
+        anchor_position: Any = None,
     ) -> None:
         self.x, labels, self._places = as_array("x", x), as_array("s", s, kinds="biufOU"), places
         if self.x.ndim < 3 or 0 in self.x.shape[1:]:
@@ -36,9 +38,10 @@ class Bags:
             raise InputError(f"x has {count} bags, so s must be [{count}] or [{count}, K], not {list(labels.shape)}")
         self.s = labels.reshape(count, -1)
         self.lengths = np.full(count, size) if lengths is None else _whole("lengths", lengths, count, 1, size)
+        self.filled = np.arange(size) < self.lengths[:, None]
         for row in np.flatnonzero((self.s != self.s).any(axis=1))[:1]:
             raise InputError(f"{self.place(row)}: its label is NaN")
-        unusable = ~finite_rows(self.x, 2) & (np.arange(size) < self.lengths[:, None])
+        unusable = ~finite_rows(self.x, 2) & self.filled
         for row, position in np.argwhere(unusable)[:1]:
             raise InputError(f"{self.place(row)}: instance {position} holds NaN or an infinity")
         if (anchor_x is None) != (anchor_y is None):
@@ -48,6 +51,8 @@ class Bags:
         for row in np.flatnonzero(~finite_rows(self.anchor_x, 1))[:1]:
             raise InputError(f"anchor_x, row {row}: it holds NaN or an infinity")
         self.anchor_y = _whole("anchor_y", [] if anchor_y is None else anchor_y, len(self.anchor_x), 0, np.inf)
+        positions = np.zeros(len(self.anchor_x)) if anchor_position is None else anchor_position
+        self.anchor_position = _whole("anchor_position", positions, len(self.anchor_x), 0, size - 1)
 
     def __len__(self) -> int:
         return len(self.x)
@@ -62,10 +67,11 @@ class Bags:
             raise InputError(f"{name} must be like the instances of x, {wanted}, not {found}")
 
     def select(self, rows: np.ndarray, *, anchors: bool = True) -> Bags:
-        known = (self.anchor_x, self.anchor_y) if anchors else (None, None)
-        return Bags(
-            self.x[rows], self.s[rows], self.lengths[rows], known[0], known[1], [self.place(row) for row in rows]
-        )
+        known = {name: getattr(self, name) for name in ("anchor_x", "anchor_y", "anchor_position") if anchors}
+        return Bags(self.x[rows], self.s[rows], self.lengths[rows], places=[self.place(row) for row in rows], **known)
+
+    def relabelled(self, s: Any) -> Bags:
+        return Bags(self.x, s, self.lengths, self.anchor_x, self.anchor_y, self._places, self.anchor_position)
 
     def by_size(self) -> Iterator[tuple[int, np.ndarray]]:
         """Each size of bag, with the rows that have it."""

@@ -3,95 +3,166 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 import numbers
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 
-from algebra import Examples, InputError, Neural, Result, Training, Unsatisfiable, Var
+from algebra import Grammar, InputError, deferred_interrupt
+from instantiations.mipll import finding, shortcuts
 from instantiations.mipll.bags import Bags
-from instantiations.mipll.classifiers import default_classifier, is_image
-from instantiations.mipll.layer import bag_log_prob
+from instantiations.mipll.feasibility import feasible
+from instantiations.mipll.formulas import default_grammars
+from instantiations.mipll.layer import explains
 from instantiations.mipll.model import Model
-from instantiations.mipll.operators import Operator, candidates_of
-from instantiations.mipll.shortcuts import open_relabellings
-from instantiations.mipll.template import Instance, Template, s
+from instantiations.mipll.noise import FEWEST_BAGS, Noise, check_rate, is_suspected, withstand
+from instantiations.mipll.operators import NAMED, Operator, Tabulated, candidates_of
+from instantiations.mipll.trainer import Fitted, Trainer
 
-_IMAGE_STEPS = 480  # 15 epochs of 2,000 bags
-_LEARNING_RATE = 6e-3
 _HELD_OUT = 8  # one bag in so many tests a found operator, if no validation bags are given
-_CONVINCING = 0.92  # for each instance of a bag; operators that agree on most tuples must not pass for each other
 
 
 def fit(
     bags: Bags,
-    operator: Operator | Iterable[Operator] | Mapping[str, Operator] = "sum",
+    operator: Operator | Iterable[Operator] | Mapping[str, Operator] | Grammar = "sum",
     *,
     classes: int = 10,
-    classifier: torch.nn.Module | None = None,
+    classifier: torch.nn.Module | list[torch.nn.Module] | None = None,
+    each_position: bool = False,
+    noise: float | None = None,
     validation: Bags | None = None,
     seed: int = 0,
     **options: Any,
 ) -> Model:
     """Learn the labels 0..classes-1 of instances from those of their bags. Other keywords go to `Task.fit`.
 
-    With "auto", or with several operators, the one that explains the bags is found too. If none does, that raises
-    `Unsatisfiable`.
+    With "auto", several operators, "table", "grammar" or a `Grammar`, the operator that explains the bags is found too.
+    If none does, that raises `Unsatisfiable`. `each_position`, or a list of classifiers, gives each position in a bag
+    its own. `noise` is the share of wrong labels; by default it is estimated.
+    `loss` may name another loss than the exact likelihood.
     """
+    given = _checked(bags, validation, classes)
+    check_rate(noise)
+    sizes = sorted({size for own in given.values() for size, _ in own.by_size()})
+    modules = _modules(classifier, each_position, sizes[-1], bags)
+    kind = operator.lower() if isinstance(operator, str) else operator
+    if kind in ("table", "grammar") or isinstance(kind, Grammar):
+        offered, grammars = {}, [kind] if isinstance(kind, Grammar) else []
+        grammars = default_grammars(classes, sizes[0]) if kind == "grammar" else grammars
+    else:
+        offered = candidates_of(operator)  # type: ignore[arg-type]
+        if all(sigma in NAMED.values() for sigma in offered.values()):
+            given = {name: _with_numbers(own) for name, own in given.items()}
+    bags, validation = given[""], given.get("validation ")
+    if isinstance(options.get("loss"), str) and (len(offered) != 1 or len(modules) > 1):
+        raise InputError(f"the loss {options['loss']!r} needs a known operator, and one classifier for all positions")
+    operators = feasible(offered, given, classes) if offered else {}
+    work_out = shortcuts.open_relabellings if len(modules) == 1 else shortcuts.open_by_position
+    left_open = {name: work_out(bags, sigma, classes) for name, sigma in operators.items()}
+    trainer, notes = Trainer(bags, sizes, classes, modules, seed, options), {}
+
+    with deferred_interrupt():
+        split = (bags, validation) if validation is not None else None
+        if len(offered) == 1:
+            ((name, sigma),) = operators.items()
+            fitted = trainer.train_known(name, sigma, bags, validation)
+        else:
+            split = split or _split(bags, seed)
+            if offered:
+                fitted, name = finding.among_listed(trainer, operators, *split)
+                sigma = operators[name]
+            else:
+                fitted, sigma = finding.unlisted(trainer, grammars, *split)
+                name = sigma.__name__
+                notes.update(table=sigma.results, table_axes=sigma.size)
+                free = shortcuts.open_under_a_table(bags, classes)
+                left_open[name] = work_out(bags, sigma, classes) if grammars else free
+            notes["held_out_explained"] = finding.check_convincing(fitted.probabilities(split[1]), split[1], sigma)
+        may_refit = noise != 0 and options.get("loss") is None and not isinstance(sigma, Tabulated)
+        fitted = _with_noise(trainer, fitted, {name: sigma}, bags, split, noise, may_refit)
+        if trainer.stopped and trainer.seconds is None:
+            notes["interrupted"] = True
+
+    sample = trainer.sample
+    notes.update(instantiation="mipll", operator=name, classes=classes, shape=list(bags.x.shape[2:]))
+    notes.update(range=[float(sample.min()), float(sample.max())], bytes=bool(sample.dtype == np.uint8))
+    notes.update(own_classifier=classifier is not None, classifiers=len(modules), relabellings=left_open[name])
+    return _as_model(fitted, notes)
+
+
+def _with_noise(
+    trainer: Trainer,
+    plain: Fitted,
+    operators: dict[str, Operator],
+    bags: Bags,
+    split: tuple[Bags, Bags] | None,
+    rate: float | None,
+    may_refit: bool,
+) -> Fitted:
+    """The plain fit, or a better one if labels are wrong. Its notes say how many are, and which."""
+    (sigma,) = operators.values()
+    noise, fitted, probabilities = Noise(bags, sigma), plain, plain.probabilities(bags)
+    estimate = noise.likeliest_rate(probabilities)
+    if may_refit and len(bags) >= FEWEST_BAGS and (rate or is_suspected(plain, bags, estimate)) and not trainer.stopped:
+        rival = plain
+        if split is None:
+            split = _split(bags, trainer.seed)
+            rival = trainer.train(trainer.template(operators), *split)
+        if not trainer.stopped and (robust := withstand(trainer, operators, bags, split, rival, rate)):
+            fitted, probabilities = robust, robust.probabilities(bags)
+            estimate = noise.counted_rate(probabilities)
+    explained, notes = explains(probabilities, bags, sigma), fitted.result.notes
+    notes.update(bags_explained=float(explained.mean()), violated=np.flatnonzero(~explained).tolist(), noise=estimate)
+    notes["mislabelled"] = [row for row in noise.mislabelled(probabilities, estimate) if not explained[row]]
+    return fitted
+
+
+def _as_model(fitted: Fitted, notes: dict[str, Any]) -> Model:
+    """A model file holds the classifiers and the operator's name, so that it opens without the operator's code."""
+    template, result = fitted.template, fitted.result
+    operators = {hole: result.algebra[hole] for hole in template.algebra.holes if hole.startswith("sigma")}
+    task = dataclasses.replace(template.task, algebra=template.algebra.fill(operators))
+    return Model(dataclasses.replace(result, task=task, notes={**result.notes, **notes}))
+
+
+def _checked(bags: Bags, validation: Bags | None, classes: int) -> dict[str, Bags]:
+    """The bags, under the words that begin messages about them."""
     if not isinstance(bags, Bags) or not isinstance(validation, Bags | None):
         raise InputError("fit takes Bags(x, s), as bags and as validation")
     if not isinstance(classes, numbers.Integral) or classes < 2:
         raise InputError(f"classes must be a whole number of at least 2, not {classes!r}")
+    given = {"": bags}
     if validation is not None:
         bags.check_alike("the validation bags' instances", validation.x[:, 0])
-    given = {"": bags} if validation is None else {"": bags, "validation ": validation}
-    offered = candidates_of(operator)
-    operators = _feasible(offered, given, classes)
-    shortcuts = {name: open_relabellings(bags, sigma, classes) for name, sigma in operators.items()}
-    sizes = sorted({size for own in given.values() for size, _ in own.by_size()})
-    if len(offered) > 1 and validation is None:
-        bags, validation = _split(bags, seed)
-    shape, own = list(bags.x.shape[2:]), classifier is not None
-    rows = np.linspace(0, len(bags) - 1, min(len(bags), 2000), dtype=int)
-    sample = bags.x[rows, rows % bags.lengths[rows]]
-    if classifier is None:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(hash(seed))
-            classifier = default_classifier(shape, classes, sample)
-        options.setdefault("learning_rate", _LEARNING_RATE)
-        if is_image(shape) and options.get("epochs") is None:
-            steps = Training(batch_size=options.get("batch_size", Training.batch_size)).schedule(len(bags))[1]
-            options["epochs"] = max(5, math.ceil(_IMAGE_STEPS / steps))
+        given["validation "] = validation
+    for kind, own in given.items():
+        for row in np.flatnonzero(own.anchor_y >= classes)[:1]:
+            raise InputError(f"{kind}anchor_y, row {row}: {own.anchor_y[row]} is not a label in 0..{classes - 1}")
+    return given
 
-    template = Template(operators, classes, Neural(classifier), sizes)
-    held_out = None if validation is None else _examples(template, validation)
-    result = template.task.fit(_examples(template, bags), validation=held_out, seed=seed, **options)
 
-    name = next((own for hole, own in result.chosen.items() if hole != "classify"), next(iter(operators)))
-    if len(offered) > 1 and validation is not None:
-        result.notes["held_out_explained"] = _check_fit(template, result, validation)
-    result.notes.update(range=[float(sample.min()), float(sample.max())], bytes=bool(sample.dtype == np.uint8))
-    result.notes.update(instantiation="mipll", operator=name, classes=classes, shape=shape)
-    result.notes.update(
-        own_classifier=own, relabellings=shortcuts[name], bags_explained=result.values[: len(bags)].mean().item()
+def _modules(classifier: Any, each_position: bool, width: int, bags: Bags) -> list[torch.nn.Module | None]:
+    modules = (
+        list(classifier) if isinstance(classifier, list | tuple) else [classifier] * (width if each_position else 1)
     )
-    # A model file holds the classifier and the operator's name, so that it opens without the operator's code.
-    known = template.algebra.fill({hole: result.algebra[hole] for hole in template.algebra.holes if hole != "classify"})
-    return Model(dataclasses.replace(result, task=dataclasses.replace(template.task, algebra=known)))
+    if len(modules) != width and (isinstance(classifier, list | tuple) or each_position):
+        raise InputError(f"the bags have {width} positions, but {len(modules)} classifiers are given")
+    if len(modules) > bags.lengths.max():
+        raise InputError(f"no training bag has an instance at position {len(modules) - 1}, for its classifier")
+    return modules
 
 
-def _examples(template: Template, bags: Bags) -> list[Examples]:
-    """Those of each size of bag, and last the anchors."""
-    found = []
-    for size, rows in bags.by_size():
-        own = slice(None) if len(rows) == len(bags) else rows  # a slice copies nothing
-        pins = {Var(f"x{position + 1}", Instance): bags.x[own, position] for position in range(size)}
-        found.append(Examples(template.explained(list(pins)), {**pins, s: bags.s[own]}))
-    x, y = Var("anchor", Instance), Var("y", template.Label)
-    return [*found, Examples(template.labelled(x, y), {x: bags.anchor_x, y: bags.anchor_y})]
+def _with_numbers(bags: Bags) -> Bags:
+    """An .npz file can hold a number of more than 18 digits only as text."""
+    if bags.s.dtype.kind != "U":
+        return bags
+    for row, labels in enumerate(bags.s.tolist()):
+        for label in (label for label in labels if not re.fullmatch(r"\s*[-+]?\d{1,4000}\s*", label)):
+            raise InputError(f"{bags.place(row)}: the label {label!r} is not a whole number")
+    return bags.relabelled([[int(label) for label in row] for row in bags.s.tolist()])
 
 
 def _split(bags: Bags, seed: int) -> tuple[Bags, Bags]:
@@ -100,49 +171,3 @@ def _split(bags: Bags, seed: int) -> tuple[Bags, Bags]:
     order = np.random.default_rng(abs(hash(seed))).permutation(len(bags))
     held = min(len(bags) // _HELD_OUT, 1000)
     return bags.select(order[held:]), bags.select(order[:held], anchors=False)
-
-
-def _feasible(operators: Mapping[str, Operator], given: Mapping[str, Bags], classes: int) -> dict[str, Operator]:
-    """The operators that can produce a candidate of every bag."""
-    for kind, bags in given.items():
-        for row in np.flatnonzero(bags.anchor_y >= classes)[:1]:
-            raise InputError(f"{kind}anchor_y, row {row}: {bags.anchor_y[row]} is not a label in 0..{classes - 1}")
-    faults: dict[str, str] = {}
-    for name, sigma in operators.items():
-        for kind, bags in given.items():
-            if name not in faults and (fault := _impossible_bag(bags, name, sigma, classes)):
-                faults[name] = kind + fault
-    if len(faults) == len(operators):
-        listed = "; ".join(faults.values())
-        raise InputError(listed) if len(faults) == 1 else Unsatisfiable(f"no operator fits: {listed}")
-    return {name: sigma for name, sigma in operators.items() if name not in faults}
-
-
-def _impossible_bag(bags: Bags, name: str, operator: Operator, classes: int) -> str | None:
-    impossible = np.zeros(len(bags), bool)
-    for size, rows in bags.by_size():
-        for block in np.array_split(rows, math.ceil(len(rows) * size * classes / 2**22)):
-            uniform = torch.zeros(len(block), size, classes)
-            impossible[block] = (bag_log_prob(uniform, bags.s[block], operator) == -torch.inf).numpy()
-    if not impossible.any():
-        return None
-    row = int(impossible.argmax())
-    labels = list(dict.fromkeys(bags.s[row].tolist()))
-    wanted = f"the label {labels[0]!r}" if len(labels) == 1 else f"any of the candidates {labels}"
-    return (
-        f"{bags.place(row)}: the operator {name} cannot produce {wanted} from {bags.lengths[row]} labels "
-        f"in 0..{classes - 1} ({impossible.sum()} of {len(bags)} bags are like this)"
-    )
-
-
-def _check_fit(template: Template, result: Result, held_out: Bags) -> float:
-    """The share of unseen bags that the hypothesis explains, if that is convincing."""
-    explained = float(template.task.value(_examples(template, held_out)[:-1], result.algebra))
-    blind = max((held_out.s == label).any(axis=1).mean() for label in set(held_out.s.ravel().tolist()))
-    needed = max(_CONVINCING ** held_out.lengths.mean(), (1 + blind) / 2)
-    if explained < needed:
-        raise Unsatisfiable(
-            f"no operator fits: the best explains {explained:.0%} of held-out bags, and {needed:.0%} are needed; "
-            "if the operator is known and the instances are hard to classify, name it"
-        )
-    return explained

@@ -7,17 +7,16 @@ import gzip
 import math
 import os
 import re
-import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from algebra import InputError
+from instantiations.files import read_arrays
 from instantiations.mipll.bags import Bags
 
-_BAG_ARRAYS = ("x", "s", "lengths", "anchor_x", "anchor_y")
+_BAG_ARRAYS = ("x", "s", "lengths", "anchor_x", "anchor_y", "anchor_position")
 
 Labelled = tuple[np.ndarray, np.ndarray]  # images, and their labels
 
@@ -25,12 +24,13 @@ Labelled = tuple[np.ndarray, np.ndarray]  # images, and their labels
 def read_bags(path: str | os.PathLike[str]) -> Bags:
     """An .npz file with `x` and `s`, or a CSV file with a bag's image paths and its label in each row."""
     path = Path(path)
+    is_table = path.suffix.lower() in (".csv", ".tsv", ".txt")
+    arrays = None if is_table else read_arrays(path)
     try:
-        if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        if is_table:
             from instantiations.mipll.image_table import read_image_table
 
             return read_image_table(path)
-        arrays = _load(path)
         if not isinstance(arrays, dict):
             raise InputError("it holds one array, but bags need two; write it with numpy.savez(path, x=..., s=...)")
         named = {name.lower(): array for name, array in arrays.items()}
@@ -42,39 +42,6 @@ def read_bags(path: str | os.PathLike[str]) -> Bags:
         return Bags(**{name: named[name] for name in _BAG_ARRAYS if name in named})  # type: ignore[arg-type]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def read_instances(path: Path) -> np.ndarray:
-    try:
-        array = _load(path)
-        if isinstance(array, dict):
-            raise InputError("it holds several arrays; write the instances alone with numpy.save")
-        if not array.size:
-            raise InputError("it holds no instances")
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    return array
-
-
-def _load(path: Path) -> np.ndarray | dict[str, np.ndarray]:
-    try:
-        if not path.stat().st_size:
-            raise InputError("the file is empty")
-        loaded: Any = np.load(path, allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return loaded
-        with loaded:
-            return dict(loaded)
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(error.strerror or str(error)) from None
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        if "Object arrays" in str(error):
-            raise InputError(
-                "it holds Python objects, which are not read; pad to one shape and give `lengths`"
-            ) from None
-        raise InputError("it is not a numpy file, or is damaged") from None
 
 
 def read_mnist(folder: str | os.PathLike[str]) -> tuple[Labelled, Labelled]:

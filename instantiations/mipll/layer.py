@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from algebra import Algebra, Family, InputError, Lifted, Term, Var
-from instantiations.mipll.operators import Operator, function_of
+from instantiations.mipll.bags import Bags
+from instantiations.mipll.operators import Operator, function_of, with_arity
 from instantiations.mipll.template import Template
 
 if TYPE_CHECKING:
@@ -31,6 +35,30 @@ def bag_log_prob(logits: torch.Tensor, s: Any, operator: Operator) -> torch.Tens
         raise InputError(f"s must be labels [B] or candidate sets [B, K], not {list(s.shape)}")
     listed = axes == 1 and hasattr(s, "__len__") and len(s) and not hasattr(s, "device") and _is_set(s[0])
     return layer.log_prob_among(logits, s) if axes == 2 or listed else layer.log_prob(logits, s)
+
+
+def bag_log_probs(probabilities: np.ndarray, bags: Bags, operator: Operator) -> np.ndarray:
+    """`bag_log_prob` for each of `bags`, from probabilities `[N, M, C]` of their instances."""
+    import torch
+
+    found = np.zeros(len(bags))
+    for size, rows in bags.by_size():
+        for block in np.array_split(rows, math.ceil(len(rows) * size * probabilities.shape[2] / 2**22)):
+            logits = torch.from_numpy(probabilities[block, :size].clip(1e-30)).log()
+            found[block] = bag_log_prob(logits, bags.s[block], operator).numpy()
+    return found
+
+
+def explains(probabilities: np.ndarray, bags: Bags, operator: Operator) -> np.ndarray:
+    """For each bag, whether the operator of the likeliest labels is among its candidates."""
+    found, labels = np.zeros(len(bags), bool), probabilities.argmax(axis=2)
+    for size, rows in bags.by_size():
+        function, pairs = (
+            with_arity(operator, size),
+            zip(labels[rows, :size].tolist(), bags.s[rows].tolist(), strict=True),
+        )
+        found[rows] = [function(*own) in candidates for own, candidates in pairs]
+    return found
 
 
 def _is_set(label: Any) -> bool:

@@ -13,7 +13,7 @@ from algebra import InputError, ModelFile, Neural, Result
 from instantiations.mipll.bags import as_array, finite_rows
 from instantiations.mipll.classifiers import default_classifier, is_image
 from instantiations.mipll.operators import NAMED
-from instantiations.mipll.template import Template
+from instantiations.mipll.template import Template, classifier_name
 
 _BYTES = 32  # a picture with a larger number is taken to be on the scale 0..255
 
@@ -34,16 +34,43 @@ class Model:
         """What the bags left open about the meaning of the labels; see `open_relabellings`."""
         return self.result.notes["relabellings"]
 
-    def predict(self, instances: Any) -> np.ndarray:
-        """A label for each of `instances [N, ...]`."""
-        return self.result.algebra["classify"](self._checked(instances))
+    @property
+    def table(self) -> np.ndarray | None:
+        """A found table or formula, with an axis for each position. An entry that no bag showed is None."""
+        notes = self.result.notes
+        return np.array(notes["table"]).reshape([notes["classes"]] * notes["table_axes"]) if "table" in notes else None
 
-    def probabilities(self, instances: Any) -> np.ndarray:
+    @property
+    def noise(self) -> float | None:
+        """The estimated share of training bags whose label is wrong."""
+        return self.result.notes.get("noise")
+
+    @property
+    def mislabelled(self) -> list[int]:
+        """The rows of the training bags whose label is probably wrong, the surest first."""
+        return self.result.notes.get("mislabelled", [])
+
+    @property
+    def violated(self) -> list[int]:
+        """The rows of all training bags that the model does not explain."""
+        return self.result.notes.get("violated", [])
+
+    def predict(self, instances: Any, position: int | None = None) -> np.ndarray:
+        """A label for each of `instances [N, ...]`. With a classifier for each position, say which, from 0."""
+        return self._classifier(position)(self._checked(instances))
+
+    def probabilities(self, instances: Any, position: int | None = None) -> np.ndarray:
         """`[N, classes]`"""
-        return self.result.algebra["classify"].probabilities(self._checked(instances))  # type: ignore[attr-defined]
+        return self._classifier(position).probabilities(self._checked(instances))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         self.result.save(path)
+
+    def _classifier(self, position: int | None) -> Any:
+        count = self.result.notes.get("classifiers", 1)
+        if count > 1 and position not in range(count):
+            raise InputError(f"the model has a classifier for each position; give a position from 0 to {count - 1}")
+        return self.result.algebra[classifier_name(position or 0 if count > 1 else 0)]
 
     def _checked(self, instances: Any) -> np.ndarray:
         notes, array = self.result.notes, as_array("the instances", instances)
@@ -66,8 +93,8 @@ class Model:
         )  # as a network gets bytes
 
 
-def load(path: str | os.PathLike[str], classifier: torch.nn.Module | None = None) -> Model:
-    """A saved model. If it was fitted with a classifier of your own, give a module like that one."""
+def load(path: str | os.PathLike[str], classifier: torch.nn.Module | list[torch.nn.Module] | None = None) -> Model:
+    """A saved model. If it was fitted with classifiers of your own, give modules like those."""
     file = ModelFile.read(path)
     notes = file.notes
     if notes.get("instantiation") != "mipll" or not {"operator", "classes", "shape", "range", "bytes"} <= notes.keys():
@@ -76,9 +103,10 @@ def load(path: str | os.PathLike[str], classifier: torch.nn.Module | None = None
         raise InputError(f"{path} was fitted with a classifier of its own; load it with mipll.load(path, classifier)")
     with torch.random.fork_rng(devices=[]):
         module = default_classifier(notes["shape"], notes["classes"]) if classifier is None else classifier
+    modules = module if isinstance(module, list) else [module] * notes.get("classifiers", 1)
 
     def unsaved(a: int, b: int) -> None:
         raise InputError(f"the operator {notes['operator']} is a function of your own, which {path} does not hold")
 
     operators = {notes["operator"]: NAMED.get(notes["operator"], unsaved)}
-    return Model(Template(operators, notes["classes"], Neural(module), [2]).task.load(file))
+    return Model(Template(operators, notes["classes"], [Neural(own) for own in modules], [2]).task.load(file))

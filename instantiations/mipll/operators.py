@@ -30,6 +30,21 @@ def addition(*digits: int) -> int:
 NAMED: dict[str, Callable[..., Any]] = {**OPERATORS, "difference": operator.sub, "addition": addition}
 
 
+class Tabulated:
+    """An operator that was found, as its `results` for all tuples in order. One that no bag showed is None."""
+
+    def __init__(self, name: str, results: list[Any], classes: int, size: int) -> None:
+        self.__name__, self.results, self.classes, self.size = name, results, classes, size
+
+    def __call__(self, *labels: int) -> Any:
+        if len(labels) != self.size or not all(0 <= label < self.classes for label in labels):
+            raise InputError(f"the operator {self.__name__} takes {self.size} labels in 0..{self.classes - 1}")
+        return self.results[functools.reduce(lambda high, low: self.classes * high + low, labels)]
+
+    def __repr__(self) -> str:
+        return self.__name__
+
+
 def function_of(sigma: Operator) -> Callable[..., Any]:
     if callable(sigma):
         return sigma

@@ -1,14 +1,18 @@
-"""The option by which a command names its operator."""
+"""The options by which a command names its operator and its loss."""
 
 from typing import Annotated, Any
 
 import typer
 
 from instantiations.console import load_object
+from instantiations.mipll import paper
 
-Operator = Annotated[
-    str, typer.Option(metavar="NAME", help="sum, product, xor, max, min, or FILE.py:NAME for a function of your own.")
-]
+LOSSES = (*paper.LOSSES, "top-k", "pseudolabels")
+FOUND = ("auto", "table", "grammar")
+
+_NAMES = "sum, product, xor, max, min, difference, addition, or FILE.py:NAME for a function of your own."
+Operator = Annotated[str, typer.Option(metavar="NAME", help=_NAMES)]
+Loss = Annotated[str | None, typer.Option(metavar="NAME", help=f"In place of the likelihood: {', '.join(LOSSES)}.")]
 
 
 def operator_of(text: str) -> Any:

@@ -2,34 +2,95 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import itertools
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from sklearn.metrics import confusion_matrix
+
+from instantiations.mipll.classifiers import is_image
 
 if TYPE_CHECKING:
-    from instantiations.mipll.protocol import Outcome
+    from instantiations.mipll.bags import Bags
+    from instantiations.mipll.model import Model
+
+_SHEET_ROWS, _SHEET_INSTANCES = 3, 16  # rows of bags, and instances in a row
 
 
-def summary(outcome: Outcome) -> Figure:
-    """The learning curve, and the confusion matrix on the test images."""
-    figure = Figure(figsize=(10, 4.2), layout="constrained")
-    curve, confusion = figure.subplots(1, 2)
+def summary(model: Model, bags: Bags, truth: np.ndarray | None = None, predicted: np.ndarray | None = None) -> Figure:
+    """The learning curve and the violated bags; and where there are any, the operators' gaps and the confusions."""
+    history = model.result.history
+    panels = 1 + any("gap" in entry for entry in history) + (truth is not None)
+    figure = Figure(figsize=(max(9.0, 4.4 * panels), 7.2), layout="constrained")
+    upper, lower = figure.subfigures(2, 1, height_ratios=(4, 3.2))
+    axes = iter(upper.subplots(1, panels, squeeze=False)[0])
+    learning_curve(next(axes), model)
+    if any("gap" in entry for entry in history):
+        gaps(next(axes), model)
+    if truth is not None and predicted is not None:
+        confusions(next(axes), truth, predicted)
+    violated_bags(lower, model, bags)
+    return figure
+
+
+def learning_curve(axes: Any, model: Model) -> None:
     for key, name in (("loss", "training"), ("validation_loss", "validation")):
-        points = [(entry["epoch"], entry[key]) for entry in outcome.model.result.history if key in entry]
-        curve.plot(*zip(*points, strict=True), marker=".", label=name)
-    curve.set(xlabel="epoch", ylabel="−log P(candidates)", ylim=(0, None))
-    curve.xaxis.set_major_locator(MaxNLocator(integer=True))
-    curve.set_title(f"Learning from bags labelled by {outcome.metrics['operator']}", parse_math=False)
-    curve.legend()
-    counts = confusion_matrix(outcome.truth, outcome.predicted)
-    confusion.imshow(counts, cmap="Blues")
+        if points := [(entry["epoch"], entry[key]) for entry in model.result.history if key in entry]:
+            axes.plot(*zip(*points, strict=True), marker=".", label=name)
+    axes.set(xlabel="epoch", ylabel="loss")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set_title(f"Bags labelled by {model.operator}", parse_math=False)
+    axes.legend()
+
+
+def gaps(axes: Any, model: Model) -> None:
+    entries = [entry for entry in model.result.history if "gap" in entry]
+    names = list(entries[0]["gap"])
+    lines = [axes.plot([e["epoch"] for e in entries], [e["gap"][name] for e in entries], ".-")[0] for name in names]
+    bags = entries[0]["watched"]
+    axes.set(xlabel="epoch", ylabel="|E+| − |E−|", ylim=(-1.05 * bags, 1.05 * bags))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set_title(f"Each operator's gap on {bags} held-out bags")
+    for text in axes.legend(lines, names).get_texts():
+        text.set_parse_math(False)
+
+
+def confusions(axes: Any, truth: np.ndarray, predicted: np.ndarray) -> None:
+    counts = np.zeros([max(truth.max(), predicted.max()) + 1] * 2, int)
+    np.add.at(counts, (truth, predicted), 1)
+    axes.imshow(counts, cmap="Blues")
     for (row, column), count in np.ndenumerate(counts):
         colour = "white" if count > counts.max() / 2 else "black"
-        confusion.text(column, row, str(count or ""), ha="center", va="center", fontsize=7, color=colour)
-    ticks, accuracy = range(len(counts)), outcome.metrics["instance_accuracy"]
-    confusion.set(xticks=ticks, yticks=ticks, xlabel="predicted", ylabel="true")
-    confusion.set_title(f"Test images: {accuracy:.1%} right")
-    return figure
+        axes.text(column, row, str(count or ""), ha="center", va="center", fontsize=7, color=colour)
+    axes.set(xticks=range(len(counts)), yticks=range(len(counts)), xlabel="predicted", ylabel="true")
+    axes.set_title(f"Test images: {(truth == predicted).mean():.1%} right")
+
+
+def violated_bags(figure: Any, model: Model, bags: Bags) -> None:
+    """The training bags that the model does not explain, those most likely mislabelled first."""
+    width = min(bags.x.shape[1], _SHEET_INSTANCES)
+    across = max(1, _SHEET_INSTANCES // (width + 1))
+    rows = list(dict.fromkeys([*model.mislabelled, *model.violated]))
+    figure.suptitle(f"{len(model.violated):,} of {len(bags):,} training bags are violated")
+    sheet = figure.subplots(_SHEET_ROWS, across).ravel()
+    for axes, row in zip(sheet, itertools.chain(rows, itertools.repeat(None)), strict=False):
+        axes.set_axis_off()
+        if row is not None:
+            instances = bags.x[row, : min(bags.lengths[row], width)]
+            labels = [model.predict(own[None], position)[0] for position, own in enumerate(instances)]
+            axes.imshow(np.concatenate([_picture(own) for own in instances], axis=1), cmap="gray_r")
+            candidates = ", ".join(str(label)[:12] for label in dict.fromkeys(bags.s[row].tolist()))
+            title = f"{bags.place(row)}: read {' '.join(map(str, labels))}\ngiven {candidates[:30]}"
+            axes.set_title(title, fontsize=8, parse_math=False)
+
+
+def _picture(instance: np.ndarray) -> np.ndarray:
+    """Values from 0 to 1: an image as `[H, W]` or `[H, W, 3]`, and anything else as a strip."""
+    values = instance.astype(float)
+    if not is_image(values.shape):
+        values = np.tile(values.ravel(), (max(1, values.size // 3), 1)) if values.size < 1000 else values.reshape(1, -1)
+    elif values.ndim == 3:
+        values = np.moveaxis(values, 0, 2) if values.shape[0] < values.shape[2] else values
+        values = values[..., :3] if values.shape[2] >= 3 else values[..., 0]
+    return (values - values.min()) / (np.ptp(values) or 1)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
 
-from algebra import LimitError, laws
+from algebra import Algebra, LimitError, Sort, Var, laws
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.layer import over_labels
-from instantiations.mipll.operators import Operator
+from instantiations.mipll.operators import Operator, with_arity
 
 _LISTED = 720  # relabellings; with more, they are counted only
 _LONGEST, _MOST_CLASSES = 32, 128  # past either, working it out could take longer than training
 _SUBSETS = 100_000
+_TUPLES = 10_000  # of labels, with a classifier for each position
 
 
 def open_relabellings(bags: Bags, operator: Operator, classes: int) -> dict[str, Any]:
@@ -23,26 +25,70 @@ def open_relabellings(bags: Bags, operator: Operator, classes: int) -> dict[str,
     `maps` lists the others, each as the image of 0, 1, ... One labelled instance of each class in `settled_by` would
     leave only the identity, and no fewer would.
     """
-    unknown = {"count": None, "maps": None, "settled_by": None}
     maps = None
     for size, _ in bags.by_size():
         if size > _LONGEST or classes > _MOST_CLASSES:
-            return unknown
+            return _unknown()
         try:
             found = laws.relabellings(*over_labels(operator, size, classes))
         except LimitError:
-            return unknown
+            return _unknown()
         if found.count > _LISTED:
             continue
         own = {tuple(h.values()) for h in found}
         maps = own if maps is None else maps & own
         if len(maps) == 1:
             break
-    if maps is None:
-        return unknown
+    return _unknown() if maps is None else _not_anchored(maps, bags.anchor_y)
+
+
+def open_by_position(bags: Bags, operator: Operator, classes: int) -> dict[str, Any]:
+    """The same when each position has a classifier of its own, and so a map of its own.
+
+    Each of `maps` has a list for each position, and `settled_by` has pairs of a position and a class.
+    """
+    sizes, width = [size for size, _ in bags.by_size()], int(bags.lengths.max())
+    if classes**width > _TUPLES:
+        return _unknown()
+    # One sort holds the labels of all positions, and a label at another position than its own has no result.
+    Placed, Value, algebra = Sort("Placed", range(width * classes)), Sort("Value"), Algebra()
+    functions = {size: with_arity(operator, size) for size in sizes}
+
+    def results(*placed: int) -> tuple[Any, ...] | None:
+        positions, labels = zip(*(divmod(own, classes) for own in placed), strict=True)
+        return tuple(functions[n](*labels[:n]) for n in sizes) if positions == tuple(range(width)) else None
+
+    term = algebra.define("results", [Placed] * width, Value, results)(*(Var(f"y{p}", Placed) for p in range(width)))
+    seen = list(itertools.product(*(range(p * classes, (p + 1) * classes) for p in range(width))))
+    try:
+        found = laws.relabellings(algebra, term, seen=seen)
+    except LimitError:
+        found = None
+    if found is None or found.count > _LISTED:
+        return _unknown()
+    flat = _not_anchored({tuple(h.values()) for h in found}, bags.anchor_position * classes + bags.anchor_y)
+    maps = (np.array(flat["maps"], int).reshape(-1, width, classes) % classes).tolist()
+    return {**flat, "maps": maps, "settled_by": [list(divmod(own, classes)) for own in flat["settled_by"]]}
+
+
+def open_under_a_table(bags: Bags, classes: int) -> dict[str, Any]:
+    """A free table fits any order of the classes that have no anchor."""
+    free = np.setdiff1d(np.arange(classes), bags.anchor_y).tolist()
+    count, maps = math.factorial(len(free)), None
+    if count <= _LISTED:
+        others = (dict(zip(free, order, strict=True)) for order in list(itertools.permutations(free))[1:])
+        maps = [[h.get(label, label) for label in range(classes)] for h in others]
+    return {"count": count, "maps": maps, "settled_by": free[:-1]}
+
+
+def _unknown() -> dict[str, Any]:
+    return dict.fromkeys(("count", "maps", "settled_by"))
+
+
+def _not_anchored(maps: set[tuple[int, ...]], anchored: np.ndarray) -> dict[str, Any]:
     table = np.array(sorted(maps))
-    moves = table != np.arange(classes)
-    still_open = moves.any(axis=1) & ~moves[:, bags.anchor_y].any(axis=1)
+    moves = table != np.arange(table.shape[1])
+    still_open = moves.any(axis=1) & ~moves[:, anchored].any(axis=1)
     return {
         "count": int(still_open.sum()) + 1,
         "maps": table[still_open].tolist(),

@@ -1,0 +1,136 @@
+"""The smallest formula of a grammar that agrees with a learned table, under some meaning of the learned classes."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from algebra import Algebra, Apply, Grammar, OperatorError, Sort, Term, Unsatisfiable, out_of_time, vectorized
+from instantiations.mipll.operators import Tabulated
+from instantiations.mipll.template import Value
+
+SECONDS = 30.0
+_OPERATORS = {  # with their signs, or None for those written as calls
+    "add": (np.add, "+"),
+    "sub": (np.subtract, "-"),
+    "mul": (np.multiply, "*"),
+    "mod": (np.mod, "%"),
+    "floordiv": (np.floor_divide, "//"),
+    "xor": (np.bitwise_xor, "^"),
+    "max": (np.maximum, None),
+    "min": (np.minimum, None),
+    "abs": (np.abs, None),
+}
+_ALIKE = 0.8  # the overlap of two histograms that earns a closer look
+_AGREEMENT = 0.98
+_BEAM = 100
+
+
+def default_grammars(classes: int, size: int) -> list[Grammar]:
+    """Short arithmetic over the labels y1, y2, ...; then linear forms, plain or with a remainder; then longer terms."""
+    labels = [f"y{position + 1}" for position in range(size)]
+    numbers = f"K: Value -> {' | '.join(map(str, range(2, classes + 2)))}"
+    combined = " | ".join(f"{name}[E, E]" for name in ("add", "sub", "mul", "xor", "max", "min"))
+    arithmetic = (
+        f"S -> E | mod[E, K] | abs[E] | floordiv[E, C]; E -> {combined} | {' | '.join(labels)} | C; "
+        f"C: Value -> 1 | 2 | 3; {numbers}"
+    )
+    form, parts = "T1", "; ".join(f"T{n + 1}: Value -> {y} | mul[K, {y}]" for n, y in enumerate(labels))
+    for position in range(1, size):
+        form = f"add[{form}, T{position + 1}]"
+    linear = f"S -> L | mod[L, K]; L -> {form} | add[{form}, K] | add[{form}, 1]; {parts}; {numbers}"
+    sizes = ((arithmetic, 5), (linear, 4 * size + 1), (arithmetic, 7), (linear, 4 * size + 3), (arithmetic, 9))
+    return [Grammar(rules, labels, max_size=largest) for rules, largest in sizes]
+
+
+def formula_for(
+    grammars: Sequence[Grammar], table: Tabulated, weights: np.ndarray, votes: np.ndarray
+) -> tuple[Tabulated, np.ndarray]:
+    """The formula, and the label that each learned class stands for.
+
+    `weights` says how sure each entry of the table is, and `votes [class, label]` what the anchors say. An anchor may
+    be misread, so if no formula agrees with all, the one that agrees with the most will do.
+    """
+    sure = weights.ravel() > 0
+    wanted = Counter(result for result, known in zip(table.results, sure, strict=True) if known)
+    deadline, tried, most_votes = time.monotonic() + SECONDS, 0, votes.max(axis=0).sum()
+    best: tuple[float, Tabulated, np.ndarray] | None = None
+    for term, results in _formulas(grammars, table):
+        if out_of_time(deadline):
+            break
+        tried += 1
+        if (Counter(results.tolist()) & wanted).total() < _ALIKE * wanted.total():
+            continue
+        agreement, meaning = _best_meaning(results.reshape(weights.shape), table, weights, votes)
+        support = votes[np.arange(table.classes), meaning].sum()
+        if agreement >= _AGREEMENT and support >= 0.6 * most_votes and (best is None or support > best[0] + 0.5):
+            best = support, Tabulated(_written(term), results.tolist(), table.classes, table.size), meaning
+            if support > most_votes - 0.5:
+                break
+    if best is None:
+        raise Unsatisfiable(f"no operator fits: a table explains the bags, but none of {tried:,} formulas does")
+    return best[1:]
+
+
+def _formulas(grammars: Sequence[Grammar], table: Tabulated) -> Iterator[tuple[Term, np.ndarray]]:
+    """Each new function, with its results for all tuples of labels."""
+    labels, met = np.indices([table.classes] * table.size).reshape(table.size, -1), set()
+    for grammar in grammars:
+        algebra, Label = Algebra(), Sort("Label", range(table.classes), within=Value)
+        for name, (function, _) in _OPERATORS.items():
+            algebra.define(name, [Value] * function.nin, Value, vectorized(np.errstate(divide="raise")(function)))
+        hole = algebra.hole("sigma", [Label] * table.size, Value, grammar)
+        for filling in grammar.candidates(algebra, [hole]):
+            formula: Any = filling["sigma"]
+            try:
+                results = formula.batched(*labels) if formula.batched else np.vectorize(formula)(*labels)
+            except OperatorError:
+                continue
+            if (key := hash(results.tobytes())) not in met:
+                met.add(key)
+                yield formula.term, results
+
+
+def _best_meaning(
+    results: np.ndarray, table: Tabulated, weights: np.ndarray, votes: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The weighted share of the table's entries that the formula gives, under the best meaning that a beam finds."""
+    tuples = np.argwhere(weights > 0)
+    learned, own_weights = np.array(table.results, object)[weights.ravel() > 0], weights[weights > 0] / weights.sum()
+    learned = np.array([own if isinstance(own, int | float) else np.nan for own in learned], float)
+    order = np.argsort(-votes.max(axis=1), kind="stable")
+    due = np.argsort(order)[tuples].max(axis=1)  # when all classes of an entry have a meaning
+    meanings, missed, support = np.zeros((1, table.classes), int), np.zeros(1), np.zeros(1)
+    for step, group in enumerate(order):
+        meanings = meanings.repeat(table.classes, axis=0)
+        meanings[:, group] = np.arange(len(meanings)) % table.classes
+        given = results[tuple(meanings[:, axis] for axis in tuples[due == step].T)]
+        missed = missed.repeat(table.classes) + (given != learned[due == step]) @ own_weights[due == step]
+        support = support.repeat(table.classes) + votes[group, meanings[:, group]]
+        kept = np.argsort(missed - support * (1 - _AGREEMENT) / (1 + votes.sum()), kind="stable")[:_BEAM]
+        kept = kept[missed[kept] <= 1 - _AGREEMENT]
+        if not len(kept):
+            return 0.0, meanings[0]
+        meanings, missed, support = meanings[kept], missed[kept], support[kept]
+    return 1 - float(missed[0]), meanings[0]
+
+
+def _written(term: Term) -> str:
+    """As Python."""
+
+    def write(subterm: Term, parts: list[tuple[str, bool]]) -> tuple[str, bool]:
+        if not isinstance(subterm, Apply):
+            return str(subterm), False
+        if (sign := _OPERATORS[subterm.symbol.name][1]) is None:
+            return f"{subterm.symbol.name}({', '.join(text for text, _ in parts)})", False
+        loose = [
+            infix and not (sign in "+-" and isinstance(arg, Apply) and arg.symbol.name == "mul")
+            for arg, (_, infix) in zip(subterm.args, parts, strict=True)
+        ]
+        return f" {sign} ".join(f"({text})" if own else text for (text, _), own in zip(parts, loose, strict=True)), True
+
+    return term.fold(write)[0]

@@ -1,0 +1,53 @@
+"""Training by the top-k loss or by pseudolabels, in place of the exact likelihood."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from algebra import Algebra, Examples, InputError, Result, Sort, Task, Var, vectorized
+from instantiations.mipll.bags import Bags
+from instantiations.mipll.imbalance import label_ratio
+from instantiations.mipll.operators import Operator
+from instantiations.mipll.pseudolabelling import pseudolabels
+from instantiations.mipll.template import Instance, Template
+from instantiations.mipll.top_k import top_k_log_prob
+from instantiations.mipll.trainer import instances_of
+
+TOP_K = 3
+_SLACK = 0.05  # a minibatch's own shares stray from those of all bags
+
+BagLoss = Callable[[torch.Tensor, np.ndarray], torch.Tensor]  # (logits [B, M, C], candidates [B, K]) -> [B]
+
+
+def _bag_loss(name: str, bags: Bags, operator: Operator, classes: int) -> BagLoss:
+    if name == "top-k":
+        return lambda logits, s: -top_k_log_prob(logits, s, operator, TOP_K)
+    ratio = label_ratio(bags, operator, classes)
+
+    def against_pseudolabels(logits: torch.Tensor, s: np.ndarray) -> torch.Tensor:
+        targets = pseudolabels(logits.softmax(dim=2).numpy(force=True), s, operator, ratio, slack=_SLACK)
+        return -(logits.new_tensor(targets) * logits.log_softmax(dim=2)).sum(dim=(1, 2))
+
+    return against_pseudolabels
+
+
+def fit_by(loss: str, template: Template, bags: Bags, operator: Operator, **options: Any) -> Result:
+    """A result whose hole `logits` was trained by the loss. An example of this task evaluates to its loss."""
+    if len(bags.anchor_y):
+        raise InputError(f"the loss {loss!r} takes no anchors")
+    of_bags, algebra = _bag_loss(loss, bags, operator, len(template.Label.carrier)), Algebra()
+    Numbers, examples = Sort("Numbers"), []
+    logits, row = algebra.hole("logits", [Instance], Numbers, template.algebra.holes["classify"]), Var("row", Numbers)
+
+    def losses(rows: torch.Tensor, *instances: torch.Tensor) -> torch.Tensor:
+        return of_bags(torch.stack(instances, dim=1), bags.s[rows.long().numpy(force=True)])
+
+    for size, rows in bags.by_size():
+        pins = instances_of(bags, size, rows)
+        of_size = algebra.define(f"loss{size}", [Numbers] * (1 + size), Numbers, vectorized(losses, tensors=True))
+        examples.append(Examples(of_size(row, *map(logits, pins)), {**pins, row: rows}))
+    return Task(algebra, goal="min").fit(examples, **{"starts": 1, **options})

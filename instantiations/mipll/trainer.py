@@ -1,0 +1,178 @@
+"""The runs of `Task.fit` that one `fit` is made of."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from algebra import Algebra, Examples, InputError, Neural, Result, Training, Var, out_of_time
+from instantiations.mipll import paper
+from instantiations.mipll.bags import Bags
+from instantiations.mipll.classifiers import default_classifier, is_image
+from instantiations.mipll.operators import Operator
+from instantiations.mipll.options import LOSSES
+from instantiations.mipll.template import Instance, Operators, Template, s
+
+_LEARNING_RATE = 6e-3
+_INSTANCES_A_STEP = 128
+_IMAGE_EPOCHS = 15
+_IMAGE_STEPS = (480, 7200)  # the fewest and the most: 15 epochs of 4,000 and of 60,000 images
+_TAUGHT = 0.4  # of the epochs, on a teacher's labels
+_INSTANCES_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Fitted:
+    template: Template
+    result: Result
+
+    def probabilities(self, bags: Bags) -> np.ndarray:
+        return probabilities_of(self.template, self.result.algebra, bags)
+
+    def instance_probabilities(self, instances: np.ndarray) -> np.ndarray:
+        if not len(instances):
+            return np.zeros((0, len(self.template.Label.carrier)))
+        return self.result.algebra["classify"].probabilities(instances)  # type: ignore[attr-defined]
+
+
+def probabilities_of(template: Template, instance: Algebra, bags: Bags) -> np.ndarray:
+    """`[N, M, classes]`. An empty place has equal probabilities."""
+    classes, groups = len(template.Label.carrier), len(template.classifiers)
+    found = np.full((*bags.x.shape[:2], classes), 1 / classes, np.float32)
+    for group, hole in enumerate(template.classifiers):
+        rows, places = np.nonzero(bags.filled & (np.arange(bags.x.shape[1]) % groups == group))
+        for first in range(0, len(rows), _INSTANCES_AT_ONCE):
+            own = rows[first : first + _INSTANCES_AT_ONCE], places[first : first + _INSTANCES_AT_ONCE]
+            found[own] = instance[hole.name].probabilities(bags.x[own])  # type: ignore[attr-defined]
+    return found
+
+
+def instances_of(bags: Bags, size: int, rows: np.ndarray) -> dict[Var, np.ndarray]:
+    own = slice(None) if len(rows) == len(bags) else rows  # a slice copies nothing
+    return {Var(f"x{position + 1}", Instance): bags.x[own, position] for position in range(size)}
+
+
+def examples_of(template: Template, bags: Bags) -> list[Examples]:
+    """Those of each size of bag, and last the anchors."""
+    found = []
+    for size, rows in bags.by_size():
+        pins = instances_of(bags, size, rows)
+        found.append(Examples(template.explained(list(pins)), {**pins, s: bags.s[rows]}))
+    return found + _labelled(template, bags.anchor_x, bags.anchor_y, bags.anchor_position)
+
+
+def _labelled(template: Template, instances: np.ndarray, labels: np.ndarray, positions: np.ndarray) -> list[Examples]:
+    x, y, groups = Var("anchor", Instance), Var("y", template.Label), positions % len(template.classifiers)
+    return [
+        Examples(template.labelled(x, y, group), {x: instances[groups == group], y: labels[groups == group]})
+        for group in np.unique(groups).tolist()
+    ]
+
+
+class Trainer:
+    """Each run starts from the same fresh classifiers. All share the time budget, and each has its own checkpoint."""
+
+    def __init__(
+        self,
+        bags: Bags,
+        sizes: Sequence[int],
+        classes: int,
+        modules: Sequence[torch.nn.Module | None],
+        seed: int,
+        options: Mapping[str, Any],
+    ) -> None:
+        self.sizes, self.classes, self.seed, self.options = sizes, classes, seed, dict(options)
+        self.given = dict(options)
+        self.seconds, self._began, self._runs = self.options.pop("seconds", None), time.monotonic(), 0
+        shape, rows = list(bags.x.shape[2:]), np.linspace(0, len(bags) - 1, min(len(bags), 2000), dtype=int)
+        self.sample = bags.x[rows, rows % bags.lengths[rows]]
+        samples = [self.sample]
+        if len(modules) > 1:
+            samples = [bags.x[np.flatnonzero(filled)[:2000], place] for place, filled in enumerate(bags.filled.T)]
+        with self.seeded():
+            self.modules = [
+                default_classifier(shape, classes, sample) if module is None else module
+                for module, sample in zip(modules, samples, strict=False)
+            ]
+        self.options.setdefault("batch_size", max(1, min(64, round(_INSTANCES_A_STEP / bags.lengths.mean()))))
+        epochs, steps = Training(self.options.get("epochs"), self.options["batch_size"]).schedule(len(bags))
+        if modules[0] is None:
+            self.options.setdefault("learning_rate", _LEARNING_RATE)
+            if is_image(shape) and self.options.get("epochs") is None:
+                fewest, most = (math.ceil(count / steps) for count in _IMAGE_STEPS)
+                epochs = max(fewest, min(_IMAGE_EPOCHS, most), 3)
+        self.options["epochs"] = epochs
+
+    @contextlib.contextmanager
+    def seeded(self) -> Iterator[None]:
+        """New modules depend on the seed alone."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(hash(self.seed))
+            yield
+
+    @property
+    def stopped(self) -> bool:
+        return out_of_time(math.inf if self.seconds is None else self._began + self.seconds)
+
+    def template(self, operators: Operators, modules: Sequence[torch.nn.Module] | None = None) -> Template:
+        return Template(operators, self.classes, [Neural(module) for module in modules or self.modules], self.sizes)
+
+    def train(self, template: Template, bags: Bags, validation: Bags | None = None, **options: Any) -> Fitted:
+        held_out = None if validation is None else examples_of(template, validation)
+        return self.run(template, examples_of(template, bags), validation=held_out, **options)
+
+    def train_known(self, name: str, operator: Operator, bags: Bags, validation: Bags | None) -> Fitted:
+        """By the exact likelihood, unless the option `loss` names another loss."""
+        template, loss = self.template({name: operator}), self.options.get("loss")
+        if not isinstance(loss, str):
+            return self.train(template, bags, validation)
+        if loss not in LOSSES:
+            raise InputError(f"unknown loss {loss!r}; choose from {', '.join(LOSSES)}")
+        options = {**(self.given if loss in paper.LOSSES else self.options), "seconds": self.seconds, "seed": self.seed}
+        del options["loss"]
+        if loss in paper.LOSSES:
+            method = paper.Method(loss, operator, self.classes, self.modules[0], list(self.sizes))
+            trained = method.fit(bags, validation=validation, **options)
+        else:
+            from instantiations.mipll.imbalance_losses import fit_by
+
+            trained = fit_by(loss, template, bags, operator, **options)
+        # Those tasks take the network's logits as plain numbers. The same weights now fill the classifier's hole.
+        family, hole = template.algebra.holes["classify"], template.classifiers[0]
+        weights = family.store({"logits": trained.algebra["logits"]})[1]
+        filling = family.restore(template.algebra, [hole], ({"shapes": {hole.name: [list(bags.x.shape[2:])]}}, weights))
+        result = template.task.evaluate(examples_of(template, bags), template.algebra.fill(filling))
+        notes = {**trained.notes, "loss": loss}
+        return Fitted(template, dataclasses.replace(result, history=trained.history, notes=notes))
+
+    def run(self, template: Template, examples: list[Examples], **options: Any) -> Fitted:
+        options = {**self.options, **options, "seconds": self.seconds}
+        self._runs += 1
+        if self._runs > 1 and self.seconds is not None:
+            options["seconds"] = max(0.0, self._began + self.seconds - time.monotonic())
+        if self._runs > 1 and options.get("checkpoint"):
+            options["checkpoint"] = f"{options['checkpoint']}{self._runs}"
+        return Fitted(template, template.task.fit(examples, seed=self.seed, **options))
+
+    def taught(
+        self, operators: Operators, bags: Bags, seen: Bags, labels: np.ndarray, loss: Callable[..., Any] | None = None
+    ) -> Fitted:
+        """Classifiers that first learn a teacher's `labels` for the instances of `seen`, and then from `bags`."""
+        template, epochs = self.template(operators), self.options["epochs"]
+        examples = _labelled(template, seen.x[seen.filled], labels[seen.filled], np.nonzero(seen.filled)[1])
+        first = math.ceil(_TAUGHT * epochs)
+        pupil = self.run(template, examples, epochs=first, starts=1, batch_size=_INSTANCES_A_STEP, loss=None).result
+        modules = [pupil.algebra[hole.name].module for hole in template.classifiers]  # type: ignore[attr-defined]
+        rate = self.options.get("learning_rate", Training.learning_rate) / 4
+        again = {"epochs": max(1, epochs - first), "starts": 1, "learning_rate": rate}
+        fitted = self.train(self.template(operators, modules), bags, **again, **({"loss": loss} if loss else {}))
+        history = [{**entry, "epoch": n + 1} for n, entry in enumerate([*pupil.history, *fitted.result.history])]
+        return Fitted(fitted.template, dataclasses.replace(fitted.result, history=history))

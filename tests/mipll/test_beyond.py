@@ -1,0 +1,109 @@
+"""Noise, operators that nobody listed, long bags, and a classifier for each position."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from algebra import Grammar, InputError, LimitError, Unsatisfiable
+from instantiations import mipll
+from instantiations.mipll import plots, protocol
+from instantiations.mipll.shortcuts import open_by_position
+
+
+def anchored(x, y, s, classes):
+    rows = [int(np.flatnonzero(y[:, 0] == label)[0]) for label in classes]
+    return mipll.Bags(x, s, anchor_x=x[rows, 0], anchor_y=y[rows, 0])
+
+
+def test_the_rate_of_noise_and_the_mislabelled_bags_are_found(vectors, tmp_path):
+    x, y = vectors(600, 2)
+    s = np.array(protocol.corrupt(y.sum(1).tolist(), list(range(7)), 0.6, np.random.default_rng(0)))
+    wrong = s != y.sum(1)
+    mipll.fit(mipll.Bags(x, s), classes=4, epochs=10).save(tmp_path / "model")
+    model = mipll.load(tmp_path / "model")
+    assert abs(model.noise - wrong.mean()) < 0.02
+    assert len(set(model.mislabelled) ^ set(np.flatnonzero(wrong))) < 10
+    assert (model.predict(x[:, 0]) == y[:, 0]).mean() > 0.99
+
+
+def test_clean_bags_get_the_plain_fit(vectors):
+    x, y = vectors(300, 2)
+    default, plain = (mipll.fit(mipll.Bags(x, y.sum(1)), classes=4, epochs=15, noise=own) for own in (None, 0))
+    assert np.array_equal(default.probabilities(x[:, 0]), plain.probabilities(x[:, 0]))
+    assert default.noise == 0 and not default.mislabelled
+    with pytest.raises(InputError, match="noise is a share"):
+        mipll.fit(mipll.Bags(x, y.sum(1)), noise=1)
+
+
+def test_a_free_table_is_named_by_its_anchors(vectors, tmp_path):
+    (x, y), table = vectors(400, 2), np.array([[5, 1, 1, 0], [2, 2, 7, 1], [0, 5, 5, 5], [7, 0, 2, 1]])
+    mipll.fit(anchored(x, y, table[*y.T], [0, 2, 3]), "table", classes=4, epochs=8).save(tmp_path / "model")
+    model = mipll.load(tmp_path / "model")
+    assert np.array_equal(model.table, table) and model.relabellings["count"] == 1
+    assert (model.predict(x[:, 0]) == y[:, 0]).mean() > 0.99
+    with pytest.raises(LimitError, match="10,000 entries"):
+        mipll.fit(mipll.Bags(np.zeros((50, 4, 1)), [0] * 50), "table")
+
+
+def test_a_formula_comes_from_a_grammar(vectors):
+    x, y = vectors(400, 2)
+    bags = anchored(x, y, (y[:, 0] + 2 * y[:, 1]) % 5, [1])
+    model = mipll.fit(bags, "grammar", classes=4, epochs=8)
+    assert model.table.tolist() == [[(a + 2 * b) % 5 for b in range(4)] for a in range(4)]
+    assert "% 5" in model.operator and (model.predict(x[:, 0]) == y[:, 0]).mean() > 0.99
+    with pytest.raises(Unsatisfiable, match=r"none of \d+ formulas"):
+        mipll.fit(bags, Grammar("E -> add[E, E] | a | b", max_size=5), classes=4, epochs=8)
+
+
+def test_anchors_tell_apart_rivals_with_equal_histograms(vectors):
+    x, y = vectors(400, 2)
+    rivals = {"y2 - y1": lambda a, b: b - a, "y1 - y2": "difference"}
+    model = mipll.fit(anchored(x, y, y[:, 0] - y[:, 1], [0]), rivals, classes=4, epochs=15)
+    assert model.operator == "y1 - y2"
+    assert model.result.history[-1]["gap"]["y1 - y2"] == 50 > model.result.history[-1]["gap"]["y2 - y1"]
+    assert len(plots.summary(model, mipll.Bags(x, y[:, 0] - y[:, 1])).subfigs[0].axes) == 2
+
+
+def test_the_boolean_operator_of_the_paper_is_learned(vectors):
+    x, y = vectors(300, 3)
+    y, operator = y % 2, lambda p, q, r: p and (q or r)
+    model = mipll.fit(mipll.Bags(x, protocol.bag_labels(operator, y)), operator, classes=2, epochs=15)
+    assert (model.predict(x[:, 2]) == y[:, 2]).mean() > 0.99
+
+
+def test_each_position_reads_the_same_instance_its_own_way(vectors, tmp_path):
+    x, y = vectors(300, 2)
+    y[:, 1] = 3 - y[:, 1]
+    mipll.fit(mipll.Bags(x, y.sum(1)), classes=4, each_position=True, epochs=20).save(tmp_path / "model")
+    model = mipll.load(tmp_path / "model")
+    assert all((model.predict(x[:, position], position) == y[:, position]).mean() > 0.99 for position in (0, 1))
+    with pytest.raises(InputError, match="give a position from 0 to 1"):
+        model.predict(x[:, 0])
+
+
+@pytest.mark.parametrize("operator", [lambda a, b: a ^ b, lambda a, b: (a + b) % 3, lambda a, b: a > b, max])
+def test_relabellings_by_position_are_those_of_brute_force(operator):
+    maps, pairs = list(itertools.product(range(3), repeat=3)), list(itertools.product(range(3), repeat=2))
+    true = [(g, h) for g in maps for h in maps if all(operator(g[a], h[b]) == operator(a, b) for a, b in pairs)]
+    found = open_by_position(mipll.Bags(np.zeros((1, 2, 1)), [0]), operator, 3)
+    assert {tuple(map(tuple, own)) for own in found["maps"]} | {((0, 1, 2),) * 2} == set(true)
+    assert found["count"] == len(true)
+
+
+def test_long_additions_are_learned_from_labels_as_text():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 10, (60, 50))
+    x = np.eye(10)[y] + 0.1 * rng.standard_normal((60, 50, 10))
+    sums = [str(int("".join(map(str, row[:25]))) + int("".join(map(str, row[25:])))) for row in y]
+    model = mipll.fit(mipll.Bags(x, sums), "addition", epochs=6)
+    assert (model.predict(x[:, 0]) == y[:, 0]).all() and model.noise < 0.05
+    with pytest.raises(InputError, match="two numbers of equal length"):
+        mipll.fit(mipll.Bags(x[:, :3], [1] * 60), "addition")
+
+
+@pytest.mark.parametrize("loss", ["top-k", "pseudolabels", "paper"])
+def test_other_losses_learn(vectors, loss):
+    x, y = vectors(256, 2)
+    model = mipll.fit(mipll.Bags(x, y.max(1)), "max", classes=4, epochs=15, loss=loss)
+    assert (model.predict(x[:, 0]) == y[:, 0]).mean() > 0.9 and model.result.notes["loss"] == loss
