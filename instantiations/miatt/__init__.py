@@ -1,0 +1,61 @@
+"""Evaluation and learning with several inaccurate targets."""
+
+from typing import TYPE_CHECKING
+
+from instantiations.exports import lazy
+
+if TYPE_CHECKING:
+    from instantiations.miatt.assessment import Assessment, assess, generate
+    from instantiations.miatt.crowds import simulate
+    from instantiations.miatt.facts import evaluate, evaluate_masks
+    from instantiations.miatt.fitting import fit
+    from instantiations.miatt.formats import read_labels, read_predictions
+    from instantiations.miatt.labels import Labels
+    from instantiations.miatt.losses import Loss
+    from instantiations.miatt.masks import Masks, read_images, read_masks
+    from instantiations.miatt.model import Model, load
+    from instantiations.miatt.plots import plot_masks
+    from instantiations.miatt.report import Report
+    from instantiations.miatt.rubric import Rubric
+    from instantiations.miatt.segmenting import MaskModel, fit_masks
+
+__all__ = [
+    "Assessment",
+    "Labels",
+    "Loss",
+    "MaskModel",
+    "Masks",
+    "Model",
+    "Report",
+    "Rubric",
+    "assess",
+    "evaluate",
+    "evaluate_masks",
+    "fit",
+    "fit_masks",
+    "generate",
+    "load",
+    "plot_masks",
+    "read_images",
+    "read_labels",
+    "read_masks",
+    "read_predictions",
+    "simulate",
+]
+
+_MODULES = {
+    "assessment": ["Assessment", "assess", "generate"],
+    "crowds": ["simulate"],
+    "facts": ["evaluate", "evaluate_masks"],
+    "fitting": ["fit"],
+    "formats": ["read_labels", "read_predictions"],
+    "labels": ["Labels"],
+    "losses": ["Loss"],
+    "masks": ["Masks", "read_images", "read_masks"],
+    "model": ["Model", "load"],
+    "plots": ["plot_masks"],
+    "report": ["Report"],
+    "rubric": ["Rubric"],
+    "segmenting": ["MaskModel", "fit_masks"],
+}
+__getattr__ = lazy(globals(), _MODULES)

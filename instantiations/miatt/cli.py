@@ -1,0 +1,170 @@
+"""`talg miatt`"""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from instantiations.console import (
+    AsJson,
+    Device,
+    Model,
+    Out,
+    Resume,
+    Seed,
+    check_plot,
+    check_writable,
+    long_run,
+    note,
+    report,
+    write_plot,
+)
+from instantiations.miatt.evaluate_cli import evaluate
+from instantiations.miatt.options import Missing, Plot, Targets, Weights, read_targets, weights_of
+
+app = typer.Typer(help="Evaluate and learn with several inaccurate targets.", no_args_is_help=True)
+
+Epochs = Annotated[int | None, typer.Option(min=1, help="Passes over the items. By default it follows their number.")]
+
+
+@app.command()
+def demo(epochs: Epochs = None, plot: Plot = None, out: Out = None, seed: Seed = 0, as_json: AsJson = False) -> None:
+    """Learn to read digits from a simulated crowd in which many always give the same answer."""
+    check_plot(plot)
+    check_writable(out)
+    from instantiations.miatt.demo import run
+
+    metrics, model, found = run(seed, epochs)
+    if out:
+        model.save(out)
+    if plot:
+        write_plot(found.plot(), plot)
+    report(metrics, as_json, "scikit-learn's digits")
+
+
+@app.command()
+def fit(
+    file: Targets,
+    features: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="X.npy", help="An item is then a row number of this array. For masks: a folder of images."
+        ),
+    ] = None,
+    method: Annotated[
+        str | None, typer.Option(help="A, B or hybrid: train under a loss, and learn no reliability.")
+    ] = None,
+    loss: Annotated[
+        str | None, typer.Option(help="cross_entropy (for labels), dice (for masks) or pixel_dice.")
+    ] = None,
+    aggregate: Annotated[str | None, typer.Option(help="For Method A: mean, trimmed or median_of_means.")] = None,
+    weight: Weights = None,
+    missing: Missing = None,
+    epochs: Epochs = None,
+    out: Out = None,
+    seed: Seed = 0,
+    device: Device = None,
+    resume: Resume = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find each item's class and each source's reliability. With features, learn a predictor too."""
+    from algebra import InputError
+    from instantiations import miatt
+    from instantiations.files import read_array
+
+    check_writable(out, file, features or file)
+    masks, options = file.is_dir(), dict[str, Any](seed=seed)
+    if features is None and (masks or method or loss or aggregate or weight or epochs):
+        what = "masks" if masks else "--method, --loss, --aggregate, --weight and --epochs"
+        raise InputError(f"{what} need --features")
+    if masks or method or loss or aggregate or weight:
+        kind, epsilon = (
+            loss or ("dice" if masks else "cross_entropy"),
+            {"epsilon": 1} if masks and loss in (None, "dice") else {},
+        )
+        options.update(
+            loss=miatt.Loss(kind, method or "A", aggregate=aggregate or "mean", **epsilon), weights=weights_of(weight)
+        )  # type: ignore[arg-type]
+    targets = read_targets(file, missing)
+    if features:
+        options.update(long_run(out, resume, device), epochs=epochs)
+    model: Any
+    if features and masks:
+        model = miatt.fit_masks(targets, miatt.read_images(features), **options)
+        facts: dict[str, Any] = {
+            "items": len(targets.items),
+            "sources": len(targets.sources),
+            "masks": len(targets.masks),
+        }
+    else:
+        model = miatt.fit(targets, features and read_array(features), **options)
+        facts = {**{name: len(own) for name, own in model.names._asdict().items()}, "labels": len(targets)}
+        ranked = sorted(model.accuracies.items(), key=lambda entry: -entry[1])
+        shown = {"most_accurate": ranked[:3], "least_accurate": ranked[::-1][:3]}
+        facts |= (
+            {"accuracies": dict(ranked)}
+            if as_json
+            else {key: ", ".join(f"{name} {value:.2f}" for name, value in own) for key, own in shown.items()}
+        )
+    if out:
+        model.save(out)
+    if history := model.result.history:
+        facts.update(epochs=len(history), loss=history[-1]["loss"])
+    if model.result.notes.get("interrupted"):
+        note("note: interrupted, so this is the best model so far" + "; --resume goes on" * bool(out and features))
+    report(facts, as_json)
+
+
+@app.command()
+def predict(
+    model: Model,
+    features: Annotated[
+        Path | None, typer.Argument(metavar="[X.npy]", help="One item a row. For masks: a folder of images.")
+    ] = None,
+    confidence: Annotated[bool, typer.Option("--confidence", help="Add the probability of each label.")] = False,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="For masks: the folder to write them to.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print item,label as CSV: for the labelled items, or for the rows of X."""
+    from algebra import InputError
+    from instantiations import miatt
+    from instantiations.files import read_array
+    from instantiations.sheets import as_csv
+
+    loaded = miatt.load(model)
+    if not isinstance(loaded, miatt.Model):
+        report({"masks": _write_masks(loaded, features, out)}, as_json)
+        return
+    if out:
+        raise InputError("--out is for masks; labels go to standard output")
+    array = features and read_array(features)
+    labels = loaded.predict(array)
+    columns = {"item": list(range(len(labels))) if features else loaded.names.items, "label": labels}
+    if confidence:
+        columns["confidence"] = loaded.probabilities(array).max(axis=1).astype(float).round(4).tolist()
+    if as_json:
+        report({f"{name}s": column for name, column in columns.items()}, as_json)
+    else:
+        sys.stdout.write(as_csv([columns, *zip(*columns.values(), strict=True)]))
+
+
+app.command()(evaluate)
+
+
+def _write_masks(model: Any, images: Path | None, out: Path | None) -> int:
+    from PIL import Image
+
+    from algebra import InputError, write_atomically
+    from instantiations.miatt.masks import image_files, read_picture
+
+    if images is None or out is None or out.resolve() == images.resolve():
+        raise InputError("a model of masks needs a folder of images, and another as --out")
+    files = image_files(images)
+    out.mkdir(exist_ok=True)
+    for item, path in files.items():
+        picture = io.BytesIO()
+        Image.fromarray(model.predict(read_picture(path))).save(picture, "png")
+        write_atomically(out / f"{item}.png", picture.getvalue())
+    return len(files)

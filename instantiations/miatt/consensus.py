@@ -1,0 +1,78 @@
+"""The family that fills `truth` and `gives` together, from labels alone."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from algebra import Algebra, Examples, Family, InputError, Problem, Solution, Symbol
+from instantiations.miatt import template
+from instantiations.miatt.confusions import Confusions
+from instantiations.miatt.inference import infer
+from instantiations.miatt.labels import Names
+
+
+@dataclass(frozen=True, eq=False)
+class Truths:
+    """The likeliest class of each item. See `Beliefs` for the arrays."""
+
+    names: Names
+    candidates: np.ndarray
+    chances: np.ndarray
+
+    @cached_property
+    def best(self) -> np.ndarray:
+        named = np.where(self.candidates < len(self.names.classes), self.chances, -1)
+        return np.take_along_axis(self.candidates, named.argmax(axis=0)[None], axis=0)[0].astype(np.int64)
+
+    def probabilities(self) -> np.ndarray:
+        """[item, class]. The classes that were no candidates share what is left."""
+        classes = len(self.names.classes)
+        other = self.candidates == classes
+        each = (self.chances * other).sum(axis=0) / (classes - (~other).sum(axis=0)).clip(1)
+        table = each[:, None].repeat(classes + 1, axis=1)
+        np.put_along_axis(table, self.candidates.T, self.chances.T, axis=1)
+        return table[:, :classes]
+
+    def batched(self, items: np.ndarray) -> np.ndarray:
+        return self.best[items]
+
+    def __call__(self, item: int) -> int:
+        return int(self.best[item])
+
+
+class Consensus(Family):
+    """Each assignment of classes to items, with a confusion matrix for each source. Terms hold positions in `names`."""
+
+    def __init__(self, names: Names | None = None) -> None:
+        self.names = names
+
+    def solve(self, problem: Problem) -> Solution:
+        columns, *others = problem.examples
+        if others or not isinstance(columns, Examples) or self.names is None:
+            raise InputError("a consensus is found from one `Examples` of the template's term, and its names")
+        item, source, label = (columns.pin[v] for v in (template.item, template.source, template.given))
+        beliefs, confusions, rounds = infer(item, source, label, len(self.names.classes), problem.deadline)
+        return Solution({"truth": Truths(self.names, *beliefs), "gives": confusions}, notes={"rounds": rounds})
+
+    def store(self, filling: dict[str, Any]) -> tuple[Any, dict[str, np.ndarray]]:
+        truths, confusions = filling["truth"], filling["gives"]
+        names = np.frombuffer(json.dumps(truths.names).encode(), np.uint8)  # a file's description has too little room
+        arrays = {field.name: getattr(confusions, field.name) for field in dataclasses.fields(Confusions)}
+        candidates = truths.candidates.astype(np.int16)
+        return None, {**arrays, "names": names, "candidates": candidates, "chances": truths.chances}
+
+    def restore(self, algebra: Algebra, holes: Sequence[Symbol], stored: tuple[Any, dict[str, Any]]) -> dict[str, Any]:
+        arrays = stored[1]
+        names = Names(*json.loads(arrays["names"].tobytes()))
+        confusions = Confusions(*(arrays[field.name] for field in dataclasses.fields(Confusions)))
+        return {"truth": Truths(names, arrays["candidates"], arrays["chances"]), "gives": confusions}
+
+    def describe(self, filling: dict[str, Any]) -> str:
+        return "the consensus on {:,} items of {:,} sources".format(*map(len, filling["truth"].names))

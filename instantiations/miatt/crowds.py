@@ -1,0 +1,44 @@
+"""Simulated crowds, whose truth is known."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from algebra import InputError
+from instantiations.miatt.labels import Labels
+
+KINDS = ("plain", "spammers", "adversaries", "confused", "ordinal", "hard items")
+
+
+def simulate(truth: np.ndarray, kind: str = "plain", *, sources: int = 50, each: int = 5, seed: int = 0) -> Labels:
+    """`each` labels for each item of `truth`, whose classes are 0, 1, ..., by sources of uneven skill and zeal."""
+    if kind not in KINDS or not 1 <= each <= sources:
+        raise InputError(f"a crowd is one of {', '.join(KINDS)}, with at least as many sources as labels for an item")
+    rng, classes = np.random.default_rng(seed), int(truth.max()) + 1
+    item = np.arange(len(truth)).repeat(each)
+    source = _assigned(rng, len(truth), sources, each).ravel()
+    seen, special = truth[item], rng.random(sources)[source]
+    if kind == "hard items":  # these mislead many sources in the same way
+        decoy, lure = rng.integers(classes, size=len(truth)), rng.beta(0.5, 1.5, len(truth))
+        seen = np.where(rng.random(len(item)) < lure[item], decoy[item], seen)
+    if kind == "confused":  # each source takes one class for another
+        taken, mistaken = rng.integers(classes, size=(2, sources))
+        seen = np.where(seen == taken[source], mistaken[source], seen)
+    label = np.where(
+        rng.random(len(item)) < rng.beta(3, 2, sources)[source], seen, rng.integers(classes, size=len(item))
+    )
+    if kind == "spammers":
+        label = np.where(special < 0.4, rng.integers(classes, size=sources)[source], label)
+    if kind == "adversaries":
+        label = np.where(special < 0.25, (label + 1) % classes, label)
+    if kind == "ordinal":
+        error = rng.normal(rng.normal(0, 0.4, sources)[source], rng.uniform(0.4, 1.6, sources)[source])
+        label = np.rint(seen + error).clip(0, classes - 1).astype(int)
+    return Labels(item, source, label)
+
+
+def _assigned(rng: np.random.Generator, items: int, sources: int, each: int) -> np.ndarray:
+    """[item, each]: different sources, of which a few do much of the work."""
+    zeal = rng.lognormal(0, 1, sources)
+    drawn = np.sort(rng.choice(sources - each + 1, (items, each), p=zeal[each - 1 :] / zeal[each - 1 :].sum()), axis=1)
+    return drawn + np.arange(each)

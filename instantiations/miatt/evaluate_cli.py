@@ -1,0 +1,79 @@
+"""`talg miatt evaluate`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from instantiations.console import AsJson, check_plot, check_writable, report, write_plot
+from instantiations.miatt.options import Missing, Plot, Targets, Weights, read_targets, weights_of
+
+
+def evaluate(
+    predictions: Annotated[
+        Path, typer.Argument(metavar="PREDICTIONS", help="A table item,label, a folder of masks, or a model.")
+    ],
+    file: Targets,
+    features: Annotated[Path | None, typer.Option(metavar="X.npy", help="What a model is to predict from.")] = None,
+    weight: Weights = None,
+    blend: Annotated[float, typer.Option(min=0, max=1, help="The part of the best target, beside noisy or.")] = 0.5,
+    met: Annotated[float, typer.Option(min=0, max=1, help="For masks: the overlap that meets a fact.")] = 0.7,
+    failed: Annotated[float, typer.Option(min=0, max=1, help="For masks: an overlap below this fails it.")] = 0.5,
+    missing: Missing = None,
+    failures: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="List each failed fact.")] = None,
+    plot: Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score predictions against several targets, and show which they fail."""
+    from algebra import write_atomically
+    from instantiations import miatt
+    from instantiations.sheets import as_csv
+
+    check_plot(plot)
+    check_writable(failures, predictions, file, features or file)
+    targets, options = read_targets(file, missing), dict[str, Any](weights=weights_of(weight), blend=blend)
+    predicted = _predicted(predictions, features, file.is_dir())
+    if file.is_dir():
+        found = miatt.evaluate_masks(predicted, targets, met=met, failed=failed, **options)
+    else:
+        found = miatt.evaluate(predicted, targets, **options)
+    facts: dict[str, Any] = {"items": len(found.items), **found.summary()}
+    if len(found.targets) > 1:
+        assessed = miatt.assess(targets)
+        facts |= {f"targets_{name}": value for name, value in vars(assessed).items() if isinstance(value, float)}
+    if failures:
+        write_atomically(failures, as_csv([("item", "target", "fact"), *found.failures()]).encode())
+    if plot:
+        write_plot(found.plot(), plot)
+    report({**facts, "targets": found.table()} if as_json else facts, as_json)
+    if not as_json:
+        print(found)
+
+
+def _predicted(path: Path, features: Path | None, masks: bool) -> Any:
+    from algebra import InputError
+    from instantiations import miatt
+    from instantiations.files import read_array
+    from instantiations.miatt.masks import read_mask_folder
+
+    if not _is_model(path):
+        if features or (path.exists() and path.is_dir() != masks):
+            wanted = "a model, as --features is given" if features else "a folder of masks" if masks else "a table"
+            raise InputError(f"{path} must be {wanted}")
+        return read_mask_folder(path) if masks else miatt.read_predictions(path)
+    model = miatt.load(path)
+    if isinstance(model, miatt.Model) == masks:
+        raise InputError(f"{path} is no model of {'masks' if masks else 'class labels'}")
+    if isinstance(model, miatt.Model):
+        return model.predict(read_array(features)) if features else model.labels
+    if features is None:
+        raise InputError("a model of masks needs a folder of images as --features")
+    return {item: model.predict(image) for item, image in miatt.read_images(features).items()}
+
+
+def _is_model(path: Path) -> bool:
+    """A model file begins with the length of its description, in eight bytes, and then that."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(9)[4:] == b"\0\0\0\0{"

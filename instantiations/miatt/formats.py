@@ -1,0 +1,154 @@
+"""Tables of labels and of predictions."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator
+from operator import itemgetter
+
+import numpy as np
+
+from algebra import AlgebraError, InputError
+from instantiations.files import PathLike, read_text
+from instantiations.miatt.labels import ALIASES, Labels, listing
+from instantiations.sheets import HEAD, Row, column_of, headed, heading, read_rows, separator_of
+
+_FORMS = "name the columns item, worker and label, or else item and one for each source"
+
+
+def read_labels(path: PathLike, missing: str | None = None) -> Labels:
+    """A row for each label, or a row for each item and a column for each source. A cell equal to `missing` is empty."""
+    text = read_text(path)
+    with naming(path):
+        header, rows = _table(text)
+        item, source, label = (column_of(header, role, *names) for role, names in ALIASES.items())
+        if source is None and label is None:
+            return _wide(header, rows, item, missing)
+        if item is None or source is None or label is None:
+            lacking = [role for role, column in zip(ALIASES, (item, source, label), strict=True) if column is None]
+            others = [name for column, name in enumerate(header[1]) if column not in (item, source, label)]
+            unknown = f"unknown column {listing(others)}, and " if others else ""
+            raise InputError(f"line {header[0]}: {unknown}no column `{lacking[0]}`; {_FORMS}")
+        items, sources, labels = _columns(rows, item, source, label)
+        labels = labels if missing is None else ["" if cell == missing else cell for cell in labels]
+        return Labels(items, sources, labels, lines=[line for line, _ in rows])
+
+
+def read_predictions(path: PathLike) -> dict[str, str]:
+    """A table with the columns item and label, as `talg miatt predict` prints it."""
+    text = read_text(path)
+    with naming(path):
+        header, rows = _table(text)
+        item = column_of(header, "item", *ALIASES["item"])
+        label = column_of(header, "prediction", "label", *ALIASES["label"], "pred(icted)?(label|class)?|truth")
+        if item is None or label is None:
+            raise InputError(f"line {header[0]}: predictions have the columns item and label, not {listing(header[1])}")
+        first: dict[str, tuple[int, str]] = {}
+        for (line, _), name, given in zip(rows, *_columns(rows, item, label), strict=True):
+            earlier, other = first.setdefault(name, (line, given))
+            if other != given:
+                raise InputError(f"line {line}: item {name!r} is {given!r}, but {other!r} in line {earlier}")
+        return {name: given for name, (_, given) in first.items()}
+
+
+@contextlib.contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Errors then begin with the file's name."""
+    try:
+        yield
+    except AlgebraError as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+def _roles(cells: list[str]) -> int:
+    """How many of item, worker and label a row names."""
+    return sum(bool(headed(cells, "|".join((role, *names)))) for role, names in ALIASES.items())
+
+
+def _table(text: str) -> tuple[Row, list[Row]]:
+    """The header, and the rows below it."""
+
+    def merit(rows: list[list[str]]) -> tuple[int, int]:
+        split = [cells for cells in rows if len(cells) > 1]
+        return max(map(_roles, split), default=0), max(Counter(map(len, split)).values(), default=0)
+
+    rows = read_rows(text, separator_of(text, merit))
+    top = [cells for _, cells in rows[:HEAD]]
+    filled = [sum(map(bool, cells)) for cells in top]
+    if max(filled, default=0) < 2:
+        raise InputError(f"it has fewer than two columns; {_FORMS}")
+    # A title fills fewer cells than the header. That names the most roles, and may leave the corner empty.
+    place = max(
+        range(len(top)), key=lambda n: (_roles(top[n]) if filled[n] > 1 else 0, filled[n] + (not top[n][0]), -n)
+    )
+    if not _roles(top[place]) > 1:
+        place = next(
+            n
+            for n, cells in enumerate(top)
+            if filled[n] + (not cells[0]) >= max(filled) or (filled[n] > 1 and headed(cells, "item|task|id"))
+        )
+    line, names = rows[place]
+    body = [row for row in rows[place + 1 :] if row[1] != names or not _roles(names)]  # joined files repeat it
+    names = names[: max(column for column, name in enumerate(names) if name) + 1]
+    for number, cells in body:
+        if len(cells) > len(names) and any(cells[len(names) :]):
+            raise InputError(
+                f"line {number} has more cells than the header in line {line}; quote one that holds a separator"
+            )
+    if not body:
+        raise InputError(f"there is no row below the header in line {line}")
+    return (line, names), body
+
+
+def _columns(rows: list[Row], *places: int) -> list[list[str]]:
+    cells = list(map(itemgetter(1), rows))
+    try:
+        return [list(map(itemgetter(place), cells)) for place in places]
+    except IndexError:
+        line, short = next(row for row in rows if len(row[1]) <= max(places))
+        raise InputError(f"line {line} has too few cells: {listing(short)}") from None
+
+
+def _wide(header: Row, rows: list[Row], item: int | None, missing: str | None) -> Labels:
+    top, names = header
+    lines = np.array([line for line, _ in rows])
+    table = np.array([(cells + [""] * len(names))[: len(names)] for _, cells in rows], object)
+    if item is None and not heading(names[0]).removeprefix("unnamed0") and names[0][:1] in ("", "#", "U"):
+        item = 0  # as data frames write their index
+    columns = [column for column, name in enumerate(names) if column != item and (name or any(table[:, column]))]
+    cells = table[:, columns]
+    row, column = np.nonzero((cells != "") & (cells != missing))
+    sources = [names[place] for place in columns]
+    _check_sources(top, sources, [Counter(own) for own in cells.T.tolist()], missing, item is not None)
+    if item is None:
+        for gap in np.flatnonzero(np.diff(lines, prepend=top) > 1)[:1]:
+            raise InputError(
+                f"line {lines[gap] - 1} is empty, so the items after it could be numbered in two ways; "
+                "remove it, or add a column `item`"
+            )
+    items = np.array(list(map(str, range(len(rows)))), object) if item is None else table[:, item]
+    try:
+        return Labels(items[row], np.array(sources, object)[column], cells[row, column], lines=lines[row])
+    except InputError as error:
+        raise InputError(f"{error} (line {top} is read as naming the sources {listing(sources)})") from None
+
+
+def _check_sources(line: int, sources: list[str], counts: list[Counter[str]], missing: str | None, named: bool) -> None:
+    """A column of ids or of remarks must not pass for a source, nor a row of labels for the header."""
+    for name, times in Counter(sources).items():
+        if not name or times > 1:
+            raise InputError(f"line {line}: " + (f"two columns are named {name!r}" if name else "a column has no name"))
+    if len(sources) < 2:
+        raise InputError(f"line {line}: there must be at least two sources; {_FORMS}")
+    values = [own.keys() - {"", missing} for own in counts]
+    users = Counter(value for own in values for value in own)
+    shared = sum(times > 1 for times in users.values())
+    if not named and all(name in users for name in sources) and sources != list(map(str, range(len(sources)))):
+        raise InputError(f"line {line} holds labels where a header should be; {_FORMS}")
+    for name, own in zip(sources, values, strict=True):
+        alone = sorted(value for value in own if users[value] == 1)
+        if (shared and own and len(alone) == len(own)) or len(alone) > max(5, 2 * shared):
+            raise InputError(
+                f"line {line}: unknown column {name!r}: no other has values like {listing(alone, 3)}; {_FORMS}"
+            )

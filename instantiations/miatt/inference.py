@@ -1,0 +1,184 @@
+"""The classes of items and the reliability of sources, from the labels alone.
+
+This is Dawid and Skene's model under a hierarchical prior, so a source with few labels is taken to be like the crowd.
+Each label is judged by all the others, never by itself (collapsed variational inference), and the strengths of the
+priors are those that best predict each label from the rest.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from algebra import out_of_time
+from instantiations.miatt.confusions import Confusions
+
+_ROUNDS = 20  # later ones mostly let the classes drift from their names
+_SETTLED = 2e-3  # the mean change of an item's belief
+_PAIRS = 1 << 22  # of a label and a class; with more, an item's class is sought among its most frequent labels
+_SHORTLIST = 8
+_HABIT = 20.0  # times that a source must give a label before its liking for it counts by half
+_EVEN = 0.25  # the weight of even errors in the crowd's confusions, beside 1 for the labels
+_STRENGTHS = (2.0, 1000.0)  # in labels
+
+
+class Beliefs(NamedTuple):
+    """Column i has item i's candidate classes and their chances. A class past the last stands for all the others."""
+
+    candidates: np.ndarray
+    chances: np.ndarray
+
+
+def infer(
+    item: np.ndarray, source: np.ndarray, label: np.ndarray, classes: int, deadline: float = math.inf
+) -> tuple[Beliefs, Confusions, int]:
+    """Also the number of rounds. Items and sources are numbered from 0, and each item has a label."""
+    state = _State(item, source, label, classes)
+    for rounds in range(1, _ROUNDS + 1):
+        if (state.update() < _SETTLED and rounds > 3) or out_of_time(deadline):
+            break
+    return Beliefs(state.candidates, state.chances), state.confusions(), rounds
+
+
+class _State:
+    """Arrays [candidate, label] have the labels in order of their items. Tables have a last row for "another class"."""
+
+    def __init__(self, item: np.ndarray, source: np.ndarray, label: np.ndarray, classes: int) -> None:
+        order = np.argsort(item, kind="stable")
+        self.source, self.label, self.classes = source[order], label[order], classes
+        self.sizes, self.given = np.bincount(item), np.bincount(source)
+        self.starts = self.sizes.cumsum() - self.sizes
+        self.candidates, votes = _candidates(item, label, classes)
+        self.chances = (votes / votes.sum(axis=0)).astype(np.float32)
+        truth = self.candidates.repeat(self.sizes, axis=1)
+        self.hits = np.flatnonzero(truth == self.label)
+        self.hit_labels = self.hits % len(item)
+        self.row, self.entry = self.source * (classes + 1) + truth, truth * classes + self.label
+        self.cell, size = self.row * classes + self.label, len(self.given) * (classes + 1) * classes
+        self.cells, self.cell = (
+            (np.arange(size), self.cell) if size <= truth.size else np.unique(self.cell, return_inverse=True)
+        )
+        self.cell_row, self.cell_entry = self.cells // classes, self.cells % ((classes + 1) * classes)
+        self.choice = self.source * classes + self.label
+        self.chosen = np.bincount(self.choice, minlength=len(self.given) * classes).reshape(-1, classes)
+        self.habit = np.ones(self.chosen.shape)
+        self.strength, self.skill_strength = 100.0, 4.0
+
+    def update(self) -> float:
+        """One round. Returns the mean change of an item's belief."""
+        belief = self.chances.repeat(self.sizes, axis=1)
+        self.counts = np.bincount(self.cell.ravel(), belief.ravel(), len(self.cells))
+        seen = np.bincount(self.cell_row, self.counts, len(self.given) * (self.classes + 1))
+        expected = self._expected(belief, seen.reshape(len(self.given), -1))
+        alike, all_others = _others(self.counts, self.cell, belief), _others(seen, self.row, belief)
+        chance = (alike + self.strength * expected) / (all_others + self.strength)
+        self.strength = _fitter(self.strength, belief, alike / expected, all_others)
+        scores, before = np.add.reduceat(np.log(chance, out=chance), self.starts, axis=1), self.chances
+        evidence = np.exp(scores - scores.max(axis=0))
+        for _ in range(4):  # the shares settle first, or the confusions would explain away a rare class
+            self.chances = evidence * self._shares()
+            self.chances /= self.chances.sum(axis=0)
+        change = np.abs(self.chances - before).sum(axis=0).mean()
+        return float(change)
+
+    def _expected(self, belief: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """The chance of each label under each candidate, before the source's own counts for that class."""
+        classes, source = self.classes, self.source
+        right = np.zeros(len(source), np.float32)
+        right[self.hit_labels] = belief.ravel()[self.hits]
+        accuracy = float(right.sum(dtype=float) + 1) / (len(source) + 2)
+        self._pool(accuracy)
+        skill = self._skill(right, accuracy)
+        diagonal = self.pooled.diagonal()
+        scale = self.habit @ self.pooled.T
+        scale[:, :classes] += self.habit * diagonal * (self.skill[:, None] - 1)
+        seen = seen / scale
+        usual = seen @ self.pooled + seen[:, :classes] * diagonal * (self.skill[:, None] - 1)
+        usual *= (self.chosen.sum(axis=0) + 1) / (usual.sum(axis=0) + 1)  # what all sources do is no habit
+        self.habit = (self.chosen + _HABIT) / (usual + _HABIT)
+        habit = (self.chosen - 1 + _HABIT) / (usual * (1 - 1 / self.given.clip(1))[:, None] + _HABIT)
+        expected = _take(self.pooled, self.entry) * _take(habit, self.choice)
+        expected.ravel()[self.hits] *= skill[self.hit_labels]
+        of_truth = np.zeros_like(scale)
+        of_truth[:, :classes] = self.habit * diagonal
+        expected /= _take(self.habit @ self.pooled.T, self.row) + _take(of_truth, self.row) * (skill - 1)
+        return expected
+
+    def _pool(self, accuracy: float) -> None:
+        """The crowd's confusions, drawn towards even errors, which ties each class to its name."""
+        classes = self.classes
+        counts = np.bincount(self.cell_entry, self.counts, (classes + 1) * classes).reshape(-1, classes)
+        weight = _EVEN * len(self.source) / classes + 2 * classes
+        counts += weight * (1 - accuracy) / (classes - 1)
+        counts.ravel()[: classes**2 : classes + 1] += weight * (accuracy - (1 - accuracy) / (classes - 1))
+        self.pooled = counts / counts.sum(axis=1, keepdims=True)
+
+    def _skill(self, right: np.ndarray, accuracy: float) -> np.ndarray:
+        """A source's odds of being right, over the crowd's. Returns that for each label, from the source's others."""
+        totals, strength = np.bincount(self.source, right, len(self.given)), self.skill_strength
+        others = _take(self.given - 1, self.source)
+        hits = _others(totals, self.source, right) / accuracy
+        misses = _others(self.given - totals, self.source, 1 - right) / (1 - accuracy)
+        self.skill = (totals / accuracy + strength) / ((self.given - totals) / (1 - accuracy) + strength)
+        self.skill_strength = _fitter(strength, np.stack([right, 1 - right]), np.stack([hits, misses]), others)
+        return (hits + strength) / (misses + strength)
+
+    def _shares(self) -> np.ndarray:
+        """How common each candidate is among the other items."""
+        self.totals = np.bincount(self.candidates.ravel(), self.chances.ravel(), self.classes + 1)[:-1] + 1
+        shares = _take(np.append(self.totals, 0), self.candidates) - self.chances
+        if len(shares) < self.classes:
+            shares[-1] = 0
+            shares[-1] = self.totals.sum() - 1 - shares.clip(0).sum(axis=0)
+        return shares.clip(1e-30)
+
+    def confusions(self) -> Confusions:
+        classes = self.classes
+        source, entry = np.divmod(self.cells, (classes + 1) * classes)
+        kept = (entry < classes**2) & (self.counts > 1e-4)
+        return Confusions(
+            self.pooled[:classes],
+            self.habit,
+            self.skill,
+            np.array([self.strength]),
+            self.totals / self.totals.sum(),
+            (source * classes**2 + entry)[kept],
+            self.counts[kept],
+        )
+
+
+def _candidates(item: np.ndarray, label: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The classes that each item may have, and their votes: both [candidate, item]."""
+    items = int(item.max()) + 1
+    if classes <= (room := max(_SHORTLIST, _PAIRS // len(item))):
+        votes = np.bincount(label * items + item, minlength=classes * items).reshape(classes, items)
+        return np.arange(classes)[:, None].repeat(items, axis=1), votes
+    pairs, counts = np.unique(item * classes + label, return_counts=True)
+    order = np.lexsort((-counts, pairs // classes))
+    (owner, named), counts = np.divmod(pairs[order], classes), counts[order]
+    rank = np.arange(len(owner)) - np.searchsorted(owner, owner)
+    kept = rank < (width := min(room - 1, rank.max() + 1, classes - 2))
+    candidates, votes = np.full((width + 1, items), classes), np.zeros((width + 1, items))
+    candidates[rank[kept], owner[kept]], votes[rank[kept], owner[kept]] = named[kept], counts[kept]
+    return candidates, votes
+
+
+def _take(table: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return table.astype(np.float32).ravel().take(places, mode="wrap")  # this mode is the fastest
+
+
+def _others(counts: np.ndarray, places: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The count at each place, without the label's own part in it."""
+    found = _take(counts, places)
+    found -= own
+    return np.abs(found, out=found)  # rounding may leave it just below 0
+
+
+def _fitter(strength: float, weights: np.ndarray, alike: np.ndarray, others: np.ndarray) -> float:
+    """One scoring step towards the strength s with the greatest weighted sum of log((alike + s) / (others + s))."""
+    slopes = strength / (alike + strength) - strength / (others + strength)
+    weighted = weights * slopes
+    step = float(weighted.sum()) / (float(np.vdot(weighted, slopes)) + 1e-9)
+    return min(max(strength * math.exp(min(max(step, -1), 1)), _STRENGTHS[0]), _STRENGTHS[1])

@@ -1,0 +1,130 @@
+"""Binary masks from several sources, and the folders that hold them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from algebra import InputError
+from instantiations.files import PathLike, read_image
+
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm")
+
+
+class Masks:
+    """From a dict by source. Each source has a dict of masks by item, or a list or array in which None is no mask.
+
+    Entry n is the mask `masks[n]` of `items[item[n]]` by `sources[source[n]]`. Items may differ in size.
+    """
+
+    def __init__(self, given: Mapping[Any, Any]) -> None:
+        if not isinstance(given, Mapping) or not given:
+            raise InputError("masks are a dict by source, with a mask for each item")
+        self.sources = list(given)
+        entries = [(item, n, mask) for n, own in enumerate(given.values()) for item, mask in by_item(own).items()]
+        if not entries:
+            raise InputError("there are no masks")
+        numbers = {item: number for number, item in enumerate(dict.fromkeys(item for item, _, _ in entries))}
+        self.items = list(numbers)
+        self.item = np.array([numbers[item] for item, _, _ in entries])
+        self.source = np.array([source for _, source, _ in entries])
+        self.masks = [as_mask(mask, f"item {item!r} of {self.sources[n]!r}") for item, n, mask in entries]
+        self._first = np.unique(self.item, return_index=True)[1]
+        for item, source, mask in zip(self.item, self.source, self.masks, strict=True):
+            self.check_size(item, mask.shape, f"that of {self.sources[source]!r}")
+
+    @classmethod
+    def of(cls, given: Any) -> Masks:
+        return given if isinstance(given, Masks) else cls(given)
+
+    def check_size(self, item: int, shape: tuple[int, ...], what: str) -> None:
+        first = self._first[item]
+        if shape != self.masks[first].shape:
+            own, other = ("x".join(map(str, sides[::-1])) for sides in (self.masks[first].shape, shape))
+            source = self.sources[self.source[first]]
+            raise InputError(f"item {self.items[item]!r}: the mask of {source!r} is {own}, but {what} is {other}")
+
+    def partners(self, given: Any, what: str) -> list[Any]:
+        """For each item, its value in a dict by item or in a list."""
+        found = by_item(given)
+        for item in (item for item in self.items if item not in found):
+            raise InputError(f"item {item!r} has a mask, but no {what}")
+        return [found[item] for item in self.items]
+
+
+def by_item(values: Any) -> dict[Any, Any]:
+    if isinstance(values, str) or not hasattr(values, "__len__"):
+        raise InputError("give a dict by item, a list, or an array with a row for each item")
+    values = values.numpy(force=True) if hasattr(values, "detach") else values
+    pairs = values.items() if isinstance(values, Mapping) else enumerate(values)
+    return {item: value for item, value in pairs if value is not None}
+
+
+def as_mask(values: Any, place: str) -> np.ndarray:
+    """Booleans, from numbers in [0, 1] or from whole numbers of two levels. The higher half is inside."""
+    array = values.numpy(force=True) if hasattr(values, "detach") else np.asarray(values)
+    if array.dtype.kind not in "biuf" or not array.ndim or not array.size:
+        raise InputError(f"{place}: a mask is an array of numbers")
+    if array.dtype == bool:
+        return array
+    top = array.max()
+    if not array.min() >= 0 or (top > 1 and ((array > 0) & (array < top)).any()):
+        raise InputError(f"{place}: a mask holds numbers from 0 to 1, or 0 and one other; give one class at a time")
+    return array > max(top, 1) / 2
+
+
+def read_masks(folder: PathLike) -> Masks:
+    """A folder for each source, with an image for each item. A name may end in that of its source: `b/eye1_b.png`."""
+    sources = [path for path in _listed(folder) if path.is_dir()]
+    if len(sources) < 2:
+        raise InputError(f"{folder} must hold a folder of masks for each of at least two sources")
+    masks = Masks({source.name: read_mask_folder(source) for source in sources})
+    if np.bincount(masks.item).max() < 2:
+        raise InputError(f"{folder}: no two sources have a mask of the same name, so none are of the same item")
+    return masks
+
+
+def read_mask_folder(folder: PathLike) -> dict[str, np.ndarray]:
+    return {item: _read_mask(path) for item, path in image_files(folder).items()}
+
+
+def read_images(folder: PathLike) -> dict[str, np.ndarray]:
+    """Bytes `[H, W, 3]` by item."""
+    return {item: read_picture(path) for item, path in image_files(folder).items()}
+
+
+def read_picture(path: Path) -> np.ndarray:
+    return np.asarray(read_image(path))[..., :3]
+
+
+def image_files(folder: PathLike) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in (path for path in _listed(folder) if path.suffix.lower() in _SUFFIXES):
+        item = path.stem.removesuffix(f"_{path.parent.name}")
+        if found.setdefault(item, path) != path:
+            raise InputError(f"{found[item]} and {path} are both item {item!r}")
+    if not found:
+        raise InputError(f"{folder} holds no image")
+    return found
+
+
+def _listed(folder: PathLike) -> list[Path]:
+    try:
+        return sorted(path for path in Path(folder).iterdir() if not path.name.startswith((".", "__MACOSX")))
+    except OSError as error:
+        raise InputError(f"cannot read the folder {folder}: {error.strerror}") from None
+
+
+def _read_mask(path: Path) -> np.ndarray:
+    """Bright is inside. The greys of soft edges and of JPEG go to the nearer side."""
+    from PIL import Image
+
+    pixels = np.asarray(read_image(path))
+    grey = np.minimum(np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2]), pixels[..., 3])
+    if grey.max() > 127:
+        return grey > grey.max() // 2
+    with Image.open(path) as opened:  # small numbers name classes, and 16 bits of them do not survive as colours
+        return as_mask(np.asarray(opened) if opened.mode[0] in "IF" and not grey.any() else grey, str(path))

@@ -1,0 +1,123 @@
+"""What `fit` gives, and the files that hold it. Without features, nothing here loads torch."""
+
+from __future__ import annotations
+
+import math
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from algebra import InputError, ModelFile, Neural, Result, Task
+from instantiations.miatt import template
+from instantiations.miatt.consensus import Consensus
+from instantiations.miatt.labels import Names
+
+if TYPE_CHECKING:
+    import torch
+
+    from instantiations.miatt.segmenting import MaskModel
+
+
+@dataclass(frozen=True)
+class Model:
+    """The class of each labelled item, the reliability of each source and, with features, a classifier of new items."""
+
+    result: Result
+
+    @property
+    def names(self) -> Names:
+        return self._hole("truth").names
+
+    @property
+    def labels(self) -> dict[Any, Any]:
+        """The likeliest class of each labelled item."""
+        return dict(zip(self.names.items, self.predict(), strict=True))
+
+    @property
+    def accuracies(self) -> dict[Any, float]:
+        """Each source's estimated chance of being right."""
+        return dict(zip(self.names.sources, self._hole("gives").accuracies().tolist(), strict=True))
+
+    def confusion(self, source: Any) -> np.ndarray:
+        """`[truth, label]`: the chance that this source gives each label, in the order of `names.classes`."""
+        if source not in self.names.sources:
+            raise InputError(f"there is no source {source!r}")
+        return self._hole("gives").matrix(self.names.sources.index(source))
+
+    def predict(self, features: Any = None) -> list[Any]:
+        """A class for each row of `features`, or without them for each of `names.items`."""
+        best = self._hole("truth").best if features is None else self._logits(features).argmax(axis=1)
+        return list(map(self.names.classes.__getitem__, best.tolist()))
+
+    def probabilities(self, features: Any = None) -> np.ndarray:
+        """Likewise, with a column for each of `names.classes`."""
+        return self._hole("truth").probabilities() if features is None else softmax(self._logits(features))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self.result.save(path)
+
+    def _hole(self, name: str) -> Any:
+        return self.result.algebra[name]
+
+    def _logits(self, features: Any) -> np.ndarray:
+        if (shape := self.result.notes.get("shape")) is None:
+            raise InputError("the model was fitted without features, so it knows only the labelled items")
+        array = as_features(features)
+        if list(array.shape[1:]) != shape:
+            wanted = ", ".join(map(str, ["N", *shape]))
+            raise InputError(f"the model reads features [{wanted}], but these have the shape {list(array.shape)}")
+        pieces = np.array_split(np.arange(len(array)), min(len(array), math.ceil(array.size / 2**22)))
+        return np.concatenate([self._hole("predict").batched(feature_rows(array, rows)) for rows in pieces])
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    chances = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return chances / chances.sum(axis=1, keepdims=True)
+
+
+def as_features(features: Any) -> np.ndarray:
+    try:
+        array = features.numpy(force=True) if hasattr(features, "detach") else np.asarray(features)
+    except ValueError:
+        raise InputError("the rows of the features differ in length") from None
+    if array.dtype.kind not in "biuf" or not array.ndim or not array.size:
+        raise InputError("features are an array of numbers with a row for each item")
+    return array[:, None] if array.ndim == 1 else array
+
+
+def feature_rows(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        chosen = np.asarray(array[rows], np.float32)
+    for row in rows[~np.isfinite(chosen).reshape(len(rows), -1).all(axis=1)][:1]:
+        raise InputError(f"row {row} of the features holds NaN or an infinity")
+    return chosen
+
+
+def stored_task(predictor: torch.nn.Module | None) -> Task:
+    """The holes that a model file fills."""
+    task, _ = template.consensus(Consensus())
+    if predictor is not None:
+        task.algebra.hole("predict", [template.Input], template.Prediction, Neural(predictor))
+    return task
+
+
+def load(path: str | os.PathLike[str], predictor: torch.nn.Module | None = None) -> Model | MaskModel:
+    """A saved model. If it was fitted with a predictor of your own, give a module like that one."""
+    file = ModelFile.read(path)
+    notes = file.notes
+    if notes.get("instantiation") != "miatt":
+        raise InputError(f"{path} is not a model that `talg miatt fit` wrote")
+    if predictor is None and notes.get("own_predictor"):
+        raise InputError(f"{path} was fitted with a predictor of its own; load it with miatt.load(path, predictor)")
+    if "channels" in notes:
+        from instantiations.miatt.segmenting import load_segmenter
+
+        return load_segmenter(file, predictor)
+    if "shape" in notes and predictor is None:
+        from instantiations.miatt.networks import Classifier, seeded
+
+        with seeded(0):
+            predictor = Classifier(math.prod(notes["shape"]), notes["classes"])
+    return Model(stored_task(predictor if "shape" in notes else None).load(file))

@@ -1,0 +1,110 @@
+"""The modules that fill the holes by default."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_NOISE, _MOST_NOISE = 2.4, 1.4  # in standard deviations of a feature
+_FEW = 128  # items for each class; with more, there is less noise
+_PACE = 30.0  # a confusion's logit has far to go, and few labels to get there by
+_PRIOR = 0.1  # of the strength that suited the labels alone; features tell more of each item's class
+
+
+class Classifier(nn.Module):
+    """A perceptron on standardised features. Noise in training keeps it from learning single wrong labels by heart."""
+
+    mean: Tensor
+    spread: Tensor
+    noise: Tensor
+
+    def __init__(self, features: int, classes: int) -> None:
+        super().__init__()
+        hidden = min(max(128, 4 * classes), 1024)
+        self.layers = nn.Sequential(nn.Linear(features, hidden), nn.ReLU(), nn.Dropout(0.5), nn.Linear(hidden, classes))
+        for name, start in (
+            ("mean", torch.zeros(features)),
+            ("spread", torch.ones(features)),
+            ("noise", torch.ones(1)),
+        ):
+            self.register_buffer(name, start)
+
+    def measure(self, inputs: np.ndarray, classes: int) -> None:
+        rows = np.unique(np.linspace(0, len(inputs) - 1, 2000).astype(int))
+        self.mean.copy_(torch.from_numpy(inputs.mean(axis=0, dtype=float).ravel()))
+        sample = torch.from_numpy(inputs[rows].reshape(len(rows), -1))
+        spread = sample.double().std(dim=0, correction=0)
+        self.spread.copy_(torch.where(spread > 0, spread, math.inf))
+        points = self._standardised(sample)
+        nearest = torch.cdist(points, points).fill_diagonal_(math.inf).amin(dim=1).median().nan_to_num(posinf=0)
+        # Where items lie far from their nearest neighbours, there is no fine detail for the noise to blur.
+        gap = nearest.item() ** 2 / max(int((spread > 0).sum()), 1)
+        self.noise.fill_(min(_NOISE * gap, _MOST_NOISE) * min(1, _FEW * classes / len(inputs)) ** 0.25)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        values = self._standardised(inputs.reshape(len(inputs), -1))
+        return self.layers(values + self.noise * torch.randn_like(values) if self.training else values)
+
+    def _standardised(self, inputs: Tensor) -> Tensor:
+        return ((inputs - self.mean) / self.spread).clamp(-5, 5)
+
+
+class Reliability(nn.Module):
+    """A confusion matrix for each source, which begins as `start [source, truth, label]` and is drawn back to that."""
+
+    start: Tensor
+
+    def __init__(self, start: np.ndarray, strength: float, items: int) -> None:
+        super().__init__()
+        self.register_buffer("start", torch.tensor(start, dtype=torch.float32).clamp(min=1e-12))
+        self.own = nn.Embedding.from_pretrained(torch.zeros(len(start), start[0].size), freeze=False)
+        self.pull = _PRIOR * strength / items
+
+    def log_confusions(self) -> Tensor:
+        return (self.start.log() + _PACE * self.own.weight.view_as(self.start)).log_softmax(dim=2)
+
+    def forward(self, targets: Tensor) -> Tensor:
+        """log P(targets | truth) for each truth, from `[B, N, (source, label)]` padded with -1."""
+        logs = self.log_confusions()
+        evidence = (logs[targets[..., 0], :, targets[..., 1]] * (targets[..., :1] >= 0)).sum(dim=1)
+        return (
+            evidence + self.pull * (self.start * logs).sum() if self.training else evidence
+        )  # an item's part of the prior
+
+
+class Segmenter(nn.Module):
+    """A small convolutional network from images `[B, channels, H, W]` to logits `[B, H, W]`. It sees 50 pixels."""
+
+    def __init__(self, channels: int, planes: int = 16) -> None:
+        super().__init__()
+        self.stem = nn.Sequential(nn.BatchNorm2d(channels, affine=False), _block(channels, planes, 4, 2, 1, 1))
+        self.blocks = nn.ModuleList(_block(planes, planes, 3, 1, step, step) for step in (1, 2, 4, 2, 1))
+        self.head = nn.Sequential(nn.Conv2d(planes, 4, 3, padding=1), nn.PixelShuffle(2))
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor) -> Tensor:
+        height, width = images.shape[2:]
+        even = functional.pad(images, (0, width % 2, 0, height % 2), mode="replicate")
+        values = self.stem(even.contiguous(memory_format=torch.channels_last))
+        for block in self.blocks:
+            values = values + block(values)
+        return self.head(values)[:, 0, :height, :width]
+
+
+def _block(inputs: int, outputs: int, kernel: int, stride: int, padding: int, dilation: int) -> nn.Module:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+@contextlib.contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """For making a module, without a trace in torch's own random state."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(hash(seed))
+        yield

@@ -1,0 +1,42 @@
+"""What the commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from instantiations.console import note
+
+Targets = Annotated[
+    Path,
+    typer.Argument(metavar="LABELS.csv", help="A table of labels, or a folder with each source's folder of masks."),
+]
+Missing = Annotated[str | None, typer.Option(metavar="TEXT", help="A cell that means no label, such as -1 or NA.")]
+Weights = Annotated[
+    list[str] | None, typer.Option("--weight", metavar="SOURCE=W", help="A source's weight, beside 1 for the others.")
+]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw where the model fails which target.")]
+
+
+def read_targets(path: Path, missing: str | None) -> Any:
+    from instantiations import miatt
+
+    if path.is_dir():
+        return miatt.read_masks(path)
+    labels = miatt.read_labels(path, missing)
+    for doubt in labels.doubts():
+        note(f"note: {path}: {doubt.replace('`missing`', '--missing')}")
+    return labels
+
+
+def weights_of(given: list[str] | None) -> dict[str, float] | None:
+    from algebra import InputError
+
+    weights = {}
+    for text in given or ():
+        source, _, number = text.rpartition("=")
+        try:
+            weights[source] = float(number if source else "")
+        except ValueError:
+            raise InputError(f"--weight has the form SOURCE=NUMBER, not {text!r}") from None
+    return weights or None

@@ -1,0 +1,112 @@
+"""Learning to draw masks from those of several sources."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from algebra import InputError, ModelFile, Neural, Result
+from instantiations.miatt.labels import source_weights
+from instantiations.miatt.losses import Loss
+from instantiations.miatt.masks import Masks
+from instantiations.miatt.networks import Segmenter, seeded
+
+_TRAINING = {"epochs": 6, "batch_size": 16, "learning_rate": 1e-2, "starts": 1}
+
+
+@dataclass(frozen=True)
+class MaskModel:
+    """A network from images `[H, W]` or `[H, W, channels]` of any size to masks."""
+
+    result: Result
+
+    def predict(self, image: Any) -> np.ndarray:
+        """Booleans `[H, W]`."""
+        return self.probabilities(image) > 0.5
+
+    def probabilities(self, image: Any) -> np.ndarray:
+        planes, channels = _planes(image, "the image"), self.result.notes["channels"]
+        if len(planes) != channels:
+            raise InputError(f"the model reads images of {channels} channels, but this one has {len(planes)}")
+        logits = self.result.algebra["predict"].batched(planes[None])  # type: ignore[attr-defined]
+        return torch.from_numpy(logits[0]).sigmoid().numpy()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self.result.save(path)
+
+
+def fit_masks(
+    masks: Any,
+    images: Any,
+    *,
+    loss: Loss | None = None,
+    weights: Mapping[Any, float] | None = None,
+    predictor: torch.nn.Module | None = None,
+    patches: int = 2048,
+    side: int = 64,
+    seed: int = 0,
+    **options: Any,
+) -> MaskModel:
+    """Train on random square patches, turned and mirrored; by default under Dice by Method A.
+
+    `images` is a dict by item or a list, as each source's masks are. Other keywords go to `Task.fit`.
+    """
+    masks, loss = Masks.of(masks), loss or Loss("dice", epsilon=1)  # which gives an empty patch a gradient too
+    if not isinstance(loss, Loss) or loss.categorical or min(patches, side) < 2:
+        raise InputError("masks need a binary miatt.Loss, and at least 2 patches with a side of at least 2")
+    planes = [
+        _planes(image, f"item {item!r}")
+        for item, image in zip(masks.items, masks.partners(images, "image"), strict=True)
+    ]
+    for item, image in enumerate(planes):
+        masks.check_size(item, image.shape[1:], "its image")
+        if (len(image), image.dtype) != (len(planes[0]), planes[0].dtype):
+            raise InputError(
+                f"the images of {masks.items[0]!r} and {masks.items[item]!r} differ in channels or in type"
+            )
+    notes = {"instantiation": "miatt", "channels": len(planes[0]), "own_predictor": predictor is not None}
+    with seeded(seed):
+        predictor = Segmenter(len(planes[0])) if predictor is None else predictor
+    inputs, targets, sources = _patches(masks, planes, patches, side, np.random.default_rng(abs(hash(seed))))
+    options = {**_TRAINING, **{name: value for name, value in options.items() if value is not None}, "seed": seed}
+    result = loss.fit(Neural(predictor), inputs, targets, source_weights(masks.sources, weights)[sources], **options)
+    result.notes.update(notes)
+    return MaskModel(result)
+
+
+def load_segmenter(file: ModelFile, predictor: torch.nn.Module | None) -> MaskModel:
+    with seeded(0):
+        module = Segmenter(file.notes["channels"]) if predictor is None else predictor
+    return MaskModel(Loss().task(Neural(module))[0].load(file))
+
+
+def _planes(image: Any, place: str) -> np.ndarray:
+    """[channels, H, W]. Bytes stay bytes, which a network gets on the scale 0 to 1."""
+    array = image.numpy(force=True) if hasattr(image, "detach") else np.asarray(image)
+    if array.dtype.kind not in "biuf" or array.ndim not in (2, 3) or not array.size or not np.isfinite(array).all():
+        raise InputError(f"{place}: an image is an array [H, W] or [H, W, channels] of finite numbers")
+    array = array if array.dtype == np.uint8 else array.astype(np.float32)
+    return np.atleast_3d(array).transpose(2, 0, 1)
+
+
+def _patches(
+    masks: Masks, images: list[np.ndarray], count: int, side: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Inputs, targets `[patch, N, side, side]` padded with -1, and the source of each target."""
+    side = min(side, *(min(image.shape[1:]) for image in images))
+    inputs = np.empty((count, len(images[0]), side, side), images[0].dtype)
+    sources = np.zeros((count, np.bincount(masks.item).max()), np.int64)
+    targets = np.full((*sources.shape, side, side), -1, np.int8)
+    for patch, item in enumerate(np.resize(rng.permutation(len(images)), count)):
+        top, left = rng.integers(np.array(images[item].shape[1:]) - side + 1)
+        window, entries = np.s_[..., top : top + side, left : left + side], np.flatnonzero(masks.item == item)
+        turns, mirror = rng.integers(4), rng.choice([-1, 1])
+        pair = images[item][window], np.stack([masks.masks[entry][window] for entry in entries])
+        inputs[patch], targets[patch, : len(entries)] = (np.rot90(a, turns, (1, 2))[..., ::mirror] for a in pair)
+        sources[patch, : len(entries)] = masks.source[entries]
+    return inputs, targets, sources

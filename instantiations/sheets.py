@@ -1,0 +1,100 @@
+"""Tables as spreadsheets save them: any common separator, titles above the header, empty rows, any letter case."""
+
+import contextlib
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+from algebra import InputError
+
+Row = tuple[int, list[str]]  # the line on which a row begins, and its cells
+
+SEPARATORS = ",;\t|"
+HEAD = 20  # rows in which a separator or a header is looked for
+
+_DECLARED = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)  # a first line that Excel understands
+_QUOTED = re.compile(r'"([^"]*(?:""[^"]*)*)"')
+
+
+def separator_of(text: str, merit: Callable[[list[list[str]]], Any], separators: str = SEPARATORS) -> str:
+    """The first separator under which the top rows have the most `merit`, unless the text declares one."""
+    if declared := _DECLARED.match(text):
+        return declared[1]
+    return max(separators, key=lambda separator: merit(top_rows(text, separator)))
+
+
+def top_rows(text: str, separator: str) -> list[list[str]]:
+    """A glance at the first rows that are not empty. It raises nothing, since the separator may be the wrong one."""
+    lines = (found[0] for found in re.finditer(r"[^\r\n]+", text))
+    rows = (_split(line, separator) for line in lines)
+    return list(islice((cells for cells in rows if "".join(cells).strip()), HEAD))
+
+
+def read_rows(text: str, separator: str, *, strip: bool = True) -> list[Row]:
+    """The rows that are not empty.
+
+    Cells lose the spaces round them, except inside quotes. Without `strip` a space is data, unless one follows every
+    separator.
+    """
+    if strip:
+        spaced = separator != "\t"
+    else:
+        following = (cell for cells in top_rows(text, separator) for cell in cells[1:] if cell)
+        spaced = separator == " " or {cell[0] for cell in following} == {" "}
+    kept = {cell.replace('""', '"') for cell in _QUOTED.findall(text) if strip and cell != cell.strip() != ""}
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=spaced, strict=True)
+    limit, rows, line = csv.field_size_limit(max(len(text), csv.field_size_limit())), [], 1
+    try:
+        for cells in reader:
+            if strip:
+                cells = [c if c in kept else c.strip() for c in cells] if kept else list(map(str.strip, cells))
+            if any(cells) if strip else cells == [""] or "".join(cells).strip():  # `""` alone may be an empty word
+                rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {line}: its quotes do not pair up ({error})") from None
+    finally:
+        csv.field_size_limit(limit)
+    return rows[1:] if _DECLARED.match(text) else rows
+
+
+def heading(cell: str) -> str:
+    """A column's name without case, spaces or signs, so that `Worker ID` is `worker_id`."""
+    return re.sub(r"[\W_]", "", cell.lower())
+
+
+def headed(cells: Sequence[str], name: str | re.Pattern[str]) -> list[int]:
+    """The columns whose `heading` matches."""
+    return [column for column, cell in enumerate(cells) if re.fullmatch(name, heading(cell))]
+
+
+def column_of(header: Row, role: str, *aliases: str | re.Pattern[str]) -> int | None:
+    """The one column that is named `role`, or failing that by the first of the aliases that names any."""
+    line, cells = header
+    for found in (headed(cells, name) for name in (role, *aliases)):
+        if len(found) > 1:
+            first, second = (cells[column].strip() for column in found[:2])
+            raise InputError(f"line {line}: {first!r} or {second!r} could hold the {role}s; name just one `{role}`")
+        if found:
+            return found[0]
+    return None
+
+
+def as_csv(rows: Iterable[Iterable[Any]]) -> str:
+    """Text from which `read_rows` gets the same cells."""
+    needs_quotes = re.compile(r'[",\r\n]|^\s|\s$').search
+
+    def written(cell: str) -> str:
+        return '"' + cell.replace('"', '""') + '"' if needs_quotes(cell) else cell
+
+    return "".join(",".join(map(written, map(str, cells))) + "\n" for cells in rows)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    with contextlib.suppress(csv.Error):
+        if '"' in line:
+            return next(csv.reader([line], delimiter=separator))
+    return line.split(separator)
