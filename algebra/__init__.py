@@ -9,6 +9,9 @@ from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.interrupts import deferred_interrupt, out_of_time
 from algebra.learning.neural import Neural
 from algebra.learning.problem import Problem, Solution
+from algebra.learning.restarts.descent import Quadratic
+from algebra.learning.restarts.family import Restarts
+from algebra.learning.restarts.landscape import Landscape
 from algebra.learning.result import Result
 from algebra.learning.storage import ModelFile, write_atomically
 from algebra.learning.sweeps import Run, read_runs, sweep
@@ -56,6 +59,7 @@ __all__ = [
     "Grounder",
     "InputError",
     "JobError",
+    "Landscape",
     "Lifted",
     "LimitError",
     "ModelFile",
@@ -64,7 +68,9 @@ __all__ = [
     "OperatorError",
     "ParseError",
     "Problem",
+    "Quadratic",
     "Quantified",
+    "Restarts",
     "Result",
     "Run",
     "Solution",
