@@ -1,0 +1,131 @@
+"""The paper's second scenario: the operator is known, and a classifier is trained by its loss or by an ablation."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from algebra import Algebra, Examples, InputError, Neural, Result, Sort, Symbol, Task, Term, Var, vectorized
+from instantiations.mipll.bags import Bags
+from instantiations.mipll.operators import Operator
+from instantiations.mipll.paper import LOSSES, losses
+from instantiations.mipll.template import Instance
+
+Numbers, Loss = Sort("Numbers"), Sort("Loss")
+target, candidates = Var("target", Numbers), Var("candidates", Numbers)
+
+ADAM: dict[str, Any] = {"learning_rate": 1e-3, "weight_decay": 0.0, "one_cycle": False, "starts": 1, "epochs": 15}
+
+
+class Weights(nn.Module):
+    """A learned point of the simplex."""
+
+    def __init__(self, start: Iterable[float]) -> None:
+        super().__init__()
+        self.scores = nn.Parameter(torch.tensor([math.log(share) for share in start]))
+
+    def forward(self) -> torch.Tensor:
+        return self.scores.softmax(0)
+
+
+def known(algebra: Algebra, name: str, arity: int, function: Callable[..., Any], result: Sort = Loss) -> Symbol:
+    """An operator on columns of tensors."""
+    return algebra.define(name, [Numbers] * arity, result, vectorized(function, tensors=True))
+
+
+class Method:
+    """A template whose examples evaluate to their loss. `loss` is one of LOSSES, and bags have any of `sizes`."""
+
+    def __init__(self, loss: str, operator: Operator, classes: int, classifier: nn.Module, sizes: list[int]) -> None:
+        if loss not in LOSSES:
+            raise InputError(f"unknown loss {loss!r}; choose from {', '.join(LOSSES)}")
+        self.loss, self.operator, self.classes, self.width = loss, operator, classes, max(sizes) * classes
+        self.outcomes, self.direct = losses.Outcomes([operator], sizes, classes), loss in ("no-tp", "op-only")
+        self.algebra = algebra = Algebra()
+        self.logits = algebra.hole("logits", [Instance], Numbers, Neural(classifier))
+        self._stack = {size: known(algebra, f"stack{size}", size, self._stacked, Numbers) for size in sizes}
+        self._anchor = known(algebra, "anchor", 2, lambda z, y: functional.cross_entropy(z, y.long(), reduction="none"))
+        if self.direct:  # without TP, a linear layer reads the bag's label off the instances' probabilities
+            self._head = algebra.hole("head", [Numbers], Numbers, Neural(nn.LazyLinear(len(self.outcomes))))
+            self._flat = known(algebra, "flat", 1, self._flattened, Numbers)
+            self._loss = known(algebra, "loss", 3, self._without_tp)
+        else:
+            self._head = algebra.hole("mix", [], Numbers, Neural(Weights([1 - losses.OP_WEIGHT, losses.OP_WEIGHT])))
+            self._loss = known(algebra, "loss", 4, self._four_terms)
+        self.task = Task(algebra, opt="min", combine="mean", goal="min")
+
+    def fit(self, bags: Bags, labels: Any = None, *, validation: Bags | None = None, **options: Any) -> Result:
+        """`labels` are the bags' own, which the paper's loss sees beside the candidates."""
+        given = {name: value for name, value in options.items() if value is not None}
+        held_out = None if validation is None else self._examples(validation)
+        return self.task.fit(self._examples(bags, labels), validation=held_out, **{**ADAM, **given})
+
+    def predictions(self, instance: Algebra, bags: Bags) -> tuple[np.ndarray, np.ndarray]:
+        """For bags of one size: the logits `[N, M, C]`, and the paper's bag prediction `[N, V]`."""
+        logits = np.stack([instance["logits"](bags.x[:, position]) for position in range(bags.x.shape[1])], axis=1)
+        seen = torch.from_numpy(np.zeros_like(logits) if self.loss == "no-cp" else logits)
+        if self.direct:
+            return logits, instance["head"](self._flattened(seen)).softmax(1).numpy()
+        soft = self.outcomes.soft(seen, self.operator).numpy()
+        return logits, losses.mixed(soft, self.outcomes.uniform(bags.s), instance["mix"]()[1])
+
+    def _examples(self, bags: Bags, labels: Any = None) -> list[Examples]:
+        supervision, found = self.outcomes.supervision(bags, labels), []
+        for size, rows in bags.by_size():
+            own = slice(None) if len(rows) == len(bags) else rows  # a slice copies nothing
+            pins = {target: supervision["target"][own]}
+            if self.loss == "no-cp":  # every label is as likely as any other, whatever the instance
+                logits: Term = Var("blind", Numbers)
+                pins[Var("blind", Numbers)] = np.zeros((len(rows), size, self.classes), np.float32)
+            else:
+                instances = {Var(f"x{position + 1}", Instance): bags.x[own, position] for position in range(size)}
+                logits = self._stack[size](*map(self.logits, instances))
+                pins.update(instances)
+            if self.direct:
+                found.append(Examples(self._loss(logits, self._head(self._flat(logits)), target), pins))
+            else:
+                pins[candidates] = supervision["candidates"][own]
+                found.append(Examples(self._loss(logits, self._head(), target, candidates), pins))
+        x, y = Var("x", Instance), Var("y", Numbers)
+        return [*found, Examples(self._anchor(self.logits(x), y), {x: bags.anchor_x, y: bags.anchor_y})]
+
+    def _stacked(self, *logits: torch.Tensor) -> torch.Tensor:
+        if logits[0].shape[1:] != (self.classes,):
+            raise InputError(f"the classifier must return logits [n, {self.classes}], not {list(logits[0].shape)}")
+        return torch.stack(logits, dim=1)
+
+    def _flattened(self, logits: torch.Tensor) -> torch.Tensor:
+        flat = logits.softmax(2).flatten(1)
+        return functional.pad(flat, (0, self.width - flat.shape[1]))
+
+    def _four_terms(self, logits: torch.Tensor, mix: torch.Tensor, *supervision: torch.Tensor) -> torch.Tensor:
+        soft, hard = self.outcomes.soft(logits, self.operator), self.outcomes.hard(logits.detach(), self.operator)
+        terms = losses.operator_terms(soft, hard, supervision[0], supervision[1], mix[:, 1:])
+        return terms + losses.CP_WEIGHT * losses.entropy(logits)
+
+    def _without_tp(self, logits: torch.Tensor, scores: torch.Tensor, aim: torch.Tensor) -> torch.Tensor:
+        bag = losses.bag_loss(scores.softmax(1), aim)
+        return bag if self.loss == "op-only" else bag + losses.CP_WEIGHT * losses.entropy(logits)
+
+
+def fit_with(
+    loss: str, task: Task, examples: Any, bags: Bags, operator: Operator, validation: Bags | None = None, **options: Any
+) -> Result:
+    """Stands in for `task.fit(examples)`, where the task's one hole is a classifier and the examples are `bags`."""
+    (family, holes), *others = task.algebra.families()
+    if others or len(holes) != 1 or not isinstance(family, Neural):
+        raise InputError(f"the loss {loss!r} needs one known operator and one classifier")
+    sizes = sorted({size for own in (bags, validation) if own is not None for size, _ in own.by_size()})
+    method = Method(loss, operator, len(holes[0].result.carrier), family.module, sizes)
+    fitted = method.fit(bags, validation=validation, **options)
+    weights = family.store({"logits": fitted.algebra["logits"]})[1]
+    shapes = {"shapes": {holes[0].name: [list(bags.x.shape[2:])]}}
+    result = task.evaluate(examples, task.algebra.fill(family.restore(task.algebra, holes, (shapes, weights))))
+    return dataclasses.replace(result, history=fitted.history, notes={**fitted.notes, "loss": loss})

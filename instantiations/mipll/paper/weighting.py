@@ -1,0 +1,73 @@
+"""The paper's first scenario as it was run: with the classifier frozen, the loss trains a weight for each operator."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from algebra import Algebra, Examples, InputError, Neural, Task, Var
+from instantiations.mipll.bags import Bags, as_array
+from instantiations.mipll.choosing import Operators
+from instantiations.mipll.operators import candidates_of
+from instantiations.mipll.paper import losses
+from instantiations.mipll.paper.training import ADAM, Numbers, Weights, known
+
+LEARNING_RATE = 0.05  # at the network's 0.001, no weight could pass 0.9 in the paper's 480 steps
+SETTLED = 0.9
+
+
+@dataclass(frozen=True)
+class OperatorWeights:
+    """`history` has the weights by operator after each epoch."""
+
+    history: Sequence[dict[str, float]]
+
+    @property
+    def operator(self) -> str:
+        """The one with the largest final weight."""
+        return max(self.history[-1], key=self.history[-1].__getitem__)
+
+    def margin(self, name: str) -> float:
+        """Its final weight less that of its best rival."""
+        final = self.history[-1]
+        return final[name] - max((weight for rival, weight in final.items() if rival != name), default=0.0)
+
+    def settled_at(self, name: str) -> int | None:
+        """The first epoch after which its weight is above 0.9: the paper's ConvEp."""
+        return next((epoch for epoch, weights in enumerate(self.history, 1) if weights[name] > SETTLED), None)
+
+
+def weigh_operators(
+    bags: Bags, logits: Any, operators: Operators = "auto", labels: Any = None, **options: Any
+) -> OperatorWeights:
+    """Given a classifier's `logits [N, M, C]` for bags of one size. Other keywords go to `Task.fit`."""
+    named, scores = candidates_of(operators), torch.tensor(as_array("logits", logits), dtype=torch.float32)
+    if scores.ndim != 3 or scores.shape[:2] != bags.x.shape[:2] or (bags.lengths < bags.x.shape[1]).any():
+        wanted = f"[{len(bags)}, {bags.x.shape[1]}, classes]"
+        raise InputError(f"operators are weighed on bags of one size with logits {wanted}, not {list(scores.shape)}")
+    outcomes = losses.Outcomes(list(named.values()), [scores.shape[1]], scores.shape[2])
+    columns = {
+        "soft": np.stack([outcomes.soft(scores, sigma).numpy() for sigma in named.values()], axis=1),
+        "hard": np.stack([outcomes.hard(scores, sigma).numpy() for sigma in named.values()], axis=1),
+        **outcomes.supervision(bags, labels),
+    }
+    pins, algebra = {Var(name, Numbers): column for name, column in columns.items()}, Algebra()
+    weights = algebra.hole("weights", [], Numbers, Neural(Weights([1.0] * len(named))))
+    examples = Examples(known(algebra, "loss", 5, _loss)(weights(), *pins), pins)
+
+    def watch(instance: Algebra) -> dict[str, Any]:
+        return {"weights": dict(zip(named, np.ravel(instance["weights"]()).tolist(), strict=True))}
+
+    settings = {**ADAM, "learning_rate": LEARNING_RATE, **options}
+    result = Task(algebra, opt="min", combine="mean", goal="min").fit(examples, watch=watch, **settings)
+    return OperatorWeights([entry["weights"] for entry in result.history])
+
+
+def _loss(weights: torch.Tensor, soft: torch.Tensor, hard: torch.Tensor, *supervision: torch.Tensor) -> torch.Tensor:
+    """L_cp is left out, since the classifier is frozen."""
+    shares = weights.reshape(len(soft), -1, 1)
+    return losses.operator_terms((shares * soft).sum(1), (shares * hard).sum(1), *supervision)
