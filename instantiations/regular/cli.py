@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from instantiations.console import AsJson, Out, Seed, check_writable, note, report
+from instantiations.console import AsJson, Out, Ray, RayAddress, Seed, Workers, check_writable, note, report
 
 app = typer.Typer(help="Learn a finite automaton from labelled words.", no_args_is_help=True)
 
@@ -62,6 +62,9 @@ def fit(
     out: Out = None,
     dot: Annotated[Path | None, typer.Option("--dot", metavar="GRAPH", help="Write the automaton as DOT.")] = None,
     draw: Drawing = None,
+    workers: Workers = None,
+    ray: Ray = False,
+    ray_address: RayAddress = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -71,6 +74,7 @@ def fit(
     from instantiations.regular.formats import read_dataset
 
     _check_outputs([out, dot], draw, file)
+    learner = task(method and method.value, workers=workers, ray=ray_address or ray)
     data, started = read_dataset(file), time.perf_counter()
     if data.unlabelled:
         note(f"note: words without a label are left out: {data.unlabelled:,}")
@@ -78,10 +82,12 @@ def fit(
         note("note: every word has the same label, so the smallest automaton gives that label to all words")
     try:
         with _busy():
-            result = task(method and method.value).fit(data.examples, seed=seed, seconds=seconds)
+            result = learner.fit(data.examples, seed=seed, seconds=seconds)
     except Contradiction as error:
         raise error.placed(lambda number: f"{file}, line {data.lines[number]}") from None
     dfa = automaton(result)
+    if result.notes.get("interrupted"):
+        note("note: interrupted; this is the smallest automaton found so far")
     if result.notes.get("cut_short"):
         note("note: merging was cut short, so the automaton fits the examples but may be far too large")
     if result.notes.get("extended") and not method:

@@ -51,12 +51,17 @@ def filling(dfa: DFA) -> Filling:
 
 
 class RegularLanguages(Family):
-    """`method` is one of METHODS. Without one: right completion if an example has `equiv`, else EDSM and then exact."""
+    """`method` is one of METHODS. Without one: right completion if an example has `equiv`, else EDSM and then exact.
 
-    def __init__(self, method: str | None = None) -> None:
+    `workers` and `ray` say where `search` runs, as for `algebra.Workers`.
+    """
+
+    def __init__(self, method: str | None = None, workers: int | None = None, ray: bool | str = False) -> None:
         if method is not None and method not in METHODS:
             raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-        self.method = method
+        if (workers is not None or ray) and method not in ("search", "exact"):
+            raise InputError("only the methods search and exact run on workers or on Ray")
+        self.method, self.workers, self.ray = method, workers, ray
 
     def check(self, hole: Symbol) -> None:
         if (hole.name, hole.arity) not in (("accept", 1), ("equiv", 2)) or hole.result != Bool:
@@ -69,7 +74,7 @@ class RegularLanguages(Family):
         if (task.opt, task.combine, task.goal, task.grounding) != ("min", "and", "max", "injective"):
             raise InputError('regular languages are learned with opt="min", combine="and" and injective groundings')
         facts = Facts.of(problem.examples)
-        learner = Learner(facts, problem.seed, problem.deadline)
+        learner = Learner(facts, problem.seed, problem.deadline, self.workers, self.ray)
         dfa = learner.run(self.method)
         for fact in facts.false_in(dfa)[:1]:
             raise AssertionError(f"the learned automaton fails example {facts.example[fact]}")

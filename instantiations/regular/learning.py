@@ -16,12 +16,18 @@ from instantiations.regular.words import Word, as_list
 
 
 def learn(
-    words: Iterable[Word], labels: Iterable[Any], method: str | None = None, *, seconds: float | None = None
+    words: Iterable[Word],
+    labels: Iterable[Any],
+    method: str | None = None,
+    *,
+    seconds: float | None = None,
+    workers: int | None = None,
+    ray: bool | str = False,
 ) -> DFA:
     """An automaton that accepts the words labelled 1 or True, and rejects those labelled 0 or False."""
     examples, order = labelled(words, labels)
     try:
-        return automaton(task(method).fit(examples, seconds=seconds))
+        return automaton(task(method, workers=workers, ray=ray).fit(examples, seconds=seconds))
     except Contradiction as error:
         raise error.placed(lambda number: f"word {order[number]}") from None
 

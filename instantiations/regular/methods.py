@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from algebra import LimitError
+from algebra import LimitError, out_of_time
 from instantiations.regular import clashes
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.completion import Completion
 from instantiations.regular.facts import APART, SAME, Facts
 from instantiations.regular.merging import greedy
+from instantiations.regular.merging.crew import Crew
 from instantiations.regular.merging.exact import quotients
 from instantiations.regular.merging.search import Search, convincing
 from instantiations.regular.separation import Separation
@@ -38,15 +39,15 @@ class _Budget:
 
     def spend(self, work: int = 1) -> None:
         self.work -= work
-        if self.work < 0 or time.monotonic() > self.deadline:
+        if self.work < 0 or out_of_time(self.deadline):
             raise _Spent
 
 
 class Learner:
     """One run. Each method returns an automaton, and leaves what else it knows in `notes`."""
 
-    def __init__(self, facts: Facts, seed: int, deadline: float) -> None:
-        self.facts, self.seed, self.deadline = facts, seed, deadline
+    def __init__(self, facts: Facts, seed: int, deadline: float, workers: int | None, ray: bool | str) -> None:
+        self.facts, self.seed, self.deadline, self.workers, self.ray = facts, seed, deadline, workers, ray
         self.notes: dict[str, Any] = {}
         self._completion = Completion.of(facts)
         clashes.check(self._completion)
@@ -81,7 +82,7 @@ class Learner:
         base, best = self._greedy()
         if not len(base.apart):
             best = self._briefly_exact(best)
-        search = Search(base, best, _quickly_separated, self.seed, self.deadline)
+        search = self._search(base, best, self.deadline)
         self.notes["converged"] = self.notes.get("minimal") or search.run()
         return search.best.dfa()
 
@@ -91,7 +92,7 @@ class Learner:
         found = self._smallest(best.states, _SHORT)
         if not self.notes["minimal"]:  # a better automaton to fall back on, which may also save the last limit
             now = time.monotonic()
-            search = Search(base, merged, _quickly_separated, self.seed, now + (self.deadline - now) / 4)
+            search = self._search(base, merged, now + (self.deadline - now) / 4)
             search.run(rounds=3)
             best = min(best, _complete(search.best), key=lambda dfa: dfa.states)
             found = self._smallest(best.states, math.inf)
@@ -100,6 +101,9 @@ class Learner:
     @cached_property
     def _sketch(self) -> Sketch:
         return self._completion.sketch()
+
+    def _search(self, base: Sketch, best: Sketch, deadline: float) -> Search:
+        return Search(Crew(base, deadline, self.workers, self.ray), best, _quickly_separated, self.seed)
 
     def _greedy(self, by_evidence: bool = True) -> tuple[Sketch, Sketch]:
         """The sketch to merge, and the result. Where merging leaves two words inseparable, they get a witness first."""

@@ -11,9 +11,9 @@ String = Sort("String")
 x, y = Var("x", String), Var("y", String)
 
 
-def task(method: str | None = None) -> Task:
+def task(method: str | None = None, *, workers: int | None = None, ray: bool | str = False) -> Task:
     """One regular language fills both holes: with its membership test, and with its Nerode congruence."""
-    algebra, language = Algebra(), RegularLanguages(method)
+    algebra, language = Algebra(), RegularLanguages(method, workers, ray)
     algebra.hole("accept", [String], Bool, language)
     algebra.hole("equiv", [String, String], Bool, language)
     return Task(algebra, opt="min", combine="and", goal="max")  # `not` is known to every algebra

@@ -7,8 +7,8 @@ partial automata fairly, so weak early merges are kept side by side until later 
 """
 
 import math
-import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,6 @@ _UNIT = 256  # scores are whole numbers of 1/256 bit
 _HOPELESS = 30 * _UNIT  # this far behind the leader, a path is dropped
 _NEW = 0.2  # the least probability of a new state
 _FULL_UNTIL, _HALF_LIFE = 0.35, 0.05  # of the width, in decisions for each expected state
-_NARROW = 16  # paths that are not worth a second thread
 _NONE = np.iinfo(np.int32).min
 
 
@@ -45,56 +44,57 @@ def label_bits(sketch: Sketch) -> tuple[np.ndarray, np.ndarray]:
     return counts, -np.log2((counts + 1) / (counts.sum() + 2))
 
 
+class Moves(NamedTuple):
+    """What can follow some paths."""
+
+    slots: np.ndarray  # each path's next blue state, or 0 if it has none
+    parent: np.ndarray  # for each decision that fits: its path,
+    choice: np.ndarray  # the red state to merge with, or PROMOTE,
+    gain: np.ndarray  # and its evidence
+
+
+def scoring_fold(sketch: Sketch) -> Fold:
+    accepted, rejected = np.ceil(_UNIT * label_bits(sketch)[1]).astype(int).tolist()
+    return start(sketch, (accepted, rejected))
+
+
+def moves(fold: Fold, paths: np.ndarray, reds: int) -> Moves:
+    """For paths with at most `reds` red states. They do not depend on what the fold has followed before."""
+    slots, gains = np.empty(len(paths), np.int32), np.full((len(paths), reds + 1), _NONE, np.int32)
+    _expand(fold, paths, slots, gains)
+    parent, column = np.nonzero(gains != _NONE)
+    return Moves(slots, parent, column - 1, gains[parent, column])
+
+
 class Beam:
-    """Searches of one sketch at any width. The result of one does not depend on the number of threads."""
+    """Searches of one sketch at any width. `expand` gives the `moves` of paths, or None if time runs out."""
 
-    def __init__(self, sketch: Sketch, threads: int) -> None:
-        accepted, rejected = np.ceil(_UNIT * label_bits(sketch)[1]).astype(int).tolist()
-        self.sketch = sketch
+    def __init__(self, sketch: Sketch, expand: Callable[[np.ndarray, int], Moves | None]) -> None:
+        self.sketch, self.expand = sketch, expand
         self.exhaustive = False  # whether the last run was wide enough for every path that had any hope
-        self.folds = [start(sketch, (accepted, rejected)) for _ in range(threads)]
 
-    def run(self, pool: ThreadPoolExecutor, width: int, expected: float, deadline: float) -> Sketch:
+    def run(self, width: int, expected: float, deadline: float) -> Sketch:
         """The most probable automaton that the beam finds, if the target has about `expected` states."""
         paths, totals, reds = np.zeros((1, 0, 2), np.int32), np.zeros(1, np.int64), np.ones(1, np.int64)
         length = expected * len(self.sketch.alphabet)  # about one decision for each transition
         self.exhaustive = True
         while paths.shape[1] < length:
-            slots, gains = self._expand(pool, paths, int(reds.max()), deadline)
-            if time.monotonic() >= deadline or not slots[totals.argmax()]:
+            found = self.expand(paths, int(reds.max()))
+            if found is None or not found.slots[totals.argmax()]:
                 break
-            parent, column = np.nonzero(gains != _NONE)
+            slots, parent, choice, gain = found
             size = np.maximum(expected, reds / (1 - _NEW))
             prior = np.round(_UNIT * np.log2([1 - reds / size, 1 / size])).astype(np.int64)
-            total = totals[parent] + gains[parent, column] + prior[np.minimum(column, 1), parent]
+            total = totals[parent] + gain + prior[np.minimum(choice + 1, 1), parent]
             room = min(_width_at(paths.shape[1] / expected, width), MAX_CELLS // (paths.shape[1] + 1))
             kept = _leaders(total, max(room, 1))
             self.exhaustive &= len(kept) < room
-            parent, choice, totals = parent[kept], column[kept] - 1, total[kept]
+            parent, choice, totals = parent[kept], choice[kept], total[kept]
             step = np.stack([slots[parent], choice], axis=1, dtype=np.int32)
             paths, reds = np.concatenate([paths[parent], step[:, None]], axis=1), reds[parent] + (choice == PROMOTE)
         fold = start(self.sketch)
         _follow(fold, paths[totals.argmax()])
         return tidied(fold, self.sketch, deadline)
-
-    def _expand(
-        self, pool: ThreadPoolExecutor, paths: np.ndarray, reds: int, deadline: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each path's next blue state, or 0 if it has none; and the evidence for promoting it and for each merge."""
-        slots, gains = np.full(len(paths), -1, np.int32), np.full((len(paths), reds + 1), _NONE, np.int32)
-        size = min(max(len(paths) // (2 * len(self.folds)), _NARROW), 512)
-        firsts = iter(range(0, len(paths), size))
-
-        def work(fold: Fold) -> None:
-            for first in firsts:
-                if time.monotonic() < deadline:
-                    _expand(fold, *(array[first : first + size] for array in (paths, slots, gains)))
-
-        if len(paths) <= _NARROW:
-            work(self.folds[0])
-        else:
-            list(pool.map(work, self.folds))
-        return slots, gains
 
 
 def _width_at(progress: float, width: int) -> int:

@@ -1,11 +1,11 @@
 """RPNI and EDSM: merge without ever going back."""
 
 import math
-import time
 from typing import NamedTuple
 
 import numpy as np
 
+from algebra import out_of_time
 from instantiations.regular.automata.graphs import reach
 from instantiations.regular.compiled import kernel, signed
 from instantiations.regular.merging.fold import (
@@ -83,7 +83,7 @@ def _by_order(fold: Fold, sketch: Sketch, deadline: float) -> bool:
     edges, grace = np.argsort(sketch.symbol, kind="stable"), fold.counters[WORK] + _GRACE
     rank = np.argsort(reach(sketch.source[edges], sketch.target[edges], sketch.states, np.zeros(1, int)))
     while _rpni(fold, rank, fold.counters[WORK] + _SLICE) != _DONE:
-        if fold.counters[WORK] > grace and time.monotonic() > deadline:
+        if fold.counters[WORK] > grace and out_of_time(deadline):
             return False
     return True
 
@@ -95,7 +95,7 @@ def _by_evidence(fold: Fold, deadline: float, grace: int) -> bool:
     table, rows, watches = np.empty((0, 0), np.int32), np.empty((0, 4), np.int32), np.empty((_WATCHES, 4), np.int32)
     scores = Scores(table, rows, row_of, first_watch, watches, np.array([1, 0, 1, 0]))
     while (status := _edsm(fold, scores, fold.counters[WORK] + _SLICE)) != _DONE:
-        if fold.counters[WORK] > grace and time.monotonic() > deadline:
+        if fold.counters[WORK] > grace and out_of_time(deadline):
             return False
         if status == _FULL:
             needed = np.array([scores.counters[_ROWS_USED] + list_blues(fold), fold.counters[REDS]])

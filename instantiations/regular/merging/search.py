@@ -1,19 +1,16 @@
 """The schedule of `search`: ever wider beams, each followed by repairs of what it found."""
 
 import math
-import os
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
 
 import numpy as np
 
+from algebra import out_of_time
 from instantiations.regular.merging.beam import MAX_CELLS, Beam, label_bits
-from instantiations.regular.merging.repair import rebuilt
+from instantiations.regular.merging.crew import Crew
 from instantiations.regular.sketch import Sketch
 
-MAX_THREADS = 8
 _FIRST_WIDTH, _WIDENING, _CONFIRMING_WIDTH = 32, 4, 1024
 _BATCH = 4  # repairs made at once; fixed, so that the result does not depend on the cores
 _PATIENCE, _FINAL_PATIENCE = 3, 10  # batches without a gain
@@ -23,26 +20,22 @@ _TARGET_SHARE = (0.4, 0.65)  # the guess at the target's size, as a share of an 
 class Search:
     """Looks for a smaller automaton than `best`. `accepted` may extend a candidate, or refuse it with None."""
 
-    def __init__(
-        self, sketch: Sketch, best: Sketch, accepted: Callable[[Sketch], Sketch | None], seed: int, deadline: float
-    ) -> None:
-        self.sketch, self.best, self.accepted, self.deadline = sketch, best, accepted, deadline
+    def __init__(self, crew: Crew, best: Sketch, accepted: Callable[[Sketch], Sketch | None], seed: int) -> None:
+        self.crew, self.sketch, self.best, self.accepted = crew, crew.sketch, best, accepted
         self._random = np.random.default_rng(seed)
 
     def run(self, rounds: float = math.inf) -> bool:
         """Whether it stopped of its own accord, because more time is unlikely to give a smaller automaton."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        beam, width, by_chance, idle = Beam(self.sketch, min(cores, MAX_THREADS)), _FIRST_WIDTH, self.best.states, 0
-        with ThreadPoolExecutor(len(beam.folds)) as pool:
-            while rounds > 0 and (started := time.monotonic()) < self.deadline:
-                before, guess = self.best, by_chance * self._random.uniform(*_TARGET_SHARE)
-                found = beam.run(
-                    pool, width, 1.25 * before.states if self._convincing(before) else guess, self.deadline
-                )
+        beam, width, by_chance, idle = Beam(self.sketch, self.crew.expand), _FIRST_WIDTH, self.best.states, 0
+        deadline = self.crew.deadline
+        with self.crew:
+            while rounds > 0 and not out_of_time(deadline):
+                before, guess, started = self.best, by_chance * self._random.uniform(*_TARGET_SHARE), time.monotonic()
+                found = beam.run(width, 1.25 * before.states if self._convincing(before) else guess, deadline)
                 took, patience = time.monotonic() - started, _PATIENCE + width // 2000
-                found = self._repaired(pool, found, patience)
+                found = self._repaired(found, patience)
                 if found.states > before.states:
-                    self._repaired(pool, before, patience)
+                    self._repaired(before, patience)
                 idle = idle + 1 if self.best.states == before.states else 0
                 if self._convincing(self.best):
                     # Two routes to one size, or three rounds in vain, settle it.
@@ -52,22 +45,20 @@ class Search:
                 elif beam.exhaustive and idle >= 3:
                     return True
                 else:  # the end of the budget goes to one beam that can finish
-                    affordable = 0.85 * (self.deadline - time.monotonic()) / max(took, 1e-6)
+                    affordable = 0.85 * (deadline - time.monotonic()) / max(took, 1e-6)
                     widening = _WIDENING if affordable > 3 * _WIDENING else affordable
                     width = min(max(round(width * widening), 1), MAX_CELLS >> 6)
                 rounds -= 1
         return False
 
-    def _repaired(self, pool: ThreadPoolExecutor, current: Sketch, patience: int) -> Sketch:
+    def _repaired(self, current: Sketch, patience: int) -> Sketch:
         """Move to any neighbour that is no larger, until none has been smaller for a while."""
         self._enter(current)
         idle = 0
         while idle < (max(patience, _FINAL_PATIENCE) if self._convincing(current) else patience):
-            if time.monotonic() >= self.deadline:
+            if out_of_time(self.crew.deadline):
                 break
-            batch = pool.map(
-                rebuilt, repeat(self.sketch), repeat(current), self._random.spawn(_BATCH), repeat(self.deadline)
-            )
+            batch = self.crew.neighbours(current, self._random.spawn(_BATCH))
             neighbour = min(batch, key=lambda sketch: sketch.states)
             idle = 0 if neighbour.states < current.states else idle + 1
             if neighbour.states <= current.states:

@@ -1,0 +1,77 @@
+"""Where the work of `search` is done. Beam steps are cut into jobs whose results do not depend on the cutting."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from algebra import Workers, out_of_time
+from instantiations.regular.merging.beam import Moves, moves, scoring_fold
+from instantiations.regular.merging.repair import rebuilt
+from instantiations.regular.sketch import Sketch
+
+MAX_THREADS = 8  # they share the interpreter between compiled loops
+_ON_THREADS, _ON_PROCESSES = (16, 512), (128, 2048)  # the fewest and the most paths in a job
+
+
+class Jobs:
+    """What each worker holds: the examples, and a fold of its own that it keeps between jobs."""
+
+    def __init__(self, sketch: Sketch) -> None:
+        self.sketch, self._own = sketch, threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Jobs, (self.sketch,)
+
+    def __call__(self, kind: str, **job: Any) -> Any:
+        return getattr(self, kind)(**job)
+
+    def expand(self, paths: np.ndarray, reds: int) -> Moves:
+        if not hasattr(self._own, "fold"):
+            self._own.fold = scoring_fold(self.sketch)
+        return moves(self._own.fold, paths, reds)
+
+    def repair(self, guide: Sketch, random: np.random.Generator, seconds: float) -> Sketch:
+        """It gets the time that is left, because machines share no clock."""
+        return rebuilt(self.sketch, guide, random, time.monotonic() + seconds)
+
+
+class Crew:
+    """Threads; or processes, if `count` or `ray` asks for them. The workers live within a `with` block."""
+
+    def __init__(self, sketch: Sketch, deadline: float, count: int | None, ray: bool | str) -> None:
+        self.sketch, self.deadline, self._count, self._ray, self._jobs = sketch, deadline, count, ray, Jobs(sketch)
+
+    def __enter__(self) -> None:
+        if self._count is None and not self._ray:
+            self._workers, self._sizes = Workers(self._jobs, in_process=True, at_most=MAX_THREADS), _ON_THREADS
+        else:
+            self._workers, self._sizes = Workers(self._jobs, self._count, ray=self._ray), _ON_PROCESSES
+
+    def __exit__(self, *_: object) -> None:
+        self._workers.close()
+
+    def expand(self, paths: np.ndarray, reds: int) -> Moves | None:
+        fewest, most = self._sizes
+        if len(paths) <= fewest:
+            return None if out_of_time(self.deadline) else self._jobs.expand(paths, reds)
+        size = min(max(len(paths) // (2 * self._workers.count), fewest), most)
+        parts = self._workers.map(
+            {"kind": "expand", "paths": paths[first : first + size], "reds": reds}
+            for first in range(0, len(paths), size)
+            if not out_of_time(self.deadline)
+        )
+        if out_of_time(self.deadline):
+            return None
+        placed = [part._replace(parent=part.parent + number * size) for number, part in enumerate(parts)]
+        return Moves(*map(np.concatenate, zip(*placed, strict=True)))
+
+    def neighbours(self, guide: Sketch, randoms: Sequence[np.random.Generator]) -> list[Sketch]:
+        return self._workers.map(
+            {"kind": "repair", "guide": guide, "random": random, "seconds": self.deadline - time.monotonic()}
+            for random in randoms
+        )

@@ -1,0 +1,75 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from algebra import InputError
+from instantiations.regular import automaton, load, random_problem, task
+from instantiations.regular.learning import labelled
+from instantiations.regular.merging import crew
+
+PROBLEM = random_problem(48, 1500, seed=3)
+LABELS = PROBLEM.target.accepts(PROBLEM.train)
+
+
+def searched(**where):
+    result = task("search", **where).fit(labelled(PROBLEM.train, LABELS)[0], seconds=600)
+    assert result.notes["converged"] and not result.notes["minimal"]
+    return automaton(result)
+
+
+@pytest.fixture(scope="module")
+def on_threads():
+    return searched()
+
+
+@pytest.mark.parametrize("ray", [False, True], ids=["processes", "ray"])
+def test_search_gives_the_same_automaton_though_a_worker_is_killed(ray, on_threads, tmp_path, monkeypatch):
+    if ray:
+        pytest.importorskip("ray")
+    parent, plain = os.getpid(), crew.Jobs
+
+    class Doomed(plain):
+        def __reduce__(self):
+            return Doomed, (self.sketch,)
+
+        def expand(self, paths, reds):
+            if os.getpid() != parent and paths.shape[1] > 10 and not (tmp_path / "killed").exists():
+                (tmp_path / "killed").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return super().expand(paths, reds)
+
+    monkeypatch.setattr(crew, "_ON_PROCESSES", (8, 64))
+    monkeypatch.setattr(crew.Crew, "__init__", _with_jobs(crew.Crew.__init__, Doomed))
+    found = searched(workers=2, ray=ray)
+    assert (tmp_path / "killed").exists()
+    assert np.array_equal(found.target, on_threads.target) and np.array_equal(found.accepting, on_threads.accepting)
+
+
+def _with_jobs(begin, kind):
+    def changed(self, sketch, *more):
+        begin(self, sketch, *more)
+        self._jobs = kind(sketch)
+
+    return changed
+
+
+def test_the_command_prints_only_its_json_on_a_first_use_of_ray(on_threads, tmp_path):
+    pytest.importorskip("ray")
+    rows = [f"{int(label)} {len(word)} {' '.join(word)}\n" for word, label in zip(PROBLEM.train, LABELS, strict=True)]
+    (tmp_path / "words").write_text(f"{len(rows)} 2\n" + "".join(rows))
+    command = [sys.executable, "-c", "from instantiations.cli import main; main()", "regular", "fit", "words"]
+    options = ["--method", "search", "--seconds", "600", "--ray", "--workers", "2", "--json", "--out", "model"]
+    environment = {**os.environ, "HOME": str(tmp_path), "PYTHONPATH": str(Path(__file__).parents[2])}
+    out = subprocess.run([*command, *options], cwd=tmp_path, env=environment, stdout=subprocess.PIPE, check=True).stdout
+    assert json.loads(out)["converged"] and load(tmp_path / "model") == on_threads
+
+
+def test_other_methods_have_no_use_for_workers():
+    with pytest.raises(InputError, match="only the methods search and exact"):
+        task("edsm", workers=2)
