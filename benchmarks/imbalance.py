@@ -1,4 +1,4 @@
-"""Label-ratio estimation and CAROT on long-tailed MNIST under max: `python -m benchmarks.imbalance [FIRST END]`."""
+"""The remedies for unequal classes on long-tailed MNIST under max: `python -m benchmarks.imbalance [FIRST END]`."""
 
 import sys
 from collections import defaultdict
@@ -10,6 +10,7 @@ from instantiations import mipll
 
 BAGS = 2000
 IMBALANCE = 50  # the commonest class over the rarest
+LOSSES = ("top-k", "pseudolabels")
 TAILS = {"9 is rarest": np.arange(10), "0 is rarest": np.arange(10)[::-1]}
 
 
@@ -28,7 +29,10 @@ def measure(train, test, ratio, seed):
     found = {"total variation from the true ratio: estimate": abs(estimate - ratio).sum() / 2}
     found["total variation from the true ratio: equal shares"] = abs(0.1 - ratio).sum() / 2
     tailed = long_tailed(test[1], ratio, rng)
+    others = {loss: mipll.fit(bags, "max", loss=loss, seed=seed).probabilities(test[0]) for loss in LOSSES}
     for name, adjusted, truth in (
+        *((f"long-tailed test, {loss}", own[tailed], test[1][tailed]) for loss, own in others.items()),
+        *((f"whole test set, {loss}", own, test[1]) for loss, own in others.items()),
         ("long-tailed test, plain", probabilities[tailed], test[1][tailed]),
         ("long-tailed test, CAROT with the estimate", mipll.carot(probabilities[tailed], estimate), test[1][tailed]),
         ("long-tailed test, CAROT with the true ratio", mipll.carot(probabilities[tailed], ratio), test[1][tailed]),

@@ -5,9 +5,12 @@ import sys
 
 import typer
 
+from instantiations.collage import cli as collage
 from instantiations.laws_cli import laws
+from instantiations.miatt import cli as miatt
 from instantiations.mipll import cli as mipll
 from instantiations.regular import cli as regular
+from instantiations.scenes import cli as scenes
 
 app = typer.Typer(
     help="Learning with template algebras.",
@@ -18,6 +21,9 @@ app = typer.Typer(
 )
 app.add_typer(mipll.app, name="mipll")
 app.add_typer(regular.app, name="regular")
+app.add_typer(miatt.app, name="miatt")
+app.add_typer(scenes.app, name="scenes")
+app.add_typer(collage.app, name="collage")
 app.command()(laws)
 
 
