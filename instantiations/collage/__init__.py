@@ -1,0 +1,67 @@
+"""Collages: pictures made of affine copies of other pictures, and learning those maps from images."""
+
+from typing import TYPE_CHECKING
+
+from instantiations.exports import lazy
+
+if TYPE_CHECKING:
+    from instantiations.collage.distances import earth_mover, hausdorff, iou, smooth_distance, symmetric_difference
+    from instantiations.collage.drawing.files import svg, write_picture
+    from instantiations.collage.drawing.pixels import area, draw
+    from instantiations.collage.family import AffineMaps
+    from instantiations.collage.formats import read_examples, read_picture, write_examples
+    from instantiations.collage.model import Model, fit, load
+    from instantiations.collage.pictures import Collage, Maps, Picture, Polygon, Raster
+    from instantiations.collage.problems import Puzzle, paper_grammar, paper_puzzle, random_puzzle
+    from instantiations.collage.self_similar import fit_self_similar
+    from instantiations.collage.template import Pictures, Template, x
+
+__all__ = [
+    "AffineMaps",
+    "Collage",
+    "Maps",
+    "Model",
+    "Picture",
+    "Pictures",
+    "Polygon",
+    "Puzzle",
+    "Raster",
+    "Template",
+    "area",
+    "draw",
+    "earth_mover",
+    "fit",
+    "fit_self_similar",
+    "hausdorff",
+    "iou",
+    "load",
+    "paper_grammar",
+    "paper_puzzle",
+    "random_puzzle",
+    "read_examples",
+    "read_picture",
+    "smooth_distance",
+    "svg",
+    "symmetric_difference",
+    "write_examples",
+    "write_picture",
+    "x",
+]
+
+_MODULES = {
+    "distances": ["earth_mover", "hausdorff", "iou", "smooth_distance", "symmetric_difference"],
+    "drawing.files": ["svg", "write_picture"],
+    "drawing.pixels": ["area", "draw"],
+    "family": ["AffineMaps"],
+    "formats": ["read_examples", "read_picture", "write_examples"],
+    "model": ["Model", "fit", "load"],
+    "pictures": ["Collage", "Maps", "Picture", "Polygon", "Raster"],
+    "problems": ["Puzzle", "paper_grammar", "paper_puzzle", "random_puzzle"],
+    "self_similar": ["fit_self_similar"],
+    "template": ["Pictures", "Template", "x"],
+}
+__getattr__ = lazy(globals(), _MODULES)
+
+
+def __dir__() -> list[str]:
+    return __all__

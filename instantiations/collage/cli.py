@@ -1,0 +1,139 @@
+"""`talg collage`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from instantiations.console import (
+    AsJson,
+    Device,
+    Model,
+    Out,
+    Resume,
+    Seed,
+    check_plot,
+    check_writable,
+    long_run,
+    note,
+    report,
+    write_plot,
+)
+
+app = typer.Typer(help="Learn the affine maps of collages from their pictures.", no_args_is_help=True)
+
+Plot = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Overlay targets and fit: before, during, after.")]
+_IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp")
+
+
+@app.command()
+def demo(
+    random: Annotated[bool, typer.Option("--random", help="Random maps and 16 examples, not the paper's.")] = False,
+    examples: Annotated[Path | None, typer.Option(metavar="FILE.json", help="Write the examples as files.")] = None,
+    plot: Plot = None,
+    out: Out = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Learn the paper's operator F from its four pictures, and try it on unseen terms."""
+    check_plot(plot)
+    check_writable(out)
+    check_writable(examples)
+    from instantiations import collage
+
+    puzzle = collage.random_puzzle(seed) if random else collage.paper_puzzle()
+    if examples:
+        collage.write_examples(examples, puzzle.template, puzzle.examples)
+    model = collage.fit(puzzle.template, puzzle.examples, seed=seed)
+    scores = {"unseen_iou": puzzle.unseen_iou(model.result.algebra), "parameter_error": puzzle.error(model.maps)}
+    _finish(model, puzzle.examples, out, plot, as_json, scores)
+
+
+@app.command()
+def fit(
+    file: Annotated[Path, typer.Argument(metavar="EXAMPLES.json", help="Or one image of a self-similar shape.")],
+    maps: Annotated[int | None, typer.Option(min=2, help="For one image: how many copies of itself it has.")] = None,
+    distance: Annotated[str, typer.Option(metavar="NAME", help="The residual's measure.")] = "symmetric_difference",
+    seconds: Annotated[float | None, typer.Option(min=0, help="Search until a fit is found, but no longer.")] = None,
+    plot: Plot = None,
+    out: Out = None,
+    seed: Seed = 0,
+    device: Device = None,
+    resume: Resume = False,
+    as_json: AsJson = False,
+) -> None:
+    """Learn the unknown operators. If the pictures are not reached, the best fit is kept and the status is 1."""
+    from algebra import InputError
+    from instantiations import collage
+
+    if (maps is None) == (file.suffix.lower() in _IMAGES):
+        raise InputError(f"{file}: one image needs --maps, the number of its maps, and a JSON file takes no --maps")
+    check_plot(plot)
+    for path in (out, plot):
+        check_writable(path, file)
+    options = {"seed": seed, "seconds": seconds, **long_run(out, resume, device)}
+    if maps is None:
+        template, examples = collage.read_examples(file, distance)
+        _finish(collage.fit(template, examples, **options), examples, out, plot, as_json, {})
+    else:
+        image = collage.read_picture(file)
+        model = collage.fit_self_similar(image, maps, distance, **options)
+        redrawn = {key: model.result.notes[key] for key in ("shape", "depth")}
+        _finish(model, [(model.result.notes["term"], image)], out, plot, as_json, redrawn)
+
+
+@app.command()
+def predict(
+    model: Model,
+    term: Annotated[str, typer.Argument(metavar="TERM", help="Such as 'F[tri, sq, tri, sq]'.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.png", help="A PNG or SVG file.")],
+    size: Annotated[int | None, typer.Option(min=1, help="Pixels along the longer side; as in the examples.")] = None,
+    depth: Annotated[int, typer.Option(min=1, max=10_000, help="Nest the term so deep in its own leaves.")] = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Draw a term in the window of the examples."""
+    check_writable(out, model)
+    from instantiations import collage
+    from instantiations.collage.declarations import named
+    from instantiations.collage.template import nested
+
+    fitted = collage.load(model)
+    with named("the term"):
+        parsed = nested(fitted.template.term(term), depth)
+    fitted.write(parsed, out, size)
+    for warning in fitted.warnings(parsed):
+        note(f"note: {warning}")
+    if as_json:
+        report({"out": str(out), "window": fitted.window}, as_json)
+
+
+def _finish(
+    model: Any, examples: Any, out: Path | None, plot: Path | None, as_json: bool, more: dict[str, Any]
+) -> None:
+    if out:
+        model.save(out)
+    if plot:
+        from instantiations.collage.plots import overlays
+
+        write_plot(overlays(model, examples), plot)
+    for warning in model.warnings():
+        note(f"note: {warning}")
+    notes, residual = model.result.notes, model.residual
+    facts = {
+        "reached": model.reached,
+        "residual": residual if residual < float("inf") else None,
+        "iou": notes["iou"],
+        **more,
+    }
+    if as_json:
+        operators = {name: matrices.tolist() for name, matrices in model.maps.items()}
+        report({**facts, "operators": operators, "open": model.open, "missed": notes["missed"]}, as_json)
+    else:
+        rows = {
+            f"{name}, map {number}": "\n".join(" ".join(f"{entry:9.4f}" for entry in row) for row in matrix)
+            for name, matrices in model.maps.items()
+            for number, matrix in enumerate(matrices.round(4) + 0.0, start=1)
+        }
+        report({**facts, **rows}, as_json)
+    if not model.reached:
+        raise typer.Exit(1)

@@ -1,0 +1,76 @@
+"""PNG and SVG, dark on light."""
+
+from __future__ import annotations
+
+import base64
+import io
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from algebra import InputError, write_atomically
+from instantiations.collage.drawing.pixels import draw, frame_of, shape_of
+from instantiations.collage.pictures import Collage, Picture, Raster, distinct_parts, inverse, view, window_of
+
+
+def check_image_name(path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in (".png", ".svg"):
+        raise InputError(f"cannot write {path}: a picture's name ends in .png or .svg")
+
+
+def write_picture(picture: Picture, path: str | os.PathLike[str], window: Any = None, size: Any = None) -> None:
+    """In the format that the name gives. By default an image keeps its window and size, and other pictures get 256."""
+    check_image_name(path)
+    if size is None:
+        size = picture.cover.shape[::-1] if isinstance(picture, Raster) else 256
+    is_png = Path(path).suffix.lower() == ".png"
+    write_atomically(path, png(draw(picture, window, size)) if is_png else svg(picture, window, size).encode())
+
+
+def png(image: Raster, transparent: bool = False) -> bytes:
+    from PIL import Image
+
+    ink, content = np.rint(255 * image.cover).astype(np.uint8), io.BytesIO()
+    Image.fromarray(np.dstack([np.zeros_like(ink), ink]) if transparent else 255 - ink).save(content, "png")
+    return content.getvalue()
+
+
+def svg(picture: Picture, window: Any = None, size: Any = 256) -> str:
+    """Each distinct part is defined once and then used, so the text grows with the shared term, not with its leaves."""
+    window = frame_of(picture) if window is None else window_of(window)
+    height, width = shape_of(window, size)
+    numbers = {part: number for number, part in enumerate(reversed(distinct_parts([picture])))}
+
+    def use(part: Picture, matrix: np.ndarray) -> str:
+        return f'<use xlink:href="#p{numbers[part]}" transform="matrix({_listed(matrix.T)})"/>'
+
+    lines = []
+    for part, number in numbers.items():
+        if isinstance(part, Collage):
+            lines.append(f'<g id="p{number}">{"".join(map(use, part.parts, part.maps.matrices))}</g>')
+        elif isinstance(part, Raster):
+            (rows, columns), data = part.cover.shape, base64.b64encode(png(part, transparent=True)).decode()
+            lines.append(
+                f'<image id="p{number}" width="{columns}" height="{rows}" xlink:href="data:image/png;base64,{data}" '
+                f'transform="matrix({_listed(inverse(view(part.window, (rows, columns))).T)})"/>'
+            )
+        else:
+            lines.append(f'<polygon id="p{number}" points="{_listed(part.corners)}"/>')
+    return "\n".join(
+        [
+            '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
+            f'width="{width}" height="{height}" viewBox="0 0 {width} {height}">',
+            "<defs>",
+            *lines,
+            "</defs>",
+            f'<rect width="{width}" height="{height}" fill="white"/>',
+            use(picture, view(window, (height, width))),
+            "</svg>\n",
+        ]
+    )
+
+
+def _listed(numbers: np.ndarray) -> str:
+    return " ".join(f"{number + 0.0:.12g}" for number in numbers.ravel().tolist())

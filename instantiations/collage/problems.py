@@ -1,0 +1,117 @@
+"""Problems with a known answer: the paper's, self-similar shapes, and random ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from algebra import Algebra, Term, TreeGrammar, reference
+from instantiations.collage.pictures import UNIT_WINDOW, Maps, Raster, carry
+from instantiations.collage.template import Pictures, Template
+
+SHAPES = {
+    "tri": [[0, 0], [1, 0], [0, 1]],
+    "sq": [[0, 0], [1, 0], [1, 1], [0, 1]],
+    "ell": [[0, 0], [0.7, 0], [0.7, 0.35], [0.35, 0.35], [0.35, 1], [0, 1]],
+}
+PAPER_F = Maps(  # a 2x2 grid; the upper quarters are turned
+    [
+        [[0.5, 0, 0], [0, 0.5, 0]],
+        [[0.5, 0, 0.5], [0, 0.5, 0]],
+        [[0, 0.5, 0], [-0.5, 0, 1]],
+        [[0, -0.5, 1], [0.5, 0, 0.5]],
+    ]
+)
+PAPER_G = Maps([[[1, 0, 0], [0, 1, 0]], [[0.5, 0, 0.45], [0, 0.5, 0.45]]])  # a frame, and a picture in its corner
+PAPER_RULES = "S -> F[A,A,A,A]; A -> F[A,A,A,A] | F[B,B,B,B]; B -> G[C,S] | C"
+PAPER_TERMS = ("F[tri,sq,tri,sq]", "F[tri,tri,sq,sq]", "F[sq,tri,sq,tri]", "F[F[tri,sq,tri,sq],tri,tri,sq]")
+SIERPINSKI = Maps([[[0.5, 0, x], [0, 0.5, y]] for x, y in ((0, 0), (0.5, 0), (0, 0.5))])
+
+
+@dataclass(frozen=True)
+class Puzzle:
+    """`template` has the holes that `truth` fills, and `examples` are the truth's pictures of some terms."""
+
+    truth: Template
+    template: Template
+    examples: list[tuple[Term, Raster]]
+
+    @classmethod
+    def of(cls, truth: Template, unknown: Sequence[str], terms: Sequence[Term | str], size: int = 128) -> Puzzle:
+        from instantiations.collage.drawing.pixels import draw
+
+        hidden = {name: truth.algebra.symbols[name].arity for name in unknown}
+        examples = [(truth.term(term), draw(truth.picture(term), UNIT_WINDOW, size)) for term in terms]
+        return cls(truth, Template(truth.shapes, {**truth.operators, **hidden}), examples)
+
+    def unseen_iou(self, instance: Algebra, terms: int = 8) -> float:
+        """The mean IoU with the truth on random terms of depth two that are not among the examples."""
+        from instantiations.collage.distances import iou
+        from instantiations.collage.drawing.pixels import draw
+
+        rng, seen = np.random.default_rng(0), {term for term, _ in self.examples}
+        drawn = [random_term(self.truth, 2, rng) for _ in range(4 * terms)]
+        unseen = sorted(drawn, key=seen.__contains__)[:terms]
+        pairs = [(draw(self.truth.picture(t), UNIT_WINDOW, 256), reference.evaluate(instance, t, {})) for t in unseen]
+        return float(np.mean([iou(*pair) for pair in pairs]))
+
+    def error(self, maps: Mapping[str, np.ndarray]) -> float:
+        """The largest error in any entry of these operators' matrices."""
+        true: Mapping[str, Any] = self.truth.operators
+        return max(float(np.abs(matrices - true[name].matrices).max()) for name, matrices in maps.items())
+
+
+def paper_grammar() -> tuple[TreeGrammar, Template]:
+    """The collage grammar of the paper: a regular tree grammar, and the algebra that draws its terms."""
+    frame = [[0, 0], [1, 0], [1, 0.3], [0.3, 0.3], [0.3, 1], [0, 1]]
+    template = Template({"C": frame}, {"F": PAPER_F, "G": PAPER_G})
+    return TreeGrammar.parse(PAPER_RULES, template.algebra, [], Pictures), template
+
+
+def paper_puzzle(size: int = 128) -> Puzzle:
+    return Puzzle.of(Template({name: SHAPES[name] for name in ("tri", "sq")}, {"F": PAPER_F}), ["F"], PAPER_TERMS, size)
+
+
+def random_maps(arity: int, rng: np.random.Generator) -> Maps:
+    """Turned, stretched, sheared and perhaps mirrored copies of the unit square, anywhere in the usual window."""
+    matrices = []
+    while len(matrices) < arity:
+        angle, (wide, tall) = rng.uniform(0, 2 * math.pi), rng.uniform(0.6, 1.0, 2) / math.sqrt(max(arity, 2))
+        rotation = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+        linear = rotation @ [[wide * rng.choice([-1, 1]), tall * rng.uniform(-0.3, 0.3)], [0, tall]]
+        matrix = np.c_[linear, rng.uniform(0.15, 0.85, 2) - linear @ [0.5, 0.5]]
+        if np.abs(carry(matrix, np.array(SHAPES["sq"])) - 0.5).max() < 0.58:
+            matrices.append(matrix)
+    return Maps(matrices)
+
+
+def random_term(truth: Template, depth: int, rng: np.random.Generator, head: str | None = None) -> Term:
+    """A term whose leaves are all at this depth."""
+    names = list(truth.operators if depth else truth.shapes)
+    symbol = truth.algebra.symbols[head or names[rng.integers(len(names))]]
+    return symbol(*(random_term(truth, depth - 1, rng) for _ in symbol.arguments))
+
+
+def random_puzzle(
+    seed: int,
+    arities: Sequence[int] = (4,),
+    depths: Sequence[int] = (1,),
+    examples: int = 16,
+    size: int = 128,
+    flipped: float = 0.0,
+    shapes: Mapping[str, Any] = SHAPES,
+) -> Puzzle:
+    """Unknown operators F, G, ... of these arities. The examples take turns in their heads and depths."""
+    rng, names = np.random.default_rng(seed), [chr(ord("F") + number) for number in range(len(arities))]
+    truth = Template(shapes, {name: random_maps(arity, rng) for name, arity in zip(names, arities, strict=True)})
+    turns = [(depths[number // len(names) % len(depths)], names[number % len(names)]) for number in range(examples)]
+    puzzle = Puzzle.of(truth, names, [random_term(truth, depth, rng, head) for depth, head in turns], size)
+    noisy = [
+        (term, Raster(np.where(rng.random(image.cover.shape) < flipped, 1 - image.cover, image.cover), image.window))
+        for term, image in puzzle.examples
+    ]
+    return Puzzle(truth, puzzle.template, noisy)

@@ -1,0 +1,62 @@
+"""Collages as a template algebra.
+
+A constant is a picture, and an operator of arity k is k affine maps: `F[C1, ..., Ck]` is the union of the `fi(Ci)`. An
+example is `(distance[x, t], {picture})`, and the mean distance is to be least. The holes are the unknown operators.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from algebra import Algebra, Example, Sort, Task, Term, Var, reference
+from instantiations.collage.declarations import declared
+from instantiations.collage.distances import DISTANCES
+from instantiations.collage.family import AffineMaps
+from instantiations.collage.pictures import Picture
+
+Pictures, Real = Sort("Picture"), Sort("Real")
+x = Var("x", Pictures)
+
+
+class Template:
+    """`shapes` are lists of corners, or pictures. An operator is its arity if unknown, and else its 2x3 matrices."""
+
+    def __init__(
+        self,
+        shapes: Mapping[str, Any],
+        operators: Mapping[str, Any],
+        distance: str = "symmetric_difference",
+        family: AffineMaps | None = None,
+    ) -> None:
+        self.shapes, self.operators = declared(shapes, operators, distance)
+        self.algebra, family = Algebra(), family or AffineMaps()
+        for name, shape in self.shapes.items():
+            self.algebra.define(name, [], Pictures, lambda shape=shape: shape)
+        for name, operator in self.operators.items():
+            if isinstance(operator, int):
+                self.algebra.hole(name, [Pictures] * operator, Pictures, family)
+            else:
+                self.algebra.define(name, [Pictures] * len(operator), Pictures, operator)
+        for name, function in DISTANCES.items():
+            self.algebra.define(name, [Pictures, Pictures], Real, function)
+        self.distance = self.algebra.symbols[distance]
+        self.task = Task(self.algebra, opt="min", combine="mean", goal="min")
+
+    def term(self, term: Term | str) -> Term:
+        return term if isinstance(term, Term) else self.algebra.parse(term, [], Pictures)
+
+    def example(self, term: Term | str, picture: Picture) -> Example:
+        return Example(self.distance(x, self.term(term)), objects={Pictures: [picture]})
+
+    def picture(self, term: Term | str) -> Picture:
+        """The value of a term whose operators are all known."""
+        return reference.evaluate(self.algebra, self.term(term), {})
+
+
+def nested(term: Term, depth: int) -> Term:
+    """The term with itself in place of each leaf, and so on until it stands `depth` times inside itself."""
+    whole = term
+    for _ in range(depth - 1):
+        whole = term.fold(lambda own, args, inner=whole: own.with_args(args) if args else inner)  # type: ignore[misc]
+    return whole
