@@ -14,6 +14,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import IO, Any
 
+SHARE = "TALG_CORES"  # the variable that tells a worker how many cores are its own
 _THREAD_LIMITS = ("OMP", "MKL", "OPENBLAS", "NUMBA", "NUMEXPR")
 
 # The pipes are moved off the standard streams before anything can print, and Ctrl-C is left to the parent.
@@ -49,7 +50,7 @@ class Failure:
 
 def thread_limits(threads: int) -> dict[str, str]:
     """The environment that holds numerical libraries to so many threads."""
-    names = [*(f"{library}_NUM_THREADS" for library in _THREAD_LIMITS), "VECLIB_MAXIMUM_THREADS"]
+    names = [*(f"{library}_NUM_THREADS" for library in _THREAD_LIMITS), "VECLIB_MAXIMUM_THREADS", SHARE]
     return dict.fromkeys(names, str(threads))
 
 

@@ -9,12 +9,14 @@ import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from algebra.errors import AlgebraError, InputError, brief
-from algebra.learning.sweeps_kinds import Failure, Lost, Process, Worker, pickled, thread_limits
+from algebra.learning.sweeps_kinds import SHARE, Failure, Lost, Process, Worker, pickled, thread_limits
 
 ATTEMPTS = 3
+_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 Job = Mapping[str, Any]
 
@@ -95,7 +97,7 @@ class Workers:
 
         self._batches = queue.SimpleQueue[_Batch | None]()
         with contextlib.ExitStack() as stack:
-            self.count = counted(_cores())
+            self.count = counted(self.cores())
             if in_process:
                 self._workers = [Worker(function) for _ in range(self.count)]
             elif not ray:
@@ -114,6 +116,17 @@ class Workers:
         self._closed = False
         for driver in self._drivers:
             driver.start()
+
+    @staticmethod
+    def cores() -> int:
+        """How many this process may use: by its affinity, its container's quota and, in a worker, its share."""
+        limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+        with contextlib.suppress(OSError, ValueError):  # the quota is "max" where there is none
+            quota, period = map(int, _QUOTA.read_text().split())
+            limits.append(-(-quota // period))
+        with contextlib.suppress(KeyError, ValueError):
+            limits.append(int(os.environ[SHARE]))
+        return max(min(limits), 1)
 
     def map(self, jobs: Iterable[Job]) -> list[Any]:
         """The results, in the order of the jobs."""
@@ -194,10 +207,3 @@ def _sendable(function: Callable[..., Any]) -> bytes:
         return pickled(function)
     except Exception as error:
         raise InputError(f"the function, with what it refers to, cannot be sent to a worker: {error}") from None
-
-
-def _cores() -> int:
-    """Those that this process may use. Inside a worker, OMP_NUM_THREADS says what its share is."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores, int(share) or cores) if share.isdecimal() else cores

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from algebra import InputError, JobError, Run, Workers, read_runs, sweep
-from algebra.learning import sweeps_ray
+from algebra.learning import sweeps_ray, sweeps_workers
 from algebra.learning.interrupts import deferred_interrupt
 
 ROOT = str(Path(__file__).parents[2])
@@ -148,6 +148,14 @@ def test_workers_serve_many_calls_and_draw_jobs_late():
         pool.map([{}])
 
 
+def test_a_containers_quota_limits_the_cores(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(sweeps_workers, "_QUOTA", tmp_path / "cpu.max")
+    for text, cores in (("max 100000\n", 64), ("250000 100000\n", 3)):
+        (tmp_path / "cpu.max").write_text(text)
+        assert Workers.cores() == cores
+
+
 def test_a_script_needs_no_guard_and_its_workers_end_with_it(tmp_path):
     program = """
 import time
@@ -181,7 +189,7 @@ def test_ray_is_refused_where_it_cannot_be_vouched_for(monkeypatch):
 
 def test_a_killed_worker_changes_no_result(where, tmp_path):
     def draw(size, seed):
-        return np.random.default_rng(seed).random(size).sum(), os.environ["OMP_NUM_THREADS"]
+        return np.random.default_rng(seed).random(size).sum(), os.environ["OMP_NUM_THREADS"], Workers.cores()
 
     def doomed(size, seed):
         if (size, seed) == (20, 1) and not (tmp_path / "killed").exists():
@@ -190,7 +198,7 @@ def test_a_killed_worker_changes_no_result(where, tmp_path):
         return draw(size, seed)
 
     runs = sweep(doomed, {"size": [10, 20]}, seeds=3, folder=tmp_path / "runs", **where)
-    expected = [[np.random.default_rng(seed).random(size).sum(), "1"] for seed in range(3) for size in (10, 20)]
+    expected = [[np.random.default_rng(seed).random(size).sum(), "1", 1] for seed in range(3) for size in (10, 20)]
     assert (tmp_path / "killed").exists() and [run.result for run in runs] == expected
     assert len(read_runs(tmp_path / "runs")) == 6
 

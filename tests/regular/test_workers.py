@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import signal
 import subprocess
@@ -10,8 +11,11 @@ import pytest
 
 from algebra import InputError
 from instantiations.regular import automaton, load, random_problem, task
+from instantiations.regular.facts import Facts
 from instantiations.regular.learning import labelled
 from instantiations.regular.merging import crew
+from instantiations.regular.merging.beam import Beam
+from instantiations.regular.methods import Learner
 
 PROBLEM = random_problem(48, 1500, seed=3)
 LABELS = PROBLEM.target.accepts(PROBLEM.train)
@@ -57,6 +61,25 @@ def _with_jobs(begin, kind):
         self._jobs = kind(sketch)
 
     return changed
+
+
+def test_a_long_search_on_many_cores_moves_to_processes(monkeypatch):
+    sketch = Learner(Facts.of(labelled(PROBLEM.train, LABELS)[0]), 0, math.inf, None, False)._sketch
+    monkeypatch.setattr(crew, "MAX_THREADS", 1)
+    monkeypatch.setattr(crew.Workers, "cores", staticmethod(lambda: 2))
+    own, found, counts = crew.Crew(sketch, math.inf, None, False), [], []
+    with own:
+        for seconds in (0.1, 60):
+            own.grow(seconds)
+            counts.append(own._workers.count)
+            found.append(Beam(sketch, own.expand).run(300, 48, math.inf).target.tolist())
+    assert counts == [1, 2] and found[0] == found[1]
+
+
+def test_ctrl_c_keeps_the_best_automaton_so_far(monkeypatch):
+    monkeypatch.setattr(crew.Crew, "neighbours", lambda _, guide, __: signal.raise_signal(signal.SIGINT) or [guide])
+    result = task("search").fit(labelled(PROBLEM.train, LABELS)[0], seconds=600)
+    assert result.notes["interrupted"] and (automaton(result).accepts(PROBLEM.train) == LABELS).all()
 
 
 def test_the_command_prints_only_its_json_on_a_first_use_of_ray(on_threads, tmp_path):

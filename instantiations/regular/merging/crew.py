@@ -15,6 +15,7 @@ from instantiations.regular.merging.repair import rebuilt
 from instantiations.regular.sketch import Sketch
 
 MAX_THREADS = 8  # they share the interpreter between compiled loops
+_LONG_BEAM = 2.0  # seconds; the next is four times as wide
 _ON_THREADS, _ON_PROCESSES = (16, 512), (128, 2048)  # the fewest and the most paths in a job
 
 
@@ -41,7 +42,7 @@ class Jobs:
 
 
 class Crew:
-    """Threads; or processes, if `count` or `ray` asks for them. The workers live within a `with` block."""
+    """Threads, unless `count` or `ray` asks for processes or `grow` finds that they pay. Use it in a `with` block."""
 
     def __init__(self, sketch: Sketch, deadline: float, count: int | None, ray: bool | str) -> None:
         self.sketch, self.deadline, self._count, self._ray, self._jobs = sketch, deadline, count, ray, Jobs(sketch)
@@ -54,6 +55,12 @@ class Crew:
 
     def __exit__(self, *_: object) -> None:
         self._workers.close()
+
+    def grow(self, beam_seconds: float) -> None:
+        """A process is as fast as a thread but takes a second to start, so it pays for long beams on further cores."""
+        if self._sizes == _ON_THREADS and beam_seconds > _LONG_BEAM and Workers.cores() > MAX_THREADS:
+            self._workers.close()
+            self._workers, self._sizes = Workers(self._jobs), _ON_PROCESSES
 
     def expand(self, paths: np.ndarray, reds: int) -> Moves | None:
         fewest, most = self._sizes

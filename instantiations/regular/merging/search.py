@@ -48,6 +48,7 @@ class Search:
                     affordable = 0.85 * (deadline - time.monotonic()) / max(took, 1e-6)
                     widening = _WIDENING if affordable > 3 * _WIDENING else affordable
                     width = min(max(round(width * widening), 1), MAX_CELLS >> 6)
+                    self.crew.grow(took)
                 rounds -= 1
         return False
 
