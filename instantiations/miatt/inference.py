@@ -19,9 +19,8 @@ _ROUNDS = 20  # later ones mostly let the classes drift from their names
 _SETTLED = 2e-3  # the mean change of an item's belief
 _PAIRS = 1 << 22  # of a label and a class; with more, an item's class is sought among its most frequent labels
 _SHORTLIST = 8
-_HABIT = 20.0  # times that a source must give a label before its liking for it counts by half
 _EVEN = 0.25  # the weight of even errors in the crowd's confusions, beside 1 for the labels
-_STRENGTHS = (2.0, 1000.0)  # in labels
+_STRENGTHS, _HABIT_STRENGTHS = (2.0, 1000.0), (0.5, 100.0)  # in labels
 
 
 class Beliefs(NamedTuple):
@@ -64,7 +63,7 @@ class _State:
         self.choice = self.source * classes + self.label
         self.chosen = np.bincount(self.choice, minlength=len(self.given) * classes).reshape(-1, classes)
         self.habit = np.ones(self.chosen.shape)
-        self.strength, self.skill_strength = 100.0, 4.0
+        self.strength = self.skill_strength = 4.0  # low, or sources that always say the same would seem the best
 
     def update(self) -> float:
         """One round. Returns the mean change of an item's belief."""
@@ -85,24 +84,15 @@ class _State:
 
     def _expected(self, belief: np.ndarray, seen: np.ndarray) -> np.ndarray:
         """The chance of each label under each candidate, before the source's own counts for that class."""
-        classes, source = self.classes, self.source
-        right = np.zeros(len(source), np.float32)
+        right = np.zeros(len(self.source), np.float32)
         right[self.hit_labels] = belief.ravel()[self.hits]
-        accuracy = float(right.sum(dtype=float) + 1) / (len(source) + 2)
+        accuracy = float(right.sum(dtype=float) + 1) / (len(right) + 2)
         self._pool(accuracy)
-        skill = self._skill(right, accuracy)
-        diagonal = self.pooled.diagonal()
-        scale = self.habit @ self.pooled.T
-        scale[:, :classes] += self.habit * diagonal * (self.skill[:, None] - 1)
-        seen = seen / scale
-        usual = seen @ self.pooled + seen[:, :classes] * diagonal * (self.skill[:, None] - 1)
-        usual *= (self.chosen.sum(axis=0) + 1) / (usual.sum(axis=0) + 1)  # what all sources do is no habit
-        self.habit = (self.chosen + _HABIT) / (usual + _HABIT)
-        habit = (self.chosen - 1 + _HABIT) / (usual * (1 - 1 / self.given.clip(1))[:, None] + _HABIT)
+        skill, habit = self._skill(right, accuracy), self._habit(seen)
         expected = _take(self.pooled, self.entry) * _take(habit, self.choice)
         expected.ravel()[self.hits] *= skill[self.hit_labels]
-        of_truth = np.zeros_like(scale)
-        of_truth[:, :classes] = self.habit * diagonal
+        of_truth = np.zeros_like(seen)
+        of_truth[:, :-1] = self.habit * self.pooled.diagonal()
         expected /= _take(self.habit @ self.pooled.T, self.row) + _take(of_truth, self.row) * (skill - 1)
         return expected
 
@@ -124,6 +114,20 @@ class _State:
         self.skill = (totals / accuracy + strength) / ((self.given - totals) / (1 - accuracy) + strength)
         self.skill_strength = _fitter(strength, np.stack([right, 1 - right]), np.stack([hits, misses]), others)
         return (hits + strength) / (misses + strength)
+
+    def _habit(self, seen: np.ndarray) -> np.ndarray:
+        """How much more often than is usual a source gives each label. Returns that without one such label."""
+        bonus = self.pooled.diagonal() * (self.skill[:, None] - 1)
+        scale = self.habit @ self.pooled.T
+        scale[:, :-1] += self.habit * bonus
+        seen = seen / scale
+        usual = seen @ self.pooled + seen[:, :-1] * bonus
+        usual *= (self.chosen.sum(axis=0) + 1) / (usual.sum(axis=0) + 1)  # what all sources do is no habit
+        # The more the counts scatter beyond chance, the weaker the prior.
+        scatter = ((self.chosen - usual) ** 2 / (usual + 1e-3)).sum() - len(usual) * (self.classes - 1)
+        strength = np.clip(len(self.source) * (1 - 1 / self.classes) / max(scatter, 1e-9), *_HABIT_STRENGTHS)
+        self.habit = (self.chosen + strength) / (usual + strength)
+        return (self.chosen - 1 + strength) / (usual * (1 - 1 / self.given.clip(1))[:, None] + strength)
 
     def _shares(self) -> np.ndarray:
         """How common each candidate is among the other items."""

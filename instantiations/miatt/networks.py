@@ -14,7 +14,7 @@ from torch.nn import functional
 _NOISE, _MOST_NOISE = 2.4, 1.4  # in standard deviations of a feature
 _FEW = 128  # items for each class; with more, there is less noise
 _PACE = 30.0  # a confusion's logit has far to go, and few labels to get there by
-_PRIOR = 0.1  # of the strength that suited the labels alone; features tell more of each item's class
+_PRIOR = 0.02  # of the strength that suited the labels alone; features tell more of each item's class
 
 
 class Classifier(nn.Module):

@@ -1,23 +1,21 @@
 """Bags from a CSV file: in each row some image paths, and a label or several candidates."""
 
-import csv
-import io
 import re
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from algebra import InputError
+from instantiations.files import read_image, read_text
 from instantiations.mipll.bags import Bags
+from instantiations.sheets import SEPARATORS, Row, headed, read_rows, separator_of
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm")
 _LABEL_HEADING = re.compile(r"s|(bag)?(labels?|sum|product|xor|max|min|result|target)")
 _CANDIDATE_HEADING = re.compile(r"(candidates?|cand|s)\d*")
 _BAG_HEADING = re.compile(r"bags?(id|name|number)?")
-
-Row = tuple[int, list[str]]  # a line number, and the cells
 
 
 def read_image_table(path: Path) -> Bags:
@@ -53,45 +51,35 @@ def read_image_table(path: Path) -> Bags:
 
 
 def _rows(path: Path) -> list[Row]:
-    """The non-empty rows, under the separator that finds most image paths."""
+    """Under the separator that sets off the most image paths."""
+
+    def merit(rows: list[list[str]]) -> int:
+        return sum(_is_image(cell.strip(' "')) for cells in rows if len(cells) > 1 for cell in cells)
+
     try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"it is not UTF-8 text (byte {error.start}); save it as CSV UTF-8") from None
-    except OSError as error:
-        raise InputError(error.strerror or str(error)) from None
-    readings = []
-    for separator in ",;\t| ":
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=separator != "\t")
-        try:
-            rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-        except csv.Error as error:
-            raise InputError(f"line {reader.line_num}: {error}") from None
-        readings.append([(line, cells) for line, cells in rows if any(cells)])
-    return max(readings, key=lambda rows: sum(_is_image(cell) for _, cells in rows if len(cells) > 1 for cell in cells))
+        text = read_text(path)
+    except InputError as error:  # the caller names the file
+        raise InputError(str(error).partition(f"{path}: ")[2]) from None
+    return read_rows(text, separator_of(text, merit, SEPARATORS + " "))
 
 
 def _is_image(cell: str) -> bool:
     return cell.lower().endswith(_SUFFIXES)
 
 
-def _headed(cells: list[str], heading: re.Pattern[str]) -> list[int]:
-    return [column for column, cell in enumerate(cells) if heading.fullmatch(re.sub(r"[\W_]", "", cell.lower()))]
-
-
 def _label_columns(cells: list[str]) -> list[int]:
-    return sorted({*_headed(cells, _LABEL_HEADING), *_headed(cells, _CANDIDATE_HEADING)}) if len(cells) > 1 else []
+    return sorted({*headed(cells, _LABEL_HEADING), *headed(cells, _CANDIDATE_HEADING)}) if len(cells) > 1 else []
 
 
 def _check_header(header: list[str], label_columns: list[int], rows: list[Row]) -> None:
-    if len(label_columns) > 1 and label_columns != _headed(header, _CANDIDATE_HEADING):
+    if len(label_columns) > 1 and label_columns != headed(header, _CANDIDATE_HEADING):
         names = " and ".join(repr(header[column]) for column in label_columns)
         raise InputError(f"{names} may each be the label; keep one, or head them candidate1, candidate2, ...")
     seen: dict[str, int] = {}
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise InputError(f"line {line} has more cells than the header; separate candidates by spaces")
-        for name in (cells[c] for c in _headed(header, _BAG_HEADING) if c < len(cells) and cells[c]):
+        for name in (cells[c] for c in headed(header, _BAG_HEADING) if c < len(cells) and cells[c]):
             if seen.setdefault(name, line) != line and not _is_image(name):
                 raise InputError(f"lines {seen[name]} and {line} are both bag {name!r}; put a bag's images in one row")
 
@@ -108,16 +96,10 @@ def _labels(cell: str, line: int) -> list[int | float]:
 def _read_image(folder: Path, name: str, line: int) -> np.ndarray:
     """Bytes [H, W, 3]. Transparency is laid over white."""
     try:
-        with Image.open(folder / name.replace("\\", "/")) as opened:
-            image = ImageOps.exif_transpose(opened)
-            if image.mode.startswith("I;16"):  # `convert` would clip, not scale
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            return np.asarray(Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")))[
-                ..., :3
-            ]
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        reason = getattr(error, "strerror", None) or "it is not an image, or is damaged"
-        raise InputError(f"line {line}: cannot read {name}: {reason}") from None
+        image = read_image(path := folder / name.replace("\\", "/"))
+    except InputError as error:
+        raise InputError(f"line {line}: {str(error).replace(str(path), name)}") from None
+    return np.asarray(Image.alpha_composite(Image.new("RGBA", image.size, "white"), image))[..., :3]
 
 
 def _stacked(bags: list[list[np.ndarray]], places: list[str]) -> np.ndarray:

@@ -1,13 +1,15 @@
 """Files that list words: Abbadingo, StaMinA, and tables."""
 
-import csv
-import io
+import difflib
 import re
 import reprlib
+import warnings
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from algebra import InputError
+from instantiations import sheets
 from instantiations.regular.words import Word, compact, show
 
 Row = tuple[int, Word, bool | None]  # a line, its word, and its label if it has one
@@ -24,7 +26,6 @@ _LABEL_COLUMN = re.compile(r"labels?|class|accept(s|ed|ing)?|target|output|resul
 _SEPARATORS = "\t,;|"
 _LABELLED = re.compile(rf"[{_SEPARATORS} ](0|1|true|false)\s*$", re.IGNORECASE)
 _BLOCK = 1 << 16
-_HEAD = 20  # rows in which a header or a separator is looked for
 
 
 def numbered(text: str) -> Iterator[tuple[int, str]]:
@@ -82,7 +83,7 @@ class _Columns(NamedTuple):
 
 def table(text: str) -> Iterator[Row]:
     """A column of words, with or without one of labels."""
-    rows = _cells(text)
+    rows = _without_column_numbers(sheets.read_rows(text, _separator(text), strip=False))
     columns = _columns(rows)
     _check_padding(text, [(n, cells[columns.word]) for n, cells in rows[columns.skipped :] if cells[columns.word :]])
     for number, cells in rows[columns.skipped :]:
@@ -105,74 +106,77 @@ def _check_padding(text: str, words: list[tuple[int, str]]) -> None:
             raise InputError(f"line {number}: {show(word)} has a space at an end; remove it, or quote the word")
 
 
-def _cells(text: str) -> list[tuple[int, list[str]]]:
-    """The rows that are not empty, split at the separator that sets off the most labels or names of columns."""
-    head = [line for (_, line), _ in zip(numbered(text), range(_HEAD), strict=False)]
+def _separator(text: str) -> str:
+    """The one that sets off the most labels or names of columns."""
 
-    def merit(separator: str) -> tuple[int, bool]:
-        split = [[_name(cell) for cell in line.split(separator)] for line in head if separator in line]
+    def merit(rows: list[list[str]]) -> tuple[int, bool]:
+        split = [list(map(_name, cells)) for cells in rows if len(cells) > 1]
         marked = sum(any(_LABELS.get(c) is not None or _WORD_COLUMN.fullmatch(c) for c in row) for row in split)
-        return marked, len(split) == len(head)
+        return marked, len(split) == len(rows)
 
-    separator = max(_SEPARATORS, key=merit)
-    if not any(merit(separator)):
-        labelled = [re.fullmatch(r" *\S+ +(\S+) *", line) for line in head]
-        separator = " " if all(m and _name(m[1]) in (*_LABELS, "label") for m in labelled) else "\t"
-    following = [cell for line in head for cell in line.split(separator)[1:] if cell]
-    spaced = separator == " " or {cell[0] for cell in following} == {" "}  # as in `label, word`
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=spaced, strict=True)
-    limit, rows, line = csv.field_size_limit(max(len(text), csv.field_size_limit())), [], 1
-    try:
-        for cells in reader:
-            if cells == [""] or any(cell.strip() for cell in cells):  # a quoted empty word is not an empty row
-                rows.append((line, cells))
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"line {line}: its quotes do not pair up ({error})") from None
-    finally:
-        csv.field_size_limit(limit)
+    separator = sheets.separator_of(text, merit, _SEPARATORS)
+    if any(merit(sheets.top_rows(text, separator))):
+        return separator
+    pairs = [re.fullmatch(r" *\S+ +(\S+) *", line) for _, line in islice(numbered(text), sheets.HEAD)]
+    return " " if all(pair and _name(pair[1]) in (*_LABELS, "label") for pair in pairs) else "\t"
+
+
+def _without_column_numbers(rows: list[sheets.Row]) -> list[sheets.Row]:
+    """Pandas heads unnamed columns `0,1`, which is also how the word 0 is accepted."""
+    if len(rows) < 2 or rows[0][1] not in (["0"], ["0", "1"]):
+        return rows
+    columns = _columns(rows[1:])
+    if columns.skipped or columns.width != len(rows[0][1]):
+        return rows
+    full = [cells for _, cells in rows[1:] if len(cells) >= columns.width]
+    word, words = rows[0][1][columns.word], {cells[columns.word] for cells in full}
+    marks = set() if columns.label is None else {_name(cells[columns.label]) for cells in full}
+    if (marks and marks.isdisjoint({"0", "1", "", "?"})) or not any(
+        word in other or other.isdecimal() for other in words
+    ):
+        return rows[1:]  # it is spelled unlike the rows below
+    if marks:
+        advice = "if it is a header, write `word,label` in its place"
+        warnings.warn(f"line {rows[0][0]}: `0,1` is read as a word and its label; {advice}", stacklevel=2)
     return rows
 
 
-def _columns(rows: list[tuple[int, list[str]]]) -> _Columns:
-    for skipped, (line, cells) in enumerate(rows[:_HEAD], 1):
+def _columns(rows: list[sheets.Row]) -> _Columns:
+    for skipped, (line, cells) in enumerate(rows[: sheets.HEAD], 1):
         names = [_name(cell) for cell in cells]
         if len(names) > 1 and any(_LABELS.get(name) is not None for name in names[1:]):
             break  # the data have begun
-        word, label = _place(names, "word", _WORD_COLUMN, line), _place(names, "label", _LABEL_COLUMN, line)
+        word = sheets.column_of((line, cells), "word", _WORD_COLUMN)
+        label = sheets.column_of((line, cells), "label", _LABEL_COLUMN)
         if word is not None and (label is not None or skipped == 1):
             other = 1 if label is None and word == 0 and len(names) == 2 else label
             return _Columns(skipped, word, other, len(names))
         if label is not None and len(names) == 2:
             return _Columns(skipped, 1 - label, label, 2)
-    if all(len(cells) == 1 for _, cells in rows[:_HEAD]):
+    if all(len(cells) == 1 for _, cells in rows[: sheets.HEAD]):
         return _Columns(0, 0, None, 1)
     return _unnamed([cells for _, cells in rows])
 
 
-def _place(names: list[str], role: str, aliases: re.Pattern[str], line: int) -> int | None:
-    """The column that a header gives this role."""
-    found = [name for name in names if name == role] or [name for name in names if aliases.fullmatch(name)]
-    if len(found) > 1:
-        raise InputError(f"line {line}: {found[0]!r} or {found[1]!r} could hold the {role}s; name just one `{role}`")
-    return names.index(found[0]) if found else None
-
-
 def _unnamed(rows: list[list[str]]) -> _Columns:
     """Two columns in either order, perhaps below a title or a header of other names."""
-    pairs = [cells for cells in rows[:_HEAD] if len(cells) > 1]
+    pairs = [cells for cells in rows[: sheets.HEAD] if len(cells) > 1]
     left, right = (sum(_name(cells[side]) in _LABELS for cells in pairs) for side in (0, 1))
     word, label = (1, 0) if 2 * right < len(pairs) < 2 * left else (0, 1)
     marks = [_name(cells[label]) if len(cells) > 1 else None for cells in rows]
-    begin = next((place for place, mark in enumerate(marks[:_HEAD]) if mark and mark in _LABELS), 0)
+    begin = next((place for place, mark in enumerate(marks[: sheets.HEAD]) if mark and mark in _LABELS), 0)
     if not begin or not all(marks[begin:]):  # words may lack a label, so an empty cell is no sign of a title
-        begin = next((place for place, mark in enumerate(marks[:_HEAD]) if mark in _LABELS), 0)
+        begin = next((place for place, mark in enumerate(marks[: sheets.HEAD]) if mark in _LABELS), 0)
     # What stands above is skipped only if it cannot be a word with a mistyped label or separator.
     symbols = set("".join(cells[word] for cells in rows[begin:] if len(cells) > 1))
     above = [cells[word] or cells[0] if len(cells) > 1 else cells[0] for cells in rows[:begin]]
     names = list(filter(None, marks[:begin]))
     wordlike = any(set(text) <= symbols or _LABELLED.search(text) for text in above)
     mistyped = len(names) > 1 or any(re.match(r"[-+\d]", name) for name in names)
+    if len(names) == 1:  # a header of other names, unless either of its cells is close to what the rows hold
+        named = rows[marks.index(names[0])][word].strip()
+        near = difflib.get_close_matches(names[0], ["true", "false", "yes", "no"], cutoff=0.65)
+        mistyped = mistyped or bool(near) or not symbols.isdisjoint(named)
     return _Columns(0 if wordlike or mistyped else begin, word, label, 2)
 
 

@@ -24,6 +24,8 @@ SAME_WORDS = {
     "title, empty rows, swapped": "My words\n\nLabel,Word\n1,\n,\n0,01\n1,001\n",
     "title and no header": "# From the lab\nMy words,\n,\n,1\n01,0\n001,1\n",
     "swapped and no header": "true,\nfalse,01\ntrue,001\n",
+    "pandas' header": "0,1\n,True\n01,False\n001,True\n",
+    "declared separator": "sep=;\n;1\n01;0\n001;1\n",
     "spaces after commas": 'label, word\n1, ""\n0, 01\n1, "001"\n',
     "spaces for commas": 'word label\n""  1\n01  0\n001 1\n',
     "rival names": "text,word,class,label\nx,,0,1\ny,01,1,0\nz,001,0,1\n",
@@ -69,6 +71,15 @@ def test_a_first_word_without_a_label_is_no_title(written):
     assert read_words(written("z,?\nab,1\n"))[0] == ["z", "ab"]
 
 
+def test_column_numbers_are_no_word(written):
+    assert read_words(written("0,1\nab,1\nba,0\n")) == (["ab", "ba"], [True, False])
+    assert read_words(written("0,1\n1,ab\n0,ba\n1,b\n")) == (["ab", "ba", "b"], [True, False, True])
+    assert read_words(written("0\nab\nba\n"))[0] == ["ab", "ba"]
+    assert read_words(written("0\n01\n"))[0] == ["0", "01"]
+    with pytest.warns(UserWarning, match="line 1: `0,1` is read as a word"):
+        assert read_words(written("0,1\n1,0\n01,1\n")) == (["0", "1", "01"], [True, False, True])
+
+
 def test_dot_as_people_draw_it(written):
     begin = "digraph { __start0 -> p; q [shape=doublecircle]; "
     assert read_dfa(written(begin + 'p:e -> "q":w [label=a] }')) == DFA.from_regex("a")
@@ -93,6 +104,9 @@ def test_dot_as_people_draw_it(written):
         ("ab,maybe\nba,1\n", "line 1: a label is"),
         ("ab;1\nb,1\nba,0\n", "line 1: expected 2 cells"),
         ("abz,2\nab,1\nba,0\n", "line 1: a label is"),
+        ("abz,ture\nab,true\nba,false\n", "line 1: a label is .* not 'ture'"),
+        ("xyz,ture\nab,true\nba,false\n", "line 1: a label is"),
+        ("abz,maybe\nab,1\nba,0\n", "line 1: a label is"),
         ("input,output,accepted\nab,0,1\n", "line 1: 'output' or 'accepted' could hold the labels"),
         ('{"term": "accept[x]", "objects": ["a"], "label": false}', "line 1: expected just a term"),
         ("ab,1\nba ,0\n", "line 2: 'ba ' has a space at an end"),

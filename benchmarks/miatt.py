@@ -1,0 +1,209 @@
+"""Several inaccurate targets: `python -m benchmarks.miatt crowds|simulated|scale|features|masks|ranking [...]`."""
+
+import csv
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.timing import data_folder, milliseconds, verdict
+from instantiations import miatt
+from instantiations.miatt.crowds import KINDS
+from instantiations.miatt.masks import read_mask_folder, read_picture
+
+SETS = ("bluebird", "dog", "rte", "web")
+TARGETS = {"labelme": 0.87, "music_genre": 0.71}
+TRAINING_SUBJECTS = 10  # of 14
+
+
+def dawid_skene(frame):
+    from crowdkit.aggregation import DawidSkene
+
+    with warnings.catch_warnings(action="ignore"):
+        return DawidSkene(n_iter=100).fit_predict(frame)
+
+
+def accuracy(found, truth):
+    return np.mean([found[item] == label for item, label in truth.items()])
+
+
+def crowds():
+    """Both start from the same data frame and end with a label for each item."""
+    import pandas
+
+    rows = []
+    for name in SETS:
+        folder = data_folder() / "annotators/truth_inference" / name
+        frame = pandas.read_csv(folder / "label.csv").rename(columns={"item": "task"})
+        truth = pandas.read_csv(folder / "truth.csv").set_index("item").truth
+        ways = [lambda frame=frame: miatt.fit(frame).labels, lambda frame=frame: dawid_skene(frame)]
+        rows.append([*(accuracy(way(), truth) for way in ways), *milliseconds(ways)])
+        print("{:9} ours {:.4f}  Dawid-Skene {:.4f}  {:.1f} ms against {:.0f} ms".format(name, *rows[-1]))
+    ours, theirs, our_time, their_time = np.array(rows).T
+    print(f"mean {ours.mean():.4f} against {theirs.mean():.4f}: {verdict(ours.mean() > theirs.mean())}")
+    print(f"worst set {(ours - theirs).min():+.4f}: {verdict((ours - theirs).min() >= -0.01)}")
+    print(f"at least {(their_time / our_time).min():.1f}x as fast: {verdict((their_time / our_time).min() >= 5)}")
+
+
+def simulated():
+    import pandas
+
+    cases = {kind: {"kind": kind} for kind in KINDS}
+    cases |= {"sparse": {"sources": 500, "each": 3}, "30 classes": {}, "one class in 90%": {}}
+    for name, options in cases.items():
+        shares = {"30 classes": [1 / 30] * 30, "one class in 90%": [0.9, 0.06, 0.04]}.get(name, [0.25] * 4)
+        rows = []
+        for seed in range(1000, 1003):
+            truth = dict(enumerate(np.random.default_rng(seed + 10).choice(len(shares), 1000, p=shares)))
+            labels = miatt.simulate(np.array([*truth.values()]), seed=seed, **options)
+            frame = pandas.DataFrame({"task": labels.item, "worker": labels.source, "label": labels.label})
+            found = miatt.fit(labels).labels, dawid_skene(frame), votes(labels).argmax(axis=1)
+            rows.append([accuracy(own, truth) for own in found])
+        print("{:17} ours {:.3f}  Dawid-Skene {:.3f}  majority {:.3f}".format(name, *np.mean(rows, axis=0)))
+
+
+def votes(labels):
+    """[item, class], with ties broken at random."""
+    counts = np.random.default_rng(0).random((len(labels.names.items), len(labels.names.classes))) / 2
+    np.add.at(counts, (labels.item, labels.label), 1)
+    return counts
+
+
+def scale():
+    """A million labels from 2,000 sources."""
+    for classes in (2, 10, 200):
+        truth = np.random.default_rng(0).integers(classes, size=200_000)
+        labels = miatt.simulate(truth, "spammers", sources=2000, seed=1)
+        began = time.perf_counter()
+        right = np.mean(miatt.fit(labels).predict() == truth)
+        print(f"{classes} classes: fit {time.perf_counter() - began:.1f} s, accuracy {right:.3f}")
+        if classes == 10:
+            with tempfile.TemporaryDirectory() as folder:
+                rows = map(
+                    "item{},worker{},class{}\n".format,
+                    *(c.tolist() for c in (labels.item, labels.source, labels.label)),
+                )
+                Path(folder, "labels.csv").write_text("item,worker,label\n" + "".join(rows))
+                for command in ("fit labels.csv --out model", "predict model", "evaluate model labels.csv"):
+                    talg, began = Path(sys.executable).with_name("talg"), time.perf_counter()
+                    subprocess.run([talg, "miatt", *command.split()], cwd=folder, check=True, capture_output=True)
+                    print(f"  talg miatt {command}: {time.perf_counter() - began:.1f} s")
+
+
+def with_features(name):
+    """The crowd's labels, the features and gold of their items, and those of the test set."""
+    folder = data_folder() / "annotators" / name
+    if name == "labelme":
+        parts = [
+            (np.load(folder / f"LabelMe_VGG_avg_{part}.npy"), np.loadtxt(folder / f"LabelMe_Z_{part}.txt").astype(int))
+            for part in ("train", "test")
+        ]
+        return miatt.Labels.of(np.loadtxt(folder / "answers.txt").astype(int), missing=-1), *parts
+    answers, train, test = (
+        np.array(list(csv.reader((folder / f"music_genre_{part}.csv").read_text().splitlines()))[1:])
+        for part in ("answers", "gold", "test")
+    )
+    row = {clip: number for number, clip in enumerate(train[:, 0])}
+    labels = miatt.Labels([row[clip] for clip in answers[:, 0]], answers[:, 1], answers[:, 2])
+    return labels, *((part[:, 1:-1].astype(float), part[:, -1]) for part in (train, test))
+
+
+def features(*methods):
+    """`features reliability` leaves out the comparison with the mean target."""
+    for name, target in TARGETS.items():
+        labels, (train, _), (test, gold) = with_features(name)
+        for method in methods or ("reliability", "mean target"):
+            began, loss = time.process_time(), None if method == "reliability" else miatt.Loss(method="B")
+            right = [np.mean(miatt.fit(labels, train, loss=loss, seed=seed).predict(test) == gold) for seed in range(5)]
+            seconds, met = (time.process_time() - began) / 5, "" if loss else verdict(np.mean(right) >= target)
+            print(f"{name}, {method}: {np.mean(right):.4f} {np.round(right, 3)}, {seconds:.1f} CPU s each {met}")
+
+
+def masks(picture=None):
+    """CHASE_DB1. `masks FILE.png` also draws the first test image under Method A."""
+    folder = data_folder() / "annotators/chase_db1"
+    images = {path.stem: read_picture(path) for path in sorted(folder.glob("*.jpg"))}
+    drawn = {name: mask for name, mask in read_mask_folder(folder).items() if name not in images}
+    train, test = (
+        {
+            who: {i: drawn[f"{i}_{who}"] for i in images if (int(i[6:8]) <= TRAINING_SUBJECTS) == part}
+            for who in ("1stHO", "2ndHO")
+        }
+        for part in (True, False)
+    )
+    for name, own in (("test", test), ("all", {who: train[who] | test[who] for who in test})):
+        between = miatt.evaluate_masks(own["1stHO"], {"2ndHO": own["2ndHO"]}).dice.mean()
+        print(f"the observers with each other, {name}: {between:.4f}")
+    losses = {f"Dice {method}": miatt.Loss("dice", method, epsilon=1) for method in ("A", "B", "hybrid")}
+    for name, loss in {**losses, "cross entropy": miatt.Loss(), "pixel Dice A": miatt.Loss("pixel_dice")}.items():
+        began = time.process_time()
+        model = miatt.fit_masks(train, images, loss=loss)
+        seconds, predicted = time.process_time() - began, {i: model.predict(images[i]) for i in test["1stHO"]}
+        report = miatt.evaluate_masks(predicted, test)
+        dice = {row["target"]: round(row["dice"], 4) for row in report.table()}
+        print(f"{name}: {dice}, Score {report.summary()['score']:.3f}, {seconds:.0f} CPU s", flush=True)
+        if picture and name == "Dice A":
+            miatt.plot_masks(predicted, test, next(iter(predicted))).savefig(picture, dpi=100)
+
+
+def range_of_models(labels, train, test, gold):
+    """Predictions for the crowd's items by 48 models that never saw those items, under the labels that taught them."""
+    from sklearn import ensemble, linear_model, naive_bayes, neighbors, svm, tree
+    from sklearn.model_selection import KFold
+    from sklearn.preprocessing import StandardScaler
+
+    learners = [
+        linear_model.RidgeClassifier(100),
+        svm.SVC(),
+        naive_bayes.GaussianNB(),
+        neighbors.KNeighborsClassifier(5),
+        tree.DecisionTreeClassifier(max_features="sqrt", random_state=0),
+        ensemble.ExtraTreesClassifier(30, random_state=0),
+    ]
+    scaler, rng = StandardScaler().fit(train), np.random.default_rng(0)
+    train, test, majority = scaler.transform(train), scaler.transform(test), np.empty(len(train), gold.dtype)
+    majority[labels.names.items] = np.array(labels.names.classes)[votes(labels).argmax(axis=1)]
+    found = []
+    for learner in learners:
+        for share in (0.15, 0.3, 0.6, 1):
+            rows = rng.permutation(len(test))[: int(share * len(test))]
+            found += [learner.fit(test[rows], gold[rows]).predict(train), np.empty_like(majority)]
+            for seen, unseen in KFold(3, shuffle=True, random_state=0).split(train):
+                rows = rng.permutation(seen)[: int(share * len(seen))]
+                found[-1][unseen] = learner.fit(train[rows], majority[rows]).predict(train[unseen])
+    return found, majority
+
+
+def ranking(picture=None):
+    """Kendall's tau with accuracy on gold. `ranking FILE.png` also draws the best model's failures on music."""
+    from scipy.stats import kendalltau
+
+    for name in TARGETS:
+        labels, (train, truth), test = with_features(name)
+        predictions, majority = range_of_models(labels, train, *test)
+        right, model = np.mean(np.array(predictions) == truth, axis=1), miatt.fit(labels)
+        plain = [miatt.evaluate(own, labels).summary() for own in predictions]
+        scores = {key: [own[key] for own in plain] for key in ("score", "ternary", "agreement")}
+        weighted = [miatt.evaluate(own, labels, weights=model.accuracies) for own in predictions]
+        scores["score, weighted"] = [report.score.mean() for report in weighted]
+        scores["accuracy on the majority"] = np.mean(np.array(predictions) == majority, axis=1)
+        scores["accuracy on the consensus"] = [accuracy(own, model.labels) for own in predictions]
+        best = np.argsort(-right)[: len(right) // 3]
+        print(f"{name}: {len(right)} models from {right.min():.3f} to {right.max():.3f}")
+        for key, values in scores.items():
+            values = np.array(values)
+            every, top = kendalltau(values, right)[0], kendalltau(values[best], right[best])[0]
+            lost = right.max() - right[values.argmax()]
+            print(f"  {key:26} all {every:.2f}  best third {top:.2f}  its choice loses {lost:.3f}")
+    if picture:
+        miatt.evaluate(predictions[best[0]], labels).plot().savefig(picture, dpi=100)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (crowds, simulated, scale, features, masks, ranking)}
+    for part in sys.argv[1:2] or parts:
+        parts[part](*sys.argv[2:])

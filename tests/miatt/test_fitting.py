@@ -1,0 +1,137 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from algebra import InputError
+from instantiations import miatt
+from instantiations.miatt import classifying, inference
+from instantiations.miatt.crowds import KINDS
+
+STORED = Path(__file__).parent / "stored"
+
+
+def blobs(count, seed=0):
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(3, size=count)
+    return 3 * np.eye(3)[truth] + 0.6 * rng.standard_normal((count, 3)), truth
+
+
+def discs(count, seed=0):
+    """Noisy pictures, their true masks, and two sources that draw too much and too little."""
+    rng = np.random.default_rng(seed)
+    distance = np.hypot(*(np.indices((21, 24))[:, None] - rng.uniform(6, 15, (2, count, 1, 1))))
+    images = (distance < 5) + 0.2 * rng.standard_normal(distance.shape)
+    return images, distance < 5, {"wide": distance < 5.4, "narrow": distance < 4.6}
+
+
+def right(model, truth):
+    return np.mean(np.array(model.predict()) == truth[model.names.items])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_reliability_beats_the_majority(kind):
+    truth = np.random.default_rng(1).integers(4, size=1500)
+    labels, votes = miatt.simulate(truth, kind, sources=30), np.zeros((1500, 4))
+    np.add.at(votes, (labels.item, labels.label), 1)
+    assert right(miatt.fit(labels), truth) > np.mean(votes.argmax(axis=1) == truth)
+
+
+def test_many_sources_that_always_say_the_same_do_not_take_over():
+    truth = np.random.default_rng(0).integers(3, size=400)
+    for seed in range(6):
+        model = miatt.fit(miatt.simulate(truth, "spammers", sources=100, each=2, seed=seed))
+        assert np.bincount(model.predict(), minlength=3).min() > 40
+
+
+def test_the_confusions_that_made_the_labels_come_back():
+    rng = np.random.default_rng(0)
+    matrices, truth = 0.5 * np.eye(3) + 0.5 * rng.dirichlet(np.ones(3), (6, 3)), rng.choice(3, 6000, p=[0.5, 0.3, 0.2])
+    table = (matrices[:, truth].cumsum(axis=2) < rng.random((6, 6000, 1))).sum(axis=2).T
+    model = miatt.fit(table)
+    assert np.abs([model.confusion(n) for n in range(6)] - matrices).max() < 0.06
+    assert list(model.accuracies.values()) == pytest.approx((table == truth[:, None]).mean(axis=0), abs=0.02)
+    exact = matrices[np.arange(6), :, table].prod(axis=1) * [0.5, 0.3, 0.2]
+    assert np.abs(model.probabilities() - exact / exact.sum(axis=1, keepdims=True)).mean() < 0.01
+
+
+def test_a_shortlist_of_many_classes_loses_little(monkeypatch):
+    truth = np.random.default_rng(0).integers(40, size=800)
+    labels = miatt.simulate(truth, each=4)
+    full = miatt.fit(labels)
+    monkeypatch.setattr(inference, "_PAIRS", 1)
+    short = miatt.fit(labels)
+    assert right(short, truth) > right(full, truth) - 0.01
+    assert short.probabilities().sum(axis=1) == pytest.approx(1, abs=1e-5)
+    assert short.confusion(labels.names.sources[0]).sum(axis=1) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("shares", [(0.5, 0.5), (0.97, 0.03), (0.9, 0.09, 0.01)])
+@pytest.mark.parametrize("each", [1, 2, 3])
+def test_labels_that_nobody_disputes_stand(shares, each):
+    truth = np.random.default_rng(0).choice(len(shares), 300, p=shares)
+    item = np.arange(300).repeat(each)
+    assert right(miatt.fit(miatt.Labels(item, np.arange(len(item)) % 7, truth[item])), truth) == 1
+
+
+def test_the_order_of_rows_and_the_names_do_not_matter():
+    labels = miatt.simulate(np.arange(300) % 3, "spammers")
+    columns = np.stack([labels.item, labels.source, labels.label])
+    renamed = np.random.default_rng(0).permutation(columns, axis=1).astype(str)
+    assert miatt.fit(miatt.Labels(*renamed)).labels == {str(k): str(v) for k, v in miatt.fit(labels).labels.items()}
+
+
+@pytest.mark.parametrize("learned", [True, False])
+def test_features_and_reliability_are_learned_together(learned, tmp_path, monkeypatch):
+    if not learned:
+        monkeypatch.setattr(classifying, "_CONFUSIONS", 1)
+    (features, truth), (unseen, answers) = blobs(400), blobs(200, seed=1)
+    labels, state = miatt.simulate(truth, "spammers", sources=8, each=2), torch.random.get_rng_state()
+    model = miatt.fit(labels, features, epochs=15)
+    assert torch.equal(state, torch.random.get_rng_state())
+    assert np.mean(model.predict(unseen) == answers) > 0.95 and right(model, truth) > right(miatt.fit(labels), truth)
+    model.save(tmp_path / "model")
+    loaded = miatt.load(tmp_path / "model")
+    assert (loaded.labels, loaded.accuracies) == (model.labels, model.accuracies)
+    assert np.array_equal(loaded.probabilities(unseen), model.probabilities(unseen))
+    assert loaded.confusion(labels.names.sources[0]).sum(axis=1) == pytest.approx(1, abs=1e-5)
+
+
+def test_weights_steer_a_predictor_of_one_s_own(tmp_path):
+    features, truth = blobs(200)
+    labels = {"good": truth, "bad": (truth + 1) % 3, "worse": (truth + 1) % 3}
+    options = {"loss": miatt.Loss("dice", "hybrid"), "predictor": torch.nn.Linear(3, 3), "learning_rate": 0.1}
+    miatt.fit(labels, features, weights={"good": 9}, epochs=15, **options).save(tmp_path / "model")
+    assert np.mean(miatt.load(tmp_path / "model", torch.nn.Linear(3, 3)).predict(features) == truth) > 0.9
+    with pytest.raises(InputError, match="a predictor of its own"):
+        miatt.load(tmp_path / "model")
+
+
+def test_masks_are_learned():
+    (images, _, masks), (unseen, truth, _) = discs(12), discs(4, seed=1)
+    model = miatt.fit_masks(masks, images, patches=64, side=16, epochs=15)
+    assert miatt.evaluate_masks(list(map(model.predict, unseen)), {"truth": truth}).dice.mean() > 0.85
+    with pytest.raises(InputError, match="item 0: the mask of 'wide' is 24x21, but its image is 23x21"):
+        miatt.fit_masks(masks, images[..., 1:])
+
+
+@pytest.mark.parametrize(
+    ("items", "features", "message"),
+    [
+        (["0", "x"], np.zeros((2, 1)), "entry 1: an item is a row of the features, from 0 to 1, not 'x'"),
+        ([1, 2], np.zeros((2, 1)), "entry 1: .* not 2"),
+        (["1", "01"], np.zeros((2, 1)), "entry 1: item '01' is the same row as '1'"),
+        ([0, 1], [[0], [np.nan]], "row 1 of the features holds NaN"),
+    ],
+)
+def test_features_must_fit_the_items(items, features, message):
+    with pytest.raises(InputError, match=message):
+        miatt.fit(miatt.Labels(items, ["a", "a"], [0, 1]), features)
+
+
+def test_stored_models_predict_as_they_did():
+    assert miatt.load(STORED / "labels.model").labels == {"007": "NA", "7": "=1+1", "a,b": "NA"}
+    assert miatt.load(STORED / "features.model").predict(3 * np.eye(3)) == [0, 1, 2]
+    images, truth, _ = discs(1, seed=1)
+    assert np.mean(miatt.load(STORED / "masks.model").predict(images[0]) == truth[0]) > 0.97

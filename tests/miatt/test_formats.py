@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from algebra import InputError, LimitError
+from instantiations import miatt
+
+ENTRIES = {("007", "a", "NA"), ("007", "b", "1.0"), ("7", "a", "1.0"), ("7", "c", "1.0"), ("x", "b", "NA")}
+ROWS = "007,a,NA\n007,b,1.0\n7,a,1.0\n7,c,1.0\nx,b,NA\n"
+LONG, WIDE = "item,worker,label\n" + ROWS, "item,a,b,c\n007,NA,1.0,\n7,1.0,,1.0\nx,,NA,\n"
+SAME = {
+    "long": LONG,
+    "other names": "Task ID, Annotator, CLASS\n" + ROWS,
+    "semicolons": "\ufeff" + LONG.replace(",", ";").replace("\n", "\r\n"),
+    "title and empty rows": "Labels, by all of us, so far\nid,12,\n,,\n" + LONG.replace("\nx", "\n\n,,\nx"),
+    "repeated rows": LONG + LONG,
+    "a label left empty": LONG + "x,c,\n",
+    "more columns": "id,task,worker,label,time\n" + "".join(f"{n},{row},9\n" for n, row in enumerate(ROWS.split())),
+    "wide": WIDE,
+    "wide with tabs and a title": "Round 1\t\t\t\n\n" + WIDE.replace(",", "\t"),
+    "wide from a data frame": WIDE.removeprefix("item"),
+    "wide with short, repeated and empty rows": WIDE.replace(",\n", "\n") + "x,,NA,,\ny,,,\n",
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def written(text, **options):
+        (tmp_path / "labels.csv").write_bytes(text.encode())
+        return miatt.read_labels(tmp_path / "labels.csv", **options)
+
+    return written
+
+
+def entries(labels):
+    columns = zip(labels.names, (labels.item, labels.source, labels.label), strict=True)
+    return sorted(zip(*([names[n] for n in column] for names, column in columns), strict=True))
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_each_form_gives_the_same_labels(name, read):
+    assert entries(read(SAME[name])) == sorted(ENTRIES)
+
+
+def test_rows_without_ids_are_numbered(read):
+    assert entries(read("a,b\n1,-1\n0,0\n", missing="-1")) == [("0", "a", "1"), ("1", "a", "0"), ("1", "b", "0")]
+
+
+def test_doubtful_classes_are_kept_and_named(read):
+    first, second, third = read("item,a,b\nx,1,1.0\ny,Cat,cat\nz,NA,NA\nw,1,1\nv,1.0,Cat\n").doubts()
+    assert "'1' (line 2) and '1.0' (line 2)" in first and "'Cat'" in second and "'NA' (line 4)" in third
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (LONG + "7,a,NA\n", "line 7: 'a' labels item '7' as 'NA', but as '1.0' in line 4"),
+        (WIDE + "7,NA,,\n", "line 5: 'a' labels item '7' as 'NA', but as '1.0' in line 3"),
+        (LONG.replace("worker", "wroker"), "line 1: unknown column 'wroker', and no column `worker`"),
+        (LONG.replace("label", "lable"), "line 1: unknown column 'lable'"),
+        ("item,worker,label,Label\n1,a,x,y\n", "line 1: 'label' or 'Label' could hold"),
+        ("item,person,tag\n" + ROWS, "line 3: 'person' labels item '007' .* naming the sources"),
+        (LONG + "8,a\n", "line 7 has too few cells"),
+        (LONG + "8,a,big,cat\n", "line 7 has more cells"),
+        (LONG + ",a,NA\n", "line 7: the label has no item"),
+        (LONG + "8,,NA\n", "line 7: the label has no source"),
+        ("item,a,b,notes\n1,x,x,\n2,y,x,check this\n", "line 1: unknown column 'notes'"),
+        ("item,a,a\n1,x,x\n", "line 1: two columns are named 'a'"),
+        ("a,b\nx,y\n,\ny,y\n", "line 3 is empty"),
+        ("x,y\ny,x\nx,y\n", "line 1 holds labels where a header should be"),
+        ("item,worker,label\n", "there is no row below the header"),
+        ("item,worker,label\n1,a,\n", "there are no labels"),
+        ("just\nwords\n", "it has fewer than two columns"),
+    ],
+)
+def test_a_fault_is_named_by_its_line(text, message, read):
+    with pytest.raises(InputError, match=f"labels.csv: {message}"):
+        read(text)
+
+
+def test_labels_from_python():
+    expected = [(0, "a", 5), (0, "b", 6), (1, "b", 5)]
+    assert entries(miatt.Labels.of({"a": [5, None], "b": [6, 5]})) == expected
+    assert entries(miatt.Labels.of({"a": np.array([5, np.nan]), "b": np.array([6, 5])})) == expected
+    assert (
+        entries(miatt.Labels.of({"task": [0, 0, 1], "worker": list("abb"), "label": np.array([5, 6, 5])})) == expected
+    )
+    with pytest.raises(InputError, match="2 items, 1 sources and 2 labels"):
+        miatt.Labels([1, 2], [1], [1, 2])
+    with pytest.raises(LimitError, match="3,000 classes"):
+        miatt.Labels(range(3000), [0] * 3000, range(3000))
+
+
+def test_folders_of_masks(tmp_path):
+    mask = np.arange(24).reshape(4, 6) % 5 == 0
+    forms = {
+        "a/x.png": mask,
+        "b/x_b.PNG": mask * np.uint8(255),
+        "c/x.tif": mask * np.uint8(1),
+        "d/x.png": mask * np.uint16(1),
+    }
+    for name, pixels in forms.items():
+        (tmp_path / name).parent.mkdir()
+        Image.fromarray(pixels).save(tmp_path / name)
+    masks = miatt.read_masks(tmp_path)
+    assert (masks.items, masks.sources) == (["x"], list("abcd")) and all((own == mask).all() for own in masks.masks)
+    Image.fromarray(mask[1:]).save(tmp_path / "d/x.png")
+    with pytest.raises(InputError, match="item 'x': the mask of 'a' is 6x4, but that of 'd' is 6x3"):
+        miatt.read_masks(tmp_path)
