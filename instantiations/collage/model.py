@@ -46,7 +46,7 @@ class Model:
 
     @property
     def open(self) -> list[dict[str, Any]]:
-        """The maps that the examples do not fix: each entry has the `operator`, its `maps` counted from 1, and `why`."""
+        """The maps that the examples do not fix: entries of the `operator`, its `maps` counted from 1, and `why`."""
         return self.result.notes["open"]
 
     @property

@@ -1,4 +1,4 @@
-"""The values of the collage algebra. A collage keeps its parts and maps, so it is exact, and shared parts stay shared."""
+"""The values of the collage algebra. A collage keeps its parts and maps, so it is exact and shares what repeats."""
 
 from __future__ import annotations
 
@@ -139,6 +139,11 @@ def view(window: Window, shape: tuple[int, ...]) -> np.ndarray:
     return np.array([[across, 0, -across * x0], [0, -down, down * y1]])
 
 
+def check_finite(points: np.ndarray) -> None:
+    if not np.abs(points).max() < 1e100:
+        raise LimitError("the picture grows past 1e100: its maps enlarge it at each level")
+
+
 def window_of(given: Any) -> Window:
     x0, y0, x1, y1 = numbers(given, (4,), "a window is four numbers x0, y0, x1, y1").tolist()
     if not (x0 < x1 and y0 < y1):
@@ -155,7 +160,7 @@ def numbers(given: Any, shape: tuple[int, ...], rule: str, kind: Any = np.float6
     fits = array.ndim == len(shape) and all(n in (-1, own) for n, own in zip(shape, array.shape, strict=True))
     if not (fits and array.size and array.dtype.kind in "biuf" and np.isfinite(array).all()):
         raise InputError(f"{rule}, not {' '.join(reprlib.repr(given).split())}")
-    return array.astype(kind)
+    return array.astype(kind, order="C")
 
 
 def _check_simple(points: np.ndarray) -> None:

@@ -11,12 +11,12 @@ import numpy as np
 
 from algebra import InputError, Term
 from instantiations.collage.drawing.pixels import area, cover
-from instantiations.collage.drawing.samples import convex_hull
+from instantiations.collage.drawing.layout import Layout
 from instantiations.collage.family import AffineMaps
 from instantiations.collage.learning.polygons import MAX_EDGES
 from instantiations.collage.learning.targets import Target
 from instantiations.collage.model import Model, modelled
-from instantiations.collage.pictures import Maps, Picture, Polygon, Raster, carry
+from instantiations.collage.pictures import Maps, Picture, Polygon, Raster
 from instantiations.collage.template import Template, nested, x
 
 _MOST_CORNERS = 12
@@ -58,9 +58,9 @@ def _error(picture: Picture, target: Target) -> float:
 
 
 def _seeds(maps: Maps, target: Target) -> dict[str, Polygon]:
-    corners = ink = target.points(target.ink())[0]
-    for _ in range(40):
-        corners = convex_hull(carry(maps.matrices, convex_hull(corners)).reshape(-1, 2))
+    ink = target.points(target.ink())[0]
+    (x0, y0), (x1, y1) = ink.min(axis=0), ink.max(axis=0) + 1e-6
+    corners = Layout(maps.nested(Raster([[1]], (x0, y0, x1, y1)), 60)).extremes[0]
     size = np.ptp(ink, axis=0).max() or 1.0
     while len(corners) > 3:  # drop the corner that matters least
         (a, b), (c, d) = (corners - np.roll(corners, 1, axis=0)).T, (np.roll(corners, -1, axis=0) - corners).T

@@ -23,6 +23,7 @@ class Landscape(ABC):
     stages: Sequence[Stage]  # coarse to fine; every candidate descends through these, and the last one ranks them
     opening: Sequence[Stage] = ()  # coarser ones, which only a random start goes through
     finishing: Sequence[Stage] = ()  # finer ones, for a candidate that no move improves
+    hint: Stage | None = None  # a rough loss that may mislead, so only every other random start descends it first
     effort: int = 20_000  # evaluations of stages after which to give up, if the user gives no budget
 
     @abstractmethod

@@ -90,11 +90,16 @@ class Search:
         landscape = self.landscape
         moves = [] if self._is_fresh() else list(landscape.moves(rng))
         entrants: list[tuple[np.ndarray, np.ndarray, list[float]]] = []
-        for _ in range(_STARTS):
+        for count in range(self._allowed()):
             start = np.array(self.state.best_path[-1] if moves else landscape.start(rng), float)
             for number in rng.permutation(len(moves))[:3]:
                 start = moves[number](start)
-            entrants.append((start, start, []))
+            if entrants and np.array_equal(start, entrants[0][0]):
+                continue
+            hinted = landscape.hint is not None and not moves and count % 2
+            entrants.append(
+                (start, self.descend(landscape.hint, start, _FINAL_STEPS, _TOLERANCE)[0] if hinted else start, [])
+            )
         for stage in (*landscape.opening, *landscape.stages):
             ends = [self.descend(stage, point, _STEPS, _TOLERANCE) for _, point, _ in entrants[: self._allowed()]]
             entrants = [

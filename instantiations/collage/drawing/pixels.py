@@ -10,8 +10,19 @@ import numpy as np
 
 from algebra import InputError, LimitError
 from instantiations.collage.drawing.outline import integrate, segments_of
-from instantiations.collage.drawing.samples import hulls, sampled
-from instantiations.collage.pictures import Picture, Raster, Window, carry, compose, distinct_parts, view, window_of
+from instantiations.collage.drawing.layout import Layout
+from instantiations.collage.drawing.samples import sampled
+from instantiations.collage.pictures import (
+    Picture,
+    Raster,
+    Window,
+    carry,
+    check_finite,
+    compose,
+    distinct_parts,
+    view,
+    window_of,
+)
 
 MAX_SIZE = 4096
 MAX_EXACT_EDGES = 1 << 15
@@ -47,7 +58,7 @@ def shape_of(window: Window, size: Any) -> tuple[int, int]:
 
 def frame_of(*pictures: Picture) -> Window:
     """A window that holds the pictures, with a margin round those that are not images."""
-    points = np.concatenate([hulls(picture)[picture] for picture in pictures])
+    points = np.concatenate([Layout(picture).extremes[0] for picture in pictures])
     low, high = points.min(axis=0), points.max(axis=0)
     margin = 0 if all(isinstance(picture, Raster) for picture in pictures) else (high - low).max() / 32 or 1
     return window_of([*(low - margin), *(high + margin)])
@@ -114,7 +125,6 @@ def _boundary(pictures: Any, outer: np.ndarray, bleed: float) -> tuple[np.ndarra
             if not part.parts:
                 placed.append(carry(maps, part.corners))
     points = np.concatenate([corners.reshape(-1, 2) for corners in placed])
-    if not np.abs(points).max() < 1e100:
-        raise LimitError("the picture grows past 1e100: its maps enlarge it at each level")
+    check_finite(points)
     first = np.cumsum([0, *(corners.shape[1] for corners in placed for _ in corners)])
     return points, segments_of(points, first, np.array([0, len(first) - 1]), bleed)

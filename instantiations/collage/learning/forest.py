@@ -1,4 +1,4 @@
-"""Examples written out as trees in arrays, so that one compiled pass places every leaf and another differentiates it."""
+"""Examples written out as trees in arrays, so that one compiled pass places every leaf and differentiates it."""
 
 from __future__ import annotations
 
@@ -39,12 +39,12 @@ class Forest:
             groups.append(len(leaves))
         self.parent, self.slot, depths = np.array(nodes).T.copy()
         self.known, self.groups = np.concatenate(known), np.array(groups)
-        self.leaf = np.array([node for node, _ in leaves])
+        self.leaf, self.shapes = np.array([node for node, _ in leaves]), [shape for _, shape in leaves]
         self.first = np.cumsum([0, *(len(shape.corners) for _, shape in leaves)])
         self.corners = np.concatenate([shape.corners for _, shape in leaves])
         order = np.argsort(-depths, kind="stable")
         self._levels = np.split(order, np.flatnonzero(np.diff(depths[order])) + 1)[:-1]
-        moments = {shape: moments_of(shape.corners) for shape in {shape for _, shape in leaves}}
+        moments = {shape: moments_of(shape.corners) for shape in set(self.shapes)}
         self._leaf_moments = np.zeros((len(nodes), 3, 3))
         self._leaf_moments[self.leaf] = [moments[shape] for _, shape in leaves]
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from instantiations.collage.learning.forest import Forest, moments_of
 from instantiations.collage.learning.frames import Box, Framed, box_of, ellipse_of, turn
+from instantiations.collage.learning.landmarks import landmarks
 from instantiations.collage.learning.stages import Blur
 from instantiations.collage.learning.targets import Target
 from instantiations.collage.pictures import Collage, Maps, Picture, carry, compose, distinct_parts, inverse
@@ -47,6 +48,7 @@ class Polygons(Framed):
         if len({target.shares.shape for target in most}) == 1:
             self.finishing.append(Blur(self, most, large, None, 1e-6, bleeds=True))
         self._fine = Blur(self, most, large, grid(48), 0)
+        self.hint = landmarks(self._fine, most)
         self.effort = 60_000_000 // (500 + len(small.corners))
         self._moments = functools.lru_cache(1)(lambda point: self.forest.moments(self.maps(np.frombuffer(point))))
 

@@ -57,7 +57,8 @@ def landscape_of(problem: Problem, near: Mapping[str, Maps] | None) -> Landscape
     else:
         landscape = Copies(used, _self_similar(used, targets, givens), redraw)
     landscape.unused = {name: Maps([np.eye(2, 3)] * len(holes[name])) for name in holes if name not in used}
-    landscape.near = near
+    if near:
+        landscape.near, landscape.hint = near, None
     return landscape
 
 

@@ -67,7 +67,8 @@ class Target:
         """Whether all that differs is noise, and edges that are off by a fraction of a pixel."""
         error, wanted = (ndimage.gaussian_filter(image, blur) for image in (drawn - self.shares, self.shares))
         noise = self.noise / (2 * blur * math.sqrt(math.pi))
-        stray = np.count_nonzero(np.abs(error) > _STRAY + 4 * noise)
+        jagged = len(np.unique(self.shares)) <= 2  # drawn without anti-aliasing, and perhaps with rounded corners
+        stray = np.count_nonzero(np.abs(error) > _STRAY * (1 + jagged / 2) + 4 * noise)
         excess = np.square(error).sum() - 1.3 * error.size * noise**2
         allowed = _STRAY_SHARE * wanted.sum() + 50 * self.noise
         return bool(stray <= allowed and excess <= _RELATIVE_ERROR * np.square(wanted).sum())
@@ -81,9 +82,9 @@ def _levelled(shares: np.ndarray) -> tuple[np.ndarray, float]:
     if darkest - lightest < 0.1 or lightest > 0.5:
         return shares, 0.0
     light, dark = shares[ring <= lightest + 0.02], ring >= darkest - 0.02
-    paper, noise = light.mean(), light.std()
-    if noise < 0.02:
-        paper = np.median(light)
+    light = shares[ring <= lightest + 0.02 + min(0.6 * light.std(), (darkest - lightest) / 3)]  # a larger sample
+    noise = light.std()
+    paper = light.mean() if noise >= 0.02 else np.median(light)
     ink = 1 - paper if noise >= 0.02 else 1.0
     # Grey is partial cover, unless the darkest place is an even patch: then that is the colour of the ink.
     unevenness = np.median((ndimage.uniform_filter(shares**2, _RING) - mean**2)[dark])
