@@ -1,30 +1,33 @@
-"""Grounding search beside LTNtorch, and on scenes too large to enumerate. One thread."""
+"""Grounding search beside LTNtorch, and on scenes too large to enumerate. One thread.
+
+It goes through `scenes.ground`, so reading the text and checking the tables are timed too.
+"""
 
 import functools
 import itertools
-import operator
 import time
 
 import ltn
 import numpy as np
 import torch
 
-from algebra import Algebra, Examples, Family, Grounder, Sort, Task, Truth, Var
+from algebra import Algebra, Examples, Sort, Task, Var
 from benchmarks.timing import milliseconds, verdict
+from instantiations.scenes import ground
 
-Thing = Sort("Thing")
 LOGICS = ("godel", "product", "lukasiewicz")
 
 
-def problem(k, n, scenes, logic="godel", relations=True):
-    """p0[x0] & r1[x0, x1] & p1[x1] & ..., with a table of random truth values for each predicate."""
-    algebra, xs, parts = Algebra(logic=logic), [Var(f"x{i}", Thing) for i in range(k)], []
-    for i, x in enumerate(xs):
+def problem(k, n, scenes, relations=True):
+    """The text p0[x0] & r1[x0, x1] & p1[x1] & ..., with a table of random truth values for each predicate."""
+    parts, tables = [], {}
+    for i in range(k):
         if i and relations:
-            parts.append(algebra.hole(f"r{i}", [Thing, Thing], Truth, Family())(xs[i - 1], x))
-        parts.append(algebra.hole(f"p{i}", [Thing], Truth, Family())(x))
-    tables = {name: torch.rand(scenes, *[n] * s.arity, requires_grad=True) for name, s in algebra.symbols.items()}
-    return Grounder(algebra, functools.reduce(operator.and_, parts)), tables
+            parts.append(f"r{i}[x{i - 1}, x{i}]")
+            tables[f"r{i}"] = torch.rand(scenes, n, n, requires_grad=True)
+        parts.append(f"p{i}[x{i}]")
+        tables[f"p{i}"] = torch.rand(scenes, n, requires_grad=True)
+    return " & ".join(parts), tables
 
 
 def with_ltn(k, tables):
@@ -48,8 +51,8 @@ def with_ltn(k, tables):
 def beside_ltn():
     print("| variables | ours ms | LTNtorch ms | ratio | target |\n|---|---|---|---|---|")
     for k, factor in {2: 3, 3: 3, 4: 20, 5: 100}.items():
-        grounder, tables = problem(k, 10, 64)
-        values = [lambda: grounder(tables)[0], with_ltn(k, tables)]  # noqa: B023
+        formula, tables = problem(k, 10, 64)
+        values = [lambda: ground(formula, tables)[0], with_ltn(k, tables)]  # noqa: B023
         inputs = list(tables.values())
         own, theirs = milliseconds([lambda v=v, inputs=inputs: torch.autograd.grad(v().sum(), inputs) for v in values])
         print(f"| {k} | {own:.3g} | {theirs:.3g} | {theirs / own:.1f} | {factor}: {verdict(theirs >= factor * own)} |")
@@ -60,9 +63,9 @@ def large_scenes():
     for relations, logic in itertools.product((False, True), LOGICS):
         times = []
         for _ in range(20):
-            grounder, tables = problem(8, 100, 1, logic, relations)
+            formula, tables = problem(8, 100, 1, relations)
             began = time.perf_counter()
-            grounder(tables)
+            ground(formula, tables, logic=logic)
             times.append(1000 * (time.perf_counter() - began))
         kind, limit = ("chain of relations", 1000) if relations else ("one-variable parts", 10)
         print(f"| {kind} | {logic} | {np.median(times):.3g} | {max(times):.3g} | {verdict(max(times) <= limit)} |")

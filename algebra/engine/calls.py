@@ -58,6 +58,17 @@ class DirectUses:
                 self.symbols[key] = use.symbol
                 self.uses[key].setdefault(pool, np.zeros(len(corpus.shapes), bool))[numbers] = True
 
+    def numbers(self, rows: np.ndarray) -> np.ndarray:
+        """How many numbers each example hands to the sources."""
+        found, shapes = np.zeros(len(rows)), self.corpus.shape_of[rows]
+        for pool, used in (use for pools in self.uses.values() for use in pools.items()):
+            if isinstance(pool, Var):
+                found += used[shapes] * math.prod(self.corpus.pins[pool].data.shape[1:])
+            else:
+                objects = self.corpus.objects[pool]
+                found += used[shapes] * objects.count[rows] * math.prod(objects.pool.shape[1:])
+        return found
+
     def repeated(self, rows: np.ndarray) -> np.ndarray:
         """Whether each example's inputs are all those of one shortly before it."""
         found = np.zeros(len(rows), bool)

@@ -27,6 +27,7 @@ MAX_EVALUATIONS = 1 << 30  # those tuples, times the subterms that need them
 STRATEGIES = ("auto", "dense", "search", "sweep")
 _CHUNK_CELLS = 1 << 20  # values held at a time, which keeps arrays in the cache
 _CHUNK_WITH_NETWORKS = 1 << 14
+_CHUNK_INPUTS = 1 << 22  # numbers gathered for networks at a time
 _SMALL_JOB = 1 << 15  # groundings in all; below this, trying each beats loading the compiled search
 _SMALL_EXAMPLE = 32
 _FEW_SHAPES = 8
@@ -117,7 +118,8 @@ class Evaluator:
     def pieces(self, rows: np.ndarray) -> list[np.ndarray]:
         costs = self._costs[rows]
         if self.direct.uses:
-            costs = costs * np.where(self.direct.repeated(rows), 1, _CHUNK_CELLS // _CHUNK_WITH_NETWORKS)
+            shares = np.maximum(costs / _CHUNK_WITH_NETWORKS, self.direct.numbers(rows) / _CHUNK_INPUTS)
+            costs = np.where(self.direct.repeated(rows), costs, shares * _CHUNK_CELLS)
         return _cut(rows, costs, _CHUNK_CELLS)
 
     def batch(self, rows: np.ndarray, starts: Sequence[int] = (0,), calls: Calls | None = None) -> Batch:

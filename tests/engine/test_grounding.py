@@ -18,6 +18,8 @@ from algebra import (
     Grounder,
     InputError,
     LimitError,
+    Neural,
+    Objects,
     OperatorError,
     Sort,
     Task,
@@ -158,6 +160,33 @@ def test_gradients_pass_through_the_winning_grounding(term, logic, seed):
     values.sum().backward()
     slope = sum((table.grad * direction[name]).sum().item() for name, table in tables.items() if table.grad is not None)
     assert slope == pytest.approx(slopes[0], abs=1e-4)
+
+
+def test_many_formulas_on_shared_scenes_call_a_source_once_for_each_arity():
+    calls = []
+
+    class Module(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = torch.nn.Parameter(torch.ones(()))
+
+        def forward(self, *columns):
+            calls.append((len(columns), len(columns[0])))
+            return {name: torch.sin(self.scale * n * columns[0] + columns[-1]) ** 2 for n, name in enumerate("pqrs")}
+
+    algebra, family = Algebra(logic="product"), Neural(Module())
+    for name, arity in zip("pqrs", (1, 1, 2, 2), strict=True):
+        algebra.hole(name, [N] * arity, Truth, family)
+    words = itertools.product("pq", "rs", ["", "~"], "&|", ["p[y]", "q[y]", "q[y] & exists z. p[z]"])
+    objects = Objects.of(np.arange(7.0), [[0, 1, 2], [3, 4, 5, 6]])
+    examples = [
+        Examples(algebra.parse("{}[x] & {}[x, y] & ({}p[x] {} {})".format(*w)), objects={N: objects}) for w in words
+    ]
+    result = Task(algebra).fit(examples, epochs=1, starts=1)
+    assert result.value == pytest.approx(reference.total(result.task, examples, result.algebra), abs=1e-5)
+    calls.clear()
+    result.task.evaluate(examples, result.algebra)
+    assert calls == [(1, 7), (2, 3 * 2 + 4 * 3)]
 
 
 def test_the_smooth_value_sums_over_groundings():

@@ -1,0 +1,88 @@
+"""The official scene files of CLEVR (Johnson et al., 2017), with or without their images."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from algebra import InputError
+from instantiations.files import PathLike, read_image, read_json
+from instantiations.scenes.annotated import Annotated, Scene
+
+GROUPS = {
+    "size": ["small", "large"],
+    "color": ["gray", "red", "blue", "green", "brown", "purple", "cyan", "yellow"],
+    "material": ["rubber", "metal"],
+    "shape": ["cube", "sphere", "cylinder"],
+}
+RELATIONS = ("left", "right", "front", "behind")
+_SIDE = 40  # of a crop, in pixels
+
+
+def read_clevr(path: PathLike, images: PathLike | None = None) -> Annotated:
+    """With a folder of `images`: the scenes pictured there, each object as a crop round its `pixel_coords`.
+
+    Without one: all scenes, each object as the one-hot vector of its attributes. Positions are the `3d_coords`, and
+    `left[x, y]` says that x is left of y.
+    """
+    return clevr_scenes(read_json(path), path, images)
+
+
+def is_clevr(content: Any) -> bool:
+    return isinstance(content, dict) and "scenes" in content and "examples" not in content
+
+
+def clevr_scenes(content: Any, path: PathLike, images: PathLike | None, only: int | None = None) -> Annotated:
+    """`only` keeps the scene with that `image_index`."""
+    if not is_clevr(content) or not isinstance(content["scenes"], list) or not content["scenes"]:
+        raise InputError(f'{path}: a CLEVR scene file has a list of "scenes"')
+    files = None if images is None else _image_files(Path(images))
+    scenes = []
+    for number, record in enumerate(content["scenes"]):
+        try:
+            file = None if files is None else files.get(Path(record["image_filename"]).stem)
+            if (only is None or record["image_index"] == only) and (files is None or file):
+                scenes.append(_scene(record, file))
+        except KeyError as error:
+            raise InputError(f"{path}: scene {number} has no {error}") from None
+        except (TypeError, ValueError, IndexError) as error:
+            raise InputError(f"{path}: scene {number}: {error}") from None
+    if not scenes:
+        wanted = [f"the image_index {only}"] * (only is not None) + [f"an image in {images}"] * (images is not None)
+        raise InputError(f"{path}: no scene has {' and '.join(wanted)}")
+    return Annotated(scenes, GROUPS, RELATIONS)
+
+
+def _image_files(folder: Path) -> dict[str, Path]:
+    if not folder.is_dir():
+        raise InputError(f"cannot read the images in {folder}: there is no such folder")
+    return {file.stem: file for file in sorted(folder.rglob("*")) if file.suffix.lower() in (".png", ".jpg", ".jpeg")}
+
+
+def _scene(record: dict[str, Any], file: Path | None) -> Scene:
+    objects, facts = record["objects"], {}
+    for group, words in GROUPS.items():
+        for stranger in {thing[group] for thing in objects}.difference(words):
+            raise InputError(f"{stranger!r} is no {group} of CLEVR's")
+        facts.update({word: np.array([thing[group] == word for thing in objects], bool) for word in words})
+    looks = np.stack(list(facts.values()), axis=1).astype(np.float32)
+    for relation in RELATIONS:
+        facts[relation] = np.zeros((len(objects), len(objects)), bool)
+        for anchor, others in enumerate(record["relationships"][relation]):
+            if min(others, default=0) < 0:
+                raise InputError(f"there is no object {min(others)}")
+            facts[relation][others, anchor] = True
+    positions = np.array([thing["3d_coords"] for thing in objects], np.float32).reshape(len(objects), 3)
+    if file is None:
+        return Scene(looks, positions, facts)
+    image = read_image(file).convert("RGB")
+    circles = np.array([thing["pixel_coords"] for thing in objects], float).reshape(len(objects), 3)
+    if not (np.isfinite(circles).all() and (circles[:, 2] >= 0.5).all()):
+        raise InputError("pixel_coords must be x, y and a depth of 0.5 or more")
+    circles[:, 2] = image.width / circles[:, 2]  # about the radius of a large object at that depth
+    boxes = np.round(np.hstack([circles[:, :2] - circles[:, 2:], circles[:, :2] + circles[:, 2:]])).tolist()
+    crops = np.array([image.crop(box).resize((_SIDE, _SIDE)) for box in boxes], np.uint8).reshape(-1, _SIDE, _SIDE, 3)
+    return Scene(crops, positions, facts, functools.partial(read_image, file), circles)

@@ -1,0 +1,194 @@
+"""`talg scenes`"""
+
+import csv
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from instantiations import scenes
+from instantiations.console import (
+    AsJson,
+    Device,
+    Model,
+    Out,
+    Resume,
+    Seed,
+    check_plot,
+    check_writable,
+    long_run,
+    note,
+    report,
+    write_plot,
+)
+
+app = typer.Typer(help="Learn what words mean from descriptions of scenes.", no_args_is_help=True)
+
+Logic = Annotated[str, typer.Option(metavar="NAME", help="godel, product or lukasiewicz.")]
+Objective = Annotated[str, typer.Option(metavar="NAME", help="contrast, or paper for the mean truth, which collapses.")]
+Groups = Annotated[bool, typer.Option(help="Whether the learner is told which words exclude each other.")]
+Epochs = Annotated[int | None, typer.Option(min=1, help="Passes over the descriptions. By default it follows them.")]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the scene with the variables marked.")]
+Images = Annotated[Path | None, typer.Option(metavar="DIR", help="For a CLEVR scene file: the folder of its images.")]
+
+
+@app.command()
+def demo(
+    groups: Groups = True,
+    logic: Logic = "godel",
+    objective: Objective = "contrast",
+    epochs: Epochs = None,
+    plot: Plot = None,
+    out: Out = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Draw scenes of shapes, learn their words from descriptions alone, and test on new scenes."""
+    check_plot(plot)
+    check_writable(out)
+    began, drawn = time.monotonic(), scenes.draw_scenes(200, seed)
+    seen, unseen = drawn[:160], drawn[160:]
+    descriptions = scenes.describe(seen, 8, relations=True, groups=groups, seed=seed)
+    model = _fitted(descriptions, out, logic=logic, objective=objective, seed=seed, epochs=epochs or 40)
+    scene = max(unseen, key=len)
+    formula = scenes.describe(scenes.Annotated([scene], drawn.groups, drawn.relations), 1, relations=True, seed=seed)
+    found = model.ground(formula.examples[0].formula, scene.objects, scene.positions)
+    if plot:
+        write_plot(scenes.plot_grounding(found, scene.objects, picture=scene.picture(), circles=scene.circles), plot)
+    facts = {"descriptions": len(descriptions), **scenes.score(model, unseen, 4), **found._asdict()}
+    report({**facts, "seconds": round(time.monotonic() - began, 1)}, as_json, "Shapes, in 40 unseen scenes")
+
+
+@app.command()
+def fit(
+    file: Annotated[Path, typer.Argument(metavar="EXAMPLES.json", help="Descriptions, or a CLEVR scene file.")],
+    images: Images = None,
+    groups: Groups = True,
+    logic: Logic = "godel",
+    objective: Objective = "contrast",
+    epochs: Epochs = None,
+    seconds: Annotated[float | None, typer.Option(min=0, help="Stop training after this long.")] = None,
+    out: Out = None,
+    seed: Seed = 0,
+    device: Device = None,
+    resume: Resume = False,
+    as_json: AsJson = False,
+) -> None:
+    """Learn the predicates that a file of descriptions uses."""
+    from instantiations.files import read_json
+    from instantiations.scenes import clevr, formats
+
+    check_writable(out, file)
+    content, options = read_json(file), long_run(out, resume, device)
+    if clevr.is_clevr(content):
+        known = clevr.clevr_scenes(content, file, images)
+        descriptions = scenes.describe(known, relations=True, seed=seed)
+    else:
+        _refuse({"--images": images}, "is for a CLEVR scene file")
+        descriptions = formats.descriptions_in(content, file)
+        check_writable(out, *formats.arrays_of(content, file).values())
+    if not groups:
+        descriptions.groups = {}
+    options.update(logic=logic, objective=objective, epochs=epochs, seconds=seconds, seed=seed)
+    result = _fitted(descriptions, out, **options).result
+    facts = {"descriptions": len(descriptions), "predicates": list(descriptions.arities), "epochs": len(result.history)}
+    report({**facts, "mean_truth": float(result.value), "agreement": result.notes["agreement"]}, as_json)
+
+
+@app.command()
+def predict(
+    model: Model,
+    objects: Annotated[Path, typer.Argument(metavar="OBJECTS.npy", help="An array with one object a row.")],
+    as_json: AsJson = False,
+) -> None:
+    """Print CSV: a column of truth values for each unary predicate, and a row for each object."""
+    from algebra import InputError
+    from instantiations.files import read_array
+
+    array = read_array(objects)
+    columns = {name: own.astype(float).round(6).tolist() for name, own in scenes.load(model).predict(array).items()}
+    if not columns:
+        raise InputError(f"{model} has relations only; `talg scenes ground` uses those")
+    if as_json:
+        report(columns, as_json)
+    else:
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows(zip(*columns.values(), strict=True))
+
+
+@app.command()
+def ground(
+    model: Model,
+    formula: Annotated[str, typer.Argument(metavar="FORMULA", help='Such as "red[x] & left[x, y]".')],
+    file: Annotated[Path, typer.Argument(metavar="OBJECTS.npy", help="One scene's objects, or a CLEVR scene file.")],
+    rows: Annotated[str | None, typer.Option(metavar="0,1,2", help="The rows of the scene; by default all.")] = None,
+    positions: Annotated[Path | None, typer.Option(metavar="FILE.npy", help="A row for each object.")] = None,
+    picture: Annotated[Path | None, typer.Option(metavar="IMAGE", help="Plot on this; positions are its x, y.")] = None,
+    scene: Annotated[int | None, typer.Option(metavar="N", help="For a CLEVR scene file: the image_index.")] = None,
+    images: Images = None,
+    plot: Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the best assignment for a description, as rows of the file, and its truth value."""
+    check_plot(plot)
+    check_writable(plot, *filter(None, (model, file, positions, picture)))
+    if file.suffix.lower() == ".json":
+        _refuse({"--rows": rows, "--positions": positions, "--picture": picture}, "is for an .npy file of objects")
+        known = _clevr_scene(file, images, scene)
+    else:
+        _refuse({"--scene": scene, "--images": images}, "is for a CLEVR scene file")
+        numbers, known = _listed_scene(file, rows, positions, picture)
+    places = known.positions if known.positions.shape[1] else None
+    found = scenes.load(model).ground(formula, known.objects, places)
+    if plot:
+        image = known.picture() if known.picture else None
+        write_plot(scenes.plot_grounding(found, known.objects, places, picture=image, circles=known.circles), plot)
+    assignment = {name: numbers[place] if rows else place for name, place in found.assignment.items()}
+    shown = assignment if as_json else ", ".join(f"{name} = {row}" for name, row in assignment.items())
+    report({"value": found.value, "assignment": shown}, as_json)
+
+
+def _fitted(descriptions: Any, out: Path | None, **options: Any) -> Any:
+    model = scenes.fit(descriptions, **options)
+    if out:
+        model.save(out)
+    for warning in model.result.notes["warnings"]:
+        note(f"note: {warning}")
+    return model
+
+
+def _refuse(options: dict[str, Any], reason: str) -> None:
+    from algebra import InputError
+
+    for name in (name for name, value in options.items() if value is not None):
+        raise InputError(f"{name} {reason}")
+
+
+def _clevr_scene(file: Path, images: Path | None, index: int | None) -> Any:
+    from algebra import InputError
+    from instantiations.files import read_json
+    from instantiations.scenes.clevr import clevr_scenes
+
+    if index is None:
+        raise InputError(f"give an .npy file of objects, or if {file} is a CLEVR scene file, choose one with --scene")
+    return clevr_scenes(read_json(file), file, images, only=index)[0]
+
+
+def _listed_scene(file: Path, rows: str | None, positions: Path | None, picture: Path | None) -> tuple[list[int], Any]:
+    from algebra import InputError
+    from instantiations.files import read_array, read_image
+    from instantiations.scenes.descriptions import checked_positions, checked_scene
+
+    objects = read_array(file)
+    places = checked_positions(read_array(positions) if positions else None, len(objects))
+    try:
+        listed = [int(row) for row in rows.replace(",", " ").split()] if rows else range(len(objects))
+        numbers = list(checked_scene(listed, len(objects)))
+    except ValueError as error:
+        reason = error if isinstance(error, InputError) else "give row numbers, such as 0,1,2"
+        raise InputError(f"--rows: {reason}") from None
+    image = read_image(picture) if picture else None
+    return numbers, scenes.Scene(objects[numbers], places[numbers], {}, image and (lambda: image), places[numbers, :2])

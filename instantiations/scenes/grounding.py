@@ -1,0 +1,45 @@
+"""The best assignment for a description, as a differentiable function of truth tables."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from algebra import Grounder, InputError
+from instantiations.scenes.template import Template
+from instantiations.scenes.vocabulary import uses
+
+
+def ground(
+    formula: str, truth: Mapping[str, Any], counts: Any = None, *, logic: str = "godel", smooth: float | None = None
+) -> tuple[Any, dict[str, Any]]:
+    """The description's truth `[B]` in each of B scenes, and by name each variable's position `[B]` there.
+
+    `truth` gives each predicate a tensor or array `[B, n]`, and each relation one `[B, n, n]`. Scene b has its first
+    `counts[b]` objects, and by default all n. Gradients pass through the best assignment of distinct objects. With
+    `smooth`, the value is a soft maximum over all assignments at that temperature.
+    """
+    if not isinstance(formula, str) or not isinstance(truth, Mapping):
+        raise InputError("ground takes a formula as text, and a dict from each predicate's name to its truth values")
+    try:
+        values, positions = _grounder(formula, logic)(truth, counts, smooth=smooth, truths=True)
+    except InputError:
+        _read_with(truth, formula, logic)
+        raise
+    return values, {variable.name: own for variable, own in positions.items()}
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _grounder(formula: str, logic: str) -> Grounder:
+    template = Template(dict(uses(formula)), logic=logic)
+    return Grounder(template.algebra, template.parse(formula))
+
+
+def _read_with(truth: Mapping[str, Any], formula: str, logic: str) -> None:
+    """Raise, with the column, if the formula does not suit the tables that were given."""
+    arities = {name: getattr(table, "ndim", 0) - 1 for name, table in truth.items() if isinstance(name, str)}
+    for name, _ in uses(formula):
+        if arities.get(name, 1) < 1:
+            raise InputError(f"the truth of {name} must be a tensor [B, n] or [B, n, n], for B scenes") from None
+    Template({name: arity for name, arity in arities.items() if name and arity > 0}, logic=logic).parse(formula)

@@ -1,0 +1,142 @@
+"""Learned predicates."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from algebra import InputError, LimitError, ModelFile, Neural, Result
+from instantiations.scenes.descriptions import checked_positions, checked_rows, with_room
+from instantiations.scenes.encoders import is_crop
+from instantiations.scenes.grounding import ground
+from instantiations.scenes.network import Predicates
+from instantiations.scenes.template import Template
+from instantiations.scenes.vocabulary import uses
+
+MAX_TUPLES = 1 << 24  # for one relation in one scene
+_OBJECTS_AT_ONCE = 256
+_TUPLES_AT_ONCE = 1 << 16
+_NOTES = {"logic", "own_encoder", "arities", "groups", "shape", "pixels", "positions", "irreflexive"}
+
+
+class Grounding(NamedTuple):
+    formula: str
+    value: float
+    assignment: dict[str, int]  # for each free variable, the position of its object in the scene
+
+
+@dataclass(frozen=True)
+class Model:
+    """`result` has the truth and the best assignment of each description that the model learned from."""
+
+    result: Result
+
+    @property
+    def arities(self) -> dict[str, int]:
+        return self.result.notes["arities"]
+
+    @property
+    def shape(self) -> list[int]:
+        """Of one object."""
+        return self.result.notes["shape"]
+
+    @property
+    def network(self) -> Predicates:
+        return self.result.algebra[next(iter(self.arities))].module  # type: ignore[attr-defined]
+
+    def predict(self, objects: Any) -> dict[str, np.ndarray]:
+        """The truth `[N]` of each unary predicate."""
+        return self._tables(objects, None, {1})
+
+    def truth(self, objects: Any, positions: Any = None) -> dict[str, np.ndarray]:
+        """For the n objects of one scene, the truth `[n]` of each predicate and `[n, n]` of each relation."""
+        return self._tables(objects, positions, set(self.arities.values()))
+
+    def ground(self, formula: str, objects: Any, positions: Any = None) -> Grounding:
+        """The assignment of one scene's objects that makes the description truest."""
+        term = self._template.parse(formula)
+        tables = self._tables(objects, positions, {arity for _, arity in uses(formula)})
+        with_room(term, len(objects))
+        truth = {name: table[None] for name, table in tables.items()}
+        values, found = ground(formula, truth, logic=self.result.notes["logic"])
+        return Grounding(formula, float(values[0]), {name: int(own[0]) for name, own in found.items()})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self.result.save(path)
+
+    @cached_property
+    def _template(self) -> Template:
+        return Template(self.arities)
+
+    @torch.no_grad()
+    def _tables(self, objects: Any, positions: Any, arities: Collection[int]) -> dict[str, np.ndarray]:
+        objects, positions = self._checked(objects, positions, max(arities) > 1)
+        n, network = len(objects), self.network
+        tables = {name: np.empty([n] * own, np.float32) for name, own in self.arities.items() if own in arities}
+        kept = []
+        for first in range(0, n, _OBJECTS_AT_ONCE):
+            rows = slice(first, first + _OBJECTS_AT_ONCE)
+            codes = network.encode(objects[rows])
+            if 1 in arities and 1 in self.arities.values():
+                for name, truths in network.truths(codes, positions[rows], [slice(None)]).items():
+                    tables[name][rows] = truths.float().cpu()
+            kept += [codes] * (max(arities) > 1)
+        for arity in set(arities) - {1}:
+            for first in range(0, n**arity, _TUPLES_AT_ONCE):
+                cells = np.arange(first, min(first + _TUPLES_AT_ONCE, n**arity))
+                for name, truths in network.truths(
+                    torch.cat(kept), positions, np.unravel_index(cells, [n] * arity)
+                ).items():
+                    tables[name].flat[cells] = truths.float().cpu().numpy()
+        for name in tables.keys() & self.result.notes["irreflexive"]:  # there the network has learned nothing
+            np.fill_diagonal(tables[name], 0)
+        return tables
+
+    def _checked(self, objects: Any, positions: Any, relates: bool) -> tuple[np.ndarray, np.ndarray]:
+        notes, array = self.result.notes, checked_rows("objects", objects)
+        if list(array.shape[1:]) != self.shape:
+            wanted = ", ".join(map(str, ["N", *self.shape]))
+            raise InputError(f"the model reads objects [{wanted}], but these have the shape {list(array.shape)}")
+        if relates and len(array) ** max(self.arities.values()) > MAX_TUPLES:
+            raise LimitError(f"a scene of {len(array):,} objects is past the limit of {MAX_TUPLES:,} tuples of them")
+        places = np.broadcast_to(np.float32(0), (len(array), notes["positions"]))
+        if relates and notes["positions"]:
+            places = checked_positions(positions, len(array))
+            if places.shape[1] != notes["positions"]:
+                given = "none are given" if positions is None else f"these are {list(places.shape)}"
+                raise InputError(f"the model's relations need positions [N, {notes['positions']}], but {given}")
+        return as_seen(array, notes["pixels"]), places
+
+
+def looks_like_pixels(objects: np.ndarray) -> bool:
+    """Whether these are crops on the scale 0..255 or 0..1."""
+    if not is_crop(objects.shape[1:]):
+        return False
+    return objects.dtype == np.uint8 or bool(objects.min(initial=0) >= 0 and objects.max(initial=0) <= 255)
+
+
+def as_seen(objects: np.ndarray, pixels: bool) -> np.ndarray:
+    """Pixels as bytes or on the scale 0..1, so that a picture reads the same however it is stored."""
+    if pixels and objects.dtype != np.uint8 and objects.max(initial=0) > 16:
+        return objects.astype(np.float32) / 255
+    return objects
+
+
+def load(path: str | os.PathLike[str], encoder: torch.nn.Module | None = None) -> Model:
+    """A saved model. If it was fitted with an encoder of your own, give a module like that one."""
+    file = ModelFile.read(path)
+    notes = file.notes
+    if notes.get("instantiation") != "scenes" or not notes.keys() >= _NOTES:
+        raise InputError(f"{path} is not a model that `talg scenes fit` wrote")
+    if encoder is None and notes["own_encoder"]:
+        raise InputError(f"{path} was fitted with an encoder of its own; load it with scenes.load(path, encoder)")
+    blank = np.zeros([1, *notes["shape"]]), np.zeros([1, notes["positions"]])
+    with torch.random.fork_rng(devices=[]):
+        network = Predicates(notes["arities"], notes["groups"], *blank, notes["pixels"], encoder)
+    return Model(Template(notes["arities"], Neural(network), notes["logic"]).task.load(file))

@@ -1,0 +1,35 @@
+"""Scene grounding as a template algebra.
+
+The sorts are objects and truth values in [0, 1]. The connectives are known, and the predicates are holes. An example is
+a description and a scene. Its value is the description's truth under the best assignment of distinct objects to its
+variables, and the total is the mean of those values.
+"""
+
+from collections.abc import Mapping
+
+from algebra import Algebra, Family, InputError, Sort, Task, Term, Truth
+
+Object = Sort("Object")
+
+
+class Template:
+    """`arities` names the predicates, and `family` fills them all together."""
+
+    def __init__(self, arities: Mapping[str, int], family: Family | None = None, logic: str = "godel") -> None:
+        self.algebra, family = Algebra(logic=logic), family or Family()
+        for name, arity in arities.items():
+            self.algebra.hole(name, [Object] * arity, Truth, family)
+        self.task = Task(self.algebra, opt="max", combine="mean", goal="max")
+
+    def parse(self, formula: str) -> Term:
+        """A description such as `red[x] & ~metal[y] & left[x, y]`."""
+        try:
+            term = self.algebra.parse(formula, sort=Truth)
+        except InputError as error:
+            raise type(error)(str(error).replace("unknown symbol", "unknown predicate", 1)) from None
+        for variable in term.variables:
+            if variable.sort != Object:
+                raise InputError(f"{variable} needs its objects, as in {variable}[x] (in {formula[:80]!r})")
+        if not any(map(self.algebra.family, term.subterms())):
+            raise InputError(f"{formula[:80]!r} has no predicate")
+        return term

@@ -1,0 +1,73 @@
+import csv
+import json
+import shlex
+
+import numpy as np
+import pytest
+
+from instantiations import scenes
+from instantiations.cli import main
+
+
+@pytest.fixture
+def talg(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command):
+        with pytest.raises(SystemExit) as stopped:
+            main(["scenes", *shlex.split(command)])
+        return stopped.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_demo(talg, tmp_path):
+    status, out, err = talg("demo --epochs 12 --json --plot scene.png")
+    assert (status, err) == (0, "")
+    assert json.loads(out)["attribute_accuracy"] > 0.95
+    assert (tmp_path / "scene.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_fit_then_predict(talg, world):
+    descriptions = scenes.describe(known := world(40), 5)
+    scenes.write_examples(descriptions, "said.json")
+    status, out, _ = talg("fit said.json --out m --epochs 40 --json")
+    assert (status, json.loads(out)["agreement"]) == (0, 1)
+    rows = list(csv.DictReader(talg("predict m said.objects.npy")[1].splitlines()))
+    assert list(rows[0]) == ["red", "green", "blue", "cube", "ball"]
+    assert [float(row["red"]) > 0.5 for row in rows] == [fact for scene in known for fact in scene.facts["red"]]
+    assert (
+        talg("fit said.json --out said.objects.npy")[2]
+        == "error: cannot write said.objects.npy: it is also the input\n"
+    )
+
+
+def test_ground(talg, world, model, tmp_path):
+    scene = next(scene for scene in world(20, seed=5) if len(scene) == 4)
+    model.save("m")
+    np.save("o.npy", scene.objects)
+    np.save("p.npy", scene.positions)
+    status, out, _ = talg("ground m 'left[x, `$y_{$`]' o.npy --rows 3,1 --positions p.npy --json --plot g.svg")
+    assert status == 0
+    assert list(json.loads(out)["assignment"].values()) == ([1, 3] if scene.facts["left"][1, 3] else [3, 1])
+    assert json.loads(out)["value"] > 0.5
+    assert "$y_{$" in (tmp_path / "g.svg").read_text()
+    for command, message in {
+        "m 'red[x] & grene[y]' o.npy": "unknown predicate 'grene'; did you mean 'green'? (at column 10",
+        "m red[x] o.npy --rows 1,9": "--rows: there is no object 9",
+        "m red[x] o.npy --scene 3": "--scene is for a CLEVR scene file",
+        "o.npy red[x] o.npy": "is not a model",
+    }.items():
+        status, out, err = talg(f"ground {command}")
+        assert (status, out, err.count("\n")) == (2, "", 1)
+        assert message in err
+
+
+def test_clevr_files_are_read_directly(talg, clevr_file, tmp_path):
+    status, _, err = talg("fit clevr.json --images . --epochs 2 --out m")
+    assert status == 0
+    assert "all descriptions are of one scene" in err
+    status, out, _ = talg("ground m 'red[x] & left[x, y]' clevr.json --scene 7 --images . --plot g.png --json")
+    assert (status, sorted(json.loads(out)["assignment"].values())) == (0, [0, 1])
+    assert (tmp_path / "g.png").exists()
+    assert "no scene has the image_index 4 and an image" in talg("ground m red[x] clevr.json --scene 4 --images .")[2]
