@@ -55,13 +55,15 @@ class Model:
 
     def warnings(self, term: Term | None = None) -> list[str]:
         """What a user should know of the fit, in words. With a term, only what bears on its operators."""
-        used = term and {own.symbol.name for own in term.subterms() if isinstance(own, Apply)}
+        used = None if term is None else {own.symbol.name for own in term.subterms() if isinstance(own, Apply)}
         found = [described(entry) for entry in self.open if used is None or entry["operator"] in used]
         if not self.reached:
             missed, count = self.result.notes["missed"], len(self.result.values)
             listed = ", ".join(map(str, missed[:10])) + ", ..." * (len(missed) > 10)
             which = f"example{'s' * (len(missed) > 1)} {listed}" if len(missed) < count else "any example"
+            found = found if len(missed) < count else []  # what wrong maps leave open says nothing
             found.insert(0, f"the fit did not reach the picture of {which}, so the maps may be wrong")
+            found += ["the images seem to be light on dark; invert them"] * self.result.notes.get("dark_border", False)
         return found
 
     def picture(self, term: Term | str, step: int | None = None) -> Picture:
@@ -108,6 +110,10 @@ def modelled(template: Template, result: Result, pairs: list[tuple[Term, Any]]) 
     height, width = first.cover.shape if isinstance(first, Raster) else shape_of(window, 256)
     overlap = np.mean([iou(picture, model.picture(term)) for term, picture in pairs])
     result.notes.update(window=list(window), size=[width, height], iou=float(overlap))
+    borders = [
+        np.r_[own.cover[[0, -1]].ravel(), own.cover[:, [0, -1]].ravel()] for _, own in pairs if isinstance(own, Raster)
+    ]
+    result.notes["dark_border"] = bool(borders and np.concatenate(borders).mean() > 0.9)
     return model
 
 

@@ -28,15 +28,17 @@ def overlays(model: Model, examples: Sequence[tuple[Term | str, Picture]]) -> Fi
     numbers = list(dict.fromkeys([*model.result.notes["missed"], *range(len(examples))]))
     numbers = [number for number in numbers if number < len(examples)][:_MOST_COLUMNS]
     steps = {"before": 0, "during": max((len(model.result.history) - 1) // 2, 1), "after": -1}
-    figure = Figure(figsize=(max(1.9 * len(numbers) + 0.4, 4), 6.4), layout="constrained")
+    alone = len(numbers) == 1  # its three overlays then stand side by side
+    figure = Figure(figsize=(8.4, 3.1) if alone else (1.9 * len(numbers) + 0.4, 6.4), layout="constrained")
+    rows = figure.subplots(1, 3, squeeze=False).T if alone else figure.subplots(3, len(numbers))
     shape = shape_of(model.window, min(max(model.result.notes["size"]), 256))
-    for row, (stage, step) in zip(figure.subplots(3, len(numbers), squeeze=False), steps.items(), strict=True):
+    for row, (stage, step) in zip(rows, steps.items(), strict=True):
         row[0].set_ylabel(stage)
         for axes, number in zip(row, numbers, strict=True):
             term, target = examples[number]
             axes.imshow(overlay(*(cover(own, model.window, shape) for own in (target, model.picture(term, step)))))
             axes.set(xticks=[], yticks=[])
-            if stage == "before":
+            if stage == "before" and not alone:
                 text = str(term).replace(" ", "")
                 axes.set_title(text if len(text) <= 30 else text[:27] + "...", fontsize=8, parse_math=False)
     handles = [Patch(color=colour, label=label) for label, colour in _COLOURS.items()]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from algebra import Algebra, Term, TreeGrammar, reference
-from instantiations.collage.pictures import UNIT_WINDOW, Maps, Raster, carry
+from instantiations.collage.pictures import UNIT_WINDOW, Maps, Polygon, Raster, carry
 from instantiations.collage.template import Pictures, Template
 
 SHAPES = {
@@ -78,7 +78,7 @@ def paper_puzzle(size: int = 128) -> Puzzle:
 
 def random_maps(arity: int, rng: np.random.Generator) -> Maps:
     """Turned, stretched, sheared and perhaps mirrored copies of the unit square, anywhere in the usual window."""
-    matrices = []
+    matrices: list[np.ndarray] = []
     while len(matrices) < arity:
         angle, (wide, tall) = rng.uniform(0, 2 * math.pi), rng.uniform(0.6, 1.0, 2) / math.sqrt(max(arity, 2))
         rotation = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
@@ -115,3 +115,17 @@ def random_puzzle(
         for term, image in puzzle.examples
     ]
     return Puzzle(truth, puzzle.template, noisy)
+
+
+def random_attractor(seed: int) -> Maps:
+    """Four copies, turned by any angles, near the four quarters of the unit square, that hardly overlap."""
+    from instantiations.collage.drawing.pixels import area
+
+    rng, square = np.random.default_rng(seed), Polygon(SHAPES["sq"])
+    while True:
+        factors = rng.uniform(0.36, 0.5, 4) * np.exp(2j * math.pi * rng.random(4))
+        linear = np.array([[factors.real, -factors.imag], [factors.imag, factors.real]]).transpose(2, 0, 1)
+        centres = 0.25 + square.corners / 2 + rng.uniform(-0.06, 0.06, (4, 2))
+        maps = Maps(np.dstack([linear, centres - linear @ [0.5, 0.5]]))
+        if area(maps.nested(square, 4)) > 0.97 * np.square(np.abs(factors)).sum() ** 4:
+            return maps

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError, Term
-from instantiations.collage.drawing.pixels import area, cover
 from instantiations.collage.drawing.layout import Layout
+from instantiations.collage.drawing.pixels import area, cover
 from instantiations.collage.family import AffineMaps
 from instantiations.collage.learning.polygons import MAX_EDGES
 from instantiations.collage.learning.targets import Target
@@ -38,7 +38,7 @@ def fit_self_similar(image: Raster, maps: int, distance: str = "symmetric_differ
     template = Template(_seeds(learned, target), {"F": maps}, distance)
     choices = [(name, n) for name, seed in template.shapes.items() for n in _depths(learned, seed, target)]
     name, depth = min(choices, key=lambda own: _error(learned.nested(template.shapes[own[0]], own[1]), target))
-    if not found.notes.get("interrupted"):
+    if found.notes["reached"] and not found.notes.get("interrupted"):
         learned = _sharpened(learned, template.shapes[name], depth, target)
     term = _repeated(template, template.algebra.symbols[name](), depth)
     result = template.task.evaluate(template.example(term, image), template.algebra.fill(F=learned))
@@ -88,12 +88,12 @@ def _depths(maps: Maps, seed: Picture, target: Target) -> range:
 
 def _sharpened(maps: Maps, seed: Picture, depth: int, target: Target) -> Maps:
     """If the picture was drawn from this very seed, a descent on its own term fixes the maps far below a pixel."""
+    if (error := _error(maps.nested(seed, depth), target)) > np.square(target.shares).sum() / 5:
+        return maps
     shallow = min(depth, int(math.log(MAX_EDGES / seed.edges, len(maps))))
     more_ink = np.abs(np.linalg.det(maps.matrices[:, :, :2])).sum() ** (shallow - depth)
     template = Template({"seed": seed}, {"F": len(maps)}, family=AffineMaps(near={"F": maps}))
     image = Raster((target.shares * more_ink).clip(0, 1), target.window)
     example = template.example(_repeated(template, template.term("seed"), shallow), image)
     sharper: Any = template.task.fit(example, starts=1, progress=False).algebra["F"]
-    return (
-        sharper if _error(sharper.nested(seed, depth), target) < _error(maps.nested(seed, depth), target) / 3 else maps
-    )
+    return sharper if _error(sharper.nested(seed, depth), target) < error / 3 else maps

@@ -96,10 +96,10 @@ class Search:
                 start = moves[number](start)
             if entrants and np.array_equal(start, entrants[0][0]):
                 continue
-            hinted = landscape.hint is not None and not moves and count % 2
-            entrants.append(
-                (start, self.descend(landscape.hint, start, _FINAL_STEPS, _TOLERANCE)[0] if hinted else start, [])
-            )
+            point = start
+            if landscape.hint is not None and not moves and count % 2:
+                point, _ = self.descend(landscape.hint, start, _FINAL_STEPS, _TOLERANCE)
+            entrants.append((start, point, []))
         for stage in (*landscape.opening, *landscape.stages):
             ends = [self.descend(stage, point, _STEPS, _TOLERANCE) for _, point, _ in entrants[: self._allowed()]]
             entrants = [

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numba import njit
 
-kernel = njit(cache=True, error_model="numpy", no_cfunc_wrapper=True)
+kernel = njit(cache=True, error_model="numpy")
 
 _NUDGE = 1e-9  # each polygon is shifted by up to so much, so that no two edges coincide
 _GAUSS = 0.5 / math.sqrt(3)
@@ -171,10 +171,10 @@ def integrate(
             if (dy > 0 and row < height) or (dy < 0 and row >= 0):
                 at_row = (row + (dy > 0) - y) / dy
             until = min(at_column, at_row, 1.0)
-            if until > done and 0 <= row < height and column < width:
-                half, middle, inside = (until - done) / 2, (until + done) / 2, column >= 0
-                t0, t1, c = middle - 2 * half * _GAUSS, middle + 2 * half * _GAUSS, max(column, 0)
-                u0, u1 = (x + t0 * dx - c) * inside, (x + t1 * dx - c) * inside
+            if until > done and 0 <= row < height:
+                half, middle, inside = (until - done) / 2, (until + done) / 2, 0 <= column < width
+                t0, t1, c = middle - 2 * half * _GAUSS, middle + 2 * half * _GAUSS, min(max(column, 0), width - 1)
+                u0, u1 = min(max(x + t0 * dx - c, 0.0), 1.0), min(max(x + t1 * dx - c, 0.0), 1.0)
                 v0, v1 = y + t0 * dy - row, y + t1 * dy - row
                 if tents:  # how much of this cell's left and right tents lies to the right of each point
                     a0, a1, b0, b1 = (1 - u0) ** 2 / 2, (1 - u1) ** 2 / 2, 1 - u0 * u0 / 2, 1 - u1 * u1 / 2

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError, LimitError
-from instantiations.collage.drawing.outline import integrate, segments_of
 from instantiations.collage.drawing.layout import Layout
+from instantiations.collage.drawing.outline import integrate, segments_of
 from instantiations.collage.drawing.samples import sampled
 from instantiations.collage.pictures import (
     Picture,
@@ -98,7 +98,7 @@ def resampled(shares: np.ndarray, source: Window, window: Window, shape: tuple[i
     lines = []
     for axis in (0, 1):
         ends = carry(view(window, shape), np.array([source[::3], source[2:0:-1]]))[:, 1 - axis]
-        lines.append(np.linspace(*ends, shares.shape[axis] + 1))
+        lines.append(np.linspace(ends[0], ends[1], shares.shape[axis] + 1))
     down, across = (np.diff((own - np.arange(n)[:, None]).clip(0, 1)) for own, n in zip(lines, shape, strict=True))
     return down @ shares @ across.T
 

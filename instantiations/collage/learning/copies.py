@@ -35,7 +35,9 @@ class Cloud:
         weights = weights / weights.sum()
         self.wanted = self.blurred(points, weights)
         self.energy = self.wanted @ self.wanted
-        self.points, self.weights = (points, weights) if fine else _lumped(points, weights, 1.6 * across)
+        if not fine:  # a copy is smaller than the picture, so lumps of over half a cell will do
+            points, weights = _lumped(points, weights, 1.6 * across)
+        self.points, self.weights = points, weights
         image = np.pad(self.wanted.reshape(self.cells + 1, -1), 1)
         bends = [
             np.diff(image, 2, 0)[:, 1:-1],
@@ -112,7 +114,7 @@ class Copies(Framed):
         for target in self.targets:
             if target.picture.polygonal:
                 yield from [target.number] * (not self.reaches(target, parameters))
-            elif errors @ errors > _RELATIVE_ERROR * self._judge.energy:
+            elif errors @ errors > (_RELATIVE_ERROR + target.noise**2 / 2) * self._judge.energy:
                 yield target.number
 
     def ellipse(self, slot: int, parameters: np.ndarray) -> np.ndarray:

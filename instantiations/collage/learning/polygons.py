@@ -49,7 +49,7 @@ class Polygons(Framed):
             self.finishing.append(Blur(self, most, large, None, 1e-6, bleeds=True))
         self._fine = Blur(self, most, large, grid(48), 0)
         self.hint = landmarks(self._fine, most)
-        self.effort = 60_000_000 // (500 + len(small.corners))
+        self.effort = int(80_000_000 / (500 + len(small.corners) + len(small.parent)) / (1 + len(self.names) / 12))
         self._moments = functools.lru_cache(1)(lambda point: self.forest.moments(self.maps(np.frombuffer(point))))
 
     def confine(self, parameters: np.ndarray) -> np.ndarray:
@@ -76,10 +76,10 @@ class Polygons(Framed):
         return self._fine.compare(parameters)[0]
 
     def slack(self, parameters: np.ndarray) -> np.ndarray:
-        """Those in which a step of a twentieth changes less than half a cell's ink, in all examples together."""
+        """Those in which a step changes the pictures some three hundred times less than in the stiffest."""
         jacobian = self._fine.compare(parameters)[2][:, :-1].astype(float)
         stiffness, directions = np.linalg.eigh(jacobian.T @ jacobian)
-        return np.pad(directions.T[stiffness / 20**2 < 0.05], ((0, 0), (0, 1)))
+        return np.pad(directions.T[stiffness <= 1e-5 * stiffness.max()], ((0, 0), (0, 1)))
 
 
 def _symmetries(corners: np.ndarray) -> Iterable[np.ndarray]:

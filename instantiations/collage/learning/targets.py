@@ -48,8 +48,8 @@ class Target:
         """The cover without the specks of noise."""
         if self.noise < 0.02:
             return self.shares * (self.shares > 0.05 * self.shares.max())
-        smooth = ndimage.uniform_filter(self.shares, _RING)
-        return smooth * (smooth > min(8 * self.noise / _RING, 0.7 * smooth.max()))
+        smooth = ndimage.gaussian_filter(self.shares, 2.5)  # which leaves a ninth of the noise
+        return smooth * (smooth > min(0.65 * self.noise, 0.7 * smooth.max()))
 
     def points(self, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The middle of each inked pixel in an image of the window, and its cover."""
@@ -64,14 +64,14 @@ class Target:
         return points[rng.choice(len(points), 512, p=weights / weights.sum())]
 
     def is_reached_by(self, drawn: np.ndarray, blur: float = 1.5) -> bool:
-        """Whether all that differs is noise, and edges that are off by a fraction of a pixel."""
+        """Whether all that differs is noise that is weaker than the ink, and edges that are off by under a pixel."""
         error, wanted = (ndimage.gaussian_filter(image, blur) for image in (drawn - self.shares, self.shares))
         noise = self.noise / (2 * blur * math.sqrt(math.pi))
         jagged = len(np.unique(self.shares)) <= 2  # drawn without anti-aliasing, and perhaps with rounded corners
         stray = np.count_nonzero(np.abs(error) > _STRAY * (1 + jagged / 2) + 4 * noise)
         excess = np.square(error).sum() - 1.3 * error.size * noise**2
         allowed = _STRAY_SHARE * wanted.sum() + 50 * self.noise
-        return bool(stray <= allowed and excess <= _RELATIVE_ERROR * np.square(wanted).sum())
+        return bool(self.noise < 1 and stray <= allowed and excess <= _RELATIVE_ERROR * np.square(wanted).sum())
 
 
 def _levelled(shares: np.ndarray) -> tuple[np.ndarray, float]:

@@ -1,0 +1,189 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+from algebra import InputError, LimitError
+from instantiations import collage
+from instantiations.collage import Maps, Polygon, Puzzle, Raster, Template, draw, fit, random_puzzle
+from instantiations.collage.learning.copies import Cloud
+from instantiations.collage.learning.forest import Forest
+from instantiations.collage.learning.polygons import Polygons
+from instantiations.collage.learning.stages import Blur
+from instantiations.collage.learning.targets import Target
+from instantiations.collage.pictures import UNIT_WINDOW
+from instantiations.collage.problems import PAPER_F, SHAPES, SIERPINSKI, random_attractor, random_maps, random_term
+from instantiations.collage.template import nested
+
+STORED = Path(__file__).parent / "stored"
+TWO = random_maps(2, np.random.default_rng(2))
+
+
+def learned(puzzle, **options):
+    return fit(puzzle.template, puzzle.examples, **options)
+
+
+def slopes(stage, point):
+    return np.array([(stage(point + d).loss - stage(point - d).loss) / 4e-6 for d in 1e-6 * np.eye(len(point))])
+
+
+@pytest.mark.parametrize("cells", [(5, 7), None])
+def test_the_gradient_is_that_of_the_loss_with_overlaps_mirrors_and_a_cropping_window(cells):
+    rng, (tri, sq, ell) = np.random.default_rng(0), map(Polygon, SHAPES.values())
+    hole = Maps(np.zeros((3, 2, 3)))
+    picture = hole(TWO(ell, hole(sq, tri, ell)), ell, hole(tri, sq, sq))
+    targets = [Target.of(0, picture, draw(TWO(sq, ell), (0.2, 0.1, 0.8, 0.9), 24))]
+    framed = Polygons({"F": hole}, targets, None)
+    stage, point = Blur(framed, targets, Forest([picture], framed.offsets), cells, 0), framed.start(rng)
+    point[-1] = 1e-12
+    assert stage(point).gradient[:-1] == pytest.approx(slopes(stage, point)[:-1], abs=1e-4)
+
+
+@pytest.mark.parametrize("fine", [False, True])
+def test_the_gradient_of_a_picture_against_its_copies(fine):
+    rng = np.random.default_rng(0)
+    stage, point = Cloud(rng.uniform(-0.5, 0.5, (50, 2)), rng.random(50), 6, fine), rng.uniform(-0.3, 0.3, 19)
+    assert stage(point).gradient == pytest.approx(slopes(stage, point), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        {},
+        {"depths": (2,), "size": 96},
+        {"arities": (2, 3), "depths": (1, 2), "size": 64},
+        {"flipped": 0.05},
+        {"arities": (1,), "examples": 6, "size": 40},
+    ],
+    ids=str,
+)
+def test_random_problems(kind):
+    puzzle = random_puzzle(1, **kind)
+    model = learned(puzzle)
+    assert model.reached and not model.open and not model.warnings()
+    assert puzzle.error(model.maps) < 0.005 and puzzle.unseen_iou(model.result.algebra, 2) > 0.95
+
+
+def test_the_papers_four_examples():
+    model = learned(collage.paper_puzzle())
+    assert model.reached and model.residual < 1e-3
+    assert model.maps["F"] == pytest.approx(PAPER_F.matrices, abs=1e-3)
+    # A triangle and a square have a mirror in common, and only the first map is ever given anything else.
+    assert model.open == [{"operator": "F", "maps": [2, 3, 4], "why": "symmetry"}]
+
+
+def test_under_a_known_operator_and_in_other_units():
+    truth = Template(
+        {name: 80 * np.array(own) + 500 for name, own in SHAPES.items()},
+        {"K": [[[0, 2, 0], [2, 0, 9]]], "F": [[[0.5, 0.1, 180], [0, -0.4, 740]]]},
+    )
+    terms = [f"K[F[{name}]]" for name in SHAPES]
+    examples = [(term, draw(truth.picture(term), (940, 990, 1120, 1110), 90)) for term in terms]
+    model = fit(Template(truth.shapes, {**truth.operators, "F": 1}), examples)
+    assert model.reached and model.maps["F"] == pytest.approx(truth.operators["F"].matrices, abs=1e-2)
+    assert model.predict("tri", 30).cover.shape == (20, 30)
+
+
+@pytest.mark.parametrize("style", ["jagged", "colours.jpg", "transparent"])
+def test_images_from_another_program(truth, tmp_path, style):
+    puzzle, examples, times = random_puzzle(3, arities=(3,)), [], 1 if style == "jagged" else 4
+    for term, _ in puzzle.examples:
+        mask = Image.new("L", (192 * times,) * 2)
+        for corners in truth.polygons(puzzle.truth.picture(term)):
+            ImageDraw.Draw(mask).polygon(((corners * [1, -1] + [0.1, 1.1]) * 160 * times).ravel().tolist(), 255)
+        ink, paper = {"jagged": ("black", "white"), "transparent": ("white", (0, 0, 0, 0))}.get(
+            style, ("teal", "linen")
+        )
+        image = Image.composite(*(Image.new("RGBA", (192, 192), own) for own in (ink, paper)), mask.reduce(times))
+        path = tmp_path / (style if "." in style else "a.png")
+        (image.convert("RGB") if "." in style else image).save(path)
+        examples.append((term, collage.read_picture(path, UNIT_WINDOW)))
+    model = fit(puzzle.template, examples)
+    assert model.reached and puzzle.error(model.maps) < (0.01 if style == "jagged" else 0.003)
+
+
+@pytest.mark.parametrize(
+    ("operators", "terms", "entry"),
+    [
+        ({"F": TWO}, ["F[ell, ell]", "F[tri, tri]"], ("F", [1, 2], "order")),
+        ({"F": TWO}, ["F[ell, sq]", "F[tri, sq]"], ("F", [2], "symmetry")),
+        ({"F": TWO, "G": TWO}, ["F[ell, sq]", "F[tri, ell]"], ("G", [1, 2], "unused")),
+        (
+            {"F": [[[0.8, 0, 0], [0, 0.8, 0]], [[0.1, 0, 0.1], [0, 0.1, 0.1]]]},
+            ["F[ell, sq]", "F[tri, ell]"],
+            ("F", [2], "free"),
+        ),
+    ],
+)
+def test_what_the_examples_leave_open(operators, terms, entry):
+    model = learned(Puzzle.of(Template(SHAPES, operators), list(operators), terms, 64))
+    assert model.reached and [tuple(own.values()) for own in model.open] == [entry]
+    assert f"of {entry[0]} " in model.warnings()[0]
+
+
+def test_a_wrong_picture_is_named():
+    puzzle = random_puzzle(2, arities=(2,), size=48)
+    puzzle.examples[5] = (puzzle.examples[5][0], draw(Polygon(SHAPES["sq"]), UNIT_WINDOW, 48))
+    model = learned(puzzle, starts=2)
+    assert not model.reached and model.result.notes["missed"] == [5]
+    assert "did not reach the picture of example 5" in model.warnings()[0]
+
+
+def test_static_and_inverted_images_are_not_reached():
+    puzzle, rng = random_puzzle(0, arities=(2,), examples=4, size=48), np.random.default_rng(0)
+    assert not fit(puzzle.template, [(t, Raster(rng.random((48, 48)))) for t, _ in puzzle.examples], starts=1).reached
+    inverted = fit(puzzle.template, [(t, Raster(1 - image.cover)) for t, image in puzzle.examples], starts=1)
+    assert not inverted.reached and "light on dark" in inverted.warnings()[-1]
+
+
+def test_a_huge_example_is_judged_and_the_small_ones_teach():
+    truth = Template(SHAPES, {"F": TWO})
+    huge = nested(truth.term("F[ell, sq]"), 12)
+    puzzle = Puzzle.of(truth, ["F"], ["F[ell, tri]", "F[sq, ell]", "F[ell, ell]"], 64)
+    model = fit(puzzle.template, [*puzzle.examples, (huge, puzzle.examples[0][1])], starts=1)
+    assert puzzle.error(model.maps) < 1e-3 and model.result.notes["missed"] == [3]
+    with pytest.raises(LimitError, match="example 0 has more than 8,192 edges"):
+        fit(puzzle.template, [(truth.algebra.symbols["F"](huge, truth.term("sq")), puzzle.examples[0][1])])
+
+
+def test_sierpinski_from_one_picture():
+    model = collage.fit_self_similar(draw(SIERPINSKI.nested(Polygon(SHAPES["tri"]), 5), UNIT_WINDOW, 128), 3)
+    assert model.reached and model.result.notes["iou"] > 0.98 and model.result.notes["depth"] == 5
+    assert np.abs(model.maps["F"][:, None] - SIERPINSKI.matrices).max(axis=(2, 3)).min(axis=0).max() < 1e-3
+
+
+def test_four_maps_with_turns_from_one_picture():
+    maps, square = random_attractor(2), Polygon(SHAPES["sq"])
+    image = draw(maps.nested(square, 5), UNIT_WINDOW, 128)
+    model = collage.fit_self_similar(image, 4)
+    assert model.reached and collage.iou(image, Maps(model.maps["F"]).nested(square, 5)) > 0.9
+    assert not collage.fit_self_similar(image, 2, starts=1).reached
+
+
+def test_bad_examples():
+    template, image = Template(SHAPES, {"F": 2}), draw(Polygon(SHAPES["tri"]), UNIT_WINDOW, 16)
+    for examples, message in [
+        ([("F[tri, sq]", image), ("F[tri]", image)], "example 1: .*F takes 2 arguments, not 1"),
+        ([("F[tri, sq]", Raster(np.zeros((20, 20))))], "example 0: its image is blank"),
+        ([("F[tri, sq]", image.cover)], "example 0: it must be a pair"),
+        ([("tri", image)], "no example uses F"),
+        ([], "no examples"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            fit(template, examples)
+
+
+def test_resuming_with_other_images_is_refused(tmp_path):
+    puzzle, options = random_puzzle(0, arities=(2,), size=32), {"checkpoint": tmp_path / "state"}
+    learned(puzzle, seconds=0, **options)
+    with pytest.raises(InputError, match="in its examples"):
+        fit(puzzle.template, [(term, puzzle.examples[0][1]) for term, _ in puzzle.examples], resume=True, **options)
+    assert np.array_equal(learned(puzzle, resume=True, **options).maps["F"], learned(puzzle).maps["F"])
+
+
+def test_a_stored_model_predicts_as_it_did():
+    model, truth = collage.load(STORED / "paper.model"), collage.paper_puzzle(16).truth
+    term = random_term(truth, 2, np.random.default_rng(0))
+    assert model.reached and model.open
+    assert model.predict(term).cover == pytest.approx(draw(truth.picture(term), UNIT_WINDOW, 128).cover, abs=0.02)
