@@ -79,9 +79,8 @@ def _start_private(cores: int) -> None:
     inherited = {
         "PYTHONPATH": os.pathsep.join(os.path.abspath(folder) for folder in sys.path),
         "RAY_worker_niceness": "0",  # at Ray's 15, any busy program starves the workers
-        "RAY_BACKEND_LOG_LEVEL": "warning",  # its compiled part writes notices to standard output
     }
-    with _on_loopback(), unstarted, mock.patch.dict(os.environ, inherited):
+    with _on_loopback(), unstarted, mock.patch.dict(os.environ, inherited), _output_diverted():
         ray.init(
             "local",  # not the cluster that RAY_ADDRESS names
             num_cpus=cores,
@@ -103,6 +102,18 @@ def _join(address: str) -> None:
             ray.init(address, logging_level=logging.ERROR)
     except (ConnectionError, ImportError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
+
+
+@contextlib.contextmanager
+def _output_diverted() -> Iterator[None]:
+    """At first use, Ray's compiled part writes a notice to standard output."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 @contextlib.contextmanager

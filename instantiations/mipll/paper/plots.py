@@ -1,4 +1,4 @@
-"""A picture of each study: a panel for each operator, with the paper's figures in black."""
+"""A picture of each study: a panel for each operator, with the means that agree with the paper in black."""
 
 from __future__ import annotations
 
@@ -55,6 +55,8 @@ def _bars(axes: Any, lines: Sequence[Line], metrics: Sequence[str]) -> None:
         shift = (number - (len(metrics) - 1) / 2) * width
         own = {place + shift: line.cells[metric] for place, line in enumerate(lines) if metric in line.cells}
         axes.bar(list(own), [cell.mean for cell in own.values()], width, color=f"C{number}", label=HEADINGS[metric])
+        seeds = [(place + width / 4, value) for place, cell in own.items() for value in cell.values]
+        axes.plot(*zip(*seeds, strict=True), ".", color="dimgray", markersize=3, label="one seed")
         _reported(axes, list(own), list(own.values()))
     axes.set_xticks(range(len(lines)), [line.row.variant.replace(" ", "\n") for line in lines])
 
@@ -63,4 +65,4 @@ def _reported(axes: Any, places: Sequence[float], cells: Sequence[Cell]) -> None
     for place, cell in zip(places, cells, strict=True):
         if cell.reported:
             span = [cell.reported.low, cell.reported.high]
-            axes.plot([place] * 2, span, color="black", linewidth=1, marker="_", label="range that the paper reports")
+            axes.plot([place] * 2, span, color="black", linewidth=1, marker="_", label="agrees with the paper")

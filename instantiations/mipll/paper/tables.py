@@ -61,6 +61,8 @@ class Table:
                 "mean": round(cell.mean, 4),
                 "deviation": round(cell.deviation, 4),
                 "paper": cell.reported and cell.reported.text,
+                "agrees_from": cell.reported and round(cell.reported.low, 4),
+                "agrees_to": cell.reported and round(cell.reported.high, 4),
                 "differs": cell.reported and cell.differs,
             }
             for line in self.lines
@@ -76,7 +78,7 @@ class Table:
 
     def markdown(self) -> str:
         head = [*self._labels(self.lines[0].row), "seeds", *(HEADINGS[metric] for metric in self.study.metrics)]
-        body = [
+        body: list[list[Any]] = [
             [*self._labels(line.row).values(), line.seeds, *(_shown(m, line.cells.get(m)) for m in self.study.metrics)]
             for line in self.lines
         ]
