@@ -123,8 +123,8 @@ def features(*methods):
             print(f"{name}, {method}: {np.mean(right):.4f} {np.round(right, 3)}, {seconds:.1f} CPU s each {met}")
 
 
-def masks(picture=None):
-    """CHASE_DB1. `masks FILE.png` also draws the first test image under Method A."""
+def masks():
+    """CHASE_DB1, split by subject."""
     folder = data_folder() / "annotators/chase_db1"
     images = {path.stem: read_picture(path) for path in sorted(folder.glob("*.jpg"))}
     drawn = {name: mask for name, mask in read_mask_folder(folder).items() if name not in images}
@@ -138,16 +138,14 @@ def masks(picture=None):
     for name, own in (("test", test), ("all", {who: train[who] | test[who] for who in test})):
         between = miatt.evaluate_masks(own["1stHO"], {"2ndHO": own["2ndHO"]}).dice.mean()
         print(f"the observers with each other, {name}: {between:.4f}")
-    losses = {f"Dice {method}": miatt.Loss("dice", method, epsilon=1) for method in ("A", "B", "hybrid")}
-    for name, loss in {**losses, "cross entropy": miatt.Loss(), "pixel Dice A": miatt.Loss("pixel_dice")}.items():
+    losses = {f"Dice {method}": miatt.Loss("dice", method) for method in ("A", "B", "hybrid")}
+    for name, loss in {**losses, "cross entropy": miatt.Loss()}.items():
         began = time.process_time()
         model = miatt.fit_masks(train, images, loss=loss)
         seconds, predicted = time.process_time() - began, {i: model.predict(images[i]) for i in test["1stHO"]}
         report = miatt.evaluate_masks(predicted, test)
         dice = {row["target"]: round(row["dice"], 4) for row in report.table()}
         print(f"{name}: {dice}, Score {report.summary()['score']:.3f}, {seconds:.0f} CPU s", flush=True)
-        if picture and name == "Dice A":
-            miatt.plot_masks(predicted, test, next(iter(predicted))).savefig(picture, dpi=100)
 
 
 def range_of_models(labels, train, test, gold):

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import gc
 import io
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -47,6 +48,8 @@ def read_rows(text: str, separator: str, *, strip: bool = True) -> list[Row]:
     kept = {cell.replace('""', '"') for cell in _QUOTED.findall(text) if strip and cell != cell.strip() != ""}
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=spaced, strict=True)
     limit, rows, line = csv.field_size_limit(max(len(text), csv.field_size_limit())), [], 1
+    collecting = gc.isenabled()
+    gc.disable()  # rows hold no cycles, and searching a million of them takes longer than reading them
     try:
         for cells in reader:
             if strip:
@@ -58,6 +61,8 @@ def read_rows(text: str, separator: str, *, strip: bool = True) -> list[Row]:
         raise InputError(f"line {line}: its quotes do not pair up ({error})") from None
     finally:
         csv.field_size_limit(limit)
+        if collecting:
+            gc.enable()
     return rows[1:] if _DECLARED.match(text) else rows
 
 

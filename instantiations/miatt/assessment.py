@@ -54,9 +54,10 @@ def assess(targets: Any, *, delta: float = 0.5, alpha: float = 1.0, gamma: float
         or delta <= 0
     ):
         raise InputError("delta must be a positive number, and alpha and gamma numbers")
+    close: np.ndarray
     if isinstance(targets, Labels):
         names = targets.names.sources
-        _, pair, alike = np.unique(targets.item * len(targets.names.classes) + targets.label, False, True, True)[:3]
+        _, pair, alike = np.unique(targets.item * len(targets.names.classes) + targets.label, False, True, True)
         sizes = np.bincount(targets.item)
         near = (sizes[targets.item] - alike[pair]) / sizes[targets.item] < delta
         close, given = np.bincount(targets.source, near), np.bincount(targets.source)

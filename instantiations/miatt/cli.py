@@ -80,13 +80,10 @@ def fit(
         what = "masks" if masks else "--method, --loss, --aggregate, --weight and --epochs"
         raise InputError(f"{what} need --features")
     if masks or method or loss or aggregate or weight:
-        kind, epsilon = (
-            loss or ("dice" if masks else "cross_entropy"),
-            {"epsilon": 1} if masks and loss in (None, "dice") else {},
+        chosen = miatt.Loss(
+            loss or ("dice" if masks else "cross_entropy"), method or "A", aggregate=aggregate or "mean"
         )
-        options.update(
-            loss=miatt.Loss(kind, method or "A", aggregate=aggregate or "mean", **epsilon), weights=weights_of(weight)
-        )  # type: ignore[arg-type]
+        options.update(loss=chosen, weights=weights_of(weight))
     targets = read_targets(file, missing)
     if features:
         options.update(long_run(out, resume, device), epochs=epochs)
@@ -147,7 +144,8 @@ def predict(
     if as_json:
         report({f"{name}s": column for name, column in columns.items()}, as_json)
     else:
-        sys.stdout.write(as_csv([columns, *zip(*columns.values(), strict=True)]))
+        sys.stdout.buffer.write(as_csv([columns, *zip(*columns.values(), strict=True)]).encode())
+        sys.stdout.flush()
 
 
 app.command()(evaluate)

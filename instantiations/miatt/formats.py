@@ -74,22 +74,10 @@ def _table(text: str) -> tuple[Row, list[Row]]:
         return max(map(_roles, split), default=0), max(Counter(map(len, split)).values(), default=0)
 
     rows = read_rows(text, separator_of(text, merit))
-    top = [cells for _, cells in rows[:HEAD]]
-    filled = [sum(map(bool, cells)) for cells in top]
-    if max(filled, default=0) < 2:
-        raise InputError(f"it has fewer than two columns; {_FORMS}")
-    # A title fills fewer cells than the header. That names the most roles, and may leave the corner empty.
-    place = max(
-        range(len(top)), key=lambda n: (_roles(top[n]) if filled[n] > 1 else 0, filled[n] + (not top[n][0]), -n)
-    )
-    if not _roles(top[place]) > 1:
-        place = next(
-            n
-            for n, cells in enumerate(top)
-            if filled[n] + (not cells[0]) >= max(filled) or (filled[n] > 1 and headed(cells, "item|task|id"))
-        )
+    place = _header_place([cells for _, cells in rows[:HEAD]])
     line, names = rows[place]
-    body = [row for row in rows[place + 1 :] if row[1] != names or not _roles(names)]  # joined files repeat it
+    repeated = names if _roles(names) else None  # as in files that were joined
+    body = [row for row in rows[place + 1 :] if row[1] != repeated]
     names = names[: max(column for column, name in enumerate(names) if name) + 1]
     for number, cells in body:
         if len(cells) > len(names) and any(cells[len(names) :]):
@@ -99,6 +87,20 @@ def _table(text: str) -> tuple[Row, list[Row]]:
     if not body:
         raise InputError(f"there is no row below the header in line {line}")
     return (line, names), body
+
+
+def _header_place(top: list[list[str]]) -> int:
+    """The row that names the most roles. Failing that, a title fills fewer cells than the header."""
+    filled = [sum(map(bool, cells)) for cells in top]
+    if max(filled, default=0) < 2:
+        raise InputError(f"it has fewer than two columns; {_FORMS}")
+    roles = list(map(_roles, top))
+    if max(roles) > 1:
+        return roles.index(max(roles))
+    # The header may leave its corner empty, and lack a name that a later message asks for.
+    return next(
+        n for n, cells in enumerate(top) if filled[n] + (not cells[0]) + roles[n] * (filled[n] > 2) >= max(filled)
+    )
 
 
 def _columns(rows: list[Row], *places: int) -> list[list[str]]:
@@ -114,8 +116,11 @@ def _wide(header: Row, rows: list[Row], item: int | None, missing: str | None) -
     top, names = header
     lines = np.array([line for line, _ in rows])
     table = np.array([(cells + [""] * len(names))[: len(names)] for _, cells in rows], object)
-    if item is None and not heading(names[0]).removeprefix("unnamed0") and names[0][:1] in ("", "#", "U"):
+    if item is None and names[0] in ("", "#", "Unnamed: 0"):
         item = 0  # as data frames write their index
+    last = "" if item is None else table[-1, item]
+    if heading(last) in ("total", "totals", "sum", "mean") and not set(table[-1]) <= {"", last, *table[:-1].ravel()}:
+        raise InputError(f"line {lines[-1]} seems to sum up the table, and to be no item; remove it")
     columns = [column for column, name in enumerate(names) if column != item and (name or any(table[:, column]))]
     cells = table[:, columns]
     row, column = np.nonzero((cells != "") & (cells != missing))

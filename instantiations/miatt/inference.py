@@ -56,9 +56,10 @@ class _State:
         self.hit_labels = self.hits % len(item)
         self.row, self.entry = self.source * (classes + 1) + truth, truth * classes + self.label
         self.cell, size = self.row * classes + self.label, len(self.given) * (classes + 1) * classes
-        self.cells, self.cell = (
-            (np.arange(size), self.cell) if size <= truth.size else np.unique(self.cell, return_inverse=True)
-        )
+        if size <= truth.size:
+            self.cells = np.arange(size)
+        else:
+            self.cells, self.cell = np.unique(self.cell, return_inverse=True)
         self.cell_row, self.cell_entry = self.cells // classes, self.cells % ((classes + 1) * classes)
         self.choice = self.source * classes + self.label
         self.chosen = np.bincount(self.choice, minlength=len(self.given) * classes).reshape(-1, classes)
@@ -99,9 +100,9 @@ class _State:
     def _pool(self, accuracy: float) -> None:
         """The crowd's confusions, drawn towards even errors, which ties each class to its name."""
         classes = self.classes
-        counts = np.bincount(self.cell_entry, self.counts, (classes + 1) * classes).reshape(-1, classes)
         weight = _EVEN * len(self.source) / classes + 2 * classes
-        counts += weight * (1 - accuracy) / (classes - 1)
+        counts = np.bincount(self.cell_entry, self.counts, (classes + 1) * classes).reshape(-1, classes)
+        counts = counts + weight * (1 - accuracy) / (classes - 1)
         counts.ravel()[: classes**2 : classes + 1] += weight * (accuracy - (1 - accuracy) / (classes - 1))
         self.pooled = counts / counts.sum(axis=1, keepdims=True)
 

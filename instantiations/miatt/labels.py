@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import numbers
-from collections import defaultdict
+import unicodedata
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -40,7 +41,8 @@ class Labels:
         columns = [_column(values, what) for values, what in ((items, "item"), (sources, "source"), (labels, "label"))]
         if len({len(column) for column in columns}) > 1:
             raise InputError("there are {} items, {} sources and {} labels".format(*map(len, columns)))
-        self._unit, self._places = ("entry", np.arange(len(columns[0]))) if lines is None else ("line", np.array(lines))
+        self._unit = "entry" if lines is None else "line"
+        self._places: np.ndarray = np.arange(len(columns[0])) if lines is None else np.array(lines)
         classes, label = _numbered(columns[2])
         kept = np.array([not is_missing(name) for name in classes], bool)
         if not kept.any():
@@ -89,7 +91,10 @@ class Labels:
             raise InputError("each source needs a column of the same length, with None where it gave no label")
         items = np.arange(len(listed[0])) if items is None else _column(items, "item")
         sources = np.tile(_column(list(columns), "source"), len(items))
-        return cls(items.repeat(len(listed)), sources, _without(np.stack(listed, axis=1).ravel(), missing))
+        labels = cls(items.repeat(len(listed)), sources, _without(np.stack(listed, axis=1).ravel(), missing))
+        for doubt in labels._seemingly_missing() if missing is None else ():
+            warnings.warn(f"{doubt} in Labels.of", stacklevel=3)
+        return labels
 
     def __len__(self) -> int:
         return len(self.label)
@@ -114,20 +119,25 @@ class Labels:
         return table
 
     def doubts(self) -> list[str]:
-        """Classes that are kept apart as given, but may be one class spelled in two ways, or no class at all."""
-        spellings = defaultdict(list)
-        for number, name in enumerate(self.names.classes):
-            spellings[_plainly(name)].append(number)
+        """What is taken as given, but may not be meant so."""
+        found = self._seemingly_missing()
+        for kind, names, codes in zip(Names._fields, self.names, (self.item, self.source, self.label), strict=True):
+            first: dict[str, int] = {}
+            plainly = _plainly if kind == "classes" else lambda name: str(name).casefold()
+            twins = [(first[key], n) for n, key in enumerate(map(plainly, names)) if first.setdefault(key, n) != n]
+            for pair in twins[:3]:
+                shown = (f"{names[n]!r} ({self.place(int((codes == n).argmax()))})" for n in pair)
+                found.append(f"{' and '.join(shown)} are taken as two {kind}")
+        return found + ["no item has two labels, so the sources cannot be compared"] * (
+            len(self) == len(self.names.items)
+        )
 
-        def shown(number: int) -> str:
-            return f"{self.names.classes[number]!r} ({self.place(int((self.label == number).argmax()))})"
-
-        alike = [numbers for numbers in spellings.values() if len(numbers) > 1]
-        blank = [
-            numbers[0] for numbers in spellings.values() if str(self.names.classes[numbers[0]]).lower() in _LIKE_MISSING
-        ]
-        return [f"{shown(a)} and {shown(b)} are taken as two classes" for a, b, *_ in alike[:3]] + [
-            f"{shown(number)} is taken as a class; if it means no label, name it as `missing`" for number in blank[:3]
+    def _seemingly_missing(self) -> list[str]:
+        return [
+            f"{name!r} ({self.place(int((self.label == n).argmax()))}) is taken as a class; "
+            "if it means no label, name it as `missing`"
+            for n, name in enumerate(self.names.classes)
+            if str(name).lower() in _LIKE_MISSING
         ]
 
     def _check_size(self) -> None:
@@ -188,7 +198,7 @@ def _plainly(name: Any) -> Any:
     try:
         return repr(float(name))
     except (ValueError, OverflowError):
-        return str(name).strip().casefold()
+        return unicodedata.normalize("NFKC", str(name)).strip().casefold()
 
 
 def listing(names: Sequence[Any], most: int = 5) -> str:

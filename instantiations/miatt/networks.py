@@ -79,11 +79,12 @@ class Reliability(nn.Module):
 
 
 class Segmenter(nn.Module):
-    """A small convolutional network from images `[B, channels, H, W]` to logits `[B, H, W]`. It sees 50 pixels."""
+    """A small convolutional network from images `[B, channels, H, W]` to logits `[B, H, W]`."""
 
     def __init__(self, channels: int, planes: int = 16) -> None:
         super().__init__()
-        self.stem = nn.Sequential(nn.BatchNorm2d(channels, affine=False), _block(channels, planes, 4, 2, 1, 1))
+        self.standardise = nn.BatchNorm2d(channels, affine=False)
+        self.stem = _block(2 * channels, planes, 4, 2, 1, 1)
         self.blocks = nn.ModuleList(_block(planes, planes, 3, 1, step, step) for step in (1, 2, 4, 2, 1))
         self.head = nn.Sequential(nn.Conv2d(planes, 4, 3, padding=1), nn.PixelShuffle(2))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -91,10 +92,19 @@ class Segmenter(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         height, width = images.shape[2:]
         even = functional.pad(images, (0, width % 2, 0, height % 2), mode="replicate")
-        values = self.stem(even.contiguous(memory_format=torch.channels_last))
+        values = self.standardise(even.contiguous(memory_format=torch.channels_last))
+        detail = values - _blurred(values)  # faint things in a dark part then look like those in a bright one
+        values = self.stem(torch.cat([values / 4, detail / (_blurred(detail.abs()) + 0.02)], dim=1))
         for block in self.blocks:
             values = values + block(values)
         return self.head(values)[:, 0, :height, :width]
+
+
+def _blurred(images: Tensor) -> Tensor:
+    """The mean over about 24 pixels each way."""
+    coarse = functional.adaptive_avg_pool2d(images, (-(-images.shape[2] // 8), -(-images.shape[3] // 8)))
+    coarse = functional.avg_pool2d(functional.pad(coarse, (1, 1, 1, 1), mode="replicate"), 3, 1)
+    return functional.interpolate(coarse, images.shape[2:], mode="bilinear")
 
 
 def _block(inputs: int, outputs: int, kernel: int, stride: int, padding: int, dilation: int) -> nn.Module:

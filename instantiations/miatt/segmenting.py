@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from instantiations.miatt.losses import Loss
 from instantiations.miatt.masks import Masks
 from instantiations.miatt.networks import Segmenter, seeded
 
-_TRAINING = {"epochs": 6, "batch_size": 16, "learning_rate": 1e-2, "starts": 1}
+_TRAINING = {"epochs": 4, "batch_size": 6, "learning_rate": 1e-2, "starts": 1}
+_EPSILON = 0.02  # of a patch; with less, Dice is ruled by the patches that are nearly empty
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ def fit_masks(
     loss: Loss | None = None,
     weights: Mapping[Any, float] | None = None,
     predictor: torch.nn.Module | None = None,
-    patches: int = 2048,
-    side: int = 64,
+    patches: int = 1536,
+    side: int = 96,
     seed: int = 0,
     **options: Any,
 ) -> MaskModel:
@@ -56,7 +57,7 @@ def fit_masks(
 
     `images` is a dict by item or a list, as each source's masks are. Other keywords go to `Task.fit`.
     """
-    masks, loss = Masks.of(masks), loss or Loss("dice", epsilon=1)  # which gives an empty patch a gradient too
+    masks, loss = Masks.of(masks), loss or Loss("dice")
     if not isinstance(loss, Loss) or loss.categorical or min(patches, side) < 2:
         raise InputError("masks need a binary miatt.Loss, and at least 2 patches with a side of at least 2")
     planes = [
@@ -73,6 +74,8 @@ def fit_masks(
     with seeded(seed):
         predictor = Segmenter(len(planes[0])) if predictor is None else predictor
     inputs, targets, sources = _patches(masks, planes, patches, side, np.random.default_rng(abs(hash(seed))))
+    if loss.kind == "dice" and loss.epsilon == Loss.epsilon:
+        loss = replace(loss, epsilon=_EPSILON * targets[0, 0].size)
     options = {**_TRAINING, **{name: value for name, value in options.items() if value is not None}, "seed": seed}
     result = loss.fit(Neural(predictor), inputs, targets, source_weights(masks.sources, weights)[sources], **options)
     result.notes.update(notes)
@@ -105,7 +108,7 @@ def _patches(
     for patch, item in enumerate(np.resize(rng.permutation(len(images)), count)):
         top, left = rng.integers(np.array(images[item].shape[1:]) - side + 1)
         window, entries = np.s_[..., top : top + side, left : left + side], np.flatnonzero(masks.item == item)
-        turns, mirror = rng.integers(4), rng.choice([-1, 1])
+        turns, mirror = int(rng.integers(4)), rng.choice([-1, 1])
         pair = images[item][window], np.stack([masks.masks[entry][window] for entry in entries])
         inputs[patch], targets[patch, : len(entries)] = (np.rot90(a, turns, (1, 2))[..., ::mirror] for a in pair)
         sources[patch, : len(entries)] = masks.source[entries]

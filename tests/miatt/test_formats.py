@@ -48,7 +48,11 @@ def test_rows_without_ids_are_numbered(read):
 
 def test_doubtful_classes_are_kept_and_named(read):
     first, second, third = read("item,a,b\nx,1,1.0\ny,Cat,cat\nz,NA,NA\nw,1,1\nv,1.0,Cat\n").doubts()
-    assert "'1' (line 2) and '1.0' (line 2)" in first and "'Cat'" in second and "'NA' (line 4)" in third
+    assert "'NA' (line 4)" in first and "'1' (line 2) and '1.0' (line 2)" in second and "'Cat'" in third
+    first, second = read("item,worker,label\n1,Ann,x\n2,ann,y\n").doubts()
+    assert first.endswith("two sources") and second.startswith("no item has two labels")
+    with pytest.warns(UserWarning, match="-1 .* is taken as a class"):
+        miatt.Labels.of([[0, -1], [1, 1]])
 
 
 @pytest.mark.parametrize(
@@ -65,6 +69,7 @@ def test_doubtful_classes_are_kept_and_named(read):
         (LONG + ",a,NA\n", "line 7: the label has no item"),
         (LONG + "8,,NA\n", "line 7: the label has no source"),
         ("item,a,b,notes\n1,x,x,\n2,y,x,check this\n", "line 1: unknown column 'notes'"),
+        ("item,a,b\nx,1,1\ny,2,2\nTotal,3,3\n", "line 4 seems to sum up the table"),
         ("item,a,a\n1,x,x\n", "line 1: two columns are named 'a'"),
         ("a,b\nx,y\n,\ny,y\n", "line 3 is empty"),
         ("x,y\ny,x\nx,y\n", "line 1 holds labels where a header should be"),
