@@ -40,7 +40,7 @@ class Landmarks:
 
 
 def landmarks(stage: Blur, targets: Sequence[Target]) -> Landmarks | None:
-    """None where nothing is nested or too little varies; the search does well without them there, or must."""
+    """None if nothing is nested, since the search needs no help then, or if too little varies."""
     forest, count = stage.forest, len(targets)
     if count < _LEAST_EXAMPLES or len({target.window for target in targets}) > 1:
         return None
