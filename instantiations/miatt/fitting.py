@@ -43,7 +43,10 @@ def fit(
         return Model(_consensus(labels, seed=seed, **options))
     from instantiations.miatt.classifying import fit_classifier
 
-    return fit_classifier(labels, features, _consensus(labels, seed=seed), loss, weights, predictor, seed, options)
+    alone = _consensus(labels, seed=seed)
+    if alone.notes.get("interrupted"):
+        raise KeyboardInterrupt  # there is no predictor yet to keep
+    return fit_classifier(labels, features, alone, loss, weights, predictor, seed, options)
 
 
 def _consensus(labels: Labels, **options: Any) -> Result:

@@ -101,8 +101,8 @@ class _State:
         """The crowd's confusions, drawn towards even errors, which ties each class to its name."""
         classes = self.classes
         weight = _EVEN * len(self.source) / classes + 2 * classes
-        counts = np.bincount(self.cell_entry, self.counts, (classes + 1) * classes).reshape(-1, classes)
-        counts = counts + weight * (1 - accuracy) / (classes - 1)
+        given = np.bincount(self.cell_entry, self.counts, (classes + 1) * classes).reshape(-1, classes)
+        counts = given + weight * (1 - accuracy) / (classes - 1)
         counts.ravel()[: classes**2 : classes + 1] += weight * (accuracy - (1 - accuracy) / (classes - 1))
         self.pooled = counts / counts.sum(axis=1, keepdims=True)
 

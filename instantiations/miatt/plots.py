@@ -61,7 +61,7 @@ def plot_masks(predictions: Any, masks: Any, item: Any) -> Figure:
     predicted, entries = predicted_masks(predictions, masks)[number], np.flatnonzero(masks.item == number)[:_PANELS]
     if predicted.ndim != 2:
         raise InputError(f"only masks [H, W] can be drawn, not {list(predicted.shape)}")
-    figure = Figure(figsize=(4 * len(entries), 4.5), layout="constrained")
+    figure = Figure(figsize=(4 * len(entries), 4.9), layout="constrained")
     for axes, entry in zip(figure.subplots(1, len(entries), squeeze=False)[0], entries, strict=True):
         _paint(figure, axes, predicted + 2 * masks.masks[entry], _PIXELS, "equal")
         axes.set_title(f"{_short(item)} against {_short(masks.sources[masks.source[entry]])}", parse_math=False)
