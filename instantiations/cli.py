@@ -1,5 +1,6 @@
 """The `talg` command. A sub-command imports what it needs only when it runs, so that help is instant."""
 
+import io
 import os
 import sys
 
@@ -29,6 +30,9 @@ app.command()(laws)
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 on success, 1 for a broken law or unsatisfiable examples, and 2 for bad input."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="talg")
     except BrokenPipeError:  # as under `| head`

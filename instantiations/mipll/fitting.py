@@ -106,7 +106,8 @@ def _with_noise(
     (sigma,) = operators.values()
     noise, fitted, probabilities = Noise(bags, sigma), plain, plain.probabilities(bags)
     estimate = noise.likeliest_rate(probabilities)
-    if may_refit and len(bags) >= FEWEST_BAGS and (rate or is_suspected(plain, bags, estimate)) and not trainer.stopped:
+    doubtful = rate or is_suspected(trainer, plain, bags, estimate)
+    if doubtful and may_refit and len(bags) >= FEWEST_BAGS and not trainer.stopped:
         rival = plain
         if split is None:
             split = _split(bags, trainer.seed)

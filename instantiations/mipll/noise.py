@@ -20,7 +20,7 @@ from instantiations.mipll.trainer import Fitted, Trainer
 
 FEWEST_BAGS = 200
 _SUSPECT_RATE = 0.04
-_SUSPECT_LOSS = 0.15  # for each instance, before a network has had the time to learn wrong labels by heart
+_SUSPECT_LOSS = 0.15  # for each instance
 _HEAVY_RATE = 0.25  # held-out bags then say little, and the pilot has the benefit of the doubt
 _PILOT_RATE = 0.5
 _PILOT_STARTS = 32
@@ -82,10 +82,12 @@ def _count_labels(labels: np.ndarray) -> int:
     return len(seen)
 
 
-def is_suspected(plain: Fitted, bags: Bags, rate: float) -> bool:
+def is_suspected(trainer: Trainer, plain: Fitted, bags: Bags, rate: float) -> bool:
+    """Whether the plain fit leaves room for noise. A network may end by knowing the wrong labels by heart."""
     history = plain.result.history
-    slow = history[len(history) * 2 // 5]["loss"] > _SUSPECT_LOSS * bags.lengths.mean()
-    return slow or rate > _SUSPECT_RATE
+    held_out = [entry["validation_loss"] for entry in history if "validation_loss" in entry]
+    loss = min(held_out) if held_out else history[-1 if trainer.augments else len(history) * 2 // 5]["loss"]
+    return rate > _SUSPECT_RATE or loss > _SUSPECT_LOSS * bags.lengths.mean()
 
 
 def withstand(

@@ -104,9 +104,10 @@ class Trainer:
             ]
         self.options.setdefault("batch_size", max(1, min(64, round(_INSTANCES_A_STEP / bags.lengths.mean()))))
         epochs, steps = Training(self.options.get("epochs"), self.options["batch_size"]).schedule(len(bags))
+        self.augments = modules[0] is None and is_image(shape)
         if modules[0] is None:
             self.options.setdefault("learning_rate", _LEARNING_RATE)
-            if is_image(shape) and self.options.get("epochs") is None:
+            if self.augments and self.options.get("epochs") is None:
                 fewest, most = (math.ceil(count / steps) for count in _IMAGE_STEPS)
                 epochs = max(fewest, min(_IMAGE_EPOCHS, most), 3)
         self.options["epochs"] = epochs
