@@ -130,7 +130,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=[*TARGETS, "race"])
     parser.add_argument("--seeds", nargs="+", type=int, default=range(5))
-    parser.add_argument("--race-epochs", type=int, default=40)
+    parser.add_argument("--race-epochs", type=int, default=16)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     for part in arguments.parts:

@@ -56,7 +56,7 @@ def demo(
     formula = scenes.describe(scenes.Annotated([scene], drawn.groups, drawn.relations), 1, relations=True, seed=seed)
     found = model.ground(formula.examples[0].formula, scene.objects, scene.positions)
     if plot:
-        write_plot(scenes.plot_grounding(found, scene.objects, picture=scene.picture(), circles=scene.circles), plot)
+        _plot(found, scene, plot)
     facts = {"descriptions": len(descriptions), **scenes.score(model, unseen, 4), **found._asdict()}
     report({**facts, "seconds": round(time.monotonic() - began, 1)}, as_json, "Shapes, in 40 unseen scenes")
 
@@ -144,8 +144,7 @@ def ground(
     places = known.positions if known.positions.shape[1] else None
     found = scenes.load(model).ground(formula, known.objects, places)
     if plot:
-        image = known.picture() if known.picture else None
-        write_plot(scenes.plot_grounding(found, known.objects, places, picture=image, circles=known.circles), plot)
+        _plot(found, known, plot)
     assignment = {name: numbers[place] if rows else place for name, place in found.assignment.items()}
     shown = assignment if as_json else ", ".join(f"{name} = {row}" for name, row in assignment.items())
     report({"value": found.value, "assignment": shown}, as_json)
@@ -158,6 +157,11 @@ def _fitted(descriptions: Any, out: Path | None, **options: Any) -> Any:
     for warning in model.result.notes["warnings"]:
         note(f"note: {warning}")
     return model
+
+
+def _plot(found: Any, scene: Any, path: Path) -> None:
+    picture, positions = scene.picture and scene.picture(), scene.positions if scene.positions.size else None
+    write_plot(scenes.plot_grounding(found, scene.objects, positions, picture=picture, circles=scene.circles), path)
 
 
 def _refuse(options: dict[str, Any], reason: str) -> None:

@@ -31,10 +31,13 @@ class Contrast:
         holds = np.array([example.holds for example in descriptions.examples])
         # A false description is evidence enough, unless almost nothing is called true.
         contrasted = rivals & (holds | (holds.mean() < 0.1))
+        grouped = {name for names in descriptions.groups.values() for name in names}
+        guarded = np.array([grouped.issuperset(dict(uses(example.formula))) for example in descriptions.examples])
+        self.block_size = _BLOCK // 2 if guarded.all() else _BLOCK  # small blocks make more kinds of minibatch
         self.examples: list[Examples] = []
         self.scenes = 0  # in the largest block
         said, blocks = [], []
-        for block, visits in enumerate(_blocks(descriptions, rng)):
+        for block, visits in enumerate(_blocks(descriptions, self.block_size, rng)):
             scenes = list(dict.fromkeys(scene for scene, _ in visits))
             objects, self.scenes = Objects.of(things, scenes), max(self.scenes, len(scenes))
             for scene, numbers in visits:
@@ -47,8 +50,6 @@ class Contrast:
                     blocks.append(block)
         sizes = np.array([len(examples) for examples in self.examples])
         self.blocks, self.holds = np.repeat(blocks, sizes), np.repeat(holds[said], sizes)
-        grouped = {name for names in descriptions.groups.values() for name in names}
-        guarded = np.array([grouped.issuperset(dict(uses(example.formula))) for example in descriptions.examples])
         self._rivalry = np.repeat(np.where(guarded[said], _RIVALRY_IN_GROUPS, _RIVALRY), sizes)
         self._own = np.repeat(sizes.cumsum() - sizes, sizes)  # the example with the same description on its own scene
 
@@ -75,7 +76,9 @@ class Contrast:
         return torch.where(holds, values, 1 - values)
 
 
-def _blocks(descriptions: Descriptions, rng: np.random.Generator) -> list[list[tuple[tuple[int, ...], list[int]]]]:
+def _blocks(
+    descriptions: Descriptions, size: int, rng: np.random.Generator
+) -> list[list[tuple[tuple[int, ...], list[int]]]]:
     """Lists of visits, each a scene with some of its descriptions."""
     said_of = defaultdict(list)
     for number in rng.permutation(len(descriptions)).tolist():
@@ -84,5 +87,5 @@ def _blocks(descriptions: Descriptions, rng: np.random.Generator) -> list[list[t
     for scene, numbers in sorted(said_of.items()):
         parts = math.ceil(len(numbers) / _VISIT)
         visits += [(scene, numbers[part::parts]) for part in range(parts)]
-    blocks = np.array_split(rng.permutation(len(visits)), math.ceil(len(visits) / _BLOCK))
+    blocks = np.array_split(rng.permutation(len(visits)), math.ceil(len(visits) / size))
     return [[visits[visit] for visit in block] for block in blocks]

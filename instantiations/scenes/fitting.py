@@ -21,8 +21,8 @@ from instantiations.scenes.vocabulary import uses
 
 OBJECTIVES = ("contrast", "paper")
 TRAINING = Training(learning_rate=6e-3, weight_decay=0.1)
-_CROP_STEPS, _VECTOR_STEPS = 1000, 1400
-_LEAST_EPOCHS = 6
+_CROP_STEPS, _VECTOR_STEPS = 1600, 1400
+_LEAST_EPOCHS, _MOST_EPOCHS = 6, 400
 _BATCH = 100  # descriptions
 _SAMPLE = 2000  # objects that set the scale
 
@@ -102,8 +102,9 @@ def _sample(descriptions: Descriptions, size: int) -> np.ndarray:
 
 def _settings(corpus: Contrast, crops: bool, options: dict[str, Any]) -> dict[str, Any]:
     blocks = int(corpus.blocks[-1]) + 1
-    at_once = np.clip(round(_BATCH * blocks / len(corpus.examples)), 1, 3 if crops else 12)
-    size = max(1, int(at_once * len(corpus.blocks) / blocks))
+    least, most = (scenes // corpus.block_size for scenes in (8, 24 if crops else 96))
+    at_once = np.clip(round(_BATCH * blocks / len(corpus.examples)), least, most)
+    size = math.ceil(at_once * len(corpus.blocks) / blocks)
     settings = {
         "batch_size": size,
         "learning_rate": TRAINING.learning_rate,
@@ -113,7 +114,7 @@ def _settings(corpus: Contrast, crops: bool, options: dict[str, Any]) -> dict[st
     }
     steps = Training(batch_size=settings["batch_size"], together=corpus.blocks).schedule(len(corpus.blocks))[1]
     epochs = math.ceil((_CROP_STEPS if crops else _VECTOR_STEPS) / steps)
-    return {"epochs": max(_LEAST_EPOCHS, epochs), "together": corpus.blocks, **settings}
+    return {"epochs": min(max(_LEAST_EPOCHS, epochs), _MOST_EPOCHS), "together": corpus.blocks, **settings}
 
 
 def _never_on_one_object(descriptions: Descriptions) -> list[str]:

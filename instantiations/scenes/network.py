@@ -17,7 +17,7 @@ _HIDDEN = 64
 _CODE = 16  # numbers by which a relation knows an object
 _MARGIN = 1e-6  # in training no truth is quite 0 or 1, which keeps logarithms and their slopes finite
 _FALL = 10  # times as fast as it rises may a bias fall, since many words are rare and few are nearly universal
-_SLOPES = 0.2, 0.15  # left to a saturated sigmoid, downwards and upwards
+_SLOPE = 0.1  # left to a saturated sigmoid
 
 
 class Thing:
@@ -133,12 +133,12 @@ class _Head(nn.Module):
 
 
 def _sigmoid(logits: torch.Tensor) -> torch.Tensor:
-    """A sigmoid whose gradient keeps some slope near 1, so that a word is never stuck at 1 for the wrong object."""
+    """A sigmoid whose gradient keeps a slope downwards, so that a word is never stuck at 1 for the wrong object."""
     truths = logits.sigmoid()
     if not logits.requires_grad:
         return truths
     zero = logits - logits.detach()
-    zero.register_hook(lambda gradient: gradient * torch.where(gradient > 0, *_SLOPES))
+    zero.register_hook(lambda gradient: _SLOPE * gradient.clamp(min=0))
     return truths + truths.detach() * zero
 
 

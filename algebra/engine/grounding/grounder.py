@@ -162,8 +162,8 @@ def _check_truths(tables: Mapping[str, Column], counts: np.ndarray) -> None:
         places = np.argwhere(~((array >= -_ROUNDING) & (array <= 1 + _ROUNDING)))
         for place in places[places[:, 1:].max(axis=1, initial=-1) < counts[places[:, 0]]][:1]:
             raise InputError(
-                f"{name}{place.tolist()} is {array[tuple(place)]:.4g}, but a truth value lies in [0, 1] and is never NaN; "
-                "pass logits through a sigmoid"
+                f"{name}{place.tolist()} is {array[tuple(place)]:.4g}, but a truth value lies in [0, 1] "
+                "and is never NaN; pass logits through a sigmoid"
             )
 
 
