@@ -195,4 +195,5 @@ def _listed_scene(file: Path, rows: str | None, positions: Path | None, picture:
         reason = error if isinstance(error, InputError) else "give row numbers, such as 0,1,2"
         raise InputError(f"--rows: {reason}") from None
     image = read_image(picture) if picture else None
-    return numbers, scenes.Scene(objects[numbers], places[numbers], {}, image and (lambda: image), places[numbers, :2])
+    shown = (lambda: image) if image else None
+    return numbers, scenes.Scene(objects[numbers], places[numbers], {}, shown, places[numbers, :2])

@@ -32,7 +32,8 @@ def descriptions_in(content: Any, path: PathLike) -> Descriptions:
             if content.get(key) is None:
                 raise InputError(f'it has no "{key}"')
         arrays = {key: read_array(file) for key, file in arrays_of(content, path).items()}
-        return Descriptions(**{**{key: content.get(key) for key in _KEYS}, **arrays})
+        arguments: dict[str, Any] = {key: arrays.get(key, content.get(key)) for key in _KEYS}
+        return Descriptions(**arguments)
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
 
