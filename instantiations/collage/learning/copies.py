@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from algebra import Quadratic
 from instantiations.collage.drawing.outline import kernel
+from instantiations.collage.learning.extent import Extent, thin
 from instantiations.collage.learning.frames import Framed, box_of, ellipse_of, turn
 from instantiations.collage.learning.targets import Target
 from instantiations.collage.pictures import Maps, Picture, carry, compose, inverse
@@ -95,7 +97,10 @@ class Copies(Framed):
         self.points, self.weights = carry(self.from_arguments[0], points), weights
         self.opening = [Cloud(self.points, weights, 6)]
         self.stages = [Cloud(self.points, weights, across) for across in (10, 16, 28)]
-        self.finishing = [Cloud(self.points, weights, 40, fine=True)]
+        x0, y0, x1, y1 = target.window
+        pixel = max(np.divide([y1 - y0, x1 - x0], target.shares.shape)) * self.from_arguments[0, 0, 0]
+        self._extent = Extent(self.points, _lumped(self.points, weights, 64)[0], pixel * (1 + 5 * target.noise))
+        self._fine, self.finishing = Cloud(self.points, weights, 40, fine=True), [self._finest]
         self._judge = Cloud(self.points, weights, 20)
         lifted = np.c_[self.points, np.ones(len(points))]
         self._ellipse = ellipse_of(lifted.T * weights @ lifted)
@@ -110,12 +115,14 @@ class Copies(Framed):
         return parameters
 
     def missed(self, parameters: np.ndarray) -> Iterable[int]:
+        return (target.number for target in self.targets if not self.reaches(target, parameters))
+
+    def reaches(self, target: Target, parameters: np.ndarray, bleed: float = 0.0) -> bool:
+        if target.picture.polygonal:
+            return super().reaches(target, parameters, bleed)
         errors = self._attractor(parameters) - self._judge.wanted
-        for target in self.targets:
-            if target.picture.polygonal:
-                yield from [target.number] * (not self.reaches(target, parameters))
-            elif errors @ errors > (_RELATIVE_ERROR + target.noise**2 / 2) * self._judge.energy:
-                yield target.number
+        alike = errors @ errors <= (_RELATIVE_ERROR + target.noise**2 / 2) * self._judge.energy
+        return bool(alike) and self._extent.is_that_of(parameters[:-1].reshape(-1, 2, 3))
 
     def ellipse(self, slot: int, parameters: np.ndarray) -> np.ndarray:
         return self.to_arguments[0] if self._ellipse is None else compose(self.to_arguments[0], self._ellipse)
@@ -135,6 +142,13 @@ class Copies(Framed):
 
     def appearance(self, parameters: np.ndarray) -> np.ndarray:
         return self._attractor(parameters) / (2 * self._judge.wanted.max())
+
+    def slack(self, parameters: np.ndarray) -> np.ndarray:
+        """A flattened copy shows too little of the picture to fix its map."""
+        return np.eye(len(parameters))[:-1][thin(parameters[:-1].reshape(-1, 2, 3)).repeat(6)]
+
+    def _finest(self, parameters: np.ndarray) -> Quadratic:
+        return Quadratic(*map(operator.add, self._fine(parameters), self._extent(parameters)))
 
     def _attractor(self, parameters: np.ndarray) -> np.ndarray:
         """The maps are applied until the ink has forgotten the picture that it came from."""
