@@ -16,6 +16,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 bench: .venv/bench
+	$(BIN)/python -m benchmarks.breadth
 	$(BIN)/python -m benchmarks.layer
 	$(BIN)/python -m benchmarks.grounding
 	$(BIN)/python -m benchmarks.tables

@@ -1,6 +1,7 @@
 """Write a problem as a typed algebra with holes, give examples, and learn the holes."""
 
 from algebra import laws
+from algebra.compiling import jit
 from algebra.engine.distributions.lifted import Lifted
 from algebra.engine.grounding.grounder import Grounder
 from algebra.engine.grounding.search import Found
@@ -93,6 +94,7 @@ __all__ = [
     "exists",
     "forall",
     "implies",
+    "jit",
     "laws",
     "out_of_time",
     "read_runs",

@@ -1,26 +1,10 @@
 """The paper's protocol on MNIST through the command line: `python -m benchmarks.mnist [FIRST_SEED END_SEED]`."""
 
 import json
-import os
 import statistics
-import subprocess
 import sys
-import time
-from pathlib import Path
 
-from benchmarks.timing import data_folder, verdict
-
-
-def talg(*arguments):
-    """The command's output, wall seconds and peak megabytes."""
-    began = time.perf_counter()
-    with subprocess.Popen(
-        [Path(sys.executable).with_name("talg"), *map(str, arguments)], stdout=subprocess.PIPE
-    ) as run:
-        output = run.stdout.read()
-        _, status, usage = os.wait4(run.pid, 0)
-    assert status == 0, arguments
-    return output, time.perf_counter() - began, usage.ru_maxrss / 1024
+from benchmarks.timing import data_folder, talg, verdict
 
 
 def main(first=0, end=20):

@@ -6,7 +6,6 @@ import json
 import multiprocessing
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import data_folder, milliseconds, verdict
+from benchmarks.timing import data_folder, milliseconds, talg, verdict
 from instantiations.regular import (
     DFA,
     automaton,
@@ -51,15 +50,9 @@ def aalpy(method, words, labels):
     return DFA(transitions, model.initial_state, [state for state in model.states if state.is_accepting]), seconds
 
 
-def talg(*arguments):
-    """The report, the seconds and the peak megabytes of a whole command."""
-    # A small process in between, since a child's peak memory starts from its parent's.
-    measure = (
-        "import resource, subprocess, sys, time; t = time.perf_counter(); subprocess.run(sys.argv[1:], check=True)"
-    )
-    measure += "; print(time.perf_counter() - t); print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
-    command = [sys.executable, "-c", "from instantiations.cli import main; main()", "regular", *arguments, "--json"]
-    return map(json.loads, subprocess.check_output([sys.executable, "-c", measure, *command]).splitlines())
+def reported(*arguments):
+    output, seconds, megabytes = talg("regular", *arguments, "--json")
+    return json.loads(output), seconds, megabytes
 
 
 def edsm(options):
@@ -81,7 +74,7 @@ def edsm(options):
 
 def command(options):
     for name, published in (("train.a", 61), ("train.2", 138)):
-        facts, seconds, _ = talg("fit", data_folder() / "automata/abbadingo" / name)
+        facts, seconds, _ = reported("fit", data_folder() / "automata/abbadingo" / name)
         print(f"Abbadingo {name}: {facts['states']} states in {seconds:.2f} s: {verdict(facts['states'] == published)}")
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(options.seed, options.seed + 3):
@@ -89,7 +82,7 @@ def command(options):
             pairs = zip(problem.train, problem.target.accepts(problem.train), strict=True)
             path.write_text("115000 2\n" + "".join(f"{label:d} {len(w)} {' '.join(w)}\n" for w, label in pairs))
             for method in (["--method", "edsm"], []):
-                facts, seconds, megabytes = talg("fit", path, "--out", model, *method)
+                facts, seconds, megabytes = reported("fit", path, "--out", model, *method)
                 print(
                     f"512 states, seed {seed}, {facts['method']}: {facts['states']} states of {problem.target.states}, "
                     f"accuracy {accuracy(automaton(task().load(model)), problem):.4f}, {seconds:.2f} s, "
@@ -154,7 +147,7 @@ def completion(options):
         with tempfile.TemporaryDirectory() as folder:
             write_examples(examples, path := Path(folder, "examples.jsonl"))
             size = sum(len(word) for word in read_words(path)[0])
-            facts, whole, megabytes = talg("fit", path)
+            facts, whole, megabytes = reported("fit", path)
         print(
             f"| {symbols} | {size:,} | {facts['states']:,} | {seconds:.2f} | {whole:.2f} | {megabytes:.0f} |",
             flush=True,

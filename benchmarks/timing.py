@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -19,6 +20,18 @@ def milliseconds(functions, seconds=0.6):
                 function()
                 own.append(1000 * (time.perf_counter() - began))
     return [statistics.median(own) for own in times]
+
+
+def talg(*arguments, environment=None):
+    """The output, the seconds and the peak megabytes of a whole command."""
+    # A small process in between, since a child's peak memory starts from its parent's.
+    measure = (
+        "import resource, subprocess, sys, time; t = time.perf_counter(); subprocess.run(sys.argv[1:], check=True); "
+        "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+    )
+    command = [sys.executable, "-c", "from instantiations.cli import main; main()", *map(str, arguments)]
+    lines = subprocess.check_output([sys.executable, "-c", measure, *command], env=environment).splitlines()
+    return b"\n".join(lines[:-1]), *map(float, lines[-1].split())
 
 
 def data_folder():

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
+
+from algebra import jit
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -12,9 +13,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 signed = cast(Callable[[Any], int], np.int64)
 narrow = cast(Callable[[Any], int], np.uint32)
 
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
     """A loop that allocates nothing, and so can do without the reference counts that cost more than a short fold."""
-    return cast(F, njit(**_OPTIONS)(function))
+    return cast(F, jit(**_OPTIONS)(function))

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
+from algebra.compiling import jit
 from algebra.engine.distributions.steps import Step
 
 _TRUSTED = 1e-250
@@ -68,7 +69,7 @@ def pack(steps: Sequence[Step], sizes: Sequence[int], segments: Sequence[int], o
     )
 
 
-@njit(cache=True)
+@jit()
 def _add_product(total: float, a: float, b: float, log: bool) -> float:
     if not log:
         return total + a * b
@@ -76,7 +77,7 @@ def _add_product(total: float, a: float, b: float, log: bool) -> float:
     return high if low <= high - _NEGLIGIBLE else high + np.log1p(np.exp(low - high))
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@jit(fastmath={"reassoc", "contract"})
 def _sweep(
     steps: np.ndarray,
     triples: np.ndarray,
@@ -128,7 +129,7 @@ def _sweep(
                     value[k + t] = _add_product(value[k + t], value[i + t], factor, log)
 
 
-@njit(cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def _example(
     plan: tuple, logits: np.ndarray, observed: np.ndarray, memory: tuple, gradient: np.ndarray, log: bool
 ) -> float:
@@ -158,7 +159,7 @@ def _example(
     return total
 
 
-@njit(cache=True, nogil=True)
+@jit(nogil=True)
 def run(
     logits: np.ndarray,
     observed: np.ndarray,
@@ -186,7 +187,7 @@ def run(
     return finite
 
 
-@njit(cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def _softmax(logits: np.ndarray, segments: np.ndarray, value: np.ndarray, log: bool) -> bool:
     """Write the input distributions after the cell that holds 1. False if the logits hold NaN or +inf."""
     for s in range(len(segments) - 1):
@@ -208,7 +209,7 @@ def _softmax(logits: np.ndarray, segments: np.ndarray, value: np.ndarray, log: b
     return True
 
 
-@njit(cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def _logit_gradient(
     segments: np.ndarray, value: np.ndarray, adjoint: np.ndarray, total: float, log: bool, gradient: np.ndarray
 ) -> None:

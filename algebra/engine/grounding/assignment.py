@@ -1,10 +1,11 @@
 """The assignment problem, ordinary and bottleneck. It is compiled so that a batch costs no Python for each scene."""
 
 import numpy as np
-from numba import njit
+
+from algebra.compiling import jit
 
 
-@njit(cache=True)
+@jit()
 def assign(costs: np.ndarray, bottleneck: bool) -> np.ndarray:
     """A distinct column for each row, with the least sum or the least maximum. An infinite cost forbids a pair.
 

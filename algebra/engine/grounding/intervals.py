@@ -4,8 +4,9 @@ Rounding never reverses an order, so bounds computed in floats hold for values c
 """
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
+from algebra.compiling import jit
 from algebra.engine.grounding.skeleton import (
     ABS,
     ADD,
@@ -24,7 +25,7 @@ from algebra.engine.grounding.skeleton import (
 )
 
 
-@njit(cache=True)
+@jit()
 def atom_bounds(
     values: np.ndarray,
     bases: np.ndarray,
@@ -86,7 +87,7 @@ def atom_bounds(
     return low, high, firsts
 
 
-@njit(cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def expand(
     steps: np.ndarray,
     constants: np.ndarray,
@@ -140,7 +141,7 @@ def expand(
                 low[s, c], high[s, c] = least, greatest
 
 
-@njit(cache=True, inline="always", error_model="numpy")
+@jit(inline="always", error_model="numpy")
 def interval(operation: int, a_low: float, a_high: float, b_low: float, b_high: float) -> tuple[float, float]:
     if operation == ADD:
         return a_low + b_low, a_high + b_high
@@ -165,7 +166,7 @@ def interval(operation: int, a_low: float, a_high: float, b_low: float, b_high: 
     return 1.0 * (a_low == a_high == b_low == b_high), 1.0 * (a_low <= b_high and b_low <= a_high)
 
 
-@njit(cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def differentiate(steps: np.ndarray, values: np.ndarray, c: int, slopes: np.ndarray) -> None:
     """The derivative of the term by each atom, from the exact `values[step, c]`."""
     adjoint = np.zeros(len(steps))

@@ -3,8 +3,9 @@
 import time
 
 import numpy as np
-from numba import njit, objmode
+from numba import objmode
 
+from algebra.compiling import jit
 from algebra.engine.grounding.assignment import assign
 from algebra.engine.grounding.intervals import atom_bounds, differentiate, expand
 from algebra.engine.grounding.skeleton import BOTTLENECK, BRANCH_AND_BOUND, CLIPPED_SUM, NEG, PRODUCT
@@ -16,14 +17,14 @@ _HUGE = 1e300
 _LOG_ZERO = -746.0  # below the log of any positive float
 
 
-@njit(cache=True)
+@jit()
 def _now() -> float:
     with objmode(now="float64"):
         now = time.monotonic()
     return now
 
 
-@njit(cache=True)
+@jit()
 def _branch_and_bound(program: tuple, sorts: np.ndarray, grounding: int, budget: np.ndarray, work: tuple) -> tuple:
     """The best objects by level, and whether they are proved best. `budget` is the work allowed and the deadline."""
     steps, constants, strides, counts, atom_low, atom_high, firsts = program
@@ -77,7 +78,7 @@ def _branch_and_bound(program: tuple, sorts: np.ndarray, grounding: int, budget:
     return best, True
 
 
-@njit(cache=True)
+@jit()
 def _assignment(program: tuple, sorts: np.ndarray, method: int, parts: np.ndarray, work: tuple) -> np.ndarray:
     """The best objects by level for a conjunction of one-variable parts; empty if the values do not suit `method`."""
     steps, constants, strides, counts, atom_low, atom_high, firsts = program
@@ -108,7 +109,7 @@ def _assignment(program: tuple, sorts: np.ndarray, method: int, parts: np.ndarra
     return best
 
 
-@njit(cache=True)
+@jit()
 def search(
     programs: tuple,
     program_of: np.ndarray,

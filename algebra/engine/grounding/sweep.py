@@ -5,13 +5,14 @@ number of different formulas.
 """
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
+from algebra.compiling import jit
 from algebra.engine.grounding.intervals import differentiate, interval
 from algebra.engine.grounding.skeleton import ATOM, CONST, MAX, MIN, MUL, NEG
 
 
-@njit(cache=True, inline="always")
+@jit(inline="always")
 def _cell(strides: np.ndarray, step: int, position: np.ndarray, levels: int) -> int:
     """The last column of `strides` says where the step's table begins."""
     cell = strides[step, -1]
@@ -20,7 +21,7 @@ def _cell(strides: np.ndarray, step: int, position: np.ndarray, levels: int) -> 
     return cell
 
 
-@njit(cache=True, inline="always")
+@jit(inline="always")
 def _advance(position: np.ndarray, strides: np.ndarray, step: int, counts: np.ndarray, last: int) -> bool:
     """Move to the next row of the step's table, along which the level `last` runs. After the last row, go back."""
     for level in range(last - 1, -1, -1):
@@ -32,7 +33,7 @@ def _advance(position: np.ndarray, strides: np.ndarray, step: int, counts: np.nd
     return False
 
 
-@njit(cache=True, inline="always")
+@jit(inline="always")
 def _extreme(work: np.ndarray, first: int, pace: int, count: int, greatest: bool) -> int:
     best = 0
     for c in range(1, count):
@@ -42,7 +43,7 @@ def _extreme(work: np.ndarray, first: int, pace: int, count: int, greatest: bool
     return best
 
 
-@njit(cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def _tabulate(steps: np.ndarray, strides: np.ndarray, counts: np.ndarray, at: np.ndarray, work: np.ndarray) -> None:
     """Fill the table of each step that is neither an atom nor a constant."""
     levels = len(counts)
@@ -74,7 +75,7 @@ def _tabulate(steps: np.ndarray, strides: np.ndarray, counts: np.ndarray, at: np
             out, more = out + n, _advance(at, strides, s, counts, last)
 
 
-@njit(cache=True)
+@jit()
 def sweep(
     programs: tuple,
     program_of: np.ndarray,

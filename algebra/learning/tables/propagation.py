@@ -7,9 +7,9 @@
 """
 
 import numpy as np
-from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from algebra.compiling import jit
 from algebra.learning.tables.circuit import ENTRY, EQUAL, KNOWN, LOOKUP
 
 # A node's users have it as an argument. A team is the lookups in one table that share their left or their right
@@ -21,8 +21,8 @@ BOUND, WIDEST = 0, 1  # the latter is at least the difference between any node's
 _MANY_PAIRS = 64  # a lookup with so many possible entries rules out too little to be worth revising
 
 # Nothing here allocates, so references need no counting; that would cost more than the work.
-compiled = njit(cache=True, _nrt=False)  # type: ignore[call-overload]
-inlined = njit(cache=True, _nrt=False, forceinline=True)  # type: ignore[call-overload]
+compiled = jit(_nrt=False)
+inlined = jit(_nrt=False, forceinline=True)
 
 
 @inlined

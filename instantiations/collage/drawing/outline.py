@@ -7,9 +7,10 @@ A segment is a row `picture, edge, next corner, from, to`: a visible stretch of 
 import math
 
 import numpy as np
-from numba import njit
 
-kernel = njit(cache=True, error_model="numpy")
+from algebra import jit
+
+kernel = jit(error_model="numpy")
 
 _NUDGE = 1e-9  # each polygon is shifted by up to so much, so that no two edges coincide
 _GAUSS = 0.5 / math.sqrt(3)
