@@ -12,7 +12,7 @@ from algebra.engine.distributions.linear import PLUS
 from algebra.engine.distributions.nodes import Computed, Input, Node, Observed, Required
 from algebra.engine.distributions.ordering import users_of
 from algebra.engine.distributions.steps import ONE, Step, Wiring, convolution_triples
-from algebra.engine.distributions.tables import MAX_ENTRIES, Tables, check_size, curry
+from algebra.engine.distributions.tables import MAX_ENTRIES, MAX_TABLE, Tables, check_size, curry
 from algebra.semantics.codes import distinct_rows, hashable
 
 MAX_CONVOLUTION = 1 << 32  # products in one step
@@ -87,7 +87,8 @@ class Elimination:
         for arg, carrier in zip(node.args, node.carriers, strict=True):
             positions = np.array([carrier.index(value) for value in self.values[arg].tolist()])
             part = part * len(carrier) + positions[parents.codes[arg]]
-        check_size(parents.size * len(node.values), f"the joint distribution at {node.term!r}")
+        if (size := parents.size * len(node.values)) > MAX_TABLE:  # printing the term takes as long as it is deep
+            check_size(size, f"the joint distribution at {node.term!r}")
         i, drawn = np.divmod(np.arange(parents.size * len(node.values)), len(node.values))
         codes = {n: column[i] for n, column in parents.codes.items() if self._waiting[n]} | {node: drawn}
         return self._step(codes, self._finish(parents), own.left, i, part[i] * len(node.values) + drawn, "draw")

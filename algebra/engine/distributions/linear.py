@@ -16,6 +16,7 @@ from algebra.semantics.operators import Operator
 from algebra.syntax.sorts import ANY
 from algebra.syntax.terms import Symbol
 
+POLYNOMIAL = frozenset({"add", "sub", "mul", "neg"})
 _MAX_RADIX = 1 << 31
 _SMALL = 1 << 20  # products of such numbers stay inside int64
 
@@ -48,7 +49,7 @@ def _digit_and_carry(radix: int) -> tuple[Operator, Operator]:
 def form_of_trace(traced: Operator) -> Form | None:
     """The form that the operator has on all whole numbers, if its code shows one."""
     found = traced.trace
-    if found is None or not found.primitives or not found.primitives <= {"add", "sub", "mul", "neg"}:
+    if found is None or not found.primitives or not found.primitives <= POLYNOMIAL:
         return None
     arity = traced.symbol.arity
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from algebra.engine.distributions.elimination import Elimination
 from algebra.engine.distributions.evidence import Evidence
-from algebra.engine.distributions.nodes import Input, Translation
+from algebra.engine.distributions.forecast import check_polynomials, check_width
+from algebra.engine.distributions.nodes import Input, Translation, graph
 from algebra.engine.distributions.ordering import best_schedule
 from algebra.engine.distributions.rewrite import Structure
 from algebra.engine.distributions.steps import Step
@@ -43,7 +44,11 @@ class Plan:
         translation = Translation(algebra, term, set(draws), reach)
         tables = Tables()
         roots = [translation.node(term)] if outcomes else translation.conditions()
-        roots, schedule = best_schedule(Structure(roots, tables))
+        check_polynomials(graph(roots))
+        structure = Structure(roots, tables)
+        roots, schedule = best_schedule(structure)
+        if structure.shares:
+            check_width(schedule)
         scheduled = [node for node in schedule if isinstance(node, Input)]
         drawn = {node.term: node for node in scheduled if node.random}
         # A draw that cancels out, as in a - a, keeps its place among the logits.
