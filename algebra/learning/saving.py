@@ -6,7 +6,7 @@ import numpy as np
 
 from algebra.errors import AlgebraError, InputError
 from algebra.learning.result import Groundings, Result
-from algebra.learning.storage import ModelFile, PathLike, decode, encode
+from algebra.learning.storage import DAMAGE, ModelFile, PathLike, decode, encode
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import as_column, is_numeric
 from algebra.semantics.objective import Objective
@@ -50,7 +50,7 @@ def load(task: Objective, file: ModelFile) -> Result:
         return _load(task, file)
     except AlgebraError as error:
         raise InputError(f"{file.path}: {error}") from None
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+    except DAMAGE as error:
         raise InputError(f"{file.path} is damaged ({type(error).__name__}: {error})") from error
 
 
@@ -70,18 +70,29 @@ def _load(task: Objective, file: ModelFile) -> Result:
             own = {n.removeprefix(entry["prefix"]): a for n, a in arrays.items() if n.startswith(entry["prefix"])}
             filling.update(family.restore(template, holes, (decode(entry["content"]), own)))
         instances.append(template.fill(filling))
+    values = arrays["values"] if "values" in arrays else as_column(decode(description["values"]))
+    groundings = Groundings(_variables(template, description["variables"]), arrays["shape_of"], arrays["positions"])
+    _check_groundings(groundings, len(values))
     return Result(
         task,
         instances[0],
         decode(description["value"]),
-        arrays["values"] if "values" in arrays else as_column(decode(description["values"])),
-        Groundings(_variables(template, description["variables"]), arrays["shape_of"], arrays["positions"]),
+        values,
+        groundings,
         description["exact"],
         description["optimal"],
         instances if description["ties"] else (),
-        decode(description["history"]),
+        [dict(entry) for entry in decode(description["history"])],
         file.notes,
     )
+
+
+def _check_groundings(groundings: Groundings, examples: int) -> None:
+    """They are read only when asked for, which is too late to name the file."""
+    shape_of, positions = groundings.shape_of, groundings.positions
+    fits = shape_of.dtype.kind == positions.dtype.kind == "i" and shape_of.shape == positions.shape[:-1] == (examples,)
+    if not fits or ((shape_of < 0) | (shape_of >= len(groundings.variables))).any():
+        raise ValueError("its groundings do not match its examples")
 
 
 def _variables(template: Algebra, stored: list[Any]) -> list[tuple[Var, ...]]:

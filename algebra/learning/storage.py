@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import operator
 import os
 import uuid
 from dataclasses import dataclass
@@ -12,10 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from algebra.errors import InputError, brief
+from algebra.errors import InputError, LimitError, brief
 
 FORMAT = "template-algebra"
 VERSION = 1
+MAX_FILE_BYTES = 1 << 34
+MAX_DESCRIPTION_BYTES = 90_000_000  # safetensors reads no header past 100,000,000
+_HEADER_ROOM = 10_000_000  # for the names and shapes of the arrays
+DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)  # from reading nonsense
 
 PathLike = str | os.PathLike[str]
 
@@ -53,6 +58,10 @@ class ModelFile:
         from safetensors.numpy import save
 
         text = json.dumps({"version": VERSION, **self.description}, allow_nan=False)
+        escaped = len(text) + text.count('"') + text.count("\\")  # it is a JSON string within the header
+        _check_size(escaped, MAX_DESCRIPTION_BYTES, f"cannot write {self.path}: its description")
+        size = escaped + sum(array.nbytes for array in self.arrays.values())
+        _check_size(size, MAX_FILE_BYTES - _HEADER_ROOM, f"cannot write {self.path}: it")
         arrays = {name: np.require(array, requirements="C") for name, array in self.arrays.items()}
         write_atomically(self.path, save(arrays, metadata={FORMAT: text}))
 
@@ -63,19 +72,31 @@ class ModelFile:
         if not Path(path).is_file():
             raise InputError(f"cannot read the model {path}: there is no such file")
         try:
+            size = Path(path).stat().st_size
+            _check_size(size, MAX_FILE_BYTES, f"the model {path}")
             with safe_open(path, "np") as file:
                 description = json.loads((file.metadata() or {})[FORMAT])
-                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            version = int(description["version"])
-            if version <= VERSION:
-                dict(decode(description["notes"]))
+                if (version := int(description["version"])) > VERSION:
+                    raise InputError(
+                        f"{path} has format version {version}, and this release reads up to {VERSION}; upgrade"
+                    )
+                if not isinstance(decode(description["notes"]), dict):
+                    raise TypeError
+                np.empty(size, np.uint8)  # safetensors panics where this raises MemoryError
+                return cls(path, description, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+        except InputError:
+            raise
+        except MemoryError:
+            raise LimitError(f"the model {path} has {size:,} bytes, which do not fit in memory") from None
         except OSError as error:
             raise InputError(f"cannot read the model {path}: {error}") from None
-        except (SafetensorError, KeyError, TypeError, ValueError):
+        except (SafetensorError, *DAMAGE):
             raise InputError(f"{path} is not a model of {FORMAT}, or is damaged") from None
-        if version > VERSION:
-            raise InputError(f"{path} has format version {version}, and this release reads up to {VERSION}; upgrade")
-        return cls(path, description, arrays)
+
+
+def _check_size(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise LimitError(f"{what} has {size:,} bytes, past the limit of {limit:,}")
 
 
 def encode(value: Any) -> Any:
@@ -103,7 +124,7 @@ _DECODERS: dict[str, Any] = {
     "float": float,
     "int": lambda text: int(text, 16),
     "dict": dict,
-    "fraction": lambda parts: Fraction(*parts),
+    "fraction": lambda parts: Fraction(*map(operator.index, parts)),  # from text, it would work out 1e999999999
     "tuple": tuple,
     "frozenset": frozenset,
 }

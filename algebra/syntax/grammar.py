@@ -7,6 +7,7 @@ import itertools
 import math
 import numbers
 import random
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
@@ -22,6 +23,7 @@ from algebra.syntax.terms import Const, Quantified, Symbol, Term, Var
 
 MAX_RULE_SIZE = 100_000
 MAX_BOUND = 100_000
+MAX_WEIGHT_RATIO = 1e300
 _KEPT_CENSUSES = 4
 
 
@@ -44,6 +46,7 @@ class TreeGrammar:
         self.nonterminals = tuple(rules)
         self.start = self.nonterminals[0]
         self.rules = tuple(_rule(left, side) for left, sides in rules.items() for side in sides or [left])
+        _check_weights(self.rules)
         parts = [t for rule in self.rules for t in rule.right.subterms()]
         bound = [t.variable for t in parts if isinstance(t, Quantified)]
         for variable in rules.keys() & bound:
@@ -190,6 +193,16 @@ def check_whole(**given: Any) -> None:
             raise InputError(f"{name} must be a whole number that is not negative, not {brief(value)}")
 
 
+def _check_weights(rules: Sequence[Rule]) -> None:
+    """Chances are floats, in which a far lighter rule would vanish beside the others."""
+    weights: dict[Var, list[float]] = {}
+    for left, _, weight in rules:
+        weights.setdefault(left, []).append(float(weight))
+    for left, own in weights.items():
+        if sum(own) / min(own) > MAX_WEIGHT_RATIO:
+            raise LimitError(f"the weights of {left} are too large, or too far apart, for floats")
+
+
 def _rule(left: Var, side: Any) -> Rule:
     right, weight = side if isinstance(side, tuple) and len(side) == 2 else (side, 1)
     try:
@@ -201,6 +214,7 @@ def _rule(left: Var, side: Any) -> Rule:
         raise LimitError(f"a rule of {left} has more than {MAX_RULE_SIZE:,} nodes")
     if not right.sort.fits(left.sort):
         raise SortError(f"{left} has sort {left.sort}, but {right!r} has sort {right.sort}")
-    if not isinstance(weight, numbers.Real) or not 0 < float(weight) < math.inf:
+    past_floats = isinstance(weight, int) and abs(weight) > sys.float_info.max
+    if past_floats or not isinstance(weight, numbers.Real) or not 0 < float(weight) < math.inf:
         raise InputError(f"the weight of {left} -> {right!r} must be a positive number, not {brief(weight)}")
     return Rule(left, right, weight if type(weight) is int else float(weight))

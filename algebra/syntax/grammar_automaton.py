@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from algebra.errors import LimitError
 from algebra.syntax.grammar_text import Rule
 from algebra.syntax.terms import Apply, Comparison, Const, Quantified, Term, Var, postorder
+
+MAX_CHAIN = 1000  # nonterminals that unit rules lead to from one; their chances are a dense linear system
 
 
 class Production(NamedTuple):
@@ -67,12 +70,18 @@ class Automaton:
             for right in self._choices[left]:
                 if right in self._choices and numbers.setdefault(right, len(chain)) == len(chain):
                     chain.append(right)
+        if len(chain) > MAX_CHAIN:
+            raise LimitError(f"rules such as `A -> B` lead from {state} to more than {MAX_CHAIN:,} nonterminals")
         steps = np.eye(len(chain))
         for left in chain:
             for right in numbers.keys() & self._choices[left].keys():
                 steps[numbers[right], numbers[left]] -= self._choices[left][right]
+        try:
+            expected = np.linalg.solve(steps, np.eye(len(chain), 1)[:, 0])
+        except np.linalg.LinAlgError:
+            raise LimitError(f"by their weights, the rules of {state} go round in a circle nearly for ever") from None
         sides: dict[Term, float] = defaultdict(float)
-        for left, visits in zip(chain, np.linalg.solve(steps, np.eye(len(chain), 1)[:, 0]).tolist(), strict=True):
+        for left, visits in zip(chain, expected.tolist(), strict=True):
             for right, chance in self._choices[left].items():
                 if right not in numbers:
                     sides[right] += visits * chance

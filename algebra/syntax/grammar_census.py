@@ -13,10 +13,11 @@ from typing import Any
 from algebra.errors import LimitError
 from algebra.syntax.grammar_automaton import assemble
 from algebra.syntax.grammar_items import Item
-from algebra.syntax.terms import Term
+from algebra.syntax.terms import Term, postorder
 
 MAX_WORK = 30_000_000  # products of small numbers; one of long numbers counts as several
 MAX_NODES = 1_000_000
+_SURE_AFTER = 20_000  # steps; a draw that goes on this long is judged by the mean size
 _BITS_AS_SMALL = 1000
 _KEPT = 4096  # subterms of a kind with no more members than this are built once
 _TOO_MANY = "there are too many terms under this bound to count; lower the size or the depth"
@@ -88,8 +89,11 @@ class Census:
         """The term of this size with the rank `choice`, or one drawn by weight."""
         draw = choice if isinstance(choice, random.Random) else None
         terms: list[Term] = []
-        stack: list[tuple[Any, ...]] = [((self.items[-1], size, len(self._layers) - 1), 0 if draw else choice)]
-        for _ in range(2 * MAX_NODES):
+        start = (self.items[-1], size, len(self._layers) - 1)
+        stack: list[tuple[Any, ...]] = [(start, 0 if draw else choice)]
+        for step in range(2 * MAX_NODES):
+            if step == _SURE_AFTER and not self.sized and self._mean_nodes(start, draw is None) > MAX_NODES:
+                break
             if not stack:
                 return terms[0]
             cell, rank, *shape = stack.pop()
@@ -103,17 +107,34 @@ class Census:
             else:
                 found, args = self._split(cell, rank, draw)
                 stack += [(cell, rank, found), *args]
-        raise LimitError(f"a term under this bound has more than {MAX_NODES:,} nodes; bound its size")
+        raise LimitError(f"terms under this bound have more than {MAX_NODES:,} nodes; bound their size")
+
+    def _mean_nodes(self, start: _Cell, reused: bool) -> float:
+        """How many nodes are built for a member, on average. If `reused`, those of small kinds do not count."""
+        means: dict[_Cell, float] = {}
+        for cell in postorder([start], lambda cell: [part for way in self._ways(cell)[1] for part in way]):
+            bounds, ways = self._ways(cell)
+            shares = (float((high - low) / bounds[-1]) for low, high in itertools.pairwise(bounds))
+            mean = sum(
+                share * (sum(map(means.__getitem__, way)) if way else 1)
+                for share, way in zip(shares, ways, strict=True)
+            )
+            means[cell] = 0 if reused and bounds[-1] <= _KEPT else min(mean, 1e100)
+        return means[start]
+
+    def _ways(self, cell: _Cell) -> tuple[list[Any], list[Any]]:
+        """The ways to make a member, and the running sums of their weights."""
+        if cell not in self._options:
+            spent, self._work = self._work, 0  # this was paid for when it was counted
+            weights, ways = self._weigh(cell)
+            self._work, self._options[cell] = spent, ([0, *itertools.accumulate(weights)], ways)
+        return self._options[cell]
 
     def _split(self, cell: _Cell, rank: int, draw: random.Random | None) -> tuple[Term, list[tuple[_Cell, int]]]:
         """The head of a member, and which member of which cell each argument is, last first."""
         args = []
         while (shape := cell[0].shape) is None:
-            if cell not in self._options:
-                spent, self._work = self._work, 0  # this was paid for when it was counted
-                weights, ways = self._weigh(cell)
-                self._work, self._options[cell] = spent, ([0, *itertools.accumulate(weights)], ways)
-            bounds, ways = self._options[cell]
+            bounds, ways = self._ways(cell)
             way = bisect.bisect(bounds, Decimal(draw.random()) * bounds[-1] if draw else rank, hi=len(ways)) - 1
             (cell, *arg), rank = ways[way], 0 if draw else rank - bounds[way]
             if arg:

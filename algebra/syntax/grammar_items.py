@@ -11,7 +11,8 @@ from algebra.errors import LimitError
 from algebra.syntax.grammar_automaton import Automaton
 from algebra.syntax.terms import Term
 
-MAX_STEPS = 200_000  # making an ambiguous grammar unambiguous can take exponentially many
+MAX_STEPS = 25_000  # making an ambiguous grammar unambiguous can take exponentially many
+STEPS_FOR_ARGUMENT = 20  # more, for each argument in its rules
 
 
 @dataclass(eq=False)
@@ -47,6 +48,7 @@ def distinct_terms(automaton: Automaton) -> list[Item]:
     these productions of their head are still possible.
     """
     options = list(automaton.by_head.values())
+    limit = MAX_STEPS + STEPS_FOR_ARGUMENT * sum(len(production.args) for own in options for _, production in own)
     finished: dict[frozenset[Term], Item] = {}
     unfinished: dict[tuple[int, int, frozenset[int]], Item] = {}
     holders: dict[Term, list[frozenset[Term]]] = defaultdict(list)  # a state -> the finished items that have it
@@ -58,8 +60,8 @@ def distinct_terms(automaton: Automaton) -> list[Item]:
         if (key, states) not in pairs:
             pairs[key, states] = None
             queue.append((key, states))
-        if len(pairs) > MAX_STEPS:
-            raise LimitError(f"the grammar is too ambiguous: telling its terms apart takes over {MAX_STEPS:,} steps")
+        if len(pairs) > limit:
+            raise LimitError(f"the grammar is too ambiguous: telling its terms apart takes over {limit:,} steps")
 
     def reach(number: int, position: int, alive: frozenset[int]) -> Item:
         key, own = (number, position, alive), options[number]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-import math
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from algebra.errors import ParseError, SortError, brief, unknown
-from algebra.syntax.parser import TERM_SYNTAX, Builder, literal, name_of, read
+from algebra.syntax.display import shortened
+from algebra.syntax.parser import TERM_SYNTAX, Builder, name_of, read
 from algebra.syntax.printer import quote, write
 from algebra.syntax.sorts import ANY, Bool, Sort, Truth
 from algebra.syntax.terms import BUILT_IN, Comparison, Connective, Quantified, Symbol, Term, Var
@@ -62,12 +63,14 @@ def read_rules(text: str, symbols: Mapping[str, Symbol], variables: Iterable[Var
     for group in groups:
         left = builder.declared[name_of(group.children[0])]
         for tree, number in _choices(group):
-            right, weight = builder.build(tree, left.sort), 1 if number is None else literal(number)
+            right, weight = builder.build(tree, left.sort), 1 if number is None else builder.literal(number)
             if not right.sort.fits(left.sort):
                 message = f"{left} has sort {left.sort}, but {right!r} has sort {right.sort}"
                 raise builder.error(SortError, message, _first_token(tree))
-            if not 0 < weight < math.inf:
-                raise builder.error(ParseError, f"a weight is a positive number, not {number}", number)
+            if not 0 < weight <= sys.float_info.max:
+                raise builder.error(
+                    ParseError, f"a weight is a positive number below 1e308, not {shortened(number, 20)}", number
+                )
             rules.append(Rule(left, right, weight))
     if not (start := rules[0].left).sort.fits(sort):
         raise builder.error(SortError, f"{start} has sort {start.sort}, not {sort}", groups[0].children[0])
@@ -140,7 +143,7 @@ class _Sorts:
 
     def _from_rules(self) -> bool:
         before = dict(self.sorts)
-        for name in reversed(self.sides):
+        for name in (*reversed(self.sides), *self.sides):  # a chain of rules may be written in either order
             found = [sort for side in self.sides[name] for sort in self._sorts_of(side)]
             if found and name not in self.fixed:
                 self._widen(name, self.sorts.get(name, found[0]), found)
@@ -148,7 +151,8 @@ class _Sorts:
 
     def _widen(self, name: str, sort: Sort, parts: list[Sort]) -> None:
         """Where no sort holds them all, building the rule will name the one that is out of place."""
-        values = [literal(side.children[0]) for side in self.sides.get(name, ()) if side.data == "literal"]
+        literals = (side.children[0] for side in self.sides.get(name, ()) if side.data == "literal")
+        values = list(map(self.builder.literal, literals))
         wide = (s for s in sort.lineage() if all(part.fits(s) for part in parts) and all(v in s for v in values))
         self.sorts[name] = next(wide, sort)
 
@@ -158,7 +162,8 @@ class _Sorts:
             free = self.builder.infers and name not in self.builder.symbols
             if name not in self.sorts and sort is not ANY and (name in self.sides or free):
                 needed[name] = sort if name not in needed or sort.fits(needed[name]) else needed[name]
-        for name, sort in needed.items():
+        # A nonterminal that looks Boolean may yet widen to Truth, once the names under its connectives have sorts.
+        for name, sort in ({name: sort for name, sort in needed.items() if sort != Bool} or needed).items():
             self._widen(name, sort, [])
         return bool(needed)
 

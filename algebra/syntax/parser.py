@@ -7,13 +7,15 @@ import json
 from collections.abc import Generator, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from algebra.errors import InputError, ParseError, SortError, brief, unknown
+from algebra.errors import AlgebraError, InputError, LimitError, ParseError, SortError, brief, unknown
 from algebra.syntax.printer import NAME
 from algebra.syntax.sorts import ANY, Sort, Truth
-from algebra.syntax.terms import BUILT_IN, Comparison, Const, Quantified, Symbol, Term, Var
+from algebra.syntax.terms import BUILT_IN, MAX_DIGITS, Comparison, Const, Quantified, Symbol, Term, Var
 
 if TYPE_CHECKING:
     from lark import Lark
+
+MAX_TEXT = 1_000_000  # characters; a parse tree takes up to a kilobyte for each
 
 TERM_SYNTAX = rf"""
 start: (ABBREVIATION ":=" term ";")* term
@@ -86,6 +88,11 @@ def read(parser: Lark, text: str) -> Any:
     """The parse tree of `text`."""
     from lark import UnexpectedInput, UnexpectedToken
 
+    if len(text) > MAX_TEXT:
+        raise LimitError(
+            f"the text has {len(text):,} characters, past the limit of {MAX_TEXT:,}; "
+            "name repeated subterms, as in `$1 := f[x, y]; g[$1, $1]`, or build the term in Python"
+        )
     try:
         return parser.parse(text)
     except UnexpectedInput as error:
@@ -150,9 +157,10 @@ class Builder:
                 raise self.error(ParseError, unknown("symbol", name_of(first), self.symbols), first)
             return (yield from self._apply(first, symbol, rest))
         if tree.data == "literal":
+            value = self.literal(first)
             try:
-                return Const(literal(first), sort)
-            except ValueError as error:
+                return Const(value, sort)
+            except SortError as error:
                 raise self.error(SortError, str(error), first) from None
         if tree.data == "abbreviation":
             if first not in self.abbreviations:
@@ -212,14 +220,22 @@ class Builder:
         self.variables.update(outer)
         return body
 
-    def error(self, kind: type[InputError], message: str, token: Any) -> InputError:
+    def literal(self, token: Any) -> Any:
+        if token.type == "NUMBER" and token.lstrip("-").isdigit():
+            if len(token.lstrip("-")) > MAX_DIGITS:
+                raise self.error(LimitError, f"a number is past the limit of {MAX_DIGITS:,} digits", token)
+            return int(token)
+        try:
+            return float(token) if token.type in ("NUMBER", "INFINITY") else json.loads(token)
+        except json.JSONDecodeError as error:
+            raise self.error(
+                ParseError, f"a string is written as in JSON: {error.msg.removesuffix(' at')}", token
+            ) from None
+
+    def error(self, kind: type[AlgebraError], message: str, token: Any) -> AlgebraError:
         return kind(f"{message} ({place(token, self.text)})")
-
-
-def literal(token: Any) -> Any:
-    return float(token) if token.type == "INFINITY" else json.loads(token)
 
 
 def _literal_or_none(tree: Any) -> Any:
     # A connective gives a Boolean literal the sort Bool, so it has to see one.
-    return literal(tree.children[0]) if tree.data == "literal" and tree.children[0].type in ("TRUE", "FALSE") else None
+    return {"TRUE": True, "FALSE": False}.get(tree.children[0].type) if tree.data == "literal" else None

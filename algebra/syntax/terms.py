@@ -1,14 +1,16 @@
-"""Symbols and typed terms. Equal terms are one object, and nothing here recurses, so depth is free."""
+"""Symbols and typed terms. Equal terms are one object, and nothing here recurses, so they may be deep."""
 
 from __future__ import annotations
 
+import functools
+import operator
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
-from algebra.errors import InputError, SortError, brief
+from algebra.errors import InputError, LimitError, SortError, brief
 from algebra.syntax.sorts import ANY, Bool, Sort, Truth
 
 if TYPE_CHECKING:
@@ -16,6 +18,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 LITERAL_TYPES = (bool, int, float, str)
+MAX_DEPTH = 1_000_000
+MAX_SIZE_BITS = 1 << 16  # each subterm holds its size, so memory grows with the square of the doublings
+MAX_DIGITS = 4300  # of a literal; Python prints and reads no more
+_TOO_LONG = 10**MAX_DIGITS
 
 _terms: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
 _terms_lock = threading.RLock()
@@ -36,8 +42,12 @@ class Term:
         with _terms_lock:
             term = _terms.get((cls, *key))
             if term is None:
-                term = _terms[(cls, *key)] = object.__new__(cls)
                 size, depth = 1 + sum(a.size for a in args), max((a.depth + 1 for a in args), default=0)
+                if depth > MAX_DEPTH:
+                    raise LimitError(f"the term is deeper than the limit of {MAX_DEPTH:,}")
+                if size.bit_length() > MAX_SIZE_BITS:
+                    raise LimitError(f"written out, the term is past the limit of 2^{MAX_SIZE_BITS} nodes")
+                term = _terms[(cls, *key)] = object.__new__(cls)
                 for name, value in dict(fields, sort=sort, args=args, size=size, depth=depth, _variables=None).items():
                     object.__setattr__(term, name, value)
         return term
@@ -47,15 +57,7 @@ class Term:
         """The free variables, in order of first occurrence."""
         if self._variables is not None:
             return self._variables
-        seen: dict[tuple[Term, frozenset[Var]], None] = {}
-        stack: list[tuple[Term, frozenset[Var]]] = [(self, frozenset())]
-        while stack:
-            term, bound = visit = stack.pop()
-            if visit not in seen:
-                seen[visit] = None
-                inner = bound | {term.variable} if isinstance(term, Quantified) else bound
-                stack.extend((arg, inner) for arg in reversed(term.args))
-        free = tuple(dict.fromkeys(t for t, bound in seen if isinstance(t, Var) and t not in bound))
+        free = _free_variables(self)
         if not isinstance(self, Var):  # a variable that held itself would wait for the cycle collector
             object.__setattr__(self, "_variables", free)
         return free
@@ -158,6 +160,8 @@ class Const(Term):
         value = value.item() if getattr(value, "shape", None) == () else value
         if type(value) not in LITERAL_TYPES or value != value:
             raise SortError(f"{brief(value)} is no term, number or string; pin it to a variable, or define a constant")
+        if isinstance(value, int) and abs(value) >= _TOO_LONG:
+            raise LimitError(f"a literal is past the limit of {MAX_DIGITS:,} digits; pin the number to a variable")
         if value not in sort:
             raise SortError(f"{brief(value)} is not a value of sort {sort}")
         return cls._shared((type(value), value, sort), sort, (), value=value)
@@ -328,6 +332,31 @@ def scopes(term: Term, searched: Collection[Var]) -> dict[Term, frozenset[Var]]:
         scope = frozenset([t] if isinstance(t, Var) and t in ranging else ()).union(*(found[arg] for arg in t.args))
         found[t] = scope - {t.variable} if isinstance(t, Quantified) else scope
     return found
+
+
+def _free_variables(root: Term) -> tuple[Var, ...]:
+    subterms = root.subterms()
+    quantified = dict.fromkeys(t.variable for t in subterms if isinstance(t, Quantified))
+    if not quantified:
+        return tuple(t for t in subterms if isinstance(t, Var))
+    bits: dict[Term, int] = {variable: 1 << number for number, variable in enumerate(quantified)}
+    loose: dict[Term, int] = {}  # the variables that are free in a subterm, of those that are bound somewhere
+    for t in subterms:
+        inside = functools.reduce(operator.or_, (loose[arg] for arg in t.args), bits.get(t, 0))
+        loose[t] = inside & ~bits[t.variable] if isinstance(t, Quantified) else inside
+    # A shared subterm is entered again only if that finds a variable which was bound the times before.
+    free, seen, missing, stack = [], set(), loose[root], [(root, 0)]
+    while stack:
+        t, bound = stack.pop()
+        if t in seen and not loose[t] & missing & ~bound:
+            continue
+        seen.add(t)
+        if isinstance(t, Var) and not loose[t] & bound:
+            free.append(t)
+            missing &= ~loose[t]
+        bound |= bits[t.variable] if isinstance(t, Quantified) else 0
+        stack.extend((arg, bound) for arg in reversed(t.args))
+    return tuple(free)
 
 
 def _formula(operand: Any) -> Any:

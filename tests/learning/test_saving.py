@@ -8,7 +8,20 @@ import pytest
 from safetensors.numpy import save_file
 from torch import nn
 
-from algebra import Algebra, Choice, Example, Examples, InputError, Neural, Sort, Task, Var, equal
+from algebra import (
+    Algebra,
+    Choice,
+    Example,
+    Examples,
+    InputError,
+    LimitError,
+    ModelFile,
+    Neural,
+    Sort,
+    Task,
+    Var,
+    equal,
+)
 
 N, Point, Bit = Sort("N"), Sort("Point"), Sort("Bit", [0, 1])
 x, y, p, q = Var("x", N), Var("y", N), Var("p", Point), Var("q", Point)
@@ -79,3 +92,51 @@ def test_a_truncated_foreign_or_newer_file_is_refused(tmp_path):
     save_file({}, path, {"template-algebra": json.dumps({"version": 99})})
     with pytest.raises(InputError, match="format version 99"):
         task.load(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[" * 100_000,
+        '{"version": 1e999}',
+        '{"version": 1, "notes": []}',
+        '{"version": 1, "notes": {"fraction": [1, 0]}}',
+        '{"version": 1, "notes": {"fraction": ["1e999999999"]}}',
+    ],
+    ids=range(5),
+)
+def test_a_nonsensical_description_is_refused(tmp_path, text):
+    save_file({}, tmp_path / "model", {"template-algebra": text})
+    with pytest.raises(InputError, match="damaged"):
+        ModelFile.read(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda file: file.arrays.update(shape_of=np.array([7], np.int8)),
+        lambda file: file.arrays.update(positions=np.zeros((0, 2), np.int8)),
+        lambda file: file.description.update(value={"fraction": [1, 0]}),
+        lambda file: file.description.update(history=[3]),
+    ],
+)
+def test_damage_shows_on_loading_and_not_later(tmp_path, damage):
+    task, result = discrete()
+    result.save(tmp_path / "model")
+    damage(file := ModelFile.read(tmp_path / "model"))
+    with pytest.raises(InputError, match="damaged"):
+        task.load(file)
+
+
+@pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_DESCRIPTION_BYTES"])
+def test_no_model_is_written_that_could_not_be_read(tmp_path, monkeypatch, limit):
+    task, result = discrete()
+    result.save(tmp_path / "model")
+    with monkeypatch.context() as patch:
+        patch.setattr(f"algebra.learning.storage.{limit}", 100)
+        with pytest.raises(LimitError, match="cannot write"):
+            result.save(tmp_path / "model")
+    assert task.load(tmp_path / "model").value == result.value
+    monkeypatch.setattr("algebra.learning.storage.MAX_FILE_BYTES", 100)
+    with pytest.raises(LimitError, match="past the limit of 100"):
+        task.load(tmp_path / "model")

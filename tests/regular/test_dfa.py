@@ -87,8 +87,9 @@ def test_a_bad_expression_is_refused(pattern):
 
 def test_depth_is_free_and_size_is_limited():
     assert DFA.from_regex("(" * 2000 + "a" + ")*" * 2000) == DFA.from_regex("a*")
-    with pytest.raises(LimitError):
-        DFA.from_regex("a{999999999}")
+    for pattern in ("a{999999999}", "a" * 10**6, "((a{1000}){1000})?", "[\0-\U0010ffff]{0}", "[一-鿿].{30}"):
+        with pytest.raises(LimitError):
+            DFA.from_regex(pattern)
 
 
 def test_symbols_survive_every_round_trip():

@@ -155,3 +155,30 @@ def test_bounds_are_checked():
     for bound in ({"max_depth": 60}, {"max_depth": 10**9}, {"size": 10**9}):
         with pytest.raises(LimitError):
             grammar.count(**bound)
+
+
+def test_a_bare_variable_takes_the_sort_that_its_nonterminal_ends_with():
+    grammar = TreeGrammar.parse("E -> b | c & d", A)
+    assert {variable.sort.name for variable in grammar.variables} == {"Truth"}
+    assert TreeGrammar.parse(str(grammar), A) == grammar
+
+
+def test_leading_zeros():
+    assert parse("E -> a @ 02 | 01", [a]) == parse("E -> a @ 2 | 1", [a])
+
+
+@pytest.mark.parametrize(
+    ("text", "error", "message"),
+    [
+        ("E -> a @ " + "9" * 400, ParseError, "below 1e308"),
+        ("E -> a @ 1e308 | 1 @ 1e308", LimitError, "too large"),
+        ("E -> a @ 1e308 | 1 @ 1e-300", LimitError, "too far apart"),
+        ("E -> E @ 1e20 | a", LimitError, "circle"),
+        ("".join(f"E{n} -> E{n + 1};" for n in range(1000)) + "E1000 -> a", LimitError, "1,000 nonterminals"),
+        ("".join(f"E{n} -> add[E{n + 1}, E{n + 1}];" for n in range(30)) + "E30 -> a | 1 @ 2", LimitError, "nodes"),
+    ],
+    ids=range(6),
+)
+def test_extreme_grammars_are_refused(text, error, message):
+    with pytest.raises(error, match=message):
+        parse(text, [a]).sample(1, max_depth=30)

@@ -1,4 +1,5 @@
 import copy
+import functools
 import pickle
 
 import pytest
@@ -11,6 +12,7 @@ from algebra import (
     Example,
     Examples,
     InputError,
+    LimitError,
     ParseError,
     Sort,
     SortError,
@@ -145,3 +147,46 @@ def test_pythons_own_logic_on_terms_is_refused():
         p(x) & (x == y)
     with pytest.raises(SortError, match="no truth value in Python"):
         _ = p(x) and p(y)
+
+
+def free_by_definition(term):
+    inside = [term] if isinstance(term, Var) else [v for arg in term.args for v in free_by_definition(arg)]
+    return [v for v in dict.fromkeys(inside) if v is not getattr(term, "variable", None)]
+
+
+@given(st.deferred(lambda: formulas))
+def test_free_variables_come_in_order_of_first_occurrence(body):
+    term = exists(x, body) & forall(d, exists(y, body) | p(y)) & body
+    assert list(term.variables) == free_by_definition(term)
+
+
+def test_sharing_under_many_quantifiers_does_not_multiply_the_work():
+    names = [Var(f"v{number}", N) for number in range(200)]
+    term = p(functools.reduce(f, names))
+    for name in names:
+        term = exists(name, term) & term
+    assert term.variables == tuple(names)
+
+
+def test_odd_literals():
+    assert A.parse("f[007, -01.5]") is f(7, -1.5)
+    assert A.parse(str(p(1 - 10**4300))) is p(1 - 10**4300)
+    with pytest.raises(ParseError, match=r"a string is written as in JSON.*column 8"):
+        A.parse(r'length["C:\data"]')
+    with pytest.raises(LimitError, match=r"4,300 digits.*column 3"):
+        A.parse(f"p[{'9' * 4301}]")
+    with pytest.raises(LimitError, match="pin the number"):
+        p(10**4300)
+
+
+def test_depth_size_and_text_are_limited(monkeypatch):
+    with pytest.raises(LimitError, match="1,000,004 characters"):
+        A.parse("~" * 10**6 + "p[x]")
+    monkeypatch.setattr("algebra.syntax.terms.MAX_DEPTH", 50)
+    monkeypatch.setattr("algebra.syntax.terms.MAX_SIZE_BITS", 20)
+    leaf = Var("leaf", N)
+    for step, most in ((odd_name, 50), (lambda term: f(term, term), 19)):
+        term = functools.reduce(lambda term, _, step=step: step(term), range(most), leaf)
+        for _ in range(2):  # a refusal leaves no half-made term behind
+            with pytest.raises(LimitError):
+                step(term)

@@ -11,8 +11,9 @@ from algebra import InputError, LimitError
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.words import symbol_name
 
-MAX_NODES = 500_000  # of the expression, with its counted repeats written out
-MAX_WORK = 5_000_000  # members of all the subsets
+MAX_NODES = 500_000  # characters of the expression; and its parts, with ranges and counted repeats written out
+MAX_WORK = 2_500_000  # moves followed in making the subsets
+_STEPS_FOR_SET = 10  # what making a set of states costs beyond its members
 
 _GRAMMAR = r"""
 ?either: sequence ("|" sequence)*
@@ -43,6 +44,8 @@ def _parser() -> Lark:
 def from_regex(pattern: str, alphabet: Iterable[str]) -> DFA:
     if not isinstance(pattern, str):
         raise InputError(f"a regular expression is a string, not a {type(pattern).__name__}")
+    if len(pattern) > MAX_NODES:
+        raise LimitError(f"the regular expression has {len(pattern):,} characters, past the limit of {MAX_NODES:,}")
     try:
         tree = _parser().parse(pattern)
     except UnexpectedInput as error:
@@ -53,29 +56,56 @@ def from_regex(pattern: str, alphabet: Iterable[str]) -> DFA:
             f"the regular expression has an unexpected {pattern[place]!r} at character {place + 1}; "
             "a backslash before a sign makes it a symbol"
         ) from None
-    leaves = (child for node in tree.iter_subtrees() for child in node.children if isinstance(child, Token))
-    symbols = {*map(symbol_name, alphabet), *(s for leaf in leaves if leaf.type != "TIMES" for s in _symbols(leaf))}
+    nodes = list(tree.iter_subtrees())  # children first
+    _check_parts(nodes, 0)
+    leaves = {child for node in nodes for child in node.children if isinstance(child, Token) and child.type != "TIMES"}
+    symbols = {*map(symbol_name, alphabet), *(symbol for leaf in leaves for symbol in _symbols(leaf))}
+    _check_parts(nodes, len(symbols))
     return _subsets(_thompson(tree, symbols), symbols).minimize()
 
 
-def _symbols(token: Token) -> list[str]:
+def _check_parts(nodes: list[Tree], symbols: int) -> None:
+    """Counts the parts without writing them out. A dot stands for each of the `symbols`."""
+    parts: dict[int, int] = {}
+    for node in nodes:
+        inner = [
+            parts[id(child)] if isinstance(child, Tree) else len(_points(child)) if child.type == "RANGE" else 1
+            for child in node.children
+        ]
+        # Even what is repeated no times adds its symbols to the alphabet.
+        own = max(_bounds(node)[1], 1) * inner[0] if node.data == "repeat" else sum(inner)
+        parts[id(node)] = own + symbols * (node.data in ("any", "complement")) + (node.data == "repeat" or not own)
+        if parts[id(node)] > MAX_NODES:
+            raise LimitError(
+                f"the regular expression has more than {MAX_NODES:,} parts when its ranges and repeats are written out"
+            )
+
+
+def _unescaped(token: Token) -> str:
     characters = iter(token)
-    text = "".join(next(characters) if character == "\\" else character for character in characters)
-    if token.type != "RANGE":
-        return [text[1:-1] if token.type == "NAME" else text]
+    return "".join(next(characters) if character == "\\" else character for character in characters)
+
+
+def _points(token: Token) -> range:
+    text = _unescaped(token)
     if text[0] > text[2]:
         raise InputError(f"the range {text} in the regular expression runs backwards")
-    return [chr(point) for point in range(ord(text[0]), ord(text[2]) + 1)]
+    return range(ord(text[0]), ord(text[2]) + 1)
+
+
+def _symbols(token: Token) -> list[str]:
+    if token.type == "RANGE":
+        return list(map(chr, _points(token)))
+    return [_unescaped(token)[1:-1] if token.type == "NAME" else _unescaped(token)]
 
 
 def _thompson(tree: Tree, alphabet: set[str]) -> dict[int, list[tuple[str, int]]]:
     """Moves from state 0 to state 1, with "" for a silent one. No part leads into its start or out of its end."""
     moves: dict[int, list[tuple[str, int]]] = defaultdict(list)
     jobs: list[tuple[Any, int, int]] = [(tree, 0, 1)]
-    states, size = 2, 0
+    states = 2
     while jobs:
         node, begin, end = jobs.pop()
-        before = len(moves[begin])
         if isinstance(node, Token):
             moves[begin] += [(symbol, end) for symbol in _symbols(node)]
         elif node.data in ("either", "set"):
@@ -83,7 +113,10 @@ def _thompson(tree: Tree, alphabet: set[str]) -> dict[int, list[tuple[str, int]]
         elif node.data in ("any", "complement"):
             moves[begin] += [(symbol, end) for symbol in alphabet.difference(*map(_symbols, node.children))]
         elif node.data != "nothing":
-            parts, least, loops = (node.children, len(node.children), False) if node.data != "repeat" else _copies(node)
+            parts, least, loops = node.children, len(node.children), False
+            if node.data == "repeat":
+                least, most, loops = _bounds(node)
+                parts = parts[:1] * most
             moves[begin].append(("", states))
             jobs += [(part, states + 2 * n, states + 2 * n + 1) for n, part in enumerate(parts)]
             for number in range(len(parts) + 1):
@@ -94,50 +127,55 @@ def _thompson(tree: Tree, alphabet: set[str]) -> dict[int, list[tuple[str, int]]
             states += 2 * len(parts) + 1
             if loops:
                 moves[states - 1].append(("", states - 3))
-        size += 1 + len(moves[begin]) - before
-        if size + len(jobs) > MAX_NODES:
-            raise LimitError(
-                f"the regular expression has more than {MAX_NODES:,} parts when its repeats are written out"
-            )
     return moves
 
 
-def _copies(repeat: Tree) -> tuple[list[Any], int, bool]:
-    """A repeat as a sequence: its parts, how many of them must be there, and whether the last one loops."""
-    body, times = repeat.children
+def _bounds(repeat: Tree) -> tuple[int, int, bool]:
+    """A repeat as a sequence: how many parts must be there, how many it has, and whether the last one loops."""
+    times = repeat.children[1]
     bounds = _TIMES.get(str(times), str(times))[1:-1].split(",")
     least, loops = int(bounds[0]), not bounds[-1]
     most = max(least, 1) if loops else int(bounds[-1])
     if most < least:
         raise InputError(f"the repeat {times} in the regular expression runs backwards")
-    if most > MAX_NODES:
-        raise LimitError(f"the repeat {times} in the regular expression is over {MAX_NODES:,}")
-    return [body] * most, least, loops
+    return least, most, loops
 
 
 def _subsets(moves: dict[int, list[tuple[str, int]]], alphabet: set[str]) -> DFA:
-    work = 0
+    silent: dict[int, list[int]] = defaultdict(list)
+    reading: dict[int, list[tuple[str, int]]] = {1: []}
+    for state, own in moves.items():
+        for symbol, to in own:
+            if symbol:
+                reading.setdefault(state, []).append((symbol, to))
+            else:
+                silent[state].append(to)
+    work, kept = 0, frozenset(reading)
+
+    def spend(steps: int) -> None:
+        nonlocal work
+        if (work := work + steps) > MAX_WORK:
+            raise LimitError(f"the automaton of this regular expression takes more than {MAX_WORK:,} steps to build")
 
     @functools.cache
     def closed(states: frozenset[int]) -> frozenset[int]:
-        nonlocal work
         queue, seen = list(states), set(states)
         for state in queue:
-            silent = {to for symbol, to in moves[state] if not symbol} - seen
-            seen |= silent
-            queue += silent
-        if (work := work + len(queue)) > MAX_WORK:
-            raise LimitError(f"the automaton of this regular expression takes more than {MAX_WORK:,} steps to build")
-        return frozenset(state for state in queue if state == 1 or any(symbol for symbol, _ in moves[state]))
+            for to in silent[state]:
+                if to not in seen:
+                    seen.add(to)
+                    queue.append(to)
+        spend(len(queue))
+        return kept & seen
 
     queue = [closed(frozenset([0]))]
     number, transitions = {queue[0]: 0}, {}
     for subset in queue:
         reached = defaultdict(set)
         for state in subset:
-            for symbol, to in moves[state]:
-                if symbol:
-                    reached[symbol].add(to)
+            for symbol, to in reading[state]:
+                reached[symbol].add(to)
+        spend(sum(map(len, reached.values())) + _STEPS_FOR_SET * len(reached))
         row = {symbol: closed(frozenset(targets)) for symbol, targets in reached.items()}
         for successor in row.values():
             if successor not in number:
