@@ -79,7 +79,7 @@ def scale():
         truth = np.random.default_rng(0).integers(classes, size=200_000)
         labels = miatt.simulate(truth, "spammers", sources=2000, seed=1)
         began = time.perf_counter()
-        right = np.mean(miatt.fit(labels).predict() == truth)
+        right = np.mean(list(miatt.fit(labels).labels.values()) == truth)
         print(f"{classes} classes: fit {time.perf_counter() - began:.1f} s, accuracy {right:.3f}")
         if classes == 10:
             with tempfile.TemporaryDirectory() as folder:

@@ -5,11 +5,11 @@ import csv
 import gc
 import io
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from algebra import InputError
+from algebra import AlgebraError, InputError
 
 Row = tuple[int, list[str]]  # the line on which a row begins, and its cells
 
@@ -17,7 +17,17 @@ SEPARATORS = ",;\t|"
 HEAD = 20  # rows in which a separator or a header is looked for
 
 _DECLARED = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)  # a first line that Excel understands
+_FORMULA = re.compile(r"\s*+(?![-+]((\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?)?\Z)[-+=@]")  # but no number or lone sign
 _QUOTED = re.compile(r'"([^"]*(?:""[^"]*)*)"')
+
+
+@contextlib.contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Errors raised meanwhile begin with this file or line."""
+    try:
+        yield
+    except AlgebraError as error:
+        raise type(error)(f"{place}: {error}") from None
 
 
 def separator_of(text: str, merit: Callable[[list[list[str]]], Any], separators: str = SEPARATORS) -> str:
@@ -88,11 +98,17 @@ def column_of(header: Row, role: str, *aliases: str | re.Pattern[str]) -> int | 
     return None
 
 
-def as_csv(rows: Iterable[Iterable[Any]]) -> str:
-    """Text from which `read_rows` gets the same cells."""
-    needs_quotes = re.compile(r'[",\r\n]|^\s|\s$').search
+def is_formula(cell: str) -> bool:
+    """Whether a spreadsheet would work this cell out, and not show it. Quotes do not stop that."""
+    return bool(_FORMULA.match(cell))
+
+
+def as_csv(rows: Iterable[Iterable[Any]], *, exact: bool = False) -> str:
+    """A cell that is like a formula gets a `'` before it, unless the text must give `read_rows` the `exact` cells."""
+    needs_quotes = re.compile(r'[",;\t\r\n]|^\s|\s$').search
 
     def written(cell: str) -> str:
+        cell = "'" + cell if not exact and is_formula(cell) else cell
         return '"' + cell.replace('"', '""') + '"' if needs_quotes(cell) else cell
 
     return "".join(",".join(map(written, map(str, cells))) + "\n" for cells in rows)

@@ -37,5 +37,10 @@ def test_columns_are_found_by_the_best_name():
 
 @given(st.lists(st.lists(st.text('a ,;"\n=', min_size=1).filter(str.strip), min_size=2, max_size=3), min_size=1))
 def test_what_is_written_is_read_back(rows):
-    assert list(csv.reader(io.StringIO(as_csv(rows)))) == rows
-    assert [cells for _, cells in read_rows(as_csv(rows), ",")] == rows
+    assert list(csv.reader(io.StringIO(as_csv(rows, exact=True)))) == rows
+    assert [cells for _, cells in read_rows(as_csv(rows, exact=True), ",")] == rows
+
+
+def test_only_formulas_are_marked_as_text():
+    assert as_csv([["=1+1", "@a", "-e5", "+1+1", " =a"]]) == "'=1+1,'@a,'-e5,'+1+1,' =a\n"
+    assert as_csv([[-1, "+.5e3", "-", "a=b"]]) == "-1,+.5e3,-,a=b\n"

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from algebra import InputError
-from instantiations.miatt.labels import Labels
+from instantiations.miatt.labels import Labels, role_columns
 from instantiations.miatt.masks import Masks
 
 
@@ -54,6 +54,10 @@ def assess(targets: Any, *, delta: float = 0.5, alpha: float = 1.0, gamma: float
         or delta <= 0
     ):
         raise InputError("delta must be a positive number, and alpha and gamma numbers")
+    if not isinstance(targets, Labels | Masks | Iterable):
+        raise InputError("targets are Labels, Masks, or a dict or list with an array for each")
+    if hasattr(targets, "keys") and role_columns((1, list(map(str, targets.keys()))))[0] is not None:
+        targets = Labels.of(targets)  # a table with a column of items
     close: np.ndarray
     if isinstance(targets, Labels):
         names = targets.names.sources

@@ -16,12 +16,25 @@ from instantiations.miatt.confusions import Confusions
 from instantiations.miatt.consensus import Truths
 from instantiations.miatt.labels import Labels, source_weights
 from instantiations.miatt.losses import Loss
-from instantiations.miatt.model import Model, as_features, feature_rows, softmax, stored_task
+from instantiations.miatt.model import Model, as_features, feature_pieces, feature_rows, softmax, stored_task
 from instantiations.miatt.networks import Classifier, Reliability, seeded
 
 _STEPS = 1500
 _TARGETS = 64  # of one item, in training; more would tell little, and every item is padded to the most
 _CONFUSIONS = 1 << 21  # entries in all; past this they stay as the labels alone give them
+_COPIED = 1 << 27  # numbers of the features; more are read as minibatches need them
+
+
+@dataclasses.dataclass
+class _Rows(torch.utils.data.Dataset[np.ndarray]):
+    array: np.ndarray
+    rows: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, item: int) -> np.ndarray:
+        return feature_rows(self.array, self.rows[item : item + 1])[0]
 
 
 def fit_classifier(
@@ -36,14 +49,15 @@ def fit_classifier(
 ) -> Model:
     """`alone` is the consensus of the labels, where the reliabilities begin."""
     array, classes = as_features(features), len(labels.names.classes)
-    inputs = feature_rows(array, row_numbers(labels, len(array)))
-    notes = {"shape": list(inputs.shape[1:]), "classes": classes, "own_predictor": predictor is not None}
+    rows = row_numbers(labels, len(array))
+    inputs = feature_rows(array, rows) if len(rows) * array[0].size <= _COPIED else _Rows(array, rows)
+    notes = {"shape": list(array.shape[1:]), "classes": classes, "own_predictor": predictor is not None}
     if predictor is None:
         with seeded(seed):
-            predictor = Classifier(inputs[0].size, classes)
-        predictor.measure(inputs, classes)
+            predictor = Classifier(array[0].size, classes)
+        predictor.measure(array, rows, classes)
     if options.get("epochs") is None:
-        steps = Training(batch_size=options.get("batch_size", Training.batch_size)).schedule(len(inputs))[1]
+        steps = Training(batch_size=options.get("batch_size", Training.batch_size)).schedule(len(rows))[1]
         options["epochs"] = max(5, math.ceil(_STEPS / steps))
     options = {"starts": 1, **options, "seed": seed}
     entries = labels.by_item(_TARGETS, seed)
@@ -51,7 +65,8 @@ def fit_classifier(
     filling: dict[str, Any] = {name: alone.algebra[name] for name in ("truth", "gives")}
     if loss is None:
         result, filling["gives"] = _jointly(predictor, filling["gives"], inputs, np.stack([source, label], 2), options)
-        filling["truth"] = _posterior(labels, result.algebra["predict"].batched(inputs), filling["gives"])  # type: ignore[attr-defined]
+        logits = map(result.algebra["predict"].batched, feature_pieces(array, rows))  # type: ignore[attr-defined]
+        filling["truth"] = _posterior(labels, np.concatenate(list(logits)), filling["gives"])
     else:
         if not isinstance(loss, Loss):
             raise InputError(f'a loss is a miatt.Loss, such as Loss("dice", "A"), not {loss!r}')
@@ -84,7 +99,7 @@ def row_numbers(labels: Labels, rows: int) -> np.ndarray:
 
 
 def _jointly(
-    predictor: torch.nn.Module, start: Confusions, inputs: np.ndarray, targets: np.ndarray, options: dict[str, Any]
+    predictor: torch.nn.Module, start: Confusions, inputs: Any, targets: np.ndarray, options: dict[str, Any]
 ) -> tuple[Result, Confusions]:
     sources, classes = start.habit.shape
 

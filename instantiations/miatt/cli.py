@@ -85,6 +85,8 @@ def fit(
         )
         options.update(loss=chosen, weights=weights_of(weight))
     targets = read_targets(file, missing)
+    if device and not features:
+        note("note: without --features there is no network, so --device is not used")
     if features:
         options.update(long_run(out, resume, device), epochs=epochs)
     model: Any
@@ -109,8 +111,8 @@ def fit(
         model.save(out)
     if history := model.result.history:
         facts.update(epochs=len(history), loss=history[-1]["loss"])
-    if model.result.notes.get("interrupted"):
-        note("note: interrupted, so this is the best model so far" + "; --resume goes on" * bool(out and features))
+    if model.result.notes.get("interrupted") and out and features:
+        note("note: to go on, repeat the command with --resume")
     report(facts, as_json)
 
 
@@ -121,6 +123,9 @@ def predict(
         Path | None, typer.Argument(metavar="[X.npy]", help="One item a row. For masks: a folder of images.")
     ] = None,
     confidence: Annotated[bool, typer.Option("--confidence", help="Add the probability of each label.")] = False,
+    spreadsheet: Annotated[
+        bool, typer.Option("--spreadsheet", help="Put ' before a name such as =1+1, so that it stays text.")
+    ] = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="For masks: the folder to write them to.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -128,7 +133,7 @@ def predict(
     from algebra import InputError
     from instantiations import miatt
     from instantiations.files import read_array
-    from instantiations.sheets import as_csv
+    from instantiations.sheets import as_csv, is_formula
 
     loaded = miatt.load(model)
     if not isinstance(loaded, miatt.Model):
@@ -137,15 +142,17 @@ def predict(
     if out:
         raise InputError("--out is for masks; labels go to standard output")
     array = features and read_array(features)
-    labels = loaded.predict(array)
+    labels = loaded.predict(array) if features else list(loaded.labels.values())
     columns = {"item": list(range(len(labels))) if features else loaded.names.items, "label": labels}
     if confidence:
-        columns["confidence"] = loaded.probabilities(array).max(axis=1).astype(float).round(4).tolist()
+        columns["confidence"] = loaded.confidences(array).astype(float).round(4).tolist()
     if as_json:
         report({f"{name}s": column for name, column in columns.items()}, as_json)
-    else:
-        sys.stdout.buffer.write(as_csv([columns, *zip(*columns.values(), strict=True)]).encode())
-        sys.stdout.flush()
+        return
+    sys.stdout.buffer.write(as_csv([columns, *zip(*columns.values(), strict=True)], exact=not spreadsheet).encode())
+    sys.stdout.flush()
+    if not spreadsheet and (risky := next(filter(is_formula, map(str, columns["item"] + labels)), None)):
+        note(f"note: a spreadsheet would run {risky[:40]!r} as a formula; for one, add --spreadsheet")
 
 
 app.command()(evaluate)
@@ -160,7 +167,7 @@ def _write_masks(model: Any, images: Path | None, out: Path | None) -> int:
     if images is None or out is None or out.resolve() == images.resolve():
         raise InputError("a model of masks needs a folder of images, and another as --out")
     files = image_files(images)
-    out.mkdir(exist_ok=True)
+    out.mkdir(parents=True, exist_ok=True)
     for item, path in files.items():
         picture = io.BytesIO()
         Image.fromarray(model.predict(read_picture(path))).save(picture, "png")

@@ -28,8 +28,13 @@ class Truths:
 
     @cached_property
     def best(self) -> np.ndarray:
-        named = np.where(self.candidates < len(self.names.classes), self.chances, -1)
-        return np.take_along_axis(self.candidates, named.argmax(axis=0)[None], axis=0)[0].astype(np.int64)
+        return np.take_along_axis(self.candidates, self._named().argmax(axis=0)[None], axis=0)[0].astype(np.int64)
+
+    def confidences(self) -> np.ndarray:
+        return self._named().max(axis=0)
+
+    def _named(self) -> np.ndarray:
+        return np.where(self.candidates < len(self.names.classes), self.chances, -1)
 
     def probabilities(self) -> np.ndarray:
         """[item, class]. The classes that were no candidates share what is left."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from algebra import InputError
@@ -10,10 +12,13 @@ from instantiations.miatt.labels import Labels
 KINDS = ("plain", "spammers", "adversaries", "confused", "ordinal", "hard items")
 
 
-def simulate(truth: np.ndarray, kind: str = "plain", *, sources: int = 50, each: int = 5, seed: int = 0) -> Labels:
+def simulate(truth: Any, kind: str = "plain", *, sources: int = 50, each: int = 5, seed: int = 0) -> Labels:
     """`each` labels for each item of `truth`, whose classes are 0, 1, ..., by sources of uneven skill and zeal."""
     if kind not in KINDS or not 1 <= each <= sources:
         raise InputError(f"a crowd is one of {', '.join(KINDS)}, with at least as many sources as labels for an item")
+    truth = np.asarray(truth)
+    if truth.ndim != 1 or truth.dtype.kind not in "iu" or truth.min() < 0:
+        raise InputError("the truth is a list of class numbers from 0")
     rng, classes = np.random.default_rng(seed), int(truth.max()) + 1
     item = np.arange(len(truth)).repeat(each)
     source = _assigned(rng, len(truth), sources, each).ravel()

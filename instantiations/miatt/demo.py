@@ -29,8 +29,8 @@ def run(seed: int, epochs: int | None) -> tuple[dict[str, Any], Model, Report]:
     accuracies = {
         "single_label_accuracy": labels.label == truth[labels.item],
         "majority_vote_accuracy": winners[np.arange(_LABELLED), truth] / winners.sum(axis=1),
-        "accuracy_without_features": fit(labels).predict() == truth,
-        "accuracy_with_features": model.predict() == truth,
+        "accuracy_without_features": list(fit(labels).labels.values()) == truth,
+        "accuracy_with_features": list(model.labels.values()) == truth,
         "test_accuracy": model.predict(images[_LABELLED:]) == unseen,
     }
     metrics = {name: float(np.mean(right)) for name, right in accuracies.items()}

@@ -1,11 +1,12 @@
 """`talg miatt evaluate`"""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from instantiations.console import AsJson, check_plot, check_writable, report, write_plot
+from instantiations.console import AsJson, check_plot, check_writable, note, report, write_plot
 from instantiations.miatt.options import Missing, Plot, Targets, Weights, read_targets, weights_of
 
 
@@ -36,7 +37,10 @@ def evaluate(
     if file.is_dir():
         found = miatt.evaluate_masks(predicted, targets, met=met, failed=failed, **options)
     else:
-        found = miatt.evaluate(predicted, targets, **options)
+        with warnings.catch_warnings(record=True, action="always") as doubts:
+            found = miatt.evaluate(predicted, targets, **options)
+        for doubt in doubts or ():
+            note(f"note: {predictions}: {doubt.message}")
     facts: dict[str, Any] = {"items": len(found.items), **found.summary()}
     if len(found.targets) > 1:
         assessed = miatt.assess(targets)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ from instantiations.miatt.labels import Labels, is_missing, listing, source_weig
 from instantiations.miatt.masks import Masks, as_mask
 from instantiations.miatt.report import Report
 from instantiations.miatt.rubric import check_shares, scoring_algebra, truth_values
-from instantiations.miatt.template import Input, Number, Prediction, Targets, predict, t, x
+from instantiations.miatt.template import Input, Number, Prediction, Tally, Targets, predict, t, x
 
 _ABSTAINS, _OTHER = -1, -2
+_FIRST, _SECOND = (Tally(*(Var(f"{name} {n}", Truth) for name in Tally._fields)) for n in (1, 2))
+_SHARE = Var("share", Truth)
 
 
 def evaluate(
@@ -108,11 +111,16 @@ def _class_numbers(predictions: Any, labels: Labels) -> np.ndarray:
         )
     numbers = {**{str(name): n for n, name in enumerate(classes)}, **{name: n for n, name in enumerate(classes)}}
     chosen = [given[key] for key in keys]
-    codes = {
-        p: _ABSTAINS if is_missing(p) else numbers.get(p, numbers.get(str(p), _OTHER)) for p in dict.fromkeys(chosen)
-    }
-    if max(codes.values()) < 0 and _OTHER in codes.values():
-        raise InputError(f"the predictions ({listing(list(codes))}) are none of the classes ({listing(classes)})")
+    try:
+        distinct = dict.fromkeys(chosen)
+    except TypeError:
+        raise InputError("a prediction is one class, not a list; of scores, give the class with the highest") from None
+    codes = {p: _ABSTAINS if is_missing(p) else numbers.get(p, numbers.get(str(p), _OTHER)) for p in distinct}
+    if others := [p for p, code in codes.items() if code == _OTHER]:
+        message = f"the predictions {listing(others)} are none of the classes ({listing(classes)})"
+        if max(codes.values()) < 0:
+            raise InputError(message)
+        warnings.warn(f"{message}, so they fail every target", stacklevel=3)
     return np.array([codes[p] for p in chosen])
 
 
@@ -125,21 +133,32 @@ def _report(
     weights: Mapping[Any, float] | None,
     blend: float,
 ) -> Report:
-    """Each row of `pins` is one target of one item. The items with equally many targets share the scores' terms."""
+    """Each row of `pins` is one target of one item."""
     check_shares(blend=blend)
     task, item, trust = Task(scoring_algebra(algebra)), pins[x], source_weights(names[1], weights)[source]
     values = np.stack([truth_values(task, Examples(fact, pins)) for fact in facts.values()], axis=1)
-    order, sizes = np.argsort(item, kind="stable"), np.bincount(item)
-    targets = [[Var(f"{name} {n}", Truth) for name in facts] for n in range(sizes.max())]
-    trusted = [Var(f"trust {n}", Truth) for n in range(sizes.max())]
-    satisfied = [template.satisfaction(own, [1] * len(facts)) for own in targets]
-    found = {name: np.zeros(len(sizes)) for name in ("score", "ternary", "coverage", "conflict")}
-    starts = sizes.cumsum() - sizes
-    for size in np.unique(sizes).tolist():
-        rows = order[starts[sizes == size] + np.arange(size)[:, None]]
-        columns = {v: values[rows[n], k] for n in range(size) for k, v in enumerate(targets[n])}
-        columns.update(zip(trusted, trust[rows], strict=False))
-        for name, term in template.scores(targets[:size], satisfied[:size], trusted[:size], (), blend, 0.0).items():
-            found[name][sizes == size] = truth_values(task, Examples(term, columns))
-    satisfaction = truth_values(task, Examples(satisfied[0], dict(zip(targets[0], values.T, strict=True))))
-    return Report(names[0], names[1], [list(facts)] * len(names[1]), item, source, values, satisfaction, **found)
+    held = [Var(name, Truth) for name in facts]
+    single = template.tally(held, template.satisfaction(held, [1] * len(held)), _SHARE)
+    tallies = _values(task, single, [*held, _SHARE], [*values.T, trust])
+    scores = template.scores([_FIRST], (), blend, 0.0)
+    found = dict(zip(scores, _values(task, scores.values(), _FIRST, _joined(task, tallies, item)), strict=True))
+    return Report(names[0], names[1], [list(facts)] * len(names[1]), item, source, values, tallies[0], **found)
+
+
+def _joined(task: Task, tallies: np.ndarray, item: np.ndarray) -> np.ndarray:
+    """From a column for each target to one for each item. Each round joins neighbours, and so halves their number."""
+    tallies, sizes = tallies[:, np.argsort(item, kind="stable")], np.bincount(item)
+    rank, size = np.arange(len(item)) - (sizes.cumsum() - sizes).repeat(sizes), sizes.repeat(sizes)
+    terms, span = template.join(_FIRST, _SECOND, _SHARE), 1
+    while len(left := np.flatnonzero((rank % (2 * span) == 0) & (rank + span < size))):
+        more = np.minimum(size[left] - rank[left] - span, span)
+        columns = [*tallies[:, left], *tallies[:, left + span], more / (span + more)]
+        tallies[:, left] = _values(task, terms, [*_FIRST, *_SECOND, _SHARE], columns)
+        span *= 2
+    return tallies[:, rank == 0]
+
+
+def _values(task: Task, terms: Iterable[Term], variables: Iterable[Var], columns: Any) -> np.ndarray:
+    """[term, row]"""
+    pins = dict(zip(variables, columns, strict=True))
+    return np.stack([truth_values(task, Examples(term, pins)) for term in terms])

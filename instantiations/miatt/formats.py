@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections import Counter
-from collections.abc import Iterator
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
-from algebra import AlgebraError, InputError
+from algebra import InputError
 from instantiations.files import PathLike, read_text
-from instantiations.miatt.labels import ALIASES, Labels, listing
-from instantiations.sheets import HEAD, Row, column_of, headed, heading, read_rows, separator_of
+from instantiations.miatt.labels import ALIASES, Labels, check_shared, listing, role_columns
+from instantiations.sheets import HEAD, Row, column_of, headed, heading, naming, read_rows, separator_of
 
 _FORMS = "name the columns item, worker and label, or else item and one for each source"
 
@@ -22,7 +21,7 @@ def read_labels(path: PathLike, missing: str | None = None) -> Labels:
     text = read_text(path)
     with naming(path):
         header, rows = _table(text)
-        item, source, label = (column_of(header, role, *names) for role, names in ALIASES.items())
+        item, source, label = role_columns(header)
         if source is None and label is None:
             return _wide(header, rows, item, missing)
         if item is None or source is None or label is None:
@@ -31,6 +30,7 @@ def read_labels(path: PathLike, missing: str | None = None) -> Labels:
             unknown = f"unknown column {listing(others)}, and " if others else ""
             raise InputError(f"line {header[0]}: {unknown}no column `{lacking[0]}`; {_FORMS}")
         items, sources, labels = _columns(rows, item, source, label)
+        _check_items(header, item, items)
         labels = labels if missing is None else ["" if cell == missing else cell for cell in labels]
         return Labels(items, sources, labels, lines=[line for line, _ in rows])
 
@@ -50,15 +50,6 @@ def read_predictions(path: PathLike) -> dict[str, str]:
             if other != given:
                 raise InputError(f"line {line}: item {name!r} is {given!r}, but {other!r} in line {earlier}")
         return {name: given for name, (_, given) in first.items()}
-
-
-@contextlib.contextmanager
-def naming(path: PathLike) -> Iterator[None]:
-    """Errors then begin with the file's name."""
-    try:
-        yield
-    except AlgebraError as error:
-        raise type(error)(f"{path}: {error}") from None
 
 
 def _roles(cells: list[str]) -> int:
@@ -103,6 +94,17 @@ def _header_place(top: list[list[str]]) -> int:
     )
 
 
+def _check_items(header: Row, column: int, items: list[str]) -> None:
+    """`id` may number the rows, while another column names the items."""
+    line, names = header
+    if heading(names[column]) == "id" and len(set(items)) == len(items) > 1:
+        for other in sorted(set(headed(names, "|".join(ALIASES["item"]))) - {column}):
+            raise InputError(
+                f"line {line}: no {names[column]!r} is repeated, so {names[other]!r} may hold the items; "
+                "name the one that does `item`"
+            )
+
+
 def _columns(rows: list[Row], *places: int) -> list[list[str]]:
     cells = list(map(itemgetter(1), rows))
     try:
@@ -125,7 +127,7 @@ def _wide(header: Row, rows: list[Row], item: int | None, missing: str | None) -
     cells = table[:, columns]
     row, column = np.nonzero((cells != "") & (cells != missing))
     sources = [names[place] for place in columns]
-    _check_sources(top, sources, [Counter(own) for own in cells.T.tolist()], missing, item is not None)
+    _check_sources(top, sources, [set(own) - {"", missing} for own in cells.T.tolist()], item is not None)
     if item is None:
         for gap in np.flatnonzero(np.diff(lines, prepend=top) > 1)[:1]:
             raise InputError(
@@ -139,21 +141,15 @@ def _wide(header: Row, rows: list[Row], item: int | None, missing: str | None) -
         raise InputError(f"{error} (line {top} is read as naming the sources {listing(sources)})") from None
 
 
-def _check_sources(line: int, sources: list[str], counts: list[Counter[str]], missing: str | None, named: bool) -> None:
+def _check_sources(line: int, sources: list[str], values: list[set[Any]], named: bool) -> None:
     """A column of ids or of remarks must not pass for a source, nor a row of labels for the header."""
     for name, times in Counter(sources).items():
         if not name or times > 1:
             raise InputError(f"line {line}: " + (f"two columns are named {name!r}" if name else "a column has no name"))
     if len(sources) < 2:
         raise InputError(f"line {line}: there must be at least two sources; {_FORMS}")
-    values = [own.keys() - {"", missing} for own in counts]
-    users = Counter(value for own in values for value in own)
-    shared = sum(times > 1 for times in users.values())
-    if not named and all(name in users for name in sources) and sources != list(map(str, range(len(sources)))):
+    numbered = sources == list(map(str, range(len(sources))))
+    if not named and not numbered and set(sources) <= set().union(*values):
         raise InputError(f"line {line} holds labels where a header should be; {_FORMS}")
-    for name, own in zip(sources, values, strict=True):
-        alone = sorted(value for value in own if users[value] == 1)
-        if (shared and own and len(alone) == len(own)) or len(alone) > max(5, 2 * shared):
-            raise InputError(
-                f"line {line}: unknown column {name!r}: no other has values like {listing(alone, 3)}; {_FORMS}"
-            )
+    with naming(f"line {line}"):
+        check_shared(dict(zip(sources, values, strict=True)), _FORMS)

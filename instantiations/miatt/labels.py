@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import numbers
+import re
 import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from algebra import InputError, LimitError
-from instantiations.sheets import column_of
+from instantiations.sheets import Row, column_of, heading
 
 MAX_CLASSES = 2048
 MAX_SOURCES_BY_CLASSES = 1 << 24
@@ -22,6 +24,7 @@ ALIASES = {
     "label": ("class", "labels|answer|response|rating|category|annotation|vote"),
 }
 _LIKE_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "-1", "-1.0")
+_LIKE_TRUTH = re.compile(r"(gold|true|(ground)?truth|gt|majority|consensus|final)(label|class|vote|standard)?")
 
 
 class Names(NamedTuple):
@@ -70,7 +73,7 @@ class Labels:
             return given
         if isinstance(given, Mapping) or hasattr(given, "columns"):
             keys = list(given.keys() if isinstance(given, Mapping) else given.columns)
-            places = [column_of((1, list(map(str, keys))), role, *names) for role, names in ALIASES.items()]
+            places = role_columns((1, list(map(str, keys))))
             items, sources, labels = (None if place is None else given[keys[place]] for place in places)
             if items is not None and sources is not None and labels is not None:
                 return cls(items, sources, _without(_column(labels, "label"), missing))
@@ -92,6 +95,11 @@ class Labels:
         items = np.arange(len(listed[0])) if items is None else _column(items, "item")
         sources = np.tile(_column(list(columns), "source"), len(items))
         labels = cls(items.repeat(len(listed)), sources, _without(np.stack(listed, axis=1).ravel(), missing))
+        values = {
+            name: {own for own in set(column.tolist()) if not is_missing(own) and own != missing}
+            for name, column in zip(columns, listed, strict=True)
+        }
+        check_shared(values, "each column is taken as a source; for triples, use Labels(items, sources, labels)")
         for doubt in labels._seemingly_missing() if missing is None else ():
             warnings.warn(f"{doubt} in Labels.of", stacklevel=3)
         return labels
@@ -123,14 +131,17 @@ class Labels:
         found = self._seemingly_missing()
         for kind, names, codes in zip(Names._fields, self.names, (self.item, self.source, self.label), strict=True):
             first: dict[str, int] = {}
-            plainly = _plainly if kind == "classes" else lambda name: str(name).casefold()
+            plainly = _plainly if kind == "classes" else _folded
             twins = [(first[key], n) for n, key in enumerate(map(plainly, names)) if first.setdefault(key, n) != n]
             for pair in twins[:3]:
                 shown = (f"{names[n]!r} ({self.place(int((codes == n).argmax()))})" for n in pair)
                 found.append(f"{' and '.join(shown)} are taken as two {kind}")
-        return found + ["no item has two labels, so the sources cannot be compared"] * (
-            len(self) == len(self.names.items)
-        )
+        for name in self.names.sources:
+            if _LIKE_TRUTH.fullmatch(heading(str(name))):
+                found.append(f"{name!r} is taken as one more source; remove it if it is not")
+        if len(self) == len(self.names.items):
+            found.append("no item has two labels, so the sources cannot be compared")
+        return found
 
     def _seemingly_missing(self) -> list[str]:
         return [
@@ -161,6 +172,21 @@ class Labels:
         first.sort()
         self.item, self.source, self.label = self.item[first], self.source[first], self.label[first]
         self._places = self._places[first]
+
+
+def role_columns(header: Row) -> list[int | None]:
+    """The columns of the items, the workers and the labels."""
+    return [column_of(header, role, *names) for role, names in ALIASES.items()]
+
+
+def check_shared(values: Mapping[Any, set[Any]], advice: str) -> None:
+    """Sources share most of their labels. A column that does not holds ids or remarks."""
+    users = Counter(value for own in values.values() for value in own)
+    shared = sum(times > 1 for times in users.values())
+    for name, own in values.items():
+        alone = sorted((value for value in own if users[value] == 1), key=str)
+        if len(values) > 1 and ((shared and own and len(alone) == len(own)) or len(alone) > max(5, 2 * shared)):
+            raise InputError(f"unknown column {name!r}: no other has values like {listing(alone, 3)}; {advice}")
 
 
 def is_missing(value: Any) -> bool:
@@ -198,7 +224,11 @@ def _plainly(name: Any) -> Any:
     try:
         return repr(float(name))
     except (ValueError, OverflowError):
-        return unicodedata.normalize("NFKC", str(name)).strip().casefold()
+        return _folded(name).strip().rstrip(".")
+
+
+def _folded(name: Any) -> str:
+    return unicodedata.normalize("NFKC", str(name)).casefold()
 
 
 def listing(names: Sequence[Any], most: int = 5) -> str:

@@ -93,12 +93,17 @@ class Loss:
         algebra = Algebra()
         add: Any = algebra.hole if isinstance(predictor, Family) else algebra.define
         add("predict", [Input], Prediction, predictor)
-        algebra.define("spread", [Targets, Prediction], Spread, _on_batches(self._spread))
-        algebra.define("each", [Prediction, Spread], Each, _on_batches(self._each))
-        algebra.define("merge", [Spread, Weights], Spread, _on_batches(_merge))
-        algebra.define("aggregate", [Each, Spread, Weights], Number, _on_batches(self._aggregate))
-        algebra.define("hybrid", [Number, Number], Number, _on_batches(lambda a, b: torch.lerp(b, a, self.blend)))
-        return Task(algebra, goal="min"), template.loss(algebra, {"a": 1, "b": 0}.get(self.method, self.blend))
+        # Two are named as the choices are, so that a checkpoint tells one loss from another.
+        operators: list[tuple[str, list[Sort], Sort, Any]] = [
+            ("spread", [Targets, Prediction], Spread, self._spread),
+            (self.kind, [Prediction, Spread], Each, self._each),
+            ("merge", [Spread, Weights], Spread, _merge),
+            (self.aggregate, [Each, Spread, Weights], Number, self._aggregate),
+            ("hybrid", [Number, Number], Number, lambda a, b: torch.lerp(b, a, self.blend)),
+        ]
+        spread, each, merge, aggregate, hybrid = (algebra.define(*own[:3], _on_batches(own[3])) for own in operators)
+        blend = {"a": 1, "b": 0}.get(self.method, self.blend)
+        return Task(algebra, goal="min"), template.loss(spread, each, merge, aggregate, hybrid, blend)
 
     def fit(self, predictor: Family, inputs: Any, targets: Any, weights: Any, **options: Any) -> Any:
         """`Task.fit` on one example for each row of `inputs`, `targets` and `weights [rows, N]`."""
@@ -122,13 +127,8 @@ class Loss:
             row, target = wrong.nonzero()[0, :2].tolist()
             what = f"a class number from 0 to {top}" if numbered else "in [0, 1]"
             raise InputError(f"row {row}, target {target}: {targets[wrong][0].item():g} is not {what}")
-        weights = (
-            torch.ones(1)
-            if weights is None
-            else torch.as_tensor(
-                weights, dtype=getattr(weights, "dtype", None) if isinstance(weights, Tensor) else torch.float64
-            )
-        )
+        if not isinstance(weights, Tensor):
+            weights = torch.ones(1) if weights is None else torch.as_tensor(weights, dtype=torch.float64)
         if weights.shape not in ((1,), targets.shape[1:2], targets.shape[:2]):
             raise InputError(f"{targets.shape[1]} targets need as many weights, not {list(weights.shape)}")
         if not (weights.isfinite() & (weights >= 0)).all() or not weights.any():
@@ -180,11 +180,9 @@ class Loss:
         weights = _shares(targets) * torch.as_tensor(weights).to(losses).reshape(-1, losses.shape[1])
         if self.aggregate == "trimmed":
             return trimmed_mean(losses, weights, self.trim)
-        return (
-            weighted_mean(losses, weights)
-            if self.aggregate == "mean"
-            else median_of_means(losses, weights, self.groups)
-        )
+        if self.aggregate == "median_of_means":
+            return median_of_means(losses, weights, self.groups)
+        return weighted_mean(losses, weights)
 
 
 def _shares(targets: Tensor) -> Tensor:

@@ -12,6 +12,8 @@ from algebra import InputError
 from instantiations.files import PathLike, read_image
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm")
+_LOSSY = (".jpg", ".jpeg", ".webp")
+_FLAT_COLOURS = 64  # an image with more is a soft mask, and no map of classes
 
 
 class Masks:
@@ -118,12 +120,28 @@ def _listed(folder: PathLike) -> list[Path]:
         raise InputError(f"cannot read the folder {folder}: {error.strerror}") from None
 
 
+def _areas(pixels: np.ndarray) -> int:
+    """How many colours fill a square of nine pixels somewhere, which those of a soft edge do not."""
+    packed = np.where(pixels[..., 3] > 0, pixels.view(np.uint32)[..., 0], 0)
+    across = (packed[:, 1:-1] == packed[:, :-2]) & (packed[:, 1:-1] == packed[:, 2:])
+    middle = packed[1:-1, 1:-1]
+    flat = across[:-2] & across[1:-1] & across[2:] & (middle == packed[:-2, 1:-1]) & (middle == packed[2:, 1:-1])
+    return len(np.unique(middle[flat]))
+
+
 def _read_mask(path: Path) -> np.ndarray:
     """Bright is inside. The greys of soft edges and of JPEG go to the nearer side."""
     from PIL import Image
 
-    pixels = np.asarray(read_image(path))
-    grey = np.minimum(np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2]), pixels[..., 3])
+    image = read_image(path)
+    pixels = np.asarray(image)
+    colours = len(image.getcolors(_FLAT_COLOURS) or ())
+    if colours > 2 and path.suffix.lower() not in _LOSSY and (areas := _areas(pixels)) > 2:
+        raise InputError(f"{path} has areas of {areas} colours, but a mask has two; give one class at a time")
+    grey, opacity = np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2]), pixels[..., 3]
+    grey = np.minimum(grey, opacity)
+    if opacity.min() == 0 and (not grey.any() or colours == 2):  # painted on a clear layer, in any colour
+        return opacity > opacity.max() // 2
     if grey.max() > 127:
         return grey > grey.max() // 2
     with Image.open(path) as opened:  # small numbers name classes, and 16 bits of them do not survive as colours

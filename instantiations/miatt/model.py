@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
     from instantiations.miatt.segmenting import MaskModel
 
+_PIECE = 1 << 22  # numbers
+
 
 @dataclass(frozen=True)
 class Model:
@@ -33,7 +36,7 @@ class Model:
     @property
     def labels(self) -> dict[Any, Any]:
         """The likeliest class of each labelled item."""
-        return dict(zip(self.names.items, self.predict(), strict=True))
+        return dict(zip(self.names.items, self._named(self._hole("truth").best), strict=True))
 
     @property
     def accuracies(self) -> dict[Any, float]:
@@ -46,20 +49,26 @@ class Model:
             raise InputError(f"there is no source {source!r}")
         return self._hole("gives").matrix(self.names.sources.index(source))
 
-    def predict(self, features: Any = None) -> list[Any]:
-        """A class for each row of `features`, or without them for each of `names.items`."""
-        best = self._hole("truth").best if features is None else self._logits(features).argmax(axis=1)
-        return list(map(self.names.classes.__getitem__, best.tolist()))
+    def predict(self, features: Any) -> list[Any]:
+        """A class for each row of `features`."""
+        return self._named(self._logits(features).argmax(axis=1))
 
     def probabilities(self, features: Any = None) -> np.ndarray:
-        """Likewise, with a column for each of `names.classes`."""
+        """A row for each row of `features`, or without them for each of `names.items`; a column for each class."""
         return self._hole("truth").probabilities() if features is None else softmax(self._logits(features))
+
+    def confidences(self, features: Any = None) -> np.ndarray:
+        """Likewise, but only the probability of the class that is given."""
+        return self._hole("truth").confidences() if features is None else self.probabilities(features).max(axis=1)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         self.result.save(path)
 
     def _hole(self, name: str) -> Any:
         return self.result.algebra[name]
+
+    def _named(self, classes: np.ndarray) -> list[Any]:
+        return list(map(self.names.classes.__getitem__, classes.tolist()))
 
     def _logits(self, features: Any) -> np.ndarray:
         if (shape := self.result.notes.get("shape")) is None:
@@ -68,8 +77,7 @@ class Model:
         if list(array.shape[1:]) != shape:
             wanted = ", ".join(map(str, ["N", *shape]))
             raise InputError(f"the model reads features [{wanted}], but these have the shape {list(array.shape)}")
-        pieces = np.array_split(np.arange(len(array)), min(len(array), math.ceil(array.size / 2**22)))
-        return np.concatenate([self._hole("predict").batched(feature_rows(array, rows)) for rows in pieces])
+        return np.concatenate(list(map(self._hole("predict").batched, feature_pieces(array, np.arange(len(array))))))
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -93,6 +101,12 @@ def feature_rows(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
     for row in rows[~np.isfinite(chosen).reshape(len(rows), -1).all(axis=1)][:1]:
         raise InputError(f"row {row} of the features holds NaN or an infinity")
     return chosen
+
+
+def feature_pieces(array: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """A few of the rows at a time, since the array may be larger than memory."""
+    step = max(1, _PIECE // array[0].size)
+    return (feature_rows(array, rows[start : start + step]) for start in range(0, len(rows), step))
 
 
 def stored_task(predictor: torch.nn.Module | None) -> Task:

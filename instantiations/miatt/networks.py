@@ -11,8 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from instantiations.miatt.model import feature_pieces, feature_rows
+
 _NOISE, _MOST_NOISE = 2.4, 1.4  # in standard deviations of a feature
 _FEW = 128  # items for each class; with more, there is less noise
+_SAMPLED = 1 << 25  # numbers of the features, at most, that set their scales
 _PACE = 30.0  # a confusion's logit has far to go, and few labels to get there by
 _PRIOR = 0.02  # of the strength that suited the labels alone; features tell more of each item's class
 
@@ -35,17 +38,20 @@ class Classifier(nn.Module):
         ):
             self.register_buffer(name, start)
 
-    def measure(self, inputs: np.ndarray, classes: int) -> None:
-        rows = np.unique(np.linspace(0, len(inputs) - 1, 2000).astype(int))
-        self.mean.copy_(torch.from_numpy(inputs.mean(axis=0, dtype=float).ravel()))
-        sample = torch.from_numpy(inputs[rows].reshape(len(rows), -1))
+    def measure(self, features: np.ndarray, rows: np.ndarray, classes: int) -> None:
+        """Take the scales and the noise from these rows."""
+        total = sum(piece.sum(axis=0, dtype=float) for piece in feature_pieces(features, rows))
+        self.mean.copy_(torch.from_numpy(np.ravel(total) / len(rows)))
+        count = min(2000, max(50, _SAMPLED // features[0].size))
+        chosen = rows[np.unique(np.linspace(0, len(rows) - 1, count).astype(int))]
+        sample = torch.from_numpy(feature_rows(features, chosen).reshape(len(chosen), -1))
         spread = sample.double().std(dim=0, correction=0)
         self.spread.copy_(torch.where(spread > 0, spread, math.inf))
         points = self._standardised(sample)
         nearest = torch.cdist(points, points).fill_diagonal_(math.inf).amin(dim=1).median().nan_to_num(posinf=0)
         # Where items lie far from their nearest neighbours, there is no fine detail for the noise to blur.
         gap = nearest.item() ** 2 / max(int((spread > 0).sum()), 1)
-        self.noise.fill_(min(_NOISE * gap, _MOST_NOISE) * min(1, _FEW * classes / len(inputs)) ** 0.25)
+        self.noise.fill_(min(_NOISE * gap, _MOST_NOISE) * min(1, _FEW * classes / len(rows)) ** 0.25)
 
     def forward(self, inputs: Tensor) -> Tensor:
         values = self._standardised(inputs.reshape(len(inputs), -1))
@@ -73,9 +79,8 @@ class Reliability(nn.Module):
         """log P(targets | truth) for each truth, from `[B, N, (source, label)]` padded with -1."""
         logs = self.log_confusions()
         evidence = (logs[targets[..., 0], :, targets[..., 1]] * (targets[..., :1] >= 0)).sum(dim=1)
-        return (
-            evidence + self.pull * (self.start * logs).sum() if self.training else evidence
-        )  # an item's part of the prior
+        prior = self.pull * (self.start * logs).sum() if self.training else 0  # an item's part of it
+        return evidence + prior
 
 
 class Segmenter(nn.Module):

@@ -80,7 +80,8 @@ class Rubric:
         targets = [list(map(standing_for, own)) for own in self.targets.values()]
         satisfied = list(map(template.satisfaction, targets, self._weights))
         pairs = [(standing_for(a), standing_for(b)) for a, b in self.exclusive]
-        return template.scores(targets, satisfied, self._trust, pairs, self.blend, self.penalty), satisfied
+        tallies = list(map(template.tally, targets, satisfied, self._trust))
+        return template.scores(tallies, pairs, self.blend, self.penalty), satisfied
 
     def _facts(self, place: str, given: Any) -> list[Term]:
         listed = [given] if isinstance(given, Term) else list(given) if isinstance(given, list | tuple) else []

@@ -17,6 +17,7 @@ from instantiations.miatt.masks import Masks
 from instantiations.miatt.networks import Segmenter, seeded
 
 _TRAINING = {"epochs": 4, "batch_size": 6, "learning_rate": 1e-2, "starts": 1}
+_PATCHES = 1536  # or one for each item, if that is more
 _EPSILON = 0.02  # of a patch; with less, Dice is ruled by the patches that are nearly empty
 
 
@@ -48,7 +49,7 @@ def fit_masks(
     loss: Loss | None = None,
     weights: Mapping[Any, float] | None = None,
     predictor: torch.nn.Module | None = None,
-    patches: int = 1536,
+    patches: int | None = None,
     side: int = 96,
     seed: int = 0,
     **options: Any,
@@ -58,6 +59,7 @@ def fit_masks(
     `images` is a dict by item or a list, as each source's masks are. Other keywords go to `Task.fit`.
     """
     masks, loss = Masks.of(masks), loss or Loss("dice")
+    patches = max(_PATCHES, len(masks.items)) if patches is None else patches
     if not isinstance(loss, Loss) or loss.categorical or min(patches, side) < 2:
         raise InputError("masks need a binary miatt.Loss, and at least 2 patches with a side of at least 2")
     planes = [

@@ -7,8 +7,8 @@ How reliable each source of targets is may be a second hole.
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from operator import and_, or_
-from typing import Any
+from operator import and_
+from typing import Any, NamedTuple
 
 from algebra import Algebra, Const, Family, Sort, Symbol, Task, Term, Truth, Var, equal
 
@@ -21,29 +21,45 @@ predict = Symbol("predict", (Input,), Prediction)
 mix = Symbol("mixture", (Truth, Truth, Truth), Truth)  # mix(a, b, λ) = λa + (1 - λ)b
 
 
+def times(a: Any, b: Any) -> Term:
+    return mix(a, 0.0, b)
+
+
+def mean(values: Sequence[Term]) -> Term:
+    return reduce(lambda so_far, n: mix(values[n], so_far, 1 / (n + 1)), range(1, len(values)), values[0])
+
+
+class Tally(NamedTuple):
+    """All that the scores need to know of some targets. S_n is a target's `satisfaction`."""
+
+    least: Any  # S_n
+    most: Any
+    best: Any  # S_n times the trust in target n
+    noisy_or: Any
+    coverage: Any
+
+
+def tally(facts: Sequence[Term], satisfied: Term, trust: Any) -> Tally:
+    """Of one target."""
+    decided = mean([~equal(fact, Const(0.5, Truth)) for fact in facts])
+    return Tally(satisfied, satisfied, times(satisfied, trust), times(satisfied, trust), decided)
+
+
+def join(a: Tally, b: Tally, share: Any) -> Tally:
+    """Of the targets of both, of which `share` are b's."""
+    either = ~times(~a.noisy_or, ~b.noisy_or)
+    return Tally(a.least & b.least, a.most | b.most, a.best | b.best, either, mix(b.coverage, a.coverage, share))
+
+
 def scores(
-    targets: Sequence[Sequence[Term]],
-    satisfied: Sequence[Term],
-    trust: Sequence[Any],
-    exclusive: Sequence[tuple[Term, Term]],
-    blend: float,
-    penalty: float,
+    targets: Sequence[Tally], exclusive: Sequence[tuple[Term, Term]], blend: float, penalty: float
 ) -> dict[str, Term]:
-    """Both evaluations. Target n has the facts `targets[n]`, and `satisfied[n]` is their `satisfaction`."""
-
-    def times(a: Any, b: Any) -> Term:
-        return mix(a, 0.0, b)
-
-    def mean(values: Sequence[Term]) -> Term:
-        return reduce(lambda so_far, n: mix(values[n], so_far, 1 / (n + 1)), range(1, len(values)), values[0])
-
-    trusted = list(map(times, satisfied, trust))
-    best, noisy_or = reduce(or_, trusted), ~reduce(times, [~s for s in trusted])
-    coverage = mean([mean([~equal(fact, Const(0.5, Truth)) for fact in facts]) for facts in targets])
+    """Both evaluations."""
+    whole = reduce(lambda so_far, n: join(so_far, targets[n], 1 / (n + 1)), range(1, len(targets)), targets[0])
     conflict = mean([equal(a & b, 1) for a, b in exclusive] or [Const(0.0, Truth)])
-    score = times(times(mix(best, noisy_or, blend), coverage), ~times(conflict, penalty))
-    ternary = mix(equal(reduce(and_, satisfied), 1), ~equal(reduce(or_, satisfied), 0), 0.5)
-    return {"score": score, "ternary": ternary, "coverage": coverage, "conflict": conflict}
+    score = times(times(mix(whole.best, whole.noisy_or, blend), whole.coverage), ~times(conflict, penalty))
+    ternary = mix(equal(whole.least, 1), ~equal(whole.most, 0), 0.5)
+    return {"score": score, "ternary": ternary, "coverage": whole.coverage, "conflict": conflict}
 
 
 def satisfaction(facts: Sequence[Term], weights: Sequence[float]) -> Term:
@@ -51,13 +67,12 @@ def satisfaction(facts: Sequence[Term], weights: Sequence[float]) -> Term:
     return reduce(and_, [f if w == 1 else f | Const(1 - w, Truth) for f, w in zip(facts, weights, strict=True)])
 
 
-def loss(algebra: Algebra, blend: float) -> Term:
-    """blend · A + (1 - blend) · B, over an algebra with the operators of `miatt.Loss`."""
-    each, aggregate, merge, spread = (algebra.symbols[name] for name in ("each", "aggregate", "merge", "spread"))
+def loss(spread: Symbol, each: Symbol, merge: Symbol, aggregate: Symbol, hybrid: Symbol, blend: float) -> Term:
+    """blend · A + (1 - blend) · B, over the operators of `miatt.Loss`."""
     p, targets = predict(x), spread(t, predict(x))
     a = aggregate(each(p, targets), targets, w)  # the loss for each target, then their mean
     b = aggregate(each(p, merge(targets, w)), merge(targets, w), 1)  # the loss at the mean target
-    return a if blend == 1 else b if blend == 0 else algebra.symbols["hybrid"](a, b)
+    return a if blend == 1 else b if blend == 0 else hybrid(a, b)
 
 
 def consensus(family: Family) -> tuple[Task, Term]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import reprlib
 from collections import defaultdict
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from algebra import AlgebraError, Example, Examples, InputError, Objects, write_atomically
+from instantiations.files import PathLike, read_text
 from instantiations.regular import listings
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.facts import ACCEPT, APART, REJECT, SAME, Data, Facts, form_of
@@ -22,8 +22,7 @@ from instantiations.regular.learning import labelled
 from instantiations.regular.sufficient import sufficient_examples
 from instantiations.regular.template import String, accept, equiv, task, x, y
 from instantiations.regular.words import Word, compact, symbol_name
-
-PathLike = str | os.PathLike[str]
+from instantiations.sheets import naming
 
 _TERMS = {ACCEPT: accept(x), REJECT: ~accept(x), SAME: equiv(x, y), APART: ~equiv(x, y)}
 _TEXTS = {ACCEPT: "accept[x]", REJECT: "not[accept[x]]", SAME: "equiv[x, y]", APART: "not[equiv[x, y]]"}
@@ -90,21 +89,9 @@ def write_examples(examples: Data, path: PathLike) -> None:
 @contextlib.contextmanager
 def _opened(path: PathLike) -> Iterator[str]:
     """A file's text. Errors raised meanwhile name the file."""
-    try:
-        text = Path(path).read_text("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise InputError(f"{path}: line {line}: this is not UTF-8 text; save the file as UTF-8") from None
-    try:
-        if "\0" in text:
-            raise InputError("this is not UTF-8 text; save the file as UTF-8")
-        if not text or text.isspace():
-            raise InputError("the file is empty")
+    text = read_text(path)
+    with naming(path):
         yield text
-    except AlgebraError as error:
-        raise type(error)(f"{path}: {error}") from None
 
 
 def _format(path: PathLike, text: str) -> str:

@@ -21,6 +21,7 @@ def talg(capsys, tmp_path, monkeypatch):
             main(["miatt", *command.split()])
         out, err = capsys.readouterr()
         assert stopped.value.code == status, err
+        run.notes = err
         return err if status else out
 
     monkeypatch.chdir(tmp_path)
@@ -48,6 +49,17 @@ def test_names_come_back_as_given(talg):
     assert "fitted without features" in talg("predict model " + saved(np.zeros((1, 1))), 2)
 
 
+def test_formulas_stay_text_for_spreadsheets(talg):
+    write("labels.csv", [("item", "a", "b"), ("@x", "=1+1", "=1+1"), ("y", "-1", "-1")])
+    talg("fit labels.csv --out model")
+    assert talg("predict model") == "item,label\n@x,=1+1\ny,-1\n" and "add --spreadsheet" in talg.notes
+    assert talg("predict model --spreadsheet") == "item,label\n'@x,'=1+1\ny,-1\n" and not talg.notes
+    write("predicted.csv", [("item", "label"), ("@x", "two"), ("y", "-1")])
+    talg("evaluate predicted.csv labels.csv --failures failed.csv")
+    assert "note: predicted.csv: the predictions 'two' are none of the classes" in talg.notes
+    assert Path("failed.csv").read_text() == "item,target,fact\n'@x,a,agrees\n'@x,b,agrees\n"
+
+
 def saved(array):
     np.save("x.npy", array)
     return "x.npy"
@@ -69,7 +81,7 @@ def test_no_torch_without_features(tmp_path):
 def test_features(talg, options):
     truth = np.arange(60) % 2
     write("labels.csv", [("a", "b", "c")] + [("xy"[k], "xy"[k], "x") for k in truth])
-    talg(f"fit labels.csv --features {saved(truth * 2.0)} --epochs 40 --out model {options}")
+    talg(f"fit labels.csv --features {saved(truth * 2.0)} --epochs 40 --device cpu --out model {options}")
     found = json.loads(talg("evaluate model labels.csv --features x.npy --failures failures.csv --json"))
     assert found["all_met"] == 0.5 and found["targets"][0]["target"] == "c"
     assert Path("failures.csv").read_text().startswith("item,target,fact\n1,c,agrees\n")
@@ -84,8 +96,8 @@ def test_masks(talg):
         Path(folder).mkdir(parents=True)
         Image.fromarray(mask).save(f"{folder}/one.png")
     talg("fit masks --features images --epochs 1 --method B --out model")
-    talg("predict model images --out drawn")
-    assert json.loads(talg("evaluate drawn masks --json"))["targets"][0]["dice"] > 0.9
+    talg("predict model images --out new/drawn")
+    assert json.loads(talg("evaluate new/drawn masks --json"))["targets"][0]["dice"] > 0.9
     assert "dice" in talg("evaluate model masks --features images --plot map.svg")
     assert "masks need --features" in talg("fit masks", 2)
 

@@ -66,7 +66,8 @@ def test_facts_about_a_hole_choose_it():
 def test_class_labels_agree_with_the_definitions():
     rng = np.random.default_rng(0)
     table, predicted = rng.integers(-1, 3, (60, 5)), [[0, 1, 2, 7, None][n] for n in rng.integers(5, size=60)]
-    report = miatt.evaluate(predicted, miatt.Labels.of(table, missing=-1), weights={1: 2}, blend=0.2)
+    with pytest.warns(UserWarning, match="the predictions 7 are none of the classes"):
+        report = miatt.evaluate(predicted, miatt.Labels.of(table, missing=-1), weights={1: 2}, blend=0.2)
     for item, score in zip(report.items, report.score, strict=True):
         sources = np.flatnonzero(table[item] >= 0)
         facts = [[0.5 if predicted[item] is None else predicted[item] == table[item, n]] for n in sources]
@@ -127,3 +128,25 @@ def test_targets_are_generated_by_any_kind_of_model():
     assert {name: own.mean() for name, own in targets.items()} == {"f": -1, "e": 2, "m": 1} and module.training
     with pytest.raises(InputError, match="the model 1 gave the shape"):
         miatt.generate([np.negative, np.sum], inputs)
+
+
+def test_items_may_have_any_number_of_targets():
+    rng, sizes = np.random.default_rng(0), np.arange(1, 71)
+    item, source = np.arange(70).repeat(sizes), np.concatenate([np.arange(size) for size in sizes])
+    label, trust = rng.random(len(item)) < 0.1, np.append(rng.random(69), 1)
+    order = rng.permutation(len(item))
+    labels = miatt.Labels(item[order], source[order], label[order])
+    report = miatt.evaluate([True] * 70, labels, weights=dict(enumerate(trust)), blend=0.3)
+    given = [label[item == n] * 1.0 for n in report.items]
+    assert report.score == pytest.approx([literally(own[:, None], trust[: len(own)], 0.3) for own in given])
+    assert report.ternary.tolist() == [(own.min() + own.max()) / 2 for own in given]
+
+
+def test_a_table_of_labels_is_assessed_as_one():
+    table = {"item": [0, 0, 1, 1], "worker": list("abab"), "label": [1, 1, 0, 1]}
+    assert miatt.assess(table).partial_representation == {"a": 0.5, "b": 0.5}
+
+
+def test_scores_are_no_predictions():
+    with pytest.raises(InputError, match="one class, not a list"):
+        miatt.evaluate([[0.1, 0.9], [0.9, 0.1]], {"a": [0, 1], "b": [0, 1]})

@@ -27,7 +27,7 @@ def discs(count, seed=0):
 
 
 def right(model, truth):
-    return np.mean(np.array(model.predict()) == truth[model.names.items])
+    return np.mean(list(model.labels.values()) == truth[model.names.items])
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -42,7 +42,7 @@ def test_many_sources_that_always_say_the_same_do_not_take_over():
     truth = np.random.default_rng(0).integers(3, size=400)
     for seed in range(6):
         model = miatt.fit(miatt.simulate(truth, "spammers", sources=100, each=2, seed=seed))
-        assert np.bincount(model.predict(), minlength=3).min() > 40
+        assert np.bincount(list(model.labels.values()), minlength=3).min() > 40
 
 
 def test_the_confusions_that_made_the_labels_come_back():
@@ -64,6 +64,7 @@ def test_a_shortlist_of_many_classes_loses_little(monkeypatch):
     short = miatt.fit(labels)
     assert right(short, truth) > right(full, truth) - 0.01
     assert short.probabilities().sum(axis=1) == pytest.approx(1, abs=1e-5)
+    assert short.confidences() == pytest.approx(short.probabilities()[np.arange(800), list(short.labels.values())])
     assert short.confusion(labels.names.sources[0]).sum(axis=1) == pytest.approx(1)
 
 
@@ -96,6 +97,18 @@ def test_features_and_reliability_are_learned_together(learned, tmp_path, monkey
     assert (loaded.labels, loaded.accuracies) == (model.labels, model.accuracies)
     assert np.array_equal(loaded.probabilities(unseen), model.probabilities(unseen))
     assert loaded.confusion(labels.names.sources[0]).sum(axis=1) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_stopped_fit_on_streamed_features_resumes_to_the_same_model(tmp_path, monkeypatch):
+    features, truth = blobs(100)
+    labels, options = miatt.simulate(truth, sources=8, each=2), {"epochs": 3, "checkpoint": tmp_path / "state"}
+    whole = miatt.fit(labels, features, epochs=3)
+    monkeypatch.setattr(classifying, "_COPIED", 0)
+    miatt.fit(labels, features, seconds=0, **options)
+    assert np.array_equal(miatt.fit(labels, features, resume=True, **options).confidences(), whole.confidences())
+    miatt.fit(labels, features, loss=miatt.Loss("dice"), seconds=0, **options)
+    with pytest.raises(InputError, match="cannot resume"):
+        miatt.fit(labels, features, loss=miatt.Loss("cross_entropy"), resume=True, **options)
 
 
 def test_weights_steer_a_predictor_of_one_s_own(tmp_path):

@@ -51,6 +51,8 @@ def test_doubtful_classes_are_kept_and_named(read):
     assert "'NA' (line 4)" in first and "'1' (line 2) and '1.0' (line 2)" in second and "'Cat'" in third
     first, second = read("item,worker,label\n1,Ann,x\n2,ann,y\n").doubts()
     assert first.endswith("two sources") and second.startswith("no item has two labels")
+    first, second, third = read("item,a,Gold label\né,x,x.\ne\u0301,x.,x\n").doubts()
+    assert first.endswith("two items") and second.endswith("two classes") and "one more source" in third
     with pytest.warns(UserWarning, match="-1 .* is taken as a class"):
         miatt.Labels.of([[0, -1], [1, 1]])
 
@@ -64,6 +66,7 @@ def test_doubtful_classes_are_kept_and_named(read):
         (LONG.replace("label", "lable"), "line 1: unknown column 'lable'"),
         ("item,worker,label,Label\n1,a,x,y\n", "line 1: 'label' or 'Label' could hold"),
         ("item,person,tag\n" + ROWS, "line 3: 'person' labels item '007' .* naming the sources"),
+        ("id,image,worker,label\n1,p,a,x\n2,p,b,x\n", "line 1: no 'id' is repeated, so 'image' may hold the items"),
         (LONG + "8,a\n", "line 7 has too few cells"),
         (LONG + "8,a,big,cat\n", "line 7 has more cells"),
         (LONG + ",a,NA\n", "line 7: the label has no item"),
@@ -92,6 +95,8 @@ def test_labels_from_python():
     )
     with pytest.raises(InputError, match="2 items, 1 sources and 2 labels"):
         miatt.Labels([1, 2], [1], [1, 2])
+    with pytest.raises(InputError, match=r"unknown column 0: .* for triples"):
+        miatt.Labels.of([(item, source, "x") for item in range(9) for source in "ab"])
     with pytest.raises(LimitError, match="3,000 classes"):
         miatt.Labels(range(3000), [0] * 3000, range(3000))
 
@@ -111,4 +116,21 @@ def test_folders_of_masks(tmp_path):
     assert (masks.items, masks.sources) == (["x"], list("abcd")) and all((own == mask).all() for own in masks.masks)
     Image.fromarray(mask[1:]).save(tmp_path / "d/x.png")
     with pytest.raises(InputError, match="item 'x': the mask of 'a' is 6x4, but that of 'd' is 6x3"):
+        miatt.read_masks(tmp_path)
+
+
+def test_masks_on_clear_layers_and_of_several_classes(tmp_path):
+    distance = np.hypot(*(np.indices((30, 30)) - 15))
+    soft = (255 * (9.5 - distance).clip(0, 1)).astype(np.uint8)
+    forms = {
+        "black": np.dstack([0 * soft] * 3 + [soft]),
+        "soft": soft,
+        "blue": (soft > 127)[..., None] * [0, 0, 90, 99],
+    }
+    for name, pixels in forms.items():
+        (tmp_path / name).mkdir()
+        Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / name / "x.png")
+    assert all((own == (soft > 127)).all() for own in miatt.read_masks(tmp_path).masks)
+    Image.fromarray(np.uint8(127) * (distance < 12) + np.uint8(128) * (distance < 6)).save(tmp_path / "soft/x.png")
+    with pytest.raises(InputError, match="has areas of 3 colours"):
         miatt.read_masks(tmp_path)

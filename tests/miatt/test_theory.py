@@ -62,8 +62,8 @@ def test_the_scores_obey_their_laws():
 
     def scores(first, second, blend=0.5):
         targets = [first, second]
-        satisfied = [template.satisfaction(own, [1, 1]) for own in targets]
-        return template.scores(targets, satisfied, [1.0, 1.0], [(facts[0], facts[2])], blend, 0.5)
+        tallies = [template.tally(own, template.satisfaction(own, [1, 1]), 1.0) for own in targets]
+        return template.scores(tallies, [(facts[0], facts[2])], blend, 0.5)
 
     found, swapped = scores(facts[:2], facts[2:]), scores(facts[2:], facts[:2])
     claims = [
