@@ -47,7 +47,8 @@ def mipll_jobs(scale):
 
 def regular_jobs(scale):
     problem = regular.random_problem(32 if scale == 1 else 128, 3000 * scale, seed=SEED)
-    rows = (f"{word},{int(label)}\n" for word, label in zip(problem.words, problem.labels, strict=True) if word)
+    labels = problem.target.accepts(problem.train)
+    rows = (f"{word},{int(label)}\n" for word, label in zip(problem.train, labels, strict=True) if word)
     Path("words.csv").write_text("word,label\n" + "".join(rows))
     yield "fit, 3,000 words", lambda: regular.learn(*regular.read_words("words.csv")), "fit words.csv --out model"
     yield (
@@ -114,7 +115,8 @@ def laws_jobs(scale):
     n = round(20 * scale ** (1 / 3))
     Path("ring.py").write_text(
         f"from algebra import Algebra, Sort\nA, Z = Algebra(), Sort('Z', range({n}))\n"
-        f"A.define('add', [Z, Z], Z, lambda a, b: (a + b) % {n})\nA.define('mul', [Z, Z], Z, lambda a, b: a * b % {n})\n"
+        f"A.define('add', [Z, Z], Z, lambda a, b: (a + b) % {n})\n"
+        f"A.define('mul', [Z, Z], Z, lambda a, b: a * b % {n})\n"
     )
     yield "discovery, 8,000 triples", lambda: algebra.laws.discover(runpy.run_path("ring.py")["A"]), "ring.py:A"
 
