@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint notebooks bench
 
 demo: .venv/dev
 	$(BIN)/talg mipll demo
@@ -14,6 +14,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+notebooks: .venv/dev
+	$(BIN)/jupyter execute --timeout 600 notebooks/*.ipynb
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks.breadth
