@@ -159,11 +159,12 @@ def each(data: Data) -> Iterator[Example]:
 
 def _check_parts(term: Term, pin: Mapping[Var, Any], objects: Mapping[Sort, Any]) -> None:
     if not isinstance(term, Term):
-        raise InputError(f"an example's term is a Term, not {brief(term)}; read text with Algebra.parse")
-    if not isinstance(pin, Mapping) or not all(isinstance(key, Var) for key in pin):
-        raise InputError(f"`pin` is a dict whose keys are variables, not {brief(pin)}")
-    if not isinstance(objects, Mapping) or not all(isinstance(key, Sort) for key in objects):
-        raise InputError(f"`objects` is a dict whose keys are sorts, not {brief(objects)}")
+        hint = "write equal(a, b) for a == b" if isinstance(term, bool) else "read text with Algebra.parse"
+        raise InputError(f"an example's term is a Term, not {brief(term)}; {hint}")
+    for name, given, kind, kinds in (("pin", pin, Var, "variables"), ("objects", objects, Sort, "sorts")):
+        for wrong in [key for key in given if not isinstance(key, kind)] if isinstance(given, Mapping) else [given]:
+            swapped = "; give `pin=` and `objects=` by name" * isinstance(wrong, Var | Sort)
+            raise InputError(f"`{name}` is a dict whose keys are {kinds}, not {brief(wrong)}{swapped}")
     for sort, values in objects.items():
         _check_collection(f"the objects of sort {sort}", values)
 

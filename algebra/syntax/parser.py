@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import re
 from collections.abc import Generator, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +47,13 @@ STRING: /"(?:[^"\\]|\\.)*"/
 ABBREVIATION: /\$[0-9]+/
 %ignore /\s+/
 """
+
+_SLIPS = {  # what people write out of habit, as seen from the place of the error
+    r"(?<=\w)\(": "arguments go in square brackets, as in f[x, y]",
+    r"(?<==)=": "write a = b",
+    r"!=|≠": "write ~(a = b)",
+    r"[<>≥]": "the one order is a <= b, so write a < b as ~(b <= a)",
+}
 
 # A generator that yields (tree, expected sort) for each subterm that it needs, and is sent that subterm.
 _Building = Generator[tuple[Any, Sort], Term, Term]
@@ -101,7 +109,9 @@ def read(parser: Lark, text: str) -> Any:
             line = f"line {len(lines)}, " * (len(lines) > 1)
             raise ParseError(f"{brief(text)} ends too early, at {line}column {len(lines[-1]) + 1}") from None
         found = error.token.value if isinstance(error, UnexpectedToken) else text[error.pos_in_stream or 0]
-        raise ParseError(f"unexpected {brief(found)} {place(error, text)}") from None
+        at = error.pos_in_stream or 0
+        hint = next((f"; {own}" for slip, own in _SLIPS.items() if re.compile(slip).match(text, at)), "")
+        raise ParseError(f"unexpected {brief(found)} {place(error, text)}{hint}") from None
 
 
 def place(token: Any, text: str) -> str:

@@ -1,0 +1,28 @@
+"""What newcomers write out of habit is answered with what to write instead."""
+
+import re
+
+import pytest
+
+from algebra import Algebra, Example, Examples, InputError, Sort, Var
+
+N, A = Sort("N"), Algebra()
+f, x = A.define("f", [N], N, abs), Var("x", N)
+
+
+@pytest.mark.parametrize(
+    ("slip", "advice"),
+    [
+        (lambda: Example(f(x) == x), "write equal(a, b)"),
+        (lambda: Examples(f(x), {"x": [1]}), "keys are variables, not 'x'"),
+        (lambda: Example(f(x), {x: 1}), "give `pin=` and `objects=` by name"),
+        (lambda: Examples(f(x), {N: [[1]]}), "give `pin=` and `objects=` by name"),
+        (lambda: A.parse("f(x)"), "square brackets"),
+        (lambda: A.parse("f[x] == x"), "write a = b"),
+        (lambda: A.parse("f[x] != x"), "write ~(a = b)"),
+        (lambda: A.parse("f[x] >= x"), "the one order is a <= b"),
+    ],
+)
+def test_the_error_says_what_to_write(slip, advice):
+    with pytest.raises(InputError, match=re.escape(advice)):
+        slip()
