@@ -65,6 +65,7 @@ def fit(
     """Learn the unknown operators. If the pictures are not reached, the best fit is kept and the status is 1."""
     from algebra import InputError
     from instantiations import collage
+    from instantiations.collage.formats import image_files
 
     if (maps is None) == (file.suffix.lower() in _IMAGES):
         raise InputError(f"{file}: one image needs --maps, the number of its maps, and a JSON file takes no --maps")
@@ -74,6 +75,8 @@ def fit(
     options = {"seed": seed, "seconds": seconds, **long_run(out, resume, device)}
     if maps is None:
         template, examples = collage.read_examples(file, distance)
+        for path in (out, plot):
+            check_writable(path, *image_files(file))
         _finish(collage.fit(template, examples, **options), examples, out, plot, as_json, {})
     else:
         image = collage.read_picture(file)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import numbers
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from algebra import AlgebraError, InputError, LimitError
+import numpy as np
+
+from algebra import Algebra, AlgebraError, Apply, InputError, LimitError, ParseError, Sort, Term
 from instantiations.collage.distances import DISTANCES
 from instantiations.collage.pictures import Maps, Picture, Polygon
 
@@ -45,11 +47,24 @@ def declared(shapes: Any, operators: Any, distance: str) -> tuple[dict[str, Pict
     return pictures, arities_or_maps
 
 
+def collage_term(given: Term | str, algebra: Algebra, sort: Sort) -> Term:
+    """A term of shapes and operators alone."""
+    if isinstance(given, Term):
+        return given
+    try:
+        term = algebra.parse(given, [], sort)
+    except ParseError as error:  # to the parser, a bare name that it does not know is a variable
+        raise ParseError(re.sub("^unknown variable", "unknown shape", str(error))) from None
+    for leaf in (own for own in term.subterms() if not isinstance(own, Apply)):
+        raise InputError(f"{leaf} is a value, not a shape; a name that reads as a value stands in `backticks`")
+    return term
+
+
 def _operator(given: Any) -> int | Maps:
-    if not isinstance(given, numbers.Real | str):
+    if not isinstance(given, int | float | str | np.number):
         return given if isinstance(given, Maps) else Maps(given)
-    if isinstance(given, bool | str) or not float(given) >= 1 or given % 1:
+    if isinstance(given, bool | str) or not given >= 1 or given % 1:
         raise InputError(f"its arity is a whole number from 1 up, not {given!r}")
-    if float(given) > MAX_ARITY:
+    if given > MAX_ARITY:
         raise LimitError(f"its arity is past the limit of {MAX_ARITY:,}")
-    return int(float(given))
+    return int(given)

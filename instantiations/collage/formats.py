@@ -53,9 +53,14 @@ def read_examples(path: PathLike, distance: str = "symmetric_difference") -> tup
         template, examples = Template(shapes, operators, distance), []
         for number, (term, image) in enumerate(entries):
             with named(f"example {number} ({image})"):
-                file = Path(path).parent / image.strip().replace("\\", "/")
-                examples.append((template.term(term), read_picture(file, window)))
+                examples.append((template.term(term), read_picture(_beside(path, image), window)))
     return template, examples
+
+
+def image_files(path: PathLike) -> list[Path]:
+    """Those of a file that `read_examples` accepts."""
+    (listed,) = _fields(read_json(path), "examples")
+    return [_beside(path, *_fields(entry, "image")) for entry in listed]
 
 
 def write_examples(path: PathLike, template: Template, examples: Iterable[tuple[Term | str, Raster]]) -> None:
@@ -82,6 +87,10 @@ def plain(template: Template) -> dict[str, Any]:
         shapes[name] = shape.corners.tolist()
     operators = {name: op.matrices.tolist() if isinstance(op, Maps) else op for name, op in template.operators.items()}
     return {"shapes": shapes, "operators": operators}
+
+
+def _beside(path: PathLike, image: str) -> Path:
+    return Path(path).parent / image.strip().replace("\\", "/")
 
 
 def _fields(content: Any, *keys: str) -> list[Any]:

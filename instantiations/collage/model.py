@@ -124,7 +124,11 @@ def load(path: PathLike) -> Model:
         raise InputError(f"{path} is not a model that `talg collage fit` wrote")
     try:
         template = Template(notes["shapes"], notes["operators"], notes["distance"])
-        window_of(notes["window"])
-    except (AlgebraError, KeyError) as error:
+    except (AlgebraError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error})") from None
-    return Model(template, template.task.load(file))
+    model = Model(template, template.task.load(file))
+    try:  # whatever `predict` reads of the notes
+        model.warnings(), model.window, model._sides(None)
+    except (LookupError, TypeError, ValueError, ArithmeticError, AlgebraError) as error:
+        raise InputError(f"{path} is damaged ({error})") from None
+    return model

@@ -11,6 +11,7 @@ import numpy as np
 from algebra import InputError, LimitError
 
 MAX_CORNERS = 10_000
+MAX_NUMBER = 1e30  # the moments of a shape are of the fourth degree
 
 Window = tuple[float, float, float, float]  # x0, y0, x1, y1, with y upwards
 UNIT_WINDOW: Window = (-0.1, -0.1, 1.1, 1.1)
@@ -148,6 +149,8 @@ def window_of(given: Any) -> Window:
     x0, y0, x1, y1 = numbers(given, (4,), "a window is four numbers x0, y0, x1, y1").tolist()
     if not (x0 < x1 and y0 < y1):
         raise InputError(f"a window x0, y0, x1, y1 needs x0 < x1 and y0 < y1, not {[x0, y0, x1, y1]}")
+    if min(x1 - x0, y1 - y0) < 1 / MAX_NUMBER:
+        raise LimitError(f"the window {[x0, y0, x1, y1]} is narrower than the limit of {1 / MAX_NUMBER:g}")
     return x0, y0, x1, y1
 
 
@@ -160,6 +163,8 @@ def numbers(given: Any, shape: tuple[int, ...], rule: str, kind: Any = np.float6
     fits = array.ndim == len(shape) and all(n in (-1, own) for n, own in zip(shape, array.shape, strict=True))
     if not (fits and array.size and array.dtype.kind in "biuf" and np.isfinite(array).all()):
         raise InputError(f"{rule}, not {' '.join(reprlib.repr(given).split())}")
+    if max(float(array.max()), -float(array.min())) > MAX_NUMBER:
+        raise LimitError(f"{rule}, with no number past the limit of {MAX_NUMBER:g}")
     return array.astype(kind, order="C")
 
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from algebra import Algebra, Example, Sort, Task, Term, Var, reference
-from instantiations.collage.declarations import declared
+from instantiations.collage.declarations import collage_term, declared
 from instantiations.collage.distances import DISTANCES
 from instantiations.collage.family import AffineMaps
 from instantiations.collage.pictures import Picture
@@ -44,7 +44,7 @@ class Template:
         self.task = Task(self.algebra, opt="min", combine="mean", goal="min")
 
     def term(self, term: Term | str) -> Term:
-        return term if isinstance(term, Term) else self.algebra.parse(term, [], Pictures)
+        return collage_term(term, self.algebra, Pictures)
 
     def example(self, term: Term | str, picture: Picture) -> Example:
         return Example(self.distance(x, self.term(term)), objects={Pictures: [picture]})

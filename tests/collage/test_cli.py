@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -37,6 +38,7 @@ def test_fit_then_predict(talg, examples_file, tmp_path):
     for arguments, message in [
         (["m", "F[tri]", "--out", "p.png"], "the term: .*F takes 4 arguments"),
         (["m", "tri", "--out", "p.gif"], ".png or .svg"),
+        (["m", "3", "--out", "p.svg"], "not a shape"),
         (["e.json", "tri", "--out", "p.png"], "not a model"),
     ]:
         status, _, err = talg("predict", *arguments)
@@ -73,13 +75,16 @@ def test_a_fit_that_misses_says_so_and_is_kept(talg, examples_file, tmp_path):
         (lambda c: c["examples"][1].update(image="clear.png"), ["example 1", "clear.png", "blank"]),
         (lambda c: c["examples"][1].update(image="e.json"), ["example 1", "not an image"]),
         (lambda c: c["examples"][3].update(term="F[tri, sq]"), ["example 3", "F takes 4 arguments, not 2"]),
-        (lambda c: c["examples"][3].update(term="F[tri, sq, sq, trii]"), ["example 3", "trii"]),
+        (lambda c: c["examples"][3].update(term="F[tri, sq, sq, trii]"), ["example 3", "unknown shape 'trii'"]),
         (lambda c: c["examples"][0].pop("term"), ["example 0", '"term" is missing']),
         (lambda c: c["shapes"].update(sq=[[0, 0], [1, 1], [1, 0], [0, 1]]), ["example 0", "shape sq", "crosses"]),
         (lambda c: c["operators"].update(F=0), ["operator F", "from 1 up"]),
         (lambda c: c["operators"].update(G=[[1, 0, 0], [0, 1, 0]]), ["operator G", "2x3"]),
         (lambda c: c["operators"].update(tri=1), ["tri names two things"]),
         (lambda c: c.update(window=[1, 1, 0, 0]), ["x0 < x1"]),
+        (lambda c: c["operators"].update(F=10**400), ["operator F", "limit of 10,000"]),
+        (lambda c: c.update(window=[0, 0, 1e308, 1]), ["window", "limit of 1e+30"]),
+        (lambda c: c.update(window=[0, 0, 1e-320, 1]), ["window", "narrower"]),
         (lambda c: c.update(shapes=[]), ["shapes are given by name"]),
     ],
 )
@@ -91,6 +96,21 @@ def test_bad_files(talg, examples_file, change, words):
     examples_file.write_text(json.dumps(content))
     status, out, err = talg("fit", examples_file)
     assert (status, out) == (2, "") and all(word in err for word in ["e.json", *words]) and err.count("\n") == 1
+
+
+@pytest.mark.parametrize("option", ["--out", "--plot"])
+def test_an_example_image_is_not_overwritten(talg, examples_file, tmp_path, option):
+    before = (tmp_path / "e-1.png").read_bytes()
+    status, _, err = talg("fit", examples_file, option, "e-1.png")
+    assert status == 2 and "also the input" in err and (tmp_path / "e-1.png").read_bytes() == before
+
+
+def test_a_model_with_a_note_missing(talg, tmp_path):
+    result = collage.load(Path(__file__).parent / "stored" / "paper.model").result
+    del result.notes["size"]
+    result.save(tmp_path / "m")
+    status, _, err = talg("predict", "m", "tri", "--out", "p.png")
+    assert status == 2 and "m is damaged" in err
 
 
 def test_a_gpu_is_refused(talg, examples_file):

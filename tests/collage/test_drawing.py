@@ -124,5 +124,7 @@ def test_refusals():
         draw(tri, size=10**6)
     with pytest.raises(LimitError, match="enlarge"):
         draw(Maps([10 * np.eye(2, 3)]).nested(tri, 400), UNIT_WINDOW)
+    with pytest.raises(LimitError, match="larger than the window"):
+        draw(Maps(random_maps(4, np.random.default_rng(0)).matrices * [4, 4, 1]).nested(sq, 30), UNIT_WINDOW)
     with pytest.raises(InputError, match="0 to 1"):
         Raster([[0, 255]])

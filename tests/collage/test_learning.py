@@ -8,15 +8,24 @@ from algebra import InputError, LimitError
 from instantiations import collage
 from instantiations.collage import Maps, Polygon, Puzzle, Raster, Template, draw, fit, random_puzzle
 from instantiations.collage.learning.copies import Cloud
+from instantiations.collage.learning.extent import Extent
 from instantiations.collage.learning.forest import Forest
 from instantiations.collage.learning.polygons import Polygons
 from instantiations.collage.learning.stages import Blur
 from instantiations.collage.learning.targets import Target
-from instantiations.collage.pictures import UNIT_WINDOW
+from instantiations.collage.pictures import UNIT_WINDOW, carry, compose, inverse
 from instantiations.collage.problems import PAPER_F, SHAPES, SIERPINSKI, random_attractor, random_maps, random_term
 from instantiations.collage.template import nested
 
 STORED = Path(__file__).parent / "stored"
+FERN = np.array(
+    [
+        [[0, 0, 0], [0, 0.16, 0]],
+        [[0.85, 0.04, 0], [-0.04, 0.85, 1.6]],
+        [[0.2, -0.26, 0], [0.23, 0.22, 1.6]],
+        [[-0.15, 0.28, 0], [0.26, 0.24, 0.44]],
+    ]
+)
 TWO = random_maps(2, np.random.default_rng(2))
 
 
@@ -161,12 +170,44 @@ def test_four_maps_with_turns_from_one_picture():
     assert not collage.fit_self_similar(image, 2, starts=1).reached
 
 
+def fern_image():
+    """By the chaos game, as ferns are usually drawn."""
+    rng, points, image = np.random.default_rng(0), np.zeros((1000, 2)), np.zeros((165, 90))
+    for _ in range(200):
+        maps = FERN[rng.choice(4, len(points), p=[0.02, 0.84, 0.07, 0.07])]
+        points = np.einsum("nij,nj->ni", maps[:, :, :2], points) + maps[:, :, 2]
+        image[((10.5 - points[:, 1]) * 15).astype(int), ((points[:, 0] + 3) * 15).astype(int)] = 1
+    return Raster(image, (-3, -0.5, 3, 10.5))
+
+
+def test_a_fern_is_not_reached_until_its_stem_is_in_place():
+    image, wrong = fern_image(), FERN.copy()
+    wrong[0] = [[0, 0, 1], [0, 0.16, 5]]  # the stem has no area, so the blurred ink is the same
+    ink = Target.of(0, image, image).points(image.cover)[0] / 10 - [0, 0.5]
+    to_unit = np.array([[0.1, 0, 0], [0, 0.1, -0.5]])
+    for maps, reached in ((FERN, True), (wrong, False)):
+        assert Extent(ink, ink, 1 / 150).is_that_of(compose(to_unit, compose(maps, inverse(to_unit)))) == reached
+    template = Template({}, {"F": 4}, family=collage.AffineMaps(near={"F": Maps(wrong)}))
+    result = template.task.fit(template.example(template.algebra.symbols["F"](*[collage.x] * 4), image), starts=1)
+    stem = carry(result.algebra["F"].matrices[0], 10 * ink + [0, 5])
+    assert np.abs(stem[stem[:, 1].argmin()]).max() < 0.2  # it ends at the fern's foot
+    assert {"operator": "F", "maps": [1], "why": "free"} in result.notes["open"]
+
+
+def test_a_photograph_is_reduced():
+    image = draw(Polygon(SHAPES["tri"]), (0, 0, 2, 1), 1200)
+    target = Target.of(0, image, Raster(0.1 + 0.7 * image.cover, image.window))
+    assert target.shares == pytest.approx(draw(Polygon(SHAPES["tri"]), image.window, 200).cover, abs=1e-3)
+
+
 def test_bad_examples():
     template, image = Template(SHAPES, {"F": 2}), draw(Polygon(SHAPES["tri"]), UNIT_WINDOW, 16)
     for examples, message in [
         ([("F[tri, sq]", image), ("F[tri]", image)], "example 1: .*F takes 2 arguments, not 1"),
         ([("F[tri, sq]", Raster(np.zeros((20, 20))))], "example 0: its image is blank"),
         ([("F[tri, sq]", image.cover)], "example 0: it must be a pair"),
+        ([("F[tri, sq]", Raster(np.ones((20, 20))))], "example 0: its image is ink all over"),
+        ([("F[tri, 1]", image)], "example 0: 1 is a value, not a shape"),
         ([("tri", image)], "no example uses F"),
         ([], "no examples"),
     ]:

@@ -15,18 +15,15 @@ from instantiations.collage.drawing.pixels import draw, frame_of, shape_of
 from instantiations.collage.pictures import Collage, Picture, Raster, distinct_parts, inverse, view, window_of
 
 
-def check_image_name(path: str | os.PathLike[str]) -> None:
-    if Path(path).suffix.lower() not in (".png", ".svg"):
-        raise InputError(f"cannot write {path}: a picture's name ends in .png or .svg")
-
-
 def write_picture(picture: Picture, path: str | os.PathLike[str], window: Any = None, size: Any = None) -> None:
     """In the format that the name gives. By default an image keeps its window and size, and other pictures get 256."""
-    check_image_name(path)
+    if (suffix := Path(path).suffix.lower()) not in (".png", ".svg"):
+        raise InputError(f"cannot write {path}: a picture's name ends in .png or .svg")
     if size is None:
         size = picture.cover.shape[::-1] if isinstance(picture, Raster) else 256
-    is_png = Path(path).suffix.lower() == ".png"
-    write_atomically(path, png(draw(picture, window, size)) if is_png else svg(picture, window, size).encode())
+    write_atomically(
+        path, png(draw(picture, window, size)) if suffix == ".png" else svg(picture, window, size).encode()
+    )
 
 
 def png(image: Raster, transparent: bool = False) -> bytes:

@@ -15,6 +15,7 @@ from instantiations.collage.pictures import Picture, Window, check_finite, compo
 
 MAX_PIECES = 1 << 22  # that are placed one by one at one depth
 MAX_SAMPLES = 1 << 34  # that are tested in all
+MAX_OVERSIZE = 1 << 14  # pieces at one depth that are each larger than the whole image
 _OFTEN = 64  # a part with so many copies and so many leaves gets a sheet
 _LEAST_SHEET = 256
 _DIRECTIONS = np.array([np.cos(np.arange(64) * np.pi / 32), np.sin(np.arange(64) * np.pi / 32)]).round(15)
@@ -66,6 +67,11 @@ class Layout:
             reach = np.einsum("nij,nj->ni", np.abs(maps[:, :, :2]), radii[parts])
             extent = np.minimum(middle + reach, sizes[owners]) - np.maximum(middle - reach, 0)
             kept, samples = (extent > 0).all(axis=1), extent.prod(axis=1)
+            if np.count_nonzero(kept & (reach.min(axis=1) > max(shape))) > MAX_OVERSIZE:
+                raise LimitError(
+                    f"the picture has more than {MAX_OVERSIZE:,} overlapping pieces that are larger than the window, "
+                    "as when its maps enlarge it at each level"
+                )
             seen, numbers = np.unique(parts, return_inverse=True)
             # Many copies, or a few that lie on top of each other.
             often = (np.bincount(numbers, kept) >= _OFTEN) | (

@@ -99,7 +99,7 @@ class Copies(Framed):
         self.stages = [Cloud(self.points, weights, across) for across in (10, 16, 28)]
         x0, y0, x1, y1 = target.window
         pixel = max(np.divide([y1 - y0, x1 - x0], target.shares.shape)) * self.from_arguments[0, 0, 0]
-        self._extent = Extent(self.points, _lumped(self.points, weights, 64)[0], pixel * (1 + 5 * target.noise))
+        self._extent = Extent(self.points, _lumped(self.points, weights, 96)[0], pixel * (1 + 5 * target.noise))
         self._fine, self.finishing = Cloud(self.points, weights, 40, fine=True), [self._finest]
         self._judge = Cloud(self.points, weights, 20)
         lifted = np.c_[self.points, np.ones(len(points))]

@@ -13,8 +13,9 @@ from algebra import Quadratic
 from instantiations.collage.pictures import carry
 
 _THIN = 0.1  # a map is thin if its copy has less than so much of the mean copy's area
-_NEAR = 0.025  # of the picture's size
-_SPECKS = 2  # lumps of ink that may be dust
+_WEIGHT = 4  # of a gap, against the blurred ink
+_NEAR, _FAR = 0.012, 0.04  # of the picture's size: a gap that never counts, and one that always does
+_SPECKS = 3  # points that may be dust
 _CELLS = 256  # across the picture, for the attractor
 
 
@@ -25,17 +26,22 @@ def thin(maps: np.ndarray) -> np.ndarray:
 
 
 class Extent:
-    """`ink` is every inked pixel and `lumps` a sparser set of it, in the unit box. A pixel is known to within `blur`."""
+    """`ink` is every inked pixel and `lumps` a sparser set of it, in the unit box. Each is known to within `blur`."""
 
     def __init__(self, ink: np.ndarray, lumps: np.ndarray, blur: float) -> None:
         self.ink, self.lumps, self.blur, self.near = KDTree(ink), lumps, blur, max(_NEAR, 2 * blur)
+        outermost = ((lumps @ [1, 1j])[:, None] * np.exp(1j * np.pi / 8 * np.arange(16))).real.argmax(axis=0)
+        self.sample = np.r_[outermost, np.arange(0, len(lumps), len(lumps) // 64 + 1)]
 
     def is_that_of(self, maps: np.ndarray) -> bool:
         """Whether the maps' attractor is near the ink everywhere, and the ink near the attractor."""
-        points = _attractor(maps)
-        if self.ink.query(points, distance_upper_bound=self.near)[0].max() > self.near:
-            return False
-        return bool(np.count_nonzero(KDTree(points).query(self.lumps)[0] > self.near) <= _SPECKS)
+        attractor, far = KDTree(_attractor(maps)), max(_FAR, self.near)
+        for one, other in ((attractor, self.ink), (self.ink, attractor)):
+            gaps = other.query(one.data, distance_upper_bound=2 * far)[0].clip(max=2 * far)
+            # A picture of finite depth has gaps all over, but a missing or stray hair stands out from the rest.
+            if np.count_nonzero(gaps > np.clip(3 * np.quantile(gaps, 0.9), self.near, far)) > _SPECKS:
+                return False
+        return True
 
     def __call__(self, parameters: np.ndarray) -> Quadratic:
         """The copies under thin maps should lie on the ink, and take up the ink that the others leave."""
@@ -44,7 +50,7 @@ class Extent:
             return Quadratic.of(np.zeros(0), np.zeros((0, len(parameters))))
         copies, others = (carry(part, self.lumps).reshape(-1, 2) for part in (maps[own], np.delete(maps, own, 0)))
         left = self.lumps[KDTree(others).query(self.lumps, distance_upper_bound=self.near)[0] > self.near]
-        sample = np.arange(0, len(copies), len(self.lumps) // 64 + 1)
+        sample = (self.sample + len(self.lumps) * np.arange(len(own))[:, None]).ravel()
         numbers = np.r_[sample, KDTree(copies).query(left)[1]]
         gaps = copies[numbers] - np.r_[self.ink.data[self.ink.query(copies[sample])[1]], left]
         slots, sources = np.divmod(numbers, len(self.lumps))
@@ -54,7 +60,7 @@ class Extent:
         lifted = np.c_[self.lumps[sources], np.ones(len(sources))]
         jacobian[np.arange(len(numbers)), own[slots]] = directions[:, :, None] * lifted[:, None]
         jacobian = np.pad(jacobian.reshape(len(numbers), -1), ((0, 0), (0, 1)))
-        return Quadratic.of((lengths - self.blur / 2).clip(0), jacobian)
+        return Quadratic.of(_WEIGHT * (lengths - self.blur / 2).clip(0), _WEIGHT * jacobian)
 
 
 def _attractor(maps: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ _VISIBLE = 0.2
 _REASONS = {
     "symmetry": "can be turned or mirrored without changing any example; an argument with no symmetry would fix that",
     "order": "can change places without changing any example; giving them different arguments would fix that",
-    "free": "can move without changing any example, being hidden, outside the window, or made up for by another map",
+    "free": "can move without changing any example, being hidden, flat, outside the window, or made up for by another",
     "unused": "occur in no example, and stand as the identity",
 }
 

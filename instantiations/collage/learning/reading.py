@@ -41,6 +41,9 @@ def landscape_of(problem: Problem, near: Mapping[str, Maps] | None) -> Landscape
         terms.append((term, assignment))
         givens.append(given)
 
+    if all(target.shares.min() > 0.98 for target in targets):
+        raise InputError("example 0: its image is ink all over, and no other shows an edge either")
+
     def redraw(target: Target, filling: dict[str, Any]) -> Picture:
         return reference.evaluate(problem.algebra.fill(filling), *terms[target.number])
 

@@ -9,9 +9,10 @@ import numpy as np
 from scipy import ndimage
 
 from instantiations.collage.drawing.pixels import cover, frame_of, resampled, shape_of
-from instantiations.collage.pictures import Picture, Raster, Window
+from instantiations.collage.pictures import UNIT_WINDOW, Picture, Raster, Window
 
 WORKING_SIZE = 256  # a larger image is reduced to this
+_LEVELLING_SIZE = 1024  # and to this before its paper and ink are measured
 _RING = 5  # pixels across the neighbourhood that says whether a pixel is paper or ink
 _STRAY = 0.2  # of blurred cover: what an edge that is off by three quarters of a pixel leaves
 _STRAY_SHARE = 0.004  # of the ink
@@ -36,13 +37,11 @@ class Target:
         if not isinstance(given, Raster):
             window = frame_of(given)
             return cls(number, picture, window, cover(given, window, shape_of(window, WORKING_SIZE)), 0.0)
-        shares, noise = given.cover.astype(float), 0.0
+        shares, noise = _reduced(given.cover, _LEVELLING_SIZE), 0.0
         if min(shares.shape) > 2 * _RING:
             shares, noise = _levelled(shares)
-        if (factor := math.ceil(max(shares.shape) / WORKING_SIZE)) > 1:
-            shape = (max(round(shares.shape[0] / factor), 1), max(round(shares.shape[1] / factor), 1))
-            shares, noise = resampled(shares, given.window, given.window, shape), noise / factor
-        return cls(number, picture, given.window, shares, noise)
+        factor = math.ceil(max(shares.shape) / WORKING_SIZE)
+        return cls(number, picture, given.window, _reduced(shares, WORKING_SIZE), noise / factor)
 
     def ink(self) -> np.ndarray:
         """The cover without the specks of noise."""
@@ -72,6 +71,13 @@ class Target:
         excess = np.square(error).sum() - 1.3 * error.size * noise**2
         allowed = _STRAY_SHARE * wanted.sum() + 50 * self.noise
         return bool(self.noise < 1 and stray <= allowed and excess <= _RELATIVE_ERROR * np.square(wanted).sum())
+
+
+def _reduced(shares: np.ndarray, size: int) -> np.ndarray:
+    if (factor := math.ceil(max(shares.shape) / size)) == 1:
+        return shares.astype(float)
+    height, width = (max(round(side / factor), 1) for side in shares.shape)
+    return resampled(shares, UNIT_WINDOW, UNIT_WINDOW, (height, width))
 
 
 def _levelled(shares: np.ndarray) -> tuple[np.ndarray, float]:
