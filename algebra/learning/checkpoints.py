@@ -15,13 +15,14 @@ from algebra.errors import InputError
 from algebra.learning.storage import ModelFile, decode, encode
 from algebra.semantics.columns import Column, items, take, to_numpy
 from algebra.semantics.families import Stored
+from algebra.syntax.terms import Apply
 
 if TYPE_CHECKING:
     from algebra.learning.problem import Problem
 
 _SAMPLED_BYTES = 1 << 26  # of each column
 _SAMPLED_OBJECTS = 4096
-_RESUMABLE_UNDER_OTHER = ("checkpoint", "checkpoint_seconds", "resume", "device", "watch", "loss", "together")
+_NOT_COMPARED = ("checkpoint", "checkpoint_seconds", "keep_checkpoint", "resume", "device", "watch", "loss", "together")
 _TIME_FOR_WRITING = 0.05  # of a fit, at most
 
 
@@ -64,12 +65,12 @@ class Checkpoints:
             self._next = began + (pause and max(pause, (time.monotonic() - began) / _TIME_FOR_WRITING))
 
     def finish(self) -> None:
-        if self.path is not None:
+        if self.path is not None and not self.training.keep_checkpoint:
             self.path.unlink(missing_ok=True)
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        """What tells this fit from another. The code of operators is not seen, and large columns only in a sample."""
+        """What tells this fit from another. Operators are seen only by name, and large columns in a sample."""
         problem, corpus = self.problem, self.problem.corpus
         digest = hashlib.sha256(corpus.shape_of.tobytes())
         for shape in corpus.shapes:
@@ -79,10 +80,13 @@ class Checkpoints:
             columns += [objects.pool, objects.index, objects.count]
         for column in filter(len, columns):
             digest.update(_sample(column))
-        names = [field.name for field in dataclasses.fields(self.training) if field.name not in _RESUMABLE_UNDER_OTHER]
+        names = [field.name for field in dataclasses.fields(self.training) if field.name not in _NOT_COMPARED]
+        known = problem.algebra.operators
+        used = {term.symbol.name for shape in corpus.shapes for term in shape.scopes if isinstance(term, Apply)}
         return {
             "holes": list(problem.algebra.holes),
             "examples": digest.hexdigest(),
+            "operators": {name: getattr(own.function, "__name__", "") for name, own in known.items() if name in used},
             "seed": problem.seed,
             **{name: repr(getattr(self.training, name)) for name in names},
         }

@@ -18,13 +18,14 @@ from algebra.learning.lineup import Lineup
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.progress import progress_bar
 from algebra.learning.team import Team
-from algebra.learning.training import grouped_minibatches, labelled_directly, minibatches
+from algebra.learning.training import anchors_among, grouped_minibatches, labelled_directly, minibatches
 from algebra.semantics.columns import to_numpy
 from algebra.semantics.families import Stored
 
 _SELECT_AT = 0.4  # of training; from then on only the best head goes on, and has the trunk to itself
 _SMOOTH_UNTIL = 0.5
 _VALIDATIONS = 15
+_STRAIN_EVERY = 8  # steps
 
 
 def descend(problem: Problem, families: Families, validation: Corpus | None) -> Solution:
@@ -46,6 +47,7 @@ class _State:
 
     recent: list[float]  # a moving average of each living head's loss
     step: int = 0
+    strain: list[list[float]] = field(default_factory=list)  # from time to time, each head's loss on the anchors
     shuffled_by: Any = None  # the generator's state before this epoch was drawn
     seen: list[float] = field(default_factory=list)  # the losses of this epoch
     history: list[dict[str, Any]] = field(default_factory=list)
@@ -85,27 +87,44 @@ class _Run:
                 if not state.step % self.steps:
                     state.shuffled_by, self.batches = self.rng.bit_generator.state, self._shuffled()
                 if state.step / total >= _SELECT_AT and len(lineup.alive) > 1:
-                    place = int(np.argmin(self._validate() if lineup.validation else state.recent))
-                    lineup.keep([lineup.alive[place]])
-                    state.recent = [state.recent[place]]
+                    self._keep_best()
+                if len(lineup.alive) > 1 and not (state.step + 1) % _STRAIN_EVERY:
+                    self._note_strain()
                 stop = self._step(self.batches[state.step % self.steps], state.step / total)
                 advance(f"loss {min(state.recent):.3f}")
                 if not state.step % self.steps:
                     self._close_epoch(not (state.step // self.steps) % math.ceil(self.epochs / _VALIDATIONS))
-                if writes and (stop or self.checkpoints.due) and self.checkpoints.path:
+                kept = state.step == total and self.training.keep_checkpoint
+                if writes and (stop or kept or self.checkpoints.due) and self.checkpoints.path:
                     self.checkpoints.write(*self._stored())
         if state.seen:
             self._close_epoch(validate=True)
         elif lineup.validation and "validation_loss" not in state.history[-1]:
             self._note_validation()
-        if writes and state.step == total:
-            self.checkpoints.finish()
         head = lineup.alive[int(np.argmin(state.recent))]
         if self.best_weights:
             head = state.best_head
             lineup.weights.load_state_dict(self.best_weights)
         notes = {"starts": lineup.starts, "finished": state.step == total}
         return Solution(lineup.filling(head), history=state.history, notes=notes)
+
+    def _keep_best(self) -> None:
+        state, lineup = self.state, self.lineup
+        losses = self._validate() if lineup.validation else np.array(state.recent)
+        place = int(np.argmin(losses + (np.mean(state.strain, axis=0) if state.strain else 0)))
+        lineup.keep([lineup.alive[place]])
+        state.recent = [state.recent[place]]
+        if state.strain and state.best_head != lineup.alive[0]:  # validation alone cannot tell relabellings apart
+            state.best_loss, self.best_weights = math.inf, {}
+
+    def _note_strain(self) -> None:
+        """A head that means other things by its labels learns the anchors by heart, but only after a struggle."""
+        anchors, lineup = anchors_among(self.anchored, self.steps)[: self.training.batch_size], self.lineup
+        if len(anchors) and self.training.together is None:
+            lineup.set_mode(train=False)
+            with torch.no_grad():
+                losses = lineup.loss(anchors, lineup.living_choices()).cpu().double().numpy()
+            self.state.strain.append((self.team.added(losses) / self.team.size).tolist())
 
     def _shuffled(self) -> list[np.ndarray]:
         if self.training.together is None:

@@ -15,7 +15,7 @@ from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.columns import is_tensor
+from algebra.semantics.columns import is_tensor, to_numpy
 from algebra.semantics.objective import Objective
 
 _IMPOSSIBLE = 20.0  # the loss of an example that one choice cannot explain, when another can
@@ -49,6 +49,14 @@ class Loss:
 
     def __call__(self, rows: np.ndarray, choices: Sequence[int], smooth: float | None = None) -> torch.Tensor:
         """The mean loss of each head, where head h has `choices[h]`. All share one pass through each trunk."""
+        try:
+            return self._means(rows, choices, smooth)
+        except InputError as error:
+            if "NaN" in str(error):
+                self._check_inputs(rows)
+            raise
+
+    def _means(self, rows: np.ndarray, choices: Sequence[int], smooth: float | None) -> torch.Tensor:
         calls, parts = Calls(self.evaluators[0].direct, rows), []
         for choice, heads in itertools.groupby(range(len(choices)), choices.__getitem__):
             evaluator = self.evaluators[choice]
@@ -57,6 +65,11 @@ class Loss:
             ).values
             parts.append((values if is_tensor(values) else torch.from_numpy(values.astype(float))).view(-1, len(rows)))
         values = torch.cat(parts)
+        if values.dtype == torch.bool:
+            raise InputError(
+                f"{self.corpus[int(rows[0])].term!r} tests a network's continuous output, which gives no gradient; "
+                'write a distance and Task(..., goal="min"), or list the values of the hole\'s result sort'
+            )
         likelihood = torch.from_numpy(self.is_likelihood[self.corpus.shape_of[rows]]).to(values.device)
         impossible = likelihood & (values == -torch.inf)
         if impossible.any():
@@ -71,10 +84,22 @@ class Loss:
         return self._finite(torch.where(likelihood | (self.task.goal == "max"), -values, values), rows).mean(dim=1)
 
     def _finite(self, losses: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
-        if self.kind == "example" and losses.shape[-1:] == rows.shape and not losses.sum().isfinite():
-            for row in np.sort(rows[~losses.isfinite().reshape(-1, len(rows)).all(0).cpu().numpy()])[:1]:
-                raise InputError(f"example {row}: its loss is {'NaN' if losses.isnan().any() else 'infinite'}")
+        """On validation examples an infinite loss is just a bad score."""
+        if self.kind and losses.shape[-1:] == rows.shape and not losses.sum().isfinite():
+            faulty = ~losses.isfinite() if self.kind == "example" else losses.isnan()
+            for row in np.sort(rows[faulty.reshape(-1, len(rows)).any(0).cpu().numpy()])[:1]:
+                raise InputError(f"{self.kind} {row}: its loss is {'NaN' if losses.isnan().any() else 'infinite'}")
         return losses
+
+    def _check_inputs(self, rows: np.ndarray) -> None:
+        """A module that normalises over its batch spreads one example's NaN to all the others."""
+        for row in np.sort(rows).tolist():
+            example = self.corpus[row]
+            objects = [(f"object {n}", own) for listed in example.objects.values() for n, own in enumerate(listed)]
+            for name, value in [*example.pin.items(), *objects]:
+                array = to_numpy(value) if is_tensor(value) else value
+                if isinstance(array, np.ndarray) and array.dtype.kind == "f" and not np.isfinite(array).all():
+                    raise InputError(f"{self.kind or 'example'} {row}: {name} holds NaN or an infinity") from None
 
     def _never_true(self, row: int) -> InputError:
         example = self.corpus[row]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 import numbers
 import sys
@@ -16,6 +15,7 @@ from algebra.engine.totals import total
 from algebra.errors import InputError, brief
 from algebra.laws import Laws
 from algebra.learning import saving
+from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.interrupts import deferred_interrupt, interrupted
 from algebra.learning.knowledge import Knowledge
 from algebra.learning.mixtures import solve_discrete
@@ -46,7 +46,8 @@ class Task(Objective):
         """The total of an instance, with each example's value and best grounding.
 
         After `seconds` a search gives its best so far, and the result is not `exact`. `strategy` is "auto", "dense"
-        (try every grounding) or "search" (assignment or branch and bound wherever the term allows).
+        (try every grounding), "search" (assignment or branch and bound wherever the term allows) or "sweep" (many small
+        formulas in one compiled pass).
         """
         if algebra is not None and not isinstance(algebra, Algebra):
             raise InputError(f"the instance is an Algebra, such as `result.algebra`, not {brief(algebra)}")
@@ -80,42 +81,45 @@ class Task(Objective):
         self.algebra.forget()
         corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws)
         problem = Problem(self, self.algebra, corpus, int(seed), deadline, ties, shown, knowledge, training=settings)
+        trains = any(isinstance(family, Neural) for family in self.algebra.holes.values())
         with deferred_interrupt():
-            solution = self._solve(problem, validation)
+            solution = self._train(problem, validation) if trains else solve_discrete(problem)
+            result = self._verdict(problem, solution, seconds)
             if interrupted():
-                solution = dataclasses.replace(solution, notes={**solution.notes, "interrupted": True})
-        instance = self.algebra.fill(solution.filling)
-        if instance.holes:
-            raise InputError(f"the solver left {', '.join(instance.holes)} unfilled")
-        found = solution.found
-        if not (found and found.exact):  # the search may have spent the budget, so the verdict gets as much again
-            found = Evaluator(self, instance, corpus).run(deadline=_deadline(seconds))
-        return self._result(
-            instance,
-            corpus,
-            found,
-            optimal=solution.optimal,
-            ties=[instance, *map(self.algebra.fill, solution.ties)] if ties else (),
-            history=solution.history,
-            notes={"ties_complete": False, **solution.notes} if ties else dict(solution.notes),
-        )
+                result.notes["interrupted"] = True
+        if trains and solution.notes["finished"]:  # only now, since the verdict on much data takes long
+            Checkpoints(problem).finish()
+        return result
 
     def load(self, model: PathLike | ModelFile) -> Result:
         """A saved result. The file holds what was learned; this task supplies the code."""
         return saving.load(self, model if isinstance(model, ModelFile) else ModelFile.read(model))
 
-    def _solve(self, problem: Problem, validation: Data | None) -> Solution:
-        families = self.algebra.families()
-        if any(isinstance(family, Neural) for family, _ in families):
-            from algebra.learning.gradient import descend
-            from algebra.learning.soft_tables import held_to_laws
+    def _train(self, problem: Problem, validation: Data | None) -> Solution:
+        from algebra.learning.gradient import descend
+        from algebra.learning.soft_tables import held_to_laws
 
-            try:
-                held_out = None if validation is None else Corpus(self, validation)
-            except InputError as error:
-                raise type(error)(f"validation: {error}") from None
-            return held_to_laws(problem, descend(problem, families, held_out))
-        return solve_discrete(problem)
+        try:
+            held_out = None if validation is None else Corpus(self, validation)
+        except InputError as error:
+            raise type(error)(f"validation: {error}") from None
+        return held_to_laws(problem, descend(problem, self.algebra.families(), held_out))
+
+    def _verdict(self, problem: Problem, solution: Solution, seconds: float | None) -> Result:
+        instance, found = self.algebra.fill(solution.filling), solution.found
+        if instance.holes:
+            raise InputError(f"the solver left {', '.join(instance.holes)} unfilled")
+        if not (found and found.exact):  # the search may have spent the budget, so the verdict gets as much again
+            found = Evaluator(self, instance, problem.corpus).run(deadline=_deadline(seconds))
+        return self._result(
+            instance,
+            problem.corpus,
+            found,
+            optimal=solution.optimal,
+            ties=[instance, *map(self.algebra.fill, solution.ties)] if problem.ties else (),
+            history=solution.history,
+            notes={"ties_complete": False, **solution.notes} if problem.ties else dict(solution.notes),
+        )
 
     def _result(self, instance: Algebra, corpus: Corpus, found: Found, **more: Any) -> Result:
         groundings = Groundings([shape.searched for shape in corpus.shapes], corpus.shape_of, found.positions)

@@ -39,6 +39,8 @@ class Training:
     watch: Callable[[Algebra], Mapping[str, Any]] | None = None  # the instance after an epoch -> facts for `history`
     checkpoint: PathLike | None = None  # a file for the state of the fit, removed at its end
     checkpoint_seconds: float = 10.0  # between two writes
+    keep_checkpoint: bool = False  # for a fit that is one stage of several; resuming it when finished takes no step
+    inputs: str | None = None  # a digest of what a checkpoint cannot see: opaque objects, or what `loss` holds
     resume: bool = False  # whether to go on from the checkpoint, if there is one
     parallel: bool = True  # whether the processes that torchrun started share each minibatch
 
@@ -86,16 +88,22 @@ def labelled_directly(algebra: Algebra, corpus: Corpus) -> np.ndarray:
     ]
 
 
+def anchors_among(direct: np.ndarray, steps: int) -> np.ndarray:
+    """The numbers of the `direct` examples, if they are few."""
+    few = direct.sum() <= min(_ANCHORS * steps, len(direct) / 10) and (~direct).sum() >= steps
+    return np.flatnonzero(direct & few)
+
+
 def minibatches(direct: np.ndarray, steps: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """One epoch in random order.
 
-    If the `direct` examples are few, some of them join every minibatch. That is how a single labelled instance gets a
-    say beside thousands of weak labels.
+    Anchors join every minibatch, repeated if need be. That is how a single labelled instance gets a say beside
+    thousands of weak labels.
     """
-    few = direct.sum() <= min(_ANCHORS * steps, len(direct) / 10) and (~direct).sum() >= steps
-    anchors, others = np.flatnonzero(direct & few), np.flatnonzero(~(direct & few))
-    for rows in np.array_split(rng.permutation(others), steps):
-        yield np.concatenate([rows, rng.permutation(anchors)[:_ANCHORS]]) if len(anchors) else rows
+    anchors = anchors_among(direct, steps)
+    for rows in np.array_split(rng.permutation(np.delete(np.arange(len(direct)), anchors)), steps):
+        places = min(_ANCHORS, max(len(anchors), len(rows) // 4))
+        yield np.concatenate([rows, np.resize(rng.permutation(anchors), places)]) if len(anchors) else rows
 
 
 def grouped_minibatches(together: np.ndarray, steps: int, rng: np.random.Generator) -> list[np.ndarray]:

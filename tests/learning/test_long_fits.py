@@ -71,6 +71,22 @@ def test_ctrl_c_keeps_the_best_and_can_be_resumed(tmp_path, epoch, capsys):
     assert same_weights(resumed, task().fit(examples(), **options)) and "interrupted" not in resumed.notes
 
 
+@pytest.mark.parametrize("presses", [1, 2])
+def test_ctrl_c_in_the_final_evaluation_loses_nothing(tmp_path, monkeypatch, presses):
+    verdict, path = Task._verdict, tmp_path / "state"
+
+    def pressing(*arguments):
+        for _ in range(presses):
+            signal.raise_signal(signal.SIGINT)
+        return verdict(*arguments)
+
+    monkeypatch.setattr(Task, "_verdict", pressing)
+    try:
+        assert task().fit(examples(), checkpoint=path, **OPTIONS).notes["finished"] and presses == 1
+    except KeyboardInterrupt:
+        assert path.exists() and presses == 2
+
+
 def test_a_checkpoint_serves_only_its_own_fit_and_is_never_lost(tmp_path):
     path = tmp_path / "state"
     with pytest.raises(Killed):
@@ -120,6 +136,19 @@ def test_nan_names_its_example(operator, message):
     x, y = Var("x", Point), Var("y", Real)
     with pytest.raises(InputError, match=message):
         Task(A, goal="min").fit(Examples(cost(f(x), y), {x: POINTS[0], y: 2.0 * (np.arange(256) != 17)}))
+
+
+@pytest.mark.parametrize("fault", [np.nan, np.inf])
+def test_a_faulty_input_is_named_though_batch_norm_spreads_it(fault):
+    points = POINTS.copy()
+    points[1, 200, 3] = fault
+    given = examples(points)
+    dataset = torch.utils.data.TensorDataset(*map(torch.tensor, given.pin.values()))
+    streamed = Examples.from_dataset(given.term, dataset, list(given.pin))
+    with pytest.raises(InputError, match=r"^example 200: y holds NaN"):
+        task().fit(streamed, epochs=1)
+    with pytest.raises(InputError, match=r"^validation example 200: y holds NaN"):
+        task().fit(examples(), epochs=1, validation=streamed)
 
 
 def test_whole_groups_share_a_minibatch():
