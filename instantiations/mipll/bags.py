@@ -36,11 +36,16 @@ class Bags:
             raise InputError("there are no bags: x has 0 rows")
         if labels.ndim not in (1, 2) or len(labels) != count or not labels.size:
             raise InputError(f"x has {count} bags, so s must be [{count}] or [{count}, K], not {list(labels.shape)}")
+        if labels.dtype.kind == "f" and isinstance(s, list | tuple) and (np.abs(labels) >= 2**63).any():
+            labels = np.array(s, object)  # numpy rounds integers of 64 bits when they stand beside smaller ones
         self.s = labels.reshape(count, -1)
         self.lengths = np.full(count, size) if lengths is None else _whole("lengths", lengths, count, 1, size)
         self.filled = np.arange(size) < self.lengths[:, None]
         for row in np.flatnonzero((self.s != self.s).any(axis=1))[:1]:
             raise InputError(f"{self.place(row)}: its label is NaN")
+        if self.s.dtype.kind == "f":
+            for row in np.flatnonzero((np.abs(self.s) > 2.0 ** (np.finfo(self.s.dtype).nmant + 1)).any(axis=1))[:1]:
+                raise InputError(f"{self.place(row)}: its label is too large for {self.s.dtype}; give integers or text")
         unusable = ~finite_rows(self.x, 2) & self.filled
         for row, position in np.argwhere(unusable)[:1]:
             raise InputError(f"{self.place(row)}: instance {position} holds NaN or an infinity")

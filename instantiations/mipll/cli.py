@@ -95,6 +95,8 @@ def fit(
     bags, held_out = mipll.read_bags(file), mipll.read_bags(validation) if validation else None
     model = mipll.fit(bags, sigma, classes=classes, validation=held_out, seed=seed, epochs=epochs, **settings)
     _keep(model, out, plot, bags)
+    if out and model.result.notes.get("interrupted"):
+        note("note: the same command with --resume goes on from here")
     history, notes = model.result.history, model.result.notes
     facts = {"operator": model.operator, "bags": len(bags), "epochs": len(history), "loss": history[-1]["loss"]}
     facts.update({key: notes[key] for key in ("bags_explained", "held_out_explained", "noise") if key in notes})
@@ -102,6 +104,7 @@ def fit(
     if as_json and model.table is not None:
         facts["table"] = model.table.tolist()
     if not as_json:
+        facts["noise"] = "not known (too few bags, or stopped)" if model.noise is None else model.noise
         places, more = map(bags.place, model.mislabelled[:_LISTED_BAGS]), len(model.mislabelled) - _LISTED_BAGS
         facts["mislabelled"] = (", ".join(places) or "none") + f" and {more:,} more (--json lists all)" * (more > 0)
     report(facts, as_json)
@@ -133,12 +136,17 @@ app.command()(reproduce)
 
 
 def _keep(model: Any, out: Path | None, plot: Path | None, *plotted: Any) -> None:
+    from algebra import deferred_interrupt
+
     if out:
-        model.save(out)
+        with deferred_interrupt():
+            model.save(out)
     if plot:
         from instantiations.mipll.plots import summary
 
         write_plot(summary(model, *plotted), plot)
+    if rows := model.result.notes.get("doubtful_anchors"):
+        note(f"note: the anchors in rows {rows} look like instances of other classes; check their labels, or give more")
     found = model.relabellings
     if found["count"] and found["count"] > 1:
         example = ""

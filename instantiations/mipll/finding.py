@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -10,9 +11,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from algebra import Algebra, Grammar, InputError, LimitError, Sort, Unsatisfiable
+from instantiations.mipll import shortcuts
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.formulas import formula_for
 from instantiations.mipll.layer import explains
+from instantiations.mipll.noise import FEWEST_BAGS, is_only_noise, withstand
 from instantiations.mipll.operators import Operator, Tabulated
 from instantiations.mipll.pilot import Pilot
 from instantiations.mipll.template import Value
@@ -21,12 +24,18 @@ from instantiations.mipll.trainer import Fitted, Trainer, probabilities_of
 MAX_TABLE = 1000  # tuples of labels
 MAX_RESULTS = 256
 _CONVINCING = 0.92  # for each instance of a bag; operators that agree on most tuples must not pass for each other
+_LEAD_UNDER_NOISE = 0.2  # of the way from the best constant guess to all
 _WATCHED_INSTANCES = 400
 _TABLE_STARTS = 8
 
 
-def among_listed(trainer: Trainer, operators: Mapping[str, Operator], bags: Bags, held_out: Bags) -> tuple[Fitted, str]:
-    """Each operator has heads of its own. The history gets each one's gap |E+| - |E-| under the leading classifier."""
+def among_listed(
+    trainer: Trainer, operators: Mapping[str, Operator], bags: Bags, held_out: Bags, noise: float | None
+) -> Fitted:
+    """Each operator has heads of its own. The history gets each one's gap |E+| - |E-| under the leading classifier.
+
+    One that explains too few held-out bags is named only if the others are shown to be noise.
+    """
     template = trainer.template(operators)
     watched = held_out.select(np.arange(min(len(held_out), max(1, _WATCHED_INSTANCES // held_out.x.shape[1]))))
 
@@ -36,54 +45,99 @@ def among_listed(trainer: Trainer, operators: Mapping[str, Operator], bags: Bags
         return {"gap": {name: 2 * count - len(watched) for name, count in counts.items()}, "watched": len(watched)}
 
     fitted = trainer.train(template, bags, held_out, watch=trainer.options.get("watch") or gaps)
-    chosen = (own for hole, own in fitted.result.chosen.items() if hole.startswith("sigma"))
-    return fitted, next(chosen, next(iter(operators)))
+    needed, may_be_noisy = _needed(held_out), noise != 0 and len(bags) + len(held_out) >= FEWEST_BAGS
+    if may_be_noisy and not trainer.stopped and fitted.explains(held_out).mean() < needed:
+        fitted = withstand(trainer, operators, bags, (bags, held_out), fitted, noise)
+        if is_only_noise(fitted, bags, held_out):
+            blind = _blind(held_out)
+            needed = blind + max(_LEAD_UNDER_NOISE * (1 - blind), 3 * math.sqrt(blind * (1 - blind) / len(held_out)))
+    return _confirmed(trainer, fitted, held_out, needed)
 
 
-def unlisted(trainer: Trainer, grammars: list[Grammar], bags: Bags, held_out: Bags) -> tuple[Fitted, Tabulated]:
+def unlisted(trainer: Trainer, grammars: list[Grammar], bags: Bags, held_out: Bags) -> Fitted:
     """A free table, or with `grammars` the smallest formula that agrees with one.
 
     The table is learned with the pilot, which then teaches the classifier; failing that, with the classifier itself.
     """
     results, pilot = _results(trainer, bags, held_out), Pilot(trainer, bags, held_out)
+    classes, needed = trainer.classes, _needed(pilot.held_out)
     # A free table fits any naming of the classes, so the anchors would only pull at them. They name them afterwards.
     fitted = pilot.train(results, _TABLE_STARTS, anchored=False)
     (seen, held), anchors = pilot.probabilities(fitted), pilot.anchor_probabilities(fitted)
-    table, weights = _tabulated(seen.argmax(axis=2), pilot.seen, trainer.classes)
-    if explains(held, pilot.held_out, table).mean() < _needed(pilot.held_out) and not trainer.stopped:
+    table, weights = _tabulated(seen.argmax(axis=2), pilot.seen, classes)
+    if explains(held, pilot.held_out, table).mean() < needed and not trainer.stopped:
         fitted = trainer.train(trainer.template(results), bags.select(np.arange(len(bags)), anchors=False), held_out)
         seen, held = fitted.probabilities(pilot.seen), fitted.probabilities(pilot.held_out)
         anchors = fitted.instance_probabilities(bags.anchor_x)
-        table, weights = _tabulated(seen.argmax(axis=2), pilot.seen, trainer.classes)
-    check_convincing(held, pilot.held_out, table)
-    votes = np.zeros((trainer.classes, trainer.classes))  # [learned class, label]
-    np.add.at(votes.T, bags.anchor_y[: len(anchors)], anchors)
-    if not grammars:
-        meaning = linear_sum_assignment(votes, maximize=True)[1]
-        table = _tabulated(meaning[seen.argmax(axis=2)], pilot.seen, trainer.classes)[0]
+        table, weights = _tabulated(seen.argmax(axis=2), pilot.seen, classes)
+        if trainer.stopped:  # no time is left to teach another classifier what the anchors say
+            fitted.result.notes.update(relabellings=shortcuts.open_under_a_table([], classes), unconfirmed=True)
+            return _with_table(trainer, fitted, table, held_out)
+    if not trainer.stopped:
+        _check_convincing(float(explains(held, pilot.held_out, table).mean()), needed)
+    votes, anchor_y = np.zeros((classes, classes)), bags.anchor_y[: len(anchors)]  # [learned class, label]
+    np.add.at(votes.T, anchor_y, anchors)
+    formula = formula_for(grammars, table, weights, votes, trainer.deadline) if grammars else None
+    if formula:
+        table, meaning, rivals = formula
+        left_open = shortcuts.open_relabellings(bags, table, classes, rivals)
     else:
-        table, meaning = formula_for(grammars, table, weights, votes)
-    fitted = trainer.taught({table.__name__: table}, bags, pilot.seen, meaning[seen.argmax(axis=2)])
-    if not grammars:
-        table = _tabulated(fitted.probabilities(bags).argmax(axis=2), bags, trainer.classes)[0]
-    return fitted, table
+        meaning = linear_sum_assignment(votes, maximize=True)[1]
+        table = _tabulated(meaning[seen.argmax(axis=2)], pilot.seen, classes)[0]
+        left_open = shortcuts.open_under_a_table(_settled(meaning[anchors.argmax(axis=1)], anchor_y, classes), classes)
+    fitted = trainer.taught({table.__name__: table}, _possible(bags, table), pilot.seen, meaning[seen.argmax(axis=2)])
+    if not formula:
+        table = _tabulated(fitted.probabilities(bags).argmax(axis=2), bags, classes)[0]
+    misread = np.flatnonzero(meaning[anchors.argmax(axis=1)] != anchor_y).tolist()
+    fitted.result.notes.update(relabellings=left_open, doubtful_anchors=misread)
+    return _with_table(trainer, fitted, table, held_out)
 
 
-def check_convincing(probabilities: np.ndarray, held_out: Bags, operator: Operator) -> float:
-    """The share of unseen bags that a hypothesis explains, if that is enough to name its operator."""
-    explained, needed = float(explains(probabilities, held_out, operator).mean()), _needed(held_out)
+def _with_table(trainer: Trainer, fitted: Fitted, table: Tabulated, held_out: Bags) -> Fitted:
+    fitted.result.notes.update(table=table.results, table_axes=table.size)
+    fitted = Fitted(trainer.template({table.__name__: table}), fitted.result)
+    return _confirmed(trainer, fitted, held_out, _needed(held_out))
+
+
+def _possible(bags: Bags, table: Tabulated) -> Bags:
+    """Without those whose stray label no entry has."""
+    results = set(table.results)
+    rows = np.flatnonzero([not results.isdisjoint(candidates) for candidates in bags.s.tolist()])
+    return bags if len(rows) == len(bags) else bags.select(rows)
+
+
+def _settled(read: np.ndarray, given: np.ndarray, classes: int) -> list[int]:
+    """The labels whose own anchors outnumber those of any other label among the anchors that are `read` as them."""
+    counts = np.zeros((classes, classes), int)
+    np.add.at(counts, (read, given), 1)
+    return np.flatnonzero(counts.diagonal() > (counts - np.diag(counts.diagonal())).max(axis=1)).tolist()
+
+
+def _confirmed(trainer: Trainer, fitted: Fitted, held_out: Bags, needed: float) -> Fitted:
+    """A fit that was stopped before it could convince is kept, and says so."""
+    explained = fitted.result.notes["held_out_explained"] = float(fitted.explains(held_out).mean())
+    if not trainer.stopped:
+        _check_convincing(explained, needed)
+    elif explained < needed:
+        fitted.result.notes["unconfirmed"] = True
+    return fitted
+
+
+def _check_convincing(explained: float, needed: float) -> None:
     if explained < needed:
         raise Unsatisfiable(
             f"no operator fits: the best explains {explained:.0%} of held-out bags, and {needed:.0%} are needed; "
             "if the operator is known, and the instances are hard to classify or many labels are wrong, name it"
         )
-    return explained
 
 
 def _needed(held_out: Bags) -> float:
-    counts = Counter(label for row in held_out.s.tolist() for label in set(row))
-    blind = max(counts.values()) / len(held_out)
-    return max(_CONVINCING ** held_out.lengths.mean(), (1 + blind) / 2)
+    return max(_CONVINCING ** held_out.lengths.mean(), (1 + _blind(held_out)) / 2)
+
+
+def _blind(held_out: Bags) -> float:
+    """The share that the best constant guess explains."""
+    return max(Counter(label for row in held_out.s.tolist() for label in set(row)).values()) / len(held_out)
 
 
 def _results(trainer: Trainer, bags: Bags, held_out: Bags) -> Sort:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import numbers
 import re
 from collections.abc import Iterable, Mapping
@@ -11,18 +12,20 @@ from typing import Any
 import numpy as np
 import torch
 
-from algebra import Grammar, InputError, deferred_interrupt
+from algebra import Grammar, InputError, out_of_time
 from instantiations.mipll import finding, shortcuts
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.feasibility import feasible
 from instantiations.mipll.formulas import default_grammars
 from instantiations.mipll.layer import explains
 from instantiations.mipll.model import Model
-from instantiations.mipll.noise import FEWEST_BAGS, Noise, check_rate, is_suspected, withstand
-from instantiations.mipll.operators import NAMED, Operator, Tabulated, candidates_of
+from instantiations.mipll.noise import FEWEST_BAGS, Noise, is_suspected, scout_epochs, withstand
+from instantiations.mipll.operators import NAMED, Operator, candidates_of
+from instantiations.mipll.options import LOSSES
 from instantiations.mipll.trainer import Fitted, Trainer
 
 _HELD_OUT = 8  # one bag in so many tests a found operator, if no validation bags are given
+_OF_FINDING = ("held_out_explained", "unconfirmed")  # notes that outlast a later fit
 
 
 def fit(
@@ -42,10 +45,10 @@ def fit(
     With "auto", several operators, "table", "grammar" or a `Grammar`, the operator that explains the bags is found too.
     If none does, that raises `Unsatisfiable`. `each_position`, or a list of classifiers, gives each position in a bag
     its own. `noise` is the share of wrong labels; by default it is estimated.
-    `loss` may name another loss than the exact likelihood.
+    `loss` may name another loss than the exact likelihood. A fit that is stopped before its operator convinces is kept,
+    with "(unconfirmed)" in the operator's name.
     """
     given = _checked(bags, validation, classes)
-    check_rate(noise)
     sizes = sorted({size for own in given.values() for size, _ in own.by_size()})
     modules = _modules(classifier, each_position, sizes[-1], bags)
     kind = operator.lower() if isinstance(operator, str) else operator
@@ -53,72 +56,87 @@ def fit(
         offered, grammars = {}, [kind] if isinstance(kind, Grammar) else []
         grammars = default_grammars(classes, sizes[0]) if kind == "grammar" else grammars
     else:
-        offered = candidates_of(operator)  # type: ignore[arg-type]
-        if all(sigma in NAMED.values() for sigma in offered.values()):
-            given = {name: _with_numbers(own) for name, own in given.items()}
+        offered, grammars = candidates_of(operator), []  # type: ignore[arg-type]
+    if kind != "table" and all(sigma in NAMED.values() for sigma in offered.values()):
+        given = {name: _with_numbers(own) for name, own in given.items()}
     bags, validation = given[""], given.get("validation ")
-    if isinstance(options.get("loss"), str) and (len(offered) != 1 or len(modules) > 1):
-        raise InputError(f"the loss {options['loss']!r} needs a known operator, and one classifier for all positions")
+    _check_method(options.get("loss"), noise, len(offered), len(modules))
+    split = None if validation is None else (bags, validation)
+    if split is None and (noise or len(offered) != 1):
+        split = _split(bags, seed)
     operators = feasible(offered, given, classes) if offered else {}
     work_out = shortcuts.open_relabellings if len(modules) == 1 else shortcuts.open_by_position
     left_open = {name: work_out(bags, sigma, classes) for name, sigma in operators.items()}
-    trainer, notes = Trainer(bags, sizes, classes, modules, seed, options), {}
+    trainer = Trainer(bags, sizes, classes, modules, seed, options)
 
-    with deferred_interrupt():
-        split = (bags, validation) if validation is not None else None
-        if len(offered) == 1:
+    with trainer.running():
+        if split is None or len(offered) == 1:
             ((name, sigma),) = operators.items()
             fitted = trainer.train_known(name, sigma, bags, validation)
+        elif offered:
+            fitted = finding.among_listed(trainer, operators, *split, noise)
         else:
-            split = split or _split(bags, seed)
-            if offered:
-                fitted, name = finding.among_listed(trainer, operators, *split)
-                sigma = operators[name]
-            else:
-                fitted, sigma = finding.unlisted(trainer, grammars, *split)
-                name = sigma.__name__
-                notes.update(table=sigma.results, table_axes=sigma.size)
-                free = shortcuts.open_under_a_table(bags, classes)
-                left_open[name] = work_out(bags, sigma, classes) if grammars else free
-            notes["held_out_explained"] = finding.check_convincing(fitted.probabilities(split[1]), split[1], sigma)
-        may_refit = noise != 0 and options.get("loss") is None and not isinstance(sigma, Tabulated)
-        fitted = _with_noise(trainer, fitted, {name: sigma}, bags, split, noise, may_refit)
-        if trainer.stopped and trainer.seconds is None:
+            fitted = finding.unlisted(trainer, grammars, *split)
+        notes = {key: fitted.result.notes[key] for key in _OF_FINDING if key in fitted.result.notes}
+        probabilities = fitted.probabilities(bags)
+        if offered and noise != 0 and options.get("loss") is None and fitted.noisy is None:
+            saw_all = validation is None and len(offered) == 1
+            if (better := _against_noise(trainer, fitted, probabilities, bags, split, saw_all, noise)) is not fitted:
+                fitted, probabilities = better, better.probabilities(bags)
+        notes.update(_faults(fitted, probabilities, bags), finished=not trainer.stopped)
+        if trainer.stopped and not fitted.noisy:  # a half-trained classifier is no judge of labels
+            notes.update(noise=None, mislabelled=[])
+        if out_of_time(math.inf):
             notes["interrupted"] = True
+        if offered:
+            notes["relabellings"] = left_open[fitted.name]
+        sample, name = trainer.sample, fitted.name + " (unconfirmed)" * ("unconfirmed" in notes)
+        notes.update(instantiation="mipll", operator=name, classes=classes, shape=list(bags.x.shape[2:]))
+        notes.update(range=[float(sample.min()), float(sample.max())], bytes=bool(sample.dtype == np.uint8))
+        notes.update(own_classifier=classifier is not None, classifiers=len(modules))
+        return _as_model(fitted, notes)
 
-    sample = trainer.sample
-    notes.update(instantiation="mipll", operator=name, classes=classes, shape=list(bags.x.shape[2:]))
-    notes.update(range=[float(sample.min()), float(sample.max())], bytes=bool(sample.dtype == np.uint8))
-    notes.update(own_classifier=classifier is not None, classifiers=len(modules), relabellings=left_open[name])
-    return _as_model(fitted, notes)
 
-
-def _with_noise(
+def _against_noise(
     trainer: Trainer,
     plain: Fitted,
-    operators: dict[str, Operator],
+    probabilities: np.ndarray,
     bags: Bags,
     split: tuple[Bags, Bags] | None,
+    saw_all: bool,
     rate: float | None,
-    may_refit: bool,
 ) -> Fitted:
-    """The plain fit, or a better one if labels are wrong. Its notes say how many are, and which."""
-    (sigma,) = operators.values()
-    noise, fitted, probabilities = Noise(bags, sigma), plain, plain.probabilities(bags)
-    estimate = noise.likeliest_rate(probabilities)
-    doubtful = rate or is_suspected(trainer, plain, bags, estimate)
-    if doubtful and may_refit and len(bags) >= FEWEST_BAGS and not trainer.stopped:
-        rival = plain
-        if split is None:
-            split = _split(bags, trainer.seed)
-            rival = trainer.train(trainer.template(operators), *split)
-        if not trainer.stopped and (robust := withstand(trainer, operators, bags, split, rival, rate)):
-            fitted, probabilities = robust, robust.probabilities(bags)
-            estimate = noise.counted_rate(probabilities)
-    explained, notes = explains(probabilities, bags, sigma), fitted.result.notes
-    notes.update(bags_explained=float(explained.mean()), violated=np.flatnonzero(~explained).tolist(), noise=estimate)
-    notes["mislabelled"] = [row for row in noise.mislabelled(probabilities, estimate) if not explained[row]]
-    return fitted
+    """The plain fit, or a better one if labels are wrong. If it `saw_all` bags, none was held out to stop it."""
+    if (not rate and len(bags) < FEWEST_BAGS) or trainer.stopped:
+        return plain
+    noise, operators = Noise(bags, plain.operator), {plain.name: plain.operator}
+    suspected = rate or is_suspected(trainer, plain, bags, noise.likeliest_rate(probabilities))
+    if not suspected and saw_all and (epochs := scout_epochs(trainer)):
+        scout = trainer.train(trainer.template(operators), *(split := _split(bags, trainer.seed)), epochs=epochs)
+        suspected = is_suspected(trainer, scout, bags, noise.likeliest_rate(scout.probabilities(bags)))
+    if not suspected or trainer.stopped:
+        return plain
+    split = split or _split(bags, trainer.seed)
+    rival = trainer.train(trainer.template(operators), *split) if saw_all else plain
+    if trainer.stopped:
+        return plain
+    best = withstand(trainer, operators, bags, split, rival, rate)
+    return best if best.noisy else plain
+
+
+def _faults(fitted: Fitted, probabilities: np.ndarray, bags: Bags) -> dict[str, Any]:
+    """Which bags are not explained, how many labels are wrong, and which."""
+    noise, explained = Noise(bags, fitted.operator), explains(probabilities, bags, fitted.operator)
+    if fitted.noisy:
+        rate, probabilities = noise.counted_rate(probabilities), noise.calibrated(probabilities)
+    else:
+        rate = noise.likeliest_rate(probabilities)
+    return {
+        "bags_explained": float(explained.mean()),
+        "violated": np.flatnonzero(~explained).tolist(),
+        "noise": rate if rate or fitted.noisy or len(bags) >= FEWEST_BAGS else None,  # so few are learned by heart
+        "mislabelled": [row for row in noise.mislabelled(probabilities, rate) if not explained[row]],
+    }
 
 
 def _as_model(fitted: Fitted, notes: dict[str, Any]) -> Model:
@@ -127,6 +145,17 @@ def _as_model(fitted: Fitted, notes: dict[str, Any]) -> Model:
     operators = {hole: result.algebra[hole] for hole in template.algebra.holes if hole.startswith("sigma")}
     task = dataclasses.replace(template.task, algebra=template.algebra.fill(operators))
     return Model(dataclasses.replace(result, task=task, notes={**result.notes, **notes}))
+
+
+def _check_method(loss: Any, noise: Any, operators: int, classifiers: int) -> None:
+    if noise is not None and not (isinstance(noise, numbers.Real) and 0 <= float(noise) < 1):
+        raise InputError(f"noise is a share of the bags, from 0 to less than 1, or None to estimate it; not {noise!r}")
+    if noise and (loss is not None or not operators):
+        raise InputError("noise cannot be allowed for with another loss, a free table or a grammar")
+    if isinstance(loss, str) and loss not in LOSSES:
+        raise InputError(f"unknown loss {loss!r}; choose from {', '.join(LOSSES)}")
+    if isinstance(loss, str) and (operators != 1 or classifiers > 1):
+        raise InputError(f"the loss {loss!r} needs a known operator, and one classifier for all positions")
 
 
 def _checked(bags: Bags, validation: Bags | None, classes: int) -> dict[str, Bags]:
@@ -168,7 +197,9 @@ def _with_numbers(bags: Bags) -> Bags:
 
 def _split(bags: Bags, seed: int) -> tuple[Bags, Bags]:
     if len(bags) < 5 * _HELD_OUT:
-        raise InputError(f"finding the operator needs at least {5 * _HELD_OUT} bags, not {len(bags)}")
+        raise InputError(
+            f"finding the operator or allowing for noise needs at least {5 * _HELD_OUT} bags, not {len(bags)}"
+        )
     order = np.random.default_rng(abs(hash(seed))).permutation(len(bags))
     held = min(len(bags) // _HELD_OUT, 1000)
     return bags.select(order[held:]), bags.select(order[:held], anchors=False)

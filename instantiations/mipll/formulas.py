@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +30,7 @@ _OPERATORS = {  # with their signs, or None for those written as calls
 _ALIKE = 0.8  # the overlap of two histograms that earns a closer look
 _AGREEMENT = 0.98
 _BEAM = 100
+_RIVALS = 3000  # formulas that are tried after the one that is found
 
 
 def default_grammars(classes: int, size: int) -> list[Grammar]:
@@ -47,33 +50,64 @@ def default_grammars(classes: int, size: int) -> list[Grammar]:
     return [Grammar(rules, labels, max_size=largest) for rules, largest in sizes]
 
 
+class Formula(NamedTuple):
+    table: Tabulated
+    meaning: np.ndarray  # the label that each learned class stands for
+    rivals: list[tuple[int, ...]]  # maps of the labels under which another formula of its size agrees as well
+
+
 def formula_for(
-    grammars: Sequence[Grammar], table: Tabulated, weights: np.ndarray, votes: np.ndarray
-) -> tuple[Tabulated, np.ndarray]:
-    """The formula, and the label that each learned class stands for.
+    grammars: Sequence[Grammar], table: Tabulated, weights: np.ndarray, votes: np.ndarray, deadline: float
+) -> Formula | None:
+    """None if the search is stopped, by `deadline` or Ctrl-C, before it has one.
 
     `weights` says how sure each entry of the table is, and `votes [class, label]` what the anchors say. An anchor may
     be misread, so if no formula agrees with all, the one that agrees with the most will do.
     """
     sure = weights.ravel() > 0
     wanted = Counter(result for result, known in zip(table.results, sure, strict=True) if known)
-    deadline, tried, most_votes = time.monotonic() + SECONDS, 0, votes.max(axis=0).sum()
-    best: tuple[float, Tabulated, np.ndarray] | None = None
-    for term, results in _formulas(grammars, table):
-        if out_of_time(deadline):
-            break
-        tried += 1
+    end, tried, most_votes = min(deadline, time.monotonic() + SECONDS), 0, votes.max(axis=0).sum()
+
+    def meaning_under(results: np.ndarray) -> np.ndarray | None:
         if (Counter(results.tolist()) & wanted).total() < _ALIKE * wanted.total():
-            continue
+            return None
         agreement, meaning = _best_meaning(results.reshape(weights.shape), table, weights, votes)
+        return meaning if agreement >= _AGREEMENT else None
+
+    formulas = itertools.takewhile(lambda _: not out_of_time(end), _formulas(grammars, table))
+    best, best_support, against_anchors = None, -math.inf, ""
+    for term, results in formulas:
+        tried += 1
+        if (meaning := meaning_under(results)) is None:
+            continue
         support = votes[np.arange(table.classes), meaning].sum()
-        if agreement >= _AGREEMENT and support >= 0.6 * most_votes and (best is None or support > best[0] + 0.5):
-            best = support, Tabulated(_written(term), results.tolist(), table.classes, table.size), meaning
+        if support < 0.6 * most_votes:
+            against_anchors = against_anchors or f"; {_written(term)} would, but not with these anchors"
+        elif support > best_support + 0.5:
+            best_support = support
+            best = Formula(Tabulated(_written(term), results.tolist(), table.classes, table.size), meaning, [])
             if support > most_votes - 0.5:
+                best.rivals.extend(_rivals(formulas, term.size, meaning, meaning_under))
                 break
-    if best is None:
-        raise Unsatisfiable(f"no operator fits: a table explains the bags, but none of {tried:,} formulas does")
-    return best[1:]
+    if best is None and not out_of_time(deadline):
+        raise Unsatisfiable(
+            f"no operator fits: a table explains the bags, but none of {tried:,} formulas does{against_anchors}"
+        )
+    return best
+
+
+def _rivals(
+    formulas: Iterator[tuple[Term, np.ndarray]],
+    size: int,
+    meaning: np.ndarray,
+    meaning_under: Callable[[np.ndarray], np.ndarray | None],
+) -> Iterator[tuple[int, ...]]:
+    """With no anchor, y1 - y2 is as good as y2 - y1 with the labels in reverse."""
+    for _, results in itertools.takewhile(lambda own: own[0].size == size, itertools.islice(formulas, _RIVALS)):
+        if (other := meaning_under(results)) is not None:
+            images = np.arange(len(meaning))
+            images[meaning] = other
+            yield tuple(images.tolist())
 
 
 def _formulas(grammars: Sequence[Grammar], table: Tabulated) -> Iterator[tuple[Term, np.ndarray]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -35,19 +35,25 @@ def _bag_loss(name: str, bags: Bags, operator: Operator, classes: int) -> BagLos
     return against_pseudolabels
 
 
-def fit_by(loss: str, template: Template, bags: Bags, operator: Operator, **options: Any) -> Result:
+def fit_by(
+    loss: str, template: Template, bags: Bags, operator: Operator, validation: Bags | None, **options: Any
+) -> Result:
     """A result whose hole `logits` was trained by the loss. An example of this task evaluates to its loss."""
     if len(bags.anchor_y):
         raise InputError(f"the loss {loss!r} takes no anchors")
     of_bags, algebra = _bag_loss(loss, bags, operator, len(template.Label.carrier)), Algebra()
-    Numbers, examples = Sort("Numbers"), []
+    Numbers = Sort("Numbers")
     logits, row = algebra.hole("logits", [Instance], Numbers, template.algebra.holes["classify"]), Var("row", Numbers)
 
-    def losses(rows: torch.Tensor, *instances: torch.Tensor) -> torch.Tensor:
-        return of_bags(torch.stack(instances, dim=1), bags.s[rows.long().numpy(force=True)])
+    def examples_of(own: Bags, name: str) -> Iterator[Examples]:
+        def losses(rows: torch.Tensor, *instances: torch.Tensor) -> torch.Tensor:
+            return of_bags(torch.stack(instances, dim=1), own.s[rows.long().numpy(force=True)])
 
-    for size, rows in bags.by_size():
-        pins = instances_of(bags, size, rows)
-        of_size = algebra.define(f"loss{size}", [Numbers] * (1 + size), Numbers, vectorized(losses, tensors=True))
-        examples.append(Examples(of_size(row, *map(logits, pins)), {**pins, row: rows}))
-    return Task(algebra, goal="min").fit(examples, **{"starts": 1, **options})
+        for size, rows in own.by_size():
+            pins = instances_of(own, size, rows)
+            of_size = algebra.define(f"{name}{size}", [Numbers] * (1 + size), Numbers, vectorized(losses, tensors=True))
+            yield Examples(of_size(row, *map(logits, pins)), {**pins, row: rows})
+
+    examples = list(examples_of(bags, loss.replace("-", "_")))
+    held_out = None if validation is None else list(examples_of(validation, "validation"))
+    return Task(algebra, goal="min").fit(examples, validation=held_out, **{"starts": 1, **options})

@@ -42,7 +42,7 @@ class Model:
 
     @property
     def noise(self) -> float | None:
-        """The estimated share of training bags whose label is wrong."""
+        """The estimated share of training bags whose label is wrong, or None for too few bags or a stopped fit."""
         return self.result.notes.get("noise")
 
     @property

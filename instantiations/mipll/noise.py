@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
-import numbers
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 import torch
 from scipy.optimize import brentq
 
-from algebra import InputError
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.layer import bag_log_probs, explains
 from instantiations.mipll.operators import Operator
@@ -22,13 +21,11 @@ FEWEST_BAGS = 200
 _SUSPECT_RATE = 0.04
 _SUSPECT_LOSS = 0.15  # for each instance
 _HEAVY_RATE = 0.25  # held-out bags then say little, and the pilot has the benefit of the doubt
+_SCOUT_STEPS, _SCOUT_EPOCHS = 200, 5
+_POWERS = (1.0, 1.5, 2.0, 3.0, 5.0, 8.0)
 _PILOT_RATE = 0.5
-_PILOT_STARTS = 32
-
-
-def check_rate(noise: Any) -> None:
-    if noise is not None and not (isinstance(noise, numbers.Real) and 0 <= float(noise) < 1):
-        raise InputError(f"noise is a share of the bags, from 0 to less than 1, or None to estimate it; not {noise!r}")
+_PILOT_STARTS, _PILOT_STARTS_OF_RIVALS = 32, 16
+_DEPENDENCE = 0.1  # allowed for, since the classifier's own mistakes follow a pattern
 
 
 class Noise:
@@ -51,6 +48,19 @@ class Noise:
 
         return self._changed * (0.0 if slope(0) <= 0 else 1.0 if slope(1) >= 0 else brentq(slope, 0, 1))
 
+    def calibrated(self, probabilities: np.ndarray) -> np.ndarray:
+        """The power of the probabilities that makes the bags likeliest, each with the rate that suits it.
+
+        A classifier that has met noise doubts every instance alike. One of hard instances errs where it doubts.
+        """
+
+        def log_likelihood(own: np.ndarray) -> float:
+            share = self.likeliest_rate(own) / self._changed
+            return float(np.log((1 - share) * self._odds(own) + share).sum())
+
+        powers = (probabilities**power for power in _POWERS)
+        return max((own / own.sum(axis=2, keepdims=True) for own in powers), key=log_likelihood)
+
     def counted_rate(self, probabilities: np.ndarray) -> float:
         """The same, taking the classifier as right. One that has met much noise doubts so much that it hides it."""
         missed = 1 - explains(probabilities, self.bags, self.operator).mean()
@@ -60,7 +70,7 @@ class Noise:
         """The bags that more likely than not have a wrong label, the surest first."""
         odds, share = self._odds(probabilities), min(rate / self._changed, 1)
         wrong = share / ((1 - share) * odds + share) * (1 - odds * np.exp(-self.log_labels))
-        return [row for row in np.argsort(odds, kind="stable").tolist() if wrong[row] > 0.5]
+        return [row for row in np.argsort(odds, kind="stable").tolist() if wrong[row] > 0.5 and self.log_luck[row]]
 
     def _odds(self, probabilities: np.ndarray) -> np.ndarray:
         """How much likelier each bag's candidates are by the classifier than by luck."""
@@ -90,6 +100,12 @@ def is_suspected(trainer: Trainer, plain: Fitted, bags: Bags, rate: float) -> bo
     return rate > _SUSPECT_RATE or loss > _SUSPECT_LOSS * bags.lengths.mean()
 
 
+def scout_epochs(trainer: Trainer) -> int | None:
+    """In a long fit the default perceptron learns wrong labels too early to show. A short one, tested, shows them."""
+    epochs = max(_SCOUT_EPOCHS, math.ceil(_SCOUT_STEPS / trainer.steps))
+    return None if trainer.own_modules or trainer.augments or trainer.options["epochs"] <= 2 * epochs else epochs
+
+
 def withstand(
     trainer: Trainer,
     operators: Mapping[str, Operator],
@@ -97,29 +113,79 @@ def withstand(
     split: tuple[Bags, Bags],
     plain: Fitted,
     rate: float | None,
-) -> Fitted | None:
-    """A classifier trained for noisy `bags`, or None if they are only hard.
+) -> Fitted:
+    """A classifier trained for noisy `bags`, or `plain` if that is as good; and whether they are noisy or only hard.
 
     `plain` was trained on the first part of `split` and stopped by the second. It or the pilot, whichever explains more
-    held-out bags, teaches a fresh classifier, which then learns from a likelihood that allows for the noise.
+    held-out bags, teaches a fresh classifier, which then learns from a likelihood that allows for the noise. Among
+    several operators, the teacher's choice stands.
     """
-    (operator,) = operators.values()
     pilot = Pilot(trainer, *split)
-    noise = Noise(pilot.seen, operator)
-    on_seen, on_held_out = pilot.probabilities(pilot.train(operators, _PILOT_STARTS, noise.loss(_PILOT_RATE)))
-    plain_explains = explains(plain.probabilities(pilot.held_out), pilot.held_out, operator)
+    starts = _PILOT_STARTS if len(operators) == 1 else _PILOT_STARTS_OF_RIVALS
+    noise = Noise(pilot.seen, plain.operator)
+    teacher = pilot.train(operators, starts, noise.loss(_PILOT_RATE))
+    hard = rate is None and noise.likeliest_rate(noise.calibrated(plain.probabilities(pilot.seen))) <= _SUSPECT_RATE
+    if trainer.stopped:
+        return dataclasses.replace(plain, noisy=not hard)
+    (on_seen, on_held_out), plain_explains = pilot.probabilities(teacher), plain.explains(pilot.held_out)
 
-    def plain_beats(probabilities: np.ndarray, by: float) -> bool:
+    def plain_beats(explained: np.ndarray, by: float) -> bool:
         """Whether it explains as many held-out bags, and `by` standard errors more."""
-        lead = plain_explains.astype(int) - explains(probabilities, pilot.held_out, operator)
+        lead = plain_explains.astype(int) - explained
         return lead.sum() >= by * math.sqrt(np.abs(lead).sum())
 
-    if plain_teaches := plain_beats(on_held_out, 1.0 if noise.counted_rate(on_seen) > _HEAVY_RATE else 0.0):
-        on_seen, bags = plain.probabilities(pilot.seen), split[0]
-    if trainer.stopped:
-        return None
-    loss = Noise(bags, operator).loss(noise.counted_rate(on_seen) if rate is None else rate)
-    taught = trainer.taught(operators, bags, pilot.seen, on_seen.argmax(axis=2), loss)
-    if trainer.stopped or (plain_teaches and plain_beats(taught.probabilities(pilot.held_out), 0.0)):
-        return None
-    return taught
+    heavy = Noise(pilot.seen, teacher.operator).counted_rate(on_seen) > _HEAVY_RATE
+    if plain_beats(explains(on_held_out, pilot.held_out, teacher.operator), float(heavy)):
+        teacher, on_seen, bags = plain, plain.probabilities(pilot.seen), split[0]
+    rate = Noise(pilot.seen, teacher.operator).counted_rate(on_seen) if rate is None else rate
+    loss = Noise(bags, teacher.operator).loss(rate)
+    taught = trainer.taught({teacher.name: teacher.operator}, bags, pilot.seen, on_seen.argmax(axis=2), loss)
+    if (hard or teacher is plain or trainer.stopped) and plain_beats(taught.explains(pilot.held_out), -2.0 * hard):
+        return dataclasses.replace(plain, noisy=not hard)
+    return dataclasses.replace(taught, noisy=True)
+
+
+def is_only_noise(fitted: Fitted, bags: Bags, held_out: Bags) -> bool:
+    """Whether the unexplained bags are shown to be noise, and not the work of another operator.
+
+    `bags` must be many enough to rule out a pattern. Lest it was learned by heart, the held-out bags must show none
+    either, and must be explained about as often.
+    """
+    seen, unseen = fitted.explains(bags).mean(), fitted.explains(held_out).mean()
+    return (
+        seen - unseen <= _DEPENDENCE / 2 + 1 / math.sqrt(len(held_out))
+        and all(strength + 2 * error <= _DEPENDENCE for strength, error in _patterns(fitted, bags))
+        and all(strength - 3 * error <= _DEPENDENCE for strength, error in _patterns(fitted, held_out))
+    )
+
+
+def _patterns(fitted: Fitted, bags: Bags) -> Iterator[tuple[float, float]]:
+    """Two measures, each with its standard error, that are 0 under noise and up to 1 under another operator.
+
+    Both are means over the pairs of bags that are read as the same tuple of labels: the correlation of being explained,
+    and how many more candidates two unexplained bags share than they would by luck.
+    """
+    probabilities = fitted.probabilities(bags)
+    explained, others = explains(probabilities, bags, fitted.operator), Noise(bags, fitted.operator).log_labels
+    alike = defaultdict(list)
+    for row, (labels, size) in enumerate(zip(probabilities.argmax(axis=2).tolist(), bags.lengths, strict=True)):
+        alike[tuple(labels[:size])].append(row)
+    scores = (explained - explained.mean()) / (explained.std() or 1)
+    pairs = products = missed_pairs = shared = lucky = 0.0
+    for rows in alike.values():
+        missed = [set(bags.s[row].tolist()) for row in rows if not explained[row]]
+        pairs, missed_pairs = pairs + math.comb(len(rows), 2), missed_pairs + math.comb(len(missed), 2)
+        products += _over_pairs(scores[rows])
+        shared += sum(math.comb(count, 2) for count in Counter(label for own in missed for label in own).values())
+        lucky += _over_pairs(np.array([len(own) for own in missed])) / max(math.exp(min(others[rows[0]], 99)) - 1, 1)
+    dilution = min(1.0, explained.sum() / max(1, (~explained).sum()))  # heavy noise makes any pattern faint
+    for total, variance, weight in (
+        (products, pairs, pairs * dilution),
+        (shared - lucky, lucky + 1, missed_pairs * dilution**2),
+    ):
+        yield (total / weight, math.sqrt(variance) / weight) if weight else (0.0, math.inf)
+
+
+def _over_pairs(values: np.ndarray) -> float:
+    """The sum of the products of all pairs."""
+    return float(values.sum() ** 2 - (values**2).sum()) / 2

@@ -55,7 +55,7 @@ class Pilot:
             modules = [nn.Linear(bags.x.shape[2], trainer.classes) for _ in trainer.modules]
         batch = max(8, _INSTANCES_A_STEP // round(bags.lengths.mean()))
         pace = {"epochs": math.ceil(_STEPS / math.ceil(len(bags) / batch)), "batch_size": batch, **_PACE}
-        return trainer.train(trainer.template(operators, modules), bags, starts=starts, loss=loss, **pace)
+        return trainer.train(trainer.template(operators, modules), bags, None, starts=starts, loss=loss, **pace)
 
     def probabilities(self, fitted: Fitted) -> tuple[np.ndarray, np.ndarray]:
         return fitted.probabilities(self._seen), fitted.probabilities(self._held_out)

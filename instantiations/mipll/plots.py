@@ -23,7 +23,7 @@ def summary(model: Model, bags: Bags, truth: np.ndarray | None = None, predicted
     history = model.result.history
     panels = 1 + any("gap" in entry for entry in history) + (truth is not None)
     figure = Figure(figsize=(max(9.0, 4.4 * panels), 7.2), layout="constrained")
-    upper, lower = figure.subfigures(2, 1, height_ratios=(4, 3.2))
+    upper, lower = figure.subfigures(2, 1, squeeze=False, height_ratios=(4, 3.2))[:, 0]
     axes = iter(upper.subplots(1, panels, squeeze=False)[0])
     learning_curve(next(axes), model)
     if any("gap" in entry for entry in history):
@@ -79,7 +79,9 @@ def violated_bags(figure: Any, model: Model, bags: Bags) -> None:
         if row is not None:
             instances = bags.x[row, : min(bags.lengths[row], width)]
             labels = [model.predict(own[None], position)[0] for position, own in enumerate(instances)]
-            axes.imshow(np.concatenate([_picture(own) for own in instances], axis=1), cmap="gray_r")
+            strip = np.concatenate([_picture(own) for own in instances], axis=1)
+            tall = 1 if is_image(instances.shape[1:]) else instances[0].size / 2
+            axes.imshow(strip, cmap="gray_r", aspect=tall, interpolation="nearest")
             candidates = ", ".join(str(label)[:12] for label in dict.fromkeys(bags.s[row].tolist()))
             title = f"{bags.place(row)}: read {' '.join(map(str, labels))}\ngiven {candidates[:30]}"
             axes.set_title(title, fontsize=8, parse_math=False)
@@ -89,7 +91,7 @@ def _picture(instance: np.ndarray) -> np.ndarray:
     """Values from 0 to 1: an image as `[H, W]` or `[H, W, 3]`, and anything else as a strip."""
     values = instance.astype(float)
     if not is_image(values.shape):
-        values = np.tile(values.ravel(), (max(1, values.size // 3), 1)) if values.size < 1000 else values.reshape(1, -1)
+        values = values.reshape(1, -1)
     elif values.ndim == 3:
         values = np.moveaxis(values, 0, 2) if values.shape[0] < values.shape[2] else values
         values = values[..., :3] if values.shape[2] >= 3 else values[..., 0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,13 @@ _SUBSETS = 100_000
 _TUPLES = 10_000  # of labels, with a classifier for each position
 
 
-def open_relabellings(bags: Bags, operator: Operator, classes: int) -> dict[str, Any]:
+def open_relabellings(
+    bags: Bags, operator: Operator, classes: int, rivals: Iterable[tuple[int, ...]] = ()
+) -> dict[str, Any]:
     """`count` maps of the labels change no bag's label and no anchor; the identity is one. None if not worked out.
 
     `maps` lists the others, each as the image of 0, 1, ... One labelled instance of each class in `settled_by` would
-    leave only the identity, and no fewer would.
+    leave only the identity, and no fewer would. `rivals` are further maps, which would do under another operator.
     """
     maps = None
     for size, _ in bags.by_size():
@@ -39,7 +42,7 @@ def open_relabellings(bags: Bags, operator: Operator, classes: int) -> dict[str,
         maps = own if maps is None else maps & own
         if len(maps) == 1:
             break
-    return _unknown() if maps is None else _not_anchored(maps, bags.anchor_y)
+    return _unknown() if maps is None else _not_anchored(maps.union(rivals), bags.anchor_y)
 
 
 def open_by_position(bags: Bags, operator: Operator, classes: int) -> dict[str, Any]:
@@ -71,9 +74,9 @@ def open_by_position(bags: Bags, operator: Operator, classes: int) -> dict[str, 
     return {**flat, "maps": maps, "settled_by": [list(divmod(own, classes)) for own in flat["settled_by"]]}
 
 
-def open_under_a_table(bags: Bags, classes: int) -> dict[str, Any]:
+def open_under_a_table(anchored: Sequence[int], classes: int) -> dict[str, Any]:
     """A free table fits any order of the classes that have no anchor."""
-    free = np.setdiff1d(np.arange(classes), bags.anchor_y).tolist()
+    free = np.setdiff1d(np.arange(classes), anchored).tolist()
     count, maps = math.factorial(len(free)), None
     if count <= _LISTED:
         others = (dict(zip(free, order, strict=True)) for order in list(itertools.permutations(free))[1:])

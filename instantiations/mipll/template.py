@@ -38,6 +38,7 @@ class Template:
             for position, own in enumerate(classifier if isinstance(classifier, list) else [classifier])
         ]
         self.task = Task(self.algebra, opt="max", combine="mean", goal="max")
+        self.operators = {} if isinstance(operators, Sort) else operators
         if isinstance(operators, Sort):
             self.folded = False
             self._sigma = {n: self._add(f"sigma{n}", [self.Label] * n, operators, Table()) for n in sizes}

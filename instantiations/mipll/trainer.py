@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import glob
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from algebra import Algebra, Examples, InputError, Neural, Result, Training, Var, out_of_time
+from algebra import Algebra, Examples, Neural, Result, Training, Unsatisfiable, Var, deferred_interrupt, out_of_time
 from instantiations.mipll import paper
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.classifiers import default_classifier, is_image
+from instantiations.mipll.layer import explains
 from instantiations.mipll.operators import Operator
-from instantiations.mipll.options import LOSSES
 from instantiations.mipll.template import Instance, Operators, Template, s
 
 _LEARNING_RATE = 6e-3
@@ -33,6 +35,20 @@ _INSTANCES_AT_ONCE = 4096
 class Fitted:
     template: Template
     result: Result
+    noisy: bool | None = None  # whether labels were found to be wrong; None if that was not looked into
+
+    @property
+    def name(self) -> str:
+        """That of the operator, given or chosen."""
+        chosen = (own for hole, own in self.result.chosen.items() if hole.startswith("sigma"))
+        return next(chosen if len(self.template.operators) > 1 else iter(self.template.operators))
+
+    @property
+    def operator(self) -> Operator:
+        return self.template.operators[self.name]
+
+    def explains(self, bags: Bags) -> np.ndarray:
+        return explains(self.probabilities(bags), bags, self.operator)
 
     def probabilities(self, bags: Bags) -> np.ndarray:
         return probabilities_of(self.template, self.result.algebra, bags)
@@ -104,8 +120,9 @@ class Trainer:
             ]
         self.options.setdefault("batch_size", max(1, min(64, round(_INSTANCES_A_STEP / bags.lengths.mean()))))
         epochs, steps = Training(self.options.get("epochs"), self.options["batch_size"]).schedule(len(bags))
-        self.augments = modules[0] is None and is_image(shape)
-        if modules[0] is None:
+        self.steps, self.own_modules = steps, modules[0] is not None
+        self.augments = not self.own_modules and is_image(shape)
+        if not self.own_modules:
             self.options.setdefault("learning_rate", _LEARNING_RATE)
             if self.augments and self.options.get("epochs") is None:
                 fewest, most = (math.ceil(count / steps) for count in _IMAGE_STEPS)
@@ -120,8 +137,47 @@ class Trainer:
             yield
 
     @property
+    def deadline(self) -> float:
+        return math.inf if self.seconds is None else self._began + self.seconds
+
+    @property
     def stopped(self) -> bool:
-        return out_of_time(math.inf if self.seconds is None else self._began + self.seconds)
+        return out_of_time(self.deadline)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """Around all runs. Their checkpoints stay until the last has finished, so that none is repeated on resuming."""
+        for path in () if self.options.get("resume") else self._later_checkpoints():
+            with contextlib.suppress(FileNotFoundError):  # another process of this fit was quicker
+                path.replace(f"{path}.earlier")
+        with deferred_interrupt():
+            try:
+                yield
+            except Unsatisfiable:
+                self._remove_checkpoints()
+                raise
+            self._remove_checkpoints()
+
+    def _later_checkpoints(self) -> list[Path]:
+        first = self.options.get("checkpoint")
+        return [Path(name) for name in glob.glob(f"{glob.escape(str(first))}.stage[2-9]")] if first else []
+
+    def _remove_checkpoints(self) -> None:
+        if self.options.get("checkpoint") and not self.options.get("keep_checkpoint") and not self.stopped:
+            for path in [*self._later_checkpoints(), Path(self.options["checkpoint"])]:
+                path.unlink(missing_ok=True)
+
+    def _staged(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The options of the next run."""
+        options = {**options, "seed": self.seed, "seconds": self.seconds, "keep_checkpoint": True}
+        self._runs += 1
+        if self._runs > 1 and self.seconds is not None:
+            options["seconds"] = max(0.0, self.deadline - time.monotonic())
+        if self._runs > 1 and self.stopped:  # it builds on an unfinished run, so a resumed fit must not go on from it
+            options.update(checkpoint=None, resume=False)
+        elif self._runs > 1 and options.get("checkpoint"):
+            options["checkpoint"] = f"{options['checkpoint']}.stage{self._runs}"
+        return options
 
     def template(self, operators: Operators, modules: Sequence[torch.nn.Module] | None = None) -> Template:
         return Template(operators, self.classes, [Neural(module) for module in modules or self.modules], self.sizes)
@@ -135,9 +191,7 @@ class Trainer:
         template, loss = self.template({name: operator}), self.options.get("loss")
         if not isinstance(loss, str):
             return self.train(template, bags, validation)
-        if loss not in LOSSES:
-            raise InputError(f"unknown loss {loss!r}; choose from {', '.join(LOSSES)}")
-        options = {**(self.given if loss in paper.LOSSES else self.options), "seconds": self.seconds, "seed": self.seed}
+        options = self._staged(self.given if loss in paper.LOSSES else self.options)
         del options["loss"]
         if loss in paper.LOSSES:
             method = paper.Method(loss, operator, self.classes, self.modules[0], list(self.sizes))
@@ -145,7 +199,7 @@ class Trainer:
         else:
             from instantiations.mipll.imbalance_losses import fit_by
 
-            trained = fit_by(loss, template, bags, operator, **options)
+            trained = fit_by(loss, template, bags, operator, validation, **options)
         # Those tasks take the network's logits as plain numbers. The same weights now fill the classifier's hole.
         family, hole = template.algebra.holes["classify"], template.classifiers[0]
         weights = family.store({"logits": trained.algebra["logits"]})[1]
@@ -155,13 +209,7 @@ class Trainer:
         return Fitted(template, dataclasses.replace(result, history=trained.history, notes=notes))
 
     def run(self, template: Template, examples: list[Examples], **options: Any) -> Fitted:
-        options = {**self.options, **options, "seconds": self.seconds}
-        self._runs += 1
-        if self._runs > 1 and self.seconds is not None:
-            options["seconds"] = max(0.0, self._began + self.seconds - time.monotonic())
-        if self._runs > 1 and options.get("checkpoint"):
-            options["checkpoint"] = f"{options['checkpoint']}{self._runs}"
-        return Fitted(template, template.task.fit(examples, seed=self.seed, **options))
+        return Fitted(template, template.task.fit(examples, **self._staged({**self.options, **options})))
 
     def taught(
         self, operators: Operators, bags: Bags, seen: Bags, labels: np.ndarray, loss: Callable[..., Any] | None = None
@@ -174,6 +222,6 @@ class Trainer:
         modules = [pupil.algebra[hole.name].module for hole in template.classifiers]  # type: ignore[attr-defined]
         rate = self.options.get("learning_rate", Training.learning_rate) / 4
         again = {"epochs": max(1, epochs - first), "starts": 1, "learning_rate": rate}
-        fitted = self.train(self.template(operators, modules), bags, **again, **({"loss": loss} if loss else {}))
+        fitted = self.train(self.template(operators, modules), bags, None, **again, **({"loss": loss} if loss else {}))
         history = [{**entry, "epoch": n + 1} for n, entry in enumerate([*pupil.history, *fitted.result.history])]
         return Fitted(fitted.template, dataclasses.replace(fitted.result, history=history))

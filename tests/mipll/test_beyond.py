@@ -27,6 +27,66 @@ def test_the_rate_of_noise_and_the_mislabelled_bags_are_found(vectors, tmp_path)
     assert (model.predict(x[:, 0]) == y[:, 0]).mean() > 0.99
 
 
+def corrupted(labels, rate):
+    return np.array(protocol.corrupt(labels.tolist(), np.unique(labels).tolist(), rate, np.random.default_rng(0)))
+
+
+def test_noise_that_a_long_fit_learns_by_heart_is_found(vectors):
+    x, y = vectors(600, 2)
+    x = np.concatenate([x, 0.1 * np.random.default_rng(1).standard_normal((600, 2, 44))], axis=2)
+    s = corrupted(y.sum(1), 0.2)
+    model = mipll.fit(mipll.Bags(x, s), classes=4, epochs=60, starts=2)
+    assert abs(model.noise - (s != y.sum(1)).mean()) < 0.05
+
+
+def test_hard_instances_are_not_taken_for_noise(vectors):
+    x, y = vectors(400, 2)
+    x = x + 0.55 * np.random.default_rng(1).standard_normal(x.shape)
+    model = mipll.fit(mipll.Bags(x, y.sum(1)), classes=4, epochs=15, starts=2)
+    assert model.noise < 0.05 and len(model.mislabelled) < 10 and len(model.violated) > 100
+
+
+def test_a_given_rate_serves_few_bags_or_is_refused(vectors):
+    x, y = vectors(100, 2)
+    bags = mipll.Bags(x, corrupted(y.sum(1), 0.3))
+    wrong = np.flatnonzero(bags.s[:, 0] != y.sum(1))
+    assert len(set(mipll.fit(bags, classes=4, epochs=30, noise=0.3).mislabelled) ^ set(wrong)) < len(wrong) / 4
+    with pytest.raises(InputError, match="noise cannot be allowed for"):
+        mipll.fit(bags, "table", noise=0.3)
+
+
+def test_the_operator_is_found_under_noise_but_a_pattern_is_no_noise(vectors):
+    x, y = vectors(600, 2)
+    s = corrupted(y.max(1), 0.3)
+    model = mipll.fit(mipll.Bags(x, s), "auto", classes=4, epochs=8)
+    assert model.operator == "max" and abs(model.noise - (s != y.max(1)).mean()) < 0.03
+    with pytest.raises(Unsatisfiable, match="no operator fits"):
+        mipll.fit(mipll.Bags(x, corrupted(y.sum(1) % 5, 0.3)), "auto", classes=4, epochs=8)
+
+
+def test_a_table_bears_a_stray_label_and_doubts_an_anchor(vectors):
+    x, y = vectors(400, 2)
+    s = np.array(list("abcdefg"))[y[:, 0] - y[:, 1]]
+    s[5], given = "z", anchored(x, y, s, [0, 1, 2, 2])
+    model = mipll.fit(mipll.Bags(x, s, None, given.anchor_x, [0, 1, 2, 3]), "table", classes=4, epochs=6)
+    assert model.mislabelled == [5] and model.relabellings["maps"] == [[0, 1, 3, 2]]
+    assert model.result.notes["doubtful_anchors"] in ([2], [3])
+    with pytest.raises(InputError, match="is not a whole number"):
+        mipll.fit(given, "grammar", classes=4)
+
+
+def test_a_formula_without_anchors_names_the_reading_of_its_rival(vectors):
+    x, y = vectors(400, 2)
+    model = mipll.fit(mipll.Bags(x, y[:, 1] - y[:, 0]), "grammar", classes=4, epochs=6)
+    assert model.relabellings == {"count": 2, "maps": [[3, 2, 1, 0]], "settled_by": [0]}
+
+
+def test_long_labels_are_never_rounded():
+    assert mipll.Bags(np.zeros((2, 1, 1)), [2**63 + 1, 5]).s[0, 0] == 2**63 + 1
+    with pytest.raises(InputError, match="row 1: its label is too large for float64"):
+        mipll.Bags(np.zeros((2, 1, 1)), np.array([5, 1e17]))
+
+
 def test_clean_bags_get_the_plain_fit(vectors):
     x, y = vectors(300, 2)
     default, plain = (mipll.fit(mipll.Bags(x, y.sum(1)), classes=4, epochs=15, noise=own) for own in (None, 0))
@@ -97,7 +157,7 @@ def test_long_additions_are_learned_from_labels_as_text():
     x = np.eye(10)[y] + 0.1 * rng.standard_normal((60, 50, 10))
     sums = [str(int("".join(map(str, row[:25]))) + int("".join(map(str, row[25:])))) for row in y]
     model = mipll.fit(mipll.Bags(x, sums), "addition", epochs=6)
-    assert (model.predict(x[:, 0]) == y[:, 0]).all() and model.noise < 0.05
+    assert (model.predict(x[:, 0]) == y[:, 0]).all() and not model.mislabelled
     with pytest.raises(InputError, match="two numbers of equal length"):
         mipll.fit(mipll.Bags(x[:, :3], [1] * 60), "addition")
 
@@ -105,5 +165,7 @@ def test_long_additions_are_learned_from_labels_as_text():
 @pytest.mark.parametrize("loss", ["top-k", "pseudolabels", "paper"])
 def test_other_losses_learn(vectors, loss):
     x, y = vectors(256, 2)
-    model = mipll.fit(mipll.Bags(x, y.max(1)), "max", classes=4, epochs=15, loss=loss)
+    bags = mipll.Bags(x, y.max(1))
+    model = mipll.fit(bags, "max", classes=4, epochs=15, loss=loss, validation=bags.select(np.arange(200, 256)))
+    assert "validation_loss" in model.result.history[-1]
     assert (model.predict(x[:, 0]) == y[:, 0]).mean() > 0.9 and model.result.notes["loss"] == loss

@@ -1,10 +1,14 @@
+import itertools
 import json
+import signal
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+from algebra.learning.gradient import _Run
+from instantiations import mipll
 from instantiations.cli import main
 
 
@@ -42,6 +46,56 @@ def test_fit_with_a_function_of_ones_own_then_predict(talg, tmp_path, vectors):
         "",
         "error: the model reads instances [N, 4], but these have the shape [20, 3]\n",
     )
+
+
+class Killed(Exception):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("operator", "noise", "stops"),
+    [("sum", 0.4, [2, 30, 140, 275, 281, 290]), ("auto", 0.3, [1, 100, 266]), ("grammar", 0, [1, 243, 250])],
+)
+def test_a_fit_stopped_in_any_stage_keeps_a_model_and_resumes(
+    talg, tmp_path, vectors, monkeypatch, operator, noise, stops
+):
+    x, y = vectors(320, 2)
+    rng = np.random.default_rng(1)
+    np.savez("bags.npz", x=x, s=np.where(rng.random(320) < noise, rng.integers(0, 7, 320), y.sum(1)))
+    command, step, steps = f"fit bags.npz --operator {operator} --classes 4 --epochs 5", _Run._step, itertools.count()
+
+    def stepping(run, *arguments):
+        if next(steps) in stops:
+            signal.raise_signal(signal.SIGINT)
+        return step(run, *arguments)
+
+    assert talg(f"{command} --out whole")[0] == 0
+    monkeypatch.setattr(_Run, "_step", stepping)
+    names = []
+    for _ in stops:
+        status, _, err = talg(f"{command} --out parts --resume")
+        assert status == 0 and "--resume goes on" in err and mipll.load("parts").result.notes["interrupted"]
+        names.append(mipll.load("parts").operator)
+    assert ("unconfirmed" in names[0]) == (operator != "sum")
+    assert talg(f"{command} --out parts --resume")[0] == 0
+    assert np.array_equal(*(mipll.load(name).probabilities(x[:, 0]) for name in ("whole", "parts")))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bags.npz", "parts", "whole"]
+
+
+def test_a_killed_fit_repeats_no_training_and_serves_no_other_operator(talg, vectors, monkeypatch):
+    x, y = vectors(64, 2)
+    np.savez("bags.npz", x=x, s=y.max(1))
+    command = "fit bags.npz --classes 4 --epochs 5 --out model --resume --operator"
+
+    def kill(*arguments):
+        raise Killed
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr("instantiations.mipll.fitting._faults", kill)
+        talg(f"{command} max")
+    monkeypatch.setattr(_Run, "_step", kill)
+    assert "differs from this one in its operators" in talg(f"{command} sum")[2]
+    assert talg(f"{command} max")[0] == 0
 
 
 X = np.ones((5, 2, 3))

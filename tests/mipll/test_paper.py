@@ -10,8 +10,8 @@ import torch
 import typer
 from typer.testing import CliRunner
 
-from algebra import Algebra, Examples, InputError, Neural, Run, Sort, Task, Var, among, read_runs
-from instantiations.mipll import Bags, paper, protocol
+from algebra import InputError, Run, read_runs
+from instantiations.mipll import Bags, fit, paper, protocol
 from instantiations.mipll.paper import cli, jobs, reproducing, studies
 from instantiations.mipll.paper.metrics import Sample, classifier_metrics, operator_metrics
 from instantiations.mipll.paper.tables import Table
@@ -90,24 +90,17 @@ def test_the_weight_of_the_true_operator_passes_nine_tenths(vectors):
         paper.weigh_operators(sample.bags, x[:5])
 
 
-def test_the_loss_stands_in_for_a_tasks_own(vectors):
+def test_fit_takes_the_loss(vectors):
     """From candidate sets alone, with bags of two sizes and an anchor."""
     (x, hidden), (anchor_x, anchor_y) = vectors(256, 2), vectors(1, seed=1)
     lengths = np.where(np.arange(256) < 20, 1, 2)
     hidden[:20, 1] = 0
     bags = Bags(x, sample_of(x, hidden).bags.s, lengths, anchor_x, anchor_y)
-    algebra, Instance, Label, Any = Algebra(), Sort("Instance"), Sort("Label", range(4)), Sort("Any")
-    read, add = (
-        algebra.hole("read", [Instance], Label, Neural(linear())),
-        algebra.define("add", [Label] * 2, Any, np.add),
-    )
-    a, b, s = Var("a", Instance), Var("b", Instance), Var("s", Any)
-    examples = Examples(among(add(read(a), read(b)), s), {a: x[20:, 0], b: x[20:, 1], s: bags.s[20:]})
-    result = paper.fit_with("paper", Task(algebra), examples, bags, "sum", bags, learning_rate=0.1)
-    assert result.value == 1 and (result.algebra["read"](x[:, 0]) == hidden[:, 0]).all()
-    assert len(result.history) == 15 and result.notes["loss"] == "paper"
+    model = fit(bags, "sum", classes=4, classifier=linear(), validation=bags, loss="paper", learning_rate=0.1)
+    assert (model.predict(x[:, 0]) == hidden[:, 0]).all()
+    assert len(model.result.history) == 15 and model.result.notes["loss"] == "paper"
     with pytest.raises(InputError, match="unknown loss 'none'"):
-        paper.fit_with("none", Task(algebra), examples, bags, "sum")
+        fit(bags, "sum", loss="none")
 
 
 def test_noise_reaches_the_training_labels_only():

@@ -6,17 +6,17 @@ from instantiations.exports import lazy
 
 if TYPE_CHECKING:
     from instantiations.mipll.paper.reproducing import reproduce
-    from instantiations.mipll.paper.training import Method, fit_with
+    from instantiations.mipll.paper.training import Method
     from instantiations.mipll.paper.weighting import OperatorWeights, weigh_operators
 
 LOSSES = ("paper", "no-cp", "no-tp", "op-only")  # the four terms, and the three ablations
 METHODS = ("paper", "ours")
 
-__all__ = ["LOSSES", "Method", "OperatorWeights", "fit_with", "reproduce", "weigh_operators"]
+__all__ = ["LOSSES", "Method", "OperatorWeights", "reproduce", "weigh_operators"]
 
 _MODULES = {
     "reproducing": ["reproduce"],
-    "training": ["Method", "fit_with"],
+    "training": ["Method"],
     "weighting": ["OperatorWeights", "weigh_operators"],
 }
 __getattr__ = lazy(globals(), _MODULES)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -113,19 +112,3 @@ class Method:
     def _without_tp(self, logits: torch.Tensor, scores: torch.Tensor, aim: torch.Tensor) -> torch.Tensor:
         bag = losses.bag_loss(scores.softmax(1), aim)
         return bag if self.loss == "op-only" else bag + losses.CP_WEIGHT * losses.entropy(logits)
-
-
-def fit_with(
-    loss: str, task: Task, examples: Any, bags: Bags, operator: Operator, validation: Bags | None = None, **options: Any
-) -> Result:
-    """Stands in for `task.fit(examples)`, where the task's one hole is a classifier and the examples are `bags`."""
-    (family, holes), *others = task.algebra.families()
-    if others or len(holes) != 1 or not isinstance(family, Neural):
-        raise InputError(f"the loss {loss!r} needs one known operator and one classifier")
-    sizes = sorted({size for own in (bags, validation) if own is not None for size, _ in own.by_size()})
-    method = Method(loss, operator, len(holes[0].result.carrier), family.module, sizes)
-    fitted = method.fit(bags, validation=validation, **options)
-    weights = family.store({"logits": fitted.algebra["logits"]})[1]
-    shapes = {"shapes": {holes[0].name: [list(bags.x.shape[2:])]}}
-    result = task.evaluate(examples, task.algebra.fill(family.restore(task.algebra, holes, (shapes, weights))))
-    return dataclasses.replace(result, history=fitted.history, notes={**fitted.notes, "loss": loss})
