@@ -148,10 +148,20 @@ class Frame:
         assert isinstance(term, Apply)
         args, owner, allowed = [self.at(arg, cells) for arg in term.args], cells.owner, self.allowed(cells)
         if allowed is None:
-            return self.call(term, args, owner)
+            return self._without_nan(term, self.call(term, args, owner), owner)
         index = np.zeros(len(cells), np.int64)
         index[allowed] = np.arange(len(allowed))
-        return self.call(term, [arg.at(allowed) for arg in args], owner[allowed]).at(index)
+        owner = owner[allowed]
+        return self._without_nan(term, self.call(term, [arg.at(allowed) for arg in args], owner), owner).at(index)
+
+    def _without_nan(self, term: Term, value: Value, owner: np.ndarray) -> Value:
+        """Further up, a `min` or a comparison would drop a NaN or keep it, as the order of its arguments falls."""
+        if value.data.ndim > 1 or getattr(value.data, "requires_grad", False):  # torch's minimum keeps a NaN
+            return value
+        if len(value.data) > len(owner) or _nans(value.data).any():
+            for row in self.batch.rows[owner[_nans(value.gather())]][:1]:
+                raise InputError(f"example {row}: a value of its term is NaN, at {term!r}")
+        return value
 
     def call(self, term: Apply, args: Sequence[Value], owner: np.ndarray) -> Value:
         """The operator at the head of `term` on each row of `args`. `owner` gives each row's place in the batch."""
@@ -210,6 +220,13 @@ def best_of(column: Column, sizes: np.ndarray, opt: str, examples: np.ndarray) -
                 f"example {examples[first]}: values such as {brief(listed[first])} have no order"
             ) from None
     return np.array(places)
+
+
+def _nans(column: Column) -> np.ndarray:
+    values = to_numpy(column)
+    if values.dtype == object:
+        return np.array([isinstance(value, float) and value != value for value in values.tolist()], bool)
+    return values != values
 
 
 def check_ordered(values: np.ndarray, examples: np.ndarray) -> None:

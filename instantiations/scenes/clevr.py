@@ -48,7 +48,7 @@ def clevr_scenes(content: Any, path: PathLike, images: PathLike | None, only: in
                 scenes.append(_scene(record, file))
         except KeyError as error:
             raise InputError(f"{path}: scene {number} has no {error}") from None
-        except (TypeError, ValueError, IndexError) as error:
+        except (TypeError, ValueError, IndexError, OverflowError) as error:
             raise InputError(f"{path}: scene {number}: {error}") from None
     if not scenes:
         wanted = [f"the image_index {only}"] * (only is not None) + [f"an image in {images}"] * (images is not None)

@@ -1,6 +1,5 @@
 """`talg scenes`"""
 
-import csv
 import sys
 import time
 from pathlib import Path
@@ -50,8 +49,9 @@ def demo(
     check_writable(out)
     began, drawn = time.monotonic(), scenes.draw_scenes(200, seed)
     seen, unseen = drawn[:160], drawn[160:]
+    epochs = epochs or (12 if groups else 40)
     descriptions = scenes.describe(seen, 8, relations=True, groups=groups, seed=seed)
-    model = _fitted(descriptions, out, logic=logic, objective=objective, seed=seed, epochs=epochs or 40)
+    model = _fitted(descriptions, out, logic=logic, objective=objective, seed=seed, epochs=epochs)
     scene = max(unseen, key=len)
     formula = scenes.describe(scenes.Annotated([scene], drawn.groups, drawn.relations), 1, relations=True, seed=seed)
     found = model.ground(formula.examples[0].formula, scene.objects, scene.positions)
@@ -106,6 +106,7 @@ def predict(
     """Print CSV: a column of truth values for each unary predicate, and a row for each object."""
     from algebra import InputError
     from instantiations.files import read_array
+    from instantiations.sheets import as_csv
 
     array = read_array(objects)
     columns = {name: own.astype(float).round(6).tolist() for name, own in scenes.load(model).predict(array).items()}
@@ -114,9 +115,8 @@ def predict(
     if as_json:
         report(columns, as_json)
     else:
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows(zip(*columns.values(), strict=True))
+        sys.stdout.write(as_csv([columns]))
+        sys.stdout.writelines(",".join(map(str, row)) + "\n" for row in zip(*columns.values(), strict=True))
 
 
 @app.command()
@@ -140,6 +140,7 @@ def ground(
         known = _clevr_scene(file, images, scene)
     else:
         _refuse({"--scene": scene, "--images": images}, "is for a CLEVR scene file")
+        _refuse({"--picture": None if positions and plot else picture}, "needs --positions and --plot")
         numbers, known = _listed_scene(file, rows, positions, picture)
     places = known.positions if known.positions.shape[1] else None
     found = scenes.load(model).ground(formula, known.objects, places)
@@ -156,6 +157,9 @@ def _fitted(descriptions: Any, out: Path | None, **options: Any) -> Any:
         model.save(out)
     for warning in model.result.notes["warnings"]:
         note(f"note: {warning}")
+    if not model.result.notes["finished"]:
+        again = "; the same command with --resume goes on from here" * bool(options.get("checkpoint"))
+        note(f"note: training stopped early{again}")
     return model
 
 

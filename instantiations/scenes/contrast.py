@@ -17,6 +17,7 @@ _BLOCK = 8  # scenes that are each other's rivals
 _VISIT = 24  # descriptions of one scene in a block, at most
 _RIVALRY = 0.8  # more leaves true words below 1, and less lets false ones drift up
 _RIVALRY_IN_GROUPS = 0.3  # groups forbid constants, and a rival that happens to fit only misleads
+_RIVALRY_FOR_RELATIONS = 0.4  # if only they are outside the groups; more makes them false of objects close together
 _TINY = 1e-30
 
 
@@ -32,8 +33,9 @@ class Contrast:
         # A false description is evidence enough, unless almost nothing is called true.
         contrasted = rivals & (holds | (holds.mean() < 0.1))
         grouped = {name for names in descriptions.groups.values() for name in names}
-        guarded = np.array([grouped.issuperset(dict(uses(example.formula))) for example in descriptions.examples])
-        self.block_size = _BLOCK // 2 if guarded.all() else _BLOCK  # small blocks make more kinds of minibatch
+        rivalry = np.array([_rivalry(example.formula, grouped) for example in descriptions.examples])
+        guarded = (rivalry == _RIVALRY_IN_GROUPS).all()
+        self.block_size = _BLOCK // 2 if guarded else _BLOCK  # small blocks make more kinds of minibatch
         self.examples: list[Examples] = []
         self.scenes = 0  # in the largest block
         said, blocks = [], []
@@ -50,7 +52,7 @@ class Contrast:
                     blocks.append(block)
         sizes = np.array([len(examples) for examples in self.examples])
         self.blocks, self.holds = np.repeat(blocks, sizes), np.repeat(holds[said], sizes)
-        self._rivalry = np.repeat(np.where(guarded[said], _RIVALRY_IN_GROUPS, _RIVALRY), sizes)
+        self._rivalry = np.repeat(rivalry[said], sizes)
         self._own = np.repeat(sizes.cumsum() - sizes, sizes)  # the example with the same description on its own scene
 
     def loss(self, values: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
@@ -74,6 +76,11 @@ class Contrast:
     def _fits(self, values: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
         holds = torch.from_numpy(self.holds[rows]).to(values.device)
         return torch.where(holds, values, 1 - values)
+
+
+def _rivalry(formula: str, grouped: set[str]) -> float:
+    free = {arity for name, arity in uses(formula) if name not in grouped}
+    return _RIVALRY if 1 in free else _RIVALRY_FOR_RELATIONS if free else _RIVALRY_IN_GROUPS
 
 
 def _blocks(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from algebra import InputError, Term
+from algebra import AlgebraError, InputError, Term
 from instantiations.scenes.template import Template
 from instantiations.scenes.vocabulary import arities_of, checked_groups
 
@@ -50,8 +50,14 @@ class Descriptions:
         if not self.examples:
             raise InputError("there are no examples")
         self.arities = arities_of([example.formula for example in self.examples], self.groups, predicates)
-        parse = functools.cache(Template(self.arities).parse)
-        self.terms = _each(lambda example: with_room(parse(example.formula), len(example.objects)), self.examples)
+        template = Template(self.arities)
+        parse = functools.cache(template.parse)
+
+        def term_of(example: Description) -> Term:
+            template.check_room(example.formula, parse(example.formula), len(example.objects))
+            return parse(example.formula)
+
+        self.terms = _each(term_of, self.examples)
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -65,20 +71,10 @@ def _each(read: Callable[[Any], T], examples: Iterable[Any]) -> list[T]:
     try:
         for example in examples:
             found.append(read(example))
-    except InputError as error:
+    except AlgebraError as error:
         hint = '; if it is meant, list it under "predicates"' * str(error).startswith("unknown predicate")
         raise type(error)(f"example {len(found)}: {error}{hint}") from None
     return found
-
-
-def with_room(term: Term, objects: int) -> Term:
-    """The term, if a scene of so many objects can ground it."""
-    if len(term.variables) > objects:
-        names = ", ".join(variable.name for variable in term.variables)
-        raise InputError(
-            f"{term!r} has more variables ({names}) than its scene has objects ({objects}); each takes one of its own"
-        )
-    return term
 
 
 def checked_scene(scene: Any, rows: int) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """The default encoders of objects: a small convolutional network for crops, and a perceptron for vectors."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -78,8 +79,20 @@ class CropEncoder(nn.Module):
         planes = self.whiten(_planes(objects))
         if self.training:
             planes = _shifted(_partly_hidden(planes))
-        features = torch.cat([self.pixels(planes), self.edges(_edges(planes))], dim=1)
-        return functional.dropout(features, _DROP, self.training)
+        return functional.dropout(self._features(planes), _DROP, self.training)
+
+    def averaged(self, objects: torch.Tensor) -> torch.Tensor:
+        """The mean features of each crop and of four slight shifts of it, such as training saw."""
+        planes = self.whiten(_planes(objects))
+        height, width = planes.shape[2:]
+        step = round(2 / 3 * _SHIFT * min(height, width))
+        padded = functional.pad(planes, [step] * 4, mode="replicate")
+        corners = {(step, step), *itertools.product((0, 2 * step), repeat=2)}
+        crops = (padded[..., top : top + height, left : left + width] for top, left in sorted(corners))
+        return torch.stack([self._features(crop) for crop in crops]).mean(0)
+
+    def _features(self, planes: torch.Tensor) -> torch.Tensor:
+        return torch.cat([self.pixels(planes), self.edges(_edges(planes))], dim=1)
 
 
 def _convolutions(inputs: int, side: int, stages: list[tuple[int, int]], pooled: int | None = None) -> nn.Module:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import hashlib
 import math
 from collections import Counter
 from typing import Any
@@ -58,7 +59,9 @@ def fit(
     trained = Template(descriptions.arities, family, "product") if contrasts else template
 
     things = Thing.column(objects, descriptions.positions)
-    corpus = Contrast(descriptions, things, abs(hash(seed)), rivals=contrasts)
+    # A checkpoint cannot look into a Thing, but it compares texts. So the pool ends with one that no scene lists.
+    pool = np.append(things, [_digest(descriptions)]) if options.get("checkpoint") else things
+    corpus = Contrast(descriptions, pool, abs(hash(seed)), rivals=contrasts)
     settings = _settings(corpus, is_crop(shape), {name: value for name, value in options.items() if value is not None})
     settings.setdefault("loss", corpus.loss if contrasts else corpus.literal_loss)
     fitted = trained.task.fit(corpus.examples, seed=seed, **settings)
@@ -73,12 +76,13 @@ def fit(
         **fitted.notes,
         **{"instantiation": "scenes", "logic": logic, "objective": objective, "own_encoder": encoder is not None},
         **{"arities": descriptions.arities, "groups": descriptions.groups, "shape": shape, "pixels": pixels},
+        "brightest": float(objects.max()) / (255 if objects.dtype == np.uint8 else 1) if pixels else 1.0,
         "positions": descriptions.positions.shape[1],
         "irreflexive": _never_on_one_object(descriptions),
         "agreement": float(np.mean((result.values > 0.5) == holds)),
     }
     model = Model(dataclasses.replace(result, history=fitted.history, notes=notes))
-    notes["warnings"] = _warnings(model, descriptions, corpus.scenes)
+    notes["warnings"] = _warnings(model, descriptions, things, corpus.scenes)
     return model
 
 
@@ -98,6 +102,13 @@ def _sample(descriptions: Descriptions, size: int) -> np.ndarray:
     if not len(used):
         raise InputError("no scene has an object")
     return np.random.default_rng(0).permutation(used)[:size]
+
+
+def _digest(descriptions: Descriptions) -> str:
+    digest = hashlib.sha256(repr((descriptions.groups, descriptions.examples)).encode())
+    for row in (*descriptions.objects, descriptions.positions):
+        digest.update(row.tobytes())
+    return digest.hexdigest()
 
 
 def _settings(corpus: Contrast, crops: bool, options: dict[str, Any]) -> dict[str, Any]:
@@ -129,7 +140,7 @@ def _never_on_one_object(descriptions: Descriptions) -> list[str]:
     return sorted(relations)
 
 
-def _warnings(model: Model, descriptions: Descriptions, rivals: int) -> list[str]:
+def _warnings(model: Model, descriptions: Descriptions, things: np.ndarray, rivals: int) -> list[str]:
     """Signs that the model does not know what some words mean."""
     found = []
     if rivals < 2:
@@ -137,7 +148,10 @@ def _warnings(model: Model, descriptions: Descriptions, rivals: int) -> list[str
     mentions = Counter(name for example in descriptions.examples for name in dict(uses(example.formula)))
     if rare := [name for name, count in mentions.items() if count < 3]:
         found.append(f"fewer than three descriptions use {_listed(rare)}")
-    truths = model.predict(descriptions.objects[_sample(descriptions, _SAMPLE)])
+    with torch.no_grad():
+        sample = np.array_split(things[_sample(descriptions, _SAMPLE)], 8) if 1 in model.arities.values() else []
+        parts = [model.network(part) for part in sample if len(part)]
+    truths = {name: torch.cat([part[name] for part in parts]) for name in (parts[0] if parts else ())}
     if constant := [name for name, own in truths.items() if own.min() > 0.5 or (own.max() < 0.5 and mentions[name])]:
         found.append(f"the model says the same of every object for {_listed(constant)}")
     if not descriptions.positions.shape[1] and max(descriptions.arities.values()) > 1 and is_crop(model.shape):

@@ -12,6 +12,7 @@ import numpy as np
 from algebra import InputError, write_atomically
 from instantiations.files import PathLike, read_array, read_json
 from instantiations.scenes.descriptions import Descriptions, misspelt
+from instantiations.sheets import naming
 
 _KEYS = ("objects", "examples", "groups", "positions", "predicates")
 
@@ -22,7 +23,7 @@ def read_examples(path: PathLike) -> Descriptions:
 
 
 def descriptions_in(content: Any, path: PathLike) -> Descriptions:
-    try:
+    with naming(path):
         if not isinstance(content, dict):
             raise InputError('it must be a JSON object with "objects" and "examples"')
         for key in content.keys() - set(_KEYS):
@@ -34,8 +35,6 @@ def descriptions_in(content: Any, path: PathLike) -> Descriptions:
         arrays = {key: read_array(file) for key, file in arrays_of(content, path).items()}
         arguments: dict[str, Any] = {key: arrays.get(key, content.get(key)) for key in _KEYS}
         return Descriptions(**arguments)
-    except InputError as error:
-        raise type(error)(f"{path}: {error}") from None
 
 
 def arrays_of(content: dict[str, Any], path: PathLike) -> dict[str, Path]:

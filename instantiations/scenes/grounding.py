@@ -9,6 +9,7 @@ from typing import Any
 from algebra import Grounder, InputError
 from instantiations.scenes.template import Template
 from instantiations.scenes.vocabulary import uses
+from instantiations.sheets import naming
 
 
 def ground(
@@ -25,7 +26,7 @@ def ground(
     try:
         values, positions = _grounder(formula, logic)(truth, counts, smooth=smooth, truths=True)
     except InputError:
-        _read_with(truth, formula, logic)
+        _read_with(truth, counts, formula, logic)
         raise
     return values, {variable.name: own for variable, own in positions.items()}
 
@@ -36,10 +37,16 @@ def _grounder(formula: str, logic: str) -> Grounder:
     return Grounder(template.algebra, template.parse(formula))
 
 
-def _read_with(truth: Mapping[str, Any], formula: str, logic: str) -> None:
+def _read_with(truth: Mapping[str, Any], counts: Any, formula: str, logic: str) -> None:
     """Raise, with the column, if the formula does not suit the tables that were given."""
     arities = {name: getattr(table, "ndim", 0) - 1 for name, table in truth.items() if isinstance(name, str)}
     for name, _ in uses(formula):
         if arities.get(name, 1) < 1:
             raise InputError(f"the truth of {name} must be a tensor [B, n] or [B, n, n], for B scenes") from None
-    Template({name: arity for name, arity in arities.items() if name and arity > 0}, logic=logic).parse(formula)
+    template = Template({name: arity for name, arity in arities.items() if name and arity > 0}, logic=logic)
+    term, table = template.parse(formula), truth[next(uses(formula))[0]]
+    sizes = [table.shape[1]] * len(table) if counts is None else getattr(counts, "tolist", lambda: counts)()
+    for scene, size in enumerate(sizes if isinstance(sizes, list | tuple) else ()):
+        if isinstance(size, int) and size >= 0:
+            with naming(f"example {scene}"):
+                template.check_room(formula, term, size)

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from algebra import InputError
-from instantiations.scenes.encoders import Whiten, default_encoder
+from instantiations.scenes.encoders import CropEncoder, Whiten, default_encoder
 from instantiations.scenes.vocabulary import Groups
 
 _HIDDEN = 64
@@ -65,8 +65,10 @@ class Predicates(nn.Module):
             if isinstance(part, _Centre):
                 part.active = False
 
-    def encode(self, objects: np.ndarray) -> torch.Tensor:
-        return self.encoder(self._tensor(objects)).flatten(1).to(self.whiten.gain.dtype)
+    def encode(self, objects: np.ndarray, careful: bool = False) -> torch.Tensor:
+        """With `careful`, the default encoder of crops looks five times."""
+        encoder = self.encoder.averaged if careful and isinstance(self.encoder, CropEncoder) else self.encoder
+        return encoder(self._tensor(objects)).flatten(1).to(self.whiten.gain.dtype)
 
     def truths(self, codes: torch.Tensor, positions: np.ndarray, arguments: Sequence[Any]) -> dict[str, torch.Tensor]:
         """Each predicate of so many arguments, on tuples of objects. An argument is a column of row numbers."""

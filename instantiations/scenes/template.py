@@ -5,6 +5,7 @@ a description and a scene. Its value is the description's truth under the best a
 variables, and the total is the mean of those values.
 """
 
+import re
 from collections.abc import Mapping
 
 from algebra import Algebra, Family, InputError, Sort, Task, Term, Truth
@@ -33,3 +34,17 @@ class Template:
         if not any(map(self.algebra.family, term.subterms())):
             raise InputError(f"{formula[:80]!r} has no predicate")
         return term
+
+    def check_room(self, formula: str, term: Term, objects: int) -> None:
+        """Refuse a parsed description that a scene of so many objects cannot ground."""
+        if len(term.variables) <= objects:
+            return
+        try:  # told only of the variables that find an object, the parser says where the next one stands
+            self.algebra.parse(formula, term.variables[:objects], Truth)
+        except InputError as error:
+            place = "".join(re.findall(r" \(at (?:line \d+, )?column .*", str(error)))
+            names = ", ".join(variable.name for variable in term.variables[:20]) + ", ..." * (len(term.variables) > 20)
+            raise InputError(
+                f"the description has more variables ({names}) than its scene has objects ({objects}); "
+                f"none is left for {term.variables[objects].name}{place}"
+            ) from None

@@ -13,7 +13,8 @@ from algebra import InputError
 # A name, plain or in backticks, before brackets that hold no further ones.
 USE = re.compile(r"((?<![\w'])[^\W\d][\w']*|`(?:[^`]|``)+`)\s*\[([^\[\]]*)\]")
 MAX_ARITY = 4
-_ENOUGH = 10  # descriptions, for the groups to show that they are meant to name everything
+_ENOUGH = 10  # descriptions, for the groups to show that they are meant to name everything, or a word that it is common
+_FEW_SLIPS = 20
 
 Groups = dict[str, list[str]]
 
@@ -45,7 +46,7 @@ def checked_groups(groups: Any) -> Groups:
 def arities_of(formulas: Sequence[str], groups: Groups, declared: Any = None) -> dict[str, int]:
     """The known predicates. Each has its commonest number of arguments, so that the odd use is the one refused.
 
-    Without `declared` names every name is known, but for what can only be a slip beside the groups.
+    Without `declared` names every name is known, but for what can only be a slip.
     """
     counts: dict[str, Counter[int]] = defaultdict(Counter)
     for formula in formulas:
@@ -57,7 +58,7 @@ def arities_of(formulas: Sequence[str], groups: Groups, declared: Any = None) ->
         arities.update(dict.fromkeys(names, _commonest(votes)))
     if declared is None:
         others = {name: _commonest(votes) for name, votes in counts.items() if name not in arities}
-        slips = _slips(others, counts, list(arities), len(formulas)) if groups else set()
+        slips = _slips(others, counts, list(arities), len(formulas))
         arities.update({name: arity for name, arity in others.items() if name not in slips})
     elif isinstance(declared, list | tuple) and all(isinstance(name, str) for name in declared):
         arities.update({name: _commonest(counts[name]) for name in declared if name in counts and name not in arities})
@@ -71,9 +72,18 @@ def _commonest(votes: Counter[int]) -> int:
 
 
 def _slips(others: Mapping[str, int], counts: Mapping[str, Counter[int]], grouped: list[str], total: int) -> set[str]:
-    """Names outside the groups that occur once, if they look like a name inside or nothing else is outside."""
+    """Of the names outside the groups, those that are hardly meant as words of their own."""
     unary = {name for name, arity in others.items() if arity == 1}
-    once = {name for name in unary if counts[name].total() == 1}
-    if len(unary) == 1 and total >= _ENOUGH:
-        return once
-    return {name for name in once if difflib.get_close_matches(name.lower(), grouped, 1, cutoff=0.66)}
+    once = {name for name in others if counts[name].total() == 1}
+    common = [name for name in others if counts[name].total() >= _ENOUGH]
+    lowered = {name.lower() for name in grouped}
+    slips = {name for name in others if name.lower() in lowered}
+    if grouped and len(unary) == 1 and total >= _ENOUGH:
+        slips |= once & unary
+    if len(once) <= _FEW_SLIPS:  # more are the long tail of a vocabulary
+        slips |= {name for name in once if _resembles(name, grouped, 0.66) or _resembles(name, common, 0.75)}
+    return slips
+
+
+def _resembles(name: str, words: list[str], cutoff: float) -> bool:
+    return bool(difflib.get_close_matches(name.lower(), [word.lower() for word in words], 1, cutoff))

@@ -233,6 +233,15 @@ def test_an_operator_is_called_only_where_a_grounding_reaches():
         Task(algebra).value(Examples(slope(*xs[:2]), objects={N: [[1, 2, 4, 5], [3, 3, 6, 7]]}))
 
 
+@pytest.mark.parametrize("strategy", ["dense", "search", "sweep"])
+@pytest.mark.parametrize("text", ["p[x] & bad[y]", "bad[x] | p[y]", "p[x] & forall z. p[z] | bad[z]"])
+def test_nan_is_refused_on_either_side_of_a_connective(text, strategy):
+    algebra = predicates("godel")
+    algebra.define("bad", [N], Truth, lambda a: math.nan if a == 4 else 0.5)
+    with pytest.raises(InputError, match="example 1: a value of its term is NaN, at bad"):
+        Task(algebra).evaluate(Examples(algebra.parse(text), objects={N: [[0, 1], [2, 3, 4]]}), strategy=strategy)
+
+
 def test_columns_cost_no_python_for_each_example():
     calls, algebra = [], Algebra()
     clipped = algebra.define("clipped", [N, N], N, lambda a, b: calls.append(a) or max(a * b, 0.25))

@@ -4,6 +4,7 @@ import shlex
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from instantiations import scenes
 from instantiations.cli import main
@@ -61,6 +62,31 @@ def test_ground(talg, world, model, tmp_path):
         status, out, err = talg(f"ground {command}")
         assert (status, out, err.count("\n")) == (2, "", 1)
         assert message in err
+
+
+def test_a_stopped_fit_resumes_to_the_same_model(talg, world, tmp_path):
+    scenes.write_examples(descriptions := scenes.describe(world(12), 3, relations=True), "said.json")
+    command = "fit said.json --epochs 3 --device cpu --out"
+    assert talg(f"{command} whole")[0] == 0
+    assert "--resume goes on" in talg(f"{command} m --seconds 0")[2]
+    np.save("said.objects.npy", descriptions.objects + 1)
+    assert "cannot resume" in talg(f"{command} m --resume")[2]
+    np.save("said.objects.npy", descriptions.objects)
+    assert talg(f"{command} m --resume")[0] == 0
+    assert talg("predict m said.objects.npy") == talg("predict whole said.objects.npy")
+    assert not (tmp_path / "m.checkpoint").exists()
+
+
+def test_a_picture_of_ones_own_and_a_name_like_a_spreadsheet_formula(talg, tmp_path):
+    scenes.fit(scenes.Descriptions(np.eye(2), [("`=1+1`[x]", [0])]), epochs=1).save("m")
+    np.save("o.npy", np.eye(2))
+    np.save("p.npy", [[20, 30], [70, 10]])
+    Image.new("RGB", (90, 60), (1, 2, 250)).save("photo.png")
+    assert talg("predict m o.npy")[1].startswith("'=1+1\n")
+    command = "ground m '`=1+1`[x]' o.npy --picture photo.png"
+    assert talg(f"{command} --positions p.npy --plot g.png")[0] == 0
+    assert (np.array(Image.open("g.png"))[..., :3] == (1, 2, 250)).all(axis=2).mean() > 0.5
+    assert "--picture needs --positions" in talg(f"{command} --plot g.png")[2]
 
 
 def test_clevr_files_are_read_directly(talg, clevr_file, tmp_path):

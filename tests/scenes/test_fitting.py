@@ -47,7 +47,7 @@ def test_a_relation_never_seen_between_an_object_and_itself_is_false_there(world
 )
 def test_other_connectives_and_false_descriptions(world, rules, false, logic):
     descriptions = scenes.describe(world(80), 6, grammar=f"{rules}\n{WORDS}", false=false, groups=False)
-    result = (model := scenes.fit(descriptions, logic=logic, epochs=60)).result
+    result = (model := scenes.fit(descriptions, logic=logic, epochs=36)).result
     assert scenes.score(model, world(30, seed=1), 0)["balanced_accuracy"] > 0.93
     things = Thing.column(descriptions.objects, descriptions.positions)
     for number in range(0, len(descriptions), 100):
@@ -93,6 +93,16 @@ def test_objects_of_any_shape_and_pixels_on_either_scale(shape):
     for other in (objects.astype(float), objects / 255 if len(objects[0].flat) > 6 else objects.tolist()):
         assert model.predict(other)["a"] == pytest.approx(model.predict(objects)["a"], abs=1e-4)
     assert model.predict(objects[:0])["a"].shape == (0,)
+
+
+@pytest.mark.parametrize(("brightest", "kind"), [(20, float), (16, float), (16, np.uint8)])
+def test_a_dim_crop_reads_the_same_alone_or_in_another_type(brightest, kind):
+    objects = np.random.default_rng(0).integers(0, 15, (3, 8, 8))
+    objects[2, 0, 0] = brightest
+    model = scenes.fit(scenes.Descriptions(objects.astype(kind), [("a[x]", [0, 1]), ("b[x]", [2])]), epochs=1)
+    for other in (float, np.uint8):
+        expected = model.predict(objects.astype(kind))["a"][:1]
+        assert model.predict(objects[:1].astype(other))["a"] == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_stored_model_predicts_as_it_did():

@@ -43,7 +43,9 @@ def test_a_file_reads_back(read, tmp_path):
         ({"formula": "red[x] & left[x]"}, {}, "example 2: left takes 2 arguments, not 1.*column 10"),
         ({"formula": "blue[x, y]"}, {}, "example 2: blue takes 1 argument, not 2.*column 1 "),
         ({"formula": "red[x] &"}, {}, "example 2: .*ends too early, at column 9"),
-        ({"formula": "red[x] & red[y] & red[z]"}, {}, r"example 2: .*more variables \(x, y, z\) than .*objects \(2\)"),
+        ({"formula": "red[x] & red[y] & red[z]"}, {}, r"example 2: .*\(x, y, z\) than .*objects \(2\).*column 23"),
+        ({"formula": "(∃z. red[z]) & left[x, y] & red[z]"}, {}, "example 2: .*none is left for z .at column 33"),
+        ({"formula": "RED[x]"}, {}, "example 2: unknown predicate 'RED'"),
         ({"objects": [0, 4]}, {}, "example 2: there is no object 4; .* from 0 to 3"),
         ({"objects": [-1]}, {}, "example 2: there is no object -1"),
         ({"objects": [0.5]}, {}, "example 2: there is no object 0.5"),
@@ -62,6 +64,13 @@ def test_a_file_reads_back(read, tmp_path):
 def test_faults_are_named(read, example, changes, message):
     with pytest.raises(InputError, match=f"e.json: .*{message}"):
         read({"formula": "red[x]", "objects": [0, 1], **example}, **changes)
+
+
+def test_without_groups_a_lone_misspelling_is_refused_but_a_rare_word_is_not():
+    common = [("shiny[x] & left[x, y]", [0, 1])] * 10
+    assert "dull" in scenes.Descriptions(np.eye(2), [*common, ("dull[x]", [0])]).arities
+    with pytest.raises(InputError, match=r"example 10: unknown predicate 'lfet'; did you mean 'left'.*column 12"):
+        scenes.Descriptions(np.eye(2), [*common, ("shiny[x] & lfet[x, y]", [0, 1])])
 
 
 def test_descriptions_are_as_true_as_they_are_marked(world):

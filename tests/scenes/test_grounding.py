@@ -75,7 +75,7 @@ def test_padding_may_hold_anything():
         ("red[x, y] & red[x]", {}, "red takes 1 argument, not 2.*column 1 "),
         ("red[x] & & red[y]", {}, "unexpected '&' at column 10"),
         ("red[x] & shiny", {}, r"shiny needs its objects, as in shiny\[x\]"),
-        ("red[a] & red[b] & red[c] & red[d]", {}, "example 0 has 3 objects.*a, b, c, d"),
+        ("red[a] & red[b] & red[c] & red[d]", {}, r"example 0: .*\(a, b, c, d\) than .*\(3\).*column 32"),
         ("red[x]", {"red": torch.ones(3)}, r"red must be a tensor \[B, n\]"),
         ("red[x] & cube[y]", {"cube": torch.ones(3, 4)}, "must have the shape"),
         ("red[x] & cube[y]", {"cube": torch.full((3, 3), 4.0)}, r"cube\[0, 0\] is 4.*sigmoid"),
