@@ -61,7 +61,7 @@ def collage_term(given: Term | str, algebra: Algebra, sort: Sort) -> Term:
 
 
 def _operator(given: Any) -> int | Maps:
-    if not isinstance(given, int | float | str | np.number):
+    if not isinstance(given, int | float | str | np.integer | np.floating):
         return given if isinstance(given, Maps) else Maps(given)
     if isinstance(given, bool | str) or not given >= 1 or given % 1:
         raise InputError(f"its arity is a whole number from 1 up, not {given!r}")

@@ -187,6 +187,7 @@ def test_a_fern_is_not_reached_until_its_stem_is_in_place():
     to_unit = np.array([[0.1, 0, 0], [0, 0.1, -0.5]])
     for maps, reached in ((FERN, True), (wrong, False)):
         assert Extent(ink, ink, 1 / 150).is_that_of(compose(to_unit, compose(maps, inverse(to_unit)))) == reached
+    wrong[0] = [[0, 0, -0.6], [0, 0.16, 0]]  # beside its place, from where a descent can find it
     template = Template({}, {"F": 4}, family=collage.AffineMaps(near={"F": Maps(wrong)}))
     result = template.task.fit(template.example(template.algebra.symbols["F"](*[collage.x] * 4), image), starts=1)
     stem = carry(result.algebra["F"].matrices[0], 10 * ink + [0, 5])
