@@ -97,3 +97,23 @@ def test_a_lone_labelled_instance_is_in_every_minibatch():
     batches = list(minibatches(np.arange(2071) == 2070, 33, np.random.default_rng(0)))
     assert all(2070 in rows for rows in batches)
     assert np.bincount(np.concatenate(batches))[:-1].tolist() == [1] * 2070
+
+
+@pytest.mark.parametrize("seed", [2, 4, 6])
+def test_a_lone_labelled_instance_settles_a_relabelling_in_a_short_fit(seed):
+    rng = np.random.default_rng(seed)
+    torch.manual_seed(seed)
+    looks, hands = rng.normal(size=(3, 8)), rng.integers(3, size=(2, 600))
+    points, Hand, algebra = looks[hands] + 0.3 * rng.normal(size=(2, 600, 8)), Sort("Hand", range(3)), Algebra()
+    see = algebra.hole("see", [Point], Hand, Neural(nn.Sequential(nn.Linear(8, 32), nn.ReLU(), nn.Linear(32, 3))))
+    wins, y = algebra.define("wins", [Hand, Hand], Number, lambda a, b: (a - b) % 3), Var("y", Point)
+    games = Examples(equal(wins(see(x), see(y)), s), {x: points[0], y: points[1], s: (hands[0] - hands[1]) % 3})
+    anchor = Example(equal(see(x), int(hands[0, 0])), pin={x: points[0, 0]})
+    assert Task(algebra).fit([games, anchor], epochs=15, seed=seed).algebra["see"](looks).tolist() == [0, 1, 2]
+
+
+def test_equality_on_a_continuous_output_is_refused():
+    algebra = Algebra()
+    size = algebra.hole("size", [Point], Number, Neural(nn.Linear(3, 1)))
+    with pytest.raises(InputError, match="gives no gradient; write a distance"):
+        Task(algebra).fit(Examples(equal(size(x), s), {x: POINTS, s: POINTS[:, 0]}))
