@@ -35,6 +35,15 @@ def long_run(out: Path | None, resume: bool, device: str | None) -> dict[str, An
     return {"checkpoint": checkpoint, "resume": resume, "device": device}
 
 
+def save(model: Any, out: Path | None) -> None:
+    """Write a model or a result, if a file is named. Ctrl-C at this moment must not lose the fit."""
+    from algebra import deferred_interrupt
+
+    if out:
+        with deferred_interrupt():
+            model.save(out)
+
+
 def report(facts: Mapping[str, Any], as_json: bool, title: str = "") -> None:
     """Print the facts as one JSON object, or as a table. Under torchrun only the first process prints."""
     if "TORCHELASTIC_RUN_ID" in os.environ and os.environ["RANK"] != "0":
@@ -96,11 +105,11 @@ def load_object(reference: str) -> Any:
 
 
 def check_plot(path: Path | None) -> None:
-    from algebra import InputError
+    from instantiations.files import plot_format
 
     check_writable(path)
-    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"cannot write {path}: a plot's name ends in .png, .svg or .pdf")
+    if path:
+        plot_format(path)
 
 
 def write_plot(figure: Any, path: Path) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 def lazy(namespace: dict[str, Any], modules: Mapping[str, Sequence[str]]) -> Callable[[str], Any]:
     """A package's `__getattr__`, from its globals and the names that each of its modules gives it."""
     package = namespace["__name__"]
+    namespace["__dir__"] = lambda: namespace["__all__"]  # for completion in a notebook
     module_of = {name: f"{package}.{module}" for module, names in modules.items() for name in names}
 
     def load(name: str) -> Any:

@@ -2,25 +2,54 @@
 
 from __future__ import annotations
 
+import contextlib
+import difflib
 import itertools
 import json
 import os
 import zipfile
 import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from algebra import InputError, LimitError
+from algebra import AlgebraError, InputError, LimitError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 MAX_TEXT_BYTES = 1 << 30
 MAX_PIXELS = 1 << 26
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm")
 
 PathLike = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Errors raised meanwhile begin with this file, line or example."""
+    try:
+        yield
+    except AlgebraError as error:
+        raise type(error)(f"{place}: {error}") from None
+
+
+def beside(file: PathLike, name: str) -> Path:
+    """The path that `file` means by a name in it, which may have been typed on Windows."""
+    return Path(file).parent / name.strip().replace("\\", "/")
+
+
+def meant_key(key: str, known: Iterable[str]) -> str | None:
+    """The key that matters and looks like this one, which would otherwise be passed over as an id or a comment is."""
+    return next(iter(difflib.get_close_matches(key.lower(), known, 1, cutoff=0.75)), None)
+
+
+def plot_format(path: PathLike) -> str:
+    if (suffix := Path(path).suffix.lower()) not in (".png", ".svg", ".pdf"):
+        raise InputError(f"cannot write {path}: a plot's name must end in .png, .svg or .pdf")
+    return suffix[1:]
 
 
 def read_text(path: PathLike) -> str:

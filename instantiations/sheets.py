@@ -5,11 +5,12 @@ import csv
 import gc
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import Any
 
-from algebra import AlgebraError, InputError
+from algebra import InputError
+from instantiations.files import naming  # noqa: F401
 
 Row = tuple[int, list[str]]  # the line on which a row begins, and its cells
 
@@ -19,15 +20,6 @@ HEAD = 20  # rows in which a separator or a header is looked for
 _DECLARED = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)  # a first line that Excel understands
 _FORMULA = re.compile(r"\s*+(?![-+]((\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?)?\Z)[-+=@]")  # but no number or lone sign
 _QUOTED = re.compile(r'"([^"]*(?:""[^"]*)*)"')
-
-
-@contextlib.contextmanager
-def naming(place: object) -> Iterator[None]:
-    """Errors raised meanwhile begin with this file or line."""
-    try:
-        yield
-    except AlgebraError as error:
-        raise type(error)(f"{place}: {error}") from None
 
 
 def separator_of(text: str, merit: Callable[[list[list[str]]], Any], separators: str = SEPARATORS) -> str:

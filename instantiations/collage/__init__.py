@@ -61,7 +61,3 @@ _MODULES = {
     "template": ["Pictures", "Template", "x"],
 }
 __getattr__ = lazy(globals(), _MODULES)
-
-
-def __dir__() -> list[str]:
-    return __all__

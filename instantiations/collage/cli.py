@@ -17,13 +17,13 @@ from instantiations.console import (
     long_run,
     note,
     report,
+    save,
     write_plot,
 )
 
 app = typer.Typer(help="Learn the affine maps of collages from their pictures.", no_args_is_help=True)
 
 Plot = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Overlay targets and fit: before, during, after.")]
-_IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp")
 
 
 @app.command()
@@ -66,8 +66,9 @@ def fit(
     from algebra import InputError
     from instantiations import collage
     from instantiations.collage.formats import image_files
+    from instantiations.files import IMAGE_SUFFIXES
 
-    if (maps is None) == (file.suffix.lower() in _IMAGES):
+    if (maps is None) == (file.suffix.lower() in IMAGE_SUFFIXES):
         raise InputError(f"{file}: one image needs --maps, the number of its maps, and a JSON file takes no --maps")
     check_plot(plot)
     for path in (out, plot):
@@ -97,11 +98,11 @@ def predict(
     """Draw a term in the window of the examples."""
     check_writable(out, model)
     from instantiations import collage
-    from instantiations.collage.declarations import named
     from instantiations.collage.template import nested
+    from instantiations.files import naming
 
     fitted = collage.load(model)
-    with named("the term"):
+    with naming("the term"):
         parsed = nested(fitted.template.term(term), depth)
     fitted.write(parsed, out, size)
     for warning in fitted.warnings(parsed):
@@ -113,8 +114,7 @@ def predict(
 def _finish(
     model: Any, examples: Any, out: Path | None, plot: Path | None, as_json: bool, more: dict[str, Any]
 ) -> None:
-    if out:
-        model.save(out)
+    save(model, out)
     if plot:
         from instantiations.collage.plots import overlays
 

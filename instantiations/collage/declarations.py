@@ -2,27 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from algebra import Algebra, AlgebraError, Apply, InputError, LimitError, ParseError, Sort, Term
+from algebra import Algebra, Apply, InputError, LimitError, ParseError, Sort, Term
 from instantiations.collage.distances import DISTANCES
 from instantiations.collage.pictures import Maps, Picture, Polygon
+from instantiations.files import naming
 
 MAX_ARITY = 10_000
-
-
-@contextlib.contextmanager
-def named(place: str) -> Iterator[None]:
-    """Put the place before the message of any error."""
-    try:
-        yield
-    except AlgebraError as error:
-        raise type(error)(f"{place}: {error}") from None
 
 
 def shape_from(given: Any) -> Picture:
@@ -39,10 +30,10 @@ def declared(shapes: Any, operators: Any, distance: str) -> tuple[dict[str, Pict
         raise InputError(f"{name} names two things among the shapes, the operators and the distances")
     pictures, arities_or_maps = {}, {}
     for name, given in shapes.items():
-        with named(f"shape {name}"):
+        with naming(f"shape {name}"):
             pictures[name] = shape_from(given)
     for name, given in operators.items():
-        with named(f"operator {name}"):
+        with naming(f"operator {name}"):
             arities_or_maps[name] = _operator(given)
     return pictures, arities_or_maps
 

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError, Term, write_atomically
-from instantiations.collage.declarations import named, shape_from
+from instantiations.collage.declarations import shape_from
 from instantiations.collage.pictures import Maps, Polygon, Raster, window_of
 from instantiations.collage.template import Template
-from instantiations.files import PathLike, read_image, read_json
+from instantiations.files import PathLike, beside, naming, read_image, read_json
 
 _FAINTEST = 0.02  # an image with less contrast is blank
 
@@ -34,33 +34,33 @@ def read_picture(path: PathLike, window: Any = None) -> Raster:
 def read_examples(path: PathLike, distance: str = "symmetric_difference") -> tuple[Template, list[tuple[Term, Raster]]]:
     """The template, and each term with its image. Images are found from the file's own folder."""
     content = read_json(path)
-    with named(str(path)):
+    with naming(str(path)):
         window, shapes, operators, listed = _fields(content, "window", "shapes", "operators", "examples")
         window = window_of(window)
         if not isinstance(listed, list) or not listed:
             raise InputError('"examples" is a list of one or more {"term": ..., "image": ...}')
         entries = []
         for number, entry in enumerate(listed):
-            with named(f"example {number}"):
+            with naming(f"example {number}"):
                 entries.append(_fields(entry, "term", "image"))
                 if not all(isinstance(text, str) for text in entries[-1]):
                     raise InputError("its term and the name of its image are strings")
         for name in shapes if isinstance(shapes, dict) else ():
             word = re.compile(rf"(?<![\w']){re.escape(name)}(?![\w'])")
             users = (f"example {n} ({image}): " for n, (term, image) in enumerate(entries) if word.search(term))
-            with named(f"{next(users, '')}shape {name}"):
+            with naming(f"{next(users, '')}shape {name}"):
                 shapes[name] = shape_from(shapes[name])
         template, examples = Template(shapes, operators, distance), []
         for number, (term, image) in enumerate(entries):
-            with named(f"example {number} ({image})"):
-                examples.append((template.term(term), read_picture(_beside(path, image), window)))
+            with naming(f"example {number} ({image})"):
+                examples.append((template.term(term), read_picture(beside(path, image), window)))
     return template, examples
 
 
 def image_files(path: PathLike) -> list[Path]:
     """Those of a file that `read_examples` accepts."""
     (listed,) = _fields(read_json(path), "examples")
-    return [_beside(path, *_fields(entry, "image")) for entry in listed]
+    return [beside(path, *_fields(entry, "image")) for entry in listed]
 
 
 def write_examples(path: PathLike, template: Template, examples: Iterable[tuple[Term | str, Raster]]) -> None:
@@ -87,10 +87,6 @@ def plain(template: Template) -> dict[str, Any]:
         shapes[name] = shape.corners.tolist()
     operators = {name: op.matrices.tolist() if isinstance(op, Maps) else op for name, op in template.operators.items()}
     return {"shapes": shapes, "operators": operators}
-
-
-def _beside(path: PathLike, image: str) -> Path:
-    return Path(path).parent / image.strip().replace("\\", "/")
 
 
 def _fields(content: Any, *keys: str) -> list[Any]:

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from algebra import AlgebraError, Apply, InputError, ModelFile, Result, Term, reference
-from instantiations.collage.declarations import named
+from algebra import AlgebraError, Apply, InputError, Result, Term, reference
 from instantiations.collage.distances import iou
 from instantiations.collage.drawing.files import write_picture
 from instantiations.collage.drawing.pixels import draw, frame_of, shape_of
@@ -18,7 +17,8 @@ from instantiations.collage.formats import plain
 from instantiations.collage.learning.openness import described
 from instantiations.collage.pictures import Maps, Picture, Raster, Window, window_of
 from instantiations.collage.template import Template
-from instantiations.files import PathLike
+from instantiations.files import PathLike, naming
+from instantiations.models import open_model
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def fit(template: Template, examples: Iterable[tuple[Term | str, Picture]], **op
         raise InputError("every operator is known; give the arity of one that is to be learned in place of its maps")
     pairs = []
     for number, pair in enumerate(examples):
-        with named(f"example {number}"):
+        with naming(f"example {number}"):
             if not isinstance(pair, tuple | list) or len(pair) != 2 or not isinstance(pair[1], Picture):
                 raise InputError("it must be a pair of a term and a picture, such as a Raster or `read_picture` gives")
             pairs.append((template.term(pair[0]), pair[1]))
@@ -118,10 +118,8 @@ def modelled(template: Template, result: Result, pairs: list[tuple[Term, Any]]) 
 
 
 def load(path: PathLike) -> Model:
-    file = ModelFile.read(path)
+    file = open_model(path, "collage")
     notes = file.notes
-    if notes.get("instantiation") != "collage":
-        raise InputError(f"{path} is not a model that `talg collage fit` wrote")
     try:
         template = Template(notes["shapes"], notes["operators"], notes["distance"])
     except (AlgebraError, KeyError, TypeError) as error:

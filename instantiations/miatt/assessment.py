@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
+from instantiations.arrays import untensored
 from instantiations.miatt.labels import Labels, role_columns
 from instantiations.miatt.masks import Masks
 
@@ -102,7 +103,7 @@ def _run(model: Any, inputs: Any) -> np.ndarray:
                 part.training = training
     else:
         output = getattr(model, "predict", model)(inputs)
-    return output.numpy(force=True) if hasattr(output, "detach") else np.asarray(output)
+    return np.asarray(untensored(output))
 
 
 def _blocks(targets: Any) -> tuple[list[Any], Any]:

@@ -17,7 +17,8 @@ from instantiations.miatt.consensus import Truths
 from instantiations.miatt.labels import Labels, source_weights
 from instantiations.miatt.losses import Loss
 from instantiations.miatt.model import Model, as_features, feature_pieces, feature_rows, softmax, stored_task
-from instantiations.miatt.networks import Classifier, Reliability, seeded
+from instantiations.miatt.networks import Classifier, Reliability
+from instantiations.models import seeded
 
 _STEPS = 1500
 _TARGETS = 64  # of one item, in training; more would tell little, and every item is padded to the most

@@ -19,6 +19,7 @@ from instantiations.console import (
     long_run,
     note,
     report,
+    save,
     write_plot,
 )
 from instantiations.miatt.evaluate_cli import evaluate
@@ -37,8 +38,7 @@ def demo(epochs: Epochs = None, plot: Plot = None, out: Out = None, seed: Seed =
     from instantiations.miatt.demo import run
 
     metrics, model, found = run(seed, epochs)
-    if out:
-        model.save(out)
+    save(model, out)
     if plot:
         write_plot(found.plot(), plot)
     report(metrics, as_json, "scikit-learn's digits")
@@ -107,8 +107,7 @@ def fit(
             if as_json
             else {key: ", ".join(f"{name} {value:.2f}" for name, value in own) for key, own in shown.items()}
         )
-    if out:
-        model.save(out)
+    save(model, out)
     if history := model.result.history:
         facts.update(epochs=len(history), loss=history[-1]["loss"])
     if model.result.notes.get("interrupted") and out and features:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.files import PathLike, read_text
+from instantiations.files import PathLike, naming, read_text
 from instantiations.miatt.labels import ALIASES, Labels, check_shared, listing, role_columns
-from instantiations.sheets import HEAD, Row, column_of, headed, heading, naming, read_rows, separator_of
+from instantiations.sheets import HEAD, Row, column_of, headed, heading, read_rows, separator_of
 
 _FORMS = "name the columns item, worker and label, or else item and one for each source"
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.files import PathLike, read_image
+from instantiations.arrays import untensored
+from instantiations.files import IMAGE_SUFFIXES, PathLike, read_image
 
-_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm")
 _LOSSY = (".jpg", ".jpeg", ".webp")
 _FLAT_COLOURS = 64  # an image with more is a soft mask, and no map of classes
 
@@ -60,14 +60,14 @@ class Masks:
 def by_item(values: Any) -> dict[Any, Any]:
     if isinstance(values, str) or not hasattr(values, "__len__"):
         raise InputError("give a dict by item, a list, or an array with a row for each item")
-    values = values.numpy(force=True) if hasattr(values, "detach") else values
+    values = untensored(values)
     pairs = values.items() if isinstance(values, Mapping) else enumerate(values)
     return {item: value for item, value in pairs if value is not None}
 
 
 def as_mask(values: Any, place: str) -> np.ndarray:
     """Booleans, from numbers in [0, 1] or from whole numbers of two levels. The higher half is inside."""
-    array = values.numpy(force=True) if hasattr(values, "detach") else np.asarray(values)
+    array = np.asarray(untensored(values))
     if array.dtype.kind not in "biuf" or not array.ndim or not array.size:
         raise InputError(f"{place}: a mask is an array of numbers")
     if array.dtype == bool:
@@ -104,7 +104,7 @@ def read_picture(path: Path) -> np.ndarray:
 
 def image_files(folder: PathLike) -> dict[str, Path]:
     found: dict[str, Path] = {}
-    for path in (path for path in _listed(folder) if path.suffix.lower() in _SUFFIXES):
+    for path in (path for path in _listed(folder) if path.suffix.lower() in IMAGE_SUFFIXES):
         item = path.stem.removesuffix(f"_{path.parent.name}")
         if found.setdefault(item, path) != path:
             raise InputError(f"{found[item]} and {path} are both item {item!r}")

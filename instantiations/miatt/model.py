@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from algebra import InputError, ModelFile, Neural, Result, Task
+from algebra import InputError, Neural, Result, Task
+from instantiations.arrays import as_array, check_rows, finite_rows
 from instantiations.miatt import template
 from instantiations.miatt.consensus import Consensus
 from instantiations.miatt.labels import Names
+from instantiations.models import Saveable, open_model, seeded
 
 if TYPE_CHECKING:
     import torch
@@ -24,7 +26,7 @@ _PIECE = 1 << 22  # numbers
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(Saveable):
     """The class of each labelled item, the reliability of each source and, with features, a classifier of new items."""
 
     result: Result
@@ -61,9 +63,6 @@ class Model:
         """Likewise, but only the probability of the class that is given."""
         return self._hole("truth").confidences() if features is None else self.probabilities(features).max(axis=1)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        self.result.save(path)
-
     def _hole(self, name: str) -> Any:
         return self.result.algebra[name]
 
@@ -74,9 +73,7 @@ class Model:
         if (shape := self.result.notes.get("shape")) is None:
             raise InputError("the model was fitted without features, so it knows only the labelled items")
         array = as_features(features)
-        if list(array.shape[1:]) != shape:
-            wanted = ", ".join(map(str, ["N", *shape]))
-            raise InputError(f"the model reads features [{wanted}], but these have the shape {list(array.shape)}")
+        check_rows("features", array, shape)
         return np.concatenate(list(map(self._hole("predict").batched, feature_pieces(array, np.arange(len(array))))))
 
 
@@ -86,11 +83,8 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 
 
 def as_features(features: Any) -> np.ndarray:
-    try:
-        array = features.numpy(force=True) if hasattr(features, "detach") else np.asarray(features)
-    except ValueError:
-        raise InputError("the rows of the features differ in length") from None
-    if array.dtype.kind not in "biuf" or not array.ndim or not array.size:
+    array = as_array("the features", features)
+    if not array.ndim or not array.size:
         raise InputError("features are an array of numbers with a row for each item")
     return array[:, None] if array.ndim == 1 else array
 
@@ -98,7 +92,7 @@ def as_features(features: Any) -> np.ndarray:
 def feature_rows(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         chosen = np.asarray(array[rows], np.float32)
-    for row in rows[~np.isfinite(chosen).reshape(len(rows), -1).all(axis=1)][:1]:
+    for row in rows[~finite_rows(chosen)][:1]:
         raise InputError(f"row {row} of the features holds NaN or an infinity")
     return chosen
 
@@ -119,18 +113,14 @@ def stored_task(predictor: torch.nn.Module | None) -> Task:
 
 def load(path: str | os.PathLike[str], predictor: torch.nn.Module | None = None) -> Model | MaskModel:
     """A saved model. If it was fitted with a predictor of your own, give a module like that one."""
-    file = ModelFile.read(path)
+    file = open_model(path, "miatt", predictor=predictor)
     notes = file.notes
-    if notes.get("instantiation") != "miatt":
-        raise InputError(f"{path} is not a model that `talg miatt fit` wrote")
-    if predictor is None and notes.get("own_predictor"):
-        raise InputError(f"{path} was fitted with a predictor of its own; load it with miatt.load(path, predictor)")
     if "channels" in notes:
         from instantiations.miatt.segmenting import load_segmenter
 
         return load_segmenter(file, predictor)
     if "shape" in notes and predictor is None:
-        from instantiations.miatt.networks import Classifier, seeded
+        from instantiations.miatt.networks import Classifier
 
         with seeded(0):
             predictor = Classifier(math.prod(notes["shape"]), notes["classes"])

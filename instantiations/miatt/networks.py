@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -12,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from instantiations.miatt.model import feature_pieces, feature_rows
+from instantiations.models import scales
 
 _NOISE, _MOST_NOISE = 2.4, 1.4  # in standard deviations of a feature
 _FEW = 128  # items for each class; with more, there is less noise
@@ -45,12 +44,11 @@ class Classifier(nn.Module):
         count = min(2000, max(50, _SAMPLED // features[0].size))
         chosen = rows[np.unique(np.linspace(0, len(rows) - 1, count).astype(int))]
         sample = torch.from_numpy(feature_rows(features, chosen).reshape(len(chosen), -1))
-        spread = sample.double().std(dim=0, correction=0)
-        self.spread.copy_(torch.where(spread > 0, spread, math.inf))
+        self.spread.copy_(scales(sample, reach=math.inf)[1])  # outliers are clamped instead
         points = self._standardised(sample)
         nearest = torch.cdist(points, points).fill_diagonal_(math.inf).amin(dim=1).median().nan_to_num(posinf=0)
         # Where items lie far from their nearest neighbours, there is no fine detail for the noise to blur.
-        gap = nearest.item() ** 2 / max(int((spread > 0).sum()), 1)
+        gap = nearest.item() ** 2 / max(int(self.spread.isfinite().sum()), 1)
         self.noise.fill_(min(_NOISE * gap, _MOST_NOISE) * min(1, _FEW * classes / len(rows)) ** 0.25)
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -115,11 +113,3 @@ def _blurred(images: Tensor) -> Tensor:
 def _block(inputs: int, outputs: int, kernel: int, stride: int, padding: int, dilation: int) -> nn.Module:
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-
-@contextlib.contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """For making a module, without a trace in torch's own random state."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(hash(seed))
-        yield

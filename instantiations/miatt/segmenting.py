@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,10 +10,12 @@ import numpy as np
 import torch
 
 from algebra import InputError, ModelFile, Neural, Result
+from instantiations.arrays import untensored
 from instantiations.miatt.labels import source_weights
 from instantiations.miatt.losses import Loss
 from instantiations.miatt.masks import Masks
-from instantiations.miatt.networks import Segmenter, seeded
+from instantiations.miatt.networks import Segmenter
+from instantiations.models import Saveable, generator, seeded
 
 _TRAINING = {"epochs": 4, "batch_size": 6, "learning_rate": 1e-2, "starts": 1}
 _PATCHES = 1536  # or one for each item, if that is more
@@ -22,7 +23,7 @@ _EPSILON = 0.02  # of a patch; with less, Dice is ruled by the patches that are 
 
 
 @dataclass(frozen=True)
-class MaskModel:
+class MaskModel(Saveable):
     """A network from images `[H, W]` or `[H, W, channels]` of any size to masks."""
 
     result: Result
@@ -37,9 +38,6 @@ class MaskModel:
             raise InputError(f"the model reads images of {channels} channels, but this one has {len(planes)}")
         logits = self.result.algebra["predict"].batched(planes[None])  # type: ignore[attr-defined]
         return torch.from_numpy(logits[0]).sigmoid().numpy()
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        self.result.save(path)
 
 
 def fit_masks(
@@ -75,7 +73,7 @@ def fit_masks(
     notes = {"instantiation": "miatt", "channels": len(planes[0]), "own_predictor": predictor is not None}
     with seeded(seed):
         predictor = Segmenter(len(planes[0])) if predictor is None else predictor
-    inputs, targets, sources = _patches(masks, planes, patches, side, np.random.default_rng(abs(hash(seed))))
+    inputs, targets, sources = _patches(masks, planes, patches, side, generator(seed))
     if loss.kind == "dice" and loss.epsilon == Loss.epsilon:
         loss = replace(loss, epsilon=_EPSILON * targets[0, 0].size)
     options = {**_TRAINING, **{name: value for name, value in options.items() if value is not None}, "seed": seed}
@@ -92,7 +90,7 @@ def load_segmenter(file: ModelFile, predictor: torch.nn.Module | None) -> MaskMo
 
 def _planes(image: Any, place: str) -> np.ndarray:
     """[channels, H, W]. Bytes stay bytes, which a network gets on the scale 0 to 1."""
-    array = image.numpy(force=True) if hasattr(image, "detach") else np.asarray(image)
+    array = np.asarray(untensored(image))
     if array.dtype.kind not in "biuf" or array.ndim not in (2, 3) or not array.size or not np.isfinite(array).all():
         raise InputError(f"{place}: an image is an array [H, W] or [H, W, channels] of finite numbers")
     array = array if array.dtype == np.uint8 else array.astype(np.float32)

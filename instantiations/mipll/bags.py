@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
+from instantiations.arrays import as_array, finite_rows
 
 
 class Bags:
@@ -82,24 +83,6 @@ class Bags:
         """Each size of bag, with the rows that have it."""
         for size in np.unique(self.lengths).tolist():
             yield size, np.flatnonzero(self.lengths == size)
-
-
-def as_array(name: str, values: Any, kinds: str = "biuf") -> np.ndarray:
-    try:
-        array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
-    except ValueError:
-        raise InputError(f"the rows of {name} differ in length") from None
-    if array.dtype.kind not in kinds:
-        raise InputError(f"{name} must hold numbers, not {array.dtype}")
-    return array
-
-
-def finite_rows(array: np.ndarray, axes: int) -> np.ndarray:
-    """Over the first `axes` axes: whether all numbers there are finite as float32, which networks compute in."""
-    if array.dtype.kind != "f":
-        return np.ones(array.shape[:axes], bool)
-    inner, largest = tuple(range(axes, array.ndim)), np.finfo(np.float32).max
-    return (array.max(axis=inner) <= largest) & (array.min(axis=inner) >= -largest)
 
 
 def _whole(name: str, values: Any, count: int, low: int, high: float) -> np.ndarray:

@@ -8,6 +8,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from instantiations.models import scales
+
 _LARGEST_SIDE = 40  # larger images are halved by further layers until they are this small
 
 
@@ -79,11 +81,9 @@ class Standardise(nn.Module):
 
     def measure(self, sample: np.ndarray) -> None:
         values = torch.from_numpy(sample.astype(np.float64)) / (255 if sample.dtype == np.uint8 else 1)
-        spread, mean = torch.std_mean(values, dim=0 if self.mean.ndim else None, correction=0)
-        # A feature that is almost always the same must not explode when it differs.
-        floor = (values - mean).abs().amax(dim=0 if self.mean.ndim else ()) / 5
+        mean, spread = scales(values if self.mean.ndim else values.reshape(-1), reach=5)
         self.mean.copy_(mean)
-        self.spread.copy_(torch.where(spread > 0, torch.maximum(spread, floor), torch.inf))
+        self.spread.copy_(spread)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         return (inputs - self.mean) / self.spread

@@ -17,6 +17,7 @@ from instantiations.console import (
     long_run,
     note,
     report,
+    save,
     write_plot,
 )
 from instantiations.mipll.analysis_cli import analyze
@@ -136,11 +137,7 @@ app.command()(reproduce)
 
 
 def _keep(model: Any, out: Path | None, plot: Path | None, *plotted: Any) -> None:
-    from algebra import deferred_interrupt
-
-    if out:
-        with deferred_interrupt():
-            model.save(out)
+    save(model, out)
     if plot:
         from instantiations.mipll.plots import summary
 

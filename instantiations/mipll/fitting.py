@@ -23,6 +23,7 @@ from instantiations.mipll.noise import FEWEST_BAGS, Noise, is_suspected, scout_e
 from instantiations.mipll.operators import NAMED, Operator, candidates_of
 from instantiations.mipll.options import LOSSES
 from instantiations.mipll.trainer import Fitted, Trainer
+from instantiations.models import generator
 
 _HELD_OUT = 8  # one bag in so many tests a found operator, if no validation bags are given
 _OF_FINDING = ("held_out_explained", "unconfirmed")  # notes that outlast a later fit
@@ -200,6 +201,6 @@ def _split(bags: Bags, seed: int) -> tuple[Bags, Bags]:
         raise InputError(
             f"finding the operator or allowing for noise needs at least {5 * _HELD_OUT} bags, not {len(bags)}"
         )
-    order = np.random.default_rng(abs(hash(seed))).permutation(len(bags))
+    order = generator(seed).permutation(len(bags))
     held = min(len(bags) // _HELD_OUT, 1000)
     return bags.select(order[held:]), bags.select(order[:held], anchors=False)

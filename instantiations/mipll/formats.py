@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import gzip
 import math
 import os
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from algebra import InputError
-from instantiations.files import read_arrays
+from instantiations.files import meant_key, read_arrays
 from instantiations.mipll.bags import Bags
 
 _BAG_ARRAYS = ("x", "s", "lengths", "anchor_x", "anchor_y", "anchor_position")
@@ -37,7 +36,7 @@ def read_bags(path: str | os.PathLike[str]) -> Bags:
         if len(named) < len(arrays) or not {"x", "s"} <= named.keys():
             raise InputError(f"bags need one array x and one array s, but it has {', '.join(arrays) or 'none'}")
         for name in named.keys() - set(_BAG_ARRAYS):
-            for meant in difflib.get_close_matches(name, [own for own in _BAG_ARRAYS if own not in named], 1, 0.75):
+            if meant := meant_key(name, [own for own in _BAG_ARRAYS if own not in named]):
                 raise InputError(f"it has an array {name}; did you mean {meant}?")
         return Bags(**{name: named[name] for name in _BAG_ARRAYS if name in named})  # type: ignore[arg-type]
     except InputError as error:

@@ -8,11 +8,10 @@ import numpy as np
 from PIL import Image
 
 from algebra import InputError
-from instantiations.files import read_image, read_text
+from instantiations.files import IMAGE_SUFFIXES, beside, read_image, read_text
 from instantiations.mipll.bags import Bags
 from instantiations.sheets import SEPARATORS, Row, headed, read_rows, separator_of
 
-_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm")
 _LABEL_HEADING = re.compile(r"s|(bag)?(labels?|sum|product|xor|max|min|result|target)")
 _CANDIDATE_HEADING = re.compile(r"(candidates?|cand|s)\d*")
 _BAG_HEADING = re.compile(r"bags?(id|name|number)?")
@@ -40,7 +39,7 @@ def read_image_table(path: Path) -> Bags:
             )
         for column in image_columns.intersection(others).difference(columns):
             raise InputError(f"line {line}: {cells[column]!r} is not the path of an image file")
-        bags.append([_read_image(path.parent, cell, line) for cell in cells if _is_image(cell)])
+        bags.append([_read_image(path, cell, line) for cell in cells if _is_image(cell)])
         labels.append([label for column in columns for label in _labels(cells[column], line)])
         if not bags[-1] or not labels[-1]:
             raise InputError(f"line {line} has no {'label' if bags[-1] else 'image'}")
@@ -64,7 +63,7 @@ def _rows(path: Path) -> list[Row]:
 
 
 def _is_image(cell: str) -> bool:
-    return cell.lower().endswith(_SUFFIXES)
+    return cell.lower().endswith(IMAGE_SUFFIXES)
 
 
 def _label_columns(cells: list[str]) -> list[int]:
@@ -93,10 +92,10 @@ def _labels(cell: str, line: int) -> list[int | float]:
     return [int(number) if number.denominator == 1 else float(number) for number in map(Fraction, words)]
 
 
-def _read_image(folder: Path, name: str, line: int) -> np.ndarray:
+def _read_image(table: Path, name: str, line: int) -> np.ndarray:
     """Bytes [H, W, 3]. Transparency is laid over white."""
     try:
-        image = read_image(path := folder / name.replace("\\", "/"))
+        image = read_image(path := beside(table, name))
     except InputError as error:
         raise InputError(f"line {line}: {str(error).replace(str(path), name)}") from None
     return np.asarray(Image.alpha_composite(Image.new("RGBA", image.size, "white"), image))[..., :3]

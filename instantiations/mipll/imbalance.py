@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.mipll.bags import Bags, as_array
+from instantiations.arrays import as_array
+from instantiations.mipll.bags import Bags
 from instantiations.mipll.layer import bag_log_prob
 from instantiations.mipll.operators import Operator
 from instantiations.mipll.preimages import candidate_sets, whole

@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from algebra import InputError, ModelFile, Neural, Result
-from instantiations.mipll.bags import as_array, finite_rows
+from algebra import InputError, Neural, Result
+from instantiations.arrays import as_array, check_rows, finite_rows
 from instantiations.mipll.classifiers import default_classifier, is_image
 from instantiations.mipll.operators import NAMED
 from instantiations.mipll.template import Template, classifier_name
+from instantiations.models import Saveable, open_model, seeded
 
 _BYTES = 32  # a picture with a larger number is taken to be on the scale 0..255
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(Saveable):
     """A classifier of instances. `result.value` is the share of training examples that it explains."""
 
     result: Result
@@ -63,9 +64,6 @@ class Model:
         """`[N, classes]`"""
         return self._classifier(position).probabilities(self._checked(instances))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        self.result.save(path)
-
     def _classifier(self, position: int | None) -> Any:
         count = self.result.notes.get("classifiers", 1)
         if count > 1 and position not in range(count):
@@ -74,10 +72,8 @@ class Model:
 
     def _checked(self, instances: Any) -> np.ndarray:
         notes, array = self.result.notes, as_array("the instances", instances)
-        if list(array.shape[1:]) != notes["shape"]:
-            wanted = ", ".join(map(str, ["N", *notes["shape"]]))
-            raise InputError(f"the model reads instances [{wanted}], but these have the shape {list(array.shape)}")
-        for row in np.flatnonzero(~finite_rows(array, 1))[:1]:
+        check_rows("instances", array, notes["shape"])
+        for row in np.flatnonzero(~finite_rows(array))[:1]:
             raise InputError(f"row {row}: the instance holds NaN or an infinity")
         # Pictures come as 0..255 or as 0..1, and must read the same either way.
         scale, largest = 1.0, array.max(initial=0)
@@ -95,13 +91,9 @@ class Model:
 
 def load(path: str | os.PathLike[str], classifier: torch.nn.Module | list[torch.nn.Module] | None = None) -> Model:
     """A saved model. If it was fitted with classifiers of your own, give modules like those."""
-    file = ModelFile.read(path)
+    file = open_model(path, "mipll", ("operator", "classes", "shape", "range", "bytes"), classifier=classifier)
     notes = file.notes
-    if notes.get("instantiation") != "mipll" or not {"operator", "classes", "shape", "range", "bytes"} <= notes.keys():
-        raise InputError(f"{path} is not a model that `talg mipll fit` wrote")
-    if classifier is None and notes.get("own_classifier"):
-        raise InputError(f"{path} was fitted with a classifier of its own; load it with mipll.load(path, classifier)")
-    with torch.random.fork_rng(devices=[]):
+    with seeded(0):
         module = default_classifier(notes["shape"], notes["classes"]) if classifier is None else classifier
     modules = module if isinstance(module, list) else [module] * notes.get("classifiers", 1)
 

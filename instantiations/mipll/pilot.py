@@ -22,6 +22,7 @@ from instantiations.mipll.bags import Bags
 from instantiations.mipll.classifiers import AsPlanes, Standardise, is_image
 from instantiations.mipll.template import Operators
 from instantiations.mipll.trainer import Fitted, Trainer
+from instantiations.models import seeded
 
 _INSTANCES = 6000  # in the graph, from the training bags; a third as many from the held-out ones
 _NEIGHBOURS = 8
@@ -51,7 +52,7 @@ class Pilot:
         self, operators: Operators, starts: int, loss: Callable[..., Any] | None = None, anchored: bool = True
     ) -> Fitted:
         trainer, bags = self.trainer, self._seen.select(np.arange(len(self._seen)), anchors=anchored)
-        with trainer.seeded():
+        with seeded(trainer.seed):
             modules = [nn.Linear(bags.x.shape[2], trainer.classes) for _ in trainer.modules]
         batch = max(8, _INSTANCES_A_STEP // round(bags.lengths.mean()))
         pace = {"epochs": math.ceil(_STEPS / math.ceil(len(bags) / batch)), "batch_size": batch, **_PACE}

@@ -22,6 +22,7 @@ from instantiations.mipll.classifiers import default_classifier, is_image
 from instantiations.mipll.layer import explains
 from instantiations.mipll.operators import Operator
 from instantiations.mipll.template import Instance, Operators, Template, s
+from instantiations.models import seeded
 
 _LEARNING_RATE = 6e-3
 _INSTANCES_A_STEP = 128
@@ -113,7 +114,7 @@ class Trainer:
         samples = [self.sample]
         if len(modules) > 1:
             samples = [bags.x[np.flatnonzero(filled)[:2000], place] for place, filled in enumerate(bags.filled.T)]
-        with self.seeded():
+        with seeded(self.seed):
             self.modules = [
                 default_classifier(shape, classes, sample) if module is None else module
                 for module, sample in zip(modules, samples, strict=False)
@@ -128,13 +129,6 @@ class Trainer:
                 fewest, most = (math.ceil(count / steps) for count in _IMAGE_STEPS)
                 epochs = max(fewest, min(_IMAGE_EPOCHS, most), 3)
         self.options["epochs"] = epochs
-
-    @contextlib.contextmanager
-    def seeded(self) -> Iterator[None]:
-        """New modules depend on the seed alone."""
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(hash(self.seed))
-            yield
 
     @property
     def deadline(self) -> float:

@@ -52,7 +52,3 @@ _MODULES = {
     "template": ["String", "accept", "equiv", "task", "x", "y"],
 }
 __getattr__ = lazy(globals(), _MODULES)
-
-
-def __dir__() -> list[str]:
-    return __all__

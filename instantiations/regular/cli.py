@@ -9,7 +9,19 @@ from typing import Annotated, Any
 
 import typer
 
-from instantiations.console import AsJson, Out, Ray, RayAddress, Seed, Workers, check_writable, note, report
+from instantiations.console import (
+    AsJson,
+    Out,
+    Ray,
+    RayAddress,
+    Seed,
+    Workers,
+    check_plot,
+    check_writable,
+    note,
+    report,
+    save,
+)
 
 app = typer.Typer(help="Learn a finite automaton from labelled words.", no_args_is_help=True)
 
@@ -46,8 +58,7 @@ def demo(out: Out = None, seed: Seed = 0, as_json: AsJson = False) -> None:
         "test_accuracy": float((dfa.accepts(problem.test) == problem.target.accepts(problem.test)).mean()),
         "seconds": seconds,
     }
-    if out:
-        result.save(out)
+    save(result, out)
     report(facts, as_json, "Regular languages")
 
 
@@ -94,8 +105,7 @@ def fit(
         note("note: the examples are not a sufficient set; `--method edsm` generalises from the labels too")
     facts: dict[str, Any] = {"states": dfa.states, "symbols": len(dfa.alphabet), "examples": len(result.values)}
     facts.update(result.notes, seconds=time.perf_counter() - started)
-    if out:
-        result.save(out)
+    save(result, out)
     if dot:
         write_atomically(dot, dfa.to_dot().encode(errors="backslashreplace"))
     report(facts, as_json)
@@ -140,12 +150,10 @@ def _busy() -> contextlib.AbstractContextManager[Any]:
 
 def _check_outputs(files: list[Path | None], picture: Path | None, *inputs: Path) -> None:
     from algebra import InputError
-    from instantiations.regular.plots import check_format
 
     paths = [path for path in (*files, picture) if path]
     for path in paths:
         check_writable(path, *inputs)
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("two of the output files have the same name")
-    if picture:
-        check_format(picture)
+    check_plot(picture)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from algebra import AlgebraError, Example, Examples, InputError, Objects, write_atomically
-from instantiations.files import PathLike, read_text
+from instantiations.files import PathLike, naming, read_text
 from instantiations.regular import listings
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.facts import ACCEPT, APART, REJECT, SAME, Data, Facts, form_of
@@ -22,7 +22,6 @@ from instantiations.regular.learning import labelled
 from instantiations.regular.sufficient import sufficient_examples
 from instantiations.regular.template import String, accept, equiv, task, x, y
 from instantiations.regular.words import Word, compact, symbol_name
-from instantiations.sheets import naming
 
 _TERMS = {ACCEPT: accept(x), REJECT: ~accept(x), SAME: equiv(x, y), APART: ~equiv(x, y)}
 _TEXTS = {ACCEPT: "accept[x]", REJECT: "not[accept[x]]", SAME: "equiv[x, y]", APART: "not[equiv[x, y]]"}

@@ -1,36 +1,27 @@
 """Drawings of automata, with matplotlib alone."""
 
 import io
-import os
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from algebra import InputError, LimitError, write_atomically
+from algebra import LimitError, write_atomically
+from instantiations.files import PathLike, plot_format
 from instantiations.regular.automata.dfa import DFA
 
 MAX_STATES = 200
 MAX_ARROWS = 2_000
 _NOTEBOOK_STATES = 40
-_FORMATS = (".svg", ".png", ".pdf")
 _RADIUS, _INK, _FILL = 0.2, "#263238", "#dcebf7"  # lengths are in inches, and points are complex numbers
 _BENDS = (0.0, 0.14, -0.14, 0.25, -0.25, 0.38, -0.38, 0.55, -0.55)
 _ALONG = np.linspace(0, 1, 81)
 
 
-def check_format(path: str | os.PathLike[str]) -> None:
-    if Path(path).suffix.lower() not in _FORMATS:
-        raise InputError(f"cannot draw to {path}: the name must end in {', '.join(_FORMATS)}")
-
-
-def draw(dfa: DFA, path: str | os.PathLike[str] | None = None) -> Any:
+def draw(dfa: DFA, path: PathLike | None = None) -> Any:
+    kind, figure = "" if path is None else plot_format(path), _figure(dfa)
     if path is not None:
-        check_format(path)
-    figure = _figure(dfa)
-    if path is not None:
-        write_atomically(path, _rendered(figure, Path(path).suffix.lower()[1:]))
+        write_atomically(path, _rendered(figure, kind))
     return figure
 
 

@@ -14,6 +14,7 @@ from instantiations.collage.learning.frames import Framed
 from instantiations.collage.learning.polygons import MAX_EDGES, Polygons, uses
 from instantiations.collage.learning.targets import Target
 from instantiations.collage.pictures import Maps, Picture, distinct_parts
+from instantiations.files import naming
 
 MAX_MAPS = 64
 
@@ -28,7 +29,7 @@ def landscape_of(problem: Problem, near: Mapping[str, Maps] | None) -> Landscape
     examples = [problem.corpus[number] for number in range(len(problem.corpus))]
     targets, terms, givens = [], [], []
     for number, example in enumerate(examples):
-        try:
+        with naming(f"example {number}"):
             term, assignment, given = _read(problem, example)
             picture = reference.evaluate(problem.algebra.fill(holes), term, assignment)
             if not isinstance(picture, Picture):
@@ -36,8 +37,6 @@ def landscape_of(problem: Problem, near: Mapping[str, Maps] | None) -> Landscape
             targets.append(Target.of(number, picture, given))
             if not targets[-1].ink().any():
                 raise InputError("its image is blank")
-        except InputError as error:
-            raise type(error)(f"example {number}: {error}") from None
         terms.append((term, assignment))
         givens.append(given)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, cast
 
 import numpy as np
-import torch
 from torch import nn
 
 from algebra import Algebra, Unsatisfiable
@@ -19,6 +18,7 @@ from instantiations.mipll.paper.metrics import Sample, classifier_metrics, opera
 from instantiations.mipll.paper.studies import rivals
 from instantiations.mipll.paper.training import Method
 from instantiations.mipll.paper.weighting import weigh_operators
+from instantiations.models import seeded
 
 BAG_SIZE, CANDIDATES, HELD_OUT = 2, 3, 500
 
@@ -93,8 +93,7 @@ class Trial:
         return {"selected": model.operator == self.operator, **metrics} if find_operator else metrics
 
     def _trained(self, loss: str, epochs: int) -> tuple[Method, Algebra]:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(self.options["seed"])
+        with seeded(self.options["seed"]):
             network = normalised_lenet(self.training.bags.x[:, 0], self.classes)
         method = Method(loss, self.operator, self.classes, network, [BAG_SIZE])
         return method, method.fit(self.training.bags, self.training.labels, epochs=epochs, **self.options).algebra

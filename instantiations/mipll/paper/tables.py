@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,6 +9,7 @@ from typing import Any
 
 from algebra import Run
 from instantiations.mipll.paper.studies import HEADINGS, STUDIES, Reported, Row
+from instantiations.sheets import as_csv
 
 
 @dataclass(frozen=True)
@@ -70,11 +69,8 @@ class Table:
         ]
 
     def csv(self) -> str:
-        text, records = io.StringIO(), self.records()
-        writer = csv.DictWriter(text, list(records[0]))
-        writer.writeheader()
-        writer.writerows(records)
-        return text.getvalue()
+        records = self.records()
+        return as_csv([records[0], *(["" if cell is None else cell for cell in row.values()] for row in records)])
 
     def markdown(self) -> str:
         head = [*self._labels(self.lines[0].row), "seeds", *(HEADINGS[metric] for metric in self.study.metrics)]

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 from algebra import Algebra, Examples, InputError, Neural, Task, Var
-from instantiations.mipll.bags import Bags, as_array
+from instantiations.arrays import as_array
+from instantiations.mipll.bags import Bags
 from instantiations.mipll.choosing import Operators
 from instantiations.mipll.operators import candidates_of
 from instantiations.mipll.paper import losses
