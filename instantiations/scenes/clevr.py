@@ -11,6 +11,8 @@ import numpy as np
 from algebra import InputError
 from instantiations.files import PathLike, read_image, read_json
 from instantiations.scenes.annotated import Annotated, Scene
+from instantiations.scenes.descriptions import checked_scene
+from instantiations.sheets import naming
 
 GROUPS = {
     "size": ["small", "large"],
@@ -72,9 +74,8 @@ def _scene(record: dict[str, Any], file: Path | None) -> Scene:
     for relation in RELATIONS:
         facts[relation] = np.zeros((len(objects), len(objects)), bool)
         for anchor, others in enumerate(record["relationships"][relation]):
-            if min(others, default=0) < 0:
-                raise InputError(f"there is no object {min(others)}")
-            facts[relation][others, anchor] = True
+            with naming(f"relationships, {relation} of object {anchor}"):
+                facts[relation][list(checked_scene(others, len(objects))), anchor] = True
     positions = np.array([thing["3d_coords"] for thing in objects], np.float32).reshape(len(objects), 3)
     if file is None:
         return Scene(looks, positions, facts)

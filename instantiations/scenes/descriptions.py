@@ -85,7 +85,8 @@ def checked_scene(scene: Any, rows: int) -> tuple[int, ...]:
     for row in scene:
         whole = type(row) is int or (isinstance(row, numbers.Real) and not isinstance(row, bool) and row % 1 == 0)
         if not whole or not 0 <= row < rows:
-            raise InputError(f"there is no object {row!r:.40}; the index of an object is a number from 0 to {rows - 1}")
+            index = f"a number from 0 to {rows - 1}" + ", without quotes" * isinstance(row, str)
+            raise InputError(f"there is no object {row!r:.40}; the index of an object is {index}")
     if len(set(scene)) < len(scene):
         raise InputError(f"it lists object {Counter(scene).most_common(1)[0][0]} twice")
     return tuple(map(int, scene))

@@ -59,11 +59,11 @@ def fit(
     trained = Template(descriptions.arities, family, "product") if contrasts else template
 
     things = Thing.column(objects, descriptions.positions)
-    # A checkpoint cannot look into a Thing, but it compares texts. So the pool ends with one that no scene lists.
-    pool = np.append(things, [_digest(descriptions)]) if options.get("checkpoint") else things
-    corpus = Contrast(descriptions, pool, abs(hash(seed)), rivals=contrasts)
+    corpus = Contrast(descriptions, things, abs(hash(seed)), rivals=contrasts)
     settings = _settings(corpus, is_crop(shape), {name: value for name, value in options.items() if value is not None})
     settings.setdefault("loss", corpus.loss if contrasts else corpus.literal_loss)
+    if "checkpoint" in settings:  # which cannot look into a Thing, or into the loss
+        settings["inputs"] = _digest(descriptions)
     fitted = trained.task.fit(corpus.examples, seed=seed, **settings)
 
     instance = template.algebra.fill({name: fitted.algebra[name] for name in descriptions.arities})

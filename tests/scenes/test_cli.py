@@ -23,7 +23,7 @@ def talg(capsys, tmp_path, monkeypatch):
 
 
 def test_demo(talg, tmp_path):
-    status, out, err = talg("demo --epochs 8 --json --plot scene.png")
+    status, out, err = talg("demo --epochs 5 --json --plot scene.png")
     assert (status, err) == (0, "")
     assert json.loads(out)["attribute_accuracy"] > 0.95
     assert (tmp_path / "scene.png").read_bytes().startswith(b"\x89PNG")

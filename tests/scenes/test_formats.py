@@ -98,6 +98,9 @@ def test_clevr(clevr_file, tmp_path):
     assert (len(plain), len(pictured), plain[0].objects.shape) == (2, 1, (2, 15))
     assert plain[0].facts["left"].tolist() == [[False, True], [False, False]]  # the red one is left of the blue
     assert pictured[0].objects[:, 20, 20].tolist() == [[255, 0, 0], [0, 0, 255]]
+    clevr_file.write_text(clevr_file.read_text().replace("[[1], []]", '[["1"], []]'))
+    with pytest.raises(InputError, match=r"scene 0: relationships, right of object 0: .* '1'; .*without quotes"):
+        scenes.read_clevr(clevr_file)
     clevr_file.write_text(clevr_file.read_text().replace('"shape"', '"form"'))
     with pytest.raises(InputError, match="scene 0 has no 'shape'"):
         scenes.read_clevr(clevr_file)
