@@ -25,6 +25,8 @@ bench: .venv/bench
 	$(BIN)/python -m benchmarks.tables
 	$(BIN)/python -m benchmarks.synthesis
 	$(BIN)/python -m benchmarks.laws
+	$(BIN)/python -m benchmarks.limits
+	$(BIN)/python -m benchmarks.collage
 
 .venv/dev: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
