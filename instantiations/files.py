@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import functools
 import itertools
 import json
 import os
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,7 +42,8 @@ def beside(file: PathLike, name: str) -> Path:
     return Path(file).parent / name.strip().replace("\\", "/")
 
 
-def meant_key(key: str, known: Iterable[str]) -> str | None:
+@functools.lru_cache
+def meant_key(key: str, known: tuple[str, ...]) -> str | None:
     """The key that matters and looks like this one, which would otherwise be passed over as an id or a comment is."""
     return next(iter(difflib.get_close_matches(key.lower(), known, 1, cutoff=0.75)), None)
 

@@ -10,7 +10,6 @@ from itertools import islice
 from typing import Any
 
 from algebra import InputError
-from instantiations.files import naming  # noqa: F401
 
 Row = tuple[int, list[str]]  # the line on which a row begins, and its cells
 

@@ -36,7 +36,7 @@ def read_bags(path: str | os.PathLike[str]) -> Bags:
         if len(named) < len(arrays) or not {"x", "s"} <= named.keys():
             raise InputError(f"bags need one array x and one array s, but it has {', '.join(arrays) or 'none'}")
         for name in named.keys() - set(_BAG_ARRAYS):
-            if meant := meant_key(name, [own for own in _BAG_ARRAYS if own not in named]):
+            if meant := meant_key(name, tuple(own for own in _BAG_ARRAYS if own not in named)):
                 raise InputError(f"it has an array {name}; did you mean {meant}?")
         return Bags(**{name: named[name] for name in _BAG_ARRAYS if name in named})  # type: ignore[arg-type]
     except InputError as error:

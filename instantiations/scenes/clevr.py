@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.files import PathLike, read_image, read_json
+from instantiations.files import PathLike, naming, read_image, read_json
 from instantiations.scenes.annotated import Annotated, Scene
 from instantiations.scenes.descriptions import checked_scene
-from instantiations.sheets import naming
 
 GROUPS = {
     "size": ["small", "large"],

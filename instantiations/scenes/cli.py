@@ -20,6 +20,7 @@ from instantiations.console import (
     long_run,
     note,
     report,
+    save,
     write_plot,
 )
 
@@ -153,8 +154,7 @@ def ground(
 
 def _fitted(descriptions: Any, out: Path | None, **options: Any) -> Any:
     model = scenes.fit(descriptions, **options)
-    if out:
-        model.save(out)
+    save(model, out)
     for warning in model.result.notes["warnings"]:
         note(f"note: {warning}")
     if not model.result.notes["finished"]:

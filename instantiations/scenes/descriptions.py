@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import functools
 import numbers
 from collections import Counter
@@ -12,11 +11,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from algebra import AlgebraError, InputError, Term
+from instantiations.arrays import as_array, finite_rows
+from instantiations.files import meant_key
 from instantiations.scenes.template import Template
 from instantiations.scenes.vocabulary import arities_of, checked_groups
 
 T = TypeVar("T")
-_CHECKED_AT_ONCE = 1 << 22  # numbers
 
 
 class Description(NamedTuple):
@@ -94,20 +94,11 @@ def checked_scene(scene: Any, rows: int) -> tuple[int, ...]:
 
 def checked_rows(name: str, values: Any) -> np.ndarray:
     """Finite numbers with a row for each object."""
-    try:
-        array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
-    except ValueError:
-        raise InputError(f"the rows of {name} differ in shape") from None
-    if array.dtype.kind not in "biuf" or array.ndim < 2 or 0 in array.shape[1:]:
-        raise InputError(
-            f"{name} must be numbers with a row for each object, such as [N, D], not {array.dtype} {list(array.shape)}"
-        )
-    if array.dtype.kind == "f" and len(array):
-        pace = max(1, _CHECKED_AT_ONCE // array[0].size)
-        for first in range(0, len(array), pace):
-            block = array[first : first + pace]
-            for row in np.flatnonzero(~(abs(block) <= np.finfo(np.float32).max).reshape(len(block), -1).all(axis=1)):
-                raise InputError(f"{name}, row {first + row}: it holds NaN or an infinity")
+    array = as_array(name, values)
+    if array.ndim < 2 or 0 in array.shape[1:]:
+        raise InputError(f"{name} must be numbers with a row for each object, such as [N, D], not {list(array.shape)}")
+    for row in np.flatnonzero(~finite_rows(array))[:1]:
+        raise InputError(f"{name}, row {row}: it holds NaN or an infinity")
     return array
 
 
@@ -124,7 +115,7 @@ def checked_positions(positions: Any, objects: int) -> np.ndarray:
 def _description(example: Any, rows: int) -> Description:
     if isinstance(example, Mapping):
         for key in example.keys() - {*Description._fields}:
-            if not isinstance(key, str) or misspelt(key, Description._fields):
+            if not isinstance(key, str) or meant_key(key, Description._fields):
                 raise InputError(f"unknown key {key!r}; an example has formula, objects and perhaps holds")
         for key in {"formula", "objects"} - example.keys():
             raise InputError(f"it has no {key!r}")
@@ -135,9 +126,3 @@ def _description(example: Any, rows: int) -> Description:
     if not isinstance(holds, numbers.Real | np.bool_) or holds not in (0, 1):
         raise InputError(f"holds must be true or false, not {holds!r:.40}")
     return Description(formula, checked_scene(scene, rows), bool(holds))
-
-
-@functools.lru_cache
-def misspelt(key: str, known: tuple[str, ...]) -> bool:
-    """Whether a key that would be passed over, as an id or a comment is, looks like one that matters."""
-    return bool(difflib.get_close_matches(key.lower(), known, 1, cutoff=0.75))

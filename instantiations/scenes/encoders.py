@@ -8,6 +8,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from instantiations.models import scales
+
 _LARGEST_SIDE = 64  # larger crops are shrunk
 _SHIFT = 0.08  # of a crop's side
 _NOISE = 0.2  # of a feature's spread
@@ -34,11 +36,9 @@ class Whiten(nn.Module):
 
     def __init__(self, sample: torch.Tensor) -> None:
         super().__init__()
-        centre = sample.double().mean(0)
-        offsets = sample.double() - centre
-        spread = torch.maximum(offsets.square().mean(0).sqrt(), offsets.abs().amax(0) / 6)
+        centre, spread = scales(sample, reach=6)
         self.register_buffer("centre", centre.float())
-        self.register_buffer("gain", torch.where(spread > 0, 1 / spread, 0).float())
+        self.register_buffer("gain", (1 / spread).float())
 
     def forward(self, values: torch.Tensor) -> torch.Tensor:
         return (values - self.centre) * self.gain

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from algebra import Apply, Examples, InputError, Neural, Objects, Quantified, Training
+from instantiations.models import seeded
 from instantiations.scenes.contrast import Contrast
 from instantiations.scenes.descriptions import Descriptions
 from instantiations.scenes.encoders import is_crop
@@ -91,8 +92,7 @@ def new_network(descriptions: Descriptions, encoder: torch.nn.Module | None = No
     rows = _sample(descriptions, 256 if is_crop(descriptions.objects.shape[1:]) else _SAMPLE)
     pixels = looks_like_pixels(descriptions.objects)
     sample = as_seen(descriptions.objects, pixels)[rows], descriptions.positions[rows]
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(hash(seed))
+    with seeded(seed):
         return Predicates(descriptions.arities, descriptions.groups, *sample, pixels, encoder)
 
 

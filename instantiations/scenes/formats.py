@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError, write_atomically
-from instantiations.files import PathLike, read_array, read_json
-from instantiations.scenes.descriptions import Descriptions, misspelt
-from instantiations.sheets import naming
+from instantiations.files import PathLike, beside, meant_key, naming, read_array, read_json
+from instantiations.scenes.descriptions import Descriptions
 
 _KEYS = ("objects", "examples", "groups", "positions", "predicates")
 
@@ -27,7 +26,7 @@ def descriptions_in(content: Any, path: PathLike) -> Descriptions:
         if not isinstance(content, dict):
             raise InputError('it must be a JSON object with "objects" and "examples"')
         for key in content.keys() - set(_KEYS):
-            if misspelt(key, _KEYS):
+            if meant_key(key, _KEYS):
                 raise InputError(f"unknown key {key!r}; the keys are {', '.join(_KEYS)}")
         for key in _KEYS[:2]:
             if content.get(key) is None:
@@ -43,7 +42,7 @@ def arrays_of(content: dict[str, Any], path: PathLike) -> dict[str, Path]:
     for key, name in named.items():
         if not isinstance(name, str) or "\0" in name:
             raise InputError(f'"{key}" must be the name of an .npy file')
-    return {key: Path(path).parent / name.replace("\\", "/") for key, name in named.items()}
+    return {key: beside(path, name) for key, name in named.items()}
 
 
 def write_examples(descriptions: Descriptions, path: PathLike) -> None:

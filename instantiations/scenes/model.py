@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from algebra import InputError, LimitError, ModelFile, Neural, Result
+from algebra import InputError, LimitError, Neural, Result
+from instantiations.arrays import check_rows
+from instantiations.models import Saveable, open_model, seeded
 from instantiations.scenes.descriptions import checked_positions, checked_rows
 from instantiations.scenes.encoders import is_crop
 from instantiations.scenes.grounding import ground
@@ -33,7 +35,7 @@ class Grounding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(Saveable):
     """`result` has the truth and the best assignment of each description that the model learned from."""
 
     result: Result
@@ -68,9 +70,6 @@ class Model:
         values, found = ground(formula, truth, logic=self.result.notes["logic"])
         return Grounding(formula, float(values[0]), {name: int(own[0]) for name, own in found.items()})
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        self.result.save(path)
-
     @cached_property
     def _template(self) -> Template:
         return Template(self.arities)
@@ -100,9 +99,7 @@ class Model:
 
     def _checked(self, objects: Any, positions: Any, arity: int) -> tuple[np.ndarray, np.ndarray]:
         notes, array = self.result.notes, checked_rows("objects", objects)
-        if list(array.shape[1:]) != self.shape:
-            wanted = ", ".join(map(str, ["N", *self.shape]))
-            raise InputError(f"the model reads objects [{wanted}], but these have the shape {list(array.shape)}")
+        check_rows("objects", array, self.shape)
         if arity > 1 and len(array) ** arity > MAX_TUPLES:
             raise LimitError(f"a scene of {len(array):,} objects is past the limit of {MAX_TUPLES:,} tuples of them")
         places = np.broadcast_to(np.float32(0), (len(array), notes["positions"]))
@@ -136,13 +133,9 @@ def as_seen(objects: np.ndarray, pixels: bool, brightest: float = 1.0) -> np.nda
 
 def load(path: str | os.PathLike[str], encoder: torch.nn.Module | None = None) -> Model:
     """A saved model. If it was fitted with an encoder of your own, give a module like that one."""
-    file = ModelFile.read(path)
+    file = open_model(path, "scenes", _NOTES, encoder=encoder)
     notes = file.notes
-    if notes.get("instantiation") != "scenes" or not notes.keys() >= _NOTES:
-        raise InputError(f"{path} is not a model that `talg scenes fit` wrote")
-    if encoder is None and notes["own_encoder"]:
-        raise InputError(f"{path} was fitted with an encoder of its own; load it with scenes.load(path, encoder)")
     blank = np.zeros([1, *notes["shape"]]), np.zeros([1, notes["positions"]])
-    with torch.random.fork_rng(devices=[]):
+    with seeded(0):
         network = Predicates(notes["arities"], notes["groups"], *blank, notes["pixels"], encoder)
     return Model(Template(notes["arities"], Neural(network), notes["logic"]).task.load(file))
