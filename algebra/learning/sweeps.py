@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import hashlib
 import itertools
@@ -56,6 +57,8 @@ def sweep(
     runs = {} if folder is None else _resume(Path(folder), name)
     pending = list({key: job for key, job in zip(keys, jobs, strict=True) if key not in runs}.items())
     if pending:
+        if folder is not None and not os.access(folder, os.W_OK):
+            raise InputError(f"cannot write to {folder}: it is read-only")
         shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
         work, here = functools.partial(_as_json, function), workers == 0
         options: dict[str, Any] = {"ray": ray, "threads": threads, "gpus": gpus, "at_most": len(pending)}
@@ -64,7 +67,8 @@ def sweep(
             progress_bar("sweep", len(pending), shown) as advance,
             _prompt_interrupt(),
         ):
-            for done, (number, result) in enumerate(pool.finished(job for _, job in pending), start=1):
+            copies = (copy.deepcopy(job) for _, job in pending)  # a job in this process may change its arguments
+            for done, (number, result) in enumerate(pool.finished(copies), start=1):
                 key, job = pending[number]
                 runs[key] = run = Run(json.loads(_json(job)), json.loads(result))
                 if folder is not None:
@@ -103,10 +107,11 @@ def _jobs(settings: Any, seeds: Any) -> list[dict[str, Any]]:
             raise InputError("the settings have a seed already; give it there or as `seeds`, not both")
     if seeds is None:
         return [dict(setting) for setting in listed]
-    if not isinstance(seeds, Iterable) and not (isinstance(seeds, numbers.Integral) and int(seeds) > 0):
+    if isinstance(seeds, numbers.Integral) and int(seeds) > 0:
+        seeds = range(int(seeds))
+    if isinstance(seeds, str) or not isinstance(seeds, Iterable):
         raise InputError(f"seeds must be a count of at least 1, or a list of seeds, not {brief(seeds)}")
-    each = seeds if isinstance(seeds, Iterable) else range(int(seeds))
-    return [{**setting, "seed": seed} for seed in each for setting in listed]
+    return [{**setting, "seed": seed} for seed in seeds for setting in listed]
 
 
 def _json(value: Any, sort_keys: bool = False) -> str:
@@ -143,8 +148,6 @@ def _resume(folder: Path, name: str) -> dict[str, Run]:
     stored = _stored(folder)
     for other in {own for own, _ in stored.values()} - {name}:
         raise InputError(f"{folder} holds results of the function {other}, not of {name}; choose another folder")
-    if not stored and not os.access(folder, os.W_OK):
-        raise InputError(f"cannot write to {folder}: it is read-only")
     return {key: run for key, (_, run) in stored.items()}
 
 
@@ -156,6 +159,6 @@ def _stored(folder: Path) -> dict[str, tuple[str, Run]]:
             record = json.loads(path.read_bytes())
             if _key(record["settings"]) == path.stem:
                 found[path.stem] = str(record["function"]), Run(record["settings"], record["result"])
-        except (KeyError, TypeError, ValueError):
+        except (IsADirectoryError, KeyError, TypeError, ValueError):
             continue
     return found

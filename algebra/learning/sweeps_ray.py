@@ -50,7 +50,7 @@ def connected(address: str | None, cores: int) -> Iterator[int]:
     try:
         import ray
     except ImportError:
-        raise InputError("Ray is not installed; run pip install 'template-algebra[ray]'") from None
+        raise InputError("Ray is not installed; run pip install '.[ray]' in the project's folder") from None
     with contextlib.ExitStack() as stack:
         if ray.is_initialized() and address:
             raise InputError(

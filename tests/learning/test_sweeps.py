@@ -65,13 +65,29 @@ def test_a_rerun_does_only_what_is_missing_or_damaged(tmp_path):
     first = sweep(square, [{"n": 1, "m": 2}, {"n": 2, "m": 2}, {"m": 2, "n": 1}], folder=tmp_path, workers=0)
     assert calls == [1, 2] and first[0] == first[2]
     (tmp_path / "notes.json").write_text("[1]")
+    (tmp_path / "old.json").mkdir()
     again = sweep(square, {"m": 2, "n": [1, 2, 3]}, folder=tmp_path, workers=0)
     assert calls == [1, 2, 3] and again[:2] == first[:2]
-    next(path for path in tmp_path.iterdir() if '"n": 2' in path.read_text()).write_text('{"function": "squ')
+    files = filter(Path.is_file, tmp_path.iterdir())
+    next(path for path in files if '"n": 2' in path.read_text()).write_text('{"function": "squ')
     assert len(read_runs(tmp_path)) == 2
     assert sweep(square, {"m": 2, "n": [1, 2, 3]}, folder=tmp_path, workers=0) == again and calls == [1, 2, 3, 2]
     with pytest.raises(InputError, match="results of the function square, not of dict"):
         sweep(functools.partial(dict, k=1), {"m": 2, "n": 1}, folder=tmp_path)
+
+
+def test_a_job_that_changes_its_arguments_harms_no_other(tmp_path):
+    runs = sweep(lambda sizes, seed: sizes.pop(), [{"sizes": [1, 2]}], seeds=2, folder=tmp_path, workers=0)
+    assert runs == [Run({"sizes": [1, 2], "seed": seed}, 2) for seed in range(2)]
+    assert len(read_runs(tmp_path)) == 2
+
+
+def test_a_read_only_folder_is_read_but_gets_no_new_job(tmp_path, monkeypatch):
+    first = sweep(dict, seeds=1, folder=tmp_path, workers=0)
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    assert sweep(dict, seeds=1, folder=tmp_path, workers=0) == first
+    with pytest.raises(InputError, match="read-only"):
+        sweep(dict, seeds=2, folder=tmp_path, workers=0)
 
 
 @pytest.mark.parametrize(
@@ -81,6 +97,7 @@ def test_a_rerun_does_only_what_is_missing_or_damaged(tmp_path):
         ({"settings": {"f": [print]}}, r"the job \(f=.*functools.partial"),
         ({"settings": {"seed": [1]}, "seeds": 2}, "not both"),
         ({"seeds": 0}, "at least 1"),
+        ({"seeds": "10"}, "a list of seeds, not '10'"),
         ({"workers": -1}, "number of workers"),
         ({"workers": 0, "ray": True}, "both on Ray and in this process"),
         ({"folder": __file__}, "cannot make the folder"),
