@@ -13,7 +13,7 @@ from algebra import InputError
 from instantiations.regular import automaton, load, random_problem, task
 from instantiations.regular.facts import Facts
 from instantiations.regular.learning import labelled
-from instantiations.regular.merging import crew
+from instantiations.regular.merging import crew, search
 from instantiations.regular.merging.beam import Beam
 from instantiations.regular.methods import Learner
 
@@ -74,6 +74,21 @@ def test_a_long_search_on_many_cores_moves_to_processes(monkeypatch):
             counts.append(own._workers.count)
             found.append(Beam(sketch, own.expand).run(300, 48, math.inf).target.tolist())
     assert counts == [1, 2] and found[0] == found[1]
+
+
+@pytest.mark.parametrize("cut_short", [False, True])
+def test_only_a_whole_round_settles_a_search(cut_short, monkeypatch):
+    sketch = Learner(Facts.of(labelled(PROBLEM.train, LABELS)[0]), 0, math.inf, None, False)._sketch
+
+    def same_size(*_):
+        monkeypatch.setattr(search, "out_of_time", lambda _: cut_short)
+        return sketch
+
+    monkeypatch.setattr(Beam, "run", same_size)
+    monkeypatch.setattr(crew.Crew, "neighbours", lambda _, guide, __: [guide])
+    monkeypatch.setattr(search, "convincing", lambda *_: True)
+    converged = search.Search(crew.Crew(sketch, math.inf, None, False), sketch, lambda found: found, 0).run()
+    assert converged != cut_short
 
 
 def test_ctrl_c_keeps_the_best_automaton_so_far(monkeypatch):

@@ -36,6 +36,8 @@ class Search:
                 found = self._repaired(found, patience)
                 if found.states > before.states:
                     self._repaired(before, patience)
+                if out_of_time(deadline):  # a round that was cut short settles nothing
+                    break
                 idle = idle + 1 if self.best.states == before.states else 0
                 if self._convincing(self.best):
                     # Two routes to one size, or three rounds in vain, settle it.
