@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from algebra import InputError, Run, read_runs
 from instantiations.mipll import Bags, fit, paper, protocol
-from instantiations.mipll.paper import cli, jobs, reproducing, studies
+from instantiations.mipll.paper import cli, jobs, plots, reproducing, studies
 from instantiations.mipll.paper.metrics import Sample, classifier_metrics, operator_metrics
 from instantiations.mipll.paper.tables import Table
 
@@ -114,10 +114,30 @@ def test_a_table_sets_the_papers_figures_beside_ours():
     rows = list(studies.rows("noise", "sum", 2000, [0.5, 0.7]))
     ratios = [(rows[0], 0.8), (rows[0], 0.6), (rows[1], 0.1)]
     runs = [Run({**row.job, "seed": seed}, {"3": {"cons_ratio": ratio}}) for seed, (row, ratio) in enumerate(ratios)]
-    table = Table("noise", rows, runs)
+    table = Table("noise", rows, runs, "MNIST")
     assert "| sum | paper's loss | 0.5 | 2 |  |  | **0.700 ± 0.141** [≥ 0.85] |  |" in table.markdown()
     assert "| 0.7 | 1 |  |  | 0.100 [collapsed] |" in table.markdown() and studies.DEFAULT not in table.markdown()
     assert [record["differs"] for record in csv.DictReader(table.csv().splitlines())] == ["True", "False"]
+    assert {record["source"] for record in table.records()} == {"MNIST"}
+
+
+def test_seeds_that_found_no_operator_are_not_hidden():
+    rows = list(studies.rows("operator-choice", "sum", 2000, []))
+    results = [{"selected": False}, {"selected": True, "cons_ratio": 0.9}]
+    runs = [Run({**rows[-1].job, "seed": seed}, result) for seed, result in enumerate(results)]
+    assert "| 2 | 0.50 |  | 0.900 (1 of 2 seeds) |" in Table("operator-choice", rows, runs, "MNIST").markdown()
+    (axes,) = plots.picture(Table("operator-choice", rows, runs[:1], "MNIST")).axes
+    assert [list(line.get_ydata()) for line in axes.lines] == [[0]]
+
+
+def test_labels_are_one_for_each_bag_and_predictions_are_for_one_size(vectors):
+    sample, method = sample_of(*vectors(6, 2)), paper.Method("paper", "sum", 4, linear(), [2])
+    target = method.outcomes.supervision(sample.bags, tuple(sample.labels))["target"]
+    assert [list(method.outcomes.columns)[place] for place in target.argmax(axis=1)] == sample.labels
+    with pytest.raises(InputError, match=r"for each bag, \[6\], not \[5\]"):
+        method.fit(sample.bags, sample.labels[:5])
+    with pytest.raises(InputError, match="bags of one size"):
+        method.predictions(method.algebra, Bags(sample.bags.x, sample.bags.s, [2, 2, 2, 2, 2, 1]))
 
 
 def test_by_default_the_seeds_are_the_papers(tmp_path, monkeypatch):
@@ -162,6 +182,7 @@ def test_our_default_is_measured_on_the_same_bags():
     [
         ({"studies": ["nois"]}, "unknown study 'nois'; choose from ablations"),
         ({"operators": ["max"]}, "unknown operator"),
+        ({"studies": []}, "no study is given"),
         ({"rates": [50]}, "between 0 and 1"),
         ({"studies": "Weak_Classifier", "methods": "ours"}, "only in the studies"),
     ],

@@ -17,7 +17,7 @@ def reproduce(
     data: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder with MNIST's IDX files.")] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go. A rerun goes on.")] = Path("reproduction"),
     study: Annotated[list[str] | None, _each("NAME", f"{', '.join(STUDIES)}.")] = None,
-    seeds: Annotated[int | None, typer.Option(min=1, help="By default the paper's 20, or 10 for the last two.")] = None,
+    seeds: Annotated[int | None, typer.Option(min=1, help="By default the paper's: 20 or 10, by study.")] = None,
     operator: Annotated[list[str] | None, _each("NAME", "sum, product or xor.")] = None,
     method: Annotated[list[str] | None, _each("NAME", "paper, or ours for this library's default.")] = None,
     rate: Annotated[list[float] | None, _each("SHARE", "A rate of the noise study: 0, 0.3, and 0.5 to 0.9.")] = None,

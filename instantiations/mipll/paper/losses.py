@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from algebra import InputError
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.layer import lifted
 from instantiations.mipll.operators import Operator, function_of
@@ -54,7 +55,11 @@ class Outcomes:
     def supervision(self, bags: Bags, labels: Any = None) -> Mapping[str, np.ndarray]:
         """The candidates, and what L_bag aims at: the paper's s if `labels` gives it, or else each candidate alike."""
         candidates = self.uniform(bags.s)
-        return {"target": candidates if labels is None else self.uniform(np.c_[labels]), "candidates": candidates}
+        if labels is None:
+            return {"target": candidates, "candidates": candidates}
+        if np.shape(labels) != (len(bags),):
+            raise InputError(f"labels must have one entry for each bag, [{len(bags)}], not {list(np.shape(labels))}")
+        return {"target": self.uniform(np.asarray(labels)[:, None]), "candidates": candidates}
 
 
 def mixed(soft: Any, candidates: Any, op_weight: Any = OP_WEIGHT) -> Any:

@@ -1,4 +1,4 @@
-"""A picture of each study: a panel for each operator, with the means that agree with the paper in black."""
+"""A picture of each study: a panel for each operator, with a black bar for the range that agrees with the paper."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def picture(table: Table) -> Figure:
         axes.set_title(operator)
         axes.label_outer()
         legend.update({label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)})
-    figure.suptitle(table.study.title)
+    figure.suptitle(f"{table.study.title} ({table.source})", wrap=True)
     figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=len(legend), frameon=False)
     return figure
 
@@ -54,6 +54,8 @@ def _bars(axes: Any, lines: Sequence[Line], metrics: Sequence[str]) -> None:
     for number, metric in enumerate(metrics):
         shift = (number - (len(metrics) - 1) / 2) * width
         own = {place + shift: line.cells[metric] for place, line in enumerate(lines) if metric in line.cells}
+        if not own:
+            continue
         axes.bar(list(own), [cell.mean for cell in own.values()], width, color=f"C{number}", label=HEADINGS[metric])
         seeds = [(place + width / 4, value) for place, cell in own.items() for value in cell.values]
         axes.plot(*zip(*seeds, strict=True), ".", color="dimgray", markersize=3, label="one seed")

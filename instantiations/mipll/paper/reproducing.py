@@ -57,20 +57,24 @@ def reproduce(
 
     runs = [run for run in read_runs(Path(folder, "runs")) if run.settings["data"] == fingerprint]
     seen = sorted({run.settings["noise"] for run in runs})
-    every = [Table(name, [row for own in OPERATORS for row in rows(name, own, bags, seen)], runs) for name in STUDIES]
+    # Every file names its source, since those of a study that was run on other data stay in the folder.
+    source = f"{'MNIST' if data else '8x8 digits, not MNIST'}; {bags:,} training bags"
+    listed = {name: [row for own in OPERATORS for row in rows(name, own, bags, seen)] for name in STUDIES}
+    every = [Table(name, own, runs, source) for name, own in listed.items()]
     tables = {table.name: table for table in every if table.lines}
     for name, table in tables.items():
         write_atomically(Path(folder, f"{name}.csv"), table.csv().encode())
         write_plot(picture(table), Path(folder, f"{name}.png"))
-    source = f"{'MNIST' if data else 'The 8x8 digits of scikit-learn, not MNIST'}; {bags:,} training bags. {LEGEND}\n"
     parts = [f"{table.markdown()}\n![{table.study.title}]({name}.png)\n" for name, table in tables.items()]
-    write_atomically(Path(folder, "results.md"), "\n".join([source, *parts]).encode())
+    write_atomically(Path(folder, "results.md"), "\n".join([f"{source}. {LEGEND}\n", *parts]).encode())
     return tables
 
 
 def _chosen(kind: str, given: Iterable[str], known: Iterable[str]) -> list[str]:
     listed = [given] if isinstance(given, str) else list(given)
     names = [name.lower().replace("_", "-").replace(" ", "-") for name in listed]
-    for name in [name for name in names if name not in known] if names else [""]:
-        raise InputError(f"unknown {kind} {name!r}; choose from {', '.join(known)}")
+    strangers = [name for name in names if name not in known]
+    if strangers or not names:
+        fault = f"unknown {kind} {strangers[0]!r}" if strangers else f"no {kind} is given"
+        raise InputError(f"{fault}; choose from {', '.join(known)}")
     return names

@@ -38,10 +38,10 @@ class Line:
 
 
 class Table:
-    """The rows of a study that have a result among `runs`."""
+    """The rows of a study that have a result among `runs`. `source` says what they were trained on."""
 
-    def __init__(self, name: str, rows: Iterable[Row], runs: Sequence[Run]) -> None:
-        self.name, self.study, self.lines = name, STUDIES[name], []
+    def __init__(self, name: str, rows: Iterable[Row], runs: Sequence[Run], source: str) -> None:
+        self.name, self.study, self.source, self.lines = name, STUDIES[name], source, []
         for row in rows:
             own = [run.result for run in runs if row.job.items() <= run.settings.items()]
             results = [result[row.part] if row.part else result for result in own]
@@ -63,6 +63,7 @@ class Table:
                 "agrees_from": cell.reported and round(cell.reported.low, 4),
                 "agrees_to": cell.reported and round(cell.reported.high, 4),
                 "differs": cell.reported and cell.differs,
+                "source": self.source,
             }
             for line in self.lines
             for metric, cell in line.cells.items()
@@ -75,7 +76,7 @@ class Table:
     def markdown(self) -> str:
         head = [*self._labels(self.lines[0].row), "seeds", *(HEADINGS[metric] for metric in self.study.metrics)]
         body: list[list[Any]] = [
-            [*self._labels(line.row).values(), line.seeds, *(_shown(m, line.cells.get(m)) for m in self.study.metrics)]
+            [*self._labels(line.row).values(), line.seeds, *(_shown(m, line) for m in self.study.metrics)]
             for line in self.lines
         ]
         lines = ["| " + " | ".join(map(str, cells)) + " |" for cells in (head, ["---"] * len(head), *body)]
@@ -89,10 +90,13 @@ class Table:
 LEGEND = "Mean ± standard deviation over seeds. The paper's figure is in brackets, and ours is bold where they differ."
 
 
-def _shown(metric: str, cell: Cell | None) -> str:
+def _shown(metric: str, line: Line) -> str:
+    cell = line.cells.get(metric)
     if cell is None:
         return ""
     digits = {"cons_score": 0, "convergence_epoch": 1, "selected": 2, "converged": 2}.get(metric, 3)
     spread = cell.deviation and metric not in ("selected", "converged")
     text = f"{cell.mean:z.{digits}f}" + (f" ± {cell.deviation:.{digits}f}" if spread else "")
+    if len(cell.values) < line.seeds:  # the others found no operator, or never settled on one
+        text += f" ({len(cell.values)} of {line.seeds} seeds)"
     return (f"**{text}**" if cell.differs else text) + (f" [{cell.reported.text}]" if cell.reported else "")

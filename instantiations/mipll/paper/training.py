@@ -68,6 +68,8 @@ class Method:
 
     def predictions(self, instance: Algebra, bags: Bags) -> tuple[np.ndarray, np.ndarray]:
         """For bags of one size: the logits `[N, M, C]`, and the paper's bag prediction `[N, V]`."""
+        if (bags.lengths < bags.x.shape[1]).any():
+            raise InputError("the paper's bag prediction is made for bags of one size, and these have several")
         logits = np.stack([instance["logits"](bags.x[:, position]) for position in range(bags.x.shape[1])], axis=1)
         seen = torch.from_numpy(np.zeros_like(logits) if self.loss == "no-cp" else logits)
         if self.direct:
