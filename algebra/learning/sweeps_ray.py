@@ -98,7 +98,7 @@ def _join(address: str) -> None:
     if not host or not port.isdigit():
         raise InputError(f"a Ray address is HOST:PORT or ray://HOST:PORT, not {address!r}")
     try:
-        with _on_loopback() if host in _LOOPBACK else contextlib.nullcontext():
+        with _on_loopback() if host.removeprefix("ray://") in _LOOPBACK else contextlib.nullcontext():
             ray.init(address, logging_level=logging.ERROR)
     except (ConnectionError, ImportError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
