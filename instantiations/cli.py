@@ -1,5 +1,7 @@
 """The `talg` command. A sub-command imports what it needs only when it runs, so that help is instant."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -34,6 +36,9 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Loading torch or numba makes very many objects that never die, so collecting among them is wasted.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"note: {message}\n"
     try:
         app(arguments, prog_name="talg")

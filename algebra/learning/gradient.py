@@ -15,6 +15,7 @@ from algebra.errors import InputError
 from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.enumeration import Families
 from algebra.learning.lineup import Lineup
+from algebra.learning.optimiser import AdamW
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.progress import progress_bar
 from algebra.learning.team import Team
@@ -61,8 +62,7 @@ class _Run:
         self.parameters = [parameter for network in lineup.networks for parameter in network.parameters()]
         if not self.parameters:
             raise InputError("no module has a parameter to train; give a fixed network to `define` instead")
-        fused = all(p.is_floating_point() and p.device.type in ("cpu", "cuda") for p in self.parameters)
-        self.optimizer = torch.optim.AdamW(self.parameters, weight_decay=self.training.weight_decay, fused=fused)
+        self.optimizer = AdamW(self.parameters, self.training.weight_decay)
         self.epochs, self.steps = self.training.schedule(len(problem.corpus))
         self.smooth = self.training.smooth or (1.0 if lineup.loss.is_likelihood.all() else None)
         self.anchored = labelled_directly(problem.algebra, problem.corpus)
@@ -147,8 +147,7 @@ class _Run:
         if not self._has_finite_gradient(losses):
             raise self._diverged(own, smooth)
         self.team.add_gradients(self.parameters)
-        self.optimizer.param_groups[0]["lr"] = self.training.rate(done)
-        self.optimizer.step()
+        self.optimizer.step(self.training.rate(done))
         agreed = self.team.added(np.append(losses.detach().cpu().double().numpy(), not self.problem.seconds_left))
         state.step += 1
         recent = np.array(state.recent) + (agreed[:-1] - state.recent) * max(0.05, 1 / state.step)
@@ -210,8 +209,7 @@ class _Run:
     def _stored(self) -> Stored:
         tensors = {f"weights/{name}": tensor for name, tensor in self.lineup.weights.state_dict().items()}
         tensors.update({f"best/{name}": tensor for name, tensor in self.best_weights.items()})
-        for number, moments in self.optimizer.state_dict()["state"].items():
-            tensors.update({f"moments/{number}/{name}": tensor for name, tensor in moments.items()})
+        tensors.update({f"moments/{name}": tensor for name, tensor in self.optimizer.moments.items()})
         tensors["random/cpu"] = torch.get_rng_state()
         if (device := self.parameters[0].device).type == "cuda":
             tensors["random/cuda"] = torch.cuda.get_rng_state(device)
@@ -226,14 +224,9 @@ class _Run:
 
         try:
             self.lineup.weights.load_state_dict(under("weights/"))
-        except RuntimeError:
+            self.optimizer.restore(under("moments/"))
+        except (RuntimeError, KeyError):
             raise InputError(f"cannot resume from {self.checkpoints.path}: that fit had other modules") from None
-        moments = {number: under(f"moments/{number}/") for number in range(len(self.parameters))}
-        for own, parameter in zip(moments.values(), self.parameters, strict=True):
-            for name in own.keys() - {"step"}:  # the fused optimiser needs the parameter's own layout in memory
-                own[name] = torch.empty_like(parameter).copy_(own[name])
-        moments = {number: own for number, own in moments.items() if own}
-        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
         self.state, self.best_weights, random = _State(**content["state"]), under("best/"), under("random/")
         self.lineup.keep(content["alive"])
         self.rng.bit_generator.state = self.state.shuffled_by

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from algebra import Algebra, Grammar, InputError, LimitError, Sort, Unsatisfiable
 from instantiations.mipll import shortcuts
@@ -59,6 +58,8 @@ def unlisted(trainer: Trainer, grammars: list[Grammar], bags: Bags, held_out: Ba
 
     The table is learned with the pilot, which then teaches the classifier; failing that, with the classifier itself.
     """
+    from scipy.optimize import linear_sum_assignment
+
     results, pilot = _results(trainer, bags, held_out), Pilot(trainer, bags, held_out)
     classes, needed = trainer.classes, _needed(pilot.held_out)
     # A free table fits any naming of the classes, so the anchors would only pull at them. They name them afterwards.

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 import torch
-from scipy.optimize import brentq
 
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.layer import bag_log_probs, explains
@@ -46,7 +45,11 @@ class Noise:
         def slope(share: float) -> float:
             return float(((1 - odds) / ((1 - share) * odds + share)).sum())
 
-        return self._changed * (0.0 if slope(0) <= 0 else 1.0 if slope(1) >= 0 else brentq(slope, 0, 1))
+        if slope(0) <= 0:  # as on clean bags, which then need not load scipy's solvers
+            return 0.0
+        from scipy.optimize import brentq
+
+        return self._changed * (1.0 if slope(1) >= 0 else brentq(slope, 0, 1))
 
     def calibrated(self, probabilities: np.ndarray) -> np.ndarray:
         """The power of the probabilities that makes the bags likeliest, each with the rate that suits it.

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import torch
 from scipy import sparse
-from scipy.sparse.linalg import lobpcg
 from torch import nn
 from torch.nn import functional
 
@@ -73,6 +72,8 @@ def _placed(bags: Bags, places: np.ndarray, **anchors: np.ndarray) -> Bags:
 
 def _coordinates(instances: np.ndarray, count: int) -> np.ndarray:
     """A point on a sphere for each instance, near those that a short walk among neighbours leads to."""
+    from scipy.sparse.linalg import lobpcg
+
     rows = np.ascontiguousarray(instances).reshape(len(instances), -1)
     _, firsts, copies = np.unique(rows.view(f"V{rows[0].nbytes}")[:, 0], return_index=True, return_inverse=True)
     if len(firsts) <= 5 * count:  # too few for a graph

@@ -14,10 +14,12 @@ from instantiations.console import (
     Out,
     Ray,
     RayAddress,
+    Resume,
     Seed,
     Workers,
     check_plot,
     check_writable,
+    long_run,
     note,
     report,
     save,
@@ -76,6 +78,7 @@ def fit(
     workers: Workers = None,
     ray: Ray = False,
     ray_address: RayAddress = None,
+    resume: Resume = False,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -85,6 +88,9 @@ def fit(
     from instantiations.regular.formats import read_dataset
 
     _check_outputs([out, dot], draw, file)
+    if resume and method != Method.search:
+        raise typer.BadParameter("only --method search keeps a checkpoint", param_hint="--resume")
+    options = long_run(out, resume, None) if method == Method.search else {}
     learner = task(method and method.value, workers=workers, ray=ray_address or ray)
     data, started = read_dataset(file), time.perf_counter()
     if data.unlabelled:
@@ -93,7 +99,7 @@ def fit(
         note("note: every word has the same label, so the smallest automaton gives that label to all words")
     try:
         with _busy():
-            result = learner.fit(data.examples, seed=seed, seconds=seconds)
+            result = learner.fit(data.examples, seed=seed, seconds=seconds, **options)
     except Contradiction as error:
         raise error.placed(lambda number: f"{file}, line {data.lines[number]}") from None
     dfa = automaton(result)

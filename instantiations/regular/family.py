@@ -74,7 +74,7 @@ class RegularLanguages(Family):
         if (task.opt, task.combine, task.goal, task.grounding) != ("min", "and", "max", "injective"):
             raise InputError('regular languages are learned with opt="min", combine="and" and injective groundings')
         facts = Facts.of(problem.examples)
-        learner = Learner(facts, problem.seed, problem.deadline, self.workers, self.ray)
+        learner = Learner(facts, problem, self.workers, self.ray)
         dfa = learner.run(self.method)
         for fact in facts.false_in(dfa)[:1]:
             raise AssertionError(f"the learned automaton fails example {facts.example[fact]}")

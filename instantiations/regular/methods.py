@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from algebra import LimitError, out_of_time
+from algebra import Checkpoints, LimitError, Problem, out_of_time
 from instantiations.regular import clashes
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.completion import Completion
@@ -46,8 +46,9 @@ class _Budget:
 class Learner:
     """One run. Each method returns an automaton, and leaves what else it knows in `notes`."""
 
-    def __init__(self, facts: Facts, seed: int, deadline: float, workers: int | None, ray: bool | str) -> None:
-        self.facts, self.seed, self.deadline, self.workers, self.ray = facts, seed, deadline, workers, ray
+    def __init__(self, facts: Facts, problem: Problem, workers: int | None, ray: bool | str) -> None:
+        self.facts, self.seed, self.deadline = facts, problem.seed, problem.deadline
+        self.workers, self.ray, self.checkpoints = workers, ray, Checkpoints(problem)
         self.notes: dict[str, Any] = {}
         self._completion = Completion.of(facts)
         clashes.check(self._completion)
@@ -83,7 +84,9 @@ class Learner:
         if not len(base.apart):
             best = self._briefly_exact(best)
         search = self._search(base, best, self.deadline)
-        self.notes["converged"] = self.notes.get("minimal") or search.run()
+        self.notes["converged"] = self.notes.get("minimal") or search.run(checkpoints=self.checkpoints)
+        if not out_of_time(math.inf):  # after Ctrl-C it may be resumed
+            self.checkpoints.finish()
         return search.best.dfa()
 
     def exact(self) -> DFA:

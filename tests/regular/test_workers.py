@@ -11,11 +11,11 @@ import pytest
 
 from algebra import InputError
 from instantiations.regular import automaton, load, random_problem, task
+from instantiations.regular.completion import Completion
 from instantiations.regular.facts import Facts
 from instantiations.regular.learning import labelled
 from instantiations.regular.merging import crew, search
 from instantiations.regular.merging.beam import Beam
-from instantiations.regular.methods import Learner
 
 PROBLEM = random_problem(48, 1500, seed=3)
 LABELS = PROBLEM.target.accepts(PROBLEM.train)
@@ -64,7 +64,7 @@ def _with_jobs(begin, kind):
 
 
 def test_a_long_search_on_many_cores_moves_to_processes(monkeypatch):
-    sketch = Learner(Facts.of(labelled(PROBLEM.train, LABELS)[0]), 0, math.inf, None, False)._sketch
+    sketch = Completion.of(Facts.of(labelled(PROBLEM.train, LABELS)[0])).sketch()
     monkeypatch.setattr(crew, "MAX_THREADS", 1)
     monkeypatch.setattr(crew.Workers, "cores", staticmethod(lambda: 2))
     own, found, counts = crew.Crew(sketch, math.inf, None, False), [], []
@@ -78,7 +78,7 @@ def test_a_long_search_on_many_cores_moves_to_processes(monkeypatch):
 
 @pytest.mark.parametrize("cut_short", [False, True])
 def test_only_a_whole_round_settles_a_search(cut_short, monkeypatch):
-    sketch = Learner(Facts.of(labelled(PROBLEM.train, LABELS)[0]), 0, math.inf, None, False)._sketch
+    sketch = Completion.of(Facts.of(labelled(PROBLEM.train, LABELS)[0])).sketch()
 
     def same_size(*_):
         monkeypatch.setattr(search, "out_of_time", lambda _: cut_short)

@@ -1,12 +1,14 @@
 """The schedule of `search`: ever wider beams, each followed by repairs of what it found."""
 
+import dataclasses
 import math
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from algebra import out_of_time
+from algebra import Checkpoints, out_of_time
 from instantiations.regular.merging.beam import MAX_CELLS, Beam, label_bits
 from instantiations.regular.merging.crew import Crew
 from instantiations.regular.sketch import Sketch
@@ -15,6 +17,7 @@ _FIRST_WIDTH, _WIDENING, _CONFIRMING_WIDTH = 32, 4, 1024
 _BATCH = 4  # repairs made at once; fixed, so that the result does not depend on the cores
 _PATIENCE, _FINAL_PATIENCE = 3, 10  # batches without a gain
 _TARGET_SHARE = (0.4, 0.65)  # the guess at the target's size, as a share of an automaton that fits by chance
+_ARRAYS = ("label", "weight", "source", "symbol", "target", "apart", "group")
 
 
 class Search:
@@ -22,12 +25,17 @@ class Search:
 
     def __init__(self, crew: Crew, best: Sketch, accepted: Callable[[Sketch], Sketch | None], seed: int) -> None:
         self.crew, self.sketch, self.best, self.accepted = crew, crew.sketch, best, accepted
-        self._random = np.random.default_rng(seed)
+        self._seed, self._random = seed, np.random.default_rng(seed)
 
-    def run(self, rounds: float = math.inf) -> bool:
-        """Whether it stopped of its own accord, because more time is unlikely to give a smaller automaton."""
+    def run(self, rounds: float = math.inf, checkpoints: Checkpoints | None = None) -> bool:
+        """Whether it stopped of its own accord, because more time is unlikely to give a smaller automaton.
+
+        A checkpoint is written between rounds.
+        """
         beam, width, by_chance, idle = Beam(self.sketch, self.crew.expand), _FIRST_WIDTH, self.best.states, 0
         deadline = self.crew.deadline
+        if stored := checkpoints and checkpoints.read():
+            width, by_chance, idle = self._restore(*stored)
         with self.crew:
             while rounds > 0 and not out_of_time(deadline):
                 before, guess, started = self.best, by_chance * self._random.uniform(*_TARGET_SHARE), time.monotonic()
@@ -52,7 +60,18 @@ class Search:
                     width = min(max(round(width * widening), 1), MAX_CELLS >> 6)
                     self.crew.grow(took)
                 rounds -= 1
+                if checkpoints and checkpoints.due:
+                    arrays = {name: getattr(self.best, name) for name in _ARRAYS}
+                    generator: Any = self._random.bit_generator
+                    drawn = {"random": generator.state, "spawned": generator.seed_seq.n_children_spawned}
+                    checkpoints.write({"schedule": [width, by_chance, idle], **drawn}, arrays)
         return False
+
+    def _restore(self, state: dict[str, Any], arrays: dict[str, Any]) -> list[int]:
+        self.best = dataclasses.replace(self.best, **{name: np.array(arrays[name]) for name in _ARRAYS})  # type: ignore[arg-type]
+        self._random = np.random.default_rng(np.random.SeedSequence(self._seed, n_children_spawned=state["spawned"]))
+        self._random.bit_generator.state = state["random"]
+        return state["schedule"]
 
     def _repaired(self, current: Sketch, patience: int) -> Sketch:
         """Move to any neighbour that is no larger, until none has been smaller for a while."""
