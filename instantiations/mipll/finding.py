@@ -29,9 +29,14 @@ _TABLE_STARTS = 8
 
 
 def among_listed(
-    trainer: Trainer, operators: Mapping[str, Operator], bags: Bags, held_out: Bags, noise: float | None
+    trainer: Trainer,
+    operators: Mapping[str, Operator],
+    offered: Mapping[str, Operator],
+    bags: Bags,
+    held_out: Bags,
+    noise: float | None,
 ) -> Fitted:
-    """Each operator has heads of its own. The history gets each one's gap |E+| - |E-| under the leading classifier.
+    """Each of `operators` has its own heads. The history gets the gap of all `offered` under the leading classifier.
 
     One that explains too few held-out bags is named only if the others are shown to be noise.
     """
@@ -40,7 +45,7 @@ def among_listed(
 
     def gaps(instance: Algebra) -> dict[str, Any]:
         probabilities = probabilities_of(template, instance, watched)
-        counts = {name: int(explains(probabilities, watched, sigma).sum()) for name, sigma in operators.items()}
+        counts = {name: int(explains(probabilities, watched, sigma).sum()) for name, sigma in offered.items()}
         return {"gap": {name: 2 * count - len(watched) for name, count in counts.items()}, "watched": len(watched)}
 
     fitted = trainer.train(template, bags, held_out, watch=trainer.options.get("watch") or gaps)

@@ -75,7 +75,7 @@ def fit(
             ((name, sigma),) = operators.items()
             fitted = trainer.train_known(name, sigma, bags, validation)
         elif offered:
-            fitted = finding.among_listed(trainer, operators, *split, noise)
+            fitted = finding.among_listed(trainer, operators, offered, *split, noise)
         else:
             fitted = finding.unlisted(trainer, grammars, *split)
         notes = {key: fitted.result.notes[key] for key in _OF_FINDING if key in fitted.result.notes}

@@ -22,8 +22,9 @@ def summary(model: Model, bags: Bags, truth: np.ndarray | None = None, predicted
     """The learning curve and the violated bags; and where there are any, the operators' gaps and the confusions."""
     history = model.result.history
     panels = 1 + any("gap" in entry for entry in history) + (truth is not None)
-    figure = Figure(figsize=(max(9.0, 4.4 * panels), 7.2), layout="constrained")
-    upper, lower = figure.subfigures(2, 1, squeeze=False, height_ratios=(4, 3.2))[:, 0]
+    below = 0.3 + _sheet(model, bags)[0]
+    figure = Figure(figsize=(max(9.0, 4.4 * panels), 4 + below), layout="constrained")
+    upper, lower = figure.subfigures(2, 1, squeeze=False, height_ratios=(4, below))[:, 0]
     axes = iter(upper.subplots(1, panels, squeeze=False)[0])
     learning_curve(next(axes), model)
     if any("gap" in entry for entry in history):
@@ -69,11 +70,10 @@ def confusions(axes: Any, truth: np.ndarray, predicted: np.ndarray) -> None:
 
 def violated_bags(figure: Any, model: Model, bags: Bags) -> None:
     """The training bags that the model does not explain, those most likely mislabelled first."""
-    width = min(bags.x.shape[1], _SHEET_INSTANCES)
-    across = max(1, _SHEET_INSTANCES // (width + 1))
+    down, across, width = _sheet(model, bags)
     rows = list(dict.fromkeys([*model.mislabelled, *model.violated]))
     figure.suptitle(f"{len(model.violated):,} of {len(bags):,} training bags are violated")
-    sheet = figure.subplots(_SHEET_ROWS, across).ravel()
+    sheet = figure.subplots(down, across, squeeze=False).ravel()
     for axes, row in zip(sheet, itertools.chain(rows, itertools.repeat(None)), strict=False):
         axes.set_axis_off()
         if row is not None:
@@ -85,6 +85,13 @@ def violated_bags(figure: Any, model: Model, bags: Bags) -> None:
             candidates = ", ".join(str(label)[:12] for label in dict.fromkeys(bags.s[row].tolist()))
             title = f"{bags.place(row)}: read {' '.join(map(str, labels))}\ngiven {candidates[:30]}"
             axes.set_title(title, fontsize=8, parse_math=False)
+
+
+def _sheet(model: Model, bags: Bags) -> tuple[int, int, int]:
+    """The rows, the bags in a row, and the instances shown of a bag."""
+    width = min(bags.x.shape[1], _SHEET_INSTANCES)
+    across = max(1, _SHEET_INSTANCES // (width + 1))
+    return min(_SHEET_ROWS, max(1, -(-len(model.violated) // across))), across, width
 
 
 def _picture(instance: np.ndarray) -> np.ndarray:
