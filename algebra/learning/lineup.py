@@ -45,7 +45,7 @@ class Lineup:
         algebras = [problem.algebra.fill({**choice, **in_training}) for choice in self.choices]
         task, deadline = problem.task, problem.deadline
         self.loss = Loss(task, algebras, problem.corpus, "example", deadline, training.loss)
-        self.validation = validation and Loss(task, algebras, validation, "validation example", deadline)
+        self.validation = Loss(task, algebras, validation, "validation example", deadline) if validation else None
         laws = [law for law in problem.laws if in_training.keys() & holes_of(problem.algebra, law)]
         self.penalty = penalty(laws, algebras, problem.corpus, rng) if laws else None
         with torch.no_grad():
