@@ -17,6 +17,7 @@ Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same run
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit --out` wrote.")]
 Device = Annotated[str | None, typer.Option(metavar="NAME", help="A torch device to train on, such as cuda.")]
+Epochs = Annotated[int | None, typer.Option(min=1, help="Passes over the data. By default it follows their amount.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="How many worker processes to use.")]
 Ray = Annotated[bool, typer.Option("--ray", help="Run the workers on a private Ray instance on 127.0.0.1.")]
 RayAddress = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Run the workers on your own Ray cluster.")]

@@ -10,6 +10,7 @@ import typer
 from instantiations.console import (
     AsJson,
     Device,
+    Epochs,
     Model,
     Out,
     Resume,
@@ -26,8 +27,6 @@ from instantiations.miatt.evaluate_cli import evaluate
 from instantiations.miatt.options import Missing, Plot, Targets, Weights, read_targets, weights_of
 
 app = typer.Typer(help="Evaluate and learn with several inaccurate targets.", no_args_is_help=True)
-
-Epochs = Annotated[int | None, typer.Option(min=1, help="Passes over the items. By default it follows their number.")]
 
 
 @app.command()

@@ -8,6 +8,7 @@ import typer
 from instantiations.console import (
     AsJson,
     Device,
+    Epochs,
     Model,
     Out,
     Resume,
@@ -26,7 +27,6 @@ from instantiations.mipll.paper.cli import reproduce
 
 app = typer.Typer(help="Learn to classify instances from the labels of whole bags.", no_args_is_help=True)
 
-Epochs = Annotated[int | None, typer.Option(min=1, help="Passes over the bags. By default it follows their number.")]
 Plot = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the curves and the violated bags.")]
 _FINDING = "auto (among the five of the paper), table or grammar"
 _LISTED_BAGS = 10

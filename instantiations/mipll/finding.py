@@ -50,12 +50,14 @@ def among_listed(
 
     fitted = trainer.train(template, bags, held_out, watch=trainer.options.get("watch") or gaps)
     needed, may_be_noisy = _needed(held_out), noise != 0 and len(bags) + len(held_out) >= FEWEST_BAGS
-    if may_be_noisy and not trainer.stopped and fitted.explains(held_out).mean() < needed:
+    explained = float(fitted.explains(held_out).mean())
+    if may_be_noisy and not trainer.stopped and explained < needed:
         fitted = withstand(trainer, operators, bags, (bags, held_out), fitted, noise)
+        explained = float(fitted.explains(held_out).mean())
         if is_only_noise(fitted, bags, held_out):
             blind = _blind(held_out)
             needed = blind + max(_LEAD_UNDER_NOISE * (1 - blind), 3 * math.sqrt(blind * (1 - blind) / len(held_out)))
-    return _confirmed(trainer, fitted, held_out, needed)
+    return _confirmed(trainer, fitted, explained, needed)
 
 
 def unlisted(trainer: Trainer, grammars: list[Grammar], bags: Bags, held_out: Bags) -> Fitted:
@@ -102,7 +104,7 @@ def unlisted(trainer: Trainer, grammars: list[Grammar], bags: Bags, held_out: Ba
 def _with_table(trainer: Trainer, fitted: Fitted, table: Tabulated, held_out: Bags) -> Fitted:
     fitted.result.notes.update(table=table.results, table_axes=table.size)
     fitted = Fitted(trainer.template({table.__name__: table}), fitted.result)
-    return _confirmed(trainer, fitted, held_out, _needed(held_out))
+    return _confirmed(trainer, fitted, float(fitted.explains(held_out).mean()), _needed(held_out))
 
 
 def _possible(bags: Bags, table: Tabulated) -> Bags:
@@ -119,9 +121,9 @@ def _settled(read: np.ndarray, given: np.ndarray, classes: int) -> list[int]:
     return np.flatnonzero(counts.diagonal() > (counts - np.diag(counts.diagonal())).max(axis=1)).tolist()
 
 
-def _confirmed(trainer: Trainer, fitted: Fitted, held_out: Bags, needed: float) -> Fitted:
+def _confirmed(trainer: Trainer, fitted: Fitted, explained: float, needed: float) -> Fitted:
     """A fit that was stopped before it could convince is kept, and says so."""
-    explained = fitted.result.notes["held_out_explained"] = float(fitted.explains(held_out).mean())
+    fitted.result.notes["held_out_explained"] = explained
     if not trainer.stopped:
         _check_convincing(explained, needed)
     elif explained < needed:

@@ -53,10 +53,8 @@ def explains(probabilities: np.ndarray, bags: Bags, operator: Operator) -> np.nd
     """For each bag, whether the operator of the likeliest labels is among its candidates."""
     found, labels = np.zeros(len(bags), bool), probabilities.argmax(axis=2)
     for size, rows in bags.by_size():
-        function, pairs = (
-            with_arity(operator, size),
-            zip(labels[rows, :size].tolist(), bags.s[rows].tolist(), strict=True),
-        )
+        function = with_arity(operator, size)
+        pairs = zip(labels[rows, :size].tolist(), bags.s[rows].tolist(), strict=True)
         found[rows] = [function(*own) in candidates for own, candidates in pairs]
     return found
 

@@ -11,6 +11,7 @@ from instantiations import scenes
 from instantiations.console import (
     AsJson,
     Device,
+    Epochs,
     Model,
     Out,
     Resume,
@@ -29,7 +30,6 @@ app = typer.Typer(help="Learn what words mean from descriptions of scenes.", no_
 Logic = Annotated[str, typer.Option(metavar="NAME", help="godel, product or lukasiewicz.")]
 Objective = Annotated[str, typer.Option(metavar="NAME", help="contrast, or paper for the mean truth, which collapses.")]
 Groups = Annotated[bool, typer.Option(help="Whether the learner is told which words exclude each other.")]
-Epochs = Annotated[int | None, typer.Option(min=1, help="Passes over the descriptions. By default it follows them.")]
 Plot = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the scene with the variables marked.")]
 Images = Annotated[Path | None, typer.Option(metavar="DIR", help="For a CLEVR scene file: the folder of its images.")]
 
