@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
@@ -72,6 +71,7 @@ def _placed(bags: Bags, places: np.ndarray, **anchors: np.ndarray) -> Bags:
 
 def _coordinates(instances: np.ndarray, count: int) -> np.ndarray:
     """A point on a sphere for each instance, near those that a short walk among neighbours leads to."""
+    from scipy import sparse
     from scipy.sparse.linalg import lobpcg
 
     rows = np.ascontiguousarray(instances).reshape(len(instances), -1)
@@ -88,7 +88,9 @@ def _coordinates(instances: np.ndarray, count: int) -> np.ndarray:
     return (_RADIUS * points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12)).astype(np.float32)[copies]
 
 
-def _neighbour_graph(features: torch.Tensor) -> sparse.csr_array:
+def _neighbour_graph(features: torch.Tensor) -> Any:
+    from scipy import sparse
+
     length, squares = len(features), features.square().sum(dim=1)
     nearest = [(squares - 2 * own @ features.T).topk(_NEIGHBOURS + 1, largest=False)[1] for own in features.split(512)]
     edges = (np.arange(length).repeat(_NEIGHBOURS), torch.cat(nearest)[:, 1:].numpy().ravel())
