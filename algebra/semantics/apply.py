@@ -31,7 +31,7 @@ def apply(operator: Operator, columns: Sequence[Column], length: int, *, repeats
     if operator.symbol == among and is_numeric(columns[0]) and columns[1].ndim == 2:
         return (to_numpy(columns[1]) == columns[0][:, None]).any(axis=1)
     if length > _FEW_ROWS and all(map(is_numeric, columns)):
-        result = _apply_trace(operator, columns, length)
+        result = apply_trace(operator, columns, length)
         if result is not None:
             return result
     if repeats and length > _FEW_ROWS and all(column.ndim == 1 and column.dtype != object for column in columns):
@@ -81,14 +81,14 @@ def _within_sort(operator: Operator, result: Column) -> bool:
     return result.ndim == 1 and all(value in sort for value in distinct(result)[0].tolist())
 
 
-def _apply_trace(operator: Operator, columns: Sequence[np.ndarray], length: int) -> np.ndarray | None:
+def apply_trace(operator: Operator, columns: Sequence[np.ndarray], length: int) -> np.ndarray | None:
     """The result through the operator's trace, or None where machine numbers might not behave as Python's."""
     if operator.trace is None or any(column.dtype == np.uint64 for column in columns):
         return None
     wide = [c if c.dtype == bool else c.astype(float if c.dtype.kind == "f" else np.int64, copy=False) for c in columns]
     try:
         with np.errstate(all="raise", under="ignore"):
-            result = np.asarray(operator.trace.run(wide, _primitive))
+            result = np.asarray(operator.trace.run(wide, exact_primitive))
     except (ArithmeticError, TypeError, ValueError):
         return None
     result = np.full(length, result) if result.ndim == 0 else result
@@ -112,7 +112,7 @@ def _magnitude(array: np.ndarray) -> int:
     return max(int(array.max()), -int(array.min())) if array.dtype.kind != "f" else 0
 
 
-def _primitive(name: str, *operands: Any) -> np.ndarray:
+def exact_primitive(name: str, *operands: Any) -> np.ndarray:
     arrays = [np.asarray(operand) for operand in operands]
     if name not in _KEEP_BOOLEANS:
         arrays = [array.astype(np.int64) if array.dtype == bool else array for array in arrays]

@@ -1,6 +1,8 @@
 """Values as small whole numbers, so that arrays can stand for any Python data."""
 
-from collections.abc import Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,16 +23,19 @@ def distinct(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if column.dtype != object and column.ndim == 1:
         return np.unique(column, return_inverse=True)
     values = [hashable(value) for value in column] if column.ndim > 1 else column.tolist()
-    positions: dict[Any, int] = {}
     try:
-        # 1, 1.0 and True are equal, but an operator may tell them apart.
-        codes = [positions.setdefault((type(value), value), len(positions)) for value in values]
+        codes = _by_first_sight(values, values)
     except TypeError:
-        keys = [hashable(value) for value in values]
-        positions = {}
-        codes = [positions.setdefault((type(v), key), len(positions)) for v, key in zip(values, keys, strict=True)]
-    first = np.unique(codes, return_index=True)[1]
-    return boxed([values[row] for row in first]), np.array(codes, np.int64)
+        codes = _by_first_sight(values, map(hashable, values))
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+    return boxed([values[row] for row in first.tolist()]), codes
+
+
+def _by_first_sight(values: list[Any], keys: Iterable[Any]) -> np.ndarray:
+    if len(set(map(type, values))) > 1:  # 1, 1.0 and True are equal, but an operator may tell them apart
+        keys = zip(map(type, values), keys, strict=True)
+    positions: dict[Any, int] = defaultdict(itertools.count().__next__)
+    return np.fromiter(map(positions.__getitem__, keys), np.int64, len(values))
 
 
 def hashable(value: Any) -> Any:

@@ -39,15 +39,17 @@ class Term:
 
     @classmethod
     def _shared(cls, key: tuple[Any, ...], sort: Sort, args: tuple[Term, ...], **fields: Any) -> Self:
+        key, size, depth = (cls, *key), 1, 0
         with _terms_lock:
-            term = _terms.get((cls, *key))
+            term = _terms.get(key)
             if term is None:
-                size, depth = 1 + sum(a.size for a in args), max((a.depth + 1 for a in args), default=0)
+                for arg in args:
+                    size, depth = size + arg.size, max(depth, arg.depth + 1)
                 if depth > MAX_DEPTH:
                     raise LimitError(f"the term is deeper than the limit of {MAX_DEPTH:,}")
                 if size.bit_length() > MAX_SIZE_BITS:
                     raise LimitError(f"written out, the term is past the limit of 2^{MAX_SIZE_BITS} nodes")
-                term = _terms[(cls, *key)] = object.__new__(cls)
+                term = _terms[key] = object.__new__(cls)
                 for name, value in dict(fields, sort=sort, args=args, size=size, depth=depth, _variables=None).items():
                     object.__setattr__(term, name, value)
         return term
@@ -312,14 +314,14 @@ def forall(variable: Var, body: Term) -> Term:
 def postorder(roots: Iterable[T], children: Callable[[T], Sequence[T]]) -> list[T]:
     """The nodes of an acyclic graph, each once, children first and left to right."""
     done: dict[T, None] = {}
-    stack = [(root, False) for root in reversed(list(roots))]
+    opened: set[T] = set()
+    stack = list(roots)[::-1]
     while stack:
-        node, expanded = stack.pop()
-        if expanded:
-            done[node] = None
-        elif node not in done:
-            stack.append((node, True))
-            stack.extend((child, False) for child in reversed(children(node)))
+        if (node := stack[-1]) in opened:
+            done[stack.pop()] = None
+        else:
+            opened.add(node)
+            stack += reversed(children(node))
     return list(done)
 
 

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from algebra import Algebra, Family, InputError, Lifted, Term, Var
+from algebra import Algebra, Apply, Family, InputError, Lifted, Term, Var
 from instantiations.mipll.bags import Bags
-from instantiations.mipll.operators import Operator, function_of, with_arity
+from instantiations.mipll.operators import Operator, function_of, is_folded, with_arity
 from instantiations.mipll.template import Template
 
 if TYPE_CHECKING:
     import torch
 
 _KEPT = 256
+_LONG = 2048  # instances
 _layers: dict[Any, tuple[Operator, Lifted]] = {}
 
 
@@ -69,10 +70,19 @@ def over_labels(operator: Operator, size: int, classes: int) -> tuple[Algebra, T
     return template.algebra, template.sigma([Var(f"y{position + 1}", template.Label) for position in range(size)])
 
 
+def _check_long(operator: Operator, size: int, classes: int) -> None:
+    """Building the term of a long bag takes longer than seeing that it is past a limit."""
+    if size > _LONG and is_folded(operator, size):
+        algebra, step = over_labels(operator, 2, classes)
+        assert isinstance(step, Apply)
+        Lifted.check_fold(algebra, step.symbol, step.args[0].sort, size)
+
+
 def lifted(operator: Operator, size: int, classes: int) -> Lifted:
     """The layer of one operator. It is kept, with the operator, so that its plan is made once."""
     key = (operator if isinstance(operator, Hashable) else id(operator), size, classes)
     if key not in _layers:
+        _check_long(operator, size, classes)
         if len(_layers) >= _KEPT:
             del _layers[next(iter(_layers))]
         _layers[key] = operator, Lifted(*over_labels(operator, size, classes))

@@ -13,6 +13,8 @@ A = Algebra()
 mul = A.define("mul", [N, N], N, operator.mul)
 curved = A.define("curved", [N, N], N, lambda a, b: a * a * 10**30 - b)
 wrapped = A.define("wrapped", [N, N], N, lambda a, b: a * b % 101)
+skipping = A.define("skipping", [N, N], N, lambda a, b: a * b if b else a)
+opaque = A.define("opaque", [N, N], N, lambda a, b: int(a) * b + 1)
 
 
 def labels(count, values=range(10)):
@@ -40,7 +42,9 @@ def test_values_that_stop_growing_are_planned():
 
 numbers = st.recursive(
     st.sampled_from(labels(8, [-2, 0, 3])),
-    lambda inner: st.builds(lambda f, a, b: f(a, b), st.sampled_from([mul, curved, wrapped]), inner, inner),
+    lambda inner: st.builds(
+        lambda f, a, b: f(a, b), st.sampled_from([mul, curved, wrapped, skipping, opaque]), inner, inner
+    ),
     max_leaves=6,
 )
 conditions = st.lists(st.builds(at_most, numbers, numbers), min_size=1, max_size=4)
@@ -48,9 +52,68 @@ conditions = st.lists(st.builds(at_most, numbers, numbers), min_size=1, max_size
 
 @given(numbers | conditions.map(lambda parts: functools.reduce(operator.and_, parts)))
 def test_no_forecast_exceeds_what_planning_needs(term):
-    foreseen, needed = [0], [0]
+    foreseen, needed, foreseen_entries, needed_entries = [0], [0], [0], [0]
     with pytest.MonkeyPatch.context() as patch:
-        for module, sizes in ((forecast.__name__, foreseen), (tables.__name__, needed), (elimination.__name__, needed)):
+        for module, sizes in ((forecast.__name__, foreseen), (elimination.__name__, needed)):
             patch.setattr(f"{module}.check_size", lambda size, what, limit=0, own=sizes: limit or own.append(size))
+        for module, sizes, sums in ((forecast, foreseen, foreseen_entries), (tables, needed, needed_entries)):
+            patch.setattr(module, "check_table", lambda _, a, b, own=sizes, all=sums: own.append(a) or all.append(b))
+        patch.setattr(forecast, "_may_be_large", lambda _: True)
         plan.Plan(A, term if term.sort != N else equal(term, 0), term.variables, lambda _: None)
     assert max(foreseen) <= max(needed)
+    assert max(foreseen_entries) <= max(needed_entries)
+
+
+@pytest.mark.parametrize(
+    ("function", "count"),
+    [
+        (lambda a, b: a * b if b > 1 else a, 50),
+        (lambda a, b: int(a) * max(b, 1), 50),
+        (lambda a, b: a * (b + 2) if a % 3 else b - a, 8),
+        (lambda a, b: a * b / 2, 8),
+        (lambda a, b: f"{a}{b}"[-3:] if b else None, 8),
+    ],
+)
+def test_the_forecast_of_a_fold_is_its_true_size(function, count, monkeypatch):
+    algebra, sizes, values, tabled = Algebra(), [], set(range(4)), []
+    step = algebra.define("step", [N, N], N, function)
+    for _ in range(count - 1):
+        tabled += [values] * (values not in tabled)
+        values = {function(a, b) for a in values for b in range(4)}
+    monkeypatch.setattr(forecast, "check_table", lambda _, size, entries: sizes.append(size))
+    monkeypatch.setattr(forecast, "_may_be_large", lambda _: True)
+    Lifted.check_fold(algebra, step, labels(1, range(4))[0].sort, count)
+    assert sizes[-len(tabled) :] == [4 * len(own) for own in tabled]
+
+
+def test_an_opaque_fold_is_refused_with_one_call_for_each_pair():
+    algebra, calls = Algebra(), []
+    step = algebra.define("step", [N, N], N, lambda a, b: calls.append(0) or int(a) + b)
+    with pytest.raises(LimitError, match="tabulating this term"):
+        print(Lifted(algebra, functools.reduce(step, labels(1000))))
+    assert len(calls) < 100_000
+
+
+@pytest.mark.parametrize("function", [operator.add, lambda a, b: a - b])
+def test_a_long_sum_is_refused_early_exactly_when_planning_would_refuse_it(function, monkeypatch):
+    algebra, digits = Algebra(), labels(602)
+    step = algebra.define("step", [N, N], N, function)
+    monkeypatch.setattr(tables, "MAX_CONVOLUTION", (9 * 300 + 1) * (9 * 301 + 1))
+    within, past = functools.reduce(step, digits[:-1]), functools.reduce(step, digits)
+    Lifted.check_fold(algebra, step, digits[0].sort, 601)
+    assert "inputs: 601" in repr(Lifted(algebra, within))
+    for refused in (
+        lambda: Lifted.check_fold(algebra, step, digits[0].sort, 602),
+        lambda: Lifted(algebra, past),
+        lambda: plan.Plan(algebra, past, digits, None, outcomes=True),
+    ):
+        with pytest.raises(LimitError, match="this sum has 5,419 values"):
+            refused()
+
+
+def test_a_long_sum_that_cancels_is_not_refused(monkeypatch):
+    algebra, digits = Algebra(), labels(600)
+    sub = algebra.define("sub", [N, N], N, operator.sub)
+    monkeypatch.setattr(tables, "MAX_CONVOLUTION", 100)
+    term = sub(functools.reduce(sub, digits), functools.reduce(sub, digits[:-1]))
+    assert "inputs: 600" in repr(Lifted(algebra, term))

@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from algebra.engine.distributions.linear import PLUS
+from algebra.engine.distributions.linear import PLUS, is_run
 from algebra.engine.distributions.nodes import Computed, Input, Node, Observed, Required
 from algebra.engine.distributions.ordering import users_of
 from algebra.engine.distributions.steps import ONE, Step, Wiring, convolution_triples
-from algebra.engine.distributions.tables import MAX_ENTRIES, MAX_TABLE, Tables, check_size, curry
+from algebra.engine.distributions.tables import MAX_ENTRIES, MAX_TABLE, Tables, check_convolution, check_size, curry
 from algebra.semantics.codes import distinct_rows, hashable
-
-MAX_CONVOLUTION = 1 << 32  # products in one step
 
 
 @dataclass(eq=False)
@@ -71,12 +69,13 @@ class Elimination:
         for arg in node.args:
             if not self._waiting[arg]:
                 self._home.pop(arg, None)
+                self.values.pop(arg, None)
         return factor
 
     def _draw(self, node: Input) -> _Factor:
         self.values[node] = node.values
-        outcome = np.arange(node.width) % len(node.values)
-        own = _Factor({node: outcome}, node.width, self._registers[node])
+        outcome = np.arange(node.width) % len(node.values) if node.args else np.arange(len(node.values))
+        own = _Factor({node: outcome}, len(outcome), self._registers[node])
         if not node.args:
             return own
         # The distribution depends on random arguments: pair each of their tuples with its own part of the input.
@@ -98,15 +97,16 @@ class Elimination:
         if node.operator is not PLUS or node.args[0] is node.args[1]:
             return None
         factors = [self._home[arg] for arg in node.args]
-        runs = [self.values[arg][factor.codes[arg]] for arg, factor in zip(node.args, factors, strict=True)]
-        for arg, factor, run in zip(node.args, factors, runs, strict=True):
-            consecutive = run.dtype.kind in "ib" and (np.diff(run.astype(np.int64)) == 1).all()
-            if self._waiting[arg] or len(factor.codes) > 1 or not consecutive or abs(int(run[0])) >= 1 << 61:
+        least = 0
+        for arg, factor in zip(node.args, factors, strict=True):
+            run = self.values[arg][factor.codes[arg]]
+            if self._waiting[arg] or len(factor.codes) > 1 or not is_run(run):
                 return None
+            least += int(run[0])
         left, right = factors
-        check_size(left.size * right.size, "this sum", MAX_CONVOLUTION)
+        check_convolution(left.size, right.size)
         sums = np.arange(left.size + right.size - 1)
-        self.values[node] = sums + int(runs[0][0]) + int(runs[1][0])
+        self.values[node] = sums + least
         return _Factor({node: sums}, len(sums), self._finish(left), self._finish(right), labels=["+"])
 
     def _compute(self, node: Computed) -> _Factor:

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from algebra.engine.distributions.forecast import check_fold, check_sum
 from algebra.engine.distributions.plan import Plan
 from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import as_column, is_tensor, to_numpy
 from algebra.semantics.reference import evaluate
-from algebra.syntax.terms import Term, Var, among, equal
+from algebra.syntax.sorts import Sort
+from algebra.syntax.terms import Symbol, Term, Var, among, equal
 
 if TYPE_CHECKING:
     import torch
@@ -31,6 +33,7 @@ class Lifted:
     def __init__(
         self, algebra: Algebra, term: Term, variables: Sequence[Var] | None = None, *, compiled: bool = True
     ) -> None:
+        check_sum(algebra, term, lambda part: isinstance(part, Var))
         algebra.check(term)
         self.algebra, self.term, self.compiled = algebra, term, compiled
         self.variables = term.variables if variables is None else tuple(variables)
@@ -42,6 +45,15 @@ class Lifted:
         self._stacked = (len(self._sizes), self._sizes[0]) if len(set(self._sizes)) == 1 else None
         self._seen = Var("observed value", term.sort)
         self._plans: dict[Any, Plan] = {}
+
+    @staticmethod
+    def check_fold(algebra: Algebra, symbol: Symbol, sort: Sort, count: int) -> None:
+        """Raise `LimitError` if folding `symbol` over `count` variables of `sort` is sure to be past a limit.
+
+        It takes no longer for a million variables than for a few thousand, since no term is built.
+        """
+        first = Var("first", sort)
+        check_fold(algebra.operator(symbol(first, first)), first, count)
 
     @property
     def plan(self) -> Plan:

@@ -92,6 +92,13 @@ def form_of_table(table: Table, arguments: Sequence[np.ndarray]) -> Form | None:
     return Form(tuple(weights), int(rest.flat[0])) if (rest == rest.flat[0]).all() else None
 
 
+def is_run(values: np.ndarray) -> bool:
+    """Whether these are consecutive whole numbers, small enough to add."""
+    if values.dtype.kind not in "ib" or abs(first := int(values[0])) >= 1 << 61:
+        return False
+    return values.astype(np.int64, copy=False).tobytes() == np.arange(first, first + len(values)).tobytes()
+
+
 def balanced(combine: Operator, operands: Sequence[Node]) -> Node:
     """The fold of an associative operator as a tree of least depth. The order of the operands is kept."""
     if len(operands) == 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from algebra.semantics.operators import Operator
 from algebra.semantics.reference import evaluate
 from algebra.semantics.tracing import PRIMITIVES
 from algebra.syntax.sorts import ANY
-from algebra.syntax.terms import AND, Apply, Quantified, Symbol, Term, among, equal, postorder
+from algebra.syntax.terms import AND, Apply, Const, Quantified, Symbol, Term, among, equal, postorder
 
 _MANY = 6  # arguments
 _TOTAL = {  # the primitives that never raise on numbers, so that a branch not taken may be computed too
@@ -81,15 +82,6 @@ def graph(roots: Sequence[Node]) -> list[Node]:
     return postorder(roots, lambda node: node.args)
 
 
-def random_subterms(term: Term, draws: Collection[Term]) -> set[Term]:
-    """The subterms whose value depends on a draw."""
-    found: set[Term] = set()
-    for subterm in term.subterms():
-        if subterm in draws or not found.isdisjoint(subterm.args):
-            found.add(subterm)
-    return found
-
-
 @dataclass
 class Translation:
     """Builds the nodes of one term. `reach(known subterm)` gives the values that it has in the data."""
@@ -102,11 +94,13 @@ class Translation:
     partials: dict[Any, Operator] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.random = random_subterms(self.term, self.draws)
+        self.random: set[Term] = set()  # the subterms whose value depends on a draw
         self.constant: set[Term] = set()
+        self._carrier = functools.cache(lambda sort: as_column(sort.carrier))
         for t in self.term.subterms():
-            fixed = isinstance(t, Apply) or (not t.args and not t.variables)
-            if fixed and t not in self.random and self.constant.issuperset(t.args):
+            if t in self.draws or not self.random.isdisjoint(t.args):
+                self.random.add(t)
+            elif isinstance(t, Apply | Const) and self.constant.issuperset(t.args):
                 self.constant.add(t)
 
     def conditions(self) -> list[Node]:
@@ -138,7 +132,7 @@ class Translation:
 
     def _draw(self, term: Term) -> Node:
         parents = tuple(arg for arg in term.args if arg in self.random)
-        return Input(tuple(self.nodes[arg] for arg in parents), term, as_column(term.sort.carrier), parents=parents)
+        return Input(tuple(self.nodes[arg] for arg in parents), term, self._carrier(term.sort), parents=parents)
 
     def _computed(self, term: Term) -> Node:
         if isinstance(term, Quantified):

@@ -11,7 +11,7 @@ import numpy as np
 
 from algebra.engine.distributions.elimination import Elimination
 from algebra.engine.distributions.evidence import Evidence
-from algebra.engine.distributions.forecast import check_polynomials, check_width
+from algebra.engine.distributions.forecast import check_tables, check_width
 from algebra.engine.distributions.nodes import Input, Translation, graph
 from algebra.engine.distributions.ordering import best_schedule
 from algebra.engine.distributions.rewrite import Structure
@@ -44,7 +44,7 @@ class Plan:
         translation = Translation(algebra, term, set(draws), reach)
         tables = Tables()
         roots = [translation.node(term)] if outcomes else translation.conditions()
-        check_polynomials(graph(roots))
+        check_tables(graph(roots))
         structure = Structure(roots, tables)
         roots, schedule = best_schedule(structure)
         if structure.shares:

@@ -116,8 +116,7 @@ def rewrite(structure: Structure, ranks: Ranks) -> list[Node]:
     def inside(node: Node, belongs: Callable[[Node], bool]) -> bool:
         return belongs(node) and len(users[node]) == 1 and belongs(users[node][0])
 
-    def in_sum(node: Node) -> bool:
-        return inside(node, forms.__contains__)
+    in_sum = {node for node in forms if inside(node, forms.__contains__)}.__contains__
 
     def in_fold(node: Node) -> bool:
         own = node.operator if isinstance(node, Computed) and len(node.args) == 2 else None

@@ -14,6 +14,7 @@ from algebra.semantics.operators import Operator
 
 MAX_TABLE = 1 << 22  # entries of one table, or of one joint distribution
 MAX_ENTRIES = 1 << 25  # entries of all tables of a plan
+MAX_CONVOLUTION = 1 << 32  # products in one step
 
 
 class Table(NamedTuple):
@@ -24,8 +25,22 @@ class Table(NamedTuple):
 def check_size(size: int, what: str, limit: int = MAX_TABLE) -> None:
     if size > limit:
         raise LimitError(
-            f"{what} needs {size:,} entries, past the limit of {limit:,}; "
+            f"{what} needs at least {size:,} entries, past the limit of {limit:,}; "
             "write it with operators of fewer arguments or fewer distinct results, or share fewer subterms"
+        )
+
+
+def check_table(operator: Operator, size: int, entries: int) -> None:
+    """`entries` are those of all tables so far."""
+    check_size(size, f"the table of {operator.symbol.name}")
+    check_size(entries, "tabulating this term", MAX_ENTRIES)
+
+
+def check_convolution(left: int, right: int) -> None:
+    if left * right > MAX_CONVOLUTION:
+        raise LimitError(
+            f"this sum has {left + right - 1:,} values, and adding its two halves needs {left * right:,} products, "
+            f"past the limit of {MAX_CONVOLUTION:,}; add fewer or smaller numbers"
         )
 
 
@@ -42,9 +57,8 @@ class Tables:
         if key not in self._made:
             shape = tuple(length for _, length in sorted({axis: len(values) for axis, values in arguments}.items()))
             size = math.prod(shape)
-            check_size(size, f"the table of {operator.symbol.name}")
             self._entries += size
-            check_size(self._entries, "tabulating this term", MAX_ENTRIES)
+            check_table(operator, size, self._entries)
             columns = [
                 np.tile(values.repeat(math.prod(shape[axis + 1 :])), math.prod(shape[:axis]))
                 for axis, values in arguments
@@ -61,7 +75,9 @@ class Tables:
 
 def _fingerprint(values: np.ndarray) -> Any:
     if values.dtype == object:
-        return tuple((type(value), hashable(value)) for value in values)
+        listed = values.tolist()
+        kinds = tuple(map(type, listed))
+        return kinds, tuple(listed if {int, float, str}.issuperset(kinds) else map(hashable, listed))
     return values.dtype.str, values.tobytes()
 
 
