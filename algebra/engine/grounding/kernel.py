@@ -24,6 +24,15 @@ def _now() -> float:
     return now
 
 
+@jit(inline="always")
+def _count(values: np.ndarray, first: int, end: int, wanted: int) -> int:
+    """A kernel that calls `np.sum` or `np.max` has numba load scipy, even when it comes from the cache."""
+    count = 0
+    for place in range(first, end):
+        count += values[place] == wanted
+    return count
+
+
 @jit()
 def _branch_and_bound(program: tuple, sorts: np.ndarray, grounding: int, budget: np.ndarray, work: tuple) -> tuple:
     """The best objects by level, and whether they are proved best. `budget` is the work allowed and the deadline."""
@@ -32,7 +41,7 @@ def _branch_and_bound(program: tuple, sorts: np.ndarray, grounding: int, budget:
     levels, width = len(counts), high.shape[1]
     promise, order = np.empty((levels, width)), np.empty((levels, width), np.int64)
     left = np.zeros(levels, np.int64)  # children not yet tried; they stand first in `order`
-    uses = np.zeros((sorts.max() + 1, width), np.int64)
+    uses = np.zeros((max(sorts) + 1, width), np.int64)
     best, best_value, found = chosen.copy(), -np.inf, False
     level, spent, looked, descend = np.int64(0), 0.0, 0.0, True
     while level >= 0:
@@ -42,7 +51,7 @@ def _branch_and_bound(program: tuple, sorts: np.ndarray, grounding: int, budget:
             spent += len(steps) * (n + 8)
             must_be_new = grounding == INJECTIVE
             if grounding == COVERING:
-                must_be_new = np.sum(uses[sort, :n] == 0) >= np.sum(sorts[level:] == sort)
+                must_be_new = _count(uses[sort], 0, n, 0) >= _count(sorts, level, levels, sort)
             left[level] = 0
             for c in range(n):
                 bound = high[len(steps) - 1, c]
@@ -85,7 +94,7 @@ def _assignment(program: tuple, sorts: np.ndarray, method: int, parts: np.ndarra
     chosen, low, high = work
     levels, width = len(counts), high.shape[1]
     sign = 1.0 if steps[-1, 0] == NEG else -1.0
-    costs = np.full((levels, (sorts.max() + 1) * width), np.inf)
+    costs = np.full((levels, (max(sorts) + 1) * width), np.inf)
     for level in range(levels):
         expand(steps, constants, strides, counts, atom_low, atom_high, firsts, chosen, np.int64(0), level, low, high)
         for c in range(counts[level]):
@@ -148,7 +157,7 @@ def search(
         own_bases = bases[pair : pair + atoms]
         atom_low, atom_high, firsts = atom_bounds(values, own_bases, strides, own_counts, sorts, grounding == INJECTIVE)
         program = (steps, constants, strides, own_counts, atom_low, atom_high, firsts)
-        chosen, width = np.zeros(levels, np.int64), own_counts.max()
+        chosen, width = np.zeros(levels, np.int64), max(own_counts)
         low, high = np.zeros((len(steps), width)), np.zeros((len(steps), width))
         work = (chosen, low, high)
 
