@@ -165,6 +165,7 @@ def run(
     observed: np.ndarray,
     result: np.ndarray,
     gradient: np.ndarray,
+    again: bool | None,
     steps: np.ndarray,
     triples: np.ndarray,
     keys: np.ndarray,
@@ -174,14 +175,21 @@ def run(
     cells: int,
     output: int,
 ) -> bool:
-    """Fill `result [B]`, and `gradient [B, W]` which starts as zeros, or is `[B, 0]`. True if all are finite."""
+    """Fill `result [B]`, and `gradient [B, W]` which starts as zeros, or is `[B, 0]`. True if all are finite.
+
+    A result that is too small to trust is left as minus infinity. A second call, with `again`, finds those in log
+    space. numba compiles only the branch that the type of `again` leaves, and most fits never need the second.
+    """
     plan = (steps[:shared_steps], steps[shared_steps:], triples, keys, segments, shared_cells, output)
     memory, finite = (np.empty(cells), np.empty(cells)), True
     for b in range(len(logits)):
-        total = _example(plan, logits[b], observed[b], memory, gradient[b], False)
-        total = (
-            _example(plan, logits[b], observed[b], memory, gradient[b], True) if total <= _TRUSTED else np.log(total)
-        )
+        if again is None:
+            total = _example(plan, logits[b], observed[b], memory, gradient[b], False)
+            total = -np.inf if total <= _TRUSTED else np.log(total)
+        elif result[b] == -np.inf:
+            total = _example(plan, logits[b], observed[b], memory, gradient[b], True)
+        else:
+            total = result[b]
         result[b] = 0.0 if total > 0 else total
         finite &= total > -np.inf
     return finite

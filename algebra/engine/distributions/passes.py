@@ -31,7 +31,8 @@ class _Compiled(torch.autograd.Function):
         given = logits.numpy(force=True)
         flat = np.ascontiguousarray(given).reshape(len(given), packed.segments[-1])
         result, gradient = np.empty(len(flat), flat.dtype), np.zeros((len(flat), flat.shape[1] * wanted), flat.dtype)
-        finite = kernel.run(flat, np.ascontiguousarray(keys), result, gradient, *packed)
+        job = flat, np.ascontiguousarray(keys), result, gradient
+        finite = kernel.run(*job, None, *packed) or kernel.run(*job, True, *packed)
         ctx.kept = gradient, given.shape, None if finite else result == -np.inf
         return torch.from_numpy(result)
 
