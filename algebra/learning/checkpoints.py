@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
-import hashlib
+import functools
 import time
-from functools import cached_property
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,91 +12,116 @@ import numpy as np
 
 from algebra.errors import InputError
 from algebra.learning.storage import ModelFile, decode, encode
-from algebra.semantics.columns import Column, items, take, to_numpy
+from algebra.learning.training import Training
 from algebra.semantics.families import Stored
-from algebra.syntax.terms import Apply
 
 if TYPE_CHECKING:
     from algebra.learning.problem import Problem
 
-_SAMPLED_BYTES = 1 << 26  # of each column
-_SAMPLED_OBJECTS = 4096
-_NOT_COMPARED = ("checkpoint", "checkpoint_seconds", "keep_checkpoint", "resume", "device", "watch", "loss", "together")
 _TIME_FOR_WRITING = 0.05  # of a fit, at most
 
 
 class Checkpoints:
-    """A learner calls `read` once, `write` whenever it is `due` and when it stops early, and `finish` at its end.
+    """A solver calls `read` once, `write` whenever it is `due` and when it stops, and `finish` if it has ended.
 
-    Without the option `checkpoint` they do nothing.
+    Without the option `checkpoint` they do nothing. Each `problem.within(name)` has a state of its own.
     """
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.training = problem, problem.training
-        self.path = None if self.training.checkpoint is None else Path(self.training.checkpoint)
-        self._next = time.monotonic() + self.training.checkpoint_seconds
+        assert problem.checkpoint_file
+        self._file, self._part, self.path = problem.checkpoint_file, problem.part, problem.checkpoint_file.path
 
     def read(self) -> Stored | None:
         """The state to go on from, if there is one and `resume` asks for it."""
-        if self.path is None or not self.path.exists():
-            return None
-        file = ModelFile.read(self.path)
-        if "checkpoint" not in file.description:
-            raise InputError(f"{self.path} is a model, not a checkpoint; name another file")
-        if not self.training.resume:
-            self.path.replace(self.path.with_name(self.path.name + ".earlier"))  # in case `resume` was forgotten
-            return None
-        for part, own in self.identity.items():
-            if file.description["checkpoint"].get(part) != own:
-                raise InputError(f"cannot resume from {self.path}: that fit differs from this one in its {part}")
-        return decode(file.description["state"]), file.arrays
+        stored = self._file.states.get(self._part)
+        return stored and (decode(stored[0]), stored[1])
 
     @property
     def due(self) -> bool:
-        return self.path is not None and time.monotonic() >= self._next
+        return self.path is not None and time.monotonic() >= self._file.next_write
 
     def write(self, state: Any, arrays: dict[str, np.ndarray]) -> None:
+        """It reaches the disk now if it is due, and otherwise with the next write or when the solver returns."""
         if self.path is not None:
-            began = time.monotonic()
-            description = {"checkpoint": self.identity, "state": encode(state), "notes": encode({})}
-            ModelFile(self.path, description, arrays).write()
-            pause = self.training.checkpoint_seconds
-            self._next = began + (pause and max(pause, (time.monotonic() - began) / _TIME_FOR_WRITING))
+            self._file.states[self._part] = encode(state), {name: np.array(own) for name, own in arrays.items()}
+            self._file.unfinished.add(self._part)
+            self._file.changed = True
+            if self.due:
+                self._file.flush()
 
     def finish(self) -> None:
-        if self.path is not None and not self.training.keep_checkpoint:
+        """More time would change nothing, here or in any part. The file goes once that holds of the whole fit."""
+        self._file.unfinished.difference_update(self._parts())
+
+    def forget(self) -> None:
+        """Drop the states of this part, which will not be solved again."""
+        self.finish()
+        for part in self._parts():
+            del self._file.states[part]
+
+    def mismatch(self, what: str) -> InputError:
+        """The error for a state that was read, but cannot be of this problem."""
+        return self._file.mismatch(what)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return self._file.identity()
+
+    def _parts(self) -> list[str]:
+        return [part for part in self._file.states if part.startswith(self._part)] if self._file.opened else []
+
+
+class CheckpointFile:
+    """One for each fit. It holds the states of all solvers at work, by the name of their part."""
+
+    def __init__(self, training: Training, identity: Callable[[], dict[str, Any]]) -> None:
+        self.training, self.identity = training, functools.cache(identity)
+        self.path = None if training.checkpoint is None else Path(training.checkpoint)
+        self.next_write = time.monotonic() + training.checkpoint_seconds
+        self.unfinished: set[str] = set()
+        self.opened = self.changed = False
+
+    @functools.cached_property
+    def states(self) -> dict[str, Stored]:
+        states = self._read(self.path) if self.path is not None and self.path.exists() else {}
+        self.opened, self.unfinished = True, set(states)
+        return states
+
+    @property
+    def needed(self) -> bool:
+        return bool(self.unfinished) or self.training.keep_checkpoint
+
+    def flush(self) -> None:
+        if self.path is None or not self.changed:
+            return
+        began, self.changed = time.monotonic(), False
+        states = [[part, state] for part, (state, _) in self.states.items()]
+        arrays = {f"{n}/{name}": a for n, (_, own) in enumerate(self.states.values()) for name, a in own.items()}
+        ModelFile(self.path, {"checkpoint": self.identity(), "states": states, "notes": encode({})}, arrays).write()
+        pause = self.training.checkpoint_seconds
+        self.next_write = began + (pause and max(pause, (time.monotonic() - began) / _TIME_FOR_WRITING))
+
+    def remove(self) -> None:
+        if self.path is not None and self.opened:  # a file that was never read is not known to be ours
             self.path.unlink(missing_ok=True)
 
-    @cached_property
-    def identity(self) -> dict[str, Any]:
-        """What tells this fit from another. Operators are seen only by name, and large columns in a sample."""
-        problem, corpus = self.problem, self.problem.corpus
-        digest = hashlib.sha256(corpus.shape_of.tobytes())
-        for shape in corpus.shapes:
-            digest.update(repr(shape.term).encode())
-        columns = [pinned.data for pinned in corpus.pins.values()]
-        for objects in corpus.objects.values():
-            columns += [objects.pool, objects.index, objects.count]
-        for column in filter(len, columns):
-            digest.update(_sample(column))
-        names = [field.name for field in dataclasses.fields(self.training) if field.name not in _NOT_COMPARED]
-        known = problem.algebra.operators
-        used = {term.symbol.name for shape in corpus.shapes for term in shape.scopes if isinstance(term, Apply)}
-        return {
-            "holes": list(problem.algebra.holes),
-            "examples": digest.hexdigest(),
-            "operators": {name: getattr(own.function, "__name__", "") for name, own in known.items() if name in used},
-            "seed": problem.seed,
-            **{name: repr(getattr(self.training, name)) for name in names},
-        }
+    def mismatch(self, what: str) -> InputError:
+        return InputError(f"cannot resume from {self.path}: that fit differs from this one in its {what}")
 
-
-def _sample(column: Column) -> bytes:
-    if not hasattr(column, "strides") and not hasattr(column, "stride"):  # a stream may give other values each time
-        return repr(column.shape).encode()
-    first = to_numpy(take(column, np.arange(1)))
-    count = _SAMPLED_OBJECTS if first.dtype == object else max(1, _SAMPLED_BYTES // max(first.nbytes, 1))
-    rows = to_numpy(take(column, np.linspace(0, len(column) - 1, min(count, len(column))).astype(int)))
-    if rows.dtype != object:
-        return rows.tobytes()
-    return repr([value for value in items(rows) if isinstance(value, int | float | str)]).encode()
+    def _read(self, path: Path) -> dict[str, Stored]:
+        file = ModelFile.read(path)
+        if "checkpoint" not in file.description:
+            raise InputError(f"{path} is a model, not a checkpoint; name another file")
+        if not self.training.resume:
+            path.replace(path.with_name(path.name + ".earlier"))  # in case `resume` was forgotten
+            return {}
+        if "states" not in file.description:
+            raise self.mismatch("release of the library; finish it with the release that began it")
+        for what, own in self.identity().items():
+            if file.description["checkpoint"].get(what) != own:
+                raise self.mismatch(what)
+        states: list[tuple[str, Stored]] = [(part, (state, {})) for part, state in file.description["states"]]
+        for name, array in file.arrays.items():
+            number, _, own = name.partition("/")
+            states[int(number)][1][1][own] = array
+        return dict(states)

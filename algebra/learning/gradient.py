@@ -15,6 +15,7 @@ from algebra.errors import InputError
 from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.enumeration import Families
 from algebra.learning.lineup import Lineup
+from algebra.learning.naming import Naming
 from algebra.learning.optimiser import AdamW
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.progress import progress_bar
@@ -25,6 +26,8 @@ from algebra.semantics.families import Stored
 
 _SELECT_AT = 0.4  # of training; from then on only the best head goes on, and has the trunk to itself
 _SMOOTH_UNTIL = 0.5
+_WITHHELD_UNTIL = 0.75  # the later the anchors are read, the fewer are misread
+_MISREAD = 0.25  # what misreading the withheld anchors costs a head; it decides only among heads that are alike
 _VALIDATIONS = 15
 _STRAIN_EVERY = 8  # steps
 
@@ -66,6 +69,7 @@ class _Run:
         self.epochs, self.steps = self.training.schedule(len(problem.corpus))
         self.smooth = self.training.smooth or (1.0 if lineup.loss.is_likelihood.all() else None)
         self.anchored = labelled_directly(problem.algebra, problem.corpus)
+        self.naming = Naming(problem, lineup, anchors_among(self.anchored, self.steps))
         self.state = _State([0.0] * len(lineup.alive))
         self.best_weights: dict[str, torch.Tensor] = {}
         self.checkpoints = Checkpoints(problem)
@@ -90,13 +94,16 @@ class _Run:
                     self._keep_best()
                 if len(lineup.alive) > 1 and not (state.step + 1) % _STRAIN_EVERY:
                     self._note_strain()
-                stop = self._step(self.batches[state.step % self.steps], state.step / total)
+                stop = self._step(self._next_rows(), state.step / total)
                 advance(f"loss {min(state.recent):.3f}")
                 if not state.step % self.steps:
                     self._close_epoch(not (state.step // self.steps) % math.ceil(self.epochs / _VALIDATIONS))
                 kept = state.step == total and self.training.keep_checkpoint
                 if writes and (stop or kept or self.checkpoints.due) and self.checkpoints.path:
                     self.checkpoints.write(*self._stored())
+        if state.step == total:
+            self.checkpoints.finish()
+        self._settle_names()
         if state.seen:
             self._close_epoch(validate=True)
         elif lineup.validation and "validation_loss" not in state.history[-1]:
@@ -108,8 +115,30 @@ class _Run:
         notes = {"starts": lineup.starts, "finished": state.step == total}
         return Solution(lineup.filling(head), history=state.history, notes=notes)
 
+    @property
+    def _last_withheld(self) -> int:
+        """The step after which the withheld anchors join the others."""
+        return math.ceil(_WITHHELD_UNTIL * self.epochs * self.steps) if len(self.naming.withheld) else -1
+
+    def _next_rows(self) -> np.ndarray:
+        rows = self.batches[self.state.step % self.steps]
+        if self.state.step == self._last_withheld:
+            self._settle_names()
+        return rows[~np.isin(rows, self.naming.withheld)] if self.state.step < self._last_withheld else rows
+
+    def _settle_names(self) -> np.ndarray | None:
+        """While anchors are withheld: rename each head's labels to suit them, and return its loss on them."""
+        if self.state.step > self._last_withheld:
+            return None
+        self.team.follow_first(self.lineup.weights.buffers())
+        losses = self.naming.settle()
+        self.team.follow_first(self.lineup.weights.buffers())
+        return self.team.added(losses) / self.team.size
+
     def _keep_best(self) -> None:
         state, lineup = self.state, self.lineup
+        if (on_anchors := self._settle_names()) is not None:
+            state.strain = [(-_MISREAD * np.expm1(-on_anchors.clip(0))).tolist()]
         losses = self._validate() if lineup.validation else np.array(state.recent)
         place = int(np.argmin(losses + (np.mean(state.strain, axis=0) if state.strain else 0)))
         lineup.keep([lineup.alive[place]])
@@ -120,7 +149,7 @@ class _Run:
     def _note_strain(self) -> None:
         """A head that means other things by its labels learns the anchors by heart, but only after a struggle."""
         anchors, lineup = anchors_among(self.anchored, self.steps)[: self.training.batch_size], self.lineup
-        if len(anchors) and self.training.together is None:
+        if len(anchors) and self.training.together is None and not len(self.naming.withheld):
             lineup.set_mode(train=False)
             with torch.no_grad():
                 losses = lineup.loss(anchors, lineup.living_choices()).cpu().double().numpy()
@@ -158,7 +187,7 @@ class _Run:
     def _has_finite_gradient(self, losses: torch.Tensor) -> bool:
         self.optimizer.zero_grad()
         if losses.requires_grad:  # a minibatch may hold no example that uses a network
-            losses.mean().backward()
+            (losses.mean() / self.lineup.loss_unit).backward()
         gradients = [p.grad.sum().abs() for p in self.parameters if p.grad is not None]
         return not gradients or bool(torch.stack(gradients).isfinite().all())
 
@@ -181,6 +210,8 @@ class _Run:
         self.team.follow_first(lineup.weights.buffers())
         state.history.append({"epoch": len(state.history) + 1, "loss": float(np.mean(state.seen))})
         state.seen = []
+        if validate:
+            self._settle_names()
         if self.training.watch:
             leader = lineup.filling(lineup.alive[int(np.argmin(state.recent))])
             state.history[-1].update(self.training.watch(self.problem.algebra.fill(leader)))

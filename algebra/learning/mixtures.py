@@ -9,7 +9,9 @@ import time
 from collections.abc import Iterator
 from typing import Any, cast
 
+from algebra.engine.grounding.search import Found
 from algebra.errors import InputError, LimitError, OperatorError, Unsatisfiable
+from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.enumeration import Contest, Families, combinations
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.tables.family import Table
@@ -23,6 +25,7 @@ _GLANCE_SECONDS = (0.02, 0.25)  # for a solver on each combination, before any g
 
 def solve_discrete(problem: Problem) -> Solution:
     """Fill holes of any families but networks."""
+    Checkpoints(problem).read()  # so that a file of another fit is dealt with at once, whatever the solver
     solver, listed = _roles(problem)
     if solver and not listed:
         solution = solver.solve(problem)  # type: ignore[attr-defined]
@@ -30,7 +33,7 @@ def solve_discrete(problem: Problem) -> Solution:
             return lawful
         if not _can_list(solver):
             raise Unsatisfiable(f"{problem.no_candidate()}; its solver can test candidates with `problem.admits`")
-        solver, listed = None, problem.algebra.families()
+        problem, solver, listed = problem.within("listed"), None, problem.algebra.families()
     return _Mixture(problem, listed, solver).run()
 
 
@@ -84,47 +87,89 @@ def _lawful(problem: Problem, solution: Solution) -> Solution | None:
     return dataclasses.replace(solution, filling=kept[0], ties=kept[1:], notes=notes, found=found)
 
 
+@dataclasses.dataclass
+class _Combination:
+    number: int
+    filling: Filling
+    earlier: Filling | None = None  # the best that a glance found
+
+
 class _Mixture:
-    """Each combination gets a glance first, so that a hopeless one cannot use up the time of a good one."""
+    """Each combination gets a glance first, so that a hopeless one cannot use up the time of a good one.
+
+    A checkpoint says which combinations are ruled out. The others are entered again, each with its solver's state.
+    """
 
     def __init__(self, problem: Problem, listed: Families, solver: Any) -> None:
         self.problem, self.listed, self.solver = problem, listed, solver
-        self.contest = Contest(problem)
+        self.contest, self.checkpoints = Contest(problem), Checkpoints(problem)
         self.proved = self.all_ties = True
-        self.unfinished: list[tuple[Filling, Filling | None]] = []  # with the best that the glance found
+        self.cut_short = False
+        self.tried = 0
+        self.unfinished: dict[int, _Combination] = {}
+        self.leading: set[int] = set()  # the numbers of the winners
         self.notes: list[tuple[Filling, Any]] = []
         self.refusal: Exception | None = None
 
     def run(self) -> Solution:
         """The default time starts after a few combinations, so that compiling a solver does not use it up."""
-        contest = self.contest
-        for tried, filling in enumerate(combinations(self.problem.algebra, self.listed)):
-            if tried == (_FEW_SOLVED if self.solver else FEW):
+        contest, again = self.contest, self._restore()
+        for number, filling in enumerate(combinations(self.problem.algebra, self.listed)):
+            if number < self.tried and number not in again:
+                continue
+            if number >= (_FEW_SOLVED if self.solver else FEW):
                 self.problem = self.problem.budgeted()
-            if contest.decided or (not self.problem.seconds_left and (contest.winners or tried > FEW)):
-                self.proved = False
+            late = not self.problem.seconds_left and (contest.winners or number > FEW)
+            if (contest.decided or late) and not (number in again and self.solver is None):
+                self.cut_short = True
                 break
+            if self.solver or self.checkpoints.due:  # a solver may write, and its state is of no use without ours
+                self._write(again)
             with self._may_be_undefined():
                 if self.solver is None:
-                    contest.enter(filling)
+                    self._enter(number, filling)
                 elif self.problem.admits(filling):
-                    self._solve(filling, _GLANCE_SECONDS[0], glance=True)
+                    self._solve(_Combination(number, filling), _GLANCE_SECONDS[0], glance=True)
+            again.discard(number)
+            self.tried = max(self.tried, number + 1)
         self.problem = self.problem.budgeted()
-        self._resume(_GLANCE_SECONDS[1])
-        self._resume(None)
+        for glance in (_GLANCE_SECONDS[1], None):
+            self._go_on(glance, again)
+        self._write(again)
+        if self.problem.seconds_left or contest.decided or not (self.cut_short or self.unfinished):
+            self.checkpoints.finish()
         return self._solution()
 
-    def _resume(self, glance: float | None) -> None:
+    def _restore(self) -> set[int]:
+        """The combinations that were tried, but not ruled out."""
+        if not (stored := self.checkpoints.read()):
+            return set()
+        self.tried, again, self.proved, self.contest.exact = stored[0]
+        return set(again)
+
+    def _write(self, again: set[int]) -> None:
+        if self.checkpoints.path:
+            live = sorted({*again, *self.leading, *self.unfinished})
+            self.checkpoints.write([self.tried, live, self.proved, self.contest.exact], {})
+
+    def _enter(self, number: int, whole: Filling, found: Found | None = None, earlier: Filling | None = None) -> bool:
+        contest = self.contest
+        if won := contest.enter(whole, found):
+            contest.winners = [winner for winner in contest.winners if winner is not earlier]
+            self.leading = {number} | (self.leading if len(contest.winners) > 1 else set())
+        return won
+
+    def _go_on(self, glance: float | None, again: set[int]) -> None:
         """Give each unfinished combination a longer glance, or else its share of the time that is left."""
         leader = self.contest.winners[0] if self.contest.winners else None
-        due, self.unfinished = sorted(self.unfinished, key=lambda entry: entry[1] is not leader), []
-        for number, (filling, earlier) in enumerate(due):
+        due = sorted(self.unfinished.values(), key=lambda own: own.earlier is not leader)
+        for place, combination in enumerate(due):
             if self.contest.decided or (not self.problem.seconds_left and self.contest.winners):
-                self.proved = False
                 break
-            seconds = glance or self.problem.seconds_left / (len(due) - number)
+            self._write(again)
+            seconds = glance or self.problem.seconds_left / (len(due) - place)
             with self._may_be_undefined():
-                self._solve(filling, seconds, earlier, glance is not None)
+                self._solve(combination, seconds, glance is not None)
 
     @contextlib.contextmanager
     def _may_be_undefined(self) -> Iterator[None]:
@@ -136,37 +181,44 @@ class _Mixture:
                 raise
             self.refusal = error
 
-    def _solve(self, filling: Filling, seconds: float, earlier: Filling | None = None, glance: bool = False) -> None:
-        contest, given = self.contest, self.problem.given(filling)
+    def _solve(self, combination: _Combination, seconds: float, glance: bool) -> None:
+        number = combination.number
+        given = self.problem.given(combination.filling).within(str(number))
         deadline, shown = min(given.deadline, time.monotonic() + seconds), given.progress and not glance
-        rest = dataclasses.replace(given, deadline=deadline, progress=shown, to_match=contest.best)
+        rest = dataclasses.replace(given, deadline=deadline, progress=shown, to_match=self.contest.best)
+        self.unfinished.pop(number, None)
         try:
-            inner = self.solver.solve(rest)
+            if not self._settles(combination, rest, glance):
+                self.unfinished[number] = combination
         except Unsatisfiable as error:
             self.refusal = error
-            return
         except LimitError as error:
-            if glance and not rest.seconds_left:
-                self.unfinished.append((filling, earlier))
+            self.refusal = self.refusal if glance and not rest.seconds_left else error
+            if rest.seconds_left:
+                self.proved = False
             else:
-                self.proved, self.refusal = False, error
-            return
-        cut_short = glance and not rest.seconds_left
-        if (inner := _lawful(given, inner)) is None:
+                self.unfinished[number] = combination
+        if number not in self.unfinished and number not in self.leading:
+            Checkpoints(rest).forget()
+
+    def _settles(self, combination: _Combination, rest: Problem, glance: bool) -> bool:
+        """Enter the solver's answer. False if more time might give another."""
+        contest, inner = self.contest, self.solver.solve(rest)
+        cut_short = not rest.seconds_left
+        if (inner := _lawful(dataclasses.replace(rest, deadline=self.problem.deadline), inner)) is None:
             self.proved = False
-            return
-        whole, all_ties = {**filling, **inner.filling}, inner.notes.get("ties_complete", not given.ties)
-        if won := contest.enter(whole, inner.found if inner.found and inner.found.exact else None):
-            contest.winners = [winner for winner in contest.winners if winner is not earlier]
+            return True
+        whole, all_ties = {**combination.filling, **inner.filling}, inner.notes.get("ties_complete", not rest.ties)
+        found = inner.found if inner.found and inner.found.exact else None
+        if won := self._enter(combination.number, whole, found, combination.earlier):
             self.notes.append((whole, inner.notes))
-            earlier = whole
-        if cut_short and not (inner.optimal and (all_ties or not contest.wants_ties)):
-            self.unfinished.append((filling, earlier))
-            return
-        self.proved &= inner.optimal
-        if won:
+            combination.earlier = whole
+        settled = not cut_short or (inner.optimal and bool(all_ties or not contest.wants_ties))
+        self.proved &= inner.optimal or not settled
+        if won and (settled or not glance):
             self.all_ties = all_ties and (self.all_ties or len(contest.winners) == 1)
-            contest.winners += [{**filling, **tie} for tie in inner.ties if contest.wants_ties]
+            contest.winners += [{**combination.filling, **tie} for tie in inner.ties if contest.wants_ties]
+        return settled
 
     def _solution(self) -> Solution:
         contest = self.contest
@@ -174,7 +226,8 @@ class _Mixture:
             raise self.refusal
         if not contest.winners and not self.problem.seconds_left:
             raise LimitError(f"the time ran out: {self.problem.no_candidate()}")
-        solution = contest.solution(exhausted=self.proved and _lists_all(self.problem, self.listed))
+        settled = self.proved and not self.cut_short and not self.unfinished
+        solution = contest.solution(exhausted=settled and _lists_all(self.problem, self.listed))
         notes = {**next((own for filling, own in self.notes if filling is solution.filling), {}), **solution.notes}
         if self.problem.ties:
             notes["ties_complete"] = bool(solution.notes["ties_complete"] and self.all_ties)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,8 @@ from algebra.engine.grounding.search import Found
 from algebra.engine.totals import total
 from algebra.errors import Unsatisfiable
 from algebra.laws import Law
+from algebra.learning.checkpoints import CheckpointFile
+from algebra.learning.identity import identity
 from algebra.learning.interrupts import interrupted
 from algebra.learning.knowledge import Knowledge
 from algebra.learning.training import Training
@@ -42,6 +45,13 @@ class Problem:
     knowledge: Knowledge = field(default_factory=Knowledge)
     to_match: Any = None  # a total that the caller has; a solver may raise Unsatisfiable once it cannot reach that
     training: Training = field(default_factory=Training)
+    checkpoint_file: CheckpointFile | None = None  # shared by all the problems that are made from this one
+    part: str = ""  # its name in that file
+
+    def __post_init__(self) -> None:
+        if self.checkpoint_file is None:
+            own = functools.partial(identity, self.task, self.corpus, self.laws, self.seed, self.ties, self.training)
+            object.__setattr__(self, "checkpoint_file", CheckpointFile(self.training, own))
 
     @property
     def laws(self) -> Sequence[Law]:
@@ -71,6 +81,10 @@ class Problem:
     def given(self, filling: Filling) -> Problem:
         """The same problem with some holes filled."""
         return dataclasses.replace(self, algebra=self.algebra.fill(filling))
+
+    def within(self, name: str) -> Problem:
+        """The same problem as one step of a larger search, with a state of its own in the checkpoint."""
+        return dataclasses.replace(self, part=f"{self.part}{name}/")
 
     def admits(self, filling: Filling) -> bool:
         """Whether `filling`, of some or all open holes, obeys each law that has no other hole open."""

@@ -6,6 +6,7 @@ import json
 import operator
 import os
 import uuid
+import zlib
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -63,6 +64,7 @@ class ModelFile:
         size = escaped + sum(array.nbytes for array in self.arrays.values())
         _check_size(size, MAX_FILE_BYTES - _HEADER_ROOM, f"cannot write {self.path}: it")
         arrays = {name: np.require(array, requirements="C") for name, array in self.arrays.items()}
+        text = f'{text[:-1]}, "checksum": {_checksum(text[:-1], arrays)}}}'
         write_atomically(self.path, save(arrays, metadata={FORMAT: text}))
 
     @classmethod
@@ -75,7 +77,7 @@ class ModelFile:
             size = Path(path).stat().st_size
             _check_size(size, MAX_FILE_BYTES, f"the model {path}")
             with safe_open(path, "np") as file:
-                description = json.loads((file.metadata() or {})[FORMAT])
+                description = json.loads(text := (file.metadata() or {})[FORMAT])
                 if (version := int(description["version"])) > VERSION:
                     raise InputError(
                         f"{path} has format version {version}, and this release reads up to {VERSION}; upgrade"
@@ -83,7 +85,10 @@ class ModelFile:
                 if not isinstance(decode(description["notes"]), dict):
                     raise TypeError
                 np.empty(size, np.uint8)  # safetensors panics where this raises MemoryError
-                return cls(path, description, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            if description.pop("checksum", None) not in (None, _checksum(text.rpartition(', "checksum"')[0], arrays)):
+                raise InputError(f"{path} is damaged: its contents have changed since it was written")
+            return cls(path, description, arrays)
         except InputError:
             raise
         except MemoryError:
@@ -92,6 +97,15 @@ class ModelFile:
             raise InputError(f"cannot read the model {path}: {error}") from None
         except (SafetensorError, *DAMAGE):
             raise InputError(f"{path} is not a model of {FORMAT}, or is damaged") from None
+
+
+def _checksum(text: str, arrays: dict[str, np.ndarray]) -> int:
+    """Against accidents. A file without one is read unchecked."""
+    checksum = zlib.crc32(text.encode())
+    for name, array in sorted(arrays.items()):
+        own = np.require(array, array.dtype.newbyteorder("<"), "C")
+        checksum = zlib.crc32(own.data, zlib.crc32(f"{name}{own.dtype.str}{own.shape}".encode(), checksum))
+    return checksum
 
 
 def _check_size(size: int, limit: int, what: str) -> None:

@@ -12,10 +12,9 @@ from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.grounding.search import Found
 from algebra.engine.totals import total
-from algebra.errors import InputError, brief
+from algebra.errors import InputError, LimitError, brief
 from algebra.laws import Laws
 from algebra.learning import saving
-from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.interrupts import deferred_interrupt, interrupted
 from algebra.learning.knowledge import Knowledge
 from algebra.learning.mixtures import solve_discrete
@@ -82,13 +81,21 @@ class Task(Objective):
         corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws)
         problem = Problem(self, self.algebra, corpus, int(seed), deadline, ties, shown, knowledge, training=settings)
         trains = any(isinstance(family, Neural) for family in self.algebra.holes.values())
+        checkpoint = problem.checkpoint_file
+        assert checkpoint
         with deferred_interrupt():
-            solution = self._train(problem, validation) if trains else solve_discrete(problem)
+            try:
+                solution = self._train(problem, validation) if trains else solve_discrete(problem)
+            except (LimitError, KeyboardInterrupt):  # with more time, the search may yet succeed
+                checkpoint.flush()
+                raise
+            if checkpoint.needed:
+                checkpoint.flush()
             result = self._verdict(problem, solution, seconds)
             if interrupted():
                 result.notes["interrupted"] = True
-        if trains and solution.notes["finished"]:  # only now, since the verdict on much data takes long
-            Checkpoints(problem).finish()
+        if not checkpoint.needed:  # only now, since the verdict on much data takes long
+            checkpoint.remove()
         return result
 
     def load(self, model: PathLike | ModelFile) -> Result:

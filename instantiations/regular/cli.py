@@ -72,6 +72,7 @@ def fit(
         typer.Option(case_sensitive=False, help="By default completion if there is `equiv`, else EDSM and then exact."),
     ] = None,
     seconds: Annotated[float | None, typer.Option(min=0, help="The time budget; 60 for search and exact.")] = None,
+    rounds: Annotated[int | None, typer.Option(min=1, help="A budget for search that needs no clock.")] = None,
     out: Out = None,
     dot: Annotated[Path | None, typer.Option("--dot", metavar="GRAPH", help="Write the automaton as DOT.")] = None,
     draw: Drawing = None,
@@ -88,9 +89,9 @@ def fit(
     from instantiations.regular.formats import read_dataset
 
     _check_outputs([out, dot], draw, file)
-    if resume and method != Method.search:
-        raise typer.BadParameter("only --method search keeps a checkpoint", param_hint="--resume")
-    options = long_run(out, resume, None) if method == Method.search else {}
+    if rounds and method != Method.search:
+        raise typer.BadParameter("only --method search has rounds", param_hint="--rounds")
+    options = {**long_run(out, resume, None), "starts": rounds}
     learner = task(method and method.value, workers=workers, ray=ray_address or ray)
     data, started = read_dataset(file), time.perf_counter()
     if data.unlabelled:
@@ -103,8 +104,8 @@ def fit(
     except Contradiction as error:
         raise error.placed(lambda number: f"{file}, line {data.lines[number]}") from None
     dfa = automaton(result)
-    if result.notes.get("interrupted"):
-        note("note: interrupted; this is the smallest automaton found so far")
+    if out and options["checkpoint"].exists() and method in (Method.search, Method.exact):
+        note("note: the search has not ended; repeat the command with --resume to give it more time")
     if result.notes.get("cut_short"):
         note("note: merging was cut short, so the automaton fits the examples but may be far too large")
     if result.notes.get("extended") and not method:

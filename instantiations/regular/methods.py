@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import math
 import time
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from instantiations.regular.completion import Completion
 from instantiations.regular.facts import APART, SAME, Facts
 from instantiations.regular.merging import greedy
 from instantiations.regular.merging.crew import Crew
-from instantiations.regular.merging.exact import quotients
+from instantiations.regular.merging.exact import Quotients
 from instantiations.regular.merging.search import Search, convincing
 from instantiations.regular.separation import Separation
 from instantiations.regular.sketch import Sketch
@@ -48,7 +49,7 @@ class Learner:
 
     def __init__(self, facts: Facts, problem: Problem, workers: int | None, ray: bool | str) -> None:
         self.facts, self.seed, self.deadline = facts, problem.seed, problem.deadline
-        self.workers, self.ray, self.checkpoints = workers, ray, Checkpoints(problem)
+        self.problem, self.workers, self.ray = problem, workers, ray
         self.notes: dict[str, Any] = {}
         self._completion = Completion.of(facts)
         clashes.check(self._completion)
@@ -56,7 +57,8 @@ class Learner:
     def run(self, method: str | None) -> DFA:
         if method is None and (self.facts.kind >= SAME).any():
             method = "completion"
-        if method in ("search", "exact") and self.deadline == math.inf:
+        in_rounds = method == "search" and self.problem.training.starts
+        if method in ("search", "exact") and self.deadline == math.inf and not in_rounds:
             self.deadline = time.monotonic() + DEFAULT_SECONDS
         self.notes["method"] = method or "edsm+exact"
         dfa: DFA = getattr(self, method or "edsm_then_exact")()
@@ -84,9 +86,10 @@ class Learner:
         if not len(base.apart):
             best = self._briefly_exact(best)
         search = self._search(base, best, self.deadline)
-        self.notes["converged"] = self.notes.get("minimal") or search.run(checkpoints=self.checkpoints)
-        if not out_of_time(math.inf):  # after Ctrl-C it may be resumed
-            self.checkpoints.finish()
+        checkpoints, rounds = self._checkpoints("search"), self.problem.training.starts or math.inf
+        self.notes["converged"] = self.notes.get("minimal") or search.run(rounds, checkpoints)
+        if self.notes["converged"] or not out_of_time(self.deadline):
+            Checkpoints(self.problem).finish()
         return search.best.dfa()
 
     def exact(self) -> DFA:
@@ -96,14 +99,30 @@ class Learner:
         if not self.notes["minimal"]:  # a better automaton to fall back on, which may also save the last limit
             now = time.monotonic()
             search = self._search(base, merged, now + (self.deadline - now) / 4)
-            search.run(rounds=3)
+            search.run(3, self._checkpoints("fallback"))
             best = min(best, _complete(search.best), key=lambda dfa: dfa.states)
-            found = self._smallest(best.states, math.inf)
+            found = self._smallest(best.states, math.inf, self._checkpoints("exact"))
+        if self.notes["minimal"]:
+            Checkpoints(self.problem).finish()
         return found.looped().dfa() if found else best
 
     @cached_property
     def _sketch(self) -> Sketch:
         return self._completion.sketch()
+
+    def _checkpoints(self, name: str) -> Checkpoints:
+        """The core compares only a sample of the words, and a proof needs them all to be the same."""
+        own = Checkpoints(self.problem)
+        if own.path:
+            digest = hashlib.sha256(repr(self._sketch.alphabet).encode())
+            for array in self._sketch.arrays.values():
+                digest.update(array.tobytes())
+            state = {"examples": digest.hexdigest(), "method": self.notes["method"]}
+            for what, saved in (own.read() or (state,))[0].items():
+                if saved != state[what]:
+                    raise own.mismatch(what)
+            own.write(state, {})
+        return Checkpoints(self.problem.within(name))
 
     def _search(self, base: Sketch, best: Sketch, deadline: float) -> Search:
         return Search(Crew(base, deadline, self.workers, self.ray), best, _quickly_separated, self.seed)
@@ -125,24 +144,30 @@ class Learner:
             return best
         return self._smallest(best.states, _SHORT) or best
 
-    def _smallest(self, states: int, work: float) -> Sketch | None:
+    def _smallest(self, states: int, work: float, checkpoints: Checkpoints | None = None) -> Sketch | None:
         """A smallest automaton, if one has fewer than `states` and the budget finds it. It raises the lower bound."""
         distinct = int(self.facts.count[self.facts.kind == APART].max(initial=1))
-        budget, first = _Budget(work, self.deadline), self.notes.setdefault("lower_bound", distinct)
-        self.notes["minimal"] = False
-        with contextlib.suppress(_Spent):
-            for limit, quotient in quotients(self._sketch, first, states - 1):
-                self.notes["lower_bound"] = limit
-                if quotient and len(quotient.apart):
-                    quotient = Separation(quotient, budget.spend, limit).run()
-                elif not quotient:
+        first, position = (checkpoints and checkpoints.read()) or (self.notes.get("lower_bound", distinct), None)
+        budget, quotients = _Budget(work, self.deadline), Quotients(self._sketch, first, states - 1, position)
+        found = None
+        try:
+            for found in quotients:
+                if checkpoints and checkpoints.due:
+                    checkpoints.write(quotients.limit, quotients.position())
+                if found and len(found.apart):
+                    found = Separation(found, budget.spend, quotients.limit).run()
+                elif not found:
                     budget.spend(_FEW_DEAD_ENDS)
-                if quotient:
-                    self.notes["minimal"] = True
-                    return quotient
+                if found:
+                    break
                 budget.spend()
-            self.notes.update(lower_bound=states, minimal=True)
-        return None
+            self.notes["minimal"] = True
+        except _Spent:
+            found, self.notes["minimal"] = None, False
+        self.notes["lower_bound"] = min(quotients.limit, states)
+        if checkpoints:
+            checkpoints.write(quotients.limit, quotients.position())
+        return found
 
     def _separated(self, sketch: Sketch, wanted: list[tuple[int, int]] | None = None) -> Sketch:
         separation = Separation(sketch, _Budget(MAX_DEAD_ENDS).spend)

@@ -29,6 +29,10 @@ class Sketch:
     def states(self) -> int:
         return len(self.label)
 
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: own for name, own in vars(self).items() if name != "alphabet"}
+
     def dfa(self) -> DFA:
         """Whatever is open rejects."""
         return DFA.from_arrays(self.alphabet, self.label == ACCEPT, self.source, self.symbol, self.target)

@@ -1,30 +1,74 @@
 import pytest
 
-from algebra import Checkpoints
+from algebra import Checkpoints, InputError
 from instantiations.regular import automaton, random_problem, task
 from instantiations.regular.learning import labelled
+from instantiations.regular.merging import exact
 
 
 class Killed(Exception):
     pass
 
 
-def test_a_killed_search_resumes_to_the_same_automaton(tmp_path, monkeypatch):
-    problem = random_problem(64, 2200, seed=1002)
-    examples = labelled(problem.train, problem.target.accepts(problem.train))[0]
-    options = {"seconds": 600, "checkpoint": tmp_path / "state", "checkpoint_seconds": 0}
-    write, states = Checkpoints.write, []
+def examples_of(states, strings, seed):
+    problem = random_problem(states, strings, seed=seed)
+    return labelled(problem.train, problem.target.accepts(problem.train))[0]
 
-    def write_and_die(self, state, arrays):
-        write(self, state, arrays)
-        states.append(state)
-        raise Killed
 
-    whole = task("search").fit(examples, **options)
-    monkeypatch.setattr(Checkpoints, "write", write_and_die)
-    with pytest.raises(Killed):
-        task("search").fit(examples, **options)
-    monkeypatch.setattr(Checkpoints, "write", lambda self, state, arrays: states.append(state))
-    resumed = task("search").fit(examples, resume=True, **options)
-    assert whole.notes["converged"] and automaton(resumed) == automaton(whole)
-    assert states[0] not in states[1:] and not list(tmp_path.iterdir())
+@pytest.fixture
+def fit(tmp_path, monkeypatch):
+    """Returns the result, or None if it was killed after the write numbered `fatal`; and how many writes it made."""
+    write = Checkpoints.write
+
+    def run(method, examples, fatal=None, **options):
+        states = []
+
+        def counted(self, state, arrays):
+            write(self, state, arrays)
+            states.append(state)
+            if len(states) == fatal:
+                raise Killed
+
+        monkeypatch.setattr(Checkpoints, "write", counted)
+        try:
+            result = task(method).fit(examples, checkpoint=tmp_path / "state", checkpoint_seconds=0, **options)
+        except Killed:
+            result = None
+        return result, len(states)
+
+    return run
+
+
+@pytest.mark.parametrize(("strings", "budget"), [(2200, {"seconds": 600}), (600, {"starts": 2})])
+def test_a_killed_search_resumes_to_the_same_automaton(fit, tmp_path, strings, budget):
+    examples = examples_of(64, strings, 1002)
+    whole, writes = fit("search", examples, **budget)
+    assert whole.notes["converged"] == ("seconds" in budget)
+    assert fit("search", examples, fatal=2, **budget)[0] is None
+    resumed, more = fit("search", examples, resume=True, **budget)
+    assert automaton(resumed) == automaton(whole) and more == writes - 1 and not list(tmp_path.iterdir())
+
+
+def test_a_killed_proof_goes_on_from_where_it_was(fit, tmp_path, monkeypatch):
+    monkeypatch.setattr(exact, "SLICE", 100_000)
+    examples = examples_of(10, 50, 1)
+    whole, writes = fit("exact", examples)
+    assert whole.notes["minimal"] and writes > 20
+    for fatal in (3, writes // 2, writes):
+        assert fit("exact", examples, fatal=fatal)[0] is None
+        resumed, more = fit("exact", examples, resume=True)
+        assert automaton(resumed).to_dot() == automaton(whole).to_dot() and resumed.notes == whole.notes
+        assert more <= writes - fatal + 4 and not list(tmp_path.iterdir())
+
+
+def test_a_checkpoint_of_other_words_or_another_method_is_refused(fit):
+    def examples(last):
+        return labelled([("ab", "c"), ("c",), ("c", last)], [1, 0, 1])[0]
+
+    assert fit("search", examples("c"), fatal=1)[0] is None
+    with pytest.raises(InputError, match="in its examples"):
+        fit("search", examples("ab"), resume=True)
+    examples = examples_of(64, 600, 1)
+    assert not fit("search", examples, seconds=0)[0].notes["converged"]
+    with pytest.raises(InputError, match="in its method"):
+        fit("exact", examples, resume=True, seconds=0)

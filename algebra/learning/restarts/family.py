@@ -42,9 +42,7 @@ class Restarts(Family):
         state = State()
         if stored := checkpoints.read():
             if not np.isclose(stored[0].pop("probe"), probe or 0, rtol=1e-6, atol=0, equal_nan=True):
-                raise InputError(
-                    f"cannot resume from {checkpoints.path}: that fit differs from this one in its examples"
-                )
+                raise checkpoints.mismatch("examples")
             state = State(**stored[0])
 
         def admits(point: np.ndarray) -> bool:
@@ -69,9 +67,8 @@ class Restarts(Family):
                 raise
             cut_short, notes = True, {"interrupted": True}
             search.descend.stop = lambda: True
-        if cut_short:
-            checkpoints.write({**whole, "probe": probe}, {})
-        else:
+        checkpoints.write({**whole, "probe": probe}, {})
+        if not cut_short:
             checkpoints.finish()
         if state.path:
             search.finish()

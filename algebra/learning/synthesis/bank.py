@@ -79,6 +79,9 @@ class Bank:
         self.calculator = Calculator()
         self.size = 0
         self.overflowed = False  # whether a term or a size was left out for want of room
+        self.steps = 0  # how often `grow` has yielded
+        self.holding = False  # whether it has made terms that it has yet to yield
+        self.replayed = 0  # the steps of an earlier run, whose terms are made only to be built on
         self._productions = [(state, p) for state, own in grammar.automaton.productions.items() for p in own]
         self._arity = max((len(production.args) for _, production in self._productions), default=0)
         self._kept = Terms(np.zeros(0, np.int32), np.zeros((0, self._arity), np.int32))
@@ -93,6 +96,10 @@ class Bank:
     def complete(self) -> bool:
         return not self.overflowed and not self.calculator.refused
 
+    @property
+    def kept(self) -> int:
+        return len(self._kept)
+
     def grow(self, max_size: int | None) -> Iterator[Terms]:
         """Batches of new terms of the start, until no larger term can be new. Empty ones give the caller a turn."""
         largest = 0
@@ -102,7 +109,9 @@ class Bank:
                 return
             self.size += 1
             for state, shelves in self._shelves.items():
-                yield from self._fill(state)
+                for terms in self._fill(state):
+                    self.steps += 1
+                    yield terms
                 largest = self.size if self.size in shelves else largest
 
     def _fill(self, state: Term) -> Iterator[Terms]:
@@ -111,10 +120,12 @@ class Bank:
         for number, (terms, values) in enumerate(self._new(state), start=1):
             if len(terms) and self._has_room(terms, values):
                 found.append((terms, values))
-            held = Terms.joined([held, terms]) if state is self.start else none
+            held = Terms.joined([held, terms]) if state is self.start and self.steps >= self.replayed else none
             due = len(held) >= _BATCH or number % _BATCH_CHUNKS == 0
+            self.holding = bool(len(held)) and not due
             yield held if due else none
             held = none if due else held
+        self.holding = False
         yield held
         if found:
             values = Matrix.stacked([own for _, own in found if own]) if self.points else None
@@ -137,6 +148,9 @@ class Bank:
         for number, shelves in sorted(ways, key=lambda way: math.prod(shelf.count for shelf in way[1])):
             count = 0 if self._is_mirror(number, shelves) else math.prod(shelf.count for shelf in shelves)
             for first in range(0, count, step):
+                if self.overflowed and self.steps < self.replayed:  # nothing is kept any more
+                    yield self._kept[:0], None
+                    continue
                 rest, picks = np.arange(first, min(first + step, count)), []
                 terms = Terms(np.full(len(rest), number, np.int32), np.full((len(rest), self._arity), -1, np.int32))
                 for position, shelf in reversed(list(enumerate(shelves))):

@@ -23,7 +23,6 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.families import Family, Filling, Stored
 from algebra.syntax.grammar import TreeGrammar, check_whole
 from algebra.syntax.grammar_text import rule_trees
-from algebra.syntax.printer import write
 from algebra.syntax.terms import Quantified, Symbol, Term, Var
 
 MAX_LISTED = 256  # from a grammar without end
@@ -67,8 +66,9 @@ class Grammar(Family):
         space = self._space(problem.task.algebra, problem.holes[0])
         with progress_bar("Searching terms", math.ceil(problem.seconds_left), problem.progress) as advance:
             search = Search(space, Contest(problem))
-            search.scout(advance)
             search.run(last_stop, advance)
+        if problem.seconds_left or search.exhausted or search.contest.decided:
+            search.checkpoints.finish()
         return _solution(search)
 
     def candidates(self, algebra: Algebra, holes: Sequence[Symbol]) -> Iterator[Filling]:
@@ -92,7 +92,7 @@ class Grammar(Family):
         for name, function in filling.items():
             assert isinstance(function, TermFunction)
             names = [argument.name for argument in function.arguments]
-            texts[name] = {"arguments": names, "term": write(function.term, {}, set(names))}
+            texts[name] = {"arguments": names, "term": function.text}
         return texts, {}
 
     def restore(self, algebra: Algebra, holes: Sequence[Symbol], stored: Stored) -> Filling:

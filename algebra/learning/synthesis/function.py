@@ -13,6 +13,7 @@ from algebra.semantics.apply import apply
 from algebra.semantics.columns import Column, as_column
 from algebra.semantics.display import arithmetic_signs
 from algebra.syntax.display_formula import latex
+from algebra.syntax.printer import write
 from algebra.syntax.terms import Apply, Const, Symbol, Term, Var
 
 
@@ -46,6 +47,11 @@ class TermFunction:
         if len(args) != len(self.arguments):
             raise InputError(f"{self.hole.name} takes {len(self.arguments)} arguments, not {len(args)}")
         return {**self._constants, **dict(zip(self.arguments, args, strict=True))}
+
+    @property
+    def text(self) -> str:
+        """In full, as `Algebra.parse` reads it."""
+        return write(self.term, {}, {argument.name for argument in self.arguments})
 
     def _repr_latex_(self) -> str:
         signs = arithmetic_signs(self._algebra, (term.symbol for term in self._operators))

@@ -11,11 +11,13 @@ import dataclasses
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from algebra.engine.corpus import Corpus
 from algebra.errors import InputError, OperatorError, brief
+from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.enumeration import Contest
 from algebra.learning.interrupts import out_of_time
 from algebra.learning.synthesis import points as where
@@ -63,6 +65,7 @@ class Search:
         self.exhausted = False
         self.size = 0  # up to which every term is accounted for
         self.error: OperatorError | None = None
+        self.checkpoints = Checkpoints(self.problem)
         self._entered: set[Term] = set()
         random = np.random.default_rng(self.problem.seed)
         self.screen = Screen(contest, space.hole, random)
@@ -82,46 +85,102 @@ class Search:
         alone = not hasty.count or (few and self.screen.cells.sum() <= _FEW_CELLS)
         alone = alone or (self.problem.ties and self.thorough.points)  # or one function could tie with itself
         self.hasty = None if alone else space.bank(hasty)
-        for bank in filter(None, (self.thorough, self.hasty)):
+        self._banks = [bank for bank in (self.thorough, self.hasty) if bank]
+        for bank in self._banks:
             bank.calculator.make_room_for(data.columns)
+        self._growing: dict[Bank, Iterator[bool]] = {}
 
-    def scout(self, advance: Callable[[str], None]) -> None:
+    def run(self, last_stop: float, advance: Callable[[str], None]) -> None:
+        """If the deadline comes before any candidate, it goes on looking for one until the clock says `last_stop`."""
+        if stored := self.checkpoints.read():
+            self._enter_again(stored[0])
+        self._scout(advance)
+        self._growing = {bank: self._steps(bank) for bank in self._banks}
+        if not stored or self._replay(stored[0]):
+            self._take_turns(last_stop, advance)
+        self._growing.clear()  # they refer back to this search, and would keep the banks alive
+
+    def _take_turns(self, last_stop: float, advance: Callable[[str], None]) -> None:
+        problem, contest = self.problem, self.contest
+        mark, bank, tick = self._mark(), None, time.monotonic() + 1
+        while self._growing and not self.exhausted and not contest.decided:
+            if out_of_time(problem.deadline if contest.winners else last_stop):
+                break
+            bank = bank or min(self._growing, key=self._effort)
+            turn_over = next(self._growing[bank], None)
+            if contest.winners and not problem.seconds_left:  # the screen may have left terms untried
+                break
+            if bank is self.thorough and bank.complete:
+                self.size, self.exhausted = bank.size - (turn_over is not None), turn_over is None
+            if turn_over is None or self._past_ties(bank):
+                del self._growing[bank]
+            while time.monotonic() >= tick:
+                tick += 1
+                advance(f"size {max(self.thorough.size, bank.size)}, best {brief(contest.best)}")
+            if turn_over or bank not in self._growing or contest.decided:
+                mark, bank = self._mark(), None
+                if self.checkpoints.due:
+                    self._write(mark)
+        self._write(mark)
+
+    def _effort(self, bank: Bank) -> float:
+        return bank.calculator.work / (_HASTY_SHARE if bank is self.hasty else 1)
+
+    def _mark(self) -> dict[str, Any]:
+        """Between turns, every term that a bank has made has been judged. So the search can go on from here."""
+        contest = self.contest
+        banks = [
+            [bank.steps, bank.kept, bank.calculator.work, bank.calculator.refused] if bank in self._growing else None
+            for bank in self._banks
+        ]
+        reached = [self.size, self.exhausted, contest.exact]
+        return {"banks": banks, "reached": reached, "winners": contest.winners.copy(), "best": repr(contest.best)}
+
+    def _write(self, mark: dict[str, Any]) -> None:
+        if self.checkpoints.path:
+            texts = [self.space.function(self._term_of(filling)).text for filling in mark["winners"]]
+            self.checkpoints.write({**mark, "winners": texts}, {})
+
+    def _enter_again(self, mark: dict[str, Any]) -> None:
+        space = self.space
+        self.size, self.exhausted, self.contest.exact = mark["reached"]
+        for text in mark["winners"]:
+            self._enter(self.thorough, space.algebra.parse(text, space.arguments, space.hole.result))
+        if self.contest.exact and repr(self.contest.best) != mark["best"]:
+            raise self.checkpoints.mismatch("operators")
+
+    def _replay(self, mark: dict[str, Any]) -> bool:
+        """Make the banks' terms again, without judging them. False if the time runs out, or there is no need."""
+        if self.exhausted or self.contest.decided:
+            return False
+        for bank, own in zip(self._banks, mark["banks"], strict=True):
+            if own is None:
+                del self._growing[bank]
+                continue
+            bank.replayed, kept, work, refused = own
+            while bank.steps < bank.replayed and next(self._growing[bank], None) is not None:
+                if not self.problem.seconds_left:
+                    return False
+            if (bank.steps, bank.kept) != (bank.replayed, kept):
+                raise self.checkpoints.mismatch("operators")
+            bank.calculator.work, bank.calculator.refused = work, refused
+        return True
+
+    def _scout(self, advance: Callable[[str], None]) -> None:
         """With very many examples each entry is dear, so the first is the winner of a search on a sample of them."""
         problem, corpus = self.problem, self.problem.corpus
-        if len(corpus) <= 4 * _SCOUTED or self.screen.whole:
+        if len(corpus) <= 4 * _SCOUTED or self.screen.whole or self.contest.decided:
             return
         rows = np.random.default_rng(problem.seed).choice(len(corpus), _SCOUTED, replace=False)
         sample = Corpus(problem.task, [corpus[row] for row in rows.tolist()])
         deadline = time.monotonic() + problem.seconds_left * 2 / 3
-        contest = Contest(dataclasses.replace(problem, corpus=sample, deadline=deadline, ties=False))
+        contest = Contest(dataclasses.replace(problem.within("sample"), corpus=sample, deadline=deadline, ties=False))
         try:
             Search(self.space, contest).run(deadline, advance)
         except InputError:  # the search on all examples will meet it too, and give the example's true number
             return
         for filling in contest.winners:
             self._enter(self.thorough, self._term_of(filling))
-
-    def run(self, last_stop: float, advance: Callable[[str], None]) -> None:
-        """If the deadline comes before any candidate, it goes on looking for one until the clock says `last_stop`."""
-        problem, contest = self.problem, self.contest
-        turns = {bank: self._turns(bank) for bank in (self.thorough, self.hasty) if bank}
-        tick = time.monotonic() + 1
-        late = False  # once the deadline has passed, the screen may have left terms untried
-        while turns and not late and not contest.decided:
-            if out_of_time(problem.deadline if contest.winners else last_stop):
-                return
-            bank = min(turns, key=lambda bank: bank.calculator.work / (_HASTY_SHARE if bank is self.hasty else 1))
-            ended = next(turns[bank], True)
-            late = bool(contest.winners) and not problem.seconds_left
-            if bank is self.thorough and bank.complete and not late:
-                self.size, self.exhausted = bank.size - (not ended), ended
-            if self.exhausted:
-                return
-            if ended or self._past_ties(bank):
-                del turns[bank]
-            while time.monotonic() >= tick:
-                tick += 1
-                advance(f"size {max(self.thorough.size, bank.size)}, best {brief(contest.best)}")
 
     def _past_ties(self, bank: Bank) -> bool:
         """With no bound on size, ties may never end. They are then listed up to the size of the smallest optimum."""
@@ -138,18 +197,19 @@ class Search:
         assert isinstance(function, TermFunction)
         return function.term
 
-    def _turns(self, bank: Bank) -> Iterator[bool]:
+    def _steps(self, bank: Bank) -> Iterator[bool]:
+        """After each, whether the bank's turn is over."""
         for terms in bank.grow(self.space.max_size):
             for row in self.screen.survivors(bank, terms, bank is self.hasty) if len(terms) else ():
                 self._enter(bank, bank.term(terms, row))
                 yield False
-            yield False
+            yield not bank.holding
 
     def _enter(self, bank: Bank, term: Term) -> None:
+        bank.calculator.work += _ENTRY_WORK  # for a repeat too, since a resumed search does not know it as one
         if term in self._entered:
             return
         self._entered.add(term)
-        bank.calculator.work += _ENTRY_WORK
         try:
             self.contest.enter({self.space.hole.name: self.space.function(term)})
         except OperatorError as error:

@@ -71,13 +71,13 @@ def _pick_entry(nodes: np.ndarray, state: tuple, entries: np.ndarray, weights: n
 
 
 @compiled
-def _pick_code(nodes: np.ndarray, state: tuple, entry: int, hint: int) -> int:
-    """Among the cheapest, the hint or else one at random."""
+def _pick_code(nodes: np.ndarray, state: tuple, entry: int) -> int:
+    """One of the cheapest, at random."""
     bits, costs, at = state[0], state[1], nodes[entry, COSTS]
     best, best_score, code = -1, -1.0, first_code(nodes, bits, entry)
     while code >= 0:
         if costs[at + 1] == costs[at] or costs[at + 2 + code] == costs[at]:
-            score = 1.0 if code == hint else _random(state[6])
+            score = _random(state[6])
             if score > best_score:
                 best, best_score = code, score
         code = next_code(bits, nodes[entry, BITS], code + 1, nodes[entry, CODES])
@@ -110,7 +110,7 @@ def advance(
     net: tuple, state: tuple, memory: tuple, entries: np.ndarray, part: np.ndarray, limit: float, work: int
 ) -> int:
     """Go on to the next assignment of `entries` that costs at most `limit`, or until the work done reaches `work`."""
-    levels, weights, hints, unit = memory
+    levels, weights, unit = memory
     costs, registers = state[1], state[6]
     possible, registers[BACKTRACK] = not registers[BACKTRACK], 0
     while True:
@@ -124,7 +124,7 @@ def advance(
             if not entry:
                 registers[BACKTRACK] = 1
                 return FOUND
-            code, level = _pick_code(net[0], state, entry, hints[entry]), levels[registers[DEPTH]]
+            code, level = _pick_code(net[0], state, entry), levels[registers[DEPTH]]
             level[0], level[1], level[2] = entry, code, registers[FIRST]
             level[3], level[4] = registers[TRAIL], registers[COST_TRAIL]
             registers[DEPTH] += 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -10,6 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from algebra.learning.checkpoints import Checkpoints
+from algebra.learning.problem import Problem
 from algebra.learning.tables import branching
 from algebra.learning.tables import propagation as p
 from algebra.learning.tables.circuit import ENTRY, LOOKUP, Circuit
@@ -43,10 +46,10 @@ class Network:
         self._costs, self._registers = self._state[1], self._state[6]
         self._registers[p.RANDOM] = np.random.default_rng(seed).integers(1, 2**31 - 1)
         self.weights = 1.0 + np.diff(self._nodes[:, p.USERS])
-        self.hints = np.full(len(rows), -1)
         spreads = [own.max() for own in costs.values() if own.any()]
         unit = float(np.median(spreads)) if spreads else 1.0
-        self._memory = np.empty((len(circuit.entry_nodes) + 1, 5), np.int64), self.weights, self.hints, unit
+        self._memory = np.empty((len(circuit.entry_nodes) + 1, 5), np.int64), self.weights, unit
+        self._scopes: list[list[float]] = []  # for each: the lengths of both trails, and both bounds, before it
         self.whole = self._part(np.arange(1, len(rows)))
         self.possible = self._start(circuit)
 
@@ -74,15 +77,53 @@ class Network:
 
     @contextlib.contextmanager
     def scope(self, part: Part) -> Iterator[None]:
-        """Work on one part. Whatever is done inside is undone afterwards."""
+        self.enter(part)
+        yield
+        self.leave()
+
+    def enter(self, part: Part) -> None:
+        """Work on one part, until `leave` undoes whatever was done since."""
         registers, costs = self._registers, self._costs
-        lengths, bounds = (int(registers[p.TRAIL]), int(registers[p.COST_TRAIL])), costs[:2].copy()
+        self._scopes.append([int(registers[p.TRAIL]), int(registers[p.COST_TRAIL]), *costs[:2].tolist()])
         costs[p.BOUND], costs[p.WIDEST] = costs[self._nodes[part.nodes, p.COSTS]].sum(), math.inf
         registers[[p.DEPTH, p.FIRST, p.BACKTRACK]] = 0
         registers[p.WORK] += 4096 + len(part.nodes)  # the Python around a search is work too
-        yield
-        p.undo(self._state, *lengths)
-        costs[:2] = bounds
+
+    def leave(self) -> None:
+        length, cost_length, *bounds = self._scopes.pop()
+        p.undo(self._state, int(length), int(cost_length))
+        self._costs[:2] = bounds
+
+    def checkpoints(self, problem: Problem) -> Checkpoints:
+        """Call it before any search. The state is kept under a digest, so it is never restored to another network."""
+        digest = hashlib.sha256()
+        for array in (
+            (self._nodes, self._net[1], self.entry_of, *self._state[:2]) if problem.training.checkpoint else ()
+        ):
+            digest.update(array.data)
+        return Checkpoints(problem.within(digest.hexdigest()[:16]))
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        """All that a search has changed. These are views, and not copies."""
+        bits, costs, trail, places, olds, queue, registers = self._state
+        return {
+            "registers": registers,
+            "bits": bits,
+            "costs": costs,
+            "trail": trail[: registers[p.TRAIL]],
+            "places": places[: registers[p.COST_TRAIL]],
+            "olds": olds[: registers[p.COST_TRAIL]],
+            "queue": queue,
+            "queued": self._nodes[:, p.QUEUED],
+            "levels": self._memory[0][: registers[p.DEPTH]],
+            "weights": self.weights,
+            "scopes": np.array(self._scopes),
+        }
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self._registers[:], self._scopes = arrays["registers"], arrays["scopes"].tolist()
+        for name, own in self.snapshot().items():
+            own[:] = arrays[name]
 
     def restrict(self, part: Part, limit: float, nodes: object = (), codes: object = (), keep: bool = True) -> bool:
         """Give the nodes these codes or take them away, and propagate. False if nothing within `limit` is left."""
@@ -147,7 +188,7 @@ class Network:
         needed = 2 * int(codes.sum()) + 2 * len(codes) + 16
         registers = np.zeros(11, np.int64)
         registers[p.COST_ROOM] = needed
-        queue = np.empty(1 << (len(codes) + 64).bit_length(), np.int64)
+        queue = np.zeros(1 << (len(codes) + 64).bit_length(), np.int64)
         trails = np.empty(needed, np.int64), np.empty(2 * needed, np.int32), np.empty(2 * needed)
         return np.concatenate([np.zeros(spare, np.int64), sets]), costs, *trails, queue, registers
 

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from algebra.learning.tables.search import Search
 
 MAX_WORK = 1 << 31  # without a budget; a unit is about one look at an entry
-_GRACE = 1 << 24  # past the deadline, to find a first table
 _OPEN_WORK = 1 << 28  # to tell the open entries, unless the optimum took more
 
 
@@ -68,28 +67,19 @@ def _settle_tallies(circuit: Circuit, costs: Costs, outcome: Outcome) -> float:
 
 def _search(problem: Problem, circuit: Circuit, costs: Costs, outcome: Outcome, ceiling: float, work: float) -> None:
     from algebra.learning.tables.network import Network
-    from algebra.learning.tables.search import Clock, Search
+    from algebra.learning.tables.search import Clock
+    from algebra.learning.tables.turns import Turns
 
-    network, rng = Network(circuit, costs.nodes, problem.seed), np.random.default_rng(problem.seed)
+    network = Network(circuit, costs.nodes, problem.seed)
     if not network.possible:
         raise Impossible
     clock = Clock(network, problem.deadline, network.work + work if problem.deadline == math.inf else math.inf)
-    searches = [Search(clock, part, costs, rng) for part in network.parts()]
-    grace, unfinished = network.work + _GRACE, searches
+    turns = Turns(clock, costs, problem.seed, network.checkpoints(problem))
     with progress_bar("searching tables", 0, problem.progress) as advance:
-        while unfinished:
-            clock.grace = grace if any(search.codes is None for search in unfinished) else 0
-            if clock.over:
-                break
-            slack = ceiling - sum(search.cost if search.done else search.floor for search in searches)
-            for search in unfinished:
-                if not clock.over:
-                    search.round(search.floor + slack)
-                if search.done and search.codes is None:
-                    raise Impossible if ceiling == math.inf else Unsatisfiable("no table matches the best total so far")
-            unfinished = [search for search in unfinished if not search.done]
-            advance(f"{len(searches) - len(unfinished)} of {len(searches)} parts proved")
-    if unfinished:
+        if lost := turns.run(ceiling, advance):
+            raise Impossible if lost.at.ceiling == math.inf else Unsatisfiable("no table matches the best total so far")
+    searches = turns.searches
+    if not all(search.at.done for search in searches):
         outcome.give_up()
     tied = [_optima(search, circuit, outcome) for search in searches]
     clock.work = network.work + max(network.work, _OPEN_WORK)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from algebra.learning.tables.network import Network, Part
 
 _SLICE = 1 << 21  # work between two looks at the clock
 _FIRST_ROUND = 1 << 16
+_BETWEEN_ROUNDS, _FLOOR, _BOUND, _IMPROVE = range(4)
 
 
 class Clock:
@@ -27,16 +28,35 @@ class Clock:
         done = self.network.work
         return done >= self.grace and (done >= self.work or out_of_time(self.deadline))
 
+    def slice(self, part: Part, limit: float, until: float = math.inf) -> int:
+        return self.network.advance(part, limit, int(min(until, self.network.work + _SLICE)))
+
     def advance(self, part: Part, limit: float, until: float = math.inf) -> int:
         """The network's `advance`, in slices."""
-        while True:
-            status = self.network.advance(part, limit, int(min(until, self.network.work + _SLICE)))
-            if status != PAUSED or self.network.work >= until or self.over:
-                return status
+        while (status := self.slice(part, limit, until)) == PAUSED and self.network.work < until and not self.over:
+            pass
+        return status
+
+
+@dataclass
+class Progress:
+    """With the network and the best codes, all that a search needs to go on. Each field fits in a float."""
+
+    work: float  # of this round
+    phase: float = _BETWEEN_ROUNDS
+    ceiling: float = math.inf
+    end: float = 0  # the network's work after which this phase begins no run
+    until: float = 0  # and at which the run under way, if there is one, is given up
+    limit: float = math.inf  # on the cost, in that run
+    cost: float = math.inf  # of the best so far
+    done: bool = False  # whether it is proved that nothing else is better and within the ceiling
+    floor_possible: bool = True
+    restarts: float = 0
+    freed: float = 0.3  # the share of the entries that a neighbourhood leaves open
 
 
 class Search:
-    """Each round has twice the work of the last, and spends it in three ways.
+    """Each round has twice the work of the last, and spends it in three phases, each made of depth-first runs.
 
     It looks for an assignment that costs no more than the bound, which lets every example propagate as a constraint.
     It runs branch and bound, which is what proves an optimum. And it solves neighbourhoods of the best so far.
@@ -47,30 +67,42 @@ class Search:
         with self.network.scope(part):
             self.floor = self.network.cost
         self.codes: np.ndarray | None = None
-        self.cost = math.inf
-        self.done = False  # whether it is proved that nothing else is better and within the ceiling
-        self._floor_possible = True
-        self._short = self._work = _FIRST_ROUND + 64 * len(part.nodes)
-        self._restarts = _luby()
-        self._freed = 0.3  # the share of the entries that a neighbourhood leaves open
+        self._short = _FIRST_ROUND + 64 * len(part.nodes)
+        self.at = Progress(self._short)
 
-    def round(self, ceiling: float) -> None:
-        if self._floor_possible and self._tying(self.floor) <= self._tying(ceiling):
-            self._reach_floor()
-        share = self._work // 8 if self._floor_possible else self._work
-        if not self.done and not (self.clock.over and self.codes is not None):
-            self._branch_and_bound(ceiling, share)
-        if self.codes is not None:
-            self._improve(share)
-        self._work *= 2
+    @property
+    def in_round(self) -> bool:
+        return self.at.phase != _BETWEEN_ROUNDS
+
+    def step(self, ceiling: float) -> None:
+        """A short piece of a round, after which the search can be saved. `ceiling` is read when a round begins."""
+        at = self.at
+        if not self.in_round:
+            self._begin_round(ceiling)
+        elif at.until:
+            self._go_on()
+        elif not at.done and self.network.work < at.end:
+            self._begin_run()
+        else:
+            self._next_phase()
+
+    def stop(self) -> None:
+        """Give up the round. If it has met no assignment yet, branch and bound gets one try."""
+        if self.at.until:
+            self._end_run(PAUSED)
+        if self.at.phase == _FLOOR:
+            self._next_phase()
+            with self.network.scope(self.part):
+                if self.codes is None and self.clock.slice(self.part, self._tying(self.at.ceiling)) == FOUND:
+                    self._keep()
 
     def optima(self, wanted: int) -> tuple[list[np.ndarray], bool]:
         """Up to `wanted` assignments as good as the best, that one first, and whether there is no other."""
         assert self.codes is not None
         found, status = [self.codes], PAUSED
         with self.network.scope(self.part):
-            while self.done and len(found) < wanted:
-                if (status := self.clock.advance(self.part, self._tying(self.cost))) != FOUND:
+            while self.at.done and len(found) < wanted:
+                if (status := self.clock.advance(self.part, self._tying(self.at.cost))) != FOUND:
                     break
                 if not np.array_equal(codes := self.network.read(self.part.entries), self.codes):
                     found.append(codes)
@@ -78,10 +110,10 @@ class Search:
 
     def open_entries(self) -> tuple[np.ndarray, bool]:
         """Which entries have another code in some optimum, and whether all the rest are proved not to."""
-        network, part, limit, best = self.network, self.part, self._tying(self.cost), self.codes
+        network, part, limit, best = self.network, self.part, self._tying(self.at.cost), self.codes
         assert best is not None
         varies, work = np.zeros(len(part.entries), bool), self._short
-        if not self.done:
+        if not self.at.done:
             return varies, False
         with network.scope(part):
             network.restrict(part, limit)
@@ -106,49 +138,71 @@ class Search:
     def _tying(self, cost: float) -> float:
         return cost + self.costs.margin(abs(cost))
 
+    @property
+    def _share(self) -> float:
+        return self.at.work // 8 if self.at.floor_possible else self.at.work
+
     def _keep(self) -> None:
-        self.codes, self.cost = self.network.read(self.part.entries), self.network.cost
-        self.done = self.cost <= self._tying(self.floor)
+        at = self.at
+        self.codes, at.cost = self.network.read(self.part.entries), self.network.cost
+        at.done, at.limit = at.cost <= self._tying(self.floor), at.cost - self.costs.margin(at.cost)
 
-    def _reach_floor(self) -> None:
-        network, part, limit = self.network, self.part, self._tying(self.floor)
-        with network.scope(part):
-            status = PAUSED if network.restrict(part, limit) else EXHAUSTED
-            end = network.work + self._work
-            while status == PAUSED and network.work < end and not self.clock.over:
-                with network.scope(part):
-                    status = self.clock.advance(part, limit, network.work + self._short * next(self._restarts))
-                    if status == FOUND:
-                        self._keep()
-        self._floor_possible = status != EXHAUSTED
+    def _begin_round(self, ceiling: float) -> None:
+        at, limit = self.at, self._tying(self.floor)
+        at.ceiling, at.phase, at.end = ceiling, _BOUND, math.inf
+        if at.floor_possible and limit <= self._tying(ceiling):
+            self.network.enter(self.part)
+            at.floor_possible = self.network.restrict(self.part, limit)
+            at.phase, at.end = _FLOOR, self.network.work + at.work * at.floor_possible
 
-    def _branch_and_bound(self, ceiling: float, work: int) -> None:
-        with self.network.scope(self.part):
-            end, status = self.network.work + work, FOUND
-            while status == FOUND and not self.done:
-                limit = self._tying(ceiling) if self.codes is None else self.cost - self.costs.margin(self.cost)
-                if (status := self.clock.advance(self.part, limit, end)) == FOUND:
-                    self._keep()
-        self.done |= status == EXHAUSTED
+    def _next_phase(self) -> None:
+        at = self.at
+        if at.phase == _FLOOR:
+            self.network.leave()
+            at.phase, at.end = _BOUND, math.inf
+        elif at.phase == _BOUND:
+            at.phase, at.end = _IMPROVE, 0 if self.codes is None else self.network.work + self._share
+        else:
+            at.phase, at.work = _BETWEEN_ROUNDS, 2 * at.work
 
-    def _improve(self, work: int) -> None:
-        """Keep some entries of the best assignment and search the others. Equal costs are accepted, so as to drift."""
-        network, part, end = self.network, self.part, self.network.work + work
-        while not self.done and network.work < end and not self.clock.over:
+    def _begin_run(self) -> None:
+        at, network, part = self.at, self.network, self.part
+        network.enter(part)
+        if at.phase == _FLOOR:
+            at.restarts += 1
+            at.limit, at.until = self._tying(self.floor), network.work + self._short * _luby(int(at.restarts))
+        elif at.phase == _BOUND:
+            at.limit = self._tying(at.ceiling) if self.codes is None else at.cost - self.costs.margin(at.cost)
+            at.until, at.end = network.work + self._share, 0
+        else:  # keep some entries of the best and search the others; equal costs are accepted, so as to drift
             assert self.codes is not None
-            kept, limit = self.rng.random(len(part.entries)) > self._freed, self._tying(self.cost)
-            with network.scope(part):
-                status = FOUND if network.restrict(part, limit, part.entries[kept], self.codes[kept]) else EXHAUSTED
-                until = network.work + self._short
-                while status == FOUND and not self.done and (status := self.clock.advance(part, limit, until)) == FOUND:
-                    self._keep()
-                    limit = self.cost - self.costs.margin(self.cost)
-            self._freed = min(self._freed * 1.1, 1.0) if status == EXHAUSTED else self._freed / 1.1
+            kept, at.limit = self.rng.random(len(part.entries)) > at.freed, self._tying(at.cost)
+            possible = network.restrict(part, at.limit, part.entries[kept], self.codes[kept])
+            at.until = network.work + self._short
+            if not possible:
+                self._end_run(EXHAUSTED)
+
+    def _go_on(self) -> None:
+        at = self.at
+        if (status := self.clock.slice(self.part, at.limit, at.until)) == FOUND:
+            self._keep()
+        if at.done or status == EXHAUSTED or (status == PAUSED and self.network.work >= at.until):
+            self._end_run(status)
+
+    def _end_run(self, status: int) -> None:
+        at = self.at
+        self.network.leave()
+        at.until = 0
+        if at.phase == _IMPROVE:
+            at.freed = min(at.freed * 1.1, 1.0) if status == EXHAUSTED else at.freed / 1.1
+        elif status == EXHAUSTED and at.phase == _FLOOR:
+            at.floor_possible, at.end = False, 0
+        elif status == EXHAUSTED:
+            at.done = True
 
 
-def _luby() -> Iterator[int]:
+def _luby(number: int) -> int:
     """1, 1, 2, 1, 1, 2, 4, ...: lengths of runs that are near the best whatever the chance of a run to succeed."""
-    count = 1
-    while True:
-        yield from (1 << power for power in range((count & -count).bit_length()))
-        count += 1
+    while number & (number + 1):
+        number -= (1 << number.bit_length() - 1) - 1
+    return (number + 1) // 2

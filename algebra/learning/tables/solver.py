@@ -14,6 +14,7 @@ import numpy as np
 
 from algebra.errors import LimitError, OperatorError, Unsatisfiable
 from algebra.laws import Law, check
+from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.enumeration import Contest
 from algebra.learning.knowledge import holes_of
 from algebra.learning.problem import Problem, Solution
@@ -35,6 +36,14 @@ _LEAST_SAMPLE = 4096
 
 
 def solve(problem: Problem, entries: Entries) -> Solution:
+    """The checkpoint stays until there is a proof, so that the search can be given more time."""
+    solution = _solve(problem, entries)
+    if solution.optimal and (problem.seconds_left or solution.notes["open_complete"]):
+        Checkpoints(problem).finish()
+    return solution
+
+
+def _solve(problem: Problem, entries: Entries) -> Solution:
     if not any(getattr(operator.function, "random", False) for operator in problem.algebra.operators.values()):
         with contextlib.suppress(TooLarge, OutOfTime):
             return _Solver(problem, entries).solve()
@@ -118,7 +127,7 @@ class _Solver:
 
         if (sample := self._sample()) is self.groups:
             return None
-        problem = dataclasses.replace(self._halved(), ties=False)
+        problem = dataclasses.replace(self._halved("perfect"), ties=False)
         with contextlib.suppress(NoSum, LimitError, Unsatisfiable, OperatorError):
             outcome, contest = self._run(perfect), Contest(self.problem)
             if not outcome.open.any():
@@ -139,14 +148,14 @@ class _Solver:
         drawn = [group.select(chosen) for group in nested if (chosen := rng.random(len(group.rows)) < share).any()]
         return drawn + [group for group in self.groups if only_use(self.problem, group) is not None]
 
-    def _halved(self) -> Problem:
+    def _halved(self, name: str) -> Problem:
         halfway = time.monotonic() + self.problem.seconds_left / 2
-        return dataclasses.replace(self.problem, deadline=halfway, to_match=None)
+        return dataclasses.replace(self.problem.within(name), deadline=halfway, to_match=None)
 
     def _guess(self, sample: list[Group]) -> Outcome | None:
         """The tables with the best sum on a sample, in case the search proper gets nowhere."""
         try:
-            positions = self._run(functools.partial(self._least_sum, self._halved(), "sum", sample)).positions
+            positions = self._run(functools.partial(self._least_sum, self._halved("guess"), "sum", sample)).positions
         except (NoSum, LimitError):
             return None
         guess = Outcome(self.entries, self.problem.ties)
@@ -183,7 +192,7 @@ class _Solver:
     def _lawless(self) -> Unsatisfiable:
         """Names as few laws as can quickly be shown to leave no table."""
         deadline, laws = min(self.problem.deadline, time.monotonic() + _BLAME_SECONDS), self.laws
-        quick = dataclasses.replace(self.problem, deadline=deadline, ties=False, progress=False)
+        quick = dataclasses.replace(self.problem.within("blame"), deadline=deadline, ties=False, progress=False)
         for law in self.laws if len(laws) > 1 else ():
             others = [other for other in laws if other is not law]
             try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from algebra.errors import LimitError, OperatorError
+from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.enumeration import Contest, comparable, tied
 from algebra.learning.problem import Problem
 from algebra.learning.tables.circuit import Open
@@ -25,7 +27,7 @@ _CLIMBS = 8
 
 def try_assignments(problem: Problem, grounding: Grounding, groups: Sequence[Group]) -> Outcome:
     """Call `combine` for each lawful assignment of the entries that matter."""
-    from algebra.learning.tables.branching import EXHAUSTED, FOUND
+    from algebra.learning.tables.branching import EXHAUSTED, FOUND, PAUSED
     from algebra.learning.tables.network import Network
     from algebra.learning.tables.search import Clock
 
@@ -41,17 +43,24 @@ def try_assignments(problem: Problem, grounding: Grounding, groups: Sequence[Gro
     nodes = np.array([value.node if type(value) is Open else 0 for value in values])
     meanings = [value.view.values if type(value) is Open else (value,) for value in values]
     optima: list[np.ndarray] = []
-    best, varies = None, np.zeros(len(part.entries), bool)
-    with network.scope(part):
-        while (status := clock.advance(part, math.inf)) == FOUND:
+    best, varies, status = None, np.zeros(len(part.entries), bool), PAUSED
+    checkpoints = network.checkpoints(problem.within("assignments"))
+    network.enter(part)
+    if stored := checkpoints.read():
+        network.restore(arrays := stored[1])
+        (best, status), optima, varies = stored[0], list(arrays["optima"]), arrays["varies"].copy()
+    stop = status == EXHAUSTED
+    while not stop:
+        if (status := clock.slice(part, math.inf)) == FOUND:
             total = problem.task.total(list(map(tuple.__getitem__, meanings, network.read(nodes).tolist())))
             if optima and tied(problem.task, total, best):
                 varies |= (codes := network.read(part.entries)) != optima[0]
                 optima += [codes] * (len(optima) <= outcome.most_ties)
             elif not optima or problem.task.better(comparable(total), best):
                 best, optima, varies[:] = comparable(total), [network.read(part.entries)], False
-            if clock.over:
-                break
+        stop = status == EXHAUSTED or clock.over
+        if stop or checkpoints.due:
+            checkpoints.write([best, status], {**network.snapshot(), "optima": np.array(optima), "varies": varies})
     if not optima:
         raise Impossible if status == EXHAUSTED else LimitError("the time ran out before any lawful table was met")
     outcome.settle(network.entry_of[part.entries], optima, varies)
@@ -62,11 +71,13 @@ def try_assignments(problem: Problem, grounding: Grounding, groups: Sequence[Gro
 
 def try_tables(problem: Problem, entries: Entries) -> Outcome:
     """Have the engine evaluate whole tables: all if they are few, or else those met in changing one entry at a time."""
-    trial = _Trial(dataclasses.replace(problem.budgeted(), ties=True), entries)
+    trial = _Trial(dataclasses.replace(problem.budgeted().within("trials"), ties=True), entries)
     few = np.log2(entries.results[entries.free]).sum() <= math.log2(_MAX_LISTED)
-    exhausted = few and all(map(trial.enter, entries.tables()))
-    if not few:
-        trial.climb()
+    ended = trial.list_all() if few else trial.climb()
+    exhausted = bool(few and ended)
+    trial.write()
+    if ended:
+        trial.checkpoints.finish()
     if not trial.optima:
         raise trial.error or (problem.no_candidate() if exhausted else LimitError(f"{problem.no_candidate()} so far"))
     outcome, optima = Outcome(entries, problem.ties), list(trial.optima.values())
@@ -82,34 +93,56 @@ class _Trial:
         self.problem, self.entries, self.contest = problem, entries, Contest(problem)
         self.optima: dict[bytes, np.ndarray] = {}
         self.error: OperatorError | None = None
-        self._tried = 0
+        self.checkpoints, self._rng = Checkpoints(problem), np.random.default_rng(problem.seed)
+        self._current, self._tried, self._stale = entries.lowest(), 0, 0
+        if stored := self.checkpoints.read():
+            (self._tried, self._stale, self.contest.exact, self._rng.bit_generator.state), arrays = stored
+            self._current = arrays["current"]
+            for positions in arrays["optima"][:1]:
+                self.contest.enter(entries.filling(positions))
+            self.optima = {positions.tobytes(): positions for positions in arrays["optima"]}
 
-    def enter(self, positions: np.ndarray) -> bool:
-        """False, without trying, once the time is up."""
-        if not self.problem.seconds_left and (self.optima or self._tried > _GRACE):
-            return False
+    def write(self) -> None:
+        if self.checkpoints.path:
+            state = [self._tried, self._stale, self.contest.exact, self._rng.bit_generator.state]
+            self.checkpoints.write(state, {"current": self._current, "optima": np.array([*self.optima.values()])})
+
+    def list_all(self) -> bool:
+        """Whether the time was enough."""
+        for positions in itertools.islice(self.entries.tables(), self._tried, None):
+            if not self._may_go_on():
+                return False
+            self._enter(positions)
+        return True
+
+    def climb(self) -> bool:
+        """Whether it ended before the time did."""
+        entries, rng, free = self.entries, self._rng, np.flatnonzero(self.entries.free)
+        while self._stale < _CLIMBS * entries.results[free].sum() and not self.contest.unbeatable:
+            if not self._may_go_on():
+                return False
+            before, positions = self.contest.best, self._current.copy()
+            changed = rng.choice(free, rng.geometric(0.6)) if self.optima else free
+            positions[changed] = rng.integers(entries.results[changed])
+            self._enter(positions)
+            self._current = positions if positions.tobytes() in self.optima else self._current
+            self._stale = self._stale + 1 if self.contest.best == before else 0
+        return True
+
+    def _may_go_on(self) -> bool:
+        if self.checkpoints.due:
+            self.write()
+        return bool(self.problem.seconds_left or not (self.optima or self._tried > _GRACE))
+
+    def _enter(self, positions: np.ndarray) -> None:
         self._tried += 1
         try:
             won = self.contest.enter(self.entries.filling(positions))
         except OperatorError as error:
             self.error = self.error or error
-            return True
+            return
         if won and len(self.contest.winners) == 1:
             self.optima.clear()
         if won and len(self.optima) * len(positions) < _MAX_LISTED << 10:
             self.optima[positions.tobytes()] = positions
         del self.contest.winners[1:]
-        return True
-
-    def climb(self) -> None:
-        entries, rng = self.entries, np.random.default_rng(self.problem.seed)
-        free, current = np.flatnonzero(entries.free), entries.lowest()
-        stale = 0
-        while stale < _CLIMBS * entries.results[free].sum() and not self.contest.unbeatable:
-            before, positions = self.contest.best, current.copy()
-            changed = rng.choice(free, rng.geometric(0.6)) if self.optima else free
-            positions[changed] = rng.integers(entries.results[changed])
-            if not self.enter(positions):
-                return
-            current = positions if positions.tobytes() in self.optima else current
-            stale = stale + 1 if self.contest.best == before else 0

@@ -15,15 +15,13 @@ import numpy as np
 from instantiations.regular.compiled import kernel, signed
 from instantiations.regular.facts import ACCEPT, REJECT
 from instantiations.regular.merging.fold import (
-    DEPTH,
     FAILED,
     PROMOTE,
     REDS,
     Fold,
-    decide,
+    follow,
     heaviest,
     list_blues,
-    retract,
     score,
     start,
 )
@@ -93,7 +91,7 @@ class Beam:
             step = np.stack([slots[parent], choice], axis=1, dtype=np.int32)
             paths, reds = np.concatenate([paths[parent], step[:, None]], axis=1), reds[parent] + (choice == PROMOTE)
         fold = start(self.sketch)
-        _follow(fold, paths[totals.argmax()])
+        follow(fold, paths[totals.argmax()])
         return tidied(fold, self.sketch, deadline)
 
 
@@ -109,20 +107,9 @@ def _leaders(totals: np.ndarray, width: int) -> np.ndarray:
 
 
 @kernel
-def _follow(fold: Fold, path: np.ndarray) -> None:
-    """Bring the fold to the end of a path, keeping the decisions that it has in common with it."""
-    shared, depth = 0, min(fold.counters[DEPTH], len(path))
-    while shared < depth and fold.trail[shared, 0] == path[shared, 0] and fold.trail[shared, 1] == path[shared, 1]:
-        shared += 1
-    retract(fold, shared)
-    for step in range(shared, len(path)):
-        decide(fold, signed(path[step, 0]), signed(path[step, 1]))
-
-
-@kernel
 def _expand(fold: Fold, paths: np.ndarray, slots: np.ndarray, gains: np.ndarray) -> None:
     for row in range(len(paths)):
-        _follow(fold, paths[row])
+        follow(fold, paths[row])
         count, slots[row] = list_blues(fold), 0
         if count:
             slot = signed(fold.blues[0, heaviest(fold, signed(0), count)])

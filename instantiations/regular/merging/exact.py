@@ -14,6 +14,7 @@ from instantiations.regular.merging.fold import (
     Fold,
     decide,
     finish,
+    follow,
     heaviest,
     list_blues,
     retract,
@@ -24,22 +25,41 @@ from instantiations.regular.sketch import Sketch
 
 SLICE = 5_000_000  # pairs visited between two pauses
 _EXHAUSTED, _PAUSED, _FOUND = range(3)
-_SLOT, _LEFT, _OPTIONS = range(
-    3
-)  # a row of `branches`: a blue state, how many choices are left, and those, worst first
+# A row of `branches`: a blue state, how many choices are left, and those, worst first.
+_SLOT, _LEFT, _OPTIONS = range(3)
 
 
-def quotients(sketch: Sketch, first: int, last: int) -> Iterator[tuple[int, Sketch | None]]:
+class Quotients:
     """For each limit in turn, every consistent quotient with at most so many states; and None at each pause."""
-    fold, pause = start(sketch), SLICE
-    for limit in range(first, last + 1):
-        depth = min(limit * len(sketch.alphabet), len(sketch.source)) + 1
-        branches, evidence = np.empty((depth, _OPTIONS + limit + 1), np.int32), np.empty((2, limit), np.int64)
-        status = _EXHAUSTED
-        while (status := _search(fold, branches, evidence, status == _FOUND, pause)) != _EXHAUSTED:
+
+    def __init__(self, sketch: Sketch, first: int, last: int, position: dict[str, np.ndarray] | None = None) -> None:
+        self.sketch, self.limit, self.last, self._fold = sketch, first, last, start(sketch)
+        self._branches = self._room()
+        if position and first <= last:
+            self._branches[: len(position["branches"])] = position["branches"]
+            follow(self._fold, position["path"].astype(np.int32))
+
+    def __iter__(self) -> Iterator[Sketch | None]:
+        fold, status = self._fold, _PAUSED
+        pause = fold.counters[WORK] + SLICE
+        while self.limit <= self.last:
+            status = _search(fold, self._branches, np.empty((2, self.limit), np.int64), status == _FOUND, pause)
+            if status == _EXHAUSTED:
+                self.limit += 1
+                self._branches = self._room()
+                continue
             if status == _PAUSED:
                 pause = fold.counters[WORK] + SLICE
-            yield limit, finish(fold, sketch) if status == _FOUND else None
+            yield finish(fold, self.sketch) if status == _FOUND else None
+
+    def position(self) -> dict[str, np.ndarray]:
+        """From this, with `limit` as the first, another goes on with the quotient that came last."""
+        depth = self._fold.counters[DEPTH]
+        return {"path": self._fold.trail[:depth, :2], "branches": self._branches[:depth]}
+
+    def _room(self) -> np.ndarray:
+        depth = min(self.limit * len(self.sketch.alphabet), len(self.sketch.source)) + 1
+        return np.zeros((depth * (self.limit <= self.last), _OPTIONS + self.limit + 1), np.int32)
 
 
 @kernel

@@ -281,3 +281,14 @@ def _splice(rings: np.ndarray, stays: int, goes: int, flags: int) -> None:
         rings[_NEXT, ours], rings[_NEXT, theirs] = rings[_NEXT, theirs], rings[_NEXT, ours]
     else:
         rings[_ENTRY_OF, stays >> 2] = theirs
+
+
+@kernel
+def follow(fold: Fold, path: np.ndarray) -> None:
+    """Bring the fold to the end of a path, keeping the decisions that it has in common with it."""
+    shared, depth = 0, min(fold.counters[DEPTH], len(path))
+    while shared < depth and fold.trail[shared, 0] == path[shared, 0] and fold.trail[shared, 1] == path[shared, 1]:
+        shared += 1
+    retract(fold, shared)
+    for step in range(shared, len(path)):
+        decide(fold, signed(path[step, 0]), signed(path[step, 1]))

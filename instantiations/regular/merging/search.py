@@ -17,7 +17,15 @@ _FIRST_WIDTH, _WIDENING, _CONFIRMING_WIDTH = 32, 4, 1024
 _BATCH = 4  # repairs made at once; fixed, so that the result does not depend on the cores
 _PATIENCE, _FINAL_PATIENCE = 3, 10  # batches without a gain
 _TARGET_SHARE = (0.4, 0.65)  # the guess at the target's size, as a share of an automaton that fits by chance
-_ARRAYS = ("label", "weight", "source", "symbol", "target", "apart", "group")
+
+
+@dataclasses.dataclass
+class _Schedule:
+    by_chance: int  # the states of an automaton that fits by chance
+    width: int = _FIRST_WIDTH
+    rounds: int = 0
+    idle: int = 0  # rounds since the last gain
+    settled: bool = False
 
 
 class Search:
@@ -27,51 +35,44 @@ class Search:
         self.crew, self.sketch, self.best, self.accepted = crew, crew.sketch, best, accepted
         self._seed, self._random = seed, np.random.default_rng(seed)
 
-    def run(self, rounds: float = math.inf, checkpoints: Checkpoints | None = None) -> bool:
-        """Whether it stopped of its own accord, because more time is unlikely to give a smaller automaton.
-
-        A checkpoint is written between rounds.
-        """
-        beam, width, by_chance, idle = Beam(self.sketch, self.crew.expand), _FIRST_WIDTH, self.best.states, 0
-        deadline = self.crew.deadline
-        if stored := checkpoints and checkpoints.read():
-            width, by_chance, idle = self._restore(*stored)
+    def run(self, rounds: float, checkpoints: Checkpoints) -> bool:
+        """Whether it stopped of its own accord, because more time is unlikely to give a smaller automaton."""
+        beam, deadline = Beam(self.sketch, self.crew.expand), self.crew.deadline
+        at = self._restore(*stored) if (stored := checkpoints.read()) else _Schedule(by_chance=self.best.states)
         with self.crew:
-            while rounds > 0 and not out_of_time(deadline):
-                before, guess, started = self.best, by_chance * self._random.uniform(*_TARGET_SHARE), time.monotonic()
-                found = beam.run(width, 1.25 * before.states if self._convincing(before) else guess, deadline)
-                took, patience = time.monotonic() - started, _PATIENCE + width // 2000
+            while at.rounds < rounds and not at.settled and not out_of_time(deadline):
+                before, started = self.best, time.monotonic()
+                guess = at.by_chance * self._random.uniform(*_TARGET_SHARE)
+                found = beam.run(at.width, 1.25 * before.states if self._convincing(before) else guess, deadline)
+                took, patience = time.monotonic() - started, _PATIENCE + at.width // 2000
                 found = self._repaired(found, patience)
                 if found.states > before.states:
                     self._repaired(before, patience)
                 if out_of_time(deadline):  # a round that was cut short settles nothing
                     break
-                idle = idle + 1 if self.best.states == before.states else 0
+                at.rounds, at.idle = at.rounds + 1, at.idle + 1 if self.best.states == before.states else 0
                 if self._convincing(self.best):
                     # Two routes to one size, or three rounds in vain, settle it.
-                    if (idle and found.states == before.states) or idle >= 3:
-                        return True
-                    width = min(width * _WIDENING, _CONFIRMING_WIDTH)
-                elif beam.exhaustive and idle >= 3:
-                    return True
+                    at.settled = (at.idle > 0 and found.states == before.states) or at.idle >= 3
+                    at.width = min(at.width * _WIDENING, _CONFIRMING_WIDTH)
+                elif beam.exhaustive and at.idle >= 3:
+                    at.settled = True
                 else:  # the end of the budget goes to one beam that can finish
                     affordable = 0.85 * (deadline - time.monotonic()) / max(took, 1e-6)
                     widening = _WIDENING if affordable > 3 * _WIDENING else affordable
-                    width = min(max(round(width * widening), 1), MAX_CELLS >> 6)
+                    at.width = min(max(round(at.width * widening), 1), MAX_CELLS >> 6)
                     self.crew.grow(took)
-                rounds -= 1
-                if checkpoints and checkpoints.due:
-                    arrays = {name: getattr(self.best, name) for name in _ARRAYS}
-                    generator: Any = self._random.bit_generator
-                    drawn = {"random": generator.state, "spawned": generator.seed_seq.n_children_spawned}
-                    checkpoints.write({"schedule": [width, by_chance, idle], **drawn}, arrays)
-        return False
+                generator: Any = self._random.bit_generator
+                state = [dataclasses.asdict(at), generator.state, generator.seed_seq.n_children_spawned]
+                checkpoints.write(state, self.best.arrays)
+        return at.settled
 
-    def _restore(self, state: dict[str, Any], arrays: dict[str, Any]) -> list[int]:
-        self.best = dataclasses.replace(self.best, **{name: np.array(arrays[name]) for name in _ARRAYS})  # type: ignore[arg-type]
-        self._random = np.random.default_rng(np.random.SeedSequence(self._seed, n_children_spawned=state["spawned"]))
-        self._random.bit_generator.state = state["random"]
-        return state["schedule"]
+    def _restore(self, state: list[Any], arrays: dict[str, Any]) -> _Schedule:
+        schedule, drawn, spawned = state
+        self.best = dataclasses.replace(self.best, **arrays)
+        self._random = np.random.default_rng(np.random.SeedSequence(self._seed, n_children_spawned=spawned))
+        self._random.bit_generator.state = drawn
+        return _Schedule(**schedule)
 
     def _repaired(self, current: Sketch, patience: int) -> Sketch:
         """Move to any neighbour that is no larger, until none has been smaller for a while."""
