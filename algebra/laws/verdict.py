@@ -144,7 +144,7 @@ class Judge:
     def _value(self, term: Term, case: Mapping[Var, Any]) -> Any:
         """On copies: an operator that works in place would make both sides one object, and spoil the case."""
         own = {v: copy.deepcopy(value) if isinstance(value, _MUTABLE) else value for v, value in case.items()}
-        return evaluate(self._guarded, term, own, self.objects)
+        return evaluate(self._guarded, term, own, self.objects, allow_nan=True)
 
 
 def _may_round(domain: Domain) -> bool:

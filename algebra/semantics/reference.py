@@ -1,11 +1,12 @@
 """The reference evaluator: the definitions, written literally. It is slow, and everything else must agree with it."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from algebra.errors import InputError
+from algebra.errors import InputError, OperatorError
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data, Example, each
 from algebra.semantics.objective import Objective
@@ -13,12 +14,16 @@ from algebra.syntax.sorts import Bool, Sort
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var, postorder
 
 Grounding = dict[Var, int]  # a position among the example's objects of the variable's sort
+Scene = Mapping[Sort, Sequence[Any]] | None  # the objects that quantifiers range over
 
 
 def subterm_values(
-    algebra: Algebra, term: Term, assignment: Mapping[Any, Any], objects: Mapping[Sort, Sequence[Any]] | None = None
+    algebra: Algebra, term: Term, assignment: Mapping[Any, Any], objects: Scene = None, *, allow_nan: bool = False
 ) -> dict[Term, Any]:
-    """The value of each subterm outside quantifiers, when the variables (or any subterms) have the assigned values."""
+    """The value of each subterm outside quantifiers, when the variables (or any subterms) have the assigned values.
+
+    NaN is an error, since a `min` or a comparison above it would drop it or keep it by the order of its arguments.
+    """
     values: dict[Term, Any] = {}
     for t in postorder([term], lambda t: () if isinstance(t, Quantified) or t in assignment else t.args):
         if t in assignment:
@@ -29,19 +34,22 @@ def subterm_values(
             values[t] = algebra.operator(t)(*(values[arg] for arg in t.args))
         elif isinstance(t, Quantified):
             among = (objects or {}).get(t.variable.sort, ())
-            cases = [evaluate(algebra, t.args[0], {**assignment, t.variable: o}, objects) for o in among]
+            worlds = ({**assignment, t.variable: o} for o in among)
+            cases = [evaluate(algebra, t.args[0], world, objects, allow_nan=allow_nan) for world in worlds]
             false, true = (False, True) if t.sort == Bool else (0, 1)
             values[t] = max(cases, default=false) if t.quantifier == "exists" else min(cases, default=true)
         else:
             raise InputError(f"the variable {t} has no value")
+        if isinstance(values[t], float) and math.isnan(values[t]) and not allow_nan:
+            raise OperatorError(f"a value of the term is NaN, at {t!r}")
     return values
 
 
 def evaluate(
-    algebra: Algebra, term: Term, assignment: Mapping[Any, Any], objects: Mapping[Sort, Sequence[Any]] | None = None
+    algebra: Algebra, term: Term, assignment: Mapping[Any, Any], objects: Scene = None, *, allow_nan: bool = False
 ) -> Any:
     """The value of `term`."""
-    return subterm_values(algebra, term, assignment, objects)[term]
+    return subterm_values(algebra, term, assignment, objects, allow_nan=allow_nan)[term]
 
 
 def groundings(example: Example, kind: str = "injective") -> Iterator[Grounding]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Callable, Mapping, Set
 from typing import Any
 
@@ -57,8 +56,6 @@ def sample_examples(
             pin = {variable: source.draw(variable) for variable in term.variables if variable.sort not in scene}
             try:
                 pin[result] = evaluate(algebra, term, {**pin, **source.ground(term, scene)}, scene)
-                if isinstance(pin[result], float) and math.isnan(pin[result]):
-                    raise OperatorError(f"{term!r} is NaN")
             except OperatorError as error:
                 failures += 1
                 if failures >= _MAX_FAILURES:

@@ -56,10 +56,14 @@ options = st.tuples(st.sampled_from(["min", "max"]), st.sampled_from(["injective
 def check_against_reference(task, examples):
     expected = []
     for example in examples:
-        cases = [reference.assignment_of(example, g) for g in reference.groundings(example, task.grounding)]
-        values = [reference.subterm_values(task.algebra, example.term, case, example.objects) for case in cases]
-        if cases and all(value == value for found in values for value in found.values()):
+        try:
             expected.append((example, reference.example_value(task, task.algebra, example)[0]))
+        except OperatorError:
+            for strategy in ("dense", "search", "sweep"):
+                with pytest.raises(InputError, match="NaN"):
+                    task.evaluate(example, strategy=strategy)
+        except InputError:
+            assert not list(reference.groundings(example, task.grounding))
     assume(expected)
     for strategy in ("dense", "search", "sweep"):
         result = task.evaluate([example for example, _ in expected], strategy=strategy)
@@ -240,6 +244,43 @@ def test_nan_is_refused_on_either_side_of_a_connective(text, strategy):
     algebra.define("bad", [N], Truth, lambda a: math.nan if a == 4 else 0.5)
     with pytest.raises(InputError, match="example 1: a value of its term is NaN, at bad"):
         Task(algebra).evaluate(Examples(algebra.parse(text), objects={N: [[0, 1], [2, 3, 4]]}), strategy=strategy)
+
+
+@pytest.mark.parametrize("strategy", ["dense", "search"])
+@pytest.mark.parametrize("size", [math.inf, 1e200])
+@pytest.mark.parametrize("text", ["min[x, sub[mul[y, y], mul[z, z]]]", "max[x, mul[mul[y, y], mul[z, x]]]"])
+def test_nan_from_infinities_is_refused_even_where_bounds_cut_it_off(text, size, strategy):
+    task, example = Task(NUMBERS), Example(NUMBERS.parse(text), {N: [0.0, 1.0, 2.0, -size, -size]})
+    for evaluate in (functools.partial(task.evaluate, strategy=strategy), functools.partial(reference.total, task)):
+        with pytest.raises(InputError, match=r"example 0: a value of .* term is NaN"):
+            evaluate(example)
+
+
+def test_nan_that_an_operator_returns_in_a_branch_is_refused():
+    algebra = Algebra()
+    low = algebra.define("low", [N, N], N, min)
+    f = algebra.define("f", [N, N, N], N, lambda a, b, c: 9.0 if a + b + c > 6 else math.nan)
+    with pytest.raises(InputError, match="NaN"):
+        Task(algebra).evaluate(Example(low(xs[0], f(*xs[:3])), {N: [1, 2, 3, 8]}), strategy="search")
+
+
+@pytest.mark.parametrize(
+    "function", [operator.add, lambda a, b: 0.0 if a == b else a - b, lambda a, b: max(0.0, a - b)]
+)
+def test_infinities_that_make_no_subterm_nan_are_searched_exactly(function):
+    algebra = Algebra()
+    f = algebra.define("f", [N, N], N, function)
+    task, example = Task(algebra, opt="min"), Example(functools.reduce(f, xs), {N: [3.0, math.inf, 1, 7, math.inf, 2]})
+    result = task.evaluate(example, strategy="search")
+    assert (result.value, result.exact) == (reference.total(task, example), True)
+
+
+def test_a_search_too_wide_for_a_first_grounding_is_refused_in_advance(monkeypatch):
+    task, example = pigeonholes()
+    monkeypatch.setattr(search, "MAX_WORK", 1e5)
+    with pytest.raises(LimitError, match=r"13 variables over 48 objects, .*seconds=60"):
+        task.value(example)
+    assert task.evaluate(example, seconds=0.01).value == 0
 
 
 def test_columns_cost_no_python_for_each_example():

@@ -13,7 +13,8 @@ import numpy as np
 from algebra.engine.calls import scenes_of
 from algebra.engine.corpus import groups
 from algebra.engine.frame import Batch, Frame, check_ordered
-from algebra.engine.grounding.skeleton import Formula, Programs, Skeleton
+from algebra.engine.grounding.skeleton import BRANCH_AND_BOUND, Formula, Programs, Skeleton
+from algebra.engine.grounding.undefined import nan_finder, stays_finite
 from algebra.errors import InputError, LimitError
 from algebra.semantics.codes import distinct_rows, spread
 from algebra.semantics.columns import EXACT_IN_FLOAT, Column, is_numeric, is_tensor, to_numpy
@@ -21,6 +22,8 @@ from algebra.semantics.objective import GROUNDINGS
 from algebra.syntax.sorts import Bool, Sort
 
 MAX_WORK = 1e10  # interval operations for one example when there is no time budget: some ten seconds
+_OVERHEAD = 8  # what the kernel counts for a step, beside its objects
+_ADVICE = "give `seconds` to search for that long and take the best found, as in evaluate or fit(..., seconds=60)"
 
 
 class Found(NamedTuple):
@@ -41,6 +44,8 @@ class Search:
         self.atom_counts = np.diff(self.programs.bounds[:, 1])
         self.width = max(len(skeleton.shape.searched) for skeleton in skeletons)
         self.range = 0.0, 0.0  # of the last tables, with zero
+        self._finite = math.inf, -math.inf  # a range of atoms in which no step is infinite
+        self._descent = max(len(skeleton.steps) * len(skeleton.levels) for skeleton in skeletons)
         self._sweeps, self._arrays = isinstance(skeletons[0], Formula), tuple(self.programs)
 
     def on_batch(self, batch: Batch, program_of: np.ndarray, deadline: float) -> Found | None:
@@ -108,20 +113,59 @@ class Search:
 
     def _branch(self, job: tuple, results: tuple, has_ints: bool, examples: np.ndarray, deadline: float) -> bool | None:
         """Whether the results are proved best; None if there are none."""
-        kernel, (values, _, status, *_) = _kernels()[0], results
+        kernel, (values, _, status, *_), (_, program_of, counts, _, flat, _) = _kernels()[0], results, job
+        if deadline == math.inf and self._descent * (len(flat) + _OVERHEAD) > MAX_WORK:
+            self._check_width(program_of, counts, examples)
         budget = np.array([MAX_WORK if deadline == math.inf else math.inf, deadline, EXACT_IN_FLOAT * has_ints])
         kernel.search(*job, self.grounding, budget, results)
         worst = status.max(initial=kernel.EXACT)
         if worst == kernel.TOO_LARGE:
             return None
-        if worst == kernel.STOPPED and deadline == math.inf:
-            raise LimitError(
-                f"example {examples[status.argmax()]}: the search for its best grounding passed the limit of "
-                f"{MAX_WORK:,.0f} operations; give `seconds` to search longer, or to accept the best found by then"
-            )
         if math.isnan(values.max()):
             check_ordered(values, examples)
-        return bool(worst == kernel.EXACT)
+        if worst == kernel.STOPPED and deadline == math.inf:
+            raise LimitError(
+                f"example {examples[status.argmax()]}: its best grounding so far has the value "
+                f"{values[status.argmax()]:g}, but that is not proved best within the limit of {MAX_WORK:,.0f} "
+                f"operations; {_ADVICE}"
+            )
+        defined = self._stays_finite() or self._has_no_nan(job, results, examples, deadline)
+        return bool(worst == kernel.EXACT) and defined
+
+    def _check_width(self, program_of: np.ndarray, counts: np.ndarray, examples: np.ndarray) -> None:
+        """The way down to a first grounding tries every step on every object of every variable."""
+        for number, places in groups(program_of):
+            skeleton = self.skeletons[number]
+            sorts = np.bincount([self.sorts.index(v.sort) for v in skeleton.levels], minlength=len(self.sorts))
+            work = (counts[places] + _OVERHEAD) @ sorts * float(len(skeleton.steps))
+            if skeleton.method == BRANCH_AND_BOUND and len(skeleton.levels) > 1 and work.max() > MAX_WORK:
+                raise LimitError(
+                    f"example {examples[places[work.argmax()]]}: with {len(skeleton.levels):,} variables over "
+                    f"{counts[places[work.argmax()]].max():,} objects, even a first grounding takes {work.max():,.0f} "
+                    f"operations, past the limit of {MAX_WORK:,.0f}; {_ADVICE}"
+                )
+
+    def _stays_finite(self) -> bool:
+        (least, greatest), (low, high) = self.range, self._finite
+        if least < low or greatest > high:  # with room, so that the next tables are likely to be within it
+            low, high = 2 * float(min(least, low)), 1.0 if max(greatest, high) <= 1 else 2 * float(max(greatest, high))
+            if not all(stays_finite(skeleton, low, high) for skeleton in self.skeletons):
+                return False
+            self._finite = low, high
+        return True
+
+    def _has_no_nan(self, job: tuple, like: tuple, examples: np.ndarray, deadline: float) -> bool:
+        """Raises if a grounding makes a subterm NaN. False if the search for one did not finish."""
+        results = found, _, status, *_ = tuple(map(np.zeros_like, like))
+        budget = np.array([MAX_WORK / 10 if deadline == math.inf else math.inf, deadline, 0])
+        _kernels()[0].search(self._nan_finders, *job[1:], self.grounding, budget, results)
+        for example in examples[found > 0][:1]:
+            raise InputError(f"example {example}: a value of its term is NaN, as from inf - inf or 0 * inf")
+        return not status.any()
+
+    @functools.cached_property
+    def _nan_finders(self) -> tuple:
+        return tuple(Programs.of(list(map(nan_finder, self.skeletons)), self.sorts))
 
 
 @functools.cache

@@ -52,11 +52,13 @@ class Skeleton:
         self.steps: list[tuple[int, int, int, int]] = []
         self.constants: list[float] = []
         self.atoms: list[Atom] = []
+        self.subterms: list[tuple[int, int]] = []  # the step with each one's value, and the end of its steps
         self.fractional = False
         step_of: dict[Term, int] = {}
         for term in postorder([shape.term], lambda t: t.args if self._opens(t) else ()):
             step_of[term] = self._translate(term, step_of)
-        self._emit(NEG if opt == "min" else MAX, step_of[shape.term], step_of[shape.term])  # the search maximises
+            self.subterms.append((step_of[term], len(self.steps)))
+        self.emit(NEG if opt == "min" else MAX, step_of[shape.term], step_of[shape.term])  # the search maximises
         self.splits = self._opens(shape.term)
         self._arrange(opt, grounding, step_of)
 
@@ -64,7 +66,8 @@ class Skeleton:
         scopes = self.shape.scopes
         self.levels = _connected_order(self.shape.searched, [atom.variables for atom in self.atoms])
         self.method, parts = self._conjunction(opt) if grounding == "injective" else (BRANCH_AND_BOUND, [])
-        self.parts = [(step_of[t], self.levels.index(v)) for t in parts for v in scopes[t] or self.levels[:1]]
+        level_of = _places(self.levels)
+        self.parts = [(step_of[t], level_of[v]) for t in parts for v in scopes[t] or self.levels[:1]]
 
     def _opens(self, term: Term) -> bool:
         if not isinstance(term, Apply) or not _bounded(operator := self.algebra.operator(term)):
@@ -83,28 +86,30 @@ class Skeleton:
             assert trace
             return self._step_of(trace.run([[step_of[arg]] for arg in term.args], self._primitive))
         self.atoms.append(_standard(term, self.shape.scopes[term]))
-        return self._emit(ATOM, len(self.atoms) - 1)
+        return self.emit(ATOM, len(self.atoms) - 1)
 
     def _primitive(self, name: str, *operands: Any) -> list[int]:
         """While a trace runs, a step is its number in a list, which tells it from a constant."""
         steps = [self._step_of(operand) for operand in operands]
         self.fractional |= name == "truediv"
         if name == "pow":
-            size = self._emit(ABS, steps[0])
-            return [self._emit(MUL, size, size)]
+            size = self.emit(ABS, steps[0])
+            return [self.emit(MUL, size, size)]
         if name == "ne":
-            return [self._emit(SUB, self._step_of(1), self._emit(EQUAL, *steps))]
+            return [self.emit(SUB, self._step_of(1), self.emit(EQUAL, *steps))]
         if name in ("gt", "ge"):
             name, steps = "l" + name[1], steps[::-1]
-        return [self._emit(OPERATIONS.index(name), *steps)]
+        return [self.emit(OPERATIONS.index(name), *steps)]
 
     def _step_of(self, operand: Any) -> int:
         if isinstance(operand, list):
             return operand[0]
         self.fractional |= isinstance(operand, float)
-        return self._emit(CONST, constant=operand)
+        if operand != operand:  # written so, NaN has bounds, and the search for NaN finds it
+            return self.emit(SUB, infinity := self._step_of(math.inf), infinity)
+        return self.emit(CONST, constant=operand)
 
-    def _emit(self, operation: int, a: int = 0, b: int = 0, c: int = 0, constant: float = 0.0) -> int:
+    def emit(self, operation: int, a: int = 0, b: int = 0, c: int = 0, constant: float = 0.0) -> int:
         self.steps.append((operation, a, b, c))
         self.constants.append(constant)
         return len(self.steps) - 1
@@ -161,7 +166,7 @@ class Formula(Skeleton):
             return super()._translate(term, step_of)
         self.levels.append(term.variable)
         body = step_of[term.args[0]]
-        return self._emit(MAX if term.quantifier == "exists" else MIN, body, body, len(self.levels))
+        return self.emit(MAX if term.quantifier == "exists" else MIN, body, body, len(self.levels))
 
     def _arrange(self, opt: str, grounding: str, step_of: Mapping[Term, int]) -> None:
         bound = set(self.levels[len(self.shape.searched) :])
@@ -205,15 +210,22 @@ def _joins(operator: Operator) -> str | None:
 
 def _connected_order(variables: Sequence[Var], scopes: Sequence[tuple[Var, ...]]) -> list[Var]:
     """Next comes the variable that shares most atoms with those before it, so that bounds tighten early."""
-    atoms_of = {variable: [scope for scope in scopes if variable in scope] for variable in variables}
-    ties = dict.fromkeys(variables, 0)
+    place_of, atoms_of = _places(variables), [list[list[int]]() for _ in variables]
+    for scope in scopes:
+        for place in (places := [place_of[variable] for variable in scope if variable in place_of]):
+            atoms_of[place].append(places)
+    merits = np.array([len(atoms) for atoms in atoms_of], float)
     order = []
-    while ties:
-        order.append(max(ties, key=lambda variable: (ties[variable], len(atoms_of[variable]))))
-        del ties[order[-1]]
-        for other in (other for scope in atoms_of[order[-1]] for other in scope if other in ties):
-            ties[other] += 1
-    return order
+    for _ in variables:
+        order.append(best := int(merits.argmax()))
+        merits[best] = -np.inf
+        for other in (other for places in atoms_of[best] for other in places):
+            merits[other] += len(scopes) + 1  # a tie outweighs any number of atoms
+    return [variables[place] for place in order]
+
+
+def _places(variables: Sequence[Var]) -> dict[Var, int]:
+    return {variable: place for place, variable in enumerate(variables)}
 
 
 class Programs(NamedTuple):
@@ -230,13 +242,12 @@ class Programs(NamedTuple):
     @classmethod
     def of(cls, skeletons: Sequence[Skeleton], sorts: Sequence[Sort]) -> Programs:
         sizes = [(len(s.steps), len(s.atoms), len(s.levels), len(s.parts)) for s in skeletons]
-        axes = [[s.levels.index(variable) for variable in atom.variables] for s in skeletons for atom in s.atoms]
+        axes, levels = list[list[int]](), list[tuple[int, int]]()
+        for s in skeletons:
+            level_of, place_of = _places(s.levels), _places(s.shape.searched)
+            axes += [[level_of[variable] for variable in atom.variables] for atom in s.atoms]
+            levels += [(sorts.index(variable.sort), place_of.get(variable, -1)) for variable in s.levels]
         width = max(map(len, axes), default=0) + 1
-        levels = [
-            (sorts.index(v.sort), s.shape.searched.index(v) if v in s.shape.searched else -1)
-            for s in skeletons
-            for v in s.levels
-        ]
         return cls(
             np.cumsum([(0, 0, 0, 0), *sizes], axis=0),
             np.array([s.method for s in skeletons], np.int64),
