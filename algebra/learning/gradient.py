@@ -13,6 +13,7 @@ import torch
 from algebra.engine.corpus import Corpus
 from algebra.errors import InputError
 from algebra.learning.checkpoints import Checkpoints
+from algebra.learning.devices import usable_device
 from algebra.learning.enumeration import Families
 from algebra.learning.lineup import Lineup
 from algebra.learning.naming import Naming
@@ -35,10 +36,7 @@ _STRAIN_EVERY = 8  # steps
 def descend(problem: Problem, families: Families, validation: Corpus | None) -> Solution:
     """Train, and leave torch's random state as it was."""
     team, named = Team(problem.training.parallel), problem.training.device
-    try:
-        device = named and torch.empty(0, device=team.device(named)).device
-    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        raise InputError(f"the device {named!r} cannot be used: {str(error).splitlines()[0]}") from None
+    device = None if named is None else usable_device(team.device(named))
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())), torch.enable_grad():
         torch.manual_seed(problem.seed)
         rng = np.random.default_rng(problem.seed)

@@ -113,9 +113,11 @@ def test_a_model_with_a_note_missing(talg, tmp_path):
     assert status == 2 and "m is damaged" in err
 
 
-def test_a_gpu_is_refused(talg, examples_file):
-    status, _, err = talg("fit", examples_file, "--device", "cuda")
-    assert status == 2 and "CPU alone" in err
+def test_a_torch_device_finds_the_same_maps(talg, examples_file):
+    status, out, _ = talg("fit", examples_file, "--device", "cpu:0", "--json")
+    assert status == 0 and np.array(json.loads(out)["operators"]["F"]) == pytest.approx(PAPER_F.matrices, abs=0.005)
+    status, _, err = talg("fit", examples_file, "--device", "cuda:99")
+    assert status == 2 and "the device 'cuda:99' cannot be used" in err
 
 
 def test_the_commands_import_nothing_heavy():

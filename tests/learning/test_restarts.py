@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 import pytest
+import torch
+from torch.overrides import TorchFunctionMode
 
 from algebra import Algebra, Examples, InputError, Landscape, Quadratic, Restarts, Sort, Task, Var
 from algebra.learning.restarts.descent import Descent, expand
@@ -143,10 +145,28 @@ def test_a_killed_fit_resumes_to_the_same_model(tmp_path):
     assert len(resumed_calls) < 0.8 * len(calls) and not (tmp_path / "state").exists()
 
 
-def test_only_the_cpu():
-    assert fit(device="cpu").notes["reached"]
-    with pytest.raises(InputError, match="CPU alone"):
-        fit(device="cuda")
+def test_the_products_are_taken_on_the_device():
+    class Products(TorchFunctionMode):
+        count = 0
+
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            Products.count += "matmul" in function.__name__
+            return function(*args, **(kwargs or {}))
+
+    with Products():
+        plain = fit(device="cpu")
+        assert Products.count == 0
+        placed = fit(device="cpu:0")
+    assert Products.count >= 2 * placed.notes["evaluations"] > 0
+    assert placed.history[-1]["parameters"] == pytest.approx(plain.history[-1]["parameters"], abs=1e-4)
+    with pytest.raises(InputError, match="the device 'abacus' cannot be used"):
+        fit(device="abacus")
+
+
+def test_a_stage_may_give_tensors():
+    matrix = torch.tensor([[1.0, 2.0], [0.0, 3.0]], requires_grad=True)
+    loss, gradient, curvature = Quadratic.of(torch.tensor([1.0, -2.0]), matrix)
+    assert (loss, gradient.tolist(), curvature.tolist()) == (5, [1, -4], [[1, 2], [2, 13]])
 
 
 def test_descent_solves_least_squares_as_numpy_does():

@@ -2,16 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from algebra.learning.devices import usable_device
+from algebra.semantics.columns import to_numpy
 
 _FIRST_DAMPING = 0.03
 _LEAST_DAMPING = 1e-6
 _MOST_DAMPING = 1e3
 _HOPE = 4  # a descent is thought to have so many steps left that gain as much as its last
+_device: ContextVar[Any] = ContextVar("device", default=None)
+
+
+@contextlib.contextmanager
+def products_on(named: Any) -> Iterator[None]:
+    """Within, `Quadratic.of` multiplies on this torch device. Plain "cpu" stays with numpy, and loads no torch."""
+    token = _device.set(None if named is None or str(named) == "cpu" else usable_device(named))
+    try:
+        yield
+    finally:
+        _device.reset(token)
 
 
 class Quadratic(NamedTuple):
@@ -22,9 +38,20 @@ class Quadratic(NamedTuple):
     curvature: np.ndarray
 
     @classmethod
-    def of(cls, residuals: np.ndarray, jacobian: np.ndarray) -> Quadratic:
-        """The sum of squares of `residuals [N]`, whose derivatives are `jacobian [N, parameters]`."""
-        return cls(float(residuals @ residuals), residuals @ jacobian, jacobian.T @ jacobian)
+    def of(cls, residuals: Any, jacobian: Any) -> Quadratic:
+        """The sum of squares of `residuals [N]`, whose derivatives are `jacobian [N, parameters]`.
+
+        Both are arrays, or both tensors. The products are taken in the Jacobian's precision, on the device of the fit.
+        """
+        loss = float(residuals @ residuals)
+        if (device := _device.get()) is not None or not isinstance(jacobian, np.ndarray):
+            import torch
+
+            jacobian = torch.as_tensor(jacobian, device=device).detach()
+            residuals = torch.as_tensor(residuals).detach().to(jacobian)
+        elif jacobian.dtype.kind == "f":
+            residuals = residuals.astype(jacobian.dtype, copy=False)
+        return cls(loss, to_numpy(residuals @ jacobian), to_numpy(jacobian.T @ jacobian))
 
 
 Stage = Callable[[np.ndarray], Any]  # parameters -> a Quadratic, or just the residuals

@@ -11,7 +11,7 @@ from algebra.errors import InputError
 from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.progress import progress_bar
-from algebra.learning.restarts.descent import expand
+from algebra.learning.restarts.descent import expand, products_on
 from algebra.learning.restarts.landscape import Landscape
 from algebra.learning.restarts.search import Search, State
 from algebra.semantics.families import Family
@@ -30,10 +30,10 @@ class Restarts(Family):
         raise InputError(f"{type(self).__name__} defines no `landscape`")
 
     def solve(self, problem: Problem) -> Solution:
-        if (device := problem.training.device) is not None and str(device).partition(":")[0] != "cpu":
-            raise InputError(
-                f"{problem.holes[0].name} is learned on the CPU alone, so it cannot use the device {device}"
-            )
+        with products_on(problem.training.device):
+            return self._search(problem)
+
+    def _search(self, problem: Problem) -> Solution:
         landscape, checkpoints = self.landscape(problem), Checkpoints(problem)
         if not getattr(landscape, "stages", None):
             raise InputError(f"the landscape of {problem.holes[0].name} has no stages")

@@ -164,7 +164,11 @@ def integrate(
         length = math.sqrt(dx * dx + dy * dy)
         # Outside the grid, all is one cell: -1 or the width.
         column, row = int(min(max(x, -1.0), width) + 1) - 1, int(min(max(y, -1.0), height) + 1) - 1
-        done = 0.0
+        done, low, high = 0.0, 0, parameters  # an edge moves only with the maps above it
+        while low < high and speeds[edge, 0, low] == 0 and speeds[edge, 1, low] == 0:
+            low += 1
+        while low < high and speeds[edge, 0, high - 1] == 0 and speeds[edge, 1, high - 1] == 0:
+            high -= 1
         while done < 1:
             at_column = at_row = 2.0
             if (dx > 0 and column < width) or (dx < 0 and column >= 0):
@@ -199,7 +203,7 @@ def integrate(
                         m0, m1, own = w0 * (u0 if i else 1 - u0), w1 * (u1 if i else 1 - u1), row_of[cell] - 1
                         late = span * (m0 * (begin + t0 * span) + m1 * (begin + t1 * span))
                         by_start, by_end = np.float32(span * (m0 + m1) - late), np.float32(late)
-                        for p in range(parameters):
+                        for p in range(np.uintp(low), np.uintp(high)):
                             jacobian[own, p] += by_start * speeds[edge, 0, p] + by_end * speeds[edge, 1, p]
                         jacobian[own, parameters - 1] += (m0 + m1) * length
             done = max(done, until)

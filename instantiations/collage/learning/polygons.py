@@ -73,7 +73,7 @@ class Polygons(Framed):
         return list(found.values())[:_MOST_SYMMETRIES]
 
     def appearance(self, parameters: np.ndarray) -> np.ndarray:
-        return self._fine.compare(parameters)[0]
+        return self._fine.compare(parameters, derivatives=False)[0]
 
     def slack(self, parameters: np.ndarray) -> np.ndarray:
         """Those in which a step changes the pictures some three hundred times less than in the stiffest."""

@@ -49,26 +49,28 @@ class Blur:
         errors, cells, jacobian = self.compare(parameters)
         flat, scale = errors.ravel(), np.ones(len(parameters))
         scale[-1] = self.bleed_unit * self.bleeds
-        gradient, curvature = flat[cells].astype(np.float32) @ jacobian * scale, jacobian.T @ jacobian * scale
+        moving = Quadratic.of(flat[cells], jacobian)
+        gradient, curvature = moving.gradient * scale, moving.curvature * scale
         if parameters[-1] <= 0 < gradient[-1]:  # there is no bleed below none
             gradient[-1] = scale[-1] = 0
             curvature[:, -1] = 0
         loss = float(flat @ flat) / self.energy + self.floor
         return Quadratic(loss, gradient / self.energy, curvature * (scale / self.energy)[:, None])
 
-    def compare(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def compare(self, parameters: np.ndarray, derivatives: bool = True) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Drawn less wanted; the flat places in that which depend on the parameters; and their derivatives."""
         forest, points, speeds = self.forest, self._points, self._speeds
         self.table[: forest.unknown] = self.framed.maps(parameters)
-        speeds.fill(0)
+        frames, columns = (self.framed.frames, len(parameters)) if derivatives else (self.framed.frames[:0], 0)
+        speeds[..., :columns] = 0
         trees = (forest.parent, forest.slot, forest.leaf, forest.first, forest.corners)
-        place(self.table, *trees, self.framed.frames, self._world, points, speeds)
+        place(self.table, *trees, frames, self._world, points, speeds)
         if not np.abs(points).max() < 1e9:  # a deep term under maps that enlarge
             return np.full(self.wanted.shape, np.inf), np.zeros(0, int), speeds[:0, 0]
         segments = segments_of(points, forest.first, forest.groups, parameters[-1] * self.bleed_unit)
         while True:
             ink, row_of = np.zeros(self.wanted.shape), np.zeros(self.wanted.size, np.int32)
-            cells, jacobian = np.empty(self._room, np.int64), np.empty((self._room, len(parameters)), np.float32)
+            cells, jacobian = np.empty(self._room, np.int64), np.empty((self._room, columns), np.float32)
             if (rows := integrate(points, segments, self.tents, ink, speeds, row_of, cells, jacobian)) >= 0:
                 return np.subtract(ink, self.wanted, out=ink), cells[:rows], jacobian[:rows]
             self._room *= 2
