@@ -79,11 +79,12 @@ class DirectUses:
         return found
 
     def needed(self, pool: Any, rows: np.ndarray) -> tuple[Column, np.ndarray]:
-        """A pool's column, and the distinct places in it that the examples use."""
+        """A pool's column, and in rising order the places in it that some distinct examples use."""
         if isinstance(pool, Var):
             pinned = self.corpus.pins[pool].at(rows)
             assert pinned.index is not None
-            return pinned.data, distinct(pinned.index)[0]
+            pinned.index.sort()  # each example has a place of its own
+            return pinned.data, pinned.index
         objects = self.corpus.objects[pool]
         owner, position = spread(objects.count[rows])
         return objects.pool, distinct(objects.index[objects.start[rows][owner] + position])[0]
@@ -96,6 +97,7 @@ class Calls:
         self._ready: dict[Any, tuple[np.ndarray, int, int, Mapping[str, Column]]] = {}
         self._pools = {id(objects.pool) for objects in direct.corpus.objects.values()}
         self._made: dict[Any, list[tuple[np.ndarray, Mapping[str, Column]]]] = defaultdict(list)
+        rows = distinct(rows)[0] if direct.uses else rows
         shapes = direct.corpus.shape_of[rows]
         for key, pools in direct.uses.items():
             wanted: dict[int, tuple[Column, np.ndarray]] = {}
@@ -120,7 +122,7 @@ class Calls:
         ready = self._ready.get((source, symbol.arguments, id(args[0].data))) if len(args) == 1 else None
         if ready and args[0].index is not None:
             places, offset, length, outputs = ready
-            return Value(outputs[symbol.name], start * length + offset + np.searchsorted(places, args[0].index))
+            return Value(outputs[symbol.name], start * length + offset + places.searchsorted(args[0].index))
         indices = [np.arange(len(start)) if arg.index is None else arg.index for arg in args]
         sample, position = distinct_rows(indices, len(start))
         made, keys, sizes = [], sample, [len(arg.data) for arg in args]

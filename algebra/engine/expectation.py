@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from algebra.engine.calls import Source, source_of
 from algebra.engine.corpus import Shape, Value
 from algebra.engine.distributions.nodes import Input
 from algebra.engine.distributions.plan import Plan
@@ -15,7 +16,7 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.codes import distinct
 from algebra.semantics.columns import as_column, is_tensor, take, to_numpy
 from algebra.syntax.sorts import Bool
-from algebra.syntax.terms import Apply, Term
+from algebra.syntax.terms import Apply, Symbol, Term
 
 _REMEMBERED = 256  # values of a known argument
 
@@ -29,6 +30,14 @@ class Expectation:
         self.term = ~shape.term if self.is_likelihood and goal == "min" else shape.term
         self.plan: Plan | None = None
         self._met: dict[Term, dict[Any, None]] = {}
+        # A network on a pinned variable has already run. A bag has many such, so they skip the walk of the term.
+        pinned = set(shape.pinned)
+        self._direct: dict[Term, tuple[Source, Symbol, Any]] = {
+            term: (source, term.symbol, term.args[0])
+            for term in draws
+            if isinstance(term, Apply) and len(term.args) == 1 and term.args[0] in pinned
+            if (source := source_of(algebra, term))
+        }
 
     def __call__(self, frame: Frame, cells: Cells, kept: np.ndarray) -> torch.Tensor:
         """A value for each of the `kept` cells. For a Boolean term: the log-probability that it meets the goal."""
@@ -53,7 +62,15 @@ class Expectation:
         if self.plan is None or not all({*reach(node.term).tolist()} <= {*node.values.tolist()} for node in given):
             self.plan = Plan(self.algebra, self.term, self.draws, reach, outcomes=not self.is_likelihood)
         plan = self.plan
-        drawn = [self._logits(frame, node, cells, kept) for node in plan.inputs if node.random]
+        batch, owner = frame.batch, cells.owner[kept]
+        rows, starts = batch.rows[owner], batch.starts[owner]
+        drawn = []
+        for node in (node for node in plan.inputs if node.random):
+            if direct := self._direct.get(node.term):
+                source, symbol, variable = direct
+                drawn.append(batch.calls(source, symbol, [batch.corpus.pins[variable].at(rows)], starts))
+            else:
+                drawn.append(self._logits(frame, node, cells, kept))
         # Draws from one network call are gathered together, so that their gradients are scattered once.
         runs = [list(run) for _, run in itertools.groupby(drawn, key=lambda value: id(value.data))]
         parts = [take(run[0].data, np.concatenate([_rows(v, len(kept)) for v in run], axis=1).ravel()) for run in runs]

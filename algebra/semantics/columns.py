@@ -1,5 +1,6 @@
 """Columns: many values of one sort as an array whose first axis runs over the values."""
 
+import functools
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -77,8 +78,13 @@ def is_numeric(column: Column) -> bool:
 
 def stacking_key(column: Column) -> tuple[Any, ...]:
     """Columns with equal keys can be joined without changing what their rows mean."""
-    kind = str(column.dtype).removeprefix("torch.")
+    kind = _name_of(column.dtype)
     return "float" if "float" in kind and column.ndim > 1 else kind, tuple(column.shape[1:])
+
+
+@functools.lru_cache
+def _name_of(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 def join(columns: Sequence[Column]) -> Column:
