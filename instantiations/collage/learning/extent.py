@@ -7,7 +7,7 @@ point can: they place such a map, and they say whether an attractor has the pict
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy  # its `spatial` loads at first use, and most fits never need it
 
 from algebra import Quadratic
 from instantiations.collage.pictures import carry
@@ -29,13 +29,13 @@ class Extent:
     """`ink` is every inked pixel and `lumps` a sparser set of it, in the unit box. Each is known to within `blur`."""
 
     def __init__(self, ink: np.ndarray, lumps: np.ndarray, blur: float) -> None:
-        self.ink, self.lumps, self.blur, self.near = KDTree(ink), lumps, blur, max(_NEAR, 2 * blur)
+        self.ink, self.lumps, self.blur, self.near = scipy.spatial.KDTree(ink), lumps, blur, max(_NEAR, 2 * blur)
         outermost = ((lumps @ [1, 1j])[:, None] * np.exp(1j * np.pi / 8 * np.arange(16))).real.argmax(axis=0)
         self.sample = np.r_[outermost, np.arange(0, len(lumps), len(lumps) // 64 + 1)]
 
     def is_that_of(self, maps: np.ndarray) -> bool:
         """Whether the maps' attractor is near the ink everywhere, and the ink near the attractor."""
-        attractor, far = KDTree(_attractor(maps)), max(_FAR, self.near)
+        attractor, far = scipy.spatial.KDTree(_attractor(maps)), max(_FAR, self.near)
         for one, other in ((attractor, self.ink), (self.ink, attractor)):
             gaps = other.query(one.data, distance_upper_bound=2 * far)[0].clip(max=2 * far)
             # A picture of finite depth has gaps all over, but a missing or stray hair stands out from the rest.
@@ -49,9 +49,9 @@ class Extent:
         if not len(own := np.flatnonzero(thin(maps))):
             return Quadratic.of(np.zeros(0), np.zeros((0, len(parameters))))
         copies, others = (carry(part, self.lumps).reshape(-1, 2) for part in (maps[own], np.delete(maps, own, 0)))
-        left = self.lumps[KDTree(others).query(self.lumps, distance_upper_bound=self.near)[0] > self.near]
+        left = self.lumps[scipy.spatial.KDTree(others).query(self.lumps, distance_upper_bound=self.near)[0] > self.near]
         sample = (self.sample + len(self.lumps) * np.arange(len(own))[:, None]).ravel()
-        numbers = np.r_[sample, KDTree(copies).query(left)[1]]
+        numbers = np.r_[sample, scipy.spatial.KDTree(copies).query(left)[1]]
         gaps = copies[numbers] - np.r_[self.ink.data[self.ink.query(copies[sample])[1]], left]
         slots, sources = np.divmod(numbers, len(self.lumps))
         lengths = np.linalg.norm(gaps, axis=1)
