@@ -14,6 +14,7 @@ import numpy as np
 
 from algebra import out_of_time
 from instantiations.miatt.confusions import Confusions
+from instantiations.miatt.pooled import Pooled
 
 _ROUNDS = 20  # later ones mostly let the classes drift from their names
 _SETTLED = 2e-3  # the mean change of an item's belief
@@ -42,7 +43,10 @@ def infer(
 
 
 class _State:
-    """Arrays [candidate, label] have the labels in order of their items. Tables have a last row for "another class"."""
+    """Arrays [candidate, label] have the labels in order of their items. Tables have a last row for "another class".
+
+    A row is a source with a class that one of its items may have, and a cell is a row with a label.
+    """
 
     def __init__(self, item: np.ndarray, source: np.ndarray, label: np.ndarray, classes: int) -> None:
         order = np.argsort(item, kind="stable")
@@ -54,13 +58,17 @@ class _State:
         truth = self.candidates.repeat(self.sizes, axis=1)
         self.hits = np.flatnonzero(truth == self.label)
         self.hit_labels = self.hits % len(item)
-        self.row, self.entry = self.source * (classes + 1) + truth, truth * classes + self.label
-        self.cell, size = self.row * classes + self.label, len(self.given) * (classes + 1) * classes
+        self.entry, size = truth * classes + self.label, len(self.given) * (classes + 1) * classes
+        self.cell = self.source * (classes + 1) * classes + self.entry
         if size <= truth.size:
             self.cells = np.arange(size)
         else:
             self.cells, self.cell = np.unique(self.cell, return_inverse=True)
-        self.cell_row, self.cell_entry = self.cells // classes, self.cells % ((classes + 1) * classes)
+        rows, self.cell_entry = self.cells // classes, self.cells % ((classes + 1) * classes)
+        begins = np.diff(rows, prepend=-1) > 0
+        self.cell_row, (self.row_source, self.row_truth) = begins.cumsum() - 1, np.divmod(rows[begins], classes + 1)
+        self.row = self.cell_row[self.cell]
+        self.row_choice = self.row_source * classes + self.row_truth % classes  # with the label that is right
         self.choice = self.source * classes + self.label
         self.chosen = np.bincount(self.choice, minlength=len(self.given) * classes).reshape(-1, classes)
         self.habit = np.ones(self.chosen.shape)
@@ -70,8 +78,8 @@ class _State:
         """One round. Returns the mean change of an item's belief."""
         belief = self.chances.repeat(self.sizes, axis=1)
         self.counts = np.bincount(self.cell.ravel(), belief.ravel(), len(self.cells))
-        seen = np.bincount(self.cell_row, self.counts, len(self.given) * (self.classes + 1))
-        expected = self._expected(belief, seen.reshape(len(self.given), -1))
+        seen = np.bincount(self.cell_row, self.counts)
+        expected = self._expected(belief, seen)
         alike, all_others = _others(self.counts, self.cell, belief), _others(seen, self.row, belief)
         chance = (alike + self.strength * expected) / (all_others + self.strength)
         self.strength = _fitter(self.strength, belief, alike / expected, all_others)
@@ -90,11 +98,10 @@ class _State:
         accuracy = float(right.sum(dtype=float) + 1) / (len(right) + 2)
         self._pool(accuracy)
         skill, habit = self._skill(right, accuracy), self._habit(seen)
-        expected = _take(self.pooled, self.entry) * _take(habit, self.choice)
+        expected = _take(self.pooled.matrix, self.entry) * habit
         expected.ravel()[self.hits] *= skill[self.hit_labels]
-        of_truth = np.zeros_like(seen)
-        of_truth[:, :-1] = self.habit * self.pooled.diagonal()
-        expected /= _take(self.habit @ self.pooled.T, self.row) + _take(of_truth, self.row) * (skill - 1)
+        of_truth = self.habit.take(self.row_choice) * self.rightly
+        expected /= _take(self.pooled.over_labels(self.habit), self.row) + _take(of_truth, self.row) * (skill - 1)
         return expected
 
     def _pool(self, accuracy: float) -> None:
@@ -104,7 +111,9 @@ class _State:
         given = np.bincount(self.cell_entry, self.counts, (classes + 1) * classes).reshape(-1, classes)
         counts = given + weight * (1 - accuracy) / (classes - 1)
         counts.ravel()[: classes**2 : classes + 1] += weight * (accuracy - (1 - accuracy) / (classes - 1))
-        self.pooled = counts / counts.sum(axis=1, keepdims=True)
+        counts /= counts.sum(axis=1, keepdims=True)
+        self.pooled = Pooled(counts, self.row_source, self.row_truth)
+        self.rightly = np.append(counts.diagonal(), 0)[self.row_truth]
 
     def _skill(self, right: np.ndarray, accuracy: float) -> np.ndarray:
         """A source's odds of being right, over the crowd's. Returns that for each label, from the source's others."""
@@ -117,18 +126,21 @@ class _State:
         return (hits + strength) / (misses + strength)
 
     def _habit(self, seen: np.ndarray) -> np.ndarray:
-        """How much more often than is usual a source gives each label. Returns that without one such label."""
-        bonus = self.pooled.diagonal() * (self.skill[:, None] - 1)
-        scale = self.habit @ self.pooled.T
-        scale[:, :-1] += self.habit * bonus
-        seen = seen / scale
-        usual = seen @ self.pooled + seen[:, :-1] * bonus
+        """How much more often than is usual a source gives each label. Returns that for each label, without it."""
+        bonus = self.rightly * (self.skill[self.row_source] - 1)
+        seen = seen / (self.pooled.over_labels(self.habit) + self.habit.take(self.row_choice) * bonus)
+        usual = self.pooled.over_truths(seen)
+        np.add.at(usual.ravel(), self.row_choice, seen * bonus)
         usual *= (self.chosen.sum(axis=0) + 1) / (usual.sum(axis=0) + 1)  # what all sources do is no habit
         # The more the counts scatter beyond chance, the weaker the prior.
-        scatter = ((self.chosen - usual) ** 2 / (usual + 1e-3)).sum() - len(usual) * (self.classes - 1)
+        excess = self.chosen - usual
+        scatter = np.vdot(excess, np.divide(excess, np.add(usual, 1e-3, out=self.habit), out=self.habit))
+        scatter -= len(usual) * (self.classes - 1)
         strength = np.clip(len(self.source) * (1 - 1 / self.classes) / max(scatter, 1e-9), *_HABIT_STRENGTHS)
-        self.habit = (self.chosen + strength) / (usual + strength)
-        return (self.chosen - 1 + strength) / (usual * (1 - 1 / self.given.clip(1))[:, None] + strength)
+        np.divide(np.add(self.chosen, strength, out=excess), np.add(usual, strength, out=self.habit), out=self.habit)
+        usual *= (1 - 1 / self.given.clip(1))[:, None]
+        usual += strength
+        return _take(np.divide(np.subtract(excess, 1, out=excess), usual, out=usual), self.choice)
 
     def _shares(self) -> np.ndarray:
         """How common each candidate is among the other items."""
@@ -144,7 +156,7 @@ class _State:
         source, entry = np.divmod(self.cells, (classes + 1) * classes)
         kept = (entry < classes**2) & (self.counts > 1e-4)
         return Confusions(
-            self.pooled[:classes],
+            self.pooled.matrix[:classes],
             self.habit,
             self.skill,
             np.array([self.strength]),

@@ -6,7 +6,7 @@ import torch
 
 from algebra import InputError
 from instantiations import miatt
-from instantiations.miatt import classifying, inference
+from instantiations.miatt import classifying, inference, pooled
 from instantiations.miatt.crowds import KINDS
 
 STORED = Path(__file__).parent / "stored"
@@ -54,6 +54,18 @@ def test_the_confusions_that_made_the_labels_come_back():
     assert list(model.accuracies.values()) == pytest.approx((table == truth[:, None]).mean(axis=0), abs=0.02)
     exact = matrices[np.arange(6), :, table].prod(axis=1) * [0.5, 0.3, 0.2]
     assert np.abs(model.probabilities() - exact / exact.sum(axis=1, keepdims=True)).mean() < 0.01
+
+
+@pytest.mark.parametrize("pace", [0, 3, 300])
+def test_products_with_the_pooled_confusions_equal_the_dense_ones(pace, monkeypatch):
+    monkeypatch.setattr(pooled, "_DENSE_PACE", pace)
+    monkeypatch.setattr(pooled, "_OVERHEAD", 0)
+    rng = np.random.default_rng(0)
+    matrix = rng.random((13, 1)) + rng.random((13, 12)) * (rng.random((13, 12)) < np.linspace(0, 1, 13)[:, None])
+    table, weights = rng.random((30, 12)), rng.random((30, 13)) * (rng.random((30, 13)) < 0.6)
+    products = pooled.Pooled(matrix, *weights.nonzero())
+    assert products.over_labels(table) == pytest.approx((table @ matrix.T)[weights > 0], rel=1e-5)
+    assert products.over_truths(weights[weights > 0]) == pytest.approx(weights @ matrix, rel=1e-5)
 
 
 def test_a_shortlist_of_many_classes_loses_little(monkeypatch):
