@@ -9,6 +9,7 @@ import time
 from typing import Any
 
 from algebra.engine.corpus import Corpus
+from algebra.engine.distributions.forecast import check_sum
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.grounding.search import Found
 from algebra.engine.totals import total
@@ -25,7 +26,7 @@ from algebra.learning.storage import ModelFile, PathLike
 from algebra.learning.training import Training
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import to_numpy
-from algebra.semantics.examples import Data
+from algebra.semantics.examples import Data, parts
 from algebra.semantics.objective import Objective
 
 
@@ -78,6 +79,9 @@ class Task(Objective):
         deadline, settings = _deadline(seconds), Training.of(training)
         shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
         self.algebra.forget()
+        examples = parts(examples)
+        for term in dict.fromkeys(part.term for part in examples):  # before the slower passes
+            check_sum(self.algebra, term, lambda part: isinstance(self.algebra.family(part), Neural))
         corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws)
         problem = Problem(self, self.algebra, corpus, int(seed), deadline, ties, shown, knowledge, training=settings)
         trains = any(isinstance(family, Neural) for family in self.algebra.holes.values())

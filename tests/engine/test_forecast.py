@@ -1,11 +1,13 @@
 import functools
 import operator
 
+import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from algebra import Algebra, Lifted, LimitError, Sort, Var, at_most, equal
+from algebra import Algebra, Examples, Lifted, LimitError, Neural, Sort, Task, Var, at_most, equal
 from algebra.engine.distributions import elimination, forecast, plan, tables
 
 N = Sort("N")
@@ -109,6 +111,17 @@ def test_a_long_sum_is_refused_early_exactly_when_planning_would_refuse_it(funct
     ):
         with pytest.raises(LimitError, match="this sum has 5,419 values"):
             refused()
+
+
+def test_fit_refuses_a_long_sum_before_it_collects_the_examples(monkeypatch):
+    algebra, Image, images = Algebra(), Sort("Image"), np.zeros((1, 3), np.float32)
+    digit = algebra.hole("digit", [Image], labels(1)[0].sort, Neural(torch.nn.Linear(3, 10)))
+    pins = {Var(f"x{number}", Image): images for number in range(400)}
+    term = equal(functools.reduce(algebra.define("add", [N, N], N, operator.add), map(digit, pins)), 7)
+    monkeypatch.setattr(tables, "MAX_CONVOLUTION", 1801**2 - 1)
+    monkeypatch.setattr("algebra.learning.task.Corpus", None)
+    with pytest.raises(LimitError, match="this sum has 3,601 values"):
+        Task(algebra).fit(Examples(term, pins))
 
 
 def test_a_long_sum_that_cancels_is_not_refused(monkeypatch):
