@@ -7,6 +7,7 @@ from PIL import Image
 
 from algebra import InputError, LimitError
 from instantiations.collage import Maps, Polygon, Raster, area, draw, paper_grammar, svg, write_picture
+from instantiations.collage.drawing import samples
 from instantiations.collage.drawing.layout import Layout
 from instantiations.collage.drawing.samples import sampled
 from instantiations.collage.pictures import UNIT_WINDOW
@@ -46,6 +47,13 @@ def test_sheets_for_shared_parts_agree_with_the_exact_drawing(maps):
     assert len(Layout(picture).sheets(UNIT_WINDOW, (512, 512))) > 1
     exact, estimate = draw(picture, UNIT_WINDOW, 32).cover, sampled(picture, UNIT_WINDOW, (32, 32))
     assert np.abs(exact - estimate).max() < 0.15 and estimate.sum() == pytest.approx(exact.sum(), rel=0.03)
+
+
+def test_skipping_plain_tiles_changes_no_sample(monkeypatch):
+    picture = Maps(random_maps(4, np.random.default_rng(2)).matrices * [1.7, 1.7, 1]).nested(ell, 8)
+    skipped, summary = sampled(picture, (-1, -1, 2, 2), (31, 45)), samples._summary
+    monkeypatch.setattr(samples, "_summary", lambda source: summary(np.full_like(source, 128)))
+    assert 0.1 < skipped.mean() < 0.9 and (skipped == sampled(picture, (-1, -1, 2, 2), (31, 45))).all()
 
 
 def test_a_million_leaves_and_far_more():
