@@ -12,8 +12,9 @@ import numpy as np
 
 from benchmarks.timing import data_folder, milliseconds, verdict
 from instantiations import miatt
+from instantiations.images import read_rgb
 from instantiations.miatt.crowds import KINDS
-from instantiations.miatt.masks import read_mask_folder, read_picture
+from instantiations.miatt.masks import read_mask_folder
 
 SETS = ("bluebird", "dog", "rte", "web")
 TARGETS = {"labelme": 0.87, "music_genre": 0.71}
@@ -126,7 +127,7 @@ def features(*methods):
 def masks():
     """CHASE_DB1, split by subject."""
     folder = data_folder() / "annotators/chase_db1"
-    images = {path.stem: read_picture(path) for path in sorted(folder.glob("*.jpg"))}
+    images = {path.stem: read_rgb(path) for path in sorted(folder.glob("*.jpg"))}
     drawn = {name: mask for name, mask in read_mask_folder(folder).items() if name not in images}
     train, test = (
         {

@@ -3,9 +3,11 @@
 import atexit
 import gc
 import io
-import os
+import re
 import sys
+import traceback
 import warnings
+from typing import Any
 
 import typer
 
@@ -15,6 +17,8 @@ from instantiations.miatt import cli as miatt
 from instantiations.mipll import cli as mipll
 from instantiations.regular import cli as regular
 from instantiations.scenes import cli as scenes
+
+_NO_MEMORY = re.compile("can't allocate memory|out of memory|bad_alloc")  # as torch says it
 
 app = typer.Typer(
     help="Learning with template algebras.",
@@ -31,8 +35,25 @@ app.add_typer(collage.app, name="collage")
 app.command()(laws)
 
 
+class _Output(io.FileIO):
+    """Standard output to a file or a pipe. A reader that leaves, as `head` does, changes nothing of the command."""
+
+    lost = False
+
+    def write(self, data: Any) -> int:
+        try:
+            return len(data) if self.lost else super().write(data)
+        except OSError as error:
+            self.lost = True
+            if isinstance(error, BrokenPipeError):
+                return len(data)
+            raise OSError(f"cannot write to standard output: {error.strerror}") from None
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 on success, 1 for a broken law or unsatisfiable examples, and 2 for bad input."""
+    if sys.stdout and sys.stdout is sys.__stdout__ and not sys.stdout.isatty():
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(_Output(sys.stdout.fileno(), "w", closefd=False)))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -41,10 +62,15 @@ def main(arguments: list[str] | None = None) -> None:
     atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"note: {message}\n"
     try:
-        app(arguments, prog_name="talg")
-    except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        try:
+            app(arguments, prog_name="talg")
+        finally:
+            print(end="", flush=True)
     except Exception as error:
+        if isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and _NO_MEMORY.search(str(error))):
+            traceback.clear_frames(error.__traceback__)
+            print("error: out of memory; give it less data at a time, or more memory", file=sys.stderr)
+            sys.exit(2)
         from algebra import AlgebraError, Unsatisfiable
 
         if not isinstance(error, AlgebraError | OSError):

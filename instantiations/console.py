@@ -6,11 +6,13 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from instantiations.text import printable
 
 Out = Annotated[Path | None, typer.Option("--out", metavar="MODEL", help="Save the model to this file.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same run.")]
@@ -59,7 +61,8 @@ def report(facts: Mapping[str, Any], as_json: bool, title: str = "") -> None:
 
     table = Table(title=Text(title), show_header=False, box=box.SIMPLE, title_justify="left", min_width=len(title))
     for name, value in facts.items():
-        table.add_row(Text(name.replace("_", " ")), Text(f"{value:.4g}" if isinstance(value, float) else str(value)))
+        shown = f"{value:.4g}" if isinstance(value, float) else printable(value)
+        table.add_row(Text(printable(name).replace("_", " ")), Text(shown))
     Console().print(table)
 
 
@@ -67,18 +70,40 @@ def note(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def check_writable(path: Path | None, *inputs: Path) -> None:
-    """Refuse an output file before the work is done, not after."""
+def check_outputs(*files: Path | None, plot: Path | None = None, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse output files before the work is done, not after. An input may be a folder of images."""
     from algebra import InputError
+    from instantiations.files import plot_format
 
-    if path is None:
-        return
-    folder = path.resolve().parent
-    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        reason = "it is a folder" if path.is_dir() else "its folder is missing or read-only"
-        raise InputError(f"cannot write {path}: {reason}")
-    if any(path.exists() and source.exists() and path.samefile(source) for source in inputs):
-        raise InputError(f"cannot write {path}: it is also the input")
+    paths = [path for path in (*files, plot) if path]
+    places = [os.path.realpath(path) for path in paths]
+    for path, place in zip(paths, places, strict=True):
+        folder = os.path.dirname(place)
+        if os.path.lexists(place) and not os.path.isfile(place):
+            raise InputError(f"cannot write {path}: it is {'a folder' if path.is_dir() else 'not a plain file'}")
+        if not os.path.isdir(folder) or not os.access(folder, os.W_OK):
+            raise InputError(f"cannot write {path}: its folder is missing or read-only")
+        if places.count(place) > 1:
+            raise InputError(f"cannot write {path}: two of the output files have the same name")
+    if earlier := [path for path in paths if path.exists()]:
+        for source in filter(None, inputs):
+            for path in (path for path in earlier if _is_read(path, source)):
+                raise InputError(f"cannot write {path}: it is also the input")
+    if plot:
+        plot_format(plot)
+
+
+def _is_read(path: Path, source: Path) -> bool:
+    from instantiations.images import IMAGE_SUFFIXES
+
+    if source.is_dir():
+        return path.suffix.lower() in IMAGE_SUFFIXES and path.resolve().parent.samefile(source)
+    return source.exists() and path.samefile(source)
+
+
+def source_of(reference: str) -> Path | None:
+    """The file in `FILE.py:NAME`."""
+    return Path(file) if (file := reference.rpartition(":")[0]) else None
 
 
 def load_object(reference: str) -> Any:
@@ -103,14 +128,6 @@ def load_object(reference: str) -> Any:
     if name not in names:
         raise InputError(f"{file} defines no {name}")
     return names[name]
-
-
-def check_plot(path: Path | None) -> None:
-    from instantiations.files import plot_format
-
-    check_writable(path)
-    if path:
-        plot_format(path)
 
 
 def write_plot(figure: Any, path: Path) -> None:

@@ -18,6 +18,7 @@ HEAD = 20  # rows in which a separator or a header is looked for
 
 _DECLARED = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)  # a first line that Excel understands
 _FORMULA = re.compile(r"\s*+(?![-+]((\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?)?\Z)[-+=@]")  # but no number or lone sign
+_INDEX = re.compile(r"|unnamed\d+|index|idx|level0|row(id|names?|number)?|n[or]")
 _QUOTED = re.compile(r'"([^"]*(?:""[^"]*)*)"')
 
 
@@ -64,7 +65,38 @@ def read_rows(text: str, separator: str, *, strip: bool = True) -> list[Row]:
         csv.field_size_limit(limit)
         if collecting:
             gc.enable()
-    return rows[1:] if _DECLARED.match(text) else rows
+    if _DECLARED.match(text):
+        return rows[1:]
+    if re.match(r'"[^\n]*"\n"1"', text) and rows[1:] and _lacks_corner(rows):
+        rows[0][1].insert(0, "")
+    return rows
+
+
+def _lacks_corner(rows: list[Row]) -> bool:
+    """R's `write.table` numbers the rows, and leaves that column out of the header."""
+    width = len(rows[0][1]) + 1
+    return all(len(cells) == width and cells[0] == str(n) for n, (_, cells) in enumerate(islice(rows, 1, None), 1))
+
+
+def below(header: Row, rows: Iterable[Row]) -> list[Row]:
+    """The rows, less the repeats of their header that files bring when they are joined."""
+    top, names = header
+    body, named = [row for row in rows if row[1] != names], set(names) - {""}
+    for line, cells in body:
+        if cells[-1] in named and sorted(cells) == sorted(names):
+            raise InputError(f"line {line} repeats the header of line {top} in another order; put the columns in one")
+    return body
+
+
+def is_index(name: str) -> bool:
+    """Whether a column is headed as data frames and people head the numbers of the rows."""
+    return bool(_INDEX.fullmatch(heading(name)))
+
+
+def counts(cells: Iterable[str]) -> bool:
+    """Whether they run 0, 1, 2, ... or 1, 2, 3, ..."""
+    listed = list(cells)
+    return bool(listed) and all(cell == str(n) for n, cell in enumerate(listed, int(listed[0] == "1")))
 
 
 def heading(cell: str) -> str:

@@ -12,8 +12,7 @@ from instantiations.console import (
     Out,
     Resume,
     Seed,
-    check_plot,
-    check_writable,
+    check_outputs,
     long_run,
     note,
     report,
@@ -36,9 +35,7 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Learn the paper's operator F from its four pictures, and try it on unseen terms."""
-    check_plot(plot)
-    check_writable(out)
-    check_writable(examples)
+    check_outputs(out, examples, plot=plot)
     from instantiations import collage
 
     puzzle = collage.random_puzzle(seed) if random else collage.paper_puzzle()
@@ -66,18 +63,15 @@ def fit(
     from algebra import InputError
     from instantiations import collage
     from instantiations.collage.formats import image_files
-    from instantiations.files import IMAGE_SUFFIXES
+    from instantiations.images import IMAGE_SUFFIXES
 
     if (maps is None) == (file.suffix.lower() in IMAGE_SUFFIXES):
         raise InputError(f"{file}: one image needs --maps, the number of its maps, and a JSON file takes no --maps")
-    check_plot(plot)
-    for path in (out, plot):
-        check_writable(path, file)
+    check_outputs(out, plot=plot, inputs=[file])
     options = {"seed": seed, "seconds": seconds, **long_run(out, resume, device)}
     if maps is None:
         template, examples = collage.read_examples(file, distance)
-        for path in (out, plot):
-            check_writable(path, *image_files(file))
+        check_outputs(out, plot=plot, inputs=image_files(file))
         _finish(collage.fit(template, examples, **options), examples, out, plot, as_json, {})
     else:
         image = collage.read_picture(file)
@@ -96,7 +90,7 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Draw a term in the window of the examples."""
-    check_writable(out, model)
+    check_outputs(out, inputs=[model])
     from instantiations import collage
     from instantiations.collage.template import nested
     from instantiations.files import naming

@@ -4,63 +4,81 @@ from __future__ import annotations
 
 import json
 import re
-import reprlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from algebra import InputError, Term, write_atomically
+from algebra import InputError, Term
 from instantiations.collage.declarations import shape_from
 from instantiations.collage.pictures import Maps, Polygon, Raster, window_of
 from instantiations.collage.template import Template
-from instantiations.files import PathLike, beside, naming, read_image, read_json
+from instantiations.files import PathLike, beside, fields, naming, read_json, write_together
+from instantiations.images import read_image
 
 _FAINTEST = 0.02  # an image with less contrast is blank
+_WHITE = 215  # in every channel, of paper
+_KEYS = ("window", "shapes", "operators", "examples")
 
 
 def read_picture(path: PathLike, window: Any = None) -> Raster:
     """An image, dark on light or opaque on transparent. By default its longer side runs from 0 to 1."""
     image = read_image(path)
-    alpha = np.asarray(image.getchannel("A"), np.float32) / 255
-    darkness = 1 - np.asarray(image.convert("L"), np.float32) / 255
-    shares = alpha if alpha.min() < 0.5 else darkness
+    with naming(f"the image {path}"):
+        shares = _ink(image)
     if shares.max() - shares.min() < _FAINTEST and shares.max() < 1 - _FAINTEST:
         raise InputError(f"the image {path} is blank")
     return Raster(shares, (0, 0, *(np.array(image.size) / max(image.size))) if window is None else window)
+
+
+def _ink(image: Any) -> np.ndarray:
+    """What is opaque is ink, unless it is a white page within a transparent margin."""
+    pixels = np.asarray(image)
+    alpha, darkness = pixels[..., 3] / np.float32(255), 1 - np.asarray(image.convert("L"), np.float32) / 255
+    if alpha.min() >= 0.5:
+        return darkness
+    solid, light = alpha > 0.98, pixels[..., :3].min(axis=2)
+    white = solid & (light >= _WHITE)
+    if white.sum() <= 0.02 * solid.sum() or not (solid & (light < _WHITE - 40)).any():
+        return alpha
+    around = np.pad(solid, 1)
+    rim = solid & ~(around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:])
+    share, boxed = white[rim].mean(), solid[np.ix_(solid.any(axis=1), solid.any(axis=0))].mean() >= 0.98
+    if share < 0.1 and not boxed:  # white shapes with dark outlines
+        return alpha
+    if share < (0.1 if boxed else 0.9):
+        raise InputError("its white parts may be ink or paper; make the paper all white or all transparent")
+    return (alpha * darkness + (1 - alpha) * np.median(darkness[white])).clip(0, 1)
 
 
 def read_examples(path: PathLike, distance: str = "symmetric_difference") -> tuple[Template, list[tuple[Term, Raster]]]:
     """The template, and each term with its image. Images are found from the file's own folder."""
     content = read_json(path)
     with naming(str(path)):
-        window, shapes, operators, listed = _fields(content, "window", "shapes", "operators", "examples")
+        window, shapes, operators, listed = map(fields(content, _KEYS).get, _KEYS)
         window = window_of(window)
         if not isinstance(listed, list) or not listed:
             raise InputError('"examples" is a list of one or more {"term": ..., "image": ...}')
         entries = []
         for number, entry in enumerate(listed):
             with naming(f"example {number}"):
-                entries.append(_fields(entry, "term", "image"))
-                if not all(isinstance(text, str) for text in entries[-1]):
-                    raise InputError("its term and the name of its image are strings")
+                entries.append(_entry(entry, path))
         for name in shapes if isinstance(shapes, dict) else ():
             word = re.compile(rf"(?<![\w']){re.escape(name)}(?![\w'])")
-            users = (f"example {n} ({image}): " for n, (term, image) in enumerate(entries) if word.search(term))
+            users = (f"example {n} ({image}): " for n, (term, image, _) in enumerate(entries) if word.search(term))
             with naming(f"{next(users, '')}shape {name}"):
                 shapes[name] = shape_from(shapes[name])
         template, examples = Template(shapes, operators, distance), []
-        for number, (term, image) in enumerate(entries):
+        for number, (term, image, file) in enumerate(entries):
             with naming(f"example {number} ({image})"):
-                examples.append((template.term(term), read_picture(beside(path, image), window)))
+                examples.append((template.term(term), read_picture(file, window)))
     return template, examples
 
 
 def image_files(path: PathLike) -> list[Path]:
     """Those of a file that `read_examples` accepts."""
-    (listed,) = _fields(read_json(path), "examples")
-    return [beside(path, *_fields(entry, "image")) for entry in listed]
+    return [_entry(entry, path)[2] for entry in fields(read_json(path), _KEYS)["examples"]]
 
 
 def write_examples(path: PathLike, template: Template, examples: Iterable[tuple[Term | str, Raster]]) -> None:
@@ -72,10 +90,10 @@ def write_examples(path: PathLike, template: Template, examples: Iterable[tuple[
         raise InputError("an example file needs one or more images, all of one window")
     entries = [{"term": str(term), "image": f"{path.stem}-{n}.png"} for n, (term, _) in enumerate(examples)]
     content = {"window": examples[0][1].window, **plain(template), "examples": entries}
-    for entry, (_, image) in zip(entries, examples, strict=True):
-        write_atomically(path.with_name(entry["image"]), png(image))
+    images = {path.with_name(entry["image"]): png(image) for entry, (_, image) in zip(entries, examples, strict=True)}
     lines = [f" {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items()]
-    write_atomically(path, ("{\n" + ",\n".join(lines).replace('{"term"', '\n  {"term"') + "\n}\n").encode())
+    text = "{\n" + ",\n".join(lines).replace('{"term"', '\n  {"term"') + "\n}\n"
+    write_together({**images, path: text.encode()})
 
 
 def plain(template: Template) -> dict[str, Any]:
@@ -89,11 +107,9 @@ def plain(template: Template) -> dict[str, Any]:
     return {"shapes": shapes, "operators": operators}
 
 
-def _fields(content: Any, *keys: str) -> list[Any]:
-    listed = ", ".join(map(json.dumps, keys))
-    if not isinstance(content, dict):
-        raise InputError(f"expected an object with the keys {listed}, not {reprlib.repr(content)}")
-    found = {key.strip().lower(): value for key, value in content.items()}
-    for key in (key for key in keys if key not in found):
-        raise InputError(f'the key "{key}" is missing; the keys are {listed}')
-    return [found[key] for key in keys]
+def _entry(content: Any, path: PathLike) -> tuple[str, str, Path]:
+    """An example's term, and the name and the path of its image."""
+    given = fields(content, ("term", "image"), refused=_KEYS)
+    if not all(isinstance(text, str) for text in given.values()):
+        raise InputError("its term and the name of its image are strings")
+    return given["term"], given["image"], beside(path, given["image"])

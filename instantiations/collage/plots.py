@@ -12,6 +12,7 @@ from algebra import Term
 from instantiations.collage.drawing.pixels import cover, shape_of
 from instantiations.collage.model import Model
 from instantiations.collage.pictures import Picture
+from instantiations.text import printable
 
 _MOST_COLUMNS = 6
 _COLOURS = {"target only": (0.34, 0.71, 0.91), "fit only": (0.9, 0.55, 0.0), "both": (0.15, 0.15, 0.18)}
@@ -39,7 +40,7 @@ def overlays(model: Model, examples: Sequence[tuple[Term | str, Picture]]) -> Fi
             axes.imshow(overlay(*(cover(own, model.window, shape) for own in (target, model.picture(term, step)))))
             axes.set(xticks=[], yticks=[])
             if stage == "before" and not alone:
-                text = str(term).replace(" ", "")
+                text = printable(term).replace(" ", "")
                 axes.set_title(text if len(text) <= 30 else text[:27] + "...", fontsize=8, parse_math=False)
     handles = [Patch(color=colour, label=label) for label, colour in _COLOURS.items()]
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)

@@ -1,6 +1,5 @@
 """`talg miatt`"""
 
-import io
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,8 +14,7 @@ from instantiations.console import (
     Out,
     Resume,
     Seed,
-    check_plot,
-    check_writable,
+    check_outputs,
     long_run,
     note,
     report,
@@ -24,7 +22,7 @@ from instantiations.console import (
     write_plot,
 )
 from instantiations.miatt.evaluate_cli import evaluate
-from instantiations.miatt.options import Missing, Plot, Targets, Weights, read_targets, weights_of
+from instantiations.miatt.options import Missing, Plot, Targets, Weights, read_targets, target_files, weights_of
 
 app = typer.Typer(help="Evaluate and learn with several inaccurate targets.", no_args_is_help=True)
 
@@ -32,8 +30,7 @@ app = typer.Typer(help="Evaluate and learn with several inaccurate targets.", no
 @app.command()
 def demo(epochs: Epochs = None, plot: Plot = None, out: Out = None, seed: Seed = 0, as_json: AsJson = False) -> None:
     """Learn to read digits from a simulated crowd in which many always give the same answer."""
-    check_plot(plot)
-    check_writable(out)
+    check_outputs(out, plot=plot)
     from instantiations.miatt.demo import run
 
     metrics, model, found = run(seed, epochs)
@@ -73,7 +70,7 @@ def fit(
     from instantiations import miatt
     from instantiations.files import read_array
 
-    check_writable(out, file, features or file)
+    check_outputs(out, inputs=[*target_files(file), features])
     masks, options = file.is_dir(), dict[str, Any](seed=seed)
     if features is None and (masks or method or loss or aggregate or weight or epochs):
         what = "masks" if masks else "--method, --loss, --aggregate, --weight and --epochs"
@@ -147,7 +144,8 @@ def predict(
     if as_json:
         report({f"{name}s": column for name, column in columns.items()}, as_json)
         return
-    sys.stdout.buffer.write(as_csv([columns, *zip(*columns.values(), strict=True)], exact=not spreadsheet).encode())
+    text = as_csv([columns, *zip(*columns.values(), strict=True)], exact=not spreadsheet)
+    sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
     sys.stdout.flush()
     if not spreadsheet and (risky := next(filter(is_formula, map(str, columns["item"] + labels)), None)):
         note(f"note: a spreadsheet would run {risky[:40]!r} as a formula; for one, add --spreadsheet")
@@ -157,17 +155,16 @@ app.command()(evaluate)
 
 
 def _write_masks(model: Any, images: Path | None, out: Path | None) -> int:
-    from PIL import Image
-
     from algebra import InputError, write_atomically
-    from instantiations.miatt.masks import image_files, read_picture
+    from instantiations.images import png_of, read_rgb
+    from instantiations.miatt.masks import image_files
 
     if images is None or out is None or out.resolve() == images.resolve():
         raise InputError("a model of masks needs a folder of images, and another as --out")
     files = image_files(images)
+    if out.exists() and not out.is_dir():
+        raise InputError(f"cannot write masks to {out}: it is not a folder")
     out.mkdir(parents=True, exist_ok=True)
     for item, path in files.items():
-        picture = io.BytesIO()
-        Image.fromarray(model.predict(read_picture(path))).save(picture, "png")
-        write_atomically(out / f"{item}.png", picture.getvalue())
+        write_atomically(out / f"{item}.png", png_of(model.predict(read_rgb(path))))
     return len(files)

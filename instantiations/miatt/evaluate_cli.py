@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from instantiations.console import AsJson, check_plot, check_writable, note, report, write_plot
-from instantiations.miatt.options import Missing, Plot, Targets, Weights, read_targets, weights_of
+from instantiations.console import AsJson, check_outputs, note, report, write_plot
+from instantiations.miatt.options import Missing, Plot, Targets, Weights, read_targets, target_files, weights_of
 
 
 def evaluate(
@@ -30,8 +30,7 @@ def evaluate(
     from instantiations import miatt
     from instantiations.sheets import as_csv
 
-    check_plot(plot)
-    check_writable(failures, predictions, file, features or file)
+    check_outputs(failures, plot=plot, inputs=[predictions, *target_files(file), features])
     targets, options = read_targets(file, missing), dict[str, Any](weights=weights_of(weight), blend=blend)
     predicted = _predicted(predictions, features, file.is_dir())
     if file.is_dir():
@@ -46,7 +45,8 @@ def evaluate(
         assessed = miatt.assess(targets)
         facts |= {f"targets_{name}": value for name, value in vars(assessed).items() if isinstance(value, float)}
     if failures:
-        write_atomically(failures, as_csv([("item", "target", "fact"), *found.failures()]).encode())
+        listed = as_csv([("item", "target", "fact"), *found.failures()])
+        write_atomically(failures, listed.encode(errors="backslashreplace"))
     if plot:
         write_plot(found.plot(), plot)
     report({**facts, "targets": found.table()} if as_json else facts, as_json)

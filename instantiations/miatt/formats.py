@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
+import warnings
 from collections import Counter
+from itertools import takewhile
 from operator import itemgetter
 from typing import Any
 
@@ -11,7 +14,19 @@ import numpy as np
 from algebra import InputError
 from instantiations.files import PathLike, naming, read_text
 from instantiations.miatt.labels import ALIASES, Labels, check_shared, listing, role_columns
-from instantiations.sheets import HEAD, Row, column_of, headed, heading, read_rows, separator_of
+from instantiations.sheets import (
+    HEAD,
+    Row,
+    below,
+    column_of,
+    counts,
+    headed,
+    heading,
+    is_index,
+    read_rows,
+    separator_of,
+    top_rows,
+)
 
 _FORMS = "name the columns item, worker and label, or else item and one for each source"
 
@@ -41,11 +56,14 @@ def read_predictions(path: PathLike) -> dict[str, str]:
     with naming(path):
         header, rows = _table(text)
         item = column_of(header, "item", *ALIASES["item"])
+        item = 0 if item is None and is_index(header[1][0]) else item
         label = column_of(header, "prediction", "label", *ALIASES["label"], "pred(icted)?(label|class)?|truth")
         if item is None or label is None:
             raise InputError(f"line {header[0]}: predictions have the columns item and label, not {listing(header[1])}")
         first: dict[str, tuple[int, str]] = {}
         for (line, _), name, given in zip(rows, *_columns(rows, item, label), strict=True):
+            if not name:
+                raise InputError(f"line {line}: the prediction has no item")
             earlier, other = first.setdefault(name, (line, given))
             if other != given:
                 raise InputError(f"line {line}: item {name!r} is {given!r}, but {other!r} in line {earlier}")
@@ -64,11 +82,13 @@ def _table(text: str) -> tuple[Row, list[Row]]:
         split = [cells for cells in rows if len(cells) > 1]
         return max(map(_roles, split), default=0), max(Counter(map(len, split)).values(), default=0)
 
-    rows = read_rows(text, separator_of(text, merit))
+    separator = separator_of(text, merit)
+    if not any(merit(top_rows(text, separator))) and merit(top_rows(text, " "))[0]:
+        separator = " "
+    rows = read_rows(text, separator)
     place = _header_place([cells for _, cells in rows[:HEAD]])
     line, names = rows[place]
-    repeated = names if _roles(names) else None  # as in files that were joined
-    body = [row for row in rows[place + 1 :] if row[1] != repeated]
+    body = below(rows[place], rows[place + 1 :]) if _roles(names) else rows[place + 1 :]
     names = names[: max(column for column, name in enumerate(names) if name) + 1]
     for number, cells in body:
         if len(cells) > len(names) and any(cells[len(names) :]):
@@ -118,16 +138,24 @@ def _wide(header: Row, rows: list[Row], item: int | None, missing: str | None) -
     top, names = header
     lines = np.array([line for line, _ in rows])
     table = np.array([(cells + [""] * len(names))[: len(names)] for _, cells in rows], object)
-    if item is None and names[0] in ("", "#", "Unnamed: 0"):
-        item = 0  # as data frames write their index
+    item, indices = _item_column(header, table, item)
+    if len(rows) > 2 and len(rows[-1][1]) == 1 < min(len(cells) for _, cells in rows[:-1]) and item is None:
+        raise InputError(f"line {lines[-1]} has one cell, so it may be a remark; remove it, or fill up the row")
     last = "" if item is None else table[-1, item]
     if heading(last) in ("total", "totals", "sum", "mean") and not set(table[-1]) <= {"", last, *table[:-1].ravel()}:
         raise InputError(f"line {lines[-1]} seems to sum up the table, and to be no item; remove it")
-    columns = [column for column, name in enumerate(names) if column != item and (name or any(table[:, column]))]
+    columns = [
+        column
+        for column, name in enumerate(names)
+        if column not in (item, *indices) and (name or any(table[:, column]))
+    ]
     cells = table[:, columns]
     row, column = np.nonzero((cells != "") & (cells != missing))
     sources = [names[place] for place in columns]
-    _check_sources(top, sources, [set(own) - {"", missing} for own in cells.T.tolist()], item is not None)
+    values = [set(own) - {"", missing} for own in cells.T.tolist()]
+    for place, plain in _without_points(values).items():
+        cells[:, place], values[place] = [plain.get(cell, cell) for cell in cells[:, place]], set(plain.values())
+    _check_sources(top, sources, values, item is not None)
     if item is None:
         for gap in np.flatnonzero(np.diff(lines, prepend=top) > 1)[:1]:
             raise InputError(
@@ -141,6 +169,32 @@ def _wide(header: Row, rows: list[Row], item: int | None, missing: str | None) -
         raise InputError(f"{error} (line {top} is read as naming the sources {listing(sources)})") from None
 
 
+def _item_column(header: Row, table: np.ndarray, item: int | None) -> tuple[int | None, list[int]]:
+    """The column of the items, and those that number the rows, as data frames write their index."""
+    line, names = header
+    filled = [column for column in range(len(names)) if names[column] or any(table[:, column])]
+    indices = [
+        column
+        for column in takewhile(lambda column: is_index(names[column]), filled)
+        if len(set(table[:, column])) == len(table) > 1 and all(cell.isdecimal() for cell in table[:, column])
+    ]
+    if item is None and names[filled[0]] in ("", "#", "Unnamed: 0", "index"):
+        item = filled[0]
+    item = indices[0] if item is None and indices else item
+    for other in indices if item in indices else ():
+        if (table[:, other] != table[:, item]).any():
+            raise InputError(f"line {line}: two columns number the rows; name the one that holds the items `item`")
+    return item, indices
+
+
+def _without_points(values: list[set[str]]) -> dict[int, dict[str, str]]:
+    """A data frame writes 1.0 for 1 in each column that has a gap. By column, the labels as the others have them."""
+    pointed = [n for n, own in enumerate(values) if own and all(re.fullmatch(r"-?\d+[.,]0", cell) for cell in own)]
+    others = set[str]().union(*(own for n, own in enumerate(values) if n not in pointed))
+    whole = others and all(re.fullmatch(r"-?\d+", cell) for cell in others)
+    return {n: {cell: cell[:-2] for cell in values[n]} for n in pointed if whole}
+
+
 def _check_sources(line: int, sources: list[str], values: list[set[Any]], named: bool) -> None:
     """A column of ids or of remarks must not pass for a source, nor a row of labels for the header."""
     for name, times in Counter(sources).items():
@@ -148,8 +202,9 @@ def _check_sources(line: int, sources: list[str], values: list[set[Any]], named:
             raise InputError(f"line {line}: " + (f"two columns are named {name!r}" if name else "a column has no name"))
     if len(sources) < 2:
         raise InputError(f"line {line}: there must be at least two sources; {_FORMS}")
-    numbered = sources == list(map(str, range(len(sources))))
-    if not named and not numbered and set(sources) <= set().union(*values):
-        raise InputError(f"line {line} holds labels where a header should be; {_FORMS}")
+    if not named and set(sources) <= set().union(*values):
+        if not (sources[0] == "0" and counts(sources)):
+            raise InputError(f"line {line} holds labels where a header should be; {_FORMS}")
+        warnings.warn(f"line {line} is read as numbering the sources; if it holds labels, add a header", stacklevel=4)
     with naming(f"line {line}"):
         check_shared(dict(zip(sources, values, strict=True)), _FORMS)

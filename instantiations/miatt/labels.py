@@ -224,11 +224,11 @@ def _plainly(name: Any) -> Any:
     try:
         return repr(float(name))
     except (ValueError, OverflowError):
-        return _folded(name).strip().rstrip(".")
+        return _folded(name).strip()
 
 
 def _folded(name: Any) -> str:
-    return unicodedata.normalize("NFKC", str(name)).casefold()
+    return unicodedata.normalize("NFKC", str(name)).casefold().removesuffix(".0").rstrip(".")
 
 
 def listing(names: Sequence[Any], most: int = 5) -> str:

@@ -10,7 +10,8 @@ import numpy as np
 
 from algebra import InputError
 from instantiations.arrays import untensored
-from instantiations.files import IMAGE_SUFFIXES, PathLike, read_image
+from instantiations.files import PathLike
+from instantiations.images import IMAGE_SUFFIXES, as_rgba, open_image, read_rgb, white_of
 
 _LOSSY = (".jpg", ".jpeg", ".webp")
 _FLAT_COLOURS = 64  # an image with more is a soft mask, and no map of classes
@@ -95,11 +96,7 @@ def read_mask_folder(folder: PathLike) -> dict[str, np.ndarray]:
 
 def read_images(folder: PathLike) -> dict[str, np.ndarray]:
     """Bytes `[H, W, 3]` by item."""
-    return {item: read_picture(path) for item, path in image_files(folder).items()}
-
-
-def read_picture(path: Path) -> np.ndarray:
-    return np.asarray(read_image(path))[..., :3]
+    return {item: read_rgb(path) for item, path in image_files(folder).items()}
 
 
 def image_files(folder: PathLike) -> dict[str, Path]:
@@ -131,9 +128,12 @@ def _areas(pixels: np.ndarray) -> int:
 
 def _read_mask(path: Path) -> np.ndarray:
     """Bright is inside. The greys of soft edges and of JPEG go to the nearer side."""
-    from PIL import Image
-
-    image = read_image(path)
+    image = open_image(path)
+    if image.mode[0] in "IF":  # shares, and small numbers that name classes, do not survive as colours
+        levels, white = np.asarray(image), white_of(image)
+        if white is None or white == 1 or levels.max() <= white / 2:
+            return as_mask(levels, str(path))
+    image = as_rgba(image, path)
     pixels = np.asarray(image)
     colours = len(image.getcolors(_FLAT_COLOURS) or ())
     if colours > 2 and path.suffix.lower() not in _LOSSY and (areas := _areas(pixels)) > 2:
@@ -142,7 +142,4 @@ def _read_mask(path: Path) -> np.ndarray:
     grey = np.minimum(grey, opacity)
     if opacity.min() == 0 and (not grey.any() or colours == 2):  # painted on a clear layer, in any colour
         return opacity > opacity.max() // 2
-    if grey.max() > 127:
-        return grey > grey.max() // 2
-    with Image.open(path) as opened:  # small numbers name classes, and 16 bits of them do not survive as colours
-        return as_mask(np.asarray(opened) if opened.mode[0] in "IF" and not grey.any() else grey, str(path))
+    return grey > grey.max() // 2 if grey.max() > 127 else as_mask(grey, str(path))

@@ -29,6 +29,11 @@ def read_targets(path: Path, missing: str | None) -> Any:
     return labels
 
 
+def target_files(path: Path) -> list[Path]:
+    """The table, or each source's folder."""
+    return list(path.glob("*/")) if path.is_dir() else [path]
+
+
 def weights_of(given: list[str] | None) -> dict[str, float] | None:
     from algebra import InputError
 

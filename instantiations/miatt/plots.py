@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 from algebra import InputError
 from instantiations.miatt.facts import predicted_masks
 from instantiations.miatt.masks import Masks
+from instantiations.text import printable
 
 if TYPE_CHECKING:
     from instantiations.miatt.report import Report
@@ -79,5 +80,5 @@ def _paint(figure: Figure, axes: Any, kinds: np.ndarray, colours: dict[str, str]
 
 
 def _short(name: Any) -> str:
-    text = " ".join(str(name).split())
+    text = printable(" ".join(str(name).split()))
     return text if len(text) <= 24 else f"{text[:11]}…{text[-12:]}"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from algebra import InputError
+from instantiations.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -86,10 +87,14 @@ class Report:
         names = [name for name in rows[0] if name != "facts"]
         lines = [[*names, "failed facts"]]
         for row in rows[:_SHOWN]:
-            cells = [f"{row[name]:.3f}" if name == "dice" else " ".join(str(row[name]).split()) for name in names]
+            cells = [f"{row[name]:.3f}" if name == "dice" else _one_line(row[name]) for name in names]
             lines.append([*cells, ", ".join(f"{fact}: {count}" for fact, count in row["facts"].items() if count)])
         widths = [max(len(line[column]) for line in lines) for column in range(len(names))]
         text = [
             "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:]), line[-1]]) for line in lines
         ]
         return "\n".join(map(str.rstrip, text)) + f"\nand {len(rows) - _SHOWN:,} more targets" * (len(rows) > _SHOWN)
+
+
+def _one_line(value: Any) -> str:
+    return printable(" ".join(str(value).split()))

@@ -1,5 +1,6 @@
 """`talg mipll`"""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,12 +14,12 @@ from instantiations.console import (
     Out,
     Resume,
     Seed,
-    check_plot,
-    check_writable,
+    check_outputs,
     long_run,
     note,
     report,
     save,
+    source_of,
     write_plot,
 )
 from instantiations.mipll.analysis_cli import analyze
@@ -58,8 +59,7 @@ def demo(
     if find is not None and find.lower() not in FOUND:
         raise typer.BadParameter(f"choose {_FINDING}", param_hint="--find")
     sigma = operator_of(operator)
-    check_plot(plot)
-    check_writable(out)
+    check_outputs(out, plot=plot, inputs=[source_of(operator), *(data.glob("*ubyte*") if data else ())])
     from instantiations.mipll import protocol
 
     settings: dict[str, Any] = {"bags": bags, "bag_size": bag_size, "candidates": candidates, "anchors": anchors}
@@ -88,10 +88,10 @@ def fit(
 ) -> None:
     """Learn a classifier from a file of bags."""
     from instantiations import mipll
+    from instantiations.mipll.formats import bag_files
 
     sigma = operator if operator.lower() in FOUND else operator_of(operator)
-    check_writable(out, file, validation or file)
-    check_plot(plot)
+    check_outputs(out, plot=plot, inputs=chain([source_of(operator)], bag_files(file, validation)))
     settings = {"each_position": each_position, "noise": noise, "loss": loss, **long_run(out, resume, device)}
     bags, held_out = mipll.read_bags(file), mipll.read_bags(validation) if validation else None
     model = mipll.fit(bags, sigma, classes=classes, validation=held_out, seed=seed, epochs=epochs, **settings)

@@ -7,40 +7,44 @@ import math
 import os
 import re
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from algebra import InputError
-from instantiations.files import meant_key, read_arrays
+from algebra import InputError, LimitError
+from instantiations.files import WORKBOOK_SUFFIXES, fields, naming, read_arrays
 from instantiations.mipll.bags import Bags
 
-_BAG_ARRAYS = ("x", "s", "lengths", "anchor_x", "anchor_y", "anchor_position")
+_OPTIONAL = ("lengths", "anchor_x", "anchor_y", "anchor_position")
+_TABLES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
+_MAX_IDX_BYTES = 1 << 32
 
 Labelled = tuple[np.ndarray, np.ndarray]  # images, and their labels
 
 
 def read_bags(path: str | os.PathLike[str]) -> Bags:
     """An .npz file with `x` and `s`, or a CSV file with a bag's image paths and its label in each row."""
-    path = Path(path)
-    is_table = path.suffix.lower() in (".csv", ".tsv", ".txt")
-    arrays = None if is_table else read_arrays(path)
-    try:
-        if is_table:
-            from instantiations.mipll.image_table import read_image_table
+    if Path(path).suffix.lower() in _TABLES:
+        from instantiations.mipll.image_table import read_image_table
 
-            return read_image_table(path)
+        return read_image_table(Path(path))
+    arrays = read_arrays(path)
+    with naming(path):
         if not isinstance(arrays, dict):
             raise InputError("it holds one array, but bags need two; write it with numpy.savez(path, x=..., s=...)")
-        named = {name.lower(): array for name, array in arrays.items()}
-        if len(named) < len(arrays) or not {"x", "s"} <= named.keys():
+        if not {"x", "s"} <= set(map(str.lower, arrays)):
             raise InputError(f"bags need one array x and one array s, but it has {', '.join(arrays) or 'none'}")
-        for name in named.keys() - set(_BAG_ARRAYS):
-            if meant := meant_key(name, tuple(own for own in _BAG_ARRAYS if own not in named)):
-                raise InputError(f"it has an array {name}; did you mean {meant}?")
-        return Bags(**{name: named[name] for name in _BAG_ARRAYS if name in named})  # type: ignore[arg-type]
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        return Bags(**fields(arrays, ("x", "s"), _OPTIONAL))
+
+
+def bag_files(*paths: Path | None) -> Iterator[Path]:
+    """These files of bags, and the images that they name."""
+    from instantiations.mipll.image_table import image_files
+
+    for path in filter(None, paths):
+        yield path
+        yield from image_files(path) if path.suffix.lower() in _TABLES else ()
 
 
 def read_mnist(folder: str | os.PathLike[str]) -> tuple[Labelled, Labelled]:
@@ -65,13 +69,17 @@ def read_mnist(folder: str | os.PathLike[str]) -> tuple[Labelled, Labelled]:
 
 def _read_idx(path: Path, axes: int) -> np.ndarray:
     try:
-        content = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            header = file.read(4 + 4 * axes)
+            if len(header) < 4 + 4 * axes or header[:4] != bytes([0, 0, 8, axes]):
+                raise InputError(f"{path} is not an IDX file of bytes with {axes} axes")
+            shape = np.frombuffer(header, ">u4", offset=4).tolist()
+            if math.prod(side or 1 for side in shape) > _MAX_IDX_BYTES:
+                raise LimitError(f"{path}: its shape {shape} is past the limit of {_MAX_IDX_BYTES:,} bytes")
+            content = file.read(math.prod(shape) + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {error}") from None
-    header = 4 + 4 * axes
-    if len(content) < header or content[:4] != bytes([0, 0, 8, axes]):
-        raise InputError(f"{path} is not an IDX file of bytes with {axes} axes")
-    shape = np.frombuffer(content, ">u4", axes, offset=4).tolist()
-    if len(content) != header + math.prod(shape):
-        raise InputError(f"{path}: its header promises the shape {shape}, but it has {len(content) - header} bytes")
-    return np.frombuffer(content, np.uint8, offset=header).reshape(shape)
+    if len(content) != math.prod(shape):
+        found = "more" if len(content) > math.prod(shape) else f"{len(content)} bytes"
+        raise InputError(f"{path}: its header promises the shape {shape}, but it has {found}")
+    return np.frombuffer(content, np.uint8).reshape(shape)

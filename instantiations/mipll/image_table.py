@@ -5,29 +5,71 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from algebra import InputError
-from instantiations.files import IMAGE_SUFFIXES, beside, read_image, read_text
+from instantiations.files import beside, naming, read_text
+from instantiations.images import IMAGE_SUFFIXES, read_rgb
 from instantiations.mipll.bags import Bags
-from instantiations.sheets import SEPARATORS, Row, headed, read_rows, separator_of
+from instantiations.sheets import SEPARATORS, Row, below, counts, headed, is_index, read_rows, separator_of
 
 _LABEL_HEADING = re.compile(r"s|(bag)?(labels?|sum|product|xor|max|min|result|target)")
 _CANDIDATE_HEADING = re.compile(r"(candidates?|cand|s)\d*")
 _BAG_HEADING = re.compile(r"bags?(id|name|number)?")
+_ID_HEADING = re.compile(rf"id|{_BAG_HEADING.pattern}")
+_NUMBER = re.compile(r"[-+]?\d{1,4000}(\.\d{0,300})?([eE][-+]?\d{1,2})?")
 
 
 def read_image_table(path: Path) -> Bags:
     """Paths are relative to the file. Rows above the first image are titles, and one of them may name the columns."""
-    rows = _rows(path)
+    text = read_text(path)
+    with naming(path):
+        return _bags(path, *_table(text))
+
+
+def image_files(path: Path) -> list[Path]:
+    text = read_text(path)
+    with naming(path):
+        return [beside(path, cell) for _, cells in _table(text)[0] for cell in cells if _is_image(cell)]
+
+
+def _table(text: str) -> tuple[list[Row], list[int] | None]:
+    """The rows of bags, and the columns of their labels if a header names them."""
+
+    def merit(rows: list[list[str]]) -> int:
+        return sum(_is_image(cell.strip(' "')) for cells in rows if len(cells) > 1 for cell in cells)
+
+    rows = read_rows(text, separator_of(text, merit, SEPARATORS + " "))
     first = next((number for number, (_, cells) in enumerate(rows) if any(map(_is_image, cells))), None)
     if first is None:
         raise InputError("no row names an image file" if rows else "the file is empty")
-    header = next((cells for _, cells in reversed(rows[:first]) if _label_columns(cells)), None)
-    rows, label_columns = rows[first:], header and _label_columns(header)
-    if header and label_columns:
-        _check_header(header, label_columns, rows)
+    if header := next((row for row in reversed(rows[:first]) if _label_columns(row[1])), None):
+        rows, label_columns = below(header, rows[first:]), _label_columns(header[1])
+        _check_header(header[1], label_columns, rows)
+        return rows, label_columns
+    if first and len(rows[first - 1][1]) == len(rows[first][1]):
+        return _under_other_names(rows[first - 1], rows[first:]), None
+    return rows[first:], None
+
+
+def _under_other_names(header: Row, rows: list[Row]) -> list[Row]:
+    """The rows without their ids, which must not pass for labels. Nor must a bag pass for the header."""
+    line, names = header
+    if all(names) and not counts(names):
+        for name, cell in zip(names, rows[0][1], strict=True):
+            if _NUMBER.fullmatch(name) and not _is_image(cell):
+                raise InputError(
+                    f"line {line} has the label {name}, but no image; head the column `label` if it is a title"
+                )
+    ids = {*headed(names, _ID_HEADING), *([0] if is_index(names[0]) and all(names[1:]) else [])}
+    return [
+        (n, [cell for c, cell in enumerate(cells) if c not in ids or _is_image(cell)])
+        for n, cells in below(header, rows)
+    ]
+
+
+def _bags(path: Path, rows: list[Row], label_columns: list[int] | None) -> Bags:
     image_columns = {c for _, cells in rows for c, cell in enumerate(cells) if _is_image(cell)}
+    written = []
     bags, labels = [], []
     for line, cells in rows:
         others = [c for c, cell in enumerate(cells) if cell and not _is_image(cell)]
@@ -41,25 +83,14 @@ def read_image_table(path: Path) -> Bags:
             raise InputError(f"line {line}: {cells[column]!r} is not the path of an image file")
         bags.append([_read_image(path, cell, line) for cell in cells if _is_image(cell)])
         labels.append([label for column in columns for label in _labels(cells[column], line)])
+        written += [(line, cells[column]) for column in columns]
         if not bags[-1] or not labels[-1]:
             raise InputError(f"line {line} has no {'label' if bags[-1] else 'image'}")
+    _check_points(written)
     width = max(map(len, labels))
     candidates = [own + own[:1] * (width - len(own)) for own in labels]  # a repeated candidate counts once
     places = [f"line {line}" for line, _ in rows]
     return Bags(_stacked(bags, places), candidates, list(map(len, bags)), places=places)
-
-
-def _rows(path: Path) -> list[Row]:
-    """Under the separator that sets off the most image paths."""
-
-    def merit(rows: list[list[str]]) -> int:
-        return sum(_is_image(cell.strip(' "')) for cells in rows if len(cells) > 1 for cell in cells)
-
-    try:
-        text = read_text(path)
-    except InputError as error:  # the caller names the file
-        raise InputError(str(error).partition(f"{path}: ")[2]) from None
-    return read_rows(text, separator_of(text, merit, SEPARATORS + " "))
 
 
 def _is_image(cell: str) -> bool:
@@ -86,19 +117,31 @@ def _check_header(header: list[str], label_columns: list[int], rows: list[Row]) 
 def _labels(cell: str, line: int) -> list[int | float]:
     if re.fullmatch(r"-?\d+,\d+|-?\d{1,3}(,\d{3})+", cell):
         raise InputError(f"line {line}: {cell!r} may be one number or several; separate candidates by spaces")
-    words = re.split(r"[\s,;|]+", cell.strip("[]{}() "))
-    if not all(re.fullmatch(r"[-+]?\d{1,4000}(\.\d{0,300})?([eE][-+]?\d{1,2})?", word) for word in words):
+    words = re.split(r"[\s,;|]+", re.sub(r"(?<=\d)[\xa0\u202f](?=\d{3}\b)", "", cell).strip("[]{}() "))  # 1 200
+    if not all(map(_NUMBER.fullmatch, words)):
         raise InputError(f"line {line}: the label {cell!r} is not a number")
+    if re.fullmatch(r"-?\d\.\d{1,5}E\+(1[1-9]|[2-9]\d)", cell):
+        raise InputError(f"line {line}: a spreadsheet has rounded the label {cell}; give all its digits, as text")
     return [int(number) if number.denominator == 1 else float(number) for number in map(Fraction, words)]
 
 
+def _check_points(written: list[tuple[int, str]]) -> None:
+    """Among labels that have no point, 1.200 is how much of the world writes 1200."""
+    if any(cell.isdecimal() for _, cell in written):
+        for line, cell in written:
+            if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell):
+                raise InputError(
+                    f"line {line}: the point in {cell} may set off thousands; remove it, or add a 0 at the end"
+                )
+
+
 def _read_image(table: Path, name: str, line: int) -> np.ndarray:
-    """Bytes [H, W, 3]. Transparency is laid over white."""
-    try:
-        image = read_image(path := beside(table, name))
-    except InputError as error:
-        raise InputError(f"line {line}: {str(error).replace(str(path), name)}") from None
-    return np.asarray(Image.alpha_composite(Image.new("RGBA", image.size, "white"), image))[..., :3]
+    with naming(f"line {line}"):
+        path = beside(table, name)
+        try:
+            return read_rgb(path)
+        except InputError as error:
+            raise type(error)(str(error).replace(str(path), name)) from None
 
 
 def _stacked(bags: list[list[np.ndarray]], places: list[str]) -> np.ndarray:

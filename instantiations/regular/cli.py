@@ -17,8 +17,7 @@ from instantiations.console import (
     Resume,
     Seed,
     Workers,
-    check_plot,
-    check_writable,
+    check_outputs,
     long_run,
     note,
     report,
@@ -45,7 +44,7 @@ def demo(out: Out = None, seed: Seed = 0, as_json: AsJson = False) -> None:
     from instantiations.regular import automaton, random_problem, sufficient_examples, task
     from instantiations.regular.learning import labelled
 
-    check_writable(out)
+    check_outputs(out)
     small = automaton(task().fit(sufficient_examples("(ab)*")))
     problem = random_problem(64, 4456, seed=seed)
     examples, started = labelled(problem.train, problem.target.accepts(problem.train))[0], time.perf_counter()
@@ -88,7 +87,7 @@ def fit(
     from instantiations.regular import Contradiction, automaton, task
     from instantiations.regular.formats import read_dataset
 
-    _check_outputs([out, dot], draw, file)
+    check_outputs(out, dot, plot=draw, inputs=[file])
     if rounds and method != Method.search:
         raise typer.BadParameter("only --method search has rounds", param_hint="--rounds")
     options = {**long_run(out, resume, None), "starts": rounds}
@@ -153,14 +152,3 @@ def _busy() -> contextlib.AbstractContextManager[Any]:
     from rich.console import Console
 
     return Console(stderr=True).status("learning")
-
-
-def _check_outputs(files: list[Path | None], picture: Path | None, *inputs: Path) -> None:
-    from algebra import InputError
-
-    paths = [path for path in (*files, picture) if path]
-    for path in paths:
-        check_writable(path, *inputs)
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise InputError("two of the output files have the same name")
-    check_plot(picture)

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from algebra import AlgebraError, Example, Examples, InputError, Objects, write_atomically
-from instantiations.files import PathLike, naming, read_text
-from instantiations.regular import listings
+from instantiations.files import VERDICTS, PathLike, fields, naming, read_text, without_repeats
+from instantiations.regular import listings, word_table
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.facts import ACCEPT, APART, REJECT, SAME, Data, Facts, form_of
 from instantiations.regular.learning import labelled
@@ -25,6 +25,7 @@ from instantiations.regular.words import Word, compact, symbol_name
 
 _TERMS = {ACCEPT: accept(x), REJECT: ~accept(x), SAME: equiv(x, y), APART: ~equiv(x, y)}
 _TEXTS = {ACCEPT: "accept[x]", REJECT: "not[accept[x]]", SAME: "equiv[x, y]", APART: "not[equiv[x, y]]"}
+_LISTS = {"abbadingo": listings.abbadingo, "stamina": listings.stamina, "table": word_table.table}
 _DOT = re.compile(r"^\s*(strict\s+)?(di)?graph\b[^{};,]*\{", re.IGNORECASE | re.MULTILINE)
 
 
@@ -47,7 +48,7 @@ def read_dataset(path: PathLike) -> Dataset:
             return Dataset(sufficient_examples(DFA.from_dot(text)), np.zeros(0, int))
         if kind == "examples":
             return _grouped(text)
-        rows = list(getattr(listings, kind)(text))
+        rows = list(_LISTS[kind](text))
         known = [row for row in rows if row[2] is not None]
         if not known:
             raise InputError(f"none of its {len(rows):,} words has a label" if rows else "it has no words")
@@ -66,7 +67,7 @@ def read_words(path: PathLike) -> tuple[list[Word], list[bool | None]]:
             label = {ACCEPT: True, REJECT: False}
             rows = [(line, word, label.get(form)) for line, form, words in _examples(text) for word in words]
         else:
-            rows = list(getattr(listings, kind)(text))
+            rows = list(_LISTS[kind](text))
         return [row[1] for row in rows], [row[2] for row in rows]
 
 
@@ -128,18 +129,22 @@ def _grouped(text: str) -> Dataset:
 
 def _examples(text: str) -> Iterator[tuple[int, int, list[Word]]]:
     """The line, the kind and the words of each example in JSON Lines."""
-    decode = json.JSONDecoder().decode
+    decode = json.JSONDecoder(object_pairs_hook=without_repeats).decode
     for number, line in listings.numbered(text):
         try:
             entry = decode(line)
-            term, objects = (entry.get("term"), entry.get("objects")) if type(entry) is dict else (None, None)
-            if type(term) is not str or type(objects) is not list or "pin" in entry or "label" in entry:
+            if type(entry) is list:
+                raise InputError("expected one JSON object on each line, with no list round them")
+            if type(entry) is not dict or entry.keys() != {"term", "objects"}:
+                entry = fields(entry, ("term", "objects"), refused=(*VERDICTS, "pin"))
+            if type(term := entry["term"]) is not str or type(objects := entry["objects"]) is not list:
                 raise InputError('expected just a term and a list, as in {"term": "accept[x]", "objects": ["ab"]}')
             if len(objects) < (needed := 1 + ((kind := _kind(term)) >= SAME)):
                 raise InputError(f"{term} needs {needed} or more objects, and has {len(objects)}")
             yield number, kind, [word if type(word) is str else _word(word) for word in objects]
         except json.JSONDecodeError as error:
-            raise InputError(f"line {number}: not one JSON object ({error.msg}, column {error.colno})") from None
+            hint = "; write one on each line, with no list round them" * (line.lstrip()[0] == "[")
+            raise InputError(f"line {number}: not one JSON object ({error.msg}, column {error.colno}){hint}") from None
         except (AlgebraError, ValueError, RecursionError) as error:
             raise InputError(f"line {number}: {error}") from None
 

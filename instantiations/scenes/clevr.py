@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
 from algebra import InputError
-from instantiations.files import PathLike, naming, read_image, read_json
+from instantiations.files import PathLike, naming, read_json
+from instantiations.images import IMAGE_SUFFIXES, read_image
 from instantiations.scenes.annotated import Annotated, Scene
 from instantiations.scenes.descriptions import checked_scene
 
@@ -44,7 +45,7 @@ def clevr_scenes(content: Any, path: PathLike, images: PathLike | None, only: in
     scenes = []
     for number, record in enumerate(content["scenes"]):
         try:
-            file = None if files is None else files.get(Path(record["image_filename"]).stem)
+            file = None if files is None else files.get(PureWindowsPath(record["image_filename"]).stem)
             if (only is None or record["image_index"] == only) and (files is None or file):
                 scenes.append(_scene(record, file))
         except KeyError as error:
@@ -60,7 +61,7 @@ def clevr_scenes(content: Any, path: PathLike, images: PathLike | None, only: in
 def _image_files(folder: Path) -> dict[str, Path]:
     if not folder.is_dir():
         raise InputError(f"cannot read the images in {folder}: there is no such folder")
-    return {file.stem: file for file in sorted(folder.rglob("*")) if file.suffix.lower() in (".png", ".jpg", ".jpeg")}
+    return {file.stem: file for file in sorted(folder.rglob("*")) if file.suffix.lower() in IMAGE_SUFFIXES}
 
 
 def _scene(record: dict[str, Any], file: Path | None) -> Scene:
@@ -76,6 +77,8 @@ def _scene(record: dict[str, Any], file: Path | None) -> Scene:
             with naming(f"relationships, {relation} of object {anchor}"):
                 facts[relation][list(checked_scene(others, len(objects))), anchor] = True
     positions = np.array([thing["3d_coords"] for thing in objects], np.float32).reshape(len(objects), 3)
+    if not np.isfinite(positions).all():
+        raise InputError("3d_coords must be three numbers")
     if file is None:
         return Scene(looks, positions, facts)
     image = read_image(file).convert("RGB")
@@ -83,6 +86,8 @@ def _scene(record: dict[str, Any], file: Path | None) -> Scene:
     if not (np.isfinite(circles).all() and (circles[:, 2] >= 0.5).all()):
         raise InputError("pixel_coords must be x, y and a depth of 0.5 or more")
     circles[:, 2] = image.width / circles[:, 2]  # about the radius of a large object at that depth
+    if np.abs(circles[:, :2]).max(initial=0) > 4 * max(image.size):
+        raise InputError(f"its pixel_coords lie far outside {file}, which is {image.width}x{image.height}")
     boxes = np.round(np.hstack([circles[:, :2] - circles[:, 2:], circles[:, :2] + circles[:, 2:]])).tolist()
     crops = np.array([image.crop(box).resize((_SIDE, _SIDE)) for box in boxes], np.uint8).reshape(-1, _SIDE, _SIDE, 3)
     return Scene(crops, positions, facts, functools.partial(read_image, file), circles)

@@ -16,8 +16,7 @@ from instantiations.console import (
     Out,
     Resume,
     Seed,
-    check_plot,
-    check_writable,
+    check_outputs,
     long_run,
     note,
     report,
@@ -46,8 +45,7 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Draw scenes of shapes, learn their words from descriptions alone, and test on new scenes."""
-    check_plot(plot)
-    check_writable(out)
+    check_outputs(out, plot=plot)
     began, drawn = time.monotonic(), scenes.draw_scenes(200, seed)
     seen, unseen = drawn[:160], drawn[160:]
     epochs = epochs or (12 if groups else 40)
@@ -81,7 +79,7 @@ def fit(
     from instantiations.files import read_json
     from instantiations.scenes import clevr, formats
 
-    check_writable(out, file)
+    check_outputs(out, inputs=[file, images])
     content, options = read_json(file), long_run(out, resume, device)
     if clevr.is_clevr(content):
         known = clevr.clevr_scenes(content, file, images)
@@ -89,7 +87,7 @@ def fit(
     else:
         _refuse({"--images": images}, "is for a CLEVR scene file")
         descriptions = formats.descriptions_in(content, file)
-        check_writable(out, *formats.arrays_of(content, file).values())
+        check_outputs(out, inputs=formats.arrays_of(content, file).values())
     if not groups:
         descriptions.groups = {}
     options.update(logic=logic, objective=objective, epochs=epochs, seconds=seconds, seed=seed)
@@ -134,8 +132,7 @@ def ground(
     as_json: AsJson = False,
 ) -> None:
     """Print the best assignment for a description, as rows of the file, and its truth value."""
-    check_plot(plot)
-    check_writable(plot, *filter(None, (model, file, positions, picture)))
+    check_outputs(plot=plot, inputs=[model, file, positions, picture, images])
     if file.suffix.lower() == ".json":
         _refuse({"--rows": rows, "--positions": positions, "--picture": picture}, "is for an .npy file of objects")
         known = _clevr_scene(file, images, scene)
@@ -187,7 +184,8 @@ def _clevr_scene(file: Path, images: Path | None, index: int | None) -> Any:
 
 def _listed_scene(file: Path, rows: str | None, positions: Path | None, picture: Path | None) -> tuple[list[int], Any]:
     from algebra import InputError
-    from instantiations.files import read_array, read_image
+    from instantiations.files import read_array
+    from instantiations.images import read_image
     from instantiations.scenes.descriptions import checked_positions, checked_scene
 
     objects = read_array(file)

@@ -12,7 +12,7 @@ import numpy as np
 
 from algebra import AlgebraError, InputError, Term
 from instantiations.arrays import as_array, finite_rows
-from instantiations.files import meant_key
+from instantiations.files import VERDICTS, fields
 from instantiations.scenes.template import Template
 from instantiations.scenes.vocabulary import arities_of, checked_groups
 
@@ -114,12 +114,7 @@ def checked_positions(positions: Any, objects: int) -> np.ndarray:
 
 def _description(example: Any, rows: int) -> Description:
     if isinstance(example, Mapping):
-        for key in example.keys() - {*Description._fields}:
-            if not isinstance(key, str) or meant_key(key, Description._fields):
-                raise InputError(f"unknown key {key!r}; an example has formula, objects and perhaps holds")
-        for key in {"formula", "objects"} - example.keys():
-            raise InputError(f"it has no {key!r}")
-        example = example["formula"], example["objects"], example.get("holds", True)
+        example = Description(**fields(example, ("formula", "objects"), ("holds",), VERDICTS))
     if not isinstance(example, tuple | list) or len(example) not in (2, 3) or not isinstance(example[0], str):
         raise InputError("a description has a formula as text, a list of objects, and perhaps whether it holds")
     formula, scene, holds = Description(*example)

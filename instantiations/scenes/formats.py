@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from algebra import InputError, write_atomically
-from instantiations.files import PathLike, beside, meant_key, naming, read_array, read_json
+from algebra import InputError
+from instantiations.files import PathLike, beside, fields, naming, read_array, read_json, write_together
 from instantiations.scenes.descriptions import Descriptions
 
-_KEYS = ("objects", "examples", "groups", "positions", "predicates")
+_KEYS = ("objects", "examples"), ("groups", "positions", "predicates")
 
 
 def read_examples(path: PathLike) -> Descriptions:
@@ -23,24 +23,16 @@ def read_examples(path: PathLike) -> Descriptions:
 
 def descriptions_in(content: Any, path: PathLike) -> Descriptions:
     with naming(path):
-        if not isinstance(content, dict):
-            raise InputError('it must be a JSON object with "objects" and "examples"')
-        for key in content.keys() - set(_KEYS):
-            if meant_key(key, _KEYS):
-                raise InputError(f"unknown key {key!r}; the keys are {', '.join(_KEYS)}")
-        for key in _KEYS[:2]:
-            if content.get(key) is None:
-                raise InputError(f'it has no "{key}"')
         arrays = {key: read_array(file) for key, file in arrays_of(content, path).items()}
-        arguments: dict[str, Any] = {key: arrays.get(key, content.get(key)) for key in _KEYS}
-        return Descriptions(**arguments)
+        return Descriptions(**{**fields(content, *_KEYS), **arrays})
 
 
 def arrays_of(content: dict[str, Any], path: PathLike) -> dict[str, Path]:
     """The files that the JSON file names."""
-    named = {key: content[key] for key in ("objects", "positions") if content.get(key) is not None}
+    given = fields(content, *_KEYS)
+    named = {key: given[key] for key in ("objects", "positions") if key == "objects" or given.get(key) is not None}
     for key, name in named.items():
-        if not isinstance(name, str) or "\0" in name:
+        if not isinstance(name, str):
             raise InputError(f'"{key}" must be the name of an .npy file')
     return {key: beside(path, name) for key, name in named.items()}
 
@@ -48,11 +40,11 @@ def arrays_of(content: dict[str, Any], path: PathLike) -> dict[str, Path]:
 def write_examples(descriptions: Descriptions, path: PathLike) -> None:
     """Write NAME.json, and beside it NAME.objects.npy and perhaps NAME.positions.npy."""
     content: dict[str, Any] = {"groups": descriptions.groups, "predicates": list(descriptions.arities)}
+    files = {}
     for key, array in (("objects", descriptions.objects), ("positions", descriptions.positions)):
         if array.size:
             file, stream = Path(path).with_suffix(f".{key}.npy"), io.BytesIO()
             np.save(stream, array)
-            write_atomically(file, stream.getvalue())
-            content[key] = file.name
+            files[file], content[key] = stream.getvalue(), file.name
     content["examples"] = [example._asdict() for example in descriptions.examples]
-    write_atomically(path, json.dumps(content, ensure_ascii=False).encode())
+    write_together({**files, Path(path): json.dumps(content, ensure_ascii=False).encode(errors="backslashreplace")})

@@ -13,6 +13,7 @@ from matplotlib.patches import Circle
 
 from algebra import InputError, LimitError
 from instantiations.scenes.descriptions import checked_positions, checked_rows
+from instantiations.text import printable
 
 if TYPE_CHECKING:
     from instantiations.scenes.model import Grounding
@@ -48,8 +49,8 @@ def plot_grounding(
         (x, y, radius), color = circles[place], _MARKS[number % len(_MARKS)]
         axes.add_patch(Circle((x, y), radius, fill=False, color=color, linewidth=2.5, zorder=4, clip_on=False))
         box = {"boxstyle": "round,pad=0.25", "facecolor": color, "edgecolor": "none"}
-        axes.text(x, y - radius, name, color="white", size=13, va="center", bbox=box, zorder=5, **_LABEL)
-    lines = textwrap.wrap(grounding.formula, 70, max_lines=4, placeholder=" ...")
+        axes.text(x, y - radius, printable(name), color="white", size=13, va="center", bbox=box, zorder=5, **_LABEL)
+    lines = textwrap.wrap(printable(" ".join(grounding.formula.split())), 70, max_lines=4, placeholder=" ...")
     axes.set_title("\n".join([*lines, f"truth {grounding.value:.3f}"]), size=11, pad=14, parse_math=False)
     axes.set_axis_off()
     return figure

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import difflib
 import re
+import unicodedata
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -15,6 +17,7 @@ USE = re.compile(r"((?<![\w'])[^\W\d][\w']*|`(?:[^`]|``)+`)\s*\[([^\[\]]*)\]")
 MAX_ARITY = 4
 _ENOUGH = 10  # descriptions, for the groups to show that they are meant to name everything, or a word that it is common
 _FEW_SLIPS = 20
+_COMPARED = 100  # of the rarest names, with as many of the commonest
 
 Groups = dict[str, list[str]]
 
@@ -46,7 +49,7 @@ def checked_groups(groups: Any) -> Groups:
 def arities_of(formulas: Sequence[str], groups: Groups, declared: Any = None) -> dict[str, int]:
     """The known predicates. Each has its commonest number of arguments, so that the odd use is the one refused.
 
-    Without `declared` names every name is known, but for what can only be a slip.
+    Without `declared` names every name is known, but for what can only be a slip. What may be one gets a note.
     """
     counts: dict[str, Counter[int]] = defaultdict(Counter)
     for formula in formulas:
@@ -58,7 +61,13 @@ def arities_of(formulas: Sequence[str], groups: Groups, declared: Any = None) ->
         arities.update(dict.fromkeys(names, _commonest(votes)))
     if declared is None:
         others = {name: _commonest(votes) for name, votes in counts.items() if name not in arities}
-        slips = _slips(others, counts, list(arities), len(formulas))
+        used = {name: counts[name].total() for name in others}
+        slips = _slips(others, used, arities, len(formulas))
+        doubts = [] if slips else _doubts(used, list(arities), len(formulas))
+        if doubts:
+            listed = ", ".join(doubts[:5]) + ", ..." * (len(doubts) > 5)
+            advice = 'if they are meant, list the names under "predicates"'
+            warnings.warn(f"learned as predicates of their own: {listed}; {advice}", stacklevel=3)
         arities.update({name: arity for name, arity in others.items() if name not in slips})
     elif isinstance(declared, list | tuple) and all(isinstance(name, str) for name in declared):
         arities.update({name: _commonest(counts[name]) for name in declared if name in counts and name not in arities})
@@ -71,19 +80,40 @@ def _commonest(votes: Counter[int]) -> int:
     return max(votes, key=votes.__getitem__, default=1)
 
 
-def _slips(others: Mapping[str, int], counts: Mapping[str, Counter[int]], grouped: list[str], total: int) -> set[str]:
-    """Of the names outside the groups, those that are hardly meant as words of their own."""
-    unary = {name for name, arity in others.items() if arity == 1}
-    once = {name for name in others if counts[name].total() == 1}
-    common = [name for name in others if counts[name].total() >= _ENOUGH]
-    lowered = {name.lower() for name in grouped}
-    slips = {name for name in others if name.lower() in lowered}
+def _slips(others: Mapping[str, int], used: Mapping[str, int], grouped: Mapping[str, int], total: int) -> set[str]:
+    """Of the names outside the groups, those that are hardly meant as words of their own. Both come with arities."""
+    spellings = {_folded(name): name for name in grouped}
+    ranked = sorted(others, key=lambda name: -used[name])
+    slips = {name for name in ranked if spellings.setdefault(_folded(name), name) != name}
+    unary, once = {name for name in others if others[name] == 1}, {name for name in others if used[name] == 1}
     if grouped and len(unary) == 1 and total >= _ENOUGH:
         slips |= once & unary
     if len(once) <= _FEW_SLIPS:  # more are the long tail of a vocabulary
-        slips |= {name for name in once if _resembles(name, grouped, 0.66) or _resembles(name, common, 0.75)}
+        known = {**grouped, **{name: others[name] for name in others if used[name] >= _ENOUGH}}
+        slips |= {name for name in once if _like(name, [word for word in known if known[word] == others[name]])}
     return slips
 
 
-def _resembles(name: str, words: list[str], cutoff: float) -> bool:
-    return bool(difflib.get_close_matches(name.lower(), [word.lower() for word in words], 1, cutoff))
+def _doubts(used: Mapping[str, int], grouped: list[str], total: int) -> list[str]:
+    """The names that are like a grouped or a far commoner word, and those that a long file uses once."""
+    ranked = sorted(used, key=used.__getitem__)
+    doubts = {}
+    for name in ranked[:_COMPARED]:
+        commoner = [word for word in ranked[-_COMPARED:] if used[word] >= 3 * used[name]]
+        if used[name] < _ENOUGH and (word := _like(name, grouped + commoner)):
+            doubts[name] = f"{name!r} (like {word!r})"
+    once = [f"{name!r} (used once)" for name in ranked if used[name] == 1 and name not in doubts and total >= _ENOUGH]
+    return [*doubts.values(), *once]
+
+
+def _like(name: str, words: list[str]) -> str | None:
+    """A word that a slip of the fingers would turn into the name. `tall` is not like `small`."""
+    plain, own = {_folded(word): word for word in words}, _folded(name)
+    as_long = [word for word in plain if len(word) == len(own)]
+    close = difflib.get_close_matches(own, plain, 1, 0.8) or difflib.get_close_matches(own, as_long, 1, 0.66)
+    return plain[close[0]] if close else None
+
+
+def _folded(name: str) -> str:
+    """One letter keeps its case, as in mathematics."""
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold()) if len(name) > 1 else name

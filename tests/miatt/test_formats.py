@@ -19,6 +19,9 @@ SAME = {
     "wide": WIDE,
     "wide with tabs and a title": "Round 1\t\t\t\n\n" + WIDE.replace(",", "\t"),
     "wide from a data frame": WIDE.removeprefix("item"),
+    "wide with an index": ",item,a,b,c\n" + "".join(f"{n},{row}\n" for n, row in enumerate(WIDE.split()[1:])),
+    "spaces": LONG.replace(",", " "),
+    "joined files": "\ufeff" + LONG + "\ufeff" + LONG,
     "wide with short, repeated and empty rows": WIDE.replace(",\n", "\n") + "x,,NA,,\ny,,,\n",
 }
 
@@ -44,6 +47,25 @@ def test_each_form_gives_the_same_labels(name, read):
 
 def test_rows_without_ids_are_numbered(read):
     assert entries(read("a,b\n1,-1\n0,0\n", missing="-1")) == [("0", "a", "1"), ("1", "a", "0"), ("1", "b", "0")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",a,b\n1,1,1.0\n2,0,\n",
+        "index;a;b\n1;1;1,0\n2;0;\n",
+        ",Unnamed: 0,a,b\n1,1,1,1\n2,2,0,\n",
+        ",No.,a,b\n,1,1,1\n,2,0,\n",
+        '"a" "b" "item"\n"1" 1 1 1\n"2" 0 "" 2\n',
+    ],
+)
+def test_a_data_frame_with_its_index_and_a_gap(text, read):
+    assert entries(read(text)) == [("1", "a", "1"), ("1", "b", "1"), ("2", "a", "0")]
+
+
+def test_a_header_of_numbers_may_be_labels(read):
+    with pytest.warns(UserWarning, match="line 1 is read as numbering the sources"):
+        assert read("0,1\n1,1\n0,0\n").names.items == ["0", "1"]
 
 
 def test_doubtful_classes_are_kept_and_named(read):
@@ -73,6 +95,9 @@ def test_doubtful_classes_are_kept_and_named(read):
         (LONG + "8,,NA\n", "line 7: the label has no source"),
         ("item,a,b,notes\n1,x,x,\n2,y,x,check this\n", "line 1: unknown column 'notes'"),
         ("item,a,b\nx,1,1\ny,2,2\nTotal,3,3\n", "line 4 seems to sum up the table"),
+        (",index,a,b\n0,5,x,x\n1,6,y,y\n", "line 1: two columns number the rows"),
+        ("a,b\nx,x\ny,y\nExported today\n", "line 4 has one cell"),
+        (LONG + "worker,item,label\nc,x,NA\n", "line 7 repeats the header of line 1 in another order"),
         ("item,a,a\n1,x,x\n", "line 1: two columns are named 'a'"),
         ("a,b\nx,y\n,\ny,y\n", "line 3 is empty"),
         ("x,y\ny,x\nx,y\n", "line 1 holds labels where a header should be"),

@@ -25,6 +25,9 @@ def table(tmp_path):
     "text",
     [
         "a.png,b c.PNG,3\nb c.PNG,a.png,7\n",
+        ",0,1,2\n0,a.png,b c.PNG,3\n1,b c.PNG,a.png,7\n",
+        "l,r,label\na.png,b c.PNG,3\nl,r,label\nb c.PNG,a.png,7\n",
+        '"label" "l" "r"\n"1" 3 "a.png" "b c.PNG"\n"2" 7 "b c.PNG" "a.png"\n',
         "bags,image1,label1,image2,label2,sum\n1,a.png,1,b c.PNG,2,3E+00\n2,b c.PNG,2,a.png,5,7\n",
         "\ufeffMy bags\n\nID;Left;Right;Label\r\n1;a.png;b c.PNG;3.0\r\n;;;\r\n2;b c.PNG;a.png; 7\r\n",
         'sum\tx1\tx2\tnote\n3\t"a.png"\tb c.PNG\tfine\n7\tb c.PNG\t.\\a.png\t\n',
@@ -42,6 +45,7 @@ def test_a_table_as_people_save_it(table, text):
 def test_candidates_and_unequal_bags(table):
     bags = table("a.png,a.png,3 4\na.png,,5\n")
     assert (bags.s.tolist(), bags.lengths.tolist()) == ([[3, 4], [5, 5]], [2, 1])
+    assert table("a.png;1\xa0200\n").s.tolist() == [[1200]]
 
 
 @pytest.mark.parametrize(
@@ -57,6 +61,10 @@ def test_candidates_and_unequal_bags(table):
         ("x,y,sum,product\na.png,a.png,7,12", "'sum' and 'product' may each be the label"),
         ("x,label\na.png,7,3", "line 2 has more cells than the header"),
         ("bag,image,label\n1,a.png,7\n1,a.png,7", "lines 2 and 3 are both bag '1'"),
+        (",l,r\n0,a.png,a.png\n1,a.png,a.png", "line 2 has no label"),
+        ("a.pgn,3\na.png,4", "line 1 has the label 3, but no image"),
+        ("a.png;3\na.png;1.000", "line 2: the point in 1.000 may set off thousands"),
+        ("a.png,1.23457E+15", "a spreadsheet has rounded"),
         ("a.png;3,5", "may be one number or several"),
     ],
 )

@@ -51,6 +51,8 @@ def test_a_file_reads_back(read, tmp_path):
         ({"objects": [0.5]}, {}, "example 2: there is no object 0.5"),
         ({"objects": [1, 1]}, {}, "example 2: it lists object 1 twice"),
         ({"holds": "false"}, {}, "example 2: holds must be true or false"),
+        ({"formula": "Left[x, y]"}, {}, "example 2: unknown predicate 'Left'"),
+        ({"label": False}, {}, "example 2: the key 'label' would have no effect"),
         ({"hold": False}, {}, "example 2: unknown key 'hold'"),
         ({}, {"group": {}}, "unknown key 'group'"),
         ({}, {"groups": {"a": ["red", "blue"], "b": ["red", "big"]}}, "red stands twice"),
@@ -68,9 +70,24 @@ def test_faults_are_named(read, example, changes, message):
 
 def test_without_groups_a_lone_misspelling_is_refused_but_a_rare_word_is_not():
     common = [("shiny[x] & left[x, y]", [0, 1])] * 10
-    assert "dull" in scenes.Descriptions(np.eye(2), [*common, ("dull[x]", [0])]).arities
+    with pytest.warns(UserWarning, match="'dull' .used once."):
+        assert "dull" in scenes.Descriptions(np.eye(2), [*common, ("dull[x]", [0])]).arities
     with pytest.raises(InputError, match=r"example 10: unknown predicate 'lfet'; did you mean 'left'.*column 12"):
         scenes.Descriptions(np.eye(2), [*common, ("shiny[x] & lfet[x, y]", [0, 1])])
+
+
+@pytest.mark.filterwarnings("error")
+def test_like_words_are_no_slips_but_a_repeated_slip_gets_a_note():
+    def arities(*formulas, **options):
+        groups = {"size": ["small", "large"], "shade": ["light", "dark"]}
+        return scenes.Descriptions(np.eye(2), [(text, [0, 1]) for text in formulas], groups, **options).arities
+
+    assert "tall" in arities("tall[x]", "small[x]")
+    with pytest.warns(UserWarning, match="'right' .like 'light'."):
+        assert arities("right[x, y]")["right"] == 2
+    with pytest.warns(UserWarning, match="'smal' .like 'small'."):
+        arities("smal[x]", "smal[y]")
+    assert "smal" in arities("smal[x]", predicates=["smal"])
 
 
 def test_descriptions_are_as_true_as_they_are_marked(world):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import io
 import os
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 from algebra import InputError, write_atomically
 from instantiations.collage.drawing.pixels import draw, frame_of, shape_of
 from instantiations.collage.pictures import Collage, Picture, Raster, distinct_parts, inverse, view, window_of
+from instantiations.images import png_of
 
 
 def write_picture(picture: Picture, path: str | os.PathLike[str], window: Any = None, size: Any = None) -> None:
@@ -27,11 +27,8 @@ def write_picture(picture: Picture, path: str | os.PathLike[str], window: Any = 
 
 
 def png(image: Raster, transparent: bool = False) -> bytes:
-    from PIL import Image
-
-    ink, content = np.rint(255 * image.cover).astype(np.uint8), io.BytesIO()
-    Image.fromarray(np.dstack([np.zeros_like(ink), ink]) if transparent else 255 - ink).save(content, "png")
-    return content.getvalue()
+    ink = np.rint(255 * image.cover).astype(np.uint8)
+    return png_of(np.dstack([np.zeros_like(ink), ink]) if transparent else 255 - ink)
 
 
 def svg(picture: Picture, window: Any = None, size: Any = 256) -> str:

@@ -1,0 +1,10 @@
+"""Users' text in what we show."""
+
+import re
+
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(value: object) -> str:
+    """With escapes for the characters that a terminal obeys, and that SVG and fonts cannot hold."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(value))
