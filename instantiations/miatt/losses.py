@@ -108,6 +108,7 @@ class Loss:
     def fit(self, predictor: Family, inputs: Any, targets: Any, weights: Any, **options: Any) -> Any:
         """`Task.fit` on one example for each row of `inputs`, `targets` and `weights [rows, N]`."""
         task, term = self.task(predictor)
+        options["inputs"] = repr((self, options.get("inputs")))  # a checkpoint sees operators only by name
         return task.fit(Examples(term, {template.x: inputs, template.t: targets, template.w: weights}), **options)
 
     def checked(self, shape: tuple[int, ...], targets: Tensor, weights: Any) -> Tensor:

@@ -20,14 +20,17 @@ def learn(
     labels: Iterable[Any],
     method: str | None = None,
     *,
-    seconds: float | None = None,
     workers: int | None = None,
     ray: bool | str = False,
+    **options: Any,
 ) -> DFA:
-    """An automaton that accepts the words labelled 1 or True, and rejects those labelled 0 or False."""
+    """An automaton that accepts the words labelled 1 or True, and rejects those labelled 0 or False.
+
+    The options, such as `seconds`, `seed` and `checkpoint`, are those of `Task.fit`.
+    """
     examples, order = labelled(words, labels)
     try:
-        return automaton(task(method, workers=workers, ray=ray).fit(examples, seconds=seconds))
+        return automaton(task(method, workers=workers, ray=ray).fit(examples, **options))
     except Contradiction as error:
         raise error.placed(lambda number: f"word {order[number]}") from None
 

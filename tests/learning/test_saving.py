@@ -79,6 +79,21 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
+def test_no_flipped_bit_changes_what_is_read(tmp_path):
+    path = tmp_path / "model"
+    ModelFile(
+        path, {"notes": {"dict": [["rate", 0.25]]}}, {"weights": np.eye(2, dtype=">f4"), "none": np.zeros(0)}
+    ).write()
+    content, whole = path.read_bytes(), ModelFile.read(path)
+    for place in range(len(content)):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
+        try:
+            file = ModelFile.read(path)
+        except InputError:
+            continue
+        assert file.notes == whole.notes and np.array_equal(file.arrays["weights"], np.eye(2))
+
+
 def test_a_truncated_foreign_or_newer_file_is_refused(tmp_path):
     task, result = discrete()
     path = tmp_path / "model"

@@ -119,8 +119,9 @@ def test_a_stopped_fit_on_streamed_features_resumes_to_the_same_model(tmp_path, 
     miatt.fit(labels, features, seconds=0, **options)
     assert np.array_equal(miatt.fit(labels, features, resume=True, **options).confidences(), whole.confidences())
     miatt.fit(labels, features, loss=miatt.Loss("dice"), seconds=0, **options)
-    with pytest.raises(InputError, match="cannot resume"):
-        miatt.fit(labels, features, loss=miatt.Loss("cross_entropy"), resume=True, **options)
+    for other in (miatt.Loss("cross_entropy"), miatt.Loss("dice", smoothing=0.1)):
+        with pytest.raises(InputError, match="cannot resume"):
+            miatt.fit(labels, features, loss=other, resume=True, **options)
 
 
 def test_weights_steer_a_predictor_of_one_s_own(tmp_path):

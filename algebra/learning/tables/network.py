@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.problem import Problem
 from algebra.learning.tables import branching
 from algebra.learning.tables import propagation as p
@@ -94,14 +93,14 @@ class Network:
         p.undo(self._state, int(length), int(cost_length))
         self._costs[:2] = bounds
 
-    def checkpoints(self, problem: Problem) -> Checkpoints:
-        """Call it before any search. The state is kept under a digest, so it is never restored to another network."""
+    def placed_in(self, problem: Problem) -> Problem:
+        """Before any search: the problem under a digest of this network, so that no other gets its saved state."""
         digest = hashlib.sha256()
         for array in (
             (self._nodes, self._net[1], self.entry_of, *self._state[:2]) if problem.training.checkpoint else ()
         ):
             digest.update(array.data)
-        return Checkpoints(problem.within(digest.hexdigest()[:16]))
+        return problem.within(digest.hexdigest()[:16])
 
     def snapshot(self) -> dict[str, np.ndarray]:
         """All that a search has changed. These are views, and not copies."""

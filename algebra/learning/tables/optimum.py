@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from algebra.errors import LimitError, Unsatisfiable
+from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.problem import Problem
 from algebra.learning.progress import progress_bar
 from algebra.learning.tables.circuit import Circuit
@@ -74,7 +75,8 @@ def _search(problem: Problem, circuit: Circuit, costs: Costs, outcome: Outcome, 
     if not network.possible:
         raise Impossible
     clock = Clock(network, problem.deadline, network.work + work if problem.deadline == math.inf else math.inf)
-    turns = Turns(clock, costs, problem.seed, network.checkpoints(problem))
+    problem = network.placed_in(problem)
+    turns = Turns(clock, costs, problem.seed, Checkpoints(problem))
     with progress_bar("searching tables", 0, problem.progress) as advance:
         if lost := turns.run(ceiling, advance):
             raise Impossible if lost.at.ceiling == math.inf else Unsatisfiable("no table matches the best total so far")
@@ -83,10 +85,10 @@ def _search(problem: Problem, circuit: Circuit, costs: Costs, outcome: Outcome, 
         outcome.give_up()
     tied = [_optima(search, circuit, outcome) for search in searches]
     clock.work = network.work + max(network.work, _OPEN_WORK)
-    for search, (optima, complete) in zip(searches, tied, strict=True):
+    for number, (search, (optima, complete)) in enumerate(zip(searches, tied, strict=True)):
         varies = np.ptp(optima, axis=0) > 0
         if not complete and search.codes is not None:
-            more, complete = search.open_entries()
+            more, complete = search.open_entries(Checkpoints(problem.within(f"open {number}")))
             varies |= more
         outcome.open_complete &= complete
         outcome.settle(network.entry_of[search.part.entries], optima, varies)

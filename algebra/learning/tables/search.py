@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.interrupts import out_of_time
 from algebra.learning.tables.branching import EXHAUSTED, FOUND, PAUSED
 from algebra.learning.tables.costs import Costs
@@ -108,21 +109,25 @@ class Search:
                     found.append(codes)
         return found, status == EXHAUSTED
 
-    def open_entries(self) -> tuple[np.ndarray, bool]:
+    def open_entries(self, checkpoints: Checkpoints) -> tuple[np.ndarray, bool]:
         """Which entries have another code in some optimum, and whether all the rest are proved not to."""
         network, part, limit, best = self.network, self.part, self._tying(self.at.cost), self.codes
         assert best is not None
         varies, work = np.zeros(len(part.entries), bool), self._short
+        waiting: list[int] = []  # places among the entries, the next one last
         if not self.at.done:
             return varies, False
         with network.scope(part):
             network.restrict(part, limit)
-            while (unsure := np.flatnonzero(~varies & (network.left(part.entries) > 1))).size:
-                for place in unsure[np.argsort(-network.weights[part.entries[unsure]])]:
-                    node = part.entries[place : place + 1]
-                    if varies[place] or network.left(node)[0] == 1:
-                        continue
-                    if self.clock.over:
+            if stored := checkpoints.read():
+                network.restore(stored[1])
+                (work, waiting), varies = stored[0], stored[1]["varies"].copy()
+            while waiting or (waiting := self._unsure(varies)):
+                node = part.entries[(place := waiting[-1]) : place + 1]
+                if not varies[place] and network.left(node)[0] > 1:
+                    if (over := self.clock.over) or checkpoints.due:
+                        checkpoints.write([work, waiting], {**network.snapshot(), "varies": varies})
+                    if over:
                         return varies, False
                     with network.scope(part):
                         possible = network.restrict(part, limit, node, [best[place]], keep=False)
@@ -133,7 +138,14 @@ class Search:
                         network.restrict(part, limit, node, [best[place]])
                     elif status == PAUSED:
                         work += work // 4
+                waiting.pop()
         return varies, True
+
+    def _unsure(self, varies: np.ndarray) -> list[int]:
+        """Those in the most conflicts come last."""
+        entries = self.part.entries
+        unsure = np.flatnonzero(~varies & (self.network.left(entries) > 1))
+        return unsure[np.argsort(-self.network.weights[entries[unsure]])][::-1].tolist()
 
     def _tying(self, cost: float) -> float:
         return cost + self.costs.margin(abs(cost))

@@ -44,7 +44,7 @@ def try_assignments(problem: Problem, grounding: Grounding, groups: Sequence[Gro
     meanings = [value.view.values if type(value) is Open else (value,) for value in values]
     optima: list[np.ndarray] = []
     best, varies, status = None, np.zeros(len(part.entries), bool), PAUSED
-    checkpoints = network.checkpoints(problem.within("assignments"))
+    checkpoints = Checkpoints(network.placed_in(problem.within("assignments")))
     network.enter(part)
     if stored := checkpoints.read():
         network.restore(arrays := stored[1])
