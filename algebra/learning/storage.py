@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import operator
 import os
+import shutil
 import uuid
 import zlib
 from dataclasses import dataclass
@@ -31,7 +32,11 @@ def write_atomically(path: PathLike, content: bytes) -> None:
     target = Path(path).resolve()
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"cannot write {path}: it is a folder, a device or a pipe")
         with partial.open("wb") as file:
+            if target.exists():  # a private file stays private
+                shutil.copymode(target, partial)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ipaddress
 import logging
 import os
 import signal
@@ -16,7 +17,6 @@ from algebra.errors import InputError
 from algebra.learning.sweeps_kinds import Lost, Remote, Server
 
 AUDITED = "2.61."  # the release whose start-up code `_start_private` was written against
-_LOOPBACK = ("127.0.0.1", "localhost")
 
 
 class Actor(Remote):
@@ -45,8 +45,8 @@ class Actor(Remote):
 
 
 @contextlib.contextmanager
-def connected(address: str | None, cores: int) -> Iterator[int]:
-    """Gives the number of cores. Without an address: the instance that is running in this process, or a private one."""
+def connected(address: str | None, cores: int) -> Iterator[dict[str, float]]:
+    """Gives what the cluster has. Without an address: the instance that is running in this process, or a private one."""
     try:
         import ray
     except ImportError:
@@ -62,7 +62,7 @@ def connected(address: str | None, cores: int) -> Iterator[int]:
             stack.enter_context(contextlib.redirect_stdout(sys.stderr))  # where Ray reports a worker's death
             stack.callback(ray.shutdown, wait_for_processes=True)
             _join(address) if address else _start_private(cores)
-        yield int(ray.cluster_resources().get("CPU", 0))
+        yield ray.cluster_resources()
 
 
 def _start_private(cores: int) -> None:
@@ -98,10 +98,17 @@ def _join(address: str) -> None:
     if not host or not port.isdigit():
         raise InputError(f"a Ray address is HOST:PORT or ray://HOST:PORT, not {address!r}")
     try:
-        with _on_loopback() if host.removeprefix("ray://") in _LOOPBACK else contextlib.nullcontext():
+        with _on_loopback() if _is_loopback(host.removeprefix("ray://")) else contextlib.nullcontext():
             ray.init(address, logging_level=logging.ERROR)
     except (ConnectionError, ImportError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 @contextlib.contextmanager

@@ -107,8 +107,9 @@ class Workers:
                 from algebra.learning.sweeps_ray import Actor, connected
 
                 code, address = _sendable(function), ray if isinstance(ray, str) else None
-                self.count = counted(stack.enter_context(connected(address, self.count * threads)))
-                resources = {"num_cpus": threads, "num_gpus": gpus if address else 0}
+                offered = stack.enter_context(connected(address, self.count * threads))
+                self.count = counted(int(offered.get("CPU", 0)))
+                resources = {"num_cpus": threads, "num_gpus": gpus if address or "GPU" in offered else 0}
                 self._workers = [Actor(code, thread_limits(threads), resources) for _ in range(self.count)]
             self._stack = stack.pop_all()
         driven = [] if in_process and self.count == 1 else self._workers  # that one is the caller

@@ -79,6 +79,16 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
+def test_only_a_plain_file_is_replaced_and_it_keeps_its_mode(tmp_path):
+    result, pipe, path = discrete()[1], tmp_path / "pipe", tmp_path / "model"
+    os.mkfifo(pipe)
+    with pytest.raises(InputError, match="a device or a pipe"):
+        result.save(pipe)
+    path.touch(mode=0o600)
+    result.save(path)
+    assert pipe.is_fifo() and path.stat().st_mode & 0o777 == 0o600
+
+
 def test_no_flipped_bit_changes_what_is_read(tmp_path):
     path = tmp_path / "model"
     ModelFile(

@@ -192,6 +192,11 @@ sweep(job, seeds=2, workers=1, folder="runs")
     assert read_runs(tmp_path / "runs") == [Run({"seed": 0}, None)]
 
 
+def test_every_spelling_of_loopback_is_known_as_one():
+    assert all(map(sweeps_ray._is_loopback, ["127.0.0.1", "127.0.1.1", "[::1]", "LocalHost"]))
+    assert not sweeps_ray._is_loopback("head-node")
+
+
 def test_ray_is_refused_where_it_cannot_be_vouched_for(monkeypatch):
     ray = pytest.importorskip("ray")
     monkeypatch.setattr(ray, "is_initialized", lambda: False)

@@ -58,7 +58,7 @@ def reproduce(
     runs = [run for run in read_runs(Path(folder, "runs")) if run.settings["data"] == fingerprint]
     seen = sorted({run.settings["noise"] for run in runs})
     # Every file names its source, since those of a study that was run on other data stay in the folder.
-    source = f"{'MNIST' if data else '8x8 digits, not MNIST'}; {bags:,} training bags"
+    source = f"{'IDX images' if data else '8x8 digits, not MNIST'}; {bags:,} training bags"
     listed = {name: [row for own in OPERATORS for row in rows(name, own, bags, seen)] for name in STUDIES}
     every = [Table(name, own, runs, source) for name, own in listed.items()]
     tables = {table.name: table for table in every if table.lines}
