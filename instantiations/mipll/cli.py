@@ -31,6 +31,7 @@ app = typer.Typer(help="Learn to classify instances from the labels of whole bag
 Plot = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the curves and the violated bags.")]
 _FINDING = "auto (among the five of the paper), table or grammar"
 _LISTED_BAGS = 10
+_SURE = 0.95
 
 
 @app.command()
@@ -144,6 +145,8 @@ def _keep(model: Any, out: Path | None, plot: Path | None, *plotted: Any) -> Non
         write_plot(summary(model, *plotted), plot)
     if rows := model.result.notes.get("doubtful_anchors"):
         note(f"note: the anchors in rows {rows} look like instances of other classes; check their labels, or give more")
+    if (certainty := model.result.notes.get("anchor_certainty", 1)) < _SURE:
+        note(f"note: the anchors are hard to read, and only {certainty:.0%} sure of what the labels mean; give more")
     found = model.relabellings
     if found["count"] and found["count"] > 1:
         example = ""
