@@ -212,6 +212,8 @@ def _unusable(column: Column, sort: Sort) -> np.ndarray:
     if not len(column) or isinstance(column, Stream) or (not is_tensor(column) and column.dtype.kind not in "fO"):
         return np.zeros(len(column), bool)  # NaN in a stream shows when its example is evaluated
     if not is_tensor(column) and column.dtype == object:
+        if set(map(type, column)) <= {str, tuple, list, int}:  # none of these is an array or NaN
+            return np.zeros(len(column), bool)
         is_bytes = np.fromiter(map(_is_bytes, column), bool, len(column))
         if is_bytes.any():  # a network divides bytes by 255, so other numbers beside them are on an unknown scale
             return ~is_bytes

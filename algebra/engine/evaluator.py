@@ -16,6 +16,7 @@ from algebra.engine.corpus import Corpus, Shape
 from algebra.engine.frame import Batch, Frame, best_of
 from algebra.engine.grounding.search import Found, Search
 from algebra.engine.grounding.skeleton import Formula, Skeleton
+from algebra.engine.levels import levels_of
 from algebra.errors import InputError, LimitError, unknown
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import Column, is_tensor, join, take, to_numpy
@@ -64,7 +65,14 @@ class Evaluator:
         self._sweep = self._plan_sweep(strategy)
         self._costs = self._sweep.costs[corpus.shape_of]
         skeletons: list[Skeleton] = []
-        others = np.flatnonzero(self._sweep.program_of[corpus.shape_of] < 0)
+        functions = [operator.function for operator in algebra.operators.values()]
+        networks = any(hasattr(own, "source") or getattr(own, "random", False) for own in functions)
+        self._levels = levels_of(corpus) if strategy == "auto" and not networks else None
+        apart = self._sweep.program_of < 0
+        if self._levels:
+            self._costs += self._levels.sizes[corpus.shape_of]
+            apart &= self._levels.sizes == 0
+        others = np.flatnonzero(apart[corpus.shape_of])
         for shape, places in corpus.by_shape(others):
             rows = others[places]
             number = corpus.shape_of[rows[0]]
@@ -147,6 +155,11 @@ class Evaluator:
                 if wanted and (found := search.on_batch(batch.select(own), programs[shapes[own]], deadline)):
                     done[own] = True
                     yield own, found
+        if self._levels:
+            own = np.flatnonzero(self._levels.sizes[shapes])
+            if len(own) and (values := self._levels.values(batch.select(own))) is not None:
+                done[own] = True
+                yield own, Found(values, np.zeros((len(own), 0), np.int64))
         rest = np.flatnonzero(~done)
         for shape, places in self.corpus.by_shape(batch.rows[rest]):
             places = rest[places]
@@ -212,7 +225,7 @@ class Evaluator:
 
 def _cut(rows: np.ndarray, costs: np.ndarray, room: int) -> list[np.ndarray]:
     """Consecutive pieces that each cost about `room`."""
-    return np.split(rows, np.flatnonzero(np.diff(costs.cumsum() // room)) + 1)
+    return np.split(rows, np.flatnonzero(np.diff(np.floor(costs.cumsum() / room))) + 1)
 
 
 def _joined(columns: Sequence[Column]) -> Column:

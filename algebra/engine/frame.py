@@ -158,8 +158,8 @@ class Frame:
         """Further up, a `min` or a comparison would drop a NaN or keep it, as the order of its arguments falls."""
         if value.data.ndim > 1 or getattr(value.data, "requires_grad", False):  # torch's minimum keeps a NaN
             return value
-        if len(value.data) > len(owner) or _nans(value.data).any():
-            for row in self.batch.rows[owner[_nans(value.gather())]][:1]:
+        if len(value.data) > len(owner) or nans(value.data).any():
+            for row in self.batch.rows[owner[nans(value.gather())]][:1]:
                 raise InputError(f"example {row}: a value of its term is NaN, at {term!r}")
         return value
 
@@ -222,7 +222,7 @@ def best_of(column: Column, sizes: np.ndarray, opt: str, examples: np.ndarray) -
     return np.array(places)
 
 
-def _nans(column: Column) -> np.ndarray:
+def nans(column: Column) -> np.ndarray:
     values = to_numpy(column)
     if values.dtype == object:
         return np.array([isinstance(value, float) and value != value for value in values.tolist()], bool)
@@ -231,7 +231,10 @@ def _nans(column: Column) -> np.ndarray:
 
 def check_ordered(values: np.ndarray, examples: np.ndarray) -> None:
     if values.ndim > 1:
-        raise InputError(f"example {examples[0]}: its value is an array {list(values.shape[1:])}, not one number")
+        advice = "give single numbers as a column [N], not [N, 1]" if values.shape[1:] == (1,) else "sum it in the term"
+        raise InputError(
+            f"example {examples[0]}: its value is an array {list(values.shape[1:])}, not one number; {advice}"
+        )
     if values.dtype.kind in "fO":
         for place in np.flatnonzero(values != values)[:1]:
             raise InputError(f"example {examples[place]}: a value of its term is NaN")

@@ -1,0 +1,96 @@
+"""Many different terms at once give what each gives alone."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+
+from algebra import (
+    Algebra,
+    Choice,
+    Const,
+    Example,
+    Examples,
+    InputError,
+    OperatorError,
+    Sort,
+    Task,
+    Var,
+    at_most,
+    equal,
+    reference,
+    vectorized,
+)
+
+N = Sort("N")
+x, y = Var("x", N), Var("y", N)
+
+
+def written_out(algebra, count, seed):
+    rng, symbols = random.Random(seed), list(algebra.symbols.values())
+
+    def term(depth):
+        if not depth or rng.random() < 0.2:
+            return rng.choice([x, Const(rng.choice([0, 1, 2, 7, 0.5, 2**70]), N)])
+        symbol = rng.choice(symbols)
+        return symbol(*(term(depth - 1) for _ in range(symbol.arity)))
+
+    def example():
+        own = rng.choice([term(4), equal(term(2), term(2)) | ~at_most(term(3), term(1))])
+        return Example(own, pin={x: rng.randrange(9)} if own.variables else {})
+
+    return [example() for _ in range(count)]
+
+
+def arithmetic():
+    algebra = Algebra()
+    algebra.define("less", [N, N], N, lambda a, b: a - b)
+    algebra.define("pick", [N, N, N], N, lambda a, b, c: b if a > 1 else c)
+    algebra.define("double", [N], N, vectorized(lambda a: a + a))
+    algebra.define("three", [], N, lambda: 3)
+    return algebra
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_they_equal_the_reference_beside_searched_examples_and_columns(seed):
+    algebra = arithmetic()
+    less, task = algebra.symbols["less"], Task(algebra)
+    examples = [
+        Example(less(x, y), {N: [1, 5, 2]}),
+        *written_out(algebra, 200, seed),
+        Examples(less(y, 1), {y: range(50)}),
+    ]
+    expected = [reference.total(Task(algebra, combine="sum"), [own]) for own in [*examples[:-1], *examples[-1]]]
+    assert task.evaluate(examples).values.tolist() == expected
+
+
+def test_an_operator_is_called_for_each_depth_and_not_for_each_term():
+    algebra, calls = Algebra(), []
+    add = algebra.define("add", [N, N], N, vectorized(lambda a, b: calls.append(len(a)) or a + b))
+    assert Task(algebra).value([Example(add(add(n, 1), 2)) for n in range(101)]) == 53
+    assert calls == [101, 101]
+
+
+def test_a_fit_judges_its_candidates_on_them():
+    algebra = Algebra()
+    f = algebra.hole("f", [N, N], N, Choice({"max": max, "mul": lambda a, b: a * b, "add": lambda a, b: a + b}))
+    result = Task(algebra).fit([Example(equal(f(f(n, 2), 3), n + 5)) for n in range(300)])
+    assert result.chosen == {"f": "add"} and result.value == 1
+
+
+@pytest.mark.parametrize(
+    ("function", "error"), [(lambda a: 1 / a, OperatorError), (lambda a: a or math.nan, InputError)]
+)
+def test_a_fault_names_its_example(function, error):
+    algebra = Algebra()
+    f = algebra.define("f", [N], N, function)
+    with pytest.raises(error, match="example 40"):
+        Task(algebra).value([Example(at_most(f(n - 40), 1)) for n in range(80)])
+
+
+def test_vectors_on_the_way_are_kept():
+    algebra = Algebra()
+    wide = algebra.define("wide", [N], N, lambda a: np.full(3, a))
+    total = algebra.define("total", [N], N, lambda a: a.sum())
+    assert Task(algebra).evaluate([Example(total(wide(n))) for n in range(50)]).values.tolist() == [*range(0, 150, 3)]
