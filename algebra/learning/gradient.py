@@ -55,6 +55,7 @@ class _State:
     history: list[dict[str, Any]] = field(default_factory=list)
     best_loss: float = math.inf  # on the validation examples
     best_head: int = 0
+    certainty: float | None = None  # that the withheld anchors chose the right relabelling
 
 
 class _Run:
@@ -110,7 +111,9 @@ class _Run:
         if self.best_weights:
             head = state.best_head
             lineup.weights.load_state_dict(self.best_weights)
-        notes = {"starts": lineup.starts, "finished": state.step == total}
+        notes: dict[str, Any] = {"starts": lineup.starts, "finished": state.step == total}
+        if state.certainty is not None:
+            notes["anchor_certainty"] = state.certainty
         return Solution(lineup.filling(head), history=state.history, notes=notes)
 
     @property
@@ -129,9 +132,10 @@ class _Run:
         if self.state.step > self._last_withheld:
             return None
         self.team.follow_first(self.lineup.weights.buffers())
-        losses = self.naming.settle()
+        losses, certainty = self.team.added(self.naming.settle()) / self.team.size
         self.team.follow_first(self.lineup.weights.buffers())
-        return self.team.added(losses) / self.team.size
+        self.state.certainty = float(certainty[np.argmin(self.state.recent)])
+        return losses
 
     def _keep_best(self) -> None:
         state, lineup = self.state, self.lineup

@@ -11,6 +11,7 @@ from torch import nn
 
 from algebra.engine.corpus import Corpus
 from algebra.errors import LimitError, OperatorError
+from algebra.learning.calibration import calibrate
 from algebra.learning.enumeration import Families, combinations
 from algebra.learning.knowledge import holes_of
 from algebra.learning.losses import Loss
@@ -53,10 +54,13 @@ class Lineup:
                 loss.probe(0)
             shares_trunk = [module.find_head() for module in modules if module.shapes]
         self.starts = training.starts or (max(2, min(8, _HEADS // len(self.choices))) if all(shares_trunk) else 1)
+        rescaled = [own for own in modules if getattr(problem.algebra.holes[own.holes[0].name], "rescale", False)]
+        self.loss_unit = calibrate(problem, rescaled, self.loss, self.starts)
         self.alive = list(range(self.starts * len(self.choices)))
         for network in self.networks:
             network.multiply(len(self.alive))
         self.weights = nn.ModuleList(part for network in self.networks for part in (network.copies, network.heads))
+        self.weights.extend(module.units for module in modules)
         # An operator that works only in training must fail now, not after it.
         Loss(task, [problem.algebra.fill(self.filling(0))], problem.corpus, None, deadline).probe(0)
 

@@ -45,6 +45,24 @@ def run_module(
 ) -> dict[str, torch.Tensor]:
     """The module's checked output for `symbol`, and for each other hole with the same arguments."""
     inputs = [_as_input(module, column, sort) for column, sort in zip(columns, symbol.arguments, strict=True)]
+    rows = copies * len(columns[0] if columns else "1")
+    try:
+        return _outputs(module, holes, symbol, inputs, rows)
+    except OperatorError as error:
+        numbers = [is_tensor(given) and given.ndim == 1 and given.is_floating_point() for given in inputs]
+        if not any(numbers):
+            raise
+        try:  # `nn.Linear(1, n)` wants single numbers as a column
+            upright = [given[:, None] if plain else given for given, plain in zip(inputs, numbers, strict=True)]
+            return _outputs(module, holes, symbol, upright, rows)
+        except OperatorError as second:
+            told = second if error.__cause__ and not second.__cause__ else error
+            raise told from told.__cause__
+
+
+def _outputs(
+    module: nn.Module, holes: Sequence[Symbol], symbol: Symbol, inputs: Sequence[Any], rows: int
+) -> dict[str, torch.Tensor]:
     try:
         output = module(*inputs)
     except AlgebraError:
@@ -58,9 +76,7 @@ def run_module(
             own = output.get(hole.name) if isinstance(output, Mapping) else output
             if not isinstance(own, torch.Tensor):
                 raise OperatorError(f"the module of {hole.name} must return a tensor, or a dict that has that name")
-            outputs[hole.name] = _checked(
-                hole, own if columns else own[None], copies * len(columns[0] if columns else "1")
-            )
+            outputs[hole.name] = _checked(hole, own if inputs else own[None], rows)
     return outputs
 
 
@@ -105,6 +121,15 @@ def _checked(hole: Symbol, output: torch.Tensor, rows: int) -> torch.Tensor:
     if not sort.finite and sort.fits(Truth) and ((output < 0) | (output > 1)).any():
         raise OperatorError(f"the module of {hole.name} must return truth values in [0, 1]; end it with a sigmoid")
     return output
+
+
+def shape_of(value: Any, nesting: Any = list) -> list[int]:
+    """The axes of an array, or of nested lists by their first entries."""
+    shape = []
+    while isinstance(value, nesting):
+        shape.append(len(value))
+        value = value[0] if value else None
+    return [*shape, *getattr(value, "shape", ())]
 
 
 class Trained:
@@ -169,8 +194,10 @@ class Network:
         if len(args) != self.symbol.arity:
             raise InputError(f"{self.symbol.name} takes {self.symbol.arity} arguments, not {len(args)}")
         shapes = self.source.shapes.get(self.symbol.name)
-        axes = [arg.ndim if hasattr(arg, "ndim") else as_column([arg]).ndim - 1 + isinstance(arg, list) for arg in args]
-        single = all(n == len(shape) for n, shape in zip(axes, shapes, strict=True)) if shapes else not any(axes)
+        single = all(
+            len(shape_of(arg, list | tuple if shape else list)) == len(shape)
+            for arg, shape in zip(args, shapes or [[]] * len(args), strict=True)
+        )
         return [as_column([arg] if single else arg) for arg in args], single
 
     def __repr__(self) -> str:

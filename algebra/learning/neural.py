@@ -19,14 +19,15 @@ class Neural(Family):
 
     The module gets one tensor for each argument, with a row for each use. For a finite result sort it returns logits,
     and otherwise the value itself. To fill several holes it returns a dict by hole name, and runs once for all.
+    A regression trains on standardised inputs and targets, unless `rescale` is false.
     """
 
-    def __init__(self, module: torch.nn.Module) -> None:
+    def __init__(self, module: torch.nn.Module, *, rescale: bool = True) -> None:
         import torch
 
         if not isinstance(module, torch.nn.Module):
             raise InputError(f"Neural takes a torch.nn.Module, not {brief(module)}")
-        self.module = module
+        self.module, self.rescale = module, rescale
 
     def store(self, filling: Filling) -> Stored:
         from algebra.learning.networks import Network

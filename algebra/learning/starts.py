@@ -15,8 +15,9 @@ import torch
 from torch import nn
 
 from algebra.errors import OperatorError
-from algebra.learning.networks import Trained, duplicate, run_module
-from algebra.semantics.columns import Column, take
+from algebra.learning.networks import Trained, duplicate, run_module, shape_of
+from algebra.learning.units import in_units
+from algebra.semantics.columns import Column, item, take
 from algebra.semantics.families import Filling
 from algebra.syntax.terms import Symbol
 
@@ -49,10 +50,14 @@ class Starts:
             if not part.training and {parameter.requires_grad for parameter in part.parameters()} == {False}
         ]
         self.heads = nn.ParameterList()  # the weights and biases of all heads
+        self.units: Any = nn.ModuleList()  # in which the first and last layers train
         self.alive = [0]
         self.shapes: dict[str, list[list[int]]] = {}
         self._samples: dict[Symbol, Sequence[Column]] = {}
         self._last: str | None = None
+        self.orders: dict[str, torch.Tensor] = {}  # by hole, `[starts, labels]`: the output that stands for each label
+        self.on_trial: dict[str, torch.Tensor] = {}  # the same for the living starts, in place of their own
+        self._reordered_at: dict[str, str] = {}  # by hole, the layer that can take an order for good
 
     def set_mode(self, train: bool) -> None:
         if train != self._training:
@@ -68,15 +73,32 @@ class Starts:
         return (parameter for parameter in (*self.copies.parameters(), *self.heads) if parameter.requires_grad)
 
     def outputs(self, symbol: Symbol, columns: Sequence[Column]) -> dict[str, torch.Tensor]:
+        found = self._unordered(symbol, columns)
+        for name in found.keys() & {*self.orders, *self.on_trial}:
+            orders = self.on_trial[name] if name in self.on_trial else self.orders[name][self.alive]
+            found[name] = found[name].unflatten(0, (len(orders), -1)).take_along_dim(orders[:, None], 2).flatten(0, 1)
+        return found
+
+    def _unordered(self, symbol: Symbol, columns: Sequence[Column]) -> dict[str, torch.Tensor]:
         if symbol.name not in self.shapes:
             self._samples[symbol] = [take(column, np.arange(_PROBE_ROWS) % len(column)) for column in columns]
-            shapes = [list(column.shape[1:]) for column in columns]
+            shapes = [shape_of(item(column, 0)) for column in columns]
             self.shapes.update({hole.name: shapes for hole in self.holes if hole.arguments == symbol.arguments})
         if self._last is None:
-            parts = [run_module(self.copies[start], self.holes, symbol, columns) for start in self.alive]
-            return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
-        with self.copies[0].get_submodule(self._last).register_forward_hook(self._all_heads):
-            return run_module(self.copies[0], self.holes, symbol, columns, len(self.alive))
+            parts = {n: self._run(self.copies[n], symbol, columns, [n]) for n in dict.fromkeys(self.alive)}
+            return {name: torch.cat([parts[start][name] for start in self.alive]) for name in parts[self.alive[0]]}
+        with self.copies[0].get_submodule(self._last).register_forward_hook(self._all_heads, prepend=True):
+            return self._run(self.copies[0], symbol, columns, self.alive)
+
+    def _run(
+        self, module: nn.Module, symbol: Symbol, columns: Sequence[Column], starts: Sequence[int]
+    ) -> dict[str, torch.Tensor]:
+        with in_units(self.units, module, starts):
+            return run_module(module, self.holes, symbol, columns, len(starts))
+
+    def sample_outputs(self) -> list[dict[str, torch.Tensor]]:
+        """On a few of the inputs that were seen first."""
+        return [self.outputs(symbol, columns) for symbol, columns in self._samples.items()]
 
     def _all_heads(self, layer: nn.Module, inputs: tuple[torch.Tensor], output: torch.Tensor) -> torch.Tensor:
         weight, *bias = (part[self.alive] for part in self.heads)
@@ -88,7 +110,7 @@ class Starts:
         module, ran = self.copies[0], []
         names = {layer: name for name, layer in module.named_modules() if type(layer) is nn.Linear}
         hooks = [layer.register_forward_hook(lambda layer, *_: ran.append(layer)) for layer in names]
-        plain = [self.outputs(symbol, columns) for symbol, columns in self._samples.items()]
+        plain = self.sample_outputs()
         for hook in hooks:
             hook.remove()
         for hole in self.holes:
@@ -102,7 +124,7 @@ class Starts:
         self._last, self.alive = names[last], [0, 0]
         self.heads = nn.ParameterList(parameter.detach()[None].clone() for parameter in last.parameters())
         try:
-            doubled = [self.outputs(symbol, columns) for symbol, columns in self._samples.items()]
+            doubled = self.sample_outputs()
             works = all(
                 torch.allclose(twice[name], torch.cat([once[name]] * 2), atol=1e-4)
                 for once, twice in zip(plain, doubled, strict=True)
@@ -132,7 +154,35 @@ class Starts:
         if self._last is not None:
             for parameter, heads in zip(module.get_submodule(self._last).parameters(), self.heads, strict=True):
                 parameter.data = heads[start].detach().clone()
+        for name, orders in self.orders.items():
+            _reorder(module.get_submodule(self._reordered_at[name]), orders[start])
+        for units in self.units:
+            units.fold(module, start)
         return Trained(module, self.holes, self.shapes)
+
+    def can_reorder(self, hole: Symbol) -> bool:
+        """Whether some layer has a row for each of the hole's labels, and moving the rows moves those alone."""
+        columns = next(own for symbol, own in self._samples.items() if symbol.arguments == hole.arguments)
+        trained, labels = self.trained(self.alive[-1]), len(hole.result.carrier)
+        wanted, order = trained.raw(hole, columns), torch.arange(labels).roll(1)
+        wanted[hole.name] = wanted[hole.name].log_softmax(1)[:, order]
+        for name, layer in reversed(list(trained.module.named_modules())):
+            rows = {own.shape[:1] for own in layer.parameters(recurse=False)}
+            if rows == {(labels,)} or (rows == {(1,)} and labels == 2):
+                _reorder(layer, order)
+                found = trained.raw(hole, columns)
+                found[hole.name] = found[hole.name].log_softmax(1)
+                if all(torch.allclose(found[own], wanted[own], atol=1e-4) for own in wanted):
+                    self._reordered_at[hole.name] = name
+                    return True
+                _reorder(layer, order.argsort())
+        return False
+
+
+def _reorder(layer: nn.Module, order: torch.Tensor) -> None:
+    """A single logit stands for two labels, which its sign swaps."""
+    for parameter in layer.parameters(recurse=False):
+        parameter.data = parameter.data[order] if len(parameter) > 1 else parameter.data * (1 - 2 * int(order[0]))
 
 
 def _fresh(module: nn.Module) -> nn.Module:

@@ -73,7 +73,11 @@ def fit_classifier(
             raise InputError(f'a loss is a miatt.Loss, such as Loss("dice", "A"), not {loss!r}')
         own = dataclasses.replace(loss, categorical=True)
         result = own.fit(
-            Neural(predictor), inputs, label, source_weights(labels.names.sources, weights)[source], **options
+            Neural(predictor, rescale=False),
+            inputs,
+            label,
+            source_weights(labels.names.sources, weights)[source],
+            **options,
         )
     task = stored_task(predictor)
     algebra = task.algebra.fill(filling, predict=result.algebra["predict"])
@@ -118,7 +122,7 @@ def _jointly(
     if learned:
         matrices = start.batched(*np.ogrid[:sources, :classes, :classes])
         reliability = Neural(Reliability(matrices, start.strength.item(), len(inputs)))
-    task, term = template.joint(Neural(predictor), reliability, vectorized(surprise, tensors=True))
+    task, term = template.joint(Neural(predictor, rescale=False), reliability, vectorized(surprise, tensors=True))
     result = task.fit(Examples(term, {template.x: inputs, template.t: targets}), **options)
     if not learned:
         return result, start

@@ -77,7 +77,9 @@ def fit_masks(
     if loss.kind == "dice" and loss.epsilon == Loss.epsilon:
         loss = replace(loss, epsilon=_EPSILON * targets[0, 0].size)
     options = {**_TRAINING, **{name: value for name, value in options.items() if value is not None}, "seed": seed}
-    result = loss.fit(Neural(predictor), inputs, targets, source_weights(masks.sources, weights)[sources], **options)
+    result = loss.fit(
+        Neural(predictor, rescale=False), inputs, targets, source_weights(masks.sources, weights)[sources], **options
+    )
     result.notes.update(notes)
     return MaskModel(result)
 

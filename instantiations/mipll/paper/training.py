@@ -48,11 +48,13 @@ class Method:
         self.loss, self.operator, self.classes, self.width = loss, operator, classes, max(sizes) * classes
         self.outcomes, self.direct = losses.Outcomes([operator], sizes, classes), loss in ("no-tp", "op-only")
         self.algebra = algebra = Algebra()
-        self.logits = algebra.hole("logits", [Instance], Numbers, Neural(classifier))
+        self.logits = algebra.hole("logits", [Instance], Numbers, Neural(classifier, rescale=False))
         self._stack = {size: known(algebra, f"stack{size}", size, self._stacked, Numbers) for size in sizes}
         self._anchor = known(algebra, "anchor", 2, lambda z, y: functional.cross_entropy(z, y.long(), reduction="none"))
         if self.direct:  # without TP, a linear layer reads the bag's label off the instances' probabilities
-            self._head = algebra.hole("head", [Numbers], Numbers, Neural(nn.LazyLinear(len(self.outcomes))))
+            self._head = algebra.hole(
+                "head", [Numbers], Numbers, Neural(nn.LazyLinear(len(self.outcomes)), rescale=False)
+            )
             self._flat = known(algebra, "flat", 1, self._flattened, Numbers)
             self._loss = known(algebra, "loss", 3, self._without_tp)
         else:

@@ -1,0 +1,120 @@
+"""Regression on data in its natural units, under the default learning rate."""
+
+import operator
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from algebra import Algebra, Bool, Choice, Examples, Neural, Sort, Task, Var, equal, vectorized
+
+Row, R = Sort("Row"), Sort("R")
+x, w, y = Var("x", Row), Var("w", Row), Var("y", R)
+STANDARD = np.random.default_rng(0).normal(size=(256, 3))
+ROWS = STANDARD * [50, 1e-3, 30] + [150, 0, 1960]
+TRUTH = STANDARD @ [0.6, -0.5, 0.4]
+QUICK = {"epochs": 25, "learning_rate": 0.03}  # a tenth of the steps, so the weights can move as far as by default
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def mlp(inputs=3, outputs=1):
+    return nn.Sequential(nn.Linear(inputs, 16), nn.Tanh(), nn.Linear(16, outputs))
+
+
+def problem(module, rows, targets, distance=lambda a, b: (a - b) ** 2, goal="min", **family):
+    A = Algebra()
+    f, d = A.hole("f", [Row], R, Neural(module, **family)), A.define("d", [R, R], R, distance)
+    return Task(A, goal=goal), Examples(d(f(x), y), {x: rows, y: targets})
+
+
+def fitted(*arguments, options=QUICK, **more):
+    task, examples = problem(*arguments, **more)
+    return task.fit(examples, **options).algebra["f"]
+
+
+def unexplained(found, wanted):
+    return np.max(((found - wanted) ** 2).mean(0) / wanted.var(0))
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e5, 3e5), (1e-6, 0), (1, 5000)])
+def test_any_units_will_do(scale, shift):
+    targets = TRUTH * scale + shift
+    assert unexplained(fitted(mlp(), ROWS, targets)(ROWS), targets) < 0.03
+
+
+def test_the_module_alone_is_the_function_and_goes_on_from_it(tmp_path):
+    module, targets = nn.Sequential(mlp(), nn.Softplus()), TRUTH * 100 + 700
+    task, examples = problem(module, ROWS, targets, lambda a, b: abs(a - b))
+    result = task.fit(examples, **QUICK)
+    trained = result.algebra["f"].module
+    assert unexplained(trained(torch.tensor(ROWS).float()).detach().numpy()[:, 0], targets) < 0.03
+    result.save(tmp_path / "f.model")
+    assert task.value(examples, task.load(tmp_path / "f.model").algebra) == result.value
+    assert unexplained(fitted(trained, ROWS, targets, options={"epochs": 1})(ROWS), targets) < 0.03
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.read, self.out = nn.RNN(3, 8, batch_first=True, bidirectional=True), nn.Linear(16, 2)
+
+    def forward(self, rows):
+        return self.out(self.read(rows[:, None])[0][:, 0])
+
+
+def convolution():
+    return nn.Sequential(nn.Unflatten(1, (3, 1)), nn.Conv1d(3, 8, 1), nn.Conv1d(8, 2, 1), nn.Flatten())
+
+
+@pytest.mark.parametrize("module", [Recurrent, convolution])
+def test_each_output_has_its_own_units(module):
+    targets = np.c_[TRUTH * 100 + 700, STANDARD[:, 0] * 40 - 9000]
+    distance = vectorized(lambda a, b: ((a - b) ** 2).sum(1), tensors=True)
+    assert unexplained(fitted(module(), ROWS, targets, distance)(ROWS), targets) < 0.05
+
+
+def test_each_choice_has_its_own_units_under_weak_labels():
+    A, hidden = Algebra(), TRUTH * 100 + 700
+    f = A.hole("f", [Row], R, Neural(mlp()))
+    op = A.hole("op", [R, R], R, Choice({"add": operator.add, "mul": operator.mul}))
+    d = A.define("d", [R, R], R, lambda a, b: abs(a - b))
+    examples = Examples(d(op(f(x), f(w)), y), {x: ROWS, w: np.roll(ROWS, 1, 0), y: hidden * np.roll(hidden, 1)})
+    result = Task(A, goal="min").fit(examples, epochs=60, learning_rate=0.015)
+    assert result.chosen["op"] == "mul" and unexplained(result.algebra["f"](ROWS), hidden) < 0.03
+
+
+def test_single_numbers_reach_a_linear_layer():
+    learned = fitted(nn.Linear(1, 1), ROWS[:, 2].tolist(), (3 * ROWS[:, 2] + 1).tolist())
+    assert learned(2000.0) == pytest.approx(6001, abs=5)
+
+
+def test_lists_are_rows_as_arrays_are():
+    for rows in (STANDARD, STANDARD.tolist()):
+        learned = fitted(mlp(), rows, TRUTH, options={"epochs": 1})
+        wanted = learned(STANDARD[:3])
+        assert learned(STANDARD[:3].tolist()) == pytest.approx(wanted)
+        assert learned(STANDARD[0].tolist()) == pytest.approx(wanted[0], abs=1e-6)
+
+
+def test_logits_are_trained_as_they_are():
+    module, labels = mlp(outputs=2), (TRUTH > 0).astype(int)
+    entropy = vectorized(lambda a, b: nn.functional.cross_entropy(a, b, reduction="none"), tensors=True)
+    both = [fitted(module, STANDARD * 9, labels, entropy, rescale=on, options={"epochs": 1}) for on in (True, False)]
+    assert (both[0](STANDARD) == both[1](STANDARD)).all()
+
+
+def test_a_maximised_distance_is_pointed_out():
+    with pytest.warns(UserWarning, match='goal="min"'):
+        fitted(mlp(), STANDARD, TRUTH, goal="max", options={"epochs": 1})
+
+
+def test_a_classifier_of_large_numbers_is_pointed_out():
+    A, label = Algebra(), Var("label", Bool)
+    p = A.hole("p", [Row], Bool, Neural(mlp()))
+    with pytest.warns(UserWarning, match="standardise"):
+        Task(A).fit(Examples(equal(p(x), label), {x: ROWS, label: TRUTH > 0}), epochs=1)
