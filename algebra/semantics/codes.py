@@ -12,7 +12,7 @@ from algebra.semantics.columns import boxed
 
 def distinct(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values of a column, and each row's position among them. Numbers come out sorted."""
-    if column.dtype.kind == "i" and len(column):
+    if column.dtype.kind == "i" and column.ndim == 1 and len(column):
         low = int(column.min())
         span = int(column.max()) - low + 1
         if span <= 4 * len(column):  # marking beats sorting

@@ -164,6 +164,8 @@ def _check_parts(term: Term, pin: Mapping[Var, Any], objects: Mapping[Sort, Any]
     for name, given, kind, kinds in (("pin", pin, Var, "variables"), ("objects", objects, Sort, "sorts")):
         for wrong in [key for key in given if not isinstance(key, kind)] if isinstance(given, Mapping) else [given]:
             swapped = "; give `pin=` and `objects=` by name" * isinstance(wrong, Var | Sort)
+            if hasattr(wrong, "columns"):
+                raise InputError(f'`{name}` is a dict, not a data frame; name each column, as in {{x: frame["x"]}}')
             raise InputError(f"`{name}` is a dict whose keys are {kinds}, not {brief(wrong)}{swapped}")
     for sort, values in objects.items():
         _check_collection(f"the objects of sort {sort}", values)

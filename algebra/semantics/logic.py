@@ -3,11 +3,27 @@
 from collections.abc import Callable
 from typing import Any
 
+from algebra.semantics.codes import hashable
+
 Function = Callable[..., Any]
 
 
 def _negation(a: Any) -> Any:
     return 1 - a
+
+
+def _equal(a: Any, b: Any) -> Any:
+    """Python's `==`, but two sequences are compared by their entries, be they lists, tuples, arrays or tensors."""
+    return _entries(a) == _entries(b) if _is_sequence(a) and _is_sequence(b) else a == b
+
+
+def _is_sequence(value: Any) -> bool:
+    kind = type(value)  # a stand-in of the tracer must not be asked anything
+    return kind is list or kind is tuple or (hasattr(kind, "tolist") and getattr(value, "ndim", 0) > 0)
+
+
+def _entries(sequence: Any) -> Any:
+    return hashable(sequence.tolist() if hasattr(sequence, "tolist") else sequence)
 
 
 def _logic(conjunction: Function, disjunction: Function) -> dict[str, Function]:
@@ -25,7 +41,7 @@ BOOLEAN: dict[str, Function] = {
     "or": max,
     "not": lambda a: a == 0,
     "implies": lambda a, b: a <= b,
-    "equal": lambda a, b: a == b,
+    "equal": _equal,
     "at_most": lambda a, b: a <= b,
     "among": lambda a, candidates: a in candidates,
 }

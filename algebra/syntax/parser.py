@@ -51,6 +51,7 @@ ABBREVIATION: /\$[0-9]+/
 _SLIPS = {  # what people write out of habit, as seen from the place of the error
     r"(?<=\w)\(": "arguments go in square brackets, as in f[x, y]",
     r"(?<==)=": "write a = b",
+    r"'": 'text goes in double quotes, as in "a"',
     r"!=|≠": "write ~(a = b)",
     r"[<>≥]": "the one order is a <= b, so write a < b as ~(b <= a)",
 }

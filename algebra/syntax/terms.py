@@ -100,6 +100,15 @@ class Term:
             raise SortError(f"the formula {self!r} has no truth value in Python; write &, | and ~ for and, or and not")
         return True
 
+    def _no_arithmetic(self, other: object) -> Any:
+        raise SortError(
+            f"Python's arithmetic and order do not build terms from {self!r}; "
+            'write at_most(a, b), or define an operator, as in A.define("add", [N, N], N, operator.add)'
+        )
+
+    __lt__ = __le__ = __gt__ = __ge__ = __add__ = __sub__ = __mul__ = __truediv__ = __pow__ = _no_arithmetic
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = _no_arithmetic
+
     def __invert__(self) -> Term:
         return NOT(self)
 
@@ -227,7 +236,7 @@ class Symbol:
         if not isinstance(self.arguments, Sequence) or not all(
             isinstance(sort, Sort) for sort in (*self.arguments, self.result)
         ):
-            raise SortError(f"{self.name} needs a list of argument sorts and one result sort")
+            raise SortError(f"{self.name} needs a list of argument sorts and one result sort, each made by Sort(name)")
         object.__setattr__(self, "arguments", tuple(self.arguments))
 
     @property

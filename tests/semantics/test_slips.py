@@ -1,10 +1,12 @@
 """What newcomers write out of habit is answered with what to write instead."""
 
 import re
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
-from algebra import Algebra, Example, Examples, InputError, Sort, Var
+from algebra import Algebra, Example, Examples, InputError, Sort, Task, Var
 
 N, A = Sort("N"), Algebra()
 f, x = A.define("f", [N], N, abs), Var("x", N)
@@ -17,6 +19,12 @@ f, x = A.define("f", [N], N, abs), Var("x", N)
         (lambda: Examples(f(x), {"x": [1]}), "keys are variables, not 'x'"),
         (lambda: Example(f(x), {x: 1}), "give `pin=` and `objects=` by name"),
         (lambda: Examples(f(x), {N: [[1]]}), "give `pin=` and `objects=` by name"),
+        (lambda: f(x) < x, "write at_most(a, b)"),
+        (lambda: 2 * f(x), "define an operator"),
+        (lambda: A.define("g", [int], int, abs), "made by Sort(name)"),
+        (lambda: Examples(f(x), SimpleNamespace(columns=["x"])), 'as in {x: frame["x"]}'),
+        (lambda: Task(A).value(Examples(f(x), {x: np.ones((2, 1))})), "not [N, 1]"),
+        (lambda: A.parse("f['a']"), "double quotes"),
         (lambda: A.parse("f(x)"), "square brackets"),
         (lambda: A.parse("f[x] == x"), "write a = b"),
         (lambda: A.parse("f[x] != x"), "write ~(a = b)"),
