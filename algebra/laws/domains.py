@@ -15,7 +15,7 @@ from fractions import Fraction
 from typing import Any
 
 from algebra.errors import InputError, SortError, brief
-from algebra.laws.guessing import NATURAL, PROBABILITY, kinds_of
+from algebra.laws.guessing import NATURAL, PROBABILITY, fields_of, kinds_of
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.columns import Column, as_column, items
 from algebra.semantics.operators import Operator
@@ -94,7 +94,7 @@ class Domain:
             return st.complex_numbers(max_magnitude=_LARGEST_FLOAT)
         if self.kind is not None:
             return (st.integers if self.kind is int else st.fractions)(self.low, self.high)
-        return self.source if _is_strategy(self.source) else st.from_type(_CONTAINERS.get(self.source, self.source))
+        return self.source if _is_strategy(self.source) else _of_type(_CONTAINERS.get(self.source, self.source))
 
     def __str__(self) -> str:
         if self.listed is not None:
@@ -213,6 +213,25 @@ def _assumed(sort: Sort, kinds: Sequence[Any]) -> Domain:
     intervals = {NATURAL: between(0), PROBABILITY: between(0.0, 1.0)}
     first, *rivals = (domain_of(sort, intervals.get(kind, kind)) for kind in kinds)
     return dataclasses.replace(first, assumed=True, rivals=tuple(rivals))
+
+
+def _of_type(kind: Any) -> Any:
+    """What Hypothesis draws, but floats in containers and fields are as modest as those of `float` itself."""
+    from hypothesis import strategies as st
+
+    origin, inner = typing.get_origin(kind), typing.get_args(kind)
+    if kind is float:
+        return Domain(kind=float).strategy()
+    if _holds_floats(kind) and (origin is list or (origin is tuple and inner[-1] is ...)):
+        return st.lists(_of_type(inner[0])).map(origin)
+    if _holds_floats(kind) and origin is tuple:
+        return st.tuples(*map(_of_type, inner))
+    floats = {name: _of_type(own) for name, own in fields_of(kind).items() if _holds_floats(own)}
+    return st.builds(kind, **floats) if floats else st.from_type(kind)
+
+
+def _holds_floats(kind: Any) -> bool:
+    return kind is float or any(map(_holds_floats, typing.get_args(kind)))
 
 
 def _is_strategy(value: Any) -> bool:

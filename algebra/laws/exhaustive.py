@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from algebra.laws.coded import FAILED, LARGEST_TABLE, TRUE, Coded, Coder
+from algebra.laws.copies import on_copies
 from algebra.laws.domains import Domain
 from algebra.laws.law import Law
 from algebra.semantics.algebra import Algebra
@@ -39,7 +40,7 @@ def exhaust(algebra: Algebra, law: Law, over: Mapping[Var, Domain], tolerance: f
     """How many cases met the premises, and the values of the first case that breaks the law."""
     variables, cases = law.variables, int(count_cases(over))
     columns: dict[Var, Any] = {variable: domain.listed for variable, domain in over.items()}
-    coder, met = Coder(algebra, cases, columns, called=_CALLED), 0
+    coder, met = Coder(on_copies(algebra, columns.values()), cases, columns, called=_CALLED), 0
     for variable in columns:  # variables and results share a carrier, and so a table
         if over[variable].whole:
             columns[variable] = coder.carrier(variable.sort)

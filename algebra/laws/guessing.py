@@ -97,11 +97,31 @@ def _annotated(sort: Sort, operators: Sequence[Operator]) -> Any:
 
 
 def _annotations(function: Any) -> Iterator[Any]:
-    """Those that are plain types. Under postponed evaluation they are text, which is looked up and never run."""
-    known = {kind.__name__: kind for kind in _TYPES}
-    for parameter in inspect.signature(function).parameters.values() if inspect.isfunction(function) else ():
-        annotation = known.get(parameter.annotation) if isinstance(parameter.annotation, str) else parameter.annotation
-        yield annotation if (typing.get_origin(annotation) or annotation) in _TYPES else None
+    """Those that can be drawn. Under postponed evaluation they are text, which is looked up and never run."""
+    if not inspect.isfunction(function):
+        return
+    known = {**function.__globals__, **{kind.__name__: kind for kind in _TYPES}}
+    for parameter in inspect.signature(function).parameters.values():
+        annotation = parameter.annotation
+        if parameter.name == "self":
+            annotation = function.__qualname__.rpartition(".")[0]
+        annotation = known.get(annotation.strip("'\"")) if isinstance(annotation, str) else annotation
+        yield annotation if (typing.get_origin(annotation) or annotation) in _TYPES or fields_of(annotation) else None
+
+
+def fields_of(kind: Any) -> dict[str, Any]:
+    """The types of a class's arguments, if all are annotated, as a dataclass's are."""
+    if not isinstance(kind, type) or inspect.isabstract(kind):
+        return {}
+    try:
+        parameters = inspect.signature(kind).parameters.values()
+    except (TypeError, ValueError):
+        return {}
+    known = {own.__name__: own for own in _TYPES}
+    named = [own for own in parameters if own.kind in (own.POSITIONAL_OR_KEYWORD, own.KEYWORD_ONLY)]
+    if len(named) < len(parameters) or any(own.annotation is own.empty for own in named):
+        return {}
+    return {p.name: known.get(p.annotation, ...) if isinstance(p.annotation, str) else p.annotation for p in named}
 
 
 def _of_constants(algebra: Algebra, sort: Sort, subterms: Sequence[Term]) -> Any:

@@ -123,7 +123,13 @@ def implication(premises: Term | Iterable[Term], conclusion: Term, *, name: str 
 
 def parse(algebra: Algebra, text: str, variables: Iterable[Var] | None = None, *, name: str = "") -> Law:
     """Read a law such as `add[x, y] = add[x, z] -> y = z`."""
-    return implication((), algebra.parse(text, variables), name=name)
+    term = algebra.parse(text, variables)
+    for own in term.variables if variables is None else ():
+        if len(own.name) > 1 and own.sort.finite and own.name in own.sort:  # a single letter is the usual variable
+            raise InputError(
+                f'in {brief(text)}, {own.name} would stand for every {own.sort}; write "{own.name}" for that one value'
+            )
+    return implication((), term, name=name)
 
 
 def flatten(laws: Laws | Term, algebra: Algebra | None = None) -> list[Law]:

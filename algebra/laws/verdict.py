@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import copy
 import reprlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from algebra.errors import AlgebraError
 from algebra.laws.comparing import agree
+from algebra.laws.copies import is_own_object, spare
 from algebra.laws.costs import TooCostly, guarded
 from algebra.laws.domains import Domain
 from algebra.laws.law import Law
@@ -21,7 +19,6 @@ from algebra.semantics.reference import evaluate
 from algebra.syntax.terms import Quantified, Term, Var
 
 STRENGTHS = ("sampled", "symbolic", "exhaustive")
-_MUTABLE = (list, set, dict, np.ndarray)
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = _short.maxlong = 80
 _short.maxtuple = _short.maxlist = _short.maxset = _short.maxfrozenset = 12
@@ -53,6 +50,8 @@ class Counterexample(Mapping[Any, Any]):
     def __repr__(self) -> str:
         where = ", ".join(f"{variable} = {_show(value)}" for variable, value in self.assignment.items())
         what = self.error or f"the left side is {_show(self.lhs)} and the right side is {_show(self.rhs)}"
+        if not self.error and is_own_object(self.lhs) and type(self.lhs).__eq__ is object.__eq__:
+            what += f"; {type(self.lhs).__name__} has no __eq__, so no two of its objects are equal"
         return f"at {where}: {what}" if where else what
 
 
@@ -143,7 +142,7 @@ class Judge:
 
     def _value(self, term: Term, case: Mapping[Var, Any]) -> Any:
         """On copies: an operator that works in place would make both sides one object, and spoil the case."""
-        own = {v: copy.deepcopy(value) if isinstance(value, _MUTABLE) else value for v, value in case.items()}
+        own = {v: spare(value) for v, value in case.items()}
         return evaluate(self._guarded, term, own, self.objects, allow_nan=True)
 
 
