@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -158,7 +158,8 @@ def _joined(task: Task, tallies: np.ndarray, item: np.ndarray) -> np.ndarray:
     return tallies[:, rank == 0]
 
 
-def _values(task: Task, terms: Iterable[Term], variables: Iterable[Var], columns: Any) -> np.ndarray:
+def _values(task: Task, terms: Collection[Term], variables: Iterable[Var], columns: Any) -> np.ndarray:
     """[term, row]"""
-    pins = dict(zip(variables, columns, strict=True))
-    return np.stack([truth_values(task, Examples(term, pins)) for term in terms])
+    pins: dict[Any, np.ndarray] = dict(zip(variables, columns, strict=True))
+    found = {term: pins[term] if term in pins else truth_values(task, Examples(term, pins)) for term in set(terms)}
+    return np.stack([found[term] for term in terms])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -35,7 +36,7 @@ class Facts:
     def of(cls, examples: Data) -> Facts:
         parts = [examples] if isinstance(examples, Example | Examples) else as_list(examples, "examples")
         kinds: list[int] = []
-        numbers: list[int] = []
+        numbers = array("q")  # a list would hold an object for each
         counts: list[int] = []
         words: list[Any] = []
         first = 0
@@ -46,7 +47,7 @@ class Facts:
                 kind, arguments = form_of(part.term)
                 for rows, sizes, members in _statements(part, arguments, first):
                     kinds += [kind] * len(sizes)
-                    numbers += rows
+                    numbers.extend(rows)
                     counts += sizes
                     words += members
             except InputError as error:
