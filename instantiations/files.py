@@ -10,6 +10,7 @@ import json
 import os
 import reprlib
 import struct
+import traceback
 import uuid
 import zipfile
 from collections.abc import Collection, Iterator, Mapping
@@ -19,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from algebra import AlgebraError, InputError, LimitError, write_atomically
+from instantiations.memory import room, within_memory
 
 MAX_TEXT_BYTES = 1 << 30
 MAX_UNPACKED_BYTES = 1 << 34  # of the arrays of an .npz file that are read into memory
@@ -26,6 +28,8 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 VERDICTS = ("label", "holds", "truth", "negated", "negative")  # keys by which an example may be meant to be false
 
 _MAPPED_BYTES = 1 << 24  # a smaller array of an .npz file is read, which also tests its checksum
+_LARGE_TEXT = 1 << 24  # characters; what is made of a text takes up to 30 times as many bytes
+_TOO_LARGE = "it does not fit in memory; split it, or use a machine with more"
 _BACKSLASH = "in JSON, write a backslash in a path as / or \\\\"
 
 PathLike = str | os.PathLike[str]
@@ -38,6 +42,9 @@ def naming(place: object) -> Iterator[None]:
         yield
     except AlgebraError as error:
         raise type(error)(f"{place}: {error}") from None
+    except MemoryError as error:
+        traceback.clear_frames(error.__traceback__)
+        raise LimitError(f"{place}: {_TOO_LARGE}") from None
 
 
 def beside(file: PathLike, name: str) -> Path:
@@ -110,7 +117,11 @@ def read_text(path: PathLike) -> str:
     try:
         if (size := Path(path).stat().st_size) > MAX_TEXT_BYTES:
             raise LimitError(f"{path} has {size:,} bytes, past the limit of {MAX_TEXT_BYTES:,} for a text file")
+        if size > _LARGE_TEXT and 2 * size > room():  # as bytes, and decoded
+            raise MemoryError
         text = Path(path).read_text("utf-8-sig")
+    except MemoryError:
+        raise LimitError(f"{path}: {_TOO_LARGE}") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
@@ -123,6 +134,14 @@ def read_text(path: PathLike) -> str:
     return text.replace("\n\ufeff", "\n")  # files that were joined keep their byte-order marks
 
 
+@contextlib.contextmanager
+def opened_text(path: PathLike) -> Iterator[str]:
+    """A file's text. Errors raised meanwhile name the file, and running out of memory is one."""
+    text = read_text(path)
+    with naming(path), within_memory() if len(text) > _LARGE_TEXT else contextlib.nullcontext():
+        yield text
+
+
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """An `object_pairs_hook` for JSON, which would otherwise keep the last value of a key."""
     if len(content := dict(pairs)) < len(pairs):
@@ -133,8 +152,7 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def read_json(path: PathLike) -> Any:
-    text = read_text(path)
-    with naming(path):
+    with opened_text(path) as text:
         try:
             return json.loads(text, object_pairs_hook=without_repeats)
         except InputError:
@@ -186,6 +204,8 @@ def _members(path: PathLike, archive: Any) -> dict[str, np.ndarray]:
     mapped = {own for own in members if own.compress_type == zipfile.ZIP_STORED and own.file_size >= _MAPPED_BYTES}
     if (size := sum(own.file_size for own in members if own not in mapped)) > MAX_UNPACKED_BYTES:
         raise LimitError(f"it unpacks to {size:,} bytes, past the limit of {MAX_UNPACKED_BYTES:,}; use numpy.savez")
+    if size > _MAPPED_BYTES and size > room():
+        raise MemoryError
     return {own.filename[:-4]: _mapped(path, own) if own in mapped else archive[own.filename] for own in members}
 
 

@@ -5,7 +5,7 @@ import csv
 import gc
 import io
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -16,6 +16,7 @@ Row = tuple[int, list[str]]  # the line on which a row begins, and its cells
 SEPARATORS = ",;\t|"
 HEAD = 20  # rows in which a separator or a header is looked for
 
+_BLOCK = 1 << 20  # characters
 _DECLARED = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)  # a first line that Excel understands
 _FORMULA = re.compile(r"\s*+(?![-+]((\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?)?\Z)[-+=@]")  # but no number or lone sign
 _INDEX = re.compile(r"|unnamed\d+|index|idx|level0|row(id|names?|number)?|n[or]")
@@ -48,7 +49,7 @@ def read_rows(text: str, separator: str, *, strip: bool = True) -> list[Row]:
         following = (cell for cells in top_rows(text, separator) for cell in cells[1:] if cell)
         spaced = separator == " " or {cell[0] for cell in following} == {" "}
     kept = {cell.replace('""', '"') for cell in _QUOTED.findall(text) if strip and cell != cell.strip() != ""}
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=spaced, strict=True)
+    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=spaced, strict=True)
     limit, rows, line = csv.field_size_limit(max(len(text), csv.field_size_limit())), [], 1
     collecting = gc.isenabled()
     gc.disable()  # rows hold no cycles, and searching a million of them takes longer than reading them
@@ -70,6 +71,15 @@ def read_rows(text: str, separator: str, *, strip: bool = True) -> list[Row]:
     if re.match(r'"[^\n]*"\n"1"', text) and rows[1:] and _lacks_corner(rows):
         rows[0][1].insert(0, "")
     return rows
+
+
+def _lines(text: str) -> Iterator[str]:
+    """A block at a time, since StringIO takes four bytes for each character."""
+    first = 0
+    while first < len(text):
+        end = text.find("\n", first + _BLOCK) + 1 or len(text)
+        yield from io.StringIO(text[first:end])
+        first = end
 
 
 def _lacks_corner(rows: list[Row]) -> bool:

@@ -1,5 +1,6 @@
 """The readers of text, keys, arrays and images that the instantiations share."""
 
+import sys
 import zipfile
 
 import numpy as np
@@ -7,7 +8,8 @@ import pytest
 from PIL import Image
 
 from algebra import InputError, LimitError
-from instantiations import collage, files
+from instantiations import collage, files, memory, regular
+from instantiations.cli import main
 from instantiations.images import read_rgb
 from instantiations.miatt.masks import read_mask_folder
 
@@ -127,3 +129,28 @@ def test_files_that_belong_together_change_together(tmp_path):
     with pytest.raises(InputError, match=r"cannot write .*second"):
         files.write_together({first: b"new", tmp_path / "missing" / "second": b"new"})
     assert list(tmp_path.iterdir()) == [first] and first.read_text() == "old"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says how much memory is left")
+def test_a_reader_that_outgrows_memory_is_stopped_and_names_the_file(tmp_path, monkeypatch):
+    (path := tmp_path / "words.csv").write_text("ab,1\n")
+    monkeypatch.setattr(files, "_LARGE_TEXT", 0)
+    monkeypatch.setattr(memory, "room", lambda: 1 << 26)
+    with pytest.raises(LimitError, match=r"words\.csv: it does not fit in memory"), files.opened_text(path):
+        np.empty(1 << 28, np.uint8)
+    assert len(np.empty(1 << 28, np.uint8)) and regular.read_words(path)[1] == [True]
+
+
+def test_an_archive_that_unpacks_past_memory_is_refused_unread(tmp_path, monkeypatch):
+    np.savez_compressed(path := tmp_path / "bags.npz", x=np.zeros(1 << 25, np.uint8))
+    monkeypatch.setattr(files, "room", lambda: 1 << 24)
+    with pytest.raises(LimitError, match="does not fit in memory"):
+        files.read_arrays(path)
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_a_command_that_runs_out_of_memory_says_so(library, monkeypatch, capsys):
+    monkeypatch.setattr("instantiations.cli.app", lambda *_, **__: __import__(library).empty(1 << 55))
+    with pytest.raises(SystemExit) as ended:
+        main([])
+    assert ended.value.code == 2 and capsys.readouterr().err.startswith("error: out of memory")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.files import PathLike, naming, read_text
+from instantiations.files import PathLike, naming, opened_text
 from instantiations.miatt.labels import ALIASES, Labels, check_shared, listing, role_columns
 from instantiations.sheets import (
     HEAD,
@@ -33,8 +33,7 @@ _FORMS = "name the columns item, worker and label, or else item and one for each
 
 def read_labels(path: PathLike, missing: str | None = None) -> Labels:
     """A row for each label, or a row for each item and a column for each source. A cell equal to `missing` is empty."""
-    text = read_text(path)
-    with naming(path):
+    with opened_text(path) as text:
         header, rows = _table(text)
         item, source, label = role_columns(header)
         if source is None and label is None:
@@ -52,8 +51,7 @@ def read_labels(path: PathLike, missing: str | None = None) -> Labels:
 
 def read_predictions(path: PathLike) -> dict[str, str]:
     """A table with the columns item and label, as `talg miatt predict` prints it."""
-    text = read_text(path)
-    with naming(path):
+    with opened_text(path) as text:
         header, rows = _table(text)
         item = column_of(header, "item", *ALIASES["item"])
         item = 0 if item is None and is_index(header[1][0]) else item

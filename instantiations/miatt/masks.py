@@ -12,6 +12,7 @@ from algebra import InputError
 from instantiations.arrays import untensored
 from instantiations.files import PathLike
 from instantiations.images import IMAGE_SUFFIXES, as_rgba, open_image, read_rgb, white_of
+from instantiations.memory import within_memory
 
 _LOSSY = (".jpg", ".jpeg", ".webp")
 _FLAT_COLOURS = 64  # an image with more is a soft mask, and no map of classes
@@ -90,10 +91,12 @@ def read_masks(folder: PathLike) -> Masks:
     return masks
 
 
+@within_memory()
 def read_mask_folder(folder: PathLike) -> dict[str, np.ndarray]:
     return {item: _read_mask(path) for item, path in image_files(folder).items()}
 
 
+@within_memory()
 def read_images(folder: PathLike) -> dict[str, np.ndarray]:
     """Bytes `[H, W, 3]` by item."""
     return {item: read_rgb(path) for item, path in image_files(folder).items()}

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from algebra import InputError
-from instantiations.files import beside, naming, read_text
+from instantiations.files import beside, naming, opened_text
 from instantiations.images import IMAGE_SUFFIXES, read_rgb
+from instantiations.memory import within_memory
 from instantiations.mipll.bags import Bags
 from instantiations.sheets import SEPARATORS, Row, below, counts, headed, is_index, read_rows, separator_of
 
@@ -19,16 +20,15 @@ _ID_HEADING = re.compile(rf"id|{_BAG_HEADING.pattern}")
 _NUMBER = re.compile(r"[-+]?\d{1,4000}(\.\d{0,300})?([eE][-+]?\d{1,2})?")
 
 
+@within_memory()
 def read_image_table(path: Path) -> Bags:
     """Paths are relative to the file. Rows above the first image are titles, and one of them may name the columns."""
-    text = read_text(path)
-    with naming(path):
+    with opened_text(path) as text:
         return _bags(path, *_table(text))
 
 
 def image_files(path: Path) -> list[Path]:
-    text = read_text(path)
-    with naming(path):
+    with opened_text(path) as text:
         return [beside(path, cell) for _, cells in _table(text)[0] for cell in cells if _is_image(cell)]
 
 

@@ -1,9 +1,9 @@
 """Reading and writing files. The format is recognised from the content."""
 
-import contextlib
 import json
 import re
 import reprlib
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from algebra import AlgebraError, Example, Examples, InputError, Objects, write_atomically
-from instantiations.files import VERDICTS, PathLike, fields, naming, read_text, without_repeats
+from instantiations.files import VERDICTS, PathLike, fields, opened_text, without_repeats
 from instantiations.regular import listings, word_table
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.facts import ACCEPT, APART, REJECT, SAME, Data, Facts, form_of
@@ -26,6 +26,7 @@ from instantiations.regular.words import Word, compact, symbol_name
 _TERMS = {ACCEPT: accept(x), REJECT: ~accept(x), SAME: equiv(x, y), APART: ~equiv(x, y)}
 _TEXTS = {ACCEPT: "accept[x]", REJECT: "not[accept[x]]", SAME: "equiv[x, y]", APART: "not[equiv[x, y]]"}
 _LISTS = {"abbadingo": listings.abbadingo, "stamina": listings.stamina, "table": word_table.table}
+_PLAIN, _CAREFUL = json.JSONDecoder(), json.JSONDecoder(object_pairs_hook=without_repeats)
 _DOT = re.compile(r"^\s*(strict\s+)?(di)?graph\b[^{};,]*\{", re.IGNORECASE | re.MULTILINE)
 
 
@@ -42,7 +43,7 @@ def read_examples(path: PathLike) -> list[Example | Examples]:
 
 
 def read_dataset(path: PathLike) -> Dataset:
-    with _opened(path) as text:
+    with opened_text(path) as text:
         kind = _format(path, text)
         if kind == "dot":
             return Dataset(sufficient_examples(DFA.from_dot(text)), np.zeros(0, int))
@@ -59,7 +60,7 @@ def read_dataset(path: PathLike) -> Dataset:
 
 def read_words(path: PathLike) -> tuple[list[Word], list[bool | None]]:
     """Each word of a file in order, and its label or None."""
-    with _opened(path) as text:
+    with opened_text(path) as text:
         kind = _format(path, text)
         if kind == "dot":
             raise InputError("it holds an automaton, not words")
@@ -73,7 +74,7 @@ def read_words(path: PathLike) -> tuple[list[Word], list[bool | None]]:
 
 def read_dfa(path: PathLike) -> DFA:
     """The automaton in a DOT file."""
-    with _opened(path) as text:
+    with opened_text(path) as text:
         return DFA.from_dot(text)
 
 
@@ -84,14 +85,6 @@ def write_examples(examples: Data, path: PathLike) -> None:
         objects = [facts.words[word] for word in range(first, first + count)]
         lines.append(json.dumps({"term": _TEXTS[kind], "objects": objects}) + "\n")
     write_atomically(path, "".join(lines).encode())
-
-
-@contextlib.contextmanager
-def _opened(path: PathLike) -> Iterator[str]:
-    """A file's text. Errors raised meanwhile name the file."""
-    text = read_text(path)
-    with naming(path):
-        yield text
 
 
 def _format(path: PathLike, text: str) -> str:
@@ -113,7 +106,7 @@ def _format(path: PathLike, text: str) -> str:
 
 
 def _grouped(text: str) -> Dataset:
-    groups: dict[int, tuple[list[int], list[int], list[Word]]] = defaultdict(lambda: ([], [], []))
+    groups: dict[int, tuple[Any, list[int], list[Word]]] = defaultdict(lambda: (array("q"), [], []))
     for line, kind, words in _examples(text):
         lines, counts, pool = groups[kind]
         lines.append(line)
@@ -129,24 +122,38 @@ def _grouped(text: str) -> Dataset:
 
 def _examples(text: str) -> Iterator[tuple[int, int, list[Word]]]:
     """The line, the kind and the words of each example in JSON Lines."""
-    decode = json.JSONDecoder(object_pairs_hook=without_repeats).decode
     for number, line in listings.numbered(text):
         try:
-            entry = decode(line)
+            entry = _decoded(line)
             if type(entry) is list:
                 raise InputError("expected one JSON object on each line, with no list round them")
-            if type(entry) is not dict or entry.keys() != {"term", "objects"}:
+            if type(entry) is not dict or len(entry) != 2 or "term" not in entry or "objects" not in entry:
                 entry = fields(entry, ("term", "objects"), refused=(*VERDICTS, "pin"))
             if type(term := entry["term"]) is not str or type(objects := entry["objects"]) is not list:
                 raise InputError('expected just a term and a list, as in {"term": "accept[x]", "objects": ["ab"]}')
             if len(objects) < (needed := 1 + ((kind := _kind(term)) >= SAME)):
                 raise InputError(f"{term} needs {needed} or more objects, and has {len(objects)}")
-            yield number, kind, [word if type(word) is str else _word(word) for word in objects]
+            for word in objects:
+                if type(word) is not str:
+                    objects = [own if type(own) is str else _word(own) for own in objects]
+                    break
+            yield number, kind, objects
         except json.JSONDecodeError as error:
             hint = "; write one on each line, with no list round them" * (line.lstrip()[0] == "[")
             raise InputError(f"line {number}: not one JSON object ({error.msg}, column {error.colno}){hint}") from None
         except (AlgebraError, ValueError, RecursionError) as error:
             raise InputError(f"line {number}: {error}") from None
+
+
+def _decoded(line: str) -> Any:
+    """Each key has a colon, so with no more colons than keys none stands twice. Looking for that doubles the time."""
+    try:
+        entry, end = _PLAIN.raw_decode(line)
+        if end == len(line) and type(entry) is dict and line.count(":") == len(entry):
+            return entry
+    except ValueError:
+        pass
+    return _CAREFUL.decode(line)
 
 
 @lru_cache
