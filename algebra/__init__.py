@@ -27,6 +27,7 @@ from algebra.semantics.examples import Example, Examples, Objects
 from algebra.semantics.families import Choice, Family
 from algebra.semantics.operators import vectorized
 from algebra.semantics.sampling import sample_examples
+from algebra.semantics.streams import Stream
 from algebra.syntax.grammar import TreeGrammar
 from algebra.syntax.sorts import Bool, Sort, Truth
 from algebra.syntax.terms import (
@@ -77,6 +78,7 @@ __all__ = [
     "Solution",
     "Sort",
     "SortError",
+    "Stream",
     "Symbol",
     "Table",
     "Task",

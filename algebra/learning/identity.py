@@ -19,7 +19,17 @@ from algebra.syntax.terms import Apply
 
 _SAMPLED_BYTES = 1 << 26  # of each column
 _SAMPLED_OBJECTS = 4096
-_NOT_COMPARED = ("checkpoint", "checkpoint_seconds", "keep_checkpoint", "resume", "device", "watch", "loss", "together")
+_NOT_COMPARED = (
+    "checkpoint",
+    "checkpoint_seconds",
+    "keep_checkpoint",
+    "resume",
+    "device",
+    "watch",
+    "loss",
+    "together",
+    "verdict",
+)
 
 
 def identity(

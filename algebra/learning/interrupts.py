@@ -14,9 +14,17 @@ def interrupted() -> bool:
     return getattr(_state, "pressed", False)
 
 
-def out_of_time(deadline: float) -> bool:
-    """Whether a solver should return its best: the deadline has passed, or the user has pressed Ctrl-C."""
-    return interrupted() or time.monotonic() > deadline
+def out_of_time(deadline: float, *, together: bool = False) -> bool:
+    """Whether a solver should return its best: the deadline has passed, or the user has pressed Ctrl-C.
+
+    With `together`, whether that is so in any process that torchrun started. It waits until all have asked.
+    """
+    own = interrupted() or time.monotonic() > deadline
+    if not together:
+        return own
+    from algebra.learning.team import Team
+
+    return Team(wanted=True).any(own)
 
 
 @contextlib.contextmanager

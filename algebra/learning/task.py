@@ -8,6 +8,8 @@ import sys
 import time
 from typing import Any
 
+import numpy as np
+
 from algebra.engine.corpus import Corpus
 from algebra.engine.distributions.forecast import check_sum
 from algebra.engine.evaluator import Evaluator
@@ -120,6 +122,8 @@ class Task(Objective):
         instance, found = self.algebra.fill(solution.filling), solution.found
         if instance.holes:
             raise InputError(f"the solver left {', '.join(instance.holes)} unfilled")
+        if problem.training.verdict and not any(shape.searched for shape in problem.corpus.shapes):
+            found = Found(np.asarray(problem.training.verdict(instance)), np.zeros((len(problem.corpus), 0), int))
         if not (found and found.exact):  # the search may have spent the budget, so the verdict gets as much again
             found = Evaluator(self, instance, problem.corpus).run(deadline=_deadline(seconds))
         return self._result(

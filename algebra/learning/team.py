@@ -56,6 +56,9 @@ class Team:
             distributed.all_reduce(torch.from_numpy(values))
         return values
 
+    def any(self, own: bool) -> bool:
+        return bool(self.added(np.array([own]))[0])
+
     def add_gradients(self, parameters: Sequence[torch.Tensor]) -> None:
         if self.size == 1:
             return

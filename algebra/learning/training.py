@@ -37,6 +37,9 @@ class Training:
     device: Any = None  # by default, where the module is
     together: Any = None  # a group number for each example; a minibatch then takes whole groups
     watch: Callable[[Algebra], Mapping[str, Any]] | None = None  # the instance after an epoch -> facts for `history`
+    verdict: Callable[[Algebra], Any] | None = (
+        None  # the final instance -> each example's value, if nothing is searched
+    )
     checkpoint: PathLike | None = None  # a file for the state of the fit, removed at its end
     checkpoint_seconds: float = 10.0  # between two writes
     keep_checkpoint: bool = False  # for a fit that is one stage of several; resuming it when finished takes no step

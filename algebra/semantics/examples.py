@@ -126,9 +126,7 @@ class Examples:
         """The examples at `rows`: a slice, row numbers or a mask."""
         numbers = np.arange(len(self))[rows]
         pin = {
-            variable: Stream.chained([column]).select(numbers)
-            if column.ndim > 1 and is_on_disk(column)
-            else take(column, numbers)
+            variable: (Stream.rows_of if column.ndim > 1 and is_on_disk(column) else take)(column, numbers)
             for variable, column in self.pin.items()
         }
         return Examples(self.term, pin, {sort: objects.select(numbers) for sort, objects in self.objects.items()})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,6 +20,7 @@ class Stream:
 
     @classmethod
     def of_items(cls, length: int, item: Callable[[int], Any]) -> Stream:
+        """Row n is `item(n)`: an array, a tensor or a picture."""
         first = _as_array(item(0))
 
         def read(rows: np.ndarray) -> np.ndarray:
@@ -49,10 +49,10 @@ class Stream:
 
         return cls(int(starts[-1]), read)
 
-    def select(self, rows: np.ndarray) -> Stream:
-        selected = copy.copy(self)
-        selected._read, selected.shape = lambda own: self._read(rows[own]), (len(rows), *self.shape[1:])
-        return selected
+    @classmethod
+    def rows_of(cls, column: Any, rows: np.ndarray) -> Any:
+        """`column[rows]`, but a stream if the column is one or is mapped, so that nothing is copied."""
+        return cls(len(rows), lambda own: column[rows[own]]) if len(rows) and is_on_disk(column) else column[rows]
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -60,7 +60,10 @@ class Stream:
     def __getitem__(self, rows: Any) -> np.ndarray:
         if isinstance(rows, int | np.integer):
             return self._read(np.array([range(len(self))[rows]]))[0]
-        return self._read(np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows))
+        if isinstance(rows, tuple):
+            raise InputError("a stream is indexed by its rows alone; index what that gives")
+        numbers = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows)
+        return self._read(np.flatnonzero(numbers) if numbers.dtype == bool else numbers)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)

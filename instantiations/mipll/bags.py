@@ -2,13 +2,28 @@
 
 from __future__ import annotations
 
+import copy
+import functools
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from algebra import InputError
+from algebra import InputError, Stream
 from instantiations.arrays import as_array, finite_rows
+from instantiations.mipll.datasets import is_dataset, streamed
+
+_INSTANCES_AT_ONCE, _NUMBERS_AT_ONCE = 4096, 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The bags as they were given. All selections of them share it."""
+
+    count: int
+    places: Sequence[str] | None
 
 
 class Bags:
@@ -17,24 +32,35 @@ class Bags:
     Bag i holds its first `lengths[i]` instances. `anchor_x` and `anchor_y` are a few instances with known labels.
     `anchor_position` says whose they are, if each position has its own classifier. `places` says where each bag came
     from, for messages.
+
+    `x` may be mapped, or a torch `Dataset` with a bag in each item; without `s`, an item is a pair of that and its
+    label. Neither is ever copied whole: in their selections, `x` is a `Stream`.
     """
 
     def __init__(
         self,
         x: Any,
-        s: Any,
+        s: Any = None,
         lengths: Any = None,
         anchor_x: Any = None,
         anchor_y: Any = None,
         places: Sequence[str] | None = None,
         anchor_position: Any = None,
     ) -> None:
-        self.x, labels, self._places = as_array("x", x), as_array("s", s, kinds="biufOU"), places
+        if is_dataset(x):
+            x, sizes, sets = streamed(x, labelled=s is None)
+            s = sets if s is None else s
+            lengths = sizes if lengths is None else np.minimum(sizes, _whole("lengths", lengths, len(x), 1, max(sizes)))
+        if s is None:
+            raise InputError("bags need their labels s, unless x is a Dataset of pairs (instances, label)")
+        self.x: Any = x if isinstance(x, Stream) else as_array("x", x)
+        labels = as_array("s", s, kinds="biufOU")
         if self.x.ndim < 3 or 0 in self.x.shape[1:]:
             raise InputError(f"x must have the shape [bags, instances, ...], not {list(self.x.shape)}")
         count, size = self.x.shape[:2]
         if not count:
             raise InputError("there are no bags: x has 0 rows")
+        self.origin, self.rows = Origin(count, places), np.arange(count)
         if labels.ndim not in (1, 2) or len(labels) != count or not labels.size:
             raise InputError(f"x has {count} bags, so s must be [{count}] or [{count}, K], not {list(labels.shape)}")
         if labels.dtype.kind == "f" and isinstance(s, list | tuple) and (np.abs(labels) >= 2**63).any():
@@ -47,12 +73,14 @@ class Bags:
         if self.s.dtype.kind == "f":
             for row in np.flatnonzero((np.abs(self.s) > 2.0 ** (np.finfo(self.s.dtype).nmant + 1)).any(axis=1))[:1]:
                 raise InputError(f"{self.place(row)}: its label is too large for {self.s.dtype}; give integers or text")
-        unusable = ~finite_rows(self.x, 2) & self.filled
-        for row, position in np.argwhere(unusable)[:1]:
-            raise InputError(f"{self.place(row)}: instance {position} holds NaN or an infinity")
+        step = max(1, _NUMBERS_AT_ONCE // math.prod(self.x.shape[1:]))
+        for first in range(0, count if self.x.dtype.kind == "f" else 0, step):
+            unusable = ~finite_rows(self.x[first : first + step], 2) & self.filled[first : first + step]
+            for row, position in np.argwhere(unusable)[:1]:
+                raise InputError(f"{self.place(first + row)}: instance {position} holds NaN or an infinity")
         if (anchor_x is None) != (anchor_y is None):
             raise InputError("anchor_x and anchor_y go together, but only one is given")
-        self.anchor_x = self.x[:0, 0] if anchor_x is None else as_array("anchor_x", anchor_x)
+        self.anchor_x = self.x[:0][:, 0] if anchor_x is None else as_array("anchor_x", anchor_x)
         self.check_alike("anchor_x", self.anchor_x)
         for row in np.flatnonzero(~finite_rows(self.anchor_x, 1))[:1]:
             raise InputError(f"anchor_x, row {row}: it holds NaN or an infinity")
@@ -64,7 +92,7 @@ class Bags:
         return len(self.x)
 
     def place(self, row: int) -> str:
-        return f"row {row}" if self._places is None else self._places[row]
+        return f"row {self.rows[row]}" if self.origin.places is None else self.origin.places[self.rows[row]]
 
     def check_alike(self, name: str, instances: np.ndarray) -> None:
         """A network divides bytes by 255, so they cannot stand beside other numbers."""
@@ -73,16 +101,70 @@ class Bags:
             raise InputError(f"{name} must be like the instances of x, {wanted}, not {found}")
 
     def select(self, rows: np.ndarray, *, anchors: bool = True) -> Bags:
-        known = {name: getattr(self, name) for name in ("anchor_x", "anchor_y", "anchor_position") if anchors}
-        return Bags(self.x[rows], self.s[rows], self.lengths[rows], places=[self.place(row) for row in rows], **known)
+        rows, part = np.arange(len(self))[rows], copy.copy(self)
+        if not len(rows):
+            raise InputError("there are no bags: none is selected")
+        part.x = Stream.rows_of(self.x, rows)
+        part.s, part.lengths, part.filled, part.rows = (
+            own[rows] for own in (self.s, self.lengths, self.filled, self.rows)
+        )
+        if not anchors:
+            part.anchor_x, part.anchor_y, part.anchor_position = self.anchor_x[:0], self.rows[:0], self.rows[:0]
+        return part
 
     def relabelled(self, s: Any) -> Bags:
-        return Bags(self.x, s, self.lengths, self.anchor_x, self.anchor_y, self._places, self.anchor_position)
+        changed = copy.copy(self)
+        changed.s = Bags(np.zeros((len(self), 1, 1), bool), s).s
+        return changed
 
     def by_size(self) -> Iterator[tuple[int, np.ndarray]]:
         """Each size of bag, with the rows that have it."""
         for size in np.unique(self.lengths).tolist():
             yield size, np.flatnonzero(self.lengths == size)
+
+    def instances(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """`x[rows, positions]`"""
+        if not isinstance(self.x, Stream):
+            return self.x[rows, positions]
+        found, (distinct, inverse) = np.empty((len(rows), *self.x.shape[2:]), self.x.dtype), np.unique_inverse(rows)
+        step = max(1, _NUMBERS_AT_ONCE // math.prod(self.x.shape[1:]))
+        for first in range(0, len(distinct), step):
+            own = np.flatnonzero(inverse // step == first // step)
+            found[own] = self.x[distinct[first : first + step]][inverse[own] - first, positions[own]]
+        return found
+
+    def blocks(self, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The rows, positions and instances where `wanted [N, M]` is true, as many at a time as fit in memory."""
+        rows, positions = np.nonzero(wanted)
+        step = max(1, min(_INSTANCES_AT_ONCE, _NUMBERS_AT_ONCE // math.prod(self.x.shape[2:])))
+        for first in range(0, len(rows), step):
+            own = rows[first : first + step], positions[first : first + step]
+            yield *own, self.instances(*own)
+
+    def column(self, rows: np.ndarray, positions: np.ndarray) -> Any:
+        """`instances`, left unread if `x` is a stream."""
+        if isinstance(self.x, Stream):
+            return Stream(len(rows), lambda own: self.instances(rows[own], positions[own]))
+        return self.instances(rows, positions)
+
+    def columns(self, size: int, rows: np.ndarray) -> list[Any]:
+        """For each of the first `size` positions, the instances of these rows, which are in rising order."""
+        x = self.x if isinstance(self.x, Stream) else self.x[:, :size]
+        x = x if len(rows) == len(self) else Stream.rows_of(x, rows)
+        return _by_position(x, size) if isinstance(x, Stream) else [x[:, position] for position in range(size)]
+
+
+def _by_position(x: Stream, size: int) -> list[Stream]:
+    """A minibatch asks each position for the same rows, and its bags are read once for all."""
+    waiting: dict[tuple[bytes, int], np.ndarray] = {}
+
+    def read(position: int, rows: np.ndarray) -> np.ndarray:
+        if (key := (rows.tobytes(), position)) not in waiting:
+            waiting.clear()
+            waiting.update(((key[0], own), column) for own, column in enumerate(x[rows].swapaxes(0, 1)[:size]))
+        return waiting.pop(key)
+
+    return [Stream(len(x), functools.partial(read, position)) for position in range(size)]
 
 
 def _whole(name: str, values: Any, count: int, low: int, high: float) -> np.ndarray:

@@ -11,6 +11,7 @@ from torch.nn import functional
 from instantiations.models import scales
 
 _LARGEST_SIDE = 40  # larger images are halved by further layers until they are this small
+_FEATURES_AT_ONCE = 1024
 
 
 def is_image(shape: Sequence[int]) -> bool:
@@ -61,6 +62,11 @@ def lenet(shape: Sequence[int], classes: int) -> nn.Module:
     return nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
+def as_inputs(instances: np.ndarray, dtype: type = np.float32) -> torch.Tensor:
+    """As a network gets them."""
+    return torch.from_numpy(instances.astype(dtype)) / (255 if instances.dtype == np.uint8 else 1)
+
+
 def _block(inputs: int, outputs: int, stride: int, kernel: int = 3) -> list[nn.Module]:
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
     convolution.weight.data = convolution.weight.data.to(memory_format=torch.channels_last)
@@ -80,10 +86,13 @@ class Standardise(nn.Module):
         self.register_buffer("spread", torch.ones(own))
 
     def measure(self, sample: np.ndarray) -> None:
-        values = torch.from_numpy(sample.astype(np.float64)) / (255 if sample.dtype == np.uint8 else 1)
-        mean, spread = scales(values if self.mean.ndim else values.reshape(-1), reach=5)
-        self.mean.copy_(mean)
-        self.spread.copy_(spread)
+        values = sample.reshape(len(sample), -1)
+        blocks = np.array_split(values, math.ceil(values.shape[1] / _FEATURES_AT_ONCE), axis=1)
+        found = [
+            scales(as_inputs(own, np.float64), reach=5) for own in (blocks if self.mean.ndim else [values.ravel()])
+        ]
+        for own, parts in zip((self.mean, self.spread), zip(*found, strict=True), strict=True):
+            own.copy_(torch.hstack(parts).view(own.shape))
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         return (inputs - self.mean) / self.spread

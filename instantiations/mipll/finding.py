@@ -12,13 +12,14 @@ import numpy as np
 from algebra import Algebra, Grammar, InputError, LimitError, Sort, Unsatisfiable
 from instantiations.mipll import shortcuts
 from instantiations.mipll.bags import Bags
+from instantiations.mipll.fitted import Fitted, Reader
 from instantiations.mipll.formulas import formula_for
 from instantiations.mipll.layer import explains
 from instantiations.mipll.noise import FEWEST_BAGS, is_only_noise, withstand
 from instantiations.mipll.operators import Operator, Tabulated
 from instantiations.mipll.pilot import Pilot
 from instantiations.mipll.template import Value
-from instantiations.mipll.trainer import Fitted, Trainer, probabilities_of
+from instantiations.mipll.trainer import Trainer
 
 MAX_TABLE = 1000  # tuples of labels
 MAX_RESULTS = 256
@@ -44,7 +45,7 @@ def among_listed(
     watched = held_out.select(np.arange(min(len(held_out), max(1, _WATCHED_INSTANCES // held_out.x.shape[1]))))
 
     def gaps(instance: Algebra) -> dict[str, Any]:
-        probabilities = probabilities_of(template, instance, watched)
+        probabilities = Reader(template, instance).probabilities(watched)
         counts = {name: int(explains(probabilities, watched, sigma).sum()) for name, sigma in offered.items()}
         return {"gap": {name: 2 * count - len(watched) for name, count in counts.items()}, "watched": len(watched)}
 
@@ -76,7 +77,7 @@ def unlisted(trainer: Trainer, grammars: list[Grammar], bags: Bags, held_out: Ba
     if explains(held, pilot.held_out, table).mean() < needed and not trainer.stopped:
         fitted = trainer.train(trainer.template(results), bags.select(np.arange(len(bags)), anchors=False), held_out)
         seen, held = fitted.probabilities(pilot.seen), fitted.probabilities(pilot.held_out)
-        anchors = fitted.instance_probabilities(bags.anchor_x)
+        anchors = fitted.reader.of_instances(bags.anchor_x)
         table, weights = _tabulated(seen.argmax(axis=2), pilot.seen, classes)
         if trainer.stopped:  # no time is left to teach another classifier what the anchors say
             fitted.result.notes.update(relabellings=shortcuts.open_under_a_table([], classes), unconfirmed=True)
@@ -85,7 +86,7 @@ def unlisted(trainer: Trainer, grammars: list[Grammar], bags: Bags, held_out: Ba
         _check_convincing(float(explains(held, pilot.held_out, table).mean()), needed)
     votes, anchor_y = np.zeros((classes, classes)), bags.anchor_y[: len(anchors)]  # [learned class, label]
     np.add.at(votes.T, anchor_y, anchors)
-    formula = formula_for(grammars, table, weights, votes, trainer.deadline) if grammars else None
+    formula = formula_for(grammars, table, weights, votes, trainer) if grammars else None
     if formula:
         table, meaning, rivals = formula
         left_open = shortcuts.open_relabellings(bags, table, classes, rivals)
@@ -103,7 +104,7 @@ def unlisted(trainer: Trainer, grammars: list[Grammar], bags: Bags, held_out: Ba
 
 def _with_table(trainer: Trainer, fitted: Fitted, table: Tabulated, held_out: Bags) -> Fitted:
     fitted.result.notes.update(table=table.results, table_axes=table.size)
-    fitted = Fitted(trainer.template({table.__name__: table}), fitted.result)
+    fitted = Fitted(trainer.template({table.__name__: table}), fitted.result, fitted.reader)
     return _confirmed(trainer, fitted, float(fitted.explains(held_out).mean()), _needed(held_out))
 
 

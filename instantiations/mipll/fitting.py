@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from algebra import Grammar, InputError, out_of_time
+from algebra import Grammar, InputError
 from instantiations.mipll import finding, shortcuts
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.feasibility import feasible
+from instantiations.mipll.fitted import Fitted
 from instantiations.mipll.formulas import default_grammars
-from instantiations.mipll.layer import explains
 from instantiations.mipll.model import Model
 from instantiations.mipll.noise import FEWEST_BAGS, Noise, is_suspected, scout_epochs, withstand
 from instantiations.mipll.operators import NAMED, Operator, candidates_of
 from instantiations.mipll.options import LOSSES
-from instantiations.mipll.trainer import Fitted, Trainer
+from instantiations.mipll.trainer import Trainer
 from instantiations.models import generator
 
 _HELD_OUT = 8  # one bag in so many tests a found operator, if no validation bags are given
@@ -79,15 +79,13 @@ def fit(
         else:
             fitted = finding.unlisted(trainer, grammars, *split)
         notes = {key: fitted.result.notes[key] for key in _OF_FINDING if key in fitted.result.notes}
-        probabilities = fitted.probabilities(bags)
         if offered and noise != 0 and options.get("loss") is None and fitted.noisy is None:
             saw_all = validation is None and len(offered) == 1
-            if (better := _against_noise(trainer, fitted, probabilities, bags, split, saw_all, noise)) is not fitted:
-                fitted, probabilities = better, better.probabilities(bags)
-        notes.update(_faults(fitted, probabilities, bags), finished=not trainer.stopped)
-        if trainer.stopped and not fitted.noisy:  # a half-trained classifier is no judge of labels
+            fitted = _against_noise(trainer, fitted, bags, split, saw_all, noise)
+        notes.update(_faults(fitted, bags), finished=not trainer.stopped)
+        if not notes["finished"] and not fitted.noisy:  # a half-trained classifier is no judge of labels
             notes.update(noise=None, mislabelled=[])
-        if out_of_time(math.inf):
+        if trainer.is_past(math.inf):
             notes["interrupted"] = True
         if offered:
             notes["relabellings"] = left_open[fitted.name]
@@ -101,7 +99,6 @@ def fit(
 def _against_noise(
     trainer: Trainer,
     plain: Fitted,
-    probabilities: np.ndarray,
     bags: Bags,
     split: tuple[Bags, Bags] | None,
     saw_all: bool,
@@ -111,7 +108,7 @@ def _against_noise(
     if (not rate and len(bags) < FEWEST_BAGS) or trainer.stopped:
         return plain
     noise, operators = Noise(bags, plain.operator), {plain.name: plain.operator}
-    suspected = rate or is_suspected(trainer, plain, bags, noise.likeliest_rate(probabilities))
+    suspected = rate or is_suspected(trainer, plain, bags, noise.likeliest_rate(plain.probabilities(bags)))
     if not suspected and saw_all and (epochs := scout_epochs(trainer)):
         scout = trainer.train(trainer.template(operators), *(split := _split(bags, trainer.seed)), epochs=epochs)
         suspected = is_suspected(trainer, scout, bags, noise.likeliest_rate(scout.probabilities(bags)))
@@ -125,9 +122,9 @@ def _against_noise(
     return best if best.noisy else plain
 
 
-def _faults(fitted: Fitted, probabilities: np.ndarray, bags: Bags) -> dict[str, Any]:
+def _faults(fitted: Fitted, bags: Bags) -> dict[str, Any]:
     """Which bags are not explained, how many labels are wrong, and which."""
-    noise, explained = Noise(bags, fitted.operator), explains(probabilities, bags, fitted.operator)
+    noise, probabilities, explained = Noise(bags, fitted.operator), fitted.probabilities(bags), fitted.explains(bags)
     if fitted.noisy:
         rate, probabilities = noise.counted_rate(probabilities), noise.calibrated(probabilities)
     else:
@@ -167,7 +164,7 @@ def _checked(bags: Bags, validation: Bags | None, classes: int) -> dict[str, Bag
         raise InputError(f"classes must be a whole number of at least 2, not {classes!r}")
     given = {"": bags}
     if validation is not None:
-        bags.check_alike("the validation bags' instances", validation.x[:, 0])
+        bags.check_alike("the validation bags' instances", validation.x[:1][:, 0])
         given["validation "] = validation
     for kind, own in given.items():
         for row in np.flatnonzero(own.anchor_y >= classes)[:1]:

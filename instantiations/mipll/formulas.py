@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from algebra import Algebra, Apply, Grammar, OperatorError, Sort, Term, Unsatisfiable, out_of_time, vectorized
+from algebra import Algebra, Apply, Grammar, OperatorError, Sort, Term, Unsatisfiable, vectorized
 from instantiations.mipll.operators import Tabulated
 from instantiations.mipll.template import Value
+from instantiations.mipll.trainer import Trainer
 
 SECONDS = 30.0
 _OPERATORS = {  # with their signs, or None for those written as calls
@@ -30,6 +31,7 @@ _OPERATORS = {  # with their signs, or None for those written as calls
 _ALIKE = 0.8  # the overlap of two histograms that earns a closer look
 _AGREEMENT = 0.98
 _BEAM = 100
+_POLLED = 32  # formulas between two looks at the clock, for which all processes meet
 _RIVALS = 3000  # formulas that are tried after the one that is found
 
 
@@ -57,16 +59,16 @@ class Formula(NamedTuple):
 
 
 def formula_for(
-    grammars: Sequence[Grammar], table: Tabulated, weights: np.ndarray, votes: np.ndarray, deadline: float
+    grammars: Sequence[Grammar], table: Tabulated, weights: np.ndarray, votes: np.ndarray, trainer: Trainer
 ) -> Formula | None:
-    """None if the search is stopped, by `deadline` or Ctrl-C, before it has one.
+    """None if the search is stopped, by the time budget or Ctrl-C, before it has one.
 
     `weights` says how sure each entry of the table is, and `votes [class, label]` what the anchors say. An anchor may
     be misread, so if no formula agrees with all, the one that agrees with the most will do.
     """
     sure = weights.ravel() > 0
     wanted = Counter(result for result, known in zip(table.results, sure, strict=True) if known)
-    end, tried, most_votes = min(deadline, time.monotonic() + SECONDS), 0, votes.max(axis=0).sum()
+    end, tried, most_votes = min(trainer.deadline, time.monotonic() + SECONDS), 0, votes.max(axis=0).sum()
 
     def meaning_under(results: np.ndarray) -> np.ndarray | None:
         if (Counter(results.tolist()) & wanted).total() < _ALIKE * wanted.total():
@@ -74,7 +76,8 @@ def formula_for(
         agreement, meaning = _best_meaning(results.reshape(weights.shape), table, weights, votes)
         return meaning if agreement >= _AGREEMENT else None
 
-    formulas = itertools.takewhile(lambda _: not out_of_time(end), _formulas(grammars, table))
+    polls = itertools.cycle(range(_POLLED))
+    formulas = itertools.takewhile(lambda _: next(polls) or not trainer.is_past(end), _formulas(grammars, table))
     best, best_support, against_anchors = None, -math.inf, ""
     for term, results in formulas:
         tried += 1
@@ -89,7 +92,7 @@ def formula_for(
             if support > most_votes - 0.5:
                 best.rivals.extend(_rivals(formulas, term.size, meaning, meaning_under))
                 break
-    if best is None and not out_of_time(deadline):
+    if best is None and not trainer.stopped:
         raise Unsatisfiable(
             f"no operator fits: a table explains the bags, but none of {tried:,} formulas does{against_anchors}"
         )

@@ -164,8 +164,8 @@ def _predicted(bags: Any, classifier: Any) -> tuple[Bags, np.ndarray]:
             raise InputError("a classifier needs instances: give Bags(x, s), or the predicted labels in its place")
         labels = np.zeros(bags.x.shape[:2])
         for position in range(bags.lengths.max()):
-            filled = bags.lengths > position
-            labels[filled, position] = _classified(predict, bags.x[filled, position])
+            for rows, _, instances in bags.blocks(bags.filled & (np.arange(bags.x.shape[1]) == position)):
+                labels[rows, position] = _classified(predict, instances)
     else:
         labels = as_array("the predicted labels", classifier)
         if labels.ndim != 2 or (isinstance(bags, Bags) and labels.shape != bags.x.shape[:2]):

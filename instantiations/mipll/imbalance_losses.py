@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from algebra import Algebra, Examples, InputError, Result, Sort, Task, Var, vectorized
+from algebra import Examples, InputError, Result, Var
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.imbalance import label_ratio
+from instantiations.mipll.logits import Numbers, OverLogits, known
 from instantiations.mipll.operators import Operator
 from instantiations.mipll.pseudolabelling import pseudolabels
-from instantiations.mipll.template import Instance, Template
 from instantiations.mipll.top_k import top_k_log_prob
-from instantiations.mipll.trainer import instances_of
 
 TOP_K = 3
 _SLACK = 0.05  # a minibatch's own shares stray from those of all bags
@@ -36,24 +35,19 @@ def _bag_loss(name: str, bags: Bags, operator: Operator, classes: int) -> BagLos
 
 
 def fit_by(
-    loss: str, template: Template, bags: Bags, operator: Operator, validation: Bags | None, **options: Any
+    loss: str, template: OverLogits, bags: Bags, operator: Operator, validation: Bags | None, **options: Any
 ) -> Result:
-    """A result whose hole `logits` was trained by the loss. An example of this task evaluates to its loss."""
+    """A result whose hole `logits` was trained by the loss."""
     if len(bags.anchor_y):
         raise InputError(f"the loss {loss!r} takes no anchors")
-    of_bags, algebra = _bag_loss(loss, bags, operator, len(template.Label.carrier)), Algebra()
-    Numbers = Sort("Numbers")
-    logits, row = algebra.hole("logits", [Instance], Numbers, template.algebra.holes["classify"]), Var("row", Numbers)
+    of_bags, row = _bag_loss(loss, bags, operator, template.classes), Var("row", Numbers)
 
     def examples_of(own: Bags, name: str) -> Iterator[Examples]:
-        def losses(rows: torch.Tensor, *instances: torch.Tensor) -> torch.Tensor:
-            return of_bags(torch.stack(instances, dim=1), own.s[rows.long().numpy(force=True)])
-
+        cost = known(template.algebra, name, 2, lambda z, rows: of_bags(z, own.s[rows.long().numpy(force=True)]))
         for size, rows in own.by_size():
-            pins = instances_of(own, size, rows)
-            of_size = algebra.define(f"{name}{size}", [Numbers] * (1 + size), Numbers, vectorized(losses, tensors=True))
-            yield Examples(of_size(row, *map(logits, pins)), {**pins, row: rows})
+            logits, pins = template.of_bags(own, size, rows)
+            yield Examples(cost(logits, row), {**pins, row: rows})
 
     examples = list(examples_of(bags, loss.replace("-", "_")))
     held_out = None if validation is None else list(examples_of(validation, "validation"))
-    return Task(algebra, goal="min").fit(examples, validation=held_out, **{"starts": 1, **options})
+    return template.task.fit(examples, validation=held_out, **{"starts": 1, **options})

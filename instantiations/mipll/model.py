@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from algebra import InputError, Neural, Result
+from algebra import InputError, Neural, Result, Stream
 from instantiations.arrays import as_array, check_rows, finite_rows
 from instantiations.mipll.classifiers import default_classifier, is_image
 from instantiations.mipll.operators import NAMED
@@ -70,7 +70,7 @@ class Model(Saveable):
             raise InputError(f"the model has a classifier for each position; give a position from 0 to {count - 1}")
         return self.result.algebra[classifier_name(position or 0 if count > 1 else 0)]
 
-    def _checked(self, instances: Any) -> np.ndarray:
+    def _checked(self, instances: Any) -> Any:
         notes, array = self.result.notes, as_array("the instances", instances)
         check_rows("instances", array, notes["shape"])
         for row in np.flatnonzero(~finite_rows(array))[:1]:
@@ -84,9 +84,8 @@ class Model(Saveable):
                 scale = 255
         if scale == 1 and notes["bytes"] == (array.dtype == np.uint8):
             return array
-        return array.astype(np.float32) * np.float32(
-            scale / 255 if notes["bytes"] else scale
-        )  # as a network gets bytes
+        factor = np.float32(scale / 255 if notes["bytes"] else scale)  # as a network gets bytes
+        return Stream(len(array), lambda rows: array[rows].astype(np.float32) * factor) if len(array) else array
 
 
 def load(path: str | os.PathLike[str], classifier: torch.nn.Module | list[torch.nn.Module] | None = None) -> Model:

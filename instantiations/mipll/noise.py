@@ -11,10 +11,11 @@ import numpy as np
 import torch
 
 from instantiations.mipll.bags import Bags
+from instantiations.mipll.fitted import Fitted
 from instantiations.mipll.layer import bag_log_probs, explains
 from instantiations.mipll.operators import Operator
 from instantiations.mipll.pilot import Pilot
-from instantiations.mipll.trainer import Fitted, Trainer
+from instantiations.mipll.trainer import Trainer
 
 FEWEST_BAGS = 200
 _SUSPECT_RATE = 0.04

@@ -6,9 +6,10 @@ neighbour graph. It has a few hundred weights, so it cannot learn wrong labels b
 
 from __future__ import annotations
 
+import itertools
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,10 @@ from torch import nn
 from torch.nn import functional
 
 from instantiations.mipll.bags import Bags
-from instantiations.mipll.classifiers import AsPlanes, Standardise, is_image
+from instantiations.mipll.classifiers import AsPlanes, Standardise, as_inputs, is_image
+from instantiations.mipll.fitted import Fitted
 from instantiations.mipll.template import Operators
-from instantiations.mipll.trainer import Fitted, Trainer
+from instantiations.mipll.trainer import Trainer
 from instantiations.models import seeded
 
 _INSTANCES = 6000  # in the graph, from the training bags; a third as many from the held-out ones
@@ -28,6 +30,7 @@ _CELLS, _DIRECTIONS = 7, 12
 _STEPS, _INSTANCES_A_STEP = 240, 512
 _PACE = {"learning_rate": 0.15, "weight_decay": 0.05, "one_cycle": True, "watch": None}
 _RADIUS = 3.0
+_SIDE, _SKETCH = 32, 2048  # an instance with more numbers than a colour image of this side is shrunk
 _SOFTENING = 0.01  # keeps the slowest eigenvectors from drowning the others
 
 
@@ -40,9 +43,10 @@ class Pilot:
             own.select(np.linspace(0, len(own) - 1, min(len(own), math.ceil(room / own.lengths.mean())), dtype=int))
             for own, room in ((bags, _INSTANCES), (held_out, _INSTANCES // 3))
         )
-        parts = [self.seen.x[self.seen.filled], self.held_out.x[self.held_out.filled], bags.anchor_x[:_INSTANCES]]
-        places = _coordinates(np.concatenate(parts), 2 * trainer.classes * len(trainer.modules))
-        seen, held, anchors = np.split(places, np.cumsum(list(map(len, parts)))[:-1])
+        blocks = (block for own in (self.seen, self.held_out) for *_, block in own.blocks(own.filled))
+        instances = _shrunk(itertools.chain(blocks, [bags.anchor_x[:_INSTANCES]]), trainer.sample)
+        places = _coordinates(instances, 2 * trainer.classes * len(trainer.modules))
+        seen, held, anchors = np.split(places, np.cumsum([self.seen.lengths.sum(), self.held_out.lengths.sum()]))
         known = {"anchor_y": bags.anchor_y[:_INSTANCES], "anchor_position": bags.anchor_position[:_INSTANCES]}
         self._seen, self._held_out = _placed(self.seen, seen, anchor_x=anchors, **known), _placed(self.held_out, held)
 
@@ -60,13 +64,32 @@ class Pilot:
         return fitted.probabilities(self._seen), fitted.probabilities(self._held_out)
 
     def anchor_probabilities(self, fitted: Fitted) -> np.ndarray:
-        return fitted.instance_probabilities(self._seen.anchor_x)
+        return fitted.reader.of_instances(self._seen.anchor_x)
 
 
 def _placed(bags: Bags, places: np.ndarray, **anchors: np.ndarray) -> Bags:
     x = np.zeros((*bags.x.shape[:2], places.shape[1]), np.float32)
     x[bags.filled] = places
     return Bags(x, bags.s, bags.lengths, **anchors)  # type: ignore[arg-type]
+
+
+def _shrunk(blocks: Iterable[np.ndarray], sample: np.ndarray) -> np.ndarray:
+    """All instances, in bounded memory. Images are averaged down; features are added up with random signs."""
+    shape = sample.shape[1:]
+    if math.prod(shape) <= 3 * _SIDE**2:
+        return np.concatenate(list(blocks))
+    standardise, parts = Standardise(shape), []
+    standardise.measure(sample)
+    signs = torch.from_numpy(np.random.default_rng(0).choice(np.float32([-1, 1]), math.prod(shape)))
+    for inputs in (standardise(as_inputs(block)) for block in blocks if len(block)):
+        if is_image(shape):
+            planes = AsPlanes()(inputs)
+            shrunk = functional.adaptive_avg_pool2d(planes, (min(planes.shape[2], _SIDE), min(planes.shape[3], _SIDE)))
+        else:
+            padded = functional.pad(inputs.flatten(1) * signs, (0, -len(signs) % _SKETCH))
+            shrunk = padded.unflatten(1, (-1, _SKETCH)).sum(dim=1)
+        parts.append(shrunk.clamp(-1e4, 1e4).half())
+    return torch.cat(parts).numpy()
 
 
 def _coordinates(instances: np.ndarray, count: int) -> np.ndarray:
@@ -102,9 +125,8 @@ def _features(instances: np.ndarray) -> torch.Tensor:
     shape = instances.shape[1:]
     standardise = Standardise(shape)
     standardise.measure(instances[:: math.ceil(len(instances) / 500)])
-    scale = 255 if instances.dtype == np.uint8 else 1
     blocks = np.array_split(instances, math.ceil(instances.size / 2**18))
-    inputs = (standardise(torch.from_numpy(block.astype(np.float32)) / scale) for block in blocks if len(block))
+    inputs = (standardise(as_inputs(block)) for block in blocks if len(block))
     if not is_image(shape):
         return torch.cat([block.flatten(1) for block in inputs])
     features = torch.cat([_edge_histograms(AsPlanes()(block)) for block in inputs])

@@ -77,7 +77,7 @@ def violated_bags(figure: Any, model: Model, bags: Bags) -> None:
     for axes, row in zip(sheet, itertools.chain(rows, itertools.repeat(None)), strict=False):
         axes.set_axis_off()
         if row is not None:
-            instances = bags.x[row, : min(bags.lengths[row], width)]
+            instances = bags.x[row][: min(bags.lengths[row], width)]
             labels = [model.predict(own[None], position)[0] for position, own in enumerate(instances)]
             strip = np.concatenate([_picture(own) for own in instances], axis=1)
             tall = 1 if is_image(instances.shape[1:]) else instances[0].size / 2

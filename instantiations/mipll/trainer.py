@@ -3,23 +3,36 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import glob
+import hashlib
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from algebra import Algebra, Examples, Neural, Result, Training, Unsatisfiable, Var, deferred_interrupt, out_of_time
+from algebra import (
+    Algebra,
+    Examples,
+    Neural,
+    Result,
+    Stream,
+    Training,
+    Unsatisfiable,
+    Var,
+    deferred_interrupt,
+    out_of_time,
+    vectorized,
+)
 from instantiations.mipll import paper
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.classifiers import default_classifier, is_image
-from instantiations.mipll.layer import explains
+from instantiations.mipll.fitted import Fitted, Reader
 from instantiations.mipll.operators import Operator
 from instantiations.mipll.template import Instance, Operators, Template, s
 from instantiations.models import seeded
@@ -29,52 +42,11 @@ _INSTANCES_A_STEP = 128
 _IMAGE_EPOCHS = 15
 _IMAGE_STEPS = (480, 7200)  # the fewest and the most: 15 epochs of 4,000 and of 60,000 images
 _TAUGHT = 0.4  # of the epochs, on a teacher's labels
-_INSTANCES_AT_ONCE = 4096
+_SAMPLED, _SAMPLED_PIXELS = 2000, 1 << 22  # instances to standardise by; of large images, fewer will do
 
 
-@dataclass(frozen=True)
-class Fitted:
-    template: Template
-    result: Result
-    noisy: bool | None = None  # whether labels were found to be wrong; None if that was not looked into
-
-    @property
-    def name(self) -> str:
-        """That of the operator, given or chosen."""
-        chosen = (own for hole, own in self.result.chosen.items() if hole.startswith("sigma"))
-        return next(chosen if len(self.template.operators) > 1 else iter(self.template.operators))
-
-    @property
-    def operator(self) -> Operator:
-        return self.template.operators[self.name]
-
-    def explains(self, bags: Bags) -> np.ndarray:
-        return explains(self.probabilities(bags), bags, self.operator)
-
-    def probabilities(self, bags: Bags) -> np.ndarray:
-        return probabilities_of(self.template, self.result.algebra, bags)
-
-    def instance_probabilities(self, instances: np.ndarray) -> np.ndarray:
-        if not len(instances):
-            return np.zeros((0, len(self.template.Label.carrier)))
-        return self.result.algebra["classify"].probabilities(instances)  # type: ignore[attr-defined]
-
-
-def probabilities_of(template: Template, instance: Algebra, bags: Bags) -> np.ndarray:
-    """`[N, M, classes]`. An empty place has equal probabilities."""
-    classes, groups = len(template.Label.carrier), len(template.classifiers)
-    found = np.full((*bags.x.shape[:2], classes), 1 / classes, np.float32)
-    for group, hole in enumerate(template.classifiers):
-        rows, places = np.nonzero(bags.filled & (np.arange(bags.x.shape[1]) % groups == group))
-        for first in range(0, len(rows), _INSTANCES_AT_ONCE):
-            own = rows[first : first + _INSTANCES_AT_ONCE], places[first : first + _INSTANCES_AT_ONCE]
-            found[own] = instance[hole.name].probabilities(bags.x[own])  # type: ignore[attr-defined]
-    return found
-
-
-def instances_of(bags: Bags, size: int, rows: np.ndarray) -> dict[Var, np.ndarray]:
-    own = slice(None) if len(rows) == len(bags) else rows  # a slice copies nothing
-    return {Var(f"x{position + 1}", Instance): bags.x[own, position] for position in range(size)}
+def instances_of(bags: Bags, size: int, rows: np.ndarray) -> dict[Var, Any]:
+    return {Var(f"x{position + 1}", Instance): column for position, column in enumerate(bags.columns(size, rows))}
 
 
 def examples_of(template: Template, bags: Bags) -> list[Examples]:
@@ -86,12 +58,26 @@ def examples_of(template: Template, bags: Bags) -> list[Examples]:
     return found + _labelled(template, bags.anchor_x, bags.anchor_y, bags.anchor_position)
 
 
-def _labelled(template: Template, instances: np.ndarray, labels: np.ndarray, positions: np.ndarray) -> list[Examples]:
+def _labelled(template: Template, instances: Any, labels: np.ndarray, positions: np.ndarray) -> list[Examples]:
     x, y, groups = Var("anchor", Instance), Var("y", template.Label), positions % len(template.classifiers)
+    rows = {group: np.flatnonzero(groups == group) for group in np.unique(groups).tolist()}
     return [
-        Examples(template.labelled(x, y, group), {x: instances[groups == group], y: labels[groups == group]})
-        for group in np.unique(groups).tolist()
+        Examples(template.labelled(x, y, group), {x: Stream.rows_of(instances, own), y: labels[own]})
+        for group, own in rows.items()
     ]
+
+
+def _values(reader: Reader, bags: Bags) -> np.ndarray:
+    """Of `examples_of` these bags. Each instance is stood for by the label that was read, so no network runs again."""
+    template, anchors = reader.template, np.zeros((len(bags.anchor_y), 1), int)
+    for group in range(len(template.classifiers)):
+        own = bags.anchor_position % len(template.classifiers) == group
+        anchors[own, 0] = reader.of_instances(bags.anchor_x[own], group).argmax(axis=1)
+    read = copy.copy(bags)
+    read.x, read.anchor_x = reader.probabilities(bags).argmax(axis=2)[..., None], anchors
+    filling = {name: reader.instance[name] for name in template.algebra.holes}
+    filling.update({hole.name: vectorized(lambda labels: labels[:, 0]) for hole in template.classifiers})
+    return template.task.evaluate(examples_of(template, read), template.algebra.fill(filling)).values
 
 
 class Trainer:
@@ -107,13 +93,17 @@ class Trainer:
         options: Mapping[str, Any],
     ) -> None:
         self.sizes, self.classes, self.seed, self.options = sizes, classes, seed, dict(options)
-        self.given = dict(options)
         self.seconds, self._began, self._runs = self.options.pop("seconds", None), time.monotonic(), 0
-        shape, rows = list(bags.x.shape[2:]), np.linspace(0, len(bags) - 1, min(len(bags), 2000), dtype=int)
-        self.sample = bags.x[rows, rows % bags.lengths[rows]]
-        samples = [self.sample]
-        if len(modules) > 1:
-            samples = [bags.x[np.flatnonzero(filled)[:2000], place] for place, filled in enumerate(bags.filled.T)]
+        shape = list(bags.x.shape[2:])
+        count = min(_SAMPLED, max(16, _SAMPLED_PIXELS // math.prod(shape))) if is_image(shape) else _SAMPLED
+        rows = np.linspace(0, len(bags) - 1, min(len(bags), count), dtype=int)
+        self.sample = bags.instances(rows, rows % bags.lengths[rows])
+        if isinstance(bags.x, np.ndarray) and options.get("checkpoint"):  # which sees only the shape of a stream
+            self.options.setdefault("inputs", hashlib.sha256(np.ascontiguousarray(self.sample)).hexdigest())
+        self.given = {**self.options}
+        firsts = [np.flatnonzero(filled)[:count] for filled in bags.filled.T[: len(modules)]]
+        by_position = (bags.instances(own, np.full(len(own), place)) for place, own in enumerate(firsts))
+        samples = by_position if len(modules) > 1 else [self.sample]
         with seeded(self.seed):
             self.modules = [
                 default_classifier(shape, classes, sample) if module is None else module
@@ -136,7 +126,11 @@ class Trainer:
 
     @property
     def stopped(self) -> bool:
-        return out_of_time(self.deadline)
+        return self.is_past(self.deadline)
+
+    def is_past(self, deadline: float) -> bool:
+        """Under torchrun all processes get one answer, since each must go on to the same run."""
+        return out_of_time(deadline, together=self.options.get("parallel", True))
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -178,7 +172,14 @@ class Trainer:
 
     def train(self, template: Template, bags: Bags, validation: Bags | None = None, **options: Any) -> Fitted:
         held_out = None if validation is None else examples_of(template, validation)
-        return self.run(template, examples_of(template, bags), validation=held_out, **options)
+        readers = []
+
+        def verdict(instance: Algebra) -> np.ndarray:
+            readers.append(Reader(template, instance))
+            return _values(readers[0], bags)
+
+        result = self._run(template, examples_of(template, bags), validation=held_out, verdict=verdict, **options)
+        return Fitted(template, result, readers[0])
 
     def train_known(self, name: str, operator: Operator, bags: Bags, validation: Bags | None) -> Fitted:
         """By the exact likelihood, unless the option `loss` names another loss."""
@@ -192,30 +193,33 @@ class Trainer:
             trained = method.fit(bags, validation=validation, **options)
         else:
             from instantiations.mipll.imbalance_losses import fit_by
+            from instantiations.mipll.logits import OverLogits
 
-            trained = fit_by(loss, template, bags, operator, validation, **options)
+            over_logits = OverLogits(self.modules[0], self.classes, self.sizes)
+            trained = fit_by(loss, over_logits, bags, operator, validation, **options)
         # Those tasks take the network's logits as plain numbers. The same weights now fill the classifier's hole.
         family, hole = template.algebra.holes["classify"], template.classifiers[0]
         weights = family.store({"logits": trained.algebra["logits"]})[1]
         filling = family.restore(template.algebra, [hole], ({"shapes": {hole.name: [list(bags.x.shape[2:])]}}, weights))
-        result = template.task.evaluate(examples_of(template, bags), template.algebra.fill(filling))
-        notes = {**trained.notes, "loss": loss}
-        return Fitted(template, dataclasses.replace(result, history=trained.history, notes=notes))
+        reader, notes = Reader(template, template.algebra.fill(filling)), {**trained.notes, "loss": loss}
+        result = template.task.evaluate(examples_of(template, bags), reader.instance)
+        return Fitted(template, dataclasses.replace(result, history=trained.history, notes=notes), reader)
 
-    def run(self, template: Template, examples: list[Examples], **options: Any) -> Fitted:
-        return Fitted(template, template.task.fit(examples, **self._staged({**self.options, **options})))
+    def _run(self, template: Template, examples: list[Examples], **options: Any) -> Result:
+        return template.task.fit(examples, **self._staged({**self.options, **options}))
 
     def taught(
         self, operators: Operators, bags: Bags, seen: Bags, labels: np.ndarray, loss: Callable[..., Any] | None = None
     ) -> Fitted:
         """Classifiers that first learn a teacher's `labels` for the instances of `seen`, and then from `bags`."""
         template, epochs = self.template(operators), self.options["epochs"]
-        examples = _labelled(template, seen.x[seen.filled], labels[seen.filled], np.nonzero(seen.filled)[1])
+        rows, positions = np.nonzero(seen.filled)
+        examples = _labelled(template, seen.column(rows, positions), labels[rows, positions], positions)
         first = math.ceil(_TAUGHT * epochs)
-        pupil = self.run(template, examples, epochs=first, starts=1, batch_size=_INSTANCES_A_STEP, loss=None).result
+        pupil = self._run(template, examples, epochs=first, starts=1, batch_size=_INSTANCES_A_STEP, loss=None)
         modules = [pupil.algebra[hole.name].module for hole in template.classifiers]  # type: ignore[attr-defined]
         rate = self.options.get("learning_rate", Training.learning_rate) / 4
         again = {"epochs": max(1, epochs - first), "starts": 1, "learning_rate": rate}
         fitted = self.train(self.template(operators, modules), bags, None, **again, **({"loss": loss} if loss else {}))
         history = [{**entry, "epoch": n + 1} for n, entry in enumerate([*pupil.history, *fitted.result.history])]
-        return Fitted(fitted.template, dataclasses.replace(fitted.result, history=history))
+        return dataclasses.replace(fitted, result=dataclasses.replace(fitted.result, history=history))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,13 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from algebra import Algebra, Examples, InputError, Neural, Result, Sort, Symbol, Task, Term, Var, vectorized
+from algebra import Algebra, Examples, InputError, Neural, Result, Term, Var
 from instantiations.mipll.bags import Bags
+from instantiations.mipll.logits import Numbers, OverLogits, known
 from instantiations.mipll.operators import Operator
 from instantiations.mipll.paper import LOSSES, losses
 from instantiations.mipll.template import Instance
 
-Numbers, Loss = Sort("Numbers"), Sort("Loss")
 target, candidates = Var("target", Numbers), Var("candidates", Numbers)
 
 ADAM: dict[str, Any] = {"learning_rate": 1e-3, "weight_decay": 0.0, "one_cycle": False, "starts": 1, "epochs": 15}
@@ -34,22 +34,15 @@ class Weights(nn.Module):
         return self.scores.softmax(0)
 
 
-def known(algebra: Algebra, name: str, arity: int, function: Callable[..., Any], result: Sort = Loss) -> Symbol:
-    """An operator on columns of tensors."""
-    return algebra.define(name, [Numbers] * arity, result, vectorized(function, tensors=True))
-
-
-class Method:
+class Method(OverLogits):
     """A template whose examples evaluate to their loss. `loss` is one of LOSSES, and bags have any of `sizes`."""
 
     def __init__(self, loss: str, operator: Operator, classes: int, classifier: nn.Module, sizes: list[int]) -> None:
         if loss not in LOSSES:
             raise InputError(f"unknown loss {loss!r}; choose from {', '.join(LOSSES)}")
-        self.loss, self.operator, self.classes, self.width = loss, operator, classes, max(sizes) * classes
+        super().__init__(classifier, classes, sizes)
+        algebra, self.loss, self.operator, self.width = self.algebra, loss, operator, max(sizes) * classes
         self.outcomes, self.direct = losses.Outcomes([operator], sizes, classes), loss in ("no-tp", "op-only")
-        self.algebra = algebra = Algebra()
-        self.logits = algebra.hole("logits", [Instance], Numbers, Neural(classifier, rescale=False))
-        self._stack = {size: known(algebra, f"stack{size}", size, self._stacked, Numbers) for size in sizes}
         self._anchor = known(algebra, "anchor", 2, lambda z, y: functional.cross_entropy(z, y.long(), reduction="none"))
         if self.direct:  # without TP, a linear layer reads the bag's label off the instances' probabilities
             self._head = algebra.hole(
@@ -60,7 +53,6 @@ class Method:
         else:
             self._head = algebra.hole("mix", [], Numbers, Neural(Weights([1 - losses.OP_WEIGHT, losses.OP_WEIGHT])))
             self._loss = known(algebra, "loss", 4, self._four_terms)
-        self.task = Task(algebra, opt="min", combine="mean", goal="min")
 
     def fit(self, bags: Bags, labels: Any = None, *, validation: Bags | None = None, **options: Any) -> Result:
         """`labels` are the bags' own, which the paper's loss sees beside the candidates."""
@@ -72,7 +64,7 @@ class Method:
         """For bags of one size: the logits `[N, M, C]`, and the paper's bag prediction `[N, V]`."""
         if (bags.lengths < bags.x.shape[1]).any():
             raise InputError("the paper's bag prediction is made for bags of one size, and these have several")
-        logits = np.stack([instance["logits"](bags.x[:, position]) for position in range(bags.x.shape[1])], axis=1)
+        logits = np.stack(list(map(instance["logits"], bags.columns(bags.x.shape[1], np.arange(len(bags))))), axis=1)
         seen = torch.from_numpy(np.zeros_like(logits) if self.loss == "no-cp" else logits)
         if self.direct:
             return logits, instance["head"](self._flattened(seen)).softmax(1).numpy()
@@ -88,8 +80,7 @@ class Method:
                 logits: Term = Var("blind", Numbers)
                 pins[Var("blind", Numbers)] = np.zeros((len(rows), size, self.classes), np.float32)
             else:
-                instances = {Var(f"x{position + 1}", Instance): bags.x[own, position] for position in range(size)}
-                logits = self._stack[size](*map(self.logits, instances))
+                logits, instances = self.of_bags(bags, size, rows)
                 pins.update(instances)
             if self.direct:
                 found.append(Examples(self._loss(logits, self._head(self._flat(logits)), target), pins))
@@ -98,11 +89,6 @@ class Method:
                 found.append(Examples(self._loss(logits, self._head(), target, candidates), pins))
         x, y = Var("x", Instance), Var("y", Numbers)
         return [*found, Examples(self._anchor(self.logits(x), y), {x: bags.anchor_x, y: bags.anchor_y})]
-
-    def _stacked(self, *logits: torch.Tensor) -> torch.Tensor:
-        if logits[0].shape[1:] != (self.classes,):
-            raise InputError(f"the classifier must return logits [n, {self.classes}], not {list(logits[0].shape)}")
-        return torch.stack(logits, dim=1)
 
     def _flattened(self, logits: torch.Tensor) -> torch.Tensor:
         flat = logits.softmax(2).flatten(1)

@@ -13,9 +13,10 @@ from algebra import Algebra, Examples, InputError, Neural, Task, Var
 from instantiations.arrays import as_array
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.choosing import Operators
+from instantiations.mipll.logits import Numbers, known
 from instantiations.mipll.operators import candidates_of
 from instantiations.mipll.paper import losses
-from instantiations.mipll.paper.training import ADAM, Numbers, Weights, known
+from instantiations.mipll.paper.training import ADAM, Weights
 
 LEARNING_RATE = 0.05  # at the network's 0.001, no weight could pass 0.9 in the paper's 480 steps
 SETTLED = 0.9

@@ -1,0 +1,56 @@
+"""A torch `Dataset` with a bag in each item, read as it is needed."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from algebra import InputError, Stream
+from instantiations.arrays import as_array, untensored
+
+
+def is_dataset(x: Any) -> bool:
+    data = sys.modules.get("torch.utils.data")
+    return data is not None and isinstance(x, data.Dataset)
+
+
+def streamed(dataset: Any, labelled: bool) -> tuple[Stream, list[int], list[list[Any]]]:
+    """The bags, padded to one size; their own sizes; and if the items are `labelled` pairs, their candidates."""
+    if not hasattr(dataset, "__len__") or isinstance(dataset, sys.modules["torch.utils.data"].IterableDataset):
+        raise InputError("bags are drawn in random order, so a dataset needs a length and items by number")
+    if not len(dataset):
+        raise InputError("there are no bags: the dataset has 0 items")
+
+    def parts(row: int) -> tuple[np.ndarray, Any]:
+        item = dataset[row]
+        if labelled and not (isinstance(item, tuple | list) and len(item) == 2):
+            raise InputError(f"item {row} of the dataset must be a pair (instances, label), unless s is given")
+        wrapped = labelled or (isinstance(item, tuple) and len(item) == 1)  # as by a TensorDataset
+        instances = as_array(f"item {row} of the dataset", item[0] if wrapped else item)
+        if instances.ndim < 2 or not instances.size:
+            raise InputError(f"item {row} of the dataset must be [instances, ...], not {list(instances.shape)}")
+        return instances, item[1] if labelled else None
+
+    sizes, sets = [], []
+    for instances, label in map(parts, range(len(dataset))):
+        sizes.append(len(instances))
+        sets += [_candidates(label, len(sets))] if labelled else []
+    width, most = max(sizes), max(map(len, sets), default=0)
+
+    def padded(row: int) -> np.ndarray:
+        instances = parts(row)[0]
+        if len(instances) != sizes[row]:
+            raise InputError(f"item {row} of the dataset had {sizes[row]} instances, and now has {len(instances)}")
+        return np.concatenate([instances, np.zeros((width - len(instances), *instances.shape[1:]), instances.dtype)])
+
+    return Stream.of_items(len(sizes), padded), sizes, [own + own[:1] * (most - len(own)) for own in sets]
+
+
+def _candidates(label: Any, row: int) -> list[Any]:
+    listed = sorted(label) if isinstance(label, set | frozenset) else untensored(label)
+    found = np.array(listed, object).ravel().tolist()
+    if not found:
+        raise InputError(f"item {row} of the dataset has no label")
+    return [own.item() if hasattr(own, "item") else own for own in found]
