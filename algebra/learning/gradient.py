@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import dataclasses
 import math
 from dataclasses import dataclass, field
@@ -190,8 +191,8 @@ class _Run:
         self.optimizer.zero_grad()
         if losses.requires_grad:  # a minibatch may hold no example that uses a network
             (losses.mean() / self.lineup.loss_unit).backward()
-        gradients = [p.grad.sum().abs() for p in self.parameters if p.grad is not None]
-        return not gradients or bool(torch.stack(gradients).isfinite().all())
+        gradients = [p.grad.sum() for p in self.parameters if p.grad is not None]
+        return not gradients or all(map(cmath.isfinite, torch.stack(gradients).tolist()))
 
     def _diverged(self, rows: np.ndarray, smooth: float | None) -> InputError:
         """Names the first example whose gradient alone is not finite, if there is one."""

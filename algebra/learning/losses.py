@@ -85,7 +85,7 @@ class Loss:
 
     def _finite(self, losses: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
         """On validation examples an infinite loss is just a bad score."""
-        if self.kind and losses.shape[-1:] == rows.shape and not losses.sum().isfinite():
+        if self.kind and losses.shape[-1:] == rows.shape and not math.isfinite(losses.detach().sum().item()):
             faulty = ~losses.isfinite() if self.kind == "example" else losses.isnan()
             for row in np.sort(rows[faulty.reshape(-1, len(rows)).any(0).cpu().numpy()])[:1]:
                 raise InputError(f"{self.kind} {row}: its loss is {'NaN' if losses.isnan().any() else 'infinite'}")

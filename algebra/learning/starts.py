@@ -101,7 +101,9 @@ class Starts:
         return [self.outputs(symbol, columns) for symbol, columns in self._samples.items()]
 
     def _all_heads(self, layer: nn.Module, inputs: tuple[torch.Tensor], output: torch.Tensor) -> torch.Tensor:
-        weight, *bias = (part[self.alive] for part in self.heads)
+        run = range(self.alive[0], self.alive[-1] + 1)  # a slice is far cheaper than a list, above all backwards
+        chosen = slice(run.start, run.stop) if self.alive == list(run) else self.alive
+        weight, *bias = (part[chosen] for part in self.heads)
         result = inputs[0] @ weight.transpose(1, 2)
         return (result + bias[0][:, None] if bias else result).flatten(0, 1)
 
