@@ -38,11 +38,37 @@ def top_rows(text: str, separator: str) -> list[list[str]]:
 
 
 def read_rows(text: str, separator: str, *, strip: bool = True) -> list[Row]:
+    return all_of(each_row(text, separator, strip=strip))
+
+
+def all_of(rows: Iterable[Row]) -> list[Row]:
+    collecting = gc.isenabled()
+    gc.disable()  # rows hold no cycles, and searching a million of them takes longer than reading them
+    try:
+        return list(rows)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def each_row(text: str, separator: str, *, strip: bool = True) -> Iterator[Row]:
     """The rows that are not empty.
 
     Cells lose the spaces round them, except inside quotes. Without `strip` a space is data, unless one follows every
     separator.
     """
+    rows = _filled_rows(text, separator, strip)
+    if _DECLARED.match(text):
+        return islice(rows, 1, None)
+    if not re.match(r'"[^\n]*"\n"1"', text):
+        return rows
+    listed = all_of(rows)
+    if listed[1:] and _lacks_corner(listed):
+        listed[0][1].insert(0, "")
+    return iter(listed)
+
+
+def _filled_rows(text: str, separator: str, strip: bool) -> Iterator[Row]:
     if strip:
         spaced = separator != "\t"
     else:
@@ -50,27 +76,18 @@ def read_rows(text: str, separator: str, *, strip: bool = True) -> list[Row]:
         spaced = separator == " " or {cell[0] for cell in following} == {" "}
     kept = {cell.replace('""', '"') for cell in _QUOTED.findall(text) if strip and cell != cell.strip() != ""}
     reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=spaced, strict=True)
-    limit, rows, line = csv.field_size_limit(max(len(text), csv.field_size_limit())), [], 1
-    collecting = gc.isenabled()
-    gc.disable()  # rows hold no cycles, and searching a million of them takes longer than reading them
+    limit, line = csv.field_size_limit(max(len(text), csv.field_size_limit())), 1
     try:
         for cells in reader:
             if strip:
                 cells = [c if c in kept else c.strip() for c in cells] if kept else list(map(str.strip, cells))
             if any(cells) if strip else cells == [""] or "".join(cells).strip():  # `""` alone may be an empty word
-                rows.append((line, cells))
+                yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"line {line}: its quotes do not pair up ({error})") from None
     finally:
         csv.field_size_limit(limit)
-        if collecting:
-            gc.enable()
-    if _DECLARED.match(text):
-        return rows[1:]
-    if re.match(r'"[^\n]*"\n"1"', text) and rows[1:] and _lacks_corner(rows):
-        rows[0][1].insert(0, "")
-    return rows
 
 
 def _lines(text: str) -> Iterator[str]:

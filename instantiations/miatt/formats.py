@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import warnings
+from array import array
 from collections import Counter
-from itertools import takewhile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, takewhile
 from operator import itemgetter
 from typing import Any
 
@@ -17,49 +19,52 @@ from instantiations.miatt.labels import ALIASES, Labels, check_shared, listing, 
 from instantiations.sheets import (
     HEAD,
     Row,
+    all_of,
     below,
     column_of,
     counts,
+    each_row,
     headed,
     heading,
     is_index,
-    read_rows,
     separator_of,
     top_rows,
 )
 
+_BLOCK = 256  # rows
 _FORMS = "name the columns item, worker and label, or else item and one for each source"
 
 
 def read_labels(path: PathLike, missing: str | None = None) -> Labels:
     """A row for each label, or a row for each item and a column for each source. A cell equal to `missing` is empty."""
     with opened_text(path) as text:
-        header, rows = _table(text)
+        header, blocks = _table(text)
         item, source, label = role_columns(header)
         if source is None and label is None:
-            return _wide(header, rows, item, missing)
+            return _wide(header, all_of(chain.from_iterable(blocks)), item, missing)
         if item is None or source is None or label is None:
             lacking = [role for role, column in zip(ALIASES, (item, source, label), strict=True) if column is None]
             others = [name for column, name in enumerate(header[1]) if column not in (item, source, label)]
             unknown = f"unknown column {listing(others)}, and " if others else ""
             raise InputError(f"line {header[0]}: {unknown}no column `{lacking[0]}`; {_FORMS}")
-        items, sources, labels = _columns(rows, item, source, label)
+        lines, (items, sources, labels) = _columns(blocks, item, source, label)
         _check_items(header, item, items)
         labels = labels if missing is None else ["" if cell == missing else cell for cell in labels]
-        return Labels(items, sources, labels, lines=[line for line, _ in rows])
+        return Labels(items, sources, labels, lines=lines)
 
 
 def read_predictions(path: PathLike) -> dict[str, str]:
     """A table with the columns item and label, as `talg miatt predict` prints it."""
     with opened_text(path) as text:
-        header, rows = _table(text)
+        header, blocks = _table(text)
         item = column_of(header, "item", *ALIASES["item"])
         item = 0 if item is None and is_index(header[1][0]) else item
         label = column_of(header, "prediction", "label", *ALIASES["label"], "pred(icted)?(label|class)?|truth")
         if item is None or label is None:
             raise InputError(f"line {header[0]}: predictions have the columns item and label, not {listing(header[1])}")
         first: dict[str, tuple[int, str]] = {}
-        for (line, _), name, given in zip(rows, *_columns(rows, item, label), strict=True):
+        lines, columns = _columns(blocks, item, label)
+        for line, name, given in zip(lines, *columns, strict=True):
             if not name:
                 raise InputError(f"line {line}: the prediction has no item")
             earlier, other = first.setdefault(name, (line, given))
@@ -73,8 +78,8 @@ def _roles(cells: list[str]) -> int:
     return sum(bool(headed(cells, "|".join((role, *names)))) for role, names in ALIASES.items())
 
 
-def _table(text: str) -> tuple[Row, list[Row]]:
-    """The header, and the rows below it."""
+def _table(text: str) -> tuple[Row, Iterator[list[Row]]]:
+    """The header, and the rows below it. They come in blocks, as all at once they would need much room."""
 
     def merit(rows: list[list[str]]) -> tuple[int, int]:
         split = [cells for cells in rows if len(cells) > 1]
@@ -83,19 +88,28 @@ def _table(text: str) -> tuple[Row, list[Row]]:
     separator = separator_of(text, merit)
     if not any(merit(top_rows(text, separator))) and merit(top_rows(text, " "))[0]:
         separator = " "
-    rows = read_rows(text, separator)
-    place = _header_place([cells for _, cells in rows[:HEAD]])
-    line, names = rows[place]
-    body = below(rows[place], rows[place + 1 :]) if _roles(names) else rows[place + 1 :]
-    names = names[: max(column for column, name in enumerate(names) if name) + 1]
-    for number, cells in body:
-        if len(cells) > len(names) and any(cells[len(names) :]):
-            raise InputError(
-                f"line {number} has more cells than the header in line {line}; quote one that holds a separator"
-            )
-    if not body:
+    rows = each_row(text, separator)
+    top = list(islice(rows, HEAD))
+    place = _header_place([cells for _, cells in top])
+    line, names = top[place]
+    width = max(column for column, name in enumerate(names) if name) + 1
+    blocks = _blocks(top[place], width, chain(top[place + 1 :], rows))
+    if not (first := next(blocks, None)):
         raise InputError(f"there is no row below the header in line {line}")
-    return (line, names), body
+    return (line, names[:width]), chain([first], blocks)
+
+
+def _blocks(header: Row, width: int, rows: Iterator[Row]) -> Iterator[list[Row]]:
+    line, named = header[0], _roles(header[1])
+    while block := list(islice(rows, _BLOCK)):
+        body = below(header, block) if named else block
+        for number, cells in body:
+            if len(cells) > width and any(cells[width:]):
+                raise InputError(
+                    f"line {number} has more cells than the header in line {line}; quote one that holds a separator"
+                )
+        if body:
+            yield body
 
 
 def _header_place(top: list[list[str]]) -> int:
@@ -123,13 +137,20 @@ def _check_items(header: Row, column: int, items: list[str]) -> None:
             )
 
 
-def _columns(rows: list[Row], *places: int) -> list[list[str]]:
-    cells = list(map(itemgetter(1), rows))
-    try:
-        return [list(map(itemgetter(place), cells)) for place in places]
-    except IndexError:
-        line, short = next(row for row in rows if len(row[1]) <= max(places))
-        raise InputError(f"line {line} has too few cells: {listing(short)}") from None
+def _columns(blocks: Iterable[list[Row]], *places: int) -> tuple[Sequence[int], list[list[str]]]:
+    """The rows' lines, and their cells at these places. Equal cells become one string."""
+    lines, columns = array("q"), [list[str]() for _ in places]
+    shared = [dict[str, str]().setdefault for _ in places]
+    for block in blocks:
+        numbers, rows = zip(*block, strict=True)
+        if min(map(len, rows)) <= max(places):
+            line, short = next(row for row in block if len(row[1]) <= max(places))
+            raise InputError(f"line {line} has too few cells: {listing(short)}")
+        lines.extend(numbers)
+        for column, place, share in zip(columns, places, shared, strict=True):
+            cells = list(map(itemgetter(place), rows))
+            column.extend(map(share, cells, cells))
+    return lines, columns
 
 
 def _wide(header: Row, rows: list[Row], item: int | None, missing: str | None) -> Labels:

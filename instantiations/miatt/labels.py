@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import numbers
 import re
 import unicodedata
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -210,14 +211,15 @@ def _numbered(column: np.ndarray) -> tuple[list[Any], np.ndarray]:
         order = np.argsort(first)
         return values[order].tolist(), np.argsort(order)[codes]
     listed = column.tolist()
+    positions: dict[Any, int] = defaultdict(itertools.count().__next__)
     try:
-        positions = {value: number for number, value in enumerate(dict.fromkeys(listed))}
+        codes = np.fromiter(map(positions.__getitem__, listed), np.int64, len(listed))
     except TypeError:
         raise InputError("items, sources and labels are strings or numbers, not lists or arrays") from None
     names = [name.item() if isinstance(name, np.generic) else name for name in positions]
     for name in (name for name in names if not isinstance(name, str | int | float) and not is_missing(name)):
         raise InputError(f"items, sources and labels are strings or numbers, not {type(name).__name__}")
-    return names, np.fromiter(map(positions.__getitem__, listed), np.int64, len(listed))
+    return names, codes
 
 
 def _plainly(name: Any) -> Any:
