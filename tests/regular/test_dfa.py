@@ -53,6 +53,13 @@ def test_operators_are_those_of_the_languages(one, other):
     assert not (one <= other and ours - theirs)
 
 
+def test_a_product_outgrows_its_first_room():
+    one, other = DFA.from_regex("b*((ab*){70})*"), DFA.from_regex("b*((ab*){71})*")
+    both = one & other
+    assert both.states == 70 * 71 and both <= one and not one <= both
+    assert (both - DFA.from_regex("b*")).differing_word(both - both) == "a" * 70 * 71
+
+
 def test_alphabets_may_differ():
     assert DFA.from_regex("a*") < DFA.from_regex("[ab]*")
     assert DFA.from_regex("a*").differing_word(DFA.from_regex("(a|<go>)*")) == ("go",)

@@ -237,8 +237,7 @@ class DFA:
         return f"DFA(states={self.states}, transitions={len(self.source)}, symbols={len(self.alphabet)})"
 
     def _combined(self, other: DFA, rule: Callable[[bool, bool], bool]) -> DFA:
-        transitions, accepting = products.product(self._minimal, _checked(other)._minimal, rule)
-        return DFA(transitions, (0, 0), accepting, self.alphabet + other.alphabet).minimize()
+        return DFA.from_arrays(*products.product(self._minimal, _checked(other)._minimal, rule)).minimize()
 
     @cached_property
     def _rows(self) -> np.ndarray:
