@@ -118,3 +118,10 @@ def test_a_classifier_of_large_numbers_is_pointed_out():
     p = A.hole("p", [Row], Bool, Neural(mlp()))
     with pytest.warns(UserWarning, match="standardise"):
         Task(A).fit(Examples(equal(p(x), label), {x: ROWS, label: TRUTH > 0}), epochs=1)
+
+
+def test_a_resumed_regression_ends_as_an_unbroken_one(tmp_path):
+    task, examples = problem(mlp(), ROWS, TRUTH * 100 + 700)
+    task.fit(examples, epochs=2, seconds=0, checkpoint=tmp_path / "fit")
+    resumed = task.fit(examples, epochs=2, checkpoint=tmp_path / "fit", resume=True)
+    assert resumed.value == task.fit(examples, epochs=2).value
