@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from algebra.engine.corpus import Corpus
-from algebra.engine.distributions.forecast import check_sum
+from algebra.engine.distributions.forecast import check_long
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.grounding.search import Found
 from algebra.engine.totals import total
-from algebra.errors import InputError, LimitError, brief
+from algebra.errors import InputError, LimitError, Unsatisfiable, brief
 from algebra.laws import Laws
 from algebra.learning import saving
 from algebra.learning.interrupts import deferred_interrupt, interrupted
@@ -83,7 +83,7 @@ class Task(Objective):
         self.algebra.forget()
         examples = parts(examples)
         for term in dict.fromkeys(part.term for part in examples):  # before the slower passes
-            check_sum(self.algebra, term, lambda part: isinstance(self.algebra.family(part), Neural))
+            check_long(self.algebra, term, lambda part: isinstance(self.algebra.family(part), Neural))
         corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws)
         problem = Problem(self, self.algebra, corpus, int(seed), deadline, ties, shown, knowledge, training=settings)
         trains = any(isinstance(family, Neural) for family in self.algebra.holes.values())
@@ -92,11 +92,14 @@ class Task(Objective):
         with deferred_interrupt():
             try:
                 solution = self._train(problem, validation) if trains else solve_discrete(problem)
-            except (LimitError, KeyboardInterrupt):  # with more time, the search may yet succeed
-                checkpoint.flush()
+            except (LimitError, Unsatisfiable, KeyboardInterrupt) as error:
+                if checkpoint.unfinished:  # with more time, the search may yet succeed
+                    checkpoint.flush_at_end()
+                elif isinstance(error, Unsatisfiable):
+                    checkpoint.remove()
                 raise
             if checkpoint.needed:
-                checkpoint.flush()
+                checkpoint.flush_at_end()
             result = self._verdict(problem, solution, seconds)
             if interrupted():
                 result.notes["interrupted"] = True

@@ -88,12 +88,13 @@ def test_the_forecast_of_a_fold_is_its_true_size(function, count, monkeypatch):
     assert sizes[-len(tabled) :] == [4 * len(own) for own in tabled]
 
 
-def test_an_opaque_fold_is_refused_with_one_call_for_each_pair():
+def test_an_opaque_fold_is_refused_with_one_call_for_each_pair(monkeypatch):
     algebra, calls = Algebra(), []
+    monkeypatch.setattr(tables, "MAX_ENTRIES", 10**6)
     step = algebra.define("step", [N, N], N, lambda a, b: calls.append(0) or int(a) + b)
     with pytest.raises(LimitError, match="tabulating this term"):
-        print(Lifted(algebra, functools.reduce(step, labels(1000))))
-    assert len(calls) < 100_000
+        print(Lifted(algebra, functools.reduce(step, labels(200))))
+    assert len(calls) < 20_000
 
 
 @pytest.mark.parametrize("function", [operator.add, lambda a, b: a - b])
@@ -122,6 +123,15 @@ def test_fit_refuses_a_long_sum_before_it_collects_the_examples(monkeypatch):
     monkeypatch.setattr("algebra.learning.task.Corpus", None)
     with pytest.raises(LimitError, match="this sum has 3,601 values"):
         Task(algebra).fit(Examples(term, pins))
+
+
+def test_a_long_fold_is_refused_from_its_term_but_not_one_of_another_shape(monkeypatch):
+    algebra, digits = Algebra(), labels(520)
+    monkeypatch.setattr(tables, "MAX_ENTRIES", 10**5)
+    step = algebra.define("step", [N, N], N, lambda a, b: a + b if b < 10 else 0)
+    with pytest.raises(LimitError, match="tabulating this term"):
+        Lifted(algebra, functools.reduce(step, digits))
+    assert "inputs: 520" in repr(Lifted(algebra, functools.reduce(lambda a, b: step(b, a), digits)))
 
 
 def test_a_long_sum_that_cancels_is_not_refused(monkeypatch):

@@ -20,15 +20,15 @@ from algebra.syntax.terms import Apply, Term, among, equal
 
 _MAX_AXES = 32
 _LARGEST_SUM = 1 << 10  # tuples; a sum needs no table, so a larger one is not followed
-_LONG_SUM = 1 << 10  # nodes; planning refuses a shorter one soon enough
+_LONG = 1 << 10  # nodes; planning refuses a shorter one soon enough
 _FOLLOWED = 1 << 13  # steps of a fold; tables that grow at every one of them are past the limit by then
 
 Users = dict[Node, dict[Node, None]]
 
 
-def check_sum(algebra: Algebra, term: Term, is_draw: Callable[[Term], bool]) -> None:
-    """A long sum of distinct draws, seen in one quick pass. `is_draw` is asked once for a run of like subterms."""
-    if term.size < _LONG_SUM or not isinstance(term, Apply):
+def check_long(algebra: Algebra, term: Term, is_draw: Callable[[Term], bool]) -> None:
+    """A long sum or fold of distinct draws, in one quick pass. `is_draw` is asked once for a run of like subterms."""
+    if term.size < _LONG or not isinstance(term, Apply):
         return
     if term.symbol in (equal, among):
         term, seen = sorted(term.args, key=lambda side: -side.depth)
@@ -36,24 +36,28 @@ def check_sum(algebra: Algebra, term: Term, is_draw: Callable[[Term], bool]) -> 
             return
     symbol: Any = getattr(term, "symbol", None)
     operator = symbol and algebra.operators.get(symbol.name)
-    if not operator or operator.symbol != symbol or not _is_plain_sum(operator):
+    if not operator or operator.symbol != symbol or symbol.arity != 2:
         return
     sizes: dict[Term, int] = {}
-    stack, head, sort, size = [term], None, None, 0
+    stack, head, sort, size, kinds, is_fold = [term], None, None, 0, 0, True
     while stack:
         part = stack.pop()
-        if (own := getattr(part, "symbol", None)) is symbol:
+        if (own := getattr(part, "symbol", None)) is symbol or (own is not head and own == symbol):
+            symbol, is_fold = own, is_fold and not stack
             stack += part.args
             continue
         if own is not head or part.sort is not sort:
             if not is_draw(part) or not part.sort.finite or not is_run(as_column(part.sort.carrier)):
                 return
-            head, sort, size = own, part.sort, len(part.sort.carrier)
+            head, sort, size, kinds = own, part.sort, len(part.sort.carrier), kinds + (part.sort != sort)
         if part.depth > 1 or part in sizes:
             return
         sizes[part] = size
-    listed, half = list(sizes.values()), len(sizes) // 2  # from right to left
-    check_convolution(*(sum(side) - len(side) + 1 for side in (listed[:half], listed[half:])))
+    if _is_plain_sum(operator):
+        listed, half = list(sizes.values()), len(sizes) // 2  # from right to left
+        check_convolution(*(sum(side) - len(side) + 1 for side in (listed[:half], listed[half:])))
+    elif is_fold and kinds == 1:
+        check_fold(operator, part, len(sizes))
 
 
 def check_fold(operator: Operator, first: Term, count: int) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from algebra.engine.distributions.forecast import check_fold, check_sum
+from algebra.engine.distributions.forecast import check_fold, check_long
 from algebra.engine.distributions.plan import Plan
 from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
@@ -33,7 +33,7 @@ class Lifted:
     def __init__(
         self, algebra: Algebra, term: Term, variables: Sequence[Var] | None = None, *, compiled: bool = True
     ) -> None:
-        check_sum(algebra, term, lambda part: isinstance(part, Var))
+        check_long(algebra, term, lambda part: isinstance(part, Var))
         algebra.check(term)
         self.algebra, self.term, self.compiled = algebra, term, compiled
         self.variables = term.variables if variables is None else tuple(variables)
