@@ -1,9 +1,10 @@
-"""Coverage-guided fuzzing: `python -m fuzz.run term|grammar|regex|model [-max_total_time=15]`. It needs atheris.
+"""Coverage-guided fuzzing: `python -m fuzz.run TARGET [-max_total_time=15]`. It needs atheris.
 
 A target may raise an `AlgebraError` on its input and nothing else, and what it accepts must read back the same.
 """
 
 import contextlib
+import functools
 import itertools
 import json
 import operator
@@ -20,10 +21,13 @@ with atheris.instrument_imports(include=["algebra"], enable_loader_override=Fals
     from algebra import AlgebraError, LimitError, ModelFile, Sort, Task, TreeGrammar, Var
     from algebra.learning import saving  # noqa: F401
 
+from fuzz.inputs import ODD, places, text_of
 from instantiations import regular
 from instantiations.regular.automata import dfa as _  # numba cannot compile instrumented code
 
 with atheris.instrument_imports(include=["instantiations"], enable_loader_override=False):
+    from fuzz import readers
+    from instantiations import laws_cli
     from instantiations.regular.automata import regex as _  # noqa: F401
 
 N = Sort("N")
@@ -36,9 +40,7 @@ A.define("p", [N], ta.Truth, abs)
 A.define("q", [Digit], ta.Bool, bool)
 A.define("c", [], N, int)
 WORDS = ["".join(word) for length in range(4) for word in itertools.product("ab-", repeat=length)]
-ODD = [None, True, -1, 10**30, 1e999, "", "x", [], [[]], {}, {"fraction": [1, 0]}, {"fraction": ["1e999999999"]}]
 
-# A byte of the input is one of these pieces or else a character, so that most mutations are nearly well formed.
 TERM = 'f[ g[ p[ q[ equal[ and[ ] ] ( ) , , x d y c 1 2 -0.0 1e999 "s" `x` true ~ & | -> = <= $1 $2 := ; .'
 TERM_PIECES = [*TERM.split(), " in ", "exists y. ", "forall d. ", "\n", "9" * 5000]
 RULE_PIECES = [*TERM_PIECES, *["\nE -> ", "\nT -> ", "\nB: Truth -> ", "\nD: Digit -> ", "E", "T", "B", "D", " | "] * 3]
@@ -52,12 +54,9 @@ SEEDS = {
         "~E | B & E | exists y. p[y]\nB -> q[d] | true",
     ],
     "regex": ["(a|b)*a{2,3}[^a-b]?", r"(?:<ab>|\.+)[-a].{2,}"],
-    "model": [],
+    "law": ["g[g[d]] = g[d]", "N=0..9"],
+    **readers.SEEDS,
 }
-
-
-def text_of(data, pieces):
-    return "".join(pieces[byte % len(pieces)] if byte > 127 else chr(byte) for byte in data)
 
 
 def term(data):
@@ -78,6 +77,15 @@ def grammar(data):
             continue
         assert TreeGrammar.parse(str(read), A, variables) == read, str(read)
         assert all(member in read for member in some + (some and read.sample(2, max_size=4)))
+
+
+def law(data):
+    """What `talg laws` takes as --check and as --values."""
+    text = text_of(data, [*TERM_PIECES, "N=", "..", "int", "null", "NaN", "=>"])
+    with contextlib.suppress(AlgebraError):
+        laws_cli._values(A, text)
+    with contextlib.suppress(AlgebraError):
+        repr(ta.laws.check(A, [text], values={N: range(2), ta.Truth: [0, 1]}))
 
 
 def regex(data):
@@ -103,12 +111,6 @@ def stored_models():
         yield task, (FOLDER / "model").read_bytes()
 
 
-def places(value):
-    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield value, key
-        yield from places(value[key])
-
-
 def model(data):
     """Moves a part of the header or of its description elsewhere or replaces it; then changes a byte."""
     choose = atheris.FuzzedDataProvider(data)
@@ -131,15 +133,19 @@ def model(data):
 
 
 if __name__ == "__main__":
-    targets = {target.__name__: target for target in (term, grammar, regex, model)}
+    targets = {target.__name__: target for target in (term, grammar, law, regex, model, *readers.TARGETS)}
     if len(sys.argv) < 2 or sys.argv[1] not in targets:
-        sys.exit(__doc__)
+        sys.exit(f"{__doc__}The targets: {', '.join(targets)}")
     with tempfile.TemporaryDirectory() as folder:
         FOLDER = Path(folder)
         MODELS = list(stored_models()) if sys.argv[1] == "model" else []
         (corpus := FOLDER / "corpus").mkdir()
-        for number, seed in enumerate(SEEDS[sys.argv[1]]):
+        for number, seed in enumerate(SEEDS.get(sys.argv[1], ())):
             (corpus / str(number)).write_text(seed)
         defaults = [str(corpus), "-max_total_time=15", "-max_len=80", "-len_control=0", "-timeout=10"]
-        atheris.Setup([sys.argv[0], *defaults, *sys.argv[2:]], targets[sys.argv[1]])
+        if (target := targets[sys.argv[1]]) in readers.TARGETS:
+            readers.prepare(FOLDER)
+            warnings.simplefilter("ignore", UserWarning)
+            target = functools.partial(target, folder=FOLDER)
+        atheris.Setup([sys.argv[0], *defaults, *sys.argv[2:]], target)
         atheris.Fuzz()

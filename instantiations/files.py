@@ -129,9 +129,10 @@ def read_text(path: PathLike) -> str:
         raise InputError(f"{path}: line {line}: this is not UTF-8 text; save the file as UTF-8") from None
     if "\0" in text:
         raise InputError(f"{path}: this is not UTF-8 text; save the file as UTF-8")
+    text = text.replace("\n\ufeff", "\n")  # files that were joined keep their byte-order marks
     if not text or text.isspace():
         raise InputError(f"{path}: the file is empty")
-    return text.replace("\n\ufeff", "\n")  # files that were joined keep their byte-order marks
+    return text
 
 
 @contextlib.contextmanager

@@ -141,7 +141,8 @@ def _named(rows: list[sheets.Row]) -> _Columns | None:
 def _is_titled(rows: list[sheets.Row], header: int, column: int) -> bool:
     """Whether the rows down to a header that names only words are all spelled unlike those words."""
     symbols = set("".join(cells[column] for _, cells in rows[header:] if len(cells) > column))
-    return len(rows) > header and not any(set("".join(cells)) <= symbols for _, cells in rows[:header])
+    above = filter(None, ("".join(cells) for _, cells in rows[:header]))
+    return len(rows) > header and not any(set(text) <= symbols for text in above)
 
 
 def _without_spare_columns(rows: list[sheets.Row]) -> list[sheets.Row]:

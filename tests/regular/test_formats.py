@@ -94,7 +94,7 @@ def test_a_guess_gets_a_note(written):
     with pytest.warns(UserWarning, match="line 1: .'xyz', 'maybe'. is skipped"):
         assert read_words(written("xyz,maybe\nab,1\nba,0\n"))[0] == ["ab", "ba"]
     with pytest.warns(UserWarning, match="line 3: .'word'. is skipped"):
-        assert read_words(written("My list\n\nword\nab\nba\n"))[0] == ["ab", "ba"]
+        assert read_words(written('My list\n""\nword\nab\nba\n'))[0] == ["ab", "ba"]
     with pytest.warns(UserWarning, match="dropped leading zeros"):
         read_words(written("word,label\n1,1\n10,0\n1,1\n11,0\n100,1\n"))
     assert read_words(written("word\nword\n"))[0] == ["word"]
@@ -107,6 +107,9 @@ def test_dot_as_people_draw_it(written):
     assert read_dfa(written(begin + 'p -> q [label="0,1"] }')) == DFA.from_regex("<0,1>")
     with pytest.raises(InputError, match="'a, b' of q -> q seems to list several"):
         read_dfa(written(begin + 'p -> q [label=a]; q -> q [label="a, b"] }'))
+    assert read_dfa(written(begin + 'p -> q [label=<a>]; q -> p [label="&lt;"] }')).alphabet == ("<", "a")
+    unprintable = DFA({0: {"\0": 0, "\ud800&#9;\t": 0}}, 0, [0])
+    assert read_dfa(written(unprintable.to_dot())) == unprintable
     ours = DFA.from_regex("a<a,b>")
     assert DFA.from_dot(ours.to_dot()) == ours
 
@@ -147,6 +150,7 @@ def test_dot_as_people_draw_it(written):
         ('{"term": "accept[x]", "objects": "ab"}', "line 1: expected just a term"),
         (b"a,1\n\xe9,0\n", "line 2: this is not UTF-8"),
         ("\n", "the file is empty"),
+        ("\n\ufeff", "the file is empty"),
     ],
 )
 def test_a_fault_is_named_by_its_line(text, message, written):

@@ -1,6 +1,7 @@
 """Automata as DOT text and as networkx graphs."""
 
 import contextlib
+import html
 import io
 import json
 import re
@@ -141,13 +142,21 @@ def _transitions(states: Iterable[Hashable], edges: Iterable[tuple[Any, Any, Any
 # Graphviz reads backslash sequences and HTML entities within quoted labels.
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "&": "&amp;"}
 _UNESCAPES = {escaped: plain for plain, escaped in _ESCAPES.items()}
+_UNWRITABLE = re.compile("[\\x00-\\x1f\\x7f\\ud800-\\udfff\\ufeff]")
 
 
 def _quoted(text: str) -> str:
-    return '"' + "".join(_ESCAPES.get(character, character) for character in text) + '"'
+    escaped = "".join(_ESCAPES.get(character, character) for character in text)
+    return '"' + _UNWRITABLE.sub(lambda found: f"&#{ord(found[0])};", escaped) + '"'
 
 
 def _unquoted(text: str) -> str:
-    if not text.startswith('"'):
-        return text
-    return re.sub(r"\\.|&amp;", lambda match: _UNESCAPES.get(match[0], match[0]), text[1:-1])
+    if re.fullmatch(r"<[^<>]*>", text):  # an HTML label without tags
+        return html.unescape(text[1:-1])
+    return re.sub(r"\\.|&#?\w+;", _unescaped, text[1:-1]) if text.startswith('"') else text
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    if number := re.fullmatch(r"&#([0-9]{1,5});", found[0]):  # `html` drops control characters
+        return chr(int(number[1]))
+    return _UNESCAPES.get(found[0]) or html.unescape(found[0][:40]) + found[0][40:]
