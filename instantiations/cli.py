@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import re
 import sys
 import traceback
@@ -52,8 +53,8 @@ class _Output(io.FileIO):
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 on success, 1 for a broken law or unsatisfiable examples, and 2 for bad input."""
-    if sys.stdout and sys.stdout is sys.__stdout__ and not sys.stdout.isatty():
-        sys.stdout = io.TextIOWrapper(io.BufferedWriter(_Output(sys.stdout.fileno(), "w", closefd=False)))
+    if sys.__stdout__ and sys.__stdout__ is sys.stdout and not os.isatty(1):
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(_Output(1, "w", closefd=False)))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,8 +1,15 @@
 """Users' text in what we show."""
 
 import re
+from collections.abc import Callable, Sequence
+from typing import Any
 
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def listing(values: Sequence[Any], most: int = 5, shown: Callable[[Any], str] = repr) -> str:
+    """The first few, for a message."""
+    return ", ".join(map(shown, values[:most])) + ", ..." * (len(values) > most)
 
 
 def printable(value: object) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,7 @@ def read_examples(path: PathLike, distance: str = "symmetric_difference") -> tup
     """The template, and each term with its image. Images are found from the file's own folder."""
     content = read_json(path)
     with naming(str(path)):
-        window, shapes, operators, listed = map(fields(content, _KEYS).get, _KEYS)
+        window, shapes, operators, listed = itemgetter(*_KEYS)(fields(content, _KEYS))
         window = window_of(window)
         if not isinstance(listed, list) or not listed:
             raise InputError('"examples" is a list of one or more {"term": ..., "image": ...}')

@@ -19,6 +19,7 @@ from instantiations.collage.pictures import Maps, Picture, Raster, Window, windo
 from instantiations.collage.template import Template
 from instantiations.files import PathLike, naming
 from instantiations.models import open_model
+from instantiations.text import listing
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Model:
         found = [described(entry) for entry in self.open if used is None or entry["operator"] in used]
         if not self.reached:
             missed, count = self.result.notes["missed"], len(self.result.values)
-            listed = ", ".join(map(str, missed[:10])) + ", ..." * (len(missed) > 10)
+            listed = listing(missed, 10)
             which = f"example{'s' * (len(missed) > 1)} {listed}" if len(missed) < count else "any example"
             found = found if len(missed) < count else []  # what wrong maps leave open says nothing
             found.insert(0, f"the fit did not reach the picture of {which}, so the maps may be wrong")

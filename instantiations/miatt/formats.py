@@ -15,7 +15,7 @@ import numpy as np
 
 from algebra import InputError
 from instantiations.files import PathLike, naming, opened_text
-from instantiations.miatt.labels import ALIASES, Labels, check_shared, listing, role_columns
+from instantiations.miatt.labels import ALIASES, Labels, check_shared, role_columns
 from instantiations.sheets import (
     HEAD,
     Row,
@@ -30,6 +30,7 @@ from instantiations.sheets import (
     separator_of,
     top_rows,
 )
+from instantiations.text import listing
 
 _BLOCK = 256  # rows
 _FORMS = "name the columns item, worker and label, or else item and one for each source"

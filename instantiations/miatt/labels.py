@@ -15,6 +15,7 @@ import numpy as np
 
 from algebra import InputError, LimitError
 from instantiations.sheets import Row, column_of, heading
+from instantiations.text import listing
 
 MAX_CLASSES = 2048
 MAX_SOURCES_BY_CLASSES = 1 << 24
@@ -231,10 +232,6 @@ def _plainly(name: Any) -> Any:
 
 def _folded(name: Any) -> str:
     return unicodedata.normalize("NFKC", str(name)).casefold().removesuffix(".0").rstrip(".")
-
-
-def listing(names: Sequence[Any], most: int = 5) -> str:
-    return ", ".join(map(repr, names[:most])) + ", ..." * (len(names) > most)
 
 
 def source_weights(sources: Sequence[Any], weights: Mapping[Any, float] | None) -> np.ndarray:

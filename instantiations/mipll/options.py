@@ -19,6 +19,6 @@ def operator_of(text: str) -> Any:
     """A known name as it is, or the function that `FILE.py:NAME` names."""
     from instantiations.mipll.operators import function_of
 
-    sigma = load_object(text) if ".py" in text else text
+    sigma = load_object(text) if ".py" in text.lower() else text
     function_of(sigma)
     return sigma

@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping
 
 from algebra import Algebra, Family, InputError, Sort, Task, Term, Truth
+from instantiations.text import listing
 
 Object = Sort("Object")
 
@@ -43,7 +44,7 @@ class Template:
             self.algebra.parse(formula, term.variables[:objects], Truth)
         except InputError as error:
             place = "".join(re.findall(r" \(at (?:line \d+, )?column .*", str(error)))
-            names = ", ".join(variable.name for variable in term.variables[:20]) + ", ..." * (len(term.variables) > 20)
+            names = listing([variable.name for variable in term.variables], 20, str)
             raise InputError(
                 f"the description has more variables ({names}) than its scene has objects ({objects}); "
                 f"none is left for {term.variables[objects].name}{place}"

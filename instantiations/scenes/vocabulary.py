@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from algebra import InputError
+from instantiations.text import listing
 
 # A name, plain or in backticks, before brackets that hold no further ones.
 USE = re.compile(r"((?<![\w'])[^\W\d][\w']*|`(?:[^`]|``)+`)\s*\[([^\[\]]*)\]")
@@ -65,7 +66,7 @@ def arities_of(formulas: Sequence[str], groups: Groups, declared: Any = None) ->
         slips = _slips(others, used, arities, len(formulas))
         doubts = [] if slips else _doubts(used, list(arities), len(formulas))
         if doubts:
-            listed = ", ".join(doubts[:5]) + ", ..." * (len(doubts) > 5)
+            listed = listing(doubts, shown=str)
             advice = 'if they are meant, list the names under "predicates"'
             warnings.warn(f"learned as predicates of their own: {listed}; {advice}", stacklevel=3)
         arities.update({name: arity for name, arity in others.items() if name not in slips})
