@@ -55,7 +55,7 @@ def fit(
     network = new_network(descriptions, encoder, seed)
     if not contrasts:
         network.unguard()
-    family = Neural(network)
+    family = Neural(network, rescale=False)
     template = Template(descriptions.arities, family, logic)
     trained = Template(descriptions.arities, family, "product") if contrasts else template
 
