@@ -27,6 +27,11 @@ bench: .venv/bench
 	$(BIN)/python -m benchmarks.laws
 	$(BIN)/python -m benchmarks.limits
 	$(BIN)/python -m benchmarks.collage
+	$(BIN)/python -m benchmarks.regular edsm
+	$(BIN)/python -m benchmarks.regular completion
+	$(BIN)/python -m benchmarks.regular search --strings 2499 --count 5
+	$(BIN)/python -m benchmarks.miatt simulated
+	$(BIN)/python -m benchmarks.miatt scale
 
 .venv/dev: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

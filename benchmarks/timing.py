@@ -22,14 +22,19 @@ def milliseconds(functions, seconds=0.6):
     return [statistics.median(own) for own in times]
 
 
-def talg(*arguments, environment=None):
-    """The output, the seconds and the peak megabytes of a whole command."""
+def talg(*arguments, **options):
+    return program("from instantiations.cli import main; main()", *arguments, **options)
+
+
+def program(code, *arguments, environment=None, statuses=(0,)):
+    """The output, the seconds and the peak megabytes of a whole process, which must end with one of `statuses`."""
     # A small process in between, since a child's peak memory starts from its parent's.
     measure = (
-        "import resource, subprocess, sys, time; t = time.perf_counter(); subprocess.run(sys.argv[1:], check=True); "
+        "import resource, subprocess, sys, time; t = time.perf_counter(); "
+        f"assert subprocess.call(sys.argv[1:]) in {statuses}, sys.argv[4:]; "
         "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
     )
-    command = [sys.executable, "-c", "from instantiations.cli import main; main()", *map(str, arguments)]
+    command = [sys.executable, "-c", code, *map(str, arguments)]
     lines = subprocess.check_output([sys.executable, "-c", measure, *command], env=environment).splitlines()
     return b"\n".join(lines[:-1]), *map(float, lines[-1].split())
 
