@@ -20,7 +20,7 @@ from algebra.errors import AlgebraError
 from algebra.laws import relabellings
 from algebra.learning.lineup import Lineup
 from algebra.learning.problem import Problem
-from algebra.semantics.examples import Example, Examples
+from algebra.semantics.examples import Example
 from algebra.semantics.families import Family, Filling
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Apply, Symbol, Term
@@ -97,23 +97,12 @@ class Naming:
         return contested
 
     def _losses(self, head: int, rows: np.ndarray) -> np.ndarray:
-        """Of one head on these examples, under each map. The maps take the places of the heads."""
-        lineup, alive, maps = self.lineup, self.lineup.alive, self.maps[head // self.lineup.starts]
-        lineup.set_mode(train=False)
-        lineup.keep([head] * len(maps[0]))
-        for hole, orders in zip(self.holes, maps, strict=True):
-            self.owners[hole].on_trial[hole.name] = orders
-        with torch.no_grad():
-            losses = lineup.loss(rows, lineup.living_choices())
-        for network in lineup.networks:
-            network.on_trial.clear()
-        lineup.keep(alive)
-        return losses.cpu().double().numpy()
+        """Of one head on these examples, under each map."""
+        maps = self.maps[head // self.lineup.starts]
+        return self.lineup.losses_under(head, dict(zip(self.holes, maps, strict=True)), rows)
 
 
-def _permutations(
-    problem: Problem, choice: Filling, holes: Sequence[Symbol], parts: Sequence[Example | Examples]
-) -> np.ndarray:
+def _permutations(problem: Problem, choice: Filling, holes: Sequence[Symbol], parts: Sequence[Any]) -> np.ndarray:
     """The one-to-one relabellings, the identity first; it alone if they cannot be listed.
 
     Each hole may have its own, so all their labels are numbered in one sort, and a hole fails on those of the others.

@@ -33,10 +33,14 @@ def streamed(dataset: Any, labelled: bool) -> tuple[Stream, list[int], list[list
             raise InputError(f"item {row} of the dataset must be [instances, ...], not {list(instances.shape)}")
         return instances, item[1] if labelled else None
 
-    sizes, sets = [], []
-    for instances, label in map(parts, range(len(dataset))):
+    sizes, sets, first = [], [], _kind(parts(0)[0])
+    for row in range(len(dataset)):
+        instances, label = parts(row)
+        if _kind(instances) != first:
+            raise InputError(f"item {row} of the dataset has instances {_kind(instances)}, but item 0 has {first}")
         sizes.append(len(instances))
-        sets += [_candidates(label, len(sets))] if labelled else []
+        if labelled:
+            sets.append(_candidates(label, row))
     width, most = max(sizes), max(map(len, sets), default=0)
 
     def padded(row: int) -> np.ndarray:
@@ -46,6 +50,10 @@ def streamed(dataset: Any, labelled: bool) -> tuple[Stream, list[int], list[list
         return np.concatenate([instances, np.zeros((width - len(instances), *instances.shape[1:]), instances.dtype)])
 
     return Stream.of_items(len(sizes), padded), sizes, [own + own[:1] * (most - len(own)) for own in sets]
+
+
+def _kind(instances: np.ndarray) -> str:
+    return f"{instances.dtype} {list(instances.shape[1:])}"
 
 
 def _candidates(label: Any, row: int) -> list[Any]:

@@ -15,6 +15,7 @@ from instantiations.mipll.fitted import Fitted
 from instantiations.mipll.layer import bag_log_probs, explains
 from instantiations.mipll.operators import Operator
 from instantiations.mipll.pilot import Pilot
+from instantiations.mipll.screening import blind_to_others, telling_features
 from instantiations.mipll.trainer import Trainer
 
 FEWEST_BAGS = 200
@@ -105,9 +106,11 @@ def is_suspected(trainer: Trainer, plain: Fitted, bags: Bags, rate: float) -> bo
 
 
 def scout_epochs(trainer: Trainer) -> int | None:
-    """In a long fit the default perceptron learns wrong labels too early to show. A short one, tested, shows them."""
-    epochs = max(_SCOUT_EPOCHS, math.ceil(_SCOUT_STEPS / trainer.steps))
-    return None if trainer.own_modules or trainer.augments or trainer.options["epochs"] <= 2 * epochs else epochs
+    """The default perceptron may learn wrong labels too early to show. A short fit, tested, shows them."""
+    epochs = trainer.options["epochs"]
+    if trainer.own_modules or trainer.augments or epochs <= 2 * _SCOUT_EPOCHS:
+        return None
+    return min(epochs, max(_SCOUT_EPOCHS, math.ceil(_SCOUT_STEPS / trainer.steps)))
 
 
 def withstand(
@@ -124,7 +127,8 @@ def withstand(
     held-out bags, teaches a fresh classifier, which then learns from a likelihood that allows for the noise. Among
     several operators, the teacher's choice stands.
     """
-    pilot = Pilot(trainer, *split)
+    plain, telling = _screened(trainer, operators, split, plain)
+    pilot = Pilot(trainer, *split, telling)
     starts = _PILOT_STARTS if len(operators) == 1 else _PILOT_STARTS_OF_RIVALS
     noise = Noise(pilot.seen, plain.operator)
     teacher = pilot.train(operators, starts, noise.loss(_PILOT_RATE))
@@ -147,6 +151,22 @@ def withstand(
     if (hard or teacher is plain or trainer.stopped) and plain_beats(taught.explains(pilot.held_out), -2.0 * hard):
         return dataclasses.replace(plain, noisy=not hard)
     return dataclasses.replace(taught, noisy=True)
+
+
+def _screened(
+    trainer: Trainer, operators: Mapping[str, Operator], split: tuple[Bags, Bags], plain: Fitted
+) -> tuple[Fitted, np.ndarray | None]:
+    """A fit on the few features that tell, and those; unless held-out bags miss the others. Later runs keep to them."""
+    is_perceptron = not (trainer.own_modules or trainer.augments or len(trainer.modules) > 1)
+    if not is_perceptron or (telling := telling_features(plain, split[0])) is None:
+        return plain, None
+    modules = [blind_to_others(trainer.modules[0], telling)]
+    screened = trainer.train(trainer.template(operators, modules), *split)
+    lead = plain.explains(split[1]).astype(int) - screened.explains(split[1])
+    if trainer.stopped or lead.sum() > math.sqrt(np.abs(lead).sum()):
+        return plain, None
+    trainer.modules = modules
+    return screened, telling
 
 
 def is_only_noise(fitted: Fitted, bags: Bags, held_out: Bags) -> bool:

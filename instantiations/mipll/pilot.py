@@ -37,14 +37,17 @@ _SOFTENING = 0.01  # keeps the slowest eigenvectors from drowning the others
 class Pilot:
     """`seen` and `held_out` are the bags that it has room for, and `probabilities` are for their instances."""
 
-    def __init__(self, trainer: Trainer, bags: Bags, held_out: Bags) -> None:
+    def __init__(self, trainer: Trainer, bags: Bags, held_out: Bags, features: np.ndarray | None = None) -> None:
+        """`features` is a mask of those to compare instances by."""
         self.trainer = trainer
         self.seen, self.held_out = (
             own.select(np.linspace(0, len(own) - 1, min(len(own), math.ceil(room / own.lengths.mean())), dtype=int))
             for own, room in ((bags, _INSTANCES), (held_out, _INSTANCES // 3))
         )
         blocks = (block for own in (self.seen, self.held_out) for *_, block in own.blocks(own.filled))
-        instances = _shrunk(itertools.chain(blocks, [bags.anchor_x[:_INSTANCES]]), trainer.sample)
+        parts = itertools.chain([trainer.sample], blocks, [bags.anchor_x[:_INSTANCES]])
+        shown = (own if features is None else own.reshape(len(own), len(features))[:, features] for own in parts)
+        instances = _shrunk(next(shown), shown)
         places = _coordinates(instances, 2 * trainer.classes * len(trainer.modules))
         seen, held, anchors = np.split(places, np.cumsum([self.seen.lengths.sum(), self.held_out.lengths.sum()]))
         known = {"anchor_y": bags.anchor_y[:_INSTANCES], "anchor_position": bags.anchor_position[:_INSTANCES]}
@@ -73,14 +76,14 @@ def _placed(bags: Bags, places: np.ndarray, **anchors: np.ndarray) -> Bags:
     return Bags(x, bags.s, bags.lengths, **anchors)  # type: ignore[arg-type]
 
 
-def _shrunk(blocks: Iterable[np.ndarray], sample: np.ndarray) -> np.ndarray:
+def _shrunk(sample: np.ndarray, blocks: Iterable[np.ndarray]) -> np.ndarray:
     """All instances, in bounded memory. Images are averaged down; features are added up with random signs."""
     shape = sample.shape[1:]
     if math.prod(shape) <= 3 * _SIDE**2:
         return np.concatenate(list(blocks))
     standardise, parts = Standardise(shape), []
     standardise.measure(sample)
-    signs = torch.from_numpy(np.random.default_rng(0).choice(np.float32([-1, 1]), math.prod(shape)))
+    signs = torch.from_numpy(np.random.default_rng(0).choice([-1, 1], math.prod(shape))).float()
     for inputs in (standardise(as_inputs(block)) for block in blocks if len(block)):
         if is_image(shape):
             planes = AsPlanes()(inputs)

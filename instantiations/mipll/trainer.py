@@ -99,7 +99,7 @@ class Trainer:
         rows = np.linspace(0, len(bags) - 1, min(len(bags), count), dtype=int)
         self.sample = bags.instances(rows, rows % bags.lengths[rows])
         if isinstance(bags.x, np.ndarray) and options.get("checkpoint"):  # which sees only the shape of a stream
-            self.options.setdefault("inputs", hashlib.sha256(np.ascontiguousarray(self.sample)).hexdigest())
+            self.options.setdefault("inputs", hashlib.sha256(np.ascontiguousarray(self.sample).data).hexdigest())
         self.given = {**self.options}
         firsts = [np.flatnonzero(filled)[:count] for filled in bags.filled.T[: len(modules)]]
         by_position = (bags.instances(own, np.full(len(own), place)) for place, own in enumerate(firsts))
@@ -168,7 +168,9 @@ class Trainer:
         return options
 
     def template(self, operators: Operators, modules: Sequence[torch.nn.Module] | None = None) -> Template:
-        return Template(operators, self.classes, [Neural(module) for module in modules or self.modules], self.sizes)
+        own = self.own_modules  # the default classifiers scale their inputs, and their training is tuned as it is
+        families = [Neural(module, rescale=own, split=own) for module in modules or self.modules]
+        return Template(operators, self.classes, families, self.sizes)
 
     def train(self, template: Template, bags: Bags, validation: Bags | None = None, **options: Any) -> Fitted:
         held_out = None if validation is None else examples_of(template, validation)

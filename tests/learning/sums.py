@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from algebra import Algebra, Examples, Neural, Sort, Task, Var, equal, write_atomically
+from instantiations import mipll
 
 Point, Digit, Number = Sort("Point"), Sort("Digit", range(10)), Sort("Number")
 x, y, s = Var("x", Point), Var("y", Point), Var("s", Number)
@@ -54,6 +55,8 @@ def work(folder):
     else:
         task(network(plain=True)).fit(examples(), epochs=5).save(folder / f"plain-{rank}")
         task().fit(examples(), **options).save(folder / f"unbroken-{rank}")
+        bags = mipll.Bags(POINTS.swapaxes(0, 1), HIDDEN.sum(axis=0))  # a fit of several stages, with one clock run out
+        assert not mipll.fit(bags, noise=0.2, seconds=1000 * (rank == "0")).result.notes["finished"]
     options.update(checkpoint=folder / "state", checkpoint_seconds=0, resume=True, watch=wait_to_be_killed)
     task().fit(examples(), **options).save(folder / f"resumed-{rank}")
 

@@ -31,12 +31,13 @@ def corrupted(labels, rate):
     return np.array(protocol.corrupt(labels.tolist(), np.unique(labels).tolist(), rate, np.random.default_rng(0)))
 
 
-def test_noise_that_a_long_fit_learns_by_heart_is_found(vectors):
-    x, y = vectors(600, 2)
-    x = np.concatenate([x, 0.1 * np.random.default_rng(1).standard_normal((600, 2, 44))], axis=2)
-    s = corrupted(y.sum(1), 0.2)
-    model = mipll.fit(mipll.Bags(x, s), classes=4, epochs=60, starts=2)
-    assert abs(model.noise - (s != y.sum(1)).mean()) < 0.05
+def test_noise_that_junk_features_let_a_fit_learn_by_heart_is_found(vectors):
+    x, y = vectors(520, 2)
+    x = np.concatenate([x, 0.1 * np.random.default_rng(1).standard_normal((520, 2, 100))], axis=2)
+    s = corrupted(y[:320].sum(1), 0.2)
+    model = mipll.fit(mipll.Bags(x[:320], s), classes=4, epochs=20, starts=2)
+    assert abs(model.noise - (s != y[:320].sum(1)).mean()) < 0.03
+    assert (model.predict(x[320:, 0]) == y[320:, 0]).mean() > 0.98
 
 
 def test_hard_instances_are_not_taken_for_noise(vectors):
