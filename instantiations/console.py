@@ -1,6 +1,7 @@
 """What the commands of all instantiations share: their common options and the way they report."""
 
 import contextlib
+import glob
 import io
 import json
 import os
@@ -27,24 +28,36 @@ Resume = Annotated[bool, typer.Option("--resume", help="Go on from the checkpoin
 
 
 def long_run(out: Path | None, resume: bool, device: str | None) -> dict[str, Any]:
-    """Keywords for `Task.fit`. A fit that is to be saved keeps a checkpoint beside its model while it runs."""
+    """Keywords for `Task.fit`. A fit that is to be saved keeps a checkpoint beside its model until `save`."""
     from algebra import InputError
 
     if resume and out is None:
         raise InputError("--resume needs the --out of the run that was stopped")
-    checkpoint = out and out.with_name(out.name + ".checkpoint")
+    checkpoint = out and _checkpoint_of(out)
     if checkpoint and checkpoint.exists() and not resume:
         note(f"note: starting afresh, as --resume is not given; the checkpoint is kept as {checkpoint}.earlier")
-    return {"checkpoint": checkpoint, "resume": resume, "device": device}
+    return {"checkpoint": checkpoint, "keep_checkpoint": True, "resume": resume, "device": device}
 
 
 def save(model: Any, out: Path | None) -> None:
     """Write a model or a result, if a file is named. Ctrl-C at this moment must not lose the fit."""
-    from algebra import deferred_interrupt
+    from algebra import Checkpoints, InputError, deferred_interrupt
 
-    if out:
-        with deferred_interrupt():
+    if not out:
+        return
+    first = _checkpoint_of(out)
+    with deferred_interrupt():
+        try:
             model.save(out)
+        except InputError as error:
+            advice = "; once that is mended, go on with --resume" * first.exists()
+            raise InputError(f"{error}{advice}") from None
+        if not getattr(getattr(model, "result", model), "notes", {}).get("interrupted"):  # it may lack a later stage
+            Checkpoints.discard(first, *first.parent.glob(f"{glob.escape(first.name)}.stage?"))
+
+
+def _checkpoint_of(out: Path) -> Path:
+    return out.with_name(out.name + ".checkpoint")
 
 
 def report(facts: Mapping[str, Any], as_json: bool, title: str = "") -> None:

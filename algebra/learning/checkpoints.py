@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from algebra.errors import InputError
-from algebra.learning.storage import ModelFile, decode, encode
+from algebra.errors import AlgebraError, InputError
+from algebra.learning.storage import ModelFile, PathLike, decode, encode, remove_partial_files
 from algebra.learning.training import Training
 from algebra.semantics.families import Stored
 
@@ -51,13 +53,23 @@ class Checkpoints:
 
     def finish(self) -> None:
         """More time would change nothing, here or in any part. The file goes once that holds of the whole fit."""
-        self._file.unfinished.difference_update(self._parts())
+        ended = self._file.unfinished.intersection(self._parts())
+        self._file.unfinished -= ended
+        self._file.changed |= bool(ended)
 
     def forget(self) -> None:
         """Drop the states of this part, which will not be solved again."""
         self.finish()
         for part in self._parts():
             del self._file.states[part]
+
+    @staticmethod
+    def discard(*paths: PathLike) -> None:
+        """Remove files that `keep_checkpoint` has kept, if all their fits have ended. Do so once the model is saved."""
+        with contextlib.suppress(AlgebraError, OSError):
+            if all(ModelFile.read(path).description.get("unfinished") == [] for path in paths):
+                for path in paths:
+                    Path(path).unlink()
 
     def mismatch(self, what: str) -> InputError:
         """The error for a state that was read, but cannot be of this problem."""
@@ -84,7 +96,9 @@ class CheckpointFile:
     @functools.cached_property
     def states(self) -> dict[str, Stored]:
         states = self._read(self.path) if self.path is not None and self.path.exists() else {}
-        self.opened, self.unfinished = True, set(states)
+        if self.path is not None:
+            remove_partial_files(self.path)
+        self.opened = True
         return states
 
     @property
@@ -92,30 +106,41 @@ class CheckpointFile:
         return bool(self.unfinished) or self.training.keep_checkpoint
 
     def flush(self) -> None:
-        if self.path is None or not self.changed:
+        if self.path is None or not self.changed or not self.states:
             return
         began, self.changed = time.monotonic(), False
         states = [[part, state] for part, (state, _) in self.states.items()]
         arrays = {f"{n}/{name}": a for n, (_, own) in enumerate(self.states.values()) for name, a in own.items()}
-        ModelFile(self.path, {"checkpoint": self.identity(), "states": states, "notes": encode({})}, arrays).write()
+        description = {"checkpoint": self.identity(), "states": states, "unfinished": sorted(self.unfinished)}
+        ModelFile(self.path, {**description, "notes": encode({})}, arrays).write()
         pause = self.training.checkpoint_seconds
         self.next_write = began + (pause and max(pause, (time.monotonic() - began) / _TIME_FOR_WRITING))
 
+    def flush_at_end(self) -> None:
+        """The result is worth more than its checkpoint, so a failure only warns."""
+        try:
+            self.flush()
+        except AlgebraError as error:
+            warnings.warn(f"{error}; a resumed fit would repeat the work since the last checkpoint", stacklevel=3)
+
     def remove(self) -> None:
-        if self.path is not None and self.opened:  # a file that was never read is not known to be ours
+        if self.path is not None and self.opened and self.states:  # or else the file is not known to be ours
             self.path.unlink(missing_ok=True)
 
     def mismatch(self, what: str) -> InputError:
         return InputError(f"cannot resume from {self.path}: that fit differs from this one in its {what}")
 
     def _read(self, path: Path) -> dict[str, Stored]:
-        file = ModelFile.read(path)
+        try:
+            file = ModelFile.read(path)
+        except InputError as error:
+            raise InputError(f"cannot use the checkpoint: {error}; remove that file to start afresh") from None
         if "checkpoint" not in file.description:
             raise InputError(f"{path} is a model, not a checkpoint; name another file")
         if not self.training.resume:
             path.replace(path.with_name(path.name + ".earlier"))  # in case `resume` was forgotten
             return {}
-        if "states" not in file.description:
+        if "unfinished" not in file.description:
             raise self.mismatch("release of the library; finish it with the release that began it")
         for what, own in self.identity().items():
             if file.description["checkpoint"].get(what) != own:
@@ -124,4 +149,5 @@ class CheckpointFile:
         for name, array in file.arrays.items():
             number, _, own = name.partition("/")
             states[int(number)][1][1][own] = array
+        self.unfinished = set(file.description["unfinished"])
         return dict(states)

@@ -42,8 +42,8 @@ def deferred_interrupt() -> Iterator[None]:
     signal.signal(signal.SIGINT, note)
     try:
         yield
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         if interrupted():
             print("interrupted: the result is the best so far", file=sys.stderr)
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         _state.pressed = False

@@ -9,10 +9,13 @@ import time
 from collections.abc import Iterator
 from typing import Any, cast
 
+import numpy as np
+
 from algebra.engine.grounding.search import Found
 from algebra.errors import InputError, LimitError, OperatorError, Unsatisfiable
 from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.enumeration import Contest, Families, combinations
+from algebra.learning.identity import fingerprint
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.tables.family import Table
 from algebra.learning.tables.function import TableFunction
@@ -92,6 +95,7 @@ class _Combination:
     number: int
     filling: Filling
     earlier: Filling | None = None  # the best that a glance found
+    optimal: bool = False  # whether only its ties are wanting
 
 
 class _Mixture:
@@ -108,65 +112,79 @@ class _Mixture:
         self.tried = 0
         self.unfinished: dict[int, _Combination] = {}
         self.leading: set[int] = set()  # the numbers of the winners
+        self.doubtful: set[int] = set()  # the deadline has cut their judgement short
+        self.again: set[int] = set()  # tried by an earlier run, and not ruled out
+        self.urgent: set[int] = set()  # those of them that are entered however late it is, lest its best be lost
         self.notes: list[tuple[Filling, Any]] = []
         self.refusal: Exception | None = None
 
     def run(self) -> Solution:
         """The default time starts after a few combinations, so that compiling a solver does not use it up."""
-        contest, again = self.contest, self._restore()
+        contest, best = self.contest, self._restore()
         for number, filling in enumerate(combinations(self.problem.algebra, self.listed)):
-            if number < self.tried and number not in again:
+            if number < self.tried and number not in self.again:
                 continue
             if number >= (_FEW_SOLVED if self.solver else FEW):
                 self.problem = self.problem.budgeted()
             late = not self.problem.seconds_left and (contest.winners or number > FEW)
-            if (contest.decided or late) and not (number in again and self.solver is None):
+            if (contest.decided or late) and number not in self.urgent:
                 self.cut_short = True
+                if self.urgent:
+                    continue
                 break
             if self.solver or self.checkpoints.due:  # a solver may write, and its state is of no use without ours
-                self._write(again)
+                self._write()
             with self._may_be_undefined():
                 if self.solver is None:
                     self._enter(number, filling)
                 elif self.problem.admits(filling):
                     self._solve(_Combination(number, filling), _GLANCE_SECONDS[0], glance=True)
-            again.discard(number)
+            if self.again == {number} and contest.exact and best not in (None, fingerprint(contest.best)):
+                raise self.checkpoints.mismatch("operators")
+            self.again.discard(number)
+            self.urgent.discard(number)
             self.tried = max(self.tried, number + 1)
         self.problem = self.problem.budgeted()
         for glance in (_GLANCE_SECONDS[1], None):
-            self._go_on(glance, again)
-        self._write(again)
-        if self.problem.seconds_left or contest.decided or not (self.cut_short or self.unfinished):
+            self._go_on(glance)
+        self._write()
+        if self.problem.seconds_left or contest.decided or not (self.cut_short or self.unfinished or self.doubtful):
             self.checkpoints.finish()
         return self._solution()
 
-    def _restore(self) -> set[int]:
-        """The combinations that were tried, but not ruled out."""
+    def _restore(self) -> int | None:
+        """Returns the fingerprint of the best total, if entering the combinations again must give that."""
         if not (stored := self.checkpoints.read()):
-            return set()
-        self.tried, again, self.proved, self.contest.exact = stored[0]
-        return set(again)
+            return None
+        (self.tried, urgent, self.proved, best), self.again = stored[0], set(stored[1]["live"].tolist())
+        self.urgent = set(urgent if self.solver else self.again)
+        return best
 
-    def _write(self, again: set[int]) -> None:
+    def _write(self) -> None:
         if self.checkpoints.path:
-            live = sorted({*again, *self.leading, *self.unfinished})
-            self.checkpoints.write([self.tried, live, self.proved, self.contest.exact], {})
+            live = np.fromiter({*self.again, *self.leading, *self.unfinished, *self.doubtful}, np.int64)
+            urgent = sorted({*self.urgent, *sorted(self.leading)[:1]}) if self.solver else []
+            best = None if self.solver or self.again or self.doubtful else fingerprint(self.contest.best)
+            self.checkpoints.write([self.tried, urgent, self.proved, best], {"live": live})
 
     def _enter(self, number: int, whole: Filling, found: Found | None = None, earlier: Filling | None = None) -> bool:
         contest = self.contest
-        if won := contest.enter(whole, found):
+        won = contest.enter(whole, found)
+        if not contest.exact:
+            self.doubtful |= {number, *self.leading}
+        if won:
             contest.winners = [winner for winner in contest.winners if winner is not earlier]
             self.leading = {number} | (self.leading if len(contest.winners) > 1 else set())
         return won
 
-    def _go_on(self, glance: float | None, again: set[int]) -> None:
+    def _go_on(self, glance: float | None) -> None:
         """Give each unfinished combination a longer glance, or else its share of the time that is left."""
         leader = self.contest.winners[0] if self.contest.winners else None
         due = sorted(self.unfinished.values(), key=lambda own: own.earlier is not leader)
         for place, combination in enumerate(due):
             if self.contest.decided or (not self.problem.seconds_left and self.contest.winners):
                 break
-            self._write(again)
+            self._write()
             seconds = glance or self.problem.seconds_left / (len(due) - place)
             with self._may_be_undefined():
                 self._solve(combination, seconds, glance is not None)
@@ -198,7 +216,8 @@ class _Mixture:
                 self.proved = False
             else:
                 self.unfinished[number] = combination
-        if number not in self.unfinished and number not in self.leading:
+        crowded = len(self.unfinished) > FEW  # each gets little time, and their states could fill the memory
+        if number not in self.leading and (crowded or number not in self.unfinished):
             Checkpoints(rest).forget()
 
     def _settles(self, combination: _Combination, rest: Problem, glance: bool) -> bool:
@@ -206,15 +225,16 @@ class _Mixture:
         contest, inner = self.contest, self.solver.solve(rest)
         cut_short = not rest.seconds_left
         if (inner := _lawful(dataclasses.replace(rest, deadline=self.problem.deadline), inner)) is None:
-            self.proved = False
-            return True
+            self.proved &= cut_short
+            return not cut_short
         whole, all_ties = {**combination.filling, **inner.filling}, inner.notes.get("ties_complete", not rest.ties)
         found = inner.found if inner.found and inner.found.exact else None
         if won := self._enter(combination.number, whole, found, combination.earlier):
             self.notes.append((whole, inner.notes))
             combination.earlier = whole
         settled = not cut_short or (inner.optimal and bool(all_ties or not contest.wants_ties))
-        self.proved &= inner.optimal or not settled
+        combination.optimal |= inner.optimal
+        self.proved &= combination.optimal or not settled
         if won and (settled or not glance):
             self.all_ties = all_ties and (self.all_ties or len(contest.winners) == 1)
             contest.winners += [{**combination.filling, **tie} for tie in inner.ties if contest.wants_ties]
@@ -226,11 +246,11 @@ class _Mixture:
             raise self.refusal
         if not contest.winners and not self.problem.seconds_left:
             raise LimitError(f"the time ran out: {self.problem.no_candidate()}")
-        settled = self.proved and not self.cut_short and not self.unfinished
+        settled = self.proved and not self.cut_short and all(own.optimal for own in self.unfinished.values())
         solution = contest.solution(exhausted=settled and _lists_all(self.problem, self.listed))
         notes = {**next((own for filling, own in self.notes if filling is solution.filling), {}), **solution.notes}
         if self.problem.ties:
-            notes["ties_complete"] = bool(solution.notes["ties_complete"] and self.all_ties)
+            notes["ties_complete"] = bool(solution.notes["ties_complete"] and self.all_ties and not self.unfinished)
         solution = dataclasses.replace(solution, notes=notes)
         tables = [name for name, family in self.problem.algebra.holes.items() if isinstance(family, Table)]
         return _opened_across(solution, tables) if tables else solution

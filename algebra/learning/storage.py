@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
 import json
 import operator
 import os
@@ -30,7 +32,7 @@ PathLike = str | os.PathLike[str]
 def write_atomically(path: PathLike, content: bytes) -> None:
     """Replace the file in one step, so that a failure at any moment leaves the old one whole."""
     target = Path(path).resolve()
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = target.with_name(_partial_name(target, uuid.uuid4().hex))
     try:
         if target.exists() and not target.is_file():
             raise InputError(f"cannot write {path}: it is a folder, a device or a pipe")
@@ -46,6 +48,18 @@ def write_atomically(path: PathLike, content: bytes) -> None:
     finally:
         if os.path.lexists(partial):
             partial.unlink()
+
+
+def remove_partial_files(path: PathLike) -> None:
+    """Those that a kill has left in the middle of writing this file. Nobody may be writing it now."""
+    target = Path(path).resolve()
+    with contextlib.suppress(OSError):
+        for partial in target.parent.glob(_partial_name(target, "*")):
+            partial.unlink()
+
+
+def _partial_name(target: Path, writer: str) -> str:
+    return f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]}-{writer}.partial"
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from instantiations.console import (
     report,
     save,
 )
+from instantiations.text import listing
 
 app = typer.Typer(help="Learn a finite automaton from labelled words.", no_args_is_help=True)
 
@@ -103,8 +104,6 @@ def fit(
     except Contradiction as error:
         raise error.placed(lambda number: f"{file}, line {data.lines[number]}") from None
     dfa = automaton(result)
-    if out and options["checkpoint"].exists() and method in (Method.search, Method.exact):
-        note("note: the search has not ended; repeat the command with --resume to give it more time")
     if result.notes.get("cut_short"):
         note("note: merging was cut short, so the automaton fits the examples but may be far too large")
     if result.notes.get("extended") and not method:
@@ -112,6 +111,8 @@ def fit(
     facts: dict[str, Any] = {"states": dfa.states, "symbols": len(dfa.alphabet), "examples": len(result.values)}
     facts.update(result.notes, seconds=time.perf_counter() - started)
     save(result, out)
+    if out and options["checkpoint"].exists() and method in (Method.search, Method.exact):
+        note("note: the search has not ended; repeat the command with --resume to give it more time")
     if dot:
         write_atomically(dot, dfa.to_dot().encode(errors="backslashreplace"))
     report(facts, as_json)
@@ -136,8 +137,7 @@ def predict(
     listed, labels = read_words(file)
     words = Words.of(listed)
     if unseen := sorted(set(words.alphabet) - set(dfa.alphabet)):
-        named = ", ".join(map(repr, unseen[:5])) + ", ..." * (len(unseen) > 5)
-        note(f"note: words with symbols that the model lacks ({named}) are rejected")
+        note(f"note: words with symbols that the model lacks ({listing(unseen)}) are rejected")
     verdicts = dfa.accepts(words).astype(int).tolist()
     if as_json:
         right = [verdict == label for verdict, label in zip(verdicts, labels, strict=True) if label is not None]

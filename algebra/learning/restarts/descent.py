@@ -47,7 +47,8 @@ class Quadratic(NamedTuple):
         if (device := _device.get()) is not None or not isinstance(jacobian, np.ndarray):
             import torch
 
-            jacobian = torch.as_tensor(jacobian, device=device).detach()
+            narrow = torch.float32 if device is not None and device.type == "mps" else None  # it has no float64
+            jacobian = torch.as_tensor(jacobian).detach().to(device, narrow)
             residuals = torch.as_tensor(residuals).detach().to(jacobian)
         elif jacobian.dtype.kind == "f":
             residuals = residuals.astype(jacobian.dtype, copy=False)

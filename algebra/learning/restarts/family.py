@@ -7,8 +7,9 @@ import math
 
 import numpy as np
 
-from algebra.errors import InputError
+from algebra.errors import InputError, LimitError
 from algebra.learning.checkpoints import Checkpoints
+from algebra.learning.interrupts import interrupted
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.progress import progress_bar
 from algebra.learning.restarts.descent import expand, products_on
@@ -63,7 +64,7 @@ class Restarts(Family):
                             checkpoints.write({**whole, "probe": probe}, {})
             notes = {}
         except KeyboardInterrupt:
-            if not (state.path or state.best_path):
+            if interrupted() or not (state.path or state.best_path):  # a second Ctrl-C waits for nothing
                 raise
             cut_short, notes = True, {"interrupted": True}
             search.descend.stop = lambda: True
@@ -73,7 +74,7 @@ class Restarts(Family):
         if state.path:
             search.finish()
         if not state.best_path:
-            raise problem.no_candidate()
+            raise LimitError(f"the time ran out: {problem.no_candidate()}") if cut_short else problem.no_candidate()
         return _solution(landscape, state, search.answer(), notes)
 
 

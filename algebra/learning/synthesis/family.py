@@ -67,7 +67,7 @@ class Grammar(Family):
         with progress_bar("Searching terms", math.ceil(problem.seconds_left), problem.progress) as advance:
             search = Search(space, Contest(problem))
             search.run(last_stop, advance)
-        if problem.seconds_left or search.exhausted or search.contest.decided:
+        if problem.seconds_left or search.contest.decided or (search.exhausted and search.contest.exact):
             search.checkpoints.finish()
         return _solution(search)
 

@@ -19,6 +19,7 @@ from algebra.engine.corpus import Corpus
 from algebra.errors import InputError, OperatorError, brief
 from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.enumeration import Contest
+from algebra.learning.identity import fingerprint
 from algebra.learning.interrupts import out_of_time
 from algebra.learning.synthesis import points as where
 from algebra.learning.synthesis.bank import Bank, Points
@@ -118,7 +119,7 @@ class Search:
                 tick += 1
                 advance(f"size {max(self.thorough.size, bank.size)}, best {brief(contest.best)}")
             if turn_over or bank not in self._growing or contest.decided:
-                mark, bank = self._mark(), None
+                mark, bank = self._mark() or mark, None
                 if self.checkpoints.due:
                     self._write(mark)
         self._write(mark)
@@ -126,27 +127,29 @@ class Search:
     def _effort(self, bank: Bank) -> float:
         return bank.calculator.work / (_HASTY_SHARE if bank is self.hasty else 1)
 
-    def _mark(self) -> dict[str, Any]:
+    def _mark(self) -> dict[str, Any] | None:
         """Between turns, every term that a bank has made has been judged. So the search can go on from here."""
         contest = self.contest
+        if not self.checkpoints.path or not contest.exact:  # the deadline has cut a judgement short
+            return None
         banks = [
             [bank.steps, bank.kept, bank.calculator.work, bank.calculator.refused] if bank in self._growing else None
             for bank in self._banks
         ]
-        reached = [self.size, self.exhausted, contest.exact]
-        return {"banks": banks, "reached": reached, "winners": contest.winners.copy(), "best": repr(contest.best)}
+        reached = [self.size, self.exhausted]
+        return {"banks": banks, "reached": reached, "winners": contest.winners.copy(), "best": contest.best}
 
-    def _write(self, mark: dict[str, Any]) -> None:
-        if self.checkpoints.path:
+    def _write(self, mark: dict[str, Any] | None) -> None:
+        if mark:
             texts = [self.space.function(self._term_of(filling)).text for filling in mark["winners"]]
-            self.checkpoints.write({**mark, "winners": texts}, {})
+            self.checkpoints.write({**mark, "winners": texts, "best": fingerprint(mark["best"])}, {})
 
     def _enter_again(self, mark: dict[str, Any]) -> None:
         space = self.space
-        self.size, self.exhausted, self.contest.exact = mark["reached"]
+        self.size, self.exhausted = mark["reached"]
         for text in mark["winners"]:
             self._enter(self.thorough, space.algebra.parse(text, space.arguments, space.hole.result))
-        if self.contest.exact and repr(self.contest.best) != mark["best"]:
+        if self.contest.exact and fingerprint(self.contest.best) != mark["best"]:
             raise self.checkpoints.mismatch("operators")
 
     def _replay(self, mark: dict[str, Any]) -> bool:
@@ -207,10 +210,10 @@ class Search:
 
     def _enter(self, bank: Bank, term: Term) -> None:
         bank.calculator.work += _ENTRY_WORK  # for a repeat too, since a resumed search does not know it as one
-        if term in self._entered:
+        if (function := self.space.function(term)).term in self._entered:
             return
-        self._entered.add(term)
+        self._entered.add(function.term)
         try:
-            self.contest.enter({self.space.hole.name: self.space.function(term)})
+            self.contest.enter({self.space.hole.name: function})
         except OperatorError as error:
             self.error = error

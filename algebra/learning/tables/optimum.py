@@ -68,6 +68,7 @@ def _settle_tallies(circuit: Circuit, costs: Costs, outcome: Outcome) -> float:
 
 def _search(problem: Problem, circuit: Circuit, costs: Costs, outcome: Outcome, ceiling: float, work: float) -> None:
     from algebra.learning.tables.network import Network
+    from algebra.learning.tables.open_entries import OpenEntries
     from algebra.learning.tables.search import Clock
     from algebra.learning.tables.turns import Turns
 
@@ -81,15 +82,18 @@ def _search(problem: Problem, circuit: Circuit, costs: Costs, outcome: Outcome, 
         if lost := turns.run(ceiling, advance):
             raise Impossible if lost.at.ceiling == math.inf else Unsatisfiable("no table matches the best total so far")
     searches = turns.searches
-    if not all(search.at.done for search in searches):
+    if not (proved := all(search.at.done for search in searches)):
         outcome.give_up()
     tied = [_optima(search, circuit, outcome) for search in searches]
     clock.work = network.work + max(network.work, _OPEN_WORK)
-    for number, (search, (optima, complete)) in enumerate(zip(searches, tied, strict=True)):
+    open_entries = OpenEntries(Checkpoints(problem.within("open")) if proved else None)
+    for search, (optima, complete) in zip(searches, tied, strict=True):
         varies = np.ptp(optima, axis=0) > 0
         if not complete and search.codes is not None:
-            more, complete = search.open_entries(Checkpoints(problem.within(f"open {number}")))
+            more, complete = open_entries.find(search)
             varies |= more
+        else:
+            open_entries.add(varies)
         outcome.open_complete &= complete
         outcome.settle(network.entry_of[search.part.entries], optima, varies)
 

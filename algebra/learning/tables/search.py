@@ -1,4 +1,4 @@
-"""The best assignment of one part of a circuit, the others that tie with it, and the entries in which they differ."""
+"""The best assignment of one part of a circuit, and the others that tie with it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.interrupts import out_of_time
 from algebra.learning.tables.branching import EXHAUSTED, FOUND, PAUSED
 from algebra.learning.tables.costs import Costs
@@ -68,8 +67,8 @@ class Search:
         with self.network.scope(part):
             self.floor = self.network.cost
         self.codes: np.ndarray | None = None
-        self._short = _FIRST_ROUND + 64 * len(part.nodes)
-        self.at = Progress(self._short)
+        self.short = _FIRST_ROUND + 64 * len(part.nodes)  # the work of a short run
+        self.at = Progress(self.short)
 
     @property
     def in_round(self) -> bool:
@@ -94,7 +93,7 @@ class Search:
         if self.at.phase == _FLOOR:
             self._next_phase()
             with self.network.scope(self.part):
-                if self.codes is None and self.clock.slice(self.part, self._tying(self.at.ceiling)) == FOUND:
+                if self.codes is None and self.clock.slice(self.part, self.tying(self.at.ceiling)) == FOUND:
                     self._keep()
 
     def optima(self, wanted: int) -> tuple[list[np.ndarray], bool]:
@@ -103,51 +102,13 @@ class Search:
         found, status = [self.codes], PAUSED
         with self.network.scope(self.part):
             while self.at.done and len(found) < wanted:
-                if (status := self.clock.advance(self.part, self._tying(self.at.cost))) != FOUND:
+                if (status := self.clock.advance(self.part, self.tying(self.at.cost))) != FOUND:
                     break
                 if not np.array_equal(codes := self.network.read(self.part.entries), self.codes):
                     found.append(codes)
         return found, status == EXHAUSTED
 
-    def open_entries(self, checkpoints: Checkpoints) -> tuple[np.ndarray, bool]:
-        """Which entries have another code in some optimum, and whether all the rest are proved not to."""
-        network, part, limit, best = self.network, self.part, self._tying(self.at.cost), self.codes
-        assert best is not None
-        varies, work = np.zeros(len(part.entries), bool), self._short
-        waiting: list[int] = []  # places among the entries, the next one last
-        if not self.at.done:
-            return varies, False
-        with network.scope(part):
-            network.restrict(part, limit)
-            if stored := checkpoints.read():
-                network.restore(stored[1])
-                (work, waiting), varies = stored[0], stored[1]["varies"].copy()
-            while waiting or (waiting := self._unsure(varies)):
-                node = part.entries[(place := waiting[-1]) : place + 1]
-                if not varies[place] and network.left(node)[0] > 1:
-                    if (over := self.clock.over) or checkpoints.due:
-                        checkpoints.write([work, waiting], {**network.snapshot(), "varies": varies})
-                    if over:
-                        return varies, False
-                    with network.scope(part):
-                        possible = network.restrict(part, limit, node, [best[place]], keep=False)
-                        status = self.clock.advance(part, limit, network.work + work) if possible else EXHAUSTED
-                        if status == FOUND:
-                            varies |= network.read(part.entries) != best
-                    if status == EXHAUSTED:
-                        network.restrict(part, limit, node, [best[place]])
-                    elif status == PAUSED:
-                        work += work // 4
-                waiting.pop()
-        return varies, True
-
-    def _unsure(self, varies: np.ndarray) -> list[int]:
-        """Those in the most conflicts come last."""
-        entries = self.part.entries
-        unsure = np.flatnonzero(~varies & (self.network.left(entries) > 1))
-        return unsure[np.argsort(-self.network.weights[entries[unsure]])][::-1].tolist()
-
-    def _tying(self, cost: float) -> float:
+    def tying(self, cost: float) -> float:
         return cost + self.costs.margin(abs(cost))
 
     @property
@@ -157,12 +118,12 @@ class Search:
     def _keep(self) -> None:
         at = self.at
         self.codes, at.cost = self.network.read(self.part.entries), self.network.cost
-        at.done, at.limit = at.cost <= self._tying(self.floor), at.cost - self.costs.margin(at.cost)
+        at.done, at.limit = at.cost <= self.tying(self.floor), at.cost - self.costs.margin(at.cost)
 
     def _begin_round(self, ceiling: float) -> None:
-        at, limit = self.at, self._tying(self.floor)
+        at, limit = self.at, self.tying(self.floor)
         at.ceiling, at.phase, at.end = ceiling, _BOUND, math.inf
-        if at.floor_possible and limit <= self._tying(ceiling):
+        if at.floor_possible and limit <= self.tying(ceiling):
             self.network.enter(self.part)
             at.floor_possible = self.network.restrict(self.part, limit)
             at.phase, at.end = _FLOOR, self.network.work + at.work * at.floor_possible
@@ -182,15 +143,15 @@ class Search:
         network.enter(part)
         if at.phase == _FLOOR:
             at.restarts += 1
-            at.limit, at.until = self._tying(self.floor), network.work + self._short * _luby(int(at.restarts))
+            at.limit, at.until = self.tying(self.floor), network.work + self.short * _luby(int(at.restarts))
         elif at.phase == _BOUND:
-            at.limit = self._tying(at.ceiling) if self.codes is None else at.cost - self.costs.margin(at.cost)
+            at.limit = self.tying(at.ceiling) if self.codes is None else at.cost - self.costs.margin(at.cost)
             at.until, at.end = network.work + self._share, 0
         else:  # keep some entries of the best and search the others; equal costs are accepted, so as to drift
             assert self.codes is not None
-            kept, at.limit = self.rng.random(len(part.entries)) > at.freed, self._tying(at.cost)
+            kept, at.limit = self.rng.random(len(part.entries)) > at.freed, self.tying(at.cost)
             possible = network.restrict(part, at.limit, part.entries[kept], self.codes[kept])
-            at.until = network.work + self._short
+            at.until = network.work + self.short
             if not possible:
                 self._end_run(EXHAUSTED)
 

@@ -37,7 +37,11 @@ _LEAST_SAMPLE = 4096
 
 def solve(problem: Problem, entries: Entries) -> Solution:
     """The checkpoint stays until there is a proof, so that the search can be given more time."""
-    solution = _solve(problem, entries)
+    try:
+        solution = _solve(problem, entries)
+    except Unsatisfiable:
+        Checkpoints(problem).finish()
+        raise
     if solution.optimal and (problem.seconds_left or solution.notes["open_complete"]):
         Checkpoints(problem).finish()
     return solution

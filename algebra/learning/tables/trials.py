@@ -76,8 +76,8 @@ def try_tables(problem: Problem, entries: Entries) -> Outcome:
     ended = trial.list_all() if few else trial.climb()
     exhausted = bool(few and ended)
     trial.write()
-    if ended:
-        trial.checkpoints.finish()
+    if ended and trial.contest.exact:  # and so has any search that gave way to this one, unless for lack of time
+        (Checkpoints(problem) if problem.seconds_left else trial.checkpoints).finish()
     if not trial.optima:
         raise trial.error or (problem.no_candidate() if exhausted else LimitError(f"{problem.no_candidate()} so far"))
     outcome, optima = Outcome(entries, problem.ties), list(trial.optima.values())
@@ -96,15 +96,15 @@ class _Trial:
         self.checkpoints, self._rng = Checkpoints(problem), np.random.default_rng(problem.seed)
         self._current, self._tried, self._stale = entries.lowest(), 0, 0
         if stored := self.checkpoints.read():
-            (self._tried, self._stale, self.contest.exact, self._rng.bit_generator.state), arrays = stored
+            (self._tried, self._stale, self._rng.bit_generator.state), arrays = stored
             self._current = arrays["current"]
             for positions in arrays["optima"][:1]:
                 self.contest.enter(entries.filling(positions))
             self.optima = {positions.tobytes(): positions for positions in arrays["optima"]}
 
     def write(self) -> None:
-        if self.checkpoints.path:
-            state = [self._tried, self._stale, self.contest.exact, self._rng.bit_generator.state]
+        if self.checkpoints.path and self.contest.exact:  # or else the deadline has cut a judgement short
+            state = [self._tried, self._stale, self._rng.bit_generator.state]
             self.checkpoints.write(state, {"current": self._current, "optima": np.array([*self.optima.values()])})
 
     def list_all(self) -> bool:
