@@ -33,7 +33,7 @@ def long_run(out: Path | None, resume: bool, device: str | None) -> dict[str, An
 
     if resume and out is None:
         raise InputError("--resume needs the --out of the run that was stopped")
-    checkpoint = out and _checkpoint_of(out)
+    checkpoint = out and checkpoint_of(out)
     if checkpoint and checkpoint.exists() and not resume:
         note(f"note: starting afresh, as --resume is not given; the checkpoint is kept as {checkpoint}.earlier")
     return {"checkpoint": checkpoint, "keep_checkpoint": True, "resume": resume, "device": device}
@@ -45,7 +45,7 @@ def save(model: Any, out: Path | None) -> None:
 
     if not out:
         return
-    first = _checkpoint_of(out)
+    first = checkpoint_of(out)
     with deferred_interrupt():
         try:
             model.save(out)
@@ -56,7 +56,7 @@ def save(model: Any, out: Path | None) -> None:
             Checkpoints.discard(first, *first.parent.glob(f"{glob.escape(first.name)}.stage?"))
 
 
-def _checkpoint_of(out: Path) -> Path:
+def checkpoint_of(out: Path) -> Path:
     return out.with_name(out.name + ".checkpoint")
 
 

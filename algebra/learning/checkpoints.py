@@ -36,7 +36,7 @@ class Checkpoints:
     def read(self) -> Stored | None:
         """The state to go on from, if there is one and `resume` asks for it."""
         stored = self._file.states.get(self._part)
-        return stored and (decode(stored[0]), stored[1])
+        return stored and (decode(stored[0]), {name: own.copy() for name, own in stored[1].items()})
 
     @property
     def due(self) -> bool:

@@ -201,7 +201,7 @@ class _Mixture:
 
     def _solve(self, combination: _Combination, seconds: float, glance: bool) -> None:
         number = combination.number
-        given = self.problem.given(combination.filling).within(str(number))
+        given = self.problem.given(combination.filling, str(number))
         deadline, shown = min(given.deadline, time.monotonic() + seconds), given.progress and not glance
         rest = dataclasses.replace(given, deadline=deadline, progress=shown, to_match=self.contest.best)
         self.unfinished.pop(number, None)

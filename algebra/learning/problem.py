@@ -78,9 +78,10 @@ class Problem:
             return self
         return dataclasses.replace(self, deadline=time.monotonic() + DEFAULT_SECONDS)
 
-    def given(self, filling: Filling) -> Problem:
-        """The same problem with some holes filled."""
-        return dataclasses.replace(self, algebra=self.algebra.fill(filling))
+    def given(self, filling: Filling, name: str | None = None) -> Problem:
+        """The same problem with some holes filled. Without a name it has no checkpoint, lest it get another's state."""
+        file = CheckpointFile(Training(), dict) if name is None else self.checkpoint_file
+        return dataclasses.replace(self.within(name or ""), algebra=self.algebra.fill(filling), checkpoint_file=file)
 
     def within(self, name: str) -> Problem:
         """The same problem as one step of a larger search, with a state of its own in the checkpoint."""

@@ -42,7 +42,7 @@ class Training:
     )
     checkpoint: PathLike | None = None  # a file for the state of the fit, removed at its end
     checkpoint_seconds: float = 10.0  # between two writes
-    keep_checkpoint: bool = False  # for a fit that is one stage of several; resuming it when finished takes no step
+    keep_checkpoint: bool = False  # until `Checkpoints.discard`; resuming a finished fit then repeats no search
     inputs: str | None = None  # a digest of what a checkpoint cannot see: opaque objects, or what `loss` holds
     resume: bool = False  # whether to go on from the checkpoint, if there is one
     parallel: bool = True  # whether the processes that torchrun started share each minibatch

@@ -13,6 +13,7 @@ from instantiations.console import (
     Resume,
     Seed,
     check_outputs,
+    checkpoint_of,
     long_run,
     note,
     report,
@@ -109,6 +110,8 @@ def _finish(
     model: Any, examples: Any, out: Path | None, plot: Path | None, as_json: bool, more: dict[str, Any]
 ) -> None:
     save(model, out)
+    if out and checkpoint_of(out).exists():
+        note("note: the search has not ended; repeat the command with --resume to give it more time")
     if plot:
         from instantiations.collage.plots import overlays
 

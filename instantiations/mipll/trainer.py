@@ -141,17 +141,18 @@ class Trainer:
         with deferred_interrupt():
             try:
                 yield
-            except Unsatisfiable:
+            except Unsatisfiable:  # there is no model to keep them for
                 self._remove_checkpoints()
                 raise
-            self._remove_checkpoints()
+            if not self.options.get("keep_checkpoint"):
+                self._remove_checkpoints()
 
     def _later_checkpoints(self) -> list[Path]:
         first = self.options.get("checkpoint")
         return [Path(name) for name in glob.glob(f"{glob.escape(str(first))}.stage[2-9]")] if first else []
 
     def _remove_checkpoints(self) -> None:
-        if self.options.get("checkpoint") and not self.options.get("keep_checkpoint") and not self.stopped:
+        if self.options.get("checkpoint") and not self.stopped:
             for path in [*self._later_checkpoints(), Path(self.options["checkpoint"])]:
                 path.unlink(missing_ok=True)
 

@@ -262,6 +262,21 @@ def test_an_optimum_stays_proved_though_its_ties_run_out_of_time():
     assert result.optimal and not result.notes["ties_complete"]
 
 
+def test_a_solver_of_ones_own_may_call_another_for_several_fillings(tmp_path):
+    terms = Grammar("E -> add[E, E] | a", max_size=5)
+
+    class Both(Family):
+        def solve(self, problem):
+            shifts = [{"g": lambda a, n=n: a + n} for n in (1, 0)]
+            fillings = [{**own, **terms.solve(problem.given(own)).filling} for own in shifts]
+            return Solution(max(fillings, key=problem.total))
+
+    A, both, x, y = Algebra(), Both(), Var("x", N), Var("y", N)
+    A.define("add", [N, N], N, operator.add)
+    examples = Examples(equal(A.hole("g", [N], N, both)(A.hole("f", [N], N, both)(x)), y), {x: [1, 2], y: [3, 6]})
+    assert Task(A).fit(examples, checkpoint=tmp_path / "state").value == 1
+
+
 def test_a_vast_total_is_no_obstacle(tmp_path):
     A = Algebra()
     A.define("add", [N, N], N, operator.add)

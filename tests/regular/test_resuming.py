@@ -1,7 +1,9 @@
 import pytest
 
-from algebra import Checkpoints, InputError
+from algebra import Checkpoints, InputError, Result
+from instantiations.cli import main
 from instantiations.regular import automaton, random_problem, task
+from instantiations.regular.formats import write_examples
 from instantiations.regular.learning import labelled
 from instantiations.regular.merging import exact
 
@@ -72,3 +74,21 @@ def test_a_checkpoint_of_other_words_or_another_method_is_refused(fit):
     assert not fit("search", examples, seconds=0)[0].notes["converged"]
     with pytest.raises(InputError, match="in its method"):
         fit("exact", examples, resume=True, seconds=0)
+
+
+def test_a_finished_fit_outlives_a_model_that_cannot_be_written(tmp_path, monkeypatch, capsys):
+    def talg(*more):
+        with pytest.raises(SystemExit) as ended:
+            main(["regular", "fit", "words.jsonl", "--method", "search", "--rounds", "1", "--out", "m", *more])
+        return ended.value.code or 0, sorted(path.name for path in tmp_path.glob("m*"))
+
+    def full(self, path):
+        raise InputError(f"cannot write {path}: No space left on device")
+
+    monkeypatch.chdir(tmp_path)
+    write_examples(examples_of(64, 300, 1), "words.jsonl")
+    with monkeypatch.context() as patch:
+        patch.setattr(Result, "save", full)
+        assert talg() == (2, ["m.checkpoint"]) and "go on with --resume" in capsys.readouterr().err
+    monkeypatch.delattr("instantiations.regular.merging.beam.Beam.run")  # no round is repeated
+    assert talg("--resume") == (0, ["m"]) and not capsys.readouterr().err

@@ -48,7 +48,7 @@ def try_assignments(problem: Problem, grounding: Grounding, groups: Sequence[Gro
     network.enter(part)
     if stored := checkpoints.read():
         network.restore(arrays := stored[1])
-        (best, status), optima, varies = stored[0], list(arrays["optima"]), arrays["varies"].copy()
+        (best, status), optima, varies = stored[0], list(arrays["optima"]), arrays["varies"]
     stop = status == EXHAUSTED
     while not stop:
         if (status := clock.slice(part, math.inf)) == FOUND:
