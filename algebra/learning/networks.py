@@ -95,9 +95,9 @@ def _as_input(module: nn.Module, column: Column, sort: Sort) -> Any:
                 return listed  # text or ragged values: the module knows what to do with them
         native = np.dtype(float) if column.dtype.itemsize > 8 else column.dtype.newbyteorder("=")
         column = torch.from_numpy(np.require(column, native, ["C", "W"]))
-    column = column.to(like.device)
     if column.is_floating_point():
-        return column.to(like.dtype)
+        return column.to(like.device, like.dtype)  # in one step, since some devices have no float64
+    column = column.to(like.device)
     if any(isinstance(part, nn.Embedding | nn.EmbeddingBag) for part in module.modules()):
         return column.long()
     return column.to(like.dtype) / 255 if column.dtype == torch.uint8 else column.to(like.dtype)

@@ -203,7 +203,8 @@ def _wide_enough(prediction: Tensor) -> torch.dtype:
 
 def _tensor(values: Any, like: Tensor) -> Tensor:
     try:
-        dtype = None if hasattr(values, "dtype") else _wide_enough(like)
+        lacking = like.device.type == "mps" and str(getattr(values, "dtype", "")).endswith("float64")
+        dtype = None if hasattr(values, "dtype") and not lacking else _wide_enough(like)
         tensor = torch.as_tensor(values, dtype=dtype, device=like.device)
     except (TypeError, ValueError, RuntimeError):
         raise InputError("the targets must be one array of numbers, with -1 or NaN where one is missing") from None

@@ -82,10 +82,11 @@ def _any_of(log_q: torch.Tensor, tuples: torch.Tensor, real: torch.Tensor) -> to
     k = tuples.shape[2]
     if k > _INDEPENDENT:
         raise LimitError(f"independent Booleans take at most {_INDEPENDENT} tuples, not {k}; lower k")
+    exact = torch.float32 if log_q.device.type == "mps" else torch.float64
     places = torch.arange(k, device=log_q.device)
     subsets = torch.arange(1, 1 << k, device=log_q.device)
     members = (subsets[:, None] >> places) & 1
-    picked = log_q.gather(2, tuples).double().masked_fill(~real[:, None], 0)
+    picked = log_q.gather(2, tuples).to(exact).masked_fill(~real[:, None], 0)
     # A Boolean counts once in a subset, with the first tuple there that has it.
     earlier = ((tuples[..., None] == tuples[..., None, :]) * (places[:, None] > places) << places).sum(dim=3)
     terms = sum(

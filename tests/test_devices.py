@@ -1,0 +1,86 @@
+"""Every task that takes `device=` runs, saves and predicts under an accelerator's rules."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from algebra import Algebra, Examples, Neural, Quadratic, Sort, Task, Var
+from algebra.learning.restarts.descent import products_on
+from instantiations import miatt, mipll
+from tests.learning import sums
+from tests.pretend_device import PretendDevice
+from tests.test_conformance import built
+
+
+@pytest.fixture
+def device(monkeypatch):
+    """The one without float64."""
+    monkeypatch.setattr(torch.mps, "get_rng_state", lambda device: torch.get_rng_state())
+    monkeypatch.setattr(torch.mps, "set_rng_state", lambda state, device: torch.set_rng_state(state))
+    with PretendDevice("mps"):
+        yield "mps"
+
+
+def test_the_pretence_is_strict(device):
+    there = torch.ones(2, device=device)
+    assert (there + 1).device.type == device and there.cpu().numpy().tolist() == [1, 1]
+    for fault in (there.numpy, there.double, lambda: there + torch.ones(2), lambda: torch.ones(2)[there.long()]):
+        with pytest.raises((TypeError, RuntimeError)):
+            fault()
+
+
+@pytest.mark.parametrize("name", ["mipll", "scenes"])
+def test_a_task_gives_the_values_of_the_cpu(name, device, tmp_path):
+    task, examples, *_ = built(name, 0)
+    result = task.fit(examples, epochs=2, device=device)
+    assert all(next(result.algebra[hole].module.parameters()).device.type == device for hole in task.algebra.holes)
+    result.save(tmp_path / "model")
+    loaded = task.load(tmp_path / "model")
+    assert task.evaluate(examples, loaded.algebra).values == pytest.approx(result.values, abs=1e-5)
+
+
+def test_float64_data_is_resumed_on_the_device(device, tmp_path):
+    options = {"epochs": 1, "device": device, "checkpoint": tmp_path / "state", "resume": True}
+    whole = sums.task().fit(sums.examples(), **options)
+    sums.task().fit(sums.examples(), seconds=0, **options)
+    assert sums.task().fit(sums.examples(), **options).history == whole.history
+
+
+def test_a_regression_finds_its_units(device):
+    Row, Number, A = Sort("Row"), Sort("Number"), Algebra()
+    f = A.hole("f", [Row], Number, Neural(nn.Linear(2, 1)))
+    error = A.define("error", [Number, Number], Number, lambda a, b: (a - b) ** 2)
+    x, y, rows = Var("x", Row), Var("y", Number), np.random.default_rng(0).normal(500, 100, (64, 2))
+    examples = Examples(error(f(x), y), {x: rows, y: rows.sum(axis=1)})
+    result = Task(A, goal="min").fit(examples, epochs=2, device=device)
+    assert result.algebra["f"](rows).mean() == pytest.approx(1000, rel=0.2)
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_crowd_with_features(named, device):
+    truth, where = np.arange(30) % 3, {"device": device} if named else {"predictor": nn.Linear(3, 3).to(device)}
+    model = miatt.fit(miatt.simulate(truth, sources=4, each=3), np.eye(3)[truth], epochs=1, **where)
+    assert model.probabilities(np.eye(3)).sum(axis=1) == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda logits: mipll.bag_log_prob(logits, [1, 2], "sum"),
+        lambda logits: mipll.top_k_log_prob(logits, [1, 2], "sum", 2),
+        lambda logits: mipll.top_k_log_prob(logits, [1, 2], "sum", 2, independent=True),
+        lambda logits: miatt.Loss("dice")(logits[:, 0], np.eye(3)[[[0, 1], [2, 2]]], [1, 2]),
+    ],
+)
+def test_a_loss_has_the_gradient_of_the_cpu(loss, device):
+    def gradient(where):
+        logits = torch.linspace(-1, 2, 12, device=where).view(2, 2, 3).requires_grad_()
+        return torch.autograd.grad(loss(logits).sum(), logits)[0].cpu().numpy()
+
+    assert gradient(device) == pytest.approx(gradient("cpu"), abs=1e-5)
+
+
+def test_the_products_of_a_descent(device):
+    with products_on(device):
+        assert Quadratic.of(np.array([1.0, -2.0]), np.array([[1.0, 2.0], [0.0, 3.0]])).gradient.tolist() == [1, -4]
