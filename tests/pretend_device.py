@@ -3,7 +3,6 @@
 Those rules: they mix with no tensor of the CPU, they give no numpy array, and on `mps` they are never float64.
 """
 
-import copy
 import weakref
 
 import torch
@@ -68,8 +67,8 @@ class PretendDevice(TorchFunctionMode):
         )
         there = self.holds(other) if other is not None else self._is_named(device) if device else self.holds(tensor)
         result = tensor.to(dtype or tensor.dtype, memory_format=layout or torch.preserve_format)
-        if there != self.holds(tensor):
-            result = copy.deepcopy(result) if torch.nn.parameter.is_lazy(result) else result.clone()
+        if there != self.holds(tensor) and not torch.nn.parameter.is_lazy(tensor):
+            result = result.clone()
         return self._placed(result) if there else result
 
     def _is_named(self, device):
