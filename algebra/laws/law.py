@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import re
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeGuard
@@ -13,6 +15,7 @@ from algebra.syntax.sorts import Bool, Sort, Truth
 from algebra.syntax.terms import AND, Apply, Const, Symbol, Term, Var, at_most, equal, implies
 
 RELATIONS = {"=": equal, "<=": at_most}  # each with its built-in symbol
+_USUAL_VARIABLE = re.compile(r".[\d_']*")  # such as x, q0 or y'
 Definition = tuple[Symbol, Callable[..., Any]]
 
 
@@ -125,10 +128,9 @@ def parse(algebra: Algebra, text: str, variables: Iterable[Var] | None = None, *
     """Read a law such as `add[x, y] = add[x, z] -> y = z`."""
     term = algebra.parse(text, variables)
     for own in term.variables if variables is None else ():
-        if len(own.name) > 1 and own.sort.finite and own.name in own.sort:  # a single letter is the usual variable
-            raise InputError(
-                f'in {brief(text)}, {own.name} would stand for every {own.sort}; write "{own.name}" for that one value'
-            )
+        if own.sort.finite and own.name in own.sort and not _USUAL_VARIABLE.fullmatch(own.name):
+            advice = f'write "{own.name}" if you mean that one value'
+            warnings.warn(f"in {brief(text)}, {own.name} stands for every {own.sort}; {advice}", stacklevel=2)
     return implication((), term, name=name)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from algebra import Algebra, InputError, Sort, laws
+from algebra import Algebra, Sort, laws
 
 
 @dataclass
@@ -57,8 +57,9 @@ def test_a_class_without_equality_is_named():
 
 
 def test_a_value_is_not_taken_for_a_variable():
-    level, algebra = Sort("Level", ["low", "high", "x"]), Algebra()
+    level, algebra = Sort("Level", ["low", "high", "x", "x1"]), Algebra()
     algebra.define("second", [level, level], level, lambda a, b: b)
     assert laws.check(algebra, 'second["low", x] = x')
-    with pytest.raises(InputError, match='write "low"'):
-        laws.check(algebra, "second[low, x] = x")
+    with pytest.warns(UserWarning, match='write "low"'):
+        assert laws.check(algebra, "second[low, high] = high")  # as variables
+    assert laws.check(algebra, "second[x, x1] = x1")
