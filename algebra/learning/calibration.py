@@ -1,95 +1,64 @@
-"""Finding the units of a regression before training.
-
-The term may be anything, so the targets are not read off a column. The last layers' outputs are set free instead, and
-each moves to where the loss wants it. If they come to rest, the task is a regression and they show its units. Scores
-and logits never do.
-"""
+"""Choosing, before training, the units in which each network's first and last layers train."""
 
 from __future__ import annotations
 
 import contextlib
-import itertools
 import math
-import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from algebra.errors import InputError
 from algebra.learning.losses import Loss
-from algebra.learning.neural import Neural
 from algebra.learning.problem import Problem
 from algebra.learning.starts import Starts
+from algebra.learning.targets import Wanted, wanted_outputs
 from algebra.learning.training import grouped_minibatches
-from algebra.learning.units import Units, affine_layers, along, as_rows, can_shift, ends_affine
+from algebra.learning.units import Moments, Units, affine_layers, as_rows, ends_affine, maps, moments
 from algebra.syntax.sorts import Truth
 
-_BATCHES = 16  # in which the inputs are measured
-_KEPT = 1 << 18  # numbers of one call of a layer
-_MOVES = 120
-_ENDLESS = 1e15
-_NARROW, _LARGE = 0.1, 3.0  # a feature whose spread and size lie between these is left as it is
-_REACH = 8.0  # spreads from the mean to the farthest value
-_HOPELESS = 300.0  # an input of a network that is not rescaled
-
-Moments = tuple[torch.Tensor, torch.Tensor]  # a shift and a scale for each feature
-
-
-class _Wanted(NamedTuple):
-    outputs: dict[nn.Module, Moments]
-    best: float  # the loss with every output where it is wanted
-    constant: float  # and with each at its mean
+_GLANCE, _BATCHES = 2, 16  # minibatches that show whether the inputs are far from standard, and that measure them
+_KEPT = 1 << 17  # numbers of one call of a layer
+_RAW = 30.0  # so large an input of a later layer has come past the first ones
+_SUITED = 0.1, 10.0  # the spread of the outputs of a layer that suits its inputs
+_OFF_CENTRE = 3.0  # and their mean at most, in spreads
+_LEARNED = 0.25  # what new units must add to a classifier's loss, for it to count as trained
+_TRACKED = 10  # batches, past which a normalisation counts as trained
 
 
 def calibrate(problem: Problem, networks: Sequence[Starts], loss: Loss, starts: int) -> float:
     """Give the networks their `units`, alike for the `starts` of each discrete choice. Returns the loss's unit."""
-    sorts = [problem.algebra.symbols[name].result for name, f in problem.algebra.holes.items() if isinstance(f, Neural)]
-    networks = [network for network in networks if affine_layers(network.copies[0])]
-    if any(sort.finite or sort.fits(Truth) for sort in sorts):
-        for network in networks:
-            _warn_of_large_inputs(network)
+    ends = [own for own in (_Ends(network, loss) for network in networks if network.shapes) if own.layers]
+    if not ends:
         return 1.0
-    return _rescale(problem, networks, loss, starts) if networks else 1.0
+    batches, choices = _batches(problem), range(len(loss.evaluators))
+    rows = np.concatenate(batches[:_GLANCE])
 
+    @torch.no_grad()
+    def losses() -> np.ndarray:
+        return np.array([float(loss(rows, [choice])) for choice in choices])
 
-def _rescale(problem: Problem, networks: Sequence[Starts], loss: Loss, starts: int) -> float:
-    batches, modules = _batches(problem), [network.copies[0] for network in networks]
-    seen = _Seen(modules, lambda: loss(batches[0], [0]))
-    if not seen.last:
-        return 1.0
-    rows = np.concatenate(batches[:2])
-    wanted = [_wanted(seen.last, loss, rows, choice) for choice in range(len(loss.evaluators))]
-    if not any(own.outputs for own in wanted):
-        return 1.0
-    for more in batches[1:]:
-        seen.watch(lambda: loss(more, [0]))  # noqa: B023
-    with torch.no_grad():
-        gaps = [(float(loss(rows, [n])) - own.best, own.constant - own.best) for n, own in enumerate(wanted)]
-    is_trained = any(left < whole / 2 for left, whole in gaps)
-    for network, module in zip(networks, modules, strict=True):
-        for name, layer in affine_layers(module).items():
-            if layer in seen.inputs:
-                shift, scale = _moments(torch.cat(seen.inputs[layer]), can_shift(layer, output=False))
-                network.units.append(Units(name, False, shift[None], scale[None]))
-            if found := [own.outputs[layer] for own in wanted if layer in own.outputs]:
-                pairs = [own.outputs.get(layer, found[0]) for own in wanted for _ in range(starts)]
-                network.units.append(Units(name, True, *map(torch.stack, zip(*pairs, strict=True))))
-        for units in network.units if is_trained else ():  # it goes on from the function that it has learned
-            units.fold(module, int(np.argmin([left for left, _ in gaps])) * starts, undo=True)
-    return min((whole for _, whole in gaps if 0 < whole < math.inf), default=1.0)
-
-
-def _warn_of_large_inputs(network: Starts) -> None:
-    """A classifier is trained on its inputs as they are."""
-    seen = _Seen([network.copies[0]], network.sample_outputs)
-    largest = max((float(rows.abs().max()) for calls in seen.inputs.values() for rows in calls), default=0)
-    if _HOPELESS < largest < math.inf:
-        advice = "it will learn little unless you standardise them"
-        warnings.warn(f"the module of {network.holes[0].name} gets numbers such as {largest:g}; {advice}", stacklevel=2)
+    last = [own.last for own in ends if own.last is not None]
+    wanted = [wanted_outputs(last, loss, rows, choice) for choice in choices if last]
+    gaps = {choice: own.constant - own.best for choice, own in enumerate(wanted) if own.outputs}
+    units = [[*own.input_units(batches), *own.output_units(wanted, starts)] for own in ends]
+    changes = any(one.matters for own in units for one in own)
+    before = losses() if changes else np.zeros(1)
+    for own, found in zip(ends, units, strict=True):
+        own.network.units.extend(found)
+    if changes and gaps:
+        fits = any(before[choice] - wanted[choice].best < gap / 2 for choice, gap in gaps.items())
+    else:
+        moved = any(not _is_fresh(layer) for own in ends for layer in own.inputs)
+        fits = changes and moved and losses().min() - before.min() > _LEARNED
+    for own in ends:
+        own.keep_what_is_learned(fits, int(before.argmin()) * starts)
+        if not fits:
+            own.scale_later_layer(batches)
+    return min((gap for gap in gaps.values() if 0 < gap < math.inf), default=1.0)
 
 
 def _batches(problem: Problem) -> list[np.ndarray]:
@@ -98,132 +67,131 @@ def _batches(problem: Problem) -> list[np.ndarray]:
     return grouped_minibatches(groups, training.schedule(count)[1], rng)[:_BATCHES]
 
 
-class _Seen:
-    """The inputs of the layers that nothing trainable precedes, and the last layer of each module."""
+class _Ends:
+    """The layers of one network that can take units. The first are those that nothing trainable precedes."""
 
-    def __init__(self, modules: Sequence[nn.Module], run: Callable[[], Any]) -> None:
-        self._owners = {layer: module for module in modules for layer in affine_layers(module).values()}
-        self._inner = {layer for layer, module in self._owners.items() if _standardises(module)}
-        self.inputs: dict[nn.Module, list[torch.Tensor]] = defaultdict(list)
-        self._ends: dict[nn.Module, list[nn.Module]] = defaultdict(list)
-        self.watch(run)
-        self.last = [layers[-1] for layers in self._ends.values() if ends_affine(layers[-1])]
+    def __init__(self, network: Starts, loss: Loss) -> None:
+        self.network, self.loss, self.module = network, loss, network.copies[0]
+        self.names = {layer: name for name, layer in affine_layers(self.module).items()}
+        self.inputs: dict[nn.Module, torch.Tensor] = {}  # a sample for each first layer
+        calls: list[tuple[nn.Module, Any]] = []
 
-    def watch(self, run: Callable[[], Any]) -> None:
-        with contextlib.ExitStack() as hooks:
-            for layer in self._owners:
-                hooks.enter_context(layer.register_forward_hook(self._note))
-            run()
-        for layer in self._inner:
-            self.inputs.pop(layer, None)
+        def cut_off(layer: nn.Module, args: tuple[Any, ...], output: Any) -> Any:
+            calls.append((layer, args[0] if args else None))
+            return output.detach().requires_grad_().clone() if ends_affine(layer) else None
 
-    def _note(self, layer: nn.Module, args: tuple[Any, ...], output: Any) -> None:
-        self._ends[self._owners[layer]].append(layer)
-        if not args or not isinstance(args[0], torch.Tensor) or args[0].requires_grad:
-            self._inner.add(layer)
-        elif args[0].numel():
-            self.inputs[layer].append(as_rows(layer, args[0])[:: 1 + args[0].numel() // _KEPT].clone())
+        with _hooked(self.names, cut_off):
+            outputs = [own for found in network.sample_outputs() for own in found.values()] if self.names else []
+        unfit = {layer for layer, given in calls if not isinstance(given, torch.Tensor)}
+        unfit |= self._still_used([*outputs, *(given for layer, given in calls if layer not in unfit)])
+        self.layers = [layer for layer in dict(calls) if layer not in unfit]
+        self.first = [own for own in self.layers if not any(given.requires_grad for at, given in calls if at is own)]
+        regresses = not any(hole.result.finite or hole.result.fits(Truth) for hole in network.holes)
+        last = calls[-1][0] if calls else None
+        self.last = last if regresses and last in self.layers and ends_affine(last) else None
 
+    def _still_used(self, outputs: Sequence[torch.Tensor]) -> set[nn.Module]:
+        """The layers whose weights reach these tensors by another way than a call, which units would not follow."""
+        pairs = [(layer, own) for layer in self.names if ends_affine(layer) for own in layer.parameters()]
+        if not pairs or not (sums := [own.real.sum() for own in outputs if own.requires_grad]):
+            return set()
+        gradients = torch.autograd.grad(sums, [own for _, own in pairs], allow_unused=True)
+        return {layer for (layer, _), gradient in zip(pairs, gradients, strict=True) if gradient is not None}
 
-def _standardises(module: nn.Module) -> bool:
-    """Such a layer passes the data through until it has been trained."""
-    return any(getattr(part, "track_running_stats", False) and not part.affine for part in module.modules())
-
-
-class _Free:
-    """Stands in for the output of one call of a layer. Steps follow the gradient's sign alone, so they reach far."""
-
-    def __init__(self, layer: nn.Module, like: torch.Tensor) -> None:
-        self.layer = layer
-        self.values = torch.linspace(0.1, 1, like.numel()).to(like).reshape(like.shape).requires_grad_()
-        self.step, self.sign = torch.full_like(like, 0.5), torch.zeros_like(like)
-        self.moved, self.turned = torch.zeros_like(like, dtype=torch.bool), torch.zeros_like(like, dtype=torch.bool)
-
-    @torch.no_grad()
-    def move(self, gradient: torch.Tensor | None) -> bool:
-        """Returns whether nearly all values are at rest."""
-        sign = torch.zeros_like(self.sign) if gradient is None else gradient.nan_to_num().sign()
-        agrees = sign * self.sign
-        self.moved |= sign != 0
-        self.turned |= agrees < 0
-        self.step *= torch.where(agrees < 0, 0.5, torch.where(agrees > 0, torch.where(self.turned, 1.2, 2.0), 1.0))
-        self.sign = sign * (agrees >= 0)
-        self.values -= self.sign * self.step
-        steps, values = as_rows(self.layer, self.step * (sign != 0)), as_rows(self.layer, self.values)
-        return bool((steps > 0.02 * _spread(values)).float().mean(0).max() < 0.1)
-
-
-def _wanted(layers: Sequence[nn.Module], loss: Loss, rows: np.ndarray, choice: int) -> _Wanted:
-    free: dict[tuple[Any, ...], _Free] = {}
-    nothing = _Wanted({}, -math.inf, -math.inf)
-
-    def under(replace: Callable[[_Free], torch.Tensor]) -> torch.Tensor:
-        calls = itertools.count()
-
-        def hook(layer: nn.Module, args: Any, output: torch.Tensor) -> torch.Tensor:
-            if (key := (next(calls), layer, output.shape)) not in free:
-                free[key] = _Free(layer, output.detach())
-            return replace(free[key]).clone()
-
-        with contextlib.ExitStack() as hooks:
-            for layer in layers:
-                hooks.enter_context(layer.register_forward_hook(hook))
-            return loss(rows, [choice])[0]
-
-    losses = []
-    try:
-        for _ in range(_MOVES):
-            if not (value := under(lambda own: own.values)).requires_grad:
-                return nothing
-            losses.append(value.item())
-            gradients = torch.autograd.grad(value, [own.values for own in free.values()], allow_unused=True)
-            at_rest = [own.move(gradient) for own, gradient in zip(free.values(), gradients, strict=True)]
-            if all(at_rest) or max(own.step.max() for own in free.values()) > _ENDLESS:
+    def input_units(self, batches: Sequence[np.ndarray]) -> list[Units]:
+        """One for each first layer, even if it changes nothing: all processes and checkpoints must have the same."""
+        units: list[Units] = []
+        for some in (batches[:_GLANCE], batches):
+            self.inputs = self._measured(self.first, some)
+            units = [self._units(layer, moments(layer, sample)) for layer, sample in self.inputs.items()]
+            if not any(own.matters for own in units):
                 break
-        outputs = {layer: found for layer in layers if (found := _at_rest(layer, list(free.values())))}
-        if not outputs:
-            _warn_if_endless(loss, losses)
-            return nothing
-        means = {layer: along(layer, shift) for layer, (shift, _) in outputs.items()}
-        constant = under(lambda own: means.get(own.layer, own.values).expand_as(own.values)).item()
-    except InputError:  # the outputs have left the values on which the term is defined
-        return nothing
-    best = min(losses)
-    return _Wanted(outputs, best, constant) if constant - best <= 4 * (losses[0] - best) else nothing
+        return units
+
+    def output_units(self, wanted: Sequence[Wanted], starts: int) -> list[Units]:
+        if self.last is None or not (found := [own.outputs[self.last] for own in wanted if self.last in own.outputs]):
+            return []
+        pairs = [own.outputs.get(self.last, found[0]) for own in wanted for _ in range(starts)]
+        return [Units(self.names[self.last], True, *map(torch.stack, zip(*pairs, strict=True)))]
+
+    def keep_what_is_learned(self, fits: bool, start: int) -> None:
+        """A fresh layer's weights are read in the new units. Any other's are converted, so its function stays."""
+        counts = (getattr(part, "num_batches_tracked", None) for part in self.module.modules())
+        trained = fits or any(count is not None and count > _TRACKED for count in counts)
+        for units in self.network.units:
+            layer = self.module.get_submodule(units.layer)
+            if units.matters and (fits if units.output else trained or _was_made_for(layer, self.inputs[layer])):
+                self.network.convert(units, start)
+
+    def scale_later_layer(self, batches: Sequence[np.ndarray]) -> None:
+        """Raw columns may join an embedding, or skip the first layer. The first fresh layer that meets them scales."""
+        raw = []
+
+        def note(layer: nn.Module, args: tuple[Any, ...], output: Any) -> None:
+            if args[0].numel() and args[0].abs().max() > _RAW and _is_fresh(layer):
+                raw.append(layer)
+
+        with _hooked([layer for layer in self.layers if layer not in self.first], note), torch.no_grad():
+            self.network.sample_outputs()
+        for layer, sample in self._measured(raw[:1], batches).items():
+            shift, scale = moments(layer, sample)
+            large = shift.abs() + scale > 1  # the other features are still to be learned
+            self.network.units.insert(0, self._units(layer, (shift * large, scale.where(large, 1))))
+
+    def _units(self, layer: nn.Module, found: Moments) -> Units:
+        return Units(self.names[layer], False, found[0][None], found[1][None])
+
+    def _measured(self, layers: Sequence[nn.Module], batches: Sequence[np.ndarray]) -> dict[nn.Module, torch.Tensor]:
+        """What the layers get in training, where dropout and normalisation act otherwise than afterwards."""
+        seen = defaultdict(list)
+
+        def note(layer: nn.Module, args: tuple[Any, ...], output: Any) -> None:
+            if args[0].numel():
+                seen[layer].append(as_rows(layer, args[0])[:: args[0].numel() // _KEPT | 1].clone())
+
+        with _hooked(layers, note), _rehearsal(self.network):
+            for rows in batches if layers else ():
+                self.loss.evaluators[0].run(rows, deadline=self.loss.deadline)
+        return {layer: torch.cat(seen[layer]) for layer in layers if layer in seen}
 
 
-def _at_rest(layer: nn.Module, free: Sequence[_Free]) -> Moments | None:
-    """The units of the features that have mostly turned back on their way."""
-    values, moved, turned = (
-        torch.cat([as_rows(layer, getattr(own, part).detach()) for own in free if own.layer is layer])
-        for part in ("values", "moved", "turned")
-    )
-    rests = turned.sum(0) > 0.75 * moved.sum(0)
-    if not rests.any():
-        return None
-    filler = values.masked_fill(~turned, torch.nan).nanmedian(0).values.nan_to_num()
-    shift, scale = _moments(torch.where(turned, values, filler)[turned.any(1)], can_shift(layer, True), output=True)
-    return shift * rests, scale.where(rests, 1)
+@contextlib.contextmanager
+def _hooked(layers: Iterable[nn.Module], hook: Callable[..., Any]) -> Iterator[None]:
+    with contextlib.ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.register_forward_hook(hook))
+        yield
 
 
-def _warn_if_endless(loss: Loss, losses: Sequence[float]) -> None:
-    if loss.task.goal == "max" and not loss.own and min(losses) < -_ENDLESS / 10:
-        advice = 'if it is a distance or a cost, write Task(..., goal="min")'
-        warnings.warn(f"{loss.corpus[0].term!r} is maximised, and can grow without bound; {advice}", stacklevel=2)
+@contextlib.contextmanager
+def _rehearsal(network: Starts) -> Iterator[None]:
+    """Training mode, which leaves running statistics and the random state as they were."""
+    buffers = network.copies.named_buffers()
+    saved = {name: own.clone() for name, own in buffers if not isinstance(own, nn.UninitializedBuffer)}
+    with torch.no_grad(), torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        network.set_mode(train=True)
+        yield
+        network.set_mode(train=False)
+        for name, own in network.copies.named_buffers():
+            if name in saved and own.shape == saved[name].shape:
+                own.copy_(saved[name])
 
 
-def _spread(values: torch.Tensor) -> torch.Tensor:
-    return values.std(0, correction=0).maximum(values.abs().amax(0) * 1e-4)
+def _is_fresh(layer: Any) -> bool:
+    """Whether the weights fill the range from which torch draws them, and none lies outside it."""
+    weight = maps(layer)[0][0]
+    sizes = weight.detach().abs() * math.sqrt(getattr(layer, "hidden_size", weight[0].numel()))
+    return bool(sizes.max() < 1.01 and sizes.mean() > 0.5 - 1 / math.sqrt(sizes.numel()) - 0.02)
 
 
-def _moments(sample: torch.Tensor, shifts: bool, output: bool = False) -> Moments:
-    """Units for the columns that are far from standard. One that is mostly the same, as a flag is, is not narrow."""
-    values = sample.double().nan_to_num(0, 0, 0)
-    shift, size = values.mean(0) * shifts, values.square().mean(0).sqrt()
-    offsets = values - shift
-    scale = offsets.square().mean(0).sqrt().maximum(offsets.abs().amax(0) / _REACH)
-    varies = (values != values.median(0).values).double().mean(0) > 0.4
-    narrow = (scale < _NARROW) & (varies | output) & (size > 0)
-    scale = scale.maximum(size * 1e-6) if output else torch.where(varies, scale, scale.clamp(min=1))
-    odd = narrow | (size > _LARGE)
-    return (shift * odd).to(sample), scale.where(odd, 1).to(sample)
+@torch.no_grad()
+def _was_made_for(layer: nn.Module, sample: torch.Tensor) -> bool:
+    """Whether it is not fresh, and gives moderate numbers for these inputs. A kernel's places count as independent."""
+    if _is_fresh(layer):
+        return False
+    weight, bias = maps(layer)[0]
+    weight, sample = weight.reshape(*weight.shape[:2], -1).float(), sample.float()
+    mean = weight.sum(2) @ sample.mean(0) + (0 if bias is None else bias)
+    offsets = (sample - sample.mean(0))[:: 1 + len(sample) // 256]
+    spread = (offsets @ weight.transpose(0, 1).flatten(1)).square().mean().sqrt() * math.sqrt(weight.shape[2])
+    return bool(_SUITED[0] <= spread <= _SUITED[1] and mean.square().mean().sqrt() <= _OFF_CENTRE * spread)

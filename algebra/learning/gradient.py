@@ -18,30 +18,43 @@ from algebra.learning.devices import usable_device
 from algebra.learning.enumeration import Families
 from algebra.learning.lineup import Lineup
 from algebra.learning.naming import Naming
+from algebra.learning.neural import Neural
 from algebra.learning.optimiser import AdamW
 from algebra.learning.problem import Problem, Solution
 from algebra.learning.progress import progress_bar
+from algebra.learning.splits import Pair, Splits
 from algebra.learning.team import Team
 from algebra.learning.training import anchors_among, grouped_minibatches, labelled_directly, minibatches
 from algebra.semantics.columns import to_numpy
 from algebra.semantics.families import Stored
 
 _SELECT_AT = 0.4  # of training; from then on only the best head goes on, and has the trunk to itself
+_TRIAL = 0.1  # of training, for which a head's splits go on beside it
+_TRIALS, _FAILURES = 4, 2  # at most
+_SHORTEST_TRIAL = 10  # steps
+_SPLIT_BATCHES = 4  # on which the labels are counted
 _SMOOTH_UNTIL = 0.5
 _WITHHELD_UNTIL = 0.75  # the later the anchors are read, the fewer are misread
 _MISREAD = 0.25  # what misreading the withheld anchors costs a head; it decides only among heads that are alike
 _VALIDATIONS = 15
 _STRAIN_EVERY = 8  # steps
+_OWN_GENERATORS = ("cuda", "mps", "xpu")
 
 
 def descend(problem: Problem, families: Families, validation: Corpus | None) -> Solution:
     """Train, and leave torch's random state as it was."""
     team, named = Team(problem.training.parallel), problem.training.device
-    device = None if named is None else usable_device(team.device(named))
+    device = _accelerator_of(families) if named is None else usable_device(team.device(named))
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())), torch.enable_grad():
         torch.manual_seed(problem.seed)
         rng = np.random.default_rng(problem.seed)
         return _Run(problem, Lineup(problem, families, validation, device, rng), team, rng).train()
+
+
+def _accelerator_of(families: Families) -> torch.device | None:
+    """A module that is on one takes the others along, since their outputs meet."""
+    modules = [family.module for family, _ in families if isinstance(family, Neural)]
+    return next((p.device for module in modules for p in module.parameters() if p.device.type != "cpu"), None)
 
 
 @dataclass
@@ -57,6 +70,9 @@ class _State:
     best_loss: float = math.inf  # on the validation examples
     best_head: int = 0
     certainty: float | None = None  # that the withheld anchors chose the right relabelling
+    pairs: list[Pair] = field(default_factory=list)  # of the splits that are on trial
+    trials: int = 0
+    failures: int = 0
 
 
 class _Run:
@@ -70,6 +86,7 @@ class _Run:
         self.smooth = self.training.smooth or (1.0 if lineup.loss.is_likelihood.all() else None)
         self.anchored = labelled_directly(problem.algebra, problem.corpus)
         self.naming = Naming(problem, lineup, anchors_among(self.anchored, self.steps))
+        self.splits = Splits(lineup, team)
         self.state = _State([0.0] * len(lineup.alive))
         self.best_weights: dict[str, torch.Tensor] = {}
         self.checkpoints = Checkpoints(problem)
@@ -77,6 +94,8 @@ class _Run:
             team.check_same(self.checkpoints.identity)
             team.follow_first([*lineup.weights.parameters(), *lineup.weights.buffers()])
         stored = self.checkpoints.read() if team.rank == 0 or self.training.resume else None
+        if team.rank:  # the file is the first process's to write and to remove
+            self.checkpoints.forget()
         if team.size > 1:
             team.check_same({"checkpoint, which each must be able to read": stored and stored[0]["state"]["step"]})
         self.batches: list[np.ndarray] = []
@@ -90,9 +109,9 @@ class _Run:
             while state.step < total and not stop:
                 if not state.step % self.steps:
                     state.shuffled_by, self.batches = self.rng.bit_generator.state, self._shuffled()
-                if state.step / total >= _SELECT_AT and len(lineup.alive) > 1:
-                    self._keep_best()
-                if len(lineup.alive) > 1 and not (state.step + 1) % _STRAIN_EVERY:
+                if state.step / total >= _SELECT_AT + state.trials * _TRIAL and len(lineup.alive) > 1:
+                    self._select()
+                if len(lineup.alive) > 1 and not state.trials and not (state.step + 1) % _STRAIN_EVERY:
                     self._note_strain()
                 stop = self._step(self._next_rows(), state.step / total)
                 advance(f"loss {min(state.recent):.3f}")
@@ -138,6 +157,21 @@ class _Run:
         self.state.certainty = float(certainty[np.argmin(self.state.recent)])
         return losses
 
+    def _select(self) -> None:
+        """Keep one head. If it leaves a label unused, its splits go on beside it."""
+        state, lineup, rows = self.state, self.lineup, np.concatenate(self.batches[:_SPLIT_BATCHES])
+        if state.pairs:
+            place = self.splits.winner(state.pairs, state.recent, rows)
+            lineup.keep([lineup.alive[place]])
+            state.recent, state.failures = [state.recent[place]], state.failures + (place == 0)
+        else:
+            self._keep_best()
+        helps = self.epochs * self.steps * _TRIAL >= _SHORTEST_TRIAL and not self.anchored.all()
+        state.pairs = self.splits.begin(rows) if helps and state.trials < _TRIALS and state.failures < _FAILURES else []
+        if state.pairs:
+            state.recent, state.trials = state.recent * len(lineup.alive), state.trials + 1
+            self.optimizer.forget([head for own in self.splits.groups[state.pairs[0][0]] for head in own.heads])
+
     def _keep_best(self) -> None:
         state, lineup = self.state, self.lineup
         if (on_anchors := self._settle_names()) is not None:
@@ -169,14 +203,15 @@ class _Run:
         self.team.seed(self.problem.seed, state.step)
         lineup.set_mode(train=True)
         smooth = self.smooth if done < _SMOOTH_UNTIL else None
-        losses = lineup.loss(own, lineup.living_choices(), smooth) if len(own) else torch.zeros(len(lineup.alive))
+        with self.splits.held_open(state.pairs) as uneven:
+            losses = lineup.loss(own, lineup.living_choices(), smooth) if len(own) else torch.zeros(len(lineup.alive))
         if lineup.penalty:
             drawn = self.rng.integers(len(lineup.penalty.corpus), size=self.training.batch_size)
             if len(own):
                 losses = losses + self.training.law_weight * lineup.penalty(drawn, lineup.living_choices())
         if len(own) < len(rows):
             losses = losses * (len(own) / len(rows))
-        if not self._has_finite_gradient(losses):
+        if not self._has_finite_gradient(sum(uneven, losses)):
             raise self._diverged(own, smooth)
         self.team.add_gradients(self.parameters)
         self.optimizer.step(self.training.rate(done))
@@ -245,8 +280,8 @@ class _Run:
         tensors.update({f"best/{name}": tensor for name, tensor in self.best_weights.items()})
         tensors.update({f"moments/{name}": tensor for name, tensor in self.optimizer.moments.items()})
         tensors["random/cpu"] = torch.get_rng_state()
-        if (device := self.parameters[0].device).type == "cuda":
-            tensors["random/cuda"] = torch.cuda.get_rng_state(device)
+        if (device := self.parameters[0].device).type in _OWN_GENERATORS:
+            tensors[f"random/{device.type}"] = getattr(torch, device.type).get_rng_state(device)
         content = {"state": dataclasses.asdict(self.state), "alive": self.lineup.alive}
         return {**content, "rng": self.rng.bit_generator.state}, {name: to_numpy(t) for name, t in tensors.items()}
 
@@ -267,5 +302,5 @@ class _Run:
         self.batches = self._shuffled()
         self.rng.bit_generator.state = content["rng"]
         torch.set_rng_state(random["cpu"])
-        if "cuda" in random and (device := self.parameters[0].device).type == "cuda":
-            torch.cuda.set_rng_state(random["cuda"], device)
+        if (device := self.parameters[0].device).type in _OWN_GENERATORS and device.type in random:
+            getattr(torch, device.type).set_rng_state(random[device.type], device)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from algebra.learning.soft_tables import SoftTable
 from algebra.learning.starts import Starts
 from algebra.learning.tables.family import Table
 from algebra.semantics.families import Filling
+from algebra.syntax.terms import Symbol
 
 MAX_CHOICES = 256
 _LISTED_TABLE = 16  # a table with more candidates is learned by gradients
@@ -101,6 +103,20 @@ class Lineup:
 
     def living_choices(self) -> list[int]:
         return [head // self.starts for head in self.alive]
+
+    def losses_under(self, head: int, orders: Mapping[Symbol, torch.Tensor], rows: np.ndarray) -> np.ndarray:
+        """Of one head on these examples, with its labels in each of several orders. These take the heads' places."""
+        alive = self.alive
+        self.set_mode(train=False)
+        self.keep([head] * len(next(iter(orders.values()))))
+        for network in self.networks:
+            network.on_trial = {hole.name: orders[hole] for hole in network.holes if hole in orders}
+        with torch.no_grad():
+            losses = self.loss(rows, self.living_choices())
+        for network in self.networks:
+            network.on_trial = {}
+        self.keep(alive)
+        return losses.cpu().double().numpy()
 
     def keep(self, heads: list[int]) -> None:
         self.alive = heads

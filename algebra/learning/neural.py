@@ -19,15 +19,16 @@ class Neural(Family):
 
     The module gets one tensor for each argument, with a row for each use. For a finite result sort it returns logits,
     and otherwise the value itself. To fill several holes it returns a dict by hole name, and runs once for all.
-    A regression trains on standardised inputs and targets, unless `rescale` is false.
+    It trains on standardised inputs and targets, unless `rescale` is false. A classifier that leaves a label unused
+    tries to split a class in two, unless `split` is false.
     """
 
-    def __init__(self, module: torch.nn.Module, *, rescale: bool = True) -> None:
+    def __init__(self, module: torch.nn.Module, *, rescale: bool = True, split: bool = True) -> None:
         import torch
 
         if not isinstance(module, torch.nn.Module):
             raise InputError(f"Neural takes a torch.nn.Module, not {brief(module)}")
-        self.module, self.rescale = module, rescale
+        self.module, self.rescale, self.split = module, rescale, split
 
     def store(self, filling: Filling) -> Stored:
         from algebra.learning.networks import Network

@@ -48,6 +48,13 @@ class AdamW:
                 maximize=False,
             )
 
+    def forget(self, parameters: Sequence[torch.Tensor]) -> None:
+        """The large gradients of early training would go on damping the steps of these."""
+        for number, p in enumerate(self.parameters):
+            if any(p is own for own in parameters):
+                self.moments[f"{number}/mean"].zero_()
+                self.moments[f"{number}/square"].zero_()
+
     def restore(self, moments: Mapping[str, torch.Tensor]) -> None:
         for name, tensor in self.moments.items():
             tensor.copy_(moments[name])

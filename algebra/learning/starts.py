@@ -16,7 +16,7 @@ from torch import nn
 
 from algebra.errors import OperatorError
 from algebra.learning.networks import Trained, duplicate, run_module, shape_of
-from algebra.learning.units import in_units
+from algebra.learning.units import Units, in_units
 from algebra.semantics.columns import Column, item, take
 from algebra.semantics.families import Filling
 from algebra.syntax.terms import Symbol
@@ -149,6 +149,31 @@ class Starts:
         layers = [last, *(_fresh(last) for _ in range(count - 1))]
         stacks = zip(*(layer.parameters() for layer in layers), strict=True)
         self.heads = nn.ParameterList(torch.stack(stack).detach() for stack in stacks)
+
+    @property
+    def head_layer(self) -> nn.Module:
+        return self.copies[0].get_submodule(self._last or "")
+
+    @property
+    def head_rows(self) -> int:
+        """The outputs of one head, or 0 if the starts are whole copies."""
+        return self.heads[0].shape[1] if self.heads else 0
+
+    @torch.no_grad()
+    def copy_start(self, source: int, target: int, rows: list[int] | None) -> None:
+        """Make one start like another, with the `rows` of its head if they are given."""
+        if self._last is None:
+            self.copies[target].load_state_dict(self.copies[source].state_dict())
+        for part in self.heads:
+            part[target] = part[source][rows or slice(None)]
+        for orders in self.orders.values():
+            orders[target] = orders[source]
+
+    def convert(self, units: Units, start: int) -> None:
+        """Before `multiply`: make a layer compute in these units what it computes without them."""
+        units.fold(self.copies[0], start, undo=True)
+        for head, own in zip(self.heads, self.head_layer.parameters(), strict=False):
+            head.data = own.detach()[None].clone()
 
     def trained(self, start: int) -> Trained:
         """A copy of one start, as it is now."""

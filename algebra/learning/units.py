@@ -16,6 +16,12 @@ from torch import nn
 
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _RECURRENT = (nn.RNN, nn.GRU, nn.LSTM)
+_NARROW, _LARGE = 0.1, 3.0  # a feature whose spread and size lie between these is left as it is
+_REACH = 8.0  # spreads from the mean to the farthest value
+_MANY = 32  # features; so many of one range are pixels or the like
+_MEDIAN_OF = 128  # rows
+
+Moments = tuple[torch.Tensor, torch.Tensor]  # a shift and a scale for each feature
 
 
 def affine_layers(module: nn.Module) -> dict[str, nn.Module]:
@@ -26,7 +32,7 @@ def affine_layers(module: nn.Module) -> dict[str, nn.Module]:
         for name, layer in module.named_modules()
         if type(layer) in (nn.Linear, *_CONVOLUTIONS, *_RECURRENT)
         and getattr(layer, "groups", 1) == 1
-        and all(uses[id(own)] == 1 and own.requires_grad for pair in _maps(layer) for own in pair if own is not None)
+        and all(uses[id(own)] == 1 and own.requires_grad for pair in maps(layer) for own in pair if own is not None)
     }
 
 
@@ -34,10 +40,25 @@ def ends_affine(layer: nn.Module) -> bool:
     return not isinstance(layer, _RECURRENT)
 
 
-def can_shift(layer: nn.Module, output: bool) -> bool:
-    """A shift goes into the bias. Padding would not be shifted with the input."""
-    padded = isinstance(layer, _CONVOLUTIONS) and layer.padding != "valid" and any(layer.padding)
-    return _maps(layer)[0][1] is not None and (output or not padded)
+def moments(layer: nn.Module, sample: torch.Tensor, output: bool = False) -> Moments:
+    """Units for the columns that are far from standard. One that is mostly the same, as a flag is, is not narrow."""
+    values = sample.cpu().double().nan_to_num(0, 0, 0)
+    shift, size = values.mean(0) * (maps(layer)[0][1] is not None), values.square().mean(0).sqrt()
+    offsets = values - shift
+    spread, reach = offsets.square().mean(0).sqrt(), offsets.abs().amax(0)
+    scale = spread.maximum(reach / _REACH)
+    if output:
+        varies, scale = size > 0, scale.maximum(size * 1e-6)
+    else:
+        varies = (values != values[:: 1 + len(values) // _MEDIAN_OF].median(0).values).double().mean(0) > 0.4
+        scale = torch.where(varies, scale, scale.clamp(min=1))
+        usual = reach > reach.max() / 3
+        if len(size) >= _MANY and usual.double().mean() >= 0.5:  # a pixel that is seldom lit has the others' unit
+            alike = (reach > reach.max() / 100) | (reach == 0)
+            scale, size = scale.where(~alike, spread[usual].mean()), size.where(~alike, size.maximum(size[usual].min()))
+            varies |= alike
+    odd = ((scale < _NARROW) & varies & (scale > 0)) | (size.maximum(scale) > _LARGE)
+    return (shift * odd).to(sample), scale.where(odd, 1).to(sample)
 
 
 def as_rows(layer: nn.Module, values: torch.Tensor) -> torch.Tensor:
@@ -63,18 +84,30 @@ class Units(nn.Module):
         self.register_buffer("shift", shift)
         self.register_buffer("scale", scale)
 
-    def hook(self, module: nn.Module, starts: Sequence[int]) -> Any:
+    @property
+    def matters(self) -> bool:
+        return bool(self.shift.any() or self.scale.ne(1).any())
+
+    def hooks(self, module: nn.Module, starts: Sequence[int]) -> list[Any]:
         """With several `starts`, the layer gives the rows of one after those of another."""
 
         def before(layer: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...]:
-            return (args[0] - along(layer, self.shift[0])) / along(layer, self.scale[0]), *args[1:]
+            centred = args[0] if _pads_with_zeros(layer) else args[0] - along(layer, self.shift[0])
+            return centred / along(layer, self.scale[0]), *args[1:]
+
+        def centre(layer: Any, args: Any, result: torch.Tensor) -> torch.Tensor:
+            """The padding must shift with the input, or else the weights could not take the shift over."""
+            return result - along(layer, (layer.weight * along(layer, self.shift[0] / self.scale[0])).flatten(1).sum(1))
 
         def after(layer: nn.Module, args: Any, result: torch.Tensor) -> torch.Tensor:
             own = torch.tensor(starts).repeat_interleave(len(result) // len(starts)) if len(starts) > 1 else starts[0]
             return along(layer, self.shift[own]) + along(layer, self.scale[own]) * result
 
         layer = module.get_submodule(self.layer)
-        return layer.register_forward_hook(after) if self.output else layer.register_forward_pre_hook(before)
+        if self.output:
+            return [layer.register_forward_hook(after)]
+        padded = [layer.register_forward_hook(centre, prepend=True)] if _pads_with_zeros(layer) else []
+        return [layer.register_forward_pre_hook(before), *padded]
 
     @torch.no_grad()
     def fold(self, module: nn.Module, start: int, undo: bool = False) -> None:
@@ -82,26 +115,32 @@ class Units(nn.Module):
         layer, own = module.get_submodule(self.layer), start * self.output
         shift, scale = self.shift[own], self.scale[own]
         shift, scale = (-shift / scale, 1 / scale) if undo else (shift, scale)
-        for weight, bias in _maps(layer):
+        for weight, bias in maps(layer):
             weight *= along(layer, scale[:, None]) if self.output else 1 / along(layer, scale)
             if bias is not None and self.output:
                 bias.mul_(scale).add_(shift)
             elif bias is not None:
-                bias -= (weight.double() * along(layer, shift)).flatten(1).sum(1)
+                bias.copy_(bias.cpu() - (weight.cpu().double() * along(layer, shift.cpu())).flatten(1).sum(1))
 
 
 @contextlib.contextmanager
 def in_units(units: Any, module: nn.Module, starts: Sequence[int]) -> Iterator[None]:
     with contextlib.ExitStack() as hooks:
-        for own in units:
-            hooks.enter_context(own.hook(module, starts))
+        for hook in (hook for own in units if own.matters for hook in own.hooks(module, starts)):
+            hooks.enter_context(hook)
         yield
 
 
-def _maps(layer: Any) -> list[tuple[torch.Tensor, torch.Tensor | None]]:
+def maps(layer: Any) -> list[tuple[torch.Tensor, torch.Tensor | None]]:
     """Each weight that meets the layer's input, with its bias."""
     ends = ["_ih_l0", "_ih_l0_reverse"][: 1 + layer.bidirectional] if isinstance(layer, _RECURRENT) else [""]
     return [(getattr(layer, f"weight{end}"), getattr(layer, f"bias{end}", None)) for end in ends]
+
+
+def _pads_with_zeros(layer: nn.Module) -> bool:
+    if not isinstance(layer, _CONVOLUTIONS) or layer.padding_mode != "zeros":
+        return False
+    return layer.padding != "valid" and any(layer.padding)
 
 
 def _places(layer: nn.Module) -> int:

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from algebra import Algebra, Bool, Choice, Examples, Neural, Sort, Task, Var, equal, vectorized
+from algebra import Algebra, Choice, Examples, Neural, Sort, Task, Var, vectorized
 
 Row, R = Sort("Row"), Sort("R")
 x, w, y = Var("x", Row), Var("w", Row), Var("y", R)
@@ -104,7 +104,7 @@ def test_lists_are_rows_as_arrays_are():
 def test_logits_are_trained_as_they_are():
     module, labels = mlp(outputs=2), (TRUTH > 0).astype(int)
     entropy = vectorized(lambda a, b: nn.functional.cross_entropy(a, b, reduction="none"), tensors=True)
-    both = [fitted(module, STANDARD * 9, labels, entropy, rescale=on, options={"epochs": 1}) for on in (True, False)]
+    both = [fitted(module, STANDARD, labels, entropy, rescale=on, options={"epochs": 1}) for on in (True, False)]
     assert (both[0](STANDARD) == both[1](STANDARD)).all()
 
 
@@ -113,11 +113,10 @@ def test_a_maximised_distance_is_pointed_out():
         fitted(mlp(), STANDARD, TRUTH, goal="max", options={"epochs": 1})
 
 
-def test_a_classifier_of_large_numbers_is_pointed_out():
-    A, label = Algebra(), Var("label", Bool)
-    p = A.hole("p", [Row], Bool, Neural(mlp()))
-    with pytest.warns(UserWarning, match="standardise"):
-        Task(A).fit(Examples(equal(p(x), label), {x: ROWS, label: TRUTH > 0}), epochs=1)
+def test_a_padded_convolution_is_centred():
+    module = nn.Sequential(nn.Unflatten(1, (1, 3)), nn.Conv1d(1, 8, 3, padding=1), nn.ReLU(), nn.Conv1d(8, 1, 3))
+    rows = STANDARD * 100 + 1000
+    assert unexplained(fitted(nn.Sequential(module, nn.Flatten()), rows, TRUTH)(rows), TRUTH) < 0.1
 
 
 def test_a_resumed_regression_ends_as_an_unbroken_one(tmp_path):
