@@ -106,7 +106,7 @@ def fit(
     if as_json and model.table is not None:
         facts["table"] = model.table.tolist()
     if not as_json:
-        facts["noise"] = "not known (too few bags, or stopped)" if model.noise is None else model.noise
+        facts["noise"] = "not known (too few bags to tell, or stopped)" if model.noise is None else model.noise
         places, more = map(bags.place, model.mislabelled[:_LISTED_BAGS]), len(model.mislabelled) - _LISTED_BAGS
         facts["mislabelled"] = (", ".join(places) or "none") + f" and {more:,} more (--json lists all)" * (more > 0)
     report(facts, as_json)

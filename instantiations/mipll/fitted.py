@@ -50,6 +50,7 @@ class Fitted:
     result: Result
     reader: Reader
     noisy: bool | None = None  # whether labels were found to be wrong; None if that was not looked into
+    by_heart: bool = False  # whether it explains its own bags far more often than such a fit explains others
 
     @property
     def name(self) -> str:

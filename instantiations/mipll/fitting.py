@@ -19,7 +19,7 @@ from instantiations.mipll.feasibility import feasible
 from instantiations.mipll.fitted import Fitted
 from instantiations.mipll.formulas import default_grammars
 from instantiations.mipll.model import Model
-from instantiations.mipll.noise import FEWEST_BAGS, Noise, is_suspected, scout_epochs, withstand
+from instantiations.mipll.noise import FEWEST_BAGS, Noise, is_learned_by_heart, is_suspected, scout_epochs, withstand
 from instantiations.mipll.operators import NAMED, Operator, candidates_of
 from instantiations.mipll.options import LOSSES
 from instantiations.mipll.trainer import Trainer
@@ -119,7 +119,7 @@ def _against_noise(
     if trainer.stopped:
         return plain
     best = withstand(trainer, operators, bags, split, rival, rate)
-    return best if best.noisy else plain
+    return best if best.noisy else dataclasses.replace(plain, by_heart=is_learned_by_heart(plain, rival, split))
 
 
 def _faults(fitted: Fitted, bags: Bags) -> dict[str, Any]:
@@ -129,10 +129,11 @@ def _faults(fitted: Fitted, bags: Bags) -> dict[str, Any]:
         rate, probabilities = noise.counted_rate(probabilities), noise.calibrated(probabilities)
     else:
         rate = noise.likeliest_rate(probabilities)
+    can_judge = len(bags) >= FEWEST_BAGS and not fitted.by_heart  # fewer are always learned by heart
     return {
         "bags_explained": float(explained.mean()),
         "violated": np.flatnonzero(~explained).tolist(),
-        "noise": rate if rate or fitted.noisy or len(bags) >= FEWEST_BAGS else None,  # so few are learned by heart
+        "noise": rate if rate or fitted.noisy or can_judge else None,
         "mislabelled": [row for row in noise.mislabelled(probabilities, rate) if not explained[row]],
     }
 

@@ -43,7 +43,7 @@ class Model(Saveable):
 
     @property
     def noise(self) -> float | None:
-        """The estimated share of training bags whose label is wrong, or None for too few bags or a stopped fit."""
+        """The estimated share of training bags whose label is wrong, or None if they cannot tell, or it stopped."""
         return self.result.notes.get("noise")
 
     @property

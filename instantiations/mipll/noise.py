@@ -22,6 +22,7 @@ FEWEST_BAGS = 200
 _SUSPECT_RATE = 0.04
 _SUSPECT_LOSS = 0.15  # for each instance
 _HEAVY_RATE = 0.25  # held-out bags then say little, and the pilot has the benefit of the doubt
+_BY_HEART = 0.1  # the share of bags by which a fit may do better on its own than on others
 _SCOUT_STEPS, _SCOUT_EPOCHS = 200, 5
 _POWERS = (1.0, 1.5, 2.0, 3.0, 5.0, 8.0)
 _PILOT_RATE = 0.5
@@ -103,6 +104,12 @@ def is_suspected(trainer: Trainer, plain: Fitted, bags: Bags, rate: float) -> bo
     held_out = [entry["validation_loss"] for entry in history if "validation_loss" in entry]
     loss = min(held_out) if held_out else history[-1 if trainer.augments else len(history) * 2 // 5]["loss"]
     return rate > _SUSPECT_RATE or loss > _SUSPECT_LOSS * bags.lengths.mean()
+
+
+def is_learned_by_heart(plain: Fitted, rival: Fitted, split: tuple[Bags, Bags]) -> bool:
+    """Whether `plain` would explain wrong labels too. Its `rival` was trained alike, on the first part of `split`."""
+    gap = plain.explains(split[0]).mean() - rival.explains(split[1]).mean()
+    return bool(gap > _BY_HEART + 1 / math.sqrt(len(split[1])))
 
 
 def scout_epochs(trainer: Trainer) -> int | None:

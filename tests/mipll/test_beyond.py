@@ -40,6 +40,13 @@ def test_noise_that_junk_features_let_a_fit_learn_by_heart_is_found(vectors):
     assert (model.predict(x[320:, 0]) == y[320:, 0]).mean() > 0.98
 
 
+def test_labels_that_are_only_learned_by_heart_are_not_called_clean():
+    rng = np.random.default_rng(0)
+    bags = mipll.Bags(rng.standard_normal((200, 2, 60)), rng.integers(0, 4, 200))
+    model = mipll.fit(bags, "xor", classes=4, epochs=25, starts=1)
+    assert model.noise is None and len(model.violated) < 10
+
+
 def test_hard_instances_are_not_taken_for_noise(vectors):
     x, y = vectors(400, 2)
     x = x + 0.55 * np.random.default_rng(1).standard_normal(x.shape)
