@@ -34,7 +34,7 @@ from instantiations.mipll.bags import Bags
 from instantiations.mipll.classifiers import default_classifier, is_image
 from instantiations.mipll.fitted import Fitted, Reader
 from instantiations.mipll.operators import Operator
-from instantiations.mipll.template import Instance, Operators, Template, s
+from instantiations.mipll.template import Classifier, Instance, Operators, Template, s
 from instantiations.models import seeded
 
 _LEARNING_RATE = 6e-3
@@ -170,7 +170,7 @@ class Trainer:
 
     def template(self, operators: Operators, modules: Sequence[torch.nn.Module] | None = None) -> Template:
         own = self.own_modules  # the default classifiers scale their inputs, and their training is tuned as it is
-        families = [Neural(module, rescale=own, split=own) for module in modules or self.modules]
+        families: list[Classifier] = [Neural(module, rescale=own, split=own) for module in modules or self.modules]
         return Template(operators, self.classes, families, self.sizes)
 
     def train(self, template: Template, bags: Bags, validation: Bags | None = None, **options: Any) -> Fitted:
