@@ -46,7 +46,7 @@ class Actor(Remote):
 
 @contextlib.contextmanager
 def connected(address: str | None, cores: int) -> Iterator[dict[str, float]]:
-    """Gives what the cluster has. Without an address: the instance that is running in this process, or a private one."""
+    """Gives what the cluster has. Without an address: the instance that runs in this process, or a private one."""
     try:
         import ray
     except ImportError:
