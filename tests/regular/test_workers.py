@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -87,8 +88,8 @@ def test_only_a_whole_round_settles_a_search(cut_short, monkeypatch):
     monkeypatch.setattr(Beam, "run", same_size)
     monkeypatch.setattr(crew.Crew, "neighbours", lambda _, guide, __: [guide])
     monkeypatch.setattr(search, "convincing", lambda *_: True)
-    converged = search.Search(crew.Crew(sketch, math.inf, None, False), sketch, lambda found: found, 0).run()
-    assert converged != cut_short
+    own = search.Search(crew.Crew(sketch, math.inf, None, False), sketch, lambda found: found, 0)
+    assert own.run(math.inf, mock.Mock(read=lambda: None)) != cut_short
 
 
 def test_ctrl_c_keeps_the_best_automaton_so_far(monkeypatch):
