@@ -62,7 +62,10 @@ class Levels:
                 firsts = self.first_argument[subterm[cells]]
                 args = [as_column(values[cells - self.arguments[firsts + n]].tolist()) for n in range(len(term.args))]
                 try:
-                    column = apply(batch.algebra.operator(term), args, len(cells))
+                    operator = batch.algebra.operator(term)
+                    if operator.batched and any(arg.dtype == object for arg in args):
+                        return None  # each term alone may have a numeric column, on which numpy acts otherwise
+                    column = apply(operator, args, len(cells))
                 except AlgebraError:
                     return None
             elif isinstance(term, Var):

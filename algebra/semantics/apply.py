@@ -42,6 +42,7 @@ def apply(operator: Operator, columns: Sequence[Column], length: int, *, repeats
 
 def _apply_batched(operator: Operator, columns: Sequence[Column], length: int) -> Column:
     assert operator.batched
+    columns = list(map(_unboxed, columns))
     if any(map(is_tensor, columns)):
         from algebra.semantics.tensors import all_tensors
 
@@ -58,6 +59,16 @@ def _apply_batched(operator: Operator, columns: Sequence[Column], length: int) -
     if not _within_sort(operator, result):
         raise OperatorError(f"{operator.symbol.name} returned a value that is not of sort {operator.symbol.result}")
     return result
+
+
+def _unboxed(column: Column) -> Column:
+    """Whole numbers among floats, as in [1, 2.5], are held as objects, on which most of numpy's functions fail."""
+    if not isinstance(column, np.ndarray) or column.dtype != object or not {int, float}.issuperset(map(type, column)):
+        return column
+    values = column.tolist()
+    if any(type(value) is int and abs(value) > EXACT_IN_FLOAT for value in values):
+        return column
+    return np.array(values)
 
 
 def _call_each(operator: Operator, columns: Sequence[Column]) -> Column:

@@ -94,3 +94,17 @@ def test_vectors_on_the_way_are_kept():
     wide = algebra.define("wide", [N], N, lambda a: np.full(3, a))
     total = algebra.define("total", [N], N, lambda a: a.sum())
     assert Task(algebra).evaluate([Example(total(wide(n))) for n in range(50)]).values.tolist() == [*range(0, 150, 3)]
+
+
+def test_a_vectorized_operator_gets_the_types_that_each_term_gives_it():
+    algebra = Algebra()
+    both = algebra.define("both", [N, N], N, vectorized(lambda a, b: np.nan_to_num(a) + b))
+    examples = [Example(both(n or math.inf, 2**60 * (n == 1))) for n in range(50)] + [Example(both(2**60, 1))]
+    expected = [reference.total(Task(algebra, combine="sum"), [own]) for own in examples]
+    assert Task(algebra, combine="max").evaluate(examples).values.tolist() == expected
+
+
+def test_a_vectorized_operator_gets_whole_numbers_among_floats_as_floats():
+    algebra = Algebra()
+    root = algebra.define("root", [N], N, vectorized(np.sqrt))
+    assert Task(algebra).evaluate(Examples(root(x), {x: [4, 2.25]})).values.tolist() == [2, 1.5]
