@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from algebra import Algebra, Examples, Lifted, LimitError, Neural, Sort, Task, Var, at_most, equal
+from algebra import Algebra, Const, Examples, Lifted, LimitError, Neural, Sort, Task, Var, at_most, equal
 from algebra.engine.distributions import elimination, forecast, plan, tables
 
 N = Sort("N")
@@ -140,3 +140,9 @@ def test_a_long_sum_that_cancels_is_not_refused(monkeypatch):
     monkeypatch.setattr(tables, "MAX_CONVOLUTION", 100)
     term = sub(functools.reduce(sub, digits), functools.reduce(sub, digits[:-1]))
     assert "inputs: 600" in repr(Lifted(algebra, term))
+
+
+def test_a_constant_in_a_long_fold_is_not_counted_as_a_draw():
+    digits = labels(600)
+    term = functools.reduce(mul, digits, Const(0, digits[0].sort))
+    assert Lifted(A, term).log_prob(torch.zeros(1, 600, 10), [0]).item() == pytest.approx(0, abs=1e-4)

@@ -42,7 +42,7 @@ def check_long(algebra: Algebra, term: Term, is_draw: Callable[[Term], bool]) ->
     stack, head, sort, size, kinds, is_fold = [term], None, None, 0, 0, True
     while stack:
         part = stack.pop()
-        if (own := getattr(part, "symbol", None)) is symbol or (own is not head and own == symbol):
+        if (own := getattr(part, "symbol", type(part))) is symbol or (own is not head and own == symbol):
             symbol, is_fold = own, is_fold and not stack
             stack += part.args
             continue
