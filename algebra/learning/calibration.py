@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import torch
 from torch import nn
 
 from algebra.learning.losses import Loss
+from algebra.learning.networks import hooked
 from algebra.learning.problem import Problem
 from algebra.learning.starts import Starts
 from algebra.learning.targets import Wanted, wanted_outputs
@@ -80,7 +81,7 @@ class _Ends:
             calls.append((layer, args[0] if args else None))
             return output.detach().requires_grad_().clone() if ends_affine(layer) else None
 
-        with _hooked(self.names, cut_off):
+        with hooked(self.names, cut_off):
             outputs = [own for found in network.sample_outputs() for own in found.values()] if self.names else []
         unfit = {layer for layer, given in calls if not isinstance(given, torch.Tensor)}
         unfit |= self._still_used([*outputs, *(given for layer, given in calls if layer not in unfit)])
@@ -131,7 +132,7 @@ class _Ends:
             if args[0].numel() and args[0].abs().max() > _RAW and _is_fresh(layer):
                 raw.append(layer)
 
-        with _hooked([layer for layer in self.layers if layer not in self.first], note), torch.no_grad():
+        with hooked([layer for layer in self.layers if layer not in self.first], note), torch.no_grad():
             self.network.sample_outputs()
         for layer, sample in self._measured(raw[:1], batches).items():
             shift, scale = moments(layer, sample)
@@ -149,18 +150,10 @@ class _Ends:
             if args[0].numel():
                 seen[layer].append(as_rows(layer, args[0])[:: args[0].numel() // _KEPT | 1].clone())
 
-        with _hooked(layers, note), _rehearsal(self.network):
+        with hooked(layers, note), _rehearsal(self.network):
             for rows in batches if layers else ():
                 self.loss.evaluators[0].run(rows, deadline=self.loss.deadline)
         return {layer: torch.cat(seen[layer]) for layer in layers if layer in seen}
-
-
-@contextlib.contextmanager
-def _hooked(layers: Iterable[nn.Module], hook: Callable[..., Any]) -> Iterator[None]:
-    with contextlib.ExitStack() as hooks:
-        for layer in layers:
-            hooks.enter_context(layer.register_forward_hook(hook))
-        yield
 
 
 @contextlib.contextmanager

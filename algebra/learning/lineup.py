@@ -58,6 +58,8 @@ class Lineup:
         self.starts = training.starts or (max(2, min(8, _HEADS // len(self.choices))) if all(shares_trunk) else 1)
         rescaled = [own for own in modules if getattr(problem.algebra.holes[own.holes[0].name], "rescale", False)]
         self.loss_unit = calibrate(problem, rescaled, self.loss, self.starts)
+        for module in modules:
+            module.check_sized()
         self.alive = list(range(self.starts * len(self.choices)))
         for network in self.networks:
             network.multiply(len(self.alive))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,14 @@ def duplicate(module: nn.Module) -> nn.Module:
     for own, original in zip(copied.parameters(), module.parameters(), strict=True):
         own.requires_grad = original.requires_grad
     return copied
+
+
+@contextlib.contextmanager
+def hooked(layers: Iterable[nn.Module], hook: Callable[..., Any]) -> Iterator[None]:
+    with contextlib.ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.register_forward_hook(hook))
+        yield
 
 
 def run_module(

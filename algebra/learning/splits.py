@@ -17,6 +17,7 @@ import numpy as np
 import torch
 
 from algebra.learning.lineup import Lineup
+from algebra.learning.networks import hooked
 from algebra.learning.starts import Starts
 from algebra.learning.team import Team
 
@@ -69,7 +70,7 @@ class Splits:
             shares = (_SHARPNESS * logits.unflatten(0, (len(pairs) + 1, -1))[1:]).softmax(2).sum(1)
             sums.append(shares.gather(1, torch.tensor([pair[1:] for pair in pairs], device=logits.device)))
 
-        with self._watching(self.groups[pairs[0][0]] if pairs else [], note):
+        with hooked([own.head_layer for own in self.groups[pairs[0][0]]] if pairs else [], note):
             yield penalties
         if pairs:  # minus the logarithm of each half's share, by its slope at the sums of all processes
             own = torch.stack(sums).sum(0) if sums else torch.zeros(len(pairs), 2)
@@ -84,13 +85,6 @@ class Splits:
         is_open = halves.min(1) > _UNUSED * halves.mean(1)
         return int(np.argmin([losses[0] - _GAIN * abs(losses[0]), *np.where(is_open, losses[1:], np.inf)]))
 
-    @contextlib.contextmanager
-    def _watching(self, group: Sequence[Starts], hook: Any) -> Iterator[None]:
-        with contextlib.ExitStack() as hooks:
-            for network in group:
-                hooks.enter_context(network.head_layer.register_forward_hook(hook))
-            yield
-
     def _counts(self, group: Sequence[Starts], rows: np.ndarray) -> np.ndarray:
         """`[living heads, labels]`: how often each label is the likeliest."""
         lineup = self.lineup
@@ -102,7 +96,7 @@ class Splits:
 
         lineup.set_mode(train=False)
         self.team.follow_first(lineup.weights.buffers())
-        with torch.no_grad(), self._watching(group, note):
+        with torch.no_grad(), hooked([own.head_layer for own in group], note):
             lineup.loss(rows, lineup.living_choices())
         return self.team.added(counts)
 

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from algebra.errors import OperatorError
-from algebra.learning.networks import Trained, duplicate, run_module, shape_of
+from algebra.errors import InputError, OperatorError
+from algebra.learning.networks import Trained, duplicate, hooked, run_module, shape_of
 from algebra.learning.units import Units, in_units
 from algebra.semantics.columns import Column, item, take
 from algebra.semantics.families import Filling
@@ -111,10 +111,8 @@ class Starts:
         """Whether the last layer can be multiplied alone. Call it in evaluation mode, after a first batch."""
         module, ran = self.copies[0], []
         names = {layer: name for name, layer in module.named_modules() if type(layer) is nn.Linear}
-        hooks = [layer.register_forward_hook(lambda layer, *_: ran.append(layer)) for layer in names]
-        plain = self.sample_outputs()
-        for hook in hooks:
-            hook.remove()
+        with hooked(names, lambda layer, *_: ran.append(layer)):
+            plain = self.sample_outputs()
         for hole in self.holes:
             for output in (found[hole.name] for found in plain if hole.result.finite and hole.name in found):
                 if output.shape[1] > 1 and (output > 0).all() and (output.sum(1) - 1).abs().max() < 1e-6:
@@ -138,6 +136,14 @@ class Starts:
         if not works:
             self._last, self.heads = None, nn.ParameterList()
         return works
+
+    def check_sized(self) -> None:
+        for name, parameter in self.copies[0].named_parameters():
+            if parameter.requires_grad and isinstance(parameter, nn.UninitializedParameter):
+                raise InputError(
+                    f"the module of {self.holes[0].name} has a lazy layer that the examples do not reach, so {name} "
+                    "has no size; remove that layer, or give its sizes"
+                )
 
     def multiply(self, count: int) -> None:
         """Start 0 keeps the user's weights, and the others are drawn afresh."""

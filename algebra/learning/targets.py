@@ -7,7 +7,6 @@ and logits never do.
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import math
 import warnings
@@ -20,10 +19,12 @@ from torch import nn
 
 from algebra.errors import InputError
 from algebra.learning.losses import Loss
+from algebra.learning.networks import hooked
 from algebra.learning.units import Moments, along, as_rows, moments
 
 _MOVES = 120
 _ENDLESS = 1e15
+_UNITLESS = 0.1  # what doubling the outputs must cost at least, as a share of what a constant costs
 
 
 class Wanted(NamedTuple):
@@ -67,9 +68,7 @@ def wanted_outputs(layers: Sequence[nn.Module], loss: Loss, rows: np.ndarray, ch
                 free[key] = _Free(layer, output.detach())
             return replace(free[key]).clone()
 
-        with contextlib.ExitStack() as hooks:
-            for layer in layers:
-                hooks.enter_context(layer.register_forward_hook(hook))
+        with hooked(layers, hook):
             return loss(rows, [choice])[0]
 
     losses = []
@@ -88,9 +87,12 @@ def wanted_outputs(layers: Sequence[nn.Module], loss: Loss, rows: np.ndarray, ch
             return nothing
         means = {layer: along(layer, shift) for layer, (shift, _) in outputs.items()}
         constant = under(lambda own: means.get(own.layer, own.values).expand_as(own.values)).item()
+        doubled = under(lambda own: own.values * (1 + (own.layer in outputs))).item()
     except InputError:  # the outputs have left the values on which the term is defined
         return nothing
     best = min(losses)
+    if doubled - best < _UNITLESS * (constant - best):  # as under a cosine, where they rest at any size
+        return nothing
     return Wanted(outputs, best, constant) if constant - best <= 4 * (losses[0] - best) else nothing
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from algebra import Algebra, Choice, Examples, Neural, Sort, Task, Var, vectorized
+from algebra import Algebra, Choice, Examples, InputError, Neural, Sort, Task, Var, vectorized
 
 Row, R = Sort("Row"), Sort("R")
 x, w, y = Var("x", Row), Var("w", Row), Var("y", R)
@@ -106,6 +106,20 @@ def test_logits_are_trained_as_they_are():
     entropy = vectorized(lambda a, b: nn.functional.cross_entropy(a, b, reduction="none"), tensors=True)
     both = [fitted(module, STANDARD, labels, entropy, rescale=on, options={"epochs": 1}) for on in (True, False)]
     assert (both[0](STANDARD) == both[1](STANDARD)).all()
+
+
+def test_directions_have_no_units():
+    module, targets = mlp(outputs=10), np.eye(10, dtype=np.float32)[np.arange(256) % 10]
+    cosine = vectorized(lambda a, b: 1 - nn.functional.cosine_similarity(a, b), tensors=True)
+    both = [fitted(module, STANDARD, targets, cosine, rescale=on, options={"epochs": 1}) for on in (True, False)]
+    assert (both[0](STANDARD) == both[1](STANDARD)).all()
+
+
+def test_a_lazy_layer_that_is_never_called_is_named():
+    module = Recurrent()
+    module.spare = nn.LazyLinear(2)
+    with pytest.raises(InputError, match=r"spare\.weight has no size"):
+        fitted(module, ROWS, np.c_[TRUTH, TRUTH], vectorized(lambda a, b: (a - b).abs().sum(1), tensors=True))
 
 
 def test_a_maximised_distance_is_pointed_out():
