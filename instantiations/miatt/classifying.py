@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from algebra import Examples, InputError, Neural, Result, Training, vectorized
+from algebra import Examples, InputError, Neural, Result, Stream, Training, vectorized
 from instantiations.miatt import template
 from instantiations.miatt.confusions import Confusions
 from instantiations.miatt.consensus import Truths
@@ -26,18 +26,6 @@ _CONFUSIONS = 1 << 21  # entries in all; past this they stay as the labels alone
 _COPIED = 1 << 27  # numbers of the features; more are read as minibatches need them
 
 
-@dataclasses.dataclass
-class _Rows(torch.utils.data.Dataset[np.ndarray]):
-    array: np.ndarray
-    rows: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, item: int) -> np.ndarray:
-        return feature_rows(self.array, self.rows[item : item + 1])[0]
-
-
 def fit_classifier(
     labels: Labels,
     features: Any,
@@ -51,7 +39,8 @@ def fit_classifier(
     """`alone` is the consensus of the labels, where the reliabilities begin."""
     array, classes = as_features(features), len(labels.names.classes)
     rows = row_numbers(labels, len(array))
-    inputs = feature_rows(array, rows) if len(rows) * array[0].size <= _COPIED else _Rows(array, rows)
+    stream = Stream(len(rows), lambda own: feature_rows(array, rows[own]))
+    inputs = stream[:] if len(rows) * array[0].size <= _COPIED else stream
     notes = {"shape": list(array.shape[1:]), "classes": classes, "own_predictor": predictor is not None}
     if predictor is None:
         with seeded(seed):

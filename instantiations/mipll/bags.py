@@ -73,7 +73,7 @@ class Bags:
         if self.s.dtype.kind == "f":
             for row in np.flatnonzero((np.abs(self.s) > 2.0 ** (np.finfo(self.s.dtype).nmant + 1)).any(axis=1))[:1]:
                 raise InputError(f"{self.place(row)}: its label is too large for {self.s.dtype}; give integers or text")
-        step = max(1, _NUMBERS_AT_ONCE // math.prod(self.x.shape[1:]))
+        step = self._bags_at_once
         for first in range(0, count if self.x.dtype.kind == "f" else 0, step):
             unusable = ~finite_rows(self.x[first : first + step], 2) & self.filled[first : first + step]
             for row, position in np.argwhere(unusable)[:1]:
@@ -90,6 +90,10 @@ class Bags:
 
     def __len__(self) -> int:
         return len(self.x)
+
+    @property
+    def _bags_at_once(self) -> int:
+        return max(1, _NUMBERS_AT_ONCE // math.prod(self.x.shape[1:]))
 
     def place(self, row: int) -> str:
         return f"row {self.rows[row]}" if self.origin.places is None else self.origin.places[self.rows[row]]
@@ -127,7 +131,7 @@ class Bags:
         if not isinstance(self.x, Stream):
             return self.x[rows, positions]
         found, (distinct, inverse) = np.empty((len(rows), *self.x.shape[2:]), self.x.dtype), np.unique_inverse(rows)
-        step = max(1, _NUMBERS_AT_ONCE // math.prod(self.x.shape[1:]))
+        step = self._bags_at_once
         for first in range(0, len(distinct), step):
             own = np.flatnonzero(inverse // step == first // step)
             found[own] = self.x[distinct[first : first + step]][inverse[own] - first, positions[own]]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import math
 import time
 from dataclasses import dataclass
@@ -111,17 +110,11 @@ class Learner:
         return self._completion.sketch()
 
     def _checkpoints(self, name: str) -> Checkpoints:
-        """The core compares only a sample of the words, and a proof needs them all to be the same."""
-        own = Checkpoints(self.problem)
-        if own.path:
-            digest = hashlib.sha256(repr(self._sketch.alphabet).encode())
-            for array in self._sketch.arrays.values():
-                digest.update(array.tobytes())
-            state = {"examples": digest.hexdigest(), "method": self.notes["method"]}
-            for what, saved in (own.read() or (state,))[0].items():
-                if saved != state[what]:
-                    raise own.mismatch(what)
-            own.write(state, {})
+        """The core has compared the examples, but the family's name does not tell it the method."""
+        own, state = Checkpoints(self.problem), {"method": self.notes["method"]}
+        if (stored := own.read()) and stored[0] != state:
+            raise own.mismatch("method")
+        own.write(state, {})
         return Checkpoints(self.problem.within(name))
 
     def _search(self, base: Sketch, best: Sketch, deadline: float) -> Search:

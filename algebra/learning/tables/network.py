@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from algebra.learning.checkpoints import Checkpoints
 from algebra.learning.problem import Problem
 from algebra.learning.tables import branching
 from algebra.learning.tables import propagation as p
@@ -95,10 +96,10 @@ class Network:
 
     def placed_in(self, problem: Problem) -> Problem:
         """Before any search: the problem under a digest of this network, so that no other gets its saved state."""
+        if not Checkpoints(problem).path:
+            return problem
         digest = hashlib.sha256()
-        for array in (
-            (self._nodes, self._net[1], self.entry_of, *self._state[:2]) if problem.training.checkpoint else ()
-        ):
+        for array in (self._nodes, self._net[1], self.entry_of, *self._state[:2]):
             digest.update(array.data)
         return problem.within(digest.hexdigest()[:16])
 
