@@ -1,34 +1,39 @@
 """Write a problem as a typed algebra with holes, give examples, and learn the holes."""
 
 from algebra import laws
-from algebra.compiling import jit
-from algebra.engine.distributions.lifted import Lifted
+from algebra.arrays.operators import vectorized
+from algebra.arrays.streams import Stream
+from algebra.doubts import Doubt, DoubtWarning
 from algebra.engine.grounding.grounder import Grounder
 from algebra.engine.grounding.search import Found
+from algebra.engine.probability.lifted import Lifted
 from algebra.errors import AlgebraError, InputError, LimitError, OperatorError, ParseError, SortError, Unsatisfiable
-from algebra.learning.checkpoints import Checkpoints
-from algebra.learning.interrupts import deferred_interrupt, out_of_time
-from algebra.learning.neural import Neural
-from algebra.learning.problem import Problem, Solution
-from algebra.learning.restarts.descent import Quadratic
-from algebra.learning.restarts.family import Restarts
-from algebra.learning.restarts.landscape import Landscape
-from algebra.learning.result import Result
-from algebra.learning.storage import ModelFile, write_atomically
-from algebra.learning.sweeps import Run, read_runs, sweep
-from algebra.learning.sweeps_workers import JobError, Workers
-from algebra.learning.synthesis.family import Grammar
-from algebra.learning.tables.family import Table
-from algebra.learning.task import Task
-from algebra.learning.training import Training
+from algebra.families.choice import Choice
+from algebra.families.grammar.family import Grammar
+from algebra.families.neural.family import Neural
+from algebra.families.restarts.descent import Quadratic
+from algebra.families.restarts.family import Restarts
+from algebra.families.restarts.landscape import Landscape
+from algebra.families.table.family import Table
+from algebra.fit.checkpoints import Checkpoints
+from algebra.fit.options import Training
+from algebra.fit.problem import Problem, Solution
+from algebra.fit.protocols import Differentiable, Solver
+from algebra.fit.result import Result
+from algebra.fit.task import Task
+from algebra.runtime.budget import Budget, out_of_time
+from algebra.runtime.compilation import jit
+from algebra.runtime.fingerprints import fingerprint
+from algebra.runtime.interrupts import Interrupted, deferred_interrupt, whole_fit
+from algebra.runtime.model_files import ModelFile, write_atomically
+from algebra.runtime.sweeps.sweep import Run, read_runs, sweep
+from algebra.runtime.sweeps.workers import JobError, Workers
 from algebra.semantics import reference
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, Examples, Objects
-from algebra.semantics.families import Choice, Family
-from algebra.semantics.operators import vectorized
+from algebra.semantics.families import Family, Listable
 from algebra.semantics.sampling import sample_examples
-from algebra.semantics.streams import Stream
-from algebra.syntax.grammar import TreeGrammar
+from algebra.syntax.grammar.tree_grammar import TreeGrammar
 from algebra.syntax.sorts import Bool, Sort, Truth
 from algebra.syntax.terms import (
     Apply,
@@ -50,9 +55,13 @@ __all__ = [
     "AlgebraError",
     "Apply",
     "Bool",
+    "Budget",
     "Checkpoints",
     "Choice",
     "Const",
+    "Differentiable",
+    "Doubt",
+    "DoubtWarning",
     "Example",
     "Examples",
     "Family",
@@ -60,10 +69,12 @@ __all__ = [
     "Grammar",
     "Grounder",
     "InputError",
+    "Interrupted",
     "JobError",
     "Landscape",
     "Lifted",
     "LimitError",
+    "Listable",
     "ModelFile",
     "Neural",
     "Objects",
@@ -76,6 +87,7 @@ __all__ = [
     "Result",
     "Run",
     "Solution",
+    "Solver",
     "Sort",
     "SortError",
     "Stream",
@@ -94,6 +106,7 @@ __all__ = [
     "deferred_interrupt",
     "equal",
     "exists",
+    "fingerprint",
     "forall",
     "implies",
     "jit",
@@ -104,5 +117,6 @@ __all__ = [
     "sample_examples",
     "sweep",
     "vectorized",
+    "whole_fit",
     "write_atomically",
 ]

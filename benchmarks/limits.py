@@ -38,7 +38,8 @@ from algebra import (
 )
 from benchmarks import limits_instantiations
 from benchmarks.timing import verdict
-from instantiations import files, images, mipll
+from instantiations import mipll
+from instantiations.common import files, images
 
 CAP = 2 * 10**9
 N = Sort("N")

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.timing import data_folder, milliseconds, verdict
 from instantiations import miatt
-from instantiations.images import read_rgb
+from instantiations.common.images import read_rgb
 from instantiations.miatt.crowds import KINDS
 from instantiations.miatt.masks import read_mask_folder
 

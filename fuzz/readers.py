@@ -12,8 +12,8 @@ from PIL import Image
 
 from algebra import AlgebraError
 from fuzz.inputs import ODD, places, text_of
-from instantiations import files, sheets
 from instantiations.collage import formats as collage
+from instantiations.common import files, sheets
 from instantiations.miatt import formats as miatt
 from instantiations.mipll import formats as mipll
 from instantiations.mipll import image_table  # noqa: F401

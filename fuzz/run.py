@@ -19,7 +19,7 @@ import atheris
 with atheris.instrument_imports(include=["algebra"], enable_loader_override=False):
     import algebra as ta
     from algebra import AlgebraError, LimitError, ModelFile, Sort, Task, TreeGrammar, Var
-    from algebra.learning import saving  # noqa: F401
+    from algebra.fit import saving  # noqa: F401
 
 from fuzz.inputs import ODD, places, text_of
 from instantiations import regular

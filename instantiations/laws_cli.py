@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from instantiations.console import AsJson, Seed, load_object, note
+from instantiations.common.console import AsJson, Seed, load_object, note
 
 _Texts = list[str] | None
 

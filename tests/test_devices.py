@@ -6,9 +6,9 @@ import torch
 from torch import nn
 
 from algebra import Algebra, Examples, Neural, Quadratic, Sort, Task, Var
-from algebra.learning.restarts.descent import products_on
+from algebra.families.restarts.descent import products_on
 from instantiations import miatt, mipll
-from tests.learning import sums
+from tests.fit import sums
 from tests.pretend_device import PretendDevice
 from tests.test_conformance import built
 

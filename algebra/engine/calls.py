@@ -7,10 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from algebra.arrays.codes import distinct, distinct_rows, spread
+from algebra.arrays.columns import Column, join, stacking_key, take
 from algebra.engine.corpus import Corpus, Value
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.codes import distinct, distinct_rows, spread
-from algebra.semantics.columns import Column, join, stacking_key, take
 from algebra.syntax.terms import Apply, Symbol, Var
 
 _NEARBY = 256  # examples

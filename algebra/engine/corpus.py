@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.codes import distinct, hashable, spread
+from algebra.arrays.columns import Column, as_column, boxed, is_tensor, item, join, stacking_key, take, to_numpy
+from algebra.arrays.streams import Stream, is_on_disk
 from algebra.errors import InputError, brief
-from algebra.semantics.codes import distinct, hashable, spread
-from algebra.semantics.columns import Column, as_column, boxed, is_tensor, item, join, stacking_key, take, to_numpy
 from algebra.semantics.examples import Data, Example, Examples, Objects, parts, quantified_variables
 from algebra.semantics.objective import Objective
-from algebra.semantics.streams import Stream, is_on_disk
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Quantified, Term, Var, scopes
 

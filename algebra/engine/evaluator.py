@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from algebra.arrays.columns import Column, is_tensor, join, take, to_numpy
 from algebra.engine.calls import Calls, DirectUses
 from algebra.engine.corpus import Corpus, Shape
 from algebra.engine.frame import Batch, Frame, best_of
@@ -19,7 +20,6 @@ from algebra.engine.grounding.skeleton import Formula, Skeleton
 from algebra.engine.levels import levels_of
 from algebra.errors import InputError, LimitError, unknown
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.columns import Column, is_tensor, join, take, to_numpy
 from algebra.semantics.objective import Objective
 from algebra.syntax.terms import Apply, Term, Var
 
@@ -232,7 +232,7 @@ def _joined(columns: Sequence[Column]) -> Column:
     like = next((column for column in columns if is_tensor(column) and column.is_floating_point()), None)
     if like is None or len(columns) == 1:
         return join(columns)
-    from algebra.semantics.tensors import as_tensor
+    from algebra.arrays.tensors import as_tensor
 
     return join([as_tensor(column, like) for column in columns])
 
@@ -240,7 +240,7 @@ def _joined(columns: Sequence[Column]) -> Column:
 def _soft_best(column: Column, owner: np.ndarray, sizes: np.ndarray, temperature: float) -> Column:
     import torch
 
-    from algebra.engine.distributions.passes import log_sum
+    from algebra.engine.probability.passes import log_sum
 
     values = column if is_tensor(column) else torch.from_numpy(column.astype(float))
     sums = log_sum(values / temperature, torch.from_numpy(owner).to(values.device), len(sizes))

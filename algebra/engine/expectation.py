@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from algebra.arrays.codes import distinct
+from algebra.arrays.columns import as_column, is_tensor, take, to_numpy
 from algebra.engine.calls import Source, source_of
 from algebra.engine.corpus import Shape, Value
-from algebra.engine.distributions.nodes import Input
-from algebra.engine.distributions.plan import Plan
 from algebra.engine.frame import Cells, Frame
+from algebra.engine.probability.nodes import Input
+from algebra.engine.probability.plan import Plan
 from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.codes import distinct
-from algebra.semantics.columns import as_column, is_tensor, take, to_numpy
 from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Apply, Symbol, Term
 

@@ -10,13 +10,13 @@ from functools import cached_property
 
 import numpy as np
 
+from algebra.arrays.apply import apply
+from algebra.arrays.codes import spread
+from algebra.arrays.columns import Column, as_column, is_numeric, is_tensor, item, join, to_numpy
 from algebra.engine.calls import Calls, source_of
 from algebra.engine.corpus import Corpus, Shape, Value
 from algebra.errors import InputError, OperatorError, brief
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.apply import apply
-from algebra.semantics.codes import spread
-from algebra.semantics.columns import Column, as_column, is_numeric, is_tensor, item, join, to_numpy
 from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var, postorder
 

@@ -11,12 +11,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from algebra.arrays.apply import apply
+from algebra.arrays.codes import spread
+from algebra.arrays.columns import Column, as_column, boxed
 from algebra.engine.corpus import Corpus, Shape, groups
 from algebra.engine.frame import Batch, nans
 from algebra.errors import AlgebraError
-from algebra.semantics.apply import apply
-from algebra.semantics.codes import spread
-from algebra.semantics.columns import Column, as_column, boxed
 from algebra.syntax.terms import Apply, Const, Term, Var
 
 _MANY_SHAPES = 32

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.columns import Column, is_numeric, items, to_numpy
 from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.columns import Column, is_numeric, items, to_numpy
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Truth
 from algebra.syntax.terms import Apply, Term

@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.apply import apply
+from algebra.arrays.codes import distinct, distinct_rows, hashable
+from algebra.arrays.columns import Column, as_column, boxed, is_numeric, items, take, to_numpy
+from algebra.arrays.operators import Operator, vectorized
 from algebra.errors import InputError
 from algebra.laws.comparing import agree_rows
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.apply import apply
-from algebra.semantics.codes import distinct, distinct_rows, hashable
-from algebra.semantics.columns import Column, as_column, boxed, is_numeric, items, take, to_numpy
-from algebra.semantics.operators import Operator, vectorized
 from algebra.syntax.sorts import ANY, Bool, Sort
 from algebra.syntax.terms import Apply, Const, Quantified, Symbol, Term, Var, equal, postorder
 

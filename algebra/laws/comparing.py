@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.columns import Column, is_tensor, items, to_numpy
 from algebra.errors import InputError, brief
-from algebra.semantics.columns import Column, is_tensor, items, to_numpy
 
 TOLERANCE = 1e-9
 

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from algebra.arrays.codes import hashable
+from algebra.arrays.columns import boxed, items
 from algebra.errors import AlgebraError, InputError, brief
 from algebra.laws.catalogue import equivalence
 from algebra.laws.checking import check, whole_number
@@ -16,10 +18,8 @@ from algebra.laws.comparing import agree, checked_tolerance
 from algebra.laws.law import equation, implication, variables_of
 from algebra.semantics import reference
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.codes import hashable
-from algebra.semantics.columns import boxed, items
 from algebra.semantics.examples import Data, Example, each, parts
-from algebra.semantics.families import Family
+from algebra.semantics.families import Family, Listable
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Bool, Sort
 
@@ -188,6 +188,8 @@ def _instances(algebra: Algebra) -> Iterator[Algebra]:
         yield algebra
         return
     family, holes = algebra.families()[0]
+    if not isinstance(family, Listable):
+        return
     try:
         for filling in family.candidates(algebra, holes):
             rest = _instances(algebra.fill(filling))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.columns import as_column, item, items
 from algebra.errors import LimitError, SortError
 from algebra.laws import catalogue, sampled
 from algebra.laws.coded import Coded, Coder
@@ -15,7 +16,6 @@ from algebra.laws.domains import Domain
 from algebra.laws.exhaustive import outcomes
 from algebra.laws.law import Law, flatten
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.columns import as_column, item, items
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import LITERAL_TYPES, Const, Symbol, Term, Var
 

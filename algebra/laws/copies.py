@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.columns import Column, items
+from algebra.arrays.operators import Operator
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.columns import Column, items
-from algebra.semantics.operators import Operator
 
 
 def is_own_object(value: Any) -> bool:

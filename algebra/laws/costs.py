@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
+from algebra.arrays.operators import Operator
 from algebra.errors import LimitError
 from algebra.laws.domains import Domain
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.operators import Operator
 
 _SMALL = 8  # always tried
 _SECONDS = 0.0005

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from algebra.arrays.columns import item
 from algebra.errors import InputError, LimitError, OperatorError, brief, unknown
 from algebra.laws.checking import check, whole_number
 from algebra.laws.comparing import checked_tolerance
@@ -16,7 +17,6 @@ from algebra.laws.law import Law, equation, variables_of
 from algebra.laws.rewriting import Rewriter
 from algebra.laws.verdict import Judge, Verdict
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.columns import item
 from algebra.syntax.terms import BUILT_IN, Apply, Const, Symbol, Term, Var
 
 _MAX_SIZE = 15

@@ -14,11 +14,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from algebra.arrays.columns import Column, as_column, items
+from algebra.arrays.operators import Operator
 from algebra.errors import InputError, SortError, brief
 from algebra.laws.guessing import NATURAL, PROBABILITY, fields_of, kinds_of
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.columns import Column, as_column, items
-from algebra.semantics.operators import Operator
 from algebra.syntax.sorts import MAX_SORT_SIZE, Sort, Truth
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
 

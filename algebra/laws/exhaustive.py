@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.columns import item
 from algebra.laws.coded import FAILED, LARGEST_TABLE, TRUE, Coded, Coder
 from algebra.laws.copies import on_copies
 from algebra.laws.domains import Domain
 from algebra.laws.law import Law
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.columns import item
 from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Term, Var, scopes
 

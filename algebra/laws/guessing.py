@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
+from algebra.arrays.operators import Operator
 from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.operators import Operator
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Const, Term
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.columns import item
 from algebra.errors import InputError
 from algebra.laws.checking import stated, whole_number
 from algebra.laws.coded import Coded, Coder
@@ -18,7 +19,6 @@ from algebra.laws.exhaustive import outcomes
 from algebra.laws.law import Law, Laws
 from algebra.laws.verdict import Counterexample, Judge
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.columns import item
 from algebra.syntax.terms import Var
 
 _ROWS_AT_ONCE = 1 << 14

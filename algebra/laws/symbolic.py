@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from algebra.arrays.columns import items
+from algebra.arrays.tracing import PRIMITIVES
 from algebra.errors import AlgebraError
 from algebra.laws.domains import Domain, operators_in
 from algebra.laws.inequalities import Bound, point, satisfiable
 from algebra.laws.law import Law
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.columns import items
-from algebra.semantics.tracing import PRIMITIVES
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
 
 _MAX_DECISIONS = 5000

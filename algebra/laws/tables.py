@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from algebra.arrays.operators import vectorized
 from algebra.laws.catalogue import associative
 from algebra.laws.checking import check
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.operators import vectorized
 from algebra.syntax.sorts import Sort
 
 

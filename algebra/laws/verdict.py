@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from algebra.arrays.columns import items
 from algebra.errors import AlgebraError
 from algebra.laws.comparing import agree
 from algebra.laws.copies import is_own_object, spare
@@ -14,7 +15,6 @@ from algebra.laws.costs import TooCostly, guarded
 from algebra.laws.domains import Domain
 from algebra.laws.law import Law
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.columns import items
 from algebra.semantics.reference import evaluate
 from algebra.syntax.terms import Quantified, Term, Var
 

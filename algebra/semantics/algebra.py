@@ -6,11 +6,11 @@ import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from algebra.arrays.operators import Operator
 from algebra.errors import InputError, SortError, brief, unknown
 from algebra.semantics.display import algebra_html, algebra_text
 from algebra.semantics.families import Family
 from algebra.semantics.logic import BOOLEAN, LOGICS
-from algebra.semantics.operators import Operator
 from algebra.syntax.parser import parse
 from algebra.syntax.sorts import ANY, Bool, Sort
 from algebra.syntax.terms import BUILT_IN, Apply, Symbol, Term, Var

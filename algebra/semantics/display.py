@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from algebra.arrays.columns import is_tensor, to_numpy
 from algebra.errors import brief
-from algebra.semantics.columns import is_tensor, to_numpy
 from algebra.syntax.display import shortened
 from algebra.syntax.terms import Symbol
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.columns import Column, as_column, dataset_length, item, items, take
+from algebra.arrays.streams import Stream, column_of_items, is_on_disk
 from algebra.errors import InputError, brief
-from algebra.semantics.columns import Column, as_column, dataset_length, item, items, take
-from algebra.semantics.streams import Stream, column_of_items, is_on_disk
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Quantified, Term, Var
 

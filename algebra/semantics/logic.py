@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from algebra.semantics.codes import hashable
+from algebra.arrays.codes import hashable
 
 Function = Callable[..., Any]
 

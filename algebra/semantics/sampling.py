@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.columns import item
 from algebra.errors import InputError, OperatorError, brief
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.columns import item
 from algebra.semantics.examples import Example, quantified_variables
 from algebra.semantics.reference import evaluate
-from algebra.syntax.grammar import TreeGrammar, check_whole
+from algebra.syntax.grammar.tree_grammar import TreeGrammar, check_whole
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Term, Var, equal
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from instantiations.console import (
+from instantiations.common.console import (
     AsJson,
     Device,
     Model,
@@ -64,7 +64,7 @@ def fit(
     from algebra import InputError
     from instantiations import collage
     from instantiations.collage.formats import image_files
-    from instantiations.images import IMAGE_SUFFIXES
+    from instantiations.common.images import IMAGE_SUFFIXES
 
     if (maps is None) == (file.suffix.lower() in IMAGE_SUFFIXES):
         raise InputError(f"{file}: one image needs --maps, the number of its maps, and a JSON file takes no --maps")
@@ -94,7 +94,7 @@ def predict(
     check_outputs(out, inputs=[model])
     from instantiations import collage
     from instantiations.collage.template import nested
-    from instantiations.files import naming
+    from instantiations.common.files import naming
 
     fitted = collage.load(model)
     with naming("the term"):

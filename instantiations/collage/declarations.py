@@ -11,7 +11,7 @@ import numpy as np
 from algebra import Algebra, Apply, InputError, LimitError, ParseError, Sort, Term
 from instantiations.collage.distances import DISTANCES
 from instantiations.collage.pictures import Maps, Picture, Polygon
-from instantiations.files import naming
+from instantiations.common.files import naming
 
 MAX_ARITY = 10_000
 

@@ -15,9 +15,9 @@ from algebra import InputError, Term
 from instantiations.collage.declarations import shape_from
 from instantiations.collage.pictures import Maps, Polygon, Raster, window_of
 from instantiations.collage.template import Template
-from instantiations.files import PathLike, beside, fields, naming, read_json, write_together
-from instantiations.images import read_image
-from instantiations.memory import within_memory
+from instantiations.common.files import PathLike, beside, fields, naming, read_json, write_together
+from instantiations.common.images import read_image
+from instantiations.common.memory import within_memory
 
 _FAINTEST = 0.02  # an image with less contrast is blank
 _WHITE = 215  # in every channel, of paper

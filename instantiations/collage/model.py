@@ -17,9 +17,9 @@ from instantiations.collage.formats import plain
 from instantiations.collage.learning.openness import described
 from instantiations.collage.pictures import Maps, Picture, Raster, Window, window_of
 from instantiations.collage.template import Template
-from instantiations.files import PathLike, naming
-from instantiations.models import open_model
-from instantiations.text import listing
+from instantiations.common.files import PathLike, naming
+from instantiations.common.models import open_model
+from instantiations.common.text import listing
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from algebra import Term
 from instantiations.collage.drawing.pixels import cover, shape_of
 from instantiations.collage.model import Model
 from instantiations.collage.pictures import Picture
-from instantiations.text import printable
+from instantiations.common.text import printable
 
 _MOST_COLUMNS = 6
 _COLOURS = {"target only": (0.34, 0.71, 0.91), "fit only": (0.9, 0.55, 0.0), "both": (0.15, 0.15, 0.18)}

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.arrays import untensored
+from instantiations.common.arrays import untensored
 from instantiations.miatt.labels import Labels, role_columns
 from instantiations.miatt.masks import Masks
 

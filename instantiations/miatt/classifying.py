@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from algebra import Examples, InputError, Neural, Result, Stream, Training, vectorized
+from instantiations.common.models import seeded
 from instantiations.miatt import template
 from instantiations.miatt.confusions import Confusions
 from instantiations.miatt.consensus import Truths
@@ -18,7 +19,6 @@ from instantiations.miatt.labels import Labels, source_weights
 from instantiations.miatt.losses import Loss
 from instantiations.miatt.model import Model, as_features, feature_pieces, feature_rows, softmax, stored_task
 from instantiations.miatt.networks import Classifier, Reliability
-from instantiations.models import seeded
 
 _STEPS = 1500
 _TARGETS = 64  # of one item, in training; more would tell little, and every item is padded to the most

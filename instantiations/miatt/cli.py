@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from instantiations.console import (
+from instantiations.common.console import (
     AsJson,
     Device,
     Epochs,
@@ -68,7 +68,7 @@ def fit(
     """Find each item's class and each source's reliability. With features, learn a predictor too."""
     from algebra import InputError
     from instantiations import miatt
-    from instantiations.files import read_array
+    from instantiations.common.files import read_array
 
     check_outputs(out, inputs=[*target_files(file), features])
     masks, options = file.is_dir(), dict[str, Any](seed=seed)
@@ -127,8 +127,8 @@ def predict(
     """Print item,label as CSV: for the labelled items, or for the rows of X."""
     from algebra import InputError
     from instantiations import miatt
-    from instantiations.files import read_array
-    from instantiations.sheets import as_csv, is_formula
+    from instantiations.common.files import read_array
+    from instantiations.common.sheets import as_csv, is_formula
 
     loaded = miatt.load(model)
     if not isinstance(loaded, miatt.Model):
@@ -156,7 +156,7 @@ app.command()(evaluate)
 
 def _write_masks(model: Any, images: Path | None, out: Path | None) -> int:
     from algebra import InputError, write_atomically
-    from instantiations.images import png_of, read_rgb
+    from instantiations.common.images import png_of, read_rgb
     from instantiations.miatt.masks import image_files
 
     if images is None or out is None or out.resolve() == images.resolve():

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from instantiations.console import AsJson, check_outputs, note, report, write_plot
+from instantiations.common.console import AsJson, check_outputs, note, report, write_plot
 from instantiations.miatt.options import Missing, Plot, Targets, Weights, read_targets, target_files, weights_of
 
 
@@ -28,7 +28,7 @@ def evaluate(
     """Score predictions against several targets, and show which they fail."""
     from algebra import write_atomically
     from instantiations import miatt
-    from instantiations.sheets import as_csv
+    from instantiations.common.sheets import as_csv
 
     check_outputs(failures, plot=plot, inputs=[predictions, *target_files(file), features])
     targets, options = read_targets(file, missing), dict[str, Any](weights=weights_of(weight), blend=blend)
@@ -57,7 +57,7 @@ def evaluate(
 def _predicted(path: Path, features: Path | None, masks: bool) -> Any:
     from algebra import InputError
     from instantiations import miatt
-    from instantiations.files import read_array
+    from instantiations.common.files import read_array
     from instantiations.miatt.masks import read_mask_folder
 
     if not _is_model(path):

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from algebra import Algebra, Examples, InputError, Task, Term, Truth, Var, vectorized
+from instantiations.common.text import listing
 from instantiations.miatt import template
 from instantiations.miatt.labels import Labels, is_missing, source_weights
 from instantiations.miatt.masks import Masks, as_mask
 from instantiations.miatt.report import Report
 from instantiations.miatt.rubric import check_shares, scoring_algebra, truth_values
 from instantiations.miatt.template import Input, Number, Prediction, Tally, Targets, predict, t, x
-from instantiations.text import listing
 
 _ABSTAINS, _OTHER = -1, -2
 _FIRST, _SECOND = (Tally(*(Var(f"{name} {n}", Truth) for name in Tally._fields)) for n in (1, 2))

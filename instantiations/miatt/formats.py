@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.files import PathLike, naming, opened_text
-from instantiations.miatt.labels import ALIASES, Labels, check_shared, role_columns
-from instantiations.sheets import (
+from instantiations.common.files import PathLike, naming, opened_text
+from instantiations.common.sheets import (
     HEAD,
     Row,
     all_of,
@@ -30,7 +29,8 @@ from instantiations.sheets import (
     separator_of,
     top_rows,
 )
-from instantiations.text import listing
+from instantiations.common.text import listing
+from instantiations.miatt.labels import ALIASES, Labels, check_shared, role_columns
 
 _BLOCK = 256  # rows
 _FORMS = "name the columns item, worker and label, or else item and one for each source"

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from algebra import InputError, LimitError
-from instantiations.sheets import Row, column_of, heading
-from instantiations.text import listing
+from instantiations.common.sheets import Row, column_of, heading
+from instantiations.common.text import listing
 
 MAX_CLASSES = 2048
 MAX_SOURCES_BY_CLASSES = 1 << 24

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.arrays import untensored
-from instantiations.files import PathLike
-from instantiations.images import IMAGE_SUFFIXES, as_rgba, open_image, read_rgb, white_of
-from instantiations.memory import within_memory
+from instantiations.common.arrays import untensored
+from instantiations.common.files import PathLike
+from instantiations.common.images import IMAGE_SUFFIXES, as_rgba, open_image, read_rgb, white_of
+from instantiations.common.memory import within_memory
 
 _LOSSY = (".jpg", ".jpeg", ".webp")
 _FLAT_COLOURS = 64  # an image with more is a soft mask, and no map of classes

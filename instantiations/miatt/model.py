@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from algebra import InputError, Neural, Result, Task
-from instantiations.arrays import as_array, check_rows, finite_rows
+from instantiations.common.arrays import as_array, check_rows, finite_rows
+from instantiations.common.models import Saveable, open_model, seeded
 from instantiations.miatt import template
 from instantiations.miatt.consensus import Consensus
 from instantiations.miatt.labels import Names
-from instantiations.models import Saveable, open_model, seeded
 
 if TYPE_CHECKING:
     import torch

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from instantiations.common.models import scales
 from instantiations.miatt.model import feature_pieces, feature_rows
-from instantiations.models import scales
 
 _NOISE, _MOST_NOISE = 2.4, 1.4  # in standard deviations of a feature
 _FEW = 128  # items for each class; with more, there is less noise

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from instantiations.console import note
+from instantiations.common.console import note
 
 Targets = Annotated[
     Path,

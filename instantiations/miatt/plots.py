@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from algebra import InputError
+from instantiations.common.text import printable
 from instantiations.miatt.facts import predicted_masks
 from instantiations.miatt.masks import Masks
-from instantiations.text import printable
 
 if TYPE_CHECKING:
     from instantiations.miatt.report import Report

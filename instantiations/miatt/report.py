@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.text import printable
+from instantiations.common.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

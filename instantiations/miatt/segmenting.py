@@ -10,12 +10,12 @@ import numpy as np
 import torch
 
 from algebra import InputError, ModelFile, Neural, Result
-from instantiations.arrays import untensored
+from instantiations.common.arrays import untensored
+from instantiations.common.models import Saveable, generator, seeded
 from instantiations.miatt.labels import source_weights
 from instantiations.miatt.losses import Loss
 from instantiations.miatt.masks import Masks
 from instantiations.miatt.networks import Segmenter
-from instantiations.models import Saveable, generator, seeded
 
 _TRAINING = {"epochs": 4, "batch_size": 6, "learning_rate": 1e-2, "starts": 1}
 _PATCHES = 1536  # or one for each item, if that is more

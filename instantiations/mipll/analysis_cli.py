@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from instantiations.console import AsJson, note, report
+from instantiations.common.console import AsJson, note, report
 from instantiations.mipll.options import Operator, operator_of
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError, Stream
-from instantiations.arrays import as_array, finite_rows
+from instantiations.common.arrays import as_array, finite_rows
 from instantiations.mipll.datasets import is_dataset, streamed
 
 _INSTANCES_AT_ONCE, _NUMBERS_AT_ONCE = 4096, 1 << 22

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from instantiations.models import scales
+from instantiations.common.models import scales
 
 _LARGEST_SIDE = 40  # larger images are halved by further layers until they are this small
 _FEATURES_AT_ONCE = 1024

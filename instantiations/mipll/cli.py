@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from instantiations.console import (
+from instantiations.common.console import (
     AsJson,
     Device,
     Epochs,
@@ -123,7 +123,7 @@ def predict(
 ) -> None:
     """Print the label of each instance, one a line."""
     from instantiations import mipll
-    from instantiations.files import read_array
+    from instantiations.common.files import read_array
 
     array = read_array(instances)
     labels = mipll.load(model).predict(array, position).tolist()

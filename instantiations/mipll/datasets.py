@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError, Stream
-from instantiations.arrays import as_array, untensored
+from instantiations.common.arrays import as_array, untensored
 
 
 def is_dataset(x: Any) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from algebra import Grammar, InputError
+from instantiations.common.models import generator
 from instantiations.mipll import finding, shortcuts
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.feasibility import feasible
@@ -23,7 +24,6 @@ from instantiations.mipll.noise import FEWEST_BAGS, Noise, is_learned_by_heart, 
 from instantiations.mipll.operators import NAMED, Operator, candidates_of
 from instantiations.mipll.options import LOSSES
 from instantiations.mipll.trainer import Trainer
-from instantiations.models import generator
 
 _HELD_OUT = 8  # one bag in so many tests a found operator, if no validation bags are given
 _OF_FINDING = ("held_out_explained", "unconfirmed")  # notes that outlast a later fit

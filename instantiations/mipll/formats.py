@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from algebra import InputError, LimitError
-from instantiations.files import WORKBOOK_SUFFIXES, fields, naming, read_arrays
+from instantiations.common.files import WORKBOOK_SUFFIXES, fields, naming, read_arrays
 from instantiations.mipll.bags import Bags
 
 _OPTIONAL = ("lengths", "anchor_x", "anchor_y", "anchor_position")

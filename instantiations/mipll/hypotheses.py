@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from algebra import Algebra, AlgebraError, Examples, InputError, OperatorError, Var
-from instantiations.arrays import as_array
+from instantiations.common.arrays import as_array
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.operators import Operator, function_of, name_of
 from instantiations.mipll.template import Instance, Template, s

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from algebra import InputError
-from instantiations.files import beside, naming, opened_text
-from instantiations.images import IMAGE_SUFFIXES, read_rgb
-from instantiations.memory import within_memory
+from instantiations.common.files import beside, naming, opened_text
+from instantiations.common.images import IMAGE_SUFFIXES, read_rgb
+from instantiations.common.memory import within_memory
+from instantiations.common.sheets import SEPARATORS, Row, below, counts, headed, is_index, read_rows, separator_of
 from instantiations.mipll.bags import Bags
-from instantiations.sheets import SEPARATORS, Row, below, counts, headed, is_index, read_rows, separator_of
 
 _LABEL_HEADING = re.compile(r"s|(bag)?(labels?|sum|product|xor|max|min|result|target)")
 _CANDIDATE_HEADING = re.compile(r"(candidates?|cand|s)\d*")

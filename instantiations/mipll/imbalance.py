@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.arrays import as_array
+from instantiations.common.arrays import as_array
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.layer import bag_log_prob
 from instantiations.mipll.operators import Operator

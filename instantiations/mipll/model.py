@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from algebra import InputError, Neural, Result, Stream
-from instantiations.arrays import as_array, check_rows, finite_rows
+from instantiations.common.arrays import as_array, check_rows, finite_rows
+from instantiations.common.models import Saveable, open_model, seeded
 from instantiations.mipll.classifiers import default_classifier, is_image
 from instantiations.mipll.operators import NAMED
 from instantiations.mipll.template import Template, classifier_name
-from instantiations.models import Saveable, open_model, seeded
 
 _BYTES = 32  # a picture with a larger number is taken to be on the scale 0..255
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from instantiations.console import load_object
+from instantiations.common.console import load_object
 from instantiations.mipll import paper
 
 LOSSES = (*paper.LOSSES, "top-k", "pseudolabels")

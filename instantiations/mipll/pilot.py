@@ -17,12 +17,12 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from instantiations.common.models import seeded
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.classifiers import AsPlanes, Standardise, as_inputs, is_image
 from instantiations.mipll.fitted import Fitted
 from instantiations.mipll.template import Operators
 from instantiations.mipll.trainer import Trainer
-from instantiations.models import seeded
 
 _INSTANCES = 6000  # in the graph, from the training bags; a third as many from the held-out ones
 _NEIGHBOURS = 8

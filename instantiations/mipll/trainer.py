@@ -29,13 +29,13 @@ from algebra import (
     out_of_time,
     vectorized,
 )
+from instantiations.common.models import seeded
 from instantiations.mipll import paper
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.classifiers import default_classifier, is_image
 from instantiations.mipll.fitted import Fitted, Reader
 from instantiations.mipll.operators import Operator
 from instantiations.mipll.template import Classifier, Instance, Operators, Template, s
-from instantiations.models import seeded
 
 _LEARNING_RATE = 6e-3
 _INSTANCES_A_STEP = 128

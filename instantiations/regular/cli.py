@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from instantiations.console import (
+from instantiations.common.console import (
     AsJson,
     Out,
     Ray,
@@ -23,7 +23,7 @@ from instantiations.console import (
     report,
     save,
 )
-from instantiations.text import listing
+from instantiations.common.text import listing
 
 app = typer.Typer(help="Learn a finite automaton from labelled words.", no_args_is_help=True)
 

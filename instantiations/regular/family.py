@@ -56,12 +56,17 @@ class RegularLanguages(Family):
     `workers` and `ray` say where `search` runs, as for `algebra.Workers`.
     """
 
+    fit_options = frozenset({"starts"})
+
     def __init__(self, method: str | None = None, workers: int | None = None, ray: bool | str = False) -> None:
         if method is not None and method not in METHODS:
             raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
         if (workers is not None or ray) and method not in ("search", "exact"):
             raise InputError("only the methods search and exact run on workers or on Ray")
         self.method, self.workers, self.ray = method, workers, ray
+
+    def fingerprint(self) -> object:
+        return self.method
 
     def check(self, hole: Symbol) -> None:
         if (hole.name, hole.arity) not in (("accept", 1), ("equiv", 2)) or hole.result != Bool:

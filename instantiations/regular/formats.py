@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from algebra import AlgebraError, Example, Examples, InputError, Objects, write_atomically
-from instantiations.files import VERDICTS, PathLike, fields, opened_text, without_repeats
+from instantiations.common.files import VERDICTS, PathLike, fields, opened_text, without_repeats
 from instantiations.regular import listings, word_table
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.facts import ACCEPT, APART, REJECT, SAME, Data, Facts, form_of

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from algebra import LimitError, write_atomically
-from instantiations.files import PathLike, plot_format
+from instantiations.common.files import PathLike, plot_format
 from instantiations.regular.automata.dfa import DFA
 
 MAX_STATES = 200

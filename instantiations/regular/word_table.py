@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from algebra import InputError
-from instantiations import sheets
+from instantiations.common import sheets
 from instantiations.regular.listings import Row, numbered
 from instantiations.regular.words import show
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from instantiations.exports import lazy
+from instantiations.common.exports import lazy
 
 if TYPE_CHECKING:
     from instantiations.scenes.annotated import Annotated, Scene

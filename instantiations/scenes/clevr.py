@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.files import PathLike, naming, read_json
-from instantiations.images import IMAGE_SUFFIXES, read_image
+from instantiations.common.files import PathLike, naming, read_json
+from instantiations.common.images import IMAGE_SUFFIXES, read_image
 from instantiations.scenes.annotated import Annotated, Scene
 from instantiations.scenes.descriptions import checked_scene
 

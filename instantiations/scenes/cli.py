@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from instantiations import scenes
-from instantiations.console import (
+from instantiations.common.console import (
     AsJson,
     Device,
     Epochs,
@@ -76,7 +76,7 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Learn the predicates that a file of descriptions uses."""
-    from instantiations.files import read_json
+    from instantiations.common.files import read_json
     from instantiations.scenes import clevr, formats
 
     check_outputs(out, inputs=[file, images])
@@ -104,8 +104,8 @@ def predict(
 ) -> None:
     """Print CSV: a column of truth values for each unary predicate, and a row for each object."""
     from algebra import InputError
-    from instantiations.files import read_array
-    from instantiations.sheets import as_csv
+    from instantiations.common.files import read_array
+    from instantiations.common.sheets import as_csv
 
     array = read_array(objects)
     columns = {name: own.astype(float).round(6).tolist() for name, own in scenes.load(model).predict(array).items()}
@@ -174,7 +174,7 @@ def _refuse(options: dict[str, Any], reason: str) -> None:
 
 def _clevr_scene(file: Path, images: Path | None, index: int | None) -> Any:
     from algebra import InputError
-    from instantiations.files import read_json
+    from instantiations.common.files import read_json
     from instantiations.scenes.clevr import clevr_scenes
 
     if index is None:
@@ -184,8 +184,8 @@ def _clevr_scene(file: Path, images: Path | None, index: int | None) -> Any:
 
 def _listed_scene(file: Path, rows: str | None, positions: Path | None, picture: Path | None) -> tuple[list[int], Any]:
     from algebra import InputError
-    from instantiations.files import read_array
-    from instantiations.images import read_image
+    from instantiations.common.files import read_array
+    from instantiations.common.images import read_image
     from instantiations.scenes.descriptions import checked_positions, checked_scene
 
     objects = read_array(file)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from algebra import AlgebraError, InputError, Term
-from instantiations.arrays import as_array, finite_rows
-from instantiations.files import VERDICTS, fields
+from instantiations.common.arrays import as_array, finite_rows
+from instantiations.common.files import VERDICTS, fields
 from instantiations.scenes.template import Template
 from instantiations.scenes.vocabulary import arities_of, checked_groups
 

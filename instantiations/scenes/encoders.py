@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from instantiations.models import scales
+from instantiations.common.models import scales
 
 _LARGEST_SIDE = 64  # larger crops are shrunk
 _SHIFT = 0.08  # of a crop's side

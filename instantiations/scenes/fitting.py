@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from algebra import Apply, Examples, InputError, Neural, Objects, Quantified, Training
-from instantiations.models import seeded
+from instantiations.common.models import seeded
 from instantiations.scenes.contrast import Contrast
 from instantiations.scenes.descriptions import Descriptions
 from instantiations.scenes.encoders import is_crop

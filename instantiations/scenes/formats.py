@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.files import PathLike, beside, fields, naming, read_array, read_json, write_together
+from instantiations.common.files import PathLike, beside, fields, naming, read_array, read_json, write_together
 from instantiations.scenes.descriptions import Descriptions
 
 _KEYS = ("objects", "examples"), ("groups", "positions", "predicates")

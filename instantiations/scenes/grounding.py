@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from algebra import Grounder, InputError
-from instantiations.files import naming
+from instantiations.common.files import naming
 from instantiations.scenes.template import Template
 from instantiations.scenes.vocabulary import uses
 

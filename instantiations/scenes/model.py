@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 from algebra import InputError, LimitError, Neural, Result
-from instantiations.arrays import check_rows
-from instantiations.models import Saveable, open_model, seeded
+from instantiations.common.arrays import check_rows
+from instantiations.common.models import Saveable, open_model, seeded
 from instantiations.scenes.descriptions import checked_positions, checked_rows
 from instantiations.scenes.encoders import is_crop
 from instantiations.scenes.grounding import ground

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from algebra import InputError, LimitError
+from instantiations.common.text import printable
 from instantiations.scenes.descriptions import checked_positions, checked_rows
-from instantiations.text import printable
 
 if TYPE_CHECKING:
     from instantiations.scenes.model import Grounding

@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 
 from algebra import Algebra, Family, InputError, Sort, Task, Term, Truth
-from instantiations.text import listing
+from instantiations.common.text import listing
 
 Object = Sort("Object")
 

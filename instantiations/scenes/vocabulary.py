@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from algebra import InputError
-from instantiations.text import listing
+from instantiations.common.text import listing
 
 # A name, plain or in backticks, before brackets that hold no further ones.
 USE = re.compile(r"((?<![\w'])[^\W\d][\w']*|`(?:[^`]|``)+`)\s*\[([^\[\]]*)\]")

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from algebra import Algebra, Const, Examples, Lifted, LimitError, Neural, Sort, Task, Var, at_most, equal
-from algebra.engine.distributions import elimination, forecast, plan, tables
+from algebra.engine.probability import elimination, forecast, plan, tables
 
 N = Sort("N")
 A = Algebra()
@@ -120,7 +120,7 @@ def test_fit_refuses_a_long_sum_before_it_collects_the_examples(monkeypatch):
     pins = {Var(f"x{number}", Image): images for number in range(400)}
     term = equal(functools.reduce(algebra.define("add", [N, N], N, operator.add), map(digit, pins)), 7)
     monkeypatch.setattr(tables, "MAX_CONVOLUTION", 1801**2 - 1)
-    monkeypatch.setattr("algebra.learning.task.Corpus", None)
+    monkeypatch.setattr("algebra.fit.task.Corpus", None)
     with pytest.raises(LimitError, match="this sum has 3,601 values"):
         Task(algebra).fit(Examples(term, pins))
 

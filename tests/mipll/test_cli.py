@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from algebra.learning.gradient import _Run
+from algebra.fit.training.gradient import _Run
 from instantiations import mipll
 from instantiations.cli import main
 

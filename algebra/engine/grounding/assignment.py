@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from algebra.compiling import jit
+from algebra.runtime.compilation import jit
 
 
 @jit()

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.columns import Column, as_column, is_tensor, take, to_numpy
+from algebra.arrays.operators import vectorized
 from algebra.engine.corpus import Corpus, Shape, bound_apart
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.grounding.search import Found, Search
 from algebra.engine.grounding.skeleton import Atom, Formula, Skeleton
 from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.columns import Column, as_column, is_tensor, take, to_numpy
 from algebra.semantics.examples import Examples, quantified_variables
 from algebra.semantics.objective import Objective
-from algebra.semantics.operators import vectorized
 from algebra.syntax.terms import Apply, Term, Var
 
 _ROUNDING = 1e-3

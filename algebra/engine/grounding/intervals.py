@@ -6,7 +6,6 @@ Rounding never reverses an order, so bounds computed in floats hold for values c
 import numpy as np
 from numba import uint64
 
-from algebra.compiling import jit
 from algebra.engine.grounding.skeleton import (
     ABS,
     ADD,
@@ -23,6 +22,7 @@ from algebra.engine.grounding.skeleton import (
     SUB,
     WHERE,
 )
+from algebra.runtime.compilation import jit
 
 
 @jit()

@@ -5,10 +5,10 @@ import time
 import numpy as np
 from numba import objmode
 
-from algebra.compiling import jit
 from algebra.engine.grounding.assignment import assign
 from algebra.engine.grounding.intervals import atom_bounds, differentiate, expand
 from algebra.engine.grounding.skeleton import BOTTLENECK, BRANCH_AND_BOUND, CLIPPED_SUM, NEG, PRODUCT
+from algebra.runtime.compilation import jit
 
 INJECTIVE, ANY, COVERING = range(3)
 EXACT, STOPPED, TOO_LARGE = 0, 1, 2  # the last: some bound is past the whole numbers that floats hold exactly

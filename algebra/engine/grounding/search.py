@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from algebra.arrays.codes import distinct_rows, spread
+from algebra.arrays.columns import EXACT_IN_FLOAT, Column, is_numeric, is_tensor, to_numpy
 from algebra.engine.calls import scenes_of
 from algebra.engine.corpus import groups
 from algebra.engine.frame import Batch, Frame, check_ordered
 from algebra.engine.grounding.skeleton import BRANCH_AND_BOUND, Formula, Programs, Skeleton
 from algebra.engine.grounding.undefined import nan_finder, stays_finite
 from algebra.errors import InputError, LimitError
-from algebra.semantics.codes import distinct_rows, spread
-from algebra.semantics.columns import EXACT_IN_FLOAT, Column, is_numeric, is_tensor, to_numpy
 from algebra.semantics.objective import GROUNDINGS
 from algebra.syntax.sorts import Bool, Sort
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from algebra.arrays.columns import EXACT_IN_FLOAT
+from algebra.arrays.operators import Operator
 from algebra.engine.corpus import Shape
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.columns import EXACT_IN_FLOAT
 from algebra.semantics.logic import LOGICS
-from algebra.semantics.operators import Operator
 from algebra.syntax.sorts import Bool, Sort, Truth
 from algebra.syntax.terms import Apply, Connective, Const, Quantified, Term, Var, postorder
 

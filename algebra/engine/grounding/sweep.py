@@ -7,9 +7,9 @@ number of different formulas.
 import numpy as np
 from numba import uint64
 
-from algebra.compiling import jit
 from algebra.engine.grounding.intervals import differentiate, interval
 from algebra.engine.grounding.skeleton import ATOM, CONST, MAX, MIN, MUL, NEG
+from algebra.runtime.compilation import jit
 
 
 @jit(inline="always")

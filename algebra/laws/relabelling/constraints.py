@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.codes import distinct_rows
 from algebra.errors import LimitError
 from algebra.laws.coded import Coded
 from algebra.laws.relabelling.shapes import Shape
-from algebra.semantics.codes import distinct_rows
 from algebra.syntax.terms import Var
 
 _MAX_CELLS = 1 << 22

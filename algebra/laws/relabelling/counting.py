@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.codes import distinct
+from algebra.arrays.columns import boxed, items, take
 from algebra.errors import InputError, OperatorError, brief
 from algebra.laws.coded import Coder
 from algebra.laws.domains import domain_of
@@ -16,8 +18,6 @@ from algebra.laws.relabelling.constraints import Constraint
 from algebra.laws.relabelling.search import Search
 from algebra.laws.relabelling.shapes import Group, Shape, grounded, groups
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.codes import distinct
-from algebra.semantics.columns import boxed, items, take
 from algebra.semantics.examples import Data
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Sort

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from algebra.arrays.codes import distinct_rows
 from algebra.errors import LimitError
 from algebra.laws.relabelling.constraints import Constraint
-from algebra.semantics.codes import distinct_rows
 
 _BLOCK = 1 << 19  # labels looked at in one step
 _MAX_WORK = 1 << 29

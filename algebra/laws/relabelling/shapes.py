@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.codes import distinct_rows
 from algebra.errors import InputError, LimitError
 from algebra.laws.coded import Coded, Coder
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.codes import distinct_rows
 from algebra.semantics.examples import Data, Example, Examples, parts, quantified_variables
 from algebra.semantics.objective import Objective
 from algebra.semantics.reference import groundings

@@ -12,7 +12,7 @@ import numpy as np
 from algebra import InputError, write_atomically
 from instantiations.collage.drawing.pixels import draw, frame_of, shape_of
 from instantiations.collage.pictures import Collage, Picture, Raster, distinct_parts, inverse, view, window_of
-from instantiations.images import png_of
+from instantiations.common.images import png_of
 
 
 def write_picture(picture: Picture, path: str | os.PathLike[str], window: Any = None, size: Any = None) -> None:

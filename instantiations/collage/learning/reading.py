@@ -14,7 +14,7 @@ from instantiations.collage.learning.frames import Framed
 from instantiations.collage.learning.polygons import MAX_EDGES, Polygons, uses
 from instantiations.collage.learning.targets import Target
 from instantiations.collage.pictures import Maps, Picture, distinct_parts
-from instantiations.files import naming
+from instantiations.common.files import naming
 
 MAX_MAPS = 64
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from instantiations.console import AsJson, Device, Ray, RayAddress, Workers, note, report
+from instantiations.common.console import AsJson, Device, Ray, RayAddress, Workers, note, report
 from instantiations.mipll.paper.studies import STUDIES
 
 

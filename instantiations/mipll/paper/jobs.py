@@ -8,6 +8,7 @@ import numpy as np
 from torch import nn
 
 from algebra import Algebra, Unsatisfiable
+from instantiations.common.models import seeded
 from instantiations.mipll import protocol
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.choosing import choose_by_histogram
@@ -18,7 +19,6 @@ from instantiations.mipll.paper.metrics import Sample, classifier_metrics, opera
 from instantiations.mipll.paper.studies import rivals
 from instantiations.mipll.paper.training import Method
 from instantiations.mipll.paper.weighting import weigh_operators
-from instantiations.models import seeded
 
 BAG_SIZE, CANDIDATES, HELD_OUT = 2, 3, 500
 

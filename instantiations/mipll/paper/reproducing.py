@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from algebra import InputError, read_runs, sweep, write_atomically
-from instantiations.console import write_plot
+from instantiations.common.console import write_plot
 from instantiations.mipll import protocol
 from instantiations.mipll.paper import METHODS
 from instantiations.mipll.paper.jobs import job

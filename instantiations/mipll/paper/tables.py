@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from algebra import Run
+from instantiations.common.sheets import as_csv
 from instantiations.mipll.paper.studies import HEADINGS, STUDIES, Reported, Row
-from instantiations.sheets import as_csv
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from algebra import Algebra, Examples, InputError, Neural, Task, Var
-from instantiations.arrays import as_array
+from instantiations.common.arrays import as_array
 from instantiations.mipll.bags import Bags
 from instantiations.mipll.choosing import Operators
 from instantiations.mipll.logits import Numbers, known

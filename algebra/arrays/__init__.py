@@ -1,0 +1,1 @@
+"""Columns of values, and operators applied to whole columns."""

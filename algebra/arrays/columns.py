@@ -1,0 +1,105 @@
+"""Columns: many values of one sort as an array whose first axis runs over the values."""
+
+import functools
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from algebra.arrays.streams import Stream, column_of_items
+from algebra.errors import InputError
+
+Column = Any  # a numpy array, a torch tensor or a Stream
+EXACT_IN_FLOAT = 1 << 53
+
+
+def is_tensor(value: object) -> bool:
+    """Whether `value` is a torch tensor, without loading torch."""
+    torch = sys.modules.get("torch")
+    return torch is not None and type(value) is not np.ndarray and isinstance(value, torch.Tensor)
+
+
+def to_numpy(column: Column) -> np.ndarray:
+    if not is_tensor(column):
+        return column
+    narrow = column.dtype.is_floating_point and column.dtype.itemsize < 4  # numpy lacks bfloat16
+    return (column.float() if narrow else column).numpy(force=True)
+
+
+def boxed(values: Sequence[Any]) -> np.ndarray:
+    """The values, untouched, in a one-dimensional array."""
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def as_column(values: Any) -> Column:
+    """A column that gives back exactly these values. Arrays and tensors pass through uncopied."""
+    if is_tensor(values) or isinstance(values, Stream):
+        return values
+    if (data := sys.modules.get("torch.utils.data")) and isinstance(values, data.Dataset):
+        return as_column(column_of_items(dataset_length(values), values.__getitem__))
+    if hasattr(values, "__array__"):
+        if np.any(getattr(values, "_mask", False)):
+            raise InputError("a masked array has missing values; fill them, or leave those rows out")
+        return np.asarray(values)
+    values = values if isinstance(values, list) else list(values)
+    kinds = set(map(type, values))
+    if any(issubclass(kind, np.generic) for kind in kinds):
+        values = [value.item() if isinstance(value, np.generic) else value for value in values]
+        kinds = set(map(type, values))
+    if kinds in ({bool}, {float}) or (kinds == {int} and max(max(values), -min(values)) < 1 << 63):
+        return np.array(values, dtype=kinds.pop())
+    if values and (kinds == {np.ndarray} or all(map(is_tensor, values))):
+        alike = len({(value.shape, value.dtype) for value in values}) == 1
+        if alike:
+            return np.stack(values) if kinds == {np.ndarray} else sys.modules["torch"].stack(values)
+    return boxed(values)
+
+
+def dataset_length(dataset: Any) -> int:
+    if not hasattr(dataset, "__len__") or isinstance(dataset, Iterator):
+        raise InputError("examples are drawn in random order, so a dataset needs a length and items by number")
+    return len(dataset)
+
+
+def items(column: Column) -> list[Any]:
+    """The values of a column as an operator receives them: Python scalars, or one array for each row."""
+    return column.tolist() if column.ndim == 1 else list(column)
+
+
+def item(column: Column, row: int) -> Any:
+    return items(as_column(column)[row : row + 1])[0]
+
+
+def is_numeric(column: Column) -> bool:
+    """Whether this is a numpy column of plain numbers."""
+    return isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "biuf"
+
+
+def stacking_key(column: Column) -> tuple[Any, ...]:
+    """Columns with equal keys can be joined without changing what their rows mean."""
+    kind = _name_of(column.dtype)
+    return "float" if "float" in kind and column.ndim > 1 else kind, tuple(column.shape[1:])
+
+
+@functools.lru_cache
+def _name_of(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def join(columns: Sequence[Column]) -> Column:
+    """The columns end to end."""
+    if len(columns) == 1:
+        return columns[0]
+    if all(map(is_tensor, columns)):
+        return sys.modules["torch"].cat(list(columns))
+    arrays = [to_numpy(column) for column in columns]
+    if len({stacking_key(array) for array in arrays}) == 1:
+        return np.concatenate(arrays)
+    return as_column([value for array in arrays for value in items(array)])
+
+
+def take(column: Column, rows: np.ndarray) -> Column:
+    if not is_tensor(column):
+        return column[rows]
+    return column.index_select(0, sys.modules["torch"].as_tensor(rows, device=column.device))

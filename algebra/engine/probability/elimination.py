@@ -1,0 +1,241 @@
+"""Variable elimination over sparse joint distributions, done once on the values so that only arithmetic is left."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from algebra.arrays.codes import distinct_rows, hashable
+from algebra.engine.probability.linear import PLUS, is_run
+from algebra.engine.probability.nodes import Computed, Input, Node, Observed, Required
+from algebra.engine.probability.ordering import users_of
+from algebra.engine.probability.steps import ONE, Step, Wiring, convolution_triples
+from algebra.engine.probability.tables import MAX_ENTRIES, MAX_TABLE, Tables, check_convolution, check_size, curry
+
+
+@dataclass(eq=False)
+class _Factor:
+    """The joint distribution of some nodes: row r is the outcome in which each node has the value `codes[node][r]`.
+
+    Until it is needed in a join it stays an unfinished step, so that maps and observations are folded into that step.
+    """
+
+    codes: dict[Node, np.ndarray]
+    size: int
+    left: int
+    right: int | None = None  # None once finished: `left` is then its register
+    triples: np.ndarray | None = None  # None for a convolution
+    labels: list[str] = field(default_factory=list)
+    channel: int = -1
+    keys: np.ndarray | None = None  # for each triple, or for each sum of a convolution
+
+
+class Elimination:
+    """Turns a schedule into steps. Register 0 is the number 1, and register n + 1 is `inputs[n]`."""
+
+    def __init__(self, schedule: Sequence[Node], inputs: Sequence[Input], tables: Tables, result: Node | None) -> None:
+        self.tables = tables
+        self.sizes = [1, *(node.width for node in inputs)]
+        self.steps: list[Step] = []
+        self.channels: list[tuple[Observed, dict[Any, int] | None]] = []  # with the keys of values that are not int
+        self.values: dict[Node, np.ndarray] = {}
+        self._registers = {node: number + 1 for number, node in enumerate(inputs)}
+        self._waiting = users_of(schedule)
+        self._home: dict[Node, _Factor] = {}
+        self._wirings: dict[Any, Wiring] = {}
+        self._entries = 0
+        if result is not None:
+            self._waiting[result][result] = None
+        closed = [factor for node in schedule if not (factor := self._take(node)).codes]
+        whole = self._home[result] if result is not None else closed.pop()
+        for factor in closed:
+            whole = self._join(whole, factor, None, None, "and")
+        self.output = self._finish(whole)
+        self.outcomes = None if result is None else self.values[result][whole.codes[result]]
+
+    def _take(self, node: Node) -> _Factor:
+        for arg in set(node.args):
+            del self._waiting[arg][node]
+        if isinstance(node, Input):
+            factor = self._draw(node)
+        elif isinstance(node, Computed):
+            factor = self._convolve(node) or self._compute(node)
+        else:
+            factor = self._observe(node) if isinstance(node, Observed) else self._require(node)
+        self._home.update(dict.fromkeys(factor.codes, factor))
+        for arg in node.args:
+            if not self._waiting[arg]:
+                self._home.pop(arg, None)
+                self.values.pop(arg, None)
+        return factor
+
+    def _draw(self, node: Input) -> _Factor:
+        self.values[node] = node.values
+        outcome = np.arange(node.width) % len(node.values) if node.args else np.arange(len(node.values))
+        own = _Factor({node: outcome}, len(outcome), self._registers[node])
+        if not node.args:
+            return own
+        # The distribution depends on random arguments: pair each of their tuples with its own part of the input.
+        parents = self._home[node.args[0]]
+        for other in list(dict.fromkeys(self._home[arg] for arg in node.args))[1:]:
+            parents = self._join(parents, other, None, None, "pair", keep=node.args)
+        part = np.zeros(parents.size, np.int64)
+        for arg, carrier in zip(node.args, node.carriers, strict=True):
+            positions = np.array([carrier.index(value) for value in self.values[arg].tolist()])
+            part = part * len(carrier) + positions[parents.codes[arg]]
+        if (size := parents.size * len(node.values)) > MAX_TABLE:  # printing the term takes as long as it is deep
+            check_size(size, f"the joint distribution at {node.term!r}")
+        i, drawn = np.divmod(np.arange(parents.size * len(node.values)), len(node.values))
+        codes = {n: column[i] for n, column in parents.codes.items() if self._waiting[n]} | {node: drawn}
+        return self._step(codes, self._finish(parents), own.left, i, part[i] * len(node.values) + drawn, "draw")
+
+    def _convolve(self, node: Computed) -> _Factor | None:
+        """The sum of two independent runs of consecutive numbers needs no table."""
+        if node.operator is not PLUS or node.args[0] is node.args[1]:
+            return None
+        factors = [self._home[arg] for arg in node.args]
+        least = 0
+        for arg, factor in zip(node.args, factors, strict=True):
+            run = self.values[arg][factor.codes[arg]]
+            if self._waiting[arg] or len(factor.codes) > 1 or not is_run(run):
+                return None
+            least += int(run[0])
+        left, right = factors
+        check_convolution(left.size, right.size)
+        sums = np.arange(left.size + right.size - 1)
+        self.values[node] = sums + least
+        return _Factor({node: sums}, len(sums), self._finish(left), self._finish(right), labels=["+"])
+
+    def _compute(self, node: Computed) -> _Factor:
+        factors = list(dict.fromkeys(self._home[arg] for arg in node.args))
+        tuples = [distinct_rows([f.codes[a] for a in node.args if a in f.codes], f.size) for f in factors]
+        arguments = []
+        for arg in node.args:
+            axis = factors.index(self._home[arg])
+            arguments.append((axis, self.values[arg][factors[axis].codes[arg][tuples[axis][0]]]))
+        table = self.tables.of(node.operator, arguments)
+        self.values[node] = table.values
+        first, *layers = curry(table.codes)
+        name = node.operator.symbol.name
+        whole = factors[0]
+        whole.codes[node] = first[tuples[0][1]]  # until the last join this column holds the automaton's state
+        for factor, (_, position), layer in zip(factors[1:], tuples[1:], layers, strict=True):
+            check_size(whole.size * factor.size, f"the joint distribution at {name}")
+            whole = self._join(whole, factor, node, layer[whole.codes[node]][:, position].ravel(), name)
+        return whole if layers else self._project(whole, name)
+
+    def _require(self, node: Node) -> _Factor:
+        assert isinstance(node, Required)
+        (arg,) = node.args
+        factor = self._home[arg]
+        holds = np.array([bool(value) for value in self.values[arg]])[factor.codes[arg]]
+        return self._project(factor, "true", holds)
+
+    def _observe(self, node: Observed) -> _Factor:
+        (arg,) = node.args
+        factor, values = self._home[arg], self.values[arg]
+        lookup: dict[Any, int] | None = None
+        if values.dtype.kind not in "ib":
+            lookup = {}
+            values = np.array([lookup.setdefault(hashable(value), len(lookup)) for value in values.tolist()])
+        keys = values.astype(np.int64)[factor.codes[arg]]
+        if factor.channel >= 0:
+            self._finish(factor)
+        if factor.right is not None and factor.triples is None and not self._waiting[arg]:
+            factor.codes, factor.size, factor.keys = {}, 1, keys
+            factor.labels.append("observe")
+        else:
+            factor.keys = keys[self._open(factor)[2]]
+            self._project(factor, "observe")
+        factor.channel = len(self.channels)
+        self.channels.append((node, lookup))
+        return factor
+
+    def _join(
+        self,
+        a: _Factor,
+        b: _Factor,
+        node: Node | None,
+        result: np.ndarray | None,
+        label: str,
+        keep: Sequence[Node] = (),
+    ) -> _Factor:
+        """All pairs of rows, with `result` as the column of `node`, summed over what nothing needs any more."""
+        check_size(a.size * b.size, f"the joint distribution at {label}")
+        i, j = np.divmod(np.arange(a.size * b.size), b.size)
+        codes = {
+            n: column[rows]
+            for factor, rows in ((a, i), (b, j))
+            for n, column in factor.codes.items()
+            if n is not node and (self._waiting[n] or n in keep)
+        }
+        if node is not None and result is not None:
+            codes[node] = result
+        return self._step(codes, self._finish(a), self._finish(b), i, j, label)
+
+    def _step(self, codes: dict[Node, np.ndarray], left: int, right: int, i: Any, j: Any, label: str) -> _Factor:
+        sample, k = distinct_rows(list(codes.values()), len(i))
+        triples = np.array([i, j, k], dtype=np.int32)
+        return _Factor({n: column[sample] for n, column in codes.items()}, len(sample), left, right, triples, [label])
+
+    def _project(self, factor: _Factor, label: str, kept: np.ndarray | None = None) -> _Factor:
+        """Drop the rows not `kept`, and sum over what nothing needs any more."""
+        codes = {n: column for n, column in factor.codes.items() if self._waiting[n]}
+        rows = np.arange(factor.size) if kept is None else np.flatnonzero(kept)
+        rows = rows if len(rows) else np.zeros(1, np.int64)  # an impossible outcome is a row that nothing flows into
+        sample, merged = distinct_rows([column[rows] for column in codes.values()], len(rows))
+        factor.codes = {n: column[rows[sample]] for n, column in codes.items()}
+        # A convolution stays one only while its single column is the sum itself.
+        convolves = factor.right is not None and factor.triples is None
+        if kept is not None or convolves or not np.array_equal(merged, rows):
+            renumber = np.zeros(factor.size, np.int32)
+            renumber[rows] = merged
+            triples = self._open(factor)
+            if kept is not None:
+                flows = kept[triples[2]]
+                triples, factor.keys = triples[:, flows], None if factor.keys is None else factor.keys[flows]
+            factor.triples = np.array([triples[0], triples[1], renumber[triples[2]]])
+        if factor.right is not None:
+            factor.labels.append(label)
+        factor.size = len(sample)
+        return factor
+
+    def _open(self, factor: _Factor) -> np.ndarray:
+        """Make the factor an unfinished step with explicit triples."""
+        if factor.right is not None and factor.triples is None:
+            left, right = self.sizes[factor.left], self.sizes[factor.right]
+            if left * right <= 1 << 10:
+                factor.triples = convolution_triples(left, right)
+            else:
+                self._finish(factor)
+        if factor.triples is None:
+            rows = np.arange(factor.size, dtype=np.int32)
+            factor.right, factor.triples = ONE, np.array([rows, 0 * rows, rows])
+        return factor.triples
+
+    def _finish(self, factor: _Factor) -> int:
+        """Emit the factor's step, and return its register."""
+        if factor.right is not None:
+            wiring = self._wiring(factor.triples, factor.keys)
+            out = len(self.sizes)
+            self.steps.append(Step(", ".join(factor.labels), factor.left, factor.right, out, wiring, factor.channel))
+            self.sizes.append(factor.size)
+            factor.left, factor.right, factor.triples, factor.keys = out, None, None, None
+            factor.labels, factor.channel = [], -1
+        return factor.left
+
+    def _wiring(self, triples: np.ndarray | None, keys: np.ndarray | None) -> Wiring:
+        starts = None
+        if triples is not None and keys is not None:
+            order = np.argsort(keys, kind="stable")
+            keys, starts = np.unique(keys[order], return_index=True)
+            triples, starts = triples[:, order], np.append(starts, len(order))
+        name = tuple(None if part is None else part.tobytes() for part in (triples, keys, starts))
+        if name not in self._wirings:
+            self._entries += 0 if triples is None else triples.shape[1]
+            check_size(self._entries, "the plan of this term", MAX_ENTRIES)
+            self._wirings[name] = Wiring(triples, keys, starts)
+        return self._wirings[name]

@@ -1,0 +1,177 @@
+"""A term as a graph of random variables, with the conditions on them."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from algebra.arrays.codes import hashable
+from algebra.arrays.columns import as_column
+from algebra.arrays.operators import Operator
+from algebra.arrays.tracing import PRIMITIVES
+from algebra.errors import InputError
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.reference import evaluate
+from algebra.syntax.sorts import ANY
+from algebra.syntax.terms import AND, Apply, Const, Quantified, Symbol, Term, among, equal, postorder
+
+_MANY = 6  # arguments
+_TOTAL = {  # the primitives that never raise on numbers, so that a branch not taken may be computed too
+    name: Operator(Symbol(name, (ANY,) * {"neg": 1, "abs": 1, "where": 3}.get(name, 2), ANY), function)
+    for name, function in PRIMITIVES.items()
+    if name not in ("truediv", "floordiv", "mod", "pow")
+}
+
+
+@dataclass(eq=False)
+class Node:
+    args: tuple[Node, ...]
+
+
+@dataclass(eq=False)
+class Input(Node):
+    """A subterm whose distribution is handed in: one for each tuple of values of `args`, its random arguments.
+
+    An input that is not `random` is known for each example, and is handed in as a distribution with one outcome.
+    """
+
+    term: Term
+    values: np.ndarray
+    random: bool = True
+    parents: tuple[Term, ...] = ()  # the terms of `args`
+
+    @property
+    def carriers(self) -> list[tuple[Any, ...]]:
+        return [parent.sort.carrier for parent in self.parents]
+
+    @property
+    def width(self) -> int:
+        return len(self.values) * math.prod(map(len, self.carriers))
+
+
+@dataclass(eq=False)
+class Computed(Node):
+    operator: Operator
+
+
+@dataclass(eq=False)
+class Required(Node):
+    """The condition that its argument is true."""
+
+
+@dataclass(eq=False)
+class Observed(Node):
+    """The condition that its argument has the value of the known term `seen`, or one of that term's candidates.
+
+    A wide sum is observed digit by digit: `place` numbers the digit, and `radices` are shared by all of them.
+    """
+
+    seen: Term
+    candidates: bool
+    place: int = 0
+    offset: int = 0
+    radices: tuple[int, ...] = ()
+
+
+def graph(roots: Sequence[Node]) -> list[Node]:
+    return postorder(roots, lambda node: node.args)
+
+
+@dataclass
+class Translation:
+    """Builds the nodes of one term. `reach(known subterm)` gives the values that it has in the data."""
+
+    algebra: Algebra
+    term: Term
+    draws: Collection[Term]
+    reach: Callable[[Term], np.ndarray]
+    nodes: dict[Term, Node] = field(default_factory=dict)
+    partials: dict[Any, Operator] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.random: set[Term] = set()  # the subterms whose value depends on a draw
+        self.constant: set[Term] = set()
+        self._carrier = functools.cache(lambda sort: as_column(sort.carrier))
+        for t in self.term.subterms():
+            if t in self.draws or not self.random.isdisjoint(t.args):
+                self.random.add(t)
+            elif isinstance(t, Apply | Const) and self.constant.issuperset(t.args):
+                self.constant.add(t)
+
+    def conditions(self) -> list[Node]:
+        """The conditions that all hold exactly when the term is true."""
+        found: list[Node] = []
+        has_candidates = False
+        for part in postorder([self.term], lambda t: t.args if _is(t, AND) and t in self.random else ()):
+            if _is(part, AND) and part in self.random:
+                continue
+            unknown = [arg for arg in part.args if arg in self.random]
+            if _is(part, equal) and len(unknown) == 1:
+                seen = next(arg for arg in part.args if arg not in self.random)
+                found.append(Observed((self.node(unknown[0]),), seen, candidates=False))
+            elif _is(part, among) and unknown == [part.args[0]] and not has_candidates:
+                has_candidates = True
+                found.append(Observed((self.node(unknown[0]),), part.args[1], candidates=True))
+            else:
+                found.append(Required((self.node(part),)))
+        return found
+
+    def node(self, term: Term) -> Node:
+        if term not in self.random:
+            # A new input for each use: a known value ties nothing together, so it must not look shared.
+            return Input((), term, self.reach(term), random=False)
+        for t in postorder([term], lambda t: [] if t in self.nodes else [a for a in t.args if a in self.random]):
+            if t not in self.nodes:
+                self.nodes[t] = self._draw(t) if t in self.draws else self._computed(t)
+        return self.nodes[term]
+
+    def _draw(self, term: Term) -> Node:
+        parents = tuple(arg for arg in term.args if arg in self.random)
+        return Input(tuple(self.nodes[arg] for arg in parents), term, self._carrier(term.sort), parents=parents)
+
+    def _computed(self, term: Term) -> Node:
+        if isinstance(term, Quantified):
+            raise InputError(
+                f"cannot take {term.quantifier} over a network with a finite result sort; "
+                "give that hole the result sort Truth, or let the variable be searched"
+            )
+        assert isinstance(term, Apply)
+        operator = self.algebra.operator(term)
+        args = [evaluate(self.algebra, arg, {}) if arg in self.constant else self.node(arg) for arg in term.args]
+        trace = operator.trace if len(args) >= _MANY and not term.sort.finite else None
+        if trace and trace.primitives <= _TOTAL.keys():  # its steps have far smaller tables than it has
+            result = trace.run(args, lambda name, *operands: self._applied(_TOTAL[name], operands))
+            if isinstance(result, Computed):
+                return result
+        return self._applied(operator, args)
+
+    def _applied(self, operator: Operator, args: Sequence[Any]) -> Any:
+        """The node of an operator over nodes and plain values."""
+        fixed = {position: arg for position, arg in enumerate(args) if not isinstance(arg, Node)}
+        if len(fixed) == len(args):
+            return operator(*args)
+        if fixed:
+            key = (operator, *((position, type(value), hashable(value)) for position, value in fixed.items()))
+            operator = self.partials.setdefault(key, _partial(operator, fixed))
+        return Computed(tuple(arg for arg in args if isinstance(arg, Node)), operator)
+
+
+def _is(term: Term, symbol: Symbol) -> bool:
+    return isinstance(term, Apply) and term.symbol == symbol
+
+
+def _partial(operator: Operator, fixed: Mapping[int, Any]) -> Operator:
+    """The operator with some arguments given."""
+    symbol = operator.symbol
+
+    def function(*free: Any) -> Any:
+        rest = iter(free)
+        return operator.function(*(fixed[p] if p in fixed else next(rest) for p in range(symbol.arity)))
+
+    sorts = tuple(sort for position, sort in enumerate(symbol.arguments) if position not in fixed)
+    return Operator(Symbol(symbol.name, sorts, symbol.result), function)

@@ -1,0 +1,1 @@
+"""The built-in families. They use nothing that a user's family cannot."""

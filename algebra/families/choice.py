@@ -1,0 +1,49 @@
+"""The family of a few named functions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from algebra.errors import InputError, brief, unknown
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.families import Family, Filling, Stored
+from algebra.syntax.terms import Symbol
+
+
+class Choice(Family):
+    """One of some named functions. To fill several holes together, give a dict by hole name for each choice."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        if not isinstance(options, Mapping) or not options or not all(isinstance(name, str) for name in options):
+            raise InputError(f"Choice takes a non-empty dict from names to functions, not {brief(options)}")
+        self.options = dict(options)
+
+    def check(self, hole: Symbol) -> None:
+        for name in self.options:
+            if not callable(self._function(name, hole.name)):
+                raise InputError(f"choice {name!r} has no function for the hole {hole.name}")
+
+    def candidates(self, algebra: Algebra, holes: Sequence[Symbol]) -> Iterator[Filling]:
+        return (self._filling(name, holes) for name in self.options)
+
+    def describe(self, filling: Filling) -> str:
+        return next(n for n in self.options if all(self._function(n, hole) is f for hole, f in filling.items()))
+
+    def store(self, filling: Filling) -> Stored:
+        return self.describe(filling), {}
+
+    def restore(self, algebra: Algebra, holes: Sequence[Symbol], stored: Stored) -> Filling:
+        if stored[0] not in self.options:
+            raise InputError(unknown("choice", stored[0], self.options))
+        return self._filling(stored[0], holes)
+
+    def _filling(self, name: str, holes: Sequence[Symbol]) -> Filling:
+        return {hole.name: self._function(name, hole.name) for hole in holes}
+
+    def _function(self, name: str, hole: str) -> Any:
+        option = self.options[name]
+        return option.get(hole) if isinstance(option, Mapping) else option
+
+    def __repr__(self) -> str:
+        return f"Choice({', '.join(self.options)})"

@@ -1,0 +1,196 @@
+"""The family of a grammar's terms."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import itertools
+import math
+import string
+import time
+from collections.abc import Generator, Iterator, Sequence
+
+from algebra.errors import InputError, LimitError, SortError, Unsatisfiable, brief
+from algebra.families.grammar.bank import Bank
+from algebra.families.grammar.function import TermFunction
+from algebra.families.grammar.points import domain
+from algebra.families.grammar.search import Search, Space
+from algebra.fit.incumbent import Incumbent, combinations
+from algebra.fit.mixtures import solve_discrete
+from algebra.fit.problem import Problem, Solution
+from algebra.runtime.progress import progress_bar
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.families import Family, Filling, Stored
+from algebra.syntax.grammar.text import rule_trees
+from algebra.syntax.grammar.tree_grammar import TreeGrammar, check_whole
+from algebra.syntax.terms import Quantified, Symbol, Term, Var
+
+MAX_LISTED = 256  # from a grammar without end
+_IDLE_WORK = 30_000_000  # a list is cut once this much has brought no new function
+
+
+class Grammar(Family):
+    """The terms of a grammar over the algebra's known operators and the hole's arguments, searched by size.
+
+    `Grammar("E -> add[E, E] | mul[E, E] | a | b | 1")`. The arguments are `a`, `b`, ... unless `arguments` names them.
+    Without `max_size` the family has terms of every size. Given to several holes, it gives each a term of its own.
+    """
+
+    partial = True
+
+    def __init__(
+        self, rules: str | TreeGrammar, arguments: Sequence[str | Var] | None = None, *, max_size: int | None = None
+    ) -> None:
+        if not isinstance(rules, TreeGrammar):
+            rule_trees(rules)  # the symbols may not be defined yet, but the text can be read
+        if max_size is not None:
+            check_whole(max_size=max_size)
+        names = arguments.replace(",", " ").split() if isinstance(arguments, str) else arguments
+        if names is not None:
+            names = [name.name if isinstance(name, Var) else name for name in names]
+            if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+                raise InputError(f"`arguments` is a list of different names, not {brief(arguments)}")
+        self.rules, self.arguments, self.max_size = rules, names, max_size
+
+    def check(self, hole: Symbol) -> None:
+        if len(names := self._names(hole)) != hole.arity:
+            raise InputError(f"{hole.name} takes {hole.arity} arguments, but its grammar names {len(names)}")
+
+    def solve(self, problem: Problem) -> Solution:
+        problem = problem.budgeted()
+        last_stop = max(problem.deadline, time.monotonic() + 0.1)
+        if len(problem.holes) > 1:  # a mixture of as many families
+            apart = problem.algebra.fill()
+            apart.holes = {name: copy.copy(self) for name in apart.holes}
+            return solve_discrete(dataclasses.replace(problem, algebra=apart))
+        space = self._space(problem.task.algebra, problem.holes[0])
+        with progress_bar("Searching terms", math.ceil(problem.seconds_left), problem.progress) as advance:
+            search = Search(space, Incumbent(problem))
+            search.run(last_stop, advance)
+        if problem.seconds_left or search.incumbent.decided or (search.exhausted and search.incumbent.exact):
+            search.checkpoints.finish()
+        return _solution(search)
+
+    def candidates(self, algebra: Algebra, holes: Sequence[Symbol]) -> Iterator[Filling]:
+        """Smallest first, and one term for each function where the arguments are finite.
+
+        A grammar without end and without `max_size` gives its first `MAX_LISTED`.
+        """
+        if len(holes) > 1:
+            return combinations(algebra, [(self, [hole]) for hole in holes])
+        space = self._space(algebra, holes[0])
+        return ({holes[0].name: space.function(term)} for term in _listed(space))
+
+    def lists_all(self, algebra: Algebra, holes: Sequence[Symbol]) -> bool:
+        return all(_ends_whole(_listed(self._space(algebra, hole))) for hole in holes)
+
+    def describe(self, filling: Filling) -> str:
+        return "; ".join(f"{name} = " * (len(filling) > 1) + str(function) for name, function in filling.items())
+
+    def store(self, filling: Filling) -> Stored:
+        texts = {}
+        for name, function in filling.items():
+            assert isinstance(function, TermFunction)
+            names = [argument.name for argument in function.arguments]
+            texts[name] = {"arguments": names, "term": function.text}
+        return texts, {}
+
+    def restore(self, algebra: Algebra, holes: Sequence[Symbol], stored: Stored) -> Filling:
+        filling: Filling = {}
+        for hole in holes:
+            space, entry = self._space(algebra, hole), stored[0][hole.name]
+            saved = [Var(name, own.sort) for name, own in zip(entry["arguments"], space.arguments, strict=True)]
+            term = algebra.parse(entry["term"], saved, hole.result)
+            term = term.substitute(dict(zip(saved, space.arguments, strict=True)))
+            if term not in space.grammar:
+                raise InputError(f"the stored term {term!r} is not in the grammar of {hole.name}")
+            filling[hole.name] = space.function(term)
+        return filling
+
+    def _names(self, hole: Symbol) -> Sequence[str]:
+        return list(string.ascii_lowercase[: hole.arity]) if self.arguments is None else self.arguments
+
+    def _space(self, algebra: Algebra, hole: Symbol) -> Space:
+        arguments = [Var(name, sort) for name, sort in zip(self._names(hole), hole.arguments, strict=True)]
+        try:
+            if isinstance(self.rules, TreeGrammar):
+                grammar, arguments = self.rules, _matched(self.rules, hole, arguments)
+            else:
+                grammar = TreeGrammar.parse(self.rules, algebra, arguments, hole.result)
+            for rule in grammar.rules:
+                algebra.check(rule.right)
+                for term in rule.right.subterms():
+                    if algebra.family(term) or isinstance(term, Quantified):
+                        raise InputError(f"a rule may use known operators only, unlike {term!r}")
+            if grammar.empty:
+                raise InputError(f"it has no term, as no choice of rules for {grammar.start} ever ends")
+        except InputError as error:
+            raise type(error)(f"the grammar of {hole.name}({', '.join(self._names(hole))}): {error}") from None
+        return Space(algebra, hole, arguments, grammar, self.max_size)
+
+    def __repr__(self) -> str:
+        lines = [" ".join(line.split()) for line in str(self.rules).strip().splitlines()]
+        text = "; ".join(filter(None, lines)).replace("; |", " |")
+        return f"Grammar({text}{'' if self.max_size is None else f', max_size={self.max_size}'})"
+
+
+def _matched(grammar: TreeGrammar, hole: Symbol, arguments: list[Var]) -> list[Var]:
+    """The hole's arguments as the grammar's own variables, which may have wider sorts."""
+    if not grammar.sort.fits(hole.result):
+        raise SortError(f"{grammar.start} has sort {grammar.sort}, not {hole.result}")
+    named = {argument.name: argument for argument in arguments}
+    for variable in grammar.variables:
+        if variable.name not in named:
+            raise InputError(f"{variable} is not an argument; name them with `arguments`")
+        if not named[variable.name].sort.fits(variable.sort):
+            raise SortError(f"{variable} has sort {variable.sort}, not {named[variable.name].sort}")
+        named[variable.name] = variable
+    return list(named.values())
+
+
+def _listed(space: Space) -> Generator[Term, None, bool]:
+    """The candidates, and at their end whether that was all."""
+    points = domain(space.hole)
+    bank = space.bank(points)
+    terms = _functions(bank, space.max_size) if points else space.grammar.terms(max_size=space.max_size)
+    yield from itertools.islice(terms, None if space.bounded else MAX_LISTED)
+    return next(terms, None) is None and bank.complete
+
+
+def _functions(bank: Bank, max_size: int | None) -> Iterator[Term]:
+    """A term for each function. There may be few of them, over subterms whose values never stop being new."""
+    last_new = 0
+    for terms in bank.grow(max_size):
+        yield from (bank.term(terms, row) for row in range(len(terms)))
+        last_new = bank.calculator.work if len(terms) else last_new
+        if bank.calculator.work - last_new > _IDLE_WORK:
+            bank.overflowed = True
+            return
+
+
+def _ends_whole(listing: Generator[Term, None, bool]) -> bool:
+    while True:
+        try:
+            next(listing)
+        except StopIteration as end:
+            return end.value
+
+
+def _solution(search: Search) -> Solution:
+    incumbent, name = search.incumbent, search.space.hole.name
+    if not incumbent.winners:
+        if search.problem.knowledge.broken:
+            reason = str(search.problem.no_candidate())
+        elif search.thorough.size and search.space.grammar.count(max_size=search.thorough.size):
+            reason = f"every term tried for {name} is undefined on some example" + f" ({search.error})" * bool(
+                search.error
+            )
+        else:
+            reason = f"the grammar of {name} has no term of size {search.thorough.size} or less"
+        raise Unsatisfiable(reason) if search.exhausted else LimitError(f"the search stopped unfinished: {reason}")
+    first = incumbent.winners[0]
+    incumbent.winners.sort(key=search.size_of)
+    solution = incumbent.solution(search.exhausted)
+    notes = {**solution.notes, "searched_size": search.size}
+    found = solution.found if solution.filling is first and incumbent.exact else None
+    return dataclasses.replace(solution, notes=notes, found=found)

@@ -1,0 +1,112 @@
+"""Examples of one shape, laid out once so that many candidates for a hole are tried on them together."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from algebra.engine.frame import Cells, Frame
+from algebra.families.grammar.bank import Bank, Points, Terms
+from algebra.families.grammar.matrix import Block, Matrix, flat
+from algebra.families.grammar.points import without_repeats
+from algebra.syntax.terms import Apply, Quantified, Term
+
+
+class Sheet:
+    """What does not depend on the hole is evaluated by the engine. The `open` subterms get a row for each candidate."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame, self.algebra = frame, frame.batch.algebra
+        self.open: dict[Term, None] = {}
+        for term in frame.shape.scopes:
+            if self.algebra.family(term) or any(arg in self.open for arg in term.args):
+                self.open[term] = None
+        self.uses = [term for term in self.open if self.algebra.family(term)]
+        self.nested = [term for term in self.uses if any(arg in self.open for arg in term.args)]
+        self._inputs: dict[tuple[Term, Cells], np.ndarray] = {}
+
+    @property
+    def widest_use(self) -> int:
+        """The most tuples of objects that the hole is applied to in one place of an example."""
+        batch, scopes = self.frame.batch, self.frame.shape.scopes
+        counts = {sort: int(objects.count[batch.rows].max()) for sort, objects in batch.corpus.objects.items()}
+        return max((math.prod(counts[variable.sort] for variable in scopes[use]) for use in self.uses), default=0)
+
+    @cached_property
+    def points(self) -> dict[Term, tuple[Points, np.ndarray]]:
+        """For each use of the hole that is not nested: its distinct arguments, and each cell's place among them."""
+        found = {}
+        for term in (term for term in self.uses if term not in self.nested):
+            cells = self.frame.cells_of(term)
+            if length := len(self._reached(cells)):
+                columns, inverse = without_repeats([self._input(arg, cells) for arg in term.args], length)
+                found[term] = Points(columns, count := int(inverse.max()) + 1, count), inverse
+        return found
+
+    def _reached(self, cells: Cells) -> np.ndarray:
+        allowed = self.frame.allowed(cells)
+        return np.arange(len(cells)) if allowed is None else allowed
+
+    def _input(self, term: Term, cells: Cells) -> np.ndarray:
+        """For each of `cells` that is reached: the value of `term`, or if it is open, the column that will have it."""
+        if (term, cells) not in self._inputs:
+            reached, own = self._reached(cells), self.frame.cells_of(term)
+            if term in self.open:
+                self._inputs[term, cells] = np.searchsorted(self._reached(own), own.find(cells)[reached])
+            else:
+                self._inputs[term, cells] = flat(self.frame.at(term, cells).at(reached).gather())
+        return self._inputs[term, cells]
+
+    def values(self, bank: Bank, terms: Terms, opt: str) -> Matrix:
+        """Each example's value under each candidate."""
+        frame, shape, found = self.frame, self.frame.shape, dict[Term, Matrix]()
+
+        def at(term: Term, cells: Cells) -> Matrix:
+            if term not in self.open:
+                return Matrix.repeated(self._input(term, cells), len(terms))
+            return found[term] if frame.cells_of(term) is cells else found[term].columns(self._input(term, cells))
+
+        for term in self.open:
+            cells = frame.cells_of(term)
+            if isinstance(term, Quantified):
+                inner = frame.cells((*cells.variables, term.variable))
+                counts = inner.counts[-1][cells.owner[self._reached(cells)]]
+                found[term] = _best(at(term.args[0], inner), counts, "max" if term.quantifier == "exists" else "min")
+            elif term in self.points:
+                points, inverse = self.points[term]
+                given = [Matrix.repeated(column, len(terms)) for column in points.columns]
+                found[term] = bank.evaluate(terms, given, points.count, shared=True).columns(inverse)
+            elif term in self.uses:
+                given = [at(arg, cells) for arg in term.args]
+                found[term] = _strict(bank.evaluate(terms, given, len(self._reached(cells)), shared=False), given)
+            else:
+                assert isinstance(term, Apply)
+                found[term] = bank.calculator(self.algebra.operator(term), [at(arg, cells) for arg in term.args])
+        cells = frame.cells(shape.searched)
+        return _best(at(shape.term, cells), np.bincount(cells.owner[self._reached(cells)]), opt)
+
+
+def _strict(result: Matrix, args: list[Matrix]) -> Matrix:
+    """A candidate that ignores an argument is still undefined where that argument is."""
+    masks = [(places, block.defined) for arg in args for places, block in arg.pieces() if block.defined is not None]
+    if not masks:
+        return result
+    defined = np.ones((len(result), masks[0][1].shape[1]), bool)
+    for places, mask in masks:
+        defined[places] &= mask
+    return Matrix.of([(places, Block(b.values, b.mask & defined[places])) for places, b in result.pieces()])
+
+
+def _best(matrix: Matrix, sizes: np.ndarray, opt: str) -> Matrix:
+    """The least or greatest of each run of columns, none empty. A run with an undefined value is undefined."""
+    if sizes.max() == 1:
+        return matrix
+    firsts, blocks = sizes.cumsum() - sizes, []
+    for block in matrix.blocks:
+        defined = None if block.defined is None else np.logical_and.reduceat(block.defined, firsts, axis=1)
+        values = block.values if block.defined is None else np.where(block.defined, block.values, False)
+        with np.errstate(invalid="ignore"):
+            blocks.append(Block((np.minimum if opt == "min" else np.maximum).reduceat(values, firsts, axis=1), defined))
+    return Matrix(blocks, matrix.block, matrix.row)

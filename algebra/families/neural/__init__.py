@@ -1,0 +1,1 @@
+"""The family of a torch module's parameters."""

@@ -1,0 +1,103 @@
+"""Levenberg-Marquardt descent. With tens of parameters it needs a few steps where plain gradients need hundreds."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from algebra.arrays.columns import to_numpy
+from algebra.runtime.devices import usable_device
+
+_FIRST_DAMPING = 0.03
+_LEAST_DAMPING = 1e-6
+_MOST_DAMPING = 1e3
+_HOPE = 4  # a descent is thought to have so many steps left that gain as much as its last
+_device: ContextVar[Any] = ContextVar("device", default=None)
+
+
+@contextlib.contextmanager
+def products_on(named: Any) -> Iterator[None]:
+    """Within, `Quadratic.of` multiplies on this torch device. Plain "cpu" stays with numpy, and loads no torch."""
+    token = _device.set(None if named is None or str(named) == "cpu" else usable_device(named))
+    try:
+        yield
+    finally:
+        _device.reset(token)
+
+
+class Quadratic(NamedTuple):
+    """A loss near a point: after a small step d it is `loss + 2 * gradient @ d + d @ curvature @ d`."""
+
+    loss: float
+    gradient: np.ndarray
+    curvature: np.ndarray
+
+    @classmethod
+    def of(cls, residuals: Any, jacobian: Any) -> Quadratic:
+        """The sum of squares of `residuals [N]`, whose derivatives are `jacobian [N, parameters]`.
+
+        Both are arrays, or both tensors. The products are taken in the Jacobian's precision, on the device of the fit.
+        """
+        loss = float(residuals @ residuals)
+        if (device := _device.get()) is not None or not isinstance(jacobian, np.ndarray):
+            import torch
+
+            narrow = torch.float32 if device is not None and device.type == "mps" else None  # it has no float64
+            jacobian = torch.as_tensor(jacobian).detach().to(device, narrow)
+            residuals = torch.as_tensor(residuals).detach().to(jacobian)
+        elif jacobian.dtype.kind == "f":
+            residuals = residuals.astype(jacobian.dtype, copy=False)
+        return cls(loss, to_numpy(residuals @ jacobian), to_numpy(jacobian.T @ jacobian))
+
+
+Stage = Callable[[np.ndarray], Any]  # parameters -> a Quadratic, or just the residuals
+
+
+def expand(stage: Stage, point: np.ndarray) -> Quadratic:
+    """The stage at a point. Bare residuals are differentiated numerically."""
+    given = stage(point)
+    if isinstance(given, Quadratic):
+        return given
+    residuals, steps = np.ravel(given).astype(float), 1e-7 * np.maximum(np.abs(point), 1)
+    nearby = np.array([np.ravel(stage(point + step)) for step in np.diag(steps)])
+    return Quadratic.of(residuals, (nearby - residuals).T / steps)
+
+
+class Descent:
+    """Descends on any stage, and counts the evaluations. `stop` is asked before each step."""
+
+    def __init__(self, confine: Callable[[np.ndarray], np.ndarray], stop: Callable[[], bool]) -> None:
+        self.confine, self.stop, self.evaluations = confine, stop, 0
+
+    def __call__(
+        self, stage: Stage, point: np.ndarray, steps: int, tolerance: float, needed: float = math.inf
+    ) -> tuple[np.ndarray, float]:
+        """Until a step gains less than `tolerance` of the loss, or the loss is unlikely to come down to `needed`."""
+        point, damping = self.confine(point), _FIRST_DAMPING
+        here, identity = self._at(stage, point), np.eye(len(point))
+        for _ in range(steps):
+            scale = here.curvature.trace() / len(point)
+            if not (here.loss < math.inf and 0 < scale < math.inf) or damping > _MOST_DAMPING or self.stop():
+                break
+            step = np.linalg.solve(here.curvature + damping * scale * identity, here.gradient)
+            if step @ here.gradient < tolerance * here.loss / 4 and damping <= _FIRST_DAMPING:
+                break
+            trial = self.confine(point - step)
+            there = self._at(stage, trial)
+            if (gain := here.loss - there.loss) <= 0:
+                damping = max(damping * 8, _FIRST_DAMPING / 4)
+                continue
+            point, here, damping = trial, there, max(damping / 5, _LEAST_DAMPING)
+            if gain < tolerance * here.loss or here.loss - _HOPE * gain > needed:
+                break
+        return point, here.loss
+
+    def _at(self, stage: Stage, point: np.ndarray) -> Quadratic:
+        self.evaluations += 1
+        found = expand(stage, point)
+        return found if math.isfinite(found.loss) else found._replace(loss=math.inf)

@@ -1,0 +1,59 @@
+"""What a family tells the learner about one problem."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from algebra.families.restarts.descent import Stage
+from algebra.semantics.families import Filling
+
+Move = Callable[[np.ndarray], np.ndarray]
+
+
+class Landscape(ABC):
+    """A loss over a vector of real parameters, which should be scaled so that a change of 1 in any of them is large.
+
+    A stage is a function of the parameters that returns residuals, or a `Quadratic` if it knows its derivatives.
+    """
+
+    stages: Sequence[Stage]  # coarse to fine; every candidate descends through these, and the last one ranks them
+    opening: Sequence[Stage] = ()  # coarser ones, which only a random start goes through
+    finishing: Sequence[Stage] = ()  # finer ones, for a candidate that no move improves
+    hint: Stage | None = None  # a rough loss that may mislead, so only every other random start descends it first
+    effort: int = 20_000  # evaluations of stages after which to give up, if the user gives no budget
+
+    @abstractmethod
+    def start(self, rng: np.random.Generator) -> np.ndarray:
+        """Random parameters."""
+
+    def moves(self, rng: np.random.Generator) -> Iterable[Move]:
+        """One sweep of jumps that no descent would make. Each takes the parameters and returns new ones."""
+        return ()
+
+    def confine(self, parameters: np.ndarray) -> np.ndarray:
+        """The nearest parameters that are allowed."""
+        return parameters
+
+    @abstractmethod
+    def enough(self, parameters: np.ndarray) -> bool:
+        """Whether these explain the examples as well as the noise allows, so that the search may end."""
+
+    @abstractmethod
+    def filling(self, parameters: np.ndarray) -> Filling:
+        """The function of each hole."""
+
+    def plainest(self, parameters: np.ndarray) -> np.ndarray:
+        """Among the points that fit as these do, the one to return. It goes through the finishing stages again."""
+        return parameters
+
+    def notes(self, parameters: np.ndarray) -> dict[str, Any]:
+        """Facts on the answer for the user, of the kinds that JSON holds."""
+        return {}
+
+    def snapshot(self, parameters: np.ndarray) -> dict[str, Any]:
+        """What the result's history keeps of a point on the way."""
+        return {"parameters": parameters.tolist()}

@@ -1,0 +1,178 @@
+"""A task's total as a sum of costs on the nodes of a circuit."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from algebra.arrays.codes import distinct
+from algebra.arrays.columns import EXACT_IN_FLOAT, as_column, is_numeric, to_numpy
+from algebra.engine.evaluator import Evaluator
+from algebra.errors import InputError, OperatorError, brief
+from algebra.families.table.circuit import Circuit, Open, View
+from algebra.families.table.function import TableFunction, positions_in, shape_of
+from algebra.families.table.grounding import Grounding, Group
+from algebra.fit.problem import Problem
+from algebra.syntax.sorts import Bool
+from algebra.syntax.terms import Apply
+
+_NAMES = {"and": "min", "or": "max", min: "min", max: "max", sum: "sum", operator.add: "sum"}
+_NAMES |= {math.prod: "product", operator.mul: "product"}
+_MAX_TALLY = 1 << 26  # entries times results
+_ROUNDING = 1e-11
+
+
+class NoSum(Exception):
+    """These values do not add up as floats."""
+
+
+@dataclass
+class Costs:
+    """Less is better. Each cost is counted from the least that its example could have; those add up to `offset`."""
+
+    nodes: dict[int, np.ndarray] = field(default_factory=dict)  # for each code
+    tallies: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # entries, and a row of costs for each
+    offset: float = 0.0
+    scale: float = 0.0  # the sum of the sizes of what makes up the offset
+    whole: bool = True
+    ceiling: float = math.inf  # the total to match, as a cost with the offset
+    finite_only: bool = False  # whether tables with an infinite cost were ruled out
+
+    def margin(self, cost: Any) -> Any:
+        """Costs that differ by less are equal."""
+        return 0.5 if self.whole else _ROUNDING * (cost + self.scale) + 1e-300
+
+
+def combiner(problem: Problem) -> str | None:
+    """Which of "sum", "mean", "product", "min" and "max" the task's `combine` amounts to, if any."""
+    combine = problem.task.combine
+    name = next((name for key, name in _NAMES.items() if key == combine), combine if isinstance(combine, str) else None)
+    return "min" if name == "product" and all(shape.term.sort == Bool for shape in problem.corpus.shapes) else name
+
+
+def only_use(problem: Problem, group: Group) -> Apply | None:
+    """The use of a hole, if the group is held as columns and each of its examples reads just one entry."""
+    subterms = group.shape.scopes if group.known else ()
+    uses = [term for term in subterms if isinstance(term, Apply) and problem.algebra.family(term)]
+    return uses[0] if len(uses) == 1 and all(arg in group.known for arg in uses[0].args) else None
+
+
+def extreme(problem: Problem, grounding: Grounding, groups: Sequence[Group]) -> Costs:
+    """The least or greatest of the examples' values is one more node, and its cost is its rank."""
+    task, circuit = problem.task, grounding.circuit
+    values = [value for group in groups for value in grounding.examples(problem, group)]
+    try:
+        total = circuit.fold(min if combiner(problem) == "min" else max, values)
+        ranked = sorted(total.view.values, reverse=task.goal == "max") if type(total) is Open else []
+    except (TypeError, ValueError):
+        raise InputError(f"the values of {brief(problem.corpus.shapes[0].term)} have no order") from None
+    if not ranked:
+        return Costs()
+    ranks = np.array([ranked.index(value) for value in total.view.values], float)
+    matching = math.inf if problem.to_match is None else sum(not task.better(problem.to_match, v) for v in ranked) - 1
+    return Costs({total.node: ranks}, ceiling=matching)
+
+
+class Sum:
+    """Sums and means are sums of costs already, and a product is one of logarithms."""
+
+    def __init__(self, problem: Problem, grounding: Grounding, kind: str) -> None:
+        self.problem, self.grounding, self.kind = problem, grounding, kind
+        self.sign = 1 if problem.task.goal == "min" else -1
+        self.costs = Costs()
+        if problem.to_match is not None and kind != "product":
+            self.costs.ceiling = self.sign * float(problem.to_match) * (len(problem.corpus) if kind == "mean" else 1)
+
+    def of(self, groups: Sequence[Group]) -> Costs:
+        uses: Counter[Any] = Counter()
+        plain: list[Any] = []
+        for group in groups:
+            weights = np.bincount(group.alike)
+            if not self._tally(group, weights):
+                for value, weight in zip(self.grounding.examples(self.problem, group), weights.tolist(), strict=True):
+                    if type(value) is Open:
+                        uses[value] += weight
+                    else:
+                        plain += [value] * weight
+        self._add_to_offset(self._costs(as_column(plain)) if plain else np.zeros(0), 1)
+        by_view: dict[View, np.ndarray] = {}
+        for value, weight in uses.items():
+            if value.view not in by_view:
+                by_view[value.view] = self._costs(as_column(value.view.values))
+            self._charge(self.grounding.circuit, value.node, by_view[value.view], weight)
+        return self.costs
+
+    def _charge(self, circuit: Circuit, node: int, costs: np.ndarray, weight: int) -> None:
+        least = float(costs.min())
+        if least == math.inf:
+            raise NoSum
+        self.costs.offset += least * weight
+        self.costs.scale += abs(least) * weight
+        costs = (costs - least) * weight
+        if costs.max() == math.inf:
+            self.costs.finite_only = True
+            circuit.forbidden.update((node, code) for code in np.flatnonzero(np.isinf(costs)).tolist())
+            costs[np.isinf(costs)] = 0
+        self.costs.nodes[node] = costs + self.costs.nodes.get(node, 0)
+
+    def _add_to_offset(self, costs: np.ndarray, weights: Any) -> None:
+        if not np.isfinite(costs).all():
+            raise NoSum
+        self.costs.offset += float(np.sum(costs * weights))
+        self.costs.scale += float(np.sum(np.abs(costs) * weights))
+
+    def _costs(self, values: np.ndarray) -> np.ndarray:
+        if not is_numeric(values) and not all(isinstance(value, numbers.Real) for value in values):
+            raise NoSum
+        try:
+            floats = values.astype(float)
+        except OverflowError:
+            raise NoSum from None
+        if self.kind == "product":
+            with np.errstate(divide="ignore", invalid="ignore"):
+                floats = np.log(floats)
+        floats *= self.sign
+        if not (floats > -math.inf).all():
+            raise NoSum
+        finite = floats if values.dtype.kind in "biu" and self.kind != "product" else floats[floats < math.inf]
+        large = np.abs(finite).max(initial=0) * len(self.problem.corpus) >= EXACT_IN_FLOAT / 4
+        if large and values.dtype.kind != "f":
+            raise NoSum
+        self.costs.whole &= not large and bool((finite == np.rint(finite)).all())
+        return floats
+
+    def _tally(self, group: Group, weights: np.ndarray) -> bool:
+        """Where each example reads one entry, whole columns give the cost of each result there."""
+        problem, entries = self.problem, self.grounding.circuit.entries
+        if (use := only_use(problem, group)) is None:
+            return False
+        hole, read = use.symbol, np.zeros(len(weights), np.int64)
+        for sort, arg in zip(hole.arguments, use.args, strict=True):
+            read = read * len(sort.carrier) + positions_in(sort, group.known[arg])
+        touched, places = distinct(read + entries.first[hole.name])
+        if len(touched) * len(hole.result.carrier) > _MAX_TALLY:
+            return False
+        tally = np.empty((len(touched), len(hole.result.carrier)))
+        for result in range(tally.shape[1]):
+            self.grounding.circuit.spend(4096)
+            constant = TableFunction(hole, np.broadcast_to(result, shape_of(hole)))
+            instance = problem.algebra.fill({**entries.filling(entries.given), hole.name: constant})
+            try:
+                found = Evaluator(problem.task, instance, problem.corpus).run(group.sample, deadline=problem.deadline)
+            except OperatorError:
+                return False
+            self.grounding.circuit.exact &= found.exact
+            tally[:, result] = np.bincount(places, self._costs(to_numpy(found.values)) * weights)
+        if not np.isfinite(tally).all():
+            return False
+        least = tally.min(axis=1)
+        self._add_to_offset(least, 1)
+        self.costs.tallies.append((touched, tally - least[:, None]))
+        return True

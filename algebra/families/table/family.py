@@ -1,0 +1,115 @@
+"""The family of all functions between finite sorts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from algebra.errors import InputError, LimitError, SortError, brief
+from algebra.families.table.entries import Entries
+from algebra.families.table.function import TableFunction, shape_of
+from algebra.fit.problem import Problem, Solution
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.families import Family, Filling, Stored
+from algebra.syntax.terms import Symbol
+
+if TYPE_CHECKING:
+    import torch
+
+MAX_ENTRIES = 1 << 24
+
+
+class Table(Family):
+    """All functions between finite sorts. `given` fixes some entries, as in `Table({(0, 0): 0, (0, 1): 1})`.
+
+    All the tables of a task are solved together, whether or not they share this object.
+    """
+
+    partial = True
+
+    def __init__(self, given: Mapping[Any, Any] | None = None) -> None:
+        if given is not None and not isinstance(given, Mapping):
+            raise InputError(f"Table takes a dict from arguments to results, not {brief(given)}")
+        self._given = dict(given or {})
+
+    def check(self, hole: Symbol) -> None:
+        for sort in (*hole.arguments, hole.result):
+            if not sort.finite:
+                raise SortError(
+                    f"the table {hole.name} needs finite sorts; list the values of {sort}, "
+                    f"as in Sort({sort.name!r}, range(10))"
+                )
+        if (entries := math.prod(shape_of(hole))) > MAX_ENTRIES:
+            raise LimitError(f"the table {hole.name} has {entries:,} entries, past the limit of {MAX_ENTRIES:,}")
+        self.given(hole)
+
+    def given(self, hole: Symbol) -> np.ndarray:
+        """Positions in the result sort, with an axis for each argument, and -1 where no entry is given."""
+        positions = np.full(shape_of(hole), -1)
+        for key, result in self._given.items():
+            bare = not isinstance(key, tuple) or (hole.arity == 1 and key in hole.arguments[0])
+            args = (key,) if bare else key
+            try:
+                if len(args) != hole.arity:
+                    raise SortError(f"it needs {hole.arity} argument{'s' * (hole.arity != 1)}, not {len(args)}")
+                index = tuple(sort.position(arg) for sort, arg in zip(hole.arguments, args, strict=True))
+                if positions[index] not in (-1, hole.result.position(result)):
+                    raise SortError("it is given twice, with different results")
+            except SortError as error:
+                raise SortError(f"the given entry {brief(key)} of {hole.name}: {error}") from None
+            positions[index] = hole.result.position(result)
+        return positions
+
+    @staticmethod
+    def function(hole: Symbol, positions: Any, open: np.ndarray | None = None) -> TableFunction:
+        """The function whose table is `positions`: positions in the result sort, with an axis for each argument."""
+        array, results = np.array(positions), len(hole.result.carrier)
+        if array.shape != shape_of(hole) or array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= results:
+            raise InputError(f"a table for {hole.name} is an array {list(shape_of(hole))} of positions below {results}")
+        return TableFunction(hole, array.astype(np.int64), open)
+
+    def solve(self, problem: Problem) -> Solution:
+        from algebra.families.table.solver import solve
+
+        return solve(problem, Entries(problem.algebra, problem.holes))
+
+    def candidates(self, algebra: Algebra, holes: Sequence[Symbol]) -> Iterator[Filling]:
+        entries = Entries(algebra, holes)
+        return map(entries.filling, entries.tables())
+
+    def relax(self, algebra: Algebra, holes: Sequence[Symbol]) -> torch.nn.Module:
+        from algebra.families.table.soft import SoftTable
+
+        (hole,) = holes
+        return SoftTable(self.given(hole), len(hole.result.carrier))
+
+    def harden(self, algebra: Algebra, holes: Sequence[Symbol], module: torch.nn.Module) -> Filling:
+        (hole,) = holes
+        return {hole.name: self.function(hole, module().argmax(dim=-1).numpy(force=True))}
+
+    def lists_all(self, algebra: Algebra, holes: Sequence[Symbol]) -> bool:
+        return True
+
+    def describe(self, filling: Filling) -> str:
+        return "\n\n".join(map(str, filling.values()))
+
+    def store(self, filling: Filling) -> Stored:
+        arrays = {}
+        for number, name in enumerate(sorted(filling)):
+            function: Any = filling[name]
+            arrays[f"{number}/positions"] = function.positions.astype(np.min_scalar_type(function.positions.max()))
+            arrays[f"{number}/open"] = np.packbits(function.open.ravel())
+        return None, {name: array.ravel() for name, array in arrays.items()}
+
+    def restore(self, algebra: Algebra, holes: Sequence[Symbol], stored: Stored) -> Filling:
+        filling: Filling = {}
+        for number, hole in enumerate(sorted(holes, key=lambda hole: hole.name)):
+            positions, given = stored[1][f"{number}/positions"].reshape(shape_of(hole)), self.given(hole)
+            if ((given >= 0) & (given != positions)).any():
+                raise InputError(f"its table {hole.name} differs from the entries that this task gives")
+            open = np.unpackbits(stored[1][f"{number}/open"], count=given.size).astype(bool).reshape(given.shape)
+            filling[hole.name] = self.function(hole, positions, open)
+        return filling

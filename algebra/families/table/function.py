@@ -1,0 +1,105 @@
+"""A function between finite sorts that is given by its table."""
+
+from __future__ import annotations
+
+import itertools
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from algebra.arrays.codes import distinct
+from algebra.arrays.columns import Column, as_column, boxed, is_numeric, to_numpy
+from algebra.errors import InputError
+from algebra.syntax.sorts import Sort
+from algebra.syntax.terms import Symbol
+
+_SHOWN = 32  # rows and columns of a printed table
+
+
+def shape_of(hole: Symbol) -> tuple[int, ...]:
+    return tuple(len(sort.carrier) for sort in hole.arguments)
+
+
+def positions_in(sort: Sort, column: Column) -> np.ndarray:
+    """Where each value of a column stands in the carrier."""
+    column = to_numpy(as_column(column))
+    values, codes = distinct(column if column.dtype.kind != "u" else column.astype(object))
+    return np.array([sort.position(value) for value in values.tolist()], np.int64)[codes]
+
+
+class TableFunction:
+    """`positions` has an axis for each argument, and holds positions in the result sort.
+
+    `open` marks the entries at which another table does as well on the examples. They print with a question mark.
+    """
+
+    def __init__(self, hole: Symbol, positions: np.ndarray, open: np.ndarray | None = None) -> None:
+        self.hole, self.positions = hole, positions
+        self.open = np.broadcast_to(False, positions.shape) if open is None else open
+
+    def __call__(self, *args: Any) -> Any:
+        return self.hole.result.carrier[self.positions[self.index(*args)]]
+
+    def index(self, *args: Any) -> tuple[int, ...]:
+        """Where these arguments are in `positions` and `open`."""
+        self._check_arity(args)
+        return tuple(sort.position(arg) for sort, arg in zip(self.hole.arguments, args, strict=True))
+
+    @property
+    def batched(self) -> Any:
+        """The function on whole columns. A constant has no column to take the length from, and so has None."""
+        return self._on_columns if self.hole.arity else None
+
+    @property
+    def table(self) -> dict[tuple[Any, ...], Any]:
+        """The result for each tuple of arguments."""
+        return dict(zip(self._arguments(), self._results[self.positions.ravel()].tolist(), strict=True))
+
+    @property
+    def open_entries(self) -> list[tuple[Any, ...]]:
+        """The tuples of arguments whose result the examples leave open."""
+        return list(itertools.compress(self._arguments(), self.open.ravel().tolist()))
+
+    def __eq__(self, other: object) -> bool:
+        same_hole = isinstance(other, TableFunction) and self.hole == other.hole
+        return same_hole and np.array_equal(self.positions, other.positions)  # type: ignore[attr-defined]
+
+    def __hash__(self) -> int:
+        return hash(self.positions.tobytes())
+
+    def __repr__(self) -> str:
+        """The last of several arguments runs across, and the others run down."""
+        name, sorts = self.hole.name, self.hole.arguments
+        if not sorts:
+            return f"{name} = {self._entry(0)}"
+        down, across = (sorts[:-1], sorts[-1].carrier) if len(sorts) > 1 else (sorts, ("",))
+        labels = itertools.islice(itertools.product(*(sort.carrier for sort in down)), _SHOWN)
+        more = ["..."] * (len(across) > _SHOWN)
+        rows = [[name, *map(str, across[:_SHOWN]), *more]]
+        for row, label in enumerate(labels):
+            entries = [self._entry(row * len(across) + column) for column in range(min(len(across), _SHOWN))]
+            rows.append([", ".join(map(str, label)), *entries, *more])
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [f"{row[0]:>{widths[0]}} | {' '.join(map(str.rjust, row[1:], widths[1:]))}".rstrip() for row in rows]
+        lines.insert(1, "-" * widths[0] + "-+" + "-" * (sum(widths[1:]) + len(widths) - 1))
+        return "\n".join(lines + ["..."] * (self.positions.size > _SHOWN * len(across)))
+
+    @cached_property
+    def _results(self) -> np.ndarray:
+        column = as_column(self.hole.result.carrier)
+        return column if is_numeric(column) else boxed(self.hole.result.carrier)
+
+    def _on_columns(self, *columns: Column) -> np.ndarray:
+        self._check_arity(columns)
+        return self._results[self.positions[tuple(map(positions_in, self.hole.arguments, columns))]]
+
+    def _arguments(self) -> itertools.product[tuple[Any, ...]]:
+        return itertools.product(*(sort.carrier for sort in self.hole.arguments))
+
+    def _entry(self, number: int) -> str:
+        return f"{self.hole.result.carrier[self.positions.flat[number]]}{'?' * bool(self.open.flat[number])}"
+
+    def _check_arity(self, args: tuple[Any, ...]) -> None:
+        if len(args) != (arity := self.hole.arity):
+            raise InputError(f"{self.hole.name} takes {arity} argument{'s' * (arity != 1)}, not {len(args)}")

@@ -1,0 +1,142 @@
+"""One example under an instance: its grounding, and the value of each subterm."""
+
+from __future__ import annotations
+
+import html
+import numbers
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from algebra.arrays.columns import item
+from algebra.engine.corpus import Corpus
+from algebra.engine.evaluator import Evaluator
+from algebra.errors import InputError, brief
+from algebra.families.table.function import TableFunction
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.display import as_text, html_table, pictured, summary, text_table
+from algebra.semantics.examples import Example
+from algebra.semantics.objective import Objective
+from algebra.semantics.reference import assignment_of, subterm_values
+from algebra.syntax.display import Node, outline, shortened, top
+from algebra.syntax.display_tree import MAX_DEPTH, MAX_NODES, svg
+from algebra.syntax.terms import Apply, Quantified, Term, Var, postorder
+
+if TYPE_CHECKING:
+    from algebra.fit.result import Result
+
+_MAX_NOTE = 80
+_MAX_LINES = 200
+
+
+def explain(result: Result, which: int | Example) -> Explanation:
+    if isinstance(which, Example):
+        result.algebra.forget()
+        return Explanation(result, "Example", which, _search(result.task, result.algebra, which)[1])
+    if not isinstance(which, numbers.Integral):
+        raise InputError(f"explain takes the number of an example or an Example, not {brief(which)}")
+    if result.examples is None:
+        raise InputError("a loaded result has no examples; pass the Example itself, as in explain(examples[0])")
+    if not -len(result.examples) <= which < len(result.examples):
+        raise InputError(f"there is no example {which} among {len(result.examples):,}")
+    row = int(which) % len(result.examples)
+    return Explanation(result, f"Example {row}", result.examples[row], result.groundings[row])
+
+
+def _search(task: Objective, algebra: Algebra, example: Example) -> tuple[Any, dict[Var, int]]:
+    found = Evaluator(task, algebra, Corpus(task, example)).run()
+    return item(found.values, 0), dict(zip(example.searched, found.positions[0].tolist(), strict=True))
+
+
+class Explanation:
+    """Prints as text, and shows as a tree with a table in a notebook.
+
+    `grounding` has each searched variable's position among the objects, and `values` the value of every subterm outside
+    quantifiers. Under a quantifier the display follows the object that decides it.
+    """
+
+    def __init__(self, result: Result, title: str, example: Example, grounding: dict[Var, int]) -> None:
+        self.example, self.grounding = example, grounding
+        self._title, self._algebra, self._chosen = title, result.algebra, result.chosen
+        assignment = self._assignment = assignment_of(example, grounding)
+        self.values, witnesses = self._evaluate(example.term, assignment)
+        self.value = self.values[example.term]
+        self._root = top(example.term, MAX_NODES, MAX_DEPTH)
+        self._shown: dict[Node, tuple[Any, str]] = {}
+        self._annotate(self._root, assignment, self.values, witnesses)
+
+    def _evaluate(self, term: Term, assignment: Mapping[Var, Any]) -> tuple[dict[Term, Any], dict[Term, int]]:
+        """The values outside quantifiers, and for each outermost quantifier the position of the deciding object."""
+        objects, decided, witnesses = self.example.objects, dict[Any, Any](), dict[Term, int]()
+        for t in postorder([term], lambda t: () if isinstance(t, Quantified) else t.args):
+            if isinstance(t, Quantified) and len(objects.get(t.variable.sort, ())):
+                task = Objective(self._algebra, "max" if t.quantifier == "exists" else "min")
+                case = Example(t.args[0], objects, {v: value for v, value in assignment.items() if v is not t.variable})
+                decided[t], grounding = _search(task, self._algebra, case)
+                witnesses[t] = grounding.get(t.variable, 0)
+        return subterm_values(self._algebra, term, {**assignment, **decided}, objects), witnesses
+
+    def _annotate(self, node: Node, given: Mapping[Var, Any], values: dict[Term, Any], witnesses: Any) -> None:
+        term, note = node.term, ""
+        value = values[term]
+        if isinstance(term, Quantified) and term not in witnesses:
+            node.children, note = [], f"no object of sort {term.variable.sort}"
+        elif isinstance(term, Quantified):
+            note = f"{'greatest' if term.quantifier == 'exists' else 'least'} at object {witnesses[term]}"
+            given = {**given, **assignment_of(Example(term, self.example.objects), {term.variable: witnesses[term]})}
+            values, witnesses = self._evaluate(term.args[0], given) if node.children else ({}, {})
+        elif isinstance(term, Apply) and self._algebra.symbols.get(term.symbol.name) == term.symbol:
+            node.marked = term.symbol.name in self._chosen
+            note = self._learned(term, values) if node.marked else ""
+        node.value = "×".join(map(str, value.shape)) if getattr(value, "ndim", 0) > 1 else summary(value)
+        self._shown[node] = value, note
+        for child in node.children:
+            self._annotate(child, given, values, witnesses)
+
+    def _learned(self, term: Apply, values: Mapping[Term, Any]) -> str:
+        chosen, function = self._chosen[term.symbol.name], self._algebra[term.symbol]
+        note = "learned" if "\n" in chosen else f"learned: {chosen}"
+        if isinstance(function, TableFunction):
+            is_open = function.open[function.index(*(values[arg] for arg in term.args))]
+            note = "learned table" + ", entry left open" * bool(is_open)
+        if hasattr(function, "probabilities") and term.sort.finite:
+            note += f", probability {function.probabilities(*(values[arg] for arg in term.args)).max():.3g}"
+        return shortened(note, _MAX_NOTE)
+
+    def _heading(self) -> str:
+        return f"{self._title}: {shortened(repr(self.example.term), 200)} has the value {summary(self.value)}"
+
+    def _variables(self) -> list[tuple[str, Any, str]]:
+        rows = []
+        for variable in self.example.term.variables[:MAX_NODES]:
+            source = "pinned"
+            if variable in self.grounding:
+                count = len(self.example.objects[variable.sort])
+                source = f"object {self.grounding[variable]} of the {count} of sort {variable.sort}"
+            rows.append((Node(variable).label, self._assignment[variable], source))
+        return rows
+
+    def _subterms(self) -> list[tuple[str, Any, str]]:
+        return [(line, *self._shown[node]) for line, node in outline(self._root)]
+
+    def __repr__(self) -> str:
+        parts = [[self._heading()]]
+        for rows in filter(None, (self._variables(), self._subterms())):
+            parts.append(text_table([(name, summary(value), note) for name, value, note in rows]))
+        return "\n\n".join("\n".join(lines) for lines in parts)
+
+    def _repr_html_(self) -> str:
+        tables = [
+            html_table([kind, "value", ""], [(name, pictured(value), note) for name, value, note in rows])
+            for kind, rows in (("variable", self._variables()), ("subterm", self._subterms()))
+            if rows
+        ]
+        tree = f'<div style="overflow-x:auto;margin:8px 0">{svg(self._root)}</div>'
+        return as_text(f"<b>{html.escape(self._heading())}</b>{tree}") + "".join(tables)
+
+
+def result_html(result: Result) -> str:
+    rows = [
+        (name, "\n".join(shortened(line, 4 * _MAX_NOTE) for line in text.split("\n")[:_MAX_LINES]))
+        for name, text in result.chosen.items()
+    ]
+    return as_text(f"<b>{html.escape(repr(result))}</b>") + (html_table(["hole", "filled by"], rows) if rows else "")

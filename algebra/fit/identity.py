@@ -1,0 +1,57 @@
+"""What tells one fit from another, so that a checkpoint is resumed only by the fit that wrote it."""
+
+from __future__ import annotations
+
+import dataclasses
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from algebra.arrays.columns import Column
+from algebra.arrays.streams import Stream
+from algebra.engine.corpus import Corpus
+from algebra.fit.options import NOT_COMPARED, Training
+from algebra.laws import Law
+from algebra.runtime.fingerprints import fingerprint
+from algebra.semantics.objective import Objective
+
+_ROWS_AT_ONCE = 256
+
+
+def identity(
+    task: Objective, corpus: Corpus, laws: Sequence[Law], seed: int, ties: bool, training: Training
+) -> dict[str, Any]:
+    """A digest of each part of a fit, under the name by which an error calls that part."""
+    algebra = task.algebra
+    columns = [part for pinned in corpus.pins.values() for part in (pinned.data, pinned.index)]
+    for objects in corpus.objects.values():
+        columns += [objects.pool, objects.index, objects.start, objects.count]
+    terms = [(shape.term, shape.searched) for shape in corpus.shapes]
+    options = [field.name for field in dataclasses.fields(training) if field.name not in NOT_COMPARED]
+    return {
+        "holes": list(algebra.holes),
+        "examples": fingerprint([terms, corpus.shape_of, [_column_digest(column) for column in columns]]),
+        "operators": fingerprint({name: operator.function for name, operator in algebra.operators.items()}),
+        "families": fingerprint([(algebra.symbols[name], family) for name, family in algebra.holes.items()]),
+        "logic": algebra.logic,
+        "task": fingerprint([task.opt, task.combine, task.goal, task.grounding]),
+        "laws": fingerprint(list(laws)),
+        "seed": seed,
+        "ties": bool(ties),
+        **{name: fingerprint(getattr(training, name)) for name in options},
+    }
+
+
+def total_digest(total: Any) -> int | None:
+    """A digest of the best total so far. A resumed search must get the same one for the same winner."""
+    total = float(f"{total:.6g}") if isinstance(total, float) else total
+    return hash(total) if isinstance(total, numbers.Real) else None
+
+
+def _column_digest(column: Column) -> str:
+    if not isinstance(column, Stream):
+        return fingerprint(column)
+    blocks = np.array_split(np.arange(len(column)), -(-len(column) // _ROWS_AT_ONCE))
+    return fingerprint([fingerprint(column[rows]) for rows in blocks])

@@ -1,0 +1,139 @@
+"""Exact search through listed candidates, dropping each as soon as its total cannot win."""
+
+import copy
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from algebra.arrays.columns import is_numeric, join, to_numpy
+from algebra.engine.evaluator import Evaluator
+from algebra.engine.grounding.search import Found
+from algebra.engine.totals import MONOTONE, best_value, total
+from algebra.errors import OperatorError
+from algebra.fit.problem import MAX_TIES, Problem, Solution
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.families import Filling
+from algebra.semantics.objective import Objective
+from algebra.syntax.terms import Symbol
+
+Families = Sequence[tuple[Any, Sequence[Symbol]]]
+_FIRST_BLOCK = 64
+_ROUNDING = 1e-9  # a bound adds floats in another order than the total does
+SAME_FLOAT = 1e-13  # relative; totals that are closer may differ only by the order in which they were added
+
+
+def combinations(
+    algebra: Algebra, families: Families, admits: Callable[[Filling], bool] | None = None
+) -> Iterator[Filling]:
+    """One candidate from each family, in every way that `admits` allows. Each is listed once, and not ahead of need."""
+    # A copy of a tee starts where that tee stands. The first family is gone through once, so it needs no memory.
+    lists = [iter(family.candidates(algebra, holes)) for family, holes in families]
+    lists[1:] = [itertools.tee(own, 1)[0] for own in lists[1:]]
+
+    def extend(begun: Filling, number: int) -> Iterator[Filling]:
+        if number == len(lists):
+            yield begun
+            return
+        for candidate in copy.copy(lists[number]) if number else lists[0]:
+            filling = {**begun, **candidate}
+            if admits is None or admits(filling):
+                yield from extend(filling, number + 1)
+
+    return extend({}, 0)
+
+
+def comparable(value: Any) -> Any:
+    """A total, unless it is NaN, which nothing would ever be found to beat."""
+    if isinstance(value, float) and math.isnan(value):
+        raise OperatorError("a candidate's total is NaN, as when infinities of both signs are added")
+    return value
+
+
+def tied(task: Objective, value: Any, other: Any) -> bool:
+    """Whether two totals are equal, but for the rounding of sums and products."""
+    if task.combine in ("sum", "mean", "product") and isinstance(value, float) and isinstance(other, float):
+        return math.isclose(value, other, rel_tol=SAME_FLOAT)
+    return bool(value == other)
+
+
+class Incumbent:
+    """Keeps the best of the lawful fillings that are entered, and those that tie with it."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.best: Any = None
+        self.winners: list[Filling] = []
+        self.found: Found | None = None
+        self.exact = True  # false once a grounding search was cut short
+        self.unbeatable = False  # whether the best total so far is the best that any instance could have
+        goal, corpus = problem.task.goal, problem.corpus
+        by_shape = [best_value(problem.algebra, shape.term, goal) for shape in corpus.shapes]
+        self._ideal = np.array(by_shape)[corpus.shape_of] if problem.task.combine in MONOTONE else None
+
+    @property
+    def wants_ties(self) -> bool:
+        return self.problem.ties and len(self.winners) < MAX_TIES
+
+    @property
+    def decided(self) -> bool:
+        """Whether no further entry could change the answer."""
+        return self.unbeatable and not self.wants_ties
+
+    def enter(self, filling: Filling, found: Found | None = None) -> bool:
+        """Whether `filling` is among the winners now."""
+        problem, task = self.problem, self.problem.task
+        try:
+            if (found := found or self._evaluate(filling)) is None:
+                return False
+            value = comparable(total(task, found.values))
+        except OperatorError:
+            if problem.admits(filling):
+                raise
+            return False
+        self.exact &= found.exact
+        if not found.exact and task.opt != task.goal and self.found and self.found.exact:
+            return False  # it may look good only for the groundings that were not tried
+        wins = not self.winners or task.better(value, self.best)
+        ties = bool(self.winners) and problem.ties and tied(task, value, self.best)
+        # Laws come last, as checking one can cost more than all the examples do.
+        if not (wins or (ties and self.wants_ties)) or not problem.admits(filling):
+            return False
+        if wins:
+            self.best, self.found, self.winners = value, found, [filling, *(self.winners if ties else ())]
+            self.unbeatable = self._ideal is not None and bool(value == total(task, self._ideal))
+        else:
+            self.winners.append(filling)
+        return True
+
+    def solution(self, exhausted: bool) -> Solution:
+        if not self.winners:
+            raise self.problem.no_candidate()
+        optimal = self.exact and (exhausted or self.unbeatable)
+        notes = {"ties_complete": exhausted and self.exact and self.wants_ties} if self.problem.ties else {}
+        return Solution(self.winners[0], optimal, self.winners[1:MAX_TIES], notes, found=self.found)
+
+    def _evaluate(self, filling: Filling) -> Found | None:
+        """Block by block, each four times the last. None as soon as the filling is beaten."""
+        problem, length = self.problem, len(self.problem.corpus)
+        evaluator = Evaluator(problem.task, problem.algebra.fill(filling), problem.corpus)
+        blocks: list[Found] = []
+        done = 0
+        while done < length:
+            end = min(4 * done or _FIRST_BLOCK, length) if self.winners and self._ideal is not None else length
+            blocks.append(evaluator.run(np.arange(done, end), deadline=problem.deadline))
+            self.exact &= blocks[-1].exact
+            done = end
+            if done < length and self._beaten(to_numpy(join([block.values for block in blocks]))):
+                return None
+        values, positions, exact = zip(*blocks, strict=True)
+        return Found(join(values), np.concatenate(positions), all(exact))
+
+    def _beaten(self, values: np.ndarray) -> bool:
+        assert self._ideal is not None
+        if not is_numeric(values):
+            return False
+        hope = total(self.problem.task, np.concatenate([values, self._ideal[len(values) :]]))
+        return self.problem.task.better(self.best, hope) and not math.isclose(self.best, hope, rel_tol=_ROUNDING)

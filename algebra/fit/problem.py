@@ -1,0 +1,126 @@
+"""What a learner is asked, and what it answers. A family with a solver of its own gets the same."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from algebra.doubts import Doubt
+from algebra.engine.corpus import Corpus
+from algebra.engine.evaluator import Evaluator
+from algebra.engine.grounding.search import Found
+from algebra.engine.totals import total
+from algebra.errors import Unsatisfiable
+from algebra.fit.checkpoints import CheckpointFile
+from algebra.fit.identity import identity
+from algebra.fit.knowledge import Knowledge
+from algebra.fit.options import Training
+from algebra.laws import Law
+from algebra.runtime.budget import UNLIMITED, Budget
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.examples import Example, Examples
+from algebra.semantics.families import Filling
+from algebra.semantics.objective import Objective
+from algebra.syntax.terms import Symbol
+
+DEFAULT_SECONDS = 20.0  # for a search that may have no end, if the user gives no budget
+MAX_TIES = 1000
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Fill the holes that `algebra` still has. A family's `solve` sees only its own holes open."""
+
+    task: Objective
+    algebra: Algebra
+    corpus: Corpus
+    seed: int = 0
+    budget: Budget = UNLIMITED
+    ties: bool = False  # whether every optimum is wanted
+    progress: bool = False
+    knowledge: Knowledge = field(default_factory=Knowledge)
+    to_match: Any = None  # a total that the caller has; a solver may raise Unsatisfiable once it cannot reach that
+    training: Training = field(default_factory=Training)
+    checkpoint_file: CheckpointFile | None = None  # shared by all the problems that are made from this one
+    part: str = ""  # its name in that file
+
+    def __post_init__(self) -> None:
+        if self.checkpoint_file is None:
+            own = functools.partial(identity, self.task, self.corpus, self.laws, self.seed, self.ties, self.training)
+            object.__setattr__(self, "checkpoint_file", CheckpointFile(self.training, own))
+
+    @property
+    def laws(self) -> Sequence[Law]:
+        """What every answer must obey, with bundles taken apart."""
+        return self.knowledge.laws
+
+    @property
+    def holes(self) -> list[Symbol]:
+        return [self.algebra.symbols[name] for name in self.algebra.holes]
+
+    @property
+    def examples(self) -> Sequence[Example | Examples]:
+        """As the user gave them, so that columns are still columns."""
+        return self.corpus.parts
+
+    @property
+    def deadline(self) -> float:
+        """The end of the budget, on the clock of `time.monotonic`."""
+        return self.budget.deadline
+
+    @property
+    def seconds_left(self) -> float:
+        """None are left once the user has pressed Ctrl-C."""
+        return self.budget.seconds_left
+
+    def budgeted(self) -> Problem:
+        """The same problem, with the default time from now if it has no deadline."""
+        return dataclasses.replace(self, budget=self.budget.or_default(DEFAULT_SECONDS))
+
+    def given(self, filling: Filling, name: str | None = None) -> Problem:
+        """The same problem with some holes filled. Without a name it has no checkpoint, lest it get another's state."""
+        file = CheckpointFile(Training(), dict) if name is None else self.checkpoint_file
+        return dataclasses.replace(self.within(name or ""), algebra=self.algebra.fill(filling), checkpoint_file=file)
+
+    def within(self, name: str) -> Problem:
+        """The same problem as one step of a larger search, with a state of its own in the checkpoint."""
+        return dataclasses.replace(self, part=f"{self.part}{name}/")
+
+    def admits(self, filling: Filling) -> bool:
+        """Whether `filling`, of some or all open holes, obeys each law that has no other hole open."""
+        return not self.laws or self.knowledge.admits(self.algebra.fill(filling))
+
+    def no_candidate(self, holes: Sequence[Symbol] | None = None) -> Unsatisfiable:
+        """The error for a search that found nothing. It names the laws by which `admits` refused candidates."""
+        names = ", ".join(hole.name for hole in holes or self.holes)
+        if self.knowledge.broken:
+            return Unsatisfiable(f"every candidate tried for {names} breaks {' or '.join(self.knowledge.broken)}")
+        return Unsatisfiable(f"there is no candidate for {names}")
+
+    def evaluate(self, filling: Filling) -> Found:
+        """Each example's value and best grounding under a filling of all open holes."""
+        return Evaluator(self.task, self.algebra.fill(filling), self.corpus).run(deadline=self.deadline)
+
+    def total(self, filling: Filling) -> Any:
+        return total(self.task, self.evaluate(filling).values)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A function for each open hole.
+
+    `optimal` claims a proof that no candidate has a better total. `ties` are the other fillings with the same total.
+    `notes` are facts for the user, of the kinds that JSON holds. A solver that already knows each example's value and
+    grounding gives them as `found`, and saves the engine the work.
+    """
+
+    filling: Filling
+    optimal: bool = False
+    ties: Sequence[Filling] = ()
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    history: Sequence[Mapping[str, Any]] = ()
+    found: Found | None = None
+    doubts: Sequence[Doubt] = ()

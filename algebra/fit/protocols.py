@@ -1,0 +1,47 @@
+"""The ways to search a family other than by its list of candidates. It offers each one whose methods it has."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+from algebra.fit.problem import Problem, Solution
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.families import Filling
+from algebra.syntax.terms import Symbol
+
+if TYPE_CHECKING:
+    import torch
+
+
+@runtime_checkable
+class Solver(Protocol):
+    """A family with its own method of finding the best candidate.
+
+    >>> from algebra import Table
+    >>> isinstance(Table(), Solver)
+    True
+    """
+
+    def solve(self, problem: Problem) -> Solution:
+        """Fill the problem's holes, which are this family's alone."""
+
+
+@runtime_checkable
+class Differentiable(Protocol):
+    """A family that is searched by gradient descent on a torch module.
+
+    >>> from algebra import Table
+    >>> isinstance(Table(), Differentiable)
+    True
+    """
+
+    def relax(self, algebra: Algebra, holes: Sequence[Symbol]) -> torch.nn.Module:
+        """A new module whose parameters range over the family. It is the trainer's to change.
+
+        The module gets a tensor for each argument. It returns logits for a finite result sort and the value itself for
+        any other, in a dict by hole name if it fills several holes.
+        """
+
+    def harden(self, algebra: Algebra, holes: Sequence[Symbol], module: torch.nn.Module) -> Filling:
+        """The member of the family that a trained module stands for."""

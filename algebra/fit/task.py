@@ -1,0 +1,146 @@
+"""Tasks: evaluate an instance, or find the best one."""
+
+from __future__ import annotations
+
+import numbers
+import sys
+from typing import Any, Unpack
+
+import numpy as np
+
+from algebra.arrays.columns import to_numpy
+from algebra.engine.corpus import Corpus
+from algebra.engine.evaluator import Evaluator
+from algebra.engine.grounding.search import Found
+from algebra.engine.totals import total
+from algebra.errors import InputError, LimitError, Unsatisfiable, brief
+from algebra.fit import saving
+from algebra.fit.dispatch import check_applicable, solve
+from algebra.fit.knowledge import Knowledge
+from algebra.fit.options import FitOptions, Training
+from algebra.fit.problem import Problem, Solution
+from algebra.fit.result import Groundings, Result
+from algebra.laws import Laws
+from algebra.runtime.budget import Budget
+from algebra.runtime.interrupts import interrupted, whole_fit
+from algebra.runtime.model_files import ModelFile, PathLike
+from algebra.runtime.watchdog import watchdog
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.examples import Data
+from algebra.semantics.objective import Objective
+
+
+class Task(Objective):
+    """A template algebra with the measure of its instances. By default: the mean truth of the examples, maximised.
+
+    `Task(algebra, opt="max", combine="mean", goal="max", grounding="injective")`
+    """
+
+    def value(self, examples: Data, algebra: Algebra | None = None) -> Any:
+        """The total of an instance. Without one, the task's own algebra must have no hole in these examples."""
+        return self.evaluate(examples, algebra).value
+
+    def evaluate(
+        self, examples: Data, algebra: Algebra | None = None, *, seconds: float | None = None, strategy: str = "auto"
+    ) -> Result:
+        """The total of an instance, with each example's value and best grounding.
+
+        After `seconds` a search gives its best so far, and the result is not `exact`. `strategy` is "auto", "dense"
+        (try every grounding), "search" (assignment or branch and bound wherever the term allows) or "sweep" (many small
+        formulas in one compiled pass).
+        """
+        if algebra is not None and not isinstance(algebra, Algebra):
+            raise InputError(f"the instance is an Algebra, such as `result.algebra`, not {brief(algebra)}")
+        deadline, corpus, instance = Budget.of(seconds).deadline, Corpus(self, examples), algebra or self.algebra
+        instance.forget()
+        return self._result(instance, corpus, Evaluator(self, instance, corpus, strategy).run(deadline=deadline))
+
+    @whole_fit
+    def fit(
+        self,
+        examples: Data,
+        *,
+        laws: Laws = (),
+        seed: int = 0,
+        seconds: float | None = None,
+        ties: bool = False,
+        validation: Data | None = None,
+        progress: bool | None = None,
+        **options: Unpack[FitOptions],
+    ) -> Result:
+        """Find the instance with the best total, by the method that the holes' families call for.
+
+        Args:
+            examples: An `Example`, an `Examples`, or a list of them.
+            laws: Laws that are known to hold. A candidate that breaks one is ruled out, and a network is penalised.
+            seed: The same seed gives the same run.
+            seconds: After so long the best so far is returned, with a doubt that says so.
+            ties: Whether to list every optimum in `result.ties`.
+            validation: Examples that choose among a network's starts and epochs.
+            progress: Whether to show a bar on standard error. By default a terminal gets one.
+            options: The fields of `Training`. One that no family of this task reads is an error.
+
+        Raises:
+            Interrupted: On Ctrl-C. It carries the best result so far.
+        """
+        if not isinstance(seed, numbers.Integral) or not 0 <= seed < 1 << 63:
+            raise InputError(f"seed must be a whole number from 0 to 2**63 - 1, not {brief(seed)}")
+        budget, training = Budget.of(seconds), Training.of(options)
+        check_applicable(self.algebra, {**options, "validation": validation, "ties": ties or None})
+        shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
+        self.algebra.forget()
+        with watchdog(budget):
+            corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws)
+            problem = Problem(self, self.algebra, corpus, int(seed), budget, ties, shown, knowledge, training=training)
+            checkpoint = problem.checkpoint_file
+            assert checkpoint
+            try:
+                solution = solve(problem, self._held_out(validation))
+            except (LimitError, Unsatisfiable, KeyboardInterrupt) as error:
+                if checkpoint.unfinished:  # with more time, the search may yet succeed
+                    checkpoint.flush_at_end()
+                elif isinstance(error, Unsatisfiable):
+                    checkpoint.remove()
+                raise
+            if checkpoint.needed:
+                checkpoint.flush_at_end()
+            result = self._verdict(problem, solution, seconds)
+        if interrupted():
+            result.notes["interrupted"] = True
+        if not checkpoint.needed:  # only now, since the verdict on much data takes long
+            checkpoint.remove()
+        return result
+
+    def load(self, model: PathLike | ModelFile) -> Result:
+        """A saved result. The file holds what was learned; this task supplies the code."""
+        return saving.load(self, model if isinstance(model, ModelFile) else ModelFile.read(model))
+
+    def _held_out(self, validation: Data | None) -> Corpus | None:
+        try:
+            return None if validation is None else Corpus(self, validation)
+        except InputError as error:
+            raise type(error)(f"validation: {error}") from None
+
+    def _verdict(self, problem: Problem, solution: Solution, seconds: float | None) -> Result:
+        instance, found = self.algebra.fill(solution.filling), solution.found
+        if instance.holes:
+            raise InputError(f"the solver left {', '.join(instance.holes)} unfilled")
+        if problem.training.verdict and not any(shape.searched for shape in problem.corpus.shapes):
+            found = Found(np.asarray(problem.training.verdict(instance)), np.zeros((len(problem.corpus), 0), int))
+        if not (found and found.exact):  # the search may have spent the budget, so the verdict gets as much again
+            found = Evaluator(self, instance, problem.corpus).run(deadline=Budget.of(seconds).deadline)
+        return self._result(
+            instance,
+            problem.corpus,
+            found,
+            optimal=solution.optimal,
+            ties=[instance, *map(self.algebra.fill, solution.ties)] if problem.ties else (),
+            history=solution.history,
+            doubts=list(solution.doubts),
+            notes={"ties_complete": False, **solution.notes} if problem.ties else dict(solution.notes),
+        )
+
+    def _result(self, instance: Algebra, corpus: Corpus, found: Found, **more: Any) -> Result:
+        groundings = Groundings([shape.searched for shape in corpus.shapes], corpus.shape_of, found.positions)
+        values = to_numpy(found.values)
+        return Result(self, instance, total(self, values), values, groundings, found.exact, examples=corpus, **more)

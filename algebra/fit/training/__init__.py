@@ -1,0 +1,1 @@
+"""Gradient descent for every differentiable family."""

@@ -1,1 +1,0 @@
-"""Learners, their results, and stored models."""

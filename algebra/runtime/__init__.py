@@ -1,0 +1,1 @@
+"""What any long computation needs: time budgets, interrupts, files, progress, compilation and workers."""

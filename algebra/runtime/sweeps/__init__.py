@@ -1,0 +1,1 @@
+"""Many separate jobs on local workers or on a cluster."""

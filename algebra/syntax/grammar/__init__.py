@@ -1,0 +1,1 @@
+"""Regular tree grammars."""

@@ -1,0 +1,226 @@
+"""The kinds of file that several instantiations take. Each fault is one error that names the file."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import functools
+import itertools
+import json
+import os
+import reprlib
+import struct
+import traceback
+import uuid
+import zipfile
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from algebra import AlgebraError, InputError, LimitError, write_atomically
+from instantiations.common.memory import room, within_memory
+
+MAX_TEXT_BYTES = 1 << 30
+MAX_UNPACKED_BYTES = 1 << 34  # of the arrays of an .npz file that are read into memory
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+VERDICTS = ("label", "holds", "truth", "negated", "negative")  # keys by which an example may be meant to be false
+
+_MAPPED_BYTES = 1 << 24  # a smaller array of an .npz file is read, which also tests its checksum
+_LARGE_TEXT = 1 << 24  # characters; what is made of a text takes up to 30 times as many bytes
+_TOO_LARGE = "it does not fit in memory; split it, or use a machine with more"
+_BACKSLASH = "in JSON, write a backslash in a path as / or \\\\"
+
+PathLike = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Errors raised meanwhile begin with this file, line or example."""
+    try:
+        yield
+    except AlgebraError as error:
+        raise type(error)(f"{place}: {error}") from None
+    except MemoryError as error:
+        traceback.clear_frames(error.__traceback__)
+        raise LimitError(f"{place}: {_TOO_LARGE}") from None
+
+
+def beside(file: PathLike, name: str) -> Path:
+    """The path that `file` means by a name in it, which may have been typed on Windows."""
+    if any(character < " " for character in name.strip()):
+        raise InputError(f"the file name {name!r} has a control character; {_BACKSLASH}")
+    return Path(file).parent / name.strip().replace("\\", "/")
+
+
+def fields(
+    content: Any, needed: tuple[str, ...], optional: tuple[str, ...] = (), refused: Collection[str] = ()
+) -> Mapping[str, Any]:
+    """The values under these keys, in whatever letter case they are given.
+
+    Other keys are passed over as ids or comments, unless they are `refused` or look like one of these.
+    """
+    known = needed + optional
+    if not isinstance(content, Mapping):
+        raise InputError(f"expected an object with the keys {', '.join(known)}, not {reprlib.repr(content)}")
+    return {name: content[key] for name, key in _matched(tuple(content), needed, known, tuple(refused)).items()}
+
+
+@functools.lru_cache
+def _matched(keys: tuple[Any, ...], needed: tuple[str, ...], known: tuple[str, ...], refused: Any) -> dict[str, Any]:
+    names, listed = {key: str(key).strip().lower() for key in keys}, f"the keys are {', '.join(known)}"
+    absent = [name for name in known if name not in names.values()]
+    found: dict[str, Any] = {}
+    for key, name in names.items():
+        if name in known:
+            if found.setdefault(name, key) != key:
+                raise InputError(f"the key {name!r} stands twice, as {found[name]!r} and as {key!r}")
+        elif name in refused:
+            raise InputError(f"the key {key!r} would have no effect here; {listed}")
+        elif meant := difflib.get_close_matches(name, absent, 1, 0.75) or difflib.get_close_matches(
+            name, known, 1, 0.9
+        ):
+            raise InputError(f"unknown key {key!r}; did you mean {meant[0]!r}?")
+    for name in (name for name in needed if name in absent):
+        raise InputError(f'the key "{name}" is missing; {listed}')
+    return found
+
+
+def plot_format(path: PathLike) -> str:
+    if (suffix := Path(path).suffix.lower()) not in (".png", ".svg", ".pdf"):
+        raise InputError(f"cannot write {path}: a plot's name must end in .png, .svg or .pdf")
+    return suffix[1:]
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """Files that belong together: none is replaced until all are on the disk."""
+    staged = {path: path.resolve().with_name(f".{uuid.uuid4().hex}.partial") for path in contents}
+    try:
+        for path, partial in staged.items():
+            if path.is_dir():
+                raise InputError(f"cannot write {path}: it is a folder")
+            try:
+                write_atomically(partial, contents[path])
+            except InputError as error:
+                raise InputError(str(error).replace(str(partial), str(path))) from None
+        for path, partial in staged.items():
+            partial.replace(path.resolve())
+    finally:
+        for partial in filter(os.path.lexists, staged.values()):
+            partial.unlink()
+
+
+def read_text(path: PathLike) -> str:
+    if Path(path).suffix.lower() in WORKBOOK_SUFFIXES:
+        raise InputError(f"{path}: a workbook is not read; save its sheet as CSV UTF-8")
+    try:
+        if (size := Path(path).stat().st_size) > MAX_TEXT_BYTES:
+            raise LimitError(f"{path} has {size:,} bytes, past the limit of {MAX_TEXT_BYTES:,} for a text file")
+        if size > _LARGE_TEXT and 2 * size > room():  # as bytes, and decoded
+            raise MemoryError
+        text = Path(path).read_text("utf-8-sig")
+    except MemoryError:
+        raise LimitError(f"{path}: {_TOO_LARGE}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise InputError(f"{path}: line {line}: this is not UTF-8 text; save the file as UTF-8") from None
+    if "\0" in text:
+        raise InputError(f"{path}: this is not UTF-8 text; save the file as UTF-8")
+    text = text.replace("\n\ufeff", "\n")  # files that were joined keep their byte-order marks
+    if not text or text.isspace():
+        raise InputError(f"{path}: the file is empty")
+    return text
+
+
+@contextlib.contextmanager
+def opened_text(path: PathLike) -> Iterator[str]:
+    """A file's text. Errors raised meanwhile name the file, and running out of memory is one."""
+    text = read_text(path)
+    with naming(path), within_memory() if len(text) > _LARGE_TEXT else contextlib.nullcontext():
+        yield text
+
+
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook` for JSON, which would otherwise keep the last value of a key."""
+    if len(content := dict(pairs)) < len(pairs):
+        keys = sorted(key for key, _ in pairs)
+        repeated = next(key for key, following in itertools.pairwise(keys) if key == following)
+        raise InputError(f"the key {repeated!r} stands twice in one object")
+    return content
+
+
+def read_json(path: PathLike) -> Any:
+    with opened_text(path) as text:
+        try:
+            return json.loads(text, object_pairs_hook=without_repeats)
+        except InputError:
+            raise
+        except json.JSONDecodeError as error:
+            hint = f"; {_BACKSLASH}" * ("escape" in error.msg)
+            raise InputError(f"line {error.lineno}, column {error.colno}: not JSON ({error.msg}){hint}") from None
+        except (RecursionError, ValueError):
+            raise LimitError("its JSON is nested too deeply, or has a number of thousands of digits") from None
+
+
+def read_array(path: PathLike) -> np.ndarray:
+    """An .npy file of numbers. It is mapped, so it may be larger than memory."""
+    array = read_arrays(path)
+    if isinstance(array, dict):
+        raise InputError(f"{path}: it holds several arrays; write the one that is meant with numpy.save")
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{path}: it must hold numbers, not {array.dtype}")
+    if not array.ndim or not array.size:
+        raise InputError(f"{path}: it holds no rows")
+    return array
+
+
+def read_arrays(path: PathLike) -> np.ndarray | dict[str, np.ndarray]:
+    """The array of an .npy file, or those of an .npz file by name. Large ones are mapped, unless compressed."""
+    with naming(path):
+        try:
+            if not Path(path).stat().st_size:
+                raise InputError("the file is empty")
+            loaded: Any = np.load(path, mmap_mode="r", allow_pickle=False)
+            if isinstance(loaded, np.ndarray):
+                return loaded
+            with loaded:
+                return _members(path, loaded)
+        except AlgebraError:
+            raise
+        except OSError as error:
+            raise InputError(error.strerror or "it is damaged") from None
+        except MemoryError:
+            raise LimitError("it does not fit in memory; what numpy.save or savez writes is read as needed") from None
+        except Exception as error:  # zipfile, its codecs and numpy's header parser raise many kinds
+            if "Object arrays" in str(error) or "Python objects" in str(error):
+                raise InputError("it holds Python objects, which are not read; pad rows to one shape") from None
+            raise InputError("it is not a numpy file, or is damaged") from None
+
+
+def _members(path: PathLike, archive: Any) -> dict[str, np.ndarray]:
+    members = [member for member in archive.zip.infolist() if member.filename.endswith(".npy")]
+    mapped = {own for own in members if own.compress_type == zipfile.ZIP_STORED and own.file_size >= _MAPPED_BYTES}
+    if (size := sum(own.file_size for own in members if own not in mapped)) > MAX_UNPACKED_BYTES:
+        raise LimitError(f"it unpacks to {size:,} bytes, past the limit of {MAX_UNPACKED_BYTES:,}; use numpy.savez")
+    if size > _MAPPED_BYTES and size > room():
+        raise MemoryError
+    return {own.filename[:-4]: _mapped(path, own) if own in mapped else archive[own.filename] for own in members}
+
+
+def _mapped(path: PathLike, member: zipfile.ZipInfo) -> np.ndarray:
+    """numpy maps no member of an archive."""
+    form = np.lib.format
+    with open(path, "rb") as file:
+        file.seek(member.header_offset + 26)  # to the lengths of the name and the extra field, which the data follow
+        start = file.seek(sum(struct.unpack("<HH", file.read(4))), os.SEEK_CUR)
+        read_header = form.read_array_header_1_0 if form.read_magic(file) == (1, 0) else form.read_array_header_2_0
+        shape, fortran, kind = read_header(file)
+        if kind.hasobject:
+            raise ValueError("Python objects")
+        array = np.memmap(path, kind, "r", file.tell(), shape, "F" if fortran else "C")
+        if file.tell() + array.nbytes != start + member.file_size:
+            raise ValueError("the header does not describe the data")
+        return array

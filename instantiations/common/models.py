@@ -1,0 +1,67 @@
+"""What the fitted models of all instantiations share. Nothing here loads torch until a module is made."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from algebra import InputError, ModelFile, Result
+from instantiations.common.files import PathLike
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class Saveable:
+    """A model that is all in its `result`."""
+
+    result: Result
+
+    def save(self, path: PathLike) -> None:
+        self.result.save(path)
+
+
+def open_model(path: PathLike, kind: str, needed: Collection[str] = (), **modules: Any) -> ModelFile:
+    """A file that this instantiation wrote, with the `needed` notes.
+
+    `modules` are the arguments of its `load`. One that the notes mark as `own_NAME` is the user's, and must be given.
+    """
+    file = ModelFile.read(path)
+    notes = file.notes
+    if notes.get("instantiation") != kind or not all(key in notes for key in needed):
+        raise InputError(f"{path} is not a model that `talg {kind} fit` wrote")
+    for name, module in modules.items():
+        if module is None and notes.get(f"own_{name}"):
+            own = f"{'an' if name[0] in 'aeiou' else 'a'} {name} of its own"
+            raise InputError(f"{path} was fitted with {own}; load it with {kind}.load(path, {name})")
+    return file
+
+
+@contextlib.contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """For making a module, without a trace in torch's own random state. `Task.fit` is left to refuse a bad seed."""
+    import torch
+
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(hash(seed))
+        yield
+
+
+def generator(seed: int) -> np.random.Generator:
+    """Likewise for what is drawn before `Task.fit`."""
+    return np.random.default_rng(abs(hash(seed)))
+
+
+def scales(sample: Tensor, reach: float) -> tuple[Tensor, Tensor]:
+    """The mean and the spread along the first axis, to standardise by.
+
+    No value of the sample is more than `reach` spreads from the mean, so a feature that is almost always the same does
+    not explode when it differs. One that never varies has an infinite spread, which drops it.
+    """
+    mean = sample.double().mean(0)
+    offsets = sample.double() - mean
+    spread = offsets.square().mean(0).sqrt().maximum(offsets.abs().amax(0) / reach)
+    return mean, spread.masked_fill((sample == sample[:1]).all(0), np.inf)
