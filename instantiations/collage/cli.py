@@ -11,9 +11,10 @@ from instantiations.common.console import (
     Model,
     Out,
     Resume,
+    Seconds,
     Seed,
     check_outputs,
-    checkpoint_of,
+    fitting,
     long_run,
     note,
     report,
@@ -42,9 +43,11 @@ def demo(
     puzzle = collage.random_puzzle(seed) if random else collage.paper_puzzle()
     if examples:
         collage.write_examples(examples, puzzle.template, puzzle.examples)
-    model = collage.fit(puzzle.template, puzzle.examples, seed=seed)
+    with fitting():
+        model = collage.fit(puzzle.template, puzzle.examples, seed=seed)
+        save(model, out)
     scores = {"unseen_iou": puzzle.unseen_iou(model.result.algebra), "parameter_error": puzzle.error(model.maps)}
-    _finish(model, puzzle.examples, out, plot, as_json, scores)
+    _finish(model, puzzle.examples, plot, as_json, scores)
 
 
 @app.command()
@@ -52,7 +55,7 @@ def fit(
     file: Annotated[Path, typer.Argument(metavar="EXAMPLES.json", help="Or one image of a self-similar shape.")],
     maps: Annotated[int | None, typer.Option(min=2, help="For one image: how many copies of itself it has.")] = None,
     distance: Annotated[str, typer.Option(metavar="NAME", help="The residual's measure.")] = "symmetric_difference",
-    seconds: Annotated[float | None, typer.Option(min=0, help="Search until a fit is found, but no longer.")] = None,
+    seconds: Seconds = None,
     plot: Plot = None,
     out: Out = None,
     seed: Seed = 0,
@@ -73,12 +76,17 @@ def fit(
     if maps is None:
         template, examples = collage.read_examples(file, distance)
         check_outputs(out, plot=plot, inputs=image_files(file))
-        _finish(collage.fit(template, examples, **options), examples, out, plot, as_json, {})
+        with fitting():
+            model = collage.fit(template, examples, **options)
+            save(model, out)
+        _finish(model, examples, plot, as_json, {})
     else:
         image = collage.read_picture(file)
-        model = collage.fit_self_similar(image, maps, distance, **options)
+        with fitting():
+            model = collage.fit_self_similar(image, maps, distance, **options)
+            save(model, out)
         redrawn = {key: model.result.notes[key] for key in ("shape", "depth")}
-        _finish(model, [(model.result.notes["term"], image)], out, plot, as_json, redrawn)
+        _finish(model, [(model.result.notes["term"], image)], plot, as_json, redrawn)
 
 
 @app.command()
@@ -106,12 +114,7 @@ def predict(
         report({"out": str(out), "window": fitted.window}, as_json)
 
 
-def _finish(
-    model: Any, examples: Any, out: Path | None, plot: Path | None, as_json: bool, more: dict[str, Any]
-) -> None:
-    save(model, out)
-    if out and checkpoint_of(out).exists():
-        note("note: the search has not ended; repeat the command with --resume to give it more time")
+def _finish(model: Any, examples: Any, plot: Path | None, as_json: bool, more: dict[str, Any]) -> None:
     if plot:
         from instantiations.collage.plots import overlays
 
@@ -127,13 +130,14 @@ def _finish(
     }
     if as_json:
         operators = {name: matrices.tolist() for name, matrices in model.maps.items()}
-        report({**facts, "operators": operators, "open": model.open, "missed": notes["missed"]}, as_json)
+        facts.update(operators=operators, open=model.open, missed=notes["missed"])
     else:
         rows = {
             f"{name}, map {number}": "\n".join(" ".join(f"{entry:9.4f}" for entry in row) for row in matrix)
             for name, matrices in model.maps.items()
             for number, matrix in enumerate(matrices.round(4) + 0.0, start=1)
         }
-        report({**facts, **rows}, as_json)
+        facts.update(rows)
+    report(facts, as_json, doubts=model.result.doubts)
     if not model.reached:
         raise typer.Exit(1)

@@ -7,7 +7,9 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Iterable, Mapping
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,12 +19,13 @@ from instantiations.common.text import printable
 
 Out = Annotated[Path | None, typer.Option("--out", metavar="MODEL", help="Save the model to this file.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same run.")]
+Seconds = Annotated[float | None, typer.Option(min=0, help="Stop after this long, with the best model so far.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit --out` wrote.")]
 Device = Annotated[str | None, typer.Option(metavar="NAME", help="A torch device to train on, such as cuda.")]
 Epochs = Annotated[int | None, typer.Option(min=1, help="Passes over the data. By default it follows their amount.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="How many worker processes to use.")]
-Ray = Annotated[bool, typer.Option("--ray", help="Run the workers on a private Ray instance on 127.0.0.1.")]
+Ray = Annotated[bool, typer.Option("--ray", help="Join the running Ray cluster, and run the workers on it.")]
 RayAddress = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Run the workers on your own Ray cluster.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint that a stopped run left by --out.")]
 
@@ -39,33 +42,59 @@ def long_run(out: Path | None, resume: bool, device: str | None) -> dict[str, An
     return {"checkpoint": checkpoint, "keep_checkpoint": True, "resume": resume, "device": device}
 
 
+@contextlib.contextmanager
+def fitting() -> Iterator[None]:
+    """The block in which a command fits and saves.
+
+    A first Ctrl-C ends the fit with its best so far, and the command goes on. Doubts are left to `report`.
+    """
+    from algebra import DoubtWarning, Interrupted, deferred_interrupt
+
+    finished = False
+    try:
+        with deferred_interrupt(), warnings.catch_warnings():
+            warnings.simplefilter("ignore", DoubtWarning)
+            yield
+            finished = True
+    except Interrupted:
+        if not finished:
+            raise
+
+
 def save(model: Any, out: Path | None) -> None:
-    """Write a model or a result, if a file is named. Ctrl-C at this moment must not lose the fit."""
-    from algebra import Checkpoints, InputError, deferred_interrupt
+    """Write a model or a result, if a file is named, and say whether `--resume` can go on. Call it within `fitting`."""
+    from algebra import Checkpoints, InputError
 
     if not out:
         return
-    first = checkpoint_of(out)
-    with deferred_interrupt():
-        try:
-            model.save(out)
-        except InputError as error:
-            advice = "; once that is mended, go on with --resume" * first.exists()
-            raise InputError(f"{error}{advice}") from None
-        if not getattr(getattr(model, "result", model), "notes", {}).get("interrupted"):  # it may lack a later stage
-            Checkpoints.discard(first, *first.parent.glob(f"{glob.escape(first.name)}.stage?"))
+    checkpoint = checkpoint_of(out)
+    try:
+        model.save(out)
+    except InputError as error:
+        if checkpoint.exists():
+            raise InputError(f"{error}; once that is mended, go on with --resume") from None
+        raise
+    checkpoints = [checkpoint, *checkpoint.parent.glob(f"{glob.escape(checkpoint.name)}.stage?")]
+    if not getattr(getattr(model, "result", model), "notes", {}).get("interrupted"):  # it may lack a later stage
+        Checkpoints.discard(*checkpoints)
+    if any(path.exists() for path in checkpoints):
+        note("note: the fit has not ended; the same command with --resume goes on from here")
 
 
 def checkpoint_of(out: Path) -> Path:
     return out.with_name(out.name + ".checkpoint")
 
 
-def report(facts: Mapping[str, Any], as_json: bool, title: str = "") -> None:
-    """Print the facts as one JSON object, or as a table. Under torchrun only the first process prints."""
+def report(facts: Mapping[str, Any], as_json: bool, title: str = "", *, doubts: Sequence[str] | None = None) -> None:
+    """Print the facts as one JSON object, or as a table. Under torchrun only the first process prints.
+
+    A command that fits or uses a model passes its `doubts`. They go to standard error, and under the key `doubts`.
+    """
     if "TORCHELASTIC_RUN_ID" in os.environ and os.environ["RANK"] != "0":
         return
+    show_doubts(doubts or ())
     if as_json:
-        print(json.dumps(facts, allow_nan=False))
+        print(json.dumps(facts if doubts is None else {**facts, "doubts": list(doubts)}, allow_nan=False))
         return
     from rich import box
     from rich.console import Console
@@ -79,8 +108,28 @@ def report(facts: Mapping[str, Any], as_json: bool, title: str = "") -> None:
     Console().print(table)
 
 
+def show_doubts(doubts: Iterable[str]) -> None:
+    """Print doubts on standard error, for a command whose output is no `report`."""
+    for doubt in doubts:
+        note(f"doubt: {doubt}")
+
+
+def print_csv(rows: Iterable[Iterable[object]]) -> None:
+    """Print a table in which no cell is a formula."""
+    from instantiations.common.tables import as_csv
+
+    sys.stdout.flush()
+    sys.stdout.buffer.write(as_csv(rows).encode(errors="backslashreplace"))  # the same line ends everywhere
+    sys.stdout.flush()
+
+
+def column_option(text: str) -> Any:
+    """An option that gives a column its role: `Annotated[str | None, column_option("The column of the items.")]`."""
+    return typer.Option(metavar="COLUMN", help=f"{text} Give its name, or its number from 1.")
+
+
 def note(message: str) -> None:
-    print(message, file=sys.stderr)
+    print(printable(message), file=sys.stderr)
 
 
 def check_outputs(*files: Path | None, plot: Path | None = None, inputs: Iterable[Path | None] = ()) -> None:
@@ -90,18 +139,20 @@ def check_outputs(*files: Path | None, plot: Path | None = None, inputs: Iterabl
 
     paths = [path for path in (*files, plot) if path]
     places = [os.path.realpath(path) for path in paths]
+    uses = Counter(places)
     for path, place in zip(paths, places, strict=True):
         folder = os.path.dirname(place)
         if os.path.lexists(place) and not os.path.isfile(place):
             raise InputError(f"cannot write {path}: it is {'a folder' if path.is_dir() else 'not a plain file'}")
         if not os.path.isdir(folder) or not os.access(folder, os.W_OK):
             raise InputError(f"cannot write {path}: its folder is missing or read-only")
-        if places.count(place) > 1:
+        if uses[place] > 1:
             raise InputError(f"cannot write {path}: two of the output files have the same name")
     if earlier := [path for path in paths if path.exists()]:
         for source in filter(None, inputs):
-            for path in (path for path in earlier if _is_read(path, source)):
-                raise InputError(f"cannot write {path}: it is also the input")
+            for path in earlier:
+                if _is_read(path, source):
+                    raise InputError(f"cannot write {path}: it is also the input")
     if plot:
         plot_format(plot)
 
@@ -110,7 +161,8 @@ def _is_read(path: Path, source: Path) -> bool:
     from instantiations.common.images import IMAGE_SUFFIXES
 
     if source.is_dir():
-        return path.suffix.lower() in IMAGE_SUFFIXES and path.resolve().parent.samefile(source)
+        images = (file for file in source.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES)
+        return any(file.exists() and path.samefile(file) for file in images)  # a folder may hold links
     return source.exists() and path.samefile(source)
 
 

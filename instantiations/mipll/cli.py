@@ -13,8 +13,10 @@ from instantiations.common.console import (
     Model,
     Out,
     Resume,
+    Seconds,
     Seed,
     check_outputs,
+    fitting,
     long_run,
     note,
     report,
@@ -65,9 +67,11 @@ def demo(
 
     settings: dict[str, Any] = {"bags": bags, "bag_size": bag_size, "candidates": candidates, "anchors": anchors}
     settings.update(noise=noise, find_operator=find, loss=loss, epochs=epochs, device=device)
-    outcome = protocol.run(protocol.digits(data), sigma, seed=seed, **settings)
-    _keep(outcome.model, out, plot, outcome.bags, outcome.truth, outcome.predicted)
-    report(outcome.metrics, as_json, "MNIST" if data else "scikit-learn's digits")
+    with fitting():
+        outcome = protocol.run(protocol.digits(data), sigma, seed=seed, **settings)
+        save(outcome.model, out)
+    _show(outcome.model, plot, outcome.bags, outcome.truth, outcome.predicted)
+    report(outcome.metrics, as_json, "MNIST" if data else "scikit-learn's digits", doubts=outcome.model.result.doubts)
 
 
 @app.command()
@@ -82,6 +86,7 @@ def fit(
     epochs: Epochs = None,
     plot: Plot = None,
     out: Out = None,
+    seconds: Seconds = None,
     resume: Resume = False,
     device: Device = None,
     seed: Seed = 0,
@@ -95,10 +100,11 @@ def fit(
     check_outputs(out, plot=plot, inputs=chain([source_of(operator)], bag_files(file, validation)))
     settings = {"each_position": each_position, "noise": noise, "loss": loss, **long_run(out, resume, device)}
     bags, held_out = mipll.read_bags(file), mipll.read_bags(validation) if validation else None
-    model = mipll.fit(bags, sigma, classes=classes, validation=held_out, seed=seed, epochs=epochs, **settings)
-    _keep(model, out, plot, bags)
-    if out and model.result.notes.get("interrupted"):
-        note("note: the same command with --resume goes on from here")
+    settings.update(seed=seed, epochs=epochs, seconds=seconds)
+    with fitting():
+        model = mipll.fit(bags, sigma, classes=classes, validation=held_out, **settings)
+        save(model, out)
+    _show(model, plot, bags)
     history, notes = model.result.history, model.result.notes
     facts = {"operator": model.operator, "bags": len(bags), "epochs": len(history), "loss": history[-1]["loss"]}
     facts.update({key: notes[key] for key in ("bags_explained", "held_out_explained", "noise") if key in notes})
@@ -109,7 +115,7 @@ def fit(
         facts["noise"] = "not known (too few bags to tell, or stopped)" if model.noise is None else model.noise
         places, more = map(bags.place, model.mislabelled[:_LISTED_BAGS]), len(model.mislabelled) - _LISTED_BAGS
         facts["mislabelled"] = (", ".join(places) or "none") + f" and {more:,} more (--json lists all)" * (more > 0)
-    report(facts, as_json)
+    report(facts, as_json, doubts=model.result.doubts)
     if not as_json and model.operator == "table":
         print(model.table)
 
@@ -137,8 +143,7 @@ app.command()(analyze)
 app.command()(reproduce)
 
 
-def _keep(model: Any, out: Path | None, plot: Path | None, *plotted: Any) -> None:
-    save(model, out)
+def _show(model: Any, plot: Path | None, *plotted: Any) -> None:
     if plot:
         from instantiations.mipll.plots import summary
 

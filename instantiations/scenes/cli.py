@@ -15,8 +15,10 @@ from instantiations.common.console import (
     Model,
     Out,
     Resume,
+    Seconds,
     Seed,
     check_outputs,
+    fitting,
     long_run,
     note,
     report,
@@ -57,7 +59,8 @@ def demo(
     if plot:
         _plot(found, scene, plot)
     facts = {"descriptions": len(descriptions), **scenes.score(model, unseen, 4), **found._asdict()}
-    report({**facts, "seconds": round(time.monotonic() - began, 1)}, as_json, "Shapes, in 40 unseen scenes")
+    facts["seconds"] = round(time.monotonic() - began, 1)
+    report(facts, as_json, "Shapes, in 40 unseen scenes", doubts=model.result.doubts)
 
 
 @app.command()
@@ -68,7 +71,7 @@ def fit(
     logic: Logic = "godel",
     objective: Objective = "contrast",
     epochs: Epochs = None,
-    seconds: Annotated[float | None, typer.Option(min=0, help="Stop training after this long.")] = None,
+    seconds: Seconds = None,
     out: Out = None,
     seed: Seed = 0,
     device: Device = None,
@@ -93,7 +96,8 @@ def fit(
     options.update(logic=logic, objective=objective, epochs=epochs, seconds=seconds, seed=seed)
     result = _fitted(descriptions, out, **options).result
     facts = {"descriptions": len(descriptions), "predicates": list(descriptions.arities), "epochs": len(result.history)}
-    report({**facts, "mean_truth": float(result.value), "agreement": result.notes["agreement"]}, as_json)
+    facts.update(mean_truth=float(result.value), agreement=result.notes["agreement"])
+    report(facts, as_json, doubts=result.doubts)
 
 
 @app.command()
@@ -105,7 +109,7 @@ def predict(
     """Print CSV: a column of truth values for each unary predicate, and a row for each object."""
     from algebra import InputError
     from instantiations.common.files import read_array
-    from instantiations.common.sheets import as_csv
+    from instantiations.common.tables import as_csv
 
     array = read_array(objects)
     columns = {name: own.astype(float).round(6).tolist() for name, own in scenes.load(model).predict(array).items()}
@@ -150,13 +154,13 @@ def ground(
 
 
 def _fitted(descriptions: Any, out: Path | None, **options: Any) -> Any:
-    model = scenes.fit(descriptions, **options)
-    save(model, out)
+    with fitting():
+        model = scenes.fit(descriptions, **options)
+        save(model, out)
     for warning in model.result.notes["warnings"]:
         note(f"note: {warning}")
     if not model.result.notes["finished"]:
-        again = "; the same command with --resume goes on from here" * bool(options.get("checkpoint"))
-        note(f"note: training stopped early{again}")
+        note("note: training stopped early")
     return model
 
 

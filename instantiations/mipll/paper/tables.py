@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from algebra import Run
-from instantiations.common.sheets import as_csv
+from instantiations.common.tables import as_csv
 from instantiations.mipll.paper.studies import HEADINGS, STUDIES, Reported, Row
 
 
