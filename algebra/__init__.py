@@ -15,11 +15,12 @@ from algebra.families.restarts.descent import Quadratic
 from algebra.families.restarts.family import Restarts
 from algebra.families.restarts.landscape import Landscape
 from algebra.families.table.family import Table
-from algebra.fit.checkpoints import Checkpoints
+from algebra.fit.checkpoints import Checkpoints, Resumable, drive
 from algebra.fit.options import Training
 from algebra.fit.problem import Problem, Solution
 from algebra.fit.protocols import Differentiable, Solver
 from algebra.fit.result import Result
+from algebra.fit.stages import in_stages
 from algebra.fit.task import Task
 from algebra.runtime.budget import Budget, out_of_time
 from algebra.runtime.compilation import jit
@@ -85,6 +86,7 @@ __all__ = [
     "Quantified",
     "Restarts",
     "Result",
+    "Resumable",
     "Run",
     "Solution",
     "Solver",
@@ -104,11 +106,13 @@ __all__ = [
     "among",
     "at_most",
     "deferred_interrupt",
+    "drive",
     "equal",
     "exists",
     "fingerprint",
     "forall",
     "implies",
+    "in_stages",
     "jit",
     "laws",
     "out_of_time",

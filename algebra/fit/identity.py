@@ -12,6 +12,7 @@ import numpy as np
 from algebra.arrays.columns import Column
 from algebra.arrays.streams import Stream
 from algebra.engine.corpus import Corpus
+from algebra.fit.checkpoint_file import Digests
 from algebra.fit.options import NOT_COMPARED, Training
 from algebra.laws import Law
 from algebra.runtime.fingerprints import fingerprint
@@ -20,26 +21,30 @@ from algebra.semantics.objective import Objective
 _ROWS_AT_ONCE = 256
 
 
-def identity(
-    task: Objective, corpus: Corpus, laws: Sequence[Law], seed: int, ties: bool, training: Training
-) -> dict[str, Any]:
-    """A digest of each part of a fit, under the name by which an error calls that part."""
-    algebra = task.algebra
+def data_digests(task: Objective, corpus: Corpus, seed: int, ties: bool) -> Digests:
+    """Digests of the holes, the examples and the plain settings of a fit."""
     columns = [part for pinned in corpus.pins.values() for part in (pinned.data, pinned.index)]
     for objects in corpus.objects.values():
         columns += [objects.pool, objects.index, objects.start, objects.count]
     terms = [(shape.term, shape.searched) for shape in corpus.shapes]
+    return {
+        "holes": fingerprint(list(task.algebra.holes)),
+        "examples": fingerprint([terms, corpus.shape_of, [_column_digest(column) for column in columns]]),
+        "logic": fingerprint(task.algebra.logic),
+        "seed": fingerprint(seed),
+        "ties": fingerprint(bool(ties)),
+    }
+
+
+def code_digests(task: Objective, laws: Sequence[Law], training: Training) -> Digests:
+    """Digests of the operators, families, laws and options of a fit, with all that their functions refer to."""
+    algebra = task.algebra
     options = [field.name for field in dataclasses.fields(training) if field.name not in NOT_COMPARED]
     return {
-        "holes": list(algebra.holes),
-        "examples": fingerprint([terms, corpus.shape_of, [_column_digest(column) for column in columns]]),
         "operators": fingerprint({name: operator.function for name, operator in algebra.operators.items()}),
         "families": fingerprint([(algebra.symbols[name], family) for name, family in algebra.holes.items()]),
-        "logic": algebra.logic,
         "task": fingerprint([task.opt, task.combine, task.goal, task.grounding]),
         "laws": fingerprint(list(laws)),
-        "seed": seed,
-        "ties": bool(ties),
         **{name: fingerprint(getattr(training, name)) for name in options},
     }
 

@@ -29,7 +29,6 @@ _GLANCE_SECONDS = (0.02, 0.25)  # for a solver on each combination, before any g
 
 def solve_discrete(problem: Problem) -> Solution:
     """Fill holes of any families but networks."""
-    Checkpoints(problem).read()  # so that a file of another fit is dealt with at once, whatever the solver
     solver, listed = _roles(problem)
     if solver and not listed:
         solution = solver.solve(problem)  # type: ignore[attr-defined]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,8 +13,8 @@ from algebra.engine.evaluator import Evaluator
 from algebra.engine.grounding.search import Found
 from algebra.engine.totals import total
 from algebra.errors import Unsatisfiable
-from algebra.fit.checkpoints import CheckpointFile
-from algebra.fit.identity import identity
+from algebra.fit.checkpoint_file import CheckpointFile, Digests, Place
+from algebra.fit.identity import code_digests, data_digests
 from algebra.fit.knowledge import Knowledge
 from algebra.fit.options import Training
 from algebra.laws import Law
@@ -28,6 +27,11 @@ from algebra.syntax.terms import Symbol
 
 DEFAULT_SECONDS = 20.0  # for a search that may have no end, if the user gives no budget
 MAX_TIES = 1000
+
+
+def unfinished(search: str, remedy: str = "give it more `seconds`") -> Doubt:
+    """The doubt of a search that stopped while a better answer was still possible."""
+    return Doubt("unfinished", f"{search} stopped before its end, so a better answer may exist", remedy)
 
 
 @dataclass(frozen=True)
@@ -44,13 +48,7 @@ class Problem:
     knowledge: Knowledge = field(default_factory=Knowledge)
     to_match: Any = None  # a total that the caller has; a solver may raise Unsatisfiable once it cannot reach that
     training: Training = field(default_factory=Training)
-    checkpoint_file: CheckpointFile | None = None  # shared by all the problems that are made from this one
-    part: str = ""  # its name in that file
-
-    def __post_init__(self) -> None:
-        if self.checkpoint_file is None:
-            own = functools.partial(identity, self.task, self.corpus, self.laws, self.seed, self.ties, self.training)
-            object.__setattr__(self, "checkpoint_file", CheckpointFile(self.training, own))
+    place: Place = field(default_factory=lambda: Place(CheckpointFile()))  # of its state in the checkpoint
 
     @property
     def laws(self) -> Sequence[Law]:
@@ -82,12 +80,20 @@ class Problem:
 
     def given(self, filling: Filling, name: str | None = None) -> Problem:
         """The same problem with some holes filled. Without a name it has no checkpoint, lest it get another's state."""
-        file = CheckpointFile(Training(), dict) if name is None else self.checkpoint_file
-        return dataclasses.replace(self.within(name or ""), algebra=self.algebra.fill(filling), checkpoint_file=file)
+        place = Place(CheckpointFile()) if name is None else self.place.within(name)
+        return dataclasses.replace(self, algebra=self.algebra.fill(filling), place=place)
 
     def within(self, name: str) -> Problem:
         """The same problem as one step of a larger search, with a state of its own in the checkpoint."""
-        return dataclasses.replace(self, part=f"{self.part}{name}/")
+        return dataclasses.replace(self, place=self.place.within(name))
+
+    def digests(self) -> Digests:
+        """What tells this fit from any other: a digest of each of its parts, by name."""
+        return {**data_digests(self.task, self.corpus, self.seed, self.ties), **self.code_digests()}
+
+    def code_digests(self) -> Digests:
+        """The digests of those parts that may hold a user's functions."""
+        return code_digests(self.task, self.laws, self.training)
 
     def admits(self, filling: Filling) -> bool:
         """Whether `filling`, of some or all open holes, obeys each law that has no other hole open."""

@@ -13,8 +13,9 @@ from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.grounding.search import Found
 from algebra.engine.totals import total
-from algebra.errors import InputError, LimitError, Unsatisfiable, brief
+from algebra.errors import InputError, brief
 from algebra.fit import saving
+from algebra.fit.checkpoint_file import open_checkpoint
 from algebra.fit.dispatch import check_applicable, solve
 from algebra.fit.knowledge import Knowledge
 from algebra.fit.options import FitOptions, Training
@@ -89,26 +90,33 @@ class Task(Objective):
         check_applicable(self.algebra, {**options, "validation": validation, "ties": ties or None})
         shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
         self.algebra.forget()
+        checkpoint = open_checkpoint(
+            training.checkpoint,
+            training.checkpoint_seconds,
+            training.resume,
+            training.keep_checkpoint,
+            training.parallel,
+        )
         with watchdog(budget):
             corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws)
-            problem = Problem(self, self.algebra, corpus, int(seed), budget, ties, shown, knowledge, training=training)
-            checkpoint = problem.checkpoint_file
-            assert checkpoint
-            try:
-                solution = solve(problem, self._held_out(validation))
-            except (LimitError, Unsatisfiable, KeyboardInterrupt) as error:
-                if checkpoint.unfinished:  # with more time, the search may yet succeed
-                    checkpoint.flush_at_end()
-                elif isinstance(error, Unsatisfiable):
-                    checkpoint.remove()
-                raise
-            if checkpoint.needed:
-                checkpoint.flush_at_end()
-            result = self._verdict(problem, solution, seconds)
+            held_out = self._held_out(validation)
+            with checkpoint as place:
+                problem = Problem(
+                    self,
+                    self.algebra,
+                    corpus,
+                    int(seed),
+                    budget,
+                    ties,
+                    shown,
+                    knowledge,
+                    training=training,
+                    place=place,
+                )
+                with place.claimed(problem.digests, problem.code_digests):
+                    result = self._verdict(problem, solve(problem, held_out), seconds)
         if interrupted():
             result.notes["interrupted"] = True
-        if not checkpoint.needed:  # only now, since the verdict on much data takes long
-            checkpoint.remove()
         return result
 
     def load(self, model: PathLike | ModelFile) -> Result:

@@ -1,13 +1,14 @@
 """The learner of restarts and moves, on a sum of two waves: each frequency has a valley every few tenths."""
 
 import math
+import signal
 
 import numpy as np
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from algebra import Algebra, Examples, InputError, Landscape, Quadratic, Restarts, Sort, Task, Var
+from algebra import Algebra, Examples, InputError, Interrupted, Landscape, Quadratic, Restarts, Sort, Task, Var
 from algebra.families.restarts.descent import Descent, expand
 
 R = Sort("R")
@@ -54,6 +55,9 @@ class Family(Restarts):
     def __init__(self, kind, tolerance, on_call):
         self.kind, self.tolerance, self.on_call = kind, tolerance, on_call
 
+    def fingerprint(self):
+        return self.kind, self.tolerance
+
     def landscape(self, problem):
         (examples,) = problem.examples
         return self.kind(examples.pin[t], examples.pin[y], self.tolerance, self.on_call)
@@ -71,7 +75,9 @@ def after(calls, error):
 
     def on_call():
         left[0] -= 1
-        if not left[0]:
+        if not left[0] and error is KeyboardInterrupt:
+            signal.raise_signal(signal.SIGINT)
+        elif not left[0]:
             raise error
 
     return on_call
@@ -127,7 +133,10 @@ def test_budgets():
 
 
 def test_ctrl_c_gives_the_best_so_far():
-    result = fit(tolerance=0, starts=50, on_call=after(4000, KeyboardInterrupt))
+    with pytest.raises(Interrupted) as stop:
+        fit(tolerance=0, starts=50, on_call=after(4000, KeyboardInterrupt))
+    result = stop.value.result
+    assert [doubt.kind for doubt in result.doubts] == ["unfinished"]
     assert result.notes["interrupted"] and result.notes["climbs"] < 50
     assert result.history[-1]["loss"] < result.history[0]["loss"]
 

@@ -15,7 +15,7 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 
-from algebra import Algebra, Examples, InputError, Neural, Sort, Task, Var, vectorized
+from algebra import Algebra, Examples, InputError, Interrupted, Neural, Sort, Task, Var, vectorized
 from algebra.fit.training import gradient
 from tests.fit.sums import POINTS, examples, network, task
 
@@ -24,16 +24,19 @@ class Killed(Exception):
     pass
 
 
-def dying_at(step):
+class dying_at:
     """The default loss, until that call."""
-    calls = iter(range(10**6))
 
-    def loss(values, rows):
-        if next(calls) == step:
+    def __init__(self, step):
+        self.step, self.calls = step, iter(range(10**6))
+
+    def __call__(self, values, rows):
+        if next(self.calls) == self.step:
             raise Killed
         return -values
 
-    return loss
+    def fingerprint(self):
+        return "the default loss"
 
 
 def same_weights(first, second):
@@ -56,7 +59,7 @@ def test_a_killed_fit_resumes_to_the_same_model(tmp_path, step):
 
 
 @pytest.mark.parametrize("epoch", [1, 3])
-def test_ctrl_c_keeps_the_best_and_can_be_resumed(tmp_path, epoch, capsys):
+def test_ctrl_c_keeps_the_best_and_can_be_resumed(tmp_path, epoch):
     epochs = iter(range(1, 6))
 
     def press(instance):
@@ -65,8 +68,10 @@ def test_ctrl_c_keeps_the_best_and_can_be_resumed(tmp_path, epoch, capsys):
         return {}
 
     options = {"epochs": 5, "checkpoint": tmp_path / "state", "validation": examples()}
-    stopped = task().fit(examples(), watch=press, **options)
-    assert stopped.notes["interrupted"] and not stopped.notes["finished"] and "interrupted" in capsys.readouterr().err
+    with pytest.raises(Interrupted) as stop:
+        task().fit(examples(), watch=press, **options)
+    stopped = stop.value.result
+    assert stopped.notes["interrupted"] and not stopped.notes["finished"]
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     resumed = task().fit(examples(), resume=True, **options)
     assert same_weights(resumed, task().fit(examples(), **options)) and "interrupted" not in resumed.notes
@@ -82,10 +87,9 @@ def test_ctrl_c_in_the_final_evaluation_loses_nothing(tmp_path, monkeypatch, pre
         return verdict(*arguments)
 
     monkeypatch.setattr(Task, "_verdict", pressing)
-    try:
-        assert task().fit(examples(), checkpoint=path, **OPTIONS).notes["finished"] and presses == 1
-    except KeyboardInterrupt:
-        assert path.exists() and presses == 2
+    with pytest.raises(KeyboardInterrupt) as stop:
+        task().fit(examples(), checkpoint=path, **OPTIONS)
+    assert stop.value.result.notes["finished"] if presses == 1 else path.exists()
 
 
 def test_a_later_process_leaves_the_checkpoint_to_the_first(tmp_path, monkeypatch):
@@ -106,12 +110,12 @@ def test_a_checkpoint_serves_only_its_own_fit_and_is_never_lost(tmp_path):
     path = tmp_path / "state"
     with pytest.raises(Killed):
         task().fit(examples(), loss=dying_at(2), checkpoint=path, **OPTIONS)
-    content, options = path.read_bytes(), {**OPTIONS, "checkpoint": path, "resume": True}
+    content, options = path.read_bytes(), {**OPTIONS, "checkpoint": path, "resume": True, "loss": dying_at(99)}
     with pytest.raises(InputError, match="differs from this one in its seed"):
         task().fit(examples(), seed=1, **options)
     with pytest.raises(InputError, match="in its examples"):
         task().fit(examples(POINTS + 1), **options)
-    with pytest.raises(InputError, match="other modules"):
+    with pytest.raises(InputError, match="in its families"):
         task(network(width=9)).fit(examples(), **options)
     with pytest.raises(InputError, match="checkpoint"):
         task().load(path)

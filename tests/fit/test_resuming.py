@@ -213,7 +213,7 @@ def test_a_winner_whose_total_has_changed_is_noticed(writes, tmp_path):
 
     options = {"checkpoint": tmp_path / "state", "checkpoint_seconds": 0}
     killed(lambda: problem(1), writes, 4, **options)
-    with pytest.raises(InputError, match="in its operators"):
+    with pytest.raises(InputError, match="in its families"):
         fitted(lambda: problem(0), tmp_path / "model", resume=True, **options)
 
 

@@ -22,9 +22,9 @@ from algebra.families.grammar.bank import Bank, Points
 from algebra.families.grammar.function import TermFunction
 from algebra.families.grammar.screen import Screen
 from algebra.fit.checkpoints import Checkpoints
-from algebra.fit.identity import fingerprint
 from algebra.fit.incumbent import Incumbent
 from algebra.runtime.budget import Budget, out_of_time
+from algebra.runtime.fingerprints import fingerprint
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.families import Filling
 from algebra.syntax.grammar.tree_grammar import TreeGrammar

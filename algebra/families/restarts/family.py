@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,11 +11,10 @@ from algebra.errors import InputError, LimitError
 from algebra.families.restarts.descent import expand, products_on
 from algebra.families.restarts.landscape import Landscape
 from algebra.families.restarts.search import Search, State
-from algebra.fit.checkpoints import Checkpoints
-from algebra.fit.problem import Problem, Solution
-from algebra.runtime.interrupts import interrupted
+from algebra.fit.checkpoints import drive
+from algebra.fit.problem import Problem, Solution, unfinished
 from algebra.runtime.progress import progress_bar
-from algebra.semantics.families import Family
+from algebra.semantics.families import Family, Stored
 
 _REPEATS = 4  # so many independent climbs with the same end say that there is no better one
 
@@ -25,76 +24,80 @@ class Restarts(Family):
 
     The search ends when the landscape says `enough`, and `notes["reached"]` is then true. Otherwise it ends after
     `starts` climbs or `seconds`; without either, when its `effort` is spent or it keeps finding the same best point.
+
+    >>> Restarts().fit_options == {"starts", "device"}
+    True
     """
 
     fit_options = frozenset({"starts", "device"})
 
     def landscape(self, problem: Problem) -> Landscape:
+        """The loss, the starts and the moves for this problem."""
         raise InputError(f"{type(self).__name__} defines no `landscape`")
 
     def solve(self, problem: Problem) -> Solution:
         with products_on(problem.training.device):
-            return self._search(problem)
+            landscape = self.landscape(problem)
+            if not getattr(landscape, "stages", None):
+                raise InputError(f"the landscape of {problem.holes[0].name} has no stages")
+            rounds = _Rounds(problem, landscape)
+            ended = drive(problem, rounds)
+            return rounds.solution(ended)
 
-    def _search(self, problem: Problem) -> Solution:
-        landscape, checkpoints = self.landscape(problem), Checkpoints(problem)
-        if not getattr(landscape, "stages", None):
-            raise InputError(f"the landscape of {problem.holes[0].name} has no stages")
-        # Examples may be any objects, so the surest sign of the same problem is the same loss at the same point.
-        probe = checkpoints.path and expand(landscape.stages[-1], landscape.start(np.random.default_rng(0))).loss
-        state = State()
-        if stored := checkpoints.read():
-            if not np.isclose(stored[0].pop("probe"), probe or 0, rtol=1e-6, atol=0, equal_nan=True):
-                raise checkpoints.mismatch("examples")
-            state = State(**stored[0])
 
-        def admits(point: np.ndarray) -> bool:
-            return not problem.laws or problem.admits(landscape.filling(point))
+class _Rounds:
+    """The rounds of a search. One that the budget cuts short counts for the answer, but a resumed fit repeats it."""
 
-        search = Search(landscape, problem.seed, lambda: not problem.seconds_left, admits, state)
-        whole, cut_short = dataclasses.asdict(state), False  # the state after the last round that ran to its end
-        try:
-            with progress_bar("climbing", 100, problem.progress) as advance:
-                shown = 0
-                while not cut_short and (done := _share_done(problem, landscape, state)) < 1:
-                    for _ in range(shown, shown := int(100 * done)):
-                        advance(f"{state.climbs} climbs, loss {min([state.best_loss, *state.losses[-1:]]):.3g}")
-                    search.round()
-                    if not (cut_short := not problem.seconds_left) and checkpoints.path:
-                        whole = dataclasses.asdict(state)
-                        if checkpoints.due:
-                            checkpoints.write({**whole, "probe": probe}, {})
-            notes = {}
-        except KeyboardInterrupt:
-            if interrupted() or not (state.path or state.best_path):  # a second Ctrl-C waits for nothing
-                raise
-            cut_short, notes = True, {"interrupted": True}
-            search.descend.stop = lambda: True
-        checkpoints.write({**whole, "probe": probe}, {})
-        if not cut_short:
-            checkpoints.finish()
+    def __init__(self, problem: Problem, landscape: Landscape) -> None:
+        self.problem, self.landscape = problem, landscape
+        self.search = Search(landscape, problem.seed, lambda: problem.budget.spent, self._admits, State())
+        self._after_whole_round = dataclasses.asdict(self.search.state)
+
+    def steps(self) -> Iterator[None]:
+        state, shown = self.search.state, 0
+        with progress_bar("climbing", 100, self.problem.progress) as advance:
+            while (done := self._share_done()) < 1:
+                while shown < int(100 * done):
+                    shown += 1
+                    advance(f"{state.climbs} climbs, loss {min([state.best_loss, *state.losses[-1:]]):.3g}")
+                self.search.round()
+                if not self.problem.budget.spent:
+                    self._after_whole_round = dataclasses.asdict(state)
+                yield
+
+    def state(self) -> Stored:
+        return self._after_whole_round, {}
+
+    def restore(self, stored: Stored) -> None:
+        self.search.state = State(**stored[0])
+        self._after_whole_round = dataclasses.asdict(self.search.state)
+
+    def solution(self, ended: bool) -> Solution:
+        problem, landscape, state = self.problem, self.landscape, self.search.state
         if state.path:
-            search.finish()
+            self.search.finish()
         if not state.best_path:
-            raise LimitError(f"the time ran out: {problem.no_candidate()}") if cut_short else problem.no_candidate()
-        return _solution(landscape, state, search.answer(), notes)
+            raise problem.no_candidate() if ended else LimitError(f"the time ran out: {problem.no_candidate()}")
+        best = self.search.answer()
+        path = [*map(np.array, state.best_path[:-1]), best]
+        history = [{"loss": expand(landscape.stages[-1], point).loss, **landscape.snapshot(point)} for point in path]
+        notes = {"reached": state.reached, "climbs": state.climbs, "evaluations": state.evaluations}
+        doubts = []
+        if not state.reached and state.repeats < _REPEATS:
+            more = "`starts`" if ended and problem.training.starts else "`seconds`"
+            doubts.append(unfinished(f"the search for {problem.holes[0].name}", f"give it more {more}"))
+        return Solution(landscape.filling(best), notes=notes | landscape.notes(best), history=history, doubts=doubts)
 
+    def _admits(self, point: np.ndarray) -> bool:
+        return not self.problem.laws or self.problem.admits(self.landscape.filling(point))
 
-def _share_done(problem: Problem, landscape: Landscape, state: State) -> float:
-    if state.reached:
-        return 1
-    if problem.training.starts:
-        return state.climbs / problem.training.starts
-    spent = state.evaluations / landscape.effort
-    if problem.deadline < math.inf:
-        return spent / (1 + spent)
-    return 1 if state.repeats >= _REPEATS else spent
-
-
-def _solution(landscape: Landscape, state: State, best: np.ndarray, notes: dict[str, bool]) -> Solution:
-    path = map(np.array, state.best_path[:-1])
-    history = [
-        {"loss": expand(landscape.stages[-1], point).loss, **landscape.snapshot(point)} for point in (*path, best)
-    ]
-    counts = {"reached": state.reached, "climbs": state.climbs, "evaluations": state.evaluations}
-    return Solution(landscape.filling(best), notes={**counts, **landscape.notes(best), **notes}, history=history)
+    def _share_done(self) -> float:
+        state, starts = self.search.state, self.problem.training.starts
+        if state.reached:
+            return 1
+        if starts:
+            return state.climbs / starts
+        spent = state.evaluations / self.landscape.effort
+        if self.problem.budget.limited:
+            return spent / (1 + spent)
+        return 1 if state.repeats >= _REPEATS else spent

@@ -103,7 +103,7 @@ class Search:
         for stage in (*landscape.opening, *landscape.stages):
             ends = [self.descend(stage, point, _STEPS, _TOLERANCE) for _, point, _ in entrants[: self._allowed()]]
             entrants = [
-                (start, end, [*own, loss]) for (start, _, own), (end, loss) in zip(entrants, ends, strict=False)
+                (start, end, [*losses, loss]) for (start, _, losses), (end, loss) in zip(entrants, ends, strict=False)
             ]
             entrants.sort(key=lambda entrant: entrant[2][-1])
             if moves:  # one that slid back to where it came from would only repeat that climb

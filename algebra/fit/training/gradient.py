@@ -95,7 +95,7 @@ class _Run:
             team.follow_first([*lineup.weights.parameters(), *lineup.weights.buffers()])
         stored = self.checkpoints.read() if team.rank == 0 or self.training.resume else None
         if team.rank:  # the file is the first process's to write and to remove
-            self.checkpoints.forget()
+            self.checkpoints.leave_to_another_process()
         if team.size > 1:
             team.check_same({"checkpoint, which each must be able to read": stored and stored[0]["state"]["step"]})
         self.batches: list[np.ndarray] = []
