@@ -6,7 +6,7 @@ import contextlib
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -142,22 +142,6 @@ class Place:
 
     def __fspath__(self) -> str:
         return str(self.file.path)
-
-    @contextlib.contextmanager
-    def claimed(self, digests: Callable[[], Digests], code_digests: Callable[[], Digests]) -> Iterator[None]:
-        """The block in which one fit uses this place.
-
-        The fit's code is digested again at the end. A function that has filled a cache meanwhile is the same function,
-        so the fit may be resumed with the cache as it was before or as it is now.
-        """
-        if self.file.path is None:
-            yield
-            return
-        self.file.claim(self.part, digests())
-        try:
-            yield
-        finally:
-            self.file.accept(self.part, code_digests())
 
 
 @contextlib.contextmanager

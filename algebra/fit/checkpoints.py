@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import time
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from algebra.errors import AlgebraError, InputError
+from algebra.fit.checkpoint_file import open_checkpoint
 from algebra.fit.problem import Problem
 from algebra.runtime.model_files import ModelFile, PathLike, decode, encode
 from algebra.semantics.families import Stored
@@ -83,6 +85,26 @@ def drive(problem: Problem, search: Resumable, *, stop: Callable[[], bool] | Non
 def _as_generator(steps: Iterator[object]) -> Generator[object, None, None]:
     """Closing this ends the `with` blocks that a stopped search is in, such as that of its progress bar."""
     yield from steps
+
+
+@contextlib.contextmanager
+def checkpointed(problem: Problem) -> Iterator[Problem]:
+    """The block of a whole fit. It gives the problem its place in the checkpoint that the options name.
+
+    The fit's code is digested again at the end. A function that has filled a cache meanwhile is the same function, so
+    the fit may be resumed with the cache as it was before or as it is now.
+    """
+    options = problem.training
+    if options.checkpoint is None:
+        yield problem
+        return
+    settings = options.checkpoint_seconds, options.resume, options.keep_checkpoint, options.parallel
+    with open_checkpoint(options.checkpoint, *settings) as place:
+        place.file.claim(place.part, problem.digests())
+        try:
+            yield dataclasses.replace(problem, place=place)
+        finally:
+            place.file.accept(place.part, problem.code_digests())
 
 
 class Checkpoints:

@@ -15,7 +15,7 @@ from algebra.engine.grounding.search import Found
 from algebra.engine.totals import total
 from algebra.errors import InputError, brief
 from algebra.fit import saving
-from algebra.fit.checkpoint_file import open_checkpoint
+from algebra.fit.checkpoints import checkpointed
 from algebra.fit.dispatch import check_applicable, solve
 from algebra.fit.knowledge import Knowledge
 from algebra.fit.options import FitOptions, Training
@@ -90,31 +90,12 @@ class Task(Objective):
         check_applicable(self.algebra, {**options, "validation": validation, "ties": ties or None})
         shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
         self.algebra.forget()
-        checkpoint = open_checkpoint(
-            training.checkpoint,
-            training.checkpoint_seconds,
-            training.resume,
-            training.keep_checkpoint,
-            training.parallel,
-        )
         with watchdog(budget):
             corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws)
             held_out = self._held_out(validation)
-            with checkpoint as place:
-                problem = Problem(
-                    self,
-                    self.algebra,
-                    corpus,
-                    int(seed),
-                    budget,
-                    ties,
-                    shown,
-                    knowledge,
-                    training=training,
-                    place=place,
-                )
-                with place.claimed(problem.digests, problem.code_digests):
-                    result = self._verdict(problem, solve(problem, held_out), seconds)
+            problem = Problem(self, self.algebra, corpus, int(seed), budget, ties, shown, knowledge, training=training)
+            with checkpointed(problem) as problem:
+                result = self._verdict(problem, solve(problem, held_out), seconds)
         if interrupted():
             result.notes["interrupted"] = True
         return result
