@@ -170,3 +170,13 @@ def test_refusals():
 @pytest.mark.parametrize("function", [lambda a, b: 1e9 + a + b, lambda a, b: 1e-10 * (a + b)])
 def test_floats_that_are_close_are_still_told_apart(function):
     assert laws.relabellings(*bag(function, 2, 4)).count == 1
+
+
+def test_the_labels_that_settle_the_relabellings():
+    algebra, label = Algebra(), Sort("Label", range(4))
+    algebra.define("same", [label, label], Sort("Answer"), lambda a, b: a == b)
+    algebra.define("add", [label, label], Sort("Answer"), lambda a, b: a + b)
+    assert laws.relabellings(algebra, "same[x, y]").settling() == [0, 1, 2]
+    assert laws.relabellings(algebra, "add[x, y]").settling() == []
+    with pytest.raises(LimitError, match="time ran out"):
+        laws.relabellings(algebra, "same[x, y]", seconds=0)

@@ -15,21 +15,39 @@ from algebra.errors import InputError, OperatorError, brief
 from algebra.laws.coded import Coder
 from algebra.laws.domains import domain_of
 from algebra.laws.relabelling.constraints import Constraint
-from algebra.laws.relabelling.search import Search
+from algebra.laws.relabelling.search import Search, check_time
 from algebra.laws.relabelling.shapes import Group, Shape, grounded, groups
+from algebra.runtime.budget import Budget
+from algebra.runtime.watchdog import watchdog
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import Apply, Term, Var, among, equal
+from algebra.syntax.terms import Apply, Quantified, Term, Var, among, equal
 
 
 class Relabellings:
-    """`count` maps on `sort`. Iterating gives each as a dict, the identity first, and finds them only as needed."""
+    """`count` maps on `sort`. Iterating gives each as a dict, the identity first, and finds them only as needed.
+
+    >>> from algebra import Algebra, Sort
+    >>> bit, algebra = Sort("Bit", [0, 1]), Algebra()
+    >>> xor = algebra.define("xor", [bit, bit], bit, lambda a, b: a ^ b)
+    >>> found = relabellings(algebra, "xor[x, y]")
+    >>> list(found), found.settling()
+    ([{0: 0, 1: 1}, {0: 1, 1: 0}], [0])
+    """
 
     def __init__(self, sort: Sort, search: Search) -> None:
         self.sort, self._search = sort, search
         self.count = search.count()
+
+    def settling(self, seconds: float | None = None) -> list[Any]:
+        """Labels such that an instance known to have each rules out all maps but the identity. None can be spared.
+
+        Args:
+            seconds: After this time a `LimitError` ends the search.
+        """
+        return [self.sort.carrier[label] for label in self._search.settling(Budget.of(seconds))]
 
     def __len__(self) -> int:
         return self.count
@@ -44,8 +62,9 @@ class Relabellings:
 
     def __repr__(self) -> str:
         moved = [{a: b for a, b in h.items() if a != b} for h in itertools.islice(self, 1, min(self.count, 4))]
-        shown = ", ".join(["the identity", *map(str, moved), *["..."] * (self.count > 4)])
-        return f"{self.count:,} relabelling{'s' * (self.count != 1)} of {self.sort}: {shown}"
+        shown = ", ".join(["the identity", *map(str, moved), *(["..."] if self.count > 4 else [])])
+        noun = "relabelling" if self.count == 1 else "relabellings"
+        return f"{self.count:,} {noun} of {self.sort}: {shown}"
 
 
 def relabellings(
@@ -56,28 +75,59 @@ def relabellings(
     seen: Any = None,
     sort: Sort | None = None,
     values: Mapping[Var, Any] | None = None,
+    seconds: float | None = None,
 ) -> Relabellings:
     """The maps h on a finite sort such that applying h to every prediction changes no example's value.
 
     The predictions are those of the holes with results in `sort`; in a term without such a hole, its variables of that
-    sort. Give examples, or just their term: its variables are then pinned, except that those in `searched` are
-    grounded among as many objects.
+    sort. Except with an instance, an observed variable such as the `s` of `equal(..., s)` takes every value that it can
+    be compared with.
 
-    Every tuple of labels counts, unless `seen` limits them: to what a result or an instance predicts for the examples,
-    or to a list of tuples in the order of the term. Except with an instance, an observed variable such as the `s` of
-    `equal(..., s)` takes every value that it can be compared with; `values` gives a list for any other variable.
+    Args:
+        task: A task, or just its algebra.
+        examples: Examples, or just their term, whose variables then count as pinned.
+        searched: With a term: the variables that are instead grounded among as many objects.
+        seen: The tuples of labels that count, by default all: those that a result or an instance predicts for the
+            examples, or a list of tuples in the order of the term.
+        sort: The sort of the labels, if there are several.
+        values: A list for each variable that is neither a label nor observed.
+        seconds: After this time a `LimitError` ends the count.
+
+    >>> from algebra import Algebra, Sort
+    >>> number, algebra = Sort("N"), Algebra()
+    >>> gap = algebra.define("gap", [Sort("Digit", range(10))] * 2, number, lambda a, b: abs(a - b))
+    >>> relabellings(algebra, "gap[x, y]").count
+    2
     """
     task = Objective(task) if isinstance(task, Algebra) else task
     if not isinstance(task, Objective):
         raise InputError(f"relabellings are those of a Task or an Algebra, not {brief(task)}")
+    budget = Budget.of(seconds)
+    with watchdog(budget):
+        return _relabellings(task, examples, searched, seen, sort, values, budget)
+
+
+def _relabellings(
+    task: Objective,
+    examples: Term | str | Data,
+    searched: Iterable[Var],
+    seen: Any,
+    sort: Sort | None,
+    values: Mapping[Var, Any] | None,
+    budget: Budget,
+) -> Relabellings:
     instance = task.algebra if seen is True else getattr(seen, "algebra", seen)
     predicts = isinstance(instance, Algebra)
     algebra = (instance if predicts else task.algebra).fill()
     grouped = _groups(task.algebra, examples, searched)
-    terms = [grounded(task, group, algebra) for group in grouped]
+    terms = []
+    for group in grouped:
+        check_time(budget)
+        terms.append(grounded(task, group, algebra))
     sort, latent = _latent(task.algebra, terms, sort)
     constraints = []
     for group, term in zip(grouped, terms, strict=True):
+        check_time(budget)
         shape = Shape(algebra, term, latent, sort)
         if shape.slots and predicts:
             constraints.append(_predicted(shape, group, sort))
@@ -87,7 +137,7 @@ def relabellings(
             ranges = {variable: _range(shape, variable, group, values or {}) for variable in shape.context}
             labels = None if seen is None or seen is False else _listed(seen, len(shape.slots), sort)
             constraints.append(Constraint.across(shape, ranges, labels))
-    return Relabellings(sort, Search(constraints, len(sort.carrier)))
+    return Relabellings(sort, Search(constraints, len(sort.carrier), budget))
 
 
 def _groups(algebra: Algebra, examples: Any, searched: Iterable[Var]) -> list[Group]:
@@ -99,7 +149,7 @@ def _groups(algebra: Algebra, examples: Any, searched: Iterable[Var]) -> list[Gr
                 raise InputError(f"{brief(variable)} is listed as searched, but is no variable of {term!r}")
         chosen = {free[variable] for variable in searched}
         counts = Counter(variable.sort for variable in chosen)
-        if any(getattr(t, "variable", None) and t.variable.sort not in counts for t in term.subterms()):  # type: ignore[attr-defined]
+        if any(isinstance(t, Quantified) and t.variable.sort not in counts for t in term.subterms()):
             raise InputError("a quantifier ranges over an example's objects, so give examples and not only their term")
         found = [Group(term, frozenset(term.variables) - chosen, counts, {})]
     elif searched:
@@ -167,14 +217,14 @@ def _listed(seen: Any, slots: int, sort: Sort) -> np.ndarray:
 
 def _range(shape: Shape, variable: Var, group: Group, values: Mapping[Var, Any]) -> Any:
     """The values that a variable which is not a label may take."""
-    users = [node for node in shape.nodes if variable in node.args and node not in shape.slots]
+    users = [t for t in shape.nodes if isinstance(t, Apply) and variable in t.args and t not in shape.slots]
     bodies = [arg for user in users for arg in user.args if arg is not variable]
-    compared = all(_observed(user) is variable for user in users) and len({user.symbol for user in users}) == 1  # type: ignore[attr-defined]
+    compared = all(_observed(user) is variable for user in users) and len({user.symbol for user in users}) == 1
     if variable not in values and compared and not any(set(body.variables) & {*shape.context} for body in bodies):
         reached = [shape.pairs(body, np.arange(len(shape.labels)), {}) for body in bodies]
         listed = [value for coded in reached for value in items(coded.gather(coded.codes.shape, ~coded.failed))]
         listed = distinct(boxed(listed))[0].tolist()
-        said: Any = [(value,) for value in listed] if users[0].symbol == among else listed  # type: ignore[attr-defined]
+        said: Any = [(value,) for value in listed] if users[0].symbol == among else listed
         return domain_of(Sort(variable.sort.name), said).listed
     column = domain_of(variable.sort, values.get(variable)).listed
     if column is None and variable not in values and variable in group.columns:

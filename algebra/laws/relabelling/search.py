@@ -2,33 +2,60 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from algebra.arrays.codes import distinct_rows
 from algebra.errors import LimitError
 from algebra.laws.relabelling.constraints import Constraint
+from algebra.runtime.budget import UNLIMITED, Budget
 
 _BLOCK = 1 << 19  # labels looked at in one step
 _MAX_WORK = 1 << 29
 _MAX_CONFIRMED = 2000
 
 
+def check_time(budget: Budget) -> None:
+    if budget.limited and budget.spent:
+        raise LimitError("the time ran out before the relabellings were counted; give more `seconds`")
+
+
 class Search:
     """Maps are arrays of positions in the carrier, and are extended a block at a time."""
 
-    def __init__(self, constraints: Sequence[Constraint], size: int) -> None:
-        self.constraints, self.size = constraints, size
+    def __init__(self, constraints: Sequence[Constraint], size: int, budget: Budget) -> None:
+        self.constraints, self.size, self.budget = constraints, size, budget
         self.parts = _connected(constraints, size)
         self._work = 0.0
 
     def maps(self) -> Iterator[np.ndarray]:
         """Every relabelling, the identity first."""
-        self._work = -math.inf  # the caller decides when to stop
-        for block, _ in self._walk([label for part in self.parts for label in part], None):
-            yield from (h for h in block if all(constraint.confirms(h) for constraint in self.constraints))
+        self._work, self.budget = -math.inf, UNLIMITED  # the caller decides when to stop
+        return self._fixing(())
+
+    def settling(self, budget: Budget) -> list[int]:
+        """Labels that only the identity leaves all in place, and of which none can be spared."""
+        self._work, self.budget = 0, budget
+        fixed: list[int] = []
+        while (h := self._other(fixed)) is not None:
+            fixed.append(int(np.flatnonzero(h != np.arange(self.size))[0]))
+        for label in fixed[:-1]:
+            rest = [other for other in fixed if other != label]
+            if self._other(rest) is None:
+                fixed = rest
+        return sorted(fixed)
+
+    def _other(self, fixed: Collection[int]) -> np.ndarray | None:
+        """A relabelling besides the identity that leaves these labels in place."""
+        return next(itertools.islice(self._fixing(fixed), 1, None), None)
+
+    def _fixing(self, fixed: Collection[int]) -> Iterator[np.ndarray]:
+        order = [*fixed, *(label for part in self.parts for label in part if label not in fixed)]
+        for block, _ in self._walk(order, None, fixed):
+            yield from filter(self._confirmed, block)
 
     def count(self) -> int:
         self._work = 0
@@ -36,9 +63,9 @@ class Search:
             return self._count_confirmed()
         tables = [constraint.table for constraint in self.constraints if constraint.table is not None]
         complete = all(constraint.complete for constraint in self.constraints)
-        kin = _Kin(tables if len(tables) == len(self.constraints) else None, self.size, complete)
-        parts = [kin.targets.tolist()] if complete else self.parts
-        return math.prod(sum(int(weights.sum()) for _, weights in self._walk(part, kin)) for part in parts)
+        symmetry = _Symmetry(tables if len(tables) == len(self.constraints) else None, self.size, complete)
+        parts = [symmetry.targets.tolist()] if complete else self.parts
+        return math.prod(sum(int(weights.sum()) for _, weights in self._walk(part, symmetry)) for part in parts)
 
     def _count_confirmed(self) -> int:
         found: list[np.ndarray] = []
@@ -46,9 +73,15 @@ class Search:
             found.extend(block)
             if len(found) > _MAX_CONFIRMED:
                 raise LimitError(f"more than {_MAX_CONFIRMED:,} maps may be relabellings, on too many tuples to count")
-        return sum(all(constraint.confirms(h) for constraint in self.constraints) for h in found)
+        return sum(map(self._confirmed, found))
 
-    def _walk(self, order: list[int], kin: _Kin | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _confirmed(self, h: np.ndarray) -> bool:
+        check_time(self.budget)
+        return all(constraint.confirms(h) for constraint in self.constraints)
+
+    def _walk(
+        self, order: list[int], symmetry: _Symmetry | None, fixed: Collection[int] = ()
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Blocks of maps that are defined on `order`, each with the number of maps that it stands for."""
         depth_of = np.full(self.size, len(order))
         depth_of[order] = np.arange(len(order))
@@ -67,7 +100,9 @@ class Search:
                 yield maps, weights
                 continue
             label = order[depth]
-            ways = kin.ways(maps, label) if kin else np.ones(maps.shape, np.int64)
+            ways = symmetry.ways(maps, label) if symmetry else np.ones(maps.shape, np.int64)
+            if label in fixed:
+                ways = ways * (np.arange(self.size) == label)
             parent, target = np.nonzero(np.roll(ways, -label, axis=1))
             target = ((target + label) % self.size).astype(maps.dtype)
             self._spend(len(parent))
@@ -102,13 +137,14 @@ class Search:
 
     def _spend(self, work: int) -> None:
         self._work += work
+        check_time(self.budget)
         if self._work > _MAX_WORK:
             raise LimitError(
                 "the tuples leave too many maps open to count them; more tuples, or shorter ones, would help"
             )
 
 
-class _Kin:
+class _Symmetry:
     """Labels that need not both be tried as an image.
 
     Twins give the same outcome wherever they stand, so the first speaks for all. Two labels are peers if swapping them
@@ -129,11 +165,11 @@ class _Kin:
         for label, n in place.items():
             key = (self.twins[label], *(np.sort(t[n], axis=None).tobytes() for t in tables)) if tables else label
             classes = alike.setdefault(key, [])
-            own = next((c for c in classes if all(_swappable(t, n, place[c[0]]) for t in tables or ())), None)
-            if own is None:
-                classes.append(own := [])
-                self.peers.append(own)
-            own.append(label)
+            peers = next((c for c in classes if all(_swappable(t, n, place[c[0]]) for t in tables or ())), None)
+            if peers is None:
+                classes.append(peers := [])
+                self.peers.append(peers)
+            peers.append(label)
 
     def ways(self, maps: np.ndarray, label: int) -> np.ndarray:
         """`[maps, size]`: how many choices each image of `label` stands for; 0 if it need not be tried."""

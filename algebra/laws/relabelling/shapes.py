@@ -56,9 +56,9 @@ def groups(data: Data) -> Iterator[Group]:
             chosen = np.flatnonzero(kind == number)
             counts = {sort: int(objects.count[first]) for sort, objects in batch.objects.items()}
             columns = {variable: Coded(column, chosen, False) for variable, column in batch.pin.items()}
-            for sort, own in batch.objects.items():
+            for sort, objects in batch.objects.items():
                 for n in range(counts[sort]):
-                    columns[_object(sort, n)] = Coded(own.pool, own.index[own.start[chosen] + n], False)
+                    columns[_object(sort, n)] = Coded(objects.pool, objects.index[objects.start[chosen] + n], False)
             yield Group(batch.term, frozenset(batch.pin), counts, columns)
 
 
