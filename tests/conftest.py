@@ -16,3 +16,12 @@ def data():
     if "TALG_DATA" not in os.environ:
         pytest.skip("TALG_DATA is not set")
     return Path(os.environ["TALG_DATA"])
+
+
+@pytest.fixture(scope="module")
+def private_ray():
+    """The only way in which a test may start Ray."""
+    from tests.private_ray import running
+
+    with running() as ray:
+        yield ray

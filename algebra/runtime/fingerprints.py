@@ -1,7 +1,7 @@
 """Digests of data and code that are the same in every process, so that stored work is never taken for other work.
 
 A user's function counts with its code, its defaults, what it closes over and the globals that it names, to any depth.
-The functions and classes of installed libraries count by name.
+The functions and classes of installed libraries count without what they call.
 """
 
 import dataclasses
@@ -108,7 +108,7 @@ def _function_parts(function: types.FunctionType) -> _Parts:
         except ValueError:  # the variable has no value yet
             cells.append(None)
     if _is_library_file(function.__code__.co_filename):
-        return f"{function.__module__}.{function.__qualname__}", cells
+        return f"{function.__module__}.{function.__qualname__}", [function.__code__, cells]
     names = list(dict.fromkeys(_names(function.__code__)))
     named = {name: function.__globals__[name] for name in names if name in function.__globals__}
     modules = [part for part in [*cells, *named.values()] if isinstance(part, types.ModuleType)]

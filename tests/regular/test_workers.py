@@ -10,7 +10,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from algebra import InputError
+from algebra import InputError, Interrupted
 from instantiations.regular import automaton, load, random_problem, task
 from instantiations.regular.completion import Completion
 from instantiations.regular.facts import Facts
@@ -34,9 +34,9 @@ def on_threads():
 
 
 @pytest.mark.parametrize("ray", [False, True], ids=["processes", "ray"])
-def test_search_gives_the_same_automaton_though_a_worker_is_killed(ray, on_threads, tmp_path, monkeypatch):
+def test_search_gives_the_same_automaton_though_a_worker_is_killed(ray, on_threads, tmp_path, monkeypatch, request):
     if ray:
-        pytest.importorskip("ray")
+        request.getfixturevalue("private_ray")
     parent, plain = os.getpid(), crew.Jobs
 
     class Doomed(plain):
@@ -94,17 +94,19 @@ def test_only_a_whole_round_settles_a_search(cut_short, monkeypatch):
 
 def test_ctrl_c_keeps_the_best_automaton_so_far(monkeypatch):
     monkeypatch.setattr(crew.Crew, "neighbours", lambda _, guide, __: signal.raise_signal(signal.SIGINT) or [guide])
-    result = task("search").fit(labelled(PROBLEM.train, LABELS)[0], seconds=600)
+    with pytest.raises(Interrupted) as stop:
+        task("search").fit(labelled(PROBLEM.train, LABELS)[0], seconds=600)
+    result = stop.value.result
     assert result.notes["interrupted"] and (automaton(result).accepts(PROBLEM.train) == LABELS).all()
 
 
-def test_the_command_prints_only_its_json_on_a_first_use_of_ray(on_threads, tmp_path):
-    pytest.importorskip("ray")
+def test_the_command_prints_only_its_json_on_ray(on_threads, tmp_path, private_ray):
     rows = [f"{int(label)} {len(word)} {' '.join(word)}\n" for word, label in zip(PROBLEM.train, LABELS, strict=True)]
     (tmp_path / "words").write_text(f"{len(rows)} 2\n" + "".join(rows))
     command = [sys.executable, "-c", "from instantiations.cli import main; main()", "regular", "fit", "words"]
-    options = ["--method", "search", "--seconds", "600", "--ray", "--workers", "2", "--json", "--out", "model"]
-    environment = {**os.environ, "HOME": str(tmp_path), "PYTHONPATH": str(Path(__file__).parents[2])}
+    options = ["--method", "search", "--seconds", "600", "--workers", "2", "--json", "--out", "model"]
+    options += ["--ray-address", private_ray.get_runtime_context().gcs_address]
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
     out = subprocess.run([*command, *options], cwd=tmp_path, env=environment, stdout=subprocess.PIPE, check=True).stdout
     assert json.loads(out)["converged"] and load(tmp_path / "model") == on_threads
 

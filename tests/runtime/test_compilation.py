@@ -1,17 +1,28 @@
 import subprocess
 import sys
 
-PROGRAM = """
-import sys
-import numpy as np
+CALLEE = """
 from algebra import jit
-
-print(jit()(lambda n: np.empty(n))(3).shape, "numba.np.arraymath" in sys.modules)
-print(jit()(lambda x: x + 1)(1.5 if sys.argv[1:] else 1))
+STEP = {step}
+@jit()
+def grow(n):
+    return n * {factor}
+"""
+CALLER = """
+from algebra import jit
+from callee import STEP, grow
+@jit()
+def caller(n):
+    return grow(n) + STEP
+print(caller(10), sum(caller.stats.cache_hits.values()))
 """
 
 
-def test_a_cached_kernel_runs_without_the_compiler_which_still_works_afterwards(tmp_path):
-    (program := tmp_path / "program.py").write_text(PROGRAM)
-    first, second = (subprocess.check_output([sys.executable, program, *more], text=True) for more in ([], ["float"]))
-    assert (first, second) == ("(3,) True\n2\n", "(3,) False\n2.5\n")
+def test_a_kernel_is_cached_until_a_kernel_or_constant_of_another_file_changes(tmp_path):
+    (tmp_path / "caller.py").write_text(CALLER)
+
+    def run(factor, step):
+        (tmp_path / "callee.py").write_text(CALLEE.format(factor=factor, step=step))
+        return subprocess.check_output([sys.executable, "-B", tmp_path / "caller.py"], text=True).split()
+
+    assert [run(2, 1), run(2, 1), run(3, 1), run(3, 2)] == [["21", "0"], ["21", "1"], ["31", "0"], ["32", "0"]]

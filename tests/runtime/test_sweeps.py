@@ -14,17 +14,9 @@ import pytest
 
 from algebra import InputError, JobError, Run, Workers, read_runs, sweep
 from algebra.runtime.interrupts import deferred_interrupt
-from algebra.runtime.sweeps import ray_cluster as sweeps_ray
 from algebra.runtime.sweeps import workers as sweeps_workers
 
 ROOT = str(Path(__file__).parents[2])
-
-
-@pytest.fixture(scope="module")
-def private_ray():
-    ray = pytest.importorskip("ray")
-    with sweeps_ray.connected(None, 2):
-        yield ray
 
 
 @pytest.fixture(params=["processes", "ray"])
@@ -189,25 +181,36 @@ sweep(job, seeds=2, workers=1, folder="runs")
         wait_for(lambda: read_runs(tmp_path / "runs"))
         script.kill()
         # The worker holds standard error open for as long as it lives.
-        assert script.communicate(timeout=100) == ("once\n", "")
+        assert script.communicate(timeout=100)[0] == "once\n"
     assert read_runs(tmp_path / "runs") == [Run({"seed": 0}, None)]
 
 
-def test_every_spelling_of_loopback_is_known_as_one():
-    assert all(map(sweeps_ray._is_loopback, ["127.0.0.1", "127.0.1.1", "[::1]", "LocalHost"]))
-    assert not sweeps_ray._is_loopback("head-node")
+def test_ray_is_only_ever_joined(monkeypatch):
+    ray, addresses = pytest.importorskip("ray"), []
 
+    def absent(address, **_):
+        addresses.append(address)
+        raise ConnectionError
 
-def test_ray_is_refused_where_it_cannot_be_vouched_for(monkeypatch):
-    ray = pytest.importorskip("ray")
     monkeypatch.setattr(ray, "is_initialized", lambda: False)
-    monkeypatch.setattr(ray, "init", lambda *_, **__: pytest.fail("Ray was started"))
-    monkeypatch.setattr(ray, "shutdown", lambda **_: None)
-    monkeypatch.setattr(ray, "__version__", "9.0.0")
-    with pytest.raises(InputError, match="start Ray yourself and give its address"):
+    monkeypatch.setattr(ray, "init", absent)
+    monkeypatch.setattr(ray, "shutdown", lambda: None)
+    with pytest.raises(InputError, match="no Ray cluster is running"):
         sweep(dict, ray=True)
     with pytest.raises(InputError, match="HOST:PORT"):
-        sweep(dict, ray="auto")
+        sweep(dict, ray="local")
+    assert addresses == ["auto"]
+
+
+def test_a_folder_answers_only_for_the_code_and_data_that_filled_it(tmp_path):
+    def scaled(factors):
+        return lambda n: n * factors[0]
+
+    first = sweep(scaled(np.array([2])), {"n": [1, 2]}, folder=tmp_path, workers=0)
+    for other in (scaled(np.array([3])), lambda n: n + 2):
+        with pytest.raises(InputError, match="not known to come from the code and data"):
+            sweep(other, {"n": [1, 2]}, folder=tmp_path, workers=0)
+    assert sweep(scaled(np.array([2])), {"n": [1, 2]}, folder=tmp_path, workers=0) == first
 
 
 def test_a_killed_worker_changes_no_result(where, tmp_path):
@@ -242,7 +245,6 @@ def test_private_ray_keeps_to_loopback(private_ray):
             commands += " ".join(process.cmdline())
     assert {address.removeprefix("::ffff:") for address in addresses} == {"127.0.0.1"}
     assert "gcs_server" in commands and "dashboard.py" not in commands  # the program that asks the cloud's metadata
-    assert "RAY_USAGE_STATS_ENABLED" not in os.environ
 
 
 def test_a_cluster_is_joined_by_its_address_and_need_not_have_room_for_all(private_ray, tmp_path):

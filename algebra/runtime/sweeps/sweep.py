@@ -10,23 +10,34 @@ import itertools
 import json
 import numbers
 import os
-import signal
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from algebra.errors import InputError, brief
+from algebra.runtime.fingerprints import fingerprint
+from algebra.runtime.interrupts import interrupted
 from algebra.runtime.model_files import PathLike, write_atomically
 from algebra.runtime.progress import progress_bar
-from algebra.runtime.sweeps.workers import Job, Workers, describe
+from algebra.runtime.sweeps.remote import Job
+from algebra.runtime.sweeps.workers import Workers, describe
+
+_OWNERS = ".function"  # the file with the fingerprints of the function whose results a folder holds
 
 
 @dataclass(frozen=True)
 class Run:
-    """One finished job, as JSON holds it."""
+    """One finished job, as JSON holds it.
+
+    Args:
+        settings: The keywords of the call.
+        result: What the function returned.
+
+    >>> sweep(lambda n: n * n, {"n": 3}, workers=0)
+    [Run(settings={'n': 3}, result=9)]
+    """
 
     settings: dict[str, Any]
     result: Any
@@ -46,29 +57,39 @@ def sweep(
 ) -> list[Run]:
     """Call `function(**setting, seed=seed)` for each seed and setting, and return the runs in that order.
 
-    `settings` is a list of dicts, or a dict of lists that stands for all their combinations. Settings and results are
-    what JSON holds. Jobs with a result in `folder` are not run again. `workers=0` runs them in this process; for the
-    other keywords see `Workers`.
+    Args:
+        function: Its settings and its result are what JSON holds.
+        settings: A list of dicts, or a dict of lists that stands for all their combinations.
+        seeds: A count or a list. Without it no `seed` is passed.
+        folder: Where results are kept. Jobs with a result there are not run again.
+        workers: How many. By default the cores decide, and 0 runs the jobs in this process.
+        ray: True for the running Ray cluster, or a cluster's address.
+        threads: How many threads each worker's numerical libraries get.
+        gpus: How many GPUs each worker reserves on a cluster.
+        progress: Whether to show a bar on standard error. By default a terminal gets one.
+
+    >>> [run.result for run in sweep(lambda n, seed: n + seed, {"n": [10, 20]}, seeds=2, workers=0)]
+    [10, 20, 11, 21]
     """
     if not callable(function):
         raise InputError(f"a sweep runs a function, not {brief(function)}")
     jobs = _jobs(settings, seeds)
     keys, name = [_key(job) for job in jobs], _name(function)
-    runs = {} if folder is None else _resume(Path(folder), name)
+    runs = {} if folder is None else _resume(Path(folder), function)
     pending = list({key: job for key, job in zip(keys, jobs, strict=True) if key not in runs}.items())
     if pending:
-        if folder is not None and not os.access(folder, os.W_OK):
-            raise InputError(f"cannot write to {folder}: it is read-only")
         shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
         work, here = functools.partial(_as_json, function), workers == 0
         options: dict[str, Any] = {"ray": ray, "threads": threads, "gpus": gpus, "at_most": len(pending)}
         with (
+            contextlib.nullcontext() if folder is None else _claimed(Path(folder), function),
             Workers(work, 1 if here else workers, in_process=here, **options) as pool,
             progress_bar("sweep", len(pending), shown) as advance,
-            _prompt_interrupt(),
         ):
             copies = (copy.deepcopy(job) for _, job in pending)  # a job in this process may change its arguments
             for done, (number, result) in enumerate(pool.finished(copies), start=1):
+                if interrupted():  # the caller defers Ctrl-C, so a fit in this job may have been cut short
+                    raise KeyboardInterrupt
                 key, job = pending[number]
                 runs[key] = run = Run(json.loads(_json(job)), json.loads(result))
                 if folder is not None:
@@ -78,21 +99,41 @@ def sweep(
 
 
 def read_runs(folder: PathLike) -> list[Run]:
-    """Every finished job in a sweep's folder, also while the sweep is running."""
+    """Every finished job in a sweep's folder, also while the sweep is running.
+
+    Args:
+        folder: The `folder` of a sweep.
+
+    >>> _ = sweep(lambda n: n * n, {"n": 3}, folder="squares", workers=0)
+    >>> read_runs("squares")[0].result
+    9
+    """
     if not Path(folder).is_dir():
         raise InputError(f"cannot read {folder}: there is no such folder")
     return [run for _, run in _stored(Path(folder)).values()]
 
 
 @contextlib.contextmanager
-def _prompt_interrupt() -> Iterator[None]:
-    """`Task.fit` answers Ctrl-C with its best so far, unless it finds a handler. No such result may be stored."""
-    main = threading.current_thread() is threading.main_thread()
-    with contextlib.ExitStack() as stack:
-        if main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-            stack.callback(signal.signal, signal.SIGINT, signal.default_int_handler)
-            signal.signal(signal.SIGINT, lambda *signalled: signal.default_int_handler(*signalled))
+def _claimed(folder: Path, function: Callable[..., Any]) -> Iterator[None]:
+    """Note whose results the folder holds, also as the function is after its runs, which may have filled a cache."""
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"cannot write to {folder}: it is read-only")
+    owners = _owners(folder) if _stored(folder) else []
+
+    def note() -> None:
+        owners.append(fingerprint(function))
+        write_atomically(folder / _OWNERS, "\n".join(dict.fromkeys(owners)).encode())
+
+    note()
+    try:
         yield
+    finally:
+        note()
+
+
+def _owners(folder: Path) -> list[str]:
+    file = folder / _OWNERS
+    return file.read_text("ascii", errors="replace").split() if file.is_file() else []
 
 
 def _jobs(settings: Any, seeds: Any) -> list[dict[str, Any]]:
@@ -140,14 +181,20 @@ def _name(function: Any) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def _resume(folder: Path, name: str) -> dict[str, Run]:
+def _resume(folder: Path, function: Callable[..., Any]) -> dict[str, Run]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
-    stored = _stored(folder)
-    for other in {own for own, _ in stored.values()} - {name}:
-        raise InputError(f"{folder} holds results of the function {other}, not of {name}; choose another folder")
+    stored, name = _stored(folder), _name(function)
+    others = {writer for writer, _ in stored.values()} - {name}
+    if others:
+        raise InputError(f"{folder} holds results of the function {min(others)}, not of {name}; choose another folder")
+    if stored and fingerprint(function) not in _owners(folder):
+        raise InputError(
+            f"the results in {folder} are not known to come from the code and data that {name} has now; "
+            "choose another folder, or read them with `read_runs`"
+        )
     return {key: run for key, (_, run) in stored.items()}
 
 

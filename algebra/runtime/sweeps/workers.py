@@ -1,28 +1,38 @@
-"""One function on several workers. Jobs are handed out, retried and collected here, whatever the kind of worker."""
+"""One function on several workers. Each is an executor of `concurrent.futures`, so one loop serves every kind."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import numbers
 import os
-import queue
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from algebra.errors import AlgebraError, InputError, brief
-from algebra.runtime.sweeps.kinds import SHARE, Failure, Lost, Process, Worker, pickled, thread_limits
+from algebra.runtime.sweeps.ray_cluster import ActorExecutor, connected
+from algebra.runtime.sweeps.remote import Failure, Job, attempt, call_received, start_local
 
 ATTEMPTS = 3
+_CORES = "TALG_CORES"  # the variable that tells a worker how many cores it may use
+_THREAD_LIMITS = [f"{library}_NUM_THREADS" for library in ("OMP", "MKL", "OPENBLAS", "NUMBA", "NUMEXPR")]
 _QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
-Job = Mapping[str, Any]
+_Launch = Callable[[], tuple[Executor, Callable[[], None]]]  # gives an executor, and a function that ends it at once
 
 
 class JobError(AlgebraError):
-    """A job raised, or its worker died each time. `settings` are the job's."""
+    """A job raised, or its worker died each time. The attribute `settings` has the job's keywords.
+
+    >>> try:
+    ...     Workers(lambda n: 1 / n, 1, in_process=True).map([{"n": 0}])
+    ... except JobError as error:
+    ...     error.settings
+    {'n': 0}
+    """
 
     def __init__(self, message: str, settings: Job | None = None) -> None:
         super().__init__(message)
@@ -34,44 +44,43 @@ def describe(job: Job) -> str:
 
 
 @dataclass
-class _Taken:
+class _Assignment:
     number: int
     job: Job
-    attempts: int = 0
-    outcome: Any = None
+    losses: int = 0  # of workers that were running it
 
 
-class _Batch:
-    """The jobs of one call. They are drawn only as workers come free, so a generator can decide late."""
+class _Worker:
+    """An executor with room for one job, so that its death loses no other."""
 
-    def __init__(self, jobs: Iterable[Job]) -> None:
-        self._jobs, self._lock, self._count = iter(jobs), threading.Lock(), 0
-        self.again: list[_Taken] = []
-        # Finished jobs; their number, once it is known; or what the generator raised.
-        self.news = queue.SimpleQueue[_Taken | int | Exception]()
+    def __init__(self, launch: _Launch) -> None:
+        self.executor, self.kill = launch()
+        # It takes no job until it has answered once, so a worker for which a cluster has no room holds nothing up.
+        self.latest: Future[Any] = self.executor.submit(int)
 
-    def take(self) -> _Taken | None:
-        with self._lock:
-            if self.again:
-                return self.again.pop()
-            try:
-                taken = _Taken(self._count, next(self._jobs))
-            except Exception as error:
-                self.news.put(self._count if isinstance(error, StopIteration) else error)
-                return None
-            self._count += 1
-            return taken
-
-    def cancel(self) -> None:
-        with self._lock:
-            self._jobs, self.again = iter(()), []
+    def start(self, function: Callable[..., Any], job: Job) -> None:
+        try:
+            self.latest = self.executor.submit(attempt, function, job)
+        except BrokenExecutor as error:  # it died while it was idle
+            self.latest = Future()
+            self.latest.set_exception(error)
 
 
 class Workers:
-    """`function` on `count` local processes; or on Ray, with `ray=True` or a cluster's address; or `in_process`.
+    """A function on several workers, which stay alive between calls. Use it in a `with` block.
 
-    Use it in a `with` block. The function is sent to each worker once, and a job is a dict of its keywords. Each worker
-    gets `threads` threads, and on a cluster `gpus` GPUs. By default the cores decide the count; `at_most` caps it.
+    Args:
+        function: It is sent to each worker once. A job is a dict of its keywords.
+        count: How many workers. By default the cores decide.
+        ray: True for the running Ray cluster, or a cluster's address. Otherwise the workers are local processes.
+        in_process: Whether the workers are threads of this process.
+        threads: How many threads each worker's numerical libraries get.
+        gpus: How many GPUs each worker reserves on a cluster.
+        at_most: A cap on the number of workers.
+
+    >>> with Workers(lambda n: n * n, 2, in_process=True) as workers:
+    ...     workers.map({"n": n} for n in range(4))
+    [0, 1, 4, 9]
     """
 
     def __init__(
@@ -90,43 +99,37 @@ class Workers:
                 raise InputError(f"{name} must be a whole number of at least 1, not {brief(value)}")
         if ray and in_process:
             raise InputError("jobs cannot run both on Ray and in this process")
-
-        def counted(cores: int) -> int:
-            wanted = count or max(cores // threads, 1)
-            return min(wanted, at_most or wanted)
-
-        self._batches = queue.SimpleQueue[_Batch | None]()
-        with contextlib.ExitStack() as stack:
-            self.count = counted(self.cores())
-            if in_process:
-                self._workers = [Worker(function) for _ in range(self.count)]
-            elif not ray:
-                code = _sendable(function)
-                self._workers = [Process(code, thread_limits(threads)) for _ in range(self.count)]
-            else:
-                from algebra.runtime.sweeps.ray_cluster import Actor, connected
-
-                code, address = _sendable(function), ray if isinstance(ray, str) else None
-                offered = stack.enter_context(connected(address, self.count * threads))
-                self.count = counted(int(offered.get("CPU", 0)))
-                resources = {"num_cpus": threads, "num_gpus": gpus if address or "GPU" in offered else 0}
-                self._workers = [Actor(code, thread_limits(threads), resources) for _ in range(self.count)]
-            self._stack = stack.pop_all()
-        driven = [] if in_process and self.count == 1 else self._workers  # that one is the caller
-        self._drivers = [threading.Thread(target=self._drive, args=[worker], daemon=True) for worker in driven]
+        self._function = function if in_process else call_received
+        self._workers: list[_Worker] = []
         self._closed = False
-        for driver in self._drivers:
-            driver.start()
+        cores = self.cores()
+        environment = dict.fromkeys([*_THREAD_LIMITS, "VECLIB_MAXIMUM_THREADS", _CORES], str(threads))
+        with contextlib.ExitStack() as stack:
+            self._launch: _Launch = _thread
+            if ray:
+                pickled = _pickled(function)
+                resources = stack.enter_context(connected(ray if isinstance(ray, str) else None))
+                cores = int(resources.get("CPU", 0))
+                reserved = gpus if isinstance(ray, str) or "GPU" in resources else 0
+                self._launch = functools.partial(_actor, pickled, environment, threads, reserved)
+            elif not in_process:
+                self._launch = functools.partial(_process, _pickled(function), environment)
+            wanted = count or max(cores // threads, 1)
+            self.count = min(wanted, at_most or wanted)
+            stack.callback(self._kill_all)
+            if not (in_process and self.count == 1):  # that one is the caller
+                self._workers.extend(_Worker(self._launch) for _ in range(self.count))
+            self._stack = stack.pop_all()
 
     @staticmethod
     def cores() -> int:
-        """How many this process may use: by its affinity, its container's quota and, in a worker, its share."""
+        """How many cores this process may use: by its affinity, its container's quota and, in a worker, its share."""
         limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
         with contextlib.suppress(OSError, ValueError):  # the quota is "max" where there is none
             quota, period = map(int, _QUOTA.read_text().split())
             limits.append(-(-quota // period))
         with contextlib.suppress(KeyError, ValueError):
-            limits.append(int(os.environ[SHARE]))
+            limits.append(int(os.environ[_CORES]))
         return max(min(limits), 1)
 
     def map(self, jobs: Iterable[Job]) -> list[Any]:
@@ -135,37 +138,38 @@ class Workers:
         return [results[number] for number in range(len(results))]
 
     def finished(self, jobs: Iterable[Job]) -> Iterator[tuple[int, Any]]:
-        """The number and the result of each job, as it ends. The first failure raises `JobError`."""
+        """The number and the result of each job, as it ends. The first failure raises `JobError`.
+
+        A job is drawn only when a worker is free, so a generator can decide late.
+        """
         if self._closed:
             raise InputError("these workers are closed")
-        if not self._drivers:
-            yield from ((number, _result(job, self._workers[0].run(job))) for number, job in enumerate(jobs))
+        if not self._workers:
+            yield from ((number, _result(job, attempt(self._function, job))) for number, job in enumerate(jobs))
             return
-        batch, seen, total = _Batch(jobs), 0, None
-        for _ in self._drivers:
-            self._batches.put(batch)
-        try:
-            while seen != total:
-                news = batch.news.get()
-                if isinstance(news, Exception):
-                    raise news
-                if isinstance(news, int):
-                    total = news
+        fresh = (_Assignment(number, job) for number, job in enumerate(jobs))
+        again: list[_Assignment] = []
+        running: dict[_Worker, _Assignment] = {}
+        drawn_all = False
+        while running or again or not drawn_all:
+            for worker in [worker for worker in self._workers if worker.latest.done()]:
+                if ended := running.pop(worker, None):
+                    if isinstance(worker.latest.exception(), BrokenExecutor):
+                        again.append(self._replace(worker, ended))
+                        continue
+                    yield ended.number, _result(ended.job, _outcome(worker.latest))
+                if assignment := again.pop() if again else next(fresh, None):
+                    running[worker] = assignment
+                    worker.start(self._function, assignment.job)
                 else:
-                    seen += 1
-                    yield news.number, _result(news.job, news.outcome)
-        finally:
-            batch.cancel()
+                    drawn_all = True
+            awaited = self._workers if again or not drawn_all else running
+            wait([worker.latest for worker in awaited], return_when=FIRST_COMPLETED)
 
     def close(self) -> None:
         """End the workers, with any job that they still have."""
         self._closed = True
-        with self._stack:
-            for worker in self._workers:
-                worker.close()
-                self._batches.put(None)
-            for driver in self._drivers:
-                driver.join()
+        self._stack.close()
 
     def __enter__(self) -> Workers:
         return self
@@ -173,29 +177,44 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _drive(self, worker: Worker) -> None:
-        while not self._closed:
-            # A worker takes no job until it is ready, so one for which a cluster has no room holds nothing up.
-            with contextlib.suppress(Exception):  # its first job will meet the same fault, and report it
-                worker.start()
-            batch = self._batches.get()
-            while batch and (taken := batch.take()):
-                try:
-                    taken.outcome = worker.run(taken.job)
-                except Lost as lost:
-                    taken.outcome, taken.attempts = lost, taken.attempts + 1
-                    if taken.attempts < ATTEMPTS:
-                        batch.again.append(taken)
-                        self._batches.put(batch)
-                        break
-                except Exception as error:
-                    taken.outcome = Failure.of(error)
-                batch.news.put(taken)
+    def _replace(self, worker: _Worker, lost: _Assignment) -> _Assignment:
+        worker.kill()
+        self._workers[self._workers.index(worker)] = _Worker(self._launch)
+        lost.losses += 1
+        if lost.losses == ATTEMPTS:
+            cause = "it may crash, or run out of memory"
+            raise JobError(f"{describe(lost.job)} lost its worker {ATTEMPTS} times; {cause}", lost.job)
+        return lost
+
+    def _kill_all(self) -> None:
+        for worker in self._workers:
+            worker.kill()
+
+
+def _thread() -> tuple[Executor, Callable[[], None]]:
+    executor = ThreadPoolExecutor(1)
+    return executor, executor.shutdown
+
+
+def _process(pickled: bytes, environment: dict[str, str]) -> tuple[Executor, Callable[[], None]]:
+    """loky starts a fresh interpreter. It does not run the user's script again, as `multiprocessing` would."""
+    import loky
+
+    executor = loky.ProcessPoolExecutor(1, initializer=start_local, initargs=(pickled, os.getpid()), env=environment)
+    return executor, functools.partial(executor.shutdown, kill_workers=True)
+
+
+def _actor(pickled: bytes, environment: dict[str, str], cpus: int, gpus: float) -> tuple[Executor, Callable[[], None]]:
+    executor = ActorExecutor(pickled, environment, cpus, gpus)
+    return executor, executor.kill
+
+
+def _outcome(future: Future[Any]) -> Any:
+    error = future.exception()  # a job or its result could not be sent
+    return Failure(f"{type(error).__name__}: {error}", str(error.__cause__ or "")) if error else future.result()
 
 
 def _result(job: Job, outcome: Any) -> Any:
-    if isinstance(outcome, Lost):
-        raise JobError(f"{describe(job)} lost its worker {ATTEMPTS} times; it may crash, or run out of memory", job)
     if isinstance(outcome, Failure):
         error = JobError(f"{describe(job)} raised {outcome.summary}", job)
         error.add_note(outcome.trace)
@@ -203,8 +222,11 @@ def _result(job: Job, outcome: Any) -> Any:
     return outcome
 
 
-def _sendable(function: Callable[..., Any]) -> bytes:
+def _pickled(function: Callable[..., Any]) -> bytes:
+    """Functions from a script or a notebook are sent whole, because a worker cannot import them."""
+    import cloudpickle
+
     try:
-        return pickled(function)
+        return cloudpickle.dumps(function)
     except Exception as error:
         raise InputError(f"the function, with what it refers to, cannot be sent to a worker: {error}") from None
