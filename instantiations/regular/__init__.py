@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 from instantiations.common.exports import lazy
 
 if TYPE_CHECKING:
-    from instantiations.regular.abbadingo import random_problem
+    from instantiations.regular.automata.abbadingo import random_problem
     from instantiations.regular.automata.dfa import DFA
-    from instantiations.regular.clashes import Contradiction
-    from instantiations.regular.completion import right_completion
-    from instantiations.regular.family import RegularLanguages, filling
+    from instantiations.regular.completion.clashes import Contradiction
+    from instantiations.regular.completion.prefix_tree import right_completion
+    from instantiations.regular.completion.sufficient import Sufficiency, check_sufficient, sufficient_examples
     from instantiations.regular.formats import read_dfa, read_examples, read_words, write_examples
-    from instantiations.regular.learning import automaton, learn, load
-    from instantiations.regular.sufficient import Sufficiency, check_sufficient, sufficient_examples
+    from instantiations.regular.merging.family import RegularLanguages, filling
+    from instantiations.regular.model import automaton, learn, load
     from instantiations.regular.template import String, accept, equiv, task, x, y
 
 __all__ = [
@@ -41,14 +41,14 @@ __all__ = [
 ]
 
 _MODULES = {
-    "abbadingo": ["random_problem"],
+    "automata.abbadingo": ["random_problem"],
     "automata.dfa": ["DFA"],
-    "clashes": ["Contradiction"],
-    "completion": ["right_completion"],
-    "family": ["RegularLanguages", "filling"],
+    "completion.clashes": ["Contradiction"],
+    "completion.prefix_tree": ["right_completion"],
+    "merging.family": ["RegularLanguages", "filling"],
     "formats": ["read_dfa", "read_examples", "read_words", "write_examples"],
-    "learning": ["automaton", "learn", "load"],
-    "sufficient": ["Sufficiency", "check_sufficient", "sufficient_examples"],
+    "model": ["automaton", "learn", "load"],
+    "completion.sufficient": ["Sufficiency", "check_sufficient", "sufficient_examples"],
     "template": ["String", "accept", "equiv", "task", "x", "y"],
 }
 __getattr__ = lazy(globals(), _MODULES)

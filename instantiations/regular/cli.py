@@ -43,7 +43,7 @@ class Method(StrEnum):
 def demo(out: Out = None, seed: Seed = 0, as_json: AsJson = False) -> None:
     """Recover (ab)* from three examples, and a random automaton of about 64 states from labelled words."""
     from instantiations.regular import automaton, random_problem, sufficient_examples, task
-    from instantiations.regular.learning import labelled
+    from instantiations.regular.model import labelled
 
     check_outputs(out)
     small = automaton(task().fit(sufficient_examples("(ab)*")))
@@ -131,7 +131,7 @@ def predict(
 ) -> None:
     """Print 1 or 0 for each word of FILE. With --json, also the accuracy on those that have a label."""
     from instantiations.regular import load, read_dfa, read_words
-    from instantiations.regular.words import Words
+    from instantiations.regular.automata.words import Words
 
     dfa = read_dfa(model) if model.suffix.lower() in (".dot", ".gv") else load(model)
     listed, labels = read_words(file)

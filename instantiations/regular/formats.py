@@ -15,13 +15,13 @@ import numpy as np
 
 from algebra import AlgebraError, Example, Examples, InputError, Objects, write_atomically
 from instantiations.common.files import VERDICTS, PathLike, fields, opened_text, without_repeats
-from instantiations.regular import listings, word_table
 from instantiations.regular.automata.dfa import DFA
-from instantiations.regular.facts import ACCEPT, APART, REJECT, SAME, Data, Facts, form_of
-from instantiations.regular.learning import labelled
-from instantiations.regular.sufficient import sufficient_examples
+from instantiations.regular.automata.words import Word, compact, symbol_name
+from instantiations.regular.completion.facts import ACCEPT, APART, REJECT, SAME, Data, Facts, form_of
+from instantiations.regular.completion.sufficient import sufficient_examples
+from instantiations.regular.model import labelled
+from instantiations.regular.readers import listings, word_table
 from instantiations.regular.template import String, accept, equiv, task, x, y
-from instantiations.regular.words import Word, compact, symbol_name
 
 _TERMS = {ACCEPT: accept(x), REJECT: ~accept(x), SAME: equiv(x, y), APART: ~equiv(x, y)}
 _TEXTS = {ACCEPT: "accept[x]", REJECT: "not[accept[x]]", SAME: "equiv[x, y]", APART: "not[equiv[x, y]]"}

@@ -5,7 +5,7 @@ of O are rejected, and `~equiv(x, y)` that they are pairwise inequivalent. A sol
 """
 
 from algebra import Algebra, Bool, Sort, Task, Var
-from instantiations.regular.family import RegularLanguages
+from instantiations.regular.merging.family import RegularLanguages
 
 String = Sort("String")
 x, y = Var("x", String), Var("y", String)

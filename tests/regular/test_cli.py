@@ -9,7 +9,7 @@ from instantiations import regular
 from instantiations.cli import main
 from instantiations.regular import DFA, load, read_dfa, task
 from instantiations.regular.cli import Method
-from instantiations.regular.family import METHODS
+from instantiations.regular.merging.family import METHODS
 from tests.regular.drawn import all_words
 
 STORED = Path(__file__).parent / "stored" / "ab_star.talg"

@@ -4,8 +4,8 @@ from algebra import Checkpoints, InputError, Result
 from instantiations.cli import main
 from instantiations.regular import automaton, random_problem, task
 from instantiations.regular.formats import write_examples
-from instantiations.regular.learning import labelled
 from instantiations.regular.merging import exact
+from instantiations.regular.model import labelled
 
 
 class Killed(Exception):

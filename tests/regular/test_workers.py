@@ -12,11 +12,11 @@ import pytest
 
 from algebra import InputError, Interrupted
 from instantiations.regular import automaton, load, random_problem, task
-from instantiations.regular.completion import Completion
-from instantiations.regular.facts import Facts
-from instantiations.regular.learning import labelled
-from instantiations.regular.merging import crew, search
+from instantiations.regular.completion.facts import Facts
+from instantiations.regular.completion.prefix_tree import Completion
+from instantiations.regular.merging import jobs, search
 from instantiations.regular.merging.beam import Beam
+from instantiations.regular.model import labelled
 
 PROBLEM = random_problem(48, 1500, seed=3)
 LABELS = PROBLEM.target.accepts(PROBLEM.train)
@@ -37,7 +37,7 @@ def on_threads():
 def test_search_gives_the_same_automaton_though_a_worker_is_killed(ray, on_threads, tmp_path, monkeypatch, request):
     if ray:
         request.getfixturevalue("private_ray")
-    parent, plain = os.getpid(), crew.Jobs
+    parent, plain = os.getpid(), jobs.Jobs
 
     class Doomed(plain):
         def __reduce__(self):
@@ -49,8 +49,8 @@ def test_search_gives_the_same_automaton_though_a_worker_is_killed(ray, on_threa
                 os.kill(os.getpid(), signal.SIGKILL)
             return super().expand(paths, reds)
 
-    monkeypatch.setattr(crew, "_ON_PROCESSES", (8, 64))
-    monkeypatch.setattr(crew.Crew, "__init__", _with_jobs(crew.Crew.__init__, Doomed))
+    monkeypatch.setattr(jobs, "_ON_PROCESSES", (8, 64))
+    monkeypatch.setattr(jobs.SearchWorkers, "__init__", _with_jobs(jobs.SearchWorkers.__init__, Doomed))
     found = searched(workers=2, ray=ray)
     assert (tmp_path / "killed").exists()
     assert np.array_equal(found.target, on_threads.target) and np.array_equal(found.accepting, on_threads.accepting)
@@ -66,9 +66,9 @@ def _with_jobs(begin, kind):
 
 def test_a_long_search_on_many_cores_moves_to_processes(monkeypatch):
     sketch = Completion.of(Facts.of(labelled(PROBLEM.train, LABELS)[0])).sketch()
-    monkeypatch.setattr(crew, "MAX_THREADS", 1)
-    monkeypatch.setattr(crew.Workers, "cores", staticmethod(lambda: 2))
-    own, found, counts = crew.Crew(sketch, math.inf, None, False), [], []
+    monkeypatch.setattr(jobs, "MAX_THREADS", 1)
+    monkeypatch.setattr(jobs.Workers, "cores", staticmethod(lambda: 2))
+    own, found, counts = jobs.SearchWorkers(sketch, math.inf, None, False), [], []
     with own:
         for seconds in (0.1, 60):
             own.grow(seconds)
@@ -86,14 +86,16 @@ def test_only_a_whole_round_settles_a_search(cut_short, monkeypatch):
         return sketch
 
     monkeypatch.setattr(Beam, "run", same_size)
-    monkeypatch.setattr(crew.Crew, "neighbours", lambda _, guide, __: [guide])
+    monkeypatch.setattr(jobs.SearchWorkers, "neighbours", lambda _, guide, __: [guide])
     monkeypatch.setattr(search, "convincing", lambda *_: True)
-    own = search.Search(crew.Crew(sketch, math.inf, None, False), sketch, lambda found: found, 0)
+    own = search.Search(jobs.SearchWorkers(sketch, math.inf, None, False), sketch, lambda found: found, 0)
     assert own.run(math.inf, mock.Mock(read=lambda: None)) != cut_short
 
 
 def test_ctrl_c_keeps_the_best_automaton_so_far(monkeypatch):
-    monkeypatch.setattr(crew.Crew, "neighbours", lambda _, guide, __: signal.raise_signal(signal.SIGINT) or [guide])
+    monkeypatch.setattr(
+        jobs.SearchWorkers, "neighbours", lambda _, guide, __: signal.raise_signal(signal.SIGINT) or [guide]
+    )
     with pytest.raises(Interrupted) as stop:
         task("search").fit(labelled(PROBLEM.train, LABELS)[0], seconds=600)
     result = stop.value.result

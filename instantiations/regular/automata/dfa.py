@@ -12,7 +12,7 @@ import numpy as np
 
 from algebra import InputError, LimitError
 from instantiations.regular.automata import graphs, products
-from instantiations.regular.words import Word, Words, positions, spell, symbol_name
+from instantiations.regular.automata.words import Word, Words, positions, spell, symbol_name
 
 MAX_COMPLETE = 100_000_000  # states times symbols
 

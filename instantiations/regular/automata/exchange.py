@@ -10,7 +10,7 @@ from typing import Any
 
 from algebra import InputError
 from instantiations.regular.automata.dfa import DFA
-from instantiations.regular.words import symbol_name
+from instantiations.regular.automata.words import symbol_name
 
 _START = "__start"
 _ALPHABET = "alphabet: "  # a comment that keeps the symbols without a transition

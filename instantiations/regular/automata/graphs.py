@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from instantiations.regular.compiled import kernel
-from instantiations.regular.words import offsets_of
+from instantiations.regular.automata.compiled import kernel
+from instantiations.regular.automata.words import offsets_of
 
 _ELEMENTS, _PLACE, _SET, _FIRST, _PAST, _MARKED, _TOUCHED = range(7)  # the rows of a partition
 

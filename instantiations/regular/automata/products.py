@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from algebra import LimitError
+from instantiations.regular.automata.compiled import kernel
 from instantiations.regular.automata.graphs import rows_of
-from instantiations.regular.compiled import kernel
-from instantiations.regular.words import Word, positions, spell
+from instantiations.regular.automata.words import Word, positions, spell
 
 if TYPE_CHECKING:
     from instantiations.regular.automata.dfa import DFA

@@ -9,7 +9,7 @@ from lark import Lark, Token, Tree, UnexpectedInput
 
 from algebra import InputError, LimitError
 from instantiations.regular.automata.dfa import DFA
-from instantiations.regular.words import symbol_name
+from instantiations.regular.automata.words import symbol_name
 
 MAX_NODES = 500_000  # characters of the expression; and its parts, with ranges and counted repeats written out
 MAX_WORK = 2_500_000  # moves followed in making the subsets

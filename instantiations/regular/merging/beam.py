@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from instantiations.regular.compiled import kernel, signed
-from instantiations.regular.facts import ACCEPT, REJECT
+from instantiations.regular.automata.compiled import kernel, signed
+from instantiations.regular.completion.facts import ACCEPT, REJECT
+from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.fold import (
     FAILED,
     PROMOTE,
@@ -26,7 +27,6 @@ from instantiations.regular.merging.fold import (
     start,
 )
 from instantiations.regular.merging.greedy import tidied
-from instantiations.regular.sketch import Sketch
 
 MAX_CELLS = 1 << 24  # the width times the number of decisions or of red states
 _UNIT = 256  # scores are whole numbers of 1/256 bit

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from instantiations.regular.compiled import kernel, signed
+from instantiations.regular.automata.compiled import kernel, signed
+from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.fold import (
     DEPTH,
     FAILED,
@@ -21,7 +22,6 @@ from instantiations.regular.merging.fold import (
     score,
     start,
 )
-from instantiations.regular.sketch import Sketch
 
 SLICE = 5_000_000  # pairs visited between two pauses
 _EXHAUSTED, _PAUSED, _FOUND = range(3)

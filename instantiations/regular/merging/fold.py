@@ -15,8 +15,8 @@ import numpy as np
 from numpy import uintp
 
 from algebra import LimitError
-from instantiations.regular.compiled import kernel, narrow, signed
-from instantiations.regular.sketch import Sketch
+from instantiations.regular.automata.compiled import kernel, narrow, signed
+from instantiations.regular.completion.sketch import Sketch
 
 MAX_NODES = (1 << 27) - 2  # what the flags can point to
 FLAGS, WEIGHT = 2, 3  # the cells of a node after its children

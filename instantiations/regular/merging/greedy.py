@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from algebra import out_of_time
+from instantiations.regular.automata.compiled import kernel, signed
 from instantiations.regular.automata.graphs import reach
-from instantiations.regular.compiled import kernel, signed
+from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.fold import (
     APART,
     DEPTH,
@@ -28,7 +29,6 @@ from instantiations.regular.merging.fold import (
     start,
     undo,
 )
-from instantiations.regular.sketch import Sketch
 
 MAX_SCORES = 1 << 28  # blue times red states; beyond it EDSM hands over to RPNI
 _SLICE = 10_000_000  # pairs visited between two looks at the clock

@@ -6,11 +6,11 @@ transitions, fold the examples along what remains, and let EDSM decide the rest 
 
 import numpy as np
 
+from instantiations.regular.automata.compiled import kernel, signed
 from instantiations.regular.automata.graphs import rows_of
-from instantiations.regular.compiled import kernel, signed
+from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.fold import FLAGS, PROMOTE, RED, REDS, Fold, decide, heir, start
 from instantiations.regular.merging.greedy import tidied
-from instantiations.regular.sketch import Sketch
 
 _FORGOTTEN = (0.05, 0.4)  # the range of the share of transitions
 _RARE = (0.0, 0.6)  # and of states

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from algebra import Checkpoints, out_of_time
+from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.beam import MAX_CELLS, Beam, label_bits
-from instantiations.regular.merging.crew import Crew
-from instantiations.regular.sketch import Sketch
+from instantiations.regular.merging.jobs import SearchWorkers
 
 _FIRST_WIDTH, _WIDENING, _CONFIRMING_WIDTH = 32, 4, 1024
 _BATCH = 4  # repairs made at once; fixed, so that the result does not depend on the cores
@@ -31,15 +31,17 @@ class _Schedule:
 class Search:
     """Looks for a smaller automaton than `best`. `accepted` may extend a candidate, or refuse it with None."""
 
-    def __init__(self, crew: Crew, best: Sketch, accepted: Callable[[Sketch], Sketch | None], seed: int) -> None:
-        self.crew, self.sketch, self.best, self.accepted = crew, crew.sketch, best, accepted
+    def __init__(
+        self, workers: SearchWorkers, best: Sketch, accepted: Callable[[Sketch], Sketch | None], seed: int
+    ) -> None:
+        self.workers, self.sketch, self.best, self.accepted = workers, workers.sketch, best, accepted
         self._seed, self._random = seed, np.random.default_rng(seed)
 
     def run(self, rounds: float, checkpoints: Checkpoints) -> bool:
         """Whether it stopped of its own accord, because more time is unlikely to give a smaller automaton."""
-        beam, deadline = Beam(self.sketch, self.crew.expand), self.crew.deadline
+        beam, deadline = Beam(self.sketch, self.workers.expand), self.workers.deadline
         at = self._restore(*stored) if (stored := checkpoints.read()) else _Schedule(by_chance=self.best.states)
-        with self.crew:
+        with self.workers:
             while at.rounds < rounds and not at.settled and not out_of_time(deadline):
                 before, started = self.best, time.monotonic()
                 guess = at.by_chance * self._random.uniform(*_TARGET_SHARE)
@@ -61,7 +63,7 @@ class Search:
                     affordable = 0.85 * (deadline - time.monotonic()) / max(took, 1e-6)
                     widening = _WIDENING if affordable > 3 * _WIDENING else affordable
                     at.width = min(max(round(at.width * widening), 1), MAX_CELLS >> 6)
-                    self.crew.grow(took)
+                    self.workers.grow(took)
                 generator: Any = self._random.bit_generator
                 state = [dataclasses.asdict(at), generator.state, generator.seed_seq.n_children_spawned]
                 checkpoints.write(state, self.best.arrays)
@@ -79,9 +81,9 @@ class Search:
         self._enter(current)
         idle = 0
         while idle < (max(patience, _FINAL_PATIENCE) if self._convincing(current) else patience):
-            if out_of_time(self.crew.deadline):
+            if out_of_time(self.workers.deadline):
                 break
-            batch = self.crew.neighbours(current, self._random.spawn(_BATCH))
+            batch = self.workers.neighbours(current, self._random.spawn(_BATCH))
             neighbour = min(batch, key=lambda sketch: sketch.states)
             idle = 0 if neighbour.states < current.states else idle + 1
             if neighbour.states <= current.states:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from algebra import Unsatisfiable
-from instantiations.regular.completion import BY_PARENTS, Completion
-from instantiations.regular.facts import ACCEPT, APART, REJECT, Facts, repeats
-from instantiations.regular.words import show
+from instantiations.regular.automata.words import show
+from instantiations.regular.completion.facts import ACCEPT, APART, REJECT, Facts, repeats
+from instantiations.regular.completion.prefix_tree import BY_PARENTS, Completion
 
 _SHOWN = 12  # links of a chain
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from algebra import Examples, InputError, Result
 from instantiations.regular.automata.dfa import DFA
-from instantiations.regular.clashes import Contradiction
-from instantiations.regular.family import Accept
+from instantiations.regular.automata.words import Word, as_list
+from instantiations.regular.completion.clashes import Contradiction
+from instantiations.regular.merging.family import Accept
 from instantiations.regular.template import accept, task, x
-from instantiations.regular.words import Word, as_list
 
 
 def learn(

@@ -10,16 +10,16 @@ from functools import cached_property
 from typing import Any
 
 from algebra import Checkpoints, LimitError, Problem, out_of_time
-from instantiations.regular import clashes
 from instantiations.regular.automata.dfa import DFA
-from instantiations.regular.completion import Completion
-from instantiations.regular.facts import APART, SAME, Facts
+from instantiations.regular.completion import clashes
+from instantiations.regular.completion.facts import APART, SAME, Facts
+from instantiations.regular.completion.prefix_tree import Completion
+from instantiations.regular.completion.separation import Separation
+from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging import greedy
-from instantiations.regular.merging.crew import Crew
 from instantiations.regular.merging.exact import Quotients
+from instantiations.regular.merging.jobs import SearchWorkers
 from instantiations.regular.merging.search import Search, convincing
-from instantiations.regular.separation import Separation
-from instantiations.regular.sketch import Sketch
 
 DEFAULT_SECONDS = 60.0  # for `search` and `exact`
 MAX_DEAD_ENDS = 200_000  # in making `not equiv` true
@@ -118,7 +118,7 @@ class Learner:
         return Checkpoints(self.problem.within(name))
 
     def _search(self, base: Sketch, best: Sketch, deadline: float) -> Search:
-        return Search(Crew(base, deadline, self.workers, self.ray), best, _quickly_separated, self.seed)
+        return Search(SearchWorkers(base, deadline, self.workers, self.ray), best, _quickly_separated, self.seed)
 
     def _greedy(self, by_evidence: bool = True) -> tuple[Sketch, Sketch]:
         """The sketch to merge, and the result. Where merging leaves two words inseparable, they get a witness first."""

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from instantiations.regular.facts import ACCEPT, REJECT
-from instantiations.regular.sketch import Sketch
+from instantiations.regular.completion.facts import ACCEPT, REJECT
+from instantiations.regular.completion.sketch import Sketch
 
 Pending = tuple[tuple[int, int], Any] | None  # a linked list of pairs of places in `apart`
 Spot = tuple[int, int | None]  # a state's transition on a symbol or, with None, its label

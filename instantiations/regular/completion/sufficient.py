@@ -9,10 +9,10 @@ import numpy as np
 from algebra import Example, Examples, InputError, LimitError, Objects
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.automata.graphs import reach
-from instantiations.regular.completion import Completion
-from instantiations.regular.facts import ACCEPT, APART, SAME, Data, Facts
+from instantiations.regular.automata.words import Word, show, spell
+from instantiations.regular.completion.facts import ACCEPT, APART, SAME, Data, Facts
+from instantiations.regular.completion.prefix_tree import Completion
 from instantiations.regular.template import String, accept, equiv, x, y
-from instantiations.regular.words import Word, show, spell
 
 MAX_SYMBOLS = 200_000_000
 

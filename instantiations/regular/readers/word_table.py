@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from algebra import InputError
 from instantiations.common import sheets
-from instantiations.regular.listings import Row, numbered
-from instantiations.regular.words import show
+from instantiations.regular.automata.words import show
+from instantiations.regular.readers.listings import Row, numbered
 
 _LABELS: dict[str, bool | None] = {
     **dict.fromkeys(("1", "true", "yes"), True),

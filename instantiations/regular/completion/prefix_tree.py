@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from algebra import LimitError
+from instantiations.regular.automata.compiled import kernel
 from instantiations.regular.automata.dfa import DFA
-from instantiations.regular.compiled import kernel
-from instantiations.regular.facts import ACCEPT, APART, REJECT, SAME, Data, Facts
-from instantiations.regular.sketch import Sketch
+from instantiations.regular.completion.facts import ACCEPT, APART, REJECT, SAME, Data, Facts
+from instantiations.regular.completion.sketch import Sketch
 
 MAX_SYMBOLS = 500_000_000
 BY_PARENTS = -1  # the reason for a union that no example asked for directly

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from algebra import Workers, out_of_time
+from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.beam import Moves, moves, scoring_fold
 from instantiations.regular.merging.repair import rebuilt
-from instantiations.regular.sketch import Sketch
 
 MAX_THREADS = 8  # they share the interpreter between compiled loops
 _LONG_BEAM = 2.0  # seconds; the next is four times as wide
@@ -41,7 +41,7 @@ class Jobs:
         return rebuilt(self.sketch, guide, random, time.monotonic() + seconds)
 
 
-class Crew:
+class SearchWorkers:
     """Threads, unless `count` or `ray` asks for processes or `grow` finds that they pay. Use it in a `with` block."""
 
     def __init__(self, sketch: Sketch, deadline: float, count: int | None, ray: bool | str) -> None:

@@ -10,8 +10,8 @@ import numpy as np
 
 from algebra import Algebra, Bool, Family, Found, InputError, Problem, Solution, Symbol
 from instantiations.regular.automata.dfa import DFA
-from instantiations.regular.facts import Facts
-from instantiations.regular.words import Word, Words
+from instantiations.regular.automata.words import Word, Words
+from instantiations.regular.completion.facts import Facts
 
 METHODS = ("completion", "rpni", "edsm", "search", "exact")
 _ARRAYS = ("accepting", "source", "symbol", "target")
@@ -73,7 +73,7 @@ class RegularLanguages(Family):
             raise InputError(f"a regular language fills accept: String -> Bool and its equiv, not {hole}")
 
     def solve(self, problem: Problem) -> Solution:
-        from instantiations.regular.methods import Learner
+        from instantiations.regular.merging.methods import Learner
 
         task = problem.task
         if (task.opt, task.combine, task.goal, task.grounding) != ("min", "and", "max", "injective"):

@@ -12,7 +12,7 @@ import numpy as np
 
 from algebra import Apply, Const, Example, Examples, InputError, Sort, Term, Var
 from instantiations.regular.automata.dfa import DFA
-from instantiations.regular.words import Words, as_list, offsets_of, show
+from instantiations.regular.automata.words import Words, as_list, offsets_of, show
 
 ACCEPT, REJECT, SAME, APART = 1, 2, 3, 4  # the first two are also the labels of states, where 0 is unknown
 FORMS = {ACCEPT: "accept", REJECT: "not accept", SAME: "equiv", APART: "not equiv"}

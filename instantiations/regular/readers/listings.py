@@ -5,7 +5,7 @@ import reprlib
 from collections.abc import Iterator
 
 from algebra import InputError
-from instantiations.regular.words import Word, compact
+from instantiations.regular.automata.words import Word, compact
 
 Row = tuple[int, Word, bool | None]  # a line, its word, and its label if it has one
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from instantiations.regular.automata.dfa import DFA, full_table
 from instantiations.regular.automata.graphs import language_classes
-from instantiations.regular.facts import ACCEPT, repeats
+from instantiations.regular.completion.facts import ACCEPT, repeats
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""The readers of each kind of file. `formats` chooses among them."""
