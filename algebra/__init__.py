@@ -34,8 +34,21 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, Examples, Objects
 from algebra.semantics.families import Family, Listable
 from algebra.semantics.sampling import sample_examples
+from algebra.syntax import display_formula, display_tree  # noqa: F401
+from algebra.syntax.functions import each, fold
 from algebra.syntax.grammar.tree_grammar import TreeGrammar
-from algebra.syntax.sorts import Bool, Sort, Truth
+from algebra.syntax.sequences import (
+    all_different,
+    all_of,
+    any_of,
+    count,
+    exactly_one,
+    length_of,
+    max_of,
+    min_of,
+    sum_of,
+)
+from algebra.syntax.sorts import Bool, Seq, Sort, Truth
 from algebra.syntax.terms import (
     Apply,
     Const,
@@ -50,6 +63,7 @@ from algebra.syntax.terms import (
     forall,
     implies,
 )
+from algebra.syntax.unrolling import unroll
 
 __all__ = [
     "Algebra",
@@ -88,6 +102,7 @@ __all__ = [
     "Result",
     "Resumable",
     "Run",
+    "Seq",
     "Solution",
     "Solver",
     "Sort",
@@ -103,23 +118,35 @@ __all__ = [
     "Unsatisfiable",
     "Var",
     "Workers",
+    "all_different",
+    "all_of",
     "among",
+    "any_of",
     "at_most",
+    "count",
     "deferred_interrupt",
     "drive",
+    "each",
     "equal",
+    "exactly_one",
     "exists",
     "fingerprint",
+    "fold",
     "forall",
     "implies",
     "in_stages",
     "jit",
     "laws",
+    "length_of",
+    "max_of",
+    "min_of",
     "out_of_time",
     "read_runs",
     "reference",
     "sample_examples",
+    "sum_of",
     "sweep",
+    "unroll",
     "vectorized",
     "whole_fit",
     "write_atomically",

@@ -142,7 +142,7 @@ def flatten(laws: Laws | Term, algebra: Algebra | None = None) -> list[Law]:
         return [implication((), laws)]
     if isinstance(laws, str) and algebra is not None:
         return [parse(algebra, laws)]
-    if isinstance(laws, str) or not isinstance(laws, Iterable):
+    if isinstance(laws, str | Term) or not isinstance(laws, Iterable):
         raise InputError(
             f"{brief(laws)} is not a law; see laws.equation, laws.parse, and the likes of laws.associative"
         )
@@ -167,7 +167,7 @@ def _sides(lhs: Any, rhs: Any) -> tuple[Term, Term]:
 
 def _premises(given: Term | Iterable[Term]) -> tuple[Term, ...]:
     """Conjunctions are taken apart, so that each part guards the next."""
-    stack = list(given)[::-1] if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    stack = list(given)[::-1] if isinstance(given, Iterable) and not isinstance(given, str | Term) else [given]
     found: list[Any] = []
     while stack:
         term: Any = stack.pop()

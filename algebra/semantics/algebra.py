@@ -8,17 +8,15 @@ from typing import Any
 
 from algebra.arrays.operators import Operator
 from algebra.errors import InputError, SortError, brief, unknown
+from algebra.semantics.built_ins import built_in_function, built_in_operator
 from algebra.semantics.display import algebra_html, algebra_text
 from algebra.semantics.families import Family
-from algebra.semantics.logic import BOOLEAN, LOGICS
+from algebra.semantics.logic import LOGICS
+from algebra.syntax.functions import HigherOrder, symbols_of
+from algebra.syntax.interpreter import Domain
 from algebra.syntax.parser import parse
-from algebra.syntax.sorts import ANY, Bool, Sort
-from algebra.syntax.terms import BUILT_IN, Apply, Symbol, Term, Var
-
-_BUILT_IN_OPERATORS = {
-    logic: {name: Operator(BUILT_IN[name], function) for name, function in functions.items()}
-    for logic, functions in {**LOGICS, "boolean": BOOLEAN}.items()
-}
+from algebra.syntax.sorts import ANY, Sort, Truth
+from algebra.syntax.terms import BUILT_IN, Apply, BuiltIn, Const, Symbol, Term, Var
 
 
 class Algebra:
@@ -80,29 +78,35 @@ class Algebra:
 
     def check(self, term: Term) -> None:
         """Raise unless every symbol of `term` is this algebra's."""
-        for subterm in term.subterms():
-            if isinstance(subterm, Apply) and not _built_in(subterm.symbol):
-                symbol, own = subterm.symbol, self.symbols.get(subterm.symbol.name)
-                if own is None:
+        for symbol in symbols_of(term):
+            if not isinstance(symbol, BuiltIn):
+                declared = self.symbols.get(symbol.name)
+                if declared is None:
                     raise InputError(unknown("symbol", symbol.name, self.symbols))
-                if own != symbol:
-                    raise SortError(f"the term uses {symbol}, but this algebra has {own}")
+                if declared != symbol:
+                    raise SortError(f"the term uses {symbol}, but this algebra has {declared}")
 
     def family(self, term: Term) -> Family | None:
         """The family of the hole at the head of `term`, if it has one there."""
-        return self.holes.get(term.symbol.name) if isinstance(term, Apply) and not _built_in(term.symbol) else None
+        if isinstance(term, Apply) and not isinstance(term.symbol, BuiltIn):
+            return self.holes.get(term.symbol.name)
+        return None
 
     def operator(self, term: Apply) -> Operator:
         """What interprets the head of `term`."""
-        if _built_in(term.symbol):
-            return _BUILT_IN_OPERATORS["boolean" if term.sort == Bool else self.logic][term.symbol.name]
-        return self._known(term.symbol.name)
+        symbol = term.symbol
+        if not isinstance(symbol, BuiltIn):
+            return self._known(symbol.name)
+        if isinstance(symbol, HigherOrder):
+            calls = Calling(self)
+            return Operator(symbol, lambda *args: calls.apply(term, list(args)))
+        return built_in_operator(symbol, self.logic if term.sort == Truth else None)
 
     def __getitem__(self, symbol: str | Symbol) -> Callable[..., Any]:
-        """The function of a known operator, or of a connective in this algebra's logic."""
+        """The function of a known operator, or of a built-in symbol in this algebra's logic."""
         name = symbol if isinstance(symbol, str) else symbol.name
-        if name in BUILT_IN and (name not in self.symbols or _built_in(symbol)):
-            return LOGICS[self.logic].get(name) or BOOLEAN[name]
+        if name in BUILT_IN and (name not in self.symbols or isinstance(symbol, BuiltIn)):
+            return built_in_function(BUILT_IN[name], self.logic)
         return self._known(name).function
 
     def _known(self, name: str) -> Operator:
@@ -125,8 +129,20 @@ class Algebra:
         return algebra_html(self)
 
 
-def _built_in(symbol: object) -> bool:
-    return isinstance(symbol, Symbol) and type(symbol) is not Symbol
+class Calling(Domain[Any]):
+    """The domain of Python values, in which a symbol means a call of its operator."""
+
+    def __init__(self, algebra: Algebra) -> None:
+        self.algebra = algebra
+
+    def constant(self, term: Const) -> Any:
+        return term.value
+
+    def apply(self, term: Apply, args: list[Any]) -> Any:
+        symbol = term.symbol
+        if isinstance(symbol, HigherOrder):
+            return symbol.run(lambda known: self.value(symbol.body, known), args)
+        return self.algebra.operator(term)(*args)
 
 
 def _operator(symbol: Symbol, function: Callable[..., Any]) -> Operator:

@@ -43,5 +43,6 @@ BOOLEAN: dict[str, Function] = {
     "implies": lambda a, b: a <= b,
     "equal": _equal,
     "at_most": lambda a, b: a <= b,
+    "less": lambda a, b: a < b,
     "among": lambda a, candidates: a in candidates,
 }

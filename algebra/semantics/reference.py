@@ -7,14 +7,38 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from algebra.errors import InputError, OperatorError
-from algebra.semantics.algebra import Algebra
+from algebra.semantics.algebra import Algebra, Calling
 from algebra.semantics.examples import Data, Example, each
 from algebra.semantics.objective import Objective
-from algebra.syntax.sorts import Bool, Sort
-from algebra.syntax.terms import Apply, Const, Quantified, Term, Var, postorder
+from algebra.syntax.sorts import Seq, Sort
+from algebra.syntax.terms import Apply, Term, Var
 
 Grounding = dict[Var, int]  # a position among the example's objects of the variable's sort
 Scene = Mapping[Sort, Sequence[Any]] | None  # the objects that quantifiers range over
+
+
+class _Values(Calling):
+    def __init__(self, algebra: Algebra, scene: Scene, allow_nan: bool) -> None:
+        super().__init__(algebra)
+        self.scene, self.allow_nan = scene or {}, allow_nan
+
+    def apply(self, term: Apply, args: list[Any]) -> Any:
+        return self.checked(term, super().apply(term, args))
+
+    def objects(self, variable: Var, known: Mapping[Any, Any]) -> list[Any]:
+        return [self.checked(variable, member) for member in self.scene.get(variable.sort, ())]
+
+    def checked(self, term: Term, value: Any) -> Any:
+        if isinstance(value, float) and math.isnan(value) and not self.allow_nan:
+            raise OperatorError(f"a value of the term is NaN, at {term!r}")
+        return as_value(value, term.sort) if isinstance(term.sort, Seq) else value
+
+
+def as_value(value: Any, sort: Sort) -> Any:
+    """A value as an operator gets it: a sequence is a list, and a single number of an array is a Python number."""
+    if isinstance(sort, Seq) and hasattr(value, "__iter__"):
+        return [as_value(element, sort.element) for element in value]
+    return value.item() if getattr(value, "shape", None) == () else value
 
 
 def subterm_values(
@@ -24,25 +48,8 @@ def subterm_values(
 
     NaN is an error, since a `min` or a comparison above it would drop it or keep it by the order of its arguments.
     """
-    values: dict[Term, Any] = {}
-    for t in postorder([term], lambda t: () if isinstance(t, Quantified) or t in assignment else t.args):
-        if t in assignment:
-            values[t] = assignment[t]
-        elif isinstance(t, Const):
-            values[t] = t.value
-        elif isinstance(t, Apply):
-            values[t] = algebra.operator(t)(*(values[arg] for arg in t.args))
-        elif isinstance(t, Quantified):
-            among = (objects or {}).get(t.variable.sort, ())
-            worlds = ({**assignment, t.variable: o} for o in among)
-            cases = [evaluate(algebra, t.args[0], world, objects, allow_nan=allow_nan) for world in worlds]
-            false, true = (False, True) if t.sort == Bool else (0, 1)
-            values[t] = max(cases, default=false) if t.quantifier == "exists" else min(cases, default=true)
-        else:
-            raise InputError(f"the variable {t} has no value")
-        if isinstance(values[t], float) and math.isnan(values[t]) and not allow_nan:
-            raise OperatorError(f"a value of the term is NaN, at {t!r}")
-    return values
+    domain, used = _Values(algebra, objects, allow_nan), set(term.subterms())
+    return domain.values([term], {t: domain.checked(t, value) for t, value in assignment.items() if t in used})
 
 
 def evaluate(
@@ -68,7 +75,7 @@ def assignment_of(example: Example, grounding: Grounding) -> dict[Var, Any]:
     """The value of each variable: its pin, or the object that the grounding gives it."""
     chosen = {variable: list(example.objects[variable.sort])[position] for variable, position in grounding.items()}
     values = {**example.pin, **chosen}
-    return {v: value.item() if getattr(value, "shape", None) == () else value for v, value in values.items()}
+    return {v: as_value(value, v.sort) for v, value in values.items()}
 
 
 def example_value(task: Objective, algebra: Algebra, example: Example) -> tuple[Any, Grounding]:

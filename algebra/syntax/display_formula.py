@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from algebra.syntax.display import Node, top
+from algebra.syntax.notation import implements
 from algebra.syntax.terms import (
     AND,
     NOT,
@@ -54,6 +55,7 @@ _ESCAPES = str.maketrans(
 )
 
 
+@implements("latex")
 def latex(term: Term, signs: Mapping[Symbol, str] | None = None) -> str:
     """Without dollar signs. A binary symbol is infix if `signs`, or its own name, gives a key of `ARITHMETIC`."""
     return _write(top(term, _MAX_NODES, _MAX_DEPTH), signs or {}, 0)

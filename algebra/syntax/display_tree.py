@@ -6,6 +6,7 @@ import html
 import unicodedata
 
 from algebra.syntax.display import Node, outline, shortened, top
+from algebra.syntax.notation import implements
 from algebra.syntax.terms import Term, Var
 
 MAX_NODES = 63
@@ -17,6 +18,7 @@ _MAX_VALUE = 14
 _OPERATOR, _VARIABLE, _LITERAL, _MARKED = "#dbe7f6", "#e1f2df", "#eeeeee", "#fde3b8"
 
 
+@implements("tree")
 class Tree:
     """The top of a term: a picture in a notebook, and an outline in a terminal. Dots mark what is cut off."""
 

@@ -5,13 +5,16 @@ from __future__ import annotations
 import functools
 import json
 import re
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from algebra.errors import AlgebraError, InputError, LimitError, ParseError, SortError, brief, unknown
+from algebra.syntax.functions import each, fold
+from algebra.syntax.notation import MEANINGS
 from algebra.syntax.printer import NAME
-from algebra.syntax.sorts import ANY, Sort, Truth
-from algebra.syntax.terms import BUILT_IN, MAX_DIGITS, Comparison, Const, Quantified, Symbol, Term, Var
+from algebra.syntax.sequences import Aggregate
+from algebra.syntax.sorts import ANY, NUMBER, Seq, Sort, Truth
+from algebra.syntax.terms import BUILT_IN, MAX_DIGITS, Comparison, Quantified, Symbol, Term, Var, as_term
 
 if TYPE_CHECKING:
     from lark import Lark
@@ -24,9 +27,15 @@ start: (ABBREVIATION ":=" term ";")* term
 ?disjunction: conjunction | disjunction OR conjunction -> sign
 ?conjunction: negation | conjunction AND negation -> sign
 ?negation: comparison | NOT negation -> sign | (EXISTS | FORALL) name ("," name)* "." term -> quantified
-?comparison: atom | atom (EQUAL | AT_MOST | AMONG) atom -> sign
-?atom: name -> bare | name "[" (term ("," term)*)? "]" -> apply | "(" term ")"
-     | (NUMBER | STRING | TRUE | FALSE | INFINITY) -> literal | ABBREVIATION -> abbreviation
+?comparison: sum | sum (EQUAL | AT_MOST | LESS | AMONG) sum -> sign | sum (AT_LEAST | GREATER) sum -> converse
+?sum: product | sum (PLUS | MINUS) product -> arithmetic
+?product: signed | product (TIMES | OVER | FLOOR | MODULO) signed -> arithmetic
+?signed: atom | MINUS signed -> arithmetic
+?atom: name -> bare | (NUMBER | STRING | TRUE | FALSE | INFINITY) -> literal | indexable
+?indexable: name "[" (argument ("," argument)*)? "]" -> apply | "(" term ")" | ABBREVIATION -> abbreviation
+     | "[" (term ("," term)*)? "]" -> list | indexable "[" (term | slice) "]" -> index
+?argument: term | slice | LAMBDA name ("," name)* "." term -> function
+slice: NUMBER? COLON NUMBER? (COLON NUMBER?)?
 ?name: NAME | QUOTED
 IMPLIES: "->" | "→" | "⇒"
 OR: "|" | "∨"
@@ -34,6 +43,17 @@ AND: "&" | "∧"
 NOT: "~" | "¬"
 EQUAL: "="
 AT_MOST: "<=" | "≤"
+LESS: "<"
+AT_LEAST: ">=" | "≥"
+GREATER: ">"
+PLUS: "+"
+MINUS: "-"
+TIMES: "*"
+OVER: "/"
+FLOOR: "//"
+MODULO: "%"
+COLON: ":"
+LAMBDA: "\\"
 AMONG.2: /in(?![\w'])/ | "∈"
 EXISTS.2: /exists(?![\w'])/ | "∃"
 FORALL.2: /forall(?![\w'])/ | "∀"
@@ -53,7 +73,7 @@ _SLIPS = {  # what people write out of habit, as seen from the place of the erro
     r"(?<==)=": "write a = b",
     r"'": 'text goes in double quotes, as in "a"',
     r"!=|≠": "write ~(a = b)",
-    r"[<>≥]": "the one order is a <= b, so write a < b as ~(b <= a)",
+    r"(?<=\*)\*|\^": "write power[a, b]",
 }
 
 # A generator that yields (tree, expected sort) for each subterm that it needs, and is sent that subterm.
@@ -156,23 +176,38 @@ class Builder:
         return result
 
     def _node(self, tree: Any, sort: Sort) -> _Building:
+        if tree.data == "list":
+            return (yield from self._list(tree, sort))
         first, *rest = tree.children
+        if tree.data in ("slice", "function"):
+            place = "in the brackets after a sequence" if tree.data == "slice" else "first in each[...] or fold[...]"
+            raise self.error(ParseError, f"a {tree.data} can only stand {place}", first)
+        if tree.data == "index":
+            return (yield from self._index((yield first, ANY), rest, first_token(rest[0])))
+        if tree.data == "arithmetic":
+            return (yield from self._arithmetic(tree, sort))
+        if tree.data == "converse":
+            symbol = BUILT_IN["less" if rest[0].type == "GREATER" else "at_most"]
+            return (yield from self._apply(rest[0], symbol, [rest[1], first]))
         if tree.data == "quantified":
             return (yield from self._quantified(first, rest[:-1], rest[-1]))
         if tree.data == "sign":
             sign, args = (first, rest) if len(rest) == 1 else (rest[0], [first, rest[1]])
             return (yield from self._apply(sign, BUILT_IN[sign.type.lower()], args))
         if tree.data == "apply":
-            symbol = self.symbols.get(name_of(first)) or BUILT_IN.get(name_of(first))
+            name = name_of(first)
+            variable = self.variables.get(name)
+            if variable is not None and isinstance(variable.sort, Seq) and name not in self.symbols:
+                return (yield from self._index(variable, rest, first))
+            if name in ("each", "fold") and name not in self.symbols:
+                return (yield from self._higher_order(first, rest))
+            symbol = self.symbols.get(name) or BUILT_IN.get(name)
             if symbol is None:
                 raise self.error(ParseError, unknown("symbol", name_of(first), self.symbols), first)
             return (yield from self._apply(first, symbol, rest))
         if tree.data == "literal":
             value = self.literal(first)
-            try:
-                return Const(value, sort)
-            except SortError as error:
-                raise self.error(SortError, str(error), first) from None
+            return self._at(first, as_term, value, sort)
         if tree.data == "abbreviation":
             if first not in self.abbreviations:
                 raise self.error(ParseError, f"{first} is not defined", first)
@@ -182,22 +217,98 @@ class Builder:
         return self._variable(first, sort)
 
     def _apply(self, token: Any, symbol: Symbol, trees: list[Any]) -> _Building:
-        args: list[Any] = [_literal_or_none(tree) for tree in trees]
+        if isinstance(symbol, Aggregate) and len(trees) > 1:
+            return self._at(token, symbol, *(yield from self._operands(trees)))
+        args: list[Any] = [self._preview(tree) for tree in trees]
         if len(trees) == symbol.arity:
             positions = list(range(len(trees)))
             if isinstance(symbol, Comparison) and self._untyped(trees[0]):
                 positions.reverse()
             for position in positions:
                 args[position] = yield trees[position], symbol.expected(position, args)
+        return self._at(token, symbol, *args)
+
+    def _at(self, token: Any, build: Callable[..., Term], *args: Any) -> Term:
+        """`build(*args)`, with the place of `token` in the message if it is ill-typed."""
         try:
-            return symbol(*args)
+            return build(*args)
         except SortError as error:
             raise self.error(SortError, str(error), token) from None
+
+    def _preview(self, tree: Any) -> Any:
+        """What a symbol needs to see of an argument in order to say which sort it expects."""
+        if tree.data == "list":
+            return []
+        return self.literal(tree.children[0]) if tree.data == "literal" else None
+
+    def _operands(self, trees: list[Any], sorts: Sequence[Sort] = ()) -> Generator[tuple[Any, Sort], Term, list[Any]]:
+        """Literals as Python values, which get their sorts where they are used, and all else as terms."""
+        operands = []
+        for position, tree in enumerate(trees):
+            sort = sorts[position] if position < len(sorts) else ANY
+            operands.append(self.literal(tree.children[0]) if tree.data == "literal" else (yield tree, sort))
+        return operands
+
+    def _list(self, tree: Any, sort: Sort) -> _Building:
+        sort = sort if isinstance(sort, Seq) else Seq(ANY)
+        elements = yield from self._operands(tree.children, [sort.element] * len(tree.children))
+        return self._at(first_token(tree), as_term, elements, sort)
+
+    def _index(self, sequence: Term, keys: list[Any], token: Any) -> _Building:
+        found: list[Any] = []
+        for key in keys:
+            if key.data == "slice":
+                bounds = "".join(key.children).split(":")
+                if not all(re.fullmatch(r"(-?[0-9]{1,18})?", bound) for bound in bounds):
+                    raise self.error(SortError, "the bounds of a slice are whole numbers", key.children[0])
+                found.append(slice(*(int(bound) if bound else None for bound in bounds)))
+            elif key.data == "list":
+                found.append((yield from self._operands(key.children)))
+            else:
+                found.append((yield key, NUMBER))
+        return self._at(token, MEANINGS["[]"], sequence, tuple(found))
+
+    def _arithmetic(self, tree: Any, sort: Sort) -> _Building:
+        *left, sign, right = tree.children
+        trees = [*left, right]
+        operands = yield from self._operands(trees, [sort if isinstance(sort, Seq) else NUMBER] * len(trees))
+        return self._at(sign, MEANINGS[str(sign) if left else "negative"], *operands)
+
+    def _higher_order(self, token: Any, trees: list[Any]) -> _Building:
+        build = each if token == "each" else fold
+        if len(trees) < 2 or (build is fold and len(trees) > 3) or trees[0].data not in ("bare", "function"):
+            form = "each[f, xs]" if build is each else "fold[f, xs, initial]"
+            raise self.error(ParseError, f"write {form}, where f is a symbol or a function such as \\a. a + 1", token)
+        head, sorts = trees[0], []
+        if head.data == "function":
+            function: Callable[..., Term] = functools.partial(self._function_body, head)
+        else:
+            name = name_of(head.children[0])
+            symbol = self.symbols.get(name) or BUILT_IN.get(name)
+            if symbol is None:
+                raise self.error(ParseError, unknown("symbol", name, self.symbols), head.children[0])
+            function, sorts = symbol, [Seq(sort) for sort in symbol.arguments]
+            if build is fold and symbol.arity == 2:
+                sorts = [sorts[1], symbol.arguments[0]]
+        return self._at(token, build, function, *(yield from self._operands(trees[1:], sorts)))
+
+    def _function_body(self, tree: Any, *args: Any) -> Term:
+        sign, *tokens, body = tree.children
+        if len(tokens) != len(args):
+            raise self.error(ParseError, f"the function has {len(tokens)} parameters, but gets {len(args)}", sign)
+        names = [name_of(token) for token in tokens]
+        outer = {name: self.variables[name] for name in names if name in self.variables}
+        self.variables.update(zip(names, [as_term(arg, ANY) for arg in args], strict=True))  # type: ignore[arg-type]
+        term = self.build(body, NUMBER if body.data == "literal" else ANY)
+        for name in names:
+            self.variables.pop(name, None)
+        self.variables.update(outer)
+        return term
 
     def _untyped(self, tree: Any) -> bool:
         """Whether only its place can give this tree a sort."""
         if tree.data != "bare":
-            return tree.data == "literal"
+            return tree.data in ("literal", "list")
         name = name_of(tree.children[0])
         return self.variables[name] is None if name in self.variables else name not in self.symbols
 
@@ -244,9 +355,11 @@ class Builder:
             ) from None
 
     def error(self, kind: type[AlgebraError], message: str, token: Any) -> AlgebraError:
-        return kind(f"{message} ({place(token, self.text)})")
+        return kind(message if token is None else f"{message} ({place(token, self.text)})")
 
 
-def _literal_or_none(tree: Any) -> Any:
-    # A connective gives a Boolean literal the sort Bool, so it has to see one.
-    return {"TRUE": True, "FALSE": False}.get(tree.children[0].type) if tree.data == "literal" else None
+def first_token(tree: Any) -> Any:
+    """The leftmost token of a parse tree, or None for an empty list."""
+    while hasattr(tree, "children"):
+        tree = tree.children[0] if tree.children else None
+    return tree

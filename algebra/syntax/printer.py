@@ -5,26 +5,54 @@ import math
 import re
 from collections import Counter
 
-from algebra.syntax.terms import AND, NOT, OR, Apply, Const, Quantified, Term, Var, among, at_most, equal, implies
+from algebra.syntax.arithmetic import ADD, DIVIDE, FLOOR_DIVIDE, MODULO, MULTIPLY, NEGATIVE, SUBTRACT
+from algebra.syntax.functions import Fold, HigherOrder, replace
+from algebra.syntax.notation import implements
+from algebra.syntax.sequences import CONCATENATE, ITEM, Slice
+from algebra.syntax.sorts import Seq
+from algebra.syntax.terms import (
+    AND,
+    NOT,
+    OR,
+    Apply,
+    Cast,
+    Const,
+    ListOf,
+    Quantified,
+    Symbol,
+    Term,
+    Var,
+    among,
+    at_most,
+    equal,
+    implies,
+    less,
+)
+from algebra.syntax.unrolling import Element
 
 NAME = r"[^\W\d][\w']*"
 KEYWORDS = frozenset({"exists", "forall", "in", "true", "false", "inf"})
 _LARGEST_PLAIN = 200  # a term with more nodes names its repeated subterms, or its text could be exponentially long
 
 # sign, its binding strength, and the least strengths that its left and right sides need
-_INFIX = {
+_INFIX: dict[Symbol, tuple[str, int, int, int]] = {
     implies: ("->", 1, 2, 1),
     OR: ("|", 2, 2, 3),
     AND: ("&", 3, 3, 4),
     equal: ("=", 5, 6, 6),
     at_most: ("<=", 5, 6, 6),
+    less: ("<", 5, 6, 6),
     among: ("in", 5, 6, 6),
+    CONCATENATE: ("+", 6, 6, 7),
+    **{symbol: (symbol.name, 6, 6, 7) for symbol in (ADD, SUBTRACT)},
+    **{symbol: (symbol.name, 7, 7, 8) for symbol in (MULTIPLY, DIVIDE, FLOOR_DIVIDE, MODULO)},
 }
-_NEGATION = 4
+_NEGATION, _MINUS, _INDEXED = 4, 8, 9
 
 _Piece = str | tuple[Term, int]
 
 
+@implements("text")
 def show(term: Term) -> str:
     """The text of `term`."""
     subterms = term.subterms()
@@ -62,6 +90,8 @@ def write(term: Term, names: dict[Term, str], variables: set[str], least: int = 
 
 
 def _pieces(term: Term, variables: set[str]) -> tuple[float, list[_Piece]]:
+    if isinstance(term, Element):
+        return math.inf, [(term.sequence, _INDEXED), f"[{term.position}]"]
     if isinstance(term, Var):
         return math.inf, [quote(term.name)]
     if isinstance(term, Const):
@@ -70,13 +100,40 @@ def _pieces(term: Term, variables: set[str]) -> tuple[float, list[_Piece]]:
     if isinstance(term, Quantified):
         return 0, [f"{term.quantifier} {quote(term.variable.name)}. ", (term.args[0], 0)]
     assert isinstance(term, Apply)
-    if term.symbol == NOT:
-        return _NEGATION, ["~", (term.args[0], _NEGATION)]
-    if term.symbol in _INFIX:
-        sign, strength, left, right = _INFIX[term.symbol]
-        return strength, [(term.args[0], left), f" {sign} ", (term.args[1], right)]
-    name = quote(term.symbol.name)
-    if not term.args:
-        return math.inf, [name + "[]" * (term.symbol.name in variables)]
-    separated: list[_Piece] = [piece for arg in term.args for piece in (", ", (arg, 0))]
-    return math.inf, [name + "[", *separated[1:], "]"]
+    symbol, args = term.symbol, term.args
+    if symbol == NOT:
+        return _NEGATION, ["~", (args[0], _NEGATION)]
+    if symbol == NEGATIVE:
+        return _MINUS, ["-(", (args[0], 0), ")"] if isinstance(args[0], Const) else ["-", (args[0], _INDEXED)]
+    if symbol in _INFIX:
+        sign, strength, left, right = _INFIX[symbol]
+        return strength, [(args[0], left), f" {sign} ", (args[1], right)]
+    if isinstance(symbol, Cast):  # the parser puts it back
+        return _pieces(args[0], variables)
+    if symbol == ITEM:
+        return math.inf, [(args[0], _INDEXED), "[", (args[1], 0), "]"]
+    if isinstance(symbol, Slice):
+        bounds = ":".join("" if bound is None else str(bound) for bound in symbol.bounds).removesuffix(":")
+        return math.inf, [(args[0], _INDEXED), f"[{bounds}]"]
+    if isinstance(symbol, HigherOrder):
+        given = args[1::-1] if isinstance(symbol, Fold) else args[: len(symbol.parameters)]
+        return math.inf, [symbol.name + "[", *_function(symbol, args), ", ", *_separated(given), "]"]
+    if isinstance(symbol, ListOf):
+        return math.inf, ["[", *_separated(args), "]"]
+    if not args and symbol.name not in variables and not isinstance(symbol.result, Seq):
+        return math.inf, [quote(symbol.name)]
+    return math.inf, [quote(symbol.name) + "[", *_separated(args), "]"]
+
+
+def _separated(terms: tuple[Term, ...]) -> list[_Piece]:
+    pieces: list[_Piece] = [piece for term in terms for piece in (", ", (term, 0))]
+    return pieces[1:]
+
+
+def _function(symbol: HigherOrder, args: tuple[Term, ...]) -> list[_Piece]:
+    """The function of `each` or `fold`: the name of a symbol, or parameters and a body."""
+    body = symbol.body
+    if isinstance(body, Apply) and type(body.symbol) is Symbol and body.args == symbol.parameters:
+        return [quote(body.symbol.name)]
+    body = replace(body, dict(zip(symbol.captured, args[len(symbol.parameters) :], strict=True)))
+    return ["\\" + ", ".join(parameter.name for parameter in symbol.parameters) + ". ", (body, 0)]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
+from numbers import Integral
 from typing import Any
 
 from algebra.errors import InputError, LimitError, SortError, brief
@@ -15,17 +16,27 @@ class Sort:
     """A named set of values.
 
     `Sort("N")` admits any Python value, and `Sort("Digit", range(10))` is finite. With `within=N`, a term of this
-    sort may stand wherever one of sort `N` is expected.
+    sort may stand wherever one of sort `N` is expected. `type` says from which values to draw when a law over an
+    infinite sort is checked: an annotation such as `int`, `laws.between(...)`, or a Hypothesis strategy.
+
+    >>> Digit = Sort("Digit", range(10))
+    >>> 7 in Digit, Digit.fits(Sort("N"))
+    (True, False)
     """
 
-    __slots__ = ("_positions", "name", "values", "within")
+    __slots__ = ("_positions", "name", "type", "values", "within")
 
-    def __init__(self, name: str, values: Iterable[Hashable] | None = None, *, within: Sort | None = None) -> None:
+    def __init__(
+        self, name: str, values: Iterable[Hashable] | None = None, *, within: Sort | None = None, type: Any = None
+    ) -> None:
         if not isinstance(name, str) or not name:
             raise InputError(f"a sort's name is a non-empty string, not {brief(name)}")
         if within is not None and not isinstance(within, Sort):
             raise InputError(f"sort {name}: `within` is a Sort, not {brief(within)}")
+        if values is not None and type is not None:
+            raise InputError(f"sort {name} lists its values, so it takes no `type`")
         self.name = name
+        self.type = type
         self.within = within
         self.values: tuple[Any, ...] | None = None if values is None else _distinct_values(name, values)
         self._positions = {value: position for position, value in enumerate(self.values or ())}
@@ -60,6 +71,8 @@ class Sort:
 
     def fits(self, expected: Sort) -> bool:
         """Whether a term of this sort may stand where `expected` is asked for."""
+        if self is NUMBER and not isinstance(expected, Seq):  # a number needs no check where no values are excluded
+            return not any(sort.finite or sort == Truth for sort in expected.lineage())
         return self is expected or expected is ANY or expected in self.lineage()
 
     def __contains__(self, value: object) -> bool:
@@ -75,14 +88,88 @@ class Sort:
         return hash(self.name)
 
     def __reduce__(self) -> Any:
-        return "ANY" if self is ANY else (_rebuild, (self.name, self.values, self.within))
+        if self is ANY or self is NUMBER:
+            return "ANY" if self is ANY else "NUMBER"
+        return _rebuild, (self.name, self.values, self.within, self.type)
 
     def __repr__(self) -> str:
         return self.name
 
 
-def _rebuild(name: str, values: tuple[Any, ...] | None, within: Sort | None) -> Sort:
-    return Sort(name, values, within=within)
+class Seq(Sort):
+    """The sort of sequences. An operator gets such a value as a Python list.
+
+    Args:
+        element: The sort of the elements, which may be a `Seq` too.
+        length: The number of elements, or None for any number.
+
+    >>> Digit = Sort("Digit", range(10))
+    >>> [3, 1] in Seq(Digit), Seq(Digit, 9).fits(Seq(Digit))
+    (True, True)
+    """
+
+    __slots__ = ("element", "length")
+
+    def __init__(self, element: Sort, length: int | None = None) -> None:
+        if not isinstance(element, Sort):
+            raise InputError(f"Seq takes the Sort of its elements, not {brief(element)}")
+        if length is not None and (not isinstance(length, Integral) or isinstance(length, bool) or length < 0):
+            raise InputError(f"the length of a Seq is a whole number or None, not {brief(length)}")
+        self.element = element
+        self.length = None if length is None else int(length)
+        super().__init__(f"Seq({element})" if length is None else f"Seq({element}, {length})")
+
+    @property
+    def carrier(self) -> tuple[Any, ...]:
+        raise SortError(f"the values of sort {self.name} are sequences, which cannot be listed here")
+
+    def fits(self, expected: Sort) -> bool:
+        if not isinstance(expected, Seq):
+            return expected is ANY
+        return expected.length in (None, self.length) and (self.length == 0 or self.element.fits(expected.element))
+
+    def __contains__(self, value: Any) -> bool:
+        if not isinstance(value, list | tuple | range | str) and getattr(value, "ndim", 0) == 0:
+            return False
+        if self.length not in (None, len(value)):
+            return False
+        if not self.element.finite and not isinstance(self.element, Seq):
+            return True
+        return all(element in self.element for element in (value.tolist() if hasattr(value, "tolist") else value))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Seq) and (self.element, self.length) == (other.element, other.length)
+
+    __hash__ = Sort.__hash__
+
+    def __reduce__(self) -> Any:
+        return Seq, (self.element, self.length)
+
+
+def common_sort(sorts: Sequence[Sort]) -> Sort:
+    """The narrowest sort that holds the values of all of `sorts`; `ANY` if there is none."""
+    distinct = list(dict.fromkeys(sorts))
+    if len(distinct) < 2:
+        return distinct[0] if distinct else ANY
+    sequences = [sort for sort in distinct if isinstance(sort, Seq)]
+    if len(sequences) == len(distinct):
+        lengths = {sort.length for sort in sequences}
+        element = common_sort([sort.element for sort in sequences if sort.length != 0])
+        return Seq(element, lengths.pop() if len(lengths) == 1 else None)
+    if NUMBER in distinct and not sequences:
+        return NUMBER
+    return next((wider for wider in distinct[0].lineage() if all(sort.fits(wider) for sort in distinct)), ANY)
+
+
+def comparable(left: Sort, right: Sort) -> bool:
+    """Whether it makes sense to compare values of two sorts."""
+    if isinstance(left, Seq) and isinstance(right, Seq):
+        return 0 in (left.length, right.length) or comparable(left.element, right.element)
+    return ANY in (left, right) or common_sort([left, right]) is not ANY
+
+
+def _rebuild(name: str, values: tuple[Any, ...] | None, within: Sort | None, annotation: Any) -> Sort:
+    return Sort(name, values, within=within, type=annotation)
 
 
 def _distinct_values(name: str, values: Iterable[Hashable]) -> tuple[Any, ...]:
@@ -99,5 +186,6 @@ def _distinct_values(name: str, values: Iterable[Hashable]) -> tuple[Any, ...]:
 
 
 ANY = Sort("any sort")
+NUMBER = Sort("number")  # of the results of arithmetic on terms
 Truth = Sort("Truth")
 Bool = Sort("Bool", (False, True), within=Truth)

@@ -5,18 +5,18 @@ from __future__ import annotations
 import functools
 import operator
 import threading
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from algebra.errors import InputError, LimitError, SortError, brief
-from algebra.syntax.sorts import ANY, Bool, Sort, Truth
-
-if TYPE_CHECKING:
-    from algebra.syntax.display_tree import Tree
+from algebra.syntax.notation import MEANINGS, Notation
+from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Sort, Truth, common_sort, comparable
+from algebra.syntax.traversal import postorder
 
 T = TypeVar("T")
+S = TypeVar("S", bound="Symbol")
 LITERAL_TYPES = (bool, int, float, str)
 MAX_DEPTH = 1_000_000
 MAX_SIZE_BITS = 1 << 16  # each subterm holds its size, so memory grows with the square of the doublings
@@ -27,7 +27,7 @@ _terms: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
 _terms_lock = threading.RLock()
 
 
-class Term:
+class Term(Notation):
     """A variable, a literal, an application or a quantified formula. Terms are immutable."""
 
     __slots__ = ("__weakref__", "_variables", "args", "depth", "size", "sort")
@@ -89,28 +89,15 @@ class Term:
                 raise InputError(f"cannot substitute: {clash.pop()} is bound by a quantifier")
         return self.fold(lambda term, args: replacements[term] if term in replacements else term.with_args(args))
 
-    def __and__(self, other: Term) -> Term:
-        return AND(self, _formula(other))
-
-    def __or__(self, other: Term) -> Term:
-        return OR(self, _formula(other))
-
     def __bool__(self) -> bool:
         if self.sort.fits(Truth):  # `p(x) and q(y)` would quietly be `q(y)`
-            raise SortError(f"the formula {self!r} has no truth value in Python; write &, | and ~ for and, or and not")
+            raise SortError(
+                f"the formula {self!r} has no truth value in Python; write &, | and ~ for and, or and not, "
+                "and max_of, min_of, any_of and all_of for max, min, any and all, or put the Python in an operator"
+            )
+        if self.sort is NUMBER:
+            raise SortError(f"the term {self!r} has no truth value in Python; put the test in an operator")
         return True
-
-    def _no_arithmetic(self, other: object) -> Any:
-        raise SortError(
-            f"Python's arithmetic and order do not build terms from {self!r}; "
-            'write at_most(a, b), or define an operator, as in A.define("add", [N, N], N, operator.add)'
-        )
-
-    __lt__ = __le__ = __gt__ = __ge__ = __add__ = __sub__ = __mul__ = __truediv__ = __pow__ = _no_arithmetic
-    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = _no_arithmetic
-
-    def __invert__(self) -> Term:
-        return NOT(self)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("terms are immutable")
@@ -121,29 +108,6 @@ class Term:
 
     def _head(self) -> tuple[Any, ...]:
         raise NotImplementedError
-
-    def __str__(self) -> str:
-        from algebra.syntax.printer import show
-
-        return show(self)
-
-    def __repr__(self) -> str:
-        text = str(self)
-        return text if len(text) <= 200 else text[:197] + "..."
-
-    def tree(self) -> Tree:
-        """The term as a tree: a picture in a notebook, and an outline elsewhere. A large one is cut short."""
-        from algebra.syntax.display_tree import Tree
-
-        return Tree(self)
-
-    def _repr_latex_(self) -> str:
-        from algebra.syntax.display_formula import latex
-
-        return f"${latex(self)}$"
-
-    def _repr_svg_(self) -> str:
-        return self.tree().svg()
 
 
 class Var(Term):
@@ -221,6 +185,17 @@ class Quantified(Term):
     def _head(self) -> tuple[Any, ...]:
         return self.quantifier, self.variable
 
+    @property
+    def pick(self) -> Callable[..., Any]:
+        """Python's `max` for `exists`, and `min` for `forall`."""
+        return max if self.quantifier == "exists" else min
+
+    @property
+    def vacuous(self) -> Const:
+        """The value where there are no objects."""
+        holds = self.quantifier == "forall"
+        return Const(holds if self.sort == Bool else int(holds), self.sort)
+
 
 @dataclass(frozen=True)
 class Symbol:
@@ -256,15 +231,15 @@ class Symbol:
     def argument(self, position: int, args: Sequence[Any]) -> Term:
         """`args[position]` as a term of the right sort."""
         arg = args[position]
-        if isinstance(arg, Symbol) and arg.arity == 0:
-            arg = arg()
         if not isinstance(arg, Term):
             try:
-                return Const(arg, self.expected(position, args))
+                arg = as_term(arg, self.expected(position, args))
             except SortError as error:
                 raise SortError(f"argument {position + 1} of {self.name}: {error}") from None
         wanted = self.arguments[position]
         if not arg.sort.fits(wanted):
+            if arg.sort is NUMBER and not isinstance(wanted, Seq):
+                return as_term(arg, wanted)
             other = "another sort of that name" if arg.sort.name == wanted.name else f"sort {arg.sort}"
             raise SortError(f"argument {position + 1} of {self.name} must have sort {wanted}, but {arg!r} has {other}")
         return arg
@@ -273,10 +248,26 @@ class Symbol:
         return self.result
 
     def __repr__(self) -> str:
-        return f"{self.name}: {' × '.join(map(str, self.arguments))}{' -> ' * bool(self.arguments)}{self.result}"
+        arguments = " × ".join(map(str, self.arguments))
+        return f"{self.name}: {arguments} -> {self.result}" if arguments else f"{self.name}: {self.result}"
 
 
-class Connective(Symbol):
+class BuiltIn(Symbol):
+    """A symbol that every algebra has. It never stands for a user's symbol of the same name."""
+
+
+class ListOf(BuiltIn):
+    """The list constructor. There is one for each length."""
+
+    def sort_of(self, args: Sequence[Term]) -> Sort:
+        return Seq(common_sort([arg.sort for arg in args]), len(args))
+
+
+class Cast(BuiltIn):
+    """A number where a narrower sort is expected. Its value is checked to be of that sort."""
+
+
+class Connective(BuiltIn):
     """A logical sign that every algebra has. Over Booleans alone its result is Boolean."""
 
     def expected(self, position: int, siblings: Sequence[Any]) -> Sort:
@@ -286,16 +277,25 @@ class Connective(Symbol):
         return Bool if all(arg.sort.fits(Bool) for arg in args) else Truth
 
 
-class Comparison(Symbol):
+class Comparison(BuiltIn):
     """A test that every algebra has, on any sort."""
 
     def expected(self, position: int, siblings: Sequence[Any]) -> Sort:
         other = siblings[1 - position]
-        return other.sort if isinstance(other, Term) else ANY
+        sort, value = other.sort if isinstance(other, Term) else ANY, siblings[position]
+        if self.name == "among" and isinstance(sort, Seq) and not position:
+            return sort.element
+        if isinstance(value, list | tuple | range):
+            return Seq(sort) if self.name == "among" and position else sort
+        if self.name in ("at_most", "less") and isinstance(value, int | float) and value not in sort:
+            return NUMBER  # a bound need not be a value, as in digit < 10
+        return sort
 
     def sort_of(self, args: Sequence[Term]) -> Sort:
         left, right = (arg.sort for arg in args)
-        if self.name != "among" and not any(left.fits(sort) for sort in right.lineage()):
+        if self.name in ("at_most", "less"):  # the order of numbers does not depend on their sorts
+            left, right = (NUMBER if _is_numeric(sort) else sort for sort in (left, right))
+        if self.name != "among" and not comparable(left, right):
             raise SortError(f"argument 2 of {self.name} must have sort {left}, as argument 1 has, but has sort {right}")
         return Bool
 
@@ -306,8 +306,61 @@ NOT = Connective("not", (Truth,), Truth)
 implies = Connective("implies", (Truth, Truth), Truth)
 equal = Comparison("equal", (ANY, ANY), Bool)
 at_most = Comparison("at_most", (ANY, ANY), Bool)
+less = Comparison("less", (ANY, ANY), Bool)
 among = Comparison("among", (ANY, ANY), Bool)  # the second argument's value is a collection of candidates
-BUILT_IN: dict[str, Symbol] = {symbol.name: symbol for symbol in (AND, OR, NOT, implies, equal, at_most, among)}
+BUILT_IN: dict[str, Symbol] = {symbol.name: symbol for symbol in (AND, OR, NOT, implies, equal, at_most, less, among)}
+MEANINGS.update(
+    {
+        "&": lambda left, right: AND(_formula(left), _formula(right)),
+        "|": lambda left, right: OR(_formula(left), _formula(right)),
+        "~": NOT,
+        "<": less,
+        "<=": at_most,
+    }
+)
+
+
+def built_in(symbol: S) -> S:
+    """Make a symbol known by its name to the parser."""
+    BUILT_IN[symbol.name] = symbol
+    return symbol
+
+
+def list_of(elements: Sequence[Term]) -> Term:
+    """The list constructor over some terms."""
+    return _list_symbol(len(elements))(*elements)
+
+
+@functools.cache
+def _list_symbol(length: int) -> ListOf:
+    return ListOf("list", (ANY,) * length, Seq(ANY))
+
+
+def as_term(value: Any, sort: Sort) -> Term:
+    """A term for what a user wrote where `sort` is expected: a term, a constant, a literal, or a list of such."""
+    if isinstance(value, Symbol) and value.arity == 0:
+        value = value()
+    if isinstance(value, Term):
+        needs_check = value.sort is NUMBER and not isinstance(sort, Seq) and not NUMBER.fits(sort)
+        return Cast("cast", (ANY,), sort)(value) if needs_check else value
+    if isinstance(sort, Seq) and getattr(value, "ndim", 0) > 0:
+        value = value.tolist()
+    if not isinstance(value, list | tuple | range) or not (isinstance(sort, Seq) or sort is ANY):
+        return Const(value, sort)
+    wanted = sort.element if isinstance(sort, Seq) else ANY
+    beside = wanted if wanted is not ANY else common_sort([part.sort for part in value if isinstance(part, Term)])
+    elements = []
+    for position, part in enumerate(value):
+        if isinstance(part, bool) and wanted in (ANY, Truth):
+            element = as_term(part, Bool)
+        elif wanted is ANY and isinstance(part, LITERAL_TYPES):  # a literal takes the sort of the terms beside it
+            element = as_term(part, beside if beside is not ANY and part in beside else NUMBER)
+        else:
+            element = as_term(part, wanted)
+        if not element.sort.fits(wanted):
+            raise SortError(f"element {position} must have sort {wanted}, but {element!r} has sort {element.sort}")
+        elements.append(element)
+    return list_of(elements)
 
 
 def exists(variable: Var, body: Term) -> Term:
@@ -318,20 +371,6 @@ def exists(variable: Var, body: Term) -> Term:
 def forall(variable: Var, body: Term) -> Term:
     """The least value of `body` over the objects of the variable's sort; 1 if there are none."""
     return Quantified("forall", variable, body)
-
-
-def postorder(roots: Iterable[T], children: Callable[[T], Sequence[T]]) -> list[T]:
-    """The nodes of an acyclic graph, each once, children first and left to right."""
-    done: dict[T, None] = {}
-    opened: set[T] = set()
-    stack = list(roots)[::-1]
-    while stack:
-        if (node := stack[-1]) in opened:
-            done[stack.pop()] = None
-        else:
-            opened.add(node)
-            stack += reversed(children(node))
-    return list(done)
 
 
 def scopes(term: Term, searched: Collection[Var]) -> dict[Term, frozenset[Var]]:
@@ -368,6 +407,10 @@ def _free_variables(root: Term) -> tuple[Var, ...]:
         bound |= bits[t.variable] if isinstance(t, Quantified) else 0
         stack.extend((arg, bound) for arg in reversed(t.args))
     return tuple(free)
+
+
+def _is_numeric(sort: Sort) -> bool:
+    return sort.finite and type(sort.carrier[0]) in (int, float)
 
 
 def _formula(operand: Any) -> Any:

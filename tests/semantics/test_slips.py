@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from algebra import Algebra, Example, Examples, InputError, Sort, Task, Var
+from algebra import Algebra, Example, Examples, InputError, Seq, Sort, Task, Var
 
 N, A = Sort("N"), Algebra()
 f, x = A.define("f", [N], N, abs), Var("x", N)
@@ -19,8 +19,9 @@ f, x = A.define("f", [N], N, abs), Var("x", N)
         (lambda: Examples(f(x), {"x": [1]}), "keys are variables, not 'x'"),
         (lambda: Example(f(x), {x: 1}), "give `pin=` and `objects=` by name"),
         (lambda: Examples(f(x), {N: [[1]]}), "give `pin=` and `objects=` by name"),
-        (lambda: f(x) < x, "write at_most(a, b)"),
-        (lambda: 2 * f(x), "define an operator"),
+        (lambda: max(f(x), x), "max_of"),
+        (lambda: sum(Var("xs", Seq(N))), "sum_of"),
+        (lambda: x[0], "Seq(N)"),
         (lambda: A.define("g", [int], int, abs), "made by Sort(name)"),
         (lambda: Examples(f(x), SimpleNamespace(columns=["x"])), 'as in {x: frame["x"]}'),
         (lambda: Task(A).value(Examples(f(x), {x: np.ones((2, 1))})), "not [N, 1]"),
@@ -28,7 +29,7 @@ f, x = A.define("f", [N], N, abs), Var("x", N)
         (lambda: A.parse("f(x)"), "square brackets"),
         (lambda: A.parse("f[x] == x"), "write a = b"),
         (lambda: A.parse("f[x] != x"), "write ~(a = b)"),
-        (lambda: A.parse("f[x] >= x"), "the one order is a <= b"),
+        (lambda: A.parse("f[x] ** 2"), "power[a, b]"),
     ],
 )
 def test_the_error_says_what_to_write(slip, advice):

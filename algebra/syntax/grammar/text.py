@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from algebra.errors import ParseError, SortError, brief, unknown
 from algebra.syntax.display import shortened
-from algebra.syntax.parser import TERM_SYNTAX, Builder, name_of, read
+from algebra.syntax.parser import TERM_SYNTAX, Builder, first_token, name_of, read
 from algebra.syntax.printer import quote, write
-from algebra.syntax.sorts import ANY, Bool, Sort, Truth
+from algebra.syntax.sorts import ANY, NUMBER, Bool, Sort, Truth
 from algebra.syntax.terms import BUILT_IN, Comparison, Connective, Quantified, Symbol, Term, Var
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def read_rules(text: str, symbols: Mapping[str, Symbol], variables: Iterable[Var
             right, weight = builder.build(tree, left.sort), 1 if number is None else builder.literal(number)
             if not right.sort.fits(left.sort):
                 message = f"{left} has sort {left.sort}, but {right!r} has sort {right.sort}"
-                raise builder.error(SortError, message, _first_token(tree))
+                raise builder.error(SortError, message, first_token(tree))
             if not 0 < weight <= sys.float_info.max:
                 raise builder.error(
                     ParseError, f"a weight is a positive number below 1e308, not {shortened(number, 20)}", number
@@ -94,12 +94,6 @@ def _choices(group: Any) -> list[Any]:
     return [child.children for child in group.children[2:] if hasattr(child, "children")]
 
 
-def _first_token(tree: Any) -> Any:
-    while hasattr(tree, "children"):
-        tree = tree.children[0]
-    return tree
-
-
 def _subtrees(tree: Any) -> list[Any]:
     return [child for child in tree.children if hasattr(child, "children")]
 
@@ -113,7 +107,11 @@ class _Sorts:
         self.sides: dict[str, list[Any]] = {}
         self.tokens: dict[str, Any] = {}
         used = [sort for symbol in builder.symbols.values() for sort in (*symbol.arguments, symbol.result)]
-        known = {wider.name: wider for sort in (Bool, wanted, *used, *self.sorts.values()) for wider in sort.lineage()}
+        known = {
+            wider.name: wider
+            for sort in (NUMBER, Bool, wanted, *used, *self.sorts.values())
+            for wider in sort.lineage()
+        }
         known.pop(ANY.name, None)
         for group in groups:
             token, stated = group.children[:2]
@@ -179,12 +177,18 @@ class _Sorts:
             elif isinstance(symbol, Comparison):
                 shown = [sort for arg in args for sort in self._sorts_of(arg)] if symbol.name != "among" else []
                 stack.extend((arg, shown[0] if shown else ANY) for arg in args)
-            else:
+            elif tree.data == "arithmetic":
+                stack.extend((arg, NUMBER) for arg in args)
+            elif symbol or tree.data == "quantified":
                 stack.extend(zip(args, symbol.arguments if symbol else [Truth], strict=False))
 
     def _symbol(self, tree: Any) -> Symbol | None:
         if tree.data == "sign":
             return BUILT_IN[tree.children[-2].type.lower()]
+        if tree.data == "converse":
+            return BUILT_IN["less"]
+        if tree.data == "arithmetic":
+            return BUILT_IN[str(tree.children[1]) if len(tree.children) == 3 else "negative"]
         if tree.data not in ("apply", "bare"):
             return None
         name = name_of(tree.children[0])

@@ -1,0 +1,69 @@
+"""What each built-in symbol computes."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from algebra.arrays.operators import Operator
+from algebra.semantics.logic import BOOLEAN, LOGICS
+from algebra.syntax.sequences import Slice
+from algebra.syntax.terms import Symbol
+
+
+def _all_different(values: Sequence[Any]) -> bool:
+    same = BOOLEAN["equal"]
+    return not any(same(value, earlier) for number, value in enumerate(values) for earlier in values[:number])
+
+
+def _sum(values: Sequence[Any]) -> Any:
+    return functools.reduce(operator.add, values, 0)  # from left to right, where `sum` would round otherwise
+
+
+def _item(values: Sequence[Any], position: int) -> Any:
+    return values[position]
+
+
+_IN_EVERY_LOGIC: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "power": operator.pow,
+    "negative": operator.neg,
+    "abs": abs,
+    "maximum": max,
+    "minimum": min,
+    "cast": lambda value: value,
+    "list": lambda *elements: list(elements),
+    "item": _item,
+    "concatenate": lambda left, right: [*left, *right],
+    "all_different": _all_different,
+    "exactly_one": lambda flags: _sum(flags) == 1,
+    "count": _sum,
+    "sum_of": _sum,
+    "length_of": len,
+    "max_of": max,
+    "min_of": min,
+}
+
+
+def built_in_function(symbol: Symbol, logic: str | None) -> Callable[..., Any]:
+    """The function of a built-in symbol in a logic, or on Booleans if `logic` is None."""
+    connectives = BOOLEAN if logic is None else {**BOOLEAN, **LOGICS[logic]}
+    if isinstance(symbol, Slice):
+        return lambda values: list(values)[slice(*symbol.bounds)]
+    if symbol.name in ("all_of", "any_of"):
+        join, empty = (connectives["and"], True) if symbol.name == "all_of" else (connectives["or"], False)
+        return lambda values: functools.reduce(join, values) if len(values) else empty if logic is None else int(empty)
+    return connectives.get(symbol.name) or _IN_EVERY_LOGIC[symbol.name]
+
+
+@functools.cache
+def built_in_operator(symbol: Symbol, logic: str | None) -> Operator:
+    """One operator for each symbol and logic, since plans and traces are kept by operator."""
+    return Operator(symbol, built_in_function(symbol, logic))
