@@ -1,48 +1,88 @@
 """One operator on whole columns, with the results that calling it on each row would give."""
 
-import math
-from collections.abc import Sequence
-from typing import Any
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from algebra.arrays.arithmetic import compute
 from algebra.arrays.codes import distinct, distinct_rows
-from algebra.arrays.columns import EXACT_IN_FLOAT, Column, as_column, is_numeric, is_tensor, items, to_numpy
-from algebra.arrays.operators import Operator
-from algebra.arrays.tracing import PRIMITIVES
+from algebra.arrays.columns import Column, as_column, is_numeric, is_tensor, items, take, to_numpy
+from algebra.arrays.operators import Operator, OverdueError
+from algebra.arrays.vectorized import has_rows
 from algebra.errors import AlgebraError, OperatorError
+from algebra.runtime.watchdog import Overdue, calls_operators
+from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import among
 
-_FEW_ROWS = 12  # below this, plain calls cost less than setting up arrays
-_KEEP_BOOLEANS = frozenset({"and", "or", "xor", "min", "max", "where"})
+_FEW_ROWS = 12  # up to here, plain calls cost less than setting up arrays
+
+
+class Partial(NamedTuple):
+    """The results of an operator that may fail.
+
+    Attributes:
+        values: A column with a row for each row that did not fail.
+        failed: A mask over all rows, or None if none failed.
+    """
+
+    values: Column
+    failed: np.ndarray | None = None
 
 
 def apply(operator: Operator, columns: Sequence[Column], length: int, *, repeats: bool = True) -> Column:
-    """`operator` on each row. `repeats=False` says that no two rows are alike, so looking for such is wasted."""
+    """The operator's result for each row. If a call fails, an OperatorError names it.
+
+    Args:
+        operator: What to apply.
+        columns: A column for each argument.
+        length: The number of rows.
+        repeats: False says that no two rows are alike, so that looking for such would be wasted.
+
+    >>> from algebra import Sort, Symbol
+    >>> N = Sort("N")
+    >>> apply(Operator(Symbol("relu", (N,), N), lambda a: max(a, 0)), [np.array([-1.5, 2.5])], 2).tolist()
+    [0, 2.5]
+    """
     if operator.batched:
         return _apply_batched(operator, columns, length)
     if any(is_tensor(column) and column.requires_grad for column in columns):
         from algebra.arrays.tensors import apply_to_tensors
 
         return apply_to_tensors(operator, columns)
-    if not columns:
-        return as_column([operator()])[np.zeros(length, np.int64)]
-    columns = [to_numpy(column) if column.ndim == 1 else column for column in columns]
-    if operator.symbol == among and is_numeric(columns[0]) and columns[1].ndim == 2:
-        return (to_numpy(columns[1]) == columns[0][:, None]).any(axis=1)
-    if length > _FEW_ROWS and all(map(is_numeric, columns)):
-        result = apply_trace(operator, columns, length)
-        if result is not None:
-            return result
-    if repeats and length > _FEW_ROWS and all(column.ndim == 1 and column.dtype != object for column in columns):
-        sample, inverse = distinct_rows([distinct(column)[1] for column in columns], length)
-        return _call_each(operator, [column[sample] for column in columns])[inverse]
-    return _call_each(operator, columns)
+    return _apply_plain(operator, columns, length, repeats, partial=False).values
+
+
+def apply_partial(operator: Operator, columns: Sequence[Column], length: int, *, repeats: bool = True) -> Partial:
+    """As `apply`, but rows on which the operator raises or leaves its sort are marked. An OverdueError still ends it.
+
+    >>> from algebra import Sort, Symbol
+    >>> N = Sort("N")
+    >>> apply_partial(Operator(Symbol("inverse", (N,), N), lambda a: 1 / a), [np.array([0, 2])], 2)
+    Partial(values=array([0.5]), failed=array([ True, False]))
+    """
+    if not operator.batched:
+        return _apply_plain(operator, columns, length, repeats, partial=True)
+    try:
+        return Partial(_apply_batched(operator, columns, length))
+    except OverdueError:
+        raise
+    except AlgebraError:
+        return _call_each(operator, columns, length, partial=True)
+
+
+def apply_trace(operator: Operator, columns: Sequence[np.ndarray]) -> np.ndarray | None:
+    """The results without any call of the function, or None unless machine numbers give every one exactly."""
+    computed = compute(operator.trace, columns) if operator.trace else None
+    if computed is None or computed.unsure is not None or not _within_sort(computed.values, operator.symbol.result):
+        return None
+    return computed.values
 
 
 def _apply_batched(operator: Operator, columns: Sequence[Column], length: int) -> Column:
     assert operator.batched
-    columns = list(map(_unboxed, columns))
+    name = operator.symbol.name
     if any(map(is_tensor, columns)):
         from algebra.arrays.tensors import all_tensors
 
@@ -51,105 +91,120 @@ def _apply_batched(operator: Operator, columns: Sequence[Column], length: int) -
         result = operator.batched(*columns)
     except AlgebraError:
         raise
+    except Overdue:
+        raise operator.overdue(f"{name}, on whole columns,") from None
     except Exception as error:
-        raise operator.failure(f"{operator.symbol.name}, on whole columns,", error) from error
-    if not hasattr(result, "__len__") or getattr(result, "ndim", 1) == 0 or len(result) != length:
-        raise OperatorError(f"{operator.symbol.name} is vectorized, so it must return one row for each of its {length}")
+        raise operator.failure(f"{name}, on whole columns,", error) from error
+    if not has_rows(result, length):
+        raise OperatorError(f"{name} is vectorized, so it must return one row for each of its {length}")
     result = as_column(result)
-    if not _within_sort(operator, result):
-        raise OperatorError(f"{operator.symbol.name} returned a value that is not of sort {operator.symbol.result}")
+    if not _within_sort(result, operator.symbol.result):
+        raise OperatorError(f"{name} returned a value that is not of sort {operator.symbol.result}")
     return result
 
 
-def _unboxed(column: Column) -> Column:
-    """Whole numbers among floats, as in [1, 2.5], are held as objects, on which most of numpy's functions fail."""
-    if not isinstance(column, np.ndarray) or column.dtype != object or not {int, float}.issuperset(map(type, column)):
-        return column
-    values = column.tolist()
-    if any(type(value) is int and abs(value) > EXACT_IN_FLOAT for value in values):
-        return column
-    return np.array(values)
+def _apply_plain(operator: Operator, columns: Sequence[Column], length: int, repeats: bool, partial: bool) -> Partial:
+    if not columns:
+        return _repeated(_call_each(operator, columns, 1, partial), np.zeros(length, np.int64))
+    columns = [to_numpy(column) if column.ndim == 1 else column for column in columns]
+    if operator.symbol == among and columns[1].ndim == 2 and is_numeric(columns[0]):
+        candidates = to_numpy(columns[1])
+        if candidates.dtype.kind == columns[0].dtype.kind:  # otherwise numpy would round large whole numbers
+            return Partial((candidates == columns[0][:, None]).any(axis=1))
+    if length <= _FEW_ROWS:
+        return _call_each(operator, columns, length, partial)
+    if all(map(is_numeric, columns)) and (found := _apply_traced(operator, columns, repeats, partial)):
+        return found
+    return _call_distinct(operator, columns, repeats, partial)
 
 
-def _call_each(operator: Operator, columns: Sequence[Column]) -> Column:
+def _apply_traced(operator: Operator, columns: list[np.ndarray], repeats: bool, partial: bool) -> Partial | None:
+    """Most rows in machine numbers. The others, which may all take another branch, are then tried by themselves."""
+    computed = compute(operator.trace, columns) if operator.trace else None
+    if computed is None:
+        return None
+    values, unsure = computed
+    if unsure is None:
+        return Partial(values) if _within_sort(values, operator.symbol.result) else None
+    rows = np.flatnonzero(unsure)
+    if 4 * len(rows) > 3 * len(values) or not _within_sort(values[~unsure], operator.symbol.result):
+        return None
+    rest = _apply_plain(operator, [column[rows] for column in columns], len(rows), repeats, partial)
+    failed = None
+    if rest.failed is not None:
+        failed = np.zeros(len(values), bool)
+        failed[rows[rest.failed]] = True
+        rows = rows[~rest.failed]
+    if len(rows):
+        values = values if rest.values.dtype == values.dtype else values.astype(object)
+        values[rows] = rest.values
+    return Partial(values if failed is None else values[~failed], failed)
+
+
+def _call_distinct(operator: Operator, columns: Sequence[Column], repeats: bool, partial: bool) -> Partial:
+    length = len(columns[0])
+    if not repeats or any(column.ndim > 1 or column.dtype == object for column in columns):
+        return _call_each(operator, columns, length, partial)
+    sample, inverse = distinct_rows([distinct(column)[1] for column in columns], length)
+    return _repeated(_call_each(operator, [column[sample] for column in columns], len(sample), partial), inverse)
+
+
+def _repeated(results: Partial, rows: np.ndarray) -> Partial:
+    if results.failed is None:
+        return Partial(take(results.values, rows))
+    failed = results.failed[rows]
+    return Partial(take(results.values, ((~results.failed).cumsum() - 1)[rows[~failed]]), failed)
+
+
+def _call_each(operator: Operator, columns: Sequence[Column], length: int, partial: bool) -> Partial:
     arguments = [items(column) for column in columns]
-    try:
-        result = as_column(list(map(operator.function, *arguments)))
-        if _within_sort(operator, result):
-            return result
-    except Exception:
-        pass
-    return as_column(list(map(operator, *arguments)))  # the slow way names the row that fails
+    rows = zip(*arguments, strict=True) if columns else itertools.repeat((), length)
+    results, failures = _call_rows(operator, rows, partial)
+    column = as_column(results)
+    within_sort = _within_sort(column, operator.symbol.result)
+    if within_sort and not failures:
+        return Partial(column)
+    failed = np.zeros(length, bool)
+    failed[failures] = True
+    if not within_sort:
+        results = items(column)
+        inside = [result in operator.symbol.result for result in results]
+        if not partial:
+            row = inside.index(False)
+            raise operator.wrong_sort([values[row] for values in arguments], results[row])
+        failed[~failed] = np.logical_not(inside)
+        column = as_column(list(itertools.compress(results, inside)))
+    return Partial(column, failed)
 
 
-def _within_sort(operator: Operator, result: Column) -> bool:
-    sort = operator.symbol.result
-    if not sort.finite:
-        return True
-    result = to_numpy(result)
-    if result.dtype == bool:
-        return (True in sort or not result.any()) and (False in sort or bool(result.all()))
-    return result.ndim == 1 and all(value in sort for value in distinct(result)[0].tolist())
-
-
-def apply_trace(operator: Operator, columns: Sequence[np.ndarray], length: int) -> np.ndarray | None:
-    """The result through the operator's trace, or None where machine numbers might not behave as Python's."""
-    if operator.trace is None or any(column.dtype == np.uint64 for column in columns):
-        return None
-    wide = [c if c.dtype == bool else c.astype(float if c.dtype.kind == "f" else np.int64, copy=False) for c in columns]
-    try:
-        with np.errstate(all="raise", under="ignore"):
-            result = np.asarray(operator.trace.run(wide, exact_primitive))
-    except (ArithmeticError, TypeError, ValueError):
-        return None
-    result = np.full(length, result) if result.ndim == 0 else result
-    trusted = is_numeric(result) and _within_sort(operator, result) and _spot_check(operator, wide, result)
-    return result if trusted else None
-
-
-def _spot_check(operator: Operator, columns: Sequence[np.ndarray], result: np.ndarray) -> bool:
-    """Whether the function agrees with its trace on the rows with the most extreme arguments."""
-    for row in {int(find(column)) for column in columns[:4] for find in (np.argmin, np.argmax)}:
+@calls_operators
+def _call_rows(operator: Operator, rows: Iterable[tuple[Any, ...]], partial: bool) -> tuple[list[Any], list[int]]:
+    """The results of the calls that returned, and the numbers of the rows that raised."""
+    function = operator.function
+    results: list[Any] = []
+    failures: list[int] = []
+    for args in rows:
         try:
-            expected, found = operator.function(*(column[row].item() for column in columns)), result[row].item()
-            if expected != found and not math.isclose(expected, found, rel_tol=1e-12):
-                return False
-        except Exception:
-            return False
-    return True
+            results.append(function(*args))
+        except Overdue:
+            raise operator.overdue(operator.show_call(args)) from None
+        except Exception as error:
+            if partial and not isinstance(error, OverdueError):
+                failures.append(len(results) + len(failures))
+            elif isinstance(error, AlgebraError):
+                raise
+            else:
+                raise operator.failure(operator.show_call(args), error) from error
+    return results, failures
 
 
-def _magnitude(array: np.ndarray) -> int:
-    return max(int(array.max()), -int(array.min())) if array.dtype.kind != "f" else 0
-
-
-def exact_primitive(name: str, *operands: Any) -> np.ndarray:
-    arrays = [np.asarray(operand) for operand in operands]
-    if name not in _KEEP_BOOLEANS:
-        arrays = [array.astype(np.int64) if array.dtype == bool else array for array in arrays]
-    kinds = {array.dtype.kind for array in arrays}
-    sizes = [_magnitude(array) for array in arrays]
-    if kinds - set("bif") or max(sizes) >= (EXACT_IN_FLOAT if "f" in kinds or name == "truediv" else 1 << 62):
-        raise OverflowError
-    if "f" not in kinds and name in ("mul", "pow"):
-        bits = sizes[0].bit_length() + sizes[1].bit_length() if name == "mul" else sizes[0].bit_length() * sizes[1]
-        if bits > 63:
-            raise OverflowError
-    if name in ("truediv", "floordiv", "mod") and not arrays[1].all():  # inf / 0 sets no flag
-        raise ZeroDivisionError
-    if name == "where":
-        return _select(*arrays)
-    if name in ("min", "max"):
-        first, second = arrays
-        return _select(second < first if name == "min" else second > first, second, first)
-    return PRIMITIVES[name](*arrays)
-
-
-def _select(condition: np.ndarray, then: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    """Whole numbers must not turn into floats here, or later arithmetic on them would round."""
-    if (then.dtype.kind == "f") != (otherwise.dtype.kind == "f"):
-        if condition.all() or not condition.any():
-            return np.broadcast_arrays(then if condition.all() else otherwise, condition)[0].copy()
-        if (otherwise if then.dtype.kind == "f" else then).ndim:  # a literal, as in max(x, 0), is a float's 0
-            raise TypeError
-    return np.where(condition, then, otherwise)
+def _within_sort(column: Column, sort: Sort) -> bool:
+    if not sort.finite or not len(column):
+        return True
+    if column.ndim > 1:
+        return False
+    column = to_numpy(column)
+    if column.dtype == bool:
+        return (True in sort or not column.any()) and (False in sort or bool(column.all()))
+    values = column if column.dtype == object else distinct(column)[0]
+    return all(map(sort.__contains__, values.tolist()))

@@ -27,13 +27,34 @@ def to_numpy(column: Column) -> np.ndarray:
     return (column.float() if narrow else column).numpy(force=True)
 
 
+def python_value(value: Any) -> Any:
+    """A numpy scalar as the Python value that means the same, if there is one. Anything else is returned as it is.
+
+    >>> python_value(np.datetime64("2020-02-29T12", "ns"))
+    datetime.datetime(2020, 2, 29, 12, 0)
+    """
+    if not isinstance(value, np.generic):
+        return value
+    if value.dtype.kind not in "mM":
+        return value.item()
+    # `item` gives a bare count for times that Python's types cannot hold, and None for NaT.
+    for time in (value, value.astype(f"{value.dtype.kind}8[us]")):
+        if time == value and not isinstance(time.item(), int):
+            return time.item()
+    return value
+
+
 def boxed(values: Sequence[Any]) -> np.ndarray:
     """The values, untouched, in a one-dimensional array."""
     return np.fromiter(values, dtype=object, count=len(values))
 
 
 def as_column(values: Any) -> Column:
-    """A column that gives back exactly these values. Arrays and tensors pass through uncopied."""
+    """A column that gives back exactly these values. Arrays and tensors pass through uncopied.
+
+    >>> as_column([1, 2]).dtype, as_column([1, 2.5]).dtype
+    (dtype('int64'), dtype('O'))
+    """
     if is_tensor(values) or isinstance(values, Stream):
         return values
     if (data := sys.modules.get("torch.utils.data")) and isinstance(values, data.Dataset):
@@ -41,11 +62,13 @@ def as_column(values: Any) -> Column:
     if hasattr(values, "__array__"):
         if np.any(getattr(values, "_mask", False)):
             raise InputError("a masked array has missing values; fill them, or leave those rows out")
-        return np.asarray(values)
+        array = np.asarray(values)
+        is_time = array.ndim == 1 and array.dtype.kind in "mM"
+        return boxed(list(map(python_value, array))) if is_time else array
     values = values if isinstance(values, list) else list(values)
     kinds = set(map(type, values))
     if any(issubclass(kind, np.generic) for kind in kinds):
-        values = [value.item() if isinstance(value, np.generic) else value for value in values]
+        values = list(map(python_value, values))
         kinds = set(map(type, values))
     if kinds in ({bool}, {float}) or (kinds == {int} and max(max(values), -min(values)) < 1 << 63):
         return np.array(values, dtype=kinds.pop())
@@ -103,3 +126,13 @@ def take(column: Column, rows: np.ndarray) -> Column:
     if not is_tensor(column):
         return column[rows]
     return column.index_select(0, sys.modules["torch"].as_tensor(rows, device=column.device))
+
+
+def widened(array: np.ndarray) -> np.ndarray:
+    """Narrow numbers as int64 or float64, which hold them exactly and compute as Python does."""
+    kind, size = array.dtype.kind, array.dtype.itemsize
+    if kind == "f" and size < 8:
+        return array.astype(np.float64)
+    if kind in "iu" and array.dtype != np.int64 and (size < 8 or array.max(initial=0) < 1 << 63):
+        return array.astype(np.int64)
+    return array

@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, wraps
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from algebra.arrays.columns import as_column, item
+from algebra.arrays.columns import Column, python_value
+from algebra.arrays.protocols import Source
 from algebra.arrays.tracing import Trace, trace
 from algebra.errors import AlgebraError, OperatorError, brief
 from algebra.runtime.watchdog import Overdue, calls_operators
 from algebra.syntax.terms import Symbol
 
 
+class OverdueError(OperatorError):
+    """A call of an operator was ended because it was still running after the time had run out."""
+
+
 @dataclass(frozen=True, eq=False)
 class Operator:
     """A function bound to a symbol. Calling it on single values names the symbol and the values if it fails.
 
-    A function with a method `batched(*columns)` is evaluated through that method, a whole column at a time.
+    Attributes:
+        symbol: Its name and sorts.
+        function: Any callable. It may follow the protocols in `algebra.arrays.protocols`.
+
+    >>> from algebra import Sort
+    >>> N = Sort("N")
+    >>> Operator(Symbol("half", (N,), N), lambda a: a / 2)(3)
+    1.5
     """
 
     symbol: Symbol
@@ -28,58 +38,63 @@ class Operator:
 
     @cached_property
     def trace(self) -> Trace | None:
-        return None if self.batched else trace(self.function, self.symbol.arity)
+        """The function as arithmetic, if that is sound. It is kept until `forget` is called."""
+        try:
+            return None if self.batched else trace(self.function, self.symbol.arity)
+        except Overdue:
+            raise self.overdue(self.symbol.name) from None
 
     @property
-    def batched(self) -> Callable[..., Any] | None:
+    def batched(self) -> Callable[..., Column] | None:
+        """The function on whole columns, if it is `Batched`."""
         return getattr(self.function, "batched", None)
 
-    @calls_operators
-    def __call__(self, *args: Any) -> Any:
-        try:
-            result = self.function(*args)
-        except AlgebraError:
-            raise
-        except Overdue:
-            raise OperatorError(f"{self._show(args)} had not returned when the time ran out") from None
-        except Exception as error:
-            raise self.failure(self._show(args), error) from error
-        result = result.item() if isinstance(result, np.generic) else result
-        if result not in self.symbol.result:
-            raise OperatorError(f"{self._show(args)} is {brief(result)}, not a value of sort {self.symbol.result}")
-        return result
+    @property
+    def random(self) -> bool:
+        """Whether the function is `Random`, so that its columns hold distributions."""
+        return getattr(self.function, "random", False) is True
 
-    def failure(self, call: str, error: Exception) -> OperatorError:
-        text = str(error).partition("\n")[0]
-        about_torch = "tensor" in text.lower() or "'numpy.ndarray' object has no attribute" in text
-        hint = "; write a function of tensors as vectorized(function, tensors=True)" * about_torch
-        return OperatorError(f"{call} raised {type(error).__name__}: {text}{hint}")
+    @property
+    def source(self) -> Source | None:
+        """What computes the function, if it is `Sourced`."""
+        source = getattr(self.function, "source", None)
+        return source if hasattr(source, "outputs") else None
 
     def forget(self) -> None:
         """Trace again at the next use, since what the function closes over may have changed."""
         self.__dict__.pop("trace", None)
 
-    def _show(self, args: tuple[Any, ...]) -> str:
+    @calls_operators
+    def __call__(self, *args: Any) -> Any:
+        try:
+            result = python_value(self.function(*args))
+        except AlgebraError:
+            raise
+        except Overdue:
+            raise self.overdue(self.show_call(args)) from None
+        except Exception as error:
+            raise self.failure(self.show_call(args), error) from error
+        if result not in self.symbol.result:
+            raise self.wrong_sort(args, result)
+        return result
+
+    def show_call(self, args: Sequence[Any]) -> str:
+        """A call as it appears in messages."""
         return f"{self.symbol.name}({', '.join(map(brief, args))})"
 
+    def failure(self, call: str, error: Exception) -> OperatorError:
+        """The error for a call that raised."""
+        text = str(error).partition("\n")[0]
+        message = f"{call} raised {type(error).__name__}: {text}"
+        if "tensor" in text.lower() or "'numpy.ndarray' object has no attribute" in text:
+            message += "; write a function of tensors as vectorized(function, tensors=True)"
+        return OperatorError(message)
 
-class vectorized:
-    """Marks a function that takes whole columns, with one row for each use, and returns such a column.
+    def wrong_sort(self, args: Sequence[Any], result: Any) -> OperatorError:
+        """The error for a result outside the result sort."""
+        return OperatorError(f"{self.show_call(args)} is {brief(result)}, not a value of sort {self.symbol.result}")
 
-    `A.define("ink", [Image], N, vectorized(lambda images: images.sum(axis=(1, 2))))`
-
-    It gets numpy arrays; or tensors, if any column is one, as a network's output is in training. With `tensors` it
-    always gets tensors.
-    """
-
-    def __init__(self, function: Callable[..., Any], *, tensors: bool = False) -> None:
-        @wraps(function)
-        def on_tensors(*columns: Any) -> Any:
-            from algebra.arrays.tensors import all_tensors
-
-            return function(*all_tensors(columns))
-
-        self.batched = on_tensors if tensors else function
-
-    def __call__(self, *args: Any) -> Any:
-        return item(self.batched(*(as_column([arg]) for arg in args)), 0)
+    @staticmethod
+    def overdue(call: str) -> OverdueError:
+        """The error for a call that the watchdog ended."""
+        return OverdueError(f"{call} had not returned when the time ran out")

@@ -3,6 +3,9 @@
 A trace lets the engine run a user's function on whole arrays, differentiate it, bound it, or see that it is linear.
 Branches are followed both ways. A function that does anything else with its arguments has no trace, and is only ever
 called on real values.
+
+A trace is sound: on any bools, ints and floats other than NaN, if the function returns, then the steps give the same
+value, of the same type. Here `where` looks only at the branch that it takes. If the function raises, a step raises.
 """
 
 from __future__ import annotations
@@ -14,10 +17,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from algebra.arrays.keys import value_key
+from algebra.arrays.purity import inspect_function
+from algebra.runtime.watchdog import calls_operators
+
 _MAX_PATHS = 32
 _MAX_STEPS = 4096
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+_MAY_RAISE = ("truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 
 PRIMITIVES: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, f"__{name}__") for name in (*_ARITHMETIC, *_COMPARISONS, "neg", "abs")},
@@ -32,9 +40,15 @@ Step = tuple[Any, ...]
 
 @dataclass(frozen=True)
 class Trace:
-    """A function as a list of steps, of which the last gives the result."""
+    """A function as a list of steps, of which the last gives the result.
+
+    Attributes:
+        steps: Each is `("arg", position)`, `("const", number)`, or a name in `PRIMITIVES` and earlier steps' numbers.
+        exact_on_floats: False if the function may round a sum of floats differently, as `sum` does from Python 3.12.
+    """
 
     steps: tuple[Step, ...]
+    exact_on_floats: bool = True
 
     def run(self, args: Sequence[Any], primitive: Callable[..., Any]) -> Any:
         """Interpret the steps with `primitive(name, *operands)`. Constants stay Python numbers."""
@@ -48,37 +62,42 @@ class Trace:
 
     @property
     def primitives(self) -> set[str]:
+        """The names of the primitives that it uses."""
         return {step[0] for step in self.steps} - {"arg", "const"}
 
 
 def trace(function: Callable[..., Any], arity: int) -> Trace | None:
-    """The trace of `function` on numbers, or None if it has none."""
-    if "type" in getattr(getattr(function, "__code__", None), "co_names", ()):  # a stand-in cannot feel type(a)
+    """The trace of a function on numbers, or None if it has no sound one. It is never called on real values here.
+
+    Args:
+        function: Any callable.
+        arity: The number of its arguments.
+
+    >>> trace(lambda a: max(a, 0), 1).steps
+    (('arg', 0), ('const', 0), ('max', 0, 1))
+    >>> trace(lambda a: 0 if a is True else a, 1) is None
+    True
+    """
+    findings = inspect_function(function)
+    if findings is None:
         return None
-    recorder = _Recorder(function, arity)
+    recorder = _Recorder(function, arity, findings.containers)
     try:
-        result = recorder.explore([])
+        steps = recorder.needed_for(recorder.explore([]))
     except (_Opaque, Exception):  # whatever a function raises on stand-ins says nothing about real values
         return None
-    found = Trace(recorder.needed_for(result))
-    return found if not recorder.opaque and _agrees(function, found, arity) else None
+    if recorder.opaque or (recorder.met_numpy and _computes_with_comparisons(steps)):
+        return None
+    return Trace(steps, findings.exact_on_floats)
 
 
-def _agrees(function: Callable[..., Any], found: Trace, arity: int) -> bool:
-    """Catch what stand-ins cannot feel, such as `type(a) is int` or a random draw."""
-    for sample in ([3 + 2 * i for i in range(arity)], [0.75 / (1 + i) for i in range(arity)], [True] * arity):
-        if "pow" in found.primitives:
-            sample = [min(value, 2) for value in sample]  # a tower of powers would not finish
-        try:
-            expected = function(*sample)
-        except Exception:
-            continue
-        try:
-            if found.run(sample, lambda name, *operands: PRIMITIVES[name](*operands)) != expected:
-                return False
-        except (ArithmeticError, TypeError):  # in a branch that the function did not take
-            continue
-    return True
+def _computes_with_comparisons(steps: Sequence[Step]) -> bool:
+    """A comparison with a numpy float gives a numpy Boolean, for which True + True is True."""
+    for name, *operands in steps:
+        values = () if name in ("arg", "const") else operands[1:] if name == "where" else operands
+        if any(steps[number][0] in _COMPARISONS for number in values):
+            return True
+    return False
 
 
 class _Opaque(BaseException):
@@ -86,9 +105,13 @@ class _Opaque(BaseException):
 
 
 class _Recorder:
-    def __init__(self, function: Callable[..., Any], arity: int) -> None:
+    """Calls a function once for each path through its branches, and collects the steps."""
+
+    def __init__(self, function: Callable[..., Any], arity: int, containers: list[Any]) -> None:
         self.function = function
-        self.numbers: dict[Step, int] = {}
+        self.containers, self.contents = containers, value_key(containers)
+        self.met_numpy = False
+        self.numbers: dict[Any, int] = {}
         self.steps: list[Step] = []
         self.opaque = False
         self.paths = 0
@@ -101,7 +124,7 @@ class _Recorder:
         raise _Opaque
 
     def record(self, *step: Any) -> int:
-        key = (*step, type(step[1]))  # 1, 1.0 and True are different constants
+        key = value_key(step) if step[0] == "const" else step
         if key not in self.numbers:
             if len(self.steps) >= _MAX_STEPS:
                 self.refuse()
@@ -112,8 +135,8 @@ class _Recorder:
     def number_of(self, value: Any) -> int:
         if type(value) is _Number and value._recorder is self:
             return value._step
-        if type(value) in (np.float64, np.int64):
-            value = value.item()
+        if type(value) is np.float64:
+            value, self.met_numpy = value.item(), True
         return self.record("const", value) if type(value) in (bool, int, float) else self.refuse()
 
     def decide(self, condition: int) -> bool:
@@ -129,21 +152,29 @@ class _Recorder:
         if self.paths > _MAX_PATHS:
             self.refuse()
         self.choices, self.decided = choices, {}
-        result = self.number_of(self.function(*self.args))
+        result = self.number_of(self._call())
+        if self.containers and value_key(self.containers) != self.contents:
+            self.refuse()
         conditions, taken = list(self.decided), list(self.decided.values())
         for depth in reversed(range(len(choices), len(conditions))):
             result = self._branch(conditions[depth], result, self.explore([*taken[:depth], False]))
         return result
 
+    @calls_operators
+    def _call(self) -> Any:
+        return self.function(*self.args)
+
     def _branch(self, condition: int, then: int, otherwise: int) -> int:
         name, *sides = self.steps[condition]
         if name in ("lt", "le", "gt", "ge") and sorted(sides) == sorted((then, otherwise)):
-            return self.record("min" if (name[0] == "l") == (sides[0] == then) else "max", otherwise, then)
+            extreme = "min" if (name in ("lt", "le")) == (sides[0] == then) else "max"
+            # On a tie, as between 1 and 1.0, Python's min and max return their first argument.
+            return self.record(extreme, *((then, otherwise) if name in ("le", "ge") else (otherwise, then)))
         return self.record("where", condition, then, otherwise)
 
     def needed_for(self, result: int) -> tuple[Step, ...]:
-        # A division or power that no result uses still decides whether the function raises.
-        needed = {result, *(n for n, step in enumerate(self.steps) if step[0] in ("truediv", "floordiv", "mod", "pow"))}
+        """The steps that the result depends on, and those that decide whether the function raises."""
+        needed = {result, *(number for number, step in enumerate(self.steps) if step[0] in _MAY_RAISE)}
         for number in reversed(range(len(self.steps))):
             if number in needed and self.steps[number][0] not in ("arg", "const"):
                 needed.update(self.steps[number][1:])
@@ -168,7 +199,7 @@ class _Number:
         return self._recorder.decide(self._step)
 
     def __pos__(self) -> Any:
-        return operator.add(self, 0)
+        return operator.mul(self, 1)
 
     def _refuse(self, *args: Any, **options: Any) -> NoReturn:
         self._recorder.refuse()
