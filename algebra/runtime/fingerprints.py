@@ -107,28 +107,28 @@ def _function_parts(function: types.FunctionType) -> _Parts:
             cells.append(cell.cell_contents)
         except ValueError:  # the variable has no value yet
             cells.append(None)
-    if _is_library_file(function.__code__.co_filename):
+    if is_library_file(function.__code__.co_filename):
         return f"{function.__module__}.{function.__qualname__}", [function.__code__, cells]
-    names = list(dict.fromkeys(_names(function.__code__)))
+    names = list(dict.fromkeys(names_in(function.__code__)))
     named = {name: function.__globals__[name] for name in names if name in function.__globals__}
     modules = [part for part in [*cells, *named.values()] if isinstance(part, types.ModuleType)]
     attributes = [
         {name: vars(module)[name] for name in names if name in vars(module)}
         for module in modules
-        if not _is_library(module.__name__)
+        if not is_library(module.__name__)
     ]
     return "function", [function.__code__, function.__defaults__, function.__kwdefaults__, cells, named, attributes]
 
 
-def _names(code: types.CodeType) -> Iterator[str]:
+def names_in(code: types.CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _names(constant)
+            yield from names_in(constant)
 
 
 def _class_parts(kind: type) -> _Parts:
-    if _is_library(kind.__module__):
+    if is_library(kind.__module__):
         return f"{kind.__module__}.{kind.__qualname__}", ()
     members = {
         name: member
@@ -169,15 +169,15 @@ def _without_caches(kind: type, part: Any) -> Any:
     }
 
 
-def _is_library(module: str) -> bool:
+def is_library(module: str) -> bool:
     if module == "__main__" or module not in sys.modules:
         return False
     file = getattr(sys.modules[module], "__file__", None)
-    return file is None or _is_library_file(file)
+    return file is None or is_library_file(file)
 
 
 @functools.cache
-def _is_library_file(file: str) -> bool:
+def is_library_file(file: str) -> bool:
     here = Path(__file__).parents[1]
     installed = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
     folders = [here, here.with_name("instantiations"), *installed]
