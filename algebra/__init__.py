@@ -1,8 +1,8 @@
 """Write a problem as a typed algebra with holes, give examples, and learn the holes."""
 
 from algebra import laws
-from algebra.arrays.operators import vectorized
 from algebra.arrays.streams import Stream
+from algebra.arrays.vectorized import vectorized
 from algebra.doubts import Doubt, DoubtWarning
 from algebra.engine.grounding.grounder import Grounder
 from algebra.engine.grounding.search import Found

@@ -91,19 +91,19 @@ class _Identity:
         return isinstance(other, _Identity) and self.value is other.value
 
 
-def equality_key(value: Any) -> Any:
+def hashable(value: Any) -> Any:
     """A key that is equal where `equal` holds. It is for matching observations, and never goes to an operator.
 
     Args:
         value: A hashable value, or lists, tuples, sets, dicts, arrays and tensors of such.
 
-    >>> equality_key(np.array([1, 2])) == equality_key([1.0, 2.0])
+    >>> hashable(np.array([1, 2])) == hashable([1.0, 2.0])
     True
     """
     if isinstance(value, np.ndarray) or is_tensor(value):
         value = value.tolist()
     if isinstance(value, list | tuple):
-        return tuple(map(equality_key, value))
+        return tuple(map(hashable, value))
     if isinstance(value, dict):
-        return frozenset((key, equality_key(entry)) for key, entry in value.items())
+        return frozenset((key, hashable(entry)) for key, entry in value.items())
     return frozenset(value) if isinstance(value, set) else value

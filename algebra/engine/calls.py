@@ -3,12 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from algebra.arrays.codes import distinct, distinct_rows, spread
 from algebra.arrays.columns import Column, join, stacking_key, take
+from algebra.arrays.protocols import Source
 from algebra.engine.corpus import Corpus, Value
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.terms import Apply, Symbol, Var
@@ -17,18 +18,8 @@ _NEARBY = 256  # examples
 _KEPT_CALLS = 4
 
 
-class Source(Protocol):
-    """What computes one or more operators together. A function names its own in the attribute `source`."""
-
-    def outputs(self, symbol: Symbol, columns: Sequence[Column]) -> Mapping[str, Column]:
-        """A column for `symbol` and for each operator that takes the same arguments.
-
-        With several starts, the rows of start 0 come first, then those of start 1, and so on.
-        """
-
-
 def source_of(algebra: Algebra, term: Apply) -> Source | None:
-    return getattr(algebra.operator(term).function, "source", None)
+    return algebra.operator(term).source
 
 
 def scenes_of(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
@@ -45,7 +36,7 @@ class DirectUses:
         # (source, sort of its argument) -> (a pinned variable or a sort of objects) -> whether each shape does so
         self.uses: dict[Any, dict[Any, np.ndarray]] = defaultdict(dict)
         self.symbols: dict[Any, Symbol] = {}
-        if not any(hasattr(operator.function, "source") for operator in algebra.operators.values()):
+        if all(operator.source is None for operator in algebra.operators.values()):
             return
         users: dict[tuple[Any, bool], list[int]] = defaultdict(list)
         for number, shape in enumerate(corpus.shapes):

@@ -65,8 +65,7 @@ class Evaluator:
         self._sweep = self._plan_sweep(strategy)
         self._costs = self._sweep.costs[corpus.shape_of]
         skeletons: list[Skeleton] = []
-        functions = [operator.function for operator in algebra.operators.values()]
-        networks = any(hasattr(own, "source") or getattr(own, "random", False) for own in functions)
+        networks = any(operator.source is not None or operator.random for operator in algebra.operators.values())
         self._levels = levels_of(corpus) if strategy == "auto" and not networks else None
         apart = self._sweep.program_of < 0
         if self._levels:
@@ -95,7 +94,7 @@ class Evaluator:
         corpus, objective, logic = self.corpus, self.objective, self.algebra.logic
         plan = _Sweep(None, np.full(len(corpus.shapes), -1), np.ones(len(corpus.shapes)))
         many = strategy == "auto" and len(corpus.shapes) > _FEW_SHAPES and len(corpus) > 8 * _FEW_SHAPES
-        random = any(getattr(operator.function, "random", False) for operator in self.algebra.operators.values())
+        random = any(operator.random for operator in self.algebra.operators.values())
         if not (many or strategy == "sweep") or random or objective.grounding == "covering" or not corpus.objects:
             return plan
         known, key = _sweeps.setdefault(corpus, {}), (logic, objective.opt, objective.grounding)
@@ -192,7 +191,7 @@ class Evaluator:
         return Found(_soft_best(column, owner, sizes, smooth if opt == "max" else -smooth), positions.T)
 
     def _is_draw(self, term: Term) -> bool:
-        return isinstance(term, Apply) and getattr(self.algebra.operator(term).function, "random", False)
+        return isinstance(term, Apply) and self.algebra.operator(term).random
 
     def _cells(self, variables: Sequence[Var] | frozenset[Var], rows: np.ndarray) -> np.ndarray:
         cells = np.ones(len(rows))

@@ -14,9 +14,11 @@ from typing import Any
 import numpy as np
 
 from algebra.arrays.apply import apply
-from algebra.arrays.codes import distinct, distinct_rows, hashable
+from algebra.arrays.codes import distinct, distinct_rows
 from algebra.arrays.columns import Column, as_column, boxed, is_numeric, items, take, to_numpy
-from algebra.arrays.operators import Operator, vectorized
+from algebra.arrays.keys import hashable
+from algebra.arrays.operators import Operator
+from algebra.arrays.vectorized import OnColumns
 from algebra.errors import InputError
 from algebra.laws.comparing import agree_rows
 from algebra.semantics.algebra import Algebra
@@ -217,7 +219,7 @@ def _is_exact(value: Any) -> bool:
 @functools.lru_cache(maxsize=16)
 def _comparison(relation: str, tolerance: float) -> Operator:
     function: Callable[..., Any] = functools.partial(agree_rows, relation=relation, tolerance=tolerance)
-    return Operator(Symbol(relation, (ANY, ANY), Bool), vectorized(function))
+    return Operator(Symbol(relation, (ANY, ANY), Bool), OnColumns(function))
 
 
 def _rounded(value: Any, digits: int) -> Any:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from algebra.arrays.operators import vectorized
+from algebra.arrays.vectorized import OnColumns
 from algebra.laws.catalogue import associative
 from algebra.laws.checking import check
 from algebra.semantics.algebra import Algebra
@@ -12,5 +12,5 @@ from algebra.syntax.sorts import Sort
 def is_associative(table: np.ndarray) -> bool:
     """Whether `table[a, b]`, closed on 0..n-1, is associative."""
     algebra, sort = Algebra(), Sort("Position", range(len(table)))
-    op = algebra.define("table", [sort, sort], sort, vectorized(lambda a, b: table[a, b]))
+    op = algebra.define("table", [sort, sort], sort, OnColumns(lambda a, b: table[a, b]))
     return check(algebra, associative(op), how="exhaustive").holds

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from algebra.arrays.codes import hashable
+from algebra.arrays.keys import hashable
+from algebra.arrays.protocols import traceable
 
 Function = Callable[..., Any]
 
@@ -12,6 +13,7 @@ def _negation(a: Any) -> Any:
     return 1 - a
 
 
+@traceable
 def _equal(a: Any, b: Any) -> Any:
     """Python's `==`, but two sequences are compared by their entries, be they lists, tuples, arrays or tensors."""
     return _entries(a) == _entries(b) if _is_sequence(a) and _is_sequence(b) else a == b
@@ -33,7 +35,7 @@ def _logic(conjunction: Function, disjunction: Function) -> dict[str, Function]:
 LOGICS: dict[str, dict[str, Function]] = {
     "godel": _logic(min, max),  # on 0, 1/2 and 1 these are Kleene's
     "product": _logic(lambda a, b: a * b, lambda a, b: 1 - (1 - a) * (1 - b)),
-    "lukasiewicz": _logic(lambda a, b: max(a + b - 1, 0), lambda a, b: min(a + b, 1)),
+    "lukasiewicz": _logic(lambda a, b: max(a + b - 1, 0.0), lambda a, b: min(a + b, 1.0)),
 }
 
 BOOLEAN: dict[str, Function] = {

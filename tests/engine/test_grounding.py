@@ -32,6 +32,7 @@ from algebra import (
     reference,
     vectorized,
 )
+from algebra.arrays.protocols import traceable
 from algebra.engine.grounding import search
 
 N, M = Sort("N"), Sort("M")
@@ -285,7 +286,7 @@ def test_a_search_too_wide_for_a_first_grounding_is_refused_in_advance(monkeypat
 
 def test_columns_cost_no_python_for_each_example():
     calls, algebra = [], Algebra()
-    clipped = algebra.define("clipped", [N, N], N, lambda a, b: calls.append(a) or max(a * b, 0.25))
+    clipped = algebra.define("clipped", [N, N], N, traceable(lambda a, b: calls.append(1) or max(a * b, 0.25)))
     objects = np.random.default_rng(0).random((50_000, 2))
     found = Task(algebra).value(Examples(clipped(*xs[:2]), objects={N: objects}))
     assert found == pytest.approx(np.maximum(objects.prod(axis=1), 0.25).mean())

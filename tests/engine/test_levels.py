@@ -68,7 +68,7 @@ def test_they_equal_the_reference_beside_searched_examples_and_columns(seed):
 def test_an_operator_is_called_for_each_depth_and_not_for_each_term():
     algebra, calls = Algebra(), []
     add = algebra.define("add", [N, N], N, vectorized(lambda a, b: calls.append(len(a)) or a + b))
-    assert Task(algebra).value([Example(add(add(n, 1), 2)) for n in range(101)]) == 53
+    assert Task(algebra).value([Example(add(add(n + 0.0, 1.0), 2.0)) for n in range(101)]) == 53
     assert calls == [101, 101]
 
 

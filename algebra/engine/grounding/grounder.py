@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from algebra.arrays.columns import Column, as_column, is_tensor, take, to_numpy
-from algebra.arrays.operators import vectorized
+from algebra.arrays.vectorized import OnColumns
 from algebra.engine.corpus import Corpus, Shape, bound_apart
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.grounding.search import Found, Search
@@ -128,7 +128,7 @@ class Grounder:
         if sweeps:
             skeleton = Formula(algebra.logic, self._shape, opt)
         else:
-            filled = algebra.fill(dict.fromkeys(self.arities, vectorized(len)))  # never called: only its form is read
+            filled = algebra.fill(dict.fromkeys(self.arities, OnColumns(len)))  # never called: only its form is read
             skeleton = Skeleton(filled, self._shape, opt, {self.sort: 1}, grounding)
         if not all(algebra.family(atom.kind.term) for atom in skeleton.atoms):
             return self._search(False) if sweeps else None
@@ -141,13 +141,13 @@ class Grounder:
     ) -> Found:
         """Through the general engine, with objects that are their own numbers."""
 
-        def reader(table: Column) -> vectorized:
+        def reader(table: Column) -> OnColumns:
             def read(first: np.ndarray, *others: np.ndarray) -> Column:
                 for other in others:
                     first = first * n + other % n
                 return take(table.reshape(-1), first)
 
-            return vectorized(read)
+            return OnColumns(read)
 
         objects = [range(scene * n, scene * n + count) for scene, count in enumerate(counts.tolist())]
         corpus = Corpus(self.objective, Examples(self.term, objects={self.sort: objects}))

@@ -62,7 +62,7 @@ class Growth:
             raise Lost
         columns = [grid.ravel() for grid in np.meshgrid(*axes, indexing="ij")]
         columns.insert(place, columns.pop(0))
-        if all(map(is_numeric, columns)) and (traced := apply_trace(operator, columns, len(columns[0]))) is not None:
+        if all(map(is_numeric, columns)) and (traced := apply_trace(operator, columns)) is not None:
             values, codes = distinct(traced)
             return self._numbered(values.tolist())[codes]
         try:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from algebra.arrays.apply import exact_primitive
+from algebra.arrays.arithmetic import exact_primitive
 from algebra.arrays.operators import Operator
 from algebra.arrays.tracing import PRIMITIVES
 from algebra.engine.probability.linear import POLYNOMIAL

@@ -36,6 +36,10 @@ class TermFunction:
             values[term] = function(*(values[arg] for arg in term.args))
         return values[self.term]
 
+    def traced_parts(self) -> list[Any]:
+        """The functions that it calls, which decide whether it may be traced."""
+        return [operator.function for operator in self._operators.values()]
+
     def _on_columns(self, *columns: Column) -> Column:
         values, length = self._leaves(columns), len(columns[0])
         values.update({t: as_column([value])[np.zeros(length, np.int64)] for t, value in self._constants.items()})

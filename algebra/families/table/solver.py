@@ -49,7 +49,7 @@ def solve(problem: Problem, entries: Entries) -> Solution:
 
 
 def _solve(problem: Problem, entries: Entries) -> Solution:
-    if not any(getattr(operator.function, "random", False) for operator in problem.algebra.operators.values()):
+    if not any(operator.random for operator in problem.algebra.operators.values()):
         with contextlib.suppress(TooLarge, OutOfTime):
             return _Solver(problem, entries).solve()
     return try_tables(problem, entries).solution()

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from algebra.arrays.columns import Column, as_column, is_tensor, join, take
-from algebra.arrays.operators import vectorized
 from algebra.arrays.tensors import as_tensor
+from algebra.arrays.vectorized import OnColumns
 from algebra.engine.corpus import Corpus
 from algebra.errors import InputError
 from algebra.fit.training.losses import Loss
@@ -30,15 +30,14 @@ def penalty(laws: Sequence[Law], algebras: Sequence[Algebra], corpus: Corpus, rn
     extended = [functools.reduce(lambda algebra, law: law.extend(algebra), laws, own.fill()) for own in algebras]
     for algebra in extended:
         for relation, symbol in _SLACK.items():
-            algebra.define(symbol.name, symbol.arguments, ANY, vectorized(functools.partial(_slack, relation)))
+            algebra.define(symbol.name, symbol.arguments, ANY, OnColumns(functools.partial(_slack, relation)))
     task = Objective(extended[0])
     return Loss(task, extended, Corpus(task, [_instances(law, extended[0], corpus, rng) for law in laws]), None)
 
 
 def _instances(law: Law, algebra: Algebra, corpus: Corpus, rng: np.random.Generator) -> Examples:
     premise: Term = functools.reduce(AND, law.premises) if law.premises else Const(True, Bool)
-    functions = (algebra.operator(term).function for term in law.subterms if isinstance(term, Apply))
-    if any(getattr(function, "random", False) for function in functions):
+    if any(algebra.operator(term).random for term in law.subterms if isinstance(term, Apply)):
         term = RELATIONS[law.relation](law.lhs, law.rhs)
         term = implies(premise, term) if law.premises else term
     else:
