@@ -239,7 +239,7 @@ def _joined(columns: Sequence[Column]) -> Column:
 def _soft_best(column: Column, owner: np.ndarray, sizes: np.ndarray, temperature: float) -> Column:
     import torch
 
-    from algebra.engine.probability.passes import log_sum
+    from algebra.engine.probability.tensor_plan import log_sum
 
     values = column if is_tensor(column) else torch.from_numpy(column.astype(float))
     sums = log_sum(values / temperature, torch.from_numpy(owner).to(values.device), len(sizes))

@@ -1,5 +1,6 @@
 """Terms with random subterms on a batch: the log-probability of a Boolean term, the mean of any other."""
 
+import functools
 import itertools
 from typing import Any
 
@@ -7,12 +8,13 @@ import numpy as np
 import torch
 
 from algebra.arrays.codes import distinct
-from algebra.arrays.columns import as_column, is_tensor, take, to_numpy
+from algebra.arrays.columns import as_column, is_tensor, join, take, to_numpy
 from algebra.engine.calls import Source, source_of
 from algebra.engine.corpus import Shape, Value
 from algebra.engine.frame import Cells, Frame
+from algebra.engine.probability.inference import Inference, Known, Query
+from algebra.engine.probability.methods import choose
 from algebra.engine.probability.nodes import Input
-from algebra.engine.probability.plan import Plan
 from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Bool
@@ -22,14 +24,14 @@ _REMEMBERED = 256  # values of a known argument
 
 
 class Expectation:
-    """The plan of one shape. It is made again only when a known argument shows a value that it has not met."""
+    """Inference for one shape. A method is chosen again only when a known argument shows a new value."""
 
-    def __init__(self, algebra: Algebra, shape: Shape, draws: list[Term], goal: str) -> None:
-        self.algebra, self.draws = algebra, draws
+    def __init__(self, algebra: Algebra, shape: Shape, draws: list[Term], goal: str, method: str = "auto") -> None:
+        self.algebra, self.draws, self.method = algebra, draws, method
         self.is_likelihood = shape.term.sort.fits(Bool)
         self.term = ~shape.term if self.is_likelihood and goal == "min" else shape.term
-        self.plan: Plan | None = None
-        self._met: dict[Term, dict[Any, None]] = {}
+        self.inference: Inference | None = None
+        self._met: dict[Term, np.ndarray] = {}
         # A network on a pinned variable has already run. A bag has many such, so they skip the walk of the term.
         pinned = set(shape.pinned)
         self._direct: dict[Term, tuple[Source, Symbol, Any]] = {
@@ -41,8 +43,20 @@ class Expectation:
 
     def __call__(self, frame: Frame, cells: Cells, kept: np.ndarray) -> torch.Tensor:
         """A value for each of the `kept` cells. For a Boolean term: the log-probability that it meets the goal."""
+        inference, logits, known = self.prepare(frame, cells, kept)
+        result = inference.log_prob(logits, known)
+        if inference.outcomes is None:
+            return result
+        try:
+            return result.exp() @ result.new_tensor(inference.outcomes.astype(float))
+        except (TypeError, ValueError):
+            raise InputError(f"{self.term!r} is neither a truth value nor a number; compare it with `equal`") from None
 
-        def known(term: Term) -> np.ndarray:
+    def prepare(self, frame: Frame, cells: Cells, kept: np.ndarray) -> tuple[Inference, torch.Tensor, Known]:
+        """The method for the `kept` cells, and the two arguments of its questions."""
+
+        @functools.cache
+        def column_of(term: Term) -> np.ndarray:
             column = frame.at(term, cells).at(kept).gather()
             if is_tensor(column) and column.requires_grad:
                 raise InputError(
@@ -52,20 +66,24 @@ class Expectation:
             return to_numpy(column)
 
         def reach(term: Term) -> np.ndarray:
-            if len(self._met.get(term, ())) > _REMEMBERED:  # a continuous value: plan for each batch alone
-                del self._met[term]
-            met = self._met.setdefault(term, {})
-            met.update(dict.fromkeys(distinct(known(term))[0].tolist()))
-            return as_column(list(met))
+            values, before = distinct(column_of(term))[0], self._met.get(term)
+            if before is not None and len(before) <= _REMEMBERED:  # past that, plan for each batch alone
+                values = distinct(join([before, values]))[0]
+            self._met[term] = values
+            return values
 
-        given = [] if self.plan is None else [node for node in self.plan.inputs if not node.random]
-        if self.plan is None or not all({*reach(node.term).tolist()} <= {*node.values.tolist()} for node in given):
-            self.plan = Plan(self.algebra, self.term, self.draws, reach, outcomes=not self.is_likelihood)
-        plan = self.plan
+        inference = self.inference
+        if inference is None or not inference.covers({term: column_of(term) for term in inference.known}):
+            query = Query(self.algebra, self.term, self.draws, reach, outcomes=not self.is_likelihood)
+            inference = self.inference = choose(query, self.method)
+        logits = self._all_logits(inference.query.inputs, frame, cells, kept)
+        return inference, logits, {term: column_of(term) for term in inference.known}
+
+    def _all_logits(self, inputs: list[Input], frame: Frame, cells: Cells, kept: np.ndarray) -> torch.Tensor:
         batch, owner = frame.batch, cells.owner[kept]
         rows, starts = batch.rows[owner], batch.starts[owner]
         drawn = []
-        for node in (node for node in plan.inputs if node.random):
+        for node in inputs:
             if direct := self._direct.get(node.term):
                 source, symbol, variable = direct
                 drawn.append(batch.calls(source, symbol, [batch.corpus.pins[variable].at(rows)], starts))
@@ -75,15 +93,7 @@ class Expectation:
         runs = [list(run) for _, run in itertools.groupby(drawn, key=lambda value: id(value.data))]
         parts = [take(run[0].data, np.concatenate([_rows(v, len(kept)) for v in run], axis=1).ravel()) for run in runs]
         parts = [part.reshape(len(kept), -1) for part in parts]
-        parts += [_certain(node, known(node.term), parts[0]) for node in plan.inputs if not node.random]
-        logits = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
-        result = plan.run(logits, {term: known(term) for term in plan.evidence.terms})
-        if plan.outcomes is None:
-            return result
-        try:
-            return result.exp() @ result.new_tensor(plan.outcomes.astype(float))
-        except (TypeError, ValueError):
-            raise InputError(f"{self.term!r} is neither a truth value nor a number; compare it with `equal`") from None
+        return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
     def _logits(self, frame: Frame, node: Input, cells: Cells, kept: np.ndarray) -> Value:
         term = node.term
@@ -100,11 +110,3 @@ class Expectation:
 def _rows(value: Value, length: int) -> np.ndarray:
     assert value.index is not None
     return value.index.reshape(length, -1)
-
-
-def _certain(node: Input, column: np.ndarray, like: torch.Tensor) -> torch.Tensor:
-    """Logits that put all weight on each row's value."""
-    position = {value: number for number, value in enumerate(node.values.tolist())}
-    values, codes = distinct(column)
-    index = torch.tensor([position[value] for value in values.tolist()])[codes].to(like.device)
-    return like.new_full((len(column), len(position)), -torch.inf).scatter(1, index[:, None], 0)

@@ -1,1 +1,1 @@
-"""Exact distributions through operators, planned from the term."""
+"""Distributions through operators. `inference.py` states the protocol, and `methods.py` chooses an implementation."""

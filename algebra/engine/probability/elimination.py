@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from algebra.arrays.codes import distinct_rows, hashable
+from algebra.arrays.codes import distinct_rows
+from algebra.engine.probability.circuit import ONE, Circuit, convolution_triples
+from algebra.engine.probability.limits import check_convolution
 from algebra.engine.probability.linear import PLUS, is_run
 from algebra.engine.probability.nodes import Computed, Input, Node, Observed, Required
 from algebra.engine.probability.ordering import users_of
-from algebra.engine.probability.steps import ONE, Step, Wiring, convolution_triples
-from algebra.engine.probability.tables import MAX_ENTRIES, MAX_TABLE, Tables, check_convolution, check_size, curry
+from algebra.engine.probability.tables import Tables, curry
 
 
 @dataclass(eq=False)
@@ -34,19 +35,13 @@ class _Factor:
 
 
 class Elimination:
-    """Turns a schedule into steps. Register 0 is the number 1, and register n + 1 is `inputs[n]`."""
+    """Adds the steps of a schedule to a circuit. `output` is the last register, and `outcomes` are its values."""
 
-    def __init__(self, schedule: Sequence[Node], inputs: Sequence[Input], tables: Tables, result: Node | None) -> None:
-        self.tables = tables
-        self.sizes = [1, *(node.width for node in inputs)]
-        self.steps: list[Step] = []
-        self.channels: list[tuple[Observed, dict[Any, int] | None]] = []  # with the keys of values that are not int
+    def __init__(self, schedule: Sequence[Node], circuit: Circuit, tables: Tables, result: Node | None) -> None:
+        self.circuit, self.tables, self.limits = circuit, tables, circuit.limits
         self.values: dict[Node, np.ndarray] = {}
-        self._registers = {node: number + 1 for number, node in enumerate(inputs)}
         self._waiting = users_of(schedule)
         self._home: dict[Node, _Factor] = {}
-        self._wirings: dict[Any, Wiring] = {}
-        self._entries = 0
         if result is not None:
             self._waiting[result][result] = None
         closed = [factor for node in schedule if not (factor := self._take(node)).codes]
@@ -75,9 +70,9 @@ class Elimination:
     def _draw(self, node: Input) -> _Factor:
         self.values[node] = node.values
         outcome = np.arange(node.width) % len(node.values) if node.args else np.arange(len(node.values))
-        own = _Factor({node: outcome}, len(outcome), self._registers[node])
+        alone = _Factor({node: outcome}, len(outcome), self.circuit.register(node))
         if not node.args:
-            return own
+            return alone
         # The distribution depends on random arguments: pair each of their tuples with its own part of the input.
         parents = self._home[node.args[0]]
         for other in list(dict.fromkeys(self._home[arg] for arg in node.args))[1:]:
@@ -86,11 +81,10 @@ class Elimination:
         for arg, carrier in zip(node.args, node.carriers, strict=True):
             positions = np.array([carrier.index(value) for value in self.values[arg].tolist()])
             part = part * len(carrier) + positions[parents.codes[arg]]
-        if (size := parents.size * len(node.values)) > MAX_TABLE:  # printing the term takes as long as it is deep
-            check_size(size, f"the joint distribution at {node.term!r}")
+        self.limits.check_table(parents.size * len(node.values), "the joint distribution of a draw and its arguments")
         i, drawn = np.divmod(np.arange(parents.size * len(node.values)), len(node.values))
         codes = {n: column[i] for n, column in parents.codes.items() if self._waiting[n]} | {node: drawn}
-        return self._step(codes, self._finish(parents), own.left, i, part[i] * len(node.values) + drawn, "draw")
+        return self._step(codes, self._finish(parents), alone.left, i, part[i] * len(node.values) + drawn, "draw")
 
     def _convolve(self, node: Computed) -> _Factor | None:
         """The sum of two independent runs of consecutive numbers needs no table."""
@@ -123,7 +117,7 @@ class Elimination:
         whole = factors[0]
         whole.codes[node] = first[tuples[0][1]]  # until the last join this column holds the automaton's state
         for factor, (_, position), layer in zip(factors[1:], tuples[1:], layers, strict=True):
-            check_size(whole.size * factor.size, f"the joint distribution at {name}")
+            self.limits.check_table(whole.size * factor.size, f"the joint distribution at {name}")
             whole = self._join(whole, factor, node, layer[whole.codes[node]][:, position].ravel(), name)
         return whole if layers else self._project(whole, name)
 
@@ -136,12 +130,9 @@ class Elimination:
 
     def _observe(self, node: Observed) -> _Factor:
         (arg,) = node.args
-        factor, values = self._home[arg], self.values[arg]
-        lookup: dict[Any, int] | None = None
-        if values.dtype.kind not in "ib":
-            lookup = {}
-            values = np.array([lookup.setdefault(hashable(value), len(lookup)) for value in values.tolist()])
-        keys = values.astype(np.int64)[factor.codes[arg]]
+        factor = self._home[arg]
+        channel, keys = self.circuit.channel(node, self.values[arg])
+        keys = keys[factor.codes[arg]]
         if factor.channel >= 0:
             self._finish(factor)
         if factor.right is not None and factor.triples is None and not self._waiting[arg]:
@@ -150,8 +141,7 @@ class Elimination:
         else:
             factor.keys = keys[self._open(factor)[2]]
             self._project(factor, "observe")
-        factor.channel = len(self.channels)
-        self.channels.append((node, lookup))
+        factor.channel = channel
         return factor
 
     def _join(
@@ -164,7 +154,7 @@ class Elimination:
         keep: Sequence[Node] = (),
     ) -> _Factor:
         """All pairs of rows, with `result` as the column of `node`, summed over what nothing needs any more."""
-        check_size(a.size * b.size, f"the joint distribution at {label}")
+        self.limits.check_table(a.size * b.size, f"the joint distribution at {label}")
         i, j = np.divmod(np.arange(a.size * b.size), b.size)
         codes = {
             n: column[rows]
@@ -206,7 +196,7 @@ class Elimination:
     def _open(self, factor: _Factor) -> np.ndarray:
         """Make the factor an unfinished step with explicit triples."""
         if factor.right is not None and factor.triples is None:
-            left, right = self.sizes[factor.left], self.sizes[factor.right]
+            left, right = self.circuit.sizes[factor.left], self.circuit.sizes[factor.right]
             if left * right <= 1 << 10:
                 factor.triples = convolution_triples(left, right)
             else:
@@ -219,23 +209,10 @@ class Elimination:
     def _finish(self, factor: _Factor) -> int:
         """Emit the factor's step, and return its register."""
         if factor.right is not None:
-            wiring = self._wiring(factor.triples, factor.keys)
-            out = len(self.sizes)
-            self.steps.append(Step(", ".join(factor.labels), factor.left, factor.right, out, wiring, factor.channel))
-            self.sizes.append(factor.size)
+            label = ", ".join(factor.labels)
+            out = self.circuit.step(
+                label, factor.left, factor.right, factor.triples, factor.size, factor.keys, factor.channel
+            )
             factor.left, factor.right, factor.triples, factor.keys = out, None, None, None
             factor.labels, factor.channel = [], -1
         return factor.left
-
-    def _wiring(self, triples: np.ndarray | None, keys: np.ndarray | None) -> Wiring:
-        starts = None
-        if triples is not None and keys is not None:
-            order = np.argsort(keys, kind="stable")
-            keys, starts = np.unique(keys[order], return_index=True)
-            triples, starts = triples[:, order], np.append(starts, len(order))
-        name = tuple(None if part is None else part.tobytes() for part in (triples, keys, starts))
-        if name not in self._wirings:
-            self._entries += 0 if triples is None else triples.shape[1]
-            check_size(self._entries, "the plan of this term", MAX_ENTRIES)
-            self._wirings[name] = Wiring(triples, keys, starts)
-        return self._wirings[name]

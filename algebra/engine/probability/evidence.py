@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from algebra.arrays.codes import distinct, distinct_rows, hashable, spread
-from algebra.arrays.columns import as_column, boxed, items, to_numpy
-from algebra.engine.probability.nodes import Observed
+from algebra.arrays.columns import as_column, boxed, items, join, to_numpy
+from algebra.engine.probability.circuit import Channel
 from algebra.errors import InputError, brief
 from algebra.syntax.terms import Term
 
@@ -19,7 +19,7 @@ _ROOM = 1 << 61  # sums of two such numbers fit in int64
 class Evidence:
     """Turns the columns of observed terms into keys `[examples, candidates, channels]`."""
 
-    def __init__(self, channels: Sequence[tuple[Observed, dict[Any, int] | None]]) -> None:
+    def __init__(self, channels: Sequence[Channel]) -> None:
         self.channels = channels
         self.terms = list(dict.fromkeys(node.seen for node, _ in channels))
         # The digits of one sum share their radices, and are cut from the observed number together.
@@ -48,6 +48,15 @@ class Evidence:
         for (_, group), block in zip(self._groups, blocks, strict=True):
             keys[:, :, group] = block
         return keys
+
+
+def positions_in(values: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """Where each value of the column stands among the distinct `values`, or -1."""
+    kinds, kind_of = distinct(column)
+    codes = distinct(join([values, kinds]))[1]
+    positions = np.full(len(codes), -1)
+    positions[codes[: len(values)]] = np.arange(len(values))
+    return positions[codes[len(values) :]][kind_of]
 
 
 def _flatten(column: np.ndarray, candidates: bool) -> tuple[np.ndarray, int, np.ndarray | None]:

@@ -1,233 +1,247 @@
-"""A plan on the CPU: log-probability and gradient in one compiled pass.
+"""The compiled pass over a circuit, in any semiring, and the walk back that picks one assignment.
 
-An example runs on plain float64 probabilities. All of them are at most 1, so underflow can change the result by no
-more than 1e-308 for each product. If the result is so small that this matters, the example runs again in log space.
+Indices are unsigned, which spares numba a test for negative ones and lets it vectorise. Nothing here allocates or
+slices an array, since both are slow to compile.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Callable
 
 import numpy as np
-from numba import uint64
+from numba import types, uint64
+from numba.extending import overload
 
-from algebra.engine.probability.steps import Step
+from algebra.engine.probability.packing import (
+    CHANNEL,
+    CONVOLVES,
+    END,
+    END_KEY,
+    FIRST,
+    FIRST_KEY,
+    LEFT,
+    LEFT_SIZE,
+    OUT,
+    OUT_SIZE,
+    RIGHT,
+    RIGHT_SIZE,
+)
+from algebra.engine.probability.semirings import Probability, Semiring
 from algebra.runtime.compilation import jit
 
+# Probabilities are at most 1, so underflow changes a result by at most 1e-308 for each product.
 _TRUSTED = 1e-250
-_NEGLIGIBLE = 40.0  # exp(-40) is below the precision of a float64
-
-# The columns of `Packed.steps`.
-LEFT, RIGHT, OUT, LEFT_SIZE, RIGHT_SIZE, CHANNEL, CONVOLVES, FIRST, END, FIRST_KEY, END_KEY = range(11)
+_PROBABILITY = Probability()
+_REORDER = {"reassoc", "contract"}
 
 
-class Packed(NamedTuple):
-    """Steps as arrays. Registers lie end to end in one vector; what depends on the observed keys comes last."""
-
-    steps: np.ndarray
-    triples: np.ndarray
-    keys: np.ndarray  # rows: the key, its first triple, and the end of its triples
-    segments: np.ndarray  # the bounds of each distribution among the logits
-    shared_steps: int
-    shared_cells: int
-    cells: int
-    output: int
+def _add_product(self: Semiring, total: float, a: float, b: float) -> float:
+    return self.add_product(total, a, b)
 
 
-def pack(steps: Sequence[Step], sizes: Sequence[int], segments: Sequence[int], output: int) -> Packed:
-    observing: dict[int, Step] = {}
-    for step in steps:
-        if step.channel >= 0 or step.left in observing or step.right in observing:
-            observing[step.out] = step
-    registers = [*(register for register in range(len(sizes)) if register not in observing), *observing]
-    bounds = np.cumsum([0, *(sizes[register] for register in registers)]).tolist()
-    offset = dict(zip(registers, bounds, strict=False))
-    triples, keys = [np.zeros((3, 0), np.int32)], [np.zeros((3, 0), np.int64)]
-    spans, triple_count, key_count = {}, 0, 0
-    for wiring in dict.fromkeys(step.wiring for step in steps):
-        first, first_key = triple_count, key_count
-        if wiring.triples is not None:
-            triples.append(wiring.triples)
-            triple_count += wiring.triples.shape[1]
-        if wiring.keys is not None:
-            starts = np.arange(len(wiring.keys) + 1) if wiring.starts is None else wiring.starts + first
-            keys.append(np.array([wiring.keys, starts[:-1], starts[1:]]))
-            key_count += len(wiring.keys)
-        spans[wiring] = (wiring.triples is None, first, triple_count, first_key, key_count)
-    rows = [
-        (offset[s.left], offset[s.right], offset[s.out], sizes[s.left], sizes[s.right], s.channel, *spans[s.wiring])
-        for s in [*(step for step in steps if step.out not in observing), *observing.values()]
-    ]
-    return Packed(
-        np.array(rows, np.int64).reshape(-1, END_KEY + 1),
-        np.ascontiguousarray(np.concatenate(triples, axis=1), dtype=np.uint32),
-        np.ascontiguousarray(np.concatenate(keys, axis=1)),
-        np.cumsum([0, *segments]),
-        len(steps) - len(observing),
-        bounds[len(registers) - len(observing)],
-        bounds[-1],
-        offset[output],
-    )
+@overload(_add_product, jit_options={"fastmath": _REORDER, "error_model": "numpy"}, strict=False)
+def _compile_add_product(self: types.NamedUniTuple, total: float, a: float, b: float) -> Callable[..., float]:
+    return self.instance_class.add_product
 
 
-@jit()
-def _add_product(total: float, a: float, b: float, log: bool) -> float:
-    if not log:
-        return total + a * b
-    high, low = (a + b, total) if total < a + b else (total, a + b)
-    return high if low <= high - _NEGLIGIBLE else high + np.log1p(np.exp(low - high))
+@jit(inline="always")
+def _find(keys: np.ndarray, low: int, end: int, key: int) -> int:
+    """The column of `keys` between `low` and `end` that has this key, or -1."""
+    high = end
+    while low < high:
+        middle = (low + high) >> 1
+        if keys[0, middle] < key:
+            low = middle + 1
+        else:
+            high = middle
+    return low if low < end and keys[0, low] == key else -1
 
 
-@jit(fastmath={"reassoc", "contract"})
-def _sweep(
+@jit(fastmath=_REORDER, error_model="numpy", nogil=True)
+def evaluate(
+    semiring: Semiring,
+    value: np.ndarray,
+    adjoint: np.ndarray,
+    observed: np.ndarray,
+    row: int,
+    differentiate: bool,
     steps: np.ndarray,
     triples: np.ndarray,
     keys: np.ndarray,
-    observed: np.ndarray,
-    value: np.ndarray,
-    adjoint: np.ndarray,
-    backward: bool,
-    log: bool,
-) -> None:
-    """Run the steps; or, `backward`, pass the derivative of the result from each step's output to its inputs.
-
-    `log` is a literal at every call, so each semiring is compiled apart and the plain loops are vectorised.
-    """
-    for number in range(len(steps)):
-        s = len(steps) - 1 - number if backward else number
-        left, right, out = uint64(steps[s, LEFT]), uint64(steps[s, RIGHT]), uint64(steps[s, OUT])
-        first, end, picks = steps[s, FIRST], steps[s, END], steps[s, CHANNEL] >= 0
-        if picks:
-            key, low, high = observed[steps[s, CHANNEL]], steps[s, FIRST_KEY], steps[s, END_KEY]
-            while low < high:
-                middle = (low + high) >> 1
-                low, high = (middle + 1, high) if keys[0, middle] < key else (low, middle)
-            if low == steps[s, END_KEY] or keys[0, low] != key:
-                continue
-            first, end = keys[1, low], keys[2, low]
-        if not steps[s, CONVOLVES]:
-            for t in range(uint64(first), uint64(end)):
-                i, j, k = left + triples[0, t], right + triples[1, t], out + triples[2, t]
-                if backward:
-                    adjoint[i] = _add_product(adjoint[i], adjoint[k], value[j], log)
-                    adjoint[j] = _add_product(adjoint[j], adjoint[k], value[i], log)
-                else:
-                    value[k] = _add_product(value[k], value[i], value[j], log)
-            continue
-        for row in range(steps[s, RIGHT_SIZE]):
-            if picks and not 0 <= first - row < steps[s, LEFT_SIZE]:  # only the sum `first` is wanted
-                continue
-            i, j = left + uint64(first - row if picks else 0), right + uint64(row)
-            k, run = out + uint64(0 if picks else row), uint64(1 if picks else steps[s, LEFT_SIZE])
-            factor, total = value[j], adjoint[j]
-            if backward:
-                for t in range(run):
-                    total = _add_product(total, adjoint[k + t], value[i + t], log)
-                    adjoint[i + t] = _add_product(adjoint[i + t], adjoint[k + t], factor, log)
-                adjoint[j] = total
-            else:
-                for t in range(run):
-                    value[k + t] = _add_product(value[k + t], value[i + t], factor, log)
-
-
-@jit(error_model="numpy")
-def _example(
-    plan: tuple, logits: np.ndarray, observed: np.ndarray, memory: tuple, gradient: np.ndarray, log: bool
+    shared_steps: int,
+    shared_cells: int,
+    first_result: int,
+    output: int,
 ) -> float:
-    """The probability of one example, or its log. Fills `gradient` unless that is empty."""
-    shared, observing, triples, keys, segments, shared_cells, output = plan
-    value, adjoint = memory
-    zero, one = (-np.inf, 0.0) if log else (0.0, 1.0)
-    forward, backward = output < 0, output >= 0  # not literals, or each would compile its own sweep
-    for cell in range(shared_cells):
-        value[cell] = adjoint[cell] = zero
+    """The total weight of one example, summed over its candidates `observed[row]`.
+
+    `value` comes with the weights of the inputs in the cells from 1 to `first_result`, and is left with the weight of
+    every cell. With `differentiate`, `adjoint` is left with the derivative of the total by each shared cell.
+    """
+    zero, one, total = semiring.zero, semiring.one, semiring.zero
     value[0] = one
-    if not _softmax(logits, segments, value, log):
-        return np.nan
-    _sweep(shared, triples, keys, observed[0], value, adjoint, forward, log)
-    total = zero
-    for candidate in range(len(observed)):
-        for cell in range(shared_cells, len(value)):
-            value[cell] = adjoint[cell] = zero
-        _sweep(observing, triples, keys, observed[candidate], value, adjoint, forward, log)
-        total = _add_product(total, value[output], one, log)
-        if len(gradient):
-            adjoint[output] = one
-            _sweep(observing, triples, keys, observed[candidate], value, adjoint, backward, log)
-    if len(gradient) and total > (zero if log else _TRUSTED):
-        _sweep(shared, triples, keys, observed[0], value, adjoint, backward, log)
-        _logit_gradient(segments, value, adjoint, total, log, gradient)
+    # The sweeps: forward over the shared steps, forward and back over the others for each candidate, and back over
+    # the shared ones. They are one loop so that its body is compiled once.
+    last_sweep = 2 * observed.shape[1] + 1
+    for sweep in range(last_sweep + 1):
+        shared = sweep == 0 or sweep == last_sweep
+        backward = sweep == last_sweep or (sweep > 0 and sweep & 1 == 0)
+        first_step, end_step = (0, shared_steps) if shared else (shared_steps, len(steps))
+        if not backward:
+            low, high = (0, shared_cells) if shared else (shared_cells, len(value))
+            for cell in range(uint64(low), uint64(high)):
+                adjoint[cell] = zero
+            for cell in range(uint64(first_result if shared else low), uint64(high)):
+                value[cell] = zero
+        elif not shared:
+            total = _add_product(semiring, total, value[output], one)
+            adjoint[output] = _add_product(semiring, adjoint[output], one, one)
+        if backward and not differentiate:
+            continue
+        for number in range(first_step, end_step):
+            s = uint64(end_step - 1 - number + first_step if backward else number)
+            left, right, out = uint64(steps[s, LEFT]), uint64(steps[s, RIGHT]), uint64(steps[s, OUT])
+            first, end, observes = steps[s, FIRST], steps[s, END], steps[s, CHANNEL] >= 0
+            if observes:
+                key = observed[row, (sweep - 1) >> 1, steps[s, CHANNEL]]
+                found = _find(keys, steps[s, FIRST_KEY], steps[s, END_KEY], key)
+                if found < 0:
+                    continue
+                first, end = keys[1, found], keys[2, found]
+            if not steps[s, CONVOLVES]:
+                for t in range(uint64(first), uint64(end)):
+                    i, j, k = left + triples[0, t], right + triples[1, t], out + triples[2, t]
+                    if backward:
+                        adjoint[i] = _add_product(semiring, adjoint[i], adjoint[k], value[j])
+                        adjoint[j] = _add_product(semiring, adjoint[j], adjoint[k], value[i])
+                    else:
+                        value[k] = _add_product(semiring, value[k], value[i], value[j])
+                continue
+            for shift in range(steps[s, RIGHT_SIZE]):
+                i, j, k, run = left, right + uint64(shift), out + uint64(shift), uint64(steps[s, LEFT_SIZE])
+                if observes:  # only the sum `first` is wanted
+                    if not 0 <= first - shift < steps[s, LEFT_SIZE]:
+                        continue
+                    i, k, run = left + uint64(first - shift), out, uint64(1)
+                factor, derivative = value[j], adjoint[j]
+                if backward:
+                    for t in range(run):
+                        derivative = _add_product(semiring, derivative, adjoint[k + t], value[i + t])
+                        adjoint[i + t] = _add_product(semiring, adjoint[i + t], adjoint[k + t], factor)
+                    adjoint[j] = derivative
+                else:
+                    for t in range(run):
+                        value[k + t] = _add_product(semiring, value[k + t], value[i + t], factor)
     return total
 
 
-@jit(nogil=True)
-def run(
+@jit(error_model="numpy", nogil=True)
+def log_probs(
     logits: np.ndarray,
+    segments: np.ndarray,
     observed: np.ndarray,
     result: np.ndarray,
     gradient: np.ndarray,
-    again: bool | None,
+    value: np.ndarray,
+    adjoint: np.ndarray,
     steps: np.ndarray,
     triples: np.ndarray,
     keys: np.ndarray,
-    segments: np.ndarray,
     shared_steps: int,
     shared_cells: int,
-    cells: int,
     output: int,
 ) -> bool:
-    """Fill `result [B]`, and `gradient [B, W]` which starts as zeros, or is `[B, 0]`. True if all are finite.
+    """Softmax, `evaluate` on plain probabilities, and the gradient by the logits, for a whole batch.
 
-    A result that is too small to trust is left as minus infinity. A second call, with `again`, finds those in log
-    space. numba compiles only the branch that the type of `again` leaves, and most fits never need the second.
+    It fills `result [B]`, and `gradient [B, W]` unless that is `[B, 0]`. A probability that is too small to trust is
+    left as minus infinity, with no gradient. Returns whether all results are finite.
     """
-    plan = (steps[:shared_steps], steps[shared_steps:], triples, keys, segments, shared_cells, output)
-    memory, finite = (np.empty(cells), np.empty(cells)), True
-    for b in range(len(logits)):
-        if again is None:
-            total = _example(plan, logits[b], observed[b], memory, gradient[b], False)
-            total = -np.inf if total <= _TRUSTED else np.log(total)
-        elif result[b] == -np.inf:
-            total = _example(plan, logits[b], observed[b], memory, gradient[b], True)
-        else:
-            total = result[b]
-        result[b] = 0.0 if total > 0 else total
-        finite &= total > -np.inf
+    finite, differentiate, first_result = True, gradient.shape[1] > 0, logits.shape[1] + 1
+    for row in range(len(logits)):
+        valid = True
+        for s in range(len(segments) - 1):
+            first, end = uint64(segments[s]), uint64(segments[s + 1])
+            top, mass = -1.7e308, 0.0  # finite, so that a distribution that rules out every value gives zeros
+            for c in range(first, end):
+                top = logits[row, c] if logits[row, c] > top else top
+            for c in range(first, end):
+                value[c + uint64(1)] = math.exp(logits[row, c] - top)
+                mass += value[c + uint64(1)]
+            valid &= mass == mass
+            scale = 1.0 / mass if mass > 0 else 0.0
+            for c in range(first, end):
+                value[c + uint64(1)] *= scale
+        total = evaluate(
+            _PROBABILITY, value, adjoint, observed, row, differentiate,
+            steps, triples, keys, shared_steps, shared_cells, first_result, output,
+        )  # fmt: skip
+        if not (valid and total > _TRUSTED):
+            result[row], finite = -math.inf if valid else math.nan, False
+            continue
+        result[row], scale = math.log(total) if total < 1 else 0.0, 1.0 / total
+        for s in range(len(segments) - 1 if differentiate else 0):
+            first, end, mass = uint64(segments[s] + 1), uint64(segments[s + 1] + 1), 0.0
+            for c in range(first, end):
+                mass += adjoint[c] * value[c]
+            for c in range(first, end):
+                gradient[row, c - uint64(1)] = (adjoint[c] - mass) * value[c] * scale
     return finite
 
 
-@jit(error_model="numpy")
-def _softmax(logits: np.ndarray, segments: np.ndarray, value: np.ndarray, log: bool) -> bool:
-    """Write the input distributions after the cell that holds 1. False if the logits hold NaN or +inf."""
-    for s in range(len(segments) - 1):
-        cells = range(uint64(segments[s]), uint64(segments[s + 1]))
-        top = np.float64(-np.inf)
-        for c in cells:
-            if not logits[c] < np.inf:
-                return False
-            top = max(top, np.float64(logits[c]))
-        if top == -np.inf:
-            continue
-        total = 0.0
-        for c in cells:
-            value[c + uint64(1)] = np.exp(logits[c] - top)
-            total += value[c + uint64(1)]
-        scale = np.log(total) if log else 1.0 / total
-        for c in cells:
-            value[c + uint64(1)] = logits[c] - top - scale if log else value[c + uint64(1)] * scale
-    return True
-
-
-@jit(error_model="numpy")
-def _logit_gradient(
-    segments: np.ndarray, value: np.ndarray, adjoint: np.ndarray, total: float, log: bool, gradient: np.ndarray
+@jit(nogil=True)
+def backtrace(
+    value: np.ndarray,
+    observed: np.ndarray,
+    seed: int,
+    chosen: np.ndarray,
+    scores: np.ndarray,
+    factors: np.ndarray,
+    steps: np.ndarray,
+    triples: np.ndarray,
+    keys: np.ndarray,
+    output: int,
 ) -> None:
-    """The posterior of each outcome, less its prior."""
-    scale = 1.0 / total
-    for s in range(len(segments) - 1):
-        cells = range(uint64(segments[s] + 1), uint64(segments[s + 1] + 1))
-        mass = 0.0
-        for c in cells:
-            adjoint[c] = np.exp(adjoint[c] + value[c] - total) if log else adjoint[c] * scale * value[c]
-            mass += adjoint[c]
-        for c in cells:
-            gradient[c - uint64(1)] = adjoint[c] - mass * (np.exp(value[c]) if log else value[c])
+    """Walk from the output to the inputs, and follow one product into each cell on the way.
+
+    `value` holds logarithms from `evaluate`, for the one candidate `observed`. With a negative `seed` the greatest
+    product is followed. Otherwise Gumbel noise is added, so that each is followed in proportion to its weight.
+    Each row of `chosen [walks, W]` gets True for the inputs' cells that a walk reaches. `scores [cells]` and
+    `factors [2, cells]` are working memory; a score of NaN marks a cell that the walk has not reached.
+    """
+    if seed >= 0:
+        np.random.seed(seed)
+    for walk in range(len(chosen)):
+        for cell in range(len(scores)):
+            scores[cell] = math.nan
+        scores[output] = -math.inf
+        for s in range(len(steps) - 1, -1, -1):
+            left, right, out = steps[s, LEFT], steps[s, RIGHT], steps[s, OUT]
+            first, end = steps[s, FIRST], steps[s, END]
+            if steps[s, CHANNEL] >= 0:
+                found = _find(keys, steps[s, FIRST_KEY], steps[s, END_KEY], observed[steps[s, CHANNEL]])
+                if found < 0:
+                    continue
+                first, end = keys[1, found], keys[2, found]
+            reached = -1  # a convolution is over two whole distributions, so one of its cells is reached at most
+            for cell in range(steps[s, OUT_SIZE]):
+                reached = reached if math.isnan(scores[out + cell]) else cell
+            if reached < 0:
+                continue
+            wanted = first if steps[s, CHANNEL] >= 0 else reached
+            if steps[s, CONVOLVES]:
+                first, end = max(0, wanted - steps[s, LEFT_SIZE] + 1), min(steps[s, RIGHT_SIZE], wanted + 1)
+            for t in range(first, end):
+                if steps[s, CONVOLVES]:
+                    i, j, k = left + wanted - t, right + t, out + reached
+                else:
+                    i, j, k = left + triples[0, t], right + triples[1, t], out + triples[2, t]
+                if not math.isnan(scores[k]):
+                    score = value[i] + value[j] - value[k]
+                    if seed >= 0:
+                        score -= math.log(-math.log(1.0 - np.random.random()))
+                    if score > scores[k]:
+                        scores[k], factors[0, k], factors[1, k] = score, i, j
+            for k in range(out, out + steps[s, OUT_SIZE]):
+                if scores[k] > -math.inf:
+                    scores[factors[0, k]] = scores[factors[1, k]] = -math.inf
+        for cell in range(chosen.shape[1]):
+            chosen[walk, cell] = not math.isnan(scores[cell + 1])

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from algebra.arrays.columns import as_column, is_tensor, to_numpy
-from algebra.engine.probability.forecast import check_fold, check_long
-from algebra.engine.probability.plan import Plan
+from algebra.arrays.columns import as_column, is_tensor
+from algebra.engine.probability.inference import Inference, Query
+from algebra.engine.probability.limits import check_draws
+from algebra.engine.probability.methods import choose
 from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.reference import evaluate
@@ -33,7 +34,7 @@ class Lifted:
     def __init__(
         self, algebra: Algebra, term: Term, variables: Sequence[Var] | None = None, *, compiled: bool = True
     ) -> None:
-        check_long(algebra, term, lambda part: isinstance(part, Var))
+        algebra.forget()
         algebra.check(term)
         self.algebra, self.term, self.compiled = algebra, term, compiled
         self.variables = term.variables if variables is None else tuple(variables)
@@ -44,19 +45,15 @@ class Lifted:
         self._sizes = [len(variable.sort.carrier) for variable in self.variables]
         self._stacked = (len(self._sizes), self._sizes[0]) if len(set(self._sizes)) == 1 else None
         self._seen = Var("observed value", term.sort)
-        self._plans: dict[Any, Plan] = {}
+        self._plans: dict[Any, Inference] = {}
 
     @staticmethod
     def check_fold(algebra: Algebra, symbol: Symbol, sort: Sort, count: int) -> None:
-        """Raise `LimitError` if folding `symbol` over `count` variables of `sort` is sure to be past a limit.
-
-        It takes no longer for a million variables than for a few thousand, since no term is built.
-        """
-        first = Var("first", sort)
-        check_fold(algebra.operator(symbol(first, first)), first, count)
+        """Raise `LimitError` if a term over `count` variables is too large, before that term is built."""
+        check_draws(count)
 
     @property
-    def plan(self) -> Plan:
+    def plan(self) -> Inference:
         """The plan of `log_prob`. Print it to see the algorithm."""
         return self._plan(equal)
 
@@ -72,18 +69,22 @@ class Lifted:
         """Every value that the term can have, and their log-probabilities `[B, values]`."""
         plan = self._plan(None)
         assert plan.outcomes is not None
-        return plan.outcomes.tolist(), plan.run(self._joined(logits), {})
+        return plan.outcomes.tolist(), plan.log_prob(self._joined(logits), {})
 
     def _observe(self, test: Any, logits: Logits, values: Any) -> torch.Tensor:
         joined = self._joined(logits)
         if not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0 or len(values) != len(joined):
             raise InputError(f"the logits have {len(joined)} rows, so as many values are needed, not {brief(values)}")
-        return self._plan(test).run(joined, {self._seen: to_numpy(as_column(values))}, compiled=self.compiled)
+        inference, column = self._plan(test), as_column(values)
+        known = {t: column if t is self._seen else self._constant(t).repeat(len(joined)) for t in inference.known}
+        return inference.log_prob(joined, known)
 
-    def _plan(self, test: Any) -> Plan:
+    def _plan(self, test: Any) -> Inference:
         if test not in self._plans:
             term = test(self.term, self._seen) if test else self.term
-            self._plans[test] = Plan(self.algebra, term, self.variables, self._constant, outcomes=not test)
+            self._plans[test] = choose(
+                Query(self.algebra, term, self.variables, self._constant, not test, self.compiled)
+            )
         return self._plans[test]
 
     def _constant(self, term: Term) -> np.ndarray:

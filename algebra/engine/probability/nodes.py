@@ -92,9 +92,10 @@ class Translation:
     reach: Callable[[Term], np.ndarray]
     nodes: dict[Term, Node] = field(default_factory=dict)
     partials: dict[Any, Operator] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)  # for the printed plan: what was found, or what stood in the way
 
     def __post_init__(self) -> None:
-        self.random: set[Term] = set()  # the subterms whose value depends on a draw
+        self.random: set[Term] = set(self.draws)  # the subterms whose value depends on a draw
         self.constant: set[Term] = set()
         self._carrier = functools.cache(lambda sort: as_column(sort.carrier))
         for t in self.term.subterms():
@@ -129,6 +130,12 @@ class Translation:
             if t not in self.nodes:
                 self.nodes[t] = self._draw(t) if t in self.draws else self._computed(t)
         return self.nodes[term]
+
+    def input(self, draw: Term) -> Input:
+        """The node of a draw, whether or not the term has it."""
+        node = self.node(draw)
+        assert isinstance(node, Input)
+        return node
 
     def _draw(self, term: Term) -> Node:
         parents = tuple(arg for arg in term.args if arg in self.random)

@@ -1,106 +1,158 @@
-"""The plan of a term: built once from its structure, then run on any number of batches."""
+"""A circuit as an exact method of inference: built once from a term's structure, then run on any number of batches."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from algebra.engine.probability.elimination import Elimination
-from algebra.engine.probability.evidence import Evidence
-from algebra.engine.probability.forecast import check_tables, check_width
-from algebra.engine.probability.nodes import Input, Translation, graph
-from algebra.engine.probability.ordering import best_schedule
-from algebra.engine.probability.rewrite import Structure
-from algebra.engine.probability.steps import Step
-from algebra.engine.probability.tables import Tables
-from algebra.semantics.algebra import Algebra
-from algebra.syntax.terms import Term
+from algebra.arrays.columns import Column, to_numpy
+from algebra.engine.probability.circuit import Circuit, Step
+from algebra.engine.probability.evidence import Evidence, positions_in
+from algebra.engine.probability.inference import Inference, Known, Query, Readings
 
 if TYPE_CHECKING:
     import torch
 
-    from algebra.engine.probability.kernel import Packed
+    from algebra.engine.probability.passes import Passes
+    from algebra.engine.probability.tensor_plan import TensorPlan
+
+# What a layer of tensor operations costs on an accelerator, forward and back, in products of the CPU's kernel. A layer
+# is some fifty launches of about ten microseconds, and a product takes the kernel about a nanosecond.
+_LAYER_COST = 500_000
+_LOGIT_COST = 10  # its exponential, and its way to the CPU and back
 
 
-class Plan:
-    """How to compute the probability that a term is true or, with `outcomes`, that of each of its values.
+class Plan(Inference):
+    """Answers every question exactly, by passes over a circuit. Print it to see the algorithm.
 
-    `draws` are the random subterms, and `reach` gives the values of a known subterm that feeds an operator.
+    Args:
+        query: What the circuit answers.
+        circuit: The steps. The plan takes it over.
+        output: The register whose one cell is the weight of the condition, or that has a cell for each outcome.
+        outcomes: The value of each cell of `output`, if the query asks for the whole distribution.
+        method: The name of the method that built the circuit.
+        notes: Lines for the printed plan, on what was found in the term or what stood in the way.
     """
+
+    exact = True
 
     def __init__(
         self,
-        algebra: Algebra,
-        term: Term,
-        draws: Sequence[Term],
-        reach: Callable[[Term], np.ndarray],
+        query: Query,
+        circuit: Circuit,
+        output: int,
         *,
-        outcomes: bool = False,
+        outcomes: np.ndarray | None = None,
+        method: str = "elimination",
+        notes: Sequence[str] = (),
     ) -> None:
-        translation = Translation(algebra, term, set(draws), reach)
-        tables = Tables()
-        roots = [translation.node(term)] if outcomes else translation.conditions()
-        check_tables(graph(roots))
-        structure = Structure(roots, tables)
-        roots, schedule = best_schedule(structure)
-        if structure.shares:
-            check_width(schedule)
-        scheduled = [node for node in schedule if isinstance(node, Input)]
-        drawn = {node.term: node for node in scheduled if node.random}
-        # A draw that cancels out, as in a - a, keeps its place among the logits.
-        listed = [drawn.get(draw) or translation.node(draw) for draw in draws]
-        self.inputs = [node for node in listed if isinstance(node, Input)] + [n for n in scheduled if not n.random]
-        self.segments = [len(node.values) for node in self.inputs for _ in range(node.width // len(node.values))]
-        done = Elimination(schedule, self.inputs, tables, roots[0] if outcomes else None)
-        self.steps, self.sizes, self.output, self.outcomes = done.steps, done.sizes, done.output, done.outcomes
-        self.evidence = Evidence(done.channels)
-        self.term = term
-        self._on_device: dict[Any, Any] = {}
+        super().__init__(query)
+        self.circuit, self.outcomes, self.method, self.notes = circuit, outcomes, method, list(notes)
+        self.output = circuit.over_all_inputs(output)
+        self._evidence = Evidence(circuit.channels)
+        self._given = [node for node in circuit.inputs if not node.random]
+        self.known = list(dict.fromkeys([*self._evidence.terms, *(node.term for node in self._given)]))
+        self._tensor_plans: dict[torch.device, TensorPlan] = {}
 
     @cached_property
-    def packed(self) -> Packed:
-        from algebra.engine.probability.kernel import pack
+    def products(self) -> int:
+        """The most multiplications that one example costs."""
+        return sum(map(self.circuit.products, self.circuit.steps))
 
-        return pack(self.steps, self.sizes, self.segments, self.output)
+    def covers(self, known: Known) -> bool:
+        return all((positions_in(node.values, to_numpy(known[node.term])) >= 0).all() for node in self._given)
 
-    def run(self, logits: torch.Tensor, seen: Mapping[Term, Any], *, compiled: bool = True) -> torch.Tensor:
-        """Log-probabilities `[B]`, or `[B, outcomes]`. `logits[b]` holds those of all inputs, in order."""
-        from algebra.engine.probability import passes
+    def log_prob(self, logits: torch.Tensor, known: Known) -> torch.Tensor:
+        from algebra.engine.probability.gradients import differentiable
 
-        keys = self.evidence.keys(seen, len(logits))
-        if compiled and logits.is_cpu and self.outcomes is None:
-            return passes.compiled_log_prob(self, logits, keys)
-        if logits.device not in self._on_device:
-            self._on_device[logits.device] = passes.TensorPlan(self, logits.device)
-        result = self._on_device[logits.device](logits, keys)
+        if self._suits_kernel(logits):
+            return differentiable(self._log_prob_and_gradient, logits, [known[term] for term in self.known])
+        from algebra.engine.probability.tensor_plan import TensorPlan
+
+        if logits.device not in self._tensor_plans:
+            self._tensor_plans[logits.device] = TensorPlan(self.circuit, self.output, logits.device)
+        keys = self._evidence.keys(known, len(logits))
+        result = self._tensor_plans[logits.device](logits, self._certain(known), keys)
         return result[:, 0] if self.outcomes is None else result
 
-    def products(self, step: Step) -> int:
-        """The most multiplications that the step costs for one example."""
-        wiring, left, right = step.wiring, self.sizes[step.left], self.sizes[step.right]
-        if wiring.triples is None:
-            return left * right if wiring.keys is None else min(left, right)
-        return wiring.triples.shape[1] if wiring.starts is None else int(np.diff(wiring.starts).max(initial=0))
+    def marginals(self, logits: torch.Tensor, known: Known) -> np.ndarray:
+        flat = to_numpy(logits.flatten(1))
+        return self._passes.marginals(*self._arrays(flat, known))[:, : flat.shape[1]]
+
+    def most_probable(self, logits: torch.Tensor, known: Known, k: int) -> Readings:
+        places, log_probs = self._passes.most_probable(*self._arrays(to_numpy(logits.flatten(1)), known), k)
+        return Readings(self._positions(places), log_probs, np.ones(len(logits), bool))
+
+    def sample(self, logits: torch.Tensor, known: Known, count: int, seed: int) -> np.ndarray:
+        return self._positions(self._passes.sample(*self._arrays(to_numpy(logits.flatten(1)), known), count, seed))
+
+    def count(self, logits: torch.Tensor, known: Known) -> list[int]:
+        return self._passes.count(*self._arrays(to_numpy(logits.flatten(1)), known))
+
+    @cached_property
+    def _passes(self) -> Passes:
+        from algebra.engine.probability.passes import Passes
+
+        return Passes(self.circuit, self.output)
+
+    @cached_property
+    def _layers(self) -> int:
+        return len(self.circuit.layers())
+
+    def _suits_kernel(self, logits: torch.Tensor) -> bool:
+        """Logits on an accelerator come to the CPU too, unless the batch is enough work to pay for the launches."""
+        if not self.query.compiled or self.outcomes is not None:
+            return False
+        if logits.is_cpu:
+            return True
+        work = len(logits) * self.products + _LOGIT_COST * logits.numel()
+        return not logits.is_meta and work < _LAYER_COST * (self._layers + 1)
+
+    def _log_prob_and_gradient(
+        self, logits: np.ndarray, columns: Sequence[Column], differentiate: bool
+    ) -> tuple[np.ndarray, np.ndarray, bool]:
+        known = dict(zip(self.known, columns, strict=True))
+        result, gradient, finite = self._passes.log_prob(*self._arrays(logits, known), differentiate)
+        return result, gradient[:, : logits.shape[1]], finite
+
+    def _arrays(self, logits: np.ndarray, known: Known) -> tuple[np.ndarray, np.ndarray]:
+        """The logits of all inputs, and the observed keys."""
+        if self._given:
+            logits = np.concatenate([logits, *self._certain(known)], axis=1, dtype=logits.dtype)
+        return logits, np.ascontiguousarray(self._evidence.keys(known, len(logits)))
+
+    def _certain(self, known: Known) -> list[np.ndarray]:
+        """For each input that is not random, logits that put all weight on each example's value."""
+        parts = []
+        for node in self._given:
+            positions = positions_in(node.values, to_numpy(known[node.term]))
+            parts.append(np.where(positions[:, None] == np.arange(node.width), np.float32(0), np.float32(-np.inf)))
+        return parts
+
+    def _positions(self, places: np.ndarray) -> np.ndarray:
+        """From places among the logits to positions in the sorts of the draws."""
+        sizes = [len(node.values) for node in self.circuit.inputs if node.random]
+        places = places[..., : len(sizes)]
+        return np.where(places < 0, -1, (places - self._passes.bounds[: len(sizes)]) % sizes)
 
     def __repr__(self) -> str:
-        depth = [0] * len(self.sizes)
-        for step in self.steps:
-            depth[step.out] = 1 + max(depth[step.left], depth[step.right])
+        circuit, depth = self.circuit, self.circuit.depths()
         lines = [
-            f"Plan of {self.term!r}",
-            f"  inputs: {len(self.inputs)}, steps: {len(self.steps)}, depth: {depth[self.output]}, "
-            f"products for each example: {sum(map(self.products, self.steps)):,}",
+            f"Plan of {self.query.term!r}",
+            f"  inputs: {len(circuit.inputs)}, steps: {len(circuit.steps)}, depth: {depth[self.output]}, "
+            f"products for each example: {self.products:,}",
+            *(f"  {note}" for note in dict.fromkeys(self.notes)),
         ]
-        ordered = sorted(self.steps, key=lambda step: depth[step.out])
+        ordered = sorted(circuit.steps, key=lambda step: depth[step.out])
         for line, alike in itertools.groupby(ordered, self._describe):
             lines.append(f"  {len(list(alike)):>4} × {line}")
         return "\n".join(lines)
 
     def _describe(self, step: Step) -> str:
         kind = "convolution" if step.wiring.triples is None else "table"
-        left, right, out = (self.sizes[register] for register in (step.left, step.right, step.out))
+        left, right, out = (self.circuit.sizes[register] for register in (step.left, step.right, step.out))
         return f"{kind} {left} × {right} -> {out}  [{step.label}]"

@@ -41,6 +41,7 @@ class Structure:
         for node in self.order:
             for arg in dict.fromkeys(node.args):
                 self.users[arg].append(node)
+        self.has_dependent_draws = any(isinstance(node, Input) and node.args for node in self.order)
         self.shares = any(len(users) > 1 for users in self.users.values())
 
     def _examine(self, node: Node) -> None:
@@ -132,7 +133,8 @@ def rewrite(structure: Structure, ranks: Ranks) -> list[Node]:
                 for arg, weight in zip(node.args, forms[node].weights, strict=True):
                     weights[arg] += weights[node] * weight
         atoms = [node for node in nodes if node is not top and not in_sum(node)]
-        atoms = [atom for atom in atoms if weights[atom]] or atoms[:1]
+        if not structure.has_dependent_draws:  # such a draw must be paired with its arguments, even if it cancels
+            atoms = [atom for atom in atoms if weights[atom]] or atoms[:1]
         if ranks:
             atoms.sort(key=ranks.__getitem__)
         return [(new[atom], weights[atom]) for atom in atoms], constant

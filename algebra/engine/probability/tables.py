@@ -10,11 +10,8 @@ from algebra.arrays.apply import apply
 from algebra.arrays.codes import distinct, hashable
 from algebra.arrays.columns import to_numpy
 from algebra.arrays.operators import Operator
-from algebra.errors import LimitError, OperatorError
-
-MAX_TABLE = 1 << 22  # entries of one table, or of one joint distribution
-MAX_ENTRIES = 1 << 25  # entries of all tables of a plan
-MAX_CONVOLUTION = 1 << 32  # products in one step
+from algebra.engine.probability.limits import Limits
+from algebra.errors import OperatorError
 
 
 class Table(NamedTuple):
@@ -22,32 +19,11 @@ class Table(NamedTuple):
     codes: np.ndarray  # a position in `values` for each tuple, with one axis for each independent group of arguments
 
 
-def check_size(size: int, what: str, limit: int = MAX_TABLE) -> None:
-    if size > limit:
-        raise LimitError(
-            f"{what} needs at least {size:,} entries, past the limit of {limit:,}; "
-            "write it with operators of fewer arguments or fewer distinct results, or share fewer subterms"
-        )
-
-
-def check_table(operator: Operator, size: int, entries: int) -> None:
-    """`entries` are those of all tables so far."""
-    check_size(size, f"the table of {operator.symbol.name}")
-    check_size(entries, "tabulating this term", MAX_ENTRIES)
-
-
-def check_convolution(left: int, right: int) -> None:
-    if left * right > MAX_CONVOLUTION:
-        raise LimitError(
-            f"this sum has {left + right - 1:,} values, and adding its two halves needs {left * right:,} products, "
-            f"past the limit of {MAX_CONVOLUTION:,}; add fewer or smaller numbers"
-        )
-
-
 class Tables:
     """Makes each table once."""
 
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
         self._made: dict[Any, Table] = {}
         self._entries = 0
 
@@ -57,8 +33,9 @@ class Tables:
         if key not in self._made:
             shape = tuple(length for _, length in sorted({axis: len(values) for axis, values in arguments}.items()))
             size = math.prod(shape)
+            self.limits.check_table(size, f"the table of {operator.symbol.name}")
             self._entries += size
-            check_table(operator, size, self._entries)
+            self.limits.check_total(self._entries, "tabulating this term")
             columns = [
                 np.tile(values.repeat(math.prod(shape[axis + 1 :])), math.prod(shape[:axis]))
                 for axis, values in arguments

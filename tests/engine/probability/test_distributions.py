@@ -129,7 +129,7 @@ def test_long_addition_counts_the_pairs_with_that_sum(length, compiled):
     found = lifted.log_prob(torch.zeros(6, 2 * length, 10, dtype=torch.double), sums)
     pairs = [min(s + 1, 2 * top - 1 - s) for s in sums]
     assert found.tolist() == pytest.approx([math.log(n) - 2 * math.log(top) if n else -math.inf for n in pairs])
-    assert max(lifted.plan.sizes) <= 20
+    assert max(lifted.plan.circuit.sizes) <= 20
 
 
 def test_a_users_function_gets_the_plan_of_the_built_in_one():
@@ -152,7 +152,7 @@ def test_sharing_is_planned_in_a_narrow_order():
     two_folds = OPS["mul"](functools.reduce(OPS["modular"], d), functools.reduce(OPS["max"], d))
     scattered = functools.reduce(add, [mul(d[i], d[i + 1]) for i in np.random.default_rng(0).permutation(59)])
     for term in (two_folds, scattered):
-        assert max(Lifted(A, term).plan.sizes) < 10_000
+        assert max(Lifted(A, term).plan.circuit.sizes) < 10_000
 
 
 def test_a_wide_term_is_refused():

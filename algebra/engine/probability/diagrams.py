@@ -1,0 +1,72 @@
+"""Ordered decision diagrams, as steps of a circuit or as nodes among those of a term."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from algebra.arrays.operators import Operator, vectorized
+from algebra.engine.probability.circuit import ONE, Circuit
+from algebra.engine.probability.nodes import Computed, Node
+from algebra.syntax.sorts import ANY
+from algebra.syntax.terms import Symbol
+
+
+class Layers(NamedTuple):
+    """A diagram that tests every variable on every path, which is an automaton that reads one variable at a time."""
+
+    transitions: list[np.ndarray]  # for each variable, [state, position of its value] -> next state; the first is 0
+    terminals: np.ndarray  # for each last state, its node in the diagram
+
+
+def layers_of(levels: np.ndarray, children: np.ndarray, root: int, widths: Sequence[int]) -> Layers:
+    """The layers of a diagram whose paths may skip variables.
+
+    Args:
+        levels: `[nodes]`, the number of the variable that each node tests. A terminal has `len(widths)` or more.
+        children: `[nodes, values]`, the node that follows for each position of a value. A terminal's row is ignored.
+        root: The node at which paths begin.
+        widths: For each variable in the order of the diagram, how many values it has.
+
+    >>> either = layers_of(np.array([2, 2, 1, 0]), np.array([[0, 0], [1, 1], [0, 1], [2, 1]]), 3, [2, 2])
+    >>> [table.tolist() for table in either.transitions], either.terminals.tolist()
+    ([[[1, 0]], [[1, 1], [0, 1]]], [0, 1])
+    """
+    states, transitions = np.array([root]), []
+    for level, width in enumerate(widths):
+        following = np.where((levels[states] == level)[:, None], children[states, :width], states[:, None])
+        states, numbers = np.unique(following, return_inverse=True)
+        transitions.append(numbers.reshape(following.shape))
+    return Layers(transitions, states)
+
+
+def read(circuit: Circuit, transitions: Sequence[np.ndarray], registers: Sequence[int]) -> int:
+    """Add a step for each layer, which reads the register of its variable. The result has a cell for each last state.
+
+    A transition to state -1 is left out, which saves the work on paths that are sure to fail.
+    """
+    state = ONE
+    for table, register in zip(transitions, registers, strict=True):
+        before, value = np.nonzero(table >= 0)
+        triples = np.array([before, value, table[before, value]])
+        state = circuit.step("decide", state, register, triples, max(int(table.max()) + 1, 1))
+    return state
+
+
+def as_node(transitions: Sequence[np.ndarray], variables: Sequence[Node], results: np.ndarray) -> Node:
+    """The node whose value is `results[last state]`, for a diagram that is only a part of a term.
+
+    The values of each variable must be its positions: False and True, or 0, 1, 2 and so on. No state may be -1.
+    """
+    tables = [*transitions[:-1], results[transitions[-1]]]
+    state = Computed((variables[0],), _lookup(tables[0][0]))
+    for table, variable in zip(tables[1:], variables[1:], strict=True):
+        state = Computed((state, variable), _lookup(table))
+    return state
+
+
+def _lookup(table: np.ndarray) -> Operator:
+    def entries(*positions: np.ndarray) -> np.ndarray:
+        return table[tuple(column.astype(np.int64) for column in positions)]
+
+    return Operator(Symbol("decide", (ANY,) * table.ndim, ANY), vectorized(entries))

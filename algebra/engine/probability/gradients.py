@@ -1,0 +1,75 @@
+"""A numpy function that gives its own gradient, as a torch function on any device, also under `torch.func`."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from algebra.arrays.columns import Column
+from algebra.errors import InputError
+
+# (logits [B, W], columns, whether to differentiate) -> (log-probabilities [B], gradient [B, W], whether all are finite)
+Rowwise = Callable[[np.ndarray, Sequence[Column], bool], tuple[np.ndarray, np.ndarray, bool]]
+Outputs = tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]
+
+
+def differentiable(function: Rowwise, logits: torch.Tensor, columns: Sequence[Column]) -> torch.Tensor:
+    """`function` of the logits and of columns that have a row for each example. The logits are read once."""
+    if logits.dtype not in (torch.float32, torch.float64):
+        logits = logits.float()
+    return _Rowwise.apply(function, logits.requires_grad and torch.is_grad_enabled(), logits, *columns)[0]
+
+
+class _Rowwise(torch.autograd.Function):
+    """The gradient is a second output, so that an attempt to differentiate it is noticed and is not taken as zero."""
+
+    @staticmethod
+    def forward(*inputs: Any) -> Outputs:
+        function, differentiate, logits, *columns = inputs
+        given = np.ascontiguousarray(logits.numpy(force=True))
+        flat = given.reshape(len(given), given.size // len(given) if len(given) else 0)
+        result, gradient, finite = function(flat, columns, differentiate)
+        values = torch.from_numpy(result)
+        gradients = torch.from_numpy(gradient.reshape(given.shape) if differentiate else gradient)
+        if not logits.is_cpu:
+            values, gradients = values.to(logits.device), gradients.to(logits.device)
+        return values, gradients, None if finite else values == -torch.inf
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Outputs) -> None:
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*output[1:])
+
+    @staticmethod
+    def backward(ctx: Any, *outer: Any) -> tuple[torch.Tensor | None, ...]:
+        weights, of_gradient, _ = outer
+        if of_gradient is not None:
+            raise InputError("second derivatives need Lifted(..., compiled=False)")
+        results: list[torch.Tensor | None] = [None] * len(ctx.needs_input_grad)
+        if weights is not None:
+            gradient, impossible = ctx.saved_tensors
+            if impossible is not None:  # a loss made from log 0 may send back an infinity, and 0 times that is NaN
+                weights = weights.masked_fill(impossible, 0)
+            results[2] = gradient * weights.reshape(len(gradient), *[1] * (gradient.ndim - 1))
+        return tuple(results)
+
+    @staticmethod
+    def vmap(info: Any, in_dims: tuple[Any, ...], *inputs: Any) -> tuple[Any, ...]:
+        """Rows are independent, so the mapped axis is folded into the batch."""
+        function, differentiate, *columns = inputs
+        logits, *columns = (_folded(c, axis, info.batch_size) for c, axis in zip(columns, in_dims[2:], strict=True))
+        outputs = _Rowwise.apply(function, differentiate or logits.requires_grad, logits, *columns)
+        unfolded = tuple(None if part is None else part.unflatten(0, (info.batch_size, -1)) for part in outputs)
+        return unfolded, tuple(None if part is None else 0 for part in outputs)
+
+
+# torch asks for this signature at every call, and working it out takes as long as a small batch does.
+_Rowwise.forward.__signature__ = inspect.signature(_Rowwise.forward)  # type: ignore[attr-defined]
+
+
+def _folded(column: Column, axis: int | None, copies: int) -> Column:
+    if axis is not None:
+        return column.movedim(axis, 0).flatten(0, 1)
+    return torch.cat([column] * copies) if isinstance(column, torch.Tensor) else np.concatenate([column] * copies)

@@ -1,0 +1,53 @@
+"""The methods of inference, and the one function that chooses among them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from algebra.engine.probability.inference import Inference, Query
+from algebra.engine.probability.planner import exact_plan
+from algebra.errors import InputError, LimitError, unknown
+
+
+class Method(NamedTuple):
+    """`prepare` returns None for a query that is not of its kind, and raises `LimitError` for one that is too large."""
+
+    name: str
+    exact: bool
+    prepare: Callable[[Query], Inference | None]
+
+
+# In order of preference. A name may stand twice, to be tried with little effort first and with more later.
+METHODS = [
+    Method("elimination", True, exact_plan),
+]
+
+
+def check_method(method: str) -> None:
+    """Raise unless `choose` knows this name."""
+    names = ["auto", "exact", *dict.fromkeys(entry.name for entry in METHODS)]
+    if method not in names:
+        raise InputError(unknown("method of inference", method, names))
+
+
+def choose(query: Query, method: str = "auto") -> Inference:
+    """The first method that can answer the query.
+
+    Args:
+        query: The term and its draws.
+        method: "auto" allows every method, "exact" allows the exact ones, and a method's name allows that one.
+
+    Raises:
+        LimitError: If the query is too large for every method that is allowed.
+    """
+    check_method(method)
+    refusal = None
+    for entry in METHODS:
+        if method in ("auto", entry.name) or (method == "exact" and entry.exact):
+            try:
+                if inference := entry.prepare(query):
+                    return inference
+            except LimitError as error:
+                refusal = str(error)  # the error itself would keep the abandoned tables alive
+    if refusal:
+        raise LimitError(refusal)
+    raise InputError(f"the method {method!r} does not apply to {query.term!r}")
