@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algebra.arrays.operators import Operator, vectorized
+from algebra.arrays.operators import Operator
+from algebra.arrays.vectorized import vectorized
 from algebra.engine.probability.circuit import ONE, Circuit
 from algebra.engine.probability.nodes import Computed, Node
 from algebra.syntax.sorts import ANY
