@@ -13,7 +13,7 @@ from PIL import Image
 from algebra import AlgebraError
 from fuzz.inputs import ODD, places, text_of
 from instantiations.collage import formats as collage
-from instantiations.common import files, sheets
+from instantiations.common import files, tables
 from instantiations.miatt import formats as miatt
 from instantiations.mipll import formats as mipll
 from instantiations.mipll import image_table  # noqa: F401
@@ -76,9 +76,11 @@ def tried(read, content, path):
 def sheet(data, folder):
     with contextlib.suppress(AlgebraError):
         text = text_of(data, CELLS).replace("\r", "\n")
-        rows = [cells for _, cells in sheets.read_rows(text, sheets.separator_of(text, len))]
-        assert list(csv.reader(io.StringIO(sheets.as_csv(rows, exact=True)))) == rows
-        assert not any(sheets.is_formula(c) for cells in csv.reader(io.StringIO(sheets.as_csv(rows))) for c in cells)
+        rows = [list(cells) for _, cells in tables.parse_table(text).rows()]
+        written = tables.as_csv(rows)
+        assert not any(cell.startswith("=") for cells in csv.reader(io.StringIO(written)) for cell in cells)
+        if "\ufeff" not in text and "sep=" not in written.lower():
+            assert [list(cells) for _, cells in tables.parse_table(written, separators=",").rows()] == rows
 
 
 def words(data, folder):

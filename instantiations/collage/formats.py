@@ -17,7 +17,6 @@ from instantiations.collage.pictures import Maps, Polygon, Raster, window_of
 from instantiations.collage.template import Template
 from instantiations.common.files import PathLike, beside, fields, naming, read_json, write_together
 from instantiations.common.images import read_image
-from instantiations.common.memory import within_memory
 
 _FAINTEST = 0.02  # an image with less contrast is blank
 _WHITE = 215  # in every channel, of paper
@@ -54,7 +53,6 @@ def _ink(image: Any) -> np.ndarray:
     return (alpha * darkness + (1 - alpha) * np.median(darkness[white])).clip(0, 1)
 
 
-@within_memory()
 def read_examples(path: PathLike, distance: str = "symmetric_difference") -> tuple[Template, list[tuple[Term, Raster]]]:
     """The template, and each term with its image. Images are found from the file's own folder."""
     content = read_json(path)

@@ -1,6 +1,7 @@
 """What the commands of all instantiations share: their common options and the way they report."""
 
 import contextlib
+import csv
 import glob
 import io
 import json
@@ -128,6 +129,11 @@ def column_option(text: str) -> Any:
     return typer.Option(metavar="COLUMN", help=f"{text} Give its name, or its number from 1.")
 
 
+def column_list(given: str | None) -> list[str] | None:
+    """The columns in an option such as `--raters ann,bob`. A name that holds a comma is quoted, as in CSV."""
+    return None if given is None else [name.strip() for name in next(csv.reader([given], skipinitialspace=True))]
+
+
 def note(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
@@ -148,22 +154,27 @@ def check_outputs(*files: Path | None, plot: Path | None = None, inputs: Iterabl
             raise InputError(f"cannot write {path}: its folder is missing or read-only")
         if uses[place] > 1:
             raise InputError(f"cannot write {path}: two of the output files have the same name")
-    if earlier := [path for path in paths if path.exists()]:
-        for source in filter(None, inputs):
-            for path in earlier:
-                if _is_read(path, source):
-                    raise InputError(f"cannot write {path}: it is also the input")
+    earlier = {_identity(path): path for path in paths if path.exists()}
+    if earlier and (shared := earlier.keys() & map(_identity, _files_read(inputs))):
+        raise InputError(f"cannot write {earlier[min(shared)]}: it is also the input")
     if plot:
         plot_format(plot)
 
 
-def _is_read(path: Path, source: Path) -> bool:
+def _files_read(inputs: Iterable[Path | None]) -> Iterator[Path]:
     from instantiations.common.images import IMAGE_SUFFIXES
 
-    if source.is_dir():
-        images = (file for file in source.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES)
-        return any(file.exists() and path.samefile(file) for file in images)  # a folder may hold links
-    return source.exists() and path.samefile(source)
+    for source in filter(None, inputs):
+        if source.is_dir():
+            yield from (file for file in source.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES and file.exists())
+        elif source.exists():
+            yield source
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """What all names of a file have in common, through links too."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def source_of(reference: str) -> Path | None:

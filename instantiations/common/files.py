@@ -9,7 +9,8 @@ import itertools
 import json
 import os
 import reprlib
-import struct
+import shutil
+import tempfile
 import traceback
 import uuid
 import zipfile
@@ -20,15 +21,13 @@ from typing import Any
 import numpy as np
 
 from algebra import AlgebraError, InputError, LimitError, write_atomically
-from instantiations.common.memory import room, within_memory
 
 MAX_TEXT_BYTES = 1 << 30
-MAX_UNPACKED_BYTES = 1 << 34  # of the arrays of an .npz file that are read into memory
+MAX_UNPACKED_BYTES = 1 << 34  # of the compressed arrays of an .npz file
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 VERDICTS = ("label", "holds", "truth", "negated", "negative")  # keys by which an example may be meant to be false
 
-_MAPPED_BYTES = 1 << 24  # a smaller array of an .npz file is read, which also tests its checksum
-_LARGE_TEXT = 1 << 24  # characters; what is made of a text takes up to 30 times as many bytes
+_MAPPED_BYTES = 1 << 27  # A larger array of an .npz file is unpacked to a temporary file, and mapped.
 _TOO_LARGE = "it does not fit in memory; split it, or use a machine with more"
 _BACKSLASH = "in JSON, write a backslash in a path as / or \\\\"
 
@@ -82,12 +81,13 @@ def _matched(keys: tuple[Any, ...], needed: tuple[str, ...], known: tuple[str, .
             name, known, 1, 0.9
         ):
             raise InputError(f"unknown key {key!r}; did you mean {meant[0]!r}?")
-    for name in (name for name in needed if name in absent):
-        raise InputError(f'the key "{name}" is missing; {listed}')
+    if missing := [name for name in needed if name in absent]:
+        raise InputError(f'the key "{missing[0]}" is missing; {listed}')
     return found
 
 
 def plot_format(path: PathLike) -> str:
+    """The format that a plot's name asks for."""
     if (suffix := Path(path).suffix.lower()) not in (".png", ".svg", ".pdf"):
         raise InputError(f"cannot write {path}: a plot's name must end in .png, .svg or .pdf")
     return suffix[1:]
@@ -98,9 +98,12 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
     staged = {path: path.resolve().with_name(f".{uuid.uuid4().hex}.partial") for path in contents}
     try:
         for path, partial in staged.items():
-            if path.is_dir():
-                raise InputError(f"cannot write {path}: it is a folder")
+            if path.exists() and not path.is_file():
+                raise InputError(f"cannot write {path}: it is a folder, a device or a pipe")
             try:
+                if path.exists():  # `write_atomically` keeps the mode of the file that it replaces
+                    write_atomically(partial, b"")
+                    shutil.copymode(path, partial)
                 write_atomically(partial, contents[path])
             except InputError as error:
                 raise InputError(str(error).replace(str(partial), str(path))) from None
@@ -112,24 +115,17 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
 
 
 def read_text(path: PathLike) -> str:
+    """The text of a UTF-8 file that is not empty."""
     if Path(path).suffix.lower() in WORKBOOK_SUFFIXES:
         raise InputError(f"{path}: a workbook is not read; save its sheet as CSV UTF-8")
     try:
         if (size := Path(path).stat().st_size) > MAX_TEXT_BYTES:
             raise LimitError(f"{path} has {size:,} bytes, past the limit of {MAX_TEXT_BYTES:,} for a text file")
-        if size > _LARGE_TEXT and 2 * size > room():  # as bytes, and decoded
-            raise MemoryError
         text = Path(path).read_text("utf-8-sig")
-    except MemoryError:
-        raise LimitError(f"{path}: {_TOO_LARGE}") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise InputError(f"{path}: line {line}: this is not UTF-8 text; save the file as UTF-8") from None
-    if "\0" in text:
-        raise InputError(f"{path}: this is not UTF-8 text; save the file as UTF-8")
-    text = text.replace("\n\ufeff", "\n")  # files that were joined keep their byte-order marks
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save the file as UTF-8") from None
     if not text or text.isspace():
         raise InputError(f"{path}: the file is empty")
     return text
@@ -137,9 +133,9 @@ def read_text(path: PathLike) -> str:
 
 @contextlib.contextmanager
 def opened_text(path: PathLike) -> Iterator[str]:
-    """A file's text. Errors raised meanwhile name the file, and running out of memory is one."""
+    """A file's text. Errors raised meanwhile name the file."""
     text = read_text(path)
-    with naming(path), within_memory() if len(text) > _LARGE_TEXT else contextlib.nullcontext():
+    with naming(path):
         yield text
 
 
@@ -153,13 +149,14 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def read_json(path: PathLike) -> Any:
+    """The content of a JSON file, in which no key may be repeated."""
     with opened_text(path) as text:
         try:
             return json.loads(text, object_pairs_hook=without_repeats)
         except InputError:
             raise
         except json.JSONDecodeError as error:
-            hint = f"; {_BACKSLASH}" * ("escape" in error.msg)
+            hint = f"; {_BACKSLASH}" if "escape" in error.msg else ""
             raise InputError(f"line {error.lineno}, column {error.colno}: not JSON ({error.msg}){hint}") from None
         except (RecursionError, ValueError):
             raise LimitError("its JSON is nested too deeply, or has a number of thousands of digits") from None
@@ -178,7 +175,7 @@ def read_array(path: PathLike) -> np.ndarray:
 
 
 def read_arrays(path: PathLike) -> np.ndarray | dict[str, np.ndarray]:
-    """The array of an .npy file, or those of an .npz file by name. Large ones are mapped, unless compressed."""
+    """The array of an .npy file, or those of an .npz file by name. Large ones are mapped."""
     with naming(path):
         try:
             if not Path(path).stat().st_size:
@@ -193,34 +190,26 @@ def read_arrays(path: PathLike) -> np.ndarray | dict[str, np.ndarray]:
         except OSError as error:
             raise InputError(error.strerror or "it is damaged") from None
         except MemoryError:
-            raise LimitError("it does not fit in memory; what numpy.save or savez writes is read as needed") from None
+            raise LimitError(_TOO_LARGE) from None
         except Exception as error:  # zipfile, its codecs and numpy's header parser raise many kinds
             if "Object arrays" in str(error) or "Python objects" in str(error):
                 raise InputError("it holds Python objects, which are not read; pad rows to one shape") from None
             raise InputError("it is not a numpy file, or is damaged") from None
 
 
-def _members(path: PathLike, archive: Any) -> dict[str, np.ndarray]:
-    members = [member for member in archive.zip.infolist() if member.filename.endswith(".npy")]
-    mapped = {own for own in members if own.compress_type == zipfile.ZIP_STORED and own.file_size >= _MAPPED_BYTES}
-    if (size := sum(own.file_size for own in members if own not in mapped)) > MAX_UNPACKED_BYTES:
-        raise LimitError(f"it unpacks to {size:,} bytes, past the limit of {MAX_UNPACKED_BYTES:,}; use numpy.savez")
-    if size > _MAPPED_BYTES and size > room():
-        raise MemoryError
-    return {own.filename[:-4]: _mapped(path, own) if own in mapped else archive[own.filename] for own in members}
-
-
-def _mapped(path: PathLike, member: zipfile.ZipInfo) -> np.ndarray:
-    """numpy maps no member of an archive."""
-    form = np.lib.format
-    with open(path, "rb") as file:
-        file.seek(member.header_offset + 26)  # to the lengths of the name and the extra field, which the data follow
-        start = file.seek(sum(struct.unpack("<HH", file.read(4))), os.SEEK_CUR)
-        read_header = form.read_array_header_1_0 if form.read_magic(file) == (1, 0) else form.read_array_header_2_0
-        shape, fortran, kind = read_header(file)
-        if kind.hasobject:
-            raise ValueError("Python objects")
-        array = np.memmap(path, kind, "r", file.tell(), shape, "F" if fortran else "C")
-        if file.tell() + array.nbytes != start + member.file_size:
-            raise ValueError("the header does not describe the data")
-        return array
+def _members(path: PathLike, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """numpy maps no member of an archive, so the large ones are unpacked first. A mapping outlives its file's name."""
+    with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        size = sum(member.file_size for member in members if member.compress_type != zipfile.ZIP_STORED)
+        if size > MAX_UNPACKED_BYTES:
+            raise LimitError(f"it unpacks to {size:,} bytes, past the limit of {MAX_UNPACKED_BYTES:,}; use numpy.savez")
+        large = [member for member in members if member.file_size >= _MAPPED_BYTES]
+        if sum(member.file_size for member in large) > shutil.disk_usage(folder).free:
+            raise LimitError(f"{tempfile.gettempdir()} has no room to unpack it; set TMPDIR to a folder that has")
+        return {
+            member.filename.removesuffix(".npy"): np.load(archive.extract(member, folder), mmap_mode="r")
+            if member in large
+            else arrays[member.filename]
+            for member in members
+        }

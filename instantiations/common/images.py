@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import io
-import warnings
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,13 +12,39 @@ from instantiations.common.files import PathLike
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+    from PIL.ImageFile import ImageFile
 
 MAX_PIXELS = 1 << 26
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm")
 
+_BITS_PER_SAMPLE, _PHOTOMETRIC, _MAX_SAMPLE_VALUE = 258, 262, 281  # TIFF tags
+_WHITE_16 = 65_535
+_UNSCALED = (
+    "it has 16 bits but uses 14 or fewer, so it may be a dark picture or a camera's unscaled values; "
+    "scale it so that white is 65,535, or save it with 8 bits"
+)
 
-def open_image(path: PathLike) -> Image:
-    """Upright, in its own mode."""
+
+class Opened(NamedTuple):
+    """An upright image in its own mode.
+
+    Attributes:
+        white: The level that the file declares as white, or None if it declares none.
+        inverted: Whether the levels still run from white to black.
+    """
+
+    image: Image
+    white: int | None
+    inverted: bool = False
+
+    @property
+    def is_deep(self) -> bool:
+        """Whether it is grey, with more than a byte for each pixel."""
+        return self.image.mode[0] in "IF"
+
+
+def open_image(path: PathLike) -> Opened:
+    """The one picture in an image file."""
     from PIL import Image, ImageOps, ImageSequence
 
     try:
@@ -27,7 +52,8 @@ def open_image(path: PathLike) -> Image:
         with open(path, "rb") as file, Image.open(file) as opened:
             if opened.width * opened.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            size, pages = opened.size, ImageSequence.Iterator(opened)
+            size, pages, white = opened.size, ImageSequence.Iterator(opened), _declared_white(opened)
+            inverted = opened.mode.startswith("I") and getattr(opened, "tag_v2", {}).get(_PHOTOMETRIC) == 0
             image = ImageOps.exif_transpose(opened)
             # A camera's second picture, or a smaller page, is a preview.
             several = opened.format != "MPO" and getattr(opened, "is_animated", False) and pages[1].size == size
@@ -38,43 +64,40 @@ def open_image(path: PathLike) -> Image:
         raise InputError(f"cannot read {path}: {reason}") from None
     if several:
         raise InputError(f"{path} has several pages or frames; save each as a file of its own")
-    return image
+    return Opened(image, white, inverted)
 
 
-def white_of(image: Image) -> int | None:
-    """The number that stands for white. In a TIFF file of floats or long integers only their range can tell."""
-    if image.mode[0] not in "IF":
-        return 255
-    if image.mode.startswith("I;16"):
-        return 65_535
-    levels = np.asarray(image)
-    scales = (1, 255) if image.mode == "F" else (255, 65_535)
-    return next((white for white in scales if levels.min() >= 0 and levels.max() <= white), None)
-
-
-def as_rgba(image: Image, path: PathLike) -> Image:
-    """With a byte for each channel."""
+def as_rgba(opened: Opened, path: PathLike) -> Image:
+    """The image with a byte for each channel. One whose white cannot be known is refused."""
     from PIL import Image
 
-    if image.mode[0] in "IF":  # `convert` would clip, not scale
-        levels, white = np.asarray(image), white_of(image)
-        if white is None:
-            found = f"{levels.min():g} to {levels.max():g}"
-            raise InputError(f"{path}: its values run from {found}, so white is unknown; save it with 8 or 16 bits")
-        if white == 65_535 and 0 < levels.max() < 1 << 12:
-            advice = "scale such images so that white is 65,535"
-            warnings.warn(f"a 16-bit image uses 12 bits or fewer, and is read as almost black; {advice}", stacklevel=1)
-        image = Image.fromarray((levels >> 8 if white == 65_535 else np.rint(levels * (255 / white))).astype(np.uint8))
-    return image.convert("RGBA")
+    image, white = opened.image, opened.white
+    if not opened.is_deep:
+        image = image.convert("RGBA")
+        if white == _WHITE_16:  # Of colours, Pillow keeps only the high byte.
+            pixels = np.asarray(image)
+            painted_on_clear = pixels[..., 3].min() == 0 and pixels[..., 3].max() >= 64
+            if pixels[..., :3].max() < 64 and not painted_on_clear:
+                raise InputError(f"{path}: {_UNSCALED}")
+        return image
+    levels = np.asarray(image)
+    if white is None or not 0 <= levels.min() <= levels.max() <= white:
+        found = f"{levels.min():g} to {levels.max():g}"
+        raise InputError(f"{path}: its values run from {found}, so white is unknown; save it with 8 or 16 bits")
+    if white == _WHITE_16 and 0 < levels.max() < 1 << 14:
+        raise InputError(f"{path}: {_UNSCALED}")
+    grey = np.rint(levels * np.float32(255 / white)).astype(np.uint8)  # `convert` would clip, not scale
+    opacity = np.where(levels == image.info.get("transparency", -1), 0, 255).astype(np.uint8)
+    return Image.fromarray(np.dstack([255 - grey if opened.inverted else grey, opacity])).convert("RGBA")
 
 
 def read_image(path: PathLike) -> Image:
-    """Upright, in the mode RGBA."""
+    """The image in a file, upright and in the mode RGBA."""
     return as_rgba(open_image(path), path)
 
 
 def read_rgb(path: PathLike) -> np.ndarray:
-    """Bytes `[H, W, 3]`. Transparency is laid over white."""
+    """The image in a file as bytes `[H, W, 3]`. Transparency is laid over white."""
     from PIL import Image
 
     image = read_image(path)
@@ -82,8 +105,23 @@ def read_rgb(path: PathLike) -> np.ndarray:
 
 
 def png_of(pixels: np.ndarray) -> bytes:
+    """The content of a PNG file."""
     from PIL import Image
 
     content = io.BytesIO()
     Image.fromarray(pixels).save(content, "png")
     return content.getvalue()
+
+
+def _declared_white(opened: ImageFile) -> int | None:
+    """Call it before the pixels are loaded, since only the decoder's arguments tell of 16-bit colours."""
+    tags = getattr(opened, "tag_v2", {})
+    if opened.mode == "F":
+        return 1
+    if opened.mode.startswith("I;16"):
+        return int(np.max(tags.get(_MAX_SAMPLE_VALUE) or 2 ** np.max(tags.get(_BITS_PER_SAMPLE, 16)) - 1))
+    if opened.mode == "I":  # Pillow scales a PGM file to 16 bits. Signed and long integers have no white.
+        return _WHITE_16 if opened.format in ("PPM", "PNG") else None
+    decoding = str([tile[3] for tile in opened.tile[:1]])
+    deep = opened.format in ("PNG", "TIFF", "PPM") and (";16" in decoding or f"', {_WHITE_16})" in decoding)
+    return _WHITE_16 if deep else 255

@@ -105,10 +105,14 @@ class Table:
             raise InputError(
                 f"no column is named `{role.name}` ({found or 'there is no header'}); choose one with {role.option}"
             )
+        self.check_reached(place, role.name)
+        return self.columns[place]
+
+    def check_reached(self, place: int, what: str) -> None:
+        """Refuse a row that ends before this column."""
         if min(self.widths, default=place + 1) <= place:
             line = next(line for line, width in zip(self.lines, self.widths, strict=True) if width <= place)
-            raise InputError(f"line {line} has too few cells: it has no {role.name}")
-        return self.columns[place]
+            raise InputError(f"line {line} has too few cells: it has no {what}")
 
     def rows(self) -> Iterator[tuple[int, tuple[str, ...]]]:
         """Each row's line and cells."""
@@ -159,6 +163,7 @@ def parse_table(
     >>> table.column(label), list(table.lines)
     (['1', '0'], [4, 6])
     """
+    text = text.replace("\n\ufeff", "\n")  # Files that were joined keep their byte-order marks.
     declared = _DECLARED_SEPARATOR.match(text)
     separator = declared[1] if declared else _separator(text, roles, separators)
     limit = csv.field_size_limit(max(len(text), csv.field_size_limit()))
@@ -170,7 +175,7 @@ def parse_table(
             return _collected(None, 0, chain(top, rows))
         line, names = top[place][0], [name.strip() for name in top[place][1]]
         body: Iterator[_Row] = chain(top[place + 1 :], rows)
-        if _roles_named(names, roles) and len(names) > 1:
+        if (_roles_named(names, roles) or not names[0]) and len(names) > 1:
             body = _without_repeats(top[place], body)
         if _lacks_corner(names, top[place + 1 :]):
             names = ["", *names]
@@ -192,6 +197,13 @@ def headed(header: Sequence[str], pattern: str) -> list[int]:
 def is_index(name: str) -> bool:
     """Whether a column is headed as data frames and people head the numbers of the rows."""
     return bool(_INDEX.fullmatch(heading(name)))
+
+
+def numbered_alike(names: Sequence[str]) -> list[str]:
+    """The names that differ from another one only by a number or a separate letter, as `rater1` and `rater2` do."""
+    stems = [re.fullmatch(r"(.*?)(?:\d+|[\W_][a-z])", name.lower()) for name in names]
+    counts = Counter(stem[1] for stem in stems if stem)
+    return [name for name, stem in zip(names, stems, strict=True) if stem and counts[stem[1]] > 1]
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> str:

@@ -9,7 +9,8 @@ _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff
 
 def listing(values: Sequence[Any], most: int = 5, shown: Callable[[Any], str] = repr) -> str:
     """The first few, for a message."""
-    return ", ".join(map(shown, values[:most])) + ", ..." * (len(values) > most)
+    text = ", ".join(map(shown, values[:most]))
+    return f"{text}, ..." if len(values) > most else text
 
 
 def printable(value: object) -> str:

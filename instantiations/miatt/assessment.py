@@ -12,8 +12,9 @@ import numpy as np
 
 from algebra import InputError
 from instantiations.common.arrays import untensored
-from instantiations.miatt.labels import Labels, role_columns
+from instantiations.miatt.labels import Labels
 from instantiations.miatt.masks import Masks
+from instantiations.miatt.roles import ITEM
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def assess(targets: Any, *, delta: float = 0.5, alpha: float = 1.0, gamma: float
         raise InputError("delta must be a positive number, and alpha and gamma numbers")
     if not isinstance(targets, Labels | Masks | Iterable):
         raise InputError("targets are Labels, Masks, or a dict or list with an array for each")
-    if hasattr(targets, "keys") and role_columns((1, list(map(str, targets.keys()))))[0] is not None:
+    if hasattr(targets, "keys") and ITEM.places(list(map(str, targets.keys()))):
         targets = Labels.of(targets)  # a table with a column of items
     close: np.ndarray
     if isinstance(targets, Labels):

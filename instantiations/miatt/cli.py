@@ -1,6 +1,5 @@
 """`talg miatt`"""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,12 +16,26 @@ from instantiations.common.console import (
     check_outputs,
     long_run,
     note,
+    print_csv,
     report,
     save,
     write_plot,
 )
 from instantiations.miatt.evaluate_cli import evaluate
-from instantiations.miatt.options import Missing, Plot, Targets, Weights, read_targets, target_files, weights_of
+from instantiations.miatt.options import (
+    Header,
+    Item,
+    Label,
+    Missing,
+    Plot,
+    Raters,
+    Targets,
+    Weights,
+    Worker,
+    read_targets,
+    target_files,
+    weights_of,
+)
 
 app = typer.Typer(help="Evaluate and learn with several inaccurate targets.", no_args_is_help=True)
 
@@ -57,6 +70,11 @@ def fit(
     ] = None,
     aggregate: Annotated[str | None, typer.Option(help="For Method A: mean, trimmed or median_of_means.")] = None,
     weight: Weights = None,
+    item: Item = None,
+    worker: Worker = None,
+    label: Label = None,
+    raters: Raters = None,
+    header: Header = None,
     missing: Missing = None,
     epochs: Epochs = None,
     out: Out = None,
@@ -80,7 +98,7 @@ def fit(
             loss or ("dice" if masks else "cross_entropy"), method or "A", aggregate=aggregate or "mean"
         )
         options.update(loss=chosen, weights=weights_of(weight))
-    targets = read_targets(file, missing)
+    targets = read_targets(file, missing, raters, item=item, worker=worker, label=label, header=header)
     if device and not features:
         note("note: without --features there is no network, so --device is not used")
     if features:
@@ -108,7 +126,7 @@ def fit(
         facts.update(epochs=len(history), loss=history[-1]["loss"])
     if model.result.notes.get("interrupted") and out and features:
         note("note: to go on, repeat the command with --resume")
-    report(facts, as_json)
+    report(facts, as_json, doubts=[] if masks else targets.doubts())
 
 
 @app.command()
@@ -118,9 +136,7 @@ def predict(
         Path | None, typer.Argument(metavar="[X.npy]", help="One item a row. For masks: a folder of images.")
     ] = None,
     confidence: Annotated[bool, typer.Option("--confidence", help="Add the probability of each label.")] = False,
-    spreadsheet: Annotated[
-        bool, typer.Option("--spreadsheet", help="Put ' before a name such as =1+1, so that it stays text.")
-    ] = False,
+    spreadsheet: Annotated[bool, typer.Option("--spreadsheet", hidden=True)] = False,  # It is always so.
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="For masks: the folder to write them to.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -128,11 +144,10 @@ def predict(
     from algebra import InputError
     from instantiations import miatt
     from instantiations.common.files import read_array
-    from instantiations.common.sheets import as_csv, is_formula
 
     loaded = miatt.load(model)
     if not isinstance(loaded, miatt.Model):
-        report({"masks": _write_masks(loaded, features, out)}, as_json)
+        report({"masks": _write_masks(loaded, model, features, out)}, as_json)
         return
     if out:
         raise InputError("--out is for masks; labels go to standard output")
@@ -144,17 +159,13 @@ def predict(
     if as_json:
         report({f"{name}s": column for name, column in columns.items()}, as_json)
         return
-    text = as_csv([columns, *zip(*columns.values(), strict=True)], exact=not spreadsheet)
-    sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
-    sys.stdout.flush()
-    if not spreadsheet and (risky := next(filter(is_formula, map(str, columns["item"] + labels)), None)):
-        note(f"note: a spreadsheet would run {risky[:40]!r} as a formula; for one, add --spreadsheet")
+    print_csv([columns, *zip(*columns.values(), strict=True)])
 
 
 app.command()(evaluate)
 
 
-def _write_masks(model: Any, images: Path | None, out: Path | None) -> int:
+def _write_masks(model: Any, file: Path, images: Path | None, out: Path | None) -> int:
     from algebra import InputError, write_atomically
     from instantiations.common.images import png_of, read_rgb
     from instantiations.miatt.masks import image_files
@@ -165,6 +176,7 @@ def _write_masks(model: Any, images: Path | None, out: Path | None) -> int:
     if out.exists() and not out.is_dir():
         raise InputError(f"cannot write masks to {out}: it is not a folder")
     out.mkdir(parents=True, exist_ok=True)
+    check_outputs(*(out / f"{item}.png" for item in files), inputs=[file, *files.values()])
     for item, path in files.items():
         write_atomically(out / f"{item}.png", png_of(model.predict(read_rgb(path))))
     return len(files)

@@ -7,7 +7,20 @@ from typing import Annotated, Any
 import typer
 
 from instantiations.common.console import AsJson, check_outputs, note, report, write_plot
-from instantiations.miatt.options import Missing, Plot, Targets, Weights, read_targets, target_files, weights_of
+from instantiations.miatt.options import (
+    Header,
+    Item,
+    Label,
+    Missing,
+    Plot,
+    Raters,
+    Targets,
+    Weights,
+    Worker,
+    read_targets,
+    target_files,
+    weights_of,
+)
 
 
 def evaluate(
@@ -20,6 +33,11 @@ def evaluate(
     blend: Annotated[float, typer.Option(min=0, max=1, help="The part of the best target, beside noisy or.")] = 0.5,
     met: Annotated[float, typer.Option(min=0, max=1, help="For masks: the overlap that meets a fact.")] = 0.7,
     failed: Annotated[float, typer.Option(min=0, max=1, help="For masks: an overlap below this fails it.")] = 0.5,
+    item: Item = None,
+    worker: Worker = None,
+    label: Label = None,
+    raters: Raters = None,
+    header: Header = None,
     missing: Missing = None,
     failures: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="List each failed fact.")] = None,
     plot: Plot = None,
@@ -28,10 +46,11 @@ def evaluate(
     """Score predictions against several targets, and show which they fail."""
     from algebra import write_atomically
     from instantiations import miatt
-    from instantiations.common.sheets import as_csv
+    from instantiations.common.tables import as_csv
 
     check_outputs(failures, plot=plot, inputs=[predictions, *target_files(file), features])
-    targets, options = read_targets(file, missing), dict[str, Any](weights=weights_of(weight), blend=blend)
+    targets = read_targets(file, missing, raters, item=item, worker=worker, label=label, header=header)
+    options = dict[str, Any](weights=weights_of(weight), blend=blend)
     predicted = _predicted(predictions, features, file.is_dir())
     if file.is_dir():
         found = miatt.evaluate_masks(predicted, targets, met=met, failed=failed, **options)
@@ -49,7 +68,11 @@ def evaluate(
         write_atomically(failures, listed.encode(errors="backslashreplace"))
     if plot:
         write_plot(found.plot(), plot)
-    report({**facts, "targets": found.table()} if as_json else facts, as_json)
+    report(
+        {**facts, "targets": found.table()} if as_json else facts,
+        as_json,
+        doubts=[] if file.is_dir() else targets.doubts(),
+    )
     if not as_json:
         print(found)
 

@@ -4,29 +4,23 @@ from __future__ import annotations
 
 import itertools
 import numbers
-import re
 import unicodedata
-import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from algebra import InputError, LimitError
-from instantiations.common.sheets import Row, column_of, heading
+from algebra import Doubt, InputError, LimitError
+from instantiations.common.arrays import untensored
+from instantiations.common.tables import headed, heading
 from instantiations.common.text import listing
+from instantiations.miatt.roles import ITEM, LABEL, RATERS, WORKER, Chosen, Layout, check_shared, layout_of
 
 MAX_CLASSES = 2048
 MAX_SOURCES_BY_CLASSES = 1 << 24
 
-ALIASES = {
-    "item": ("task", "(item|task)(id|name)", "id", "(question|image|file|example|sample|instance|object)(id|name)?"),
-    "worker": ("annotator", "(worker|annotator|rater|labell?er|judge|observer|coder)(id|name)?", "(source|user)(id)?"),
-    "label": ("class", "labels|answer|response|rating|category|annotation|vote"),
-}
 _LIKE_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "-1", "-1.0")
-_LIKE_TRUTH = re.compile(r"(gold|true|(ground)?truth|gt|majority|consensus|final)(label|class|vote|standard)?")
 
 
 class Names(NamedTuple):
@@ -36,10 +30,21 @@ class Names(NamedTuple):
 
 
 class Labels:
-    """Entry n says that `sources[n]` gave `items[n]` the class `labels[n]`. All are strings or numbers.
+    """Class labels from several sources: entry n says that `sources[n]` gave `items[n]` the class `labels[n]`.
 
-    A label that is None, NaN or "" is left out, and so is an entry that repeats another. `item`, `source` and `label`
-    then hold positions in `names`. `lines` gives each entry's line in a file, for messages.
+    A label that is None, NaN or "" is left out, and so is an entry that repeats another.
+
+    Args:
+        items, sources, labels: Equally long lists or columns of strings or numbers.
+        lines: Each entry's line in a file, for messages.
+
+    Attributes:
+        names: The distinct items, sources and classes.
+        item, source, label: Arrays `[entries]` of positions in `names`.
+        gold: The true class of some items, if the table had a column of them.
+
+    >>> Labels(["a.jpg", "a.jpg", "b.jpg"], ["ann", "bob", "ann"], ["cat", "dog", "dog"]).names.classes
+    ['cat', 'dog']
     """
 
     def __init__(self, items: Any, sources: Any, labels: Any, *, lines: Any = None) -> None:
@@ -60,51 +65,102 @@ class Labels:
         (items, self.item), (sources, self.source) = (_numbered(column[rows]) for column in columns[:2])
         self.names = Names(items, sources, [classes[n] for n in order])
         for names, codes, what in ((items, self.item, "item"), (sources, self.source, "source")):
-            for number in (n for n, name in enumerate(names) if is_missing(name)):
-                raise InputError(f"{self.place(int((codes == number).argmax()))}: the label has no {what}")
+            if blank := [number for number, name in enumerate(names) if is_missing(name)]:
+                raise InputError(f"{self._first_place(codes, blank[0])}: the label has no {what}")
+        self.gold: dict[Any, Any] = {}
         self._check_size()
         self._drop_repeats()
 
     @classmethod
-    def of(cls, given: Any, missing: Any = None) -> Labels:
-        """From Labels, a data frame or dict of columns, or an array `[items, sources]` in which items are row numbers.
+    def of(cls, given: Any, missing: Any = None, **columns: Any) -> Labels:
+        """Labels from a data frame or a dict of columns, or from an array `[items, sources]`.
 
-        The columns are `item`, `worker` and `label` under any of their usual names, or else one for each source.
+        Args:
+            given: Columns are `item`, `worker` and `label` under their usual names, or else one for each source.
+                Without a column of items, they are the frame's index or the row numbers.
+            missing: A value that means no label.
+            columns: `item`, `worker`, `label`, `raters` and `gold` choose columns, as for `read_labels`.
+
+        >>> Labels.of({"ann": ["x", "y"], "bob": ["x", None], "batch": [1, 1]}, raters=["ann", "bob"])
+        Labels(3 for 2 items by 2 sources in 2 classes)
         """
-        if isinstance(given, Labels):
-            return given
+        chosen = Chosen(**columns)
         if isinstance(given, Mapping) or hasattr(given, "columns"):
             keys = list(given.keys() if isinstance(given, Mapping) else given.columns)
-            places = role_columns((1, list(map(str, keys))))
-            items, sources, labels = (None if place is None else given[keys[place]] for place in places)
-            if items is not None and sources is not None and labels is not None:
-                return cls(items, sources, _without(_column(labels, "label"), missing))
-            if sources is not None or labels is not None:
-                lacking = next(role for role, place in zip(ALIASES, places, strict=True) if place is None)
-                raise InputError(f"none of the columns {', '.join(map(repr, keys))} is `{lacking}`")
-            columns = {key: given[key] for place, key in enumerate(keys) if place != places[0]}
-            return cls._wide(columns, getattr(given, "index", None) if items is None else items, missing)
+            layout = layout_of(list(map(str, keys)), range(len(keys)), chosen)
+            values = [given[key] for key in keys]
+            return cls.from_columns(keys, values, layout, chosen, missing, index=getattr(given, "index", None))
+        if any(option is not None for option in chosen):
+            raise InputError("columns can be chosen only in a file, a data frame or a dict of columns")
+        if isinstance(given, Labels):
+            return given
+        given = untensored(given)
         table = given if isinstance(given, np.ndarray) else np.array(given, object)
         if table.ndim != 2:
             raise InputError("labels are Labels(items, sources, labels), a table of columns, or [items, sources]")
-        return cls._wide(dict(enumerate(table.T)), None, missing)
+        sources = list(range(table.shape[1]))
+        labels = cls._by_rows(np.arange(len(table)), sources, list(table.T), missing, None)
+        labels._check_shared("each column is taken as a source; for triples, use Labels(items, sources, labels)")
+        return labels
 
     @classmethod
-    def _wide(cls, columns: Mapping[Any, Any], items: Any, missing: Any) -> Labels:
-        listed = [_column(column, "label").astype(object) for column in columns.values()]
-        if len({len(column) for column in listed}) != 1:
-            raise InputError("each source needs a column of the same length, with None where it gave no label")
-        items = np.arange(len(listed[0])) if items is None else _column(items, "item")
-        sources = np.tile(_column(list(columns), "source"), len(items))
-        labels = cls(items.repeat(len(listed)), sources, _without(np.stack(listed, axis=1).ravel(), missing))
-        values = {
-            name: {own for own in set(column.tolist()) if not is_missing(own) and own != missing}
-            for name, column in zip(columns, listed, strict=True)
-        }
-        check_shared(values, "each column is taken as a source; for triples, use Labels(items, sources, labels)")
-        for doubt in labels._seemingly_missing() if missing is None else ():
-            warnings.warn(f"{doubt} in Labels.of", stacklevel=3)
+    def from_columns(
+        cls,
+        names: Sequence[Any],
+        columns: Sequence[Any],
+        layout: Layout,
+        chosen: Chosen,
+        missing: Any,
+        *,
+        lines: Sequence[int] | None = None,
+        index: Any = None,
+    ) -> Labels:
+        """Labels from columns whose roles are known. Values that speak against a role nobody chose are refused."""
+        if layout.item is not None:
+            index = columns[layout.item]
+        if layout.worker is not None and layout.label is not None:
+            items, given = _column(index, "item"), _without(_column(columns[layout.label], "label"), missing)
+            labels = cls(items, columns[layout.worker], given, lines=lines)
+            if chosen.item is None and len(labels) == len(labels.names.items) > 1:
+                _check_rival_items(list(map(str, names)), layout)
+        else:
+            cells = [_column(columns[place], "label") for place in layout.raters]
+            if not cells or (len(cells) < 2 and lines is not None and chosen.raters is None):
+                raise InputError(f"it needs a column for each of two or more sources, or else {LABEL.option}")
+            items = np.arange(len(cells[0])) if index is None else _column(index, "item")
+            if layout.item is None and lines is not None:
+                items = items.astype(str)  # All names in a file are text.
+            sources = [names[place] for place in layout.raters]
+            if any(list(columns[place]) != list(index) for place in layout.indices[1:]):
+                raise InputError(f"two columns number the rows; choose that of the items with {ITEM.option}")
+            if chosen.raters is None and (layout.item is None or layout.indices):
+                _check_first_source(sources[0], cells)
+            labels = cls._by_rows(items, sources, cells, missing, lines)
+            if chosen.raters is None:
+                labels._check_shared(f"list the sources with {RATERS.option}, or give {WORKER.option} and --label")
+        if layout.gold is not None:
+            labels.gold = _gold_answers(items, _without(_column(columns[layout.gold], "gold answer"), missing))
         return labels
+
+    @classmethod
+    def _by_rows(
+        cls, items: np.ndarray, sources: list[Any], cells: list[np.ndarray], missing: Any, lines: Sequence[int] | None
+    ) -> Labels:
+        if {len(column) for column in cells} != {len(items)}:
+            raise InputError("each source needs a column of the same length, with None where it gave no label")
+        table = _without(np.stack([column.astype(object) for column in cells], axis=1).ravel(), missing)
+        places = None if lines is None else np.repeat(lines, len(sources))
+        try:
+            return cls(items.repeat(len(sources)), np.tile(_column(sources, "source"), len(items)), table, lines=places)
+        except InputError as error:
+            raise InputError(f"{error} (the columns {listing(sources)} are read as the sources)") from None
+
+    def _check_shared(self, advice: str) -> None:
+        _, sources, classes = self.names
+        given: dict[object, set[object]] = {source: set() for source in sources}
+        for pair in np.unique(self.source * len(classes) + self.label).tolist():
+            given[sources[pair // len(classes)]].add(classes[pair % len(classes)])
+        check_shared(given, advice)
 
     def __len__(self) -> int:
         return len(self.label)
@@ -113,10 +169,15 @@ class Labels:
         return "Labels({:,} for {:,} items by {:,} sources in {:,} classes)".format(len(self), *map(len, self.names))
 
     def place(self, entry: int) -> str:
+        """Where an entry stands, for a message."""
         return f"{self._unit} {self._places[entry]}"
 
     def place_of_item(self, item: int) -> str:
-        return self.place(int((self.item == item).argmax()))
+        """Where an item's first label stands."""
+        return self._first_place(self.item, item)
+
+    def _first_place(self, codes: np.ndarray, code: int) -> str:
+        return self.place(int((codes == code).argmax()))
 
     def by_item(self, most: int | None = None, seed: int = 0) -> np.ndarray:
         """`[item, n]`: the entries of each item, padded with -1. Of an item with more than `most`, a random choice."""
@@ -128,30 +189,27 @@ class Labels:
         table[self.item[order[kept]], rank[kept]] = order[kept]
         return table
 
-    def doubts(self) -> list[str]:
-        """What is taken as given, but may not be meant so."""
-        found = self._seemingly_missing()
+    def doubts(self) -> list[Doubt]:
+        """What is taken as it is given, but may not be meant so."""
+        found = []
+        signs = {str(name).removesuffix(".0").lstrip("+") for name in self.names.classes} == {"-1", "1"}
+        for number, name in enumerate(self.names.classes):
+            if str(name).lower() in _LIKE_MISSING and not signs:
+                finding = f"{name!r} ({self._first_place(self.label, number)}) is taken as a class"
+                found.append(Doubt("missing", finding, "if it means no label, give it as --missing (missing=)"))
         for kind, names, codes in zip(Names._fields, self.names, (self.item, self.source, self.label), strict=True):
+            if not any(isinstance(name, str) for name in names):
+                continue
             first: dict[str, int] = {}
             plainly = _plainly if kind == "classes" else _folded
             twins = [(first[key], n) for n, key in enumerate(map(plainly, names)) if first.setdefault(key, n) != n]
             for pair in twins[:3]:
-                shown = (f"{names[n]!r} ({self.place(int((codes == n).argmax()))})" for n in pair)
-                found.append(f"{' and '.join(shown)} are taken as two {kind}")
-        for name in self.names.sources:
-            if _LIKE_TRUTH.fullmatch(heading(str(name))):
-                found.append(f"{name!r} is taken as one more source; remove it if it is not")
+                shown = " and ".join(f"{names[n]!r} ({self._first_place(codes, n)})" for n in pair)
+                found.append(Doubt("spelling", f"{shown} are taken as two {kind}", "if they are one, spell them alike"))
         if len(self) == len(self.names.items):
-            found.append("no item has two labels, so the sources cannot be compared")
+            finding = "no item has two labels, so the sources cannot be compared"
+            found.append(Doubt("no_overlap", finding, "have several sources label some of the same items"))
         return found
-
-    def _seemingly_missing(self) -> list[str]:
-        return [
-            f"{name!r} ({self.place(int((self.label == n).argmax()))}) is taken as a class; "
-            "if it means no label, name it as `missing`"
-            for n, name in enumerate(self.names.classes)
-            if str(name).lower() in _LIKE_MISSING
-        ]
 
     def _check_size(self) -> None:
         _, sources, classes = map(len, self.names)
@@ -165,7 +223,8 @@ class Labels:
         if np.diff(np.sort(pairs)).all():
             return
         _, first, group = np.unique(pairs, return_index=True, return_inverse=True)
-        for entry in np.flatnonzero(self.label != self.label[first[group]])[:1]:
+        if len(clashes := np.flatnonzero(self.label != self.label[first[group]])):
+            entry = clashes[0]
             earlier, (items, sources, classes) = first[group[entry]], self.names
             raise InputError(
                 f"{self.place(entry)}: {sources[self.source[entry]]!r} labels item {items[self.item[entry]]!r} as "
@@ -176,22 +235,35 @@ class Labels:
         self._places = self._places[first]
 
 
-def role_columns(header: Row) -> list[int | None]:
-    """The columns of the items, the workers and the labels."""
-    return [column_of(header, role, *names) for role, names in ALIASES.items()]
+def _check_rival_items(header: list[str], layout: Layout) -> None:
+    """Where no `id` is repeated it may number the rows, while another column names the items."""
+    rivals = [place for place in headed(header, "|".join(ITEM.aliases)) if place not in layout[:3]]
+    if rivals and heading(name := header[layout.item or 0]) == "id":
+        raise InputError(
+            f"no {name!r} is repeated, so {header[rivals[0]]!r} may hold the items; choose one with {ITEM.option}"
+        )
 
 
-def check_shared(values: Mapping[Any, set[Any]], advice: str) -> None:
-    """Sources share most of their labels. A column that does not holds ids or remarks."""
-    users = Counter(value for own in values.values() for value in own)
-    shared = sum(times > 1 for times in users.values())
-    for name, own in values.items():
-        alone = sorted((value for value in own if users[value] == 1), key=str)
-        if len(values) > 1 and ((shared and own and len(alone) == len(own)) or len(alone) > max(5, 2 * shared)):
-            raise InputError(f"unknown column {name!r}: no other has values like {listing(alone, 3)}; {advice}")
+def _check_first_source(name: Any, cells: list[np.ndarray]) -> None:
+    """In a table without items, a first column that alone repeats no value may hold them."""
+    distinct = [len(set(map(str, column.tolist()))) == len(column) for column in cells]
+    if len(cells[0]) > 3 and distinct[0] and not any(distinct[1:]):
+        raise InputError(
+            f"the column {name!r} repeats no value, so it may hold the items; "
+            f"give it as {ITEM.option}, or list the sources with {RATERS.option}"
+        )
+
+
+def _gold_answers(items: np.ndarray, answers: np.ndarray) -> dict[Any, Any]:
+    gold: dict[Any, Any] = {}
+    for item, answer in zip(items.tolist(), answers.tolist(), strict=True):
+        if not is_missing(answer) and gold.setdefault(item, answer) != answer:
+            raise InputError(f"item {item!r} has two gold answers, {gold[item]!r} and {answer!r}")
+    return gold
 
 
 def is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN, pandas' NA or empty text."""
     return value is None or type(value).__name__ == "NAType" or value != value or value == ""
 
 
@@ -202,7 +274,9 @@ def _column(values: Any, what: str) -> np.ndarray:
 
 
 def _without(labels: np.ndarray, missing: Any) -> np.ndarray:
-    return labels if missing is None else np.where(labels.astype(object) == missing, None, labels)  # type: ignore[call-overload]
+    if missing is None:
+        return labels
+    return np.fromiter((None if is_missing(name) or name == missing else name for name in labels.tolist()), object)
 
 
 def _numbered(column: np.ndarray) -> tuple[list[Any], np.ndarray]:
@@ -218,8 +292,8 @@ def _numbered(column: np.ndarray) -> tuple[list[Any], np.ndarray]:
     except TypeError:
         raise InputError("items, sources and labels are strings or numbers, not lists or arrays") from None
     names = [name.item() if isinstance(name, np.generic) else name for name in positions]
-    for name in (name for name in names if not isinstance(name, str | int | float) and not is_missing(name)):
-        raise InputError(f"items, sources and labels are strings or numbers, not {type(name).__name__}")
+    if wrong := [name for name in names if not isinstance(name, str | int | float) and not is_missing(name)]:
+        raise InputError(f"items, sources and labels are strings or numbers, not {type(wrong[0]).__name__}")
     return names, codes
 
 

@@ -11,8 +11,7 @@ import numpy as np
 from algebra import InputError
 from instantiations.common.arrays import untensored
 from instantiations.common.files import PathLike
-from instantiations.common.images import IMAGE_SUFFIXES, as_rgba, open_image, read_rgb, white_of
-from instantiations.common.memory import within_memory
+from instantiations.common.images import IMAGE_SUFFIXES, as_rgba, open_image, read_rgb
 
 _LOSSY = (".jpg", ".jpeg", ".webp")
 _FLAT_COLOURS = 64  # an image with more is a soft mask, and no map of classes
@@ -91,12 +90,10 @@ def read_masks(folder: PathLike) -> Masks:
     return masks
 
 
-@within_memory()
 def read_mask_folder(folder: PathLike) -> dict[str, np.ndarray]:
     return {item: _read_mask(path) for item, path in image_files(folder).items()}
 
 
-@within_memory()
 def read_images(folder: PathLike) -> dict[str, np.ndarray]:
     """Bytes `[H, W, 3]` by item."""
     return {item: read_rgb(path) for item, path in image_files(folder).items()}
@@ -131,12 +128,12 @@ def _areas(pixels: np.ndarray) -> int:
 
 def _read_mask(path: Path) -> np.ndarray:
     """Bright is inside. The greys of soft edges and of JPEG go to the nearer side."""
-    image = open_image(path)
-    if image.mode[0] in "IF":  # shares, and small numbers that name classes, do not survive as colours
-        levels, white = np.asarray(image), white_of(image)
-        if white is None or white == 1 or levels.max() <= white / 2:
+    opened = open_image(path)
+    if opened.is_deep:  # Shares, and small numbers that name classes, do not survive as colours.
+        levels, white = np.asarray(opened.image), opened.white
+        if white is None or white == 1 or (levels.max() <= white / 2 and not opened.inverted):
             return as_mask(levels, str(path))
-    image = as_rgba(image, path)
+    image = as_rgba(opened, path)
     pixels = np.asarray(image)
     colours = len(image.getcolors(_FLAT_COLOURS) or ())
     if colours > 2 and path.suffix.lower() not in _LOSSY and (areas := _areas(pixels)) > 2:

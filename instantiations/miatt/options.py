@@ -5,28 +5,33 @@ from typing import Annotated, Any
 
 import typer
 
-from instantiations.common.console import note
+from instantiations.common.console import column_list, column_option
 
 Targets = Annotated[
     Path,
     typer.Argument(metavar="LABELS.csv", help="A table of labels, or a folder with each source's folder of masks."),
 ]
 Missing = Annotated[str | None, typer.Option(metavar="TEXT", help="A cell that means no label, such as -1 or NA.")]
+Item = Annotated[str | None, column_option("The column of the items.")]
+Worker = Annotated[str | None, column_option("With a row for each label: the column of the sources.")]
+Label = Annotated[str | None, column_option("With a row for each label: the column of the labels.")]
+Raters = Annotated[
+    str | None, typer.Option(metavar="A,B,C", help="With a row for each item: the columns of the sources.")
+]
+Header = Annotated[bool | None, typer.Option(help="Whether the table has a header, if no column has a known name.")]
 Weights = Annotated[
     list[str] | None, typer.Option("--weight", metavar="SOURCE=W", help="A source's weight, beside 1 for the others.")
 ]
 Plot = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw where the model fails which target.")]
 
 
-def read_targets(path: Path, missing: str | None) -> Any:
+def read_targets(path: Path, missing: str | None, raters: str | None, **columns: Any) -> Any:
+    """The masks in a folder, or the labels in a table."""
     from instantiations import miatt
 
     if path.is_dir():
         return miatt.read_masks(path)
-    labels = miatt.read_labels(path, missing)
-    for doubt in labels.doubts():
-        note(f"note: {path}: {doubt.replace('`missing`', '--missing')}")
-    return labels
+    return miatt.read_labels(path, missing, raters=column_list(raters), **columns)
 
 
 def target_files(path: Path) -> list[Path]:

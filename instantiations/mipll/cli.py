@@ -16,6 +16,8 @@ from instantiations.common.console import (
     Seconds,
     Seed,
     check_outputs,
+    column_list,
+    column_option,
     fitting,
     long_run,
     note,
@@ -80,6 +82,8 @@ def fit(
     operator: Annotated[str, typer.Option(metavar="NAME", help=f"As for demo; or to find it, {_FINDING}.")],
     classes: Annotated[int, typer.Option(min=2, help="Instances have the labels 0 to this number less one.")] = 10,
     validation: Annotated[Path | None, typer.Option(metavar="BAGS", help="Bags that choose the best epoch.")] = None,
+    label: Annotated[str | None, column_option("In a CSV file, the column of the labels.")] = None,
+    images: Annotated[str | None, typer.Option(metavar="A,B", help="In a CSV file, the columns of the images.")] = None,
     each_position: Annotated[bool, typer.Option("--each-position", help="A classifier for each position.")] = False,
     noise: Annotated[float | None, typer.Option(help="The share of wrong labels. By default it is estimated.")] = None,
     loss: Loss = None,
@@ -99,7 +103,8 @@ def fit(
     sigma = operator if operator.lower() in FOUND else operator_of(operator)
     check_outputs(out, plot=plot, inputs=chain([source_of(operator)], bag_files(file, validation)))
     settings = {"each_position": each_position, "noise": noise, "loss": loss, **long_run(out, resume, device)}
-    bags, held_out = mipll.read_bags(file), mipll.read_bags(validation) if validation else None
+    bags = mipll.read_bags(file, label=label, images=column_list(images))
+    held_out = mipll.read_bags(validation, label=label, images=column_list(images)) if validation else None
     settings.update(seed=seed, epochs=epochs, seconds=seconds)
     with fitting():
         model = mipll.fit(bags, sigma, classes=classes, validation=held_out, **settings)

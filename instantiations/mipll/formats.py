@@ -7,7 +7,7 @@ import math
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,12 +23,19 @@ _MAX_IDX_BYTES = 1 << 32
 Labelled = tuple[np.ndarray, np.ndarray]  # images, and their labels
 
 
-def read_bags(path: str | os.PathLike[str]) -> Bags:
-    """An .npz file with `x` and `s`, or a CSV file with a bag's image paths and its label in each row."""
+def read_bags(
+    path: str | os.PathLike[str], *, label: str | int | None = None, images: Sequence[str | int] | None = None
+) -> Bags:
+    """An .npz file with `x` and `s`, or a CSV file with a bag's image paths and its label in each row.
+
+    `label` and `images` choose a table's columns, each by its name or its number from 1.
+    """
     if Path(path).suffix.lower() in _TABLES:
         from instantiations.mipll.image_table import read_image_table
 
-        return read_image_table(Path(path))
+        return read_image_table(Path(path), label, images)
+    if label is not None or images is not None:
+        raise InputError(f"{path} is no table, so it has no columns to choose")
     arrays = read_arrays(path)
     with naming(path):
         if not isinstance(arrays, dict):

@@ -1,120 +1,136 @@
-"""Bags from a CSV file: in each row some image paths, and a label or several candidates."""
+"""Bags from a table: in each row some image paths, and a label or several candidates."""
 
 import re
+from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from algebra import InputError
 from instantiations.common.files import beside, naming, opened_text
 from instantiations.common.images import IMAGE_SUFFIXES, read_rgb
-from instantiations.common.memory import within_memory
-from instantiations.common.sheets import SEPARATORS, Row, below, counts, headed, is_index, read_rows, separator_of
+from instantiations.common.tables import SEPARATORS, Role, Table, headed, is_index, numbered_alike, parse_table
+from instantiations.common.text import listing
 from instantiations.mipll.bags import Bags
 
-_LABEL_HEADING = re.compile(r"s|(bag)?(labels?|sum|product|xor|max|min|result|target)")
-_CANDIDATE_HEADING = re.compile(r"(candidates?|cand|s)\d*")
-_BAG_HEADING = re.compile(r"bags?(id|name|number)?")
-_ID_HEADING = re.compile(rf"id|{_BAG_HEADING.pattern}")
+_LABEL = Role("label", ("s|(bag)?(labels?|sum|product|xor|max|min|result|target)",))
+_CANDIDATES = Role("candidates", (r"(candidate|cand|s)\d*",))
+_IMAGES = Role("images")
+_BAG_HEADING = "bags?(id|name|number)?"
 _NUMBER = re.compile(r"[-+]?\d{1,4000}(\.\d{0,300})?([eE][-+]?\d{1,2})?")
 
 
-@within_memory()
-def read_image_table(path: Path) -> Bags:
-    """Paths are relative to the file. Rows above the first image are titles, and one of them may name the columns."""
+class _Bag(NamedTuple):
+    line: int
+    images: list[str]
+    labels: list[str]  # cells, each of which may hold several candidates
+
+
+def read_image_table(path: Path, label: str | int | None = None, images: Sequence[str | int] | None = None) -> Bags:
+    """The bags in a table whose paths are relative to it. `label` and `images` choose columns by name or number."""
     with opened_text(path) as text:
-        return _bags(path, *_table(text))
+        rows = _bag_rows(text, label, images)
+        _check_points(rows)
+        labels = [[number for cell in row.labels for number in _numbers(cell, row.line)] for row in rows]
+        bags = [[_read_image(path, name, row.line) for name in row.images] for row in rows]
+        width, places = max(map(len, labels)), [f"line {row.line}" for row in rows]
+        candidates = [given + given[:1] * (width - len(given)) for given in labels]  # a repeated candidate counts once
+        return Bags(_stacked(bags, places), candidates, list(map(len, bags)), places=places)
 
 
 def image_files(path: Path) -> list[Path]:
+    """Every image that a table names."""
     with opened_text(path) as text:
-        return [beside(path, cell) for _, cells in _table(text)[0] for cell in cells if _is_image(cell)]
+        columns = parse_table(text, [_LABEL, _CANDIDATES], separators=SEPARATORS + " ").columns
+        return [beside(path, cell) for cells in columns for cell in cells if _is_image(cell)]
 
 
-def _table(text: str) -> tuple[list[Row], list[int] | None]:
-    """The rows of bags, and the columns of their labels if a header names them."""
+def _bag_rows(text: str, label: str | int | None, images: Sequence[str | int] | None) -> list[_Bag]:
+    label_role, image_roles = _LABEL.choose(label), [_IMAGES.choose(name) for name in images or ()]
+    table = parse_table(text, [label_role, _CANDIDATES, *image_roles], separators=SEPARATORS + " ")
+    rows = list(table.rows())
+    passed_over: list[int] = []
+    if table.header is None:
+        rows, passed_over = _below_titles(rows)
+    label_places = _label_places(table, label_role)
+    image_places = [place for place in map(table.find, image_roles) if place is not None]
+    if not image_places and label_places:
+        image_places = _image_places(table, label_places)
+    bags = []
+    for line, cells in rows:
+        filled = [cell for place, cell in enumerate(cells) if cell and place not in passed_over]
+        names = [cells[place] for place in image_places if cells[place]] if image_places else filled[:-1]
+        labels = [cells[place] for place in label_places if cells[place]] if label_places else filled[-1:]
+        if not labels or (not label_places and _is_image(labels[0])):
+            raise InputError(f"line {line} has no label; it comes last, or in the column that {_LABEL.option} names")
+        if not names:
+            raise InputError(f"line {line} has no image")
+        if wrong := [name for name in names if not _is_image(name)]:
+            raise InputError(
+                f"line {line}: {wrong[0]!r} is not the path of an image file; "
+                f"{_LABEL.option} and {_IMAGES.option} choose the columns"
+            )
+        bags.append(_Bag(line, names, labels))
+    if not bags:
+        raise InputError("it has no bags")
+    _check_bag_names(table)
+    return bags
 
-    def merit(rows: list[list[str]]) -> int:
-        return sum(_is_image(cell.strip(' "')) for cells in rows if len(cells) > 1 for cell in cells)
 
-    rows = read_rows(text, separator_of(text, merit, SEPARATORS + " "))
+def _below_titles(rows: list[tuple[int, tuple[str, ...]]]) -> tuple[list[tuple[int, tuple[str, ...]]], list[int]]:
+    """The rows of a table without a known header from its first image on, and the places of its ids."""
     first = next((number for number, (_, cells) in enumerate(rows) if any(map(_is_image, cells))), None)
     if first is None:
-        raise InputError("no row names an image file" if rows else "the file is empty")
-    if header := next((row for row in reversed(rows[:first]) if _label_columns(row[1])), None):
-        rows, label_columns = below(header, rows[first:]), _label_columns(header[1])
-        _check_header(header[1], label_columns, rows)
-        return rows, label_columns
-    if first and len(rows[first - 1][1]) == len(rows[first][1]):
-        return _under_other_names(rows[first - 1], rows[first:]), None
-    return rows[first:], None
+        raise InputError("no row names an image file")
+    if not first or sum(map(bool, rows[first - 1][1])) < 2:
+        return rows[first:], []
+    line, above = rows[first - 1]
+    names = [name for name in above if name]
+    if names == [str(number) for number in range(len(names))]:  # as a data frame heads columns that have no names
+        return rows[first:], [] if above[0] else [0]
+    if _NUMBER.fullmatch(names[-1]):
+        raise InputError(f"line {line} has the label {names[-1]}, but no image")
+    ids = headed(above, f"id|{_BAG_HEADING}") + [place for place, name in enumerate(above) if name and is_index(name)]
+    if not above[0] and all(above[1:]):
+        ids.append(0)
+    return rows[first:], [place for place in ids if not _is_image(rows[first][1][place])]
 
 
-def _under_other_names(header: Row, rows: list[Row]) -> list[Row]:
-    """The rows without their ids, which must not pass for labels. Nor must a bag pass for the header."""
-    line, names = header
-    if all(names) and not counts(names):
-        for name, cell in zip(names, rows[0][1], strict=True):
-            if _NUMBER.fullmatch(name) and not _is_image(cell):
-                raise InputError(
-                    f"line {line} has the label {name}, but no image; head the column `label` if it is a title"
-                )
-    ids = {*headed(names, _ID_HEADING), *([0] if is_index(names[0]) and all(names[1:]) else [])}
-    return [
-        (n, [cell for c, cell in enumerate(cells) if c not in ids or _is_image(cell)])
-        for n, cells in below(header, rows)
-    ]
+def _label_places(table: Table, role: Role) -> list[int]:
+    candidates = _CANDIDATES.places(table.header or ()) if role.chosen is None else []
+    if candidates and set(role.places(table.header or ())) <= set(candidates):
+        return candidates
+    place = table.find(role)
+    if candidates:
+        raise InputError(f"it has columns both of a label and of candidates; choose one with {role.option}")
+    return [] if place is None else [place]
 
 
-def _bags(path: Path, rows: list[Row], label_columns: list[int] | None) -> Bags:
-    image_columns = {c for _, cells in rows for c, cell in enumerate(cells) if _is_image(cell)}
-    written = []
-    bags, labels = [], []
-    for line, cells in rows:
-        others = [c for c, cell in enumerate(cells) if cell and not _is_image(cell)]
-        columns = [c for c in others if label_columns is None or c in label_columns]
-        if label_columns is None and len(columns) > 1:
-            raise InputError(
-                f"line {line}: {cells[columns[0]]!r} and {cells[columns[1]]!r} are both no image files; "
-                "if one is the label, head its column `label`"
-            )
-        for column in image_columns.intersection(others).difference(columns):
-            raise InputError(f"line {line}: {cells[column]!r} is not the path of an image file")
-        bags.append([_read_image(path, cell, line) for cell in cells if _is_image(cell)])
-        labels.append([label for column in columns for label in _labels(cells[column], line)])
-        written += [(line, cells[column]) for column in columns]
-        if not bags[-1] or not labels[-1]:
-            raise InputError(f"line {line} has no {'label' if bags[-1] else 'image'}")
-    _check_points(written)
-    width = max(map(len, labels))
-    candidates = [own + own[:1] * (width - len(own)) for own in labels]  # a repeated candidate counts once
-    places = [f"line {line}" for line, _ in rows]
-    return Bags(_stacked(bags, places), candidates, list(map(len, bags)), places=places)
+def _image_places(table: Table, label_places: list[int]) -> list[int]:
+    """The other columns, less those that cannot be read as images since they name none."""
+    places = [place for place in table.used if place not in label_places and any(map(_is_image, table.columns[place]))]
+    names = [table.header[place] for place in places] if table.header else []
+    if 0 < len(alike := numbered_alike(names)) < len(names):
+        others = [name for name in names if name not in alike]
+        raise InputError(f"{listing(others)} may be no part of the bags; list the columns with {_IMAGES.option}")
+    return places
+
+
+def _check_bag_names(table: Table) -> None:
+    for place in headed(table.header or (), _BAG_HEADING):
+        first: dict[str, int] = {}
+        for line, name in zip(table.lines, table.columns[place], strict=True):
+            if name and first.setdefault(name, line) != line and not _is_image(name):
+                raise InputError(f"lines {first[name]} and {line} are both bag {name!r}; put a bag's images in one row")
 
 
 def _is_image(cell: str) -> bool:
     return cell.lower().endswith(IMAGE_SUFFIXES)
 
 
-def _label_columns(cells: list[str]) -> list[int]:
-    return sorted({*headed(cells, _LABEL_HEADING), *headed(cells, _CANDIDATE_HEADING)}) if len(cells) > 1 else []
-
-
-def _check_header(header: list[str], label_columns: list[int], rows: list[Row]) -> None:
-    if len(label_columns) > 1 and label_columns != headed(header, _CANDIDATE_HEADING):
-        names = " and ".join(repr(header[column]) for column in label_columns)
-        raise InputError(f"{names} may each be the label; keep one, or head them candidate1, candidate2, ...")
-    seen: dict[str, int] = {}
-    for line, cells in rows:
-        if any(cells[len(header) :]):
-            raise InputError(f"line {line} has more cells than the header; separate candidates by spaces")
-        for name in (cells[c] for c in headed(header, _BAG_HEADING) if c < len(cells) and cells[c]):
-            if seen.setdefault(name, line) != line and not _is_image(name):
-                raise InputError(f"lines {seen[name]} and {line} are both bag {name!r}; put a bag's images in one row")
-
-
-def _labels(cell: str, line: int) -> list[int | float]:
+def _numbers(cell: str, line: int) -> list[int | float]:
     if re.fullmatch(r"-?\d+,\d+|-?\d{1,3}(,\d{3})+", cell):
         raise InputError(f"line {line}: {cell!r} may be one number or several; separate candidates by spaces")
     words = re.split(r"[\s,;|]+", re.sub(r"(?<=\d)[\xa0\u202f](?=\d{3}\b)", "", cell).strip("[]{}() "))  # 1 200
@@ -125,8 +141,9 @@ def _labels(cell: str, line: int) -> list[int | float]:
     return [int(number) if number.denominator == 1 else float(number) for number in map(Fraction, words)]
 
 
-def _check_points(written: list[tuple[int, str]]) -> None:
+def _check_points(rows: list[_Bag]) -> None:
     """Among labels that have no point, 1.200 is how much of the world writes 1200."""
+    written = [(row.line, cell) for row in rows for cell in row.labels]
     if any(cell.isdecimal() for _, cell in written):
         for line, cell in written:
             if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell):

@@ -82,7 +82,7 @@ def fit(
     from instantiations.common.files import read_json
     from instantiations.scenes import clevr, formats
 
-    check_outputs(out, inputs=[file, images])
+    check_outputs(out, inputs=[file, *_pictures(images)])
     content, options = read_json(file), long_run(out, resume, device)
     if clevr.is_clevr(content):
         known = clevr.clevr_scenes(content, file, images)
@@ -136,7 +136,7 @@ def ground(
     as_json: AsJson = False,
 ) -> None:
     """Print the best assignment for a description, as rows of the file, and its truth value."""
-    check_outputs(plot=plot, inputs=[model, file, positions, picture, images])
+    check_outputs(plot=plot, inputs=[model, file, positions, picture, *_pictures(images)])
     if file.suffix.lower() == ".json":
         _refuse({"--rows": rows, "--positions": positions, "--picture": picture}, "is for an .npy file of objects")
         known = _clevr_scene(file, images, scene)
@@ -162,6 +162,11 @@ def _fitted(descriptions: Any, out: Path | None, **options: Any) -> Any:
     if not model.result.notes["finished"]:
         note("note: training stopped early")
     return model
+
+
+def _pictures(folder: Path | None) -> list[Path]:
+    """The folders in which CLEVR's images are looked for."""
+    return [folder, *folder.rglob("*/")] if folder else []
 
 
 def _plot(found: Any, scene: Any, path: Path) -> None:

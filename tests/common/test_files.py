@@ -1,16 +1,17 @@
 """The readers of text, keys, arrays and images that the instantiations share."""
 
-import sys
+import struct
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from algebra import InputError, LimitError
-from instantiations import collage, regular
+from instantiations import collage
 from instantiations.cli import main
-from instantiations.common import files, memory
+from instantiations.common import files
 from instantiations.common.images import read_rgb
 from instantiations.miatt.masks import read_mask_folder
 
@@ -84,7 +85,6 @@ def test_large_members_of_an_archive_are_mapped(tmp_path, monkeypatch):
         ("16.png", Image.fromarray(GREY * np.uint16(257)), {}),
         ("16.pgm", Image.fromarray(GREY * np.uint16(257)), {}),
         ("shares.tif", Image.fromarray(GREY / np.float32(255)), {}),
-        ("floats.tif", Image.fromarray(GREY.astype(np.float32)), {}),
         ("turned.tif", Image.fromarray(np.rot90(GREY)), {"exif": ON_ITS_SIDE}),
         ("turned.png", Image.fromarray(np.rot90(GREY)), {"exif": ON_ITS_SIDE}),
     ],
@@ -104,7 +104,7 @@ def test_an_image_that_cannot_be_read_in_full_says_so(tmp_path):
     with pytest.raises(InputError, match="values run from -400 to"):
         read_rgb(file)
     Image.fromarray(GREY * np.uint16(16)).save(file)
-    with pytest.warns(UserWarning, match="12 bits or fewer"):
+    with pytest.raises(InputError, match="uses 14 or fewer"):
         read_rgb(file)
 
 
@@ -132,21 +132,43 @@ def test_files_that_belong_together_change_together(tmp_path):
     assert list(tmp_path.iterdir()) == [first] and first.read_text() == "old"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says how much memory is left")
-def test_a_reader_that_outgrows_memory_is_stopped_and_names_the_file(tmp_path, monkeypatch):
-    (path := tmp_path / "words.csv").write_text("ab,1\n")
-    monkeypatch.setattr(files, "_LARGE_TEXT", 0)
-    monkeypatch.setattr(memory, "room", lambda: 1 << 26)
-    with pytest.raises(LimitError, match=r"words\.csv: it does not fit in memory"), files.opened_text(path):
-        np.empty(1 << 28, np.uint8)
-    assert len(np.empty(1 << 28, np.uint8)) and regular.read_words(path)[1] == [True]
+def test_files_that_belong_together_keep_their_modes(tmp_path):
+    (private := tmp_path / "private").touch(0o600)
+    files.write_together({private: b"new", tmp_path / "other": b"new"})
+    assert private.stat().st_mode & 0o777 == 0o600 and private.read_bytes() == b"new"
 
 
-def test_an_archive_that_unpacks_past_memory_is_refused_unread(tmp_path, monkeypatch):
-    np.savez_compressed(path := tmp_path / "bags.npz", x=np.zeros(1 << 25, np.uint8))
-    monkeypatch.setattr(files, "room", lambda: 1 << 24)
-    with pytest.raises(LimitError, match="does not fit in memory"):
-        files.read_arrays(path)
+def png_16(pixels):
+    """Pillow writes no colours of 16 bits."""
+
+    def chunk(kind, content):
+        return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)
+    header = struct.pack(">IIBBBBB", *pixels.shape[1::-1], 16, 2, 0, 0, 0)
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+
+
+def pnm(pixels, white):
+    return f"P{3 + pixels.ndim} 32 24 {white} ".encode() + pixels.astype(">u2").tobytes()
+
+
+def test_deep_images_are_right_or_refused(tmp_path):
+    colours, file = np.dstack([GREY] * 3), tmp_path / "image"
+    twelve, sixteen = np.rint(colours * (4095 / 255)), colours * np.uint16(257)
+    for content in (png_16(sixteen), pnm(sixteen, 65535), pnm(twelve, 4095), pnm(twelve[..., 0], 4095)):
+        file.write_bytes(content)
+        assert np.array_equal(read_rgb(file), colours)
+    Image.fromarray(twelve[..., 0].astype(np.uint16)).save(file, "tiff", tiffinfo={281: 4095})
+    assert np.array_equal(read_rgb(file), colours)
+    for content in (png_16(twelve), pnm(twelve, 65535), pnm(twelve[..., 0], 65535), pnm(GREY, 65535)):
+        file.write_bytes(content)
+        with pytest.raises(InputError, match="uses 14 or fewer"):
+            read_rgb(file)
+    for kind in (np.float32, np.int32):
+        Image.fromarray(GREY.astype(kind)).save(file, "tiff")
+        with pytest.raises(InputError, match="white is unknown"):
+            read_rgb(file)
 
 
 @pytest.mark.parametrize("library", ["numpy", "torch"])

@@ -43,7 +43,9 @@ def test_names_come_back_as_given(talg):
     write("labels.csv", [("item", "worker", "label")] + [(a, b, a) for a in AWKWARD for b in AWKWARD[:3]])
     assert json.loads(talg("fit labels.csv --out model --json"))["accuracies"].keys() == set(AWKWARD[:3])
     printed = talg("predict model")
-    assert list(csv.reader(io.StringIO(printed))) == [["item", "label"]] + [[name, name] for name in AWKWARD]
+    assert list(csv.reader(io.StringIO(printed))) == [["item", "label"]] + [
+        [name.replace("=", "'=")] * 2 for name in AWKWARD
+    ]
     Path("predicted.csv").write_text(printed, "utf-8")
     assert json.loads(talg("evaluate predicted.csv labels.csv --json"))["all_met"] == 1
     assert "fitted without features" in talg("predict model " + saved(np.zeros((1, 1))), 2)
@@ -52,8 +54,7 @@ def test_names_come_back_as_given(talg):
 def test_formulas_stay_text_for_spreadsheets(talg):
     write("labels.csv", [("item", "a", "b"), ("@x", "=1+1", "=1+1"), ("y", "-1", "-1")])
     talg("fit labels.csv --out model")
-    assert talg("predict model") == "item,label\n@x,=1+1\ny,-1\n" and "add --spreadsheet" in talg.notes
-    assert talg("predict model --spreadsheet") == "item,label\n'@x,'=1+1\ny,-1\n" and not talg.notes
+    assert talg("predict model") == talg("predict model --spreadsheet") == "item,label\n'@x,'=1+1\ny,-1\n"
     write("predicted.csv", [("item", "label"), ("@x", "two"), ("y", "-1")])
     talg("evaluate predicted.csv labels.csv --failures failed.csv")
     assert "note: predicted.csv: the predictions 'two' are none of the classes" in talg.notes

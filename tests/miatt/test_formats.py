@@ -63,20 +63,27 @@ def test_a_data_frame_with_its_index_and_a_gap(text, read):
     assert entries(read(text)) == [("1", "a", "1"), ("1", "b", "1"), ("2", "a", "0")]
 
 
-def test_a_header_of_numbers_may_be_labels(read):
-    with pytest.warns(UserWarning, match="line 1 is read as numbering the sources"):
-        assert read("0,1\n1,1\n0,0\n").names.items == ["0", "1"]
+def test_options_give_columns_their_roles(read):
+    turk = "HITId,WorkerId,Answer.kind,Input.url\n" + ROWS.replace("\n", ",a.jpg\n")
+    assert entries(read(turk, item="HITId", label="answer.kind")) == sorted(ENTRIES)
+    assert entries(read(ROWS, item=1, worker=2, label=3, header=False)) == sorted(ENTRIES)
+    with pytest.raises(InputError, match="line 1 may be a header or hold labels"):
+        read(ROWS, item=1, worker=2, label=3)
+    assert entries(read("0,,1\n,1,\n", header=False)) == [("0", "1", "0"), ("0", "3", "1"), ("1", "2", "1")]
+    labels = read("essay,batch,a,b,gold\n5,1,x,y,\n6,1,y,y,x\n", item="essay", raters=["a", "b"], gold="gold")
+    assert (labels.names, labels.gold) == ((["5", "6"], ["a", "b"], ["x", "y"]), {"6": "x"})
+    assert read("subject,rater1,rater2\n1,1,2\n2,2,2\n").names[:2] == (["1", "2"], ["rater1", "rater2"])
 
 
 def test_doubtful_classes_are_kept_and_named(read):
     first, second, third = read("item,a,b\nx,1,1.0\ny,Cat,cat\nz,NA,NA\nw,1,1\nv,1.0,Cat\n").doubts()
     assert "'NA' (line 4)" in first and "'1' (line 2) and '1.0' (line 2)" in second and "'Cat'" in third
     first, second = read("item,worker,label\n1,Ann,x\n2,ann,y\n").doubts()
-    assert first.endswith("two sources") and second.startswith("no item has two labels")
-    first, second, third = read("item,a,Gold label\né,x,x.\ne\u0301,x.,x\n").doubts()
-    assert first.endswith("two items") and second.endswith("two classes") and "one more source" in third
-    with pytest.warns(UserWarning, match="-1 .* is taken as a class"):
-        miatt.Labels.of([[0, -1], [1, 1]])
+    assert first.finding.endswith("two sources") and second.kind == "no_overlap"
+    first, second = read("item,a,b\né,x,x.\ne\u0301,x.,x\n").doubts()
+    assert first.finding.endswith("two items") and second.finding.endswith("two classes")
+    assert miatt.Labels.of([[0, -1], [1, 1]]).doubts()[0].kind == "missing"
+    assert not miatt.Labels.of([[1, -1], [1, 1]]).doubts()
 
 
 @pytest.mark.parametrize(
@@ -84,23 +91,29 @@ def test_doubtful_classes_are_kept_and_named(read):
     [
         (LONG + "7,a,NA\n", "line 7: 'a' labels item '7' as 'NA', but as '1.0' in line 4"),
         (WIDE + "7,NA,,\n", "line 5: 'a' labels item '7' as 'NA', but as '1.0' in line 3"),
-        (LONG.replace("worker", "wroker"), "line 1: unknown column 'wroker', and no column `worker`"),
-        (LONG.replace("label", "lable"), "line 1: unknown column 'lable'"),
-        ("item,worker,label,Label\n1,a,x,y\n", "line 1: 'label' or 'Label' could hold"),
-        ("item,person,tag\n" + ROWS, "line 3: 'person' labels item '007' .* naming the sources"),
-        ("id,image,worker,label\n1,p,a,x\n2,p,b,x\n", "line 1: no 'id' is repeated, so 'image' may hold the items"),
+        (LONG.replace("worker", "wroker"), "there is no column `worker` among 'wroker'; .* --worker"),
+        (LONG.replace("label", "lable"), "there is no column `label` among 'lable'"),
+        ("item,worker,label,Label\n1,a,x,y\n", "'label' or 'Label' could be"),
+        ("item,person,tag\n" + ROWS, "line 3: 'person' labels item '007' .* read as the sources"),
+        ("id,image,worker,label\n1,p,a,x\n2,p,b,x\n", "no 'id' is repeated, so 'image' may hold the items"),
         (LONG + "8,a\n", "line 7 has too few cells"),
         (LONG + "8,a,big,cat\n", "line 7 has more cells"),
         (LONG + ",a,NA\n", "line 7: the label has no item"),
         (LONG + "8,,NA\n", "line 7: the label has no source"),
-        ("item,a,b,notes\n1,x,x,\n2,y,x,check this\n", "line 1: unknown column 'notes'"),
+        ("item,a,b,notes\n1,x,x,\n2,y,x,check this\n", "the column 'notes' may be no source"),
         ("item,a,b\nx,1,1\ny,2,2\nTotal,3,3\n", "line 4 seems to sum up the table"),
-        (",index,a,b\n0,5,x,x\n1,6,y,y\n", "line 1: two columns number the rows"),
+        (",index,a,b\n0,5,x,x\n1,6,y,y\n", "two columns number the rows"),
         ("a,b\nx,x\ny,y\nExported today\n", "line 4 has one cell"),
         (LONG + "worker,item,label\nc,x,NA\n", "line 7 repeats the header of line 1 in another order"),
-        ("item,a,a\n1,x,x\n", "line 1: two columns are named 'a'"),
+        ("item,a,a\n1,x,x\n", "two columns are named 'a'"),
         ("a,b\nx,y\n,\ny,y\n", "line 3 is empty"),
-        ("x,y\ny,x\nx,y\n", "line 1 holds labels where a header should be"),
+        ("x,y\ny,x\nx,y\n", "line 1: the header seems to be missing"),
+        ("0,,1,,\n,1,1,,1\n0,0,,0,\n", "line 1: the header seems to be missing"),
+        ("id,wave,r1,r2\n1,1,1,2\n2,1,2,2\n", "the column 'wave' may be no source; .* --raters"),
+        ("id,shelf,Rater A,Rater B\n1,1,1,2\n2,1,2,2\n", "the column 'shelf' may be no source"),
+        ("id,ann,bob,Confidence\n1,1,1,2\n2,1,2,2\n", "the column 'Confidence' may be no source"),
+        ("id,ann,bob,Gold label\n1,1,1,2\n2,1,2,2\n", "'Gold label' seems to hold answers; .* --gold"),
+        ("essay,ann,bob\n1,1,2\n2,3,3\n3,4,4\n4,1,2\n", "the column 'essay' repeats no value"),
         ("item,worker,label\n", "there is no row below the header"),
         ("item,worker,label\n1,a,\n", "there are no labels"),
         ("just\nwords\n", "it has fewer than two columns"),

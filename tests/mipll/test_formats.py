@@ -14,9 +14,9 @@ def table(tmp_path):
         Image.new("L", (3, 2), shade).save(tmp_path / name)
     Image.new("L", (4, 4)).save(tmp_path / "big.png")
 
-    def read(text):
+    def read(text, **columns):
         (tmp_path / "bags.csv").write_text(text, "utf-8")
-        return read_bags(tmp_path / "bags.csv")
+        return read_bags(tmp_path / "bags.csv", **columns)
 
     return read
 
@@ -42,6 +42,12 @@ def test_a_table_as_people_save_it(table, text):
     )
 
 
+def test_options_choose_the_columns(table):
+    bags = table("sum,total,left,right,preview\n9,3,a.png,b c.PNG,big.png\n", label="total", images=["right", "left"])
+    assert (bags.x[:, :, 0, 0].tolist(), bags.s.tolist()) == ([[20, 10]], [[3]])
+    assert table("3,a.png\n4,a.png\n", label=1).s.tolist() == [[3], [4]]
+
+
 def test_candidates_and_unequal_bags(table):
     bags = table("a.png,a.png,3 4\na.png,,5\n")
     assert (bags.s.tolist(), bags.lengths.tolist()) == ([[3, 4], [5, 5]], [2, 1])
@@ -56,9 +62,11 @@ def test_candidates_and_unequal_bags(table):
         ("a.png,3\na.png,", "line 2 has no label"),
         ("a.png,3\na.png,three", "line 2: the label 'three' is not a number"),
         ("a.png,3\nbig.png,4", "line 2: image 1 is 4x4, but the first is 3x2"),
-        ("1,a.png,3", "line 1: '1' and '3' are both no image files"),
+        ("1,a.png,3", "line 1: '1' is not the path of an image file; --label"),
         ("x,y,label\na.png,a.png,3\na.png,a,3", "line 3: 'a' is not the path"),
-        ("x,y,sum,product\na.png,a.png,7,12", "'sum' and 'product' may each be the label"),
+        ("x,y,sum,product\na.png,a.png,7,12", "'sum' or 'product' could be the column `label`"),
+        ("x1,x2,preview,label\na.png,a.png,a.png,7", "'preview' may be no part of the bags"),
+        ("l,r,id\na.png,a.png,7", "line 2 has no label"),
         ("x,label\na.png,7,3", "line 2 has more cells than the header"),
         ("bag,image,label\n1,a.png,7\n1,a.png,7", "lines 2 and 3 are both bag '1'"),
         (",l,r\n0,a.png,a.png\n1,a.png,a.png", "line 2 has no label"),
