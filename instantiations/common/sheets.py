@@ -57,7 +57,7 @@ def each_row(text: str, separator: str, *, strip: bool = True) -> Iterator[Row]:
     Cells lose the spaces round them, except inside quotes. Without `strip` a space is data, unless one follows every
     separator.
     """
-    rows = _filled_rows(text, separator, strip)
+    rows = _filled_rows(text.replace("\n\ufeff", "\n"), separator, strip)
     if _DECLARED.match(text):
         return islice(rows, 1, None)
     if not re.match(r'"[^\n]*"\n"1"', text):

@@ -69,7 +69,7 @@ def test_options_give_columns_their_roles(read):
     assert entries(read(ROWS, item=1, worker=2, label=3, header=False)) == sorted(ENTRIES)
     with pytest.raises(InputError, match="line 1 may be a header or hold labels"):
         read(ROWS, item=1, worker=2, label=3)
-    assert entries(read("0,,1\n,1,\n", header=False)) == [("0", "1", "0"), ("0", "3", "1"), ("1", "2", "1")]
+    assert entries(read("0,\n1,1\n", header=False)) == [("0", "1", "0"), ("1", "1", "1"), ("1", "2", "1")]
     labels = read("essay,batch,a,b,gold\n5,1,x,y,\n6,1,y,y,x\n", item="essay", raters=["a", "b"], gold="gold")
     assert (labels.names, labels.gold) == ((["5", "6"], ["a", "b"], ["x", "y"]), {"6": "x"})
     assert read("subject,rater1,rater2\n1,1,2\n2,2,2\n").names[:2] == (["1", "2"], ["rater1", "rater2"])

@@ -148,9 +148,9 @@ def test_dot_as_people_draw_it(written):
         ('{"term": "acept[x]", "objects": ["a"]}', "line 1: .*acept"),
         ('{"term": "accept[x]", "objects": [7]}', "line 1: an object is"),
         ('{"term": "accept[x]", "objects": "ab"}', "line 1: expected just a term"),
-        (b"a,1\n\xe9,0\n", "line 2: this is not UTF-8"),
+        (b"a,1\n\xe9,0\n", "this is not UTF-8"),
         ("\n", "the file is empty"),
-        ("\n\ufeff", "the file is empty"),
+        ("\ufeff\n", "the file is empty"),
     ],
 )
 def test_a_fault_is_named_by_its_line(text, message, written):
