@@ -106,10 +106,11 @@ def _table(text: str, chosen: Chosen, header: bool | None) -> Table:
 
 
 def _holds_labels(table: Table) -> bool:
-    """Whether a supposed header, which names no role, has a cell that is also a label below it."""
+    """Whether a supposed header, which names no role, repeats a cell or has one that is also a label below it."""
     names, first = table.header or [""], table.columns[table.used[0]]
-    indexed = is_index(names[table.used[0]]) and all(first) and len(set(first)) == len(first) > 1
-    if indexed and len(set(names)) == len(names):
+    if len({names[place] for place in table.used}) < len(table.used):
+        return True
+    if is_index(names[table.used[0]]) and all(first) and len(set(first)) == len(first) > 1:
         return False  # A data frame wrote it, perhaps with numbers for names.
     cells = set().union(*table.columns) - {""}
     return not cells.isdisjoint(names)
