@@ -67,15 +67,17 @@ def drive(problem: Problem, search: Resumable, *, stop: Callable[[], bool] | Non
     checkpoints = Checkpoints(problem)
     if stored := checkpoints.read():
         search.restore(stored)
-    ended = True
+    ended, file = True, problem.place.file
+    next_write = file.next_write
     with contextlib.closing(_as_generator(search.steps())) as steps:
         for _ in steps:
             if stop() if stop else problem.budget.spent:
                 ended = False
                 break
-            if checkpoints.due:
+            if checkpoints.due or file.next_write != next_write:  # a search within this one may have written the file
                 checkpoints.write(*search.state())
-        if problem.place.file.writes:
+                next_write = file.next_write
+        if file.writes:
             checkpoints.write(*search.state())
     if ended:
         checkpoints.finish()

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import numbers
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -47,12 +45,6 @@ def code_digests(task: Objective, laws: Sequence[Law], training: Training) -> Di
         "laws": fingerprint(list(laws)),
         **{name: fingerprint(getattr(training, name)) for name in options},
     }
-
-
-def total_digest(total: Any) -> int | None:
-    """A digest of the best total so far. A resumed search must get the same one for the same winner."""
-    total = float(f"{total:.6g}") if isinstance(total, float) else total
-    return hash(total) if isinstance(total, numbers.Real) else None
 
 
 def _column_digest(column: Column) -> str:

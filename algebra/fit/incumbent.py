@@ -1,8 +1,9 @@
-"""Exact search through listed candidates, dropping each as soon as its total cannot win."""
+"""The best candidate so far. A rival is evaluated only until it is clear that its total cannot win."""
 
 import copy
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from algebra.engine.grounding.search import Found
 from algebra.engine.totals import MONOTONE, best_value, total
 from algebra.errors import OperatorError
 from algebra.fit.problem import MAX_TIES, Problem, Solution
+from algebra.runtime.watchdog import Overdue
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.families import Filling
 from algebra.semantics.objective import Objective
@@ -21,8 +23,7 @@ from algebra.syntax.terms import Symbol
 
 Families = Sequence[tuple[Any, Sequence[Symbol]]]
 _FIRST_BLOCK = 64
-_ROUNDING = 1e-9  # a bound adds floats in another order than the total does
-SAME_FLOAT = 1e-13  # relative; totals that are closer may differ only by the order in which they were added
+ROUNDING = 4 * sys.float_info.epsilon  # relative; totals that are closer may differ by the order of their terms alone
 
 
 def combinations(
@@ -31,7 +32,7 @@ def combinations(
     """One candidate from each family, in every way that `admits` allows. Each is listed once, and not ahead of need."""
     # A copy of a tee starts where that tee stands. The first family is gone through once, so it needs no memory.
     lists = [iter(family.candidates(algebra, holes)) for family, holes in families]
-    lists[1:] = [itertools.tee(own, 1)[0] for own in lists[1:]]
+    lists[1:] = [itertools.tee(candidates, 1)[0] for candidates in lists[1:]]
 
     def extend(begun: Filling, number: int) -> Iterator[Filling]:
         if number == len(lists):
@@ -55,20 +56,36 @@ def comparable(value: Any) -> Any:
 def tied(task: Objective, value: Any, other: Any) -> bool:
     """Whether two totals are equal, but for the rounding of sums and products."""
     if task.combine in ("sum", "mean", "product") and isinstance(value, float) and isinstance(other, float):
-        return math.isclose(value, other, rel_tol=SAME_FLOAT)
+        return math.isclose(value, other, rel_tol=ROUNDING)
     return bool(value == other)
 
 
+def was_overdue(error: BaseException | None) -> bool:
+    """Whether an operator failed by not returning in time, which says nothing of where it is defined."""
+    while error is not None and not isinstance(error, Overdue):
+        error = error.__context__
+    return error is not None
+
+
 class Incumbent:
-    """Keeps the best of the lawful fillings that are entered, and those that tie with it."""
+    """Keeps the best of the lawful fillings that are entered, and those that tie with it.
+
+    Attributes:
+        best: The best total so far, or None.
+        winners: The filling with that total, then those that tie with it if the problem asks for ties.
+        found: Each example's value and grounding under the first winner.
+        exact: Whether every entry was evaluated in full.
+        unbeatable: Whether no instance at all could have a better total.
+        overdue: Whether an entry was given up because an operator did not return.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.best: Any = None
         self.winners: list[Filling] = []
         self.found: Found | None = None
-        self.exact = True  # false once a grounding search was cut short
-        self.unbeatable = False  # whether the best total so far is the best that any instance could have
+        self.exact = True
+        self.unbeatable = self.overdue = False
         goal, corpus = problem.task.goal, problem.corpus
         by_shape = [best_value(problem.algebra, shape.term, goal) for shape in corpus.shapes]
         self._ideal = np.array(by_shape)[corpus.shape_of] if problem.task.combine in MONOTONE else None
@@ -89,7 +106,9 @@ class Incumbent:
             if (found := found or self._evaluate(filling)) is None:
                 return False
             value = comparable(total(task, found.values))
-        except OperatorError:
+        except OperatorError as error:
+            if was_overdue(error):
+                self.exact, self.overdue = False, True
             if problem.admits(filling):
                 raise
             return False
@@ -103,15 +122,17 @@ class Incumbent:
             return False
         if wins:
             self.best, self.found, self.winners = value, found, [filling, *(self.winners if ties else ())]
-            self.unbeatable = self._ideal is not None and bool(value == total(task, self._ideal))
+            certain = found.exact or task.opt == task.goal  # the groundings that were not tried cannot make it worse
+            self.unbeatable = certain and self._ideal is not None and bool(value == total(task, self._ideal))
         else:
             self.winners.append(filling)
         return True
 
     def solution(self, exhausted: bool) -> Solution:
+        """The winners, which are optimal if the search has `exhausted` the candidates."""
         if not self.winners:
             raise self.problem.no_candidate()
-        optimal = self.exact and (exhausted or self.unbeatable)
+        optimal = (self.exact and exhausted) or (self.unbeatable and bool(self.found and self.found.exact))
         notes = {"ties_complete": exhausted and self.exact and self.wants_ties} if self.problem.ties else {}
         return Solution(self.winners[0], optimal, self.winners[1:MAX_TIES], notes, found=self.found)
 
@@ -136,4 +157,4 @@ class Incumbent:
         if not is_numeric(values):
             return False
         hope = total(self.problem.task, np.concatenate([values, self._ideal[len(values) :]]))
-        return self.problem.task.better(self.best, hope) and not math.isclose(self.best, hope, rel_tol=_ROUNDING)
+        return self.problem.task.better(self.best, hope) and not tied(self.problem.task, self.best, hope)

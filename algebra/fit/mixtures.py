@@ -2,87 +2,51 @@
 
 import contextlib
 import dataclasses
-import functools
-import itertools
-import operator
-import time
 from collections.abc import Iterator
-from typing import Any, cast
 
 import numpy as np
 
 from algebra.engine.grounding.search import Found
-from algebra.errors import InputError, LimitError, OperatorError, Unsatisfiable
-from algebra.families.table.family import Table
-from algebra.families.table.function import TableFunction
-from algebra.fit.checkpoints import Checkpoints
-from algebra.fit.identity import total_digest
+from algebra.errors import LimitError, OperatorError, Unsatisfiable
+from algebra.fit.checkpoints import Checkpoints, drive
 from algebra.fit.incumbent import Families, Incumbent, combinations
-from algebra.fit.problem import Problem, Solution
+from algebra.fit.problem import Problem, Solution, unfinished
 from algebra.fit.protocols import Solver
-from algebra.semantics.families import Family, Filling, Listable
+from algebra.fit.roles import FEW, ReviewsMixtures, assign_roles, lists_all
+from algebra.semantics.families import Filling, Listable, Stored
 
-FEW = 256  # combinations; without a budget, so many are all evaluated however long that takes
-_FEW_SOLVED = 16  # the same for those that need a solver
-_GLANCE_SECONDS = (0.02, 0.25)  # for a solver on each combination, before any gets more
+_FEW_SOLVED = 16  # combinations that need a solver, and are all tried before the default time starts
+_FIRST_SLICE, _SECOND_SLICE = 0.02, 0.25  # seconds for a solver on each combination, before any gets more
 
 
 def solve_discrete(problem: Problem) -> Solution:
-    """Fill holes of any families but networks."""
-    solver, listed = _roles(problem)
+    """Fill holes whose families all list their candidates or solve."""
+    solver, listed = assign_roles(problem)
     if solver and not listed:
-        solution = solver.solve(problem)  # type: ignore[attr-defined]
-        if lawful := _lawful(problem, solution):
-            return lawful
-        if not _can_list(solver):
+        if solution := _lawful(problem, solver.solve(problem)):
+            return _doubted(problem, solution) if problem.budget.spent else solution
+        if not isinstance(solver, Listable):
             raise Unsatisfiable(f"{problem.no_candidate()}; its solver can test candidates with `problem.admits`")
         problem, solver, listed = problem.within("listed"), None, problem.algebra.families()
-    return _Mixture(problem, listed, solver).run()
+    mixture = _Mixture(problem, listed, solver)
+    drive(problem, mixture, stop=mixture.out_of_time)
+    return mixture.solution()
 
 
-def _roles(problem: Problem) -> tuple[Family | None, Families]:
-    """The family that solves, and those that are listed. Any `Table` solves for all tables together."""
-    families = problem.algebra.families()
-    tables = [entry for entry in families if isinstance(entry[0], Table)]
-    teams = [[entry] for entry in families if isinstance(entry[0], Solver) and not isinstance(entry[0], Table)]
-    teams += [tables] if tables else []
-    unlisted = [team for team in teams if not _can_list(team[0][0])]
-    if len(unlisted) > 1:
-        first, second = (team[0][1][0].name for team in unlisted[:2])
-        raise InputError(
-            f"the families of {first} and {second} both define only `solve`, so neither can be tried against the "
-            "other; give one of them `candidates`, or give both holes one family object"
-        )
-    if not teams:
-        return None, families
-    teams = unlisted or teams
-    # The most candidates gain the most from a solver. Past a few, prefer tables: no list of them ever ends.
-    team = teams[0] if len(teams) == 1 else max(reversed(teams), key=lambda team: _count(problem, team))
-    return team[0][0], [entry for entry in families if not any(entry is own for own in team)]
-
-
-def _can_list(family: Family) -> bool:
-    return isinstance(family, Listable)
-
-
-def _count(problem: Problem, families: Families) -> int:
-    """How many combinations there are, counted no further than just past a few."""
-    return sum(1 for _ in itertools.islice(combinations(problem.algebra, families), FEW + 1))
-
-
-def _lists_all(problem: Problem, families: Families) -> bool:
-    return all(
-        family.lists_all(problem.algebra, holes) if hasattr(family, "lists_all") else not isinstance(family, Solver)
-        for family, holes in families
-    )
+def _doubted(problem: Problem, solution: Solution, remedy: str = "give it more `seconds`") -> Solution:
+    """The solution of a search that did not come to its end."""
+    if solution.optimal or any(doubt.kind == "unfinished" for doubt in solution.doubts):
+        return solution
+    doubt = unfinished(f"the search for {', '.join(problem.algebra.holes)}", remedy)
+    return dataclasses.replace(solution, doubts=[*solution.doubts, doubt])
 
 
 def _lawful(problem: Problem, solution: Solution) -> Solution | None:
     """A solver need not know about laws. What it returns is held to them, its ties for as long as there is time."""
     kept: list[Filling] = []
-    notes, last_moment = solution.notes, max(problem.deadline, time.monotonic() + _GLANCE_SECONDS[1])
+    notes, budget = solution.notes, problem.budget.at_least(_SECOND_SLICE)
     for filling in (solution.filling, *solution.ties):
-        if kept and problem.laws and time.monotonic() > last_moment:
+        if kept and problem.laws and budget.spent:
             notes = {**notes, "ties_complete": False}
             break
         if problem.admits(filling):
@@ -97,174 +61,165 @@ def _lawful(problem: Problem, solution: Solution) -> Solution | None:
 class _Combination:
     number: int
     filling: Filling
-    earlier: Filling | None = None  # the best that a glance found
+    earlier: Filling | None = None  # the best that an earlier slice of time found
     optimal: bool = False  # whether only its ties are wanting
 
 
 class _Mixture:
-    """Each combination gets a glance first, so that a hopeless one cannot use up the time of a good one.
+    """Each combination gets a short slice of time first, so that a hopeless one cannot starve a good one.
 
-    A checkpoint says which combinations are ruled out. The others are entered again, each with its solver's state.
+    The saved state says which combinations are ruled out. The others are tried again, each from its solver's state.
     """
 
-    def __init__(self, problem: Problem, listed: Families, solver: Any) -> None:
+    def __init__(self, problem: Problem, listed: Families, solver: Solver | None) -> None:
         self.problem, self.listed, self.solver = problem, listed, solver
-        self.incumbent, self.checkpoints = Incumbent(problem), Checkpoints(problem)
-        self.proved = self.all_ties = True
-        self.cut_short = False
+        self.incumbent = Incumbent(problem)
         self.tried = 0
+        self.listed_to_end = False
+        self.proved = True  # whether each solver that came to its end had a proof
+        self.all_ties = True
         self.unfinished: dict[int, _Combination] = {}
         self.leading: set[int] = set()  # the numbers of the winners
-        self.doubtful: set[int] = set()  # the deadline has cut their judgement short
+        self.inexact: set[int] = set()  # the deadline has cut their evaluation short
         self.again: set[int] = set()  # tried by an earlier run, and not ruled out
-        self.urgent: set[int] = set()  # those of them that are entered however late it is, lest its best be lost
-        self.notes: list[tuple[Filling, Any]] = []
+        self.earlier_winner = -1
+        self.inner: list[tuple[Filling, Solution]] = []  # what the solver said of each winner
         self.refusal: Exception | None = None
 
-    def run(self) -> Solution:
-        """The default time starts after a few combinations, so that compiling a solver does not use it up."""
-        incumbent, best = self.incumbent, self._restore()
+    def state(self) -> Stored:
+        live = np.fromiter({*self.again, *self.leading, *self.unfinished, *self.inexact}, np.int64)
+        winner = self.earlier_winner if self.earlier_winner in self.again else min(self.leading, default=-1)
+        return [self.tried, winner, self.proved], {"live": live}
+
+    def restore(self, stored: Stored) -> None:
+        self.tried, self.earlier_winner, self.proved = stored[0]
+        self.again = set(stored[1]["live"].tolist())
+
+    def out_of_time(self) -> bool:
+        """Whether to stop. Without any winner, or without that of an earlier run, it goes on a little longer."""
+        if not self.problem.budget.spent or self.earlier_winner in self.again:
+            return False
+        return bool(self.incumbent.winners) or self.tried > FEW or self.incumbent.overdue
+
+    def steps(self) -> Iterator[None]:
         for number, filling in enumerate(combinations(self.problem.algebra, self.listed)):
             if number < self.tried and number not in self.again:
                 continue
-            if number >= (_FEW_SOLVED if self.solver else FEW):
+            if number >= (_FEW_SOLVED if self.solver else FEW):  # only now, lest compiling a solver use it up
                 self.problem = self.problem.budgeted()
-            late = not self.problem.seconds_left and (incumbent.winners or number > FEW)
-            if (incumbent.decided or late) and number not in self.urgent:
-                self.cut_short = True
-                if self.urgent:
-                    continue
-                break
-            if self.solver or self.checkpoints.due:  # a solver may write, and its state is of no use without ours
-                self._write()
-            with self._may_be_undefined():
-                if self.solver is None:
-                    self._enter(number, filling)
-                elif self.problem.admits(filling):
-                    self._solve(_Combination(number, filling), _GLANCE_SECONDS[0], glance=True)
-            if self.again == {number} and incumbent.exact and best not in (None, total_digest(incumbent.best)):
-                raise self.checkpoints.mismatch("operators")
-            self.again.discard(number)
-            self.urgent.discard(number)
-            self.tried = max(self.tried, number + 1)
+            yield
+            if self.problem.budget.spent and self.earlier_winner in self.again and number != self.earlier_winner:
+                continue
+            self._try(_Combination(number, filling))
+            if self.incumbent.decided:
+                return
+        self.listed_to_end = not self.again
         self.problem = self.problem.budgeted()
-        for glance in (_GLANCE_SECONDS[1], None):
-            self._go_on(glance)
-        self._write()
-        if self.problem.seconds_left or incumbent.decided or not (self.cut_short or self.unfinished or self.doubtful):
-            self.checkpoints.finish()
-        return self._solution()
+        for seconds in (_SECOND_SLICE, None):
+            leader = self.incumbent.winners[0] if self.incumbent.winners else None
+            due = sorted(self.unfinished.values(), key=lambda combination: combination.earlier is not leader)
+            for place, combination in enumerate(due):
+                yield
+                with self._passing_over_undefined():
+                    share = self.problem.seconds_left / (len(due) - place)
+                    self._solve(combination, seconds or share, last=seconds is None)
+                if self.incumbent.decided:
+                    return
+        if self.unfinished or self.inexact or self.again:
+            yield  # if the budget is spent, the driver stops here and keeps the state
 
-    def _restore(self) -> int | None:
-        """Returns the fingerprint of the best total, if entering the combinations again must give that."""
-        if not (stored := self.checkpoints.read()):
-            return None
-        (self.tried, urgent, self.proved, best), self.again = stored[0], set(stored[1]["live"].tolist())
-        self.urgent = set(urgent if self.solver else self.again)
-        return best
-
-    def _write(self) -> None:
-        if self.checkpoints.path:
-            live = np.fromiter({*self.again, *self.leading, *self.unfinished, *self.doubtful}, np.int64)
-            urgent = sorted({*self.urgent, *sorted(self.leading)[:1]}) if self.solver else []
-            best = None if self.solver or self.again or self.doubtful else total_digest(self.incumbent.best)
-            self.checkpoints.write([self.tried, urgent, self.proved, best], {"live": live})
-
-    def _enter(self, number: int, whole: Filling, found: Found | None = None, earlier: Filling | None = None) -> bool:
-        incumbent = self.incumbent
-        won = incumbent.enter(whole, found)
-        if not incumbent.exact:
-            self.doubtful |= {number, *self.leading}
-        if won:
-            incumbent.winners = [winner for winner in incumbent.winners if winner is not earlier]
-            self.leading = {number} | (self.leading if len(incumbent.winners) > 1 else set())
-        return won
-
-    def _go_on(self, glance: float | None) -> None:
-        """Give each unfinished combination a longer glance, or else its share of the time that is left."""
-        leader = self.incumbent.winners[0] if self.incumbent.winners else None
-        due = sorted(self.unfinished.values(), key=lambda own: own.earlier is not leader)
-        for place, combination in enumerate(due):
-            if self.incumbent.decided or (not self.problem.seconds_left and self.incumbent.winners):
-                break
-            self._write()
-            seconds = glance or self.problem.seconds_left / (len(due) - place)
-            with self._may_be_undefined():
-                self._solve(combination, seconds, glance is not None)
+    def _try(self, combination: _Combination) -> None:
+        with self._passing_over_undefined():
+            if self.solver is None:
+                self._enter(combination, combination.filling)
+            elif self.problem.admits(combination.filling):
+                self._solve(combination, _FIRST_SLICE, last=False)
+        if not self.incumbent.exact:
+            self.inexact |= {combination.number, *self.leading}
+        self.again.discard(combination.number)
+        self.tried = max(self.tried, combination.number + 1)
 
     @contextlib.contextmanager
-    def _may_be_undefined(self) -> Iterator[None]:
+    def _passing_over_undefined(self) -> Iterator[None]:
         """Where a family's members may be undefined on the data, one that fails is only passed over."""
         try:
             yield
         except OperatorError as error:
-            if not any(family.partial for family, _ in self.listed):
+            if not self.incumbent.overdue and not any(family.partial for family, _ in self.listed):
                 raise
             self.refusal = error
 
-    def _solve(self, combination: _Combination, seconds: float, glance: bool) -> None:
+    def _enter(self, combination: _Combination, whole: Filling, found: Found | None = None) -> bool:
+        incumbent = self.incumbent
+        if not incumbent.enter(whole, found):
+            return False
+        incumbent.winners = [winner for winner in incumbent.winners if winner is not combination.earlier]
+        self.leading = {combination.number} | (self.leading if len(incumbent.winners) > 1 else set())
+        return True
+
+    def _solve(self, combination: _Combination, seconds: float, last: bool) -> None:
         number = combination.number
         given = self.problem.given(combination.filling, str(number))
-        budget, shown = given.budget.at_most(seconds), given.progress and not glance
+        budget, shown = given.budget.at_most(seconds), given.progress and last
         rest = dataclasses.replace(given, budget=budget, progress=shown, to_match=self.incumbent.best)
         self.unfinished.pop(number, None)
         try:
-            if not self._settles(combination, rest, glance):
+            if not self._settles(combination, rest, last):
                 self.unfinished[number] = combination
         except Unsatisfiable as error:
             self.refusal = error
         except LimitError as error:
-            self.refusal = self.refusal if glance and not rest.seconds_left else error
-            if rest.seconds_left:
-                self.proved = False
-            else:
+            if last or not budget.spent:
+                self.refusal = error
+            if budget.spent:
                 self.unfinished[number] = combination
+            else:
+                self.proved = False
         crowded = len(self.unfinished) > FEW  # each gets little time, and their states could fill the memory
         if number not in self.leading and (crowded or number not in self.unfinished):
             Checkpoints(rest).forget()
 
-    def _settles(self, combination: _Combination, rest: Problem, glance: bool) -> bool:
-        """Enter the solver's answer. False if more time might give another."""
-        incumbent, inner = self.incumbent, self.solver.solve(rest)
-        cut_short = not rest.seconds_left
-        if (inner := _lawful(dataclasses.replace(rest, budget=self.problem.budget), inner)) is None:
+    def _settles(self, combination: _Combination, rest: Problem, last: bool) -> bool:
+        """Enter the solver's answer. Returns false if more time might give another."""
+        assert self.solver
+        incumbent, answer = self.incumbent, self.solver.solve(rest)
+        cut_short = rest.budget.spent
+        inner = _lawful(dataclasses.replace(rest, budget=self.problem.budget), answer)
+        if inner is None:
             self.proved &= cut_short
             return not cut_short
         whole, all_ties = {**combination.filling, **inner.filling}, inner.notes.get("ties_complete", not rest.ties)
-        found = inner.found if inner.found and inner.found.exact else None
-        if won := self._enter(combination.number, whole, found, combination.earlier):
-            self.notes.append((whole, inner.notes))
+        if won := self._enter(combination, whole, inner.found if inner.found and inner.found.exact else None):
+            self.inner.append((whole, inner))
             combination.earlier = whole
         settled = not cut_short or (inner.optimal and bool(all_ties or not incumbent.wants_ties))
         combination.optimal |= inner.optimal
         self.proved &= combination.optimal or not settled
-        if won and (settled or not glance):
+        if won and (settled or last):
             self.all_ties = all_ties and (self.all_ties or len(incumbent.winners) == 1)
             incumbent.winners += [{**combination.filling, **tie} for tie in inner.ties if incumbent.wants_ties]
         return settled
 
-    def _solution(self) -> Solution:
-        incumbent = self.incumbent
+    def solution(self) -> Solution:
+        incumbent, problem = self.incumbent, self.problem
         if not incumbent.winners and self.refusal:
             raise self.refusal
-        if not incumbent.winners and not self.problem.seconds_left:
-            raise LimitError(f"the time ran out: {self.problem.no_candidate()}")
-        settled = self.proved and not self.cut_short and all(own.optimal for own in self.unfinished.values())
-        solution = incumbent.solution(exhausted=settled and _lists_all(self.problem, self.listed))
-        notes = {**next((own for filling, own in self.notes if filling is solution.filling), {}), **solution.notes}
-        if self.problem.ties:
+        if not incumbent.winners and problem.budget.spent:
+            raise LimitError(f"the time ran out: {problem.no_candidate()}")
+        ended = self.listed_to_end and all(combination.optimal for combination in self.unfinished.values())
+        whole_lists = ended and lists_all(problem.algebra, self.listed)
+        solution = incumbent.solution(exhausted=whole_lists and self.proved)
+        inner = next((inner for whole, inner in self.inner if whole is solution.filling), Solution({}))
+        notes = {**inner.notes, **solution.notes}
+        if problem.ties:
             notes["ties_complete"] = bool(solution.notes["ties_complete"] and self.all_ties and not self.unfinished)
-        solution = dataclasses.replace(solution, notes=notes)
-        tables = [name for name, family in self.problem.algebra.holes.items() if isinstance(family, Table)]
-        return _opened_across(solution, tables) if tables else solution
-
-
-def _opened_across(solution: Solution, names: list[str]) -> Solution:
-    """An entry that is fixed beside one combination may differ beside another, which only the ties can show."""
-    filling, counts, complete = dict(solution.filling), {}, bool(solution.notes.get("ties_complete"))
-    for name in names:
-        own, *others = (cast(TableFunction, tables[name]) for tables in (filling, *solution.ties))
-        open = functools.reduce(operator.or_, (other.positions != own.positions for other in others), own.open)
-        filling[name], counts[name] = TableFunction(own.hole, own.positions, open), int(open.sum())
-    notes = {**solution.notes, "open": counts, "open_complete": complete}
-    return dataclasses.replace(solution, filling=filling, notes=notes)
+        doubts = [doubt for doubt in inner.doubts if doubt.kind != "unfinished" or not solution.optimal]
+        solution = dataclasses.replace(solution, notes=notes, doubts=doubts, history=inner.history)
+        for family, holes in problem.algebra.families():
+            if isinstance(family, ReviewsMixtures):
+                solution = family.review(solution, holes)
+        if not ended or not incumbent.exact:
+            return _doubted(problem, solution)
+        if not whole_lists:
+            return _doubted(problem, solution, "bound the family whose list was cut, as `max_size` bounds a grammar")
+        return solution

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import numbers
 import sys
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 import numpy as np
 
 from algebra.arrays.columns import to_numpy
+from algebra.doubts import Doubt
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.grounding.search import Found
@@ -19,7 +21,7 @@ from algebra.fit.checkpoints import checkpointed
 from algebra.fit.dispatch import check_applicable, solve
 from algebra.fit.knowledge import Knowledge
 from algebra.fit.options import FitOptions, Training
-from algebra.fit.problem import Problem, Solution
+from algebra.fit.problem import Problem, Solution, unfinished
 from algebra.fit.result import Groundings, Result
 from algebra.laws import Laws
 from algebra.runtime.budget import Budget
@@ -29,6 +31,8 @@ from algebra.runtime.watchdog import watchdog
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data
 from algebra.semantics.objective import Objective
+
+_VERDICT_SECONDS = 1.0  # past the deadline at most, to evaluate the answer
 
 
 class Task(Objective):
@@ -116,8 +120,9 @@ class Task(Objective):
             raise InputError(f"the solver left {', '.join(instance.holes)} unfilled")
         if problem.training.verdict and not any(shape.searched for shape in problem.corpus.shapes):
             found = Found(np.asarray(problem.training.verdict(instance)), np.zeros((len(problem.corpus), 0), int))
-        if not (found and found.exact):  # the search may have spent the budget, so the verdict gets as much again
-            found = Evaluator(self, instance, problem.corpus).run(deadline=Budget.of(seconds).deadline)
+        if not (found and found.exact):  # the search may have spent the budget, but a result needs its values
+            budget = problem.budget.at_least(min(seconds or 0, _VERDICT_SECONDS))
+            found = Evaluator(self, instance, problem.corpus).run(deadline=budget.deadline)
         return self._result(
             instance,
             problem.corpus,
@@ -129,7 +134,21 @@ class Task(Objective):
             notes={"ties_complete": False, **solution.notes} if problem.ties else dict(solution.notes),
         )
 
-    def _result(self, instance: Algebra, corpus: Corpus, found: Found, **more: Any) -> Result:
+    def _result(
+        self, instance: Algebra, corpus: Corpus, found: Found, doubts: Sequence[Doubt] = (), **more: Any
+    ) -> Result:
+        if not found.exact:
+            doubts = [*doubts, unfinished("the search for the examples' groundings")]
         groundings = Groundings([shape.searched for shape in corpus.shapes], corpus.shape_of, found.positions)
         values = to_numpy(found.values)
-        return Result(self, instance, total(self, values), values, groundings, found.exact, examples=corpus, **more)
+        return Result(
+            self,
+            instance,
+            total(self, values),
+            values,
+            groundings,
+            found.exact,
+            examples=corpus,
+            doubts=list(doubts),
+            **more,
+        )

@@ -18,7 +18,7 @@ from algebra.families.grammar.bank import CHUNK_CELLS, Bank, Points, Terms
 from algebra.families.grammar.matrix import Matrix, flat
 from algebra.families.grammar.points import merged
 from algebra.families.grammar.sheet import Sheet
-from algebra.fit.incumbent import SAME_FLOAT, Incumbent
+from algebra.fit.incumbent import ROUNDING, Incumbent
 from algebra.semantics.examples import quantified_variables
 from algebra.syntax.terms import Symbol
 
@@ -158,7 +158,7 @@ class Screen:
         best = self._best_loss()
         if self.incumbent.wants_ties or abs(best) >= EXACT_IN_FLOAT:
             return ~(hope > best + abs(best) * _ROUNDING)
-        return ~(hope >= best - abs(best) * SAME_FLOAT * (best % 1 != 0))
+        return ~(hope >= best - abs(best) * ROUNDING * (best % 1 != 0))
 
     def _best_loss(self) -> float:
         scale = len(self.problem.corpus) if self.problem.task.combine == "mean" else 1

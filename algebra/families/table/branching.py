@@ -1,7 +1,4 @@
-"""Depth-first search over the entries of a circuit. It can be paused, so that its caller keeps the time.
-
-numba renews its cache file by file: after a change to propagation.py, touch this file too.
-"""
+"""Depth-first search over the entries of a circuit. It can be paused, so that its caller keeps the time."""
 
 import numpy as np
 

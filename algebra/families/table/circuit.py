@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,8 @@ from typing import Any
 from algebra.arrays.codes import hashable
 from algebra.errors import OperatorError
 from algebra.families.table.entries import Entries
+from algebra.fit.incumbent import was_overdue
+from algebra.runtime.budget import Budget
 from algebra.syntax.terms import Symbol
 
 # An ENTRY is unknown. Any other node is a function of two nodes, of which the right may be node 0, a constant:
@@ -20,6 +21,8 @@ MAX_NODES = 1 << 21
 MAX_CODES = 1 << 26  # of all nodes together
 MAX_STEPS = 1 << 24  # subterms grounded, and calls of operators to tabulate them
 _MAX_TABLE = 1 << 20
+_STEPS_BETWEEN_LOOKS = 4096  # at the budget
+_CALLS_BETWEEN_LOOKS = 64
 _UNDEFINED = object()
 
 
@@ -50,15 +53,16 @@ class Open:
 class Circuit:
     """Its methods take and return plain values and `Open` ones alike."""
 
-    def __init__(self, entries: Entries, deadline: float) -> None:
-        self.entries, self.deadline = entries, deadline
+    def __init__(self, entries: Entries, budget: Budget) -> None:
+        self.entries, self.budget = entries, budget
         self.nodes: list[tuple[int, int, int, int, int]] = [(ENTRY, 0, 0, 0, 1)]  # kind, left, right, table, codes
         self.tables: list[Sequence[int]] = [()]
         self.entry_nodes: dict[int, int] = {}
         self.forbidden: set[tuple[int, int]] = set()  # a node and a code
         self.undefined: list[OperatorError] = []  # one for each use of an operator that fails on some tables
         self.exact = True  # false once a search for a grounding was cut short
-        self._steps = self._codes = self._next_look = 0
+        self._steps = self._codes = 0
+        self._next_look = _STEPS_BETWEEN_LOOKS
         self._memo: dict[tuple[Any, ...], Any] = {}
         self._opens: dict[tuple[int, View], Open] = {}
         self._views: dict[tuple[Any, ...], View] = {}
@@ -68,9 +72,9 @@ class Circuit:
     def spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > self._next_look:
-            self._next_look = self._steps + 4096
+            self._next_look = self._steps + _STEPS_BETWEEN_LOOKS
             self.afford(0)
-            if time.monotonic() > self.deadline:
+            if self.budget.spent:
                 raise OutOfTime
 
     def afford(self, steps: float) -> None:
@@ -120,7 +124,7 @@ class Circuit:
     def require(self, value: Any, test: Callable[[Any], Any] = bool) -> None:
         """Rule out the tables under which `value` fails `test`."""
         node, values = (value.node, value.view.values) if type(value) is Open else (0, (value,))
-        self.forbidden.update((node, code) for code, own in enumerate(values) if not test(own))
+        self.forbidden.update((node, code) for code, meant in enumerate(values) if not test(meant))
 
     def _lookup(self, hole: Symbol, args: Sequence[Any]) -> Any:
         view = self._carriers[hole.name]
@@ -150,8 +154,12 @@ class Circuit:
                 if isinstance(result, float) and result != result:
                     raise OperatorError(f"an operator returns NaN on {case}")
             except OperatorError as error:
+                if was_overdue(error):
+                    raise OutOfTime from error
                 result, failure = _UNDEFINED, failure or error
             results.append(result)
+            if not len(results) % _CALLS_BETWEEN_LOOKS and self.budget.spent:
+                raise OutOfTime
         if failure and all(result is _UNDEFINED for result in results):
             raise failure
         view, codes = self._coded(results)

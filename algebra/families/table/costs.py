@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import operator
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,9 +17,10 @@ from algebra.arrays.codes import distinct
 from algebra.arrays.columns import EXACT_IN_FLOAT, as_column, is_numeric, to_numpy
 from algebra.engine.evaluator import Evaluator
 from algebra.errors import InputError, OperatorError, brief
-from algebra.families.table.circuit import Circuit, Open, View
+from algebra.families.table.circuit import Circuit, Open, OutOfTime, View
 from algebra.families.table.function import TableFunction, positions_in, shape_of
 from algebra.families.table.grounding import Grounding, Group
+from algebra.fit.incumbent import was_overdue
 from algebra.fit.problem import Problem
 from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Apply
@@ -26,7 +28,7 @@ from algebra.syntax.terms import Apply
 _NAMES = {"and": "min", "or": "max", min: "min", max: "max", sum: "sum", operator.add: "sum"}
 _NAMES |= {math.prod: "product", operator.mul: "product"}
 _MAX_TALLY = 1 << 26  # entries times results
-_ROUNDING = 1e-11
+_EPSILON = sys.float_info.epsilon
 
 
 class NoSum(Exception):
@@ -41,13 +43,24 @@ class Costs:
     tallies: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # entries, and a row of costs for each
     offset: float = 0.0
     scale: float = 0.0  # the sum of the sizes of what makes up the offset
+    count: int = 0  # of the costs that are added up
+    lowest: float = math.inf  # the best value that any example seemed able to have, as a cost
     whole: bool = True
     ceiling: float = math.inf  # the total to match, as a cost with the offset
     finite_only: bool = False  # whether tables with an infinite cost were ruled out
 
     def margin(self, cost: Any) -> Any:
-        """Costs that differ by less are equal."""
-        return 0.5 if self.whole else _ROUNDING * (cost + self.scale) + 1e-300
+        """Costs that differ by less are equal: it bounds the rounding in the examples' values and in their sum."""
+        return 0.5 if self.whole else _EPSILON * ((8 + self.count) * cost + 2 * self.scale) + math.ulp(0)
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    """Ways to treat values that are far better than any in the best table, as costs."""
+
+    ruled_out: float = -math.inf  # below this, a value is known to occur in no optimum
+    favoured: float = -math.inf  # below this, a value is made better by the bonus
+    bonus: float = 0.0
 
 
 def combiner(problem: Problem) -> str | None:
@@ -83,11 +96,13 @@ def extreme(problem: Problem, grounding: Grounding, groups: Sequence[Group]) -> 
 class Sum:
     """Sums and means are sums of costs already, and a product is one of logarithms."""
 
-    def __init__(self, problem: Problem, grounding: Grounding, kind: str) -> None:
-        self.problem, self.grounding, self.kind = problem, grounding, kind
+    def __init__(self, problem: Problem, grounding: Grounding, kind: str, cutoffs: Cutoffs | None = None) -> None:
+        self.problem, self.grounding, self.kind, self.cutoffs = problem, grounding, kind, cutoffs
+        self._denominator = 1  # of all fractions so far
+        self._largest = 0.0
         self.sign = 1 if problem.task.goal == "min" else -1
         self.costs = Costs()
-        if problem.to_match is not None and kind != "product":
+        if isinstance(problem.to_match, int | float) and abs(problem.to_match) < 1e300 and kind != "product":
             self.costs.ceiling = self.sign * float(problem.to_match) * (len(problem.corpus) if kind == "mean" else 1)
 
     def of(self, groups: Sequence[Group]) -> Costs:
@@ -95,6 +110,7 @@ class Sum:
         plain: list[Any] = []
         for group in groups:
             weights = np.bincount(group.alike)
+            self.costs.count += len(weights)
             if not self._tally(group, weights):
                 for value, weight in zip(self.grounding.examples(self.problem, group), weights.tolist(), strict=True):
                     if type(value) is Open:
@@ -107,6 +123,10 @@ class Sum:
             if value.view not in by_view:
                 by_view[value.view] = self._costs(as_column(value.view.values))
             self._charge(self.grounding.circuit, value.node, by_view[value.view], weight)
+        if self.kind == "product":  # the rounding of a factor is an absolute error in its logarithm
+            self.costs.scale += len(self.problem.corpus)
+        if not self.costs.whole:  # a ceiling that is too high only saves less time
+            self.costs.ceiling += 1e-9 * (abs(self.costs.ceiling) + self.costs.scale)
         return self.costs
 
     def _charge(self, circuit: Circuit, node: int, costs: np.ndarray, weight: int) -> None:
@@ -141,12 +161,27 @@ class Sum:
         floats *= self.sign
         if not (floats > -math.inf).all():
             raise NoSum
+        if self.cutoffs:
+            floats[floats < self.cutoffs.ruled_out] = math.inf
+            floats[floats < self.cutoffs.favoured] -= self.cutoffs.bonus
+        self.costs.lowest = min(self.costs.lowest, float(floats.min(initial=math.inf)))
+        self._check_fractions(values, floats)
         finite = floats if values.dtype.kind in "biu" and self.kind != "product" else floats[floats < math.inf]
         large = np.abs(finite).max(initial=0) * len(self.problem.corpus) >= EXACT_IN_FLOAT / 4
         if large and values.dtype.kind != "f":
             raise NoSum
         self.costs.whole &= not large and bool((finite == np.rint(finite)).all())
         return floats
+
+    def _check_fractions(self, values: np.ndarray, floats: np.ndarray) -> None:
+        """Sums of fractions are exact, so they go as floats only while rounding cannot hide a difference."""
+        if values.dtype == object:
+            denominators = (int(value.denominator) for value in values if isinstance(value, numbers.Rational))
+            self._denominator = math.lcm(self._denominator, *denominators)
+        self._largest = max(self._largest, float(np.abs(floats[floats < math.inf]).max(initial=0)))
+        rounding = 4 * _EPSILON * self._largest * len(self.problem.corpus) * (10 + self.costs.count)
+        if self._denominator > 1 and rounding > 1 / self._denominator:
+            raise NoSum
 
     def _tally(self, group: Group, weights: np.ndarray) -> bool:
         """Where each example reads one entry, whole columns give the cost of each result there."""
@@ -159,20 +194,27 @@ class Sum:
         touched, places = distinct(read + entries.first[hole.name])
         if len(touched) * len(hole.result.carrier) > _MAX_TALLY:
             return False
-        tally = np.empty((len(touched), len(hole.result.carrier)))
+        tally, least = np.zeros((len(touched), len(hole.result.carrier))), None
         for result in range(tally.shape[1]):
             self.grounding.circuit.spend(4096)
             constant = TableFunction(hole, np.broadcast_to(result, shape_of(hole)))
             instance = problem.algebra.fill({**entries.filling(entries.given), hole.name: constant})
             try:
                 found = Evaluator(problem.task, instance, problem.corpus).run(group.sample, deadline=problem.deadline)
-            except OperatorError:
+            except OperatorError as error:
+                if was_overdue(error):
+                    raise OutOfTime from error
                 return False
             self.grounding.circuit.exact &= found.exact
-            tally[:, result] = np.bincount(places, self._costs(to_numpy(found.values)) * weights)
-        if not np.isfinite(tally).all():
-            return False
-        least = tally.min(axis=1)
-        self._add_to_offset(least, 1)
-        self.costs.tallies.append((touched, tally - least[:, None]))
+            costs = self._costs(to_numpy(found.values))
+            if not np.isfinite(costs).all():
+                return False
+            # Each cost is counted from its example's least, so that a huge value of one does not round off the others.
+            before = costs if least is None else least
+            least = np.minimum(before, costs)
+            tally[:, :result] += np.bincount(places, (before - least) * weights)[:, None]
+            tally[:, result] = np.bincount(places, (costs - least) * weights)
+        assert least is not None
+        self._add_to_offset(least, weights)
+        self.costs.tallies.append((touched, tally))
         return True

@@ -20,7 +20,7 @@ class Entries:
     def __init__(self, algebra: Algebra, holes: Sequence[Symbol]) -> None:
         self.holes = list(holes)
         given = [algebra.holes[hole.name].given(hole).ravel() for hole in holes]  # type: ignore[attr-defined]
-        lengths = [len(own) for own in given]
+        lengths = [len(positions) for positions in given]
         self.first = dict(zip((hole.name for hole in holes), np.cumsum([0, *lengths]).tolist(), strict=False))
         self.given = np.concatenate(given)
         self.results = np.repeat([len(hole.result.carrier) for hole in holes], lengths)

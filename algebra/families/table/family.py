@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import math
+import operator
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from algebra.errors import InputError, LimitError, SortError, brief
 from algebra.families.table.entries import Entries
 from algebra.families.table.function import TableFunction, shape_of
+from algebra.families.table.outcome import doubts_on_open
 from algebra.fit.problem import Problem, Solution
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.families import Family, Filling, Stored
@@ -54,7 +58,8 @@ class Table(Family):
             args = (key,) if bare else key
             try:
                 if len(args) != hole.arity:
-                    raise SortError(f"it needs {hole.arity} argument{'s' * (hole.arity != 1)}, not {len(args)}")
+                    noun = "argument" if hole.arity == 1 else "arguments"
+                    raise SortError(f"it needs {hole.arity} {noun}, not {len(args)}")
                 index = tuple(sort.position(arg) for sort, arg in zip(hole.arguments, args, strict=True))
                 if positions[index] not in (-1, hole.result.position(result)):
                     raise SortError("it is given twice, with different results")
@@ -75,6 +80,21 @@ class Table(Family):
         from algebra.families.table.solver import solve
 
         return solve(problem, Entries(problem.algebra, problem.holes))
+
+    def solves_with(self, other: Family) -> bool:
+        """All tables are solved together."""
+        return isinstance(other, Table)
+
+    def review(self, solution: Solution, holes: Sequence[Symbol]) -> Solution:
+        """An entry that is fixed beside one combination may differ beside another, which only the ties can show."""
+        filling, counts = dict(solution.filling), dict(solution.notes.get("open", {}))
+        for hole in holes:
+            best, *others = (cast(TableFunction, tables[hole.name]) for tables in (filling, *solution.ties))
+            open = functools.reduce(operator.or_, (other.positions != best.positions for other in others), best.open)
+            filling[hole.name], counts[hole.name] = TableFunction(hole, best.positions, open), int(open.sum())
+        notes = {**solution.notes, "open": counts, "open_complete": bool(solution.notes.get("ties_complete"))}
+        doubts = [doubt for doubt in solution.doubts if doubt.kind != "open entries"] + doubts_on_open(counts)
+        return dataclasses.replace(solution, filling=filling, notes=notes, doubts=doubts)
 
     def candidates(self, algebra: Algebra, holes: Sequence[Symbol]) -> Iterator[Filling]:
         entries = Entries(algebra, holes)

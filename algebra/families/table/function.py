@@ -75,7 +75,7 @@ class TableFunction:
             return f"{name} = {self._entry(0)}"
         down, across = (sorts[:-1], sorts[-1].carrier) if len(sorts) > 1 else (sorts, ("",))
         labels = itertools.islice(itertools.product(*(sort.carrier for sort in down)), _SHOWN)
-        more = ["..."] * (len(across) > _SHOWN)
+        more = ["..."] if len(across) > _SHOWN else []
         rows = [[name, *map(str, across[:_SHOWN]), *more]]
         for row, label in enumerate(labels):
             entries = [self._entry(row * len(across) + column) for column in range(min(len(across), _SHOWN))]
@@ -83,7 +83,9 @@ class TableFunction:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [f"{row[0]:>{widths[0]}} | {' '.join(map(str.rjust, row[1:], widths[1:]))}".rstrip() for row in rows]
         lines.insert(1, "-" * widths[0] + "-+" + "-" * (sum(widths[1:]) + len(widths) - 1))
-        return "\n".join(lines + ["..."] * (self.positions.size > _SHOWN * len(across)))
+        if self.positions.size > _SHOWN * len(across):
+            lines.append("...")
+        return "\n".join(lines)
 
     @cached_property
     def _results(self) -> np.ndarray:
@@ -98,8 +100,11 @@ class TableFunction:
         return itertools.product(*(sort.carrier for sort in self.hole.arguments))
 
     def _entry(self, number: int) -> str:
-        return f"{self.hole.result.carrier[self.positions.flat[number]]}{'?' * bool(self.open.flat[number])}"
+        result = self.hole.result.carrier[self.positions.flat[number]]
+        return f"{result}?" if self.open.flat[number] else str(result)
 
     def _check_arity(self, args: tuple[Any, ...]) -> None:
         if len(args) != (arity := self.hole.arity):
-            raise InputError(f"{self.hole.name} takes {arity} argument{'s' * (arity != 1)}, not {len(args)}")
+            raise InputError(
+                f"{self.hole.name} takes {arity} {'argument' if arity == 1 else 'arguments'}, not {len(args)}"
+            )

@@ -16,7 +16,8 @@ from algebra.engine.calls import Calls, DirectUses
 from algebra.engine.corpus import Shape
 from algebra.engine.frame import Batch, Frame
 from algebra.errors import OperatorError
-from algebra.families.table.circuit import Circuit, Open, TooLarge
+from algebra.families.table.circuit import Circuit, Open, OutOfTime, TooLarge
+from algebra.fit.incumbent import was_overdue
 from algebra.fit.problem import Problem
 from algebra.laws import Law
 from algebra.laws.comparing import agree
@@ -63,8 +64,8 @@ def groups_of(problem: Problem) -> list[Group]:
 def _merged(problem: Problem, direct: DirectUses, shape: Shape, rows: np.ndarray) -> Group:
     varies: dict[Term, bool] = {}
     for term, scope in shape.scopes.items():
-        own = scope or isinstance(term, Quantified) or problem.algebra.family(term)
-        varies[term] = bool(own or any(varies[arg] for arg in term.args))
+        open = scope or isinstance(term, Quantified) or problem.algebra.family(term)
+        varies[term] = bool(open or any(varies[arg] for arg in term.args))
     leaves = [term for term in postorder([shape.term], lambda t: t.args if varies[t] else ()) if not varies[term]]
     batch = Batch(problem.algebra, problem.corpus, problem.task.grounding, Calls(direct, rows), rows, 0 * rows)
     frame = Frame(batch, shape)
@@ -157,7 +158,9 @@ class Grounding:
             else:
                 sides = [self.value(law.lhs, case, objects), self.value(law.rhs, case, objects)]
                 holds = circuit.equal(agree, sides) if law.relation == "=" else circuit.apply(_at_most, sides)
-        except OperatorError:
+        except OperatorError as error:
+            if was_overdue(error):
+                raise OutOfTime from error
             holds = False
         if guarded_from is not None and len(circuit.undefined) > guarded_from:
             raise TooLarge  # a failing operator rules its tables out, even where a premise should have spared them
@@ -202,7 +205,7 @@ def _steps(problem: Problem, group: Group) -> float:
     objects, shape = problem.corpus.objects, group.shape
     ranges = {frozenset(shape.searched) | scope for scope in shape.scopes.values()}
     with np.errstate(over="ignore"):
-        counts = [math.prod(objects[v.sort].count[group.sample].astype(float) for v in own) for own in ranges]
+        counts = [math.prod(objects[v.sort].count[group.sample].astype(float) for v in scope) for scope in ranges]
         return max(float(np.sum(count)) for count in counts) * 2
 
 

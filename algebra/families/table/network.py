@@ -44,12 +44,12 @@ class Network:
         self._state = self._fresh_state(costs, 3 * spare)
         self._net = self._nodes, self._lists(), spare
         self._costs, self._registers = self._state[1], self._state[6]
-        self._registers[p.RANDOM] = np.random.default_rng(seed).integers(1, 2**31 - 1)
-        self.weights = 1.0 + np.diff(self._nodes[:, p.USERS])
-        spreads = [own.max() for own in costs.values() if own.any()]
-        unit = float(np.median(spreads)) if spreads else 1.0
-        self._memory = np.empty((len(circuit.entry_nodes) + 1, 5), np.int64), self.weights, unit
-        self._scopes: list[list[float]] = []  # for each: the lengths of both trails, and both bounds, before it
+        self.reseed(np.random.default_rng(seed))
+        self._degrees = 1.0 + np.diff(self._nodes[:, p.USERS])
+        self.weights = self._degrees.copy()  # each conflict adds to those of its entries
+        spreads = [by_code.max() for by_code in costs.values() if by_code.any()]
+        self._unit = float(np.median(spreads)) if spreads else 1.0
+        self._levels = np.empty((len(circuit.entry_nodes) + 1, 5), np.int64)
         self.whole = self._part(np.arange(1, len(rows)))
         self.possible = self._start(circuit)
 
@@ -77,22 +77,21 @@ class Network:
 
     @contextlib.contextmanager
     def scope(self, part: Part) -> Iterator[None]:
-        self.enter(part)
-        yield
-        self.leave()
-
-    def enter(self, part: Part) -> None:
-        """Work on one part, until `leave` undoes whatever was done since."""
+        """A block of work on one part. Its end undoes whatever was decided within."""
         registers, costs = self._registers, self._costs
-        self._scopes.append([int(registers[p.TRAIL]), int(registers[p.COST_TRAIL]), *costs[:2].tolist()])
+        trails, bounds = (int(registers[p.TRAIL]), int(registers[p.COST_TRAIL])), costs[:2].copy()
         costs[p.BOUND], costs[p.WIDEST] = costs[self._nodes[part.nodes, p.COSTS]].sum(), math.inf
         registers[[p.DEPTH, p.FIRST, p.BACKTRACK]] = 0
         registers[p.WORK] += 4096 + len(part.nodes)  # the Python around a search is work too
+        try:
+            yield
+        finally:
+            p.undo(self._state, *trails)
+            costs[:2] = bounds
 
-    def leave(self) -> None:
-        length, cost_length, *bounds = self._scopes.pop()
-        p.undo(self._state, int(length), int(cost_length))
-        self._costs[:2] = bounds
+    def reseed(self, rng: np.random.Generator) -> None:
+        """Seed the random choices of the compiled search."""
+        self._registers[p.RANDOM] = rng.integers(1, 2**31 - 1)
 
     def placed_in(self, problem: Problem) -> Problem:
         """Before any search: the problem under a digest of this network, so that no other gets its saved state."""
@@ -103,35 +102,18 @@ class Network:
             digest.update(array.data)
         return problem.within(digest.hexdigest()[:16])
 
-    def snapshot(self) -> dict[str, np.ndarray]:
-        """All that a search has changed. These are views, and not copies."""
-        bits, costs, trail, places, olds, queue, registers = self._state
-        return {
-            "registers": registers,
-            "bits": bits,
-            "costs": costs,
-            "trail": trail[: registers[p.TRAIL]],
-            "places": places[: registers[p.COST_TRAIL]],
-            "olds": olds[: registers[p.COST_TRAIL]],
-            "queue": queue,
-            "queued": self._nodes[:, p.QUEUED],
-            "levels": self._memory[0][: registers[p.DEPTH]],
-            "weights": self.weights,
-            "scopes": np.array(self._scopes),
-        }
-
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self._registers[:], self._scopes = arrays["registers"], arrays["scopes"].tolist()
-        for name, own in self.snapshot().items():
-            own[:] = arrays[name]
-
     def restrict(self, part: Part, limit: float, nodes: object = (), codes: object = (), keep: bool = True) -> bool:
         """Give the nodes these codes or take them away, and propagate. False if nothing within `limit` is left."""
         imposed = branching.impose(self._net, self._state, np.array(nodes, np.int64), np.array(codes, np.int64), keep)
         return p.propagate(self._net, self._state, part.nodes, limit if imposed else -math.inf)
 
-    def advance(self, part: Part, limit: float, work: int) -> int:
-        return branching.advance(self._net, self._state, self._memory, part.entries, part.nodes, limit, work)
+    def advance(self, part: Part, limit: float, work: int, greedy: bool = False) -> int:
+        """Search on for an assignment within `limit`, until the work reaches `work`.
+
+        A `greedy` search does not begin at the entries of earlier conflicts, where the wrong examples are.
+        """
+        memory = self._levels, self._degrees.copy() if greedy else self.weights, self._unit
+        return branching.advance(self._net, self._state, memory, part.entries, part.nodes, limit, work)
 
     def read(self, nodes: np.ndarray) -> np.ndarray:
         """The first code that each node has left."""
@@ -153,7 +135,7 @@ class Network:
         return table[wanted], self._tables[wanted], row[wanted]
 
     def _lists(self) -> np.ndarray:
-        """The tables, the users of each node, the teams of lookups, and the places of each entry."""
+        """The tables, the users of each node, the bundles of lookups, and the places of each entry."""
         nodes, count, lookups = self._nodes, len(self._kind), self._lookups
         nodes[:-1, p.TABLE] = _starts(self._lengths)[self._table]
         arguments = np.concatenate([self._left, self._right])
@@ -169,8 +151,8 @@ class Network:
         widths = np.ones(len(self._lengths), np.int64)
         widths[self._table[lookups]] = self._codes[self._right[lookups]]
         table, entry, row = self._places()
-        teams = [own[table + end] for end in (0, 1) for own in firsts]
-        places, starts = _grouped(entry, np.stack([*teams, *np.divmod(row, widths[table])], axis=1), count)
+        bundles = [first[table + end] for end in (0, 1) for first in firsts]
+        places, starts = _grouped(entry, np.stack([*bundles, *np.divmod(row, widths[table])], axis=1), count)
         nodes[:, p.PLACES] = sum(map(len, lists)) + 6 * starts
         return np.concatenate([*lists, places.ravel()]).astype(np.int32)
 
@@ -181,9 +163,9 @@ class Network:
         node, word = spread(lengths)
         sets = np.where(word == 0, codes[node], (1 << np.minimum(codes[node] - 32 * (word - 1), 32)) - 1)
         costs = np.zeros(nodes[-1, p.COSTS])
-        for at, own in zip(nodes[list(node_costs), p.COSTS].tolist(), node_costs.values(), strict=True):
-            listed = own.tolist()
-            costs[at : at + 2 + len(own)] = min(listed), max(listed), *listed
+        for at, by_code in zip(nodes[list(node_costs), p.COSTS].tolist(), node_costs.values(), strict=True):
+            listed = by_code.tolist()
+            costs[at : at + 2 + len(by_code)] = min(listed), max(listed), *listed
         # Each narrowing removes a code, and trails two numbers of each kind. Passing costs on gets the room to spare.
         needed = 2 * int(codes.sum()) + 2 * len(codes) + 16
         registers = np.zeros(11, np.int64)

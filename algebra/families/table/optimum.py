@@ -13,12 +13,12 @@ from algebra.errors import LimitError, Unsatisfiable
 from algebra.families.table.circuit import Circuit
 from algebra.families.table.costs import Costs
 from algebra.families.table.outcome import Outcome
-from algebra.fit.checkpoints import Checkpoints
+from algebra.fit.checkpoints import drive
 from algebra.fit.problem import Problem
 from algebra.runtime.progress import progress_bar
 
 if TYPE_CHECKING:
-    from algebra.families.table.search import Search
+    from algebra.families.table.search import PartSearch
 
 MAX_WORK = 1 << 31  # without a budget; a unit is about one look at an entry
 _OPEN_WORK = 1 << 28  # to tell the open entries, unless the optimum took more
@@ -49,10 +49,10 @@ def _settle_tallies(circuit: Circuit, costs: Costs, outcome: Outcome) -> float:
     for width, tallies in by_width.items():
         entries, rows = tallies[0]
         if len(tallies) > 1:
-            entries = distinct(np.concatenate([own for own, _ in tallies]))[0]
+            entries = distinct(np.concatenate([read for read, _ in tallies]))[0]
             rows = np.zeros((len(entries), width))
-            for own, more in tallies:
-                rows[np.searchsorted(entries, own)] += more
+            for read, more in tallies:
+                rows[np.searchsorted(entries, read)] += more
         linked = np.isin(entries, list(circuit.entry_nodes))
         for entry, row in zip(entries[linked].tolist(), rows[linked], strict=True):
             node = circuit.entry_nodes[entry]
@@ -67,39 +67,35 @@ def _settle_tallies(circuit: Circuit, costs: Costs, outcome: Outcome) -> float:
 
 
 def _search(problem: Problem, circuit: Circuit, costs: Costs, outcome: Outcome, ceiling: float, work: float) -> None:
-    from algebra.families.table.network import Network
-    from algebra.families.table.open_entries import OpenEntries
-    from algebra.families.table.search import Clock
-    from algebra.families.table.turns import Turns
+    from algebra.families.table.network import Network  # these load numba, which a vote on each entry does not need
+    from algebra.families.table.open_entries import open_entries
+    from algebra.families.table.search import Allowance, NetworkSearch
 
     network = Network(circuit, costs.nodes, problem.seed)
     if not network.possible:
         raise Impossible
-    clock = Clock(network, problem.deadline, network.work + work if problem.deadline == math.inf else math.inf)
-    problem = network.placed_in(problem)
-    turns = Turns(clock, costs, problem.seed, Checkpoints(problem))
+    allowance = Allowance(network, problem.budget, math.inf if problem.budget.limited else network.work + work)
     with progress_bar("searching tables", 0, problem.progress) as advance:
-        if lost := turns.run(ceiling, advance):
-            raise Impossible if lost.at.ceiling == math.inf else Unsatisfiable("no table matches the best total so far")
-    searches = turns.searches
-    if not (proved := all(search.at.done for search in searches)):
-        outcome.give_up()
-    tied = [_optima(search, circuit, outcome) for search in searches]
-    clock.work = network.work + max(network.work, _OPEN_WORK)
-    open_entries = OpenEntries(Checkpoints(problem.within("open")) if proved else None)
-    for search, (optima, complete) in zip(searches, tied, strict=True):
+        search = NetworkSearch(allowance, costs, ceiling, problem.seed, advance)
+        if not drive(network.placed_in(problem), search, stop=allowance.over):
+            outcome.give_up()
+    if search.impossible:
+        raise Impossible if ceiling == math.inf else Unsatisfiable("no table matches the best total so far")
+    tied = [_optima(part, circuit, outcome) for part in search.parts]
+    allowance.work = network.work + max(network.work, _OPEN_WORK)
+    for part, (optima, complete) in zip(search.parts, tied, strict=True):
         varies = np.ptp(optima, axis=0) > 0
-        if not complete and search.codes is not None:
-            more, complete = open_entries.find(search)
+        if not complete:
+            more, complete = open_entries(part)
             varies |= more
-        else:
-            open_entries.add(varies)
         outcome.open_complete &= complete
-        outcome.settle(network.entry_of[search.part.entries], optima, varies)
+        outcome.settle(network.entry_of[part.part.entries], optima, varies)
 
 
-def _optima(search: Search, circuit: Circuit, outcome: Outcome) -> tuple[list[np.ndarray], bool]:
+def _optima(search: PartSearch, circuit: Circuit, outcome: Outcome) -> tuple[list[np.ndarray], bool]:
     """The part's optima, as far as they are wanted, and whether those are all."""
+    if search.codes is None:
+        search.settle_for_any()
     if search.codes is None and (circuit.forbidden or circuit.undefined):
         raise LimitError("the search ended before it met a table that is lawful and defined; give it more `seconds`")
     if search.codes is None:

@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from algebra.doubts import Doubt
 from algebra.engine.grounding.search import Found
 from algebra.families.table.entries import Entries
-from algebra.fit.problem import MAX_TIES, Solution
+from algebra.fit.problem import MAX_TIES, Solution, unfinished
 
 _MAX_TIE_ENTRIES = 1 << 26  # of all listed tables together
+
+
+def doubts_on_open(counts: Mapping[str, int]) -> list[Doubt]:
+    """The doubt on these numbers of open entries, by hole, if there is any."""
+    tables = ", ".join(f"{count:,} of {name}" for name, count in counts.items() if count)
+    finding = f"other results would do as well at some entries ({tables})"
+    remedy = "add examples or laws that cover the table's `open_entries`"
+    return [Doubt("open entries", finding, remedy)] if tables else []
 
 
 class Outcome:
@@ -54,7 +63,10 @@ class Outcome:
         if self.most_ties > 1:
             notes["ties_complete"] = self.ties_complete and len(tables) <= self.most_ties
         best, *others = (self.entries.filling(table, self.open) for table in tables[: self.most_ties])
-        return Solution(best, self.optimal, others, notes, found=self.found)
+        doubts = doubts_on_open(counts)
+        if not self.optimal:
+            doubts.append(unfinished(f"the search for {', '.join(counts)}"))
+        return Solution(best, self.optimal, others, notes, found=self.found, doubts=doubts)
 
     @property
     def _enough(self) -> int:

@@ -1,4 +1,4 @@
-"""Narrowing the codes that each node of a circuit can still take, and bounding the cost from below.
+"""Arc consistency on the codes that each node of a circuit can still take, and a lower bound on the cost.
 
 `net` is the circuit: a row of fields for each node, and one array of all lists. `state` holds what a search changes:
 - `bits`: for each node its number of codes left, then the set of them, 32 to a word;
@@ -12,9 +12,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from algebra.families.table.circuit import ENTRY, EQUAL, KNOWN, LOOKUP
 from algebra.runtime.compilation import jit
 
-# A node's users have it as an argument. A team is the lookups in one table that share their left or their right
-# argument: where that node's bits are, and the range of the team's members. An entry's places in tables are each
-# (first left team, first right team, end of left teams, end of right teams, left code, right code).
+# A node's users have it as an argument. A bundle is the lookups in one table that share their left or their right
+# argument: where that node's bits are, and the range of the bundle's members. An entry's places in tables are each
+# (first left bundle, first right bundle, end of left bundles, end of right bundles, left code, right code).
 KIND, LEFT, RIGHT, TABLE, CODES, BITS, COSTS, USERS, PLACES, QUEUED = range(10)
 TRAIL, COST_TRAIL, COST_ROOM, HEAD, TAIL, WORK, CULPRIT, DEPTH, FIRST, BACKTRACK, RANDOM = range(11)
 BOUND, WIDEST = 0, 1  # the latter is at least the difference between any node's greatest and least cost
@@ -117,11 +117,11 @@ def narrow(net: tuple, state: tuple, node: int, keep: int) -> bool:
         for side in range(2 if left == 1 else 1):
             first, end, code = lists[place + side], lists[place + 2 + side], lists[place + 4 + side]
             registers[WORK] += (end - first) // 3
-            for team in range(first, end, 3):
-                if bits[lists[team]] != 1 or not has(bits, lists[team], code):
+            for bundle in range(first, end, 3):
+                if bits[lists[bundle]] != 1 or not has(bits, lists[bundle], code):
                     continue
-                registers[WORK] += lists[team + 2] - lists[team + 1]
-                for reader in lists[lists[team + 1] : lists[team + 2]]:
+                registers[WORK] += lists[bundle + 2] - lists[bundle + 1]
+                for reader in lists[lists[bundle + 1] : lists[bundle + 2]]:
                     other = nodes[nodes[reader, RIGHT - side], BITS]
                     if (left == 1 or bits[other] == 1) and has(bits, other, lists[place + 5 - side]):
                         _enqueue(nodes, queue, registers, np.int64(reader))
@@ -168,15 +168,17 @@ def _pass_cost(net: tuple, state: tuple, node: int) -> None:
     target = np.int64(lists[table + i * width + j]) if kind == LOOKUP else a if open_a else b
     if registers[COST_TRAIL] + nodes[target, CODES] > registers[COST_ROOM]:
         return
-    own, at = nodes[node, COSTS], nodes[target, COSTS]
+    source, at = nodes[node, COSTS], nodes[target, COSTS]
     level, code = costs[at + 1] == costs[at], first_code(nodes, bits, target)
     while code >= 0:
         i, j = (code, j) if open_a else (i, code)
         image = code if kind == LOOKUP else np.int64(i == j) if kind == EQUAL else lists[table + i * width + j]
-        set_cost(state, at + 2 + code, costs[at if level else at + 2 + code] + (costs[own + 2 + image] - costs[own]))
+        set_cost(
+            state, at + 2 + code, costs[at if level else at + 2 + code] + (costs[source + 2 + image] - costs[source])
+        )
         code = next_code(bits, nodes[target, BITS], code + 1, nodes[target, CODES])
     registers[WORK] += 2 * nodes[target, CODES]
-    set_cost(state, own + 1, costs[own])
+    set_cost(state, source + 1, costs[source])
     _measure(nodes, state, target)
     if nodes[target, KIND] != ENTRY:
         _enqueue(nodes, state[5], registers, target)

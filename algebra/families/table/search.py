@@ -1,177 +1,204 @@
-"""The best assignment of one part of a circuit, and the others that tie with it."""
+"""The best assignment of each part of a circuit, and the others that tie with it."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator
 
 import numpy as np
 
 from algebra.families.table.branching import EXHAUSTED, FOUND, PAUSED
 from algebra.families.table.costs import Costs
 from algebra.families.table.network import Network, Part
-from algebra.runtime.budget import out_of_time
+from algebra.runtime.budget import Budget
+from algebra.semantics.families import Stored
 
-_SLICE = 1 << 21  # work between two looks at the clock
+_SLICE = 1 << 21  # work between two looks at the budget
 _FIRST_ROUND = 1 << 16
-_BETWEEN_ROUNDS, _FLOOR, _BOUND, _IMPROVE = range(4)
+_GRACE = 1 << 24  # work past the deadline, to find a first table
 
 
-class Clock:
-    """Ends a search at the deadline or at an amount of work, but never before the work `grace` is done."""
+class Allowance:
+    """Ends a search when its budget is spent or its work reaches `work`, but not before that reaches `grace`."""
 
-    def __init__(self, network: Network, deadline: float, work: float) -> None:
-        self.network, self.deadline, self.work, self.grace = network, deadline, work, 0
+    def __init__(self, network: Network, budget: Budget, work: float) -> None:
+        self.network, self.budget, self.work, self.grace = network, budget, work, 0
 
-    @property
     def over(self) -> bool:
         done = self.network.work
-        return done >= self.grace and (done >= self.work or out_of_time(self.deadline))
+        return done >= self.grace and (done >= self.work or self.budget.spent)
 
-    def slice(self, part: Part, limit: float, until: float = math.inf) -> int:
-        return self.network.advance(part, limit, int(min(until, self.network.work + _SLICE)))
+    def slice(self, part: Part, limit: float, until: float = math.inf, greedy: bool = False) -> int:
+        """The network's `advance`, for a short while."""
+        return self.network.advance(part, limit, int(min(until, self.network.work + _SLICE)), greedy)
 
     def advance(self, part: Part, limit: float, until: float = math.inf) -> int:
         """The network's `advance`, in slices."""
-        while (status := self.slice(part, limit, until)) == PAUSED and self.network.work < until and not self.over:
+        while (status := self.slice(part, limit, until)) == PAUSED and self.network.work < until and not self.over():
             pass
         return status
 
 
-@dataclass
-class Progress:
-    """With the network and the best codes, all that a search needs to go on. Each field fits in a float."""
+class PartSearch:
+    """The search of one part, in rounds that each have twice the work of the last. A round tries four methods.
 
-    work: float  # of this round
-    phase: float = _BETWEEN_ROUNDS
-    ceiling: float = math.inf
-    end: float = 0  # the network's work after which this phase begins no run
-    until: float = 0  # and at which the run under way, if there is one, is given up
-    limit: float = math.inf  # on the cost, in that run
-    cost: float = math.inf  # of the best so far
-    done: bool = False  # whether it is proved that nothing else is better and within the ceiling
-    floor_possible: bool = True
-    restarts: float = 0
-    freed: float = 0.3  # the share of the entries that a neighbourhood leaves open
-
-
-class Search:
-    """Each round has twice the work of the last, and spends it in three phases, each made of depth-first runs.
-
-    It looks for an assignment that costs no more than the bound, which lets every example propagate as a constraint.
-    It runs branch and bound, which is what proves an optimum. And it solves neighbourhoods of the best so far.
+    1. Backtracking for an assignment that costs no more than the lower bound, with every example as a constraint.
+    2. Branch and bound, which is what proves an optimum.
+    3. Greedy dives from random first choices. One right choice spreads through the examples even if some are wrong.
+    4. Large neighbourhood search round the best so far.
     """
 
-    def __init__(self, clock: Clock, part: Part, costs: Costs, rng: np.random.Generator) -> None:
-        self.network, self.clock, self.part, self.costs, self.rng = clock.network, clock, part, costs, rng
+    def __init__(self, allowance: Allowance, part: Part, costs: Costs, rng: np.random.Generator) -> None:
+        self.network, self.allowance, self.part, self.costs, self.rng = allowance.network, allowance, part, costs, rng
         with self.network.scope(part):
             self.floor = self.network.cost
-        self.codes: np.ndarray | None = None
-        self.short = _FIRST_ROUND + 64 * len(part.nodes)  # the work of a short run
-        self.at = Progress(self.short)
+        self.floor_possible = True
+        self.codes: np.ndarray | None = None  # of the best assignment so far
+        self.cost = math.inf
+        self.done = False  # whether it is proved that nothing is better and within the ceiling
+        self.short_run = _FIRST_ROUND + 64 * len(part.nodes)
+        self.round_work: float = self.short_run
+        self._restarts = 0
+        self._freed = 0.3  # the share of the entries that a neighbourhood leaves open
 
-    @property
-    def in_round(self) -> bool:
-        return self.at.phase != _BETWEEN_ROUNDS
+    def round(self, ceiling: float) -> Iterator[None]:
+        """One round, which yields wherever it may be stopped. Nothing that costs more than `ceiling` is wanted."""
+        if self.floor_possible and self.floor <= self.tying(ceiling):
+            yield from self._reach_floor()
+        work = self.round_work / 8 if self.floor_possible else self.round_work
+        if not self.done:
+            yield from self._branch_and_bound(ceiling, self.network.work + work)
+        if not self.done and (self.codes is not None or not self.floor_possible):
+            yield from self._dive(ceiling, self.network.work + 2 * work)
+        if not self.done and self.codes is not None:
+            yield from self._search_neighbourhoods(self.network.work + work)
+        self.round_work *= 2
 
-    def step(self, ceiling: float) -> None:
-        """A short piece of a round, after which the search can be saved. `ceiling` is read when a round begins."""
-        at = self.at
-        if not self.in_round:
-            self._begin_round(ceiling)
-        elif at.until:
-            self._go_on()
-        elif not at.done and self.network.work < at.end:
-            self._begin_run()
-        else:
-            self._next_phase()
-
-    def stop(self) -> None:
-        """Give up the round. If it has met no assignment yet, branch and bound gets one try."""
-        if self.at.until:
-            self._end_run(PAUSED)
-        if self.at.phase == _FLOOR:
-            self._next_phase()
-            with self.network.scope(self.part):
-                if self.codes is None and self.clock.slice(self.part, self.tying(self.at.ceiling)) == FOUND:
-                    self._keep()
+    def settle_for_any(self) -> None:
+        """A last try for a part that has no assignment when the search stops."""
+        with self.network.scope(self.part):
+            if self.allowance.slice(self.part, math.inf, greedy=True) == FOUND:
+                self._keep()
 
     def optima(self, wanted: int) -> tuple[list[np.ndarray], bool]:
         """Up to `wanted` assignments as good as the best, that one first, and whether there is no other."""
         assert self.codes is not None
         found, status = [self.codes], PAUSED
         with self.network.scope(self.part):
-            while self.at.done and len(found) < wanted:
-                if (status := self.clock.advance(self.part, self.tying(self.at.cost))) != FOUND:
+            while self.done and len(found) < wanted:
+                if (status := self.allowance.advance(self.part, self.tying(self.cost))) != FOUND:
                     break
                 if not np.array_equal(codes := self.network.read(self.part.entries), self.codes):
                     found.append(codes)
         return found, status == EXHAUSTED
 
     def tying(self, cost: float) -> float:
+        """The greatest cost that equals this one but for rounding."""
         return cost + self.costs.margin(abs(cost))
 
-    @property
-    def _share(self) -> float:
-        return self.at.work // 8 if self.at.floor_possible else self.at.work
-
     def _keep(self) -> None:
-        at = self.at
-        self.codes, at.cost = self.network.read(self.part.entries), self.network.cost
-        at.done, at.limit = at.cost <= self.tying(self.floor), at.cost - self.costs.margin(at.cost)
+        self.codes, self.cost = self.network.read(self.part.entries), self.network.cost
+        self.done = self.cost <= self.tying(self.floor)
 
-    def _begin_round(self, ceiling: float) -> None:
-        at, limit = self.at, self.tying(self.floor)
-        at.ceiling, at.phase, at.end = ceiling, _BOUND, math.inf
-        if at.floor_possible and limit <= self.tying(ceiling):
-            self.network.enter(self.part)
-            at.floor_possible = self.network.restrict(self.part, limit)
-            at.phase, at.end = _FLOOR, self.network.work + at.work * at.floor_possible
+    def _run(self, limit: float, until: float, greedy: bool = False) -> Generator[None, None, int]:
+        """Search depth first for the next assignment that costs at most `limit`, until the work reaches `until`."""
+        while (status := self.allowance.slice(self.part, limit, until, greedy)) == PAUSED and self.network.work < until:
+            yield
+        return status
 
-    def _next_phase(self) -> None:
-        at = self.at
-        if at.phase == _FLOOR:
-            self.network.leave()
-            at.phase, at.end = _BOUND, math.inf
-        elif at.phase == _BOUND:
-            at.phase, at.end = _IMPROVE, 0 if self.codes is None else self.network.work + self._share
-        else:
-            at.phase, at.work = _BETWEEN_ROUNDS, 2 * at.work
+    def _reach_floor(self) -> Iterator[None]:
+        network, limit = self.network, self.tying(self.floor)
+        with network.scope(self.part):
+            self.floor_possible = network.restrict(self.part, limit)
+            end = network.work + self.round_work
+            while self.floor_possible and network.work < end:
+                self._restarts += 1
+                with network.scope(self.part):
+                    status = yield from self._run(limit, network.work + self.short_run * _luby(self._restarts))
+                    if status == FOUND:
+                        self._keep()
+                        return
+                self.floor_possible = status != EXHAUSTED
+                yield
 
-    def _begin_run(self) -> None:
-        at, network, part = self.at, self.network, self.part
-        network.enter(part)
-        if at.phase == _FLOOR:
-            at.restarts += 1
-            at.limit, at.until = self.tying(self.floor), network.work + self.short * _luby(int(at.restarts))
-        elif at.phase == _BOUND:
-            at.limit = self.tying(at.ceiling) if self.codes is None else at.cost - self.costs.margin(at.cost)
-            at.until, at.end = network.work + self._share, 0
-        else:  # keep some entries of the best and search the others; equal costs are accepted, so as to drift
+    def _branch_and_bound(self, ceiling: float, end: float) -> Iterator[None]:
+        with self.network.scope(self.part):
+            while not self.done:
+                limit = self.tying(ceiling) if self.codes is None else self.cost - self.costs.margin(self.cost)
+                status = yield from self._run(limit, end)
+                if status != FOUND:
+                    self.done = status == EXHAUSTED
+                    return
+                self._keep()
+                yield
+
+    def _dive(self, ceiling: float, end: float) -> Iterator[None]:
+        while not self.done and self.network.work < end:
+            with self.network.scope(self.part):
+                status = yield from self._run(math.inf, end + self.round_work, greedy=True)
+                if status == FOUND and self.network.cost <= min(self.cost, self.tying(ceiling)):
+                    self._keep()
+            if status != FOUND:
+                return
+            yield
+
+    def _search_neighbourhoods(self, end: float) -> Iterator[None]:
+        """Keep some entries of the best and search the others. An equal cost is accepted, so as to drift."""
+        network, part = self.network, self.part
+        while not self.done and network.work < end:
             assert self.codes is not None
-            kept, at.limit = self.rng.random(len(part.entries)) > at.freed, self.tying(at.cost)
-            possible = network.restrict(part, at.limit, part.entries[kept], self.codes[kept])
-            at.until = network.work + self.short
-            if not possible:
-                self._end_run(EXHAUSTED)
+            kept, limit = self.rng.random(len(part.entries)) > self._freed, self.tying(self.cost)
+            with network.scope(part):
+                status = FOUND if network.restrict(part, limit, part.entries[kept], self.codes[kept]) else EXHAUSTED
+                until = network.work + self.short_run
+                while status == FOUND and not self.done:
+                    if (status := (yield from self._run(limit, until))) == FOUND:
+                        self._keep()
+                        limit = self.cost - self.costs.margin(self.cost)
+            self._freed = min(self._freed * 1.1, 1.0) if status == EXHAUSTED else self._freed / 1.1
+            yield
 
-    def _go_on(self) -> None:
-        at = self.at
-        if (status := self.clock.slice(self.part, at.limit, at.until)) == FOUND:
-            self._keep()
-        if at.done or status == EXHAUSTED or (status == PAUSED and self.network.work >= at.until):
-            self._end_run(status)
 
-    def _end_run(self, status: int) -> None:
-        at = self.at
-        self.network.leave()
-        at.until = 0
-        if at.phase == _IMPROVE:
-            at.freed = min(at.freed * 1.1, 1.0) if status == EXHAUSTED else at.freed / 1.1
-        elif status == EXHAUSTED and at.phase == _FLOOR:
-            at.floor_possible, at.end = False, 0
-        elif status == EXHAUSTED:
-            at.done = True
+class NetworkSearch:
+    """The searches of all parts of a network, a round each in rotation.
+
+    A resumed search keeps each part's best assignment, what is proved of it and the length of its rounds.
+    """
+
+    def __init__(self, allowance: Allowance, costs: Costs, ceiling: float, seed: int, show: Callable[[str], None]):
+        self.allowance, self.ceiling, self.seed, self.show = allowance, ceiling, seed, show
+        rng = np.random.default_rng(seed)
+        self.parts = [PartSearch(allowance, part, costs, rng) for part in allowance.network.parts()]
+        self.impossible = False  # whether it is proved that no assignment is within the ceiling
+        self._runs = 0
+
+    def steps(self) -> Iterator[None]:
+        grace = self.allowance.network.work + _GRACE
+        while waiting := [part for part in self.parts if not part.done]:
+            self.show(f"{len(self.parts) - len(waiting)} of {len(self.parts)} parts proved")
+            slack = self.ceiling - sum(part.cost if part.done else part.floor for part in self.parts)
+            self.allowance.grace = grace if any(part.codes is None for part in waiting) else 0
+            for part in waiting:
+                yield
+                yield from part.round(part.floor + slack)
+                if part.done and part.codes is None:
+                    self.impossible = True
+                    return
+
+    def state(self) -> Stored:
+        facts = [[p.cost, p.done and p.codes is not None, p.floor_possible, p.round_work] for p in self.parts]
+        codes = [part.part.entries if part.codes is None else part.codes for part in self.parts]
+        return self._runs + 1, {"facts": np.array(facts, float), "codes": np.concatenate(codes)}
+
+    def restore(self, stored: Stored) -> None:
+        self._runs, arrays = stored
+        rng = np.random.default_rng([self.seed, self._runs])  # so that it does not repeat the same random choices
+        self.allowance.network.reseed(rng)
+        all_codes = np.split(arrays["codes"], np.cumsum([len(part.part.entries) for part in self.parts])[:-1])
+        for part, facts, codes in zip(self.parts, arrays["facts"].tolist(), all_codes, strict=True):
+            part.cost, done, floor_possible, part.round_work = facts
+            part.done, part.floor_possible, part.rng = bool(done), bool(floor_possible), rng
+            part.codes = codes if part.cost < math.inf else None
 
 
 def _luby(number: int) -> int:

@@ -6,20 +6,20 @@ import contextlib
 import dataclasses
 import functools
 import math
-import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from algebra.arrays.columns import to_numpy
 from algebra.errors import LimitError, OperatorError, Unsatisfiable
+from algebra.families.table.black_box import try_assignments, try_tables
 from algebra.families.table.circuit import Circuit, OutOfTime, TooLarge
-from algebra.families.table.costs import Costs, NoSum, Sum, combiner, extreme, only_use
+from algebra.families.table.costs import Costs, Cutoffs, NoSum, Sum, combiner, extreme, only_use
 from algebra.families.table.entries import Entries
 from algebra.families.table.grounding import Grounding, Group, groups_of
 from algebra.families.table.optimum import Impossible, cheapest
 from algebra.families.table.outcome import Outcome
-from algebra.families.table.trials import try_assignments, try_tables
 from algebra.fit.checkpoints import Checkpoints
 from algebra.fit.incumbent import Incumbent
 from algebra.fit.knowledge import holes_of
@@ -31,6 +31,7 @@ MAX_INSTANCES = 1 << 19  # of a law that is grounded in full
 _MAX_REFINEMENTS = 200
 _GRACE_SECONDS = 0.2  # a small circuit is built even if the budget is spent
 _BLAME_SECONDS = 1.0
+_SWAMPING = 16  # times the largest value of the best table
 _FEW_ENTRIES = 12
 _SAMPLE = 24  # examples for each entry; many more than this are first solved from a sample
 _LEAST_SAMPLE = 4096
@@ -65,6 +66,7 @@ class _Solver:
     def __init__(self, problem: Problem, entries: Entries) -> None:
         self.problem, self.entries, self.groups = problem, entries, groups_of(problem)
         self._is_small = self._sample() is self.groups  # or else a sample is solved first, with half the work
+        self._costs = Costs()  # of the latest sum
         self.laws = [law for law in problem.laws if holes_of(problem.algebra, law)]
         self.cases: dict[Law, list[Any]] = {law: [] for law in self.laws if _instances(law) > MAX_INSTANCES}
 
@@ -113,15 +115,46 @@ class _Solver:
                 raise
             return guess
         if guess and not outcome.optimal:
-            totals = [problem.total(self.entries.filling(own.positions)) for own in (guess, outcome)]
+            totals = [problem.total(self.entries.filling(found.positions)) for found in (guess, outcome)]
             return guess if problem.task.better(*totals) else outcome
         return outcome
 
     def _on_all(self, kind: str | None) -> Outcome:
         with contextlib.suppress(NoSum):
             if kind:
-                return self._run(functools.partial(self._least_sum, self.problem, kind, self.groups))
+                return self._least_sum_at_any_scale(kind)
         return self._run(lambda grounding: try_assignments(self.problem, grounding, self.groups))
+
+    def _least_sum_at_any_scale(self, kind: str) -> Outcome:
+        """Costs count from each example's best value. If that is huge and out of reach, it rounds off all that matters.
+
+        Such values are then given a bonus that outweighs the rounding. If the optimum still has none of them, they
+        are ruled out, and the search is repeated at the scale of the values that are left.
+        """
+
+        def solved(cutoffs: Cutoffs | None) -> Outcome:
+            return self._run(functools.partial(self._least_sum, self.problem, kind, self.groups, cutoffs=cutoffs))
+
+        def values(outcome: Outcome) -> np.ndarray:
+            outcome.found = self.problem.evaluate(self.entries.filling(outcome.positions))
+            return np.abs(to_numpy(outcome.found.values).astype(float))
+
+        outcome, ruled_out = solved(None), -math.inf
+        while outcome.optimal and not self._costs.whole and kind != "product":
+            sizes, costs = values(outcome), self._costs
+            cutoff = _SWAMPING * float(sizes.max())
+            if costs.lowest >= -cutoff:
+                break
+            tempted = solved(Cutoffs(ruled_out, -cutoff, bonus=4 * costs.margin(costs.scale + float(sizes.sum()))))
+            if not tempted.optimal or values(tempted).max() > cutoff:
+                outcome.give_up()
+                break
+            finer = solved(Cutoffs(ruled_out := -cutoff))
+            if not finer.optimal:
+                outcome.give_up()
+                break
+            outcome = finer
+        return outcome
 
     def _from_sample(self) -> Outcome | None:
         """If only one table is perfect on a sample, and it is perfect on all the examples, it is the only optimum."""
@@ -154,8 +187,8 @@ class _Solver:
         return drawn + [group for group in self.groups if only_use(self.problem, group) is not None]
 
     def _halved(self, name: str) -> Problem:
-        halfway = time.monotonic() + self.problem.seconds_left / 2
-        return dataclasses.replace(self.problem.within(name), budget=Budget(halfway), to_match=None)
+        half = self.problem.budget.at_most(self.problem.seconds_left / 2)
+        return dataclasses.replace(self.problem.within(name), budget=half, to_match=None)
 
     def _guess(self, sample: list[Group]) -> Outcome | None:
         """The tables with the best sum on a sample, in case the search proper gets nowhere."""
@@ -168,8 +201,10 @@ class _Solver:
         guess.give_up()
         return guess
 
-    def _least_sum(self, problem: Problem, kind: str, groups: list[Group], grounding: Grounding) -> Outcome:
-        costs = Sum(problem, grounding, kind).of(groups)
+    def _least_sum(
+        self, problem: Problem, kind: str, groups: list[Group], grounding: Grounding, cutoffs: Cutoffs | None = None
+    ) -> Outcome:
+        costs = self._costs = Sum(problem, grounding, kind, cutoffs).of(groups)
         try:
             return cheapest(problem, grounding.circuit, costs, share=1 if self._is_small else 0.5)
         except (Impossible, Unsatisfiable):
@@ -178,7 +213,7 @@ class _Solver:
             raise
 
     def _run(self, method: Callable[[Grounding], Outcome]) -> Outcome:
-        grounding = self._grounded(self.laws, max(self.problem.deadline, time.monotonic() + _GRACE_SECONDS))
+        grounding = self._grounded(self.laws, self.problem.budget.at_least(_GRACE_SECONDS))
         undefined = grounding.circuit.undefined
         try:
             outcome = method(grounding)
@@ -188,24 +223,24 @@ class _Solver:
             outcome.notes["undefined"] = str(undefined[0])
         return outcome
 
-    def _grounded(self, laws: list[Law], deadline: float) -> Grounding:
-        circuit = Circuit(self.entries, deadline)
+    def _grounded(self, laws: list[Law], budget: Budget) -> Grounding:
+        circuit = Circuit(self.entries, budget)
         for law in laws:
             Grounding(circuit, law.extend(self.problem.algebra)).law(law, self.cases.get(law))
         return Grounding(circuit, self.problem.algebra)
 
     def _lawless(self) -> Unsatisfiable:
         """Names as few laws as can quickly be shown to leave no table."""
-        deadline, laws = min(self.problem.deadline, time.monotonic() + _BLAME_SECONDS), self.laws
-        quick = dataclasses.replace(self.problem.within("blame"), budget=Budget(deadline), ties=False, progress=False)
+        budget, laws = self.problem.budget.at_most(_BLAME_SECONDS), self.laws
+        quick = dataclasses.replace(self.problem.within("blame"), budget=budget, ties=False, progress=False)
         for law in self.laws if len(laws) > 1 else ():
             others = [other for other in laws if other is not law]
             try:
-                cheapest(quick, self._grounded(others, deadline).circuit, Costs())
+                cheapest(quick, self._grounded(others, budget).circuit, Costs())
             except Impossible:
                 laws = others
             except (OutOfTime, LimitError):
                 break
         holes = ", ".join(hole.name for hole in self.entries.holes)
-        given = " with the given entries" * bool((self.entries.given >= 0).any())
+        given = " with the given entries" if (self.entries.given >= 0).any() else ""
         return Unsatisfiable(f"no table for {holes}{given} obeys {' and '.join(f'the law {law.name}' for law in laws)}")

@@ -1,4 +1,5 @@
 import itertools
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -41,7 +42,7 @@ def nested(table, count, noise=0.0):
 def test_a_group_comes_back_from_nested_terms_and_from_fewer_with_its_laws():
     task, mul, examples = nested(S3, 150)
     assert np.array_equal(task.fit(examples).algebra["mul"].positions, S3)
-    few = [own.select(slice(15)) for own in examples]
+    few = [part.select(slice(15)) for part in examples]
     assert task.fit(few).notes["open"]["mul"] > 0
     (only,) = task.fit(few, laws=laws.group(mul), ties=True).ties
     assert np.array_equal(only["mul"].positions, S3)
@@ -131,3 +132,52 @@ def test_bad_tables_are_refused():
         magma(range(5000))
     with pytest.raises(InputError, match="positions below 2"):
         Table.function(magma(range(2))[1], [[0, 1], [1, 2]])
+
+
+@pytest.mark.parametrize("big", [1e6, 1e12, 1e15, 1e200, 10**20, Fraction(10**20, 3)])
+@pytest.mark.parametrize("where", ["out of reach", "in every table", "flat"])
+def test_a_proof_holds_beside_a_huge_value(big, where):
+    S, N, algebra = Sort("S", range(3)), Sort("N"), Algebra()
+    tenth = 0.1 if isinstance(big, float) else Fraction(1, 10)
+    scores = [[tenth, big, big], [2 * tenth, 5 * tenth, 3 * tenth], [4 * tenth, 6 * tenth, 9 * tenth]]
+    h, x = algebra.hole("h", [S], S, Table()), Var("x", S)
+    score = algebra.define("score", [S, S], N, lambda a, b: scores[a][b])
+    fine = algebra.define("fine", [S], N, lambda a: -big if a == 2 else a * tenth)
+    examples = [Example(score(h(0), h(h(0))))]  # h(0) = 0 forces h(h(0)) = 0
+    if where == "in every table":
+        examples += [Example(score(0, 1))]
+    elif where == "flat":
+        examples += [Examples(fine(h(x)), {x: [1] * 40})]
+    task, tables = Task(algebra, combine="sum"), itertools.product(range(3), repeat=3)
+    best = max(task.value(examples, algebra.fill(h=table.__getitem__)) for table in tables)
+    result = task.fit(examples)
+    assert result.optimal and result.value == (pytest.approx(best, rel=1e-15) if isinstance(big, float) else best)
+
+
+def test_a_nested_table_of_order_16_comes_back_under_noise(monkeypatch):
+    monkeypatch.setattr(optimum, "MAX_WORK", 1 << 28)
+    table = np.bitwise_xor.outer(range(16), range(16))
+    task, _, examples = nested(table, 1000, noise=0.1)
+    result = task.fit(examples)
+    assert np.array_equal(result.algebra["mul"].positions, table)
+    assert [doubt.kind for doubt in result.doubts] == ["unfinished"]
+
+
+def test_open_entries_are_a_doubt():
+    task, mul, _ = magma(range(2))
+    examples = [Example(equal(mul(a, b), a)) for a in range(2) for b in range(2)]
+    assert not task.fit(examples).doubts
+    assert [doubt.kind for doubt in task.fit(examples[1:]).doubts] == ["open entries"]
+
+
+def test_an_operator_that_never_returns_ends_the_search_without_a_proof(monkeypatch):
+    def stuck(a):
+        while a > 0:
+            pass
+        return a
+
+    monkeypatch.setattr("algebra.runtime.watchdog.PATIENCE", 0.05)
+    S, algebra = Sort("S", range(50)), Algebra()
+    h = algebra.hole("h", [], S, Table())
+    step = algebra.define("step", [S], S, lambda a: stuck(int(a)))
+    assert not Task(algebra).fit(Example(equal(step(h()), 1)), seconds=0.1).optimal
