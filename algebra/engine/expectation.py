@@ -44,7 +44,7 @@ class Expectation:
     def __call__(self, frame: Frame, cells: Cells, kept: np.ndarray) -> torch.Tensor:
         """A value for each of the `kept` cells. For a Boolean term: the log-probability that it meets the goal."""
         inference, logits, known = self.prepare(frame, cells, kept)
-        result = inference.log_prob(logits, known)
+        result = inference.answer(logits, known)
         if inference.outcomes is None:
             return result
         try:
@@ -73,6 +73,9 @@ class Expectation:
             return values
 
         inference = self.inference
+        if inference is not None and inference.is_stale():
+            self.algebra.forget()
+            inference = None
         if inference is None or not inference.covers({term: column_of(term) for term in inference.known}):
             query = Query(self.algebra, self.term, self.draws, reach, outcomes=not self.is_likelihood)
             inference = self.inference = choose(query, self.method)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from algebra.arrays.codes import hashable
+from algebra.arrays.keys import hashable
 from algebra.engine.probability.limits import Limits
 from algebra.engine.probability.nodes import Input, Observed
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algebra.arrays.operators import Operator
-from algebra.arrays.vectorized import vectorized
+from algebra.arrays.vectorized import OnColumns
 from algebra.engine.probability.circuit import ONE, Circuit
 from algebra.engine.probability.nodes import Computed, Node
 from algebra.syntax.sorts import ANY
@@ -70,4 +70,4 @@ def _lookup(table: np.ndarray) -> Operator:
     def entries(*positions: np.ndarray) -> np.ndarray:
         return table[tuple(column.astype(np.int64) for column in positions)]
 
-    return Operator(Symbol("decide", (ANY,) * table.ndim, ANY), vectorized(entries))
+    return Operator(Symbol("decide", (ANY,) * table.ndim, ANY), OnColumns(entries))

@@ -10,11 +10,15 @@ import numpy as np
 
 from algebra.arrays.codes import distinct_rows
 from algebra.engine.probability.circuit import ONE, Circuit, convolution_triples
+from algebra.engine.probability.comparisons import below_at_above, common_ranks
 from algebra.engine.probability.limits import check_convolution
 from algebra.engine.probability.linear import PLUS, is_run
 from algebra.engine.probability.nodes import Computed, Input, Node, Observed, Required
 from algebra.engine.probability.ordering import users_of
 from algebra.engine.probability.tables import Tables, curry
+
+_FEW_VALUES = 8  # a table against so few is linear already
+_SMALL_TABLE = 1 << 10  # entries; up to here a plain table is as quick as any special step
 
 
 @dataclass(eq=False)
@@ -57,7 +61,7 @@ class Elimination:
         if isinstance(node, Input):
             factor = self._draw(node)
         elif isinstance(node, Computed):
-            factor = self._convolve(node) or self._compute(node)
+            factor = self._convolve(node) or self._compare(node) or self._compute(node)
         else:
             factor = self._observe(node) if isinstance(node, Observed) else self._require(node)
         self._home.update(dict.fromkeys(factor.codes, factor))
@@ -102,6 +106,36 @@ class Elimination:
         sums = np.arange(left.size + right.size - 1)
         self.values[node] = sums + least
         return _Factor({node: sums}, len(sums), self._finish(left), self._finish(right), labels=["+"])
+
+    def _compare(self, node: Computed) -> _Factor | None:
+        """A comparison needs only the weights below, at and above each value of a side that nothing else uses."""
+        factors = [self._home[arg] for arg in node.args]
+        if len(factors) != 2 or factors[0] is factors[1] or factors[0].size * factors[1].size <= _SMALL_TABLE:
+            return None
+        free = [side for side, arg in enumerate(node.args) if not self._waiting[arg] and len(factors[side].codes) == 1]
+        values = [self.values[arg][factor.codes[arg]] for arg, factor in zip(node.args, factors, strict=True)]
+        ranks = common_ranks(node.operator, *values) if free and min(map(len, values)) > _FEW_VALUES else None
+        if ranks is None:
+            return None
+        summed, kept = free[0], 1 - free[0]
+        size, name = int(max(ranks[0].max(), ranks[1].max())) + 1, node.operator.symbol.name
+        self.limits.check_table(size + factors[kept].size, f"the joint distribution at {name}")
+        # The operator is called on one pair of each kind: with the summed side below the other, equal to it, above it.
+        ours, theirs = ranks[summed], ranks[kept]
+        _, *equals = np.intersect1d(ours, theirs, return_indices=True)
+        pairs = [(ours.argmin(), theirs.argmax()), *zip(*(side[:1] for side in equals), strict=True)]
+        pairs = np.array([*pairs, (ours.argmax(), theirs.argmin())])
+        kinds, first = np.unique(np.sign(ours[pairs[:, 0]] - theirs[pairs[:, 1]]) + 1, return_index=True)
+        places = {summed: pairs[first, 0], kept: pairs[first, 1]}
+        table = self.tables.of(node.operator, [(0, values[side][places[side]]) for side in (0, 1)])
+        self.values[node] = table.values
+        # Only the kinds that some value of the summed side gives are wired, so that no impossible outcome appears.
+        occurs = np.array([theirs > ours.min(), np.isin(theirs, ours), theirs < ours.max()])[kinds]
+        kind, rows = np.nonzero(occurs)
+        codes = {n: column[rows] for n, column in factors[kept].codes.items() if self._waiting[n]}
+        sums = below_at_above(self.circuit, self._finish(factors[summed]), ours, size)
+        cells = kinds[kind] * size + theirs[rows]
+        return self._step(codes | {node: table.codes[kind]}, sums, self._finish(factors[kept]), cells, rows, name)
 
     def _compute(self, node: Computed) -> _Factor:
         factors = list(dict.fromkeys(self._home[arg] for arg in node.args))
@@ -197,7 +231,7 @@ class Elimination:
         """Make the factor an unfinished step with explicit triples."""
         if factor.right is not None and factor.triples is None:
             left, right = self.circuit.sizes[factor.left], self.circuit.sizes[factor.right]
-            if left * right <= 1 << 10:
+            if left * right <= _SMALL_TABLE:
                 factor.triples = convolution_triples(left, right)
             else:
                 self._finish(factor)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from algebra.arrays.codes import distinct, distinct_rows, hashable, spread
+from algebra.arrays.codes import distinct, distinct_rows, spread
 from algebra.arrays.columns import as_column, boxed, items, join, to_numpy
+from algebra.arrays.keys import hashable
 from algebra.engine.probability.circuit import Channel
 from algebra.errors import InputError, brief
 from algebra.syntax.terms import Term

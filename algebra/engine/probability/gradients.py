@@ -22,6 +22,30 @@ def differentiable(function: Rowwise, logits: torch.Tensor, columns: Sequence[Co
     return _Rowwise.apply(function, logits.requires_grad and torch.is_grad_enabled(), logits, *columns)[0]
 
 
+def from_columns(
+    function: Callable[[Sequence[Column], int], np.ndarray], rows: int, columns: Sequence[Column]
+) -> torch.Tensor:
+    """`function(columns, rows)` as a CPU tensor with no gradient. Under `torch.func` nothing else can read a tensor."""
+    return _FromColumns.apply(function, rows, *columns)
+
+
+class _FromColumns(torch.autograd.Function):
+    @staticmethod
+    def forward(*inputs: Any) -> torch.Tensor:
+        function, rows, *columns = inputs
+        return torch.tensor(function(columns, rows), device="cpu")
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+        ctx.mark_non_differentiable(output)
+
+    @staticmethod
+    def vmap(info: Any, in_dims: tuple[Any, ...], *inputs: Any) -> tuple[torch.Tensor, int]:
+        function, rows, *columns = inputs
+        folded = (_folded(column, axis, info.batch_size) for column, axis in zip(columns, in_dims[2:], strict=True))
+        return _FromColumns.apply(function, rows * info.batch_size, *folded).unflatten(0, (info.batch_size, rows)), 0
+
+
 class _Rowwise(torch.autograd.Function):
     """The gradient is a second output, so that an attempt to differentiate it is noticed and is not taken as zero."""
 

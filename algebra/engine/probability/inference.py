@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from algebra.arrays.columns import Column
+from algebra.arrays.operators import Operator
+from algebra.arrays.snapshots import Snapshot
 from algebra.engine.probability.nodes import Input, Translation
 from algebra.errors import LimitError
 from algebra.semantics.algebra import Algebra
-from algebra.syntax.terms import Term
+from algebra.syntax.terms import Apply, BuiltIn, Term
 
 if TYPE_CHECKING:
     import torch
@@ -52,6 +54,14 @@ class Query:
         """The node of each draw. The logits of an example are `width` numbers for each of these, end to end."""
         return [self.translation.input(draw) for draw in self.draws]
 
+    @cached_property
+    def operators(self) -> list[Operator]:
+        """The user's operators whose results a method may keep: those over draws, and those over constants."""
+        translation = self.translation
+        terms = (translation.random | translation.constant).difference(self.draws)
+        heads = {t.symbol: t for t in terms if isinstance(t, Apply) and not isinstance(t.symbol, BuiltIn)}
+        return [self.algebra.operator(term) for term in heads.values()]
+
 
 class Readings(NamedTuple):
     """The most probable assignments of the draws that satisfy a condition, best first."""
@@ -88,6 +98,22 @@ class Inference(ABC):
 
     def __init__(self, query: Query) -> None:
         self.query = query
+        self._snapshot = Snapshot(())
+
+    def is_stale(self) -> bool:
+        """Whether anything that the operators close over has changed since `watch` was called."""
+        return self._snapshot.changed()
+
+    def watch(self) -> None:
+        """Take the present state of the operators as the one that the method has read."""
+        self._snapshot = Snapshot(self.query.operators)
+
+    def answer(self, logits: torch.Tensor, known: Known) -> torch.Tensor:
+        """`log_prob`, as its callers use it. An estimate calls the operators, which may fill caches of their own."""
+        result = self.log_prob(logits, known)
+        if not self.exact:
+            self.watch()
+        return result
 
     def covers(self, known: Known) -> bool:
         """Whether the method was prepared for these values. If it was not, the caller chooses a method again."""

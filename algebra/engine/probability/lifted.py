@@ -2,110 +2,334 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from algebra.arrays.columns import as_column, is_tensor
-from algebra.engine.probability.inference import Inference, Query
+from algebra.arrays.codes import distinct
+from algebra.arrays.columns import Column, as_column, boxed, is_tensor, items, take
+from algebra.engine.probability.answers import check_count, check_possible, merge_equal, random_seed, warn_unless_proved
+from algebra.engine.probability.inference import Inference, Known, Query, Readings, Uncertainty
+from algebra.engine.probability.layout import Arranged, Group, Slot
 from algebra.engine.probability.limits import check_draws
-from algebra.engine.probability.methods import choose
+from algebra.engine.probability.methods import check_method, choose
 from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.reference import evaluate
-from algebra.syntax.sorts import Sort
+from algebra.syntax.sorts import ANY, Bool, Sort
 from algebra.syntax.terms import Symbol, Term, Var, among, equal
+from algebra.syntax.unrolling import Element, listed_variable, unroll
 
 if TYPE_CHECKING:
     import torch
 
-    Logits = torch.Tensor | Sequence[torch.Tensor] | Mapping[Var, torch.Tensor]
+    from algebra.engine.probability.layout import Lengths, Logits
+
+_TYPICAL_LENGTH = 8  # for the plan that is shown of an open sequence before any logits are given
+
+
+class _Part(NamedTuple):
+    """Some rows of a batch, with all that a question about them needs."""
+
+    group: Group
+    inference: Inference
+    logits: torch.Tensor
+    known: Known
 
 
 class Lifted:
-    """A term whose variables are independent random variables over their finite sorts.
+    """A term whose variables, and the elements of its sequence variables, are independent random variables.
 
-    Logits are one tensor `[B, variables, values]`, or a list or dict with a tensor `[B, values]` for each variable.
-    They are normalised here, so log-probabilities do as well. `compiled=False` uses torch operations on the CPU too,
-    which is slower but gives second derivatives.
+    Logits are one tensor `[B, elements, values]`, or a list or dict with a tensor for each variable: `[B, values]`, or
+    `[B, length, values]` for a sequence. A Boolean has two logits or one. Logits are normalised here, so
+    log-probabilities do as well. For sequences of different lengths, pad the logits and pass `lengths`, or give a list
+    with a tensor `[length, values]` for each example.
+
+    Every question takes `observed [B]`, the value of the term in each example. For a Boolean term it may be left out,
+    and is then True.
+
+    Args:
+        algebra: It interprets the operators.
+        term: Any term whose variables have finite sorts, or are sequences of such.
+        variables: The order of the logits. By default it is the order of first occurrence in the term.
+        compiled: False uses only torch operations, which is slower but gives second derivatives.
+        method: "auto" is exact where it can be, "exact" raises `LimitError` where it cannot, and a name picks a method.
+
+    >>> import torch
+    >>> from algebra import Seq, sum_of
+    >>> dice = Var("dice", Seq(Sort("Face", range(1, 7)), 2))
+    >>> layer, fair = Lifted(Algebra(), sum_of(dice)), torch.zeros(1, 2, 6)
+    >>> round(36 * layer.log_prob(fair, [4]).exp().item()), layer.count([4])
+    (3, [3])
+    >>> layer.most_probable(fair, [12])
+    tensor([[5, 5]])
     """
 
     def __init__(
-        self, algebra: Algebra, term: Term, variables: Sequence[Var] | None = None, *, compiled: bool = True
+        self,
+        algebra: Algebra,
+        term: Term,
+        variables: Sequence[Var] | None = None,
+        *,
+        compiled: bool = True,
+        method: str = "auto",
     ) -> None:
-        algebra.forget()
-        algebra.check(term)
-        self.algebra, self.term, self.compiled = algebra, term, compiled
+        if not isinstance(term, Term):
+            raise InputError(f"Lifted takes an algebra and a term, not {brief(term)}")
+        check_method(method)
+        self.algebra, self.term, self.compiled, self._method = algebra, term, compiled, method
         self.variables = term.variables if variables is None else tuple(variables)
         if not term.variables or len(set(self.variables)) < len(self.variables):
             raise InputError(f"lifting {term!r} needs at least one variable, and each listed once")
         if missing := set(term.variables).difference(self.variables):
             raise InputError(f"the term's variable {missing.pop()} is not among the listed ones")
-        self._sizes = [len(variable.sort.carrier) for variable in self.variables]
-        self._stacked = (len(self._sizes), self._sizes[0]) if len(set(self._sizes)) == 1 else None
-        self._seen = Var("observed value", term.sort)
-        self._plans: dict[Any, Inference] = {}
+        check_draws(len(self.variables))
+        self._slots = [Slot.of(variable) for variable in self.variables]
+        check_draws(elements := sum(slot.block for slot in self._slots))
+        algebra.check(term)
+        self._open = [slot.variable for slot in self._slots if slot.is_open]
+        alike = not self._open and len({slot.values for slot in self._slots}) == 1
+        self._stacked = (elements, self._slots[0].values) if alike else None
+        self._lengths = (_TYPICAL_LENGTH,) * len(self._open)  # the longest of the last batch
+        self._chosen: dict[tuple[Symbol | None, tuple[int, ...]], Inference] = {}
 
     @staticmethod
     def check_fold(algebra: Algebra, symbol: Symbol, sort: Sort, count: int) -> None:
-        """Raise `LimitError` if a term over `count` variables is too large, before that term is built."""
+        """Raise `LimitError` if a fold over `count` variables has too many, before its term is built."""
         check_draws(count)
 
     @property
     def plan(self) -> Inference:
-        """The plan of `log_prob`. Print it to see the algorithm."""
-        return self._plan(equal)
+        """What answers `log_prob`; for open sequences, at the last batch's greatest length. Print it to see how."""
+        return self._inference(equal, self._lengths)
 
-    def log_prob(self, logits: Logits, values: Any) -> torch.Tensor:
-        """`[B]`: the log-probability that the term has `values[b]`; minus infinity if it cannot."""
-        return self._observe(equal, logits, values)
+    @property
+    def exact(self) -> bool:
+        """Whether the answers are exact. It is false as soon as any question or length has needed an estimate."""
+        return all(inference.exact for inference in [*self._chosen.values()] or [self.plan])
 
-    def log_prob_among(self, logits: Logits, candidates: Any) -> torch.Tensor:
+    @property
+    def method(self) -> str:
+        """The name of the method of `plan`."""
+        return self.plan.method
+
+    def log_prob(self, logits: Logits, observed: Any = None, *, lengths: Lengths = None) -> torch.Tensor:
+        """`[B]`: the log-probability that the term has the value `observed[b]`; minus infinity if it cannot."""
+        return self._log_prob(equal, logits, observed, lengths)
+
+    def log_prob_among(self, logits: Logits, candidates: Any, *, lengths: Lengths = None) -> torch.Tensor:
         """`[B]`: the log-probability that the term's value is in `candidates[b]`, a row or any collection."""
-        return self._observe(among, logits, candidates)
+        return self._log_prob(among, logits, candidates, lengths)
 
     def distribution(self, logits: Logits) -> tuple[list[Any], torch.Tensor]:
-        """Every value that the term can have, and their log-probabilities `[B, values]`."""
-        plan = self._plan(None)
-        assert plan.outcomes is not None
-        return plan.outcomes.tolist(), plan.log_prob(self._joined(logits), {})
-
-    def _observe(self, test: Any, logits: Logits, values: Any) -> torch.Tensor:
-        joined = self._joined(logits)
-        if not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0 or len(values) != len(joined):
-            raise InputError(f"the logits have {len(joined)} rows, so as many values are needed, not {brief(values)}")
-        inference, column = self._plan(test), as_column(values)
-        known = {t: column if t is self._seen else self._constant(t).repeat(len(joined)) for t in inference.known}
-        return inference.log_prob(joined, known)
-
-    def _plan(self, test: Any) -> Inference:
-        if test not in self._plans:
-            term = test(self.term, self._seen) if test else self.term
-            self._plans[test] = choose(
-                Query(self.algebra, term, self.variables, self._constant, not test, self.compiled)
-            )
-        return self._plans[test]
-
-    def _constant(self, term: Term) -> np.ndarray:
-        return as_column([evaluate(self.algebra, term, {})])
-
-    def _joined(self, logits: Any) -> torch.Tensor:
-        if is_tensor(logits):
-            if logits.shape[1:] != self._stacked or not logits.is_floating_point():
-                wanted = f"a float tensor [B, {self._stacked[0]}, {self._stacked[1]}]" if self._stacked else "a list"
-                raise InputError(f"the logits must be {wanted}, not {logits.dtype} {list(logits.shape)}")
-            return logits
+        """Every value that the term can have, and their log-probabilities `[B, values]`. Lengths must be equal."""
         import torch
 
-        parts: list[Any] = [logits.get(v) for v in self.variables] if isinstance(logits, Mapping) else list(logits)
-        if len(parts) != len(self.variables):
-            raise InputError(f"there are {len(self.variables)} variables but {len(parts)} tensors of logits")
-        for variable, size, part in zip(self.variables, self._sizes, parts, strict=True):
-            if not is_tensor(part) or part.shape != (*parts[0].shape[:1], size) or not part.is_floating_point():
-                found = f"{part.dtype} {list(part.shape)}" if is_tensor(part) else brief(part)
-                raise InputError(f"the logits of {variable} must be a float tensor [B, {size}], not {found}")
-        return torch.cat(parts, dim=1)
+        from algebra.engine.probability.tensor_plan import log_sum
+
+        batch = Arranged(self._slots, logits)
+        parts = list(self._parts(None, batch, np.zeros(len(batch.logits))))
+        if len(parts) > 1:
+            raise InputError("the values of a term depend on the lengths, so give `distribution` one length at a time")
+        (part,) = parts
+        assert part.inference.outcomes is not None
+        log_probs = part.inference.answer(part.logits, part.known)
+        values, codes = merge_equal(part.inference.outcomes)
+        if len(values) < len(codes):
+            log_probs = log_sum(log_probs, torch.as_tensor(codes, device=log_probs.device), len(values))
+        return values, log_probs
+
+    def uncertainty(self, logits: Logits, observed: Any = None, *, lengths: Lengths = None) -> Uncertainty | None:
+        """A bound or a standard error `[B]` for the probabilities of `log_prob`: zeros if exact, None if not known."""
+        batch = Arranged(self._slots, logits, lengths)
+        amount, kinds = np.zeros(len(batch.logits)), set()
+        for part in self._parts(equal, batch, observed):
+            if not part.inference.exact:
+                if (found := part.inference.uncertainty(part.logits, part.known)) is None:
+                    return None
+                amount[part.group.rows] = found.amount
+                kinds.add(found.kind)
+        return Uncertainty("standard error" if "standard error" in kinds else "bound", amount)
+
+    def marginals(self, logits: Logits, observed: Any = None, *, lengths: Lengths = None) -> Logits:
+        """The probability of each value of each element given `observed`, in the form of the logits, with no gradient.
+
+        Raises:
+            Unsatisfiable: If an example's observed value is impossible.
+        """
+        import torch
+
+        batch = Arranged(self._slots, logits, lengths)
+        result = np.zeros(batch.logits.shape)
+        for group, inference, *arguments in self._parts(equal, batch, observed):
+            result[np.ix_(group.rows, group.columns)] = inference.marginals(*arguments)
+        check_possible(~np.isnan(result).any(axis=1))
+        dtype = torch.promote_types(batch.logits.dtype, torch.float32)
+        return batch.like_given(torch.from_numpy(result).to(dtype).to(batch.logits.device))
+
+    def most_probable(
+        self, logits: Logits, observed: Any = None, k: int | None = None, *, lengths: Lengths = None
+    ) -> torch.Tensor:
+        """`[B, elements]`: the most probable assignment that gives `observed`, as positions in the sorts.
+
+        With `k` it is the k best, `[B, k, elements]`. Padding, and the ranks past the last possible assignment, are -1.
+        A `DoubtWarning` says if an assignment is not proved best.
+
+        Raises:
+            Unsatisfiable: If an example's observed value is impossible.
+        """
+        batch = Arranged(self._slots, logits, lengths)
+        readings = self._readings(batch, observed, 1 if k is None else k)
+        check_possible(readings.log_probs[:, 0] > -np.inf)
+        warn_unless_proved(readings.proved)
+        return _positions(batch, readings.positions[:, 0] if k is None else readings.positions)
+
+    def readings(self, logits: Logits, observed: Any = None, k: int = 1, *, lengths: Lengths = None) -> Readings:
+        """As `most_probable`, but as arrays, with each assignment's log-probability and whether it is proved best.
+
+        An impossible example is no error here: its positions are -1.
+        """
+        return self._readings(Arranged(self._slots, logits, lengths), observed, k)
+
+    def sample(
+        self, logits: Logits, observed: Any = None, count: int = 1, *, lengths: Lengths = None, seed: int | None = None
+    ) -> torch.Tensor:
+        """`[count, B, elements]`: independent assignments given `observed`, as positions in the sorts. Padding is -1.
+
+        Without a `seed` the samples follow `torch.manual_seed`.
+
+        Raises:
+            Unsatisfiable: If an example's observed value is impossible.
+        """
+        check_count("count", count)
+        batch, random = Arranged(self._slots, logits, lengths), np.random.default_rng(random_seed(seed))
+        positions, possible = np.full((count, len(batch.logits), batch.elements), -1), np.ones(len(batch.logits), bool)
+        for group, inference, given, known in self._parts(equal, batch, observed):
+            drawn = inference.sample(given, known, count, int(random.integers(1 << 32)))
+            positions[:, group.rows[:, None], group.elements] = drawn
+            possible[group.rows] = (drawn >= 0).all(axis=(0, 2))
+            if not len(group.elements):
+                possible[group.rows] = inference.count(given, known)
+        check_possible(possible)
+        return _positions(batch, positions)
+
+    def count(self, observed: Any = None, *, logits: Logits | None = None, lengths: Lengths = None) -> list[int]:
+        """For each observed value, exactly how many assignments give it.
+
+        With `logits`, an assignment that uses a logit of minus infinity is not counted. Open sequences need those or
+        `lengths`.
+        """
+        if logits is None:
+            logits = self._uniform(observed, lengths)
+        batch = Arranged(self._slots, logits, lengths)
+        counts = np.zeros(len(batch.logits), object)
+        for group, inference, *arguments in self._parts(equal, batch, observed):
+            counts[group.rows] = boxed(inference.count(*arguments))
+        return list(counts)
+
+    def _log_prob(self, test: Symbol, logits: Any, observed: Any, lengths: Lengths) -> torch.Tensor:
+        if is_tensor(logits) and logits.shape[1:] == self._stacked and logits.is_floating_point() and lengths is None:
+            # The usual case is kept short, since a small batch takes less time than arranging it would.
+            inference = self._inference(test, ())
+            return inference.answer(logits, self._known(inference, self._observed(observed, len(logits))))
+        import torch
+
+        batch = Arranged(self._slots, logits, lengths)
+        parts = list(self._parts(test, batch, observed))
+        results = [part.inference.answer(part.logits, part.known) for part in parts]
+        if len(parts) == 1:
+            return results[0]
+        return take(torch.cat(results), np.argsort(np.concatenate([part.group.rows for part in parts])))
+
+    def _readings(self, batch: Arranged, observed: Any, k: int) -> Readings:
+        check_count("k", k)
+        rows = len(batch.logits)
+        whole = Readings(np.full((rows, k, batch.elements), -1), np.zeros((rows, k)), np.zeros(rows, bool))
+        for group, inference, given, known in self._parts(equal, batch, observed):
+            found = inference.most_probable(given, known, k)
+            whole.positions[np.ix_(group.rows, range(k), group.elements)] = found.positions
+            whole.log_probs[group.rows], whole.proved[group.rows] = found.log_probs, found.proved
+        return whole
+
+    def _parts(self, test: Symbol | None, batch: Arranged, observed: Any) -> Iterator[_Part]:
+        column, groups = self._observed(observed, len(batch.logits)), batch.groups()
+        self._lengths = max((group.lengths for group in groups), key=sum)
+        for group in groups:
+            inference, logits = self._inference(test, group.lengths), batch.logits
+            if len(groups) > 1 or len(group.columns) < logits.shape[1]:
+                logits = take(logits.flatten(), (group.rows[:, None] * logits.shape[1] + group.columns).ravel())
+                logits = logits.view(len(group.rows), len(group.columns))
+            known = self._known(inference, column if len(groups) == 1 else take(column, group.rows))
+            yield _Part(group, inference, logits, known)
+
+    def _inference(self, test: Symbol | None, lengths: tuple[int, ...]) -> Inference:
+        """The method for `test(term, observed)`, or for the whole distribution if there is no test."""
+        inference = self._chosen.get((test, lengths))
+        if inference is None or inference.is_stale():
+            self.algebra.forget()
+            length_of = dict(zip(self._open, lengths, strict=True))
+            check_draws(sum(slot.block * length_of.get(slot.variable, 1) for slot in self._slots))
+            listed = [listed_variable(variable, length_of.get(variable)) for variable in self.variables]
+            draws = [part for whole in listed for part in whole.subterms() if isinstance(part, Var)]
+            term = unroll(self.term, length_of)
+            if test is not None:
+                term = unroll(test(term, Var("observed value", term.sort if test == equal else ANY)))
+            query = Query(self.algebra, term, draws, self._reach, outcomes=test is None, compiled=self.compiled)
+            inference = self._chosen[test, lengths] = choose(query, self._method)
+        return inference
+
+    def _reach(self, term: Term) -> np.ndarray:
+        """A known subterm is constant, or compares a constant with the observed value."""
+        return np.array([False, True]) if term.variables else distinct(as_column([evaluate(self.algebra, term, {})]))[0]
+
+    def _observed(self, observed: Any, rows: int) -> Column:
+        if observed is None and self.term.sort.fits(Bool):
+            return np.ones(rows, bool)
+        if not hasattr(observed, "__len__") or getattr(observed, "ndim", 1) == 0 or len(observed) != rows:
+            raise InputError(f"the logits have {rows} rows, so as many values are needed, not {brief(observed)}")
+        return as_column(observed)
+
+    def _known(self, inference: Inference, observed: Column) -> Known:
+        return {term: self._column(term, observed) for term in inference.known}
+
+    def _column(self, term: Term, observed: Column) -> Column:
+        """The value of a known subterm in each example."""
+        if isinstance(term, Element):
+            sequences = self._column(term.sequence, observed)
+            for sequence in sequences[:1] if sequences.ndim > 1 else sequences:
+                if not hasattr(sequence, "__len__") or getattr(sequence, "ndim", 1) == 0:
+                    raise InputError(f"an observed value must be a sequence, not {brief(sequence)}")
+                if len(sequence) != len(term.sequence):
+                    raise InputError(f"an observed value has {len(sequence)} elements, not {len(term.sequence)}")
+            if sequences.ndim > 1:
+                return sequences[:, term.position]
+            return as_column([sequence[term.position] for sequence in sequences])
+        if isinstance(term, Var):
+            return observed
+        if not term.variables:
+            return self._reach(term).repeat(len(observed))
+        rows = zip(*(items(self._column(variable, observed)) for variable in term.variables), strict=True)
+        return as_column([evaluate(self.algebra, term, dict(zip(term.variables, row, strict=True))) for row in rows])
+
+    def _uniform(self, observed: Any, lengths: Lengths) -> dict[Var, torch.Tensor]:
+        import torch
+
+        if self._open and lengths is None:
+            raise InputError(f"the length of {self._open[0]} is open, so `count` needs `lengths`")
+        columns = list(lengths.values()) if isinstance(lengths, dict) else [[0] if lengths is None else lengths]
+        rows = len(observed) if hasattr(observed, "__len__") else len(columns[0])
+        longest = max((int(length) for column in columns for length in column), default=0)
+        return {
+            slot.variable: torch.zeros(rows, *(longest if n is None else n for n in slot.axes), slot.values)
+            for slot in self._slots
+        }
 
     def __repr__(self) -> str:
         return repr(self.plan)
+
+
+def _positions(batch: Arranged, positions: np.ndarray) -> torch.Tensor:
+    import torch
+
+    return torch.from_numpy(positions.reshape(*positions.shape[:-1], *batch.shape)).to(batch.logits.device)

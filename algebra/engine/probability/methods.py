@@ -45,6 +45,7 @@ def choose(query: Query, method: str = "auto") -> Inference:
         if method in ("auto", entry.name) or (method == "exact" and entry.exact):
             try:
                 if inference := entry.prepare(query):
+                    inference.watch()
                     return inference
             except LimitError as error:
                 refusal = str(error)  # the error itself would keep the abandoned tables alive

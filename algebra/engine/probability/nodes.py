@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from algebra.arrays.codes import hashable
-from algebra.arrays.columns import as_column
+from algebra.arrays.columns import Column, as_column
+from algebra.arrays.keys import value_key
 from algebra.arrays.operators import Operator
 from algebra.arrays.tracing import PRIMITIVES
 from algebra.errors import InputError
@@ -98,7 +98,7 @@ class Translation:
         self.random: set[Term] = set(self.draws)  # the subterms whose value depends on a draw
         self.constant: set[Term] = set()
         self._carrier = functools.cache(lambda sort: as_column(sort.carrier))
-        for t in self.term.subterms():
+        for t in postorder([*self.draws, self.term], lambda t: t.args):
             if t in self.draws or not self.random.isdisjoint(t.args):
                 self.random.add(t)
             elif isinstance(t, Apply | Const) and self.constant.issuperset(t.args):
@@ -163,7 +163,7 @@ class Translation:
         if len(fixed) == len(args):
             return operator(*args)
         if fixed:
-            key = (operator, *((position, type(value), hashable(value)) for position, value in fixed.items()))
+            key = (operator, *((position, value_key(value)) for position, value in fixed.items()))
             operator = self.partials.setdefault(key, _partial(operator, fixed))
         return Computed(tuple(arg for arg in args if isinstance(arg, Node)), operator)
 
@@ -175,10 +175,32 @@ def _is(term: Term, symbol: Symbol) -> bool:
 def _partial(operator: Operator, fixed: Mapping[int, Any]) -> Operator:
     """The operator with some arguments given."""
     symbol = operator.symbol
-
-    def function(*free: Any) -> Any:
-        rest = iter(free)
-        return operator.function(*(fixed[p] if p in fixed else next(rest) for p in range(symbol.arity)))
-
     sorts = tuple(sort for position, sort in enumerate(symbol.arguments) if position not in fixed)
-    return Operator(Symbol(symbol.name, sorts, symbol.result), function)
+    return Operator(Symbol(symbol.name, sorts, symbol.result), _Partial(operator, fixed))
+
+
+class _Partial:
+    """It has a trace, or takes whole columns, if the operator does."""
+
+    def __init__(self, operator: Operator, fixed: Mapping[int, Any]) -> None:
+        self.operator, self.fixed = operator, fixed
+        if operator.batched:
+            self.batched = self._on_columns
+
+    def traced_parts(self) -> list[Any]:
+        return [self.operator.function]
+
+    def __call__(self, *free: Any) -> Any:
+        return self.operator.function(*_merged(free, self.fixed))
+
+    def _on_columns(self, *free: Column) -> Column:
+        assert self.operator.batched
+        first = np.zeros(len(free[0]), np.int64)
+        return self.operator.batched(*_merged(free, {p: as_column([value])[first] for p, value in self.fixed.items()}))
+
+
+def _merged(free: Sequence[Any], fixed: Mapping[int, Any]) -> list[Any]:
+    args = list(free)
+    for position, value in fixed.items():  # in rising order
+        args.insert(position, value)
+    return args

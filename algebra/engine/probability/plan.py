@@ -67,15 +67,16 @@ class Plan(Inference):
         return all((positions_in(node.values, to_numpy(known[node.term])) >= 0).all() for node in self._given)
 
     def log_prob(self, logits: torch.Tensor, known: Known) -> torch.Tensor:
-        from algebra.engine.probability.gradients import differentiable
+        from algebra.engine.probability.gradients import differentiable, from_columns
 
+        columns = [known[term] for term in self.known]
         if self._suits_kernel(logits):
-            return differentiable(self._log_prob_and_gradient, logits, [known[term] for term in self.known])
+            return differentiable(self._log_prob_and_gradient, logits, columns)
         from algebra.engine.probability.tensor_plan import TensorPlan
 
         if logits.device not in self._tensor_plans:
             self._tensor_plans[logits.device] = TensorPlan(self.circuit, self.output, logits.device)
-        keys = self._evidence.keys(known, len(logits))
+        keys = from_columns(self._keys, len(logits), columns)
         result = self._tensor_plans[logits.device](logits, self._certain(known), keys)
         return result[:, 0] if self.outcomes is None else result
 
@@ -118,6 +119,9 @@ class Plan(Inference):
         known = dict(zip(self.known, columns, strict=True))
         result, gradient, finite = self._passes.log_prob(*self._arrays(logits, known), differentiate)
         return result, gradient[:, : logits.shape[1]], finite
+
+    def _keys(self, columns: Sequence[Column], rows: int) -> np.ndarray:
+        return self._evidence.keys(dict(zip(self.known, columns, strict=True)), rows)
 
     def _arrays(self, logits: np.ndarray, known: Known) -> tuple[np.ndarray, np.ndarray]:
         """The logits of all inputs, and the observed keys."""

@@ -9,14 +9,14 @@ import numpy as np
 
 from algebra.arrays.codes import distinct
 from algebra.arrays.columns import join
-from algebra.arrays.operators import Operator
+from algebra.arrays.operators import Operator, OverdueError
 from algebra.engine.probability import linear
 from algebra.engine.probability.nodes import Computed, Input, Node, Observed, Required, graph
 from algebra.engine.probability.tables import Table, Tables
 from algebra.errors import AlgebraError
 from algebra.laws.tables import is_associative
 from algebra.syntax.sorts import ANY
-from algebra.syntax.terms import Const, equal, postorder
+from algebra.syntax.terms import Const, at_most, equal, less, postorder
 
 _LARGEST_PROBE = 1 << 17  # entries of a table that is made only to look for structure
 _LARGEST_CLOSURE = 256
@@ -58,6 +58,8 @@ class Structure:
             arguments = [self.reach(arg) for arg in node.args]
             table = self._probe(node.operator, arguments)
             self.values[node] = table.values if table else None
+            if table is None and node.operator.symbol in (equal, less, at_most):
+                self.values[node] = np.array([False, True])
             form = linear.form_of_table(table, arguments) if table else None  # type: ignore[arg-type]
         if form is not None:
             self.forms[node] = form
@@ -80,6 +82,8 @@ class Structure:
             return None
         try:
             return self.tables.of(operator, list(enumerate(known)))
+        except OverdueError:
+            raise
         except AlgebraError:  # perhaps on a tuple that cannot occur; planning meets those that can
             return None
 
@@ -88,6 +92,8 @@ class Structure:
         test = root.args[0] if isinstance(root, Required) else None
         compares = isinstance(test, Computed) and test.operator.symbol == equal
         if test is None or not compares or not all(map(self._whole, test.args)):
+            return root
+        if self.forms.keys().isdisjoint(test.args):  # with no sum in it, it is planned as a comparison
             return root
         difference = Computed(test.args, linear.MINUS)
         self.forms[difference] = linear.Form((1, -1), 0)

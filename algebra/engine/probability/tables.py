@@ -6,12 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from algebra.arrays.apply import apply
-from algebra.arrays.codes import distinct, hashable
-from algebra.arrays.columns import to_numpy
+from algebra.arrays.coded import Coded, tabulate
+from algebra.arrays.keys import value_key
 from algebra.arrays.operators import Operator
 from algebra.engine.probability.limits import Limits
-from algebra.errors import OperatorError
 
 
 class Table(NamedTuple):
@@ -29,33 +27,17 @@ class Tables:
 
     def of(self, operator: Operator, arguments: Sequence[tuple[int, np.ndarray]]) -> Table:
         """Each argument is its axis and its values along that axis. Arguments on one axis vary together."""
-        key = (operator, *((axis, _fingerprint(values)) for axis, values in arguments))
+        key = (operator, *((axis, value_key(values)) for axis, values in arguments))
         if key not in self._made:
             shape = tuple(length for _, length in sorted({axis: len(values) for axis, values in arguments}.items()))
             size = math.prod(shape)
             self.limits.check_table(size, f"the table of {operator.symbol.name}")
             self._entries += size
             self.limits.check_total(self._entries, "tabulating this term")
-            columns = [
-                np.tile(values.repeat(math.prod(shape[axis + 1 :])), math.prod(shape[:axis]))
-                for axis, values in arguments
-            ]
-            try:
-                values, codes = distinct(to_numpy(apply(operator, columns, size, repeats=False)))
-            except TypeError as error:
-                if isinstance(error, OperatorError):
-                    raise
-                raise OperatorError(f"{operator.symbol.name} must return hashable values ({error})") from None
-            self._made[key] = Table(values, codes.astype(np.int32).reshape(shape))
+            args = [Coded.along(values, axis, len(shape)) for axis, values in arguments]
+            table = tabulate(operator, args)
+            self._made[key] = Table(table.values, table.codes.astype(np.int32))
         return self._made[key]
-
-
-def _fingerprint(values: np.ndarray) -> Any:
-    if values.dtype == object:
-        listed = values.tolist()
-        kinds = tuple(map(type, listed))
-        return kinds, tuple(listed if {int, float, str}.issuperset(kinds) else map(hashable, listed))
-    return values.dtype.str, values.tobytes()
 
 
 def curry(codes: np.ndarray) -> list[np.ndarray]:

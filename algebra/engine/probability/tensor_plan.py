@@ -37,14 +37,14 @@ class TensorPlan:
             self._arrays[id(array)] = self._tensor(array)
         return self._arrays[id(array)]
 
-    def __call__(self, logits: torch.Tensor, certain: Sequence[np.ndarray], keys: np.ndarray) -> torch.Tensor:
+    def __call__(self, logits: torch.Tensor, certain: Sequence[np.ndarray], keys: torch.Tensor) -> torch.Tensor:
         """The output register `[B, size]`, summed over the candidates. `certain` are the logits of known inputs."""
         wide = logits.flatten(1).to(torch.float32 if self.device.type == "mps" else torch.float64)
         if certain:
             wide = torch.cat([wide, wide.new_tensor(np.concatenate(certain, axis=1))], dim=1)
         totals = log_sum(wide, self.segment, len(self.segments))
         inputs = (wide - totals.masked_fill(totals == -torch.inf, 0)[:, self.segment])[:, None]
-        observed = self._tensor(keys)
+        observed = keys.to(self.device)
         # Each register is [B, 1 or candidates, size].
         registers = dict(enumerate(inputs.split([node.width for node in self.circuit.inputs], -1), start=ONE + 1))
         registers[ONE] = wide.new_zeros(len(wide), 1, 1)

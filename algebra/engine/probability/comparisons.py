@@ -1,0 +1,66 @@
+"""Comparing two random values in time that is linear in their number, where a table would be quadratic."""
+
+import numpy as np
+
+from algebra.arrays.keys import hashable
+from algebra.arrays.operators import Operator
+from algebra.engine.probability.circuit import ONE, Circuit
+from algebra.syntax.terms import equal
+
+_COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
+
+
+def common_ranks(operator: Operator, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each value's rank among those of both sides, if the order of the ranks decides the operator's result."""
+    values = [*left.tolist(), *right.tolist()]
+    kinds = set(map(type, values))
+    if not kinds <= {bool, int, str} and any(type(value) is float and value != value for value in values):
+        return None
+    if (kinds <= {bool, int, float} or kinds == {str}) and _reads_only_order(operator):
+        ordered = sorted(set(values))
+    elif operator.symbol == equal and kinds <= {bool, int, float, str, tuple, type(None)}:
+        values = list(map(hashable, values))
+        ordered = list(dict.fromkeys(values))  # any order will do
+    else:
+        return None
+    rank_of = {value: rank for rank, value in enumerate(ordered)}
+    ranks = np.fromiter(map(rank_of.__getitem__, values), np.int64, len(values))
+    return ranks[: len(left)], ranks[len(left) :]
+
+
+def _reads_only_order(operator: Operator) -> bool:
+    """Whether the operator does nothing with its two arguments but compare them with each other."""
+    if operator.trace is None:
+        return False
+    steps = operator.trace.steps
+    arguments = {number for number, step in enumerate(steps) if step[0] == "arg"}
+    uses = [step for step in steps if step[0] not in ("arg", "const") and not arguments.isdisjoint(step[1:])]
+    compares = all(step[0] in _COMPARISONS and arguments.issuperset(step[1:]) for step in uses)
+    return compares and len(steps) - 1 not in arguments
+
+
+def below_at_above(circuit: Circuit, register: int, ranks: np.ndarray, size: int) -> int:
+    """A register with the weight below each of `size` ranks, then the weight at each, then the weight above each.
+
+    The sums run up a binary tree and down again. Nothing is subtracted, so tails stay exact and any semiring works.
+    """
+    if len(ranks) != size or (ranks != np.arange(size)).any():
+        register = _add(circuit, [register], np.arange(len(ranks)), ranks, size)
+    levels = [register]
+    while (width := circuit.sizes[levels[-1]]) > 1:
+        levels.append(_add(circuit, levels[-1:], np.arange(width), np.arange(width) // 2, (width + 1) // 2))
+    sides = []
+    for direction in (-1, 1):
+        beyond = _add(circuit, [levels[-1]], np.arange(0), np.arange(0), 1)  # nothing lies beyond the root
+        for level in reversed(levels[:-1]):
+            # What lies beyond a block is what lies beyond its parent, and its sibling if that is on this side.
+            blocks = np.arange(width := circuit.sizes[level])
+            beside = blocks[(blocks + direction == blocks ^ 1) & (blocks ^ 1 < width)]
+            sources, targets = np.append(width + blocks // 2, beside ^ 1), np.append(blocks, beside)
+            beyond = _add(circuit, [level, beyond], sources, targets, width)
+        sides.append(beyond)
+    return circuit.join([sides[0], register, sides[1]])
+
+
+def _add(circuit: Circuit, registers: list[int], sources: np.ndarray, targets: np.ndarray, size: int) -> int:
+    return circuit.step("running sums", circuit.join(registers), ONE, np.array([sources, 0 * sources, targets]), size)
