@@ -1,6 +1,6 @@
 """A numpy function that gives its own gradient, as a torch function on any device, also under `torch.func`."""
 
-import inspect
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,13 +13,20 @@ from algebra.errors import InputError
 # (logits [B, W], columns, whether to differentiate) -> (log-probabilities [B], gradient [B, W], whether all are finite)
 Rowwise = Callable[[np.ndarray, Sequence[Column], bool], tuple[np.ndarray, np.ndarray, bool]]
 Outputs = tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]
+_FIRST_ORDER = "second derivatives need Lifted(..., compiled=False)"
 
 
 def differentiable(function: Rowwise, logits: torch.Tensor, columns: Sequence[Column]) -> torch.Tensor:
     """`function` of the logits and of columns that have a row for each example. The logits are read once."""
     if logits.dtype not in (torch.float32, torch.float64):
         logits = logits.float()
-    return _Rowwise.apply(function, logits.requires_grad and torch.is_grad_enabled(), logits, *columns)[0]
+    differentiate = logits.requires_grad and torch.is_grad_enabled()
+    try:
+        return _Eager.apply(function, differentiate, logits, columns)
+    except RuntimeError as error:
+        if "setup_context" not in str(error):  # torch asks for that form, before any work, if a transform is active
+            raise
+    return _Transformable.apply(function, differentiate, logits, *columns)[0]
 
 
 def from_columns(
@@ -46,20 +53,45 @@ class _FromColumns(torch.autograd.Function):
         return _FromColumns.apply(function, rows * info.batch_size, *folded).unflatten(0, (info.batch_size, rows)), 0
 
 
-class _Rowwise(torch.autograd.Function):
-    """The gradient is a second output, so that an attempt to differentiate it is noticed and is not taken as zero."""
+def _forward(function: Rowwise, differentiate: bool, logits: torch.Tensor, columns: Sequence[Column]) -> Outputs:
+    """The values, their gradient, and a mask of the impossible rows if there may be any."""
+    given = np.ascontiguousarray(logits.numpy(force=True))
+    result, gradient, finite = function(given.reshape(len(given), math.prod(given.shape[1:])), columns, differentiate)
+    values = torch.from_numpy(result)
+    gradients = torch.from_numpy(gradient.reshape(given.shape) if differentiate else gradient)
+    if not logits.is_cpu:
+        values, gradients = values.to(logits.device), gradients.to(logits.device)
+    return values, gradients, None if finite else values == -torch.inf
+
+
+def _backward(weights: torch.Tensor, gradient: torch.Tensor, impossible: torch.Tensor | None) -> torch.Tensor:
+    if impossible is not None:  # a loss made from log 0 may send back an infinity, and 0 times that is NaN
+        weights = weights.masked_fill(impossible, 0)
+    return gradient * weights.view(weights.shape + (1,) * (gradient.ndim - 1))
+
+
+class _Eager(torch.autograd.Function):
+    """The form that torch calls fastest. A small batch spends most of its time on such calls."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> torch.Tensor:
+        values, *ctx.kept = _forward(*inputs)
+        return values
+
+    @staticmethod
+    def backward(ctx: Any, *outer: Any) -> tuple[torch.Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise InputError(_FIRST_ORDER)
+        return None, None, _backward(outer[0], *ctx.kept), None
+
+
+class _Transformable(torch.autograd.Function):
+    """The form for `torch.func`. The gradient is an output, so that an attempt to differentiate it is noticed."""
 
     @staticmethod
     def forward(*inputs: Any) -> Outputs:
         function, differentiate, logits, *columns = inputs
-        given = np.ascontiguousarray(logits.numpy(force=True))
-        flat = given.reshape(len(given), given.size // len(given) if len(given) else 0)
-        result, gradient, finite = function(flat, columns, differentiate)
-        values = torch.from_numpy(result)
-        gradients = torch.from_numpy(gradient.reshape(given.shape) if differentiate else gradient)
-        if not logits.is_cpu:
-            values, gradients = values.to(logits.device), gradients.to(logits.device)
-        return values, gradients, None if finite else values == -torch.inf
+        return _forward(function, differentiate, logits, columns)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Outputs) -> None:
@@ -70,13 +102,10 @@ class _Rowwise(torch.autograd.Function):
     def backward(ctx: Any, *outer: Any) -> tuple[torch.Tensor | None, ...]:
         weights, of_gradient, _ = outer
         if of_gradient is not None:
-            raise InputError("second derivatives need Lifted(..., compiled=False)")
+            raise InputError(_FIRST_ORDER)
         results: list[torch.Tensor | None] = [None] * len(ctx.needs_input_grad)
         if weights is not None:
-            gradient, impossible = ctx.saved_tensors
-            if impossible is not None:  # a loss made from log 0 may send back an infinity, and 0 times that is NaN
-                weights = weights.masked_fill(impossible, 0)
-            results[2] = gradient * weights.reshape(len(gradient), *[1] * (gradient.ndim - 1))
+            results[2] = _backward(weights, *ctx.saved_tensors)
         return tuple(results)
 
     @staticmethod
@@ -84,13 +113,9 @@ class _Rowwise(torch.autograd.Function):
         """Rows are independent, so the mapped axis is folded into the batch."""
         function, differentiate, *columns = inputs
         logits, *columns = (_folded(c, axis, info.batch_size) for c, axis in zip(columns, in_dims[2:], strict=True))
-        outputs = _Rowwise.apply(function, differentiate or logits.requires_grad, logits, *columns)
+        outputs = _Transformable.apply(function, differentiate or logits.requires_grad, logits, *columns)
         unfolded = tuple(None if part is None else part.unflatten(0, (info.batch_size, -1)) for part in outputs)
         return unfolded, tuple(None if part is None else 0 for part in outputs)
-
-
-# torch asks for this signature at every call, and working it out takes as long as a small batch does.
-_Rowwise.forward.__signature__ = inspect.signature(_Rowwise.forward)  # type: ignore[attr-defined]
 
 
 def _folded(column: Column, axis: int | None, copies: int) -> Column:

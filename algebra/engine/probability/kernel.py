@@ -11,6 +11,7 @@ import numpy as np
 from numba import types, uint64
 from numba.extending import overload
 
+from algebra.engine.probability import semirings
 from algebra.engine.probability.packing import (
     CHANNEL,
     CONVOLVES,
@@ -27,10 +28,12 @@ from algebra.engine.probability.packing import (
 )
 from algebra.engine.probability.semirings import Probability, Semiring
 from algebra.runtime.compilation import jit
+from algebra.runtime.fingerprints import fingerprint
 
 # Probabilities are at most 1, so underflow changes a result by at most 1e-308 for each product.
 _TRUSTED = 1e-250
 _PROBABILITY = Probability()
+_SEMIRINGS_CODE = int(fingerprint([kind.add_product for kind in semirings.ALL])[:12], 16)
 _REORDER = {"reassoc", "contract"}
 
 
@@ -56,7 +59,7 @@ def _find(keys: np.ndarray, low: int, end: int, key: int) -> int:
     return low if low < end and keys[0, low] == key else -1
 
 
-@jit(fastmath=_REORDER, error_model="numpy", nogil=True)
+@jit(fastmath=_REORDER, error_model="numpy", nogil=True, no_cfunc_wrapper=True)
 def evaluate(
     semiring: Semiring,
     value: np.ndarray,
@@ -77,6 +80,7 @@ def evaluate(
     `value` comes with the weights of the inputs in the cells from 1 to `first_result`, and is left with the weight of
     every cell. With `differentiate`, `adjoint` is left with the derivative of the total by each shared cell.
     """
+    _ = _SEMIRINGS_CODE  # a constant that a kernel reads is part of the name under which it is cached
     zero, one, total = semiring.zero, semiring.one, semiring.zero
     value[0] = one
     # The sweeps: forward over the shared steps, forward and back over the others for each candidate, and back over
@@ -134,7 +138,7 @@ def evaluate(
     return total
 
 
-@jit(error_model="numpy", nogil=True)
+@jit(error_model="numpy", nogil=True, no_cfunc_wrapper=True)
 def log_probs(
     logits: np.ndarray,
     segments: np.ndarray,
@@ -187,7 +191,7 @@ def log_probs(
     return finite
 
 
-@jit(nogil=True)
+@jit(nogil=True, no_cfunc_wrapper=True)
 def backtrace(
     value: np.ndarray,
     observed: np.ndarray,

@@ -232,7 +232,7 @@ class Lifted:
         if is_tensor(logits) and logits.shape[1:] == self._stacked and logits.is_floating_point() and lengths is None:
             # The usual case is kept short, since a small batch takes less time than arranging it would.
             inference = self._inference(test, ())
-            return inference.answer(logits, self._known(inference, self._observed(observed, len(logits))))
+            return inference.answer(logits, self._known(inference, self._observed(observed, logits.shape[0])))
         import torch
 
         batch = Arranged(self._slots, logits, lengths)
@@ -286,6 +286,8 @@ class Lifted:
     def _observed(self, observed: Any, rows: int) -> Column:
         if observed is None and self.term.sort.fits(Bool):
             return np.ones(rows, bool)
+        if getattr(observed, "shape", None) == (rows,) and is_tensor(observed):
+            return observed
         if not hasattr(observed, "__len__") or getattr(observed, "ndim", 1) == 0 or len(observed) != rows:
             raise InputError(f"the logits have {rows} rows, so as many values are needed, not {brief(observed)}")
         return as_column(observed)
@@ -295,6 +297,8 @@ class Lifted:
 
     def _column(self, term: Term, observed: Column) -> Column:
         """The value of a known subterm in each example."""
+        if type(term) is Var:
+            return observed
         if isinstance(term, Element):
             sequences = self._column(term.sequence, observed)
             for sequence in sequences[:1] if sequences.ndim > 1 else sequences:
@@ -305,8 +309,6 @@ class Lifted:
             if sequences.ndim > 1:
                 return sequences[:, term.position]
             return as_column([sequence[term.position] for sequence in sequences])
-        if isinstance(term, Var):
-            return observed
         if not term.variables:
             return self._reach(term).repeat(len(observed))
         rows = zip(*(items(self._column(variable, observed)) for variable in term.variables), strict=True)

@@ -61,3 +61,6 @@ class Residue(NamedTuple):
 
     def add_product(self, total: float, a: float, b: float) -> float:
         return float(int(total + a * b) % int(self.modulus))
+
+
+ALL = (Probability, LogProbability, Viterbi, Residue)  # a change in one of these renews the compiled kernels
