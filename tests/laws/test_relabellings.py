@@ -15,6 +15,7 @@ from algebra import (
     Example,
     Examples,
     InputError,
+    LimitError,
     Neural,
     Sort,
     Task,
