@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from algebra.arrays.codes import distinct, distinct_rows
-from algebra.arrays.columns import Column, as_column, boxed, is_numeric, is_tensor, item, join, take, widened
+from algebra.arrays.codes import distinct_rows
+from algebra.arrays.columns import Column, as_column, is_numeric, is_tensor, item, join, take, widened
+from algebra.arrays.mixed import type_tags
 from algebra.runtime.watchdog import calls_operators
 
 
@@ -56,7 +57,7 @@ def _on_arrays(function: Callable[..., Column], *columns: Column) -> Column:
     boxed_columns = [column for column in columns if _is_boxed(column)]
     if not boxed_columns or not len(boxed_columns[0]):
         return _without_overflow(function, columns)
-    sample, group_of = distinct_rows(list(map(_machine_types, boxed_columns)), len(boxed_columns[0]))
+    sample, group_of = distinct_rows(list(map(type_tags, boxed_columns)), len(boxed_columns[0]))
     groups = [np.flatnonzero(group_of == group) for group in range(len(sample))]
     results = [_without_overflow(function, [_unboxed(column[rows]) for column in columns]) for rows in groups]
     for rows, result in zip(groups, results, strict=True):
@@ -76,16 +77,6 @@ def _is_boxed(column: Column) -> bool:
 
 def _unboxed(column: Column) -> Column:
     return as_column(column.tolist()) if _is_boxed(column) else column
-
-
-def _machine_types(column: np.ndarray) -> np.ndarray:
-    """A code for each row. Rows with the same code fit one array of machine numbers, or else none of them does."""
-
-    def name(value: Any) -> str:
-        fits = type(value) in (bool, float) or (type(value) is int and abs(value) < 1 << 63)
-        return type(value).__name__ if fits else "object"
-
-    return distinct(boxed(list(map(name, column))))[1]
 
 
 def _without_overflow(function: Callable[..., Column], columns: Sequence[Column]) -> Column:
