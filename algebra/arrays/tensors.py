@@ -84,7 +84,7 @@ def _call_rows(operator: Operator, rows: Sequence[Sequence[Any]]) -> list[Any]:
 
 
 def _check_on_numbers(operator: Operator, columns: Sequence[Column], result: torch.Tensor) -> None:
-    """A function may take another branch on a tensor, as after `isinstance(a, float)`. It would train on a wrong loss."""
+    """A function may take another branch on a tensor, as after `isinstance(a, float)`, and so give a wrong loss."""
     numbers = [to_numpy(column) for column in columns]
     try:
         expected = np.array(_call_rows(operator, list(map(items, numbers))), float)
@@ -101,8 +101,8 @@ def _check_on_numbers(operator: Operator, columns: Sequence[Column], result: tor
         found = float(operator.function(*precise))
         if not np.isclose(found, expected[row], equal_nan=True):
             raise OperatorError(
-                f"{operator.show_call(args)} is {expected[row]:g} on numbers but {found:g} on a network's output, which "
-                "is a tensor; an operator that is trained through must not test the type or identity of its arguments"
+                f"{operator.show_call(args)} is {expected[row]:g} on numbers but {found:g} on a network's output, "
+                "a tensor; an operator that is trained through must not test the type or identity of its arguments"
             )
 
 

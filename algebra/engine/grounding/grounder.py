@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from algebra.arrays.columns import Column, as_column, is_tensor, take, to_numpy
+from algebra.arrays.snapshots import Snapshot
 from algebra.arrays.vectorized import OnColumns
 from algebra.engine.corpus import Corpus, Shape, bound_apart
 from algebra.engine.evaluator import Evaluator
+from algebra.engine.grounding.layout import Layout
 from algebra.engine.grounding.search import Found, Search
 from algebra.engine.grounding.skeleton import Atom, Formula, Skeleton
 from algebra.errors import InputError, brief
@@ -25,10 +27,32 @@ _ROUNDING = 1e-3
 _SWEPT = 256  # groundings; up to here trying all is faster than bounds
 
 
+class _Plan(NamedTuple):
+    search: Search
+    layout: Layout
+    scenes: np.ndarray  # their numbers
+
+
 class Grounder:
     """Finds the best grounding of a term in each of a batch of scenes, given the values of its holes on all objects.
 
     All variables have one sort and are searched, and holes are applied to variables only.
+
+    Args:
+        algebra: A template, whose holes are the predicates.
+        term: The formula.
+        opt: Whether the best grounding has the "max" or the "min" value.
+        grounding: "injective", "any" or "covering".
+
+    Attributes:
+        exact: Whether the last call proved its groundings best.
+
+    >>> from algebra import Family, Sort, Truth
+    >>> A, Thing = Algebra(), Sort("Thing")
+    >>> red, x = A.hole("red", [Thing], Truth, Family()), Var("x", Thing)
+    >>> values, positions = Grounder(A, red(x))({"red": np.array([[0.2, 0.9, 0.4]])})
+    >>> values, positions[x]
+    (array([0.9]), array([1]))
     """
 
     def __init__(self, algebra: Algebra, term: Term, *, opt: str = "max", grounding: str = "injective") -> None:
@@ -40,10 +64,13 @@ class Grounder:
             raise InputError(f"{term!r} must apply its holes to variables only, and those must all have one sort")
         (self.sort,) = sorts
         self.arities = {use.symbol.name: use.symbol.arity for use in uses}
-        self.exact = True  # whether the last call proved its groundings best
+        self.exact = True
         self._shape = Shape(bound_apart(term), term.variables)
         self._searches: dict[bool, tuple[Search, list[int]] | None] = {}
-        self._layout: tuple[Any, ...] | None = None  # of the last batch's tables, which the next is likely to share
+        self._last_plan: tuple[tuple[int, int, bool], _Plan | None] | None = None  # the next batch is likely alike
+        names = {t.symbol.name for t in term.subterms() if isinstance(t, Apply)}
+        self._operators = [operator for name, operator in algebra.operators.items() if name in names]
+        self._snapshot: Snapshot | None = None
 
     def __call__(
         self,
@@ -56,10 +83,12 @@ class Grounder:
     ) -> tuple[Column, dict[Var, Column]]:
         """The values `[B]`, and each variable's positions `[B]`.
 
-        A hole of k arguments has a tensor or array `[B, n, ..., n]` with k axes of objects. Scene b has its first
-        `counts[b]` objects. With `smooth`, the value is the soft maximum over all groundings at that temperature.
-        After `seconds` the search gives its best so far, and `self.exact` is false. With `truths`, a table with a
-        value outside [0, 1] is refused.
+        Args:
+            tables: For each hole of k arguments, a tensor or array `[B, n, ..., n]` with k axes of objects.
+            counts: `[B]`. Scene b has its first `counts[b]` objects. By default it has all n.
+            smooth: A temperature. The value is then the soft maximum over all groundings.
+            seconds: After so long the search gives its best so far, and `self.exact` is false.
+            truths: Whether to refuse a table with a value outside [0, 1].
         """
         if smooth is not None and not smooth > 0:
             raise InputError(f"smooth is a positive temperature, not {brief(smooth)}")
@@ -72,14 +101,14 @@ class Grounder:
             if counts.shape != (scenes,) or counts.dtype.kind not in "iu" or ((counts < 0) | (counts > n)).any():
                 raise InputError(f"counts must be {scenes} whole numbers from 0 to {n}")
             counts, fewest = counts.astype(np.int64), counts.min(initial=n)
-        found = None
-        search, *layout = self._plan(scenes, n, seconds is None)
-        if search and smooth is None and scenes and fewest >= max(len(self.term.variables), 1):
-            bases, programs, extents, numbers = layout
-            found = search.on_tables(
-                list(tables.values()), bases, programs, counts[:, None], extents, numbers, deadline
-            )
-        if truths and not (found and search.range[0] >= 0 and search.range[1] <= 1):
+        self._notice_changes()
+        found, in_range = None, False
+        has_objects = scenes and fewest >= max(len(self.term.variables), 1)
+        if smooth is None and has_objects and (plan := self._plan(scenes, n, timed=seconds is not None)):
+            search = plan.search
+            found = search.on_tables(list(tables.values()), plan.layout, counts[:, None], plan.scenes, deadline)
+            in_range = search.range[0] >= 0 and search.range[1] <= 1
+        if truths and not in_range:
             _check_truths(tables, counts)
         if found is None:
             found = self._evaluate(tables, counts, n, smooth, deadline)
@@ -106,18 +135,29 @@ class Grounder:
                 raise InputError(f"the table of {name} must have the shape {wanted}, not {list(table.shape)}")
         return found, scenes, n
 
-    def _plan(self, scenes: int, n: int, patient: bool) -> tuple[Any, ...]:
-        """The search for tables of this size, if there is one, and the arrays that tell it where they lie."""
-        layout = self._layout
-        if layout is None or layout[0] != (scenes, n, patient):
-            sweeps = patient and Formula.suits(self._shape, {self.sort: n}, _SWEPT)
+    def _notice_changes(self) -> None:
+        """Drop what was derived from the operators, if anything that they close over has changed."""
+        if self._snapshot is None or self._snapshot.changed():
+            for operator in self._operators:
+                operator.forget()
+            self._searches, self._last_plan = {}, None
+            self._snapshot = Snapshot(self._operators)
+
+    def _plan(self, scenes: int, n: int, timed: bool) -> _Plan | None:
+        """The compiled search for tables of this size, if there is one."""
+        if self._last_plan is None or self._last_plan[0] != (scenes, n, timed):
+            sweeps = not timed and Formula.suits(self._shape, {self.sort: n}, _SWEPT)
             if sweeps not in self._searches:
                 self._searches[sweeps] = self._search(sweeps)
-            search, holes = self._searches[sweeps] or (None, [])
-            numbers, sizes = np.arange(scenes), np.array([n**arity for arity in self.arities.values()])
-            bases = ((sizes.cumsum() - sizes) * scenes + numbers[:, None] * sizes)[:, holes].ravel()
-            layout = self._layout = (scenes, n, patient), search, bases, 0 * numbers, np.full((scenes, 1), n), numbers
-        return layout[1:]
+            plan = None
+            if found := self._searches[sweeps]:
+                search, holes = found
+                numbers, sizes = np.arange(scenes), np.array([n**arity for arity in self.arities.values()])
+                bases = ((sizes.cumsum() - sizes) * scenes + numbers[:, None] * sizes)[:, holes].ravel()
+                layout = Layout(search.programs, np.zeros(scenes, np.int64), np.full((scenes, 1), n), bases)
+                plan = _Plan(search, layout, numbers)
+            self._last_plan = (scenes, n, timed), plan
+        return self._last_plan[1]
 
     def _search(self, sweeps: bool) -> tuple[Search, list[int]] | None:
         """A search whose atoms are the caller's tables, and the number of each atom's table."""
@@ -160,7 +200,9 @@ def _check_truths(tables: Mapping[str, Column], counts: np.ndarray) -> None:
     for name, table in tables.items():
         array = to_numpy(table)
         places = np.argwhere(~((array >= -_ROUNDING) & (array <= 1 + _ROUNDING)))
-        for place in places[places[:, 1:].max(axis=1, initial=-1) < counts[places[:, 0]]][:1]:
+        wrong = places[places[:, 1:].max(axis=1, initial=-1) < counts[places[:, 0]]]
+        if len(wrong):
+            place = wrong[0]
             raise InputError(
                 f"{name}{place.tolist()} is {array[tuple(place)]:.4g}, but a truth value lies in [0, 1] "
                 "and is never NaN; pass logits through a sigmoid"

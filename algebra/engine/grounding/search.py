@@ -1,4 +1,4 @@
-"""Running the compiled search on tables of atoms, with gradients through the winning groundings."""
+"""Running the compiled searches on tables of atoms. A kernel is imported, and so compiled, only when it is needed."""
 
 from __future__ import annotations
 
@@ -15,133 +15,186 @@ from algebra.arrays.columns import EXACT_IN_FLOAT, Column, is_numeric, is_tensor
 from algebra.engine.calls import scenes_of
 from algebra.engine.corpus import groups
 from algebra.engine.frame import Batch, Frame, check_ordered
-from algebra.engine.grounding.skeleton import BRANCH_AND_BOUND, Formula, Programs, Skeleton
+from algebra.engine.grounding.layout import END_ATOM, FIRST_ATOM, Layout, Programs
+from algebra.engine.grounding.skeleton import BRANCH_AND_BOUND, Formula, Skeleton, fits_float
 from algebra.engine.grounding.undefined import nan_finder, stays_finite
 from algebra.errors import InputError, LimitError
-from algebra.semantics.objective import GROUNDINGS
 from algebra.syntax.sorts import Bool, Sort
 
 MAX_WORK = 1e10  # interval operations for one example when there is no time budget: some ten seconds
-_OVERHEAD = 8  # what the kernel counts for a step, beside its objects
 _ADVICE = "give `seconds` to search for that long and take the best found, as in evaluate or fit(..., seconds=60)"
 
 
 class Found(NamedTuple):
+    """The best groundings of some examples.
+
+    Attributes:
+        values: `[example]`.
+        positions: `[example, searched variable]`, padded with -1.
+        exact: Whether they are proved best.
+    """
+
     values: Column
-    positions: np.ndarray  # [example, searched variable], padded with -1
+    positions: np.ndarray
     exact: bool = True
 
 
+class _Job(NamedTuple):
+    """One batch, with the arrays that the kernels fill."""
+
+    layout: Layout
+    counts: np.ndarray  # [example, sort]
+    tables: np.ndarray  # flattened and laid end to end
+    examples: np.ndarray  # their numbers in messages
+    deadline: float
+    chosen: np.ndarray  # [example, level]
+    values: np.ndarray
+
+
 class Search:
-    """The search for examples of any number of skeletons at once. If they are `Formula`s, it is a sweep."""
+    """The search for examples of any number of skeletons at once. If they are `Formula`s, it is a sweep.
+
+    Args:
+        skeletons: The terms.
+        sorts: Those that have objects.
+        grounding: Which groundings are allowed.
+
+    Attributes:
+        range: The least and greatest of 0 and the values in the last tables.
+    """
 
     def __init__(self, skeletons: Sequence[Skeleton], sorts: Sequence[Sort], grounding: str) -> None:
-        self.skeletons, self.sorts, self.grounding = skeletons, sorts, GROUNDINGS.index(grounding)
-        self.programs = Programs.of(skeletons, sorts)
+        self.skeletons, self.sorts, self.grounding = skeletons, sorts, grounding
+        self.programs = Programs(skeletons, sorts)
+        self.range = 0.0, 0.0
         numbers: dict[Any, int] = {}
         kinds = [numbers.setdefault((a.kind, a.repeats), len(numbers)) for s in skeletons for a in s.atoms]
-        self.kinds, self.kind_of = list(numbers), np.array(kinds, np.int64)
-        self.atom_counts = np.diff(self.programs.bounds[:, 1])
-        self.width = max(len(skeleton.shape.searched) for skeleton in skeletons)
-        self.range = 0.0, 0.0  # of the last tables, with zero
+        self._kinds, self._kind_of = list(numbers), np.array(kinds, np.int64)
         self._finite = math.inf, -math.inf  # a range of atoms in which no step is infinite
         self._descent = max(len(skeleton.steps) * len(skeleton.levels) for skeleton in skeletons)
-        self._sweeps, self._arrays = isinstance(skeletons[0], Formula), tuple(self.programs)
+        self._sweeps = isinstance(skeletons[0], Formula)
+        self._assigns = any(skeleton.method != BRANCH_AND_BOUND for skeleton in skeletons)
 
     def on_batch(self, batch: Batch, program_of: np.ndarray, deadline: float) -> Found | None:
-        """None if the atoms' values are not numbers that floats hold exactly."""
+        """Tabulate the atoms and search. None if their values are not numbers that floats hold exactly."""
         unrestricted = dataclasses.replace(batch, grounding="any")
         if batch.grounding == "covering":  # an atom has only some of the variables, so it cannot tell what covers
             batch = unrestricted
         scene = distinct_rows([scenes_of(batch.corpus, batch.rows), batch.starts], len(batch.rows))[1]
-        owner, atom = spread(self.atom_counts[program_of])
+        headers = self.programs.headers[program_of]
+        owner, atom = spread(headers[:, END_ATOM] - headers[:, FIRST_ATOM])
         bases, tables, filled = np.empty(len(owner), np.int64), [], 0
-        for number, pairs in groups(self.kind_of[self.programs.bounds[program_of[owner], 1] + atom]):
-            (kind, repeats), users = self.kinds[number], owner[pairs]
+        for number, pairs in groups(self._kind_of[headers[owner, FIRST_ATOM] + atom]):
+            (kind, repeats), users = self._kinds[number], owner[pairs]
             sample, place = distinct_rows([users if kind.pinned else scene[users]], len(pairs))
-            frame, term = Frame((unrestricted if repeats else batch).select(users[sample]), kind), kind.term
-            cells = frame.cells_of(term)
-            table = frame.at(term, cells).gather()
-            if not is_numeric(to_numpy(table)):
+            frame = Frame((unrestricted if repeats else batch).select(users[sample]), kind)
+            cells = frame.cells_of(kind.term)
+            table = frame.at(kind.term, cells).gather()
+            if not _holds_numbers(to_numpy(table)):
                 return None
             check_ordered(to_numpy(table), frame.batch.rows[cells.owner])
             bases[pairs] = filled + cells.offsets[place]
             tables.append(table)
             filled += len(table)
         counts = np.stack([batch.corpus.objects[sort].count[batch.rows] for sort in self.sorts], axis=1)
-        return self.on_tables(tables, bases, program_of, counts, counts, batch.rows, deadline)
+        return self.on_tables(tables, Layout(self.programs, program_of, counts, bases), counts, batch.rows, deadline)
 
     def on_tables(
-        self,
-        tables: Sequence[Column],
-        bases: np.ndarray,
-        program_of: np.ndarray,
-        counts: np.ndarray,
-        extents: np.ndarray,
-        examples: np.ndarray,
-        deadline: float = math.inf,
+        self, tables: Sequence[Column], layout: Layout, counts: np.ndarray, examples: np.ndarray, deadline: float
     ) -> Found | None:
-        """`bases` says where each example's atoms begin in the `tables`, flattened and laid end to end.
+        """None if the tables hold NaN, whole numbers too large for floats, or for a sweep anything but truth values.
 
-        None if they hold NaN, whole numbers too large for floats, or for a sweep anything but truth values.
+        Args:
+            tables: The atoms' values.
+            layout: Where they lie.
+            counts: `[example, sort]`: how many objects there are.
+            examples: Their numbers in messages.
+            deadline: When to settle for the best so far.
         """
+        from algebra.engine.grounding.sweep import SPARE_CELLS, sweep
+
         arrays = [to_numpy(table).ravel() for table in tables]
-        values, status = np.empty(len(program_of)), np.zeros(len(program_of), np.int64)
-        positions = np.full((len(program_of), self.width), -1)
-        cells, slopes = np.empty(len(bases), np.int64), np.empty(len(bases))
-        flat = np.concatenate(arrays or [np.zeros(0)], dtype=float)
+        cells = np.concatenate([*arrays, np.empty(SPARE_CELLS)], dtype=float, casting="unsafe")
+        flat = cells[:-SPARE_CELLS]
         least, greatest = self.range = np.minimum.reduce(flat, initial=0), np.maximum.reduce(flat, initial=0)
-        job, results = (
-            (self._arrays, program_of, counts, extents, flat, bases),
-            (values, positions, status, cells, slopes),
-        )
+        chosen = np.full((len(counts), layout.levels), -1)
+        job = _Job(layout, counts, flat, examples, deadline, chosen, np.zeros(len(counts)))
         exact: bool | None = None
         if self._sweeps and least >= -1 and greatest <= 2:  # with room for rounding
-            _kernels()[1].sweep(*job, self.grounding == GROUNDINGS.index("injective"), results)
+            sweep(layout, counts, cells, self.grounding == "injective", chosen, job.values)
             exact = True
         elif not self._sweeps and not math.isnan(greatest):
-            exact = self._branch(job, results, any(array.dtype.kind in "iu" for array in arrays), examples, deadline)
+            all_floats = all(array.dtype.kind == "f" for array in arrays)
+            exact = self._optimise(job, math.inf if all_floats else EXACT_IN_FLOAT)
         if exact is None:
             return None
-        if any(map(is_tensor, tables)):
-            weights = (cells, slopes, self.atom_counts[program_of])
-            return Found(_through_winners().apply(values, weights, *tables), positions, exact)
-        if all(skeleton.shape.term.sort.fits(Bool) for skeleton in self.skeletons):
-            return Found(values != 0, positions, exact)
-        whole = not any(s.fractional for s in self.skeletons) and all(array.dtype.kind != "f" for array in arrays)
-        return Found(values.astype(np.int64) if whole else values, positions, exact)
+        return Found(self._as_column(job, tables), chosen.take(layout.position_cells), exact)
 
-    def _branch(self, job: tuple, results: tuple, has_ints: bool, examples: np.ndarray, deadline: float) -> bool | None:
-        """Whether the results are proved best; None if there are none."""
-        kernel, (values, _, status, *_), (_, program_of, counts, _, flat, _) = _kernels()[0], results, job
-        if deadline == math.inf and self._descent * (len(flat) + _OVERHEAD) > MAX_WORK:
-            self._check_width(program_of, counts, examples)
-        budget = np.array([MAX_WORK if deadline == math.inf else math.inf, deadline, EXACT_IN_FLOAT * has_ints])
-        kernel.search(*job, self.grounding, budget, results)
-        worst = status.max(initial=kernel.EXACT)
-        if worst == kernel.TOO_LARGE:
+    def _as_column(self, job: _Job, tables: Sequence[Column]) -> Column:
+        if any(map(is_tensor, tables)):
+            from algebra.engine.grounding.gradients import ThroughWinners
+
+            needs_slopes = any(is_tensor(table) and table.requires_grad for table in tables)
+            weights = (*_differentiate(job), job.layout.atom_counts) if needs_slopes else ()
+            return ThroughWinners.apply(job.values, weights, *tables)
+        if all(skeleton.shape.term.sort.fits(Bool) for skeleton in self.skeletons):
+            return job.values != 0
+        whole = not any(s.fractional for s in self.skeletons) and all(table.dtype.kind in "biu" for table in tables)
+        return job.values.astype(np.int64) if whole else job.values
+
+    def _optimise(self, job: _Job, limit: float) -> bool | None:
+        """Whether the results are proved best; None if a number reaches the `limit`."""
+        remaining, proved = np.arange(len(job.counts)), True
+        if self._assigns:
+            from algebra.engine.grounding.assignment import assign
+
+            job.chosen[:, :-1] = 0
+            remaining = np.flatnonzero(~assign(job.layout, job.counts, job.tables, float(limit), job.chosen))
+            _differentiate(job)
+        if len(remaining):
+            from algebra.engine.grounding.branch_and_bound import STOPPED, TOO_LARGE
+
+            self._check_first_descent(job)
+            status = self._branch(job, remaining, MAX_WORK, limit)
+            if TOO_LARGE in status:
+                return None
+            proved = STOPPED not in status
+        if limit < math.inf and (abs(job.values[np.isfinite(job.values)]) >= limit).any():
             return None
-        if math.isnan(values.max()):
-            check_ordered(values, examples)
-        if worst == kernel.STOPPED and deadline == math.inf:
+        if math.isnan(job.values.max()):
+            check_ordered(job.values, job.examples)
+        if not proved and job.deadline == math.inf:
             raise LimitError(
-                f"example {examples[status.argmax()]}: its best grounding so far has the value "
-                f"{values[status.argmax()]:g}, but that is not proved best within the limit of {MAX_WORK:,.0f} "
+                f"example {job.examples[status.argmax()]}: its best grounding so far has the value "
+                f"{job.values[status.argmax()]:g}, but that is not proved best within the limit of {MAX_WORK:,.0f} "
                 f"operations; {_ADVICE}"
             )
-        defined = self._stays_finite() or self._has_no_nan(job, results, examples, deadline)
-        return bool(worst == kernel.EXACT) and defined
+        defined = self._stays_finite() or self._has_no_nan(job)
+        return proved and defined
 
-    def _check_width(self, program_of: np.ndarray, counts: np.ndarray, examples: np.ndarray) -> None:
+    def _branch(self, job: _Job, examples: np.ndarray, work: float, limit: float) -> np.ndarray:
+        from algebra.engine.grounding.branch_and_bound import branch_and_bound
+
+        limits = work if job.deadline == math.inf else math.inf, job.deadline, limit
+        return branch_and_bound(
+            job.layout, job.counts, job.tables, examples, self.grounding, limits, job.chosen, job.values
+        )
+
+    def _check_first_descent(self, job: _Job) -> None:
         """The way down to a first grounding tries every step on every object of every variable."""
-        for number, places in groups(program_of):
+        from algebra.engine.grounding.branch_and_bound import STEP_OVERHEAD
+
+        if job.deadline < math.inf or self._descent * (job.layout.most_objects + STEP_OVERHEAD) <= MAX_WORK:
+            return
+        for number, places in groups(job.layout.program_of):
             skeleton = self.skeletons[number]
             sorts = np.bincount([self.sorts.index(v.sort) for v in skeleton.levels], minlength=len(self.sorts))
-            work = (counts[places] + _OVERHEAD) @ sorts * float(len(skeleton.steps))
+            work = (job.counts[places] + STEP_OVERHEAD) @ sorts * float(len(skeleton.steps))
             if skeleton.method == BRANCH_AND_BOUND and len(skeleton.levels) > 1 and work.max() > MAX_WORK:
+                worst = places[work.argmax()]
                 raise LimitError(
-                    f"example {examples[places[work.argmax()]]}: with {len(skeleton.levels):,} variables over "
-                    f"{counts[places[work.argmax()]].max():,} objects, even a first grounding takes {work.max():,.0f} "
+                    f"example {job.examples[worst]}: with {len(skeleton.levels):,} variables over "
+                    f"{job.counts[worst].max():,} objects, even a first grounding takes {work.max():,.0f} "
                     f"operations, past the limit of {MAX_WORK:,.0f}; {_ADVICE}"
                 )
 
@@ -154,55 +207,31 @@ class Search:
             self._finite = low, high
         return True
 
-    def _has_no_nan(self, job: tuple, like: tuple, examples: np.ndarray, deadline: float) -> bool:
+    def _has_no_nan(self, job: _Job) -> bool:
         """Raises if a grounding makes a subterm NaN. False if the search for one did not finish."""
-        results = found, _, status, *_ = tuple(map(np.zeros_like, like))
-        budget = np.array([MAX_WORK / 10 if deadline == math.inf else math.inf, deadline, 0])
-        _kernels()[0].search(self._nan_finders, *job[1:], self.grounding, budget, results)
-        for example in examples[found > 0][:1]:
+        layout = Layout(self._nan_finders, job.layout.program_of, job.layout.extents, job.layout.bases)
+        job = job._replace(layout=layout, chosen=np.zeros_like(job.chosen), values=np.zeros_like(job.values))
+        status = self._branch(job, np.arange(len(job.counts)), MAX_WORK / 10, math.inf)
+        if job.values.any():
+            example = job.examples[(job.values != 0).argmax()]
             raise InputError(f"example {example}: a value of its term is NaN, as from inf - inf or 0 * inf")
         return not status.any()
 
     @functools.cached_property
-    def _nan_finders(self) -> tuple:
-        return tuple(Programs.of(list(map(nan_finder, self.skeletons)), self.sorts))
+    def _nan_finders(self) -> Programs:
+        return Programs(list(map(nan_finder, self.skeletons)), self.sorts)
 
 
-@functools.cache
-def _kernels() -> tuple[Any, Any]:
-    from algebra.engine.grounding import kernel, sweep
-
-    return kernel, sweep
+def _holds_numbers(table: np.ndarray) -> bool:
+    """Whole numbers beside floats, as in `cost if allowed else math.inf`, are held as objects."""
+    return is_numeric(table) or (table.ndim == 1 and table.dtype == object and all(map(fits_float, table)))
 
 
-@functools.cache
-def _through_winners() -> Any:
-    import torch
+def _differentiate(job: _Job) -> tuple[np.ndarray, np.ndarray]:
+    """Write the values at the chosen objects, and return a cell and a slope for each atom of each example."""
+    from algebra.engine.grounding.winners import differentiate
 
-    class ThroughWinners(torch.autograd.Function):
-        """The values that the search found, with the derivative of the term at each winning grounding."""
-
-        @staticmethod
-        def forward(ctx: Any, values: np.ndarray, weights: Any, *tables: Column) -> torch.Tensor:
-            ctx.weights, ctx.shapes = weights, [table.shape for table in tables]
-            like = next((t for t in tables if is_tensor(t) and t.is_floating_point()), None)
-            return (
-                torch.from_numpy(values)
-                if like is None
-                else torch.as_tensor(values, dtype=like.dtype, device=like.device)
-            )
-
-        @staticmethod
-        def backward(ctx: Any, outer: torch.Tensor) -> tuple[Any, ...]:
-            if torch.is_grad_enabled():
-                raise InputError("second derivatives need the dense strategy, or a smooth value")
-            cells, slopes, atom_counts = ctx.weights
-            weights, parts, first = to_numpy(outer), [], 0
-            sizes = [math.prod(shape) for shape in ctx.shapes]
-            flat = np.bincount(cells, slopes * weights.repeat(atom_counts), sum(sizes)).astype(weights.dtype)
-            for shape, size, needed in zip(ctx.shapes, sizes, ctx.needs_input_grad[2:], strict=True):
-                part, first = torch.from_numpy(flat[first : first + size].reshape(shape)), first + size
-                parts.append(None if not needed else part if outer.is_cpu else part.to(outer.device))
-            return None, None, *parts
-
-    return ThroughWinners
+    cells, slopes = np.empty(len(job.layout.bases), np.int64), np.empty(len(job.layout.bases))
+    scratch = np.empty((job.layout.most_steps + job.layout.levels, 2))  # a quantifier has a level for an operand
+    differentiate(job.layout.arrays, job.tables, job.chosen, (job.values, cells, slopes), scratch)
+    return cells, slopes

@@ -6,7 +6,7 @@ import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from algebra.syntax.terms import Apply, Connective, Const, Quantified, Term, Var
 OPERATIONS = ("atom", "const", "min", "max", "add", "sub", "mul", "truediv", "neg", "abs", "lt", "le", "eq", "where")
 ATOM, CONST, MIN, MAX, ADD, SUB, MUL, DIV, NEG, ABS, LESS, AT_MOST, EQUAL, WHERE = range(len(OPERATIONS))
 BRANCH_AND_BOUND, BOTTLENECK, SUM, PRODUCT, CLIPPED_SUM = range(5)
+NO_LEVEL, MANY_LEVELS = -1, -2
+_OPERANDS = {CONST: 0, NEG: 1, ABS: 1, WHERE: 3}  # the others have two
 _LARGE_ATOM = 1 << 22
 _SWEPT_CELLS = 1 << 22  # in all tables of one example
 _SWEPT_BESIDE_QUANTIFIERS = 1 << 14  # groundings
@@ -28,6 +30,8 @@ _SWEPT_BESIDE_QUANTIFIERS = 1 << 14  # groundings
 
 @dataclass(frozen=True)
 class Atom:
+    """A subterm that the search reads from a table, with an axis for each of its `variables`."""
+
     kind: Shape  # the subterm with standard names for its variables, so that other terms share its table
     variables: tuple[Var, ...]
     repeats: bool = False  # whether a quantifier lets two of them be one object
@@ -79,7 +83,7 @@ class Skeleton:
         return len(scope) == 2 and (separates or math.prod(self.counts[v.sort] for v in scope) > _LARGE_ATOM)
 
     def _translate(self, term: Term, step_of: Mapping[Term, int]) -> int:
-        if isinstance(term, Const) and _exact(term.value):
+        if isinstance(term, Const) and fits_float(term.value):
             return self._step_of(term.value)
         if isinstance(term, Apply) and self._opens(term):
             trace = self.algebra.operator(term).trace
@@ -110,9 +114,23 @@ class Skeleton:
         return self.emit(CONST, constant=operand)
 
     def emit(self, operation: int, a: int = 0, b: int = 0, c: int = 0, constant: float = 0.0) -> int:
+        """Add a step, and return its number."""
         self.steps.append((operation, a, b, c))
         self.constants.append(constant)
         return len(self.steps) - 1
+
+    def step_levels(self) -> list[int]:
+        """For each step of an assignment problem: the one level that it depends on, or NO_LEVEL, or MANY_LEVELS."""
+        if self.method == BRANCH_AND_BOUND:
+            return [MANY_LEVELS] * len(self.steps)
+        level_of, found = _places(self.levels), list[int]()
+        for operation, *operands in self.steps:
+            if operation == ATOM:
+                levels = {level_of[variable] for variable in self.atoms[operands[0]].variables}
+            else:
+                levels = {found[step] for step in operands[: _OPERANDS.get(operation, 2)]} - {NO_LEVEL}
+            found.append(MANY_LEVELS if len(levels) > 1 else next(iter(levels), NO_LEVEL))
+        return found
 
     def _conjunction(self, opt: str) -> tuple[int, list[Term]]:
         def joined_by(term: Term) -> str | None:
@@ -179,7 +197,8 @@ def _is_connective(term: Term) -> bool:
     return isinstance(term, Apply) and isinstance(term.symbol, Connective)
 
 
-def _exact(value: Any) -> bool:
+def fits_float(value: Any) -> bool:
+    """Whether this is a number that a float holds exactly."""
     return isinstance(value, float) or (isinstance(value, int) and abs(value) < EXACT_IN_FLOAT)
 
 
@@ -196,7 +215,7 @@ def _bounded(operator: Operator) -> bool:
         return False
     divisors = [trace.steps[step[2]] for step in trace.steps if step[0] == "truediv"]
     constants = [step[1] for step in trace.steps if step[0] == "const"]
-    return all(kind == "const" and rest[0] for kind, *rest in divisors) and all(map(_exact, constants))
+    return all(kind == "const" and rest[0] for kind, *rest in divisors) and all(map(fits_float, constants))
 
 
 def _joins(operator: Operator) -> str | None:
@@ -226,34 +245,3 @@ def _connected_order(variables: Sequence[Var], scopes: Sequence[tuple[Var, ...]]
 
 def _places(variables: Sequence[Var]) -> dict[Var, int]:
     return {variable: place for place, variable in enumerate(variables)}
-
-
-class Programs(NamedTuple):
-    """Many skeletons end to end. `bounds[p]` and `bounds[p + 1]` delimit program p in the arrays that follow."""
-
-    bounds: np.ndarray  # columns: steps, atoms, levels, parts
-    methods: np.ndarray
-    steps: np.ndarray
-    constants: np.ndarray
-    axes: np.ndarray  # for each atom, the level of each axis of its table, padded with -1
-    levels: np.ndarray  # for each level, the number of its sort and its place among the searched variables, or -1
-    parts: np.ndarray
-
-    @classmethod
-    def of(cls, skeletons: Sequence[Skeleton], sorts: Sequence[Sort]) -> Programs:
-        sizes = [(len(s.steps), len(s.atoms), len(s.levels), len(s.parts)) for s in skeletons]
-        axes, levels = list[list[int]](), list[tuple[int, int]]()
-        for s in skeletons:
-            level_of, place_of = _places(s.levels), _places(s.shape.searched)
-            axes += [[level_of[variable] for variable in atom.variables] for atom in s.atoms]
-            levels += [(sorts.index(variable.sort), place_of.get(variable, -1)) for variable in s.levels]
-        width = max(map(len, axes), default=0) + 1
-        return cls(
-            np.cumsum([(0, 0, 0, 0), *sizes], axis=0),
-            np.array([s.method for s in skeletons], np.int64),
-            np.array([step for s in skeletons for step in s.steps], np.int64).reshape(-1, 4),
-            np.array([constant for s in skeletons for constant in s.constants], float),
-            np.array([row + [-1] * (width - len(row)) for row in axes], np.int64).reshape(-1, width),
-            np.array(levels, np.int64).reshape(-1, 2),
-            np.array([part for s in skeletons for part in s.parts], np.int64).reshape(-1, 2),
-        )

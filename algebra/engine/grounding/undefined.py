@@ -34,7 +34,7 @@ def stays_finite(skeleton: Skeleton, least: float, greatest: float) -> bool:
         elif operation in (MUL, DIV):
             ends = [p * q if operation == MUL else p / q for p in bounds[a] for q in bounds[b]]
         elif operation in (NEG, ABS):
-            ends = [-p for p in bounds[a]] + [*bounds[a]] * (operation == ABS)
+            ends = [-p for p in bounds[a]] if operation == NEG else [0, *map(abs, bounds[a])]
         elif operation in (LESS, AT_MOST, EQUAL):
             ends = [0, 1]
         else:
