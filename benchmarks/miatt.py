@@ -13,8 +13,8 @@ import numpy as np
 from benchmarks.timing import data_folder, milliseconds, verdict
 from instantiations import miatt
 from instantiations.common.images import read_rgb
-from instantiations.miatt.crowds import KINDS
 from instantiations.miatt.masks import read_mask_folder
+from instantiations.miatt.reliability.crowds import KINDS
 
 SETS = ("bluebird", "dog", "rte", "web")
 TARGETS = {"labelme": 0.87, "music_genre": 0.71}
@@ -113,15 +113,37 @@ def with_features(name):
     return labels, *((part[:, 1:-1].astype(float), part[:, -1]) for part in (train, test))
 
 
-def features(*methods):
-    """`features reliability` leaves out the comparison with the mean target."""
-    for name, target in TARGETS.items():
-        labels, (train, _), (test, gold) = with_features(name)
+def validation_split(name):
+    """As `with_features`, but the last part is for choosing settings, and no test item is in it.
+
+    LabelMe has such a part. Of the music, a third of the training clips is held out with its gold.
+    """
+    labels, (train, truth), _ = with_features(name)
+    if name == "labelme":
+        folder = data_folder() / "annotators" / name
+        gold = np.loadtxt(folder / "LabelMe_Z_valid.txt").astype(int)
+        return labels, (train, truth), (np.load(folder / "LabelMe_VGG_avg_valid.npy"), gold)
+    items, sources, classes = map(np.array, labels.names)
+    kept = items[labels.item] % 3 > 0
+    fewer = miatt.Labels(items[labels.item[kept]], sources[labels.source[kept]], classes[labels.label[kept]])
+    return fewer, (train, truth), (train[::3], truth[::3])
+
+
+def features(split="test", seeds=5, *methods):
+    """`features validation 2 reliability` takes the validation split, two seeds and one method."""
+    for name in TARGETS:
+        labels, (train, truth), (test, gold) = (with_features if split == "test" else validation_split)(name)
         for method in methods or ("reliability", "mean target"):
             began, loss = time.process_time(), None if method == "reliability" else miatt.Loss(method="B")
-            right = [np.mean(miatt.fit(labels, train, loss=loss, seed=seed).predict(test) == gold) for seed in range(5)]
-            seconds, met = (time.process_time() - began) / 5, "" if loss else verdict(np.mean(right) >= target)
-            print(f"{name}, {method}: {np.mean(right):.4f} {np.round(right, 3)}, {seconds:.1f} CPU s each {met}")
+            models = [miatt.fit(labels, train, loss=loss, seed=seed) for seed in range(int(seeds))]
+            right = [np.mean(model.predict(test) == gold) for model in models]
+            seen = np.mean([accuracy(truth, model.labels) for model in models])
+            seconds = (time.process_time() - began) / len(models)
+            met = verdict(np.mean(right) >= TARGETS[name]) if split == "test" and not loss else ""
+            print(
+                f"{name}, {method}: {np.mean(right):.4f} {np.round(right, 3)}, labelled items {seen:.4f}, "
+                f"{seconds:.1f} CPU s each {met}"
+            )
 
 
 def masks():

@@ -9,7 +9,7 @@ import torch
 from algebra import Example, Examples, Neural, Task, Var, reference
 from instantiations import collage, miatt, mipll, regular, scenes
 from instantiations.miatt import template as targets
-from instantiations.miatt.consensus import Consensus
+from instantiations.miatt.reliability.consensus import Consensus
 from instantiations.mipll import template as bags
 from instantiations.scenes.fitting import new_network
 from instantiations.scenes.network import Thing
@@ -68,7 +68,7 @@ def labels_of_a_crowd(rng):
     labels = miatt.simulate(rng.integers(3, size=30), sources=5, each=4)
     task, term = targets.consensus(Consensus(labels.names))
     examples = Examples(term, {targets.item: labels.item, targets.source: labels.source, targets.given: labels.label})
-    return Case(task, [examples], {"truth": lambda _: 0, "gives": lambda *_: 1 / 3}, 0.4, {})
+    return Case(task, [examples], {"truth": lambda _: 0, "gives": lambda *_: 1 / 3}, -1.0, {})
 
 
 CASES = {

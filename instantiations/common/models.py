@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from algebra import InputError, ModelFile, Result
+from algebra import Doubt, InputError, ModelFile, Result
 from instantiations.common.files import PathLike
 
 if TYPE_CHECKING:
@@ -20,7 +20,13 @@ class Saveable:
 
     result: Result
 
+    @property
+    def doubts(self) -> list[Doubt]:
+        """What the fit could not settle. It is empty for a sound fit."""
+        return self.result.doubts
+
     def save(self, path: PathLike) -> None:
+        """Write the model to one file, which the package's `load` reads."""
         self.result.save(path)
 
 
@@ -35,8 +41,8 @@ def open_model(path: PathLike, kind: str, needed: Collection[str] = (), **module
         raise InputError(f"{path} is not a model that `talg {kind} fit` wrote")
     for name, module in modules.items():
         if module is None and notes.get(f"own_{name}"):
-            own = f"{'an' if name[0] in 'aeiou' else 'a'} {name} of its own"
-            raise InputError(f"{path} was fitted with {own}; load it with {kind}.load(path, {name})")
+            what = f"{'an' if name[0] in 'aeiou' else 'a'} {name} of its own"
+            raise InputError(f"{path} was fitted with {what}; load it with {kind}.load(path, {name})")
     return file
 
 

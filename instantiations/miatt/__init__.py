@@ -5,22 +5,24 @@ from typing import TYPE_CHECKING
 from instantiations.common.exports import lazy
 
 if TYPE_CHECKING:
-    from instantiations.miatt.assessment import Assessment, assess, generate
-    from instantiations.miatt.crowds import simulate
-    from instantiations.miatt.facts import evaluate, evaluate_masks
+    from instantiations.miatt.estimator import CrowdClassifier
+    from instantiations.miatt.evaluation.assessment import Assessment, assess, generate
+    from instantiations.miatt.evaluation.facts import evaluate, evaluate_masks
+    from instantiations.miatt.evaluation.report import Report
+    from instantiations.miatt.evaluation.rubric import Rubric
     from instantiations.miatt.fitting import fit
     from instantiations.miatt.formats import read_labels, read_predictions
     from instantiations.miatt.labels import Labels
-    from instantiations.miatt.losses import Loss
     from instantiations.miatt.masks import Masks, read_images, read_masks
     from instantiations.miatt.model import Model, load
     from instantiations.miatt.plots import plot_masks
-    from instantiations.miatt.report import Report
-    from instantiations.miatt.rubric import Rubric
-    from instantiations.miatt.segmenting import MaskModel, fit_masks
+    from instantiations.miatt.reliability.crowds import simulate
+    from instantiations.miatt.training.losses import Loss
+    from instantiations.miatt.training.segmenting import MaskModel, fit_masks
 
 __all__ = [
     "Assessment",
+    "CrowdClassifier",
     "Labels",
     "Loss",
     "MaskModel",
@@ -44,18 +46,19 @@ __all__ = [
 ]
 
 _MODULES = {
-    "assessment": ["Assessment", "assess", "generate"],
-    "crowds": ["simulate"],
-    "facts": ["evaluate", "evaluate_masks"],
+    "evaluation.assessment": ["Assessment", "assess", "generate"],
+    "reliability.crowds": ["simulate"],
+    "estimator": ["CrowdClassifier"],
+    "evaluation.facts": ["evaluate", "evaluate_masks"],
     "fitting": ["fit"],
     "formats": ["read_labels", "read_predictions"],
     "labels": ["Labels"],
-    "losses": ["Loss"],
+    "training.losses": ["Loss"],
     "masks": ["Masks", "read_images", "read_masks"],
     "model": ["Model", "load"],
     "plots": ["plot_masks"],
-    "report": ["Report"],
-    "rubric": ["Rubric"],
-    "segmenting": ["MaskModel", "fit_masks"],
+    "evaluation.report": ["Report"],
+    "evaluation.rubric": ["Rubric"],
+    "training.segmenting": ["MaskModel", "fit_masks"],
 }
 __getattr__ = lazy(globals(), _MODULES)

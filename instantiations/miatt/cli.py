@@ -12,16 +12,20 @@ from instantiations.common.console import (
     Model,
     Out,
     Resume,
+    Seconds,
     Seed,
     check_outputs,
+    column_list,
+    fitting,
     long_run,
     note,
     print_csv,
     report,
     save,
+    show_doubts,
     write_plot,
 )
-from instantiations.miatt.evaluate_cli import evaluate
+from instantiations.miatt.evaluation.cli import evaluate
 from instantiations.miatt.options import (
     Header,
     Item,
@@ -39,6 +43,11 @@ from instantiations.miatt.options import (
 
 app = typer.Typer(help="Evaluate and learn with several inaccurate targets.", no_args_is_help=True)
 
+Features = Annotated[
+    Path | None,
+    typer.Option(metavar="X.npy", help="An item is then a row number of this array. For masks: a folder of images."),
+]
+
 
 @app.command()
 def demo(epochs: Epochs = None, plot: Plot = None, out: Out = None, seed: Seed = 0, as_json: AsJson = False) -> None:
@@ -46,37 +55,34 @@ def demo(epochs: Epochs = None, plot: Plot = None, out: Out = None, seed: Seed =
     check_outputs(out, plot=plot)
     from instantiations.miatt.demo import run
 
-    metrics, model, found = run(seed, epochs)
-    save(model, out)
+    with fitting():
+        metrics, model, found = run(seed, epochs)
+        save(model, out)
     if plot:
         write_plot(found.plot(), plot)
-    report(metrics, as_json, "scikit-learn's digits")
+    report(metrics, as_json, "scikit-learn's digits", doubts=model.doubts)
 
 
 @app.command()
 def fit(
     file: Targets,
-    features: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="X.npy", help="An item is then a row number of this array. For masks: a folder of images."
-        ),
+    features: Features = None,
+    gold: Annotated[
+        str | None,
+        typer.Option(metavar="FILE|COLUMN", help="The true class of some items: a table item,label, or a column."),
     ] = None,
-    method: Annotated[
-        str | None, typer.Option(help="A, B or hybrid: train under a loss, and learn no reliability.")
-    ] = None,
-    loss: Annotated[
-        str | None, typer.Option(help="cross_entropy (for labels), dice (for masks) or pixel_dice.")
-    ] = None,
-    aggregate: Annotated[str | None, typer.Option(help="For Method A: mean, trimmed or median_of_means.")] = None,
-    weight: Weights = None,
     item: Item = None,
     worker: Worker = None,
     label: Label = None,
     raters: Raters = None,
     header: Header = None,
     missing: Missing = None,
+    method: Annotated[str | None, typer.Option(help="A, B or hybrid: train under a loss, not by reliability.")] = None,
+    loss: Annotated[str | None, typer.Option(help="cross_entropy (for labels), dice (for masks), pixel_dice.")] = None,
+    aggregate: Annotated[str | None, typer.Option(help="For Method A: mean, trimmed or median_of_means.")] = None,
+    weight: Weights = None,
     epochs: Epochs = None,
+    seconds: Seconds = None,
     out: Out = None,
     seed: Seed = 0,
     device: Device = None,
@@ -86,86 +92,100 @@ def fit(
     """Find each item's class and each source's reliability. With features, learn a predictor too."""
     from algebra import InputError
     from instantiations import miatt
-    from instantiations.common.files import read_array
 
-    check_outputs(out, inputs=[*target_files(file), features])
-    masks, options = file.is_dir(), dict[str, Any](seed=seed)
+    gold_file = Path(gold) if gold and (Path(gold).is_file() or Path(gold).suffix in (".csv", ".tsv")) else None
+    check_outputs(out, inputs=[*target_files(file), features, gold_file])
+    masks, options = file.is_dir(), dict[str, Any](seed=seed, seconds=seconds)
     if features is None and (masks or method or loss or aggregate or weight or epochs):
         what = "masks" if masks else "--method, --loss, --aggregate, --weight and --epochs"
         raise InputError(f"{what} need --features")
     if masks or method or loss or aggregate or weight:
-        chosen = miatt.Loss(
-            loss or ("dice" if masks else "cross_entropy"), method or "A", aggregate=aggregate or "mean"
-        )
-        options.update(loss=chosen, weights=weights_of(weight))
-    targets = read_targets(file, missing, raters, item=item, worker=worker, label=label, header=header)
-    if device and not features:
-        note("note: without --features there is no network, so --device is not used")
+        kind = loss or ("dice" if masks else "cross_entropy")
+        options.update(loss=miatt.Loss(kind, method or "A", aggregate=aggregate or "mean"), weights=weights_of(weight))
+    if masks and gold:
+        raise InputError("--gold is for class labels")
+    columns = {"item": item, "worker": worker, "label": label, "gold": None if gold_file else gold, "header": header}
+    targets = read_targets(file, missing, raters, **columns)
     if features:
         options.update(long_run(out, resume, device), epochs=epochs)
-    model: Any
-    if features and masks:
-        model = miatt.fit_masks(targets, miatt.read_images(features), **options)
-        facts: dict[str, Any] = {
-            "items": len(targets.items),
-            "sources": len(targets.sources),
-            "masks": len(targets.masks),
-        }
-    else:
-        model = miatt.fit(targets, features and read_array(features), **options)
-        facts = {**{name: len(own) for name, own in model.names._asdict().items()}, "labels": len(targets)}
-        ranked = sorted(model.accuracies.items(), key=lambda entry: -entry[1])
-        shown = {"most_accurate": ranked[:3], "least_accurate": ranked[::-1][:3]}
-        facts |= (
-            {"accuracies": dict(ranked)}
-            if as_json
-            else {key: ", ".join(f"{name} {value:.2f}" for name, value in own) for key, own in shown.items()}
-        )
-    save(model, out)
+    elif device:
+        note("note: without --features there is no network, so --device is not used")
+    model: miatt.Model | miatt.MaskModel
+    with fitting():
+        if features and masks:
+            model = miatt.fit_masks(targets, miatt.read_images(features), **options)
+            facts = {"items": len(targets.items), "sources": len(targets.sources), "masks": len(targets.masks)}
+        else:
+            model = miatt.fit(targets, features, gold=gold_file, **options)
+            facts = _crowd_facts(model, len(targets), as_json)
+        save(model, out)
     if history := model.result.history:
         facts.update(epochs=len(history), loss=history[-1]["loss"])
-    if model.result.notes.get("interrupted") and out and features:
-        note("note: to go on, repeat the command with --resume")
-    report(facts, as_json, doubts=[] if masks else targets.doubts())
+    report(facts, as_json, doubts=model.doubts)
 
 
 @app.command()
 def predict(
     model: Model,
-    features: Annotated[
-        Path | None, typer.Argument(metavar="[X.npy]", help="One item a row. For masks: a folder of images.")
+    file: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FILE]", help="Features as .npy, a table of labels, or for masks a folder of images."),
     ] = None,
+    features: Features = None,
+    item: Item = None,
+    worker: Worker = None,
+    label: Label = None,
+    raters: Raters = None,
+    header: Header = None,
+    missing: Missing = None,
     confidence: Annotated[bool, typer.Option("--confidence", help="Add the probability of each label.")] = False,
-    spreadsheet: Annotated[bool, typer.Option("--spreadsheet", hidden=True)] = False,  # It is always so.
+    spreadsheet: Annotated[bool, typer.Option("--spreadsheet", hidden=True)] = False,  # Formulas are always escaped.
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="For masks: the folder to write them to.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print item,label as CSV: for the labelled items, or for the rows of X."""
+    """Print item,label as CSV: for the rows of features, for newly labelled items, or for the items of the fit."""
     from algebra import InputError
     from instantiations import miatt
-    from instantiations.common.files import read_array
 
     loaded = miatt.load(model)
     if not isinstance(loaded, miatt.Model):
-        report({"masks": _write_masks(loaded, model, features, out)}, as_json)
+        written = _write_masks(loaded, features or file, out, [model, *(target_files(file) if file else ())])
+        report({"masks": written}, as_json, doubts=loaded.doubts)
         return
     if out:
         raise InputError("--out is for masks; labels go to standard output")
-    array = features and read_array(features)
-    labels = loaded.predict(array) if features else list(loaded.labels.values())
-    columns = {"item": list(range(len(labels))) if features else loaded.names.items, "label": labels}
+    inputs: Any = file
+    if file and file.suffix.lower() not in (".npy", ".npz"):
+        columns = {"item": item, "worker": worker, "label": label, "header": header}
+        inputs = miatt.read_labels(file, missing, raters=column_list(raters), **columns)  # type: ignore[arg-type]
+    elif file and features:
+        raise InputError("--features goes with a table of labels")
+    found = loaded.predict(inputs, features)
+    labels = found if isinstance(found, dict) else dict(enumerate(found))
+    table = {"item": list(labels), "label": list(labels.values())}
     if confidence:
-        columns["confidence"] = loaded.confidences(array).astype(float).round(4).tolist()
+        table["confidence"] = loaded.confidences(inputs, features).astype(float).round(4).tolist()
     if as_json:
-        report({f"{name}s": column for name, column in columns.items()}, as_json)
-        return
-    print_csv([columns, *zip(*columns.values(), strict=True)])
+        report({f"{name}s": column for name, column in table.items()}, as_json, doubts=loaded.doubts)
+    else:
+        show_doubts(loaded.doubts)
+        print_csv([table, *zip(*table.values(), strict=True)])
 
 
 app.command()(evaluate)
 
 
-def _write_masks(model: Any, file: Path, images: Path | None, out: Path | None) -> int:
+def _crowd_facts(model: Any, labels: int, as_json: bool) -> dict[str, Any]:
+    facts: dict[str, Any] = {**{kind: len(names) for kind, names in model.names._asdict().items()}, "labels": labels}
+    ranked = sorted(model.accuracies.items(), key=lambda entry: -entry[1])
+    if as_json:
+        return {**facts, "accuracies": dict(ranked)}
+    for key, ends in (("most_accurate", ranked[:3]), ("least_accurate", ranked[::-1][:3])):
+        facts[key] = ", ".join(f"{name} {accuracy:.2f}" for name, accuracy in ends)
+    return facts
+
+
+def _write_masks(model: Any, images: Path | None, out: Path | None, inputs: list[Path]) -> int:
     from algebra import InputError, write_atomically
     from instantiations.common.images import png_of, read_rgb
     from instantiations.miatt.masks import image_files
@@ -176,7 +196,7 @@ def _write_masks(model: Any, file: Path, images: Path | None, out: Path | None) 
     if out.exists() and not out.is_dir():
         raise InputError(f"cannot write masks to {out}: it is not a folder")
     out.mkdir(parents=True, exist_ok=True)
-    check_outputs(*(out / f"{item}.png" for item in files), inputs=[file, *files.values()])
+    check_outputs(*(out / f"{item}.png" for item in files), inputs=[*inputs, *files.values()])
     for item, path in files.items():
         write_atomically(out / f"{item}.png", png_of(model.predict(read_rgb(path))))
     return len(files)

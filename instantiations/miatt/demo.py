@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.datasets import load_digits
 
-from instantiations.miatt.crowds import simulate
-from instantiations.miatt.facts import evaluate
+from instantiations.miatt.evaluation.facts import evaluate
+from instantiations.miatt.evaluation.report import Report
 from instantiations.miatt.fitting import fit
 from instantiations.miatt.model import Model
-from instantiations.miatt.report import Report
+from instantiations.miatt.reliability.crowds import simulate
 
 _LABELLED = 1200
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -62,10 +64,23 @@ def read_labels(
         return Labels.from_columns(sources, columns, layout, chosen, missing, lines=table.lines)
 
 
+def labels_from(given: Any, missing: Any = None, **columns: Any) -> Labels:
+    """Labels from a table's path, or from anything that `Labels.of` takes."""
+    if isinstance(given, str | os.PathLike):
+        return read_labels(given, None if missing is None else str(missing), **columns)
+    return Labels.of(given, missing, **columns)
+
+
 def read_predictions(
     path: PathLike, *, item: str | int | None = None, label: str | int | None = None
 ) -> dict[str, str]:
-    """The class of each item, from a table as `talg miatt predict` prints it. `item` and `label` choose columns."""
+    """The class of each item, from a table as `talg miatt predict` prints it.
+
+    `item` and `label` choose other columns, each by its name or its number from 1.
+
+    >>> read_predictions("predicted.csv")  # doctest: +SKIP
+    {'a.jpg': 'cat', 'b.jpg': 'dog'}
+    """
     roles = ITEM.choose(item), _PREDICTION.choose(label)
     with opened_text(path) as text:
         table = parse_table(text, roles, header=True, separators=SEPARATORS + " ")

@@ -19,6 +19,7 @@ from instantiations.miatt.roles import ITEM, LABEL, RATERS, WORKER, Chosen, Layo
 
 MAX_CLASSES = 2048
 MAX_SOURCES_BY_CLASSES = 1 << 24
+MAX_PADDED_TARGETS = 1 << 28
 
 _LIKE_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "-1", "-1.0")
 
@@ -93,13 +94,15 @@ class Labels:
         if any(option is not None for option in chosen):
             raise InputError("columns can be chosen only in a file, a data frame or a dict of columns")
         if isinstance(given, Labels):
+            if missing is not None and missing in given.names.classes:
+                raise InputError("give `missing` where the Labels are made, as to Labels.of or read_labels")
             return given
         given = untensored(given)
         table = given if isinstance(given, np.ndarray) else np.array(given, object)
         if table.ndim != 2:
             raise InputError("labels are Labels(items, sources, labels), a table of columns, or [items, sources]")
         sources = list(range(table.shape[1]))
-        labels = cls._by_rows(np.arange(len(table)), sources, list(table.T), missing, None)
+        labels = cls.from_rows(np.arange(len(table)), sources, list(table.T), missing)
         labels._check_shared("each column is taken as a source; for triples, use Labels(items, sources, labels)")
         return labels
 
@@ -135,7 +138,7 @@ class Labels:
                 raise InputError(f"two columns number the rows; choose that of the items with {ITEM.option}")
             if chosen.raters is None and (layout.item is None or layout.indices):
                 _check_first_source(sources[0], cells)
-            labels = cls._by_rows(items, sources, cells, missing, lines)
+            labels = cls.from_rows(items, sources, cells, missing, lines)
             if chosen.raters is None:
                 labels._check_shared(f"list the sources with {RATERS.option}, or give {WORKER.option} and --label")
         if layout.gold is not None:
@@ -143,9 +146,15 @@ class Labels:
         return labels
 
     @classmethod
-    def _by_rows(
-        cls, items: np.ndarray, sources: list[Any], cells: list[np.ndarray], missing: Any, lines: Sequence[int] | None
+    def from_rows(
+        cls,
+        items: np.ndarray,
+        sources: list[Any],
+        cells: list[np.ndarray],
+        missing: Any,
+        lines: Sequence[int] | None = None,
     ) -> Labels:
+        """Labels from a column of `cells` for each source, with a row for each of the `items`."""
         if {len(column) for column in cells} != {len(items)}:
             raise InputError("each source needs a column of the same length, with None where it gave no label")
         table = _without(np.stack([column.astype(object) for column in cells], axis=1).ravel(), missing)
@@ -179,14 +188,16 @@ class Labels:
     def _first_place(self, codes: np.ndarray, code: int) -> str:
         return self.place(int((codes == code).argmax()))
 
-    def by_item(self, most: int | None = None, seed: int = 0) -> np.ndarray:
-        """`[item, n]`: the entries of each item, padded with -1. Of an item with more than `most`, a random choice."""
-        sizes, shuffled = np.bincount(self.item), np.random.default_rng(seed).permutation(len(self))
-        order = shuffled[np.argsort(self.item[shuffled], kind="stable")]
-        rank = np.arange(len(self)) - (sizes.cumsum() - sizes).repeat(sizes)
-        table = np.full((len(sizes), min(sizes.max(), most or len(self))), -1)
-        kept = rank < table.shape[1]
-        table[self.item[order[kept]], rank[kept]] = order[kept]
+    def by_item(self, items: int) -> np.ndarray:
+        """`[items, n]`: the entries of each item, padded with -1. There may be more `items` than have labels."""
+        sizes, order = np.bincount(self.item), np.argsort(self.item, kind="stable")
+        if items * sizes.max() > MAX_PADDED_TARGETS:
+            raise LimitError(
+                f"under a loss, {items:,} items are each padded to {sizes.max():,} labels, which is past the limit of "
+                f"{MAX_PADDED_TARGETS:,} in all; fit without a loss, which pads nothing"
+            )
+        table = np.full((items, sizes.max()), -1, np.int32)
+        table[self.item[order], np.arange(len(self)) - (sizes.cumsum() - sizes).repeat(sizes)] = order
         return table
 
     def doubts(self) -> list[Doubt]:
@@ -260,6 +271,19 @@ def _gold_answers(items: np.ndarray, answers: np.ndarray) -> dict[Any, Any]:
         if not is_missing(answer) and gold.setdefault(item, answer) != answer:
             raise InputError(f"item {item!r} has two gold answers, {gold[item]!r} and {answer!r}")
     return gold
+
+
+def positions_in(known: Sequence[Any], names: Sequence[Any]) -> np.ndarray:
+    """The position of each name among the known ones, or -1. A file's "7" is a program's 7, if nothing else is."""
+    if not len(names):
+        return np.zeros(0, np.int64)
+    exact = {name: place for place, name in enumerate(known)}
+    written = {_written(name): place for place, name in enumerate(known)}
+    return np.array([exact.get(name, written.get(_written(name), -1)) for name in names], np.int64)
+
+
+def _written(name: Any) -> str:
+    return str(int(name) if isinstance(name, float) and name.is_integer() else name)
 
 
 def is_missing(value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,16 +19,22 @@ _FLAT_COLOURS = 64  # an image with more is a soft mask, and no map of classes
 
 
 class Masks:
-    """From a dict by source. Each source has a dict of masks by item, or a list or array in which None is no mask.
+    """Binary masks from several sources. Items may differ in size.
 
-    Entry n is the mask `masks[n]` of `items[item[n]]` by `sources[source[n]]`. Items may differ in size.
+    Entry n is the mask `masks[n]` of `items[item[n]]` by `sources[source[n]]`.
+
+    Args:
+        given: A dict by source. Each has a dict of masks `[H, W]` by item, or a list or array in which None is no mask.
+
+    >>> Masks({"ann": {"cell": np.eye(2)}, "bob": {"cell": np.ones((2, 2))}}).items
+    ['cell']
     """
 
     def __init__(self, given: Mapping[Any, Any]) -> None:
         if not isinstance(given, Mapping) or not given:
             raise InputError("masks are a dict by source, with a mask for each item")
         self.sources = list(given)
-        entries = [(item, n, mask) for n, own in enumerate(given.values()) for item, mask in by_item(own).items()]
+        entries = [(item, n, mask) for n, name in enumerate(given) for item, mask in by_item(given[name]).items()]
         if not entries:
             raise InputError("there are no masks")
         numbers = {item: number for number, item in enumerate(dict.fromkeys(item for item, _, _ in entries))}
@@ -41,24 +48,29 @@ class Masks:
 
     @classmethod
     def of(cls, given: Any) -> Masks:
+        """Masks from a dict by source, or from the path of a folder that `read_masks` takes."""
+        if isinstance(given, str | os.PathLike):
+            return read_masks(given)
         return given if isinstance(given, Masks) else cls(given)
 
     def check_size(self, item: int, shape: tuple[int, ...], what: str) -> None:
+        """Refuse something that belongs to an item, but has another size than its masks."""
         first = self._first[item]
         if shape != self.masks[first].shape:
-            own, other = ("x".join(map(str, sides[::-1])) for sides in (self.masks[first].shape, shape))
+            size, other = ("x".join(map(str, sides[::-1])) for sides in (self.masks[first].shape, shape))
             source = self.sources[self.source[first]]
-            raise InputError(f"item {self.items[item]!r}: the mask of {source!r} is {own}, but {what} is {other}")
+            raise InputError(f"item {self.items[item]!r}: the mask of {source!r} is {size}, but {what} is {other}")
 
     def partners(self, given: Any, what: str) -> list[Any]:
         """For each item, its value in a dict by item or in a list."""
         found = by_item(given)
-        for item in (item for item in self.items if item not in found):
-            raise InputError(f"item {item!r} has a mask, but no {what}")
+        if lacking := [item for item in self.items if item not in found]:
+            raise InputError(f"item {lacking[0]!r} has a mask, but no {what}")
         return [found[item] for item in self.items]
 
 
 def by_item(values: Any) -> dict[Any, Any]:
+    """A dict by item or a list as a dict, without the values that are None."""
     if isinstance(values, str) or not hasattr(values, "__len__"):
         raise InputError("give a dict by item, a list, or an array with a row for each item")
     values = untensored(values)
@@ -80,7 +92,13 @@ def as_mask(values: Any, place: str) -> np.ndarray:
 
 
 def read_masks(folder: PathLike) -> Masks:
-    """A folder for each source, with an image for each item. A name may end in that of its source: `b/eye1_b.png`."""
+    """The masks in a folder that has a folder for each source, with an image for each item.
+
+    Bright is inside. A file's name may end in that of its source: `b/eye1_b.png` is the item `eye1`.
+
+    >>> read_masks("masks").sources  # doctest: +SKIP
+    ['ann', 'bob']
+    """
     sources = [path for path in _listed(folder) if path.is_dir()]
     if len(sources) < 2:
         raise InputError(f"{folder} must hold a folder of masks for each of at least two sources")
@@ -91,15 +109,21 @@ def read_masks(folder: PathLike) -> Masks:
 
 
 def read_mask_folder(folder: PathLike) -> dict[str, np.ndarray]:
+    """The mask of each item in one folder."""
     return {item: _read_mask(path) for item, path in image_files(folder).items()}
 
 
 def read_images(folder: PathLike) -> dict[str, np.ndarray]:
-    """Bytes `[H, W, 3]` by item."""
+    """The images in a folder, as bytes `[H, W, 3]` by item.
+
+    >>> read_images("images")["eye1"].shape  # doctest: +SKIP
+    (960, 999, 3)
+    """
     return {item: read_rgb(path) for item, path in image_files(folder).items()}
 
 
 def image_files(folder: PathLike) -> dict[str, Path]:
+    """The image file of each item in a folder."""
     found: dict[str, Path] = {}
     for path in (path for path in _listed(folder) if path.suffix.lower() in IMAGE_SUFFIXES):
         item = path.stem.removesuffix(f"_{path.parent.name}")

@@ -4,124 +4,206 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from algebra import InputError, Neural, Result, Task
-from instantiations.common.arrays import as_array, check_rows, finite_rows
+from instantiations.common.arrays import check_rows
+from instantiations.common.files import PathLike
 from instantiations.common.models import Saveable, open_model, seeded
+from instantiations.common.text import listing
 from instantiations.miatt import template
-from instantiations.miatt.consensus import Consensus
-from instantiations.miatt.labels import Names
+from instantiations.miatt.features import Features
+from instantiations.miatt.formats import labels_from
+from instantiations.miatt.labels import Labels, Names, positions_in
+from instantiations.miatt.reliability.confusions import Confusions, softmax
+from instantiations.miatt.reliability.consensus import Consensus, Truths
+from instantiations.miatt.roles import WORKER
 
 if TYPE_CHECKING:
     import torch
 
-    from instantiations.miatt.segmenting import MaskModel
-
-_PIECE = 1 << 22  # numbers
+    from instantiations.miatt.training.segmenting import MaskModel
 
 
 @dataclass(frozen=True)
 class Model(Saveable):
-    """The class of each labelled item, the reliability of each source and, with features, a classifier of new items."""
+    """The class of each labelled item, the reliability of each source and, with features, a classifier of new items.
+
+    >>> from instantiations import miatt
+    >>> model = miatt.fit({"ann": list("xxyy"), "bob": list("xxyy"), "cy": list("xyxy")})
+    >>> model.labels
+    {0: 'x', 1: 'x', 2: 'y', 3: 'y'}
+    >>> model.predict({"item": ["new"], "ann": ["y"], "cy": ["x"]})
+    {'new': 'y'}
+    """
 
     result: Result
 
     @property
     def names(self) -> Names:
-        return self._hole("truth").names
+        """The items, the sources and the classes of the fit."""
+        return self._truths.names
+
+    @property
+    def has_predictor(self) -> bool:
+        """Whether it was fitted with features."""
+        return "shape" in self.result.notes
 
     @property
     def labels(self) -> dict[Any, Any]:
         """The likeliest class of each labelled item."""
-        return dict(zip(self.names.items, self._named(self._hole("truth").best), strict=True))
+        return dict(zip(self.names.items, self._named(self._truths.best), strict=True))
 
     @property
     def accuracies(self) -> dict[Any, float]:
         """Each source's estimated chance of being right."""
-        return dict(zip(self.names.sources, self._hole("gives").accuracies().tolist(), strict=True))
+        return dict(zip(self.names.sources, self._confusions.accuracies().tolist(), strict=True))
 
     def confusion(self, source: Any) -> np.ndarray:
         """`[truth, label]`: the chance that this source gives each label, in the order of `names.classes`."""
         if source not in self.names.sources:
             raise InputError(f"there is no source {source!r}")
-        return self._hole("gives").matrix(self.names.sources.index(source))
+        return self._confusions.matrix(self.names.sources.index(source))
 
-    def predict(self, features: Any) -> list[Any]:
-        """A class for each row of `features`."""
-        return self._named(self._logits(features).argmax(axis=1))
+    def predict(self, inputs: Any = None, features: Any = None) -> Any:
+        """The likeliest classes: a list for rows of features, and a dict by item for labels.
 
-    def probabilities(self, features: Any = None) -> np.ndarray:
-        """A row for each row of `features`, or without them for each of `names.items`; a column for each class."""
-        return self._hole("truth").probabilities() if features is None else softmax(self._logits(features))
+        Args:
+            inputs: Features `[rows, ...]`, or new labels in any form that `fit` takes, which are weighed by the
+                sources' learned reliability. By default, the items of the fit. A model that has a predictor takes an
+                array or a frame as features, unless the frame has a column of workers.
+            features: Beside labels, those of their items. Both then count.
+        """
+        if inputs is None and features is None:
+            return self.labels
+        labels, features = self._sorted_out(inputs, features)
+        best = self._named(self._scores(labels, features).argmax(axis=1))
+        return best if labels is None else dict(zip(labels.names.items, best, strict=True))
 
-    def confidences(self, features: Any = None) -> np.ndarray:
-        """Likewise, but only the probability of the class that is given."""
-        return self._hole("truth").confidences() if features is None else self.probabilities(features).max(axis=1)
+    def probabilities(self, inputs: Any = None, features: Any = None) -> np.ndarray:
+        """`[rows or items, classes]`, for the arguments of `predict`. Columns follow `names.classes`."""
+        if inputs is None and features is None:
+            return self._truths.probabilities()
+        return softmax(self._scores(*self._sorted_out(inputs, features)))
 
-    def _hole(self, name: str) -> Any:
-        return self.result.algebra[name]
+    def confidences(self, inputs: Any = None, features: Any = None) -> np.ndarray:
+        """`[rows or items]`: the probability of the class that `predict` gives."""
+        if inputs is None and features is None:
+            return self._truths.confidences()
+        return self.probabilities(inputs, features).max(axis=1)
+
+    @property
+    def _truths(self) -> Truths:
+        return self.result.algebra["truth"]  # type: ignore[return-value]
+
+    @property
+    def _confusions(self) -> Confusions:
+        return self.result.algebra["gives"]  # type: ignore[return-value]
 
     def _named(self, classes: np.ndarray) -> list[Any]:
         return list(map(self.names.classes.__getitem__, classes.tolist()))
 
-    def _logits(self, features: Any) -> np.ndarray:
-        if (shape := self.result.notes.get("shape")) is None:
-            raise InputError("the model was fitted without features, so it knows only the labelled items")
-        array = as_features(features)
-        check_rows("features", array, shape)
-        return np.concatenate(list(map(self._hole("predict").batched, feature_pieces(array, np.arange(len(array))))))
+    def _sorted_out(self, inputs: Any, features: Any) -> tuple[Labels | None, Features | None]:
+        if features is None and self._are_features(inputs):
+            inputs, features = None, inputs
+        if features is not None and not self.has_predictor:
+            raise InputError("the model was fitted without features, so it predicts only from labels")
+        return (
+            None if inputs is None else labels_from(inputs),
+            None if features is None else Features.of(features, self.result.notes.get("columns")),
+        )
+
+    def _are_features(self, inputs: Any) -> bool:
+        if isinstance(inputs, str | os.PathLike):
+            return Path(inputs).suffix.lower() in (".npy", ".npz")
+        if isinstance(inputs, Labels | Mapping) or not self.has_predictor:
+            return False
+        columns = set(map(str, getattr(inputs, "columns", ()))) - set(self.result.notes.get("columns") or ())
+        return not WORKER.places(list(columns))
+
+    def _scores(self, labels: Labels | None, features: Features | None) -> np.ndarray:
+        """The log-probability of each class, less a constant for each row."""
+        if features is None:
+            scores = np.log(self._confusions.shares)
+        else:
+            check_rows("features", features.array, self.result.notes["shape"])
+            rows = np.arange(len(features)) if labels is None else rows_of_items(labels, features)
+            scores = logits_of(self.result.algebra["predict"], features, rows)
+        if labels is None:
+            return scores
+        classes = positions_in(self.names.classes, labels.names.classes)
+        sources = positions_in(self.names.sources, labels.names.sources)
+        if classes.min() < 0:
+            stranger = labels.names.classes[classes.argmin()]
+            raise InputError(
+                f"{labels.place(int((labels.label == classes.argmin()).argmax()))}: {stranger!r} is none of the "
+                f"model's classes ({listing(self.names.classes)}); it predicts from labels like those of its fit"
+            )
+        if sources.max() < 0:
+            raise InputError(f"the model knows none of these sources, only {listing(self.names.sources)}")
+        sources[sources < 0] = len(self.names.sources)
+        confusions = self._confusions.with_newcomer()
+        return scores + confusions.evidence(labels.item, sources[labels.source], classes[labels.label])
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
-    chances = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return chances / chances.sum(axis=1, keepdims=True)
+def rows_of_items(labels: Labels, features: Features) -> np.ndarray:
+    """The row of the features for each labelled item. Each needs one to itself."""
+    items, rows = labels.names.items, features.rows_of(labels.names.items)
+    first: dict[int, int] = {}
+    for item, row in enumerate(rows.tolist()):
+        if row < 0:
+            kind = f"from 0 to {len(features) - 1}" if features.index is None else "named as in their index"
+            place = labels.place_of_item(item)
+            raise InputError(f"{place}: an item is a row of the features, {kind}, not {items[item]!r}")
+        if (earlier := first.setdefault(row, item)) != item:
+            place, other = labels.place_of_item(item), f"{items[earlier]!r} in {labels.place_of_item(earlier)}"
+            raise InputError(f"{place}: item {items[item]!r} is the same row as {other}; spell them alike")
+    return rows
 
 
-def as_features(features: Any) -> np.ndarray:
-    array = as_array("the features", features)
-    if not array.ndim or not array.size:
-        raise InputError("features are an array of numbers with a row for each item")
-    return array[:, None] if array.ndim == 1 else array
+def logits_of(network: Any, features: Features, rows: np.ndarray) -> np.ndarray:
+    """`[rows, classes]` from the hole `predict` of `stored_task`."""
+    return np.concatenate([network.batched(piece) for piece in features.pieces(rows)])
 
 
-def feature_rows(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        chosen = np.asarray(array[rows], np.float32)
-    for row in rows[~finite_rows(chosen)][:1]:
-        raise InputError(f"row {row} of the features holds NaN or an infinity")
-    return chosen
-
-
-def feature_pieces(array: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """A few of the rows at a time, since the array may be larger than memory."""
-    step = max(1, _PIECE // array[0].size)
-    return (feature_rows(array, rows[start : start + step]) for start in range(0, len(rows), step))
-
-
-def stored_task(predictor: torch.nn.Module | None) -> Task:
+def stored_task(predictor: Neural | None) -> Task:
     """The holes that a model file fills."""
     task, _ = template.consensus(Consensus())
     if predictor is not None:
-        task.algebra.hole("predict", [template.Input], template.Prediction, Neural(predictor))
+        task.algebra.hole("predict", [template.Input], template.Prediction, predictor)
     return task
 
 
-def load(path: str | os.PathLike[str], predictor: torch.nn.Module | None = None) -> Model | MaskModel:
-    """A saved model. If it was fitted with a predictor of your own, give a module like that one."""
+def load(path: PathLike, predictor: torch.nn.Module | None = None) -> Model | MaskModel:
+    """A saved model of labels or of masks.
+
+    Args:
+        path: A file that `save` or `talg miatt fit --out` wrote.
+        predictor: If the model was fitted with a module of your own, one that is built like it.
+
+    >>> import tempfile
+    >>> from instantiations import miatt
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     miatt.fit([[0, 0], [1, 1]]).save(f"{folder}/crowd.model")
+    ...     load(f"{folder}/crowd.model").labels
+    {0: 0, 1: 1}
+    """
     file = open_model(path, "miatt", predictor=predictor)
     notes = file.notes
     if "channels" in notes:
-        from instantiations.miatt.segmenting import load_segmenter
+        from instantiations.miatt.training.segmenting import load_segmenter
 
         return load_segmenter(file, predictor)
-    if "shape" in notes and predictor is None:
-        from instantiations.miatt.networks import Classifier
+    if "shape" not in notes:
+        return Model(stored_task(None).load(file))
+    if predictor is None:
+        from instantiations.miatt.training.networks import Classifier
 
         with seeded(0):
             predictor = Classifier(math.prod(notes["shape"]), notes["classes"])
-    return Model(stored_task(predictor if "shape" in notes else None).load(file))
+    return Model(stored_task(Neural(predictor)).load(file))

@@ -11,11 +11,11 @@ from matplotlib.patches import Patch
 
 from algebra import InputError
 from instantiations.common.text import printable
-from instantiations.miatt.facts import predicted_masks
+from instantiations.miatt.evaluation.facts import predicted_masks
 from instantiations.miatt.masks import Masks
 
 if TYPE_CHECKING:
-    from instantiations.miatt.report import Report
+    from instantiations.miatt.evaluation.report import Report
 
 _OUTCOMES = {"failed": "#d55e00", "undecided": "#f0c94a", "met": "#0072b2", "no target": "white"}
 _PIXELS = {"neither": "white", "only predicted": "#d55e00", "only in the target": "#0072b2", "both": "#b0b0b0"}
@@ -54,7 +54,14 @@ def failure_map(report: Report) -> Figure:
 
 
 def plot_masks(predictions: Any, masks: Any, item: Any) -> Figure:
-    """The pixels in which one item's prediction differs from each source's mask."""
+    """The pixels in which one item's prediction differs from each source's mask.
+
+    Args:
+        predictions, masks: As for `evaluate_masks`.
+        item: The item to draw.
+
+    >>> figure = plot_masks({"cell": np.eye(3)}, {"ann": {"cell": np.tri(3)}}, "cell")
+    """
     masks = Masks.of(masks)
     if item not in masks.items:
         raise InputError(f"there is no item {item!r}")

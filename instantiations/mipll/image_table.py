@@ -115,6 +115,9 @@ def _image_places(table: Table, label_places: list[int]) -> list[int]:
     if 0 < len(alike := numbered_alike(names)) < len(names):
         others = [name for name in names if name not in alike]
         raise InputError(f"{listing(others)} may be no part of the bags; list the columns with {_IMAGES.option}")
+    numbers = [re.search(r"\d+$", name) for name in alike]
+    if alike and all(numbers):  # The header gives the order: image1 comes before image2, wherever they stand.
+        return [place for _, place in sorted(zip((int(n[0]) for n in numbers if n), places, strict=True))]
     return places
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from algebra import Algebra, Bool, Choice, Example, Truth, Var, at_most, laws
 from instantiations import collage, regular, scenes
-from instantiations.miatt.rubric import scoring_algebra
+from instantiations.miatt.evaluation.rubric import scoring_algebra
 from instantiations.mipll.template import Instance, Template, Value
 from instantiations.scenes.template import Object
 

@@ -57,7 +57,7 @@ def test_formulas_stay_text_for_spreadsheets(talg):
     assert talg("predict model") == talg("predict model --spreadsheet") == "item,label\n'@x,'=1+1\ny,-1\n"
     write("predicted.csv", [("item", "label"), ("@x", "two"), ("y", "-1")])
     talg("evaluate predicted.csv labels.csv --failures failed.csv")
-    assert "note: predicted.csv: the predictions 'two' are none of the classes" in talg.notes
+    assert "doubt: the predictions 'two' are none of the classes" in talg.notes
     assert Path("failed.csv").read_text() == "item,target,fact\n'@x,a,agrees\n'@x,b,agrees\n"
 
 
@@ -101,6 +101,9 @@ def test_masks(talg):
     assert json.loads(talg("evaluate new/drawn masks --json"))["targets"][0]["dice"] > 0.9
     assert "dice" in talg("evaluate model masks --features images --plot map.svg")
     assert "masks need --features" in talg("fit masks", 2)
+    Path("links").mkdir()
+    Path("links/one.png").symlink_to("../images/one.png")
+    assert "also the input" in talg("predict model images --out links", 2)
 
 
 @pytest.mark.parametrize(
@@ -117,3 +120,21 @@ def test_masks(talg):
 def test_bad_input(talg, command, message):
     write("labels.csv", [("item", "a", "b"), (1, "x", "x"), (2, "y", "y")])
     assert message in talg(command, 2)
+
+
+def test_options_name_the_columns_and_predict_takes_what_fit_takes(talg):
+    rows = [(f"H{n}", worker, "xy"[n % 2], "x" if n == 1 else "") for n in range(8) for worker in "ab"]
+    write("turk.csv", [("HITId", "WorkerId", "Answer.kind", "checked"), *rows])
+    write("gold.csv", [("item", "label"), ("H1", "x")])
+    assert "--item" in talg("fit turk.csv", 2)
+    columns = "--item HITId --label Answer.kind"
+    for gold in ("checked", "gold.csv"):
+        assert json.loads(talg(f"fit turk.csv {columns} --gold {gold} --seconds 60 --out model --json"))["doubts"] == []
+        assert talg("predict model").startswith("item,label\nH0,x\nH1,x\nH2,x\nH3,y\n")
+    assert talg(f"predict model turk.csv {columns}").startswith("item,label\nH0,x\nH1,y\n")
+
+
+def test_doubts_go_to_standard_error_and_into_json(talg):
+    write("labels.csv", [("item", "a", "b"), (1, "x", "x"), (2, "y", "y"), (3, "NA", "NA")])
+    (doubt,) = json.loads(talg("fit labels.csv --json"))["doubts"]
+    assert talg.notes == f"doubt: {doubt}\n" and "--missing" in doubt

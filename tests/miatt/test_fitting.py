@@ -1,13 +1,19 @@
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 import torch
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from algebra import InputError
+from algebra import DoubtWarning, InputError
 from instantiations import miatt
-from instantiations.miatt import classifying, inference, pooled
-from instantiations.miatt.crowds import KINDS
+from instantiations.miatt.reliability import inference, pooled
+from instantiations.miatt.reliability.crowds import KINDS
+from instantiations.miatt.training import classifying
 
 STORED = Path(__file__).parent / "stored"
 
@@ -98,10 +104,11 @@ def test_the_order_of_rows_and_the_names_do_not_matter():
 @pytest.mark.parametrize("learned", [True, False])
 def test_features_and_reliability_are_learned_together(learned, tmp_path, monkeypatch):
     if not learned:
-        monkeypatch.setattr(classifying, "_CONFUSIONS", 1)
+        monkeypatch.setattr(classifying, "_TRAINED_ENTRIES", 30)
     (features, truth), (unseen, answers) = blobs(400), blobs(200, seed=1)
     labels, state = miatt.simulate(truth, "spammers", sources=8, each=2), torch.random.get_rng_state()
     model = miatt.fit(labels, features, epochs=15)
+    assert [doubt.kind for doubt in model.doubts] == ([] if learned else ["reliability"])
     assert torch.equal(state, torch.random.get_rng_state())
     assert np.mean(model.predict(unseen) == answers) > 0.95 and right(model, truth) > right(miatt.fit(labels), truth)
     model.save(tmp_path / "model")
@@ -161,3 +168,73 @@ def test_stored_models_predict_as_they_did():
     assert miatt.load(STORED / "features.model").predict(3 * np.eye(3)) == [0, 1, 2]
     images, truth, _ = discs(1, seed=1)
     assert np.mean(miatt.load(STORED / "masks.model").predict(images[0]) == truth[0]) > 0.97
+
+
+def test_the_term_that_is_trained_is_the_likelihood_of_all_labels():
+    features, truth = blobs(30)
+    labels, predictor = miatt.simulate(truth, sources=80, each=70), torch.nn.Linear(3, 3)
+    start = miatt.fit(labels)
+    model = miatt.fit(labels, features, predictor=predictor, epochs=1, learning_rate=1e-12)
+    matrices = np.log([start.confusion(source) for source in labels.names.sources])
+    joint = np.log(model.probabilities(features))
+    np.add.at(joint, labels.item, matrices[labels.source, :, labels.label])
+    assert model.result.history[0]["loss"] == pytest.approx(-np.logaddexp.reduce(joint, axis=1).mean(), rel=1e-4)
+
+
+def mostly_liars(count):
+    """Three of five sources shift the class, so the majority is wrong."""
+    features, truth = blobs(count)
+    noise = np.random.default_rng(1).random((count, 5)) < 0.1
+    return (truth[:, None] + [0, 0, 1, 1, 1] + noise) % 3, features, truth
+
+
+def test_a_few_gold_answers_overturn_a_wrong_majority():
+    table, features, truth = mostly_liars(300)
+    gold = dict(enumerate(truth[:15]))
+    assert right(miatt.fit(table), truth) < 0.2 < 0.9 < right(miatt.fit(table, gold=gold), truth)
+    model = miatt.fit(table[:290], features, gold={**gold, 299: truth[299]}, epochs=15)
+    assert np.mean(model.predict(features) == truth) > 0.9 and model.confidences()[:15] == pytest.approx(1)
+    model = miatt.fit(table, features, gold=truth, loss=miatt.Loss(), epochs=10)
+    assert np.mean(model.predict(features) == truth) > 0.9
+    with pytest.raises(InputError, match="the gold answer 'x' of item 0 is none of the classes"):
+        miatt.fit(table, gold=["x"])
+    with pytest.warns(DoubtWarning, match="the gold items 'new' have no label"):
+        miatt.fit(table, gold={**gold, "new": 0})
+
+
+def test_gold_outside_the_shortlist_stands(monkeypatch):
+    monkeypatch.setattr(inference, "_PAIRS", 1)
+    labels = miatt.simulate(np.arange(400) % 40, each=3)
+    assert miatt.fit(labels, gold={0: 39}).labels[0] == 39
+
+
+def test_new_labels_are_weighed_by_the_learned_reliability():
+    truth = np.random.default_rng(0).integers(3, size=300)
+    model = miatt.fit({"ann": truth, "bob": truth, "cy": truth, "dee": (truth + 1) % 3})
+    new = {"item": ["p", "q"], "worker": ["dee", "newcomer"], "label": ["1", "2"]}
+    assert model.predict(new) == {"p": 0, "q": 2} and model.probabilities(new).shape == (2, 3)
+    with pytest.raises(InputError, match="'x' is none of the model's classes"):
+        model.predict({"ann": ["x"]})
+
+
+def test_data_frames_are_matched_by_name():
+    features, truth = blobs(90)
+    frame = pandas.DataFrame(features, [f"clip{n}" for n in range(90)], list("abc"))
+    labels = pandas.DataFrame({"clip": frame.index, "ann": truth, "bob": truth, "take": 1})[::-1]
+    model = miatt.fit(labels, frame, item="clip", raters=["ann", "bob"], epochs=40)
+    assert np.mean(model.predict(frame[list("cab")]) == truth) > 0.9
+    with pytest.raises(InputError, match="lack the columns 'a'"):
+        model.predict(frame[list("bc")])
+    with pytest.raises(InputError, match="row numbers of the features or names in their index"):
+        miatt.fit(np.c_[truth, truth], pandas.DataFrame(features)[::-1])
+
+
+def test_the_estimator_works_in_a_pipeline_and_under_cross_validation():
+    features, truth = blobs(120)
+    answers = pandas.DataFrame({"ann": truth, "bob": np.where(np.arange(120) % 2, truth, np.nan)})
+    pipeline = make_pipeline(StandardScaler(), miatt.CrowdClassifier(epochs=30))
+    for y in (answers, answers.map({0: "x", 1: "y", 2: "z"}.get)):
+        assert cross_val_score(pipeline, features, y, cv=2, error_score="raise").min() > 0.85
+    fitted = clone(pipeline).fit(features, answers)
+    assert fitted.score(features, truth) == np.mean(fitted.predict(features) == truth) > 0.9
+    assert fitted.predict_proba(features).shape == (120, 3) and list(fitted[-1].model_.accuracies) == ["ann", "bob"]

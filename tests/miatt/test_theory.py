@@ -7,8 +7,8 @@ import sympy
 import torch
 
 from algebra import Algebra, Sort, Truth, Var, at_most, laws
-from instantiations.miatt import Loss, template
-from instantiations.miatt.rubric import scoring_algebra
+from instantiations.miatt import Loss
+from instantiations.miatt.evaluation.rubric import scoring_algebra
 
 p, t, u, w = sympy.symbols("p t u w", positive=True)
 DICE = 2 * p * t / (p**2 + t**2)
@@ -62,8 +62,8 @@ def test_the_scores_obey_their_laws():
 
     def scores(first, second, blend=0.5):
         targets = [first, second]
-        tallies = [template.tally(own, template.satisfaction(own, [1, 1]), 1.0) for own in targets]
-        return template.scores(tallies, [(facts[0], facts[2])], blend, 0.5)
+        tallies = [scores.tally(own, scores.satisfaction(own, [1, 1]), 1.0) for own in targets]
+        return scores.scores(tallies, [(facts[0], facts[2])], blend, 0.5)
 
     found, swapped = scores(facts[:2], facts[2:]), scores(facts[2:], facts[:2])
     claims = [

@@ -25,6 +25,7 @@ def table(tmp_path):
     "text",
     [
         "a.png,b c.PNG,3\nb c.PNG,a.png,7\n",
+        "label,image2,image1\n3,b c.PNG,a.png\n7,a.png,b c.PNG\n",
         ",0,1,2\n0,a.png,b c.PNG,3\n1,b c.PNG,a.png,7\n",
         "l,r,label\na.png,b c.PNG,3\nl,r,label\nb c.PNG,a.png,7\n",
         '"label" "l" "r"\n"1" 3 "a.png" "b c.PNG"\n"2" 7 "b c.PNG" "a.png"\n',

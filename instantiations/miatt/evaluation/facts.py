@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from algebra import Algebra, Examples, InputError, Task, Term, Truth, Var, vectorized
+from algebra import Algebra, Doubt, DoubtWarning, Examples, InputError, Task, Term, Truth, Var, vectorized
 from instantiations.common.text import listing
-from instantiations.miatt import template
-from instantiations.miatt.labels import Labels, is_missing, source_weights
+from instantiations.miatt.evaluation import scores
+from instantiations.miatt.evaluation.report import Report
+from instantiations.miatt.evaluation.rubric import check_shares, scoring_algebra, truth_values
+from instantiations.miatt.evaluation.scores import Tally
+from instantiations.miatt.formats import labels_from
+from instantiations.miatt.labels import Labels, is_missing, positions_in, source_weights
 from instantiations.miatt.masks import Masks, as_mask
-from instantiations.miatt.report import Report
-from instantiations.miatt.rubric import check_shares, scoring_algebra, truth_values
-from instantiations.miatt.template import Input, Number, Prediction, Tally, Targets, predict, t, x
+from instantiations.miatt.template import Input, Number, Prediction, Targets, predict, t, x
 
-_ABSTAINS, _OTHER = -1, -2
+_ABSTAINS = -2  # A prediction that is none of the classes is -1.
 _FIRST, _SECOND = (Tally(*(Var(f"{name} {n}", Truth) for name in Tally._fields)) for n in (1, 2))
 _SHARE = Var("share", Truth)
 
@@ -26,19 +28,31 @@ _SHARE = Var("share", Truth)
 def evaluate(
     predictions: Any, labels: Any, *, weights: Mapping[Any, float] | None = None, blend: float = 0.5
 ) -> Report:
-    """A source's one fact is that the prediction is its label. It is 1/2 where the prediction is None or "".
+    """Score predicted classes. A source's one fact is that the prediction is its label.
 
-    `predictions` is a dict by item, or a list if the items are row numbers.
+    Args:
+        predictions: A dict or Series by item, or a list if the items are row numbers. None or "" abstains, which makes
+            the fact 1/2.
+        labels: In any form that `fit` takes.
+        weights: The trust in each source by name. The others have 1.
+        blend: The part of the best target in the score, beside the noisy or of all.
+
+    >>> evaluate({"a": "x"}, {"item": ["a"], "ann": ["x"], "bob": ["y"]}).summary()["agreement"]
+    0.5
     """
-    labels = Labels.of(labels)
-    predicted = _class_numbers(predictions, labels)
+    labels = labels_from(labels)
+    doubts = [doubt for doubt in labels.doubts() if doubt.kind != "no_overlap"]
+    predicted = _class_numbers(predictions, labels, doubts)
+    for doubt in doubts:
+        warnings.warn(str(doubt), DoubtWarning, stacklevel=2)
     algebra = Algebra()
     algebra.define(predict.name, [Input], Prediction, vectorized(predicted.__getitem__))
     agrees = algebra.define(
         "agrees", [Prediction, Targets], Truth, lambda p, t: 0.5 if p == _ABSTAINS else 1.0 * (p == t)
     )
     facts: dict[str, Term] = {"agrees": agrees(predict(x), t)}
-    return _report(algebra, facts, {x: labels.item, t: labels.label}, labels.source, labels.names[:2], weights, blend)
+    report = _report(algebra, facts, {x: labels.item, t: labels.label}, labels.source, labels.names[:2], weights, blend)
+    return dataclasses.replace(report, doubts=doubts)
 
 
 def evaluate_masks(
@@ -50,10 +64,17 @@ def evaluate_masks(
     weights: Mapping[Any, float] | None = None,
     blend: float = 0.5,
 ) -> Report:
-    """A source's two facts are that the prediction covers its mask, and that it stays within it.
+    """Score predicted masks. A source's two facts are that the prediction covers its mask, and stays within it.
 
-    Each is 1 if the share of pixels that do is at least `met`, 0 if it is below `failed`, and 1/2 between. Of no
-    pixels, all do. `predictions` is a dict by item or a list, as each source's masks are.
+    Args:
+        predictions: Masks `[H, W]`, in a dict by item or a list, as each source's are.
+        masks: `Masks`, or the dict by source that makes them.
+        met, failed: A fact is 1 if the share of pixels that bear it out is at least `met`, 0 if it is below `failed`,
+            and 1/2 between. The share of no pixels is 1.
+        weights, blend: As for `evaluate`.
+
+    >>> evaluate_masks([[1, 0, 0, 0]], {"tight": [[1, 0, 0, 0]], "loose": [[1, 1, 1, 0]]}).failures()
+    [(0, 'loose', 'covers')]
     """
     masks = Masks.of(masks)
     check_shares(met=met, failed=failed)
@@ -64,8 +85,8 @@ def evaluate_masks(
     algebra.define(predict.name, [Input], Prediction, lambda item: item)  # terms hold numbers, so no mask is copied
     counts = np.array(
         [
-            [np.count_nonzero(mask) for mask in (predicted[item] & own, predicted[item], own)]
-            for item, own in zip(masks.item, masks.masks, strict=True)
+            [np.count_nonzero(mask) for mask in (predicted[item] & target, predicted[item], target)]
+            for item, target in zip(masks.item, masks.masks, strict=True)
         ]
     )
 
@@ -87,6 +108,7 @@ def evaluate_masks(
 
 
 def predicted_masks(predictions: Any, masks: Masks) -> list[np.ndarray]:
+    """The prediction for each item of `masks`, as Booleans of the right size."""
     given = masks.partners(predictions, "prediction")
     predicted = [as_mask(mask, f"the prediction for {item!r}") for item, mask in zip(masks.items, given, strict=True)]
     for item, mask in enumerate(predicted):
@@ -94,7 +116,8 @@ def predicted_masks(predictions: Any, masks: Masks) -> list[np.ndarray]:
     return predicted
 
 
-def _class_numbers(predictions: Any, labels: Labels) -> np.ndarray:
+def _class_numbers(predictions: Any, labels: Labels, doubts: list[Doubt]) -> np.ndarray:
+    """The position of each item's predicted class. Predictions that are no class add to `doubts`."""
     items, _, classes = labels.names
     if hasattr(predictions, "items"):
         given = dict(predictions.items())
@@ -102,27 +125,24 @@ def _class_numbers(predictions: Any, labels: Labels) -> np.ndarray:
         given = dict(enumerate(predictions.tolist() if hasattr(predictions, "tolist") else predictions))
     else:
         raise InputError("predictions are a dict by item, or a list with one class for each row")
-    if items[0] not in given:  # a file's ids are text, and a program's are often numbers
-        given, keys = {str(item): label for item, label in given.items()}, list(map(str, items))
-    else:
-        keys = items
-    for item in (number for number, key in enumerate(keys) if key not in given):
+    places = positions_in(list(given), items)
+    if places.min() < 0:
+        item = int(places.argmin())
         raise InputError(
             f"{labels.place_of_item(item)}: item {items[item]!r} has no prediction; give it an empty one to abstain"
         )
-    numbers = {**{str(name): n for n, name in enumerate(classes)}, **{name: n for n, name in enumerate(classes)}}
-    chosen = [given[key] for key in keys]
+    chosen = list(map(list(given.values()).__getitem__, places.tolist()))
     try:
-        distinct = dict.fromkeys(chosen)
+        named = [name for name in dict.fromkeys(chosen) if not is_missing(name)]
     except TypeError:
         raise InputError("a prediction is one class, not a list; of scores, give the class with the highest") from None
-    codes = {p: _ABSTAINS if is_missing(p) else numbers.get(p, numbers.get(str(p), _OTHER)) for p in distinct}
-    if others := [p for p, code in codes.items() if code == _OTHER]:
-        message = f"the predictions {listing(others)} are none of the classes ({listing(classes)})"
-        if max(codes.values()) < 0:
-            raise InputError(message)
-        warnings.warn(f"{message}, so they fail every target", stacklevel=3)
-    return np.array([codes[p] for p in chosen])
+    codes = dict(zip(named, positions_in(classes, named).tolist(), strict=True))
+    if others := [name for name, code in codes.items() if code < 0]:
+        finding = f"the predictions {listing(others)} are none of the classes ({listing(classes)})"
+        if len(others) == len(named):
+            raise InputError(finding)
+        doubts.append(Doubt("spelling", f"{finding}, so they fail every target", "spell them as the sources do"))
+    return np.array([codes.get(name, _ABSTAINS) for name in chosen])
 
 
 def _report(
@@ -139,10 +159,10 @@ def _report(
     task, item, trust = Task(scoring_algebra(algebra)), pins[x], source_weights(names[1], weights)[source]
     values = np.stack([truth_values(task, Examples(fact, pins)) for fact in facts.values()], axis=1)
     held = [Var(name, Truth) for name in facts]
-    single = template.tally(held, template.satisfaction(held, [1] * len(held)), _SHARE)
+    single = scores.tally(held, scores.satisfaction(held, [1] * len(held)), _SHARE)
     tallies = _values(task, single, [*held, _SHARE], [*values.T, trust])
-    scores = template.scores([_FIRST], (), blend, 0.0)
-    found = dict(zip(scores, _values(task, scores.values(), _FIRST, _joined(task, tallies, item)), strict=True))
+    terms = scores.scores([_FIRST], (), blend, 0.0)
+    found = dict(zip(terms, _values(task, terms.values(), _FIRST, _joined(task, tallies, item)), strict=True))
     return Report(names[0], names[1], [list(facts)] * len(names[1]), item, source, values, tallies[0], **found)
 
 
@@ -150,7 +170,7 @@ def _joined(task: Task, tallies: np.ndarray, item: np.ndarray) -> np.ndarray:
     """From a column for each target to one for each item. Each round joins neighbours, and so halves their number."""
     tallies, sizes = tallies[:, np.argsort(item, kind="stable")], np.bincount(item)
     rank, size = np.arange(len(item)) - (sizes.cumsum() - sizes).repeat(sizes), sizes.repeat(sizes)
-    terms, span = template.join(_FIRST, _SECOND, _SHARE), 1
+    terms, span = scores.join(_FIRST, _SECOND, _SHARE), 1
     while len(left := np.flatnonzero((rank % (2 * span) == 0) & (rank + span < size))):
         more = np.minimum(size[left] - rank[left] - span, span)
         columns = [*tallies[:, left], *tallies[:, left + span], more / (span + more)]

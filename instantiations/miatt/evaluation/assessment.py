@@ -19,7 +19,11 @@ from instantiations.miatt.roles import ITEM
 
 @dataclass(frozen=True)
 class Assessment:
-    """These measure agreement among the targets, not truth."""
+    """How far some targets agree. These measure agreement, not truth.
+
+    >>> assess([[1, 0], [1, 1], [1, 1]]).partial_representation
+    {0: 0.5, 1: 1.0, 2: 1.0}
+    """
 
     partial_representation: dict[Any, float]  # the share of each target's entries that are near the mean target
     coverage: float  # the mean of those
@@ -29,7 +33,15 @@ class Assessment:
 
 
 def generate(models: Any, inputs: Any) -> dict[Any, np.ndarray]:
-    """Each model's targets for the inputs. A model is a function or a torch module, or has `predict`."""
+    """Each model's targets `[rows, ...]` for the inputs.
+
+    Args:
+        models: A dict by name or a list. A model is a function or a torch module, or has `predict`.
+        inputs: What each of them takes, with a row for each item.
+
+    >>> generate({"low": lambda x: x > 0.2, "high": lambda x: x > 0.8}, np.array([0.5]))
+    {'low': array([ True]), 'high': array([False])}
+    """
     named = dict(models if isinstance(models, Mapping) else enumerate(models))
     if len(named) < 2:
         raise InputError("targets come from at least two models")
@@ -46,10 +58,18 @@ def generate(models: Any, inputs: Any) -> dict[Any, np.ndarray]:
 
 
 def assess(targets: Any, *, delta: float = 0.5, alpha: float = 1.0, gamma: float = 0.5) -> Assessment:
-    """Of Labels, Masks, or a dict or list of equally shaped arrays, one for each target.
+    """The partial representation, redundancy and quality of some targets.
 
     Floats are compared with their mean, and NaN is missing. Any other values are classes, and the mean is then the
     share of the targets that give the same class; for 0 and 1 that is no different.
+
+    Args:
+        targets: `Labels`, `Masks`, or a dict or list of equally shaped arrays, one for each target.
+        delta: An entry is near the mean target if it is closer than this.
+        alpha, gamma: The quality is alpha times the coverage, less gamma times the redundancy.
+
+    >>> assess([[1, 1, 0, 0], [1, 0, 0, 0], [1, 1, 1, 0]]).redundancy
+    0.8
     """
     if (
         not all(isinstance(value, numbers.Real) and math.isfinite(value) for value in (delta, alpha, gamma))
@@ -111,11 +131,14 @@ def _blocks(targets: Any) -> tuple[list[Any], Any]:
     """The names of the targets, and pieces of them: some of their numbers, with those targets' entries stacked."""
     if isinstance(targets, Masks):
         groups = (np.flatnonzero(targets.item == item) for item in range(len(targets.items)))
-        return targets.sources, ((targets.source[own], np.stack([targets.masks[n] for n in own])) for own in groups)
+        return targets.sources, (
+            (targets.source[group], np.stack([targets.masks[n] for n in group])) for group in groups
+        )
     named = {
-        name: np.asarray(own) for name, own in (targets.items() if hasattr(targets, "items") else enumerate(targets))
+        name: np.asarray(target)
+        for name, target in (targets.items() if hasattr(targets, "items") else enumerate(targets))
     }
-    shapes = {own.shape: name for name, own in named.items()}
+    shapes = {target.shape: name for name, target in named.items()}
     if len(shapes) > 1:
         raise InputError("the targets differ in shape: " + ", ".join(f"{n!r} is {list(s)}" for s, n in shapes.items()))
     return list(named), [(np.arange(len(named)), np.stack(list(named.values())))] if named else []
@@ -127,7 +150,7 @@ def _near(values: np.ndarray, delta: float) -> tuple[np.ndarray, np.ndarray]:
     sizes = present.sum(axis=0).clip(1)
     if values.dtype.kind == "f":
         return np.abs(values - np.nansum(values, axis=0) / sizes) < delta, present
-    return present & np.stack([(sizes - (values == own).sum(axis=0)) / sizes < delta for own in values]), present
+    return present & np.stack([(sizes - (values == target).sum(axis=0)) / sizes < delta for target in values]), present
 
 
 def _pairs(near: np.ndarray, present: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,13 +10,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from algebra import InputError, ModelFile, Neural, Result
+from algebra import InputError, ModelFile, Neural, Result, whole_fit
 from instantiations.common.arrays import untensored
+from instantiations.common.images import read_rgb
 from instantiations.common.models import Saveable, generator, seeded
 from instantiations.miatt.labels import source_weights
-from instantiations.miatt.losses import Loss
-from instantiations.miatt.masks import Masks
-from instantiations.miatt.networks import Segmenter
+from instantiations.miatt.masks import Masks, read_images
+from instantiations.miatt.training.losses import Loss
+from instantiations.miatt.training.networks import Segmenter
 
 _TRAINING = {"epochs": 4, "batch_size": 6, "learning_rate": 1e-2, "starts": 1}
 _PATCHES = 1536  # or one for each item, if that is more
@@ -24,15 +26,22 @@ _EPSILON = 0.02  # of a patch; with less, Dice is ruled by the patches that are 
 
 @dataclass(frozen=True)
 class MaskModel(Saveable):
-    """A network from images `[H, W]` or `[H, W, channels]` of any size to masks."""
+    """A network from images `[H, W]` or `[H, W, channels]` of any size to masks. `fit_masks` gives one.
+
+    >>> model = fit_masks({"ann": [np.tri(4)]}, [np.tri(4)], patches=2, epochs=1)
+    >>> model.probabilities(np.ones((5, 7))).shape
+    (5, 7)
+    """
 
     result: Result
 
     def predict(self, image: Any) -> np.ndarray:
-        """Booleans `[H, W]`."""
+        """The mask of an image or of an image file, as Booleans `[H, W]`."""
         return self.probabilities(image) > 0.5
 
     def probabilities(self, image: Any) -> np.ndarray:
+        """For each pixel, the probability that it is inside: `[H, W]`."""
+        image = read_rgb(image) if isinstance(image, str | os.PathLike) else image
         planes, channels = _planes(image, "the image"), self.result.notes["channels"]
         if len(planes) != channels:
             raise InputError(f"the model reads images of {channels} channels, but this one has {len(planes)}")
@@ -40,6 +49,7 @@ class MaskModel(Saveable):
         return torch.from_numpy(logits[0]).sigmoid().numpy()
 
 
+@whole_fit
 def fit_masks(
     masks: Any,
     images: Any,
@@ -54,9 +64,23 @@ def fit_masks(
 ) -> MaskModel:
     """Train on random square patches, turned and mirrored; by default under Dice by Method A.
 
-    `images` is a dict by item or a list, as each source's masks are. Other keywords go to `Task.fit`.
+    Args:
+        masks: `Masks`, the dict by source that makes them, or the folder that holds them.
+        images: Arrays `[H, W]` or `[H, W, channels]`, in a dict by item or a list as each source's masks are; or a
+            folder of images.
+        loss: A binary `Loss`.
+        weights: The weight of each source by name. The others have 1.
+        predictor: A torch module from images `[B, channels, H, W]` to logits `[B, H, W]`.
+        patches, side: How many patches to train on, and their side in pixels.
+        seed: The same seed gives the same model.
+        options: Those of `Task.fit`, such as `epochs`, `seconds` and `device`.
+
+    >>> image = np.tri(8)
+    >>> fit_masks({"ann": [image], "bob": [image]}, [image], patches=6, epochs=1).predict(image).shape
+    (8, 8)
     """
     masks, loss = Masks.of(masks), loss or Loss("dice")
+    images = read_images(images) if isinstance(images, str | os.PathLike) else images
     patches = max(_PATCHES, len(masks.items)) if patches is None else patches
     if not isinstance(loss, Loss) or loss.categorical or min(patches, side) < 2:
         raise InputError("masks need a binary miatt.Loss, and at least 2 patches with a side of at least 2")

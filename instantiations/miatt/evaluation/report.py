@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from algebra import InputError
+from algebra import Doubt, InputError
 from instantiations.common.text import printable
 
 if TYPE_CHECKING:
@@ -18,7 +18,15 @@ _SHOWN = 20  # targets in the printed table
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """Row n of `facts` and `satisfaction` is about `items[item[n]]` and `targets[target[n]]`."""
+    """How predictions did on each item and against each target. Printed, it is a table by target.
+
+    Row n of `facts` and `satisfaction` is about `items[item[n]]` and `targets[target[n]]`.
+
+    >>> from instantiations import miatt
+    >>> report = miatt.evaluate(["x", "y"], {"ann": ["x", "y"], "bob": ["x", "x"]})
+    >>> report.summary()["all_met"], report.failures()
+    (0.5, [(1, 'bob', 'agrees')])
+    """
 
     items: list[Any]
     targets: list[Any]
@@ -32,6 +40,7 @@ class Report:
     coverage: np.ndarray
     conflict: np.ndarray
     dice: np.ndarray | None = None  # for each row, if the targets are masks
+    doubts: list[Doubt] = field(default_factory=list)
 
     def summary(self) -> dict[str, float]:
         """Means over the items. `agreement` is that of the mean S_n, and the last three are the ternary shares."""
@@ -93,7 +102,9 @@ class Report:
         text = [
             "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:]), line[-1]]) for line in lines
         ]
-        return "\n".join(map(str.rstrip, text)) + f"\nand {len(rows) - _SHOWN:,} more targets" * (len(rows) > _SHOWN)
+        if len(rows) > _SHOWN:
+            text.append(f"and {len(rows) - _SHOWN:,} more targets")
+        return "\n".join(map(str.rstrip, text))
 
 
 def _one_line(value: Any) -> str:

@@ -13,7 +13,17 @@ KINDS = ("plain", "spammers", "adversaries", "confused", "ordinal", "hard items"
 
 
 def simulate(truth: Any, kind: str = "plain", *, sources: int = 50, each: int = 5, seed: int = 0) -> Labels:
-    """`each` labels for each item of `truth`, whose classes are 0, 1, ..., by sources of uneven skill and zeal."""
+    """The labels of a simulated crowd, whose sources are of uneven skill and do uneven shares of the work.
+
+    Args:
+        truth: The class of each item, as numbers from 0.
+        kind: One of "plain", "spammers", "adversaries", "confused", "ordinal" and "hard items".
+        sources, each: How many sources there are, and how many of them label an item.
+        seed: The same seed gives the same labels.
+
+    >>> len(simulate([0, 1, 1], sources=4, each=2))
+    6
+    """
     if kind not in KINDS or not 1 <= each <= sources:
         raise InputError(f"a crowd is one of {', '.join(KINDS)}, with at least as many sources as labels for an item")
     truth = np.asarray(truth)

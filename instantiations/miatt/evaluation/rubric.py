@@ -9,17 +9,28 @@ from typing import Any
 import numpy as np
 
 from algebra import Algebra, Examples, InputError, Sort, Task, Term, Truth, Var
-from instantiations.miatt import template
+from instantiations.miatt.evaluation import scores
+from instantiations.miatt.evaluation.report import Report
 from instantiations.miatt.labels import source_weights
-from instantiations.miatt.report import Report
 
 
 class Rubric:
-    """The facts of each target: terms of sort Truth or Bool over `algebra`, usually about the result of a hole.
+    """An evaluation by facts that you write as terms.
 
-    `exclusive` lists pairs of facts that should not both hold. `weights` is a dict by fact, within each target, or by
-    a target's name. `blend` and `penalty` are the score's λ and γ. `terms` has the score, ternary, coverage and
-    conflict as terms over `self.algebra`, so a `Task` can also choose a hole by them.
+    Args:
+        algebra: The algebra of the facts, in the default logic. The model under test is usually a hole of it.
+        targets: For each target by name, its facts: terms of sort Truth or Bool.
+        exclusive: Pairs of facts that should not both hold.
+        weights: A dict by fact, within each target, or by a target's name.
+        blend, penalty: The score's λ and γ.
+
+    Attributes:
+        terms: The score, ternary, coverage and conflict as terms over `self.algebra`, so that a `Task` can also choose
+            a hole by them.
+
+    >>> a, b = Var("a", Truth), Var("b", Truth)
+    >>> Rubric(Algebra(), {"ward": [a], "pharmacy": [a, b]}).evaluate({a: [1.0], b: [0.0]}).failures()
+    [(0, 'pharmacy', 'b')]
     """
 
     def __init__(
@@ -42,11 +53,11 @@ class Rubric:
         self.exclusive = [self._facts("an exclusive pair", pair) for pair in exclusive]
         if any(len(pair) != 2 or pair[0] is pair[1] for pair in self.exclusive):
             raise InputError("`exclusive` is a list of pairs of two different facts")
-        weights, facts = dict(weights or {}), {fact for own in self.targets.values() for fact in own}
+        weights, facts = dict(weights or {}), {fact for listed in self.targets.values() for fact in listed}
         self._trust = source_weights(list(targets), {key: weights[key] for key in weights.keys() - facts}).tolist()
         self._weights = [
-            source_weights(own, {fact: weights[fact] for fact in own if fact in weights}).tolist()
-            for own in self.targets.values()
+            source_weights(listed, {fact: weights[fact] for fact in listed if fact in weights}).tolist()
+            for listed in self.targets.values()
         ]
         self.blend, self.penalty = blend, penalty
         self.terms = self._terms(lambda fact: fact)[0]
@@ -56,19 +67,19 @@ class Rubric:
     ) -> Report:
         """On items given as columns, as for `Examples`, with a function for each hole by name."""
         task = Task(self.algebra.fill(holes))
-        distinct = dict.fromkeys(fact for own in (*self.targets.values(), *self.exclusive) for fact in own)
+        distinct = dict.fromkeys(fact for listed in (*self.targets.values(), *self.exclusive) for fact in listed)
         # Each fact is worked out once. The scores are then terms over variables that hold the facts' values.
         held = {fact: Var(f"fact {number}", Truth) for number, fact in enumerate(distinct)}
         values = {held[fact]: truth_values(task, Examples(fact, pin, objects)) for fact in distinct}
         terms, satisfied = self._terms(held.__getitem__)
         count, width = len(next(iter(values.values()))), max(map(len, self.targets.values()))
         facts = np.full((len(self.targets), count, width), np.nan)
-        for row, own in zip(facts, self.targets.values(), strict=True):
-            row[:, : len(own)] = np.stack([values[held[fact]] for fact in own], axis=1)
+        for row, listed in zip(facts, self.targets.values(), strict=True):
+            row[:, : len(listed)] = np.stack([values[held[fact]] for fact in listed], axis=1)
         return Report(
             items=list(range(count)),
             targets=list(self.targets),
-            fact_names=[list(map(repr, own)) for own in self.targets.values()],
+            fact_names=[list(map(repr, listed)) for listed in self.targets.values()],
             item=np.tile(np.arange(count), len(self.targets)),
             target=np.arange(len(self.targets)).repeat(count),
             facts=facts.reshape(-1, width),
@@ -77,11 +88,11 @@ class Rubric:
         )
 
     def _terms(self, standing_for: Callable[[Term], Term]) -> tuple[dict[str, Term], list[Term]]:
-        targets = [list(map(standing_for, own)) for own in self.targets.values()]
-        satisfied = list(map(template.satisfaction, targets, self._weights))
+        targets = [list(map(standing_for, listed)) for listed in self.targets.values()]
+        satisfied = list(map(scores.satisfaction, targets, self._weights))
         pairs = [(standing_for(a), standing_for(b)) for a, b in self.exclusive]
-        tallies = list(map(template.tally, targets, satisfied, self._trust))
-        return template.scores(tallies, pairs, self.blend, self.penalty), satisfied
+        tallies = list(map(scores.tally, targets, satisfied, self._trust))
+        return scores.scores(tallies, pairs, self.blend, self.penalty), satisfied
 
     def _facts(self, place: str, given: Any) -> list[Term]:
         listed = [given] if isinstance(given, Term) else list(given) if isinstance(given, list | tuple) else []
@@ -94,19 +105,21 @@ class Rubric:
 
 def scoring_algebra(algebra: Algebra) -> Algebra:
     """A copy with the one operator that the scores need beside the connectives."""
-    copy, mix = algebra.fill(), template.mix
+    copy, mix = algebra.fill(), scores.mix
     copy.define(mix.name, mix.arguments, mix.result, lambda a, b, share: b + share * (a - b))
     return copy
 
 
 def truth_values(task: Task, examples: Examples) -> np.ndarray:
+    """The value of each example, which must lie from 0 to 1."""
     values = task.evaluate(examples).values.astype(float)
-    for row in np.flatnonzero((values < -1e-9) | (values > 1 + 1e-9))[:1]:
-        raise InputError(f"item {row}: {examples.term!r} is {values[row]:g}, but a fact is 0, 1/2 or 1")
+    if len(wrong := np.flatnonzero((values < -1e-9) | (values > 1 + 1e-9))):
+        raise InputError(f"item {wrong[0]}: {examples.term!r} is {values[wrong[0]]:g}, but a fact is 0, 1/2 or 1")
     return values
 
 
 def check_shares(**shares: Any) -> None:
+    """Refuse an option that is no number from 0 to 1."""
     for name, value in shares.items():
         if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
             raise InputError(f"{name} is a number from 0 to 1, not {value!r}")

@@ -15,8 +15,8 @@ from torch.nn import functional
 
 from algebra import Algebra, Examples, Family, InputError, Sort, Task, Term, reference, vectorized
 from instantiations.miatt import template
-from instantiations.miatt.aggregation import median_of_means, trimmed_mean, weighted_mean
 from instantiations.miatt.template import Input, Number, Prediction, Targets, Weights
+from instantiations.miatt.training.aggregation import median_of_means, trimmed_mean, weighted_mean
 
 _CHOICES = {
     "kind": ("cross_entropy", "dice", "pixel_dice"),
@@ -34,7 +34,11 @@ class Loss:
 
     Binary: a prediction `[B, ...]`, and targets `[B, N, ...]` in [0, 1]. Categorical: a prediction `[B, C, ...]`, and
     as targets class numbers `[B, N, ...]` or probabilities `[B, N, C, ...]`. A missing target or entry is -1 or NaN.
-    Weights are `[N]` or `[B, N]`.
+    Weights are `[N]` or `[B, N]`. The fields below are its options.
+
+    >>> loss = Loss("pixel_dice", "A", logits=False)
+    >>> round(loss(torch.tensor([0.6]), [[0.2, 0.8]]).item(), 2)
+    0.22
     """
 
     kind: str = "cross_entropy"  # "dice" is summed over the mask; "pixel_dice" is the mean of each entry's own
@@ -101,7 +105,9 @@ class Loss:
             (self.aggregate, [Each, Spread, Weights], Number, self._aggregate),
             ("hybrid", [Number, Number], Number, lambda a, b: torch.lerp(b, a, self.blend)),
         ]
-        spread, each, merge, aggregate, hybrid = (algebra.define(*own[:3], _on_batches(own[3])) for own in operators)
+        spread, each, merge, aggregate, hybrid = (
+            algebra.define(*signature, _on_batches(function)) for *signature, function in operators
+        )
         blend = {"a": 1, "b": 0}.get(self.method, self.blend)
         return Task(algebra, goal="min"), template.loss(spread, each, merge, aggregate, hybrid, blend)
 

@@ -10,13 +10,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from instantiations.common.models import scales
-from instantiations.miatt.model import feature_pieces, feature_rows
+from instantiations.miatt.features import Features
+from instantiations.miatt.labels import Labels
+from instantiations.miatt.reliability.confusions import Confusions
 
 _NOISE, _MOST_NOISE = 2.4, 1.4  # in standard deviations of a feature
 _FEW = 128  # items for each class; with more, there is less noise
 _SAMPLED = 1 << 25  # numbers of the features, at most, that set their scales
-_PACE = 30.0  # a confusion's logit has far to go, and few labels to get there by
-_PRIOR = 0.02  # of the strength that suited the labels alone; features tell more of each item's class
+_PACE = 10.0  # How many times faster than a weight a confusion's logit moves. More overfits sources with few labels.
 
 
 class Classifier(nn.Module):
@@ -37,13 +38,13 @@ class Classifier(nn.Module):
         ):
             self.register_buffer(name, start)
 
-    def measure(self, features: np.ndarray, rows: np.ndarray, classes: int) -> None:
+    def measure(self, features: Features, rows: np.ndarray, classes: int) -> None:
         """Take the scales and the noise from these rows."""
-        total = sum(piece.sum(axis=0, dtype=float) for piece in feature_pieces(features, rows))
+        total = sum(piece.sum(axis=0, dtype=float) for piece in features.pieces(rows))
         self.mean.copy_(torch.from_numpy(np.ravel(total) / len(rows)))
-        count = min(2000, max(50, _SAMPLED // features[0].size))
+        count = min(2000, max(50, _SAMPLED // features.array[0].size))
         chosen = rows[np.unique(np.linspace(0, len(rows) - 1, count).astype(int))]
-        sample = torch.from_numpy(feature_rows(features, chosen).reshape(len(chosen), -1))
+        sample = torch.from_numpy(features.take(chosen).reshape(len(chosen), -1))
         self.spread.copy_(scales(sample, reach=math.inf)[1])  # outliers are clamped instead
         points = self._standardised(sample)
         nearest = torch.cdist(points, points).fill_diagonal_(math.inf).amin(dim=1).median().nan_to_num(posinf=0)
@@ -60,25 +61,48 @@ class Classifier(nn.Module):
 
 
 class Reliability(nn.Module):
-    """A confusion matrix for each source, which begins as `start [source, truth, label]` and is drawn back to that."""
+    """The template's `labelled`: from items and classes `[B]` to the logit that the items get the labels they have.
+
+    The confusion matrices of the `trained` sources are parameters, which begin as in `start`. The labels of any
+    other sources count as `start` says.
+    """
 
     start: Tensor
+    fixed: Tensor
+    ends: Tensor
+    source: Tensor
+    label: Tensor
 
-    def __init__(self, start: np.ndarray, strength: float, items: int) -> None:
+    def __init__(self, labels: Labels, start: Confusions, trained: np.ndarray) -> None:
         super().__init__()
-        self.register_buffer("start", torch.tensor(start, dtype=torch.float32).clamp(min=1e-12))
-        self.own = nn.Embedding.from_pretrained(torch.zeros(len(start), start[0].size), freeze=False)
-        self.pull = _PRIOR * strength / items
+        items, _, classes = map(len, labels.names)
+        matrices = start.batched(trained[:, None, None], *np.ogrid[:classes, :classes])
+        free = np.isin(labels.source, trained)
+        order = np.flatnonzero(free)[np.argsort(labels.item[free], kind="stable")]
+        fixed = start.evidence(labels.item[~free], labels.source[~free], labels.label[~free], items)
+        self.change = nn.Parameter(torch.zeros(matrices.shape))
+        for name, values in {
+            "start": np.log(matrices.clip(1e-12)).astype(np.float32),
+            "fixed": fixed.astype(np.float32),
+            "ends": np.append(0, np.bincount(labels.item[free], minlength=items).cumsum()),  # of each item's labels
+            "source": np.searchsorted(trained, labels.source[order]),
+            "label": labels.label[order],
+        }.items():
+            self.register_buffer(name, torch.from_numpy(values))
 
     def log_confusions(self) -> Tensor:
-        return (self.start.log() + _PACE * self.own.weight.view_as(self.start)).log_softmax(dim=2)
+        """`[trained source, truth, label]`."""
+        return (self.start + _PACE * self.change).log_softmax(dim=2)
 
-    def forward(self, targets: Tensor) -> Tensor:
-        """log P(targets | truth) for each truth, from `[B, N, (source, label)]` padded with -1."""
-        logs = self.log_confusions()
-        evidence = (logs[targets[..., 0], :, targets[..., 1]] * (targets[..., :1] >= 0)).sum(dim=1)
-        prior = self.pull * (self.start * logs).sum() if self.training else 0  # an item's part of it
-        return evidence + prior
+    def forward(self, item: Tensor, truth: Tensor) -> Tensor:
+        items, place = item.unique(return_inverse=True)
+        sizes = self.ends[items + 1] - self.ends[items]
+        owner = torch.repeat_interleave(sizes)
+        entry = (self.ends[items + 1] - sizes.cumsum(0))[owner] + torch.arange(len(owner), device=owner.device)
+        each = self.log_confusions()[self.source[entry], :, self.label[entry]]
+        log_p = self.fixed[items].index_add(0, owner, each)[place, truth]
+        log_p = log_p - 1e-6  # A probability of 1 has no logit.
+        return log_p - torch.log(-torch.expm1(log_p))
 
 
 class Segmenter(nn.Module):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from instantiations.common.console import AsJson, check_outputs, note, report, write_plot
+from instantiations.common.console import AsJson, check_outputs, report, write_plot
 from instantiations.miatt.options import (
     Header,
     Item,
@@ -44,7 +44,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score predictions against several targets, and show which they fail."""
-    from algebra import write_atomically
+    from algebra import DoubtWarning, write_atomically
     from instantiations import miatt
     from instantiations.common.tables import as_csv
 
@@ -55,10 +55,8 @@ def evaluate(
     if file.is_dir():
         found = miatt.evaluate_masks(predicted, targets, met=met, failed=failed, **options)
     else:
-        with warnings.catch_warnings(record=True, action="always") as doubts:
+        with warnings.catch_warnings(action="ignore", category=DoubtWarning):
             found = miatt.evaluate(predicted, targets, **options)
-        for doubt in doubts or ():
-            note(f"note: {predictions}: {doubt.message}")
     facts: dict[str, Any] = {"items": len(found.items), **found.summary()}
     if len(found.targets) > 1:
         assessed = miatt.assess(targets)
@@ -68,11 +66,7 @@ def evaluate(
         write_atomically(failures, listed.encode(errors="backslashreplace"))
     if plot:
         write_plot(found.plot(), plot)
-    report(
-        {**facts, "targets": found.table()} if as_json else facts,
-        as_json,
-        doubts=[] if file.is_dir() else targets.doubts(),
-    )
+    report({**facts, "targets": found.table()} if as_json else facts, as_json, doubts=found.doubts)
     if not as_json:
         print(found)
 

@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from algebra import Algebra, Examples, Family, InputError, Problem, Solution, Symbol
+from algebra import Algebra, Doubt, Examples, Family, InputError, Problem, Solution, Symbol
 from instantiations.miatt import template
-from instantiations.miatt.confusions import Confusions
-from instantiations.miatt.inference import infer
 from instantiations.miatt.labels import Names
+from instantiations.miatt.reliability.confusions import Confusions
+from instantiations.miatt.reliability.inference import infer
 
 
 @dataclass(frozen=True, eq=False)
 class Truths:
-    """The likeliest class of each item. See `Beliefs` for the arrays."""
+    """The likeliest class of each item. See `Inferred` for the arrays."""
 
     names: Names
     candidates: np.ndarray
@@ -53,18 +53,23 @@ class Truths:
 
 
 class Consensus(Family):
-    """Each assignment of classes to items, with a confusion matrix for each source. Terms hold positions in `names`."""
+    """Each assignment of classes to items, with a confusion matrix for each source. Terms hold positions in `names`.
 
-    def __init__(self, names: Names | None = None) -> None:
-        self.names = names
+    `known` has the gold class of each item, or -1.
+    """
+
+    def __init__(self, names: Names | None = None, known: np.ndarray | None = None) -> None:
+        self.names, self.known = names, known
 
     def solve(self, problem: Problem) -> Solution:
         columns, *others = problem.examples
         if others or not isinstance(columns, Examples) or self.names is None:
             raise InputError("a consensus is found from one `Examples` of the template's term, and its names")
         item, source, label = (columns.pin[v] for v in (template.item, template.source, template.given))
-        beliefs, confusions, rounds = infer(item, source, label, len(self.names.classes), problem.deadline)
-        return Solution({"truth": Truths(self.names, *beliefs), "gives": confusions}, notes={"rounds": rounds})
+        found = infer(item, source, label, len(self.names.classes), self.known, problem.budget)
+        filling = {"truth": Truths(self.names, found.candidates, found.chances), "gives": found.confusions}
+        stopped = Doubt("unfinished", "the fit stopped before the reliabilities settled", "give it more `seconds`")
+        return Solution(filling, notes={"rounds": found.rounds}, doubts=[] if found.finished else [stopped])
 
     def store(self, filling: dict[str, Any]) -> tuple[Any, dict[str, np.ndarray]]:
         truths, confusions = filling["truth"], filling["gives"]

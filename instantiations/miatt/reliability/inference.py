@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algebra import out_of_time
-from instantiations.miatt.confusions import Confusions
-from instantiations.miatt.pooled import Pooled
+from algebra import Budget
+from instantiations.miatt.reliability.confusions import Confusions
+from instantiations.miatt.reliability.pooled import Pooled
 
 _ROUNDS = 20  # later ones mostly let the classes drift from their names
 _SETTLED = 2e-3  # the mean change of an item's belief
@@ -24,22 +24,26 @@ _EVEN = 0.25  # the weight of even errors in the crowd's confusions, beside 1 fo
 _STRENGTHS, _HABIT_STRENGTHS = (2.0, 1000.0), (0.5, 100.0)  # in labels
 
 
-class Beliefs(NamedTuple):
+class Inferred(NamedTuple):
     """Column i has item i's candidate classes and their chances. A class past the last stands for all the others."""
 
     candidates: np.ndarray
     chances: np.ndarray
+    confusions: Confusions
+    rounds: int
+    finished: bool
 
 
 def infer(
-    item: np.ndarray, source: np.ndarray, label: np.ndarray, classes: int, deadline: float = math.inf
-) -> tuple[Beliefs, Confusions, int]:
-    """Also the number of rounds. Items and sources are numbered from 0, and each item has a label."""
-    state = _State(item, source, label, classes)
+    item: np.ndarray, source: np.ndarray, label: np.ndarray, classes: int, known: np.ndarray | None, budget: Budget
+) -> Inferred:
+    """Items and sources are numbered from 0, and each item has a label. `known` has each item's gold class, or -1."""
+    state = _State(item, source, label, classes, np.full(item.max() + 1, -1) if known is None else known)
     for rounds in range(1, _ROUNDS + 1):
-        if (state.update() < _SETTLED and rounds > 3) or out_of_time(deadline):
+        finished = (state.update() < _SETTLED and rounds > 3) or rounds == _ROUNDS
+        if finished or budget.spent:
             break
-    return Beliefs(state.candidates, state.chances), state.confusions(), rounds
+    return Inferred(state.candidates, state.chances, state.confusions(), rounds, finished)
 
 
 class _State:
@@ -48,14 +52,24 @@ class _State:
     A row is a source with a class that one of its items may have, and a cell is a row with a label.
     """
 
-    def __init__(self, item: np.ndarray, source: np.ndarray, label: np.ndarray, classes: int) -> None:
+    def __init__(
+        self, item: np.ndarray, source: np.ndarray, label: np.ndarray, classes: int, known: np.ndarray
+    ) -> None:
         order = np.argsort(item, kind="stable")
         self.source, self.label, self.classes = source[order], label[order], classes
         self.sizes, self.given = np.bincount(item), np.bincount(source)
         self.starts = self.sizes.cumsum() - self.sizes
         self.candidates, votes = _candidates(item, label, classes)
-        self.chances = (votes / votes.sum(axis=0)).astype(np.float32)
+        self.gold = np.flatnonzero(known >= 0)
+        if len(self.candidates) < classes:  # A shortlist may lack the gold class.
+            self.candidates[:, self.gold] = classes
+            self.candidates[0, self.gold] = known[self.gold]
+        self.gold_chances = self.candidates[:, self.gold] == known[self.gold]
         truth = self.candidates.repeat(self.sizes, axis=1)
+        if len(self.gold):
+            votes = self._votes_weighed_by_gold(truth, known.repeat(self.sizes))
+        self.chances = (votes / votes.sum(axis=0)).astype(np.float32)
+        self.chances[:, self.gold] = self.gold_chances
         self.hits = np.flatnonzero(truth == self.label)
         self.hit_labels = self.hits % len(item)
         self.entry, size = truth * classes + self.label, len(self.given) * (classes + 1) * classes
@@ -74,6 +88,16 @@ class _State:
         self.habit = np.ones(self.chosen.shape)
         self.strength = self.skill_strength = 4.0  # low, or sources that always say the same would seem the best
 
+    def _votes_weighed_by_gold(self, truth: np.ndarray, answer: np.ndarray) -> np.ndarray:
+        """The first beliefs trust each source by its record on the gold items, so a majority that is wrong loses."""
+        tested, sources = answer >= 0, len(self.given)
+        right = np.bincount(self.source, self.label == answer, sources)
+        usual = (1 + 1 / self.classes) / 2  # halfway from chance to perfect, with the weight of two labels
+        accuracy = (right + 2 * usual) / (np.bincount(self.source, tested, sources) + 2)
+        weight = np.log(accuracy * (self.classes - 1) / (1 - accuracy))
+        scores = np.add.reduceat((truth == self.label) * weight[self.source], self.starts, axis=1)
+        return np.exp(scores - scores.max(axis=0))
+
     def update(self) -> float:
         """One round. Returns the mean change of an item's belief."""
         belief = self.chances.repeat(self.sizes, axis=1)
@@ -85,6 +109,7 @@ class _State:
         self.strength = _fitter(self.strength, belief, alike / expected, all_others)
         scores, before = np.add.reduceat(np.log(chance, out=chance), self.starts, axis=1), self.chances
         evidence = np.exp(scores - scores.max(axis=0))
+        evidence[:, self.gold] = self.gold_chances
         for _ in range(4):  # the shares settle first, or the confusions would explain away a rare class
             self.chances = evidence * self._shares()
             self.chances /= self.chances.sum(axis=0)
@@ -186,10 +211,10 @@ def _take(table: np.ndarray, places: np.ndarray) -> np.ndarray:
     return table.astype(np.float32).ravel().take(places, mode="wrap")  # this mode is the fastest
 
 
-def _others(counts: np.ndarray, places: np.ndarray, own: np.ndarray) -> np.ndarray:
+def _others(counts: np.ndarray, places: np.ndarray, part: np.ndarray) -> np.ndarray:
     """The count at each place, without the label's own part in it."""
     found = _take(counts, places)
-    found -= own
+    found -= part
     return np.abs(found, out=found)  # rounding may leave it just below 0
 
 

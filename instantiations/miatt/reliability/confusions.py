@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+
+_PIECE = 1 << 22  # pairs of a label and a class that are worked out at once
+_CERTAIN = 1e9  # labels' worth, beside which the prior is nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,21 +34,41 @@ class Confusions:
         row = source * classes + truth
         cell = row * classes + label
         if self.habit.size * classes <= cell.size:  # a table beats searching
-            own = np.bincount(self.cells, self.counts, self.habit.size * classes)[cell]
+            counted = np.bincount(self.cells, self.counts, self.habit.size * classes)[cell]
         else:
             place = np.searchsorted(self.cells, cell).clip(max=len(self.cells) - 1)
-            own = np.where(self.cells[place] == cell, self.counts[place], 0)
+            counted = np.where(self.cells[place] == cell, self.counts[place], 0)
         expected = self.pooled[truth, label] * self.habit[source, label]
         expected = expected * np.where(truth == label, self.skill[source], 1) / self._scale.ravel()[row]
-        return (own + self.strength * expected) / (self.seen.ravel()[row] + self.strength)
+        return (counted + self.strength * expected) / (self.seen.ravel()[row] + self.strength)
 
-    def __call__(self, source: Any, truth: Any, label: Any) -> float:
+    def __call__(self, source: int, truth: int, label: int) -> float:
         return self.batched(*np.array([[source], [truth], [label]])).item()
 
     def matrix(self, source: int) -> np.ndarray:
-        """[truth, label]"""
+        """The source's confusion matrix `[truth, label]`."""
         classes = np.arange(len(self.pooled))
         return self.batched(np.array(source), classes[:, None], classes)
+
+    def evidence(self, item: np.ndarray, source: np.ndarray, label: np.ndarray, items: int = 0) -> np.ndarray:
+        """`[item, truth]`: the log-probability of all of an item's labels. There are at least `items` rows."""
+        classes = np.arange(len(self.pooled))
+        total = np.zeros((max(items, item.max(initial=-1) + 1), len(classes)))
+        for part in np.array_split(np.arange(len(item)), math.ceil(len(item) * len(classes) / _PIECE) or 1):
+            np.add.at(total, item[part], np.log(self.batched(source[part, None], classes, label[part, None])))
+        return total
+
+    def with_newcomer(self) -> Confusions:
+        """These sources and a last one of which nothing is known, so that it is taken to be like the crowd."""
+        return replace(self, habit=np.vstack([self.habit, np.ones(len(self.pooled))]), skill=np.append(self.skill, 1))
+
+    def with_matrices(self, sources: np.ndarray, matrices: np.ndarray) -> Confusions:
+        """The same, but some sources have the `matrices [source, truth, label]`."""
+        size = matrices[0].size
+        kept = ~np.isin(self.cells // size, sources)
+        cells = np.append(self.cells[kept], sources[:, None] * size + np.arange(size))
+        order = np.argsort(cells, kind="stable")
+        return replace(self, cells=cells[order], counts=np.append(self.counts[kept], _CERTAIN * matrices)[order])
 
     def accuracies(self) -> np.ndarray:
         """For each source, the chance that it labels a random item rightly."""
@@ -60,3 +83,9 @@ class Confusions:
     @cached_property
     def _scale(self) -> np.ndarray:
         return self.habit @ self.pooled.T + self.habit * self.pooled.diagonal() * (self.skill[:, None] - 1)
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Probabilities from the logarithms of each row."""
+    chances = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return chances / chances.sum(axis=1, keepdims=True)

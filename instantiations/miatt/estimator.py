@@ -1,0 +1,90 @@
+"""The classifier of `fit`, as a scikit-learn estimator."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from algebra import InputError
+from instantiations.miatt.features import Features
+from instantiations.miatt.fitting import fit
+from instantiations.miatt.labels import Labels, is_missing, positions_in
+
+
+class CrowdClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that learns from the labels of several sources, and learns how reliable each is.
+
+    Args:
+        missing: A value in `y` that means no label, beside None and NaN.
+        loss, weights, predictor, epochs, seconds, device: As for `miatt.fit`.
+        random_state: The seed.
+
+    Attributes:
+        classes_: The classes, in the order of the columns of `predict_proba`.
+        model_: The `miatt.Model`, which has each source's accuracy.
+
+    >>> X, y = [[0.0], [0.1], [0.9], [1.0]], [["a", "a"], ["a", None], ["b", "b"], [None, "b"]]
+    >>> CrowdClassifier(epochs=50).fit(X, y).predict([[0.0], [1.0]]).tolist()
+    ['a', 'b']
+    """
+
+    def __init__(
+        self,
+        *,
+        missing: Any = None,
+        loss: Any = None,
+        weights: dict[Any, float] | None = None,
+        predictor: Any = None,
+        epochs: int | None = None,
+        seconds: float | None = None,
+        device: str | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.missing, self.loss, self.weights, self.predictor = missing, loss, weights, predictor
+        self.epochs, self.seconds, self.device, self.random_state = epochs, seconds, device, random_state
+
+    def fit(self, X: Any, y: Any, gold: Any = None) -> CrowdClassifier:
+        """Learn from features `[rows, ...]` and labels `[rows, sources]`. `gold` is `[rows]`, with None where unknown.
+
+        Rows are matched by position, as everywhere in scikit-learn, whatever the index of a frame.
+        """
+        if len(y) != (rows := X.shape[0] if hasattr(X, "shape") else len(X)):
+            raise InputError(f"X has {rows} rows, but y has {len(y)}")
+        if gold is not None:
+            gold = [None if is_missing(answer) or answer == self.missing else answer for answer in gold]
+        options = {
+            name: getattr(self, name) for name in ("loss", "weights", "predictor", "epochs", "seconds", "device")
+        }
+        features = dataclasses.replace(Features.of(X), index=None)
+        self.model_ = fit(self._labels(y), features, gold=gold, seed=self.random_state or 0, **options)
+        classes = self.model_.names.classes
+        self.classes_ = np.array(classes, object if len(set(map(type, classes))) > 1 else None)
+        self.n_features_in_ = self.model_.result.notes["shape"][0]
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """`[rows, classes]`."""
+        check_is_fitted(self)
+        return self.model_.probabilities(features=X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The mean over the rows of the share of their labels that are predicted. For `y` `[rows]`, the accuracy."""
+        best, labels = self.predict_proba(X).argmax(axis=1), self._labels(y)
+        rows, classes = np.array(labels.names.items), positions_in(self.model_.names.classes, labels.names.classes)
+        agreed = np.bincount(labels.item, classes[labels.label] == best[rows[labels.item]]) / np.bincount(labels.item)
+        return float(np.average(agreed, weights=None if sample_weight is None else np.asarray(sample_weight)[rows]))
+
+    def _labels(self, y: Any) -> Labels:
+        """Every column of `y` is a source, and an item is a row number."""
+        table = np.asarray(y, object).reshape(len(y), -1)
+        sources = list(getattr(y, "columns", range(table.shape[1])))
+        return Labels.from_rows(np.arange(len(table)), sources, list(table.T), self.missing)

@@ -1,0 +1,1 @@
+"""Scoring predictions against several targets, and assessing the targets themselves."""

@@ -1,0 +1,1 @@
+"""How reliable each source is, and the classes of the items, from the labels alone."""

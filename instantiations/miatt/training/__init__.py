@@ -1,0 +1,1 @@
+"""Learning a network from several targets. Only this part loads torch."""
