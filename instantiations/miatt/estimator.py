@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -13,6 +13,9 @@ from algebra import InputError
 from instantiations.miatt.features import Features
 from instantiations.miatt.fitting import fit
 from instantiations.miatt.labels import Labels, is_missing, positions_in
+
+if TYPE_CHECKING:
+    from sklearn.utils import Tags
 
 
 class CrowdClassifier(ClassifierMixin, BaseEstimator):
@@ -82,6 +85,12 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
         rows, classes = np.array(labels.names.items), positions_in(self.model_.names.classes, labels.names.classes)
         agreed = np.bincount(labels.item, classes[labels.label] == best[rows[labels.item]]) / np.bincount(labels.item)
         return float(np.average(agreed, weights=None if sample_weight is None else np.asarray(sample_weight)[rows]))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # For a classifier, cross-validation inspects `y` to stratify it, and refuses the NaN of a missing label.
+        tags.estimator_type = "classifier" if hasattr(self, "model_") else None
+        return tags
 
     def _labels(self, y: Any) -> Labels:
         """Every column of `y` is a source, and an item is a row number."""

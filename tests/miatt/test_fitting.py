@@ -238,3 +238,9 @@ def test_the_estimator_works_in_a_pipeline_and_under_cross_validation():
     fitted = clone(pipeline).fit(features, answers)
     assert fitted.score(features, truth) == np.mean(fitted.predict(features) == truth) > 0.9
     assert fitted.predict_proba(features).shape == (120, 3) and list(fitted[-1].model_.accuracies) == ["ann", "bob"]
+
+
+def test_gold_for_the_items_that_everyone_got_wrong_turns_no_others():
+    truth = np.arange(200) % 2
+    given = np.where(np.arange(200) < 20, 1 - truth, truth)
+    assert right(miatt.fit(np.c_[given, given, given], gold=truth[:20]), truth) == 1

@@ -68,8 +68,8 @@ class _State:
         truth = self.candidates.repeat(self.sizes, axis=1)
         if len(self.gold):
             votes = self._votes_weighed_by_gold(truth, known.repeat(self.sizes))
+            votes[:, self.gold] = self.gold_chances
         self.chances = (votes / votes.sum(axis=0)).astype(np.float32)
-        self.chances[:, self.gold] = self.gold_chances
         self.hits = np.flatnonzero(truth == self.label)
         self.hit_labels = self.hits % len(item)
         self.entry, size = truth * classes + self.label, len(self.given) * (classes + 1) * classes
@@ -89,14 +89,16 @@ class _State:
         self.strength = self.skill_strength = 4.0  # low, or sources that always say the same would seem the best
 
     def _votes_weighed_by_gold(self, truth: np.ndarray, answer: np.ndarray) -> np.ndarray:
-        """The first beliefs trust each source by its record on the gold items, so a majority that is wrong loses."""
+        """The first beliefs trust each source by its record on the gold items, so a majority that is wrong loses.
+
+        No weight is negative: gold is often given for just those items that everyone got wrong.
+        """
         tested, sources = answer >= 0, len(self.given)
         right = np.bincount(self.source, self.label == answer, sources)
         usual = (1 + 1 / self.classes) / 2  # halfway from chance to perfect, with the weight of two labels
         accuracy = (right + 2 * usual) / (np.bincount(self.source, tested, sources) + 2)
         weight = np.log(accuracy * (self.classes - 1) / (1 - accuracy))
-        scores = np.add.reduceat((truth == self.label) * weight[self.source], self.starts, axis=1)
-        return np.exp(scores - scores.max(axis=0))
+        return np.add.reduceat((truth == self.label) * weight.clip(0.05)[self.source], self.starts, axis=1)
 
     def update(self) -> float:
         """One round. Returns the mean change of an item's belief."""
