@@ -62,8 +62,8 @@ def test_the_scores_obey_their_laws():
 
     def scores(first, second, blend=0.5):
         targets = [first, second]
-        tallies = [scores.tally(own, scores.satisfaction(own, [1, 1]), 1.0) for own in targets]
-        return scores.scores(tallies, [(facts[0], facts[2])], blend, 0.5)
+        tallies = [scoring.tally(own, scoring.satisfaction(own, [1, 1]), 1.0) for own in targets]
+        return scoring.scores(tallies, [(facts[0], facts[2])], blend, 0.5)
 
     found, swapped = scores(facts[:2], facts[2:]), scores(facts[2:], facts[:2])
     claims = [
