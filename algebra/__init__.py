@@ -1,5 +1,8 @@
 """Write a problem as a typed algebra with holes, give examples, and learn the holes."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from algebra import laws
 from algebra.arrays.streams import Stream
 from algebra.arrays.vectorized import vectorized
@@ -10,7 +13,7 @@ from algebra.engine.probability.lifted import Lifted
 from algebra.errors import AlgebraError, InputError, LimitError, OperatorError, ParseError, SortError, Unsatisfiable
 from algebra.families.choice import Choice
 from algebra.families.grammar.family import Grammar
-from algebra.families.neural.family import Neural
+from algebra.families.neural import Neural
 from algebra.families.restarts.descent import Quadratic
 from algebra.families.restarts.family import Restarts
 from algebra.families.restarts.landscape import Landscape
@@ -64,6 +67,29 @@ from algebra.syntax.terms import (
     implies,
 )
 from algebra.syntax.unrolling import unroll
+
+if TYPE_CHECKING:
+    from algebra.fit.training.networks import TrainedModule as TrainedModule
+    from algebra.fit.training.scaling import Standardise as Standardise
+    from algebra.fit.training.task_loss import TaskLoss as TaskLoss
+    from algebra.fit.training.trainer import Callback as Callback
+    from algebra.fit.training.trainer import Trainer as Trainer
+
+# These load torch, so they are imported at their first use, and `import *` leaves them out.
+_WITH_TORCH = {
+    "Callback": "trainer",
+    "Standardise": "scaling",
+    "TaskLoss": "task_loss",
+    "TrainedModule": "networks",
+    "Trainer": "trainer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _WITH_TORCH:
+        raise AttributeError(f"module 'algebra' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"algebra.fit.training.{_WITH_TORCH[name]}"), name)
+
 
 __all__ = [
     "Algebra",

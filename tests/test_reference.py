@@ -18,7 +18,10 @@ PACKAGES = [
     for path in sorted((ROOT / top).rglob("__init__.py"))
     if "__all__" in path.read_text("utf-8")
 ]
-UNLISTED = {"algebra.laws": ["strategies"]}  # public, but `import *` must not load Hypothesis
+UNLISTED = {  # public, but `import *` must load neither Hypothesis nor torch
+    "algebra.laws": ["strategies"],
+    "algebra": ["Callback", "Standardise", "TaskLoss", "TrainedModule", "Trainer"],
+}
 
 
 def listed(heading):

@@ -16,10 +16,9 @@ def solve(problem: Problem, validation: Corpus | None) -> Solution:
     """Fill all holes: by gradients if some family allows nothing else, and otherwise by discrete search."""
     if not needs_gradients(problem.algebra):
         return solve_discrete(problem)
-    from algebra.families.table.soft import held_to_laws
-    from algebra.fit.training.gradient import descend
+    from algebra.fit.training.descent import descend  # it loads torch
 
-    return held_to_laws(problem, descend(problem, problem.algebra.families(), validation))
+    return descend(problem, validation)
 
 
 def needs_gradients(algebra: Algebra) -> bool:

@@ -1,32 +1,49 @@
-"""The settings of the gradient learner, and the order and pace that they give."""
+"""The options of `Task.fit`."""
 
 from __future__ import annotations
 
 import dataclasses
 import math
 import numbers
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from algebra.engine.corpus import Corpus
 from algebra.errors import InputError, brief, unknown
 from algebra.runtime.model_files import PathLike
 from algebra.semantics.algebra import Algebra
 
-_USUAL_STEPS = 1000
-_WARM_UP = 0.25
-_ANCHORS = 8
+if TYPE_CHECKING:
+    from torch import Tensor
+    from torch import device as Device
+    from torch.optim import Optimizer
+    from torch.optim.lr_scheduler import LRScheduler
 
+_USUAL_STEPS = 1000
 
 # The options that every fit reads, and those that a checkpoint may differ in.
 GENERAL = frozenset({"checkpoint", "checkpoint_seconds", "keep_checkpoint", "resume", "inputs", "parallel", "verdict"})
-NOT_COMPARED = (GENERAL - {"inputs"}) | {"device", "watch"}
+NOT_COMPARED = (GENERAL - {"inputs"}) | {"device", "watch", "callbacks", "loader"}
+_REPLACES = {  # an option, and those that it leaves without effect
+    "optimizer": ("learning_rate", "weight_decay"),
+    "scheduler": ("one_cycle",),
+    "loader": ("batch_size", "together"),
+}
 
 
-class FitOptions(TypedDict, total=False):
+class LossOptions(TypedDict, total=False):
+    """The keywords of `Task.loss`."""
+
+    starts: int | None
+    loss: Callable[[Tensor, np.ndarray], Tensor] | None
+    law_weight: float
+    weights: Sequence[ArrayLike] | None
+
+
+class FitOptions(LossOptions, total=False):
     """The keywords of `Task.fit`, for editors and type checkers. `Training` has their meanings and defaults."""
 
     epochs: int | None
@@ -34,112 +51,135 @@ class FitOptions(TypedDict, total=False):
     learning_rate: float
     one_cycle: bool
     weight_decay: float
-    starts: int | None
     smooth: float | None
-    loss: Callable[[Any, np.ndarray], Any] | None
-    law_weight: float
-    device: Any
-    together: Any
+    device: str | Device | None
+    together: ArrayLike | None
     watch: Callable[[Algebra], Mapping[str, Any]] | None
-    verdict: Callable[[Algebra], Any] | None
+    verdict: Callable[[Algebra], ArrayLike] | None
     checkpoint: PathLike | None
     checkpoint_seconds: float
     keep_checkpoint: bool
     inputs: str | None
     resume: bool
     parallel: bool
+    optimizer: Callable[[list[dict[str, Any]]], Optimizer] | None
+    scheduler: Callable[[Optimizer, int], LRScheduler] | None
+    parameter_groups: Mapping[str, Mapping[str, Any]] | None
+    clip_norm: float | None
+    loader: Iterable[Any] | None
+    callbacks: Sequence[Any]
 
 
 @dataclass(frozen=True)
 class Training:
-    """Each field is a keyword of `Task.fit`."""
+    """The options of a fit. Each is a keyword of `Task.fit`.
 
-    epochs: int | None = None  # by default as many as give about 1,000 steps, and at least 3
+    Args:
+        epochs: By default as many as give about 1,000 steps, and at least 3.
+        batch_size: Examples in a minibatch.
+        learning_rate: Of the default optimiser, AdamW.
+        one_cycle: Whether the rate rises for a quarter of the run and then falls along a cosine, or stays constant.
+        weight_decay: Of the default optimiser.
+        starts: For each discrete candidate. By default up to 8 where they share a trunk, and otherwise 1.
+        smooth: The temperature of a soft optimum over groundings, in the first half of training.
+        loss: From the examples' values and their numbers to a loss for each. A probability arrives as its logarithm.
+        law_weight: Of the penalty for breaking `laws`.
+        device: By default, where the module is.
+        together: A group number for each example. A minibatch then takes whole groups.
+        watch: From the leading instance after an epoch to facts that join `history`.
+        verdict: From the final instance to each example's value, to save a pass over the data if nothing is searched.
+        checkpoint: A file for the state of the fit, which is removed at its end.
+        checkpoint_seconds: The time between two writes.
+        keep_checkpoint: Whether the file stays until `Checkpoints.discard`, so that resuming repeats no search.
+        inputs: A digest of anything that the fit depends on but cannot look into.
+        resume: Whether to go on from the checkpoint, if there is one.
+        parallel: Whether the processes that torchrun started share each minibatch.
+        optimizer: From a list of parameter groups to a torch optimiser.
+        scheduler: From the optimiser and the number of steps to a torch scheduler, which is stepped after each step.
+        parameter_groups: The optimiser's settings for a hole or a part of its module: `{"digit.trunk": {"lr": 1e-4}}`.
+        clip_norm: The largest norm of a step's gradient.
+        loader: A `DataLoader` that gives the minibatches of an epoch, in any form that `TaskLoss` takes.
+        weights: For each item of the list of examples, a factor for its loss, or a column of them.
+        callbacks: Instances of `Callback`, or functions that get the `Trainer` after each step.
+
+    >>> Training(batch_size=100).schedule(5000)  # epochs, and steps in each
+    (20, 50)
+    """
+
+    epochs: int | None = None
     batch_size: int = 64
-    learning_rate: float = 3e-3  # the peak of one cycle
-    one_cycle: bool = True  # or else the learning rate is constant
+    learning_rate: float = 3e-3
+    one_cycle: bool = True
     weight_decay: float = 0.01
-    starts: int | None = None  # for each discrete choice; by default up to 8 where they share a trunk, and otherwise 1
-    smooth: float | None = None  # the temperature of a soft optimum over groundings in the first half of training
-    loss: Callable[[Any, np.ndarray], Any] | None = None  # (values, example numbers) -> a loss for each
-    law_weight: float = 1.0  # of the penalty for breaking `laws`
-    device: Any = None  # by default, where the module is
-    together: Any = None  # a group number for each example; a minibatch then takes whole groups
-    watch: Callable[[Algebra], Mapping[str, Any]] | None = None  # the instance after an epoch -> facts for `history`
-    verdict: Callable[[Algebra], Any] | None = (
-        None  # the final instance -> each example's value, if nothing is searched
-    )
-    checkpoint: PathLike | None = None  # a file for the state of the fit, removed at its end
-    checkpoint_seconds: float = 10.0  # between two writes
-    keep_checkpoint: bool = False  # until `Checkpoints.discard`; resuming a finished fit then repeats no search
-    inputs: str | None = None  # a digest of what a checkpoint cannot see: opaque objects, or what `loss` holds
-    resume: bool = False  # whether to go on from the checkpoint, if there is one
-    parallel: bool = True  # whether the processes that torchrun started share each minibatch
+    starts: int | None = None
+    smooth: float | None = None
+    loss: Callable[[Tensor, np.ndarray], Tensor] | None = None
+    law_weight: float = 1.0
+    device: str | Device | None = None
+    together: ArrayLike | None = None
+    watch: Callable[[Algebra], Mapping[str, Any]] | None = None
+    verdict: Callable[[Algebra], ArrayLike] | None = None
+    checkpoint: PathLike | None = None
+    checkpoint_seconds: float = 10.0
+    keep_checkpoint: bool = False
+    inputs: str | None = None
+    resume: bool = False
+    parallel: bool = True
+    optimizer: Callable[[list[dict[str, Any]]], Optimizer] | None = None
+    scheduler: Callable[[Optimizer, int], LRScheduler] | None = None
+    parameter_groups: Mapping[str, Mapping[str, Any]] | None = None
+    clip_norm: float | None = None
+    loader: Iterable[Any] | None = None
+    weights: Sequence[ArrayLike] | None = None
+    callbacks: Sequence[Any] = ()
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Training:
+        """From the keywords that a user gave. It refuses one that is unknown, or that another makes idle."""
         names = [field.name for field in dataclasses.fields(cls)]
-        for name in options.keys() - set(names):
-            raise InputError(unknown("option of fit", name, names))
+        if strange := [name for name in options if name not in names]:
+            raise InputError(unknown("option of fit", strange[0], names))
+        given = {name for name, value in options.items() if value is not None}
+        for name in given & _REPLACES.keys():
+            if idle := sorted(given.intersection(_REPLACES[name])):
+                raise InputError(f"the option {idle[0]} does not apply beside `{name}`; set it in your {name}")
         return cls(**options)
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "starts", "learning_rate", "smooth", "weight_decay", "law_weight"):
-            value, counts = getattr(self, name), name in ("epochs", "batch_size", "starts")
-            if value is None and name in ("epochs", "starts", "smooth"):
-                continue
-            usable = isinstance(value, numbers.Integral if counts else numbers.Real) and math.isfinite(value)
-            if not usable or float(value) < 0 or (value == 0 and "weight" not in name):
-                raise InputError(f"{name} must be a positive {'whole ' * counts}number, not {brief(value)}")
+        for name in ("epochs", "batch_size", "starts"):
+            self._check_number(name, numbers.Integral, "a positive whole number")
+        for name in ("learning_rate", "smooth", "clip_norm"):
+            self._check_number(name, numbers.Real, "a positive number")
+        for name in ("weight_decay", "law_weight"):
+            self._check_number(name, numbers.Real, "a positive number or 0", zero=True)
+        for name, form in (("optimizer", "groups: SGD(groups, lr=0.1)"), ("scheduler", "optimizer, steps: ...")):
+            if getattr(self, name) is not None and not callable(getattr(self, name)):
+                raise InputError(f"`fit` trains a copy, so {name} is a function that makes one, as in lambda {form}")
+        if not isinstance(self.callbacks, Sequence):
+            raise InputError(f"callbacks is a list, not {brief(self.callbacks)}")
         if self.resume and self.checkpoint is None:
             raise InputError("resume needs `checkpoint`, the file to go on from")
 
+    def _check_number(self, name: str, kind: type, words: str, zero: bool = False) -> None:
+        value = getattr(self, name)
+        if value is None and getattr(Training, name) is None:
+            return
+        number: Any = value if isinstance(value, kind) else math.nan
+        if not (0 < number < math.inf or (zero and number == 0)):
+            raise InputError(f"{name} must be {words}, not {brief(value)}")
+
     def schedule(self, examples: int) -> tuple[int, int]:
-        """The number of epochs, and of steps in each."""
+        """The number of epochs over so many examples, and of steps in each."""
         steps = math.ceil(examples / self.batch_size)
         if self.together is not None:
             if np.shape(self.together) != (examples,):
                 raise InputError(f"`together` needs a group number for each of the {examples} examples")
             steps = min(steps, len(np.unique(self.together)))
+        if self.loader is not None:
+            try:
+                steps = len(self.loader)  # type: ignore[arg-type]
+            except TypeError:
+                steps = 0
+            if not steps:
+                raise InputError("the loader needs a length, and at least one minibatch")
         return self.epochs or max(3, math.ceil(_USUAL_STEPS / steps)), steps
-
-    def rate(self, done: float) -> float:
-        """The learning rate when this share of training is done: up in a line, then down along a cosine."""
-        if not self.one_cycle:
-            return self.learning_rate
-        if done < _WARM_UP:
-            return self.learning_rate * (0.1 + 0.9 * done / _WARM_UP)
-        return self.learning_rate * (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
-
-
-def labelled_directly(algebra: Algebra, corpus: Corpus) -> np.ndarray:
-    """For each example, whether it is about one use of one hole, with nothing to search."""
-    uses = [sum(algebra.family(term) is not None for term in shape.scopes) for shape in corpus.shapes]
-    return np.array([n == 1 and not shape.searched for n, shape in zip(uses, corpus.shapes, strict=True)])[
-        corpus.shape_of
-    ]
-
-
-def anchors_among(direct: np.ndarray, steps: int) -> np.ndarray:
-    """The numbers of the `direct` examples, if they are few."""
-    few = direct.sum() <= min(_ANCHORS * steps, len(direct) / 10) and (~direct).sum() >= steps
-    return np.flatnonzero(direct & few)
-
-
-def minibatches(direct: np.ndarray, steps: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """One epoch in random order.
-
-    Anchors join every minibatch, repeated if need be. That is how a single labelled instance gets a say beside
-    thousands of weak labels.
-    """
-    anchors = anchors_among(direct, steps)
-    for rows in np.array_split(rng.permutation(np.delete(np.arange(len(direct)), anchors)), steps):
-        places = min(_ANCHORS, max(len(anchors), len(rows) // 4))
-        yield np.concatenate([rows, np.resize(rng.permutation(anchors), places)]) if len(anchors) else rows
-
-
-def grouped_minibatches(together: np.ndarray, steps: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """One epoch of whole groups in random order. `together` numbers the groups from 0, and has `steps` or more."""
-    rank = rng.permutation(together.max() + 1)[together]
-    ends = np.bincount(rank).cumsum()
-    return np.split(np.argsort(rank, kind="stable"), ends[np.arange(1, steps) * len(ends) // steps - 1])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from algebra.fit.problem import Problem, Solution
@@ -12,6 +12,8 @@ from algebra.syntax.terms import Symbol
 
 if TYPE_CHECKING:
     import torch
+
+    from algebra.fit.training.networks import TrainedModule
 
 
 @runtime_checkable
@@ -36,12 +38,12 @@ class Differentiable(Protocol):
     True
     """
 
-    def relax(self, algebra: Algebra, holes: Sequence[Symbol]) -> torch.nn.Module:
-        """A new module whose parameters range over the family. It is the trainer's to change.
+    def relax(self, algebra: Algebra, holes: Sequence[Symbol]) -> torch.nn.Module | Mapping[str, torch.nn.Module]:
+        """A new module whose parameters range over the family, or one for each hole by name. The trainer changes it.
 
-        The module gets a tensor for each argument. It returns logits for a finite result sort and the value itself for
-        any other, in a dict by hole name if it fills several holes.
+        A module gets a tensor for each argument, in which a value of a finite sort is its position. It returns logits
+        for a finite result sort and the value itself for any other, in a dict by hole name if it fills several holes.
         """
 
-    def harden(self, algebra: Algebra, holes: Sequence[Symbol], module: torch.nn.Module) -> Filling:
-        """The member of the family that a trained module stands for."""
+    def harden(self, algebra: Algebra, holes: Sequence[Symbol], trained: TrainedModule) -> Filling:
+        """The member of the family that `trained.module` stands for. `trained.filling()` is that module itself."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import sys
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from algebra.fit import saving
 from algebra.fit.checkpoints import checkpointed
 from algebra.fit.dispatch import check_applicable, solve
 from algebra.fit.knowledge import Knowledge
-from algebra.fit.options import FitOptions, Training
+from algebra.fit.options import FitOptions, LossOptions, Training
 from algebra.fit.problem import Problem, Solution, unfinished
 from algebra.fit.result import Groundings, Result
 from algebra.laws import Laws
@@ -33,6 +33,9 @@ from algebra.semantics.examples import Data
 from algebra.semantics.objective import Objective
 
 _VERDICT_SECONDS = 1.0  # past the deadline at most, to evaluate the answer
+
+if TYPE_CHECKING:
+    from algebra.fit.training.task_loss import TaskLoss
 
 
 class Task(Objective):
@@ -103,6 +106,24 @@ class Task(Objective):
         if interrupted():
             result.notes["interrupted"] = True
         return result
+
+    def loss(self, examples: Data, *, laws: Laws = (), seed: int = 0, **options: Unpack[LossOptions]) -> TaskLoss:
+        """The whole loss as a torch module, for a training loop of your own. See `TaskLoss`.
+
+        Args:
+            examples: Those from which the minibatches come, and on which `result()` evaluates.
+            laws: Laws that are known to hold, as in `fit`.
+            seed: For the weights of tables and of further starts.
+            options: As in `fit`, but that there is one start by default.
+        """
+        from algebra.fit.training.descent import task_loss  # it loads torch
+
+        if idle := [name for name in options if name not in LossOptions.__annotations__]:
+            raise InputError(f"the option {idle[0]} does not apply to `loss`, since the loop is yours")
+        self.algebra.forget()
+        corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws)
+        training = Training.of({"starts": 1, **options})
+        return task_loss(Problem(self, self.algebra, corpus, seed, knowledge=knowledge, training=training), None)
 
     def load(self, model: PathLike | ModelFile) -> Result:
         """A saved result. The file holds what was learned; this task supplies the code."""

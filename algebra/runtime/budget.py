@@ -78,6 +78,6 @@ def out_of_time(deadline: float, *, together: bool = False) -> bool:
     spent = Budget(deadline).spent
     if not together:
         return spent
-    from algebra.runtime.distributed import Team
+    from algebra.runtime.distributed import Processes
 
-    return Team(wanted=True).any(spent)
+    return Processes(wanted=True).any(spent)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import functools
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
@@ -15,7 +16,9 @@ from torch import distributed
 from algebra.errors import InputError
 
 
-class Team:
+class Processes:
+    """This process is number `rank` of `size`. All must make the same calls, and each is trivial for one alone."""
+
     def __init__(self, wanted: bool) -> None:
         self.rank, self.size = 0, 1
         if not wanted or "TORCHELASTIC_RUN_ID" not in os.environ or os.environ["WORLD_SIZE"] == "1":
@@ -24,8 +27,7 @@ class Team:
             store, rank, size = next(distributed.rendezvous("env://"))
             # After a restart the store still has the addresses of the workers that died.
             store = distributed.PrefixStore(os.environ["TORCHELASTIC_RESTART_COUNT"], store)
-            backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and distributed.is_nccl_available() else "gloo"
-            distributed.init_process_group(backend, store=store, rank=rank, world_size=size)
+            distributed.init_process_group("gloo", store=store, rank=rank, world_size=size)
             atexit.register(lambda: distributed.is_initialized() and distributed.destroy_process_group())
         self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
 
@@ -45,19 +47,16 @@ class Team:
     def share(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.size == 1 else np.array_split(rows, self.size)[self.rank]
 
-    def seed(self, seed: int, step: int) -> None:
-        """Random numbers of each process's own, which follow from what a checkpoint holds."""
-        if self.size > 1:
-            torch.manual_seed(int(np.random.SeedSequence([seed, step, self.rank]).generate_state(1)[0]))
-
     def added(self, values: np.ndarray) -> np.ndarray:
+        """The sum over all processes."""
         if self.size > 1:
             values = values.astype(float)
             distributed.all_reduce(torch.from_numpy(values))
         return values
 
-    def any(self, own: bool) -> bool:
-        return bool(self.added(np.array([own]))[0])
+    def any(self, here: bool) -> bool:
+        """Whether this holds in some process."""
+        return bool(self.added(np.array([here]))[0])
 
     def add_gradients(self, parameters: Sequence[torch.Tensor]) -> None:
         if self.size == 1:
@@ -66,13 +65,20 @@ class Team:
         shared = [parameter for parameter, count in zip(parameters, used, strict=True) if count]
         if not shared:
             return
-        flat = torch.cat([(torch.zeros_like(p) if p.grad is None else p.grad).flatten() for p in shared])
-        distributed.all_reduce(flat)
+        flat = torch.cat([(torch.zeros_like(p) if p.grad is None else p.grad.to_dense()).flatten() for p in shared])
+        distributed.all_reduce(flat, group=_group(flat.device.type))
         for parameter, part in zip(shared, flat.split([p.numel() for p in shared]), strict=True):
             parameter.grad = torch.empty_like(parameter).copy_(part.view(parameter.shape))
 
     def follow_first(self, tensors: Iterable[torch.Tensor]) -> None:
+        """Overwrite the tensors with those of process 0."""
         for tensor in tensors if self.size > 1 else ():
             dense = tensor.detach().contiguous()
-            distributed.broadcast(dense, 0)
+            distributed.broadcast(dense, 0, group=_group(dense.device.type))
             tensor.detach().copy_(dense)
+
+
+@functools.cache
+def _group(device_type: str) -> Any:
+    """Gloo serves the CPU. NCCL is set up only once a tensor on a card must be shared."""
+    return distributed.new_group(backend="nccl") if device_type == "cuda" and distributed.is_nccl_available() else None

@@ -25,6 +25,8 @@ class Family:
 
     Attributes:
         partial: Whether a candidate may raise on the data. Such a candidate is then skipped.
+        rescale: Whether a start on standardised data competes with the module that `relax` gives.
+        split: Whether that module, if it leaves a label unused, tries to split a class in two.
         fit_options: The keywords of `Task.fit` that its solver reads from `problem.training`.
 
     >>> class Multiples(Family):
@@ -32,7 +34,7 @@ class Family:
     ...         return ({holes[0].name: factor.__mul__} for factor in range(10))
     """
 
-    partial = False
+    partial = rescale = split = False
     fit_options: ClassVar[frozenset[str]] = frozenset()
 
     def check(self, hole: Symbol) -> None:

@@ -64,7 +64,7 @@ def lenet(shape: Sequence[int], classes: int) -> nn.Module:
 
 def as_inputs(instances: np.ndarray, dtype: type = np.float32) -> torch.Tensor:
     """As a network gets them."""
-    return torch.from_numpy(instances.astype(dtype)) / (255 if instances.dtype == np.uint8 else 1)
+    return torch.from_numpy(instances.astype(dtype))
 
 
 def _block(inputs: int, outputs: int, stride: int, kernel: int = 3) -> list[nn.Module]:

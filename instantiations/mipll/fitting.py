@@ -91,7 +91,7 @@ def fit(
             notes["relabellings"] = left_open[fitted.name]
         sample, name = trainer.sample, fitted.name + " (unconfirmed)" * ("unconfirmed" in notes)
         notes.update(instantiation="mipll", operator=name, classes=classes, shape=list(bags.x.shape[2:]))
-        notes.update(range=[float(sample.min()), float(sample.max())], bytes=bool(sample.dtype == np.uint8))
+        notes.update(range=[float(sample.min()), float(sample.max())], bytes=False)
         notes.update(own_classifier=classifier is not None, classifiers=len(modules))
         return _as_model(fitted, notes)
 

@@ -10,6 +10,7 @@ import torch
 
 from algebra import Algebra, InputError, Neural, Sort, Symbol, Task, Term, Var, vectorized
 from instantiations.mipll.bags import Bags
+from instantiations.mipll.classifiers import Standardise
 from instantiations.mipll.template import Instance
 from instantiations.mipll.trainer import instances_of
 
@@ -26,7 +27,8 @@ class OverLogits:
 
     def __init__(self, classifier: torch.nn.Module, classes: int, sizes: Iterable[int]) -> None:
         self.classes, self.algebra = classes, Algebra()
-        self.logits = self.algebra.hole("logits", [Instance], Numbers, Neural(classifier, rescale=False))
+        scales = any(isinstance(part, Standardise) for part in classifier.modules())
+        self.logits = self.algebra.hole("logits", [Instance], Numbers, Neural(classifier, rescale=not scales))
         self._stack = {size: known(self.algebra, f"stack{size}", size, self._stacked, Numbers) for size in sizes}
         self.task = Task(self.algebra, opt="min", combine="mean", goal="min")
 

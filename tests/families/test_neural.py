@@ -8,7 +8,6 @@ import torch
 from torch import nn
 
 from algebra import Algebra, Example, Examples, InputError, Neural, OperatorError, Sort, Task, Var, equal, vectorized
-from algebra.fit.options import minibatches
 
 Point, Number, Bit = Sort("Point"), Sort("Number"), Sort("Bit", [0, 1])
 x, s, label = Var("x", Point), Var("s", Number), Var("label", Bit)
@@ -94,9 +93,13 @@ def test_a_gradient_that_is_not_finite_stops_training():
 
 
 def test_a_lone_labelled_instance_is_in_every_minibatch():
-    batches = list(minibatches(np.arange(2071) == 2070, 33, np.random.default_rng(0)))
-    assert all(2070 in rows for rows in batches)
-    assert np.bincount(np.concatenate(batches))[:-1].tolist() == [1] * 2070
+    algebra, y, batches = Algebra(), Var("y", Point), []
+    bit = algebra.hole("bit", [Point], Bit, Neural(nn.Linear(3, 2)))
+    total = algebra.define("total", [Bit, Bit], Number, lambda a, b: a + b)
+    pairs = Examples(equal(total(bit(x), bit(y)), 1), {x: POINTS, y: -POINTS})
+    anchor = Example(equal(bit(x), 1), pin={x: POINTS[0]})
+    Task(algebra).fit([pairs, anchor], epochs=1, batch_size=16, callbacks=[lambda run: batches.append(run.batch)])
+    assert np.bincount(np.concatenate(batches))[:-1].tolist() == [1] * 65 and all(65 in rows for rows in batches[-1:])
 
 
 @pytest.mark.parametrize("seed", [2, 4, 6])

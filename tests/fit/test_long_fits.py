@@ -16,7 +16,6 @@ import torch
 from safetensors.numpy import load_file
 
 from algebra import Algebra, Examples, InputError, Interrupted, Neural, Sort, Task, Var, vectorized
-from algebra.fit.training import gradient
 from tests.fit.sums import POINTS, examples, network, task
 
 
@@ -90,20 +89,6 @@ def test_ctrl_c_in_the_final_evaluation_loses_nothing(tmp_path, monkeypatch, pre
     with pytest.raises(KeyboardInterrupt) as stop:
         task().fit(examples(), checkpoint=path, **OPTIONS)
     assert stop.value.result.notes["finished"] if presses == 1 else path.exists()
-
-
-def test_a_later_process_leaves_the_checkpoint_to_the_first(tmp_path, monkeypatch):
-    class Second(gradient.Team):
-        def __init__(self, wanted):
-            self.rank, self.size = 1, 1
-
-    def first_writes(values, rows):
-        (tmp_path / "state").write_bytes(b"of the first")
-        return -values
-
-    monkeypatch.setattr(gradient, "Team", Second)
-    task().fit(examples(), seconds=0, loss=first_writes, checkpoint=tmp_path / "state", resume=True)
-    assert (tmp_path / "state").read_bytes() == b"of the first"
 
 
 def test_a_checkpoint_serves_only_its_own_fit_and_is_never_lost(tmp_path):

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from algebra.fit.training.gradient import _Run
+from algebra.fit.training.trainer import Trainer
 from instantiations import mipll
 from instantiations.cli import main
 
@@ -62,7 +62,11 @@ def test_a_fit_stopped_in_any_stage_keeps_a_model_and_resumes(
     x, y = vectors(320, 2)
     rng = np.random.default_rng(1)
     np.savez("bags.npz", x=x, s=np.where(rng.random(320) < noise, rng.integers(0, 7, 320), y.sum(1)))
-    command, step, steps = f"fit bags.npz --operator {operator} --classes 4 --epochs 5", _Run._step, itertools.count()
+    command, step, steps = (
+        f"fit bags.npz --operator {operator} --classes 4 --epochs 5",
+        Trainer._take_step,
+        itertools.count(),
+    )
 
     def stepping(run, *arguments):
         if next(steps) in stops:
@@ -70,7 +74,7 @@ def test_a_fit_stopped_in_any_stage_keeps_a_model_and_resumes(
         return step(run, *arguments)
 
     assert talg(f"{command} --out whole")[0] == 0
-    monkeypatch.setattr(_Run, "_step", stepping)
+    monkeypatch.setattr(Trainer, "_take_step", stepping)
     names = []
     for _ in stops:
         status, _, err = talg(f"{command} --out parts --resume")
@@ -93,7 +97,7 @@ def test_a_killed_fit_repeats_no_training_and_serves_no_other_operator(talg, vec
     with monkeypatch.context() as patch, pytest.raises(Killed):
         patch.setattr("instantiations.mipll.fitting._faults", kill)
         talg(f"{command} max")
-    monkeypatch.setattr(_Run, "_step", kill)
+    monkeypatch.setattr(Trainer, "_take_step", kill)
     assert "differs from this one in its operators" in talg(f"{command} sum")[2]
     assert talg(f"{command} max")[0] == 0
 

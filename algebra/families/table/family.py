@@ -23,6 +23,8 @@ from algebra.syntax.terms import Symbol
 if TYPE_CHECKING:
     import torch
 
+    from algebra.fit.training.networks import TrainedModule
+
 MAX_ENTRIES = 1 << 24
 
 
@@ -100,15 +102,14 @@ class Table(Family):
         entries = Entries(algebra, holes)
         return map(entries.filling, entries.tables())
 
-    def relax(self, algebra: Algebra, holes: Sequence[Symbol]) -> torch.nn.Module:
+    def relax(self, algebra: Algebra, holes: Sequence[Symbol]) -> dict[str, torch.nn.Module]:
         from algebra.families.table.soft import SoftTable
 
-        (hole,) = holes
-        return SoftTable(self.given(hole), len(hole.result.carrier))
+        return {hole.name: SoftTable(self.given(hole), len(hole.result.carrier)) for hole in holes}
 
-    def harden(self, algebra: Algebra, holes: Sequence[Symbol], module: torch.nn.Module) -> Filling:
+    def harden(self, algebra: Algebra, holes: Sequence[Symbol], trained: TrainedModule) -> Filling:
         (hole,) = holes
-        return {hole.name: self.function(hole, module().argmax(dim=-1).numpy(force=True))}
+        return {hole.name: self.function(hole, trained.module().argmax(dim=-1).numpy(force=True))}
 
     def lists_all(self, algebra: Algebra, holes: Sequence[Symbol]) -> bool:
         return True

@@ -1,11 +1,11 @@
-"""The smooth stand-in for a task's total that the gradient learner descends."""
+"""The smooth stand-in for a task's total, on one corpus."""
 
 from __future__ import annotations
 
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,15 +18,33 @@ from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
 
-_IMPOSSIBLE = 20.0  # the loss of an example that one choice cannot explain, when another can
+_NAMES = {sum: "sum", math.prod: "product", min: "min", all: "min", "and": "min", max: "max", any: "max", "or": "max"}
 
 
-class Loss:
-    """A corpus under each discrete choice.
+class Losses(NamedTuple):
+    """Of each start on one minibatch.
+
+    An example that has probability 0 under a start's discrete candidate has an infinite loss and no gradient. It is
+    counted in `excluded`, and left out of `mean`.
+    """
+
+    mean: torch.Tensor  # [starts]
+    each: torch.Tensor  # [starts, examples]
+    excluded: torch.Tensor  # [starts], a share of the examples
+    hopeless: torch.Tensor  # [examples], whether it has probability 0 under every start
+
+
+class CorpusLoss:
+    """The loss of a corpus under each discrete candidate.
 
     A Boolean term over networks with finite result sorts costs minus the log-probability that it meets the goal. Any
-    other term costs its value, signed by the goal. `kind` names the examples in messages, or is None if they may be
-    impossible without harm.
+    other term costs its value, signed by the goal.
+
+    Args:
+        algebras: One for each candidate, with the networks in training.
+        kind: What messages call an example.
+        custom: The option `loss` of `Task.fit`.
+        weights: A factor for each example's loss.
     """
 
     def __init__(
@@ -34,74 +52,123 @@ class Loss:
         task: Objective,
         algebras: Sequence[Algebra],
         corpus: Corpus,
-        kind: str | None,
         deadline: float = math.inf,
-        own: Callable[[Any, np.ndarray], Any] | None = None,
+        kind: str = "example",
+        custom: Callable[[Any, np.ndarray], Any] | None = None,
+        weights: np.ndarray | None = None,
     ) -> None:
-        self.task, self.corpus, self.kind, self.deadline, self.own = task, corpus, kind, deadline, own
+        self.task, self.corpus, self.deadline = task, corpus, deadline
+        self.kind, self.custom, self.weights = kind, custom, weights
         self.evaluators = [Evaluator(task, algebra, corpus) for algebra in algebras]
         random = self.evaluators[0].expectations
         self.is_likelihood = np.array([shape in random and random[shape].is_likelihood for shape in corpus.shapes])
 
-    def probe(self, choice: int) -> None:
+    @torch.no_grad()
+    def probe(self) -> None:
         """Evaluate one example of each shape, which makes the plans and shows how the modules are called."""
-        self.evaluators[choice].run(np.unique(self.corpus.shape_of, return_index=True)[1], deadline=self.deadline)
+        self.evaluators[0].run(np.unique(self.corpus.shape_of, return_index=True)[1], deadline=self.deadline)
 
-    def __call__(self, rows: np.ndarray, choices: Sequence[int], smooth: float | None = None) -> torch.Tensor:
-        """The mean loss of each head, where head h has `choices[h]`. All share one pass through each trunk."""
+    def share_plans(self, other: CorpusLoss) -> None:
+        """Use the plans that another corpus has made for the same terms, and leave it those that it lacks."""
+        for evaluator, planner in zip(self.evaluators, other.evaluators, strict=True):
+            for shape, expectation in evaluator.expectations.items():
+                evaluator.expectations[shape] = planner.expectations.setdefault(shape, expectation)
+
+    def __call__(self, rows: np.ndarray, candidates: Sequence[int], smooth: float | None = None) -> Losses:
+        """The living start at place p has `candidates[p]`. All share one pass through each trunk."""
+        torch.clear_autocast_cache()  # or else an enclosing autocast would go on using the weights of the first step
         try:
-            return self._means(rows, choices, smooth)
+            values = self._values(rows, candidates, smooth)
         except InputError as error:
             if "NaN" in str(error):
                 self._check_inputs(rows)
             raise
+        likelihood = self.is_likelihood[self.corpus.shape_of[rows]]
+        impossible = values == -torch.inf
+        if not likelihood.all():
+            impossible = impossible & torch.from_numpy(likelihood).to(values.device)
+        if self.custom:
+            values = values.masked_fill(impossible, -torch.inf)  # the same values, but no NaN gets back through them
+            each = torch.stack([self.custom(row, rows).flatten() for row in values])
+        elif self.task.goal == "max" or likelihood.all():
+            each = -values
+        else:
+            each = torch.where(torch.from_numpy(likelihood).to(values.device), -values, values)
+        if each.shape != values.shape:  # a custom loss need not have a term for each example
+            return Losses(each.mean(1), each, each.new_zeros(len(each)), impossible.all(0))
+        excluded = impossible & (each == torch.inf)
+        kept = each.masked_fill(excluded, 0)
+        if self.weights is not None:
+            kept = kept * kept.new_tensor(self.weights[rows])
+        shares = excluded.to(each.dtype).mean(1)
+        combined = None if self.custom else self._combined(values, likelihood)
+        mean = kept.mean(1) / (1 - shares).clamp(min=1 / len(rows)) if combined is None else combined
+        return Losses(mean, each, shares, impossible.all(0))
 
-    def _means(self, rows: np.ndarray, choices: Sequence[int], smooth: float | None) -> torch.Tensor:
+    def _values(self, rows: np.ndarray, candidates: Sequence[int], smooth: float | None) -> torch.Tensor:
         calls, parts = Calls(self.evaluators[0].direct, rows), []
-        for choice, heads in itertools.groupby(range(len(choices)), choices.__getitem__):
-            evaluator = self.evaluators[choice]
-            values = evaluator.on(
-                evaluator.batch(rows, list(heads), calls), deadline=self.deadline, smooth=smooth
-            ).values
+        for candidate, places in itertools.groupby(range(len(candidates)), candidates.__getitem__):
+            evaluator = self.evaluators[candidate]
+            batch = evaluator.batch(rows, list(places), calls)
+            values = evaluator.on(batch, deadline=self.deadline, smooth=smooth).values
             parts.append((values if is_tensor(values) else torch.from_numpy(values.astype(float))).view(-1, len(rows)))
-        values = torch.cat(parts)
-        if values.dtype == torch.bool:
-            raise InputError(
-                f"{self.corpus[int(rows[0])].term!r} tests a network's continuous output, which gives no gradient; "
-                'write a distance and Task(..., goal="min"), or list the values of the hole\'s result sort'
-            )
-        likelihood = torch.from_numpy(self.is_likelihood[self.corpus.shape_of[rows]]).to(values.device)
-        impossible = likelihood & (values == -torch.inf)
-        if impossible.any():
-            hopeless = impossible.all(0).cpu().numpy()
-            if self.kind and len(parts) == len(self.evaluators) and hopeless.any():
-                raise self._never_true(int(rows[hopeless].min()))
-            values = values.masked_fill(impossible, -_IMPOSSIBLE)
-        if self.own:
-            return torch.stack([self._finite(self.own(row, rows), rows).mean() for row in values])
-        if callable(self.task.combine) and not likelihood.any():
-            return torch.stack([self.task.total(list(row)) for row in values]) * (1 if self.task.goal == "min" else -1)
-        return self._finite(torch.where(likelihood | (self.task.goal == "max"), -values, values), rows).mean(dim=1)
+        if parts[0].dtype == torch.bool:
+            raise self.no_gradient(int(rows[0]))
+        return parts[0] if len(parts) == 1 else torch.cat(parts)
 
-    def _finite(self, losses: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
-        """On validation examples an infinite loss is just a bad score."""
-        if self.kind and losses.shape[-1:] == rows.shape and not math.isfinite(losses.detach().sum().item()):
-            faulty = ~losses.isfinite() if self.kind == "example" else losses.isnan()
-            for row in np.sort(rows[faulty.reshape(-1, len(rows)).any(0).cpu().numpy()])[:1]:
-                raise InputError(f"{self.kind} {row}: its loss is {'NaN' if losses.isnan().any() else 'infinite'}")
-        return losses
+    def _combined(self, values: torch.Tensor, likelihood: np.ndarray) -> torch.Tensor | None:
+        """The loss that the task's `combine` calls for, or None if that is the mean of the examples' losses."""
+        task, sign = self.task, 1 if self.task.goal == "min" else -1
+        combine = _NAMES.get(task.combine, task.combine)
+        if combine in ("mean", "sum"):
+            return None
+        if self.weights is not None:
+            raise InputError('`weights` needs a task whose `combine` is "mean" or "sum"')
+        if likelihood.all() and (combine == task.goal or (combine, task.goal) == ("product", "min")):
+            some = values.masked_fill((values == -torch.inf).all(1, keepdim=True), 0)  # one example is enough
+            return math.log(values.shape[1]) - some.logsumexp(1)
+        if likelihood.any():  # the likelihood of the examples is the probability that all meet the goal
+            return None
+        if combine == "product":  # the logarithm has the product's direction, and does not underflow
+            logs = values.masked_fill(values == 0, 1).abs().log().mean(1)
+            signs = values.detach().masked_fill(values == 0, 1).sign().prod(1)
+            return sign * (signs * logs + values.masked_fill(values != 0, 0).mean(1))
+        if combine in ("min", "max"):
+            return sign * (values.amin(1) if combine == "min" else values.amax(1))
+        return sign * torch.stack([task.total(list(row)) for row in values])
+
+    def fault(self, rows: np.ndarray, losses: Losses) -> InputError | None:
+        """Names the first example whose loss is no number, or is infinite though the example is possible."""
+        each = losses.each.detach().cpu()
+        if each.shape[1] != len(rows):
+            return None
+        likelihood = torch.from_numpy(self.is_likelihood[self.corpus.shape_of[rows]])
+        faulty = to_numpy((each.isnan() | (each.isinf() & ~likelihood)).any(0))
+        if not faulty.any():
+            return None
+        self._check_inputs(rows)
+        return InputError(
+            f"{self.kind} {rows[faulty].min()}: its loss is {'NaN' if each.isnan().any() else 'infinite'}"
+        )
 
     def _check_inputs(self, rows: np.ndarray) -> None:
         """A module that normalises over its batch spreads one example's NaN to all the others."""
         for row in np.sort(rows).tolist():
             example = self.corpus[row]
-            objects = [(f"object {n}", own) for listed in example.objects.values() for n, own in enumerate(listed)]
+            objects = [(f"object {n}", value) for listed in example.objects.values() for n, value in enumerate(listed)]
             for name, value in [*example.pin.items(), *objects]:
                 array = to_numpy(value) if is_tensor(value) else value
                 if isinstance(array, np.ndarray) and array.dtype.kind == "f" and not np.isfinite(array).all():
-                    raise InputError(f"{self.kind or 'example'} {row}: {name} holds NaN or an infinity") from None
+                    raise InputError(f"{self.kind} {row}: {name} holds NaN or an infinity") from None
 
-    def _never_true(self, row: int) -> InputError:
+    def no_gradient(self, row: int) -> InputError:
+        return InputError(
+            f"{self.corpus[row].term!r} gives no gradient; write a distance and "
+            'Task(..., goal="min") in place of a test or a rounding, or list the values of the hole\'s result sort'
+        )
+
+    def never_true(self, rows: np.ndarray, losses: Losses) -> InputError:
+        row = int(rows[to_numpy(losses.hopeless)].min())
         example = self.corpus[row]
         small = [f"{v} = {brief(value)}" for v, value in example.pin.items() if len(str(value)) < 40]
         return InputError(

@@ -12,7 +12,7 @@ from algebra.arrays.tensors import as_tensor
 from algebra.arrays.vectorized import OnColumns
 from algebra.engine.corpus import Corpus
 from algebra.errors import InputError
-from algebra.fit.training.losses import Loss
+from algebra.fit.training.losses import CorpusLoss
 from algebra.laws import Law
 from algebra.laws.law import RELATIONS
 from algebra.semantics.algebra import Algebra
@@ -25,14 +25,19 @@ _INSTANCES = 2048  # of each law
 _SLACK = {relation: Symbol(f"slack of {relation}", (ANY, ANY, ANY), ANY) for relation in RELATIONS}
 
 
-def penalty(laws: Sequence[Law], algebras: Sequence[Algebra], corpus: Corpus, rng: np.random.Generator) -> Loss:
+def penalty(laws: Sequence[Law], algebras: Sequence[Algebra], corpus: Corpus, rng: np.random.Generator) -> CorpusLoss:
     """Over finite result sorts, minus the log-probability that a law holds. Otherwise its squared violation."""
-    extended = [functools.reduce(lambda algebra, law: law.extend(algebra), laws, own.fill()) for own in algebras]
+    extended = [functools.reduce(lambda algebra, law: law.extend(algebra), laws, base.fill()) for base in algebras]
     for algebra in extended:
         for relation, symbol in _SLACK.items():
             algebra.define(symbol.name, symbol.arguments, ANY, OnColumns(functools.partial(_slack, relation)))
     task = Objective(extended[0])
-    return Loss(task, extended, Corpus(task, [_instances(law, extended[0], corpus, rng) for law in laws]), None)
+    return CorpusLoss(
+        task,
+        extended,
+        Corpus(task, [_instances(law, extended[0], corpus, rng) for law in laws]),
+        kind="instance of a law",
+    )
 
 
 def _instances(law: Law, algebra: Algebra, corpus: Corpus, rng: np.random.Generator) -> Examples:

@@ -6,9 +6,8 @@ train on standardised inputs and outputs. Both changes are affine, and are folde
 
 from __future__ import annotations
 
-import contextlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -32,7 +31,7 @@ def affine_layers(module: nn.Module) -> dict[str, nn.Module]:
         for name, layer in module.named_modules()
         if type(layer) in (nn.Linear, *_CONVOLUTIONS, *_RECURRENT)
         and getattr(layer, "groups", 1) == 1
-        and all(uses[id(own)] == 1 and own.requires_grad for pair in maps(layer) for own in pair if own is not None)
+        and all(uses[id(part)] == 1 and part.requires_grad for pair in maps(layer) for part in pair if part is not None)
     }
 
 
@@ -40,10 +39,14 @@ def ends_affine(layer: nn.Module) -> bool:
     return not isinstance(layer, _RECURRENT)
 
 
-def moments(layer: nn.Module, sample: torch.Tensor, output: bool = False) -> Moments:
+def has_bias(layer: nn.Module) -> bool:
+    return maps(layer)[0][1] is not None
+
+
+def moments(sample: torch.Tensor, centred: bool, output: bool = False) -> Moments:
     """Units for the columns that are far from standard. One that is mostly the same, as a flag is, is not narrow."""
     values = sample.cpu().double().nan_to_num(0, 0, 0)
-    shift, size = values.mean(0) * (maps(layer)[0][1] is not None), values.square().mean(0).sqrt()
+    shift, size = values.mean(0) * centred, values.square().mean(0).sqrt()
     offsets = values - shift
     spread, reach = offsets.square().mean(0).sqrt(), offsets.abs().amax(0)
     scale = spread.maximum(reach / _REACH)
@@ -84,10 +87,6 @@ class Units(nn.Module):
         self.register_buffer("shift", shift)
         self.register_buffer("scale", scale)
 
-    @property
-    def matters(self) -> bool:
-        return bool(self.shift.any() or self.scale.ne(1).any())
-
     def hooks(self, module: nn.Module, starts: Sequence[int]) -> list[Any]:
         """With several `starts`, the layer gives the rows of one after those of another."""
 
@@ -100,8 +99,8 @@ class Units(nn.Module):
             return result - along(layer, (layer.weight * along(layer, self.shift[0] / self.scale[0])).flatten(1).sum(1))
 
         def after(layer: nn.Module, args: Any, result: torch.Tensor) -> torch.Tensor:
-            own = torch.tensor(starts).repeat_interleave(len(result) // len(starts)) if len(starts) > 1 else starts[0]
-            return along(layer, self.shift[own]) + along(layer, self.scale[own]) * result
+            row = torch.tensor(starts).repeat_interleave(len(result) // len(starts)) if len(starts) > 1 else starts[0]
+            return along(layer, self.shift[row]) + along(layer, self.scale[row]) * result
 
         layer = module.get_submodule(self.layer)
         if self.output:
@@ -112,8 +111,8 @@ class Units(nn.Module):
     @torch.no_grad()
     def fold(self, module: nn.Module, start: int, undo: bool = False) -> None:
         """Make the layer compute by itself what it did under the hook; or, to `undo`, the other way round."""
-        layer, own = module.get_submodule(self.layer), start * self.output
-        shift, scale = self.shift[own], self.scale[own]
+        layer, row = module.get_submodule(self.layer), start if self.output else 0
+        shift, scale = self.shift[row], self.scale[row]
         shift, scale = (-shift / scale, 1 / scale) if undo else (shift, scale)
         for weight, bias in maps(layer):
             weight *= along(layer, scale[:, None]) if self.output else 1 / along(layer, scale)
@@ -121,14 +120,6 @@ class Units(nn.Module):
                 bias.mul_(scale).add_(shift)
             elif bias is not None:
                 bias.copy_(bias.cpu() - (weight.cpu().double() * along(layer, shift.cpu())).flatten(1).sum(1))
-
-
-@contextlib.contextmanager
-def in_units(units: Any, module: nn.Module, starts: Sequence[int]) -> Iterator[None]:
-    with contextlib.ExitStack() as hooks:
-        for hook in (hook for own in units if own.matters for hook in own.hooks(module, starts)):
-            hooks.enter_context(hook)
-        yield
 
 
 def maps(layer: Any) -> list[tuple[torch.Tensor, torch.Tensor | None]]:

@@ -102,7 +102,11 @@ def fit_masks(
         loss = replace(loss, epsilon=_EPSILON * targets[0, 0].size)
     options = {**_TRAINING, **{name: value for name, value in options.items() if value is not None}, "seed": seed}
     result = loss.fit(
-        Neural(predictor, rescale=False), inputs, targets, source_weights(masks.sources, weights)[sources], **options
+        Neural(predictor, rescale=notes["own_predictor"]),
+        inputs,
+        targets,
+        source_weights(masks.sources, weights)[sources],
+        **options,
     )
     result.notes.update(notes)
     return MaskModel(result)
@@ -115,7 +119,7 @@ def load_segmenter(file: ModelFile, predictor: torch.nn.Module | None) -> MaskMo
 
 
 def _planes(image: Any, place: str) -> np.ndarray:
-    """[channels, H, W]. Bytes stay bytes, which a network gets on the scale 0 to 1."""
+    """[channels, H, W]. Bytes stay bytes, to save memory."""
     array = np.asarray(untensored(image))
     if array.dtype.kind not in "biuf" or array.ndim not in (2, 3) or not array.size or not np.isfinite(array).all():
         raise InputError(f"{place}: an image is an array [H, W] or [H, W, channels] of finite numbers")

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from algebra import Algebra, Bool, Examples, Neural, Sort, Task, Truth, Var, equal
+from algebra import Algebra, Bool, Callback, Examples, Neural, Sort, Task, Truth, Var, equal
 
 Row = Sort("Row")
 x, label = Var("x", Row), Var("label", Bool)
@@ -118,9 +118,14 @@ def padded():
 
 @pytest.mark.parametrize("module", [Tied, Residual, padded])
 def test_the_module_that_comes_back_is_the_one_that_was_trained(module):
-    result = fit(module(), batch_size=256, **STILL)
+    class Final(Callback):
+        def finish(self, trainer):
+            trainer.notes["loss"] = trainer.loss.scores().loss[0]
+
+    result = fit(module(), epochs=2, callbacks=[Final()])
+    assert result.notes["start"] == "standardised"
     logits = outputs(result.algebra["p"].module)[:, 0]
-    assert np.logaddexp(0, np.where(LABELS, -logits, logits)).mean() == pytest.approx(result.history[0]["loss"], 1e-3)
+    assert np.logaddexp(0, np.where(LABELS, -logits, logits)).mean() == pytest.approx(result.notes["loss"], 1e-3)
 
 
 def test_a_normalisation_without_weights_is_not_done_twice():

@@ -179,8 +179,8 @@ def test_a_result_that_the_operators_cannot_give_is_named():
 @pytest.mark.parametrize(
     ("module", "message"),
     [
-        (mlp(5), r"must return logits \[2, 4\]"),
-        (nn.Linear(3, 4), r"digit failed on a batch \[2, 4\]"),
+        (mlp(5), r"must return logits \[3, 4\]"),
+        (nn.Linear(3, 4), r"digit failed on a batch \[3, 4\]"),
         (nn.Sequential(mlp(), nn.Softmax(1)), "remove its softmax"),
     ],
 )

@@ -18,9 +18,9 @@ import torch
 from torch import nn
 
 from algebra.errors import InputError
-from algebra.families.neural.networks import hooked
-from algebra.fit.training.losses import Loss
-from algebra.fit.training.units import Moments, along, as_rows, moments
+from algebra.fit.training.losses import CorpusLoss
+from algebra.fit.training.modules import hooked
+from algebra.fit.training.units import Moments, along, as_rows, has_bias, moments
 
 _MOVES = 120
 _ENDLESS = 1e15
@@ -56,7 +56,7 @@ class _Free:
         return bool((steps > 0.02 * _spread(values)).float().mean(0).max() < 0.1)
 
 
-def wanted_outputs(layers: Sequence[nn.Module], loss: Loss, rows: np.ndarray, choice: int) -> Wanted:
+def wanted_outputs(layers: Sequence[nn.Module], loss: CorpusLoss, rows: np.ndarray, candidate: int) -> Wanted:
     free: dict[tuple[Any, ...], _Free] = {}
     nothing = Wanted({}, -math.inf, -math.inf)
 
@@ -69,25 +69,25 @@ def wanted_outputs(layers: Sequence[nn.Module], loss: Loss, rows: np.ndarray, ch
             return replace(free[key]).clone()
 
         with hooked(layers, hook):
-            return loss(rows, [choice])[0]
+            return loss(rows, [candidate]).mean[0]
 
     losses = []
     try:
         for _ in range(_MOVES):
-            if not (value := under(lambda own: own.values)).requires_grad:
+            if not (value := under(lambda call: call.values)).requires_grad:
                 return nothing
             losses.append(value.item())
-            gradients = torch.autograd.grad(value, [own.values for own in free.values()], allow_unused=True)
-            at_rest = [own.move(gradient) for own, gradient in zip(free.values(), gradients, strict=True)]
-            if all(at_rest) or max(own.step.max() for own in free.values()) > _ENDLESS:
+            gradients = torch.autograd.grad(value, [call.values for call in free.values()], allow_unused=True)
+            at_rest = [call.move(gradient) for call, gradient in zip(free.values(), gradients, strict=True)]
+            if all(at_rest) or max(call.step.max() for call in free.values()) > _ENDLESS:
                 break
         outputs = {layer: found for layer in layers if (found := _at_rest(layer, list(free.values())))}
         if not outputs:
             _warn_if_endless(loss, losses)
             return nothing
         means = {layer: along(layer, shift) for layer, (shift, _) in outputs.items()}
-        constant = under(lambda own: means.get(own.layer, own.values).expand_as(own.values)).item()
-        doubled = under(lambda own: own.values * (1 + (own.layer in outputs))).item()
+        constant = under(lambda call: means.get(call.layer, call.values).expand_as(call.values)).item()
+        doubled = under(lambda call: call.values * (1 + (call.layer in outputs))).item()
     except InputError:  # the outputs have left the values on which the term is defined
         return nothing
     best = min(losses)
@@ -99,19 +99,19 @@ def wanted_outputs(layers: Sequence[nn.Module], loss: Loss, rows: np.ndarray, ch
 def _at_rest(layer: nn.Module, free: Sequence[_Free]) -> Moments | None:
     """The units of the features that have mostly turned back on their way."""
     values, moved, turned = (
-        torch.cat([as_rows(layer, getattr(own, part).detach()) for own in free if own.layer is layer])
+        torch.cat([as_rows(layer, getattr(call, part).detach()) for call in free if call.layer is layer])
         for part in ("values", "moved", "turned")
     )
     rests = turned.sum(0) > 0.75 * moved.sum(0)
     if not rests.any():
         return None
     filler = values.masked_fill(~turned, torch.nan).nanmedian(0).values.nan_to_num()
-    shift, scale = moments(layer, torch.where(turned, values, filler)[turned.any(1)], output=True)
+    shift, scale = moments(torch.where(turned, values, filler)[turned.any(1)], has_bias(layer), output=True)
     return shift * rests, scale.where(rests, 1)
 
 
-def _warn_if_endless(loss: Loss, losses: Sequence[float]) -> None:
-    if loss.task.goal == "max" and not loss.own and min(losses) < -_ENDLESS / 10:
+def _warn_if_endless(loss: CorpusLoss, losses: Sequence[float]) -> None:
+    if loss.task.goal == "max" and not loss.custom and min(losses) < -_ENDLESS / 10:
         advice = 'if it is a distance or a cost, write Task(..., goal="min")'
         warnings.warn(f"{loss.corpus[0].term!r} is maximised, and can grow without bound; {advice}", stacklevel=2)
 

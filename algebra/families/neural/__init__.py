@@ -1,1 +1,0 @@
-"""The family of a torch module's parameters."""

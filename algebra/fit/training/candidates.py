@@ -1,0 +1,77 @@
+"""What each family does in a gradient fit: it is trained, its candidates are listed, or it solves."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from torch import nn
+
+from algebra.errors import InputError, LimitError, OperatorError, brief
+from algebra.fit.incumbent import Families, combinations
+from algebra.fit.problem import Problem
+from algebra.fit.protocols import Differentiable
+from algebra.fit.training.losses import CorpusLoss
+from algebra.semantics.families import Family, Filling, Listable
+from algebra.syntax.terms import Symbol
+
+MAX_CANDIDATES = 256
+_FEW = 16  # a family that can be listed or trained is listed if it has no more candidates
+
+
+class Relaxation(NamedTuple):
+    """A module of a differentiable family, and the holes that it fills."""
+
+    family: Family
+    holes: Sequence[Symbol]
+    module: nn.Module
+
+
+def relax(problem: Problem) -> tuple[list[Relaxation], Families]:
+    """The modules to train, and the families that stay discrete."""
+    algebra, relaxations, discrete = problem.algebra, [], []
+    for family, holes in algebra.families():
+        few = (
+            isinstance(family, Listable)
+            and len(list(itertools.islice(family.candidates(algebra, holes), _FEW + 1))) <= _FEW
+        )
+        if few or not isinstance(family, Differentiable):
+            discrete.append((family, holes))
+            continue
+        relaxed = family.relax(algebra, holes)
+        if isinstance(relaxed, nn.Module):
+            relaxations.append(Relaxation(family, holes, relaxed))
+        elif isinstance(relaxed, Mapping):
+            relaxations += [Relaxation(family, [hole], relaxed[hole.name]) for hole in holes]
+        else:
+            raise InputError(
+                f"`relax` of {family!r} must return a torch module or a dict of them, not {brief(relaxed)}"
+            )
+    if not relaxations:
+        raise InputError("no hole of this task is trained by gradients, so it has no loss; use `fit`")
+    return relaxations, discrete
+
+
+def list_candidates(problem: Problem, families: Families, in_training: Filling) -> list[Filling]:
+    """Each lawful combination of the families' candidates."""
+    holes = [hole for _, listed in families for hole in listed]
+    candidates = list(itertools.islice(combinations(problem.algebra, families, problem.admits), MAX_CANDIDATES + 1))
+    if len(candidates) > MAX_CANDIDATES:
+        names = ", ".join(hole.name for hole in holes)
+        raise LimitError(f"beside a network, {names} may have at most {MAX_CANDIDATES} candidates in all")
+    if any(family.partial for family, _ in families):
+        candidates = [filling for filling in candidates if _is_defined(problem, {**filling, **in_training})]
+    if not candidates:
+        raise problem.no_candidate(holes)
+    return candidates
+
+
+def _is_defined(problem: Problem, filling: Filling) -> bool:
+    try:
+        CorpusLoss(problem.task, [problem.algebra.fill(filling)], problem.corpus, problem.deadline).probe()
+    except OperatorError as error:
+        if not isinstance(error.__cause__, ArithmeticError | LookupError | ValueError):
+            raise  # the module's fault, not the candidate's
+        return False
+    return True

@@ -1,0 +1,64 @@
+"""A gradient fit from start to end: the loss, the built-in callbacks, the trainer, and the solution."""
+
+from __future__ import annotations
+
+import torch
+
+from algebra.doubts import Doubt
+from algebra.engine.corpus import Corpus
+from algebra.errors import InputError
+from algebra.fit.checkpoints import drive
+from algebra.fit.problem import Problem, Solution
+from algebra.fit.training.callbacks.alternation import Alternation
+from algebra.fit.training.callbacks.anchors import Anchors
+from algebra.fit.training.callbacks.reporting import EachStep, Progress, Watch
+from algebra.fit.training.callbacks.rescaling import Rescaling
+from algebra.fit.training.callbacks.selection import Selection, Validation
+from algebra.fit.training.callbacks.splits import ClassSplits
+from algebra.fit.training.mending import held_to_laws
+from algebra.fit.training.task_loss import TaskLoss
+from algebra.fit.training.trainer import Callback, Trainer
+from algebra.runtime.devices import private_randomness, seed_torch, usable_device
+from algebra.runtime.distributed import Processes
+from algebra.runtime.progress import progress_bar
+
+
+def task_loss(problem: Problem, device: torch.device | None) -> TaskLoss:
+    """The loss with its starts drawn from the problem's seed. Torch's random state stays as it was."""
+    if torch.is_inference_mode_enabled():
+        raise InputError("nothing can be trained under torch.inference_mode(); call `fit` outside it")
+    with private_randomness(device):
+        seed_torch([problem.seed], device)
+        return TaskLoss(problem, device)
+
+
+def descend(problem: Problem, validation: Corpus | None) -> Solution:
+    """Train every differentiable family, with the other families' candidates or solver beside them."""
+    options = problem.training
+    processes = Processes(options.parallel)
+    loss = task_loss(problem, None if options.device is None else usable_device(processes.device(options.device)))
+    device = next(parameter for _, parameter in loss.named_trainable()).device
+    with private_randomness(device), torch.enable_grad():
+        seed_torch([problem.seed], device)
+        if processes.size > 1:
+            processes.check_same(problem.digests())
+            processes.follow_first(loss.state_dict().values())
+        progress = Progress()
+        trainer = Trainer(loss, [*_callbacks(problem, validation), progress], processes)
+        with progress_bar("training", trainer.total_steps, problem.progress and not processes.rank) as progress.advance:
+            drive(problem, trainer, stop=lambda: trainer.out_of_time)
+        trainer.finish()
+    filling = held_to_laws(problem, loss.filling(trainer.leader))
+    if not trainer.notes["finished"]:
+        finding = f"training stopped after {trainer.step:,} of {trainer.total_steps:,} steps"
+        trainer.doubts.append(Doubt("unfinished", finding, "give it more `seconds`, or fewer `epochs`"))
+    notes = {"starts": loss.starts_each, **trainer.notes}
+    return Solution(filling, history=trainer.history, notes=notes, doubts=trainer.doubts)
+
+
+def _callbacks(problem: Problem, validation: Corpus | None) -> list[Callback]:
+    """In this order: rival starts are added and dropped first, and labels are named before starts are compared."""
+    options, held_out = problem.training, Validation(validation)
+    selection = Selection(held_out)
+    built_in = [Rescaling(), Anchors(selection), selection, ClassSplits(), Alternation(), Watch(), held_out]
+    return built_in + [given if isinstance(given, Callback) else EachStep(given) for given in options.callbacks]

@@ -1,0 +1,82 @@
+"""Noticing that training has diverged, or cannot learn at all, with one read from the device a step."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from algebra.arrays.columns import to_numpy
+from algebra.errors import InputError
+from algebra.fit.training.losses import CorpusLoss, Losses
+from algebra.fit.training.task_loss import TaskLoss
+
+
+class Health:
+    """`alive` is whether some step has had a gradient, or a loss that leaves nothing to learn."""
+
+    def __init__(self, loss: TaskLoss, epoch_steps: int) -> None:
+        self.loss, self.epoch_steps, self.alive = loss, epoch_steps, False
+
+    def read(
+        self,
+        on_batch: CorpusLoss,
+        rows: np.ndarray,
+        losses: Losses,
+        parameters: Sequence[torch.Tensor],
+        smooth: float | None,
+    ) -> np.ndarray:
+        """`[3, starts]`: each start's loss, the share of examples that it rules out, and the size of the gradient."""
+        means = losses.mean.detach()
+        size = _size([parameter.grad for parameter in parameters], means)
+        flags = [flag.to(means).expand_as(means) for flag in (losses.excluded, size, losses.hopeless.any())]
+        reading = to_numpy(torch.stack([means, *flags])).astype(float)
+        if reading[3, 0] and self.loss.refuses_impossible:
+            raise on_batch.never_true(rows, losses)
+        if not math.isfinite(reading.sum()):
+            raise on_batch.fault(rows, losses) or self._diverged(on_batch, np.sort(rows), parameters, smooth)
+        self.differentiable = losses.mean.requires_grad
+        return reading[:3]
+
+    def check_learning(self, step: int, value: float, has_gradient: bool) -> None:
+        """Refuse a fit whose first epoch could not move a weight, though there was something to learn."""
+        loss = self.loss
+        self.alive |= has_gradient or loss.solves or (self.differentiable and value == loss.floor)
+        if step == self.epoch_steps and not self.alive:
+            raise loss.on_examples.no_gradient(0)
+
+    def _diverged(
+        self, on_batch: CorpusLoss, rows: np.ndarray, parameters: Sequence[torch.Tensor], smooth: float | None
+    ) -> InputError:
+        """Names the first example whose gradient alone is not finite, if there is one."""
+        self.loss.eval()
+        place = f"the minibatch with examples {', '.join(map(str, rows[:5]))}, ..."
+        for row in rows[:, None]:
+            mean = on_batch(row, self.loss.living_candidates(), smooth).mean.mean()
+            if (
+                mean.requires_grad
+                and not _size(torch.autograd.grad(mean, parameters, allow_unused=True), mean).isfinite()
+            ):
+                place = f"{on_batch.kind} {row[0]}"
+                break
+        return InputError(
+            f"training diverged on {place}: a gradient is not finite; "
+            "lower learning_rate, or look for an operator with an infinite slope"
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"alive": self.alive}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.alive = state["alive"]
+
+
+def _size(gradients: Sequence[torch.Tensor | None], like: torch.Tensor) -> torch.Tensor:
+    """A number that is finite if all gradients are, and 0 if they all are."""
+    dense = [g.coalesce().values() if g.is_sparse else g for g in gradients if g is not None]
+    if not dense:
+        return like.new_zeros(())
+    return torch.stack([torch.linalg.vector_norm(gradient, 1) for gradient in dense]).sum()
