@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.records import Records
 from algebra.arrays.streams import Stream, column_of_items
 from algebra.errors import InputError
 
@@ -55,7 +56,7 @@ def as_column(values: Any) -> Column:
     >>> as_column([1, 2]).dtype, as_column([1, 2.5]).dtype
     (dtype('int64'), dtype('O'))
     """
-    if is_tensor(values) or isinstance(values, Stream):
+    if is_tensor(values) or isinstance(values, Stream | Records):
         return values
     if (data := sys.modules.get("torch.utils.data")) and isinstance(values, data.Dataset):
         return as_column(column_of_items(dataset_length(values), values.__getitem__))
@@ -101,6 +102,8 @@ def is_numeric(column: Column) -> bool:
 
 def stacking_key(column: Column) -> tuple[Any, ...]:
     """Columns with equal keys can be joined without changing what their rows mean."""
+    if isinstance(column, Records):
+        return tuple((name, stacking_key(part)) for name, part in column.fields.items())
     kind = _name_of(column.dtype)
     return "float" if "float" in kind and column.ndim > 1 else kind, tuple(column.shape[1:])
 
@@ -114,7 +117,9 @@ def join(columns: Sequence[Column]) -> Column:
     """The columns end to end."""
     if len(columns) == 1:
         return columns[0]
-    if all(map(is_tensor, columns)):
+    if isinstance(columns[0], Records) and len(set(map(stacking_key, columns))) == 1:
+        return Records({name: join([column.fields[name] for column in columns]) for name in columns[0].fields})
+    if all(map(is_tensor, columns)) and len({column.shape[1:] for column in columns}) == 1:
         return sys.modules["torch"].cat(list(columns))
     arrays = [to_numpy(column) for column in columns]
     if len({stacking_key(array) for array in arrays}) == 1:

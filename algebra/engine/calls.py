@@ -10,7 +10,8 @@ import numpy as np
 from algebra.arrays.codes import distinct, distinct_rows, spread
 from algebra.arrays.columns import Column, join, stacking_key, take
 from algebra.arrays.protocols import Source
-from algebra.engine.corpus import Corpus, Value
+from algebra.engine.corpus import Corpus
+from algebra.engine.pins import Value
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.terms import Apply, Symbol, Var
 
@@ -70,15 +71,13 @@ class DirectUses:
         return found
 
     def needed(self, pool: Any, rows: np.ndarray) -> tuple[Column, np.ndarray]:
-        """A pool's column, and in rising order the places in it that some distinct examples use."""
+        """A pool's column, and the places in it that some examples use."""
         if isinstance(pool, Var):
             pinned = self.corpus.pins[pool].at(rows)
-            assert pinned.index is not None
-            pinned.index.sort()  # each example has a place of its own
-            return pinned.data, pinned.index
+            return pinned.data, pinned.places()
         objects = self.corpus.objects[pool]
         owner, position = spread(objects.count[rows])
-        return objects.pool, distinct(objects.index[objects.start[rows][owner] + position])[0]
+        return objects.pool, objects.index[objects.start[rows][owner] + position]
 
 
 class Calls:
@@ -91,15 +90,13 @@ class Calls:
         rows = distinct(rows)[0] if direct.uses else rows
         shapes = direct.corpus.shape_of[rows]
         for key, pools in direct.uses.items():
-            wanted: dict[int, tuple[Column, np.ndarray]] = {}
+            wanted: dict[int, tuple[Column, list[np.ndarray]]] = {}  # one column may serve many variables
             for pool, used in pools.items():
                 column, places = direct.needed(pool, rows[used[shapes]])
-                if id(column) in wanted:  # one array serves two variables
-                    places = np.union1d(places, wanted[id(column)][1])
-                wanted[id(column)] = column, places
+                wanted.setdefault(id(column), (column, []))[1].append(places)
             alike = defaultdict(list)
-            for column, places in wanted.values():
-                if len(places):
+            for column, listed in wanted.values():
+                if len(places := np.unique(np.concatenate(listed))):
                     alike[stacking_key(column)].append((column, places))
             for group in alike.values():
                 inputs = join([take(column, places) for column, places in group])
@@ -113,7 +110,9 @@ class Calls:
         ready = self._ready.get((source, symbol.arguments, id(args[0].data))) if len(args) == 1 else None
         if ready and args[0].index is not None:
             places, offset, length, outputs = ready
-            return Value(outputs[symbol.name], start * length + offset + places.searchsorted(args[0].index))
+            found = places[:-1].searchsorted(args[0].index)
+            if (places[found] == args[0].index).all():  # an element that is picked by a term may not have been run
+                return Value(outputs[symbol.name], start * length + offset + found)
         indices = [np.arange(len(start)) if arg.index is None else arg.index for arg in args]
         sample, position = distinct_rows(indices, len(start))
         made, keys, sizes = [], sample, [len(arg.data) for arg in args]

@@ -2,44 +2,35 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from algebra.arrays.codes import distinct, hashable, spread
-from algebra.arrays.columns import Column, as_column, boxed, is_tensor, item, join, stacking_key, take, to_numpy
+from algebra.arrays.codes import distinct_rows, spread
+from algebra.arrays.columns import Column, as_column, boxed, is_tensor, item, join, stacking_key, to_numpy
+from algebra.arrays.keys import hashable
 from algebra.arrays.streams import Stream, is_on_disk
-from algebra.errors import InputError, brief
+from algebra.engine.checks import check_keys, fault, unusable
+from algebra.engine.pins import Member, Nested, Value
+from algebra.errors import InputError
+from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data, Example, Examples, Objects, parts, quantified_variables
 from algebra.semantics.objective import Objective
-from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import Quantified, Term, Var, scopes
+from algebra.syntax.functions import HigherOrder, symbols_of
+from algebra.syntax.sorts import Seq, Sort
+from algebra.syntax.terms import Apply, Quantified, Term, Var, scopes
+from algebra.syntax.unrolling import Element, Length, unroll
 
-_CHECKED_AT_ONCE = 1 << 22  # numbers
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Value:
-    """The column `data[index]`, not yet gathered. Without an index it is `data` itself."""
-
-    data: Column
-    index: np.ndarray | None = None
-
-    def at(self, rows: np.ndarray) -> Value:
-        return Value(self.data, rows if self.index is None else self.index[rows])
-
-    def gather(self) -> Column:
-        return self.data if self.index is None else take(self.data, self.index)
+Blocks = list[tuple[Any, Any]]  # some rows of the corpus, each time with a column or `Objects` for them
 
 
 @dataclass(frozen=True)
 class Shape:
-    """A term, and which of its variables are searched."""
+    """An unrolled term, and which of its variables are searched."""
 
     term: Term
     searched: tuple[Var, ...]
@@ -54,35 +45,30 @@ class Shape:
 
     @cached_property
     def sorts(self) -> list[Sort]:
-        """Those whose objects the term needs."""
+        """The sorts whose objects the term needs."""
         return list(dict.fromkeys(variable.sort for variable in (*self.searched, *quantified_variables(self.term))))
 
 
 class Corpus:
-    """The examples of a task. Example r has `shapes[shape_of[r]]`, and row r of `pins` and `objects`."""
+    """The examples of a task. Example r has `shapes[shape_of[r]]`, and row r of `pins` and `objects`.
+
+    Examples of one term have a shape for each length of their sequences. The elements of all lengths share one column,
+    and `pins` has an entry for each `Element` variable.
+    """
 
     def __init__(self, objective: Objective, data: Data) -> None:
         self.parts = [part for part in parts(data) if isinstance(part, Example) or len(part)]
         sizes = [1 if isinstance(part, Example) else len(part) for part in self.parts]
         self._firsts = np.cumsum([0, *sizes])
         self.shapes: list[Shape] = []
-        numbers: dict[Any, int] = {}
-        part_shapes = []
-        for first, part in zip(self._firsts.tolist(), self.parts, strict=False):
-            key = (part.term, *part.pin, *part.objects)
-            if key not in numbers:
-                try:
-                    objective.algebra.check(part.term)
-                    _check_keys(part)
-                except InputError as error:
-                    raise type(error)(f"example {first}: {error}") from None
-                numbers[key] = len(self.shapes)
-                self.shapes.append(
-                    Shape(bound_apart(part.term), tuple(v for v in part.term.variables if v not in part.pin))
-                )
-            part_shapes.append(numbers[key])
+        part_shapes = self._find_shapes(objective.algebra)
         self.shape_of = np.repeat(part_shapes, sizes)
+        self.pins: dict[Var, Value | Nested] = {}
+        self.objects: dict[Sort, Objects] = {}
+        self._sequences: dict[Var, list[Objects]] = {}
         self._collect([self.shapes[number] for number in part_shapes])
+        if any(isinstance(term.sort, Seq) for shape in self.shapes for term in shape.scopes):
+            self._unroll(objective.algebra)
         self._check_values()
         self._check_counts(objective.grounding)
 
@@ -100,9 +86,33 @@ class Corpus:
         for number, places in groups(self.shape_of[rows]):
             yield self.shapes[number], places
 
+    def pinned(self, variable: Var) -> Value | Nested:
+        """The value in each example of a pinned variable, an `Element` or a `Member`."""
+        if isinstance(variable, Member):
+            return Nested([self.objects[variable.sort]], (variable.position,))
+        return self.pins[variable]
+
+    def _find_shapes(self, algebra: Algebra) -> list[int]:
+        """The number of each part's shape. These shapes are not unrolled yet."""
+        numbers: dict[Any, int] = {}
+        found = []
+        for first, part in zip(self._firsts.tolist(), self.parts, strict=False):
+            key = (part.term, *part.pin, *part.objects)
+            if key not in numbers:
+                try:
+                    algebra.check(part.term)
+                    check_keys(part)
+                except InputError as error:
+                    raise type(error)(f"example {first}: {error}") from None
+                numbers[key] = len(self.shapes)
+                searched = tuple(variable for variable in part.term.variables if variable not in part.pin)
+                self.shapes.append(Shape(bound_apart(part.term), searched))
+            found.append(numbers[key])
+        return found
+
     def _collect(self, shapes: list[Shape]) -> None:
-        blocks: dict[Any, list[tuple[Any, Any]]] = defaultdict(list)  # a variable or sort -> (rows, column)
-        singles: dict[Any, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+        blocks: dict[Var | Sort, Blocks] = defaultdict(list)
+        singles: dict[Var | Sort, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
         for first, part, shape in zip(self._firsts.tolist(), self.parts, shapes, strict=False):
             given: list[tuple[Any, Any]] = [(variable, part.pin[variable]) for variable in shape.pinned]
             given += [(sort, part.objects[sort]) for sort in shape.sorts if sort in part.objects]
@@ -114,18 +124,24 @@ class Corpus:
                     singles[key][0].append(first)
                     singles[key][1].append(value)
         for key, (rows, values) in singles.items():
-            blocks[key].append((rows, as_column(values) if isinstance(key, Var) else Objects.listed(values)))
-        self.pins = {key: self._pinned(found, key.sort) for key, found in blocks.items() if isinstance(key, Var)}
-        sorts = dict.fromkeys(sort for shape in self.shapes for sort in shape.sorts)
-        self.objects = {sort: self._objects(blocks[sort], sort) for sort in sorts}
+            is_plain = isinstance(key, Var) and not isinstance(key.sort, Seq)
+            blocks[key].append((np.array(rows), as_column(values) if is_plain else values))
+        for key, found in blocks.items():
+            if isinstance(key, Var) and isinstance(key.sort, Seq):
+                self._sequences[key] = self._levels(key, found)
+            elif isinstance(key, Var):
+                self.pins[key] = self._pinned(found, key.sort)
+        for sort in dict.fromkeys(sort for shape in self.shapes for sort in shape.sorts):
+            listed = [(rows, Objects.listed(objects, numbers=rows)) for rows, objects in blocks[sort]]
+            self.objects[sort] = self._objects(listed, sort)
 
-    def _pinned(self, blocks: list[tuple[Any, Column]], sort: Sort) -> Value:
+    def _pinned(self, blocks: Blocks, sort: Sort) -> Value:
         rows = np.concatenate([rows for rows, _ in blocks])
         index = np.full(len(self), -1)
         index[rows] = np.arange(len(rows))
         return Value(_plain(_chained([column for _, column in blocks]), sort), index)
 
-    def _objects(self, blocks: list[tuple[Any, Objects]], sort: Sort) -> Objects:
+    def _objects(self, blocks: Blocks, sort: Sort) -> Objects:
         start, count = np.zeros(len(self), np.int64), np.zeros(len(self), np.int64)
         pools = list({id(objects.pool): objects.pool for _, objects in blocks}.values())
         offsets = dict(zip(map(id, pools), np.cumsum([0, *map(len, pools)]), strict=False))
@@ -139,33 +155,70 @@ class Corpus:
         pool = _chained([pool for pool in pools if len(pool)] or [np.zeros(0)])
         return Objects(_plain(pool, sort), np.concatenate(index), start, count)
 
+    def _levels(self, variable: Var, blocks: Blocks) -> list[Objects]:
+        """The elements of a sequence variable, then their elements if they are sequences too, and so on."""
+        sort = variable.sort
+        assert isinstance(sort, Seq)
+        listed = [(rows, Objects.listed(column, variable, rows)) for rows, column in blocks]
+        levels = [self._objects(listed, sort.element)]
+        while isinstance(sort := sort.element, Seq):
+            inner = Objects.listed(levels[-1].pool, variable, inner=True)
+            levels.append(Objects(_plain(inner.pool, sort.element), inner.index, inner.start, inner.count))
+        return levels
+
+    def _unroll(self, algebra: Algebra) -> None:
+        """Replace each shape by one for each combination of lengths among its examples."""
+        unrolled: list[Shape] = []
+        shape_of = np.empty_like(self.shape_of)
+        for shape, rows in self.by_shape(np.arange(len(self))):
+            variables = [variable for variable in shape.pinned if variable in self._sequences]
+            codes = [_length_codes(self._sequences[variable], rows) for variable in variables]
+            for _, places in groups(distinct_rows(codes, len(rows))[1]):
+                row = int(rows[places[0]])
+                lengths = {variable: _length(self._sequences[variable], row) for variable in variables}
+                try:
+                    term = bound_apart(unroll(shape.term, lengths, shape.searched))
+                    _check_unrolled(algebra, term)
+                except InputError as error:
+                    raise type(error)(f"example {row}: {error}") from None
+                shape_of[rows[places]] = len(unrolled)
+                unrolled.append(Shape(term, shape.searched))
+        self.shapes, self.shape_of = unrolled, shape_of
+        for variable in {variable: None for shape in unrolled for variable in shape.pinned}:
+            if isinstance(variable, Element):
+                self.pins[variable] = Nested(self._sequences[variable.root], variable.path)
+
     def _check_values(self) -> None:
+        masks: dict[tuple[int, Sort], np.ndarray] = {}  # elements share their column
         for variable, pinned in self.pins.items():
-            column, index = pinned.data, pinned.index
-            assert index is not None
-            if (wrong := _unusable(column, variable.sort)).any():
-                row = int(np.flatnonzero((index >= 0) & wrong[index])[0])
-                raise InputError(f"example {row}: {variable} {_fault(item(column, index[row]), variable.sort)}")
+            column, key = pinned.data, (id(pinned.data), variable.sort)
+            if key not in masks:
+                masks[key] = np.flatnonzero(unusable(column, variable.sort))
+            if len(masks[key]) and (index := pinned.index) is not None:
+                rows = np.flatnonzero(np.isin(index, masks[key]))
+                if len(rows):
+                    why = fault(item(column, index[rows[0]]), variable.sort)
+                    raise InputError(f"example {rows[0]}: {variable} {why}")
         for sort, objects in self.objects.items():
-            if (wrong := _unusable(objects.pool, sort)).any():
+            if (wrong := unusable(objects.pool, sort)).any():
                 rows, positions = spread(objects.count)
                 members = objects.index[objects.start[rows] + positions]
-                for cell in np.flatnonzero(wrong[members])[:1]:
-                    fault = _fault(item(objects.pool, members[cell]), sort)
-                    raise InputError(f"example {rows[cell]}: object {positions[cell]} {fault}")
+                if wrong[members].any():
+                    cell = wrong[members].argmax()
+                    why = fault(item(objects.pool, members[cell]), sort)
+                    raise InputError(f"example {rows[cell]}: object {positions[cell]} {why}")
 
     def _check_counts(self, grounding: str) -> None:
         for sort, objects in self.objects.items():
             variables = np.array([sum(v.sort == sort for v in shape.searched) for shape in self.shapes])[self.shape_of]
             too_few = objects.count < (variables if grounding == "injective" else np.minimum(variables, 1))
             too_many = (grounding == "covering") & (variables > 0) & (objects.count > variables)
-            for row in np.flatnonzero(too_few | too_many)[:1]:
+            if (too_few | too_many).any():
+                row = (too_few | too_many).argmax()
                 names = ", ".join(v.name for v in self.shapes[self.shape_of[row]].searched if v.sort == sort)
+                counted = "1 object" if objects.count[row] == 1 else f"{objects.count[row]} objects"
                 problem = "too few for" if too_few[row] else "too many to be covered by"
-                raise InputError(
-                    f"example {row} has {objects.count[row]} object{'s' * int(objects.count[row] != 1)} "
-                    f"of sort {sort}, {problem} its unpinned {names}"
-                )
+                raise InputError(f"example {row} has {counted} of sort {sort}, {problem} its unpinned {names}")
 
 
 def groups(codes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
@@ -176,58 +229,6 @@ def groups(codes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         order = np.argsort(codes, kind="stable")
         for places in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
             yield int(codes[places[0]]), places
-
-
-def _chained(columns: list[Column]) -> Column:
-    """What is on disk stays there."""
-    arrays = not any(map(is_tensor, columns)) and columns[0].ndim > 1 and len(set(map(stacking_key, columns))) == 1
-    return Stream.chained(columns) if len(columns) > 1 and arrays and any(map(is_on_disk, columns)) else join(columns)
-
-
-def _plain(column: Column, sort: Sort) -> Column:
-    if sort.finite and column.ndim > 1:
-        return boxed([hashable(row) for row in column[:].tolist()])
-    return to_numpy(column) if is_tensor(column) and column.ndim == 1 and not column.requires_grad else column
-
-
-def _check_keys(part: Example | Examples) -> None:
-    """A pin or objects under a sort that is only nearly the right one would be ignored without a word."""
-    variables = part.term.variables
-    for unused in set(part.pin).difference(variables):
-        for own in (own for own in variables if own.name == unused.name and own not in part.pin):
-            raise InputError(f"the term's {own} has sort {own.sort}, but the pinned {own} has sort {unused.sort}")
-    for wanted in {variable.sort for variable in quantified_variables(part.term)}.difference(part.objects):
-        for given in (given for given in part.objects if given.fits(wanted) or given.name == wanted.name):
-            raise InputError(f"a quantifier ranges over sort {wanted}, but the objects are listed under {given}")
-
-
-def _is_bytes(value: Any) -> bool:
-    return getattr(value, "ndim", 0) > 0 and str(value.dtype).endswith("uint8")
-
-
-def _unusable(column: Column, sort: Sort) -> np.ndarray:
-    if sort.finite:
-        values, codes = distinct(to_numpy(column))
-        return np.array([value not in sort for value in values.tolist()], bool)[codes]
-    if not len(column) or isinstance(column, Stream) or (not is_tensor(column) and column.dtype.kind not in "fO"):
-        return np.zeros(len(column), bool)  # NaN in a stream shows when its example is evaluated
-    if not is_tensor(column) and column.dtype == object:
-        if set(map(type, column)) <= {str, tuple, list, int}:  # none of these is an array or NaN
-            return np.zeros(len(column), bool)
-        is_bytes = np.fromiter(map(_is_bytes, column), bool, len(column))
-        if is_bytes.any():  # a network divides bytes by 255, so other numbers beside them are on an unknown scale
-            return ~is_bytes
-        return np.array([isinstance(value, float) and value != value for value in column], bool)
-    rows = max(1, _CHECKED_AT_ONCE // max(1, math.prod(column.shape[1:])))
-    blocks = (column[first : first + rows] for first in range(0, len(column), rows))
-    return np.concatenate([to_numpy((block != block).reshape(len(block), -1).any(1)) for block in blocks])
-
-
-def _fault(value: Any, sort: Sort) -> str:
-    if sort.finite:
-        return f"is {brief(value)}, not a value of sort {sort}"
-    has_nan = bool((value != value).any()) if hasattr(value, "any") else value != value
-    return "holds NaN" if has_nan else "is not a uint8 array, as others of its sort are; give all one type"
 
 
 def bound_apart(term: Term) -> Term:
@@ -244,3 +245,43 @@ def bound_apart(term: Term) -> Term:
         return Quantified(subterm.quantifier, variable, args[0].substitute({subterm.variable: variable}))
 
     return term.fold(rename)
+
+
+def _length(levels: Sequence[Objects], row: int) -> Length:
+    outer = levels[0]
+    if len(levels) == 1:
+        return int(outer.count[row])
+    elements = outer.index[outer.start[row] : outer.start[row] + outer.count[row]]
+    return tuple(_length(levels[1:], element) for element in elements.tolist())
+
+
+def _length_codes(levels: Sequence[Objects], rows: np.ndarray) -> np.ndarray:
+    """A number for each row, which is equal where the lengths are equal at every level."""
+    if all(len(np.unique(level.count)) < 2 for level in levels[1:]):
+        return levels[0].count[rows]
+    numbers: dict[Length, int] = {}
+    return np.array([numbers.setdefault(_length(levels, row), len(numbers)) for row in rows.tolist()])
+
+
+def _check_unrolled(algebra: Algebra, term: Term) -> None:
+    """An `each` or `fold` that is left runs as one known operator, where nothing can be learned or quantified."""
+    for subterm in term.subterms():
+        if isinstance(subterm, Apply) and isinstance(subterm.symbol, HigherOrder):
+            body = subterm.symbol.body
+            if quantified_variables(body) or any(map(algebra.is_hole, symbols_of(body))):
+                raise InputError(
+                    f"{subterm!r} takes a hole or a quantifier along a sequence whose length is not known beforehand; "
+                    "give the operator that makes the sequence a result sort of fixed length, as in Seq(sort, 9)"
+                )
+
+
+def _chained(columns: list[Column]) -> Column:
+    """The columns end to end. What is on disk stays there."""
+    arrays = not any(map(is_tensor, columns)) and columns[0].ndim > 1 and len(set(map(stacking_key, columns))) == 1
+    return Stream.chained(columns) if len(columns) > 1 and arrays and any(map(is_on_disk, columns)) else join(columns)
+
+
+def _plain(column: Column, sort: Sort) -> Column:
+    if sort.finite and column.ndim > 1:
+        return boxed([hashable(row) for row in column[:].tolist()])
+    return to_numpy(column) if is_tensor(column) and column.ndim == 1 and not column.requires_grad else column

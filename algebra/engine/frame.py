@@ -14,11 +14,16 @@ from algebra.arrays.apply import apply
 from algebra.arrays.codes import spread
 from algebra.arrays.columns import Column, as_column, is_numeric, is_tensor, item, join, to_numpy
 from algebra.engine.calls import Calls, source_of
-from algebra.engine.corpus import Corpus, Shape, Value
+from algebra.engine.corpus import Corpus, Shape
+from algebra.engine.pins import Nested, Value, descend
+from algebra.engine.sequences import apply_to_sequences, flattened, gathered, is_array, stacked
 from algebra.errors import InputError, OperatorError, brief
 from algebra.semantics.algebra import Algebra
-from algebra.syntax.sorts import Bool
-from algebra.syntax.terms import Apply, Const, Quantified, Term, Var, postorder
+from algebra.semantics.reference import as_value
+from algebra.syntax.sequences import ITEM, elements_of
+from algebra.syntax.sorts import Bool, Seq
+from algebra.syntax.terms import Apply, Const, ListOf, Quantified, Term, Var
+from algebra.syntax.traversal import postorder
 
 _GATHERED = 1 << 23  # numbers handed to an operator at a time
 
@@ -79,6 +84,7 @@ class Frame:
         self._cells: dict[tuple[Var, ...], Cells] = {}
         self._allowed: dict[Cells, np.ndarray | None] = {}
         self._values: dict[Term, Value] = {}
+        self._flat: dict[int, tuple[Column, Column]] = {}
 
     def cells(self, variables: tuple[Var, ...]) -> Cells:
         if variables not in self._cells:
@@ -122,22 +128,53 @@ class Frame:
     def at(self, term: Term, cells: Cells) -> Value:
         """The value of `term` in each of `cells`, which have all its variables."""
         if term not in self._values:
-            due = [t for t in postorder([term], lambda t: () if t in self._values else t.args) if t not in self._values]
+            due = [t for t in postorder([term], self._needs) if t not in self._values]
             last_user = {arg: subterm for subterm in due for arg in subterm.args if arg not in self._values}
             for subterm in due:
                 self._values[subterm] = self._evaluate(subterm, self.cells_of(subterm))
                 for arg in subterm.args:
                     if last_user.get(arg) is subterm:  # memory then follows a term's width, not its size
                         self._values.pop(arg, None)
-        own = self.cells_of(term)
-        return self._values[term] if own is cells else self._values[term].at(own.find(cells))
+        fewer = self.cells_of(term)
+        return self._values[term] if fewer is cells else self._values[term].at(fewer.find(cells))
+
+    def interleaved(self, terms: Sequence[Term], cells: Cells, kept: np.ndarray) -> Value:
+        """The values of some terms as one column: those of all terms in the first kept cell, then in the next."""
+        if all(map(self._is_pinned, terms)):
+            pins = [self.batch.corpus.pinned(term) for term in terms]  # type: ignore[arg-type]
+            rows, first = self.batch.rows[cells.owner[kept]], pins[0]
+            if isinstance(first, Nested) and all(
+                isinstance(p, Nested) and p.levels[0] is first.levels[0] for p in pins
+            ):
+                paths = np.array([pin.path for pin in pins]).T  # type: ignore[union-attr]
+                return Value(first.data, descend(first.levels, paths, rows[:, None]).ravel())
+            values = [pin.at(rows) for pin in pins]
+        else:
+            values = [self.at(term, cells).at(kept) for term in terms]
+        if len(values) == 1:
+            return values[0]
+        if all(value.data is values[0].data for value in values):
+            return Value(values[0].data, np.stack([value.places() for value in values], axis=1).ravel())
+        return Value(flattened(stacked(values, len(kept))))
+
+    def _is_pinned(self, term: Term) -> bool:
+        return isinstance(term, Var) and not self.shape.scopes.get(term)
+
+    def _needs(self, term: Term) -> Sequence[Term]:
+        """The subterms to evaluate first. A list of pinned elements is gathered at once, and needs none."""
+        if term in self._values or (isinstance(term.sort, Seq) and self._is_pinned_list(term)):
+            return ()
+        return term.args
+
+    def _is_pinned_list(self, term: Term) -> bool:
+        return bool(elements_of(term)) and all(map(self._is_pinned, term.args))
 
     def _evaluate(self, term: Term, cells: Cells) -> Value:
         batch = self.batch
         if isinstance(term, Const):
             return Value(as_column([term.value]), np.zeros(len(cells), np.int64))
         if isinstance(term, Var) and not cells.variables:
-            return batch.corpus.pins[term].at(batch.rows)
+            return batch.corpus.pinned(term).at(batch.rows)
         if isinstance(term, Var):
             objects = batch.corpus.objects[term.sort]
             return Value(objects.pool, objects.index[objects.start[batch.rows][cells.owner] + self.place(term, cells)])
@@ -146,6 +183,9 @@ class Frame:
         if isinstance(term, Quantified):
             return self._quantify(term, cells)
         assert isinstance(term, Apply)
+        if isinstance(term.sort, Seq) and self._is_pinned_list(term):
+            elements = self.interleaved(term.args, cells, np.arange(len(cells)))
+            return Value(gathered(elements.data, elements.places().reshape(len(cells), -1)))
         args, owner, allowed = [self.at(arg, cells) for arg in term.args], cells.owner, self.allowed(cells)
         if allowed is None:
             return self._without_nan(term, self.call(term, args, owner), owner)
@@ -159,12 +199,17 @@ class Frame:
         if value.data.ndim > 1 or getattr(value.data, "requires_grad", False):  # torch's minimum keeps a NaN
             return value
         if len(value.data) > len(owner) or nans(value.data).any():
-            for row in self.batch.rows[owner[nans(value.gather())]][:1]:
-                raise InputError(f"example {row}: a value of its term is NaN, at {term!r}")
+            rows = self.batch.rows[owner[nans(value.gather())]]
+            if len(rows):
+                raise InputError(f"example {rows[0]}: a value of its term is NaN, at {term!r}")
         return value
 
     def call(self, term: Apply, args: Sequence[Value], owner: np.ndarray) -> Value:
         """The operator at the head of `term` on each row of `args`. `owner` gives each row's place in the batch."""
+        if isinstance(term.symbol, ListOf):
+            return Value(stacked(args, len(owner)))
+        if term.symbol == ITEM and (element := self._element(*args)):
+            return element
         source = source_of(self.batch.algebra, term)
         at_once = _GATHERED // max(sum(math.prod(arg.data.shape[1:]) for arg in args), 1)
         if len(owner) > at_once > 0 and not (source and len(args) == 1):  # wide values, such as vectors in pairs
@@ -173,15 +218,32 @@ class Frame:
         if source:
             return self.batch.calls(source, term.symbol, args, self.batch.starts[owner])
         operator, columns = self.batch.algebra.operator(term), [arg.gather() for arg in args]
+        sorts = [arg.sort for arg in term.args]
         try:
+            if any(isinstance(sort, Seq) for sort in (term.sort, *sorts)):
+                return Value(apply_to_sequences(operator, columns, sorts, len(owner)))
             return Value(apply(operator, columns, len(owner)))
         except OperatorError:
             for row in () if operator.batched else range(len(owner)):
                 try:
-                    operator(*(item(column, row) for column in columns))
+                    operator(*(as_value(item(c, row), sort) for c, sort in zip(columns, sorts, strict=True)))
                 except OperatorError as error:
                     raise OperatorError(f"example {self.batch.rows[owner[row]]}: {error}") from error.__cause__
             raise
+
+    def _element(self, sequences: Value, positions: Value) -> Value | None:
+        """Indexing that copies nothing. None if the sequences are no array, or if some position is wrong."""
+        data, position = sequences.data, positions.gather()
+        if not is_array(data) or data.ndim < 2 or not is_numeric(position) or position.dtype.kind != "i":
+            return None
+        length = data.shape[1]
+        if ((position < -length) | (position >= length)).any():
+            return None
+        if id(data) not in self._flat:
+            flat = flattened(data)
+            is_boxed = isinstance(flat, np.ndarray) and flat.dtype == object
+            self._flat[id(data)] = data, as_column(flat.tolist()) if is_boxed and flat.ndim == 1 else flat
+        return Value(self._flat[id(data)][1], sequences.places() * length + position % length)
 
     def _quantify(self, term: Quantified, cells: Cells) -> Value:
         inner = self.cells((*cells.variables, term.variable))
@@ -236,5 +298,6 @@ def check_ordered(values: np.ndarray, examples: np.ndarray) -> None:
             f"example {examples[0]}: its value is an array {list(values.shape[1:])}, not one number; {advice}"
         )
     if values.dtype.kind in "fO":
-        for place in np.flatnonzero(values != values)[:1]:
-            raise InputError(f"example {examples[place]}: a value of its term is NaN")
+        places = np.flatnonzero(values != values)
+        if len(places):
+            raise InputError(f"example {examples[places[0]]}: a value of its term is NaN")

@@ -24,10 +24,11 @@ def data_digests(task: Objective, corpus: Corpus, seed: int, ties: bool) -> Dige
     columns = [part for pinned in corpus.pins.values() for part in (pinned.data, pinned.index)]
     for objects in corpus.objects.values():
         columns += [objects.pool, objects.index, objects.start, objects.count]
+    digests = {key: _column_digest(column) for key, column in {id(column): column for column in columns}.items()}
     terms = [(shape.term, shape.searched) for shape in corpus.shapes]
     return {
         "holes": fingerprint(list(task.algebra.holes)),
-        "examples": fingerprint([terms, corpus.shape_of, [_column_digest(column) for column in columns]]),
+        "examples": fingerprint([terms, corpus.shape_of, [digests[id(column)] for column in columns]]),
         "logic": fingerprint(task.algebra.logic),
         "seed": fingerprint(seed),
         "ties": fingerprint(bool(ties)),

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from algebra.arrays.columns import to_numpy
 from algebra.doubts import Doubt
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
@@ -83,7 +82,7 @@ class Result:
         """
         corpus = Corpus(self.task, Examples(term, columns, objects))
         self.algebra.forget()
-        return to_numpy(Evaluator(self.task, self.algebra, corpus).run().values)
+        return Evaluator(self.task, self.algebra, corpus).predict()
 
     def explain(self, example: int | Example) -> Explanation:
         """The grounding and each subterm's value, for the example with this number or for any other."""

@@ -86,6 +86,9 @@ class Algebra:
                 if declared != symbol:
                     raise SortError(f"the term uses {symbol}, but this algebra has {declared}")
 
+    def is_hole(self, symbol: Symbol) -> bool:
+        return not isinstance(symbol, BuiltIn) and symbol.name in self.holes
+
     def family(self, term: Term) -> Family | None:
         """The family of the hole at the head of `term`, if it has one there."""
         if isinstance(term, Apply) and not isinstance(term.symbol, BuiltIn):

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from algebra.arrays.keys import hashable
 from algebra.arrays.operators import Operator
 from algebra.semantics.logic import BOOLEAN, LOGICS
 from algebra.syntax.sequences import Slice
@@ -14,8 +15,10 @@ from algebra.syntax.terms import Symbol
 
 
 def _all_different(values: Sequence[Any]) -> bool:
-    same = BOOLEAN["equal"]
-    return not any(same(value, earlier) for number, value in enumerate(values) for earlier in values[:number])
+    try:
+        return len(set(map(hashable, values))) == len(values)
+    except TypeError:
+        return not any(value == earlier for number, value in enumerate(values) for earlier in values[:number])
 
 
 def _sum(values: Sequence[Any]) -> Any:
@@ -40,6 +43,7 @@ _IN_EVERY_LOGIC: dict[str, Callable[..., Any]] = {
     "minimum": min,
     "cast": lambda value: value,
     "list": lambda *elements: list(elements),
+    "tuple": lambda *elements: elements,
     "item": _item,
     "concatenate": lambda left, right: [*left, *right],
     "all_different": _all_different,

@@ -3,16 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from algebra.arrays.columns import Column, as_column, dataset_length, item, items, take
+from algebra.arrays.columns import (
+    Column,
+    as_column,
+    dataset_length,
+    item,
+    items,
+    join,
+    python_value,
+    stacking_key,
+    take,
+)
+from algebra.arrays.records import Records
 from algebra.arrays.streams import Stream, column_of_items, is_on_disk
 from algebra.errors import InputError, brief
-from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import Quantified, Term, Var
+from algebra.syntax.functions import HigherOrder
+from algebra.syntax.sorts import Seq, Sort
+from algebra.syntax.terms import Apply, Quantified, Term, Var
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,17 +70,31 @@ class Objects:
         return cls(pool, index.astype(np.int64), count.cumsum() - count, count)
 
     @classmethod
-    def listed(cls, objects: Any) -> Objects:
-        """From an array `[N, n, ...]`, or from one collection for each example."""
+    def listed(cls, objects: Any, of: Var | None = None, numbers: Any = None, *, inner: bool = False) -> Objects:
+        """From an array `[N, n, ...]`, or from one collection for each example.
+
+        Args:
+            objects: The array or the collections.
+            of: The sequence variable whose values these are, if any. A string is then a sequence of characters.
+            numbers: The number of each example, for messages.
+            inner: Whether the rows are elements of a sequence rather than examples.
+        """
+        if isinstance(objects, Objects):
+            return objects
+        if isinstance(objects, Mapping | Records):
+            fields = (objects if isinstance(objects, Records) else Records(objects)).fields
+            parts = {name: cls.listed(values, of, numbers) for name, values in fields.items()}
+            return replace(next(iter(parts.values())), pool=Records({name: p.pool for name, p in parts.items()}))
         if getattr(objects, "ndim", 0) >= 2:
-            count = np.full(len(objects), objects.shape[1])
-            pool = objects.reshape(len(objects) * objects.shape[1], *objects.shape[2:])
+            count, pool = np.full(len(objects), objects.shape[1]), _elements(objects)
         else:
-            for number, row in enumerate(objects):
-                if isinstance(row, str) or not hasattr(row, "__len__"):
-                    raise InputError(f"example {number}: its objects are a list, not {brief(row)}")
-            count = np.fromiter(map(len, objects), np.int64, len(objects))
-            pool = [value for row in objects for value in row]
+            rows = objects.tolist() if isinstance(objects, np.ndarray) else list(objects)
+            for number, row in enumerate(rows):
+                if not _is_collection(row) and not (of is not None and isinstance(row, str)):
+                    place = "an element" if inner else f"example {number if numbers is None else numbers[number]}"
+                    what = "its objects are" if of is None else f"{of} has sort {of.sort}, which needs"
+                    raise InputError(f"{place}: {what} a list, not {brief(row)}")
+            count, pool = np.fromiter(map(len, rows), np.int64, len(rows)), _end_to_end(rows)
         return cls(as_column(pool), np.arange(len(pool)), count.cumsum() - count, count)
 
     def __len__(self) -> int:
@@ -84,8 +110,17 @@ class Objects:
 class Examples:
     """Many examples of one term, held as columns so that no Python runs for each.
 
-    `pin` gives each pinned variable a list, array, tensor or `Dataset` with a row for each example. `objects` gives
-    each searched sort an array `[N, n, ...]`, a list of N lists of any lengths, or an `Objects`.
+    Args:
+        term: The term of every example.
+        pin: For each pinned variable a list, array, tensor or `Dataset` with a row for each example, or a dict of such
+            arrays, as a tokenizer gives. A variable of a `Seq` sort takes what `objects` takes.
+        objects: For each sort that is searched or quantified over, an array `[N, n, ...]`, a list of N lists of any
+            lengths, or an `Objects`.
+
+    >>> from algebra import Algebra, Seq, Sort, Task, Var, equal, sum_of
+    >>> xs, total = Var("xs", Seq(Sort("N"))), Var("total", Sort("N"))
+    >>> Task(Algebra()).value(Examples(equal(sum_of(xs), total), {xs: [[1, 2], [3]], total: [3, 4]}))
+    0.5
     """
 
     def __init__(self, term: Term, pin: Mapping[Var, Any] | None = None, objects: Mapping[Sort, Any] | None = None):
@@ -93,9 +128,11 @@ class Examples:
         _check_parts(term, pin, objects)
         for variable, values in pin.items():
             _check_collection(f"the column of {variable}", values)
+            if isinstance(values, Objects) and not isinstance(variable.sort, Seq):
+                raise InputError(f"`Objects` gives several values for each example, but {variable} is no sequence")
         self.term = term
-        self.pin: dict[Var, Column] = {variable: as_column(values) for variable, values in pin.items()}
-        self.objects = {sort: v if isinstance(v, Objects) else Objects.listed(v) for sort, v in objects.items()}
+        self.pin: dict[Var, Column] = {variable: _column(variable, values) for variable, values in pin.items()}
+        self.objects = {sort: Objects.listed(values) for sort, values in objects.items()}
         lengths = {len(column): name for name, column in (*self.pin.items(), *self.objects.items())}
         if len(lengths) != 1:
             found = " and ".join(f"{name} has {length}" for length, name in lengths.items())
@@ -117,7 +154,11 @@ class Examples:
     def __getitem__(self, row: int) -> Example:
         row = range(len(self))[row]
         objects = {sort: objects.members(row) for sort, objects in self.objects.items()}
-        return Example(self.term, objects, {variable: item(column, row) for variable, column in self.pin.items()})
+        pin = {
+            v: column.members(row) if isinstance(column, Objects) else item(column, row)
+            for v, column in self.pin.items()
+        }
+        return Example(self.term, objects, pin)
 
     def __iter__(self) -> Iterator[Example]:
         return (self[row] for row in range(len(self)))
@@ -125,10 +166,7 @@ class Examples:
     def select(self, rows: Any) -> Examples:
         """The examples at `rows`: a slice, row numbers or a mask."""
         numbers = np.arange(len(self))[rows]
-        pin = {
-            variable: (Stream.rows_of if column.ndim > 1 and is_on_disk(column) else take)(column, numbers)
-            for variable, column in self.pin.items()
-        }
+        pin = {variable: _selected(column, numbers) for variable, column in self.pin.items()}
         return Examples(self.term, pin, {sort: objects.select(numbers) for sort, objects in self.objects.items()})
 
     def __repr__(self) -> str:
@@ -160,19 +198,78 @@ def _check_parts(term: Term, pin: Mapping[Var, Any], objects: Mapping[Sort, Any]
         hint = "write equal(a, b) for a == b" if isinstance(term, bool) else "read text with Algebra.parse"
         raise InputError(f"an example's term is a Term, not {brief(term)}; {hint}")
     for name, given, kind, kinds in (("pin", pin, Var, "variables"), ("objects", objects, Sort, "sorts")):
-        for wrong in [key for key in given if not isinstance(key, kind)] if isinstance(given, Mapping) else [given]:
-            swapped = "; give `pin=` and `objects=` by name" * isinstance(wrong, Var | Sort)
-            if hasattr(wrong, "columns"):
-                raise InputError(f'`{name}` is a dict, not a data frame; name each column, as in {{x: frame["x"]}}')
-            raise InputError(f"`{name}` is a dict whose keys are {kinds}, not {brief(wrong)}{swapped}")
+        if hasattr(given, "columns"):
+            raise InputError(f'`{name}` is a dict, not a data frame; name each column, as in {{x: frame["x"]}}')
+        wrong = [key for key in given if not isinstance(key, kind)] if isinstance(given, Mapping) else [given]
+        if wrong:
+            swapped = "; give `pin=` and `objects=` by name" if isinstance(wrong[0], Var | Sort) else ""
+            raise InputError(f"`{name}` is a dict whose keys are {kinds}, not {brief(wrong[0])}{swapped}")
     for sort, values in objects.items():
         _check_collection(f"the objects of sort {sort}", values)
 
 
+def _is_collection(values: Any) -> bool:
+    return (
+        not isinstance(values, str | Mapping | Term) and hasattr(values, "__len__") and getattr(values, "ndim", 1) > 0
+    )
+
+
 def _check_collection(what: str, values: Any) -> None:
-    if isinstance(values, str | Mapping) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
-        raise InputError(f"{what} must be a list or an array, not {brief(values)}")
+    has_columns = isinstance(values, Mapping) and all(isinstance(name, str) for name in values)
+    if not _is_collection(values) and not (has_columns and all(map(_is_collection, values.values()))):
+        raise InputError(f"{what} must be a list, an array or a dict of such, not {brief(values)}")
+
+
+def _column(variable: Var, values: Any) -> Column | Objects:
+    if isinstance(values, Mapping):
+        values = Records(values)
+    if isinstance(values, Objects) or (isinstance(values, Records) and isinstance(variable.sort, Seq)):
+        return Objects.listed(values, variable)
+    return as_column(values)
+
+
+def _selected(column: Column | Objects, rows: np.ndarray) -> Column | Objects:
+    if isinstance(column, Objects):
+        return column.select(rows)
+    return Stream.rows_of(column, rows) if column.ndim > 1 and is_on_disk(column) else take(column, rows)
+
+
+def _elements(array: Column) -> Column:
+    """An array `[N, n, ...]` as `[N * n, ...]`. A stream stays one."""
+    count, length = array.shape[:2]
+    if not isinstance(array, Stream):
+        return array.reshape(count * length, *array.shape[2:])
+    if array.ndim == 2 or not length:  # single numbers are small
+        return _elements(array[:])
+
+    def read(places: np.ndarray) -> np.ndarray:
+        rows, inverse = np.unique(places // length, return_inverse=True)
+        return array[rows][inverse, places % length]
+
+    return Stream(count * length, read)
+
+
+def _end_to_end(rows: list[Any]) -> Column | list[Any]:
+    """The elements of all rows. Arrays of one kind are joined whole, with no Python for each element."""
+    filled = [row for row in rows if len(row)]
+    if len(set(map(type, filled))) == 1 and hasattr(filled[0], "reshape") and len(set(map(stacking_key, filled))) == 1:
+        return join(filled)
+    return [single_value(value) for row in filled for value in row]
+
+
+def single_value(value: Any) -> Any:
+    """A numpy number, or an array or tensor without axes, as a Python value. Anything else stays as it is."""
+    if isinstance(value, np.generic):
+        return python_value(value)
+    return value.item() if getattr(value, "shape", None) == () and not getattr(value, "requires_grad", False) else value
 
 
 def quantified_variables(term: Term) -> set[Var]:
-    return {subterm.variable for subterm in term.subterms() if isinstance(subterm, Quantified)}
+    """The variables that quantifiers bind, also in the functions of `each` and `fold`."""
+    found = set()
+    for subterm in term.subterms():
+        if isinstance(subterm, Quantified):
+            found.add(subterm.variable)
+        elif isinstance(subterm, Apply) and isinstance(subterm.symbol, HigherOrder):
+            found |= quantified_variables(subterm.symbol.body)
+    return found

@@ -8,10 +8,11 @@ from typing import Any
 
 from algebra.errors import InputError, OperatorError
 from algebra.semantics.algebra import Algebra, Calling
-from algebra.semantics.examples import Data, Example, each
+from algebra.semantics.examples import Data, Example, each, single_value
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Seq, Sort
 from algebra.syntax.terms import Apply, Term, Var
+from algebra.syntax.unrolling import Element
 
 Grounding = dict[Var, int]  # a position among the example's objects of the variable's sort
 Scene = Mapping[Sort, Sequence[Any]] | None  # the objects that quantifiers range over
@@ -38,7 +39,7 @@ def as_value(value: Any, sort: Sort) -> Any:
     """A value as an operator gets it: a sequence is a list, and a single number of an array is a Python number."""
     if isinstance(sort, Seq) and hasattr(value, "__iter__"):
         return [as_value(element, sort.element) for element in value]
-    return value.item() if getattr(value, "shape", None) == () else value
+    return single_value(value)
 
 
 def subterm_values(
@@ -75,7 +76,13 @@ def assignment_of(example: Example, grounding: Grounding) -> dict[Var, Any]:
     """The value of each variable: its pin, or the object that the grounding gives it."""
     chosen = {variable: list(example.objects[variable.sort])[position] for variable, position in grounding.items()}
     values = {**example.pin, **chosen}
-    return {v: as_value(value, v.sort) for v, value in values.items()}
+    assignment = {variable: as_value(value, variable.sort) for variable, value in values.items()}
+    sequences = [variable for variable in example.pin if isinstance(variable.sort, Seq)]
+    for sequence in sequences:  # with the values of their elements, the assignment suits the unrolled term too
+        elements = {Element(sequence, position): value for position, value in enumerate(assignment[sequence])}
+        assignment.update(elements)
+        sequences += [element for element in elements if isinstance(element.sort, Seq)]
+    return assignment
 
 
 def example_value(task: Objective, algebra: Algebra, example: Example) -> tuple[Any, Grounding]:

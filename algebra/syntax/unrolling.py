@@ -44,6 +44,16 @@ class Element(Var):
     def _head(self) -> tuple[Any, ...]:
         return self.sequence, self.position
 
+    @property
+    def root(self) -> Var:
+        """The variable `xs` of `xs[i][j]`."""
+        return self.sequence.root if isinstance(self.sequence, Element) else self.sequence
+
+    @property
+    def path(self) -> tuple[int, ...]:
+        """The positions i and j of `xs[i][j]`."""
+        return (*self.sequence.path, self.position) if isinstance(self.sequence, Element) else (self.position,)
+
 
 def unroll(term: Term, lengths: Mapping[Var, Length] | None = None, keep: Collection[Var] = ()) -> Term:
     """The same term, in which each sequence of known length is a list constructor over its element terms.

@@ -1,0 +1,71 @@
+"""What can be wrong with the data of examples."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from algebra.arrays.codes import distinct
+from algebra.arrays.columns import Column, is_tensor, to_numpy
+from algebra.arrays.records import Records
+from algebra.arrays.streams import Stream
+from algebra.errors import InputError, brief
+from algebra.semantics.examples import Example, Examples, quantified_variables
+from algebra.syntax.sorts import Seq, Sort
+
+_CHECKED_AT_ONCE = 1 << 22  # numbers
+
+
+def check_keys(part: Example | Examples) -> None:
+    """Refuse a pin or objects under a sort that is only nearly the right one, which would be ignored otherwise."""
+    variables = part.term.variables
+    for unused in set(part.pin).difference(variables):
+        for used in variables:
+            if used.name == unused.name and used not in part.pin:
+                raise InputError(
+                    f"the term's {used} has sort {used.sort}, but the pinned {used} has sort {unused.sort}"
+                )
+    for variable in variables:
+        if isinstance(variable.sort, Seq) and variable not in part.pin and variable.sort not in part.objects:
+            raise InputError(f"the sequence {variable} has no value; pin it")
+    for wanted in {variable.sort for variable in quantified_variables(part.term)}.difference(part.objects):
+        for given in part.objects:
+            if given.fits(wanted) or given.name == wanted.name:
+                raise InputError(f"a quantifier ranges over sort {wanted}, but the objects are listed under {given}")
+
+
+def unusable(column: Column, sort: Sort) -> np.ndarray:
+    """A mask of the rows that are not values of the sort, or that hold NaN."""
+    if sort.finite:
+        values, codes = distinct(to_numpy(column))
+        return np.array([value not in sort for value in values.tolist()], bool)[codes]
+    if isinstance(sort, Seq):
+        return np.array([value not in sort for value in column], bool)
+    if isinstance(column, Records):
+        return np.logical_or.reduce([unusable(part, sort) for part in column.fields.values()])
+    if not len(column) or isinstance(column, Stream) or (not is_tensor(column) and column.dtype.kind not in "fO"):
+        return np.zeros(len(column), bool)  # NaN in a stream shows when its example is evaluated
+    if not is_tensor(column) and column.dtype == object:
+        if set(map(type, column)) <= {str, tuple, list, int}:  # none of these is an array or NaN
+            return np.zeros(len(column), bool)
+        is_bytes = np.fromiter(map(_is_bytes, column), bool, len(column))
+        if is_bytes.any():  # pictures from 0 to 255 beside others are most likely on another scale
+            return ~is_bytes
+        return np.array([isinstance(value, float) and value != value for value in column], bool)
+    rows = max(1, _CHECKED_AT_ONCE // max(1, math.prod(column.shape[1:])))
+    blocks = (column[first : first + rows] for first in range(0, len(column), rows))
+    return np.concatenate([to_numpy((block != block).reshape(len(block), -1).any(1)) for block in blocks])
+
+
+def fault(value: Any, sort: Sort) -> str:
+    """Why `unusable` marked this value, as the end of a sentence."""
+    if sort.finite or isinstance(sort, Seq):
+        return f"is {brief(value)}, not a value of sort {sort}"
+    has_nan = bool((value != value).any()) if hasattr(value, "any") else isinstance(value, dict) or value != value
+    return "holds NaN" if has_nan else "is not a uint8 array, as others of its sort are; give all one type"
+
+
+def _is_bytes(value: Any) -> bool:
+    return getattr(value, "ndim", 0) > 0 and str(value.dtype).endswith("uint8")

@@ -1,0 +1,1 @@
+"""The ways to find the value and the best grounding of examples. The evaluator lists them in order."""

@@ -1,0 +1,114 @@
+"""The strategy for terms with random subterms, which is how classifiers are trained."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from algebra.arrays.codes import distinct_rows
+from algebra.engine.corpus import Shape, groups
+from algebra.engine.draws import is_draw
+from algebra.engine.frame import Batch, Frame
+from algebra.engine.pins import Member
+from algebra.engine.strategies.dense import best_grounding, memory_needed
+from algebra.engine.strategies.protocol import Answers, Strategy
+from algebra.semantics.algebra import Algebra
+from algebra.syntax.arithmetic import MAXIMUM, MINIMUM
+from algebra.syntax.interpreter import Domain
+from algebra.syntax.sorts import Bool, Sort
+from algebra.syntax.terms import AND, OR, Apply, Const, Quantified, Term, Var
+
+if TYPE_CHECKING:
+    from algebra.engine.expectation import Expectation
+    from algebra.engine.mixed import MixedExpectation
+
+    AnyExpectation = Expectation | MixedExpectation
+
+
+class Probabilistic(Strategy):
+    """The log-probability that a Boolean term meets the goal, or the mean of any other term, for each grounding.
+
+    Attributes:
+        expectations: The inference for each shape that has a random subterm.
+    """
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.expectations: dict[Shape, Any] = {}
+
+    def plan(self, rows: np.ndarray) -> np.ndarray:
+        costs = np.zeros(len(rows))
+        if not any(operator.random for operator in self.algebra.operators.values()):
+            return costs
+        for shape, places in self.corpus.by_shape(rows):
+            if draws := [term for term in shape.scopes if is_draw(self.algebra, term)]:
+                quantified = (term for term in shape.scopes if isinstance(term, Quantified))
+                quantifies = any(not set(draws).isdisjoint(term.subterms()) for term in quantified)
+                make = Quantifying if quantifies else expectation_of
+                self.expectations[shape] = make(self.algebra, shape, self.objective.goal)
+                costs[places] = memory_needed(self.corpus, [shape], rows[places])
+        return costs
+
+    def run(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
+        for shape, places in self.corpus.by_shape(batch.rows):
+            expectation, opt = self.expectations[shape], self.objective.opt
+            if expectation.is_likelihood:  # of meeting the goal, so more is better
+                opt = "max" if opt == self.objective.goal else "min"
+            if not isinstance(expectation, Quantifying):
+                yield places, best_grounding(Frame(batch.select(places), shape), expectation, opt, smooth)
+                continue
+            counts = [self.corpus.objects[sort].count[batch.rows[places]] for sort in expectation.sorts]
+            for _, alike in groups(distinct_rows(counts, len(places))[1]):
+                plain, values = expectation.written_out(tuple(int(count[alike[0]]) for count in counts))
+                yield places[alike], best_grounding(Frame(batch.select(places[alike]), plain), values, opt, smooth)
+
+
+def expectation_of(algebra: Algebra, shape: Shape, goal: str) -> AnyExpectation:
+    """The inference for a term that has no draw under a quantifier."""
+    from algebra.engine.expectation import Expectation
+    from algebra.engine.mixed import MixedExpectation, dependencies
+
+    draws = [term for term in shape.scopes if is_draw(algebra, term)]
+    is_mixed = not draws or shape.term in dependencies(algebra, shape.term, draws)[1]
+    return (MixedExpectation if is_mixed else Expectation)(algebra, shape, draws, goal)
+
+
+class Quantifying:
+    """A term with a draw under a quantifier. It is written out without quantifiers for each number of objects."""
+
+    def __init__(self, algebra: Algebra, shape: Shape, goal: str) -> None:
+        self.algebra, self.shape, self.goal = algebra, shape, goal
+        self.is_likelihood = shape.term.sort.fits(Bool)
+        self.sorts = list({term.variable.sort: None for term in shape.scopes if isinstance(term, Quantified)})
+        self.by_counts: dict[tuple[int, ...], tuple[Shape, AnyExpectation]] = {}
+
+    def written_out(self, counts: tuple[int, ...]) -> tuple[Shape, AnyExpectation]:
+        if counts not in self.by_counts:
+            term = _WithoutQuantifiers(dict(zip(self.sorts, counts, strict=True))).value(self.shape.term, {})
+            shape = Shape(term, self.shape.searched)
+            self.by_counts[counts] = shape, expectation_of(self.algebra, shape, self.goal)
+        return self.by_counts[counts]
+
+
+class _WithoutQuantifiers(Domain[Term]):
+    def __init__(self, counts: Mapping[Sort, int]) -> None:
+        self.counts = counts
+
+    def constant(self, term: Const) -> Term:
+        return term
+
+    def variable(self, term: Var) -> Term:
+        return term
+
+    def apply(self, term: Apply, args: list[Term]) -> Term:
+        return term.with_args(args)
+
+    def objects(self, variable: Var, known: Mapping[Any, Term]) -> list[Term]:
+        return [Member(variable.sort, position) for position in range(self.counts[variable.sort])]
+
+    def extreme(self, term: Quantified, cases: list[Term], known: Mapping[Any, Term]) -> Term:
+        greatest, least = (OR, AND) if term.sort == Bool else (MAXIMUM, MINIMUM)
+        return functools.reduce(greatest if term.quantifier == "exists" else least, cases)

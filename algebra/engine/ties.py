@@ -1,0 +1,87 @@
+"""Draws that are one random variable, because a hole gets the same instance at several places of an example.
+
+One plan serves all examples, and takes its draws to be independent. An example with tied draws is therefore run once
+for each value of the shared variables, with those draws fixed to it, and the runs are added with the values' weights.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from algebra.arrays.codes import spread
+from algebra.arrays.columns import take
+from algebra.engine.draws import Draws
+from algebra.engine.frame import Cells, Frame
+from algebra.engine.instances import instances_of, mixed
+from algebra.engine.probability.tensor_plan import log_sum
+
+MAX_WORK = 1 << 18  # products for all runs of one example; past it, the example's draws are left independent
+_LOGIT_COST = 20  # in products
+
+
+class Ties:
+    """Finds and honours the ties among some draws."""
+
+    def __init__(self, draws: Draws) -> None:
+        self.draws = draws
+        self.sizes = np.array([draws.width(number) for number in range(len(draws.draws))])
+        calls = Counter(call.symbol for group in draws.groups for call in group.calls)
+        self._symbols = {symbol: number for number, symbol in enumerate(calls)}
+        self._groups = [group for group in draws.groups if calls[next(iter(group.calls)).symbol] > 1]
+        self._least = min((self.sizes[group.numbers[0]] for group in self._groups), default=MAX_WORK)
+
+    def leaders(self, frame: Frame, cells: Cells, kept: np.ndarray, products: int) -> np.ndarray | None:
+        """`[cells, draws]`: for a tied draw the first draw of its variable, and -1 for any other. None for no ties."""
+        most_runs = MAX_WORK / (products + _LOGIT_COST * self.sizes.sum())
+        if most_runs < self._least:
+            return None
+        hashes = self._hashes(frame, cells, kept)
+        ordered = np.sort(hashes, axis=1)
+        rows = np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))
+        if not len(rows):
+            return None
+        count = len(self.sizes)
+        keys = mixed(hashes[rows], rows[:, None]).ravel()
+        _, first, inverse, repeats = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+        leaders = np.full(hashes.shape, -1)
+        leaders[rows] = np.where(repeats > 1, first % count, -1)[inverse].reshape(-1, count)
+        leaders[np.log(self._radices(leaders)).sum(axis=1) > np.log(most_runs)] = -1
+        return leaders if (leaders >= 0).any() else None
+
+    def log_prob(
+        self, logits: torch.Tensor, leaders: np.ndarray, run: Callable[[torch.Tensor, np.ndarray], torch.Tensor]
+    ) -> torch.Tensor:
+        """The log-probabilities with ties. `run(logits, the row of each)` gives those of independent draws."""
+        radices = self._radices(leaders)
+        strides = radices.cumprod(axis=1) // radices
+        row, rank = spread(radices.prod(axis=1))
+        values = rank[:, None] // np.take_along_axis(strides, leaders.clip(0), axis=1)[row] % self.sizes
+        draw, position = spread(self.sizes)  # of each logit
+        is_tied, is_chosen = (leaders >= 0)[row][:, draw], values[:, draw] == position
+
+        def tensor(array: np.ndarray) -> torch.Tensor:
+            return torch.as_tensor(array, device=logits.device)
+
+        normalised = logits - log_sum(logits, tensor(draw), len(self.sizes))[:, tensor(draw)]
+        counted = tensor(is_chosen & (radices > 1)[row][:, draw])
+        weights = take(normalised, row).masked_fill(~counted, 0).sum(dim=1)
+        fixed = take(logits, row).masked_fill(tensor(is_tied), 0).masked_fill(tensor(is_tied & ~is_chosen), -torch.inf)
+        runs = run(fixed, row).movedim(0, -1) + weights
+        return log_sum(runs, tensor(row), len(logits)).movedim(-1, 0)
+
+    def _radices(self, leaders: np.ndarray) -> np.ndarray:
+        return np.where(leaders == np.arange(len(self.sizes)), self.sizes, 1)
+
+    def _hashes(self, frame: Frame, cells: Cells, kept: np.ndarray) -> np.ndarray:
+        instances = instances_of(frame.batch.corpus)
+        hashes = np.tile(np.arange(len(self.sizes), dtype=np.uint64), (len(kept), 1))
+        for group in self._groups:
+            found = np.full(len(kept) * len(group.calls), self._symbols[next(iter(group.calls)).symbol], np.uint64)
+            for value in group.arguments(frame, cells, kept):
+                found = mixed(found, instances.of(value))
+            hashes[:, group.numbers] = mixed(found.reshape(len(kept), -1)[:, group.call_numbers], group.outputs)
+        return hashes
