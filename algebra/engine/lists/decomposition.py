@@ -1,0 +1,147 @@
+"""A function of many random values as a weighted sum of small automata over separate variables."""
+
+from __future__ import annotations
+
+import linecache
+import math
+import operator
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from algebra.engine.lists.automata import Automaton
+from algebra.engine.lists.expressions import (
+    Expression,
+    Graph,
+    Obstacle,
+    Variable,
+    choose,
+    undefined,
+)
+from algebra.engine.lists.functions import closure_of, unwrapped
+from algebra.engine.lists.interpreter import Interpreter
+from algebra.engine.lists.memory import Items
+from algebra.engine.lists.objects import Objects
+from algebra.engine.lists.sweep import Sweeper
+
+_TRIALS = 32  # inputs on which the result is compared with the function itself
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """`constant + sum(weight * automaton)`. If `constant` is None, it is the result of the one automaton as it is."""
+
+    parts: Sequence[tuple[Automaton, int]]
+    constant: int | None
+
+    def __call__(self, positions: Sequence[int]) -> Any:
+        """The result when each variable has the value at its position."""
+        if self.constant is None:
+            return self.parts[0][0](positions)
+        return self.constant + sum(weight * automaton(positions) for automaton, weight in self.parts)
+
+    def __str__(self) -> str:
+        states = max(automaton.states for automaton, _ in self.parts)
+        if len(self.parts) == 1:
+            return f"an automaton of at most {states:,} states over {len(self.parts[0][0].variables)} values"
+        return f"a sum of {len(self.parts)} separate parts" + (f" of at most {states:,} states" if states > 1 else "")
+
+
+def decompose(function: Callable[..., Any], graph: Graph, args: Sequence[Any]) -> Decomposition:
+    """Find the structure of a call, or raise the `Obstacle` that stands in the way.
+
+    Args:
+        function: Plain Python, whose result depends on its arguments alone.
+        graph: Where the variables were made. It needs at least one.
+        args: Each is a constant, a variable, or a list of such at any depth.
+    """
+    objects = Objects(graph)
+
+    def allocated(arg: Any) -> Any:
+        return objects.new(Items.of(map(allocated, arg))) if type(arg) is list else arg
+
+    interpreter = Interpreter(objects)
+    called, given, keywords = unwrapped(function, [allocated(arg) for arg in args], {})
+    try:
+        if hasattr(called, "__code__"):
+            result = objects.value(interpreter.interpret(closure_of(called), given, keywords))
+        else:
+            result = objects.value(interpreter.functions.call(called, given, keywords))
+    except RecursionError:
+        raise Obstacle("nests its calls or its data too deeply", graph.line) from None
+    if not isinstance(result, Expression):
+        result = graph.step(choose, graph.variables[0], result, result)
+    found = _as_sum(result, objects.sweeper) or Decomposition(
+        [(objects.sweeper.automaton([result]).minimal(), 1)], None
+    )
+    _check_errors(objects)
+    _check_trials(found, function, graph, args)
+    return found
+
+
+def describe(obstacle: Obstacle, name: str) -> str:
+    """The obstacle as a sentence that quotes its line."""
+    if obstacle.line is None:
+        return f"{name} {obstacle.reason}"
+    file, number, function = obstacle.line
+    source = linecache.getline(file, number).strip()
+    quoted = f" (`{source}`)" if source else ""
+    return f"line {number} of {Path(file).name}, in {function}{quoted}, {obstacle.reason}"
+
+
+def _as_sum(result: Expression, sweeper: Sweeper) -> Decomposition | None:
+    """The parts of a sum that share no variable stay apart, so that the planner can add them as it likes."""
+    arithmetic, graph = sweeper.arithmetic, sweeper.graph
+    form = arithmetic.linear_form(result)
+    if form is None:
+        return None
+    groups: dict[int, dict[Expression, int]] = {}  # by the variables that their parts depend on
+    for part, weight in form[0].items():
+        support, group = part.support, {}
+        for other in [other for other in groups if other & part.support]:
+            support, group = support | other, group | groups.pop(other)
+        groups[support] = group | {part: weight}
+    if len(groups) < 2:
+        return None
+    parts = []
+    for group in groups.values():
+        unit, total = math.gcd(*group.values()), None
+        for part, weight in group.items():
+            scaled = arithmetic.scaled(part, weight // unit)
+            total = scaled if total is None else graph.step(operator.add, total, scaled)
+        assert total
+        parts.append((sweeper.automaton([total]).minimal(), unit))
+    return Decomposition(parts, form[1])
+
+
+def _check_errors(objects: Objects) -> None:
+    """A step may raise only in a branch that is not taken. That also holds for one whose value is never used."""
+    sweeper, graph = objects.sweeper, objects.graph
+    unseen = [step for _, step in objects.steps if step not in sweeper.evaluated]
+    if unseen := [step for step in unseen if not sweeper.arithmetic.cannot_raise(step)]:
+        sweeper.automaton(unseen)
+    for conditions, step in dict.fromkeys(objects.steps):
+        error = sweeper.errors.get(step, "reads an unset variable" if step in objects.memory.perhaps_unbound else None)
+        if error and objects.is_possible([*conditions, graph.step(undefined, step)]):
+            raise Obstacle(error, step.line)
+
+
+def _check_trials(found: Decomposition, function: Callable[..., Any], graph: Graph, args: Sequence[Any]) -> None:
+    """Catches a function that keeps a state of its own, or draws at random, in code that was not followed."""
+    rng = random.Random(0)
+
+    def filled(arg: Any, positions: Sequence[int]) -> Any:
+        if isinstance(arg, Variable):
+            return arg.values[positions[arg.number]]
+        return [filled(item, positions) for item in arg] if type(arg) is list else arg
+
+    for _ in range(_TRIALS):
+        positions = [rng.randrange(len(variable.values)) for variable in graph.variables]
+        try:
+            agrees = function(*(filled(arg, positions) for arg in args)) == found(positions)
+        except Exception:
+            agrees = False
+        if not agrees:
+            raise Obstacle("does not always give the same result for the same arguments")

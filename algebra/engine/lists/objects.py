@@ -1,0 +1,205 @@
+"""What the path that is being followed does with its objects: make, read, change and go through them."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Iterator, MappingView, Sequence
+from typing import Any
+
+from algebra.engine.lists.calling import READERS, OnCopy, call_on_values
+from algebra.engine.lists.expressions import LOGIC, Expression, Graph, Obstacle, check_plain
+from algebra.engine.lists.memory import SYMBOLIC, Entry, Items, Iteration, Memory, Reference, Unusable, Whole, holds
+from algebra.engine.lists.paths import Path
+from algebra.engine.lists.sweep import Sweeper
+
+MAX_ITEMS = 1 << 16  # of one list or iterator
+_ENDLESS = (itertools.count, itertools.cycle, itertools.repeat)
+_ENDLESS_ITEMS = 1 << 12
+_TAKEN = Unusable("uses one iterator in two places")
+
+
+class Objects:
+    """`path` is the path being followed. `steps` has every step that any path took, with that path's conditions."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.memory, self.sweeper = graph, Memory(graph), Sweeper(graph)
+        self.path = Path(0, [], {}, {}, ())
+        self.steps: list[tuple[tuple[Expression, ...], Expression]] = []
+        self.read: dict[Reference, Any] = {}  # what was read since the innermost iterator was begun
+
+    def is_possible(self, conditions: Sequence[Expression]) -> bool:
+        return self.sweeper.is_possible(self.graph.all_of(conditions))
+
+    def new(self, content: Any) -> Reference:
+        reference = Reference()
+        self.path.heap[reference] = content
+        return reference
+
+    def content(self, value: Any) -> Any:
+        """What a reference holds, or None for any other value."""
+        content = self.path.heap[value] if isinstance(value, Reference) else value
+        if isinstance(content, Unusable):
+            raise Obstacle(content.reason)
+        if not isinstance(value, Reference):
+            return None
+        if not isinstance(content, Iteration):
+            self.read.setdefault(value, content)
+        return content
+
+    def write(self, reference: Any, content: Any) -> None:
+        if not isinstance(reference, Reference):
+            raise Obstacle("changes an object that may be shared with other code")
+        if reference.frozen:
+            raise Obstacle("changes a list, set or dict after handing it on")
+        self.path.heap[reference] = content
+
+    def items(self, value: Any) -> Items | None:
+        """The items of a list or tuple, if they are followed one by one."""
+        if type(value) in (tuple, list):
+            return Items.of(value)
+        content = self.content(value)
+        return content if isinstance(content, Items) else None
+
+    def native(self, function: Callable[..., Any], *args: Any) -> Any:
+        """A call that is not looked into. It is made now if the arguments are constants, and is otherwise one step."""
+        values = [self.value(arg, freeze=function not in READERS) for arg in args]
+        if not any(isinstance(value, Expression) for value in values):
+            return self._constant(function, values)
+        step = self.graph.step(function, *values)
+        self.steps.append((self.path.conditions, step))
+        return step
+
+    def value(self, value: Any, *, freeze: bool = True) -> Any:
+        """As a single constant or expression."""
+        self.content(value)
+        return self.memory.snapshot(value, self.path.heap, freeze=freeze)
+
+    def change(self, container: Any, function: Callable[..., Any], *args: Any, returns: bool = False) -> Any:
+        """Let a function change a container, which from now on is followed as one value."""
+        before = self.value(container, freeze=False)
+        self.write(container, Whole(self.native(OnCopy(function, gives_copy=True), before, *args)))
+        return self.native(OnCopy(function, gives_copy=False), before, *args) if returns else None
+
+    def truth(self, value: Any) -> Any:
+        """`bool(value)`, as a condition."""
+        if isinstance(value, Expression) and (value.function is bool or value.function in LOGIC[1:]):
+            return value
+        if items := self.items(value):
+            return self.graph.any_of(entry.present for entry in items.entries)
+        return self.native(bool, value) if isinstance(value, Expression | Reference | Unusable) else bool(value)
+
+    def is_iterator(self, value: Any) -> bool:
+        return isinstance(self.content(value), Iteration)
+
+    def iterator(self, value: Any) -> Reference:
+        content = self.content(value)
+        if isinstance(content, Iteration):
+            return value
+        read = {value: content} if content else {}
+        return self.new(Iteration(self._entries(value), read, in_step=True))
+
+    def advance(self, iterator: Any) -> Entry | None:
+        """The next entry, or None at the end."""
+        iteration = self._unchanged(iterator)
+        if iteration.position == len(iteration.entries):
+            if iteration.endless:
+                raise Obstacle("goes through an endless iterator")
+            return None
+        self.path.heap[iterator] = dataclasses.replace(iteration, position=iteration.position + 1)
+        return iteration.entries[iteration.position]
+
+    def take(self, value: Any) -> Iteration:
+        """All that is left of an iterator, or all of any other collection."""
+        iterator = self.iterator(value)
+        iteration = self._unchanged(iterator)
+        self.path.heap[iterator] = _TAKEN
+        if not iteration.position:
+            return iteration
+        return Iteration(iteration.entries[iteration.position :], iteration.read, endless=iteration.endless)
+
+    def entries(self, value: Any) -> tuple[Entry, ...]:
+        iteration = self.take(value)
+        if iteration.endless:
+            raise Obstacle("goes through an endless iterator")
+        return iteration.entries
+
+    def lazily(self, make: Callable[[], Iterable[Entry]], *, in_step: bool = False) -> Reference:
+        """An iterator over what `make` gives now. It notes what that read, and may not change anything."""
+        outer, before, self.read = self.read, dict(self.path.heap), {}
+        try:
+            entries = tuple(make())
+        finally:
+            read, self.read = {key: old for key, old in self.read.items() if key in before}, self.read | outer
+        for reference, content in before.items():
+            if self.path.heap[reference] is not content:
+                if not isinstance(content, Iteration):
+                    raise Obstacle("changes a variable or a list from within a generator")
+                self.path.heap[reference] = _TAKEN
+        return self.new(Iteration(entries, read, in_step=in_step))
+
+    def _unchanged(self, iterator: Any) -> Iteration:
+        iteration = self.content(iterator)
+        if not isinstance(iteration, Iteration):
+            raise Obstacle("uses an iterator that was made elsewhere")
+        for reference, then in iteration.read.items():
+            now, start = self.content(reference), iteration.position
+            ahead = iteration.in_step and isinstance(now, Items) and isinstance(then, Items) and now.certain
+            if now is not then and not (ahead and _identical(now.entries, then.entries, start)):
+                raise Obstacle("changes something that an unfinished loop or generator reads")
+        return iteration
+
+    def _entries(self, value: Any) -> tuple[Entry, ...]:
+        if items := self.items(value):
+            return items.entries
+        if not holds(value, SYMBOLIC):
+            if isinstance(value, Iterator):
+                raise Obstacle("uses an iterator that was made elsewhere")
+            return Items.of(attempt(bounded, value)).entries
+        listed = self.native(list, self.value(value, freeze=False))
+        if not isinstance(listed, Expression):
+            return Items.of(listed).entries
+        lengths = self.sweeper.values(length := self.graph.step(len, listed)) or [0]
+        return tuple(
+            Entry(
+                place < min(lengths) or self.graph.step(operator.gt, length, place),
+                self.graph.step(operator.getitem, listed, place),
+            )
+            for place in range(max(lengths))
+        )
+
+    def _constant(self, function: Callable[..., Any], values: list[Any]) -> Any:
+        result = attempt(call_on_values, function, values)
+        if function in (getattr, operator.getitem) or isinstance(result, MappingView):  # it makes nothing new
+            return result
+        if not isinstance(result, Iterator):
+            check_plain(result)
+            return result
+        if any(isinstance(value, Iterator) for value in values):
+            raise Obstacle("uses an iterator that was made elsewhere")
+        if not isinstance(result, _ENDLESS):
+            return self.new(Iteration(Items.of(attempt(bounded, result)).entries))
+        first = Items.of(itertools.islice(result, _ENDLESS_ITEMS)).entries
+        return self.new(Iteration(first, endless=len(first) == _ENDLESS_ITEMS))
+
+
+def attempt(function: Callable[..., Any], *args: Any) -> Any:
+    """A call that the user's code makes on this path, so that an error is an obstacle there."""
+    try:
+        return function(*args)
+    except Obstacle:
+        raise
+    except Exception as error:
+        raise Obstacle(f"raises {type(error).__name__}") from None
+
+
+def bounded(values: Iterable[Any]) -> list[Any]:
+    listed = list(itertools.islice(values, MAX_ITEMS + 1))
+    if len(listed) > MAX_ITEMS:
+        raise Obstacle(f"goes through more than {MAX_ITEMS:,} items")
+    return listed
+
+
+def _identical(first: Sequence[Entry], second: Sequence[Entry], start: int) -> bool:
+    return len(first) == len(second) and all(map(operator.is_, first[start:], second[start:]))
