@@ -13,6 +13,7 @@ import numpy as np
 
 from algebra.arrays.keys import value_key
 from algebra.engine.lists.expressions import Obstacle
+from algebra.runtime.watchdog import calls_operators
 
 _MUTABLE = (list, set, dict, deque, np.ndarray)
 _COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
@@ -77,6 +78,7 @@ def in_order(values: Any) -> list[Any]:
     return sorted(values)
 
 
+@calls_operators
 def call_on_values(function: Callable[..., Any], args: Sequence[Any]) -> Any:
     """The result, unless it could depend on the order of a set, or the call changed an argument."""
     containers = [arg for arg in args if isinstance(arg, (*_MUTABLE, frozenset, tuple))]

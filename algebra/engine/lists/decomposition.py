@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from algebra.arrays.keys import value_key
 from algebra.engine.lists.automata import Automaton
 from algebra.engine.lists.expressions import (
     Expression,
@@ -25,6 +26,7 @@ from algebra.engine.lists.interpreter import Interpreter
 from algebra.engine.lists.memory import Items
 from algebra.engine.lists.objects import Objects
 from algebra.engine.lists.sweep import Sweeper
+from algebra.runtime.watchdog import calls_operators
 
 _TRIALS = 32  # inputs on which the result is compared with the function itself
 
@@ -99,7 +101,8 @@ def _as_sum(result: Expression, sweeper: Sweeper) -> Decomposition | None:
         return None
     groups: dict[int, dict[Expression, int]] = {}  # by the variables that their parts depend on
     for part, weight in form[0].items():
-        support, group = part.support, {}
+        support = part.support
+        group: dict[Expression, int] = {}
         for other in [other for other in groups if other & part.support]:
             support, group = support | other, group | groups.pop(other)
         groups[support] = group | {part: weight}
@@ -137,10 +140,14 @@ def _check_trials(found: Decomposition, function: Callable[..., Any], graph: Gra
             return arg.values[positions[arg.number]]
         return [filled(item, positions) for item in arg] if type(arg) is list else arg
 
+    @calls_operators
+    def call(values: list[Any]) -> Any:
+        return function(*values)
+
     for _ in range(_TRIALS):
         positions = [rng.randrange(len(variable.values)) for variable in graph.variables]
         try:
-            agrees = function(*(filled(arg, positions) for arg in args)) == found(positions)
+            agrees = value_key(call([filled(arg, positions) for arg in args])) == value_key(found(positions))
         except Exception:
             agrees = False
         if not agrees:

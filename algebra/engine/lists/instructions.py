@@ -23,6 +23,7 @@ _BINARY = {sign: getattr(operator, f"__{name}__") for sign, name in _SIGNS.items
 _BINARY |= {f"{sign}=": getattr(operator, f"__i{name}__") for sign, name in _SIGNS.items()}
 _BINARY |= {"[]": operator.getitem, "==": operator.eq, "!=": operator.ne}
 _BINARY |= {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_COMMON_CONSTANTS = {2: tuple, 3: all, 4: any}  # the others are classes of errors
 _CONVERSIONS = (None, str, repr, ascii)
 _CLOSURE_FIELDS = {8: "cells", 4: None, 16: None, 2: "keyword_defaults", 1: "defaults"}  # by flag; None for annotations
 _NULL = Unusable("uses a value that is not there")  # what Python pushes beside a function that is no method
@@ -78,7 +79,9 @@ class Instructions:
     LOAD_SMALL_INT = LOAD_CONST
 
     def LOAD_COMMON_CONSTANT(self, step: Instruction) -> None:
-        self.push(getattr(builtins, step.argrepr))
+        if step.argval not in _COMMON_CONSTANTS:
+            raise Obstacle("raises an error")
+        self.push(_COMMON_CONSTANTS[step.argval])
 
     def LOAD_FAST(self, step: Instruction) -> None:
         for name in [step.argval] if isinstance(step.argval, str) else step.argval:

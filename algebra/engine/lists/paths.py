@@ -51,7 +51,7 @@ class Frontier:
         # The test is that of the new path. Then the exits of a loop are folded in as they come, and none is remembered.
         is_new, is_earlier = (graph.all_of(path.conditions[len(shared) :]) for path in (new, earlier))
         opposite = graph.negation(is_new) is is_earlier or graph.negation(is_earlier) is is_new
-        is_either = True if opposite else graph.any_of([is_earlier, is_new])
+        is_either: Any = True if opposite else graph.any_of([is_earlier, is_new])
         merged = functools.partial(self.memory.merged, is_new, heaps=(new.heap, earlier.heap))
         return dataclasses.replace(
             new,

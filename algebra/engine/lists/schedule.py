@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,16 +13,16 @@ from algebra.engine.lists.arithmetic import ADDITIONS, Arithmetic, SumModulo
 from algebra.engine.lists.expressions import Expression, Variable, both, either, steps_of
 from algebra.syntax.traversal import postorder
 
-# On whole numbers these give the same result in any order. Each is known by its plain form.
-_COMMUTATIVE: dict[Callable[..., Any], Callable[..., Any]] = {
-    **dict.fromkeys(ADDITIONS, operator.add),
-    **dict.fromkeys((operator.mul, operator.imul), operator.mul),
-    **dict.fromkeys((operator.and_, operator.iand), operator.and_),
-    **dict.fromkeys((operator.or_, operator.ior), operator.or_),
-    **dict.fromkeys((operator.xor, operator.ixor), operator.xor),
-    both: both,
-    either: either,
-}
+# On whole numbers each of these gives the same result in any order. Those in one group do the same.
+_COMMUTATIVE = (
+    ADDITIONS,
+    (operator.mul, operator.imul),
+    (operator.and_, operator.iand),
+    (operator.or_, operator.ior),
+    (operator.xor, operator.ixor),
+    (both,),
+    (either,),
+)
 
 
 @dataclass
@@ -104,7 +104,7 @@ def _inside_folds(steps: Sequence[Expression], roots: Sequence[Expression], arit
 def _fold_kind(step: Expression) -> Any:
     if isinstance(step.function, SumModulo):
         return step.function
-    return next((kind for function, kind in _COMMUTATIVE.items() if function is step.function), None)
+    return next((group[0] for group in _COMMUTATIVE if step.function in group), None)
 
 
 def _parts_of_fold(top: Expression, inner: set[Expression]) -> list[Any]:

@@ -32,8 +32,9 @@ from algebra.engine.lists.expressions import (
 )
 from algebra.engine.lists.schedule import Stage, schedule, width
 
-MAX_CALLS = 1 << 19  # of Python functions, for one decomposition
+MAX_CALLS = 1 << 20  # of Python functions in all; a call counts once more for each item of its arguments
 MAX_WORK = 1 << 27  # values of steps, summed over all rows
+_CONTAINERS = (list, tuple, set, frozenset, dict, collections.deque)
 _NARROW = 10  # the width of a schedule that is not worth improving
 _MAX_GUESSES = 128
 _FALSE, _TRUE, _UNDEFINED = range(3)  # the first codes
@@ -131,7 +132,8 @@ class Sweeper:
         known = self._results[value_key(step.function), *constants]
         tuples = list(zip(*(operand[kept].tolist() for operand in operands), strict=True))
         new = [codes for codes in tuples if codes not in known]
-        self._calls += len(new)
+        sample = (self._values[code] for codes in new[-1:] for code in codes)
+        self._calls += len(new) * (1 + sum(len(value) for value in sample if isinstance(value, _CONTAINERS)))
         if self._calls > MAX_CALLS:
             raise Obstacle(f"has too many cases: {len(tuples):,} at one step", step.line)
         known.update((codes, self._call(step, codes)) for codes in new)

@@ -13,7 +13,8 @@ import numpy as np
 from algebra.arrays.columns import Column
 from algebra.arrays.operators import Operator
 from algebra.arrays.snapshots import Snapshot
-from algebra.engine.probability.nodes import Input, Translation
+from algebra.engine.probability.nodes import Input
+from algebra.engine.probability.translation import Translation
 from algebra.errors import LimitError
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.terms import Apply, BuiltIn, Term

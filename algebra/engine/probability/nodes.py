@@ -1,31 +1,16 @@
-"""A term as a graph of random variables, with the conditions on them."""
+"""The graph of random variables that a term stands for, with the conditions on them."""
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from algebra.arrays.columns import Column, as_column
-from algebra.arrays.keys import value_key
 from algebra.arrays.operators import Operator
-from algebra.arrays.tracing import PRIMITIVES
-from algebra.errors import InputError
-from algebra.semantics.algebra import Algebra
-from algebra.semantics.reference import evaluate
-from algebra.syntax.sorts import ANY
-from algebra.syntax.terms import AND, Apply, Const, Quantified, Symbol, Term, among, equal, postorder
-
-_MANY = 6  # arguments
-_TOTAL = {  # the primitives that never raise on numbers, so that a branch not taken may be computed too
-    name: Operator(Symbol(name, (ANY,) * {"neg": 1, "abs": 1, "where": 3}.get(name, 2), ANY), function)
-    for name, function in PRIMITIVES.items()
-    if name not in ("truediv", "floordiv", "mod", "pow")
-}
+from algebra.syntax.terms import Term, postorder
 
 
 @dataclass(eq=False)
@@ -80,127 +65,3 @@ class Observed(Node):
 
 def graph(roots: Sequence[Node]) -> list[Node]:
     return postorder(roots, lambda node: node.args)
-
-
-@dataclass
-class Translation:
-    """Builds the nodes of one term. `reach(known subterm)` gives the values that it has in the data."""
-
-    algebra: Algebra
-    term: Term
-    draws: Collection[Term]
-    reach: Callable[[Term], np.ndarray]
-    nodes: dict[Term, Node] = field(default_factory=dict)
-    partials: dict[Any, Operator] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)  # for the printed plan: what was found, or what stood in the way
-
-    def __post_init__(self) -> None:
-        self.random: set[Term] = set(self.draws)  # the subterms whose value depends on a draw
-        self.constant: set[Term] = set()
-        self._carrier = functools.cache(lambda sort: as_column(sort.carrier))
-        for t in postorder([*self.draws, self.term], lambda t: t.args):
-            if t in self.draws or not self.random.isdisjoint(t.args):
-                self.random.add(t)
-            elif isinstance(t, Apply | Const) and self.constant.issuperset(t.args):
-                self.constant.add(t)
-
-    def conditions(self) -> list[Node]:
-        """The conditions that all hold exactly when the term is true."""
-        found: list[Node] = []
-        has_candidates = False
-        for part in postorder([self.term], lambda t: t.args if _is(t, AND) and t in self.random else ()):
-            if _is(part, AND) and part in self.random:
-                continue
-            unknown = [arg for arg in part.args if arg in self.random]
-            if _is(part, equal) and len(unknown) == 1:
-                seen = next(arg for arg in part.args if arg not in self.random)
-                found.append(Observed((self.node(unknown[0]),), seen, candidates=False))
-            elif _is(part, among) and unknown == [part.args[0]] and not has_candidates:
-                has_candidates = True
-                found.append(Observed((self.node(unknown[0]),), part.args[1], candidates=True))
-            else:
-                found.append(Required((self.node(part),)))
-        return found
-
-    def node(self, term: Term) -> Node:
-        if term not in self.random:
-            # A new input for each use: a known value ties nothing together, so it must not look shared.
-            return Input((), term, self.reach(term), random=False)
-        for t in postorder([term], lambda t: [] if t in self.nodes else [a for a in t.args if a in self.random]):
-            if t not in self.nodes:
-                self.nodes[t] = self._draw(t) if t in self.draws else self._computed(t)
-        return self.nodes[term]
-
-    def input(self, draw: Term) -> Input:
-        """The node of a draw, whether or not the term has it."""
-        node = self.node(draw)
-        assert isinstance(node, Input)
-        return node
-
-    def _draw(self, term: Term) -> Node:
-        parents = tuple(arg for arg in term.args if arg in self.random)
-        return Input(tuple(self.nodes[arg] for arg in parents), term, self._carrier(term.sort), parents=parents)
-
-    def _computed(self, term: Term) -> Node:
-        if isinstance(term, Quantified):
-            raise InputError(
-                f"cannot take {term.quantifier} over a network with a finite result sort; "
-                "give that hole the result sort Truth, or let the variable be searched"
-            )
-        assert isinstance(term, Apply)
-        operator = self.algebra.operator(term)
-        args = [evaluate(self.algebra, arg, {}) if arg in self.constant else self.node(arg) for arg in term.args]
-        trace = operator.trace if len(args) >= _MANY and not term.sort.finite else None
-        if trace and trace.primitives <= _TOTAL.keys():  # its steps have far smaller tables than it has
-            result = trace.run(args, lambda name, *operands: self._applied(_TOTAL[name], operands))
-            if isinstance(result, Computed):
-                return result
-        return self._applied(operator, args)
-
-    def _applied(self, operator: Operator, args: Sequence[Any]) -> Any:
-        """The node of an operator over nodes and plain values."""
-        fixed = {position: arg for position, arg in enumerate(args) if not isinstance(arg, Node)}
-        if len(fixed) == len(args):
-            return operator(*args)
-        if fixed:
-            key = (operator, *((position, value_key(value)) for position, value in fixed.items()))
-            operator = self.partials.setdefault(key, _partial(operator, fixed))
-        return Computed(tuple(arg for arg in args if isinstance(arg, Node)), operator)
-
-
-def _is(term: Term, symbol: Symbol) -> bool:
-    return isinstance(term, Apply) and term.symbol == symbol
-
-
-def _partial(operator: Operator, fixed: Mapping[int, Any]) -> Operator:
-    """The operator with some arguments given."""
-    symbol = operator.symbol
-    sorts = tuple(sort for position, sort in enumerate(symbol.arguments) if position not in fixed)
-    return Operator(Symbol(symbol.name, sorts, symbol.result), _Partial(operator, fixed))
-
-
-class _Partial:
-    """It has a trace, or takes whole columns, if the operator does."""
-
-    def __init__(self, operator: Operator, fixed: Mapping[int, Any]) -> None:
-        self.operator, self.fixed = operator, fixed
-        if operator.batched:
-            self.batched = self._on_columns
-
-    def traced_parts(self) -> list[Any]:
-        return [self.operator.function]
-
-    def __call__(self, *free: Any) -> Any:
-        return self.operator.function(*_merged(free, self.fixed))
-
-    def _on_columns(self, *free: Column) -> Column:
-        assert self.operator.batched
-        first = np.zeros(len(free[0]), np.int64)
-        return self.operator.batched(*_merged(free, {p: as_column([value])[first] for p, value in self.fixed.items()}))
-
-
-def _merged(free: Sequence[Any], fixed: Mapping[int, Any]) -> list[Any]:
-    args = list(free)
-    for position, value in fixed.items():  # in rising order
-        args.insert(position, value)
-    return args

@@ -10,6 +10,7 @@ from algebra.engine.probability.ordering import best_schedule
 from algebra.engine.probability.plan import Plan
 from algebra.engine.probability.rewrite import Structure
 from algebra.engine.probability.tables import Tables
+from algebra.errors import LimitError
 from algebra.syntax.sorts import ANY, Bool
 from algebra.syntax.terms import Symbol
 
@@ -28,7 +29,14 @@ def exact_plan(query: Query, effort: float = 1.0) -> Plan:
         LimitError: If the plan is past those limits.
     """
     check_draws(len(query.draws))
-    translation, limits = query.translation, Limits(effort)
+    try:
+        return _planned(query, Limits(effort))
+    except LimitError as error:
+        raise LimitError("; ".join([*query.translation.notes, str(error)])) from None
+
+
+def _planned(query: Query, limits: Limits) -> Plan:
+    translation = query.translation
     roots = [translation.node(query.term)] if query.outcomes else translation.conditions()
     roots += _unused_dependent_draws(query, roots)
     tables = Tables(limits)

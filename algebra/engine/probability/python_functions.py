@@ -1,0 +1,117 @@
+"""The nodes of a plain Python function of many random values: small automata where it has them, or else one table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from algebra.arrays.columns import as_column, items
+from algebra.arrays.keys import value_key
+from algebra.arrays.operators import Operator
+from algebra.engine.lists.automata import Automaton
+from algebra.engine.lists.decomposition import decompose, describe
+from algebra.engine.lists.expressions import Graph, Obstacle
+from algebra.engine.probability.diagrams import as_node
+from algebra.engine.probability.limits import Limits
+from algebra.engine.probability.linear import weighted_sum
+from algebra.engine.probability.nodes import Computed, Input, Node, graph
+from algebra.engine.probability.tables import Tables
+from algebra.errors import AlgebraError, OperatorError, brief
+from algebra.runtime.watchdog import Overdue
+from algebra.syntax.sorts import ANY
+from algebra.syntax.terms import Symbol
+
+_EFFORT = 0.05  # the share of the limits on tables that finding the values of the arguments may use
+
+
+def of_python_function(operator: Operator, args: Sequence[Any], notes: list[str]) -> Node:
+    """The node of a call. Each argument is a node, a constant, or a list of such. A note says what was found."""
+    name, nodes = operator.symbol.name, list(dict.fromkeys(_nodes_in(list(args))))
+    expressions = Graph()
+    try:
+        variables = {node: expressions.variable(items(values)) for node, values in _values_of(nodes).items()}
+        found = decompose(operator.function, expressions, _replaced(list(args), variables.__getitem__))
+    except Obstacle as obstacle:
+        _note(notes, f"{name} has no small state: {describe(obstacle, 'it')}")
+        return _as_table(operator, args, nodes)
+    except Overdue:
+        raise operator.overdue(name) from None
+    _note(notes, f"{name} is {found}")
+    parts = [(_automaton_node(automaton, nodes), weight) for automaton, weight in found.parts]
+    result = parts[0][0] if found.constant is None else weighted_sum(parts, found.constant, chain=False)
+    return _within_sort(operator, result) if operator.symbol.result.finite else result
+
+
+def _note(notes: list[str], note: str) -> None:
+    if note not in notes:
+        notes.append(note)
+
+
+def _nodes_in(arg: Any) -> Iterator[Node]:
+    if type(arg) is list:
+        for item in arg:
+            yield from _nodes_in(item)
+    elif isinstance(arg, Node):
+        yield arg
+
+
+def _replaced(arg: Any, replacement: Callable[[Node], Any]) -> Any:
+    if type(arg) is list:
+        return [_replaced(item, replacement) for item in arg]
+    return replacement(arg) if isinstance(arg, Node) else arg
+
+
+def _values_of(nodes: Sequence[Node]) -> dict[Node, np.ndarray]:
+    """The values that each node may have, found as if the arguments of every step were independent."""
+    tables = Tables(Limits(_EFFORT))
+    values: dict[Node, np.ndarray] = {}
+    for node in graph(nodes):
+        if isinstance(node, Input):
+            values[node] = node.values
+            continue
+        assert isinstance(node, Computed)
+        try:
+            values[node] = tables.of(node.operator, list(enumerate(values[arg] for arg in node.args))).values
+        except AlgebraError:
+            raise Obstacle(f"gets a result of {node.operator.symbol.name}, whose values cannot be listed") from None
+    return {node: values[node] for node in nodes}
+
+
+def _automaton_node(automaton: Automaton, nodes: Sequence[Node]) -> Node:
+    positions = [_position(nodes[variable.number], variable.values) for variable in automaton.variables]
+    if len(positions) == 1:
+        (variable,), results = automaton.variables, [automaton.outputs[state] for state in automaton.transitions[0][0]]
+        if value_key(results) == value_key(list(variable.values)):
+            return nodes[variable.number]
+    return as_node(automaton.transitions, positions, as_column(list(automaton.outputs)))
+
+
+def _position(node: Node, values: Sequence[Any]) -> Node:
+    """The node of a value's position among the values."""
+    if all(type(value) in (int, bool) and value == place for place, value in enumerate(values)):
+        return node
+    places = {value_key(value): place for place, value in enumerate(values)}
+    return Computed((node,), Operator(Symbol("position", (ANY,), ANY), lambda value: places[value_key(value)]))
+
+
+def _within_sort(operator: Operator, result: Node) -> Node:
+    name, sort = operator.symbol.name, operator.symbol.result
+
+    def checked(value: Any) -> Any:
+        if value not in sort:
+            raise OperatorError(f"{name} can return {brief(value)}, which is not a value of sort {sort}")
+        return value
+
+    return Computed((result,), Operator(Symbol(name, (ANY,), sort), checked))
+
+
+def _as_table(operator: Operator, args: Sequence[Any], nodes: Sequence[Node]) -> Node:
+    """One operator with an argument for each node, so that no list is ever a value of the plan."""
+    if len(args) == len(nodes) and all(arg is node for arg, node in zip(args, nodes, strict=True)):
+        return Computed(tuple(nodes), operator)
+
+    def spread(*values: Any) -> Any:
+        return operator(*_replaced(list(args), dict(zip(nodes, values, strict=True)).__getitem__))
+
+    symbol = Symbol(operator.symbol.name, (ANY,) * len(nodes), operator.symbol.result)
+    return Computed(tuple(nodes), Operator(symbol, spread))
