@@ -9,7 +9,7 @@ from algebra.arrays.columns import EXACT_IN_FLOAT, widened
 from algebra.arrays.tracing import PRIMITIVES, Trace
 
 _SAFE_INTEGER = 1 << 62  # two whole numbers below this can be added in int64
-_SAFE_FACTOR = 1 << 31  # and two below this can be multiplied
+SAFE_FACTOR = 1 << 31  # and two below this can be multiplied
 _BITWISE = frozenset({"and", "or", "xor"})
 _DIVISIONS = frozenset({"truediv", "floordiv", "mod"})
 
@@ -99,7 +99,7 @@ class _Arithmetic:
         if whole and name in ("mul", "pow"):
             return self._product(*arrays) if name == "mul" else self._whole_power(*arrays)
         limit = _SAFE_INTEGER if whole else EXACT_IN_FLOAT
-        self._masks += [(array >= limit) | (array <= -limit) for array in arrays if _reaches(array, limit)]
+        self._masks += [(array >= limit) | (array <= -limit) for array in arrays if reaches(array, limit)]
         if name in _DIVISIONS and not arrays[1].all():
             zero = arrays[1] == 0
             self._masks.append(zero)
@@ -111,7 +111,7 @@ class _Arithmetic:
         return np.asarray(PRIMITIVES[name](*arrays))
 
     def _product(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        if _reaches(left, _SAFE_FACTOR) or _reaches(right, _SAFE_FACTOR):
+        if reaches(left, SAFE_FACTOR) or reaches(right, SAFE_FACTOR):
             self._masks.append(abs(left.astype(float) * right) >= _SAFE_INTEGER)
         return np.asarray(left * right)
 
@@ -146,5 +146,6 @@ def _machine_numbers(operand: Any) -> np.ndarray:
     return array
 
 
-def _reaches(array: np.ndarray, limit: int) -> bool:
+def reaches(array: np.ndarray, limit: int) -> bool:
+    """Whether this is an array of whole numbers of which one is at least this large, with either sign."""
     return array.dtype == np.int64 and bool(array.max() >= limit or array.min() <= -limit)

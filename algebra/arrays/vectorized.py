@@ -1,11 +1,13 @@
 """Functions that take whole columns."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from algebra.arrays.arithmetic import SAFE_FACTOR, reaches
 from algebra.arrays.codes import distinct_rows
 from algebra.arrays.columns import Column, as_column, is_numeric, is_tensor, item, join, take, widened
 from algebra.arrays.mixed import type_tags
@@ -26,8 +28,8 @@ class vectorized(OnColumns):
     """Marks a function that takes whole columns, with one row for each use, and returns such a column.
 
     A row gets the result that it would get alone. So rows of different types, as in `[1, 2.5]`, come in separate calls.
-    Whole numbers and Booleans are tried as floats too; if that shows an overflow, the function is called once more, on
-    arrays of Python's own numbers.
+    Whole numbers and Booleans are tried as floats too; if they may have overflowed, the function is called once more,
+    on arrays of Python's own numbers.
 
     Args:
         function: It gets numpy arrays; or tensors, if any column is one, as a network's output is in training.
@@ -84,7 +86,7 @@ def _without_overflow(function: Callable[..., Column], columns: Sequence[Column]
     columns = [widened(column) if is_numeric(column) else column for column in columns]
     result = _call(function, columns)
     whole = [is_numeric(column) and column.dtype.kind != "f" for column in columns]
-    if not any(whole) or not isinstance(result, np.ndarray) or result.dtype.kind not in "biuf":
+    if not any(whole) or not len(columns[0]) or not isinstance(result, np.ndarray) or result.dtype.kind not in "biuf":
         return result
 
     def with_type(dtype: type) -> Any:
@@ -97,11 +99,15 @@ def _without_overflow(function: Callable[..., Column], columns: Sequence[Column]
         return other if isinstance(other, np.ndarray) and other.shape == result.shape else None
 
     in_floats = with_type(float)
-    if in_floats is None or ((in_floats == result) | (in_floats != in_floats)).all():
+    if in_floats is None:
+        return result
+    agree = ((in_floats == result) | (in_floats != in_floats)).all()
+    # With large numbers the floats are rounded, and could agree with a wrong result by chance.
+    if agree and not any(reaches(column, SAFE_FACTOR) for column in itertools.compress(columns, whole)):
         return result
     exact = with_type(object)
     if exact is None:
-        return in_floats if result.dtype.kind == "f" else result
+        return result if agree or result.dtype.kind != "f" else in_floats
     return result if (exact == result).all() else _unboxed(exact)
 
 

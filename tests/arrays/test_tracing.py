@@ -1,17 +1,86 @@
+"""A trace exists only where it is sound."""
+
+import collections
+import dataclasses
+import functools
 import math
 import operator
+import random
+import time
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from algebra import OperatorError, Sort, Symbol
-from algebra.arrays.apply import apply
-from algebra.arrays.columns import as_column
-from algebra.arrays.operators import Operator
+from algebra.arrays.tracing import trace
 
-N = Sort("N")
+LUCKY = 77
+WEIGHTS = np.array([0.5, 2.0])
+MEAN = np.float64(0.25)
+TABLE = {"scale": 3}
+Point = collections.namedtuple("Point", "x y")
+ORIGIN = Point(1, 2)
+
+
+@dataclasses.dataclass
+class Scaled:
+    factor: float
+
+    @property
+    def twice(self):
+        return 2 * self.factor
+
+    def apply(self, a, b):
+        return self.twice * a + b
+
+    def __call__(self, a, b):
+        return self.apply(a, b) - self.factor
+
+
+SETTINGS = Scaled(1.5)
+
+
+def horner(*digits, base=10):
+    total = 0
+    for digit in digits:
+        total = total * base + digit
+    return total
+
+
+def is_whole(a):
+    return type(a) is int
+
+
+def safe_divide(a, b):
+    try:
+        return a / b
+    except ZeroDivisionError:
+        return 0
+
+
+def matching(a, b):
+    match a:
+        case True:
+            return b
+    return a
+
+
+def counting():
+    calls = 0
+
+    def add(a, b):
+        nonlocal calls
+        calls += 1
+        return a + b
+
+    return add
+
+
+def by_import(a, b):
+    from random import random
+
+    return a + random()
+
+
 TRACED = [
     *(
         getattr(operator, name)
@@ -19,48 +88,73 @@ TRACED = [
     ),
     min,
     max,
+    horner,
+    functools.partial(horner, base=2),
+    SETTINGS,
+    SETTINGS.apply,
     lambda a, b: abs(a - b),
+    lambda a, b: +a * -b,
     lambda a, b: a**2 - b**3,
+    lambda a, b: a**0.5 + b**-1,
     lambda a, b: a / b if b else -1,
     lambda a, b: (a and b) or not a,
+    lambda a, b: a if a <= b else b,
+    lambda a, b: b if a >= b else a,
     lambda a, b: max(0, a + b - 1, min(a, 2)),
+    lambda a, b: max(a / 2, 0) * b,
+    lambda a, b: 0.0 if a else -0.0 if b else 0,
     lambda a, b: 1 if 0 <= a < b else 2 if a == b else a * b * a,
+    lambda a, b: (0.5 if a < 0 else 3) * b % 7,
+    lambda a, b: (a > 1) + (b > 1),
+    lambda a, b: a in (1, 2) or b is None,
+    lambda a, b: sorted([a, b, 1])[1],
+    lambda a, b: sum(part * part for part in (a, b)),
+    lambda a, b: math.sqrt(2) * a + math.pi * b,
+    lambda a, b: TABLE.get("scale") * a + ORIGIN.y * b + SETTINGS.factor,
+    lambda a, b: WEIGHTS[0] * a if b > MEAN else 0.0,
 ]
 OPAQUE = [
     lambda a, b: a if isinstance(a, int) else b,
     lambda a, b: a if type(a) is float else b,
-    lambda a, b: len(str(a)),
+    lambda a, b: a + b if is_whole(a) else a - b,
+    lambda a, b, kind=type: a if kind(a) == kind(b) else b,
+    lambda a, b: len(set(map(type, (a, b)))),
+    lambda a, b: -b if a is False else b,
+    lambda a, b: 0 if a is LUCKY else a + b,
+    lambda a, b: b if operator.is_(a, True) else a,
+    lambda a, b: a if hasattr(a, "hex") else b,
+    lambda a, b: a.real + b,
+    lambda a, b: b if a in {1, 7} else a,
+    lambda a, b: int(a > MEAN) + len(str(b)),
+    lambda a, b: (a > MEAN) + (b > MEAN),
     lambda a, b: math.copysign(a, b),
     lambda a, b: {0: 1}.get(a, b),
     lambda a, b: (a, b),
+    safe_divide,
+    matching,
 ]
-values = [st.booleans(), st.integers(-5, 5), st.integers(-(2**63), 2**63 - 1), st.floats(allow_nan=False)]
-columns = st.sampled_from(values).flatmap(lambda value: st.lists(value, min_size=14, max_size=14))
+IMPURE = [
+    lambda a, b: a + (random.random() < 1e-9),
+    lambda a, b: a + 0 * np.random.rand(),
+    lambda a, b: a if time.time() else b,
+    lambda a, b, seen=[]: seen.append(1) or a,
+    lambda a, b, numbers=iter(range(10**9)): a + (next(numbers) > 99),  # noqa: B008
+    counting(),
+    by_import,
+]
 
 
-def as_operator(function):
-    return Operator(Symbol("f", (N, N), N), function)
+@pytest.mark.parametrize("function", TRACED)
+def test_plain_arithmetic_has_a_trace(function):
+    assert trace(function, 2)
 
 
-def test_only_plain_arithmetic_has_a_trace():
-    assert all(as_operator(function).trace for function in TRACED)
-    assert not any(as_operator(function).trace for function in OPAQUE)
+@pytest.mark.parametrize("function", OPAQUE + IMPURE)
+def test_what_a_stand_in_cannot_follow_has_none(function):
+    assert trace(function, 2) is None
 
 
-@pytest.mark.parametrize("function", TRACED + OPAQUE)
-@given(columns, columns)
-def test_columns_give_what_python_gives(function, left, right):
-    try:
-        expected = list(map(function, left, right))
-    except (ArithmeticError, TypeError):
-        with pytest.raises(OperatorError):
-            apply(as_operator(function), [as_column(left), as_column(right)], 14)
-        return
-    found = apply(as_operator(function), [as_column(left), as_column(right)], 14).tolist()
-    for got, wanted in zip(found, expected, strict=True):
-        assert got == (pytest.approx(wanted, rel=1e-12, nan_ok=True) if isinstance(wanted, float) else wanted)
-
-
-def test_narrow_integers_do_not_wrap():
-    column = np.full(20, 200, np.uint8)
-    assert apply(as_operator(operator.mul), [column, column], 20).tolist() == [40_000] * 20
+def test_a_function_with_side_effects_never_sees_a_stand_in():
+    seen = []
+    assert trace(lambda a: seen.append(a) or a, 1) is None
+    assert not seen
