@@ -1,17 +1,22 @@
-"""Grounding search beside LTNtorch, and on scenes too large to enumerate. One thread.
+"""Grounding search beside dense torch and LTNtorch, on scenes too large to enumerate, and on many terms. One thread.
 
-It goes through `scenes.ground`, so reading the text and checking the tables are timed too.
+    python -m benchmarks.grounding [peers] [large] [examples] [terms]
+
+All peers compute the same hard maximum over distinct objects, with its gradient, from the same tables; the values are
+compared. Ours goes through `scenes.ground`, so reading the text and checking the tables are timed too.
 """
 
 import functools
 import itertools
+import math
+import random
+import sys
 import time
 
-import ltn
 import numpy as np
 import torch
 
-from algebra import Algebra, Examples, Sort, Task, Var
+from algebra import Algebra, Example, Examples, Sort, Task, Var
 from benchmarks.timing import milliseconds, verdict
 from instantiations.scenes import ground
 
@@ -30,12 +35,33 @@ def problem(k, n, scenes, relations=True):
     return " & ".join(parts), tables
 
 
-def with_ltn(k, tables):
-    """Its p-mean `exists` over all tuples, with a mask for distinctness. Tables enter as ready-made truth values."""
-    conjunction = ltn.Connective(ltn.fuzzy_ops.AndMin())
-    exists = ltn.Quantifier(ltn.fuzzy_ops.AggregPMean(p=8), quantifier="e")
-    xs = [ltn.Variable(f"x{i}", torch.arange(10)) for i in range(k)]
-    distinct = [ltn.LTNObject(1 - torch.eye(10), [f"x{i}", f"x{j}"]) for i, j in itertools.combinations(range(k), 2)]
+def with_torch(k, n, tables):
+    """The tables broadcast over all tuples, with a ready-made mask for distinctness."""
+    grid = torch.meshgrid(*[torch.arange(n)] * k, indexing="ij")
+    distinct = functools.reduce(torch.logical_and, [a != b for a, b in itertools.combinations(grid, 2)]).float()
+
+    def value():
+        parts = []
+        for name, table in tables.items():
+            last = int(name[1:])
+            axes = range(last - table.ndim + 2, last + 1)
+            parts.append(table.reshape(-1, *[n if axis in axes else 1 for axis in range(k)]))
+        return (functools.reduce(torch.minimum, parts) * distinct).flatten(1).max(dim=1).values
+
+    return value
+
+
+def with_ltn(k, n, tables):
+    """Its `exists` with a hard maximum, and a mask for distinctness. Tables enter as ready-made truth values."""
+    import ltn
+
+    class Maximum(ltn.fuzzy_ops.AggregationOperator):
+        def __call__(self, xs, dim=None, keepdim=False, mask=None):
+            return torch.amax(xs, dim=dim, keepdim=keepdim)
+
+    conjunction, exists = ltn.Connective(ltn.fuzzy_ops.AndMin()), ltn.Quantifier(Maximum(), quantifier="e")
+    xs = [ltn.Variable(f"x{i}", torch.arange(n)) for i in range(k)]
+    distinct = [ltn.LTNObject(1 - torch.eye(n), [f"x{i}", f"x{j}"]) for i, j in itertools.combinations(range(k), 2)]
     mask = functools.reduce(conjunction, distinct)
 
     def value():
@@ -48,20 +74,30 @@ def with_ltn(k, tables):
     return value
 
 
-def beside_ltn():
-    print("| variables | ours ms | LTNtorch ms | ratio | target |\n|---|---|---|---|---|")
-    for k, factor in {2: 3, 3: 3, 4: 20, 5: 100}.items():
+def with_ours(formula, tables):
+    return lambda: ground(formula, tables)[0]
+
+
+def with_gradient(value, tables):
+    return lambda: torch.autograd.grad(value().sum(), list(tables.values()))
+
+
+def beside_peers():
+    print("| variables, 64 scenes of 10 objects | ours ms | dense torch ms | LTNtorch ms | best peer / ours |")
+    print("|---|---|---|---|---|")
+    for k in (2, 3, 4, 5):
         formula, tables = problem(k, 10, 64)
-        values = [lambda: ground(formula, tables)[0], with_ltn(k, tables)]  # noqa: B023
-        inputs = list(tables.values())
-        own, theirs = milliseconds([lambda v=v, inputs=inputs: torch.autograd.grad(v().sum(), inputs) for v in values])
-        print(f"| {k} | {own:.3g} | {theirs:.3g} | {theirs / own:.1f} | {factor}: {verdict(theirs >= factor * own)} |")
+        values = [with_ours(formula, tables), with_torch(k, 10, tables), with_ltn(k, 10, tables)]
+        assert all(torch.equal(value(), values[0]()) for value in values[1:])
+        ours, dense, ltn = milliseconds([with_gradient(value, tables) for value in values])
+        print(f"| {k} | {ours:.3g} | {dense:.3g} | {ltn:.3g} | {min(dense, ltn) / ours:.1f} |")
 
 
 def large_scenes():
     print("\n| 8 variables, 100 objects | logic | median ms | slowest of 20 | target |\n|---|---|---|---|---|")
     for relations, logic in itertools.product((False, True), LOGICS):
         times = []
+        ground(*problem(8, 100, 1, relations), logic=logic)  # loads the kernel
         for _ in range(20):
             formula, tables = problem(8, 100, 1, relations)
             began = time.perf_counter()
@@ -88,9 +124,39 @@ def many_examples():
         print(f"| {title} | {time.perf_counter() - began:.2f} |")
 
 
+def many_terms(count=2000):
+    """Each example has a random term of its own, with ten operators."""
+    algebra, draw, N = Algebra(), random.Random(0), Sort("N")
+    functions = {
+        "add": lambda a, b: a + b,
+        "mul": lambda a, b: a * b,
+        "gap": lambda a, b: abs(a - b),
+        "hyp": math.hypot,
+    }
+    symbols = [algebra.define(name, [N, N], N, function) for name, function in functions.items()]
+
+    def term(leaves):
+        if len(leaves) == 1:
+            return leaves[0]
+        cut = draw.randrange(1, len(leaves))
+        return draw.choice(symbols)(term(leaves[:cut]), term(leaves[cut:]))
+
+    print("\n| `Task.value` on 2,000 different terms | ms for each example |\n|---|---|")
+    for k, n in ((3, 0), (2, 5), (3, 5), (3, 10), (4, 8)):
+        variables, examples = [Var(f"x{i}", N) for i in range(k)], []
+        for _ in range(count):
+            leaves = draw.sample(variables + draw.choices(variables, k=11 - k), 11)
+            pin = {} if n else {variable: draw.random() for variable in variables}
+            examples.append(Example(term(leaves), pin, {N: [draw.random() for _ in range(n)]} if n else {}))
+        began = time.process_time()
+        Task(algebra).value(examples)
+        title = f"{k} variables among {n} objects" if n else "all pinned"
+        print(f"| {title} | {1000 * (time.process_time() - began) / count:.2f} |")
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    beside_ltn()
-    large_scenes()
-    many_examples()
+    parts = {"peers": beside_peers, "large": large_scenes, "examples": many_examples, "terms": many_terms}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

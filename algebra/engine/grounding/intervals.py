@@ -68,7 +68,7 @@ def bound_atom(
         table -= size
 
 
-@jit(error_model="numpy")
+@jit(error_model="numpy", forceinline=True)
 def _interval(operation: int, a_low: float, a_high: float, b_low: float, b_high: float) -> tuple[float, float]:
     """Bounds on one step of arithmetic. The last case is EQUAL."""
     if operation == ADD:
@@ -111,22 +111,23 @@ def expand(program: tuple, chosen: np.ndarray, level: int, is_last: bool, low: n
             cell, pace = (table + size + row * counts[level], 1) if scopes[a, axis] == level else (table + row, 0)
             for c in range(counts[level]):
                 low[s, c], high[s, c] = atom_low[uint64(cell + c * pace)], atom_high[uint64(cell + c * pace)]
-        elif operation == MIN:  # the most common step has a loop of its own
+        elif operation == CONST:
+            for c in range(n):
+                low[s, c] = high[s, c] = constants[s]
+        elif operation == MIN:
             for c in range(n):
                 low[s, c], high[s, c] = min(low[a, c], low[b, c]), min(high[a, c], high[b, c])
+        elif operation == MAX:
+            for c in range(n):
+                low[s, c], high[s, c] = max(low[a, c], low[b, c]), max(high[a, c], high[b, c])
+        elif operation == WHERE:
+            for c in range(n):
+                first = steps[s, 3] if low[a, c] == 0 == high[a, c] else b
+                second = steps[s, 3] if low[a, c] <= 0 <= high[a, c] else b
+                low[s, c], high[s, c] = min(low[first, c], low[second, c]), max(high[first, c], high[second, c])
         else:
             for c in range(n):
-                a_low, a_high = low[a, c], high[a, c]
-                if operation == CONST:
-                    least = greatest = constants[s]
-                elif operation == MAX:
-                    least, greatest = max(a_low, low[b, c]), max(a_high, high[b, c])
-                elif operation == WHERE:
-                    first = steps[s, 3] if a_low == 0 == a_high else b
-                    second = steps[s, 3] if a_low <= 0 <= a_high else b
-                    least, greatest = min(low[first, c], low[second, c]), max(high[first, c], high[second, c])
-                else:
-                    least, greatest = _interval(operation, a_low, a_high, low[b, c], high[b, c])
-                    if not is_last and not least <= greatest:  # NaN, from infinities that may never meet
-                        least, greatest = -np.inf, np.inf
+                least, greatest = _interval(operation, low[a, c], high[a, c], low[b, c], high[b, c])
+                if not is_last and not least <= greatest:  # NaN, from infinities that may never meet
+                    least, greatest = -np.inf, np.inf
                 low[s, c], high[s, c] = least, greatest
