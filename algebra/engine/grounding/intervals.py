@@ -68,7 +68,7 @@ def bound_atom(
         table -= size
 
 
-@jit(error_model="numpy", forceinline=True)
+@jit(error_model="numpy", inline="always")
 def _interval(operation: int, a_low: float, a_high: float, b_low: float, b_high: float) -> tuple[float, float]:
     """Bounds on one step of arithmetic. The last case is EQUAL."""
     if operation == ADD:
