@@ -1,7 +1,7 @@
 """One operator on whole columns, with the results that calling it on each row would give."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -158,8 +158,7 @@ def _repeated(results: Partial, rows: np.ndarray) -> Partial:
 
 def _call_each(operator: Operator, columns: Sequence[Column], length: int, partial: bool) -> Partial:
     arguments = [items(column) for column in columns]
-    rows = zip(*arguments, strict=True) if columns else itertools.repeat((), length)
-    results, failures = _call_rows(operator, rows, partial)
+    results, failures = _call_rows(operator, arguments, length, partial)
     column = as_column(results)
     within_sort = _within_sort(column, operator.symbol.result)
     if within_sort and not failures:
@@ -178,23 +177,30 @@ def _call_each(operator: Operator, columns: Sequence[Column], length: int, parti
 
 
 @calls_operators
-def _call_rows(operator: Operator, rows: Iterable[tuple[Any, ...]], partial: bool) -> tuple[list[Any], list[int]]:
+def _call_rows(
+    operator: Operator, arguments: list[list[Any]], length: int, partial: bool
+) -> tuple[list[Any], list[int]]:
     """The results of the calls that returned, and the numbers of the rows that raised."""
     function = operator.function
+    calls = map(function, *arguments) if arguments else itertools.starmap(function, [()] * length)
     results: list[Any] = []
     failures: list[int] = []
-    for args in rows:
+    while len(results) + len(failures) < length:
         try:
-            results.append(function(*args))
-        except Overdue:
-            raise operator.overdue(operator.show_call(args)) from None
-        except Exception as error:
-            if partial and not isinstance(error, OverdueError):
-                failures.append(len(results) + len(failures))
-            elif isinstance(error, AlgebraError):
+            results.extend(calls)  # if a call raises, the results before it stay, and `calls` goes on with the next row
+            if len(results) + len(failures) < length:
+                raise StopIteration  # the function raised it, and `extend` took that for the end
+        except (Exception, Overdue) as error:
+            row = len(results) + len(failures)
+            if partial and not isinstance(error, Overdue | OverdueError):
+                failures.append(row)
+                continue
+            if isinstance(error, AlgebraError):
                 raise
-            else:
-                raise operator.failure(operator.show_call(args), error) from error
+            call = operator.show_call([values[min(row, length - 1)] for values in arguments])
+            if isinstance(error, Overdue):
+                raise operator.overdue(call) from None
+            raise operator.failure(call, error) from error
     return results, failures
 
 

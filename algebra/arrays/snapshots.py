@@ -3,6 +3,7 @@
 import gc
 import operator
 import types
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -10,9 +11,11 @@ import numpy as np
 
 from algebra.arrays.columns import is_tensor, to_numpy
 from algebra.arrays.operators import Operator
+from algebra.arrays.streams import is_on_disk
 from algebra.runtime.fingerprints import is_library, is_library_file, names_in
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, types.CodeType})
+_COPIED_BYTES = 1 << 20
 _Reader = Callable[[Any], list[Any]]
 
 
@@ -36,7 +39,7 @@ class Snapshot:
 
     def __init__(self, functions: Iterable[Callable[..., Any]]) -> None:
         self._references: list[tuple[_Reader, Any, list[Any]]] = []
-        self._buffers: list[tuple[Any, bytes]] = []
+        self._buffers: list[tuple[Any, Any]] = []
         self._names: set[str] = set()  # all that the user's code mentions
         seen: dict[int, Any] = {}
         modules = []
@@ -61,7 +64,7 @@ class Snapshot:
             now = read(holder)
             if len(now) != len(before) or not all(map(operator.is_, now, before)):
                 return True
-        return any(_bytes_of(buffer) != before for buffer, before in self._buffers)
+        return any(_content(buffer) != before for buffer, before in self._buffers)
 
     def __reduce__(self) -> Any:
         return _Outdated, ()  # a copy would watch other objects
@@ -86,17 +89,17 @@ class Snapshot:
         elif isinstance(value, np.ndarray) and value.dtype == object:
             yield from self._record(_entries, value)
         elif isinstance(value, np.ndarray | bytearray) or is_tensor(value):
-            if not isinstance(value, np.memmap):  # a mapped file may be larger than memory
-                self._buffers.append((value, _bytes_of(value)))
+            if not is_on_disk(value):  # a mapped file may be larger than memory
+                self._buffers.append((value, _content(value)))
         elif isinstance(value, tuple | frozenset):
             yield from value
         elif callable(value) and hasattr(type(value), "cache_info"):  # its cache fills, but its results stay
             yield value.__wrapped__
-        elif not isinstance(value, types.FrameType | types.BuiltinFunctionType):
-            getattr(value, "__dict__", None)  # Python makes this dict on first use, which would look like a change
-            yield from self._record(gc.get_referents, value)
         elif isinstance(value, types.BuiltinFunctionType):
             yield value.__self__  # as in `table.get`
+        elif not isinstance(value, types.FrameType):
+            getattr(value, "__dict__", None)  # Python makes this dict on first use, which would look like a change
+            yield from self._record(gc.get_referents, value)
 
     def _record(self, read: _Reader, holder: Any) -> list[Any]:
         parts = read(holder)
@@ -133,10 +136,12 @@ def _entries(array: np.ndarray) -> list[Any]:
     return list(array.flat)
 
 
-def _bytes_of(buffer: Any) -> bytes:
-    if not is_tensor(buffer):
-        return np.asarray(buffer).tobytes()
+def _content(buffer: Any) -> Any:
+    """What stands for the numbers in an array or a tensor. A large one is not copied."""
     try:
-        return to_numpy(buffer).tobytes()
-    except (TypeError, RuntimeError, ValueError):  # it is sparse, or has no values yet
-        return b""
+        array = np.asarray(to_numpy(buffer))
+    except (TypeError, RuntimeError, ValueError):  # the tensor is sparse, or has no values yet
+        return None
+    if array.nbytes > _COPIED_BYTES:
+        return array.shape, zlib.crc32(array.ravel(order="K").view(np.uint8))
+    return array.shape, array.tobytes()
