@@ -1,30 +1,39 @@
-"""Loss and gradient of the symbolic layer, beside KLay and a hand-written torch chain: batch 64, one thread."""
+"""Loss and gradient of the symbolic layer, beside KLay and a hand-written torch chain, on one thread.
 
+python -m benchmarks.layer                   # on the CPU, with batches of 64
+python -m benchmarks.layer --device cuda     # everything on that device; also times our plan as tensor operations
+python -m benchmarks.layer --classes         # comparisons between many classes, beside a sum
+"""
+
+import argparse
 import collections
 import functools
 import operator
 import random
-import sys
 import time
 
 import klay
 import torch
 
-from algebra import Algebra, Lifted, Sort, Var
+from algebra import Algebra, Lifted, Sort, Var, equal
 from benchmarks.timing import milliseconds, verdict
-from instantiations.mipll import bag_log_prob
 
-BATCH = 64
 FUNCTIONS = {"sum": operator.add, "product": operator.mul, "xor": operator.xor}
 FOLDS = [("sum", 2), ("sum", 4), ("sum", 16), ("sum", 64), ("sum", 256), ("product", 2), ("product", 4), ("xor", 8)]
 LENGTHS = [4, 15, 100]
+N = Sort("N")
+
+
+def variables(count, classes):
+    sort = Sort("Class", range(classes), within=N)
+    return [Var(f"d{i}", sort) for i in range(count)]
 
 
 def klay_module(circuit, logits, loss_of):
     """KLay's loss function, in the faster of its semirings that gives no NaN."""
     options = []
     for semiring in ("real", "log"):
-        module = circuit.to_torch_module(semiring, compile=False)
+        module = circuit.to_torch_module(semiring, compile=False).to(logits.device)
         # No literal is negated, so KLay is spared computing the negations.
         loss = functools.partial(loss_of, lambda x, module=module: module(x, x.detach()), semiring == "log")
         if torch.autograd.grad(value := loss(logits), logits)[0].isfinite().all() and value.isfinite():
@@ -33,9 +42,15 @@ def klay_module(circuit, logits, loss_of):
     return options[times.index(min(times))]
 
 
-def fold_row(name, size):
-    function, logits = FUNCTIONS[name], torch.randn(BATCH, size, 10, requires_grad=True)
-    s = torch.tensor([functools.reduce(function, row) for row in torch.randint(10, (BATCH, size)).tolist()])
+def our_losses(algebra, term, observed):
+    """The loss by default, and with the plan as tensor operations."""
+    layers = [Lifted(algebra, term, compiled=compiled) for compiled in (True, False)]
+    return [lambda logits, layer=layer: -layer.log_prob(logits, observed).mean() for layer in layers]
+
+
+def fold_row(name, size, batch):
+    function, logits = FUNCTIONS[name], torch.randn(batch, size, 10, requires_grad=True)
+    s = torch.tensor([functools.reduce(function, row) for row in torch.randint(10, (batch, size)).tolist()])
     values, steps = list(range(10)), []
     for _ in range(size - 1):
         results = [function(a, b) for a in values for b in range(10)]
@@ -47,7 +62,7 @@ def fold_row(name, size):
     def hand(logits):
         state, *rest = logits.softmax(-1).unbind(1)
         for (index, width), digit in zip(steps, rest, strict=True):
-            state = state.new_zeros(BATCH, width).index_add(1, index, (state[:, :, None] * digit[:, None]).flatten(1))
+            state = state.new_zeros(batch, width).index_add(1, index, (state[:, :, None] * digit[:, None]).flatten(1))
         return -state.gather(1, target).log().mean()
 
     def peer():
@@ -67,28 +82,31 @@ def fold_row(name, size):
 
         return klay_module(circuit, logits, loss)
 
-    return logits, lambda logits: -bag_log_prob(logits, s, name).mean(), hand, peer
+    algebra = Algebra()
+    term = functools.reduce(algebra.define(name, [N, N], N, function), variables(size, 10))
+    return logits, our_losses(algebra, term, s.cpu()), hand, peer
 
 
-def addition_row(length):
+def addition_row(length, batch):
     """Digits are most significant first. The peers are given the carries; we are given the term."""
-    logits = torch.randn(BATCH, 2 * length, 10, requires_grad=True)
-    sums = [random.randrange(10**length) + random.randrange(10**length) for _ in range(BATCH)]
+    logits = torch.randn(batch, 2 * length, 10, requires_grad=True)
+    sums = [random.randrange(10**length) + random.randrange(10**length) for _ in range(batch)]
     shown = torch.tensor([[s // 10**place % 10 for place in range(length + 1)] for s in sums])
-    N, algebra = Sort("N"), Algebra()
+    algebra = Algebra()
     shift = algebra.define("shift", [N, N], N, lambda high, low: 10 * high + low)
     add = algebra.define("add", [N, N], N, operator.add)
-    digits = [Var(f"d{i}", Sort("Digit", range(10), within=N)) for i in range(2 * length)]
-    lifted = Lifted(algebra, add(functools.reduce(shift, digits[:length]), functools.reduce(shift, digits[length:])))
+    digits = variables(2 * length, 10)
+    term = add(functools.reduce(shift, digits[:length]), functools.reduce(shift, digits[length:]))
     pair_sum = (torch.arange(10)[:, None] + torch.arange(10)).flatten() + 1
+    no_carry = torch.tensor([1.0, 0.0]).expand(batch, 2)
     wanted = shown[:, :length, None, None] + 10 * torch.arange(2) - torch.arange(2)[:, None] + 1
 
     def hand(logits):
-        first, second = logits.softmax(-1).view(BATCH, 2, length, 10).flip(2).unbind(1)
+        first, second = logits.softmax(-1).view(batch, 2, length, 10).flip(2).unbind(1)
         pairs = (first[..., None] * second[:, :, None]).flatten(2)
-        columns = pairs.new_zeros(BATCH, length, 21).index_add(2, pair_sum, pairs)
-        carry, total = torch.tensor([1.0, 0.0]).expand(BATCH, 2), 0
-        for passage in columns.gather(2, wanted.flatten(2)).view(BATCH, length, 2, 2).unbind(1):
+        columns = pairs.new_zeros(batch, length, 21).index_add(2, pair_sum, pairs)
+        carry, total = no_carry, 0
+        for passage in columns.gather(2, wanted.flatten(2)).view(batch, length, 2, 2).unbind(1):
             carry = (carry[:, :, None] * passage).sum(1)
             scale = carry.sum(1, keepdim=True)
             carry, total = carry / scale, total + scale.log()
@@ -121,34 +139,81 @@ def addition_row(length):
 
         return klay_module(circuit, logits, loss)
 
-    return logits, lambda logits: -lifted.log_prob(logits, sums).mean(), hand, peer
+    return logits, our_losses(algebra, term, sums), hand, peer
 
 
 def with_gradient(loss, logits):
-    return lambda: torch.autograd.grad(loss(logits), logits)
+    def step():
+        torch.autograd.grad(loss(logits), logits)
+        if not logits.is_cpu:
+            torch.accelerator.synchronize()
+
+    return step
 
 
-def main():
-    """KLay is left out of the sum of 256, whose circuit has three million gates, unless `--all` is given."""
-    torch.set_num_threads(1)
-    torch.manual_seed(0)
-    random.seed(0)
-    bag_log_prob(torch.zeros(1, 3, 3), [1], "sum")  # load the compiled kernel
+def beside_peers(options):
+    """Every side gets its labels where it reads them: ours in main memory, and the peers' on the device."""
+    on_device = options.device != "cpu"
     rows = {f"{name} of {size}": (fold_row, name, size) for name, size in FOLDS}
     rows |= {f"{length}-digit addition": (addition_row, length) for length in LENGTHS}
-    print("| task | plan s | ours ms | hand ms | KLay ms | KLay / ours | targets |\n|---|---|---|---|---|---|---|")
+    print(
+        "| task | plan s | ours ms | as tensors ms | hand ms | KLay ms | KLay / ours | targets |",
+        "|---" * 8 + "|",
+        sep="\n",
+    )
     for title, (build, *arguments) in rows.items():
-        logits, ours, hand, peer = build(*arguments)
+        if options.only and title not in options.only:
+            continue
+        with torch.device(options.device):
+            logits, (ours, as_tensors), hand, peer = build(*arguments, options.batch)
         began = time.perf_counter()
         value = ours(logits)
         planning = time.perf_counter() - began
-        losses = [ours, hand] if title == "sum of 256" and "--all" not in sys.argv else [ours, hand, peer()]
-        assert all(torch.isclose(loss(logits), value, rtol=1e-3) for loss in losses), title
-        own, by_hand, *theirs = milliseconds([with_gradient(loss, logits) for loss in losses])
-        factor = 10 if logits.shape[1] >= 16 else 2
-        met = planning < 2 and own <= by_hand and all(time >= factor * own for time in theirs)
-        beside = f"{theirs[0]:.3g} | {theirs[0] / own:.1f}" if theirs else " | "
-        print(f"| {title} | {planning:.3f} | {own:.3g} | {by_hand:.3g} | {beside} | {verdict(met)} |", flush=True)
+        losses = {"ours": ours, "hand": hand}
+        if title != "sum of 256" or options.all:
+            losses["KLay"] = peer()
+        if on_device and (title != "sum of 256" or options.all):
+            losses["tensors"] = as_tensors
+        assert all(torch.isclose(loss(logits), value, rtol=1e-3) for loss in losses.values()), title
+        steps = [with_gradient(loss, logits) for loss in losses.values()]
+        times = dict(zip(losses, milliseconds(steps, options.seconds), strict=True))
+        factor = 10 if logits.shape[1] >= 16 and not on_device else 2
+        ratio = times["KLay"] / times["ours"] if "KLay" in times else None
+        met = planning < 2 and times["ours"] <= times["hand"] and (ratio is None or ratio >= factor)
+        figures = [planning, *map(times.get, ("ours", "tensors", "hand", "KLay")), ratio]
+        cells = ["" if figure is None else f"{figure:.3g}" for figure in figures]
+        print("|", " | ".join([title, *cells, verdict(met)]), "|", flush=True)
+
+
+def many_classes(options):
+    print("| classes | a + b ms | a == b ms | a < b ms | plan of a < b, s |", "|---" * 5 + "|", sep="\n")
+    for classes in (1000, 10_000, 100_000):
+        a, b = variables(2, classes)
+        logits = torch.randn(options.batch, 2, classes, requires_grad=True, device=options.device)
+        truths = torch.arange(options.batch) % 2 == 0
+        cases = [(a + b, torch.full((options.batch,), classes)), (equal(a, b), truths), (a < b, truths)]
+        steps = [with_gradient(our_losses(Algebra(), term, observed)[0], logits) for term, observed in cases]
+        began = time.perf_counter()
+        assert Lifted(Algebra(), a < b).exact
+        planning = time.perf_counter() - began
+        cells = [f"{figure:.3g}" for figure in [*milliseconds(steps, options.seconds), planning]]
+        print("|", " | ".join([f"{classes:,}", *cells]), "|", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--batch", type=int, default=64)
+    parser.add_argument("--seconds", type=float, default=0.6, help="for timing each side of each row")
+    parser.add_argument("--only", nargs="+", metavar="ROW", help='such as "sum of 16" or "100-digit addition"')
+    parser.add_argument("--all", action="store_true", help="include KLay's three million gates for the sum of 256")
+    parser.add_argument("--classes", action="store_true")
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    random.seed(0)
+    Lifted(Algebra(), sum(variables(2, 3))).log_prob(torch.zeros(1, 2, 3), [1])  # load the compiled kernel
+    (many_classes if options.classes else beside_peers)(options)
 
 
 if __name__ == "__main__":

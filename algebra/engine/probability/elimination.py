@@ -102,7 +102,6 @@ class Elimination:
                 return None
             least += int(run[0])
         left, right = factors
-        check_convolution(left.size, right.size)
         sums = np.arange(left.size + right.size - 1)
         self.values[node] = sums + least
         return _Factor({node: sums}, len(sums), self._finish(left), self._finish(right), labels=["+"])
@@ -243,6 +242,8 @@ class Elimination:
     def _finish(self, factor: _Factor) -> int:
         """Emit the factor's step, and return its register."""
         if factor.right is not None:
+            if factor.triples is None and factor.keys is None:  # an observed sum needs only one of its values
+                check_convolution(self.circuit.sizes[factor.left], self.circuit.sizes[factor.right])
             label = ", ".join(factor.labels)
             out = self.circuit.step(
                 label, factor.left, factor.right, factor.triples, factor.size, factor.keys, factor.channel

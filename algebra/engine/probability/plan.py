@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -20,10 +21,10 @@ if TYPE_CHECKING:
     from algebra.engine.probability.passes import Passes
     from algebra.engine.probability.tensor_plan import TensorPlan
 
-# What a layer of tensor operations costs on an accelerator, forward and back, in products of the CPU's kernel. A layer
-# is some fifty launches of about ten microseconds, and a product takes the kernel about a nanosecond.
-_LAYER_COST = 500_000
-_LOGIT_COST = 10  # its exponential, and its way to the CPU and back
+# Costs in the time that the CPU's kernel takes for one entry of a table, forward and back: about two nanoseconds.
+_LAYER_COST = 250_000  # on an accelerator, some fifty launches of about ten microseconds
+_LOGIT_COST = 5  # its exponential, and its way to the CPU and back
+_LONG_CONVOLUTION = 10_000  # products; as tensors, each of them is held in memory for each example
 
 
 class Plan(Inference):
@@ -101,17 +102,23 @@ class Plan(Inference):
         return Passes(self.circuit, self.output)
 
     @cached_property
-    def _layers(self) -> int:
-        return len(self.circuit.layers())
+    def _smallest_device_batch(self) -> float:
+        """From this many examples on, an accelerator saves more than its launches cost.
+
+        Convolutions are left out, since the kernel vectorises them and tensor operations in log space gain little.
+        """
+        circuit = self.circuit
+        entries = sum(circuit.products(step) for step in circuit.steps if step.wiring.triples is not None)
+        logits = sum(node.width for node in circuit.inputs)
+        if any(step.wiring.triples is None and circuit.products(step) > _LONG_CONVOLUTION for step in circuit.steps):
+            return math.inf
+        return _LAYER_COST * (len(circuit.layers()) + 1) / (entries + _LOGIT_COST * logits)
 
     def _suits_kernel(self, logits: torch.Tensor) -> bool:
         """Logits on an accelerator come to the CPU too, unless the batch is enough work to pay for the launches."""
         if not self.query.compiled or self.outcomes is not None:
             return False
-        if logits.is_cpu:
-            return True
-        work = len(logits) * self.products + _LOGIT_COST * logits.numel()
-        return not logits.is_meta and work < _LAYER_COST * (self._layers + 1)
+        return logits.is_cpu or (not logits.is_meta and len(logits) < self._smallest_device_batch)
 
     def _log_prob_and_gradient(
         self, logits: np.ndarray, columns: Sequence[Column], differentiate: bool
