@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from algebra.engine.probability.nodes import Computed, Input, Node, Observed, Re
 from algebra.engine.probability.ordering import users_of
 from algebra.engine.probability.tables import Tables, curry
 
+_COLUMNS_OF_A_STEP = 12  # its triples and their indices cost as much as so many narrow columns
 _FEW_VALUES = 8  # a table against so few is linear already
 _SMALL_TABLE = 1 << 10  # entries; up to here a plain table is as quick as any special step
 
@@ -46,6 +46,7 @@ class Elimination:
         self.values: dict[Node, np.ndarray] = {}
         self._waiting = users_of(schedule)
         self._home: dict[Node, _Factor] = {}
+        self._work = 0
         if result is not None:
             self._waiting[result][result] = None
         closed = [factor for node in schedule if not (factor := self._take(node)).codes]
@@ -74,7 +75,7 @@ class Elimination:
     def _draw(self, node: Input) -> _Factor:
         self.values[node] = node.values
         outcome = np.arange(node.width) % len(node.values) if node.args else np.arange(len(node.values))
-        alone = _Factor({node: outcome}, len(outcome), self.circuit.register(node))
+        alone = _Factor({node: _narrow(outcome)}, len(outcome), self.circuit.register(node))
         if not node.args:
             return alone
         # The distribution depends on random arguments: pair each of their tuples with its own part of the input.
@@ -148,7 +149,7 @@ class Elimination:
         first, *layers = curry(table.codes)
         name = node.operator.symbol.name
         whole = factors[0]
-        whole.codes[node] = first[tuples[0][1]]  # until the last join this column holds the automaton's state
+        whole.codes[node] = _narrow(first)[tuples[0][1]]  # the automaton's state, until the last join
         for factor, (_, position), layer in zip(factors[1:], tuples[1:], layers, strict=True):
             self.limits.check_table(whole.size * factor.size, f"the joint distribution at {name}")
             whole = self._join(whole, factor, node, layer[whole.codes[node]][:, position].ravel(), name)
@@ -189,24 +190,41 @@ class Elimination:
         """All pairs of rows, with `result` as the column of `node`, summed over what nothing needs any more."""
         self.limits.check_table(a.size * b.size, f"the joint distribution at {label}")
         i, j = np.divmod(np.arange(a.size * b.size), b.size)
+        sides = [
+            {n: column for n, column in factor.codes.items() if n is not node and (self._waiting[n] or n in keep)}
+            for factor in (a, b)
+        ]
+        # Each side's columns are reduced to one number first, so that only that is repeated for every pair.
+        left, right = (distinct_rows(list(side.values()), f.size)[1] for side, f in zip(sides, (a, b), strict=True))
+        sample, k = distinct_rows([left[i], right[j], *([] if result is None else [result])], len(i))
         codes = {
             n: column[rows]
-            for factor, rows in ((a, i), (b, j))
-            for n, column in factor.codes.items()
-            if n is not node and (self._waiting[n] or n in keep)
+            for side, rows in zip(sides, (i[sample], j[sample]), strict=True)
+            for n, column in side.items()
         }
         if node is not None and result is not None:
-            codes[node] = result
-        return self._step(codes, self._finish(a), self._finish(b), i, j, label)
+            codes[node] = _narrow(result[sample])
+        self._spend(len(i), len(codes))
+        triples = np.array([i, j, k], dtype=np.int32)
+        return _Factor(codes, len(sample), self._finish(a), self._finish(b), triples, [label])
 
-    def _step(self, codes: dict[Node, np.ndarray], left: int, right: int, i: Any, j: Any, label: str) -> _Factor:
+    def _step(
+        self, codes: dict[Node, np.ndarray], left: int, right: int, i: np.ndarray, j: np.ndarray, label: str
+    ) -> _Factor:
+        """The step with the products `left[i] * right[j]`, which are added where they have the same `codes`."""
+        self._spend(len(i), len(codes))
         sample, k = distinct_rows(list(codes.values()), len(i))
         triples = np.array([i, j, k], dtype=np.int32)
         return _Factor({n: column[sample] for n, column in codes.items()}, len(sample), left, right, triples, [label])
 
+    def _spend(self, rows: int, columns: int) -> None:
+        self._work += rows * (columns + _COLUMNS_OF_A_STEP)
+        self.limits.check_work(self._work)
+
     def _project(self, factor: _Factor, label: str, kept: np.ndarray | None = None) -> _Factor:
         """Drop the rows not `kept`, and sum over what nothing needs any more."""
         codes = {n: column for n, column in factor.codes.items() if self._waiting[n]}
+        self._spend(factor.size, len(codes))
         rows = np.arange(factor.size) if kept is None else np.flatnonzero(kept)
         rows = rows if len(rows) else np.zeros(1, np.int64)  # an impossible outcome is a row that nothing flows into
         sample, merged = distinct_rows([column[rows] for column in codes.values()], len(rows))
@@ -251,3 +269,8 @@ class Elimination:
             factor.left, factor.right, factor.triples, factor.keys = out, None, None, None
             factor.labels, factor.channel = [], -1
         return factor.left
+
+
+def _narrow(codes: np.ndarray) -> np.ndarray:
+    """A wide joint distribution has many columns of small numbers."""
+    return codes.astype(np.min_scalar_type(codes.max(initial=0)))

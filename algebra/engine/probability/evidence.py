@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from algebra.arrays.codes import distinct, distinct_rows, spread
-from algebra.arrays.columns import as_column, boxed, items, join, to_numpy
+from algebra.arrays.columns import as_column, boxed, items, to_numpy
 from algebra.arrays.keys import hashable
 from algebra.engine.probability.circuit import Channel
 from algebra.errors import InputError, brief
@@ -49,15 +49,6 @@ class Evidence:
         for (_, group), block in zip(self._groups, blocks, strict=True):
             keys[:, :, group] = block
         return keys
-
-
-def positions_in(values: np.ndarray, column: np.ndarray) -> np.ndarray:
-    """Where each value of the column stands among the distinct `values`, or -1."""
-    kinds, kind_of = distinct(column)
-    codes = distinct(join([values, kinds]))[1]
-    positions = np.full(len(codes), -1)
-    positions[codes[: len(values)]] = np.arange(len(values))
-    return positions[codes[len(values) :]][kind_of]
 
 
 def _flatten(column: np.ndarray, candidates: bool) -> tuple[np.ndarray, int, np.ndarray | None]:

@@ -7,6 +7,7 @@ from algebra.errors import LimitError
 MAX_DRAWS = 1 << 17  # random variables of one term
 MAX_TABLE = 1 << 22  # entries of one table, or of one joint distribution
 MAX_ENTRIES = 1 << 25  # entries of all tables of a plan
+MAX_WORK = 1 << 31  # numbers that elimination reads and writes, which take a few nanoseconds each
 MAX_CONVOLUTION = 1 << 32  # products in one step
 
 
@@ -21,6 +22,9 @@ class Limits:
 
     def check_total(self, size: int, what: str) -> None:
         _check(size, what, int(MAX_ENTRIES * self.effort))
+
+    def check_work(self, size: int) -> None:
+        _check(size, "planning this term", int(MAX_WORK * self.effort))
 
 
 def _check(size: int, what: str, limit: int) -> None:

@@ -12,8 +12,9 @@ import numpy as np
 
 from algebra.arrays.columns import Column, to_numpy
 from algebra.engine.probability.circuit import Circuit, Step
-from algebra.engine.probability.evidence import Evidence, positions_in
+from algebra.engine.probability.evidence import Evidence
 from algebra.engine.probability.inference import Inference, Known, Query, Readings
+from algebra.engine.probability.tables import positions_in
 
 if TYPE_CHECKING:
     import torch

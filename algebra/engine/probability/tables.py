@@ -1,15 +1,21 @@
 """Operators as tables over the values that reach them."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from algebra.arrays.coded import Coded, tabulate
+from algebra.arrays.codes import distinct
+from algebra.arrays.columns import join
 from algebra.arrays.keys import value_key
 from algebra.arrays.operators import Operator
 from algebra.engine.probability.limits import Limits
+
+_WORTH_EXTENDING = 1 << 12  # entries; a smaller table is made afresh in less time than it takes to look for its rows
+
+Argument = tuple[int, np.ndarray]  # an axis, and the values along it; arguments on one axis vary together
 
 
 class Table(NamedTuple):
@@ -18,26 +24,65 @@ class Table(NamedTuple):
 
 
 class Tables:
-    """Makes each table once."""
+    """Makes each table once. Along a fold the same values come back, so a table also reuses the rows of the last."""
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self._made: dict[Any, Table] = {}
+        self._made: dict[Hashable, Table] = {}
+        self._last: dict[Hashable, tuple[np.ndarray, Table]] = {}  # by all but the values of the first argument
         self._entries = 0
 
-    def of(self, operator: Operator, arguments: Sequence[tuple[int, np.ndarray]]) -> Table:
-        """Each argument is its axis and its values along that axis. Arguments on one axis vary together."""
-        key = (operator, *((axis, value_key(values)) for axis, values in arguments))
+    def of(self, operator: Operator, arguments: Sequence[Argument]) -> Table:
+        """The operator on every tuple of the arguments' values."""
+        (first_axis, first), *others = arguments
+        fold = (operator, first_axis, *((axis, value_key(values)) for axis, values in others))
+        key = (fold, value_key(first))
         if key not in self._made:
-            shape = tuple(length for _, length in sorted({axis: len(values) for axis, values in arguments}.items()))
-            size = math.prod(shape)
+            size = math.prod({axis: len(values) for axis, values in arguments}.values())
             self.limits.check_table(size, f"the table of {operator.symbol.name}")
             self._entries += size
             self.limits.check_total(self._entries, "tabulating this term")
-            args = [Coded.along(values, axis, len(shape)) for axis, values in arguments]
-            table = tabulate(operator, args)
-            self._made[key] = Table(table.values, table.codes.astype(np.int32))
+            by_calls = operator.trace is None or first.dtype == object
+            has_rows = first_axis == 0 and all(axis for axis, _ in others)
+            if by_calls and has_rows and fold in self._last and size > _WORTH_EXTENDING:
+                self._made[key] = _extended(operator, arguments, *self._last[fold])
+            else:
+                self._made[key] = _tabulated(operator, arguments)
+            self._last[fold] = first, self._made[key]
         return self._made[key]
+
+
+def _tabulated(operator: Operator, arguments: Sequence[Argument]) -> Table:
+    axes = len({axis for axis, _ in arguments})
+    table = tabulate(operator, [Coded.along(values, axis, axes) for axis, values in arguments])
+    return Table(table.values, table.codes.astype(np.int32))
+
+
+def _extended(operator: Operator, arguments: Sequence[Argument], earlier: np.ndarray, table: Table) -> Table:
+    """The same as `_tabulated`, given the `table` that has a row for each `earlier` value of the first argument."""
+    first = arguments[0][1]
+    rows = positions_in(earlier, first)
+    is_new = rows < 0
+    if is_new.all():
+        return _tabulated(operator, arguments)
+    codes = np.empty((len(first), *table.codes.shape[1:]), np.int32)
+    used, kept = distinct(table.codes[rows[~is_new]].ravel())
+    codes[~is_new], results = kept.reshape(-1, *codes.shape[1:]), [table.values[used]]
+    if is_new.any():
+        new = _tabulated(operator, [(0, first[is_new]), *arguments[1:]])
+        codes[is_new] = new.codes + len(used)
+        results.append(new.values)
+    values, merged = distinct(join(results))
+    return Table(values, merged.astype(np.int32)[codes])
+
+
+def positions_in(values: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """Where each value of the column stands among `values`, or -1."""
+    kinds, kind_of = distinct(column)
+    codes = distinct(join([values, kinds]))[1]
+    positions = np.full(len(codes), -1)
+    positions[codes[: len(values)]] = np.arange(len(values))
+    return positions[codes[len(values) :]][kind_of]
 
 
 def curry(codes: np.ndarray) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from algebra import Algebra, InputError, Lifted, LimitError, OperatorError, Sort, Var, equal, reference
+from algebra import Algebra, InputError, Lifted, LimitError, OperatorError, Seq, Sort, Var, equal, reference, sum_of
 
 N = Sort("N")
 Digit = Sort("Digit", range(10), within=N)
@@ -189,3 +189,18 @@ def test_bad_input_is_named():
         lifted.log_prob(torch.zeros(4, 2, 9), [0] * 4)
     with pytest.raises(OperatorError, match=r"div\(0, 0\) raised ZeroDivisionError"):
         lifted.log_prob(torch.zeros(4, 2, 10), [0] * 4)
+
+
+def test_a_fold_calls_its_operator_about_once_for_each_pair():
+    algebra, calls = Algebra(), []
+    step = algebra.define("step", [N, N], N, lambda a, b: calls.append(0) or a + b * b)
+    lifted, ways = Lifted(algebra, functools.reduce(step, digits(40))), np.ones(10, object)
+    for _ in range(39):
+        ways = np.convolve(ways, np.isin(np.arange(82), np.arange(10) ** 2).astype(object))
+    assert lifted.count([5, 1000, 3168]) == ways[[5, 1000, 3168]].tolist()
+    assert len(calls) < 2 * 10 * len(ways)
+
+
+def test_too_many_variables_are_refused_at_once():
+    with pytest.raises(LimitError, match="1,000,000 random variables"):
+        Lifted(A, sum_of(Var("ds", Seq(Digit, 10**6))))
