@@ -15,7 +15,7 @@ from algebra import Doubt, InputError, LimitError
 from instantiations.common.arrays import untensored
 from instantiations.common.tables import headed, heading
 from instantiations.common.text import listing
-from instantiations.miatt.roles import ITEM, LABEL, RATERS, WORKER, Chosen, Layout, check_shared, layout_of
+from instantiations.miatt.roles import ITEM, LABEL, RATERS, WORKER, Chosen, Layout, check_shared, is_rater, layout_of
 
 MAX_CLASSES = 2048
 MAX_SOURCES_BY_CLASSES = 1 << 24
@@ -69,6 +69,7 @@ class Labels:
             if blank := [number for number, name in enumerate(names) if is_missing(name)]:
                 raise InputError(f"{self._first_place(codes, blank[0])}: the label has no {what}")
         self.gold: dict[Any, Any] = {}
+        self._sources_assumed = False  # whether they are just the columns that have no other role
         self._check_size()
         self._drop_repeats()
 
@@ -140,6 +141,7 @@ class Labels:
                 _check_first_source(sources[0], cells)
             labels = cls.from_rows(items, sources, cells, missing, lines)
             if chosen.raters is None:
+                labels._sources_assumed = not all(is_rater(str(name)) for name in sources)
                 labels._check_shared(f"list the sources with {RATERS.option}, or give {WORKER.option} and --label")
         if layout.gold is not None:
             labels.gold = _gold_answers(items, _without(_column(columns[layout.gold], "gold answer"), missing))
@@ -220,7 +222,24 @@ class Labels:
         if len(self) == len(self.names.items):
             finding = "no item has two labels, so the sources cannot be compared"
             found.append(Doubt("no_overlap", finding, "have several sources label some of the same items"))
+        if self._sources_assumed and len(self.names.sources) > 2:
+            kappas = self._agreement_beyond_chance()
+            if (usual := np.median(kappas)) > 0.1 and (odd := np.flatnonzero(kappas < usual / 4)).size:
+                names = [self.names.sources[number] for number in odd]
+                finding = f"the columns {listing(names)} hardly agree with the others, and may be no sources"
+                found.append(Doubt("column", finding, f"list the sources with {RATERS.option}"))
         return found
+
+    def _agreement_beyond_chance(self) -> np.ndarray:
+        """For each source, Cohen's kappa with the other labels of its items."""
+        classes, sources = len(self.names.classes), len(self.names.sources)
+        _, pair, alike = np.unique(self.item * classes + self.label, return_inverse=True, return_counts=True)
+        others = np.bincount(self.item)[self.item] - 1
+        given = np.bincount(self.source * classes + self.label, minlength=sources * classes).reshape(sources, classes)
+        shares = given.sum(axis=0) - given
+        chance = (shares / shares.sum(axis=1, keepdims=True))[self.source, self.label]
+        gained = np.bincount(self.source, alike[pair] - 1 - chance * others)
+        return gained / np.bincount(self.source, (1 - chance) * others).clip(1e-9)
 
     def _check_size(self) -> None:
         _, sources, classes = map(len, self.names)
@@ -275,11 +294,12 @@ def _gold_answers(items: np.ndarray, answers: np.ndarray) -> dict[Any, Any]:
 
 def positions_in(known: Sequence[Any], names: Sequence[Any]) -> np.ndarray:
     """The position of each name among the known ones, or -1. A file's "7" is a program's 7, if nothing else is."""
-    if not len(names):
-        return np.zeros(0, np.int64)
-    exact = {name: place for place, name in enumerate(known)}
-    written = {_written(name): place for place, name in enumerate(known)}
-    return np.array([exact.get(name, written.get(_written(name), -1)) for name in names], np.int64)
+    exact = {name: place for place, name in enumerate(known)} if len(names) else {}
+    places = np.array([exact.get(name, -1) for name in names], np.int64)
+    if len(lacking := np.flatnonzero(places < 0)):
+        written = {_written(name): place for place, name in enumerate(known)}
+        places[lacking] = [written.get(_written(names[number]), -1) for number in lacking]
+    return places
 
 
 def _written(name: Any) -> str:

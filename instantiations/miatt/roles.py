@@ -96,6 +96,11 @@ def layout_of(header: Sequence[str], used: Sequence[int], chosen: Chosen) -> Lay
     return Layout(item, None, None, raters or others, gold)
 
 
+def is_rater(name: str) -> bool:
+    """Whether a column's name says that it is a source, as `Rater 2` does."""
+    return bool(_RATER.fullmatch(heading(name)))
+
+
 def check_shared(values: Mapping[object, set[object]], advice: str) -> None:
     """Refuse a supposed source that shares few of its labels with the others, as a column of ids or remarks does."""
     users = Counter(value for given in values.values() for value in given)
@@ -116,7 +121,7 @@ def _check_rater_names(names: list[str]) -> None:
             raise InputError(f"two columns are named {name!r}")
         if _ANSWER.fullmatch(heading(name)):
             raise InputError(f"{name!r} seems to hold answers; use them with {GOLD.option}, or {advice}")
-    alike = {*numbered_alike(names), *(name for name in names if _RATER.fullmatch(heading(name)))}
+    alike = {*numbered_alike(names), *(name for name in names if is_rater(name))}
     for name in names:
         if (len(alike) > 1 and name not in alike) or _REMARK.fullmatch(heading(name)) or _SEPARATE_WORD.search(name):
             raise InputError(f"the column {name!r} may be no source; {advice}, and the items with {ITEM.option}")

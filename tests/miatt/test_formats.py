@@ -172,3 +172,13 @@ def test_masks_on_clear_layers_and_of_several_classes(tmp_path):
     Image.fromarray(np.uint8(127) * (distance < 12) + np.uint8(128) * (distance < 6)).save(tmp_path / "soft/x.png")
     with pytest.raises(InputError, match="has areas of 3 colours"):
         miatt.read_masks(tmp_path)
+
+
+def test_a_column_that_only_its_values_betray_is_a_doubt():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(5, size=200)
+    table = {name: np.where(rng.random(200) < 0.7, truth, rng.integers(5, size=200)) for name in ("ann", "bob", "cy")}
+    assert not miatt.Labels.of(table).doubts()
+    table["shelf"] = np.arange(200) // 50
+    (doubt,) = miatt.Labels.of(table).doubts()
+    assert "'shelf'" in doubt.finding and not miatt.Labels.of(table, raters=list(table)).doubts()

@@ -8,6 +8,7 @@ import torch
 
 from algebra import Algebra, Sort, Truth, Var, at_most, laws
 from instantiations.miatt import Loss
+from instantiations.miatt.evaluation import scores as scoring
 from instantiations.miatt.evaluation.rubric import scoring_algebra
 
 p, t, u, w = sympy.symbols("p t u w", positive=True)

@@ -163,7 +163,9 @@ def _report(
     tallies = _values(task, single, [*held, _SHARE], [*values.T, trust])
     terms = scores.scores([_FIRST], (), blend, 0.0)
     found = dict(zip(terms, _values(task, terms.values(), _FIRST, _joined(task, tallies, item)), strict=True))
-    return Report(names[0], names[1], [list(facts)] * len(names[1]), item, source, values, tallies[0], **found)
+    return Report(
+        names[0], names[1], [list(facts)] * len(names[1]), item, source, values, tallies[0], doubts=[], **found
+    )
 
 
 def _joined(task: Task, tallies: np.ndarray, item: np.ndarray) -> np.ndarray:
@@ -179,7 +181,7 @@ def _joined(task: Task, tallies: np.ndarray, item: np.ndarray) -> np.ndarray:
     return tallies[:, rank == 0]
 
 
-def _values(task: Task, terms: Collection[Term], variables: Iterable[Var], columns: Any) -> np.ndarray:
+def _values(task: Task, terms: Collection[Term], variables: Iterable[Term], columns: Any) -> np.ndarray:
     """[term, row]"""
     pins: dict[Any, np.ndarray] = dict(zip(variables, columns, strict=True))
     found = {term: pins[term] if term in pins else truth_values(task, Examples(term, pins)) for term in set(terms)}

@@ -84,6 +84,7 @@ class Rubric:
             target=np.arange(len(self.targets)).repeat(count),
             facts=facts.reshape(-1, width),
             satisfaction=np.concatenate([truth_values(task, Examples(term, values)) for term in satisfied]),
+            doubts=[],
             **{name: truth_values(task, Examples(term, values)) for name, term in terms.items()},
         )
 

@@ -67,7 +67,10 @@ class Consensus(Family):
             raise InputError("a consensus is found from one `Examples` of the template's term, and its names")
         item, source, label = (columns.pin[v] for v in (template.item, template.source, template.given))
         found = infer(item, source, label, len(self.names.classes), self.known, problem.budget)
-        filling = {"truth": Truths(self.names, found.candidates, found.chances), "gives": found.confusions}
+        filling: dict[str, Any] = {
+            "truth": Truths(self.names, found.candidates, found.chances),
+            "gives": found.confusions,
+        }
         stopped = Doubt("unfinished", "the fit stopped before the reliabilities settled", "give it more `seconds`")
         return Solution(filling, notes={"rounds": found.rounds}, doubts=[] if found.finished else [stopped])
 

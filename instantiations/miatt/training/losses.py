@@ -106,7 +106,7 @@ class Loss:
             ("hybrid", [Number, Number], Number, lambda a, b: torch.lerp(b, a, self.blend)),
         ]
         spread, each, merge, aggregate, hybrid = (
-            algebra.define(*signature, _on_batches(function)) for *signature, function in operators
+            algebra.define(name, sorts, result, _on_batches(function)) for name, sorts, result, function in operators
         )
         blend = {"a": 1, "b": 0}.get(self.method, self.blend)
         return Task(algebra, goal="min"), template.loss(spread, each, merge, aggregate, hybrid, blend)
