@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ParamSpec, Protocol, TypeVar
 
 from algebra.doubts import Doubt, DoubtWarning
+from algebra.runtime.threads import fair_threads
 
 
 class Interrupted(KeyboardInterrupt):
@@ -100,7 +101,7 @@ def whole_fit(fit: Callable[_Arguments, _Model]) -> Callable[_Arguments, _Model]
     def run(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Model:
         if _state.fitting:
             return fit(*arguments, **options)
-        with deferred_interrupt():
+        with deferred_interrupt(), fair_threads():
             _state.fitting = True
             try:
                 model = fit(*arguments, **options)
