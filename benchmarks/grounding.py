@@ -147,7 +147,7 @@ def many_terms(count=2000):
         for _ in range(count):
             leaves = draw.sample(variables + draw.choices(variables, k=11 - k), 11)
             pin = {} if n else {variable: draw.random() for variable in variables}
-            examples.append(Example(term(leaves), pin, {N: [draw.random() for _ in range(n)]} if n else {}))
+            examples.append(Example(term(leaves), {N: [draw.random() for _ in range(n)]} if n else {}, pin))
         began = time.process_time()
         Task(algebra).value(examples)
         title = f"{k} variables among {n} objects" if n else "all pinned"

@@ -15,17 +15,17 @@ from algebra.engine.frame import Batch
 from algebra.engine.grounding.search import Found
 from algebra.engine.sequences import as_lists
 from algebra.engine.strategies.dense import Dense
-from algebra.engine.strategies.levelled import Levelled
 from algebra.engine.strategies.probabilistic import Probabilistic
 from algebra.engine.strategies.protocol import Answers, Strategy, cut
 from algebra.engine.strategies.searched import Searched, Swept
+from algebra.engine.strategies.stacked import Stacked
 from algebra.errors import InputError, unknown
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Seq
 
 # An example goes to the first strategy that takes it. `Probabilistic` comes before these, and `Dense` after them.
-STRATEGIES: list[type[Strategy]] = [Swept, Levelled, Searched]
+STRATEGIES: list[type[Strategy]] = [Stacked, Swept, Searched]
 REQUESTS = ("auto", "dense", "search", "sweep")
 _CHUNK_CELLS = 1 << 20  # values held at a time, which keeps arrays in the cache
 _CHUNK_WITH_NETWORKS = 1 << 14

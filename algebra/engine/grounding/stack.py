@@ -23,10 +23,12 @@ from algebra.arrays.operators import OverdueError
 from algebra.engine.corpus import Corpus, Shape, groups
 from algebra.engine.frame import Batch, best_of, nans
 from algebra.engine.grounding.search import Found
+from algebra.engine.sequences import apply_to_sequences
 from algebra.errors import AlgebraError
+from algebra.syntax.sorts import Seq
 from algebra.syntax.terms import Apply, Connective, Const, Term, Var
 
-_MAX_CELLS = 1 << 17  # of all examples of one shape; with more, it has long columns of its own or is worth a search
+_MAX_CELLS = 1 << 16  # of all examples of one shape; with more, it has long columns of its own or is worth a search
 _MAX_ROWS = 32  # examples of one shape
 _MAX_VARIABLES = 16
 
@@ -89,7 +91,7 @@ class Stack:
     def _kind_of(self, term: Term, scope: int) -> int:
         """Subterms of one kind are evaluated in one step."""
         if isinstance(term, Apply):
-            key: Any = term.depth, term.symbol, term.sort
+            key: Any = term.depth, term.symbol, term.sort, *[arg.sort for arg in term.args if type(arg.sort) is Seq]
         elif isinstance(term, Var):
             key = term.sort if scope else term
         else:
@@ -134,7 +136,7 @@ class Stack:
                 values.put(cells, objects.pool[objects.index[starts[owner] + rank]])
             else:
                 assert isinstance(term, Var)
-                values.put(cells, batch.corpus.pins[term].at(batch.rows[example[members]]).gather())
+                values.put(cells, batch.corpus.pinned(term).at(batch.rows[example[members]]).gather())
         roots = self._sizes[shapes].cumsum() - 1
         owner, rank = spread(nodes.sizes[roots])
         cells = nodes.starts[roots][owner] + rank
@@ -178,15 +180,19 @@ def _results(
     batch: Batch, term: Apply, values: MixedColumn, args: list[np.ndarray], length: int
 ) -> Iterator[tuple[Any, Column]]:
     """The operator on the values in these cells, in one piece for each combination of types."""
-    operator = batch.algebra.operator(term)
+    operator, sorts = batch.algebra.operator(term), [arg.sort for arg in term.args]
     for rows in values.alike(args):
         columns = [values.take(cells[rows]) for cells in args]
-        yield rows, apply(operator, columns, len(columns[0]) if columns else length)
+        count = len(columns[0]) if columns else length
+        if any(isinstance(sort, Seq) for sort in (term.sort, *sorts)):
+            yield rows, apply_to_sequences(operator, columns, sorts, count)
+        else:
+            yield rows, apply(operator, columns, count)
 
 
 def _suits(shape: Shape, corpus: Corpus) -> bool:
     """Quantifiers, and formulas over atoms that other formulas share, are left to the sweep."""
-    columns = [corpus.pins[variable].data for variable in shape.pinned]
+    columns = [corpus.pinned(variable).data for variable in shape.pinned]
     columns += [corpus.objects[sort].pool for sort in shape.sorts]
     if len(shape.searched) > _MAX_VARIABLES or not all(isinstance(column, np.ndarray) for column in columns):
         return False

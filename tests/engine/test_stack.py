@@ -2,6 +2,7 @@
 
 import math
 import random
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from algebra import (
     Examples,
     InputError,
     OperatorError,
+    Seq,
     Sort,
     Task,
     Var,
@@ -22,6 +24,8 @@ from algebra import (
     reference,
     vectorized,
 )
+from algebra.engine.corpus import Corpus
+from algebra.engine.evaluator import Evaluator
 
 N = Sort("N")
 x, y = Var("x", N), Var("y", N)
@@ -104,7 +108,70 @@ def test_a_vectorized_operator_gets_the_types_that_each_term_gives_it():
     assert Task(algebra, combine="max").evaluate(examples).values.tolist() == expected
 
 
-def test_a_vectorized_operator_gets_whole_numbers_among_floats_as_floats():
+def test_a_vectorized_operator_takes_whole_numbers_among_floats():
     algebra = Algebra()
     root = algebra.define("root", [N], N, vectorized(np.sqrt))
     assert Task(algebra).evaluate(Examples(root(x), {x: [4, 2.25]})).values.tolist() == [2, 1.5]
+
+
+ODD = [0, 1, -2, 3, True, False, 0.5, -0.0, 2.0, 2**53 + 1, 2**70, Fraction(1, 3)]
+Word = Sort("Word")
+
+
+def odd_algebra():
+    algebra = arithmetic()
+    algebra.define("relu", [N], N, lambda a: max(a / 2, 0))
+    algebra.define("times", [N, N], N, lambda a, b: a * b % 7)
+    algebra.define("signed", [N, N], N, lambda a, b: -b if a is False else b)
+    algebra.define("text", [N], N, lambda a: len(repr(a)))
+    algebra.define("cycle", [N], N, lambda a: {int: 0.5, float: True}.get(type(a), 1))
+    return algebra
+
+
+def searched_examples(algebra, rng, count):
+    symbols, variables = list(algebra.symbols.values()), [Var(name, N) for name in "uvw"]
+    word = Var("word", Word)
+    letters = algebra.define("letters", [Word], N, len)
+
+    def term(depth):
+        if not depth:
+            return rng.choice([*variables, x, letters(word), Const(rng.choice(ODD[:-1]), N)])
+        symbol = rng.choice(symbols)
+        return symbol(*(term(rng.randrange(depth)) for _ in range(symbol.arity)))
+
+    for _ in range(count):
+        drawn = algebra.symbols["less"](term(3), term(3))
+        numbers = len(set(variables).intersection(drawn.variables))
+        yield drawn, {x: rng.choice(ODD)} if x in drawn.variables else {}, numbers
+
+
+@pytest.mark.parametrize("opt", ["min", "max"])
+@pytest.mark.parametrize("grounding", ["injective", "any", "covering"])
+@pytest.mark.parametrize("strategy", ["auto", "dense"])
+def test_odd_values_and_searched_variables_give_the_reference(strategy, grounding, opt):
+    algebra, rng, examples = odd_algebra(), random.Random(grounding), []
+    for term, pin, numbers in searched_examples(algebra, rng, 80):
+        objects = rng.randint(1, max(numbers, 1)) if grounding == "covering" else rng.randint(3, 4)
+        words = ["ab"] if grounding == "covering" else ["ab", "", "xyz"]
+        examples.append(Example(term, {N: rng.choices(ODD, k=objects), Word: words}, pin))
+    task = Task(algebra, opt=opt, grounding=grounding, combine=len)
+    found = Evaluator(task, algebra, Corpus(task, examples), strategy).run()
+    for example, value, positions in zip(examples, found.values.tolist(), found.positions.tolist(), strict=True):
+        expected, best = reference.example_value(task, algebra, example)
+        assert repr(value) == repr(expected)
+        assert positions[: len(best)] == list(best.values())
+
+
+def test_searched_terms_share_their_calls():
+    algebra, calls = Algebra(), []
+    add = algebra.define("add", [N, N], N, vectorized(lambda a, b: calls.append(len(a)) or a + b))
+    examples = [Example(add(add(x, y), float(n)), objects={N: [1.0, 2.0, 4.0]}) for n in range(101)]
+    assert Task(algebra).value(examples) == 56
+    assert calls == [606, 606]
+
+
+def test_operators_over_sequences_get_lists():
+    algebra, xs = Algebra(), Var("xs", Seq(N))
+    spread = algebra.define("spread", [Seq(N), N], N, lambda values, a: len(values + [a]) * values[-1])  # noqa: RUF005
+    examples = [Example(spread(xs, y) + n, {N: [1, 2]}, {xs: [1.5] * (n % 4) + [n]}) for n in range(40)]
+    assert Task(algebra).evaluate(examples).values.tolist() == [(n % 4 + 3) * n for n in range(40)]
