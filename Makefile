@@ -1,9 +1,11 @@
 PYTHON ?= python3
+TORCH_INDEX ?=
 BIN := .venv/bin
+PIP := $(BIN)/pip install --constraint constraints.txt
 
-.PHONY: demo test lint notebooks bench
+.PHONY: demo test lint notebooks docs bench
 
-demo: .venv/dev
+demo: .venv/base
 	$(BIN)/talg mipll demo
 
 test: .venv/dev
@@ -18,7 +20,10 @@ lint: .venv/dev
 notebooks: .venv/dev
 	$(BIN)/jupyter execute --timeout 600 notebooks/*.ipynb
 
-bench: .venv/bench
+docs: .venv/docs
+	$(BIN)/mkdocs build
+
+bench: .venv/dev .venv/bench
 	$(BIN)/python -m benchmarks.breadth
 	$(BIN)/python -m benchmarks.layer
 	$(BIN)/python -m benchmarks.grounding
@@ -33,11 +38,19 @@ bench: .venv/bench
 	$(BIN)/python -m benchmarks.miatt simulated
 	$(BIN)/python -m benchmarks.miatt scale
 
-.venv/dev: pyproject.toml constraints.txt
+.venv/torch: constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+ifeq ($(TORCH_INDEX),)
+	@echo "Installing torch. On Linux its usual build brings some gigabytes of CUDA libraries."
+	@echo "For a CPU build, stop now and set TORCH_INDEX to the CPU index that PyTorch's installation page gives."
+endif
+	$(PIP) torch $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX))
 	touch $@
 
-.venv/bench: .venv/dev
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
+.venv/base: .venv/torch pyproject.toml
+	$(PIP) --editable .
+	touch $@
+
+.venv/dev .venv/docs .venv/bench: .venv/%: .venv/base
+	$(PIP) --quiet --editable ".[$*]"
 	touch $@

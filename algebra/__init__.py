@@ -85,6 +85,10 @@ _WITH_TORCH = {
 }
 
 
+def __dir__() -> list[str]:
+    return [*__all__, *_WITH_TORCH]
+
+
 def __getattr__(name: str) -> Any:
     if name not in _WITH_TORCH:
         raise AttributeError(f"module 'algebra' has no attribute {name!r}")

@@ -11,7 +11,9 @@ import numpy as np
 from algebra.doubts import Doubt
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
+from algebra.fit import saving
 from algebra.fit.explain import Explanation, explain, result_html
+from algebra.fit.groundings import Groundings
 from algebra.runtime.model_files import PathLike
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.display import summary
@@ -19,29 +21,6 @@ from algebra.semantics.examples import Example, Examples
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Term, Var
-
-
-@dataclass(frozen=True, eq=False)
-class Groundings(Sequence[dict[Var, int]]):
-    """For each example, the position among its objects of each searched variable. Dicts are made when asked for."""
-
-    variables: Sequence[tuple[Var, ...]]  # of each shape of example
-    shape_of: np.ndarray
-    positions: np.ndarray  # [example, searched variable in order of first occurrence], padded with -1
-
-    def __len__(self) -> int:
-        return len(self.shape_of)
-
-    def __getitem__(self, row: Any) -> Any:
-        if isinstance(row, slice):
-            return [self[number] for number in range(len(self))[row]]
-        return dict(zip(self.variables[self.shape_of[row]], self.positions[row].tolist(), strict=False))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and list(self) == list(other)
-
-    def __repr__(self) -> str:
-        return str(self[:5])[:-1] + (f", ... {len(self):,} in all]" if len(self) > 5 else "]")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,9 +72,7 @@ class Result:
 
     def save(self, path: PathLike) -> None:
         """Write everything but the examples and the known operators to one file. `Task.load` reads it."""
-        from algebra.fit.saving import save
-
-        save(self, path)
+        saving.save(self, path)
 
     def __repr__(self) -> str:
         value = summary(self.value) if isinstance(self.value, int) else repr(self.value)

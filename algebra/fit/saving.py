@@ -1,18 +1,23 @@
 """Results as model files, and back."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from algebra.arrays.columns import as_column, is_numeric
 from algebra.doubts import Doubt
 from algebra.errors import AlgebraError, InputError
-from algebra.fit.result import Groundings, Result
+from algebra.fit.groundings import Groundings
 from algebra.runtime.model_files import DAMAGE, ModelFile, PathLike, decode, encode
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Bool, Sort
 from algebra.syntax.terms import Symbol, Var
+
+if TYPE_CHECKING:
+    from algebra.fit.result import Result
 
 
 def save(result: Result, path: PathLike) -> None:
@@ -22,10 +27,10 @@ def save(result: Result, path: PathLike) -> None:
     for number, instance in enumerate([result.algebra, *result.ties[1:]]):
         families: dict[str, Any] = {}
         for family, holes in template.families():
-            content, own = family.store({hole.name: instance[hole.name] for hole in holes})
+            content, stored = family.store({hole.name: instance[hole.name] for hole in holes})
             prefix = f"{number}/{len(families)}/"
             families[min(hole.name for hole in holes)] = {"content": encode(content), "prefix": prefix}
-            arrays.update({prefix + name: array for name, array in own.items()})
+            arrays.update({prefix + name: array for name, array in stored.items()})
         instances.append(families)
     if is_numeric(result.values):
         arrays["values"] = result.values
@@ -45,7 +50,8 @@ def save(result: Result, path: PathLike) -> None:
     ModelFile(path, description, arrays).write()
 
 
-def load(task: Objective, file: ModelFile) -> Result:
+def load(task: Objective, file: ModelFile) -> dict[str, Any]:
+    """The fields of the stored `Result`, other than its task."""
     if "checkpoint" in file.description:
         raise InputError(f"{file.path} is the checkpoint of an unfinished fit, not a model; resume that fit")
     try:
@@ -56,7 +62,7 @@ def load(task: Objective, file: ModelFile) -> Result:
         raise InputError(f"{file.path} is damaged ({type(error).__name__}: {error})") from error
 
 
-def _load(task: Objective, file: ModelFile) -> Result:
+def _load(task: Objective, file: ModelFile) -> dict[str, Any]:
     template, description, arrays = task.algebra, file.description, file.arrays
     stored, wanted = description["holes"], _signatures(template)
     if stored != wanted:
@@ -69,25 +75,24 @@ def _load(task: Objective, file: ModelFile) -> Result:
         filling = {}
         for family, holes in template.families():
             entry = families[min(hole.name for hole in holes)]
-            own = {n.removeprefix(entry["prefix"]): a for n, a in arrays.items() if n.startswith(entry["prefix"])}
-            filling.update(family.restore(template, holes, (decode(entry["content"]), own)))
+            named = {n.removeprefix(entry["prefix"]): a for n, a in arrays.items() if n.startswith(entry["prefix"])}
+            filling.update(family.restore(template, holes, (decode(entry["content"]), named)))
         instances.append(template.fill(filling))
     values = arrays["values"] if "values" in arrays else as_column(decode(description["values"]))
     groundings = Groundings(_variables(template, description["variables"]), arrays["shape_of"], arrays["positions"])
     _check_groundings(groundings, len(values))
-    return Result(
-        task,
-        instances[0],
-        decode(description["value"]),
-        values,
-        groundings,
-        description["exact"],
-        description["optimal"],
-        instances if description["ties"] else (),
-        [dict(entry) for entry in decode(description["history"])],
-        file.notes,
-        doubts=[Doubt(*parts) for parts in description.get("doubts", [])],
-    )
+    return {
+        "algebra": instances[0],
+        "value": decode(description["value"]),
+        "values": values,
+        "groundings": groundings,
+        "exact": description["exact"],
+        "optimal": description["optimal"],
+        "ties": instances if description["ties"] else (),
+        "history": [dict(entry) for entry in decode(description["history"])],
+        "notes": file.notes,
+        "doubts": [Doubt(*parts) for parts in description.get("doubts", [])],
+    }
 
 
 def _check_groundings(groundings: Groundings, examples: int) -> None:

@@ -19,10 +19,11 @@ from algebra.errors import InputError, brief
 from algebra.fit import saving
 from algebra.fit.checkpoints import checkpointed
 from algebra.fit.dispatch import check_applicable, solve
+from algebra.fit.groundings import Groundings
 from algebra.fit.knowledge import Knowledge
 from algebra.fit.options import FitOptions, LossOptions, Training
 from algebra.fit.problem import Problem, Solution, unfinished
-from algebra.fit.result import Groundings, Result
+from algebra.fit.result import Result
 from algebra.laws import Laws
 from algebra.runtime.budget import Budget
 from algebra.runtime.interrupts import interrupted, whole_fit
@@ -127,7 +128,7 @@ class Task(Objective):
 
     def load(self, model: PathLike | ModelFile) -> Result:
         """A saved result. The file holds what was learned; this task supplies the code."""
-        return saving.load(self, model if isinstance(model, ModelFile) else ModelFile.read(model))
+        return Result(self, **saving.load(self, model if isinstance(model, ModelFile) else ModelFile.read(model)))
 
     def _held_out(self, validation: Data | None) -> Corpus | None:
         try:
