@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import numbers
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +15,12 @@ from algebra import Doubt, InputError, LimitError
 from instantiations.common.arrays import untensored
 from instantiations.common.tables import headed, heading
 from instantiations.common.text import listing
+from instantiations.miatt.doubts import outsiders, seemingly_missing, spelled_alike
 from instantiations.miatt.roles import ITEM, LABEL, RATERS, WORKER, Chosen, Layout, check_shared, is_rater, layout_of
 
 MAX_CLASSES = 2048
 MAX_SOURCES_BY_CLASSES = 1 << 24
 MAX_PADDED_TARGETS = 1 << 28
-
-_LIKE_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "-1", "-1.0")
 
 
 class Names(NamedTuple):
@@ -204,42 +203,15 @@ class Labels:
 
     def doubts(self) -> list[Doubt]:
         """What is taken as it is given, but may not be meant so."""
-        found = []
-        signs = {str(name).removesuffix(".0").lstrip("+") for name in self.names.classes} == {"-1", "1"}
-        for number, name in enumerate(self.names.classes):
-            if str(name).lower() in _LIKE_MISSING and not signs:
-                finding = f"{name!r} ({self._first_place(self.label, number)}) is taken as a class"
-                found.append(Doubt("missing", finding, "if it means no label, give it as --missing (missing=)"))
+        found = list(seemingly_missing(self.names.classes, partial(self._first_place, self.label)))
         for kind, names, codes in zip(Names._fields, self.names, (self.item, self.source, self.label), strict=True):
-            if not any(isinstance(name, str) for name in names):
-                continue
-            first: dict[str, int] = {}
-            plainly = _plainly if kind == "classes" else _folded
-            twins = [(first[key], n) for n, key in enumerate(map(plainly, names)) if first.setdefault(key, n) != n]
-            for pair in twins[:3]:
-                shown = " and ".join(f"{names[n]!r} ({self._first_place(codes, n)})" for n in pair)
-                found.append(Doubt("spelling", f"{shown} are taken as two {kind}", "if they are one, spell them alike"))
+            found += spelled_alike(kind, names, partial(self._first_place, codes))
         if len(self) == len(self.names.items):
             finding = "no item has two labels, so the sources cannot be compared"
             found.append(Doubt("no_overlap", finding, "have several sources label some of the same items"))
         if self._sources_assumed and len(self.names.sources) > 2:
-            kappas = self._agreement_beyond_chance()
-            if (usual := np.median(kappas)) > 0.1 and (odd := np.flatnonzero(kappas < usual / 4)).size:
-                names = [self.names.sources[number] for number in odd]
-                finding = f"the columns {listing(names)} hardly agree with the others, and may be no sources"
-                found.append(Doubt("column", finding, f"list the sources with {RATERS.option}"))
+            found += outsiders(self.names.sources, self.item, self.source, self.label)
         return found
-
-    def _agreement_beyond_chance(self) -> np.ndarray:
-        """For each source, Cohen's kappa with the other labels of its items."""
-        classes, sources = len(self.names.classes), len(self.names.sources)
-        _, pair, alike = np.unique(self.item * classes + self.label, return_inverse=True, return_counts=True)
-        others = np.bincount(self.item)[self.item] - 1
-        given = np.bincount(self.source * classes + self.label, minlength=sources * classes).reshape(sources, classes)
-        shares = given.sum(axis=0) - given
-        chance = (shares / shares.sum(axis=1, keepdims=True))[self.source, self.label]
-        gained = np.bincount(self.source, alike[pair] - 1 - chance * others)
-        return gained / np.bincount(self.source, (1 - chance) * others).clip(1e-9)
 
     def _check_size(self) -> None:
         _, sources, classes = map(len, self.names)
@@ -314,6 +286,8 @@ def is_missing(value: Any) -> bool:
 def _column(values: Any, what: str) -> np.ndarray:
     if isinstance(values, str | Mapping) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
         raise InputError(f"the {what}s must be one list or column")
+    if not isinstance(getattr(values, "dtype", np.dtype(int)), np.dtype) and hasattr(values, "astype"):
+        values = values.astype(object)  # pandas would turn whole numbers with a gap into floats
     return np.asarray(values) if hasattr(values, "__array__") else np.fromiter(values, object, len(values))
 
 
@@ -339,17 +313,6 @@ def _numbered(column: np.ndarray) -> tuple[list[Any], np.ndarray]:
     if wrong := [name for name in names if not isinstance(name, str | int | float) and not is_missing(name)]:
         raise InputError(f"items, sources and labels are strings or numbers, not {type(wrong[0]).__name__}")
     return names, codes
-
-
-def _plainly(name: Any) -> Any:
-    try:
-        return repr(float(name))
-    except (ValueError, OverflowError):
-        return _folded(name).strip()
-
-
-def _folded(name: Any) -> str:
-    return unicodedata.normalize("NFKC", str(name)).casefold().removesuffix(".0").rstrip(".")
 
 
 def source_weights(sources: Sequence[Any], weights: Mapping[Any, float] | None) -> np.ndarray:

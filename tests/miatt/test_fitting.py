@@ -1,3 +1,5 @@
+import itertools
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from algebra import DoubtWarning, InputError
+from algebra import DoubtWarning, InputError, Interrupted
 from instantiations import miatt
 from instantiations.miatt.reliability import inference, pooled
 from instantiations.miatt.reliability.crowds import KINDS
@@ -244,3 +246,16 @@ def test_gold_for_the_items_that_everyone_got_wrong_turns_no_others():
     truth = np.arange(200) % 2
     given = np.where(np.arange(200) < 20, 1 - truth, truth)
     assert right(miatt.fit(np.c_[given, given, given], gold=truth[:20]), truth) == 1
+
+
+def test_ctrl_c_raises_with_a_whole_model():
+    (features, truth), calls = blobs(100), itertools.count()
+
+    def press_once(trainer):
+        if not next(calls):
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        miatt.fit(np.c_[truth, truth], features, callbacks=[press_once])
+    assert stopped.type is Interrupted
+    assert len(stopped.value.result.predict(features)) == 100 and stopped.value.result.doubts

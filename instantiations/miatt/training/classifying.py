@@ -60,17 +60,17 @@ class Classification:
     ) -> Model:
         """`alone` is the consensus of the labels, where the reliabilities begin. The options go to `Task.fit`."""
         shape, classes = self.features.array.shape[1:], len(self.labels.names.classes)
-        notes = {"shape": list(shape), "columns": self.features.columns, "classes": classes}
+        notes: dict[str, Any] = {"shape": list(shape), "columns": self.features.columns, "classes": classes}
         notes["own_predictor"] = predictor is not None
         if predictor is None:
             with seeded(options["seed"]):
                 predictor = Classifier(math.prod(shape), classes)
-            predictor.measure(self.features, self.rows, classes)
+            predictor.adapt(self.features, self.rows, classes)
         if options.get("epochs") is None:
             steps = math.ceil(len(self.rows) / (options.get("batch_size") or Training.batch_size))
             options["epochs"] = max(5, math.ceil(_STEPS / steps))
         options.setdefault("starts", 1)
-        family = Neural(predictor, rescale=False, split=False)
+        family = Neural(predictor, rescale=notes["own_predictor"], split=False)
         filling: dict[str, Any] = {name: alone.algebra[name] for name in ("truth", "gives")}
         if loss is None:
             result, filling["gives"] = self._with_reliability(family, filling["gives"], options)

@@ -9,55 +9,43 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from instantiations.common.models import scales
+from algebra import Standardise
 from instantiations.miatt.features import Features
 from instantiations.miatt.labels import Labels
 from instantiations.miatt.reliability.confusions import Confusions
 
 _NOISE, _MOST_NOISE = 2.4, 1.4  # in standard deviations of a feature
 _FEW = 128  # items for each class; with more, there is less noise
-_SAMPLED = 1 << 25  # numbers of the features, at most, that set their scales
+_NEIGHBOURS = 2000  # items, at most, among which the nearest are sought
+_SAMPLED = 1 << 23  # numbers of the features, at most, that set their scales
 _PACE = 10.0  # How many times faster than a weight a confusion's logit moves. More overfits sources with few labels.
 
 
-class Classifier(nn.Module):
+class Classifier(Standardise):
     """A perceptron on standardised features. Noise in training keeps it from learning single wrong labels by heart."""
 
-    mean: Tensor
-    spread: Tensor
     noise: Tensor
 
     def __init__(self, features: int, classes: int) -> None:
-        super().__init__()
+        super().__init__([features], limit=5)
         hidden = min(max(128, 4 * classes), 1024)
         self.layers = nn.Sequential(nn.Linear(features, hidden), nn.ReLU(), nn.Dropout(0.5), nn.Linear(hidden, classes))
-        for name, start in (
-            ("mean", torch.zeros(features)),
-            ("spread", torch.ones(features)),
-            ("noise", torch.ones(1)),
-        ):
-            self.register_buffer(name, start)
+        self.register_buffer("noise", torch.ones(1))
 
-    def measure(self, features: Features, rows: np.ndarray, classes: int) -> None:
+    def adapt(self, features: Features, rows: np.ndarray, classes: int) -> None:
         """Take the scales and the noise from these rows."""
-        total = sum(piece.sum(axis=0, dtype=float) for piece in features.pieces(rows))
-        self.mean.copy_(torch.from_numpy(np.ravel(total) / len(rows)))
-        count = min(2000, max(50, _SAMPLED // features.array[0].size))
-        chosen = rows[np.unique(np.linspace(0, len(rows) - 1, count).astype(int))]
-        sample = torch.from_numpy(features.take(chosen).reshape(len(chosen), -1))
-        self.spread.copy_(scales(sample, reach=math.inf)[1])  # outliers are clamped instead
-        points = self._standardised(sample)
+        count = min(len(rows), max(50, _SAMPLED // len(self.mean)))
+        sample = features.take(rows[np.linspace(0, len(rows) - 1, count).astype(int)]).reshape(count, -1)
+        self.measure(sample, reach=math.inf)  # Outliers are clamped instead.
+        points = super().forward(torch.from_numpy(sample[:: math.ceil(count / _NEIGHBOURS)]))
         nearest = torch.cdist(points, points).fill_diagonal_(math.inf).amin(dim=1).median().nan_to_num(posinf=0)
         # Where items lie far from their nearest neighbours, there is no fine detail for the noise to blur.
         gap = nearest.item() ** 2 / max(int(self.spread.isfinite().sum()), 1)
         self.noise.fill_(min(_NOISE * gap, _MOST_NOISE) * min(1, _FEW * classes / len(rows)) ** 0.25)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        values = self._standardised(inputs.reshape(len(inputs), -1))
+        values = super().forward(inputs.reshape(len(inputs), -1))
         return self.layers(values + self.noise * torch.randn_like(values) if self.training else values)
-
-    def _standardised(self, inputs: Tensor) -> Tensor:
-        return ((inputs - self.mean) / self.spread).clamp(-5, 5)
 
 
 class Reliability(nn.Module):

@@ -1,0 +1,66 @@
+"""What a table of labels leaves in doubt. None of it changes how the labels are read."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from algebra import Doubt
+from instantiations.common.text import listing
+from instantiations.miatt.roles import RATERS
+
+_LIKE_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "-1", "-1.0")
+
+Place = Callable[[int], str]  # where the name with this position first stands
+
+
+def seemingly_missing(classes: Sequence[object], place: Place) -> Iterator[Doubt]:
+    """The classes that are spelled as missing values often are. Beside 1 alone, -1 is a class."""
+    if {str(name).removesuffix(".0").lstrip("+") for name in classes} == {"-1", "1"}:
+        return
+    for position, name in enumerate(classes):
+        if str(name).lower() in _LIKE_MISSING:
+            finding = f"{name!r} ({place(position)}) is taken as a class"
+            yield Doubt("missing", finding, "if it means no label, give it as --missing (in Python, missing=)")
+
+
+def spelled_alike(kind: str, names: Sequence[object], place: Place) -> Iterator[Doubt]:
+    """The first few pairs of names that differ only in case, in the form of their characters or in a last point."""
+    if not any(isinstance(name, str) for name in names):
+        return
+    first: dict[str, int] = {}
+    keys = map(_as_number if kind == "classes" else _folded, names)
+    twins = [(first[key], position) for position, key in enumerate(keys) if first.setdefault(key, position) != position]
+    for pair in twins[:3]:
+        shown = " and ".join(f"{names[position]!r} ({place(position)})" for position in pair)
+        yield Doubt("spelling", f"{shown} are taken as two {kind}", "if they are one, spell them alike")
+
+
+def outsiders(names: Sequence[object], item: np.ndarray, source: np.ndarray, label: np.ndarray) -> Iterator[Doubt]:
+    """The supposed sources whose agreement with the others (Cohen's kappa) is far below the usual."""
+    classes = label.max() + 1
+    _, pair, alike = np.unique(item * classes + label, return_inverse=True, return_counts=True)
+    others = np.bincount(item)[item] - 1
+    given = np.bincount(source * classes + label, minlength=len(names) * classes).reshape(-1, classes)
+    by_others = given.sum(axis=0) - given
+    chance = (by_others / by_others.sum(axis=1, keepdims=True))[source, label]
+    gained = np.bincount(source, alike[pair] - 1 - chance * others)
+    kappas = gained / np.bincount(source, (1 - chance) * others).clip(1e-9)
+    usual = np.median(kappas)
+    odd = [names[position] for position in np.flatnonzero(kappas < usual / 4)]
+    if odd and usual > 0.1:
+        finding = f"the columns {listing(odd)} hardly agree with the others, and may be no sources"
+        yield Doubt("column", finding, f"list the sources with {RATERS.option}")
+
+
+def _as_number(name: object) -> str:
+    try:
+        return repr(float(str(name)))
+    except ValueError:
+        return _folded(name).strip()
+
+
+def _folded(name: object) -> str:
+    return unicodedata.normalize("NFKC", str(name)).casefold().removesuffix(".0").rstrip(".")
