@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from algebra.arrays.columns import is_numeric, join, to_numpy
+from algebra.arrays.operators import OverdueError
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.grounding.search import Found
 from algebra.engine.totals import MONOTONE, best_value, total
 from algebra.errors import OperatorError
 from algebra.fit.problem import MAX_TIES, Problem, Solution
-from algebra.runtime.watchdog import Overdue
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.families import Filling
 from algebra.semantics.objective import Objective
@@ -60,13 +60,6 @@ def tied(task: Objective, value: Any, other: Any) -> bool:
     return bool(value == other)
 
 
-def was_overdue(error: BaseException | None) -> bool:
-    """Whether an operator failed by not returning in time, which says nothing of where it is defined."""
-    while error is not None and not isinstance(error, Overdue):
-        error = error.__context__
-    return error is not None
-
-
 class Incumbent:
     """Keeps the best of the lawful fillings that are entered, and those that tie with it.
 
@@ -107,7 +100,7 @@ class Incumbent:
                 return False
             value = comparable(total(task, found.values))
         except OperatorError as error:
-            if was_overdue(error):
+            if isinstance(error, OverdueError):
                 self.exact, self.overdue = False, True
             if problem.admits(filling):
                 raise

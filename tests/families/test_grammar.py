@@ -32,8 +32,8 @@ from algebra import (
 from algebra.arrays.columns import as_column
 from algebra.arrays.operators import Operator
 from algebra.families.grammar import bank, family
+from algebra.families.grammar.calculator import Calculator
 from algebra.families.grammar.matrix import Matrix, flat
-from algebra.families.grammar.partial import Calculator
 from algebra.syntax.terms import Symbol
 
 N = Sort("N")

@@ -1,7 +1,8 @@
-"""The terms of a grammar by size, keeping one of those that agree at some points."""
+"""The terms of a grammar by size, up to observational equivalence at some points."""
 
 from __future__ import annotations
 
+import functools
 import math
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from algebra.arrays.codes import hashable
 from algebra.arrays.columns import as_column
+from algebra.arrays.keys import value_key
+from algebra.arrays.tracing import Trace
 from algebra.engine.corpus import groups
+from algebra.families.grammar.calculator import Calculator
 from algebra.families.grammar.matrix import Block, Matrix
-from algebra.families.grammar.partial import Calculator
 from algebra.semantics.algebra import Algebra
-from algebra.syntax.grammar.automaton import assemble
+from algebra.syntax.grammar.automaton import Production, assemble
 from algebra.syntax.grammar.tree_grammar import TreeGrammar
 from algebra.syntax.terms import Apply, Const, Term, Var
 
@@ -32,7 +34,7 @@ _SYMMETRIC = {
     for order in ((0, 1), (1, 0))
 }
 _BYTES_A_TERM = 140
-_BYTES_AN_OBJECT = 110  # for its code, beside its own size
+_BYTES_AN_OBJECT = 110  # for its code, beside the object itself
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class _Shelf:
+class Layer:
     """The kept terms of one state and size, which are numbered from `first`."""
 
     first: int
@@ -79,40 +81,64 @@ class Bank:
         self.calculator = Calculator()
         self.size = 0
         self.overflowed = False  # whether a term or a size was left out for want of room
-        self.steps = 0  # how often `grow` has yielded
-        self.holding = False  # whether it has made terms that it has yet to yield
-        self.replayed = 0  # the steps of an earlier run, whose terms are made only to be built on
-        self._productions = [(state, p) for state, own in grammar.automaton.productions.items() for p in own]
+        self.left_out: set[Production] = set()  # of the sizes to come
+        self._work_a_term = 0.0  # at the latest size that had any
+        self._productions = [(state, p) for state, ways in grammar.automaton.productions.items() for p in ways]
         self._arity = max((len(production.args) for _, production in self._productions), default=0)
         self._kept = Terms(np.zeros(0, np.int32), np.zeros((0, self._arity), np.int32))
-        self._shelves: dict[Term, dict[int, _Shelf]] = {state: {} for state in grammar.automaton.productions}
-        self._seen: dict[Term, set[bytes]] = {state: set() for state in self._shelves}
+        self.layers: dict[Term, dict[int, Layer]] = {state: {} for state in grammar.automaton.productions}
+        self._seen: dict[Term, set[bytes]] = {state: set() for state in self.layers}
         self._codes: dict[Any, int] = {}
         self._bytes = 0
         self._width = points.count if points else 0
-        self._salts = np.random.default_rng(0).integers(1 << 64, size=(2, self._width), dtype=np.uint64) | np.uint64(1)
 
     @property
     def complete(self) -> bool:
         return not self.overflowed and not self.calculator.refused
 
     @property
-    def kept(self) -> int:
-        return len(self._kept)
+    def may_grow(self) -> bool:
+        """Whether a larger term could be new, and be kept to build on."""
+        return self.size <= self._arity * self._largest and not self.overflowed
+
+    @property
+    def _largest(self) -> int:
+        return max(max(by_size, default=0) for by_size in self.layers.values())
 
     def grow(self, max_size: int | None) -> Iterator[Terms]:
-        """Batches of new terms of the start, until no larger term can be new. Empty ones give the caller a turn."""
-        largest = 0
-        while self.size <= self._arity * largest and self.size != max_size:
+        """Batches of new terms of the start, until no larger term can be new. Empty ones let the caller stop."""
+        while self.size <= self._arity * self._largest and self.size != max_size:
             if self.size == MAX_SIZE:
                 self.overflowed = True
                 return
-            self.size += 1
-            for state, shelves in self._shelves.items():
-                for terms in self._fill(state):
-                    self.steps += 1
-                    yield terms
-                largest = self.size if self.size in shelves else largest
+            yield from self.next_size()
+
+    def next_size(self) -> Iterator[Terms]:
+        """As `grow`, for one size."""
+        count, before = self._count(self.size + 1), self.calculator.work
+        self.size += 1
+        for state in self.layers:
+            yield from self._fill(state)
+        if count:
+            self._work_a_term = (self.calculator.work - before) / (count + _MAX_CHUNK)
+
+    def work_of_next_size(self) -> float:
+        """An estimate, from the work on the last."""
+        return self._count(self.size + 1) * max(self._work_a_term, 30 + 2 * self._width)
+
+    def _count(self, size: int) -> int:
+        return sum(count for state in self.layers for count, _, _ in self._ways(state, size))
+
+    def _ways(self, state: Term, size: int) -> list[tuple[int, int, tuple[Layer, ...]]]:
+        """Each is a number of terms, the number of their production, and the layers of their arguments."""
+        ways = [
+            (math.prod(layer.count for layer in layers), number, layers)
+            for number, (left, production) in enumerate(self._productions)
+            if left is state and production not in self.left_out
+            for layers in self._splits(production.args, size - 1)
+            if not self._is_mirror(number, layers)
+        ]
+        return sorted(ways, key=lambda way: way[0])
 
     def _fill(self, state: Term) -> Iterator[Terms]:
         found: list[tuple[Terms, Matrix | None]] = []
@@ -120,43 +146,39 @@ class Bank:
         for number, (terms, values) in enumerate(self._new(state), start=1):
             if len(terms) and self._has_room(terms, values):
                 found.append((terms, values))
-            held = Terms.joined([held, terms]) if state is self.start and self.steps >= self.replayed else none
+            held = Terms.joined([held, terms]) if state is self.start else none
             due = len(held) >= _BATCH or number % _BATCH_CHUNKS == 0
-            self.holding = bool(len(held)) and not due
             yield held if due else none
             held = none if due else held
-        self.holding = False
         yield held
         if found:
-            values = Matrix.stacked([own for _, own in found if own]) if self.points else None
-            self._shelves[state][self.size] = _Shelf(len(self._kept), sum(len(terms) for terms, _ in found), values)
+            values = Matrix.stacked([matrix for _, matrix in found if matrix]) if self.points else None
+            self.layers[state][self.size] = Layer(len(self._kept), sum(len(terms) for terms, _ in found), values)
             self._kept = Terms.joined([self._kept, *(terms for terms, _ in found)])
 
     def _has_room(self, terms: Terms, values: Matrix | None) -> bool:
+        if self.overflowed:
+            return False
         self._bytes += len(terms) * (_BYTES_A_TERM if values else 16 * (1 + self._arity))
         for block in values.blocks if values else ():
             self._bytes += block.values.size * 9
             if block.values.dtype == object:
-                self._bytes += block.values.size * _BYTES_AN_OBJECT + sum(map(sys.getsizeof, block.values.ravel()))
+                cells = block.values.ravel()
+                some = cells[:: -(-len(cells) // 64)]
+                self._bytes += len(cells) * (_BYTES_AN_OBJECT + sum(map(sys.getsizeof, some)) // len(some))
         self.overflowed |= self._bytes > MAX_BYTES
         return not self.overflowed
 
     def _new(self, state: Term) -> Iterator[tuple[Terms, Matrix | None]]:
         step = max(min(CHUNK_CELLS // max(self._width, 1), _MAX_CHUNK), 1)
-        own = [(number, production) for number, (left, production) in enumerate(self._productions) if left is state]
-        ways = [(number, shelves) for number, (_, args) in own for shelves in self._splits(args, self.size - 1)]
-        for number, shelves in sorted(ways, key=lambda way: math.prod(shelf.count for shelf in way[1])):
-            count = 0 if self._is_mirror(number, shelves) else math.prod(shelf.count for shelf in shelves)
+        for count, number, layers in self._ways(state, self.size):
             for first in range(0, count, step):
-                if self.overflowed and self.steps < self.replayed:  # nothing is kept any more
-                    yield self._kept[:0], None
-                    continue
                 rest, picks = np.arange(first, min(first + step, count)), []
                 terms = Terms(np.full(len(rest), number, np.int32), np.full((len(rest), self._arity), -1, np.int32))
-                for position, shelf in reversed(list(enumerate(shelves))):
-                    rest, pick = np.divmod(rest, shelf.count)
-                    terms.args[:, position] = shelf.first + pick
-                    picks.append(shelf.values and shelf.values.take(pick))
+                for position, layer in reversed(list(enumerate(layers))):
+                    rest, pick = np.divmod(rest, layer.count)
+                    terms.args[:, position] = layer.first + pick
+                    picks.append(layer.values and layer.values.take(pick))
                 if self.points is None:
                     self.calculator.work += 1000 + 10 * len(terms)
                     yield terms, None
@@ -166,22 +188,22 @@ class Bank:
                 new = self._unseen(state, values)
                 yield terms[new], Matrix.of(list(values.take(new).pieces()))
 
-    def _is_mirror(self, number: int, shelves: Sequence[_Shelf]) -> bool:
-        """Whether these terms are those of the same shelves in the other order, by the arithmetic of whole numbers."""
+    def _is_mirror(self, number: int, layers: Sequence[Layer]) -> bool:
+        """Whether these terms are those of the same layers in the other order, by the arithmetic of whole numbers."""
         shape, states = self._productions[number][1]
-        if not self.points or len(states) != 2 or states[0] is not states[1] or shelves[0].first <= shelves[1].first:
+        if not self.points or len(states) != 2 or states[0] is not states[1] or layers[0].first <= layers[1].first:
             return False
         assert isinstance(shape, Apply)
         trace = self.algebra.operator(shape).trace
-        types = {block.values.dtype.kind for shelf in shelves if shelf.values for block in shelf.values.blocks}
-        return types in ({"i"}, {"b"}) and trace is not None and trace.steps in _SYMMETRIC
+        types = {block.values.dtype.kind for layer in layers if layer.values for block in layer.values.blocks}
+        return types in ({"i"}, {"b"}) and trace is not None and is_symmetric(trace)
 
-    def _splits(self, states: Sequence[Term], size: int) -> list[tuple[_Shelf, ...]]:
-        """Each way to take a shelf of each state, with this size in all."""
-        ways: list[tuple[int, tuple[_Shelf, ...]]] = [(size, ())]
+    def _splits(self, states: Sequence[Term], size: int) -> list[tuple[Layer, ...]]:
+        """Each way to take a layer of each state, with this size in all."""
+        ways: list[tuple[int, tuple[Layer, ...]]] = [(size, ())]
         for state in states:
-            own = self._shelves[state].items()
-            ways = [(left - n, (*way, shelf)) for left, way in ways for n, shelf in own if n <= left]
+            by_size = self.layers[state].items()
+            ways = [(left - n, (*way, layer)) for left, way in ways for n, layer in by_size if n <= left]
         return [way for left, way in ways if not left]
 
     def _unseen(self, state: Term, values: Matrix) -> np.ndarray:
@@ -202,16 +224,18 @@ class Bank:
         """128 bits for each row."""
         values = block.values
         if values.dtype == object:
-            codes = self._codes if not self.overflowed else dict(self._codes)
-            listed = [codes.setdefault(_key(value), len(codes)) for value in values.ravel().tolist()]
-            values = np.array(listed, np.int64).reshape(values.shape)
-        bits = (values.astype(np.int64) if values.dtype == bool else values).view(np.uint64)
-        mixed = (bits ^ (bits >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(29)
-        if block.defined is not None:
-            mixed[~block.defined] = 0xD1B54A32D192ED03
-        sums = np.einsum("kp,sp->ks", mixed, self._salts, order="C") + np.uint64(block.values.dtype.num)
-        return sums.view("V16").ravel().tolist()
+            values = self._coded(values.ravel().tolist()).reshape(values.shape)
+        hashes = row_hashes(values, block.defined, words=2) + np.uint64(block.values.dtype.num)
+        return hashes.view("V16").ravel().tolist()
+
+    def _coded(self, values: list[Any]) -> np.ndarray:
+        """A number for each value. Text has a 64-bit hash at hand, and needs no entry in the table of codes."""
+        self.calculator.work += 10 * len(values)
+        if set(map(type, values)) == {str}:
+            return np.fromiter(map(hash, values), np.int64, len(values))
+        codes = dict(self._codes) if self.overflowed else self._codes
+        listed = [hash(v) if type(v) is str else codes.setdefault(value_key(v), len(codes)) for v in values]
+        return np.array(listed, np.int64)
 
     def _head(self, number: int, args: Sequence[Any], given: Sequence[Matrix], count: int, width: int) -> Matrix:
         shape = self._productions[number][1].shape
@@ -244,15 +268,27 @@ class Bank:
         shape = self._productions[terms.production[row]][1].shape
         return assemble(shape, [self.term(self._kept, number) for number in terms.args[row, : len(shape.args)]])
 
+    def kept_term(self, number: int) -> Term:
+        return self.term(self._kept, number)
 
-def _key(value: Any) -> Any:
-    """Equal only for values that no operator can tell apart."""
-    if type(value) in (list, tuple):
-        return type(value), *map(_key, value)
-    if isinstance(value, np.ndarray) and value.dtype != object:
-        return value.dtype, value.shape, value.tobytes()
-    try:
-        hash(key := hashable(value))
-    except TypeError:
-        return object()
-    return type(value), key
+
+def is_symmetric(trace: Trace) -> bool:
+    """Whether the trace is one primitive whose two operands may change places."""
+    return trace.steps in _SYMMETRIC
+
+
+def row_hashes(values: np.ndarray, defined: np.ndarray | None, words: int) -> np.ndarray:
+    """So many words of 64 bits for each row of machine numbers."""
+    bits = (values.astype(np.int64) if values.dtype == bool else values).view(np.uint64)
+    mixed = bits >> np.uint64(31)
+    mixed ^= bits
+    mixed *= np.uint64(0x9E3779B97F4A7C15)
+    mixed ^= mixed >> np.uint64(29)
+    if defined is not None:
+        mixed[~defined] = 0xD1B54A32D192ED03
+    return np.einsum("kp,sp->ks", mixed, _salts(values.shape[1])[:words], order="C")
+
+
+@functools.lru_cache(maxsize=16)
+def _salts(width: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(1 << 64, size=(2, width), dtype=np.uint64) | np.uint64(1)

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import dataclasses
 import itertools
-import math
 import string
-import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 
-from algebra.errors import InputError, LimitError, SortError, Unsatisfiable, brief
+from algebra.arrays.operators import OverdueError
+from algebra.doubts import Doubt
+from algebra.errors import InputError, LimitError, SortError, Unsatisfiable, brief, unknown
 from algebra.families.grammar.bank import Bank
+from algebra.families.grammar.deduction.preimages import Inverse
 from algebra.families.grammar.function import TermFunction
 from algebra.families.grammar.points import domain
-from algebra.families.grammar.search import Search, Space
-from algebra.fit.incumbent import Incumbent, combinations
+from algebra.families.grammar.search import Search
+from algebra.families.grammar.space import Space
+from algebra.fit.incumbent import combinations
 from algebra.fit.mixtures import solve_discrete
-from algebra.fit.problem import Problem, Solution
+from algebra.fit.problem import Problem, Solution, unfinished
 from algebra.runtime.progress import progress_bar
+from algebra.runtime.watchdog import watchdog
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.families import Family, Filling, Stored
 from algebra.syntax.grammar.text import rule_trees
@@ -32,14 +36,32 @@ _IDLE_WORK = 30_000_000  # a list is cut once this much has brought no new funct
 class Grammar(Family):
     """The terms of a grammar over the algebra's known operators and the hole's arguments, searched by size.
 
-    `Grammar("E -> add[E, E] | mul[E, E] | a | b | 1")`. The arguments are `a`, `b`, ... unless `arguments` names them.
-    Without `max_size` the family has terms of every size. Given to several holes, it gives each a term of its own.
+    Given to several holes, it gives each a term of its own.
+
+    Args:
+        rules: The text of a grammar, or a `TreeGrammar`.
+        arguments: The names of the hole's arguments in the rules. By default they are `a`, `b`, and so on.
+        max_size: The most nodes that a term may have. Without it the family has terms of every size.
+        inverses: For an operator's name, a function or None for each argument. `inverse(result, *other_arguments)`
+            returns a list of the values that its argument may have. They only speed up the search, and are checked.
+
+    >>> from algebra import Algebra, Examples, Sort, Task, Var, equal
+    >>> A, N = Algebra(), Sort("N")
+    >>> _ = A.define("add", [N, N], N, lambda p, q: p + q), A.define("mul", [N, N], N, lambda p, q: p * q)
+    >>> f, x, y = A.hole("f", [N], N, Grammar("E -> add[E, E] | mul[E, E] | a | 1")), Var("x", N), Var("y", N)
+    >>> Task(A).fit(Examples(equal(f(x), y), {x: [2, 3, 7], y: [5, 10, 50]})).algebra["f"]
+    add[1, mul[a, a]]
     """
 
     partial = True
 
     def __init__(
-        self, rules: str | TreeGrammar, arguments: Sequence[str | Var] | None = None, *, max_size: int | None = None
+        self,
+        rules: str | TreeGrammar,
+        arguments: Sequence[str | Var] | None = None,
+        *,
+        max_size: int | None = None,
+        inverses: Mapping[str, Sequence[Inverse | None]] | None = None,
     ) -> None:
         if not isinstance(rules, TreeGrammar):
             rule_trees(rules)  # the symbols may not be defined yet, but the text can be read
@@ -51,24 +73,23 @@ class Grammar(Family):
             if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
                 raise InputError(f"`arguments` is a list of different names, not {brief(arguments)}")
         self.rules, self.arguments, self.max_size = rules, names, max_size
+        self.inverses = dict(inverses or {})
 
     def check(self, hole: Symbol) -> None:
         if len(names := self._names(hole)) != hole.arity:
             raise InputError(f"{hole.name} takes {hole.arity} arguments, but its grammar names {len(names)}")
 
     def solve(self, problem: Problem) -> Solution:
-        problem = problem.budgeted()
-        last_stop = max(problem.deadline, time.monotonic() + 0.1)
-        if len(problem.holes) > 1:  # a mixture of as many families
-            apart = problem.algebra.fill()
-            apart.holes = {name: copy.copy(self) for name in apart.holes}
-            return solve_discrete(dataclasses.replace(problem, algebra=apart))
-        space = self._space(problem.task.algebra, problem.holes[0])
-        with progress_bar("Searching terms", math.ceil(problem.seconds_left), problem.progress) as advance:
-            search = Search(space, Incumbent(problem))
-            search.run(last_stop, advance)
-        if problem.seconds_left or search.incumbent.decided or (search.exhausted and search.incumbent.exact):
-            search.checkpoints.finish()
+        limited, problem = problem.budget.limited, problem.budgeted()
+        with contextlib.nullcontext() if limited else watchdog(problem.budget):  # a fit watches only a given budget
+            if len(problem.holes) > 1:  # a mixture of as many families
+                apart = problem.algebra.fill()
+                apart.holes = {name: copy.copy(self) for name in apart.holes}
+                return solve_discrete(dataclasses.replace(problem, algebra=apart))
+            space = self._space(problem.task.algebra, problem.holes[0])
+            with progress_bar("searching terms", 0, problem.progress) as show:
+                search = Search(space, problem, show)
+                search.run()
         return _solution(search)
 
     def candidates(self, algebra: Algebra, holes: Sequence[Symbol]) -> Iterator[Filling]:
@@ -85,7 +106,9 @@ class Grammar(Family):
         return all(_ends_whole(_listed(self._space(algebra, hole))) for hole in holes)
 
     def describe(self, filling: Filling) -> str:
-        return "; ".join(f"{name} = " * (len(filling) > 1) + str(function) for name, function in filling.items())
+        return "; ".join(
+            f"{name} = {function}" if len(filling) > 1 else str(function) for name, function in filling.items()
+        )
 
     def store(self, filling: Filling) -> Stored:
         texts = {}
@@ -99,7 +122,7 @@ class Grammar(Family):
         filling: Filling = {}
         for hole in holes:
             space, entry = self._space(algebra, hole), stored[0][hole.name]
-            saved = [Var(name, own.sort) for name, own in zip(entry["arguments"], space.arguments, strict=True)]
+            saved = [Var(name, ours.sort) for name, ours in zip(entry["arguments"], space.arguments, strict=True)]
             term = algebra.parse(entry["term"], saved, hole.result)
             term = term.substitute(dict(zip(saved, space.arguments, strict=True)))
             if term not in space.grammar:
@@ -122,11 +145,21 @@ class Grammar(Family):
                 for term in rule.right.subterms():
                     if algebra.family(term) or isinstance(term, Quantified):
                         raise InputError(f"a rule may use known operators only, unlike {term!r}")
+            self._check_inverses(algebra)
             if grammar.empty:
                 raise InputError(f"it has no term, as no choice of rules for {grammar.start} ever ends")
         except InputError as error:
             raise type(error)(f"the grammar of {hole.name}({', '.join(self._names(hole))}): {error}") from None
-        return Space(algebra, hole, arguments, grammar, self.max_size)
+        return Space(algebra, hole, arguments, grammar, self.max_size, self.inverses)
+
+    def _check_inverses(self, algebra: Algebra) -> None:
+        for name, inverses in self.inverses.items():
+            if name not in algebra.symbols:
+                raise InputError(f"`inverses`: {unknown('operator', name, algebra.symbols)}")
+            arity = algebra.symbols[name].arity
+            listed = isinstance(inverses, Sequence) and len(inverses) == arity
+            if not listed or not all(inverse is None or callable(inverse) for inverse in inverses):
+                raise InputError(f"the inverses of {name} are a list of {arity}, a function or None for each argument")
 
     def __repr__(self) -> str:
         lines = [" ".join(line.split()) for line in str(self.rules).strip().splitlines()]
@@ -177,20 +210,41 @@ def _ends_whole(listing: Generator[Term, None, bool]) -> bool:
 
 
 def _solution(search: Search) -> Solution:
-    incumbent, name = search.incumbent, search.space.hole.name
+    incumbent = search.incumbent
     if not incumbent.winners:
-        if search.problem.knowledge.broken:
-            reason = str(search.problem.no_candidate())
-        elif search.thorough.size and search.space.grammar.count(max_size=search.thorough.size):
-            reason = f"every term tried for {name} is undefined on some example" + f" ({search.error})" * bool(
-                search.error
-            )
-        else:
-            reason = f"the grammar of {name} has no term of size {search.thorough.size} or less"
+        reason = _why_no_term(search)
         raise Unsatisfiable(reason) if search.exhausted else LimitError(f"the search stopped unfinished: {reason}")
     first = incumbent.winners[0]
-    incumbent.winners.sort(key=search.size_of)
+    incumbent.winners.sort(key=lambda filling: search.term_of(filling).size)
     solution = incumbent.solution(search.exhausted)
     notes = {**solution.notes, "searched_size": search.size}
     found = solution.found if solution.filling is first and incumbent.exact else None
-    return dataclasses.replace(solution, notes=notes, found=found)
+    return dataclasses.replace(solution, notes=notes, found=found, doubts=_doubts(search, solution))
+
+
+def _why_no_term(search: Search) -> str:
+    name, size = search.space.hole.name, search.complete.size
+    if isinstance(search.error, OverdueError):
+        return str(search.error)
+    if search.problem.knowledge.broken:
+        return str(search.problem.no_candidate())
+    if not size or not search.space.grammar.count(max_size=size):
+        return f"the grammar of {name} has no term of size {size} or less"
+    undefined = f"every term tried for {name} is undefined on some example"
+    return f"{undefined} ({search.error})" if search.error else undefined
+
+
+def _doubts(search: Search, solution: Solution) -> list[Doubt]:
+    name, doubts = search.space.hole.name, []
+    if not solution.optimal:
+        if isinstance(search.error, OverdueError):
+            remedy = f"{search.error}, so make that operator raise where it has no result"
+        elif search.problem.budget.spent:
+            remedy = f"no term of up to {search.size} nodes is better; give it more `seconds`, or set `max_size`"
+        else:
+            remedy = "some terms or values were too large to keep, so narrow the grammar or lower `max_size`"
+        doubts.append(unfinished(f"the search for {name}", remedy))
+    if cases := search.lone_cases(solution.filling):
+        finding = f"the term for {name} has cases that only one example reaches ({cases}), and may have memorised them"
+        doubts.append(Doubt("memorised", finding, "add examples of each case, or set `max_size`"))
+    return doubts

@@ -44,7 +44,7 @@ def domain(hole: Symbol) -> Points | None:
     if (count := math.prod(sizes)) > MAX_POINTS:
         return None
     tuples = np.indices(sizes).reshape(len(sizes), count)
-    return Points([_carrier(sort)[own] for sort, own in zip(hole.arguments, tuples, strict=True)], count, 0)
+    return Points([_carrier(sort)[places] for sort, places in zip(hole.arguments, tuples, strict=True)], count, 0)
 
 
 def sampled(points: Points, random: np.random.Generator) -> Points:

@@ -15,9 +15,9 @@ from algebra.engine.frame import Batch, Frame
 from algebra.engine.totals import MONOTONE, best_value
 from algebra.errors import AlgebraError
 from algebra.families.grammar.bank import CHUNK_CELLS, Bank, Points, Terms
+from algebra.families.grammar.layout import Layout
 from algebra.families.grammar.matrix import Matrix, flat
 from algebra.families.grammar.points import merged
-from algebra.families.grammar.sheet import Sheet
 from algebra.fit.incumbent import ROUNDING, Incumbent
 from algebra.semantics.examples import quantified_variables
 from algebra.syntax.terms import Symbol
@@ -28,7 +28,7 @@ _MAX_SHAPES = 512
 _FIRST_CELLS = 24
 _GROWTH = 4
 _TELLING = 128  # examples on which a candidate that does worse than the best so far is hardly better on all
-_ROUNDING = 1e-9
+_LOOSE_ROUNDING = 1e-9  # where it does no harm to let too many candidates through
 _REDUCERS: dict[Any, np.ufunc] = {
     **dict.fromkeys(("sum", "mean"), np.add),
     **dict.fromkeys(("and", "min"), np.minimum),
@@ -60,7 +60,7 @@ class Screen:
             self.stages = [rows for rows in np.split(order, ends) if len(rows)]
         ideal = [best_value(self.problem.algebra, shape.term, task.goal) for shape in corpus.shapes]
         self._ideal = self._bounds(np.array(ideal, float)[corpus.shape_of])
-        self._sheets: dict[int, list[tuple[np.ndarray, Sheet]]] = {}
+        self._layouts: dict[int, list[tuple[np.ndarray, Layout]]] = {}
         self._leader: tuple[Any, list[tuple[float, float]]] = (None, [])
 
     def _costs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -85,31 +85,32 @@ class Screen:
         with np.errstate(all="ignore"):
             return self._reducer.reduce(values, axis=-1)
 
-    def sheets(self, stage: int) -> list[tuple[np.ndarray, Sheet]]:
-        if stage not in self._sheets:
-            self._sheets[stage] = self._lay_out(self.stages[stage])
-        return self._sheets[stage]
+    def layouts(self, stage: int) -> list[tuple[np.ndarray, Layout]]:
+        if stage not in self._layouts:
+            self._layouts[stage] = self._lay_out(self.stages[stage])
+        return self._layouts[stage]
 
-    def _lay_out(self, rows: np.ndarray) -> list[tuple[np.ndarray, Sheet]]:
+    def _lay_out(self, rows: np.ndarray) -> list[tuple[np.ndarray, Layout]]:
         algebra, corpus = self.problem.algebra, self.problem.corpus
         known = algebra.fill(dict.fromkeys(algebra.holes, _unfilled))
         calls = Calls(DirectUses(known, corpus), rows)
         batch = Batch(algebra, corpus, self.problem.task.grounding, calls, rows, np.zeros_like(rows))
-        return [(places, Sheet(Frame(batch.select(places), shape))) for shape, places in corpus.by_shape(rows)]
+        return [(places, Layout(Frame(batch.select(places), shape))) for shape, places in corpus.by_shape(rows)]
 
     def points(self) -> tuple[Points, bool]:
         """Arguments that the hole gets whatever fills it, and whether it can get no others."""
-        sheets = [sheet for stage in range(len(self.stages)) for _, sheet in self.sheets(stage)]
-        sheets = sheets or [sheet for _, sheet in self._lay_out(self._spare) if sheet.widest_use <= MAX_CELLS]
-        found = merged([points for sheet in sheets for points, _ in sheet.points.values()], self.hole.arity)
-        return found, self.whole and not any(sheet.nested for sheet in sheets)
+        layouts = [layout for stage in range(len(self.stages)) for _, layout in self.layouts(stage)]
+        layouts = layouts or [layout for _, layout in self._lay_out(self._spare) if layout.widest_use <= MAX_CELLS]
+        found = merged([points for layout in layouts for points, _ in layout.points.values()], self.hole.arity)
+        return found, self.whole and not any(layout.nested for layout in layouts)
 
-    def survivors(self, bank: Bank, terms: Terms, hasty: bool) -> Iterator[int]:
+    def survivors(self, bank: Bank, terms: Terms, heuristic: bool) -> Iterator[int]:
         """The rows of `terms` that may beat or tie the best so far, most promising first.
 
-        If `hasty`, those that merely do badly are dropped too.
+        If `heuristic`, those that merely do badly are dropped too.
         """
         alive, so_far, hope = np.arange(len(terms)), np.zeros(0), np.full(len(terms), -math.inf)
+        sizes = np.zeros(len(terms))
         for stage, rows in enumerate(self.stages):
             step = max(int(CHUNK_CELLS // self.cells[rows].sum()), 1)
             parts = []
@@ -117,47 +118,56 @@ class Screen:
                 if self.incumbent.winners and not self.problem.seconds_left:
                     return
                 parts.append(self._totals(bank, terms[alive[first : first + step]], stage))
-            totals, defined = map(np.concatenate, zip(*parts, strict=True))
+            totals, more_sizes, defined = map(np.concatenate, zip(*parts, strict=True))
             with np.errstate(all="ignore"):
                 so_far = self._reducer(so_far, totals) if stage and self._reducer else totals
                 rest = self._ideal[stage][1] if self._reducer else math.nan
                 hope = self._sign * (self._reducer(so_far, rest) if self._reducer and rest == rest else so_far)
+                sizes = sizes + more_sizes
+                if self._reducer is np.add:  # where large values cancel, the order of addition decides much
+                    hope = hope - np.nan_to_num(ROUNDING * (sizes - abs(so_far)).clip(0), posinf=0)
             keep = defined & self._may_win(hope)
-            if hasty and rest == rest:
+            if heuristic and rest == rest:
                 keep &= self._promising(self._sign * so_far, keep, stage)
-            alive, so_far, hope = alive[keep], so_far[keep], hope[keep]
+            alive, so_far, hope, sizes = alive[keep], so_far[keep], hope[keep], sizes[keep]
             if not len(alive):
                 return
         for place in np.argsort(self._sign * so_far, kind="stable") if self.stages else alive:
             if self._may_win(hope[place]):
                 yield int(alive[place])
 
-    def _totals(self, bank: Bank, terms: Terms, stage: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each candidate's total on a stage, NaN if that is no number, and whether the candidate is defined there."""
+    def _totals(self, bank: Bank, terms: Terms, stage: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each candidate on a stage: its total (NaN if that is no number), the sum of the sizes of its values
+        unless they add up exactly, and whether it is defined."""
         values, defined = np.full((len(terms), len(self.stages[stage])), math.nan), np.ones(len(terms), bool)
-        for places, sheet in self.sheets(stage):
+        for places, layout in self.layouts(stage):
             try:
-                values[:, places] = _numbers(sheet.values(bank, terms, self.problem.task.opt), len(places), defined)
+                values[:, places] = _numbers(layout.values(bank, terms, self.problem.task.opt), len(places), defined)
             except AlgebraError:  # in a part of the example that no candidate can mend
                 raise
             except (TypeError, ValueError):  # values without an order; the engine will say so
                 continue
+        with np.errstate(all="ignore"):
+            sizes = np.abs(values).sum(axis=1)
+        sizes[(sizes < EXACT_IN_FLOAT / 64) & (values == np.rint(values)).all(axis=1)] = 0
         if self._reducer:
-            return self._total(values), defined
+            return self._total(values), sizes, defined
         totals = np.full(len(terms), math.nan)
         for row in np.flatnonzero(defined & ~np.isnan(values).any(axis=1)):
+            if sizes[row] >= EXACT_IN_FLOAT:  # floats may have lost what tells two whole numbers apart
+                continue
             with contextlib.suppress(Exception):  # a user's `combine` may need more than floats
                 totals[row] = self.problem.task.total(values[row].tolist())
         bank.calculator.work += 10 * values.size
-        return totals, defined
+        return totals, sizes, defined
 
     def _may_win(self, hope: Any) -> Any:
-        """True for NaN, too."""
+        """Whether a loss of `hope` could beat the best so far, or tie if ties are wanted. NaN counts as yes."""
         if not self.incumbent.winners:
             return np.ones(np.shape(hope), bool)
         best = self._best_loss()
         if self.incumbent.wants_ties or abs(best) >= EXACT_IN_FLOAT:
-            return ~(hope > best + abs(best) * _ROUNDING)
+            return ~(hope > best + abs(best) * _LOOSE_ROUNDING)
         return ~(hope >= best - abs(best) * ROUNDING * (best % 1 != 0))
 
     def _best_loss(self) -> float:
@@ -193,4 +203,4 @@ def _numbers(matrix: Matrix, width: int, defined: np.ndarray) -> np.ndarray:
 
 
 def _unfilled(*args: Any) -> None:
-    raise NotImplementedError("a sheet evaluates the hole itself")
+    raise NotImplementedError("a layout evaluates the hole itself")

@@ -1,221 +1,207 @@
-"""The search for one hole's term.
+"""The search for one hole's term. Up to three methods share the work.
 
-Two enumerations take turns. The thorough one skips a term only if another must behave the same in this problem, so its
-end is a proof. The hasty one compares terms at a few points and follows only those that start well; it goes much
-further in the same time, and proves nothing unless it meets the best total there can be.
+- The complete enumeration skips a term only if another must behave the same in this problem, so its end is a proof.
+- The sampled enumeration tests observational equivalence at a few points, and follows only terms that start well.
+- Deduction works down from the results that the examples want.
+
+The last two go much further in the same time, and prove nothing unless they meet the best total there can be.
 """
 
 from __future__ import annotations
 
 import dataclasses
-import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from algebra.arrays.operators import OverdueError
 from algebra.engine.corpus import Corpus
 from algebra.errors import InputError, OperatorError, brief
 from algebra.families.grammar import points as where
-from algebra.families.grammar.bank import Bank, Points
+from algebra.families.grammar.bank import Bank
+from algebra.families.grammar.deduction.rounds import Deduction
+from algebra.families.grammar.deduction.targets import targets_of
 from algebra.families.grammar.function import TermFunction
 from algebra.families.grammar.screen import Screen
-from algebra.fit.checkpoints import Checkpoints
+from algebra.families.grammar.space import Space
+from algebra.fit.checkpoints import drive
 from algebra.fit.incumbent import Incumbent
-from algebra.runtime.budget import Budget, out_of_time
-from algebra.runtime.fingerprints import fingerprint
-from algebra.semantics.algebra import Algebra
-from algebra.semantics.families import Filling
-from algebra.syntax.grammar.tree_grammar import TreeGrammar
-from algebra.syntax.terms import Symbol, Term, Var
+from algebra.fit.problem import Problem
+from algebra.semantics.families import Filling, Stored
+from algebra.syntax.terms import Term
 
-_HASTY_SHARE = 5  # times the work of the thorough enumeration
-_FEW_CELLS = 256  # groundings in all; on so few, haste saves nothing
-_SCOUTED = 2000
+_SAMPLED_SHARE = 5  # times the work of the complete enumeration
+_DEDUCTION_SHARE = 4  # times the work of both enumerations
+_HEAD_START = 3_000_000  # work of the enumerations, which find the very smallest term, before deduction begins
+_FEW_CELLS = 256  # groundings in all; on so few, sampling saves nothing
+_SUBSET = 2000  # examples that are searched first if there are many more
 _ENTRY_WORK = 200_000
 _WORK_ON_TIES = 100_000_000
-
-
-@dataclass(frozen=True)
-class Space:
-    """The candidates for one hole."""
-
-    algebra: Algebra
-    hole: Symbol
-    arguments: Sequence[Var]
-    grammar: TreeGrammar
-    max_size: int | None
-
-    @property
-    def bounded(self) -> bool:
-        return self.max_size is not None or self.grammar.finite
-
-    def bank(self, points: Points | None) -> Bank:
-        return Bank(self.algebra, self.grammar, self.arguments, points)
-
-    def function(self, term: Term) -> TermFunction:
-        return TermFunction(self.algebra, self.hole, self.arguments, term)
+_GRACE_SECONDS = 0.1  # past the deadline, to find any candidate
 
 
 class Search:
-    """Enters the terms that may win in `incumbent`, until it is decided or the deadline comes."""
+    """Enters the terms that may win in its incumbent, until that is decided or the budget is spent.
 
-    def __init__(self, space: Space, incumbent: Incumbent) -> None:
-        self.space, self.incumbent, self.problem = space, incumbent, incumbent.problem
-        self.exhausted = False
-        self.size = 0  # up to which every term is accounted for
+    A resumed search keeps its winners and `size`. It makes the smaller terms again, but only to build on them.
+
+    Attributes:
+        size: No term up to this size is better than the winners.
+        exhausted: Whether that holds of every size.
+        error: The latest error of a term that is undefined on the examples, or of an operator that did not return.
+    """
+
+    def __init__(self, space: Space, problem: Problem, show: Callable[[str], None]) -> None:
+        self.space, self.problem, self.show, self.incumbent = space, problem, show, Incumbent(problem)
+        self.size, self.exhausted = 0, False
         self.error: OperatorError | None = None
-        self.checkpoints = Checkpoints(self.problem)
         self._entered: set[Term] = set()
-        random = np.random.default_rng(self.problem.seed)
-        self.screen = Screen(incumbent, space.hole, random)
+        self._grace = problem.budget.at_least(_GRACE_SECONDS)
+        self._rng = np.random.default_rng(problem.seed)
+        self.screen = Screen(self.incumbent, space.hole, self._rng)
+        self.complete, self.sampled = self._banks()
+        self._deduction: Deduction | None = None
+        self._deduction_level = 0
+
+    def run(self) -> None:
+        drive(self.problem, self, stop=self._out_of_time)
+        self._enter_deduced()
+
+    def steps(self) -> Iterator[None]:
+        try:
+            self._search_subset()
+            yield from self._share_the_work()
+        except OverdueError as error:
+            self.error, self.incumbent.exact = error, False
+        if not self.incumbent.exact and not self.incumbent.decided:
+            yield  # the driver stops here, and keeps the state
+
+    def state(self) -> Stored:
+        terms = [*map(self.term_of, self.incumbent.winners), self._deduction and self._deduction.best]
+        texts = [self.space.function(term).text for term in terms if term]
+        return [texts, self.size, self.exhausted, self._deduction_level], {}
+
+    def restore(self, stored: Stored) -> None:
+        texts, self.size, self.exhausted, self._deduction_level = stored[0]
+        for text in texts:
+            self._enter(self.space.parse(text))
+
+    def term_of(self, filling: Filling) -> Term:
+        function = filling[self.space.hole.name]
+        assert isinstance(function, TermFunction)
+        return function.term
+
+    def lone_cases(self, filling: Filling) -> int:
+        """How many branches of a deduced term's conditionals are reached by just one example."""
+        deduction = self._deduction
+        return deduction.lone_cases() if deduction and deduction.best is self.term_of(filling) else 0
+
+    def _out_of_time(self) -> bool:
+        if self.incumbent.winners or isinstance(self.error, OverdueError):
+            return self.problem.budget.spent
+        return self._grace.spent and self.complete.size > 1
+
+    def _banks(self) -> tuple[Bank, Bank | None]:
+        """Those of the complete enumeration and, if it is of use, of the sampled one."""
+        space, problem = self.space, self.problem
         data, closed = self.screen.points()
         # Laws and ties speak of the whole function, and a nested hole's arguments depend on the candidate.
-        enough = closed and not self.problem.ties and not self.problem.laws
-        hasty = where.sampled(data, random)
-        if not enough and (data.count or all(sort.finite for sort in space.hole.arguments)):
-            hasty = where.extended(hasty, where.probes(space.hole, data, random))
-        if enough and data.count <= where.MAX_POINTS:
-            self.thorough = space.bank(data)
+        data_suffice = closed and not problem.ties and not problem.laws
+        sample = where.sampled(data, self._rng)
+        if not data_suffice and (data.count or all(sort.finite for sort in space.hole.arguments)):
+            sample = where.extended(sample, where.probes(space.hole, data, self._rng))
+        if data_suffice and data.count <= where.MAX_POINTS:
+            complete = space.bank(data)
         elif domain := where.domain(space.hole):
-            self.thorough = space.bank(where.extended(where.sampled(data, random), domain))
+            complete = space.bank(where.extended(where.sampled(data, self._rng), domain))
         else:
-            self.thorough = space.bank(None)
-        few = self.thorough.points and self.thorough.points.count <= 3 * where.SAMPLE
-        alone = not hasty.count or (few and self.screen.cells.sum() <= _FEW_CELLS)
-        alone = alone or (self.problem.ties and self.thorough.points)  # or one function could tie with itself
-        self.hasty = None if alone else space.bank(hasty)
-        self._banks = [bank for bank in (self.thorough, self.hasty) if bank]
-        for bank in self._banks:
+            complete = space.bank(None)
+        few = complete.points and complete.points.count <= 3 * where.SAMPLE and self.screen.cells.sum() <= _FEW_CELLS
+        would_tie_with_itself = problem.ties and complete.points
+        sampled = None if not sample.count or few or would_tie_with_itself else space.bank(sample)
+        for bank in filter(None, (complete, sampled)):
             bank.calculator.make_room_for(data.columns)
-        self._growing: dict[Bank, Iterator[bool]] = {}
+        return complete, sampled
 
-    def run(self, last_stop: float, advance: Callable[[str], None]) -> None:
-        """If the deadline comes before any candidate, it goes on looking for one until the clock says `last_stop`."""
-        if stored := self.checkpoints.read():
-            self._enter_again(stored[0])
-        self._scout(advance)
-        self._growing = {bank: self._steps(bank) for bank in self._banks}
-        if not stored or self._replay(stored[0]):
-            self._take_turns(last_stop, advance)
-        self._growing.clear()  # they refer back to this search, and would keep the banks alive
-
-    def _take_turns(self, last_stop: float, advance: Callable[[str], None]) -> None:
-        problem, incumbent = self.problem, self.incumbent
-        mark, bank, tick = self._mark(), None, time.monotonic() + 1
-        while self._growing and not self.exhausted and not incumbent.decided:
-            if out_of_time(problem.deadline if incumbent.winners else last_stop):
-                break
-            bank = bank or min(self._growing, key=self._effort)
-            turn_over = next(self._growing[bank], None)
-            if incumbent.winners and not problem.seconds_left:  # the screen may have left terms untried
-                break
-            if bank is self.thorough and bank.complete:
-                self.size, self.exhausted = bank.size - (turn_over is not None), turn_over is None
-            if turn_over is None or self._past_ties(bank):
-                del self._growing[bank]
-            while time.monotonic() >= tick:
-                tick += 1
-                advance(f"size {max(self.thorough.size, bank.size)}, best {brief(incumbent.best)}")
-            if turn_over or bank not in self._growing or incumbent.decided:
-                mark, bank = self._mark() or mark, None
-                if self.checkpoints.due:
-                    self._write(mark)
-        self._write(mark)
-
-    def _effort(self, bank: Bank) -> float:
-        return bank.calculator.work / (_HASTY_SHARE if bank is self.hasty else 1)
-
-    def _mark(self) -> dict[str, Any] | None:
-        """Between turns, every term that a bank has made has been judged. So the search can go on from here."""
-        incumbent = self.incumbent
-        if not self.checkpoints.path or not incumbent.exact:  # the deadline has cut a judgement short
-            return None
-        banks = [
-            [bank.steps, bank.kept, bank.calculator.work, bank.calculator.refused] if bank in self._growing else None
-            for bank in self._banks
-        ]
-        reached = [self.size, self.exhausted]
-        return {"banks": banks, "reached": reached, "winners": incumbent.winners.copy(), "best": incumbent.best}
-
-    def _write(self, mark: dict[str, Any] | None) -> None:
-        if mark:
-            texts = [self.space.function(self._term_of(filling)).text for filling in mark["winners"]]
-            self.checkpoints.write({**mark, "winners": texts, "best": fingerprint(mark["best"])}, {})
-
-    def _enter_again(self, mark: dict[str, Any]) -> None:
-        space = self.space
-        self.size, self.exhausted = mark["reached"]
-        for text in mark["winners"]:
-            self._enter(self.thorough, space.algebra.parse(text, space.arguments, space.hole.result))
-        if self.incumbent.exact and fingerprint(self.incumbent.best) != mark["best"]:
-            raise self.checkpoints.mismatch("operators")
-
-    def _replay(self, mark: dict[str, Any]) -> bool:
-        """Make the banks' terms again, without judging them. False if the time runs out, or there is no need."""
-        if self.exhausted or self.incumbent.decided:
-            return False
-        for bank, own in zip(self._banks, mark["banks"], strict=True):
-            if own is None:
-                del self._growing[bank]
+    def _share_the_work(self) -> Iterator[None]:
+        banks = [bank for bank in (self.complete, self.sampled) if bank]
+        growing = {bank: self._enumerate(bank, judged=self.size) for bank in banks}
+        while growing and not self.exhausted and not self.incumbent.decided:
+            yield
+            self.show(f"size {max(bank.size for bank in banks)}, best {brief(self.incumbent.best)}")
+            if self._deduce(enumerated=sum(bank.calculator.work for bank in banks)):
                 continue
-            bank.replayed, kept, work, refused = own
-            while bank.steps < bank.replayed and next(self._growing[bank], None) is not None:
-                if not self.problem.seconds_left:
-                    return False
-            if (bank.steps, bank.kept) != (bank.replayed, kept):
-                raise self.checkpoints.mismatch("operators")
-            bank.calculator.work, bank.calculator.refused = work, refused
+            bank = min(growing, key=lambda bank: bank.calculator.work / (_SAMPLED_SHARE if bank is self.sampled else 1))
+            going_on = next(growing[bank], False)
+            judged_in_full = self.incumbent.exact and not (self.incumbent.winners and self.problem.budget.spent)
+            if bank is self.complete and bank.complete and judged_in_full:
+                self.size, self.exhausted = max(self.size, bank.size - going_on), not going_on
+            if not going_on or self._past_ties(bank):
+                del growing[bank]
+        if not self.exhausted and not self.incumbent.decided:
+            yield
+
+    def _enumerate(self, bank: Bank, judged: int) -> Iterator[bool]:
+        """Enter the terms that pass the screen, but for those up to the size that is `judged` already."""
+        for terms in bank.grow(self.space.max_size):
+            if len(terms) and bank.size > judged:
+                for row in self.screen.survivors(bank, terms, heuristic=bank is self.sampled):
+                    bank.calculator.work += _ENTRY_WORK
+                    self._enter(bank.term(terms, row))
+                    yield True
+            yield True
+
+    def _deduce(self, enumerated: int) -> bool:
+        """Run a round of deduction if one is due. Ties are the enumerations' to list."""
+        if enumerated < _HEAD_START or self.problem.ties:
+            return False
+        if self._deduction is None:
+            self._deduction = Deduction(self.space, self.problem, targets_of(self.problem, self._rng))
+            self._deduction.level = self._deduction_level
+        deduction = self._deduction
+        if deduction.ended or deduction.work > _DEDUCTION_SHARE * enumerated:
+            return False
+        deduction.round()
+        self._deduction_level = deduction.level
+        if deduction.proposal:
+            self._enter(deduction.proposal)
+        if deduction.ended:
+            self._enter_deduced()
         return True
 
-    def _scout(self, advance: Callable[[str], None]) -> None:
-        """With very many examples each entry is dear, so the first is the winner of a search on a sample of them."""
+    def _enter_deduced(self) -> None:
+        if self._deduction and self._deduction.best:
+            self._enter(self._deduction.best)
+
+    def _search_subset(self) -> None:
+        """With very many examples each entry is dear, so the first is the winner of a search on some of them."""
         problem, corpus = self.problem, self.problem.corpus
-        if len(corpus) <= 4 * _SCOUTED or self.screen.whole or self.incumbent.decided:
+        if len(corpus) <= 4 * _SUBSET or self.screen.whole or self.incumbent.decided:
             return
-        rows = np.random.default_rng(problem.seed).choice(len(corpus), _SCOUTED, replace=False)
-        sample = Corpus(problem.task, [corpus[row] for row in rows.tolist()])
-        deadline = time.monotonic() + problem.seconds_left * 2 / 3
-        incumbent = Incumbent(
-            dataclasses.replace(problem.within("sample"), corpus=sample, budget=Budget(deadline), ties=False)
-        )
+        rows = np.random.default_rng(problem.seed).choice(len(corpus), _SUBSET, replace=False)
+        subset = Corpus(problem.task, [corpus[row] for row in rows.tolist()])
+        budget = problem.budget.at_most(problem.seconds_left * 2 / 3)
+        smaller = dataclasses.replace(problem.within("subset"), corpus=subset, budget=budget, ties=False)
         try:
-            Search(self.space, incumbent).run(deadline, advance)
+            search = Search(self.space, smaller, self.show)
+            search.run()
         except InputError:  # the search on all examples will meet it too, and give the example's true number
             return
-        for filling in incumbent.winners:
-            self._enter(self.thorough, self._term_of(filling))
+        for filling in search.incumbent.winners:
+            self._enter(self.term_of(filling))
 
     def _past_ties(self, bank: Bank) -> bool:
         """With no bound on size, ties may never end. They are then listed up to the size of the smallest optimum."""
         if not self.incumbent.unbeatable or self.space.bounded:
             return False
-        may_end = bank is self.thorough and bank.points and bank.calculator.work < _WORK_ON_TIES
-        return not may_end and bank.size > min(map(self.size_of, self.incumbent.winners))
+        may_end = bank is self.complete and bank.points and bank.calculator.work < _WORK_ON_TIES
+        return not may_end and bank.size > min(self.term_of(filling).size for filling in self.incumbent.winners)
 
-    def size_of(self, filling: Filling) -> int:
-        return self._term_of(filling).size
-
-    def _term_of(self, filling: Filling) -> Term:
-        function = filling[self.space.hole.name]
-        assert isinstance(function, TermFunction)
-        return function.term
-
-    def _steps(self, bank: Bank) -> Iterator[bool]:
-        """After each, whether the bank's turn is over."""
-        for terms in bank.grow(self.space.max_size):
-            for row in self.screen.survivors(bank, terms, bank is self.hasty) if len(terms) else ():
-                self._enter(bank, bank.term(terms, row))
-                yield False
-            yield not bank.holding
-
-    def _enter(self, bank: Bank, term: Term) -> None:
-        bank.calculator.work += _ENTRY_WORK  # for a repeat too, since a resumed search does not know it as one
+    def _enter(self, term: Term) -> None:
         if (function := self.space.function(term)).term in self._entered:
             return
         self._entered.add(function.term)
         try:
             self.incumbent.enter({self.space.hole.name: function})
         except OperatorError as error:
-            self.error = error
+            self.error = self.error if isinstance(self.error, OverdueError) else error

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from algebra.arrays.codes import hashable
+from algebra.arrays.keys import hashable, value_key
+from algebra.arrays.operators import OverdueError
 from algebra.errors import OperatorError
 from algebra.families.table.entries import Entries
-from algebra.fit.incumbent import was_overdue
 from algebra.runtime.budget import Budget
 from algebra.syntax.terms import Symbol
 
@@ -154,7 +154,7 @@ class Circuit:
                 if isinstance(result, float) and result != result:
                     raise OperatorError(f"an operator returns NaN on {case}")
             except OperatorError as error:
-                if was_overdue(error):
+                if isinstance(error, OverdueError):
                     raise OutOfTime from error
                 result, failure = _UNDEFINED, failure or error
             results.append(result)
@@ -209,7 +209,7 @@ class Circuit:
 
     def _coded(self, values: Sequence[Any]) -> tuple[View, list[int]]:
         """A view of the distinct values, sorted if they are numbers so that views recur, and each value's code."""
-        keys = list(map(_key, values))
+        keys = list(map(value_key, values))
         found = [item for item in dict(zip(keys, values, strict=True)).items() if item[1] is not _UNDEFINED]
         if all(isinstance(value, int | float) for _, value in found):
             found.sort(key=lambda item: item[1])
@@ -217,9 +217,9 @@ class Circuit:
         return self._view([value for _, value in found]), [codes.get(key, -1) for key in keys]
 
     def _view(self, values: Sequence[Any]) -> View:
-        keys = tuple(map(_key, values))
+        keys = tuple(map(value_key, values))
         if keys not in self._views:
-            self._views[keys] = View(tuple(values), len({key[1] for key in keys}) == len(keys))
+            self._views[keys] = View(tuple(values), _all_unequal(values))
         return self._views[keys]
 
     def _open(self, node: int, view: View) -> Open:
@@ -246,28 +246,12 @@ def _nodes(args: Sequence[Any]) -> list[int]:
 
 def _pattern(args: Sequence[Any], left: int) -> list[Any]:
     """What a table over `args` depends on: not the nodes, but how they are seen."""
-    return [(arg.node == left, arg.view) if type(arg) is Open else _key(arg) for arg in args]
+    return [(arg.node == left, arg.view) if type(arg) is Open else value_key(arg) for arg in args]
 
 
-class _Itself:
-    """A key for a value that has no hash."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __hash__(self) -> int:
-        return id(self.value)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Itself) and self.value is other.value
-
-
-def _key(value: Any) -> tuple[type, Any]:
-    """1, 1.0 and True are equal, but an operator may tell them apart."""
-    if isinstance(value, int | float | str):
-        return type(value), value
+def _all_unequal(values: Sequence[Any]) -> bool:
+    """Whether `equal` tells each of the values from the others, as it does not 1 from 1.0."""
     try:
-        hash(key := hashable(value))
+        return len(set(map(hashable, values))) == len(values)
     except TypeError:
-        key = _Itself(value)
-    return type(value), key
+        return False

@@ -15,12 +15,12 @@ import numpy as np
 
 from algebra.arrays.codes import distinct
 from algebra.arrays.columns import EXACT_IN_FLOAT, as_column, is_numeric, to_numpy
+from algebra.arrays.operators import OverdueError
 from algebra.engine.evaluator import Evaluator
 from algebra.errors import InputError, OperatorError, brief
 from algebra.families.table.circuit import Circuit, Open, OutOfTime, View
 from algebra.families.table.function import TableFunction, positions_in, shape_of
 from algebra.families.table.grounding import Grounding, Group
-from algebra.fit.incumbent import was_overdue
 from algebra.fit.problem import Problem
 from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Apply
@@ -202,7 +202,7 @@ class Sum:
             try:
                 found = Evaluator(problem.task, instance, problem.corpus).run(group.sample, deadline=problem.deadline)
             except OperatorError as error:
-                if was_overdue(error):
+                if isinstance(error, OverdueError):
                     raise OutOfTime from error
                 return False
             self.grounding.circuit.exact &= found.exact

@@ -12,12 +12,12 @@ import numpy as np
 
 from algebra.arrays.codes import distinct, distinct_rows, spread
 from algebra.arrays.columns import Column, items, take, to_numpy
+from algebra.arrays.operators import OverdueError
 from algebra.engine.calls import Calls, DirectUses
 from algebra.engine.corpus import Shape
 from algebra.engine.frame import Batch, Frame
 from algebra.errors import OperatorError
 from algebra.families.table.circuit import Circuit, Open, OutOfTime, TooLarge
-from algebra.fit.incumbent import was_overdue
 from algebra.fit.problem import Problem
 from algebra.laws import Law
 from algebra.laws.comparing import agree
@@ -117,7 +117,7 @@ class Grounding:
                 ]
                 values.append(cases[0] if len(cases) == 1 else self.circuit.fold(opt, cases))
             except OperatorError as error:
-                raise OperatorError(f"example {row}: {error}") from error.__cause__
+                raise type(error)(f"example {row}: {error}") from error.__cause__
         return values
 
     def law(self, law: Law, cases: Sequence[Mapping[Any, Any]] | None = None) -> None:
@@ -159,7 +159,7 @@ class Grounding:
                 sides = [self.value(law.lhs, case, objects), self.value(law.rhs, case, objects)]
                 holds = circuit.equal(agree, sides) if law.relation == "=" else circuit.apply(_at_most, sides)
         except OperatorError as error:
-            if was_overdue(error):
+            if isinstance(error, OverdueError):
                 raise OutOfTime from error
             holds = False
         if guarded_from is not None and len(circuit.undefined) > guarded_from:

@@ -14,7 +14,7 @@ from algebra.families.grammar.points import without_repeats
 from algebra.syntax.terms import Apply, Quantified, Term
 
 
-class Sheet:
+class Layout:
     """What does not depend on the hole is evaluated by the engine. The `open` subterms get a row for each candidate."""
 
     def __init__(self, frame: Frame) -> None:
@@ -52,9 +52,9 @@ class Sheet:
     def _input(self, term: Term, cells: Cells) -> np.ndarray:
         """For each of `cells` that is reached: the value of `term`, or if it is open, the column that will have it."""
         if (term, cells) not in self._inputs:
-            reached, own = self._reached(cells), self.frame.cells_of(term)
+            reached, narrower = self._reached(cells), self.frame.cells_of(term)
             if term in self.open:
-                self._inputs[term, cells] = np.searchsorted(self._reached(own), own.find(cells)[reached])
+                self._inputs[term, cells] = np.searchsorted(self._reached(narrower), narrower.find(cells)[reached])
             else:
                 self._inputs[term, cells] = flat(self.frame.at(term, cells).at(reached).gather())
         return self._inputs[term, cells]
