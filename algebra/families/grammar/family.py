@@ -244,7 +244,7 @@ def _doubts(search: Search, solution: Solution) -> list[Doubt]:
         else:
             remedy = "some terms or values were too large to keep, so narrow the grammar or lower `max_size`"
         doubts.append(unfinished(f"the search for {name}", remedy))
-    if cases := search.lone_cases(solution.filling):
-        finding = f"the term for {name} has cases that only one example reaches ({cases}), and may have memorised them"
-        doubts.append(Doubt("memorised", finding, "add examples of each case, or set `max_size`"))
+    if signs := search.signs_of_memorising(solution.filling):
+        finding = f"the term for {name} {signs}, so it may hold for these examples only"
+        doubts.append(Doubt("memorised", finding, "add examples, or set `max_size`"))
     return doubts

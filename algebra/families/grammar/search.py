@@ -77,8 +77,8 @@ class Search:
             yield  # the driver stops here, and keeps the state
 
     def state(self) -> Stored:
-        terms = [*map(self.term_of, self.incumbent.winners), self._deduction and self._deduction.best]
-        texts = [self.space.function(term).text for term in terms if term]
+        terms = [*map(self.term_of, self.incumbent.winners), self._deduction.best if self._deduction else None]
+        texts = [self.space.function(term).text for term in terms if term is not None]
         return [texts, self.size, self.exhausted, self._deduction_level], {}
 
     def restore(self, stored: Stored) -> None:
@@ -91,10 +91,10 @@ class Search:
         assert isinstance(function, TermFunction)
         return function.term
 
-    def lone_cases(self, filling: Filling) -> int:
-        """How many branches of a deduced term's conditionals are reached by just one example."""
+    def signs_of_memorising(self, filling: Filling) -> str | None:
+        """As `Deduction` says, if it found this term. An enumerated term is the smallest that fits."""
         deduction = self._deduction
-        return deduction.lone_cases() if deduction and deduction.best is self.term_of(filling) else 0
+        return deduction.signs_of_memorising() if deduction and deduction.best is self.term_of(filling) else None
 
     def _out_of_time(self) -> bool:
         if self.incumbent.winners or isinstance(self.error, OverdueError):
@@ -163,14 +163,14 @@ class Search:
             return False
         deduction.round()
         self._deduction_level = deduction.level
-        if deduction.proposal:
+        if deduction.proposal is not None:
             self._enter(deduction.proposal)
         if deduction.ended:
             self._enter_deduced()
         return True
 
     def _enter_deduced(self) -> None:
-        if self._deduction and self._deduction.best:
+        if self._deduction and self._deduction.best is not None:
             self._enter(self._deduction.best)
 
     def _search_subset(self) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from algebra.arrays.arithmetic import compute
 from algebra.families.grammar.bank import CHUNK_CELLS, MAX_SIZE, Bank, is_symmetric, row_hashes
 from algebra.families.grammar.deduction.components import Effort
 from algebra.families.grammar.deduction.goals import Rule
@@ -17,7 +18,8 @@ from algebra.syntax.grammar.automaton import assemble
 from algebra.syntax.terms import Term
 
 _MAX_KEPT_CELLS = 1 << 23  # of the goals that are built on
-_MAX_MODULUS = 4096
+_MAX_MODULUS, _MAX_TRIED_MODULUS = 4096, 256
+_FEWEST_POINTS, _TELLING_BITS = 5, 56
 _FILTER_BITS = 24
 _DROPPED_BITS = 24  # of a float, so that rounding seldom keeps a goal from its term
 
@@ -38,11 +40,23 @@ class _Goals:
     beside: np.ndarray | None = None
 
 
-class NumberSearch:
-    """Follows operators of one or two arguments whose trace can be solved, and remainders by a constant."""
+def telling_points(wanted: np.ndarray, order: Sequence[int]) -> np.ndarray:
+    """The first points in this order, as many as make it unlikely that a term has the wanted values by chance."""
+    bits = 40 if wanted.dtype == float else np.log2(2 + np.median(np.abs(wanted - np.median(wanted))))
+    return np.array(order[: max(_FEWEST_POINTS, int(_TELLING_BITS / bits))])
 
-    def __init__(self, bank: Bank, rules: Mapping[Term, Sequence[Rule]], effort: Effort, wanted: np.ndarray) -> None:
+
+class NumberSearch:
+    """Follows operators of one or two arguments whose trace can be solved, and remainders by a constant.
+
+    It looks only at some of the bank's `points`, where the values are to be `wanted`.
+    """
+
+    def __init__(
+        self, bank: Bank, rules: Mapping[Term, Sequence[Rule]], effort: Effort, points: np.ndarray, wanted: np.ndarray
+    ) -> None:
         self.bank, self.rules, self.effort, self.wanted = bank, rules, effort, wanted
+        self.points = points
         self._layer = functools.cache(self._numeric_layer)
         self._index = functools.cache(self._indexed)
         self._seen: dict[tuple[Term, int], set[int]] = {}
@@ -71,6 +85,8 @@ class NumberSearch:
                 continue
             if trace.steps == REMAINDER and beside_size == 1:
                 yield from self._remainders(parent, rule, size)
+            if parent.modulus and parent.parent and parent.parent.parent is None and "mul" in trace.primitives:
+                yield from self._tried_forward(parent, rule, size)
             mirrored = len(states) == 2 and states[0] is states[1] and is_symmetric(trace)
             for place in range(1 if mirrored else len(states)):
                 inversion = Inversion(trace, place)
@@ -93,6 +109,30 @@ class NumberSearch:
             values = values.astype(self.wanted.dtype, copy=False)
             yield _Goals(states[place], size, values, parent.modulus, parent, rule, place, rows, numbers[picks])
 
+    def _tried_forward(self, parent: _Goals, rule: Rule, size: int) -> Iterator[_Goals]:
+        """A remainder seldom has a reciprocal. So under the top one, products of the bank's terms are simply tried."""
+        states, trace, modulus = rule.production.args, rule.operator.trace, parent.modulus
+        if len(states) != 2 or trace is None or not Inversion(trace, 1).modular or modulus > _MAX_TRIED_MODULUS:
+            return
+        numbers, lefts = self._layer(states[0], size - parent.size - 1)
+        if not len(numbers) or (computed := compute(trace, list(np.indices((modulus, modulus))))) is None:
+            return
+        rights = np.concatenate([self._layer(states[1], n)[1] for n in range(1, self.bank.size + 1)]) % modulus
+        rights = rights[np.sort(np.unique(_hashes(rights), return_index=True)[1])]
+        self.effort.spend(rights.size // 4)
+        table, wanted, columns = computed.values % modulus, parent.values[0], np.ascontiguousarray(rights.T)
+        lefts = lefts % modulus
+        possible = (table[:, :, None] == wanted).any(axis=1)  # by the left value and the point
+        for pick in np.flatnonzero(possible[lefts, np.arange(len(wanted))].all(axis=1)).tolist():
+            self.effort.spend(300 + len(rights) // 16)
+            rows = np.arange(len(rights))
+            for left, column, result in zip(lefts[pick], columns, wanted, strict=True):
+                if not len(rows := rows[table[left][column[rows]] == result]):
+                    break
+            else:
+                zeros = np.zeros(len(rows), np.int64)
+                yield _Goals(states[1], size, rights[rows], modulus, parent, rule, 1, zeros, zeros + numbers[pick])
+
     def _remainders(self, parent: _Goals, rule: Rule, size: int) -> Iterator[_Goals]:
         if parent.modulus or self.wanted.dtype == float:
             return
@@ -112,7 +152,7 @@ class NumberSearch:
         places = np.searchsorted(hashes, keys[rows]).clip(max=len(hashes) - 1)
         found = hashes[places] == keys[rows]
         for number, row in sorted(zip(numbers[places[found]].tolist(), rows[found].tolist(), strict=True)):
-            self.effort.spend(2000)
+            self.effort.spend(1000)
             yield self._whole(goals, row, self.bank.kept_term(number))
 
     def _whole(self, goals: _Goals, row: int, term: Term) -> Term:
@@ -136,7 +176,7 @@ class NumberSearch:
         """The numbers and the values of the bank's terms of one size, if their values are numbers like the wanted."""
         numbers, values = [np.zeros(0, np.int64)], [self.wanted[None][:0]]
         layer = self.bank.layers[state].get(size)
-        for places, block in layer.values.pieces() if layer and layer.values else ():
+        for places, block in layer.values.columns(self.points).pieces() if layer and layer.values else ():
             if layer and block.values.dtype in (np.int64, self.wanted.dtype):
                 numbers.append(layer.first + places)
                 values.append(block.values)

@@ -49,7 +49,8 @@ class CaseSplit:
         args: list[Any] = [None] * 3
         args[test], holds = found
         for place, side in ((yes, points & holds), (no, points & ~holds)):
-            args[place] = self._leaf(states[place], side) or self._split(states[place], side)
+            leaf = self._leaf(states[place], side)
+            args[place] = self._split(states[place], side) if leaf is None else leaf
             if args[place] is None:
                 return None
         return assemble(rule.production.shape, args)
@@ -116,7 +117,7 @@ class CaseSplit:
             for holds in (widest, points & ~widest):
                 places = self._places(points)
                 wanted = tuple(frozenset([bool(holds >> place & 1)]) for place in places)
-                if term := self._smallest(Goal(state, self.goal.at(places).points, wanted)):
+                if (term := self._smallest(Goal(state, self.goal.at(places).points, wanted))) is not None:
                     return term, holds
         return None if best is None else (self.search.components(state).term(conditions[best]), best)
 

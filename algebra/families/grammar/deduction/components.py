@@ -16,6 +16,7 @@ from algebra.runtime.budget import Budget
 from algebra.syntax.terms import Term
 
 _MAX_INDEXED = 40_000  # terms of one state
+_MAX_PARTS = 2000  # of one argument
 STEP_WORK = 8  # one step of a Python loop, in the unit of a calculator's work
 
 
@@ -109,15 +110,19 @@ class Components:
     def values_at(self, point: int) -> list[Any]:
         """The values that a term of this state is likely to have at a point, the likeliest first.
 
-        Among whole numbers, the positions in the arguments come early even if no small term reaches them.
+        Even if no small term reaches them, these include the positions in the arguments, or their parts.
         """
         values = list(self.index[point])
+        args = [column[point] for column in self._points.columns]
+        sequences = frozen([arg for arg in args if isinstance(arg, SEQUENCES)])
         if values and type(values[0]) is int:
-            args = [column[point] for column in self._points.columns]
-            longest = max((len(arg) for arg in args if isinstance(arg, SEQUENCES)), default=-1)
             leaves = self.columns[point][: self.sizes.count(1)]
-            values = list(dict.fromkeys([*leaves, *range(longest + 1), *values]))
-        return values
+            values = [*leaves, *range(max(map(len, sequences), default=-1) + 1), *values]
+        for arg in sequences:
+            if values and type(arg) is type(values[0]):
+                parts = (arg[at : at + n] for n in range(1, len(arg)) for at in range(len(arg) - n + 1))
+                values += frozen(list(itertools.islice(parts, _MAX_PARTS)))
+        return list(dict.fromkeys(values))
 
     def matching(self, points: Sequence[int], wanted: Sequence[Collection[Any]], effort: Effort) -> list[int]:
         """The terms that have one of the wanted values at each of these points, smallest first."""

@@ -14,7 +14,7 @@ from algebra.arrays.columns import as_column, boxed
 from algebra.arrays.operators import OverdueError
 from algebra.errors import OperatorError
 from algebra.families.grammar.bank import MAX_SIZE, Bank, Points
-from algebra.families.grammar.deduction.arithmetic import NumberSearch
+from algebra.families.grammar.deduction.arithmetic import NumberSearch, telling_points
 from algebra.families.grammar.deduction.cases import CaseSplit, conditional_of
 from algebra.families.grammar.deduction.components import Components, Effort, Spent, Unhashable, frozen
 from algebra.families.grammar.deduction.goals import Context, Goal, GoalSearch, Rule
@@ -32,6 +32,7 @@ _FIRST_POINTS, _MAX_POINTS = 12, 400
 _WORK_A_ROW = 400  # of the effort, for each row of an operator's table at one point
 _MAX_ROWS = 1 << 21  # of an operator's tables at all points together
 _OBSERVED_SIZE = 3  # behaviour is observed on terms up to this size, which holds no conditional yet
+_NODES_AN_EXAMPLE = 4  # with more, a term can be made to fit almost any results
 _SPLIT_GOALS = 3
 _UNDEFINED = object()
 
@@ -82,8 +83,11 @@ class Deduction:
             self.ended = True
         self.work += max(bank.calculator.work - before, _FIRST_EFFORT * _GROWTH**self.level // 10)
 
-    def lone_cases(self) -> int:
-        """How many branches of the conditionals at the top of the best term are reached by just one target."""
+    def signs_of_memorising(self) -> str | None:
+        """A clause that says why the best term may hold for its examples only, if there is reason to think so."""
+        assert self.best is not None
+        if self.best.size > _NODES_AN_EXAMPLE * len(self.targets):
+            return f"has {self.best.size} nodes for {len(self.targets)} examples"
         conditionals = {rule.operator.symbol: rule.branches for rules in self._rules.values() for rule in rules}
         reached = Counter[tuple[bool, ...]]()
         for target in self.targets:
@@ -92,7 +96,8 @@ class Deduction:
                 path.append(bool(self._value(term.args[places[0]], target.args)))
                 term = term.args[places[1 if path[-1] else 2]]
             reached[tuple(path)] += 1
-        return sum(count == 1 for path, count in reached.items() if path)
+        lone = any(count == 1 for path, count in reached.items() if path)
+        return "has a case that only one example reaches" if lone else None
 
     def _choose_rows(self) -> list[int]:
         """The counterexamples so far, and others that change from round to round in case one of them is wrong."""
@@ -120,8 +125,7 @@ class Deduction:
         goal = Goal(bank.start, tuple(range(len(wanted))), tuple(frozenset([value]) for value in wanted))
         numbers, share = flat(as_column(wanted)), 2.0
         if numbers.dtype in (np.int64, float):
-            effort.allow(2 * work)
-            if self._take(NumberSearch(bank, self._rules, effort, numbers).solutions(), effort):
+            if self._deduce_numbers(bank, effort, work, numbers):
                 return True
             share = 2.0 if any(rule.operator.trace is None for rule in self._rules[bank.start]) else 0.25
         rows = min(work // _WORK_A_ROW, _MAX_ROWS) // len(wanted)
@@ -140,6 +144,17 @@ class Deduction:
         if self.level:
             effort.allow(2 * work)
             self._take(self._split(search, splittable), effort)
+        return False
+
+    def _deduce_numbers(self, bank: Bank, effort: Effort, work: int, wanted: np.ndarray) -> bool:
+        """Twice, at other points each time, since one point where a factor is zero hides the other factor."""
+        order = np.random.default_rng([self.problem.seed, self.level]).permutation(len(wanted)).tolist()
+        first, second = telling_points(wanted, order), telling_points(wanted, order[::-1])
+        choices = [first] if len(first) == len(wanted) else [first, second]
+        for points in choices:
+            effort.allow(2 * work / len(choices))
+            if self._take(NumberSearch(bank, self._rules, effort, points, wanted[points]).solutions(), effort):
+                return True
         return False
 
     def _grow(self, bank: Bank, work: int) -> bool:
@@ -173,7 +188,8 @@ class Deduction:
 
     def _split(self, search: GoalSearch, goals: Sequence[tuple[Goal, Context]]) -> Iterator[Term]:
         for goal, context in goals:
-            if tree := CaseSplit(search, goal, self._value_at, expansions=1 << self.level).tree():
+            tree = CaseSplit(search, goal, self._value_at, expansions=1 << self.level).tree()
+            if tree is not None:
                 yield context.filled(tree)
 
     def _take(self, terms: Iterator[Term], effort: Effort) -> bool:
