@@ -16,7 +16,7 @@ import numpy as np
 
 from algebra.arrays.operators import OverdueError
 from algebra.engine.corpus import Corpus
-from algebra.errors import InputError, OperatorError, brief
+from algebra.errors import InputError, OperatorError
 from algebra.families.grammar import points as where
 from algebra.families.grammar.bank import Bank
 from algebra.families.grammar.deduction.rounds import Deduction
@@ -128,7 +128,8 @@ class Search:
         growing = {bank: self._enumerate(bank, judged=self.size) for bank in banks}
         while growing and not self.exhausted and not self.incumbent.decided:
             yield
-            self.show(f"size {max(bank.size for bank in banks)}, best {brief(self.incumbent.best)}")
+            best = f", best {self.incumbent.best:.6g}" if isinstance(self.incumbent.best, float) else ""
+            self.show(f"size {max(bank.size for bank in banks)}{best}")
             if self._deduce(enumerated=sum(bank.calculator.work for bank in banks)):
                 continue
             bank = min(growing, key=lambda bank: bank.calculator.work / (_SAMPLED_SHARE if bank is self.sampled else 1))

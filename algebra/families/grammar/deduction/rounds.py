@@ -204,12 +204,9 @@ class Deduction:
         return found
 
     def _meets_all(self, term: Term, found: bool) -> bool:
-        if term.size > (self.space.max_size or np.inf) or term not in self.space.grammar:
+        if term.size > (self.space.max_size or math.inf) or not all(self._meets(term, point) for point in self._points):
             return False
-        rows = self._bank_rows
-        if not all(self._meets(term, point) for point in self._points):
-            return False
-        missed = []
+        rows, missed = self._bank_rows, []
         for row, target in enumerate(self.targets):
             if not self._meets(term, target):
                 missed.append(row)
