@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,9 +15,10 @@ from torch import nn
 
 from algebra.arrays.codes import distinct
 from algebra.arrays.columns import Column, is_tensor, items, take, to_numpy
+from algebra.arrays.records import Records
 from algebra.errors import AlgebraError, OperatorError, brief
 from algebra.fit.training.modules import duplicate, float_like
-from algebra.syntax.sorts import Bool, Sort, Truth
+from algebra.syntax.sorts import Bool, Seq, Sort, Truth
 from algebra.syntax.terms import Symbol
 
 Outputs = dict[str, torch.Tensor]  # by hole name
@@ -59,7 +61,7 @@ class Conversion:
             key: value
             for position, sort in enumerate(symbol.arguments)
             for key, value in _fields(str(position), inputs[position])
-            if is_tensor(value) and not sort.finite
+            if is_tensor(value) and not element_of(sort)[0].finite
         }
         looks_up = any(isinstance(p, nn.Embedding | nn.EmbeddingBag | torch.jit.ScriptModule) for p in module.modules())
         integral = [key for key, value in numbers.items() if _is_integral(value)]
@@ -73,8 +75,8 @@ class Conversion:
     def arguments(self, module: nn.Module, symbol: Symbol, columns: Sequence[Column]) -> list[Any]:
         like, arguments = float_like(module), list[Any]()
         for position, (column, sort) in enumerate(zip(columns, symbol.arguments, strict=True)):
-            if sort.finite:
-                arguments.append(_positions(column, sort).to(like.device))
+            if (element := element_of(sort)[0]).finite:
+                arguments.append(_positions(column, sort, element).to(like.device))
             else:
                 arguments.append(self._converted(str(position), _as_numbers(column), like))
         return arguments
@@ -117,12 +119,31 @@ def sample_of(columns: Sequence[Column]) -> list[Column]:
     return [column.detach() if is_tensor(column) else column for column in sample]
 
 
+def element_of(sort: Sort) -> tuple[Sort, list[int | None]]:
+    """The sort within any sequences, and their lengths from the outermost on."""
+    lengths = []
+    while isinstance(sort, Seq):
+        lengths.append(sort.length)
+        sort = sort.element
+    return sort, lengths
+
+
+def labels_of(hole: Symbol) -> Sort | None:
+    """The finite sort for which the hole's module gives logits, or None if it gives values."""
+    element = element_of(hole.result)[0]
+    return element if element.finite else None
+
+
+def gives_truths(hole: Symbol) -> bool:
+    return labels_of(hole) is None and element_of(hole.result)[0].fits(Truth)
+
+
 def is_bytes(column: Column) -> bool:
     return str(getattr(column, "dtype", "")).endswith("uint8")
 
 
 def check_truths(hole: Symbol, output: torch.Tensor) -> None:
-    if not hole.result.finite and hole.result.fits(Truth) and ((output < 0) | (output > 1)).any():
+    if gives_truths(hole) and ((output < 0) | (output > 1)).any():
         raise OperatorError(f"the module of {hole.name} must return truth values in [0, 1]; end it with a sigmoid")
 
 
@@ -134,15 +155,21 @@ def _is_integral(tensor: torch.Tensor) -> bool:
     return not tensor.is_complex() and (not tensor.is_floating_point() or bool((tensor == tensor.round()).all()))
 
 
-def _positions(column: Column, sort: Sort) -> torch.Tensor:
-    values, codes = distinct(to_numpy(column))
-    return torch.from_numpy(np.array([sort.position(value) for value in values.tolist()], np.int64)[codes])
+def _positions(column: Column, sort: Sort, element: Sort) -> torch.Tensor:
+    array = to_numpy(column)
+    if isinstance(sort, Seq) and array.ndim == 1:  # a list in each row
+        array = np.array(array.tolist(), object)
+    values, codes = distinct(array.ravel() if isinstance(sort, Seq) else array)
+    positions = np.array([element.position(value) for value in items(values)], np.int64)[codes]
+    return torch.from_numpy(positions.reshape(array.shape) if isinstance(sort, Seq) else positions)
 
 
 def _as_numbers(column: Column) -> Any:
     """A tensor in the column's type, a dict of such, or else a list: the module knows what to do with text."""
     if is_tensor(column):
         return column
+    if isinstance(column, Records):
+        return {name: _as_numbers(field) for name, field in column.fields.items()}
     if column.dtype.kind not in "biuf":
         listed = items(column)
         if listed and all(isinstance(row, Mapping) for row in listed):
@@ -170,22 +197,41 @@ def _output_for(hole: Symbol, output: Any, alone: bool) -> torch.Tensor:
 
 
 def _checked(hole: Symbol, output: torch.Tensor, rows: int) -> torch.Tensor:
-    sort = hole.result
     if output.is_floating_point() and output.itemsize < 4:  # sums of probabilities need more digits
         output = output.float()
     if rows == 1 and output.shape[:1] != (1,):  # `squeeze` took the axis of the rows too
         output = output[None]
-    if output.shape[1:] == (1,) and (sort == Bool or not sort.finite):
-        output = output[:, 0]
-    if sort == Bool and output.ndim == 1:
-        output = torch.stack([torch.zeros_like(output), output], dim=1)
-    if sort.finite and output.shape != (rows, len(sort.carrier)):
-        raise OperatorError(
-            f"the module of {hole.name} must return logits [{rows}, {len(sort.carrier)}], "
-            f"one for each value of {sort}, but returned {list(output.shape)}"
-        )
+    if labels := labels_of(hole):
+        return _as_logits(hole, labels, output, rows)
+    lengths = element_of(hole.result)[1]
+    if output.shape[1 + len(lengths) :] == (1,):
+        output = output[..., 0]
     if output.shape[:1] != (rows,):
         raise OperatorError(f"the module of {hole.name} returned {list(output.shape)} for {rows} rows of input")
+    found = output.shape[1 : 1 + len(lengths)]
+    if len(found) < len(lengths) or any(
+        length not in (None, size) for length, size in zip(lengths, found, strict=True)
+    ):
+        raise OperatorError(
+            f"the module of {hole.name} returned {list(output.shape)}, not a {hole.result} for each row"
+        )
     if output.is_cpu:  # elsewhere the test would wait for the device, so it is left to the trained module
         check_truths(hole, output)
     return output
+
+
+def _as_logits(hole: Symbol, labels: Sort, output: torch.Tensor, rows: int) -> torch.Tensor:
+    """`[rows, *lengths, labels]`. A sequence may come flat, element after element, and a Boolean as one logit."""
+    lengths = element_of(hole.result)[1]
+    if None in lengths:
+        raise OperatorError(f"{hole.name} is a classifier, so its result needs a fixed length, not {hole.result}")
+    places, given = (rows, *filter(None, lengths)), tuple(output.shape)
+    wanted, count = (*places, len(labels.carrier)), math.prod(places[1:])
+    if given in (wanted, (rows, count * wanted[-1])):
+        return output if given == wanted else output.reshape(wanted)
+    if labels == Bool and given in (places, (*places, 1), (rows, count)):
+        return torch.stack([output.new_zeros(places), output.reshape(places)], dim=-1)
+    raise OperatorError(
+        f"the module of {hole.name} must return logits {list(wanted)}, one for each value of {labels}, "
+        f"but returned {list(given)}"
+    )

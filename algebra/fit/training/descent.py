@@ -6,11 +6,13 @@ import torch
 
 from algebra.doubts import Doubt
 from algebra.engine.corpus import Corpus
-from algebra.errors import InputError
+from algebra.errors import InputError, brief
 from algebra.fit.checkpoints import drive
+from algebra.fit.options import Training
 from algebra.fit.problem import Problem, Solution
 from algebra.fit.training.callbacks.alternation import Alternation
 from algebra.fit.training.callbacks.anchors import Anchors
+from algebra.fit.training.callbacks.diagnosis import Diagnosis
 from algebra.fit.training.callbacks.reporting import EachStep, Progress, Watch
 from algebra.fit.training.callbacks.rescaling import Rescaling
 from algebra.fit.training.callbacks.selection import Selection, Validation
@@ -35,6 +37,7 @@ def task_loss(problem: Problem, device: torch.device | None) -> TaskLoss:
 def descend(problem: Problem, validation: Corpus | None) -> Solution:
     """Train every differentiable family, with the other families' candidates or solver beside them."""
     options = problem.training
+    _check_applicable(problem)
     processes = Processes(options.parallel)
     loss = task_loss(problem, None if options.device is None else usable_device(processes.device(options.device)))
     device = next(parameter for _, parameter in loss.named_trainable()).device
@@ -56,9 +59,21 @@ def descend(problem: Problem, validation: Corpus | None) -> Solution:
     return Solution(filling, history=trainer.history, notes=notes, doubts=trainer.doubts)
 
 
+def _check_applicable(problem: Problem) -> None:
+    options = problem.training
+    if options.law_weight != Training.law_weight and not problem.laws:
+        raise InputError("the option law_weight does not apply without `laws`; leave it out")
+    if options.smooth is not None and not any(shape.searched for shape in problem.corpus.shapes):
+        raise InputError("the option smooth does not apply, since no example has a variable to ground; leave it out")
+    for callback in options.callbacks:
+        if isinstance(callback, type) or not (isinstance(callback, Callback) or callable(callback)):
+            raise InputError(f"a callback is an instance of Callback or a function, not {brief(callback)}")
+
+
 def _callbacks(problem: Problem, validation: Corpus | None) -> list[Callback]:
     """In this order: rival starts are added and dropped first, and labels are named before starts are compared."""
     options, held_out = problem.training, Validation(validation)
     selection = Selection(held_out)
     built_in = [Rescaling(), Anchors(selection), selection, ClassSplits(), Alternation(), Watch(), held_out]
-    return built_in + [given if isinstance(given, Callback) else EachStep(given) for given in options.callbacks]
+    given = [callback if isinstance(callback, Callback) else EachStep(callback) for callback in options.callbacks]
+    return [*built_in, *given, Diagnosis()]

@@ -59,6 +59,7 @@ class CorpusLoss:
     ) -> None:
         self.task, self.corpus, self.deadline = task, corpus, deadline
         self.kind, self.custom, self.weights = kind, custom, weights
+        self.combine = next((name for known, name in _NAMES.items() if known == task.combine), task.combine)
         self.evaluators = [Evaluator(task, algebra, corpus) for algebra in algebras]
         random = self.evaluators[0].expectations
         self.is_likelihood = np.array([shape in random and random[shape].is_likelihood for shape in corpus.shapes])
@@ -119,7 +120,7 @@ class CorpusLoss:
     def _combined(self, values: torch.Tensor, likelihood: np.ndarray) -> torch.Tensor | None:
         """The loss that the task's `combine` calls for, or None if that is the mean of the examples' losses."""
         task, sign = self.task, 1 if self.task.goal == "min" else -1
-        combine = _NAMES.get(task.combine, task.combine)
+        combine = self.combine
         if combine in ("mean", "sum"):
             return None
         if self.weights is not None:

@@ -12,11 +12,13 @@ import torch
 from torch import nn
 
 from algebra.arrays.columns import Column, as_column, is_tensor, item, take, to_numpy
+from algebra.arrays.records import Records
 from algebra.errors import InputError
-from algebra.fit.training.calling import Conversion, Outputs, check_truths, is_bytes
+from algebra.fit.training.calling import Conversion, Outputs, check_truths, is_bytes, labels_of
 from algebra.fit.training.modules import duplicate, float_like
 from algebra.fit.training.scaling import Rescaled, Standardise
 from algebra.semantics.families import Filling, Stored
+from algebra.syntax.sorts import Seq
 from algebra.syntax.terms import Symbol
 
 _ROWS_AT_ONCE = 256
@@ -122,11 +124,17 @@ class TrainedModule:
 def _values(hole: Symbol, output: torch.Tensor) -> Column:
     check_truths(hole, output)
     values = to_numpy(output)
-    if not hole.result.finite:
+    if not (labels := labels_of(hole)):
         return values
     if np.isnan(values).any():
-        raise InputError(f"row {np.isnan(values).any(axis=1).argmax()}: {hole.name} gives NaN for it")
-    return as_column(hole.result.carrier)[values.argmax(1)]
+        raise InputError(f"row {np.argwhere(np.isnan(values))[0, 0]}: {hole.name} gives NaN for it")
+    return as_column(labels.carrier)[values.argmax(-1)]
+
+
+def _as_column(argument: Any, single: bool) -> Column:
+    if isinstance(argument, Mapping):
+        return as_column([argument]) if single else Records(argument)
+    return as_column([argument] if single else argument)
 
 
 class Network:
@@ -147,16 +155,17 @@ class Network:
         columns, single = self._columns(args)
         result = self.batched(*columns)
         if single:
-            return item(result, 0)
-        return torch.from_numpy(result).to(args[0].device) if is_tensor(args[0]) and result.dtype != object else result
+            return result[0].tolist() if isinstance(self.symbol.result, Seq) else item(result, 0)
+        is_number = result.dtype.kind in "biuf"
+        return torch.from_numpy(result).to(args[0].device) if is_tensor(args[0]) and is_number else result
 
     def logits(self, *columns: Column) -> torch.Tensor:
-        """`[rows, values]` on the CPU, for whole columns and a finite result sort."""
+        """`[rows, values]` on the CPU for whole columns, or `[rows, length, values]` if the result is a sequence."""
         return self.source.raw(self.symbol, columns)[self.symbol.name].cpu()
 
     def probabilities(self, *args: Any) -> np.ndarray:
         """The probability of each value of a finite result sort, in the sort's order."""
-        if not self.symbol.result.finite:
+        if not labels_of(self.symbol):
             raise InputError(f"{self.symbol.name} has no finite result sort, so it gives values, not probabilities")
         columns, single = self._columns(args)
         result = to_numpy(self.logits(*columns).softmax(dim=-1))
@@ -170,7 +179,7 @@ class Network:
             len(shape_of(arg, list | tuple if shape else list)) == len(shape)
             for arg, shape in zip(args, shapes or [[]] * len(args), strict=True)
         )
-        return [as_column([arg] if single else arg) for arg in args], single
+        return [_as_column(arg, single) for arg in args], single
 
     def __repr__(self) -> str:
         return f"Network({self.symbol})"

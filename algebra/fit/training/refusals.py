@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from algebra.errors import InputError, OperatorError
+from algebra.fit.training.calling import labels_of
 from algebra.syntax.terms import Symbol
 
 # Nodes of the autograd graph that only move numbers about.
@@ -22,7 +23,7 @@ def check_module(hole: Symbol, module: nn.Module, output: torch.Tensor) -> None:
                 f"the module of {hole.name} has a lazy layer that the examples do not reach, so {name} "
                 "has no size; remove that layer, or give its sizes"
             )
-    if hole.result.finite and (squashing := _final_squashing(output)):
+    if labels_of(hole) and (squashing := _final_squashing(output)):
         raise OperatorError(f"the module of {hole.name} must return logits, not probabilities; remove its {squashing}")
     registered = {id(tensor) for tensor in (*module.parameters(), *module.buffers())}
     if any(id(leaf) not in registered for leaf in _leaves(output)):

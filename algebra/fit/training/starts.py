@@ -17,7 +17,7 @@ from torch import nn
 
 from algebra.arrays.columns import Column, item
 from algebra.errors import OperatorError
-from algebra.fit.training.calling import Conversion, Outputs, sample_of
+from algebra.fit.training.calling import Conversion, Outputs, labels_of, sample_of
 from algebra.fit.training.modules import duplicate, frozen_parts, hooked, part_of, reinitialised
 from algebra.fit.training.networks import TrainedModule, shape_of
 from algebra.fit.training.refusals import check_module
@@ -51,8 +51,8 @@ class Starts(nn.Module):
         units: In which some layers train.
         scalers: For the arguments of the copies from `first_scaled` on, by position.
         orders: By hole, `[starts, labels]`: the output that stands for each label.
-        trial_orders: The same for the living starts alone, in place of `orders`.
-        observer: If it is set, it sees the module's arguments at each call.
+        trial_orders: The same for the living starts alone, applied after `orders`.
+        on_arguments, on_outputs: If they are set, they see what the module gets and gives at each call.
         samples: A few inputs for each signature with which the module is called.
     """
 
@@ -65,7 +65,8 @@ class Starts(nn.Module):
         self.units, self.scalers, self.first_scaled = nn.ModuleList(), nn.ModuleDict(), 0
         self.orders: dict[str, torch.Tensor] = {}
         self.trial_orders: dict[str, torch.Tensor] = {}
-        self.observer: Callable[[Sequence[Any]], None] | None = None
+        self.on_arguments: Callable[[Sequence[Any]], None] | None = None
+        self.on_outputs: Callable[[Outputs], None] | None = None
         self.samples: dict[Symbol, Sequence[Column]] = {}
         self._shapes: dict[str, list[list[int]]] = {}
         self._conversions: dict[str, Conversion] = {}
@@ -80,7 +81,7 @@ class Starts(nn.Module):
         return self
 
     def filling(self) -> Filling:
-        return {hole.name: _InTraining(self, hole.result.finite) for hole in self.holes}
+        return {hole.name: _InTraining(self, labels_of(hole) is not None) for hole in self.holes}
 
     def trainable(self) -> Iterator[tuple[str, nn.Parameter]]:
         """The parameters that train, under their names in the family's module."""
@@ -95,14 +96,17 @@ class Starts(nn.Module):
     def outputs(self, symbol: Symbol, columns: Sequence[Column]) -> Outputs:
         if symbol.name not in self._conversions:
             self._meet(symbol, columns)
-        if self.observer:
-            self.observer(self._conversions[symbol.name].arguments(self.copies[0], symbol, columns))
+        if self.on_arguments:
+            self.on_arguments(self._conversions[symbol.name].arguments(self.copies[0], symbol, columns))
         runs = itertools.groupby(self.alive, self.copy_of.__getitem__)
         parts = [self._run(copy, list(starts), symbol, columns) for copy, starts in runs]
         found = parts[0] if len(parts) == 1 else {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
-        for name in found.keys() & {*self.orders, *self.trial_orders}:
-            orders = self.trial_orders[name] if name in self.trial_orders else self.orders[name][self.alive]
-            found[name] = found[name].unflatten(0, (len(orders), -1)).take_along_dim(orders[:, None], 2).flatten(0, 1)
+        for name in found.keys() & self.orders.keys():
+            found[name] = _in_order(found[name], self.orders[name][self.alive])
+        for name in found.keys() & self.trial_orders.keys():
+            found[name] = _in_order(found[name], self.trial_orders[name])
+        if self.on_outputs:
+            self.on_outputs(found)
         return found
 
     def sample_outputs(self) -> list[Outputs]:
@@ -185,6 +189,8 @@ class Starts(nn.Module):
 
     def multiply(self, candidates: int, starts: int) -> None:
         """Each candidate's first start is the module as given, and its others are drawn afresh."""
+        if candidates * starts == 1:  # the module's own parameters will do
+            self.head, self.heads = None, nn.ParameterList()
         given = self.head_layer()
         others = [
             reinitialised(given) if start % starts else duplicate(given) for start in range(1, candidates * starts)
@@ -268,6 +274,11 @@ class Starts(nn.Module):
                     return True
                 _reorder(layer, order.argsort())
         return False
+
+
+def _in_order(logits: torch.Tensor, orders: torch.Tensor) -> torch.Tensor:
+    by_start = logits.reshape(len(orders), -1, logits.shape[-1])
+    return by_start.take_along_dim(orders[:, None], 2).view(logits.shape)
 
 
 def _close(found: torch.Tensor, wanted: torch.Tensor) -> bool:

@@ -14,21 +14,28 @@ from algebra.fit.problem import Problem
 from algebra.laws import relabellings
 from algebra.semantics.examples import Example, Examples
 from algebra.semantics.families import Family, Filling
-from algebra.syntax.sorts import Sort
+from algebra.syntax.sorts import Seq, Sort
 from algebra.syntax.terms import Apply, Symbol, Term
 
 Parts = Sequence[Example | Examples]
 _ANCHORS_A_STEP = 8
 _MOST_MAPS = 720
+_ALL_EXCHANGES = 16  # labels
 _MOST_SHAPES, _MOST_SUBTERMS, _MOST_LABELS = 64, 100, 128  # past these, listing the maps could outlast the training
 _SECONDS = (1.0, 10.0)  # the least and the most that listing them gets
 
 
 def labelled_directly(problem: Problem) -> np.ndarray:
-    """For each example, whether it is about one use of one hole, with nothing to search."""
-    shapes = problem.corpus.shapes
-    uses = [sum(problem.algebra.family(term) is not None for term in shape.scopes) for shape in shapes]
-    direct = [count == 1 and not shape.searched for count, shape in zip(uses, shapes, strict=True)]
+    """For each example, whether it is about one use of one hole, with nothing to search.
+
+    A sequence of results must also be compared with something given, or else the example is only a constraint.
+    """
+    direct = []
+    for shape in problem.corpus.shapes:
+        uses = [term for term in shape.scopes if problem.algebra.family(term) is not None]
+        is_single = len(uses) == 1 and not shape.searched
+        is_constraint = is_single and isinstance(uses[0].sort, Seq) and {*shape.term.variables} == {*uses[0].variables}
+        direct.append(is_single and not is_constraint)
     return np.array(direct)[problem.corpus.shape_of]
 
 
@@ -87,6 +94,17 @@ def permutations(problem: Problem, candidate: Filling, holes: Sequence[Symbol], 
         return None
     maps, owner = np.array([list(h.values()) for h in listed]), np.repeat(np.arange(len(sizes)), sizes)
     return maps[(np.sort(maps, axis=1) == np.arange(sum(sizes))).all(axis=1) & (owner[maps] == owner).all(axis=1)]
+
+
+def simple_permutations(labels: int) -> list[np.ndarray]:
+    """The exchanges of two labels, the rotations and the reversal. With many labels, only the nearest of each."""
+    identity, reach = np.arange(labels), labels if labels <= _ALL_EXCHANGES else 2
+    found = [identity[::-1], *(np.roll(identity, shift) for shift in range(1, reach))]
+    for first in range(min(labels, _MOST_LABELS)):
+        for second in range(first + 1, min(first + reach, labels)):
+            found.append(identity.copy())
+            found[-1][[first, second]] = second, first
+    return list(np.unique(found, axis=0))
 
 
 def _labels_from(first: int, sort: Sort) -> Callable[[int], Any]:

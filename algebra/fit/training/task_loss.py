@@ -159,15 +159,17 @@ class TaskLoss(nn.Module):
         with self.evaluating():
             return score(self.on_examples, rows, self.living_candidates(), self.problem.training.batch_size)
 
-    def losses_under(self, start: int, orders: Mapping[Symbol, torch.Tensor], rows: np.ndarray) -> np.ndarray:
+    def losses_under(
+        self, start: int, orders: Mapping[Symbol, torch.Tensor], rows: np.ndarray, loss: CorpusLoss | None = None
+    ) -> Losses:
         """Of one start on these examples, with its labels in each of several orders `[orders, labels]`."""
         with self.evaluating([start] * len(next(iter(orders.values())))):
             for network in self.networks:
                 network.trial_orders = {hole.name: orders[hole] for hole in network.holes if hole in orders}
-            losses = self.losses(rows).mean
+            losses = (loss or self.on_examples)(rows, self.living_candidates())
             for network in self.networks:
                 network.trial_orders = {}
-        return to_numpy(losses).astype(float)
+        return losses
 
     @contextlib.contextmanager
     def evaluating(self, starts: Sequence[int] | None = None) -> Iterator[None]:

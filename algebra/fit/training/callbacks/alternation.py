@@ -2,16 +2,36 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+import numpy as np
+
 from algebra.fit.training.trainer import Callback, Trainer
+from algebra.syntax.terms import Apply
+
+_WARM_UP = 0.2  # of training
 
 
 class Alternation(Callback):
-    """At each milestone the discrete holes are solved again, given the leading start's predictions."""
+    """At each milestone the discrete holes are solved again, given the leading start's predictions.
+
+    An untrained network would mislead the solver. So if some examples have no discrete hole, training begins on those.
+    """
 
     def prepare(self, trainer: Trainer) -> None:
-        self.loss = trainer.loss
+        self.loss, corpus = trainer.loss, trainer.problem.corpus
+        solved = {hole for _, holes in self._families() for hole in holes}
+        apart = [not any(isinstance(t, Apply) and t.symbol in solved for t in shape.scopes) for shape in corpus.shapes]
+        self.first_rows = np.flatnonzero(np.array(apart)[corpus.shape_of])
+        self.first_steps = math.ceil(_WARM_UP * trainer.total_steps) if solved and len(self.first_rows) else 0
+
+    def before_step(self, trainer: Trainer) -> None:
+        if trainer.step < self.first_steps:
+            rng = np.random.default_rng([trainer.problem.seed, trainer.step, 2])
+            trainer.batch = rng.permutation(self.first_rows)[: trainer.options.batch_size]
+        elif 0 < trainer.step == self.first_steps:
+            self.loss.use(self.loss.solved(trainer.leader))
 
     def after_epoch(self, trainer: Trainer) -> None:
         if self.loss.solves and trainer.at_milestone and not trainer.out_of_time:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from algebra.arrays.columns import to_numpy
 from algebra.doubts import Doubt
 from algebra.fit.training.callbacks.selection import Selection
 from algebra.fit.training.modules import float_like
@@ -97,7 +98,8 @@ class Anchors(Callback):
         for start in self.loss.alive:
             losses = processes.added(self._losses(start, self.anchors)) / processes.size
             for hole, orders in zip(self.holes, self.maps[self.loss.candidate_of(start)], strict=True):
-                self.owners[hole].orders[hole.name][start] = orders[losses.argmin()]
+                order = self.owners[hole].orders[hole.name][start]
+                order.copy_(order[orders[losses.argmin()]])
             self.selection.handicaps[start] = -_MISREAD * math.expm1(-max(losses.min(), 0))
             if start == trainer.leader:
                 odds = np.exp((losses.min() - losses) * len(self.anchors))
@@ -125,4 +127,6 @@ class Anchors(Callback):
     def _losses(self, start: int, rows: np.ndarray) -> np.ndarray:
         """Of one start on these examples, under each map."""
         maps = self.maps[self.loss.candidate_of(start)]
-        return self.loss.losses_under(start, dict(zip(self.holes, maps, strict=True)), rows)
+        return to_numpy(self.loss.losses_under(start, dict(zip(self.holes, maps, strict=True)), rows).mean).astype(
+            float
+        )

@@ -12,13 +12,12 @@ import torch
 from torch import nn
 
 from algebra.fit.training.callbacks.targets import Wanted
-from algebra.fit.training.calling import is_bytes
+from algebra.fit.training.calling import gives_truths, is_bytes, labels_of
 from algebra.fit.training.losses import CorpusLoss
 from algebra.fit.training.modules import float_like, hooked
 from algebra.fit.training.scaling import Standardise
 from algebra.fit.training.starts import Starts
 from algebra.fit.training.units import Moments, Units, affine_layers, as_rows, ends_affine, has_bias, moments
-from algebra.syntax.sorts import Truth
 
 _KEPT = 1 << 17  # numbers of one call of a layer
 _RAW = 30.0  # so large an input of a later layer has come past the first ones
@@ -55,7 +54,7 @@ class Ends:
         unfit |= self._still_used([*outputs, *(given for layer, given in calls if layer not in unfit)])
         self.layers = [layer for layer in dict(calls) if layer not in unfit]
         self.first = [layer for layer in self.layers if not any(x.requires_grad for at, x in calls if at is layer)]
-        regresses = not any(hole.result.finite or hole.result.fits(Truth) for hole in network.holes)
+        regresses = not any(labels_of(hole) or gives_truths(hole) for hole in network.holes)
         last = calls[-1][0] if calls else None
         self.last = last if regresses and last in self.layers and ends_affine(last) else None
 
@@ -89,10 +88,12 @@ class Ends:
             shift, scale = _moments(sample, has_bias(layer), has_bytes and direct)
             if _matter(shift, scale):
                 units.append(Units(self.names[layer], False, shift[None], scale[None]))
-        has_weights = any(parameter.ndim > 1 for parameter in self.module.parameters())
+        # A module with no matrix is a formula, and a frozen matrix was made for certain inputs: perhaps for bytes / 255.
+        trains = {parameter.requires_grad for parameter in self.module.parameters() if parameter.ndim > 1}
+        may_wrap = trains == {True} or (bool(trains) and has_bytes)
         absorbed = inputs and not self.mixes_first and (direct or not has_bytes) and not self._leaks(units)
         scalers = {}
-        for position, given in arguments.items() if has_weights and not absorbed else ():
+        for position, given in arguments.items() if may_wrap and not absorbed else ():
             shared = given.ndim not in (2, 3) or is_bytes(columns[position])
             sample = given.reshape(-1, 1 if shared else given.shape[-1])
             shift, scale = _moments(sample, True, is_bytes(columns[position]))
@@ -139,11 +140,11 @@ class Ends:
                 if isinstance(value, torch.Tensor) and value.is_floating_point() and value.numel():
                     arguments[position].append(value[:: value.numel() // _KEPT | 1].clone())
 
-        self.network.observer = note_arguments if len(self.network.samples) == 1 else None
+        self.network.on_arguments = note_arguments if len(self.network.samples) == 1 else None
         with hooked(self.first, note_input), _rehearsal(self.network):
             for rows in batches:
                 self.loss.evaluators[0].run(rows, deadline=self.loss.deadline)
-        self.network.observer = None
+        self.network.on_arguments = None
         alike = {position: parts for position, parts in arguments.items() if len({p.shape[1:] for p in parts}) == 1}
         return (
             {layer: torch.cat(inputs[layer]) for layer in self.first if layer in inputs},

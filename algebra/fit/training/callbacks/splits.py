@@ -161,7 +161,8 @@ class ClassSplits(Callback):
 
         def losses(orders: list[list[int]]) -> list[float]:
             tried = {network.holes[0]: torch.tensor(orders, device=network.heads[0].device) for network in group}
-            return (processes.added(self.loss.losses_under(self.loss.alive[0], tried, rows)) / processes.size).tolist()
+            means = to_numpy(self.loss.losses_under(self.loss.alive[0], tried, rows).mean)
+            return (processes.added(means) / processes.size).tolist()
 
         labels = list(range(group[0].heads[0].shape[1]))
         (now,) = losses([labels])

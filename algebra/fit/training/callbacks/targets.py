@@ -69,7 +69,8 @@ def wanted_outputs(layers: Sequence[nn.Module], loss: CorpusLoss, rows: np.ndarr
             return replace(free[key]).clone()
 
         with hooked(layers, hook):
-            return loss(rows, [candidate]).mean[0]
+            found = loss(rows, [candidate])
+        return found.mean[0] if loss.custom or callable(loss.combine) else found.each.mean()
 
     losses = []
     try:
@@ -82,6 +83,8 @@ def wanted_outputs(layers: Sequence[nn.Module], loss: CorpusLoss, rows: np.ndarr
             if all(at_rest) or max(call.step.max() for call in free.values()) > _ENDLESS:
                 break
         outputs = {layer: found for layer in layers if (found := _at_rest(layer, list(free.values())))}
+        if callable(loss.combine) and not all(call.turned.all() for call in free.values()):
+            return nothing  # as under a maximum, where only some examples have a gradient
         if not outputs:
             _warn_if_endless(loss, losses)
             return nothing

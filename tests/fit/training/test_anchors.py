@@ -7,6 +7,7 @@ from torch import nn
 
 from algebra import Algebra, Bool, Choice, Example, Examples, Neural, Sort, Task, Var, equal
 
+pytestmark = pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")
 Point, Number = Sort("Point"), Sort("Number")
 x, y, s = Var("x", Point), Var("y", Point), Var("s", Number)
 QUICK = {"epochs": 6, "learning_rate": 0.05}
