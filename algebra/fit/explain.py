@@ -11,7 +11,7 @@ from algebra.arrays.columns import item
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.errors import InputError, brief
-from algebra.families.table.function import TableFunction
+from algebra.fit.protocols import SelfDescribing
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.display import as_text, html_table, pictured, summary, text_table
 from algebra.semantics.examples import Example
@@ -95,9 +95,8 @@ class Explanation:
     def _learned(self, term: Apply, values: Mapping[Term, Any]) -> str:
         chosen, function = self._chosen[term.symbol.name], self._algebra[term.symbol]
         note = "learned" if "\n" in chosen else f"learned: {chosen}"
-        if isinstance(function, TableFunction):
-            is_open = function.open[function.index(*(values[arg] for arg in term.args))]
-            note = "learned table" + ", entry left open" * bool(is_open)
+        if isinstance(function, SelfDescribing):
+            note = function.describe_call(*(values[arg] for arg in term.args))
         if hasattr(function, "probabilities") and term.sort.finite:
             note += f", probability {function.probabilities(*(values[arg] for arg in term.args)).max():.3g}"
         return shortened(note, _MAX_NOTE)

@@ -47,3 +47,11 @@ class Differentiable(Protocol):
 
     def harden(self, algebra: Algebra, holes: Sequence[Symbol], trained: TrainedModule) -> Filling:
         """The member of the family that `trained.module` stands for. `trained.filling()` is that module itself."""
+
+
+@runtime_checkable
+class SelfDescribing(Protocol):
+    """A learned function that says something about a single call, for `Result.explain`."""
+
+    def describe_call(self, *args: object) -> str:
+        """A few words on the result for these arguments."""

@@ -61,7 +61,7 @@ def test_an_encoder_of_ones_own_is_copied_runs_once_a_step_and_loads_again(world
 
     class Encoder(torch.nn.Linear):
         def forward(self, objects):
-            calls.append(torch.is_grad_enabled())
+            calls.append(self.training and torch.is_grad_enabled())
             return super().forward(objects)
 
     encoder, descriptions = Encoder(8, 12), scenes.describe(world(8), 12, relations=True)

@@ -52,6 +52,9 @@ def best_grounding(frame: Frame, values: CellValues, opt: str, smooth: float | N
     kept = frame.allowed(cells)
     kept = np.arange(len(cells)) if kept is None else kept
     column, owner = values(frame, cells, kept), cells.owner[kept]
+    if not searched and is_tensor(column) and column.requires_grad and column.ndim == 1:
+        # In training the values stay on their device, and the trainer looks for NaN.
+        return Found(column, np.zeros((len(column), 0), np.int64))
     sizes = np.bincount(owner, minlength=len(batch.rows))
     best = best_of(column, sizes, opt, batch.rows[owner])
     positions = np.array([frame.place(v, cells)[kept[best]] for v in searched], np.int64).reshape(-1, len(best)).T

@@ -41,6 +41,9 @@ class TableFunction:
     def __call__(self, *args: Any) -> Any:
         return self.hole.result.carrier[self.positions[self.index(*args)]]
 
+    def describe_call(self, *args: Any) -> str:
+        return "learned table, entry left open" if self.open[self.index(*args)] else "learned table"
+
     def index(self, *args: Any) -> tuple[int, ...]:
         """Where these arguments are in `positions` and `open`."""
         self._check_arity(args)

@@ -65,6 +65,8 @@ def weigh_operators(
         return {"weights": dict(zip(named, np.ravel(instance["weights"]()).tolist(), strict=True))}
 
     settings = {**ADAM, "learning_rate": LEARNING_RATE, **options}
+    if len(named) == 1:  # its weight is 1 whatever the examples say
+        return OperatorWeights([dict.fromkeys(named, 1.0)] * (settings["epochs"] or 1))
     result = Task(algebra, opt="min", combine="mean", goal="min").fit(examples, watch=watch, **settings)
     return OperatorWeights([entry["weights"] for entry in result.history])
 

@@ -55,7 +55,7 @@ def test_classes_that_few_examples_compare():
 
 def test_labels_that_are_never_predicted():
     module = reader()
-    module.weight.data[2] += module.weight.data[3] * 1.1
+    module.weight.data[2] += module.weight.data[3] * 2
     assert "never gives 3" in doubts(*paired(operator.lt, module))["unused labels"]
     module.bias.data[1] = 100
     assert "gives 1 for every instance" in doubts(*paired(operator.lt, module))["one class"]

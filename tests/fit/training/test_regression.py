@@ -138,3 +138,8 @@ def test_a_resumed_regression_ends_as_an_unbroken_one(tmp_path):
     task.fit(examples, epochs=2, seconds=0, checkpoint=tmp_path / "fit")
     resumed = task.fit(examples, epochs=2, checkpoint=tmp_path / "fit", resume=True)
     assert resumed.value == task.fit(examples, epochs=2).value
+
+
+def test_targets_that_are_mostly_zero():
+    targets = np.where(STANDARD[:, 0] > 1.5, 5000.0, 0)
+    assert unexplained(fitted(mlp(), ROWS, targets, options={"epochs": 60, "learning_rate": 0.03})(ROWS), targets) < 0.3

@@ -88,7 +88,7 @@ class Ends:
             shift, scale = _moments(sample, has_bias(layer), has_bytes and direct)
             if _matter(shift, scale):
                 units.append(Units(self.names[layer], False, shift[None], scale[None]))
-        # A module with no matrix is a formula, and a frozen matrix was made for certain inputs: perhaps for bytes / 255.
+        # A module with no matrix is a formula. A frozen matrix was made for certain inputs, perhaps bytes / 255.
         trains = {parameter.requires_grad for parameter in self.module.parameters() if parameter.ndim > 1}
         may_wrap = trains == {True} or (bool(trains) and has_bytes)
         absorbed = inputs and not self.mixes_first and (direct or not has_bytes) and not self._leaks(units)

@@ -38,7 +38,8 @@ class _Free:
 
     def __init__(self, layer: nn.Module, like: torch.Tensor) -> None:
         self.layer = layer
-        self.values = torch.linspace(0.1, 1, like.numel()).to(like).reshape(like.shape).requires_grad_()
+        # No start is a round number, which could be its target and so never move.
+        self.values = torch.linspace(0.113, 0.971, like.numel()).to(like).reshape(like.shape).requires_grad_()
         self.step, self.sign = torch.full_like(like, 0.5), torch.zeros_like(like)
         self.moved, self.turned = torch.zeros_like(like, dtype=torch.bool), torch.zeros_like(like, dtype=torch.bool)
 
@@ -53,7 +54,8 @@ class _Free:
         self.sign = sign * (agrees >= 0)
         self.values -= self.sign * self.step
         steps, values = as_rows(self.layer, self.step * (sign != 0)), as_rows(self.layer, self.values)
-        return bool((steps > 0.02 * _spread(values)).float().mean(0).max() < 0.1)
+        on_their_way = (sign != 0) & ~self.turned  # a few large targets among many zeros set the scale
+        return not on_their_way.any() and bool((steps > 0.02 * _spread(values)).float().mean(0).max() < 0.1)
 
 
 def wanted_outputs(layers: Sequence[nn.Module], loss: CorpusLoss, rows: np.ndarray, candidate: int) -> Wanted:
