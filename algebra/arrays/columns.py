@@ -22,6 +22,7 @@ def is_tensor(value: object) -> bool:
 
 
 def to_numpy(column: Column) -> np.ndarray:
+    """A tensor's values on the CPU, without its gradient. Any other column is returned as it is."""
     if not is_tensor(column):
         return column
     narrow = column.dtype.is_floating_point and column.dtype.itemsize < 4  # numpy lacks bfloat16
@@ -81,6 +82,7 @@ def as_column(values: Any) -> Column:
 
 
 def dataset_length(dataset: Any) -> int:
+    """The length of a torch dataset. One that can only be iterated is refused."""
     if not hasattr(dataset, "__len__") or isinstance(dataset, Iterator):
         raise InputError("examples are drawn in random order, so a dataset needs a length and items by number")
     return len(dataset)
@@ -92,6 +94,7 @@ def items(column: Column) -> list[Any]:
 
 
 def item(column: Column, row: int) -> Any:
+    """One row, as `items` gives it."""
     return items(as_column(column)[row : row + 1])[0]
 
 
@@ -128,6 +131,7 @@ def join(columns: Sequence[Column]) -> Column:
 
 
 def take(column: Column, rows: np.ndarray) -> Column:
+    """The column of the rows with these numbers. A tensor keeps its gradient."""
     if not is_tensor(column):
         return column[rows]
     return column.index_select(0, sys.modules["torch"].as_tensor(rows, device=column.device))

@@ -35,10 +35,10 @@ def value_key(value: Any) -> Hashable:
         return _Identity(value)
 
 
-def _key(value: Any) -> Hashable:
+def _key(value: Any) -> Any:
     kind = type(value)
     if kind in OWN_KEYS:
-        return value  # type: ignore[no-any-return]
+        return value
     if kind is float:
         return kind, (value if value and value == value else repr(value))
     if kind is tuple or kind is list:
@@ -57,7 +57,7 @@ def _key(value: Any) -> Hashable:
     return _object_key(value)
 
 
-def _object_key(value: Any) -> Hashable:
+def _object_key(value: Any) -> Any:
     """Objects are alike if their class compares by value and they hold the same, since `==` may overlook a field."""
     kind = type(value)
     if kind.__eq__ is object.__eq__ or isinstance(value, type | np.ndarray) or is_tensor(value):

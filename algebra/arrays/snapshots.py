@@ -42,14 +42,14 @@ class Snapshot:
         self._buffers: list[tuple[Any, Any]] = []
         self._names: set[str] = set()  # all that the user's code mentions
         seen: dict[int, Any] = {}
-        modules = []
+        modules: list[tuple[types.ModuleType, set[str]]] = []  # each with the names that are watched in it
         pending = list(functions)
         while pending:
             value = pending.pop()
             if id(value) not in seen:
                 seen[id(value)] = value
                 if isinstance(value, types.ModuleType):
-                    modules += [] if is_library(value.__name__) else [(value, set[str]())]
+                    modules += [] if is_library(value.__name__) else [(value, set())]
                 else:
                     pending += (part for part in self._watch(value) if type(part) not in _ATOMS)
             if not pending:
@@ -143,5 +143,5 @@ def _content(buffer: Any) -> Any:
     except (TypeError, RuntimeError, ValueError):  # the tensor is sparse, or has no values yet
         return None
     if array.nbytes > _COPIED_BYTES:
-        return array.shape, zlib.crc32(array.ravel(order="K").view(np.uint8))
+        return array.shape, zlib.crc32(array.ravel(order="K").view(np.uint8).data)
     return array.shape, array.tobytes()

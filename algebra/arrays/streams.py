@@ -11,7 +11,16 @@ from algebra.errors import InputError
 
 
 class Stream:
-    """Rows of one shape and type. `read` gives those with some numbers as an array."""
+    """A column of arrays of one shape and type, which are read only when they are needed.
+
+    Args:
+        length: The number of rows.
+        read: It takes an array of row numbers, and returns those rows as one array `[rows, ...]`.
+
+    >>> squares = Stream(10**9, lambda rows: np.stack([rows, rows**2], axis=1))
+    >>> squares[np.array([2, 3])].tolist()
+    [[2, 4], [3, 9]]
+    """
 
     def __init__(self, length: int, read: Callable[[np.ndarray], np.ndarray]) -> None:
         first = read(np.zeros(1, np.int64))
@@ -20,7 +29,15 @@ class Stream:
 
     @classmethod
     def of_items(cls, length: int, item: Callable[[int], Any]) -> Stream:
-        """Row n is `item(n)`: an array, a tensor or a picture."""
+        """A stream whose rows are made one at a time.
+
+        Args:
+            length: The number of rows.
+            item: It takes a row's number, and returns an array, a tensor or a picture.
+
+        >>> Stream.of_items(5, lambda row: np.full((2, 2), row)).shape
+        (5, 2, 2)
+        """
         first = _as_array(item(0))
 
         def read(rows: np.ndarray) -> np.ndarray:
@@ -52,7 +69,7 @@ class Stream:
     @classmethod
     def rows_of(cls, column: Any, rows: np.ndarray) -> Any:
         """`column[rows]`, but a stream if the column is one or is mapped, so that nothing is copied."""
-        return cls(len(rows), lambda own: column[rows[own]]) if len(rows) and is_on_disk(column) else column[rows]
+        return cls(len(rows), lambda some: column[rows[some]]) if len(rows) and is_on_disk(column) else column[rows]
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -85,7 +85,8 @@ def _search(
         atoms = scopes[first_atom:], starts[first_atom:]
         program = steps[first:end], constants[first:end], atoms[0], atoms[1], counts, atom_low, atom_high
         best, found, descend = -np.inf, False, True
-        level, spent, looked = np.int64(0), 0.0, 0.0
+        spent, looked = 0.0, 0.0
+        level = levels - levels  # for a literal 0, numba would compile `expand` a second time
         while level >= 0:
             sort, n = sorts[level], counts[level]
             if descend:

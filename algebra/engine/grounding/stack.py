@@ -91,7 +91,9 @@ class Stack:
     def _kind_of(self, term: Term, scope: int) -> int:
         """Subterms of one kind are evaluated in one step."""
         if isinstance(term, Apply):
-            key: Any = term.depth, term.symbol, term.sort, *[arg.sort for arg in term.args if type(arg.sort) is Seq]
+            key: Any = term.depth, term.symbol, term.sort
+            for arg in term.args:  # a list is handed over in another way than a vector
+                key += (arg.sort if type(arg.sort) is Seq else None,)
         elif isinstance(term, Var):
             key = term.sort if scope else term
         else:
@@ -196,7 +198,7 @@ def _suits(shape: Shape, corpus: Corpus) -> bool:
     columns += [corpus.objects[sort].pool for sort in shape.sorts]
     if len(shape.searched) > _MAX_VARIABLES or not all(isinstance(column, np.ndarray) for column in columns):
         return False
-    subterms = shape.term.subterms()
+    subterms = shape.scopes
     if shape.sorts and not all(isinstance(term, Apply | Var | Const) for term in subterms):
         return False
     is_formula = isinstance(shape.term, Apply) and isinstance(shape.term.symbol, Connective)
@@ -207,16 +209,9 @@ def _suits(shape: Shape, corpus: Corpus) -> bool:
 
 def _scopes(shape: Shape) -> dict[Term, int]:
     """Each subterm, after its arguments, with its searched variables as a bit mask."""
-    bits: dict[Term, int] = {variable: 1 << place for place, variable in enumerate(shape.searched)}
-    if not bits:
-        return dict.fromkeys(shape.term.subterms(), 0)
-    scopes: dict[Term, int] = {}
-    for term in shape.term.subterms():
-        scope = bits.get(term, 0)
-        for arg in term.args:
-            scope |= scopes[arg]
-        scopes[term] = scope
-    return scopes
+    bits = {variable: 1 << place for place, variable in enumerate(shape.searched)}
+    masks = {scope: sum(map(bits.__getitem__, scope)) for scope in set(shape.scopes.values())}
+    return {term: masks[scope] for term, scope in shape.scopes.items()}
 
 
 def _count_cells(scopes: dict[Term, int], counts: list[int]) -> int:
