@@ -35,6 +35,8 @@ def python_value(value: Any) -> Any:
     >>> python_value(np.datetime64("2020-02-29T12", "ns"))
     datetime.datetime(2020, 2, 29, 12, 0)
     """
+    if type(value) is np.ndarray and not value.ndim:  # as `np.where` gives for single numbers
+        value = value[()]
     if not isinstance(value, np.generic):
         return value
     if value.dtype.kind not in "mM":
@@ -69,7 +71,7 @@ def as_column(values: Any) -> Column:
         return boxed(list(map(python_value, array))) if is_time else array
     values = values if isinstance(values, list) else list(values)
     kinds = set(map(type, values))
-    if any(issubclass(kind, np.generic) for kind in kinds):
+    if any(kind is np.ndarray or issubclass(kind, np.generic) for kind in kinds):
         values = list(map(python_value, values))
         kinds = set(map(type, values))
     if kinds in ({bool}, {float}) or (kinds == {int} and max(max(values), -min(values)) < 1 << 63):

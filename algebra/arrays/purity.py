@@ -23,8 +23,8 @@ import numpy as np
 _MAX_VALUES = 10_000  # that a function can reach; past this, it is a table and not arithmetic
 _CONSTANTS = frozenset({type(None), bool, int, float, np.float64, str, bytes, range, operator.itemgetter})
 _BUILTINS = (
-    "abs all any bool dict divmod enumerate filter float frozenset int iter len list map max min next pow range "
-    "reversed round set slice sorted sum tuple zip"
+    "abs all any bool dict divmod enumerate filter float format frozenset int isinstance iter len list map max min "
+    "next pow range repr reversed round set slice sorted str sum tuple zip"
 )
 _OPERATORS = "abs add and_ contains eq floordiv ge getitem gt itemgetter le lt mod mul ne neg not_ or_ pos pow sub"
 _ITERTOOLS = "accumulate chain combinations islice pairwise permutations product repeat starmap zip_longest"
@@ -150,10 +150,12 @@ class _Inspection:
     def value(self, value: Any) -> None:
         """A value that the function may use in any way."""
         kind = type(value)
-        if kind in _CONSTANTS or kind is np.ufunc:  # a ufunc takes constants, and refuses a stand-in
-            if kind is np.ufunc and getattr(np, value.__name__, None) is not value:
-                raise _Refused  # it was made from a user's function
+        if kind in _CONSTANTS:
             return
+        if kind is np.ufunc and getattr(np, value.__name__, None) is value:
+            return  # numpy's own functions take constants, and refuse a stand-in
+        if kind is type and issubclass(value, Exception):
+            return  # a path that raises leaves the function without a trace
         if id(value) in _PURE:
             self.findings.exact_on_floats &= not any(value is function for function in _COMPENSATED)
         elif self._is_new(id(value), value):
@@ -174,7 +176,7 @@ class _Inspection:
             if kind not in (tuple, frozenset):
                 self.findings.containers.append(value)
             parts = [*value, *value.values()] if kind is dict else () if kind is np.ndarray else value
-        elif inspect.getattr_static(value, "traced_parts", None) is not None:
+        elif not isinstance(value, type) and inspect.getattr_static(value, "traced_parts", None) is not None:
             parts = value.traced_parts()
         elif kind is functools.partial:
             parts = [value.func, *value.args, *value.keywords.values()]

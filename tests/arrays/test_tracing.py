@@ -46,6 +46,12 @@ def horner(*digits, base=10):
     return total
 
 
+def checked(*digits):
+    if not isinstance(digits, tuple) or len(digits) != 2:
+        raise ValueError("two digits, not " + str(len(digits)))
+    return horner(*digits)
+
+
 def is_whole(a):
     return type(a) is int
 
@@ -89,6 +95,7 @@ TRACED = [
     min,
     max,
     horner,
+    checked,
     functools.partial(horner, base=2),
     SETTINGS,
     SETTINGS.apply,
@@ -130,6 +137,7 @@ OPAQUE = [
     lambda a, b: math.copysign(a, b),
     lambda a, b: {0: 1}.get(a, b),
     lambda a, b: (a, b),
+    lambda a, b: np.where(a > 0, 1, 2) if b else 0.5,
     safe_divide,
     matching,
 ]

@@ -86,7 +86,7 @@ def _search(
         program = steps[first:end], constants[first:end], atoms[0], atoms[1], counts, atom_low, atom_high
         best, found, descend = -np.inf, False, True
         spent, looked = 0.0, 0.0
-        level = levels - levels  # for a literal 0, numba would compile `expand` a second time
+        level: int | np.int64 = np.int64(0)  # for a literal 0, numba would compile `expand` a second time
         while level >= 0:
             sort, n = sorts[level], counts[level]
             if descend:

@@ -45,10 +45,24 @@ def _standard(term: Term, scope: frozenset[Var]) -> Atom:
 
 
 class Skeleton:
-    """`steps[n]` is an operation and up to three operands: earlier steps, or the number of an atom.
+    """A term as steps of arithmetic over atoms. An operator above the atoms is replaced by the steps of its trace.
 
-    Variables are assigned in the order of `levels`. If the term is a conjunction of one-variable parts, `method` names
-    the assignment problem that it is, and `parts` gives each part's step and level.
+    Args:
+        algebra: It has no holes.
+        shape: The term, and its searched variables.
+        opt: Whether the best grounding has the "max" or the "min" value.
+        counts: The most objects of each sort.
+        grounding: Which groundings are allowed.
+
+    Attributes:
+        steps: Each is an operation and up to three operands: earlier steps, or the number of an atom.
+        constants: For each step, its value if it is a constant.
+        atoms: The subterms that are read from tables.
+        levels: The variables, in the order in which they get their objects.
+        method: BRANCH_AND_BOUND, or the kind of assignment problem if the term joins one-variable parts.
+        parts: For an assignment problem, each part's step and level.
+        fractional: Whether whole atoms can give a value that is not whole.
+        splits: Whether the term is more than one atom, so that a search can gain anything.
     """
 
     def __init__(self, algebra: Algebra, shape: Shape, opt: str, counts: Mapping[Sort, int], grounding: str) -> None:
@@ -59,11 +73,11 @@ class Skeleton:
         self.subterms: list[tuple[int, int]] = []  # the step with each one's value, and the end of its steps
         self.fractional = False
         step_of: dict[Term, int] = {}
-        for term in postorder([shape.term], lambda t: t.args if self._opens(t) else ()):
+        for term in postorder([shape.term], lambda t: t.args if self._is_expanded(t) else ()):
             step_of[term] = self._translate(term, step_of)
             self.subterms.append((step_of[term], len(self.steps)))
         self.emit(NEG if opt == "min" else MAX, step_of[shape.term], step_of[shape.term])  # the search maximises
-        self.splits = self._opens(shape.term)
+        self.splits = self._is_expanded(shape.term)
         self._arrange(opt, grounding, step_of)
 
     def _arrange(self, opt: str, grounding: str, step_of: Mapping[Term, int]) -> None:
@@ -73,7 +87,8 @@ class Skeleton:
         level_of = _places(self.levels)
         self.parts = [(step_of[t], level_of[v]) for t in parts for v in scopes[t] or self.levels[:1]]
 
-    def _opens(self, term: Term) -> bool:
+    def _is_expanded(self, term: Term) -> bool:
+        """Whether the subterm becomes steps over its arguments. Otherwise it is an atom."""
         if not isinstance(term, Apply) or not _bounded(operator := self.algebra.operator(term)):
             return False
         scope = self.shape.scopes[term]
@@ -85,7 +100,7 @@ class Skeleton:
     def _translate(self, term: Term, step_of: Mapping[Term, int]) -> int:
         if isinstance(term, Const) and fits_float(term.value):
             return self._step_of(term.value)
-        if isinstance(term, Apply) and self._opens(term):
+        if isinstance(term, Apply) and self._is_expanded(term):
             trace = self.algebra.operator(term).trace
             assert trace
             return self._step_of(trace.run([[step_of[arg]] for arg in term.args], self._primitive))
@@ -133,8 +148,10 @@ class Skeleton:
         return found
 
     def _conjunction(self, opt: str) -> tuple[int, list[Term]]:
+        """The kind of assignment problem that the term is, if any, and its parts."""
+
         def joined_by(term: Term) -> str | None:
-            return _joins(self.algebra.operator(term)) if isinstance(term, Apply) and self._opens(term) else None
+            return _joins(self.algebra.operator(term)) if isinstance(term, Apply) and self._is_expanded(term) else None
 
         name = joined_by(self.shape.term)
         methods = {"add": SUM, "mul": PRODUCT} | ({"min": BOTTLENECK, "clip": CLIPPED_SUM} if opt == "max" else {})
@@ -152,7 +169,7 @@ class Skeleton:
 
 
 class Formula(Skeleton):
-    """The skeleton for a sweep. It opens connectives and quantifiers alone, so no user's operator has a part in it.
+    """The skeleton for a sweep. It expands connectives and quantifiers alone, so no user's operator has a part in it.
 
     A quantifier is the step MIN or MAX of its body with itself, whose third operand is its level plus one.
     """
@@ -176,7 +193,7 @@ class Formula(Skeleton):
                 return False
         return cells[searched] <= _SWEPT_BESIDE_QUANTIFIERS and max(cells.values()) * len(scopes) <= _SWEPT_CELLS
 
-    def _opens(self, term: Term) -> bool:
+    def _is_expanded(self, term: Term) -> bool:
         return isinstance(term, Quantified) or _is_connective(term)
 
     def _translate(self, term: Term, step_of: Mapping[Term, int]) -> int:
