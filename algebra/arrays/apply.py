@@ -72,14 +72,6 @@ def apply_partial(operator: Operator, columns: Sequence[Column], length: int, *,
         return _call_each(operator, columns, length, partial=True)
 
 
-def apply_trace(operator: Operator, columns: Sequence[np.ndarray]) -> np.ndarray | None:
-    """The results without any call of the function, or None unless machine numbers give every one exactly."""
-    computed = compute(operator.trace, columns) if operator.trace else None
-    if computed is None or computed.unsure is not None or not _within_sort(computed.values, operator.symbol.result):
-        return None
-    return computed.values
-
-
 def _apply_batched(operator: Operator, columns: Sequence[Column], length: int) -> Column:
     assert operator.batched
     name = operator.symbol.name

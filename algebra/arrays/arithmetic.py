@@ -52,23 +52,6 @@ def compute(trace: Trace, arrays: Sequence[np.ndarray]) -> Computed | None:
     return Computed(values, arithmetic.unsure_cells(shape))
 
 
-def exact_primitive(name: str, *operands: Any) -> np.ndarray:
-    """One primitive of a trace on arrays. It raises OverflowError unless every cell is what Python would give.
-
-    >>> exact_primitive("add", np.array([True, True]), True)
-    array([2, 2])
-    """
-    arithmetic = _Arithmetic(floats=True)
-    try:
-        with np.errstate(all="ignore"):
-            result = arithmetic(name, *(widened(np.asarray(operand)) for operand in operands))
-    except TypeError:
-        raise OverflowError from None
-    if arithmetic.unsure_cells(result.shape) is not None:
-        raise OverflowError
-    return result
-
-
 class _Arithmetic:
     """Interprets primitives, and collects a mask for each reason to distrust some cells."""
 

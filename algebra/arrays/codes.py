@@ -9,7 +9,6 @@ import numpy as np
 
 from algebra.arrays.columns import Column, boxed, items, to_numpy
 from algebra.arrays.keys import OWN_KEYS, value_key
-from algebra.arrays.keys import hashable as hashable
 
 
 def distinct(column: Column) -> tuple[np.ndarray, np.ndarray]:

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from algebra.arrays.codes import hashable
 from algebra.arrays.columns import boxed, items
+from algebra.arrays.keys import hashable
 from algebra.errors import AlgebraError, InputError, brief
 from algebra.laws.catalogue import equivalence
 from algebra.laws.checking import check, whole_number

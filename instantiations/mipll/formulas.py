@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from algebra import Algebra, Apply, Grammar, OperatorError, Sort, Term, Unsatisfiable
-from algebra.arrays.vectorized import OnColumns
+from algebra import Algebra, Apply, Grammar, OperatorError, Sort, Term, Unsatisfiable, vectorized
 from instantiations.mipll.operators import Tabulated
 from instantiations.mipll.template import Value
 from instantiations.mipll.trainer import Trainer
@@ -120,7 +119,7 @@ def _formulas(grammars: Sequence[Grammar], table: Tabulated) -> Iterator[tuple[T
     for grammar in grammars:
         algebra, Label = Algebra(), Sort("Label", range(table.classes), within=Value)
         for name, (function, _) in _OPERATORS.items():
-            algebra.define(name, [Value] * function.nin, Value, OnColumns(np.errstate(divide="raise")(function)))
+            algebra.define(name, [Value] * function.nin, Value, vectorized(np.errstate(divide="raise")(function)))
         hole = algebra.hole("sigma", [Label] * table.size, Value, grammar)
         for filling in grammar.candidates(algebra, [hole]):
             formula: Any = filling["sigma"]
