@@ -7,7 +7,7 @@ from algebra import laws
 from algebra.arrays.streams import Stream
 from algebra.arrays.vectorized import vectorized
 from algebra.doubts import Doubt, DoubtWarning
-from algebra.engine.grounding.grounder import Grounder
+from algebra.engine.grounder import Grounder
 from algebra.engine.grounding.search import Found
 from algebra.engine.probability.lifted import Lifted
 from algebra.errors import AlgebraError, InputError, LimitError, OperatorError, ParseError, SortError, Unsatisfiable

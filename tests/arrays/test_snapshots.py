@@ -8,7 +8,7 @@ import torch
 
 from algebra import Algebra, Family, Sort, Var
 from algebra.arrays.snapshots import Snapshot
-from algebra.engine.grounding.grounder import Grounder
+from algebra.engine.grounder import Grounder
 
 WEIGHT = 1.0
 
