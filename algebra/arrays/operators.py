@@ -12,6 +12,7 @@ from algebra.arrays.protocols import Source
 from algebra.arrays.tracing import Trace, trace
 from algebra.errors import AlgebraError, OperatorError, brief
 from algebra.runtime.watchdog import Overdue, calls_operators
+from algebra.syntax.sorts import Seq
 from algebra.syntax.terms import Symbol
 
 
@@ -53,6 +54,14 @@ class Operator:
     def random(self) -> bool:
         """Whether the function is `Random`, so that its columns hold distributions."""
         return getattr(self.function, "random", False) is True
+
+    @property
+    def logits(self) -> Callable[..., Column] | None:
+        """The logits of its labels on whole columns, if the function is a `Classifier`."""
+        sort = self.symbol.result
+        while isinstance(sort, Seq):
+            sort = sort.element
+        return getattr(self.function, "logits", None) if sort.finite else None
 
     @property
     def source(self) -> Source | None:

@@ -25,6 +25,13 @@ class Random(Protocol):
     random: bool
 
 
+class Classifier(Protocol):
+    """A fitted function that returns its most probable label, and can be asked for more. See `Operator.logits`."""
+
+    def logits(self, *columns: Column) -> Column:
+        """A CPU tensor [rows, values], or [rows, length, values] for a sequence of labels."""
+
+
 class Source(Protocol):
     """What computes one or more operators together, such as a network with several heads."""
 

@@ -32,8 +32,8 @@ class Expectation:
         self.term = ~shape.term if self.is_likelihood and goal == "min" else shape.term
         self.inference: Inference | None = None
         self._met: dict[Term, np.ndarray] = {}
-        self._gatherer = Draws(draws)
-        self._ties = Ties(self._gatherer)
+        self.layout = Draws(draws)
+        self.ties = Ties(self.layout)
 
     def __call__(self, frame: Frame, cells: Cells, kept: np.ndarray) -> torch.Tensor:
         """A value for each of the `kept` cells. For a Boolean term: the log-probability that it meets the goal."""
@@ -49,14 +49,14 @@ class Expectation:
     def log_prob(self, frame: Frame, cells: Cells, kept: np.ndarray) -> torch.Tensor:
         """`[kept cells]` for a Boolean term, and `[kept cells, outcomes]` for any other."""
         inference, logits, known = self.prepare(frame, cells, kept)
-        leaders = self._ties.leaders(frame, cells, kept, inference.products) if isinstance(inference, Plan) else None
+        leaders = self.ties.leaders(frame, cells, kept, inference.products) if isinstance(inference, Plan) else None
         if leaders is None:
             return inference.answer(logits, known)
 
         def run(fixed: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
             return inference.answer(fixed, {term: take(column, rows) for term, column in known.items()})
 
-        return self._ties.log_prob(logits, leaders, run)
+        return self.ties.log_prob(logits, leaders, run)
 
     def prepare(self, frame: Frame, cells: Cells, kept: np.ndarray) -> tuple[Inference, torch.Tensor, Known]:
         """The method for the `kept` cells, and the two arguments of its questions."""
@@ -82,5 +82,5 @@ class Expectation:
         if inference is None or not inference.covers({term: column_of(term) for term in inference.known}):
             query = Query(self.algebra, self.term, self.draws, reach, outcomes=not self.is_likelihood)
             inference = self.inference = choose(query, self.method)
-        logits = self._gatherer.logits(frame, cells, kept)
+        logits = self.layout.logits(frame, cells, kept)
         return inference, logits, {term: column_of(term) for term in inference.known}

@@ -115,7 +115,7 @@ class _Mean:
         known = {term: frame.at(term, cells).at(repeated) for term in self.known}
         for term, column in zip(self.discrete, zip(*outcomes, strict=True), strict=True):
             known[term] = Value(as_column(list(column)), outcome)
-        column = _Rows(frame, cells.owner[repeated]).value(self.term, known).gather()
+        column = Rows(frame, cells.owner[repeated]).value(self.term, known).gather()
         if column.ndim > 1:
             raise InputError(f"the value of {self.term!r} is an array {list(column.shape[1:])}, not one number")
         like = log_probs if log_probs is not None else column if torch.is_tensor(column) else torch.zeros(0)
@@ -123,7 +123,9 @@ class _Mean:
         return torch.zeros_like(values) if log_probs is None else log_probs, values
 
 
-class _Rows(Domain[Value]):
+class Rows(Domain[Value]):
+    """Terms on columns, whose row r belongs to the example at place `owner[r]` of the frame's batch."""
+
     def __init__(self, frame: Frame, owner: np.ndarray) -> None:
         self.frame, self.owner = frame, owner
 

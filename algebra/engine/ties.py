@@ -33,12 +33,22 @@ class Ties:
         self._symbols = {symbol: number for number, symbol in enumerate(calls)}
         self._groups = [group for group in draws.groups if calls[next(iter(group.calls)).symbol] > 1]
         self._least = min((self.sizes[group.numbers[0]] for group in self._groups), default=MAX_WORK)
+        self._logits_cost = _LOGIT_COST * int(self.sizes.sum())
+
+    def are_honoured(self, products: int) -> bool:
+        """Whether any tie is affordable under a plan with so many products."""
+        return products + self._logits_cost <= MAX_WORK / self._least
 
     def leaders(self, frame: Frame, cells: Cells, kept: np.ndarray, products: int) -> np.ndarray | None:
-        """`[cells, draws]`: for a tied draw the first draw of its variable, and -1 for any other. None for no ties."""
-        most_runs = MAX_WORK / (products + _LOGIT_COST * self.sizes.sum())
-        if most_runs < self._least:
+        """As `all_leaders`, for the cells whose runs are affordable."""
+        leaders = self.all_leaders(frame, cells, kept) if self.are_honoured(products) else None
+        if leaders is None:
             return None
+        leaders[np.log(self._radices(leaders)).sum(axis=1) > np.log(MAX_WORK / (products + self._logits_cost))] = -1
+        return leaders if (leaders >= 0).any() else None
+
+    def all_leaders(self, frame: Frame, cells: Cells, kept: np.ndarray) -> np.ndarray | None:
+        """`[cells, draws]`: for a tied draw the first draw of its variable, and -1 for any other. None for no ties."""
         hashes = self._hashes(frame, cells, kept)
         ordered = np.sort(hashes, axis=1)
         rows = np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))
@@ -49,8 +59,7 @@ class Ties:
         _, first, inverse, repeats = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
         leaders = np.full(hashes.shape, -1)
         leaders[rows] = np.where(repeats > 1, first % count, -1)[inverse].reshape(-1, count)
-        leaders[np.log(self._radices(leaders)).sum(axis=1) > np.log(most_runs)] = -1
-        return leaders if (leaders >= 0).any() else None
+        return leaders
 
     def log_prob(
         self, logits: torch.Tensor, leaders: np.ndarray, run: Callable[[torch.Tensor, np.ndarray], torch.Tensor]

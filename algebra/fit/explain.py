@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import html
 import numbers
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from algebra.arrays.columns import item
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
-from algebra.errors import InputError, brief
+from algebra.errors import InputError, LimitError, Unsatisfiable, brief
 from algebra.fit.protocols import SelfDescribing
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.display import as_text, html_table, pictured, summary, text_table
@@ -19,6 +22,7 @@ from algebra.semantics.objective import Objective
 from algebra.semantics.reference import assignment_of, subterm_values
 from algebra.syntax.display import Node, outline, shortened, top
 from algebra.syntax.display_tree import MAX_DEPTH, MAX_NODES, svg
+from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Apply, Quantified, Term, Var, postorder
 
 if TYPE_CHECKING:
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
 
 _MAX_NOTE = 80
 _MAX_LINES = 200
+_READING = "the most probable reading that fits changes"
 
 
 def explain(result: Result, which: int | Example) -> Explanation:
@@ -55,7 +60,7 @@ class Explanation:
     """
 
     def __init__(self, result: Result, title: str, example: Example, grounding: dict[Var, int]) -> None:
-        self.example, self.grounding = example, grounding
+        self.example, self.grounding, self._task = example, grounding, result.task
         self._title, self._algebra, self._chosen = title, result.algebra, result.chosen
         assignment = self._assignment = assignment_of(example, grounding)
         self.values, witnesses = self._evaluate(example.term, assignment)
@@ -63,6 +68,44 @@ class Explanation:
         self._root = top(example.term, MAX_NODES, MAX_DEPTH)
         self._shown: dict[Node, tuple[Any, str]] = {}
         self._annotate(self._root, assignment, self.values, witnesses)
+
+    @property
+    def reading(self) -> dict[Term, Any] | None:
+        """The most probable label of each classifier with which the example meets the goal, at this grounding.
+
+        It is None if the term is not Boolean, if no labels fit, or if they are too hard to find.
+        """
+        return self._best_labels[0]
+
+    @functools.cached_property
+    def _best_labels(self) -> tuple[dict[Term, Any] | None, dict[Term, np.ndarray]]:
+        term = self.example.term
+        if not term.sort.fits(Bool) or not any(operator.logits for operator in self._algebra.operators.values()):
+            return None, {}
+        from algebra.engine.questions import Questions
+
+        chosen = {variable: self._assignment[variable] for variable in self.grounding}
+        pinned = Example(term, self.example.objects, {**self.example.pin, **chosen})
+        try:
+            return Questions(
+                self._task, self._algebra, pinned, term if self._task.goal == "max" else ~term, "auto"
+            ).labels()
+        except (LimitError, Unsatisfiable):
+            return None, {}
+
+    def _corrections(self) -> list[tuple[str, Any, str]]:
+        """The labels of the reading that the classifiers did not choose. An example that meets the goal has none."""
+        if not self.example.term.sort.fits(Bool) or bool(self.value) == (self._task.goal == "max"):
+            return []
+        labels, beliefs = self._best_labels
+        rows = []
+        for draw, label in (labels or {}).items():
+            probabilities, values = beliefs[draw], draw.sort.carrier
+            if label != (favourite := values[probabilities.argmax()]):
+                chance = probabilities[draw.sort.position(label)]
+                note = f"probability {chance:.3g}, in place of {summary(favourite)} at {probabilities.max():.3g}"
+                rows.append((shortened(repr(draw), _MAX_NOTE), label, note))
+        return rows[:MAX_NODES]
 
     def _evaluate(self, term: Term, assignment: Mapping[Var, Any]) -> tuple[dict[Term, Any], dict[Term, int]]:
         """The values outside quantifiers, and for each outermost quantifier the position of the deciding object."""
@@ -121,12 +164,18 @@ class Explanation:
         parts = [[self._heading()]]
         for rows in filter(None, (self._variables(), self._subterms())):
             parts.append(text_table([(name, summary(value), note) for name, value, note in rows]))
+        if rows := self._corrections():
+            parts.append([f"{_READING}:", *text_table([(name, summary(value), note) for name, value, note in rows])])
         return "\n\n".join("\n".join(lines) for lines in parts)
 
     def _repr_html_(self) -> str:
         tables = [
             html_table([kind, "value", ""], [(name, pictured(value), note) for name, value, note in rows])
-            for kind, rows in (("variable", self._variables()), ("subterm", self._subterms()))
+            for kind, rows in (
+                ("variable", self._variables()),
+                ("subterm", self._subterms()),
+                (_READING, self._corrections()),
+            )
             if rows
         ]
         tree = f'<div style="overflow-x:auto;margin:8px 0">{svg(self._root)}</div>'

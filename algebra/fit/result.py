@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 
@@ -21,6 +21,19 @@ from algebra.semantics.examples import Example, Examples
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Term, Var
+
+if TYPE_CHECKING:
+    from algebra.engine.questions import Questions, Reading
+
+Columns = Mapping[Var, Any] | None
+Scenes = Mapping[Sort, Any] | None
+
+
+class QuestionOptions(TypedDict, total=False):
+    """The keywords of every question on a `Result`."""
+
+    given: Term | None  # a Boolean term that is known to hold; `Unsatisfiable` is raised for a row where it cannot
+    method: str  # "auto", "exact", or the name of a method of inference
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +63,7 @@ class Result:
         return described
 
     def predict(
-        self, term: Term, columns: Mapping[Var, Any] | None = None, objects: Mapping[Sort, Any] | None = None
+        self, term: Term, columns: Columns = None, objects: Scenes = None, *, given: Term | None = None
     ) -> np.ndarray:
         """The value of any term under the learned instance, with a row for each row of the columns.
 
@@ -58,10 +71,99 @@ class Result:
             term: A term of this algebra, of any sort. No example need have had it.
             columns: A list, array or tensor `[N, ...]` for each pinned variable.
             objects: For a term with other variables, the objects among which the task grounds them, as in `Examples`.
+            given: A constraint. The classifiers then take the most probable labels that satisfy it.
+
+        Raises:
+            Unsatisfiable: If no labels satisfy the constraint in some row.
         """
+        if given is not None:
+            return self.most_probable(term, columns, objects, given=given)
         corpus = Corpus(self.task, Examples(term, columns, objects))
         self.algebra.forget()
         return Evaluator(self.task, self.algebra, corpus).predict()
+
+    def probability(
+        self, term: Term, columns: Columns = None, objects: Scenes = None, **options: Unpack[QuestionOptions]
+    ) -> np.ndarray:
+        """`[N]`: the probability that a Boolean term holds, when each classifier draws its labels.
+
+        This and the following questions take `columns` and `objects` as `predict` does, and the `QuestionOptions`.
+        """
+        return np.exp(self.log_prob(term, columns, objects, **options))
+
+    def log_prob(
+        self, term: Term, columns: Columns = None, objects: Scenes = None, **options: Unpack[QuestionOptions]
+    ) -> np.ndarray:
+        """`[N]`: the logarithm of `probability`, which stays exact where that would underflow."""
+        return self._questions(term, columns, objects, **options).log_prob()
+
+    def distribution(
+        self, term: Term, columns: Columns = None, objects: Scenes = None, **options: Unpack[QuestionOptions]
+    ) -> tuple[list[Any], np.ndarray]:
+        """The values that any term can have, and their probabilities `[N, values]`."""
+        return self._questions(term, columns, objects, **options).distribution()
+
+    def marginals(
+        self, term: Term, columns: Columns = None, objects: Scenes = None, **options: Unpack[QuestionOptions]
+    ) -> np.ndarray:
+        """`[N, values]` for a term of a finite sort, in that sort's order; `[N, length, values]` for a sequence.
+
+        If the lengths differ, each row is an array `[length, values]` of its own.
+        """
+        return self._questions(term, columns, objects, **options).marginals()
+
+    def most_probable(
+        self,
+        term: Term,
+        columns: Columns = None,
+        objects: Scenes = None,
+        *,
+        k: int | None = None,
+        **options: Unpack[QuestionOptions],
+    ) -> np.ndarray:
+        """`[N, ...]`: the term's value under the most probable labels; with `k`, under the k best, `[N, k, ...]`.
+
+        If some row has fewer than `k` possible labellings, each row is a list of those that it has.
+        """
+        return self._questions(term, columns, objects, **options).most_probable(k)
+
+    def readings(
+        self,
+        term: Term,
+        columns: Columns = None,
+        objects: Scenes = None,
+        *,
+        k: int = 1,
+        **options: Unpack[QuestionOptions],
+    ) -> list[list[Reading]]:
+        """For each row its `k` best labellings, each with the term's `value`, its `probability` and `proved`."""
+        return self._questions(term, columns, objects, **options).readings(k)
+
+    def sample(
+        self,
+        term: Term,
+        columns: Columns = None,
+        objects: Scenes = None,
+        *,
+        count: int = 1,
+        seed: int | None = None,
+        **options: Unpack[QuestionOptions],
+    ) -> np.ndarray:
+        """`[count, N, ...]`: the term's value under independent draws of the labels."""
+        return self._questions(term, columns, objects, **options).sample(count, seed)
+
+    def count(
+        self, term: Term, columns: Columns = None, objects: Scenes = None, **options: Unpack[QuestionOptions]
+    ) -> list[int]:
+        """For each row, exactly how many labellings make a Boolean term true."""
+        return self._questions(term, columns, objects, **options).count()
+
+    def _questions(
+        self, term: Term, columns: Columns, objects: Scenes, *, given: Term | None = None, method: str = "auto"
+    ) -> Questions:
+        from algebra.engine.questions import Questions
+
+        return Questions(self.task, self.algebra, Examples(term, columns, objects), given, method)
 
     def explain(self, example: int | Example) -> Explanation:
         """The grounding and each subterm's value, for the example with this number or for any other."""

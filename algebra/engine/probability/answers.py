@@ -28,12 +28,11 @@ def random_seed(seed: int | None) -> int:
     return int(seed)
 
 
-def check_possible(possible: np.ndarray) -> None:
+def check_possible(possible: np.ndarray, rows: np.ndarray | None = None) -> None:
     """Nothing follows from an impossible observation, so a question about one has no answer."""
     if not possible.all():
-        raise Unsatisfiable(
-            f"row {possible.argmin()}: no assignment satisfies what is given, so nothing follows from it"
-        )
+        row = possible.argmin() if rows is None else rows[possible.argmin()]
+        raise Unsatisfiable(f"row {row}: no assignment satisfies what is given, so nothing follows from it")
 
 
 def warn_unless_proved(proved: np.ndarray) -> None:

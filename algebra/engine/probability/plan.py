@@ -73,7 +73,7 @@ class Plan(Inference):
 
         columns = [known[term] for term in self.known]
         if self._suits_kernel(logits):
-            return differentiable(self._log_prob_and_gradient, logits, columns)
+            return differentiable(self.log_prob_and_gradient, logits, columns)
         from algebra.engine.probability.tensor_plan import TensorPlan
 
         if logits.device not in self._tensor_plans:
@@ -121,9 +121,10 @@ class Plan(Inference):
             return False
         return logits.is_cpu or (not logits.is_meta and len(logits) < self._smallest_device_batch)
 
-    def _log_prob_and_gradient(
+    def log_prob_and_gradient(
         self, logits: np.ndarray, columns: Sequence[Column], differentiate: bool
     ) -> tuple[np.ndarray, np.ndarray, bool]:
+        """`log_prob` on arrays, as a `Rowwise` function. `columns` are those of `self.known`."""
         known = dict(zip(self.known, columns, strict=True))
         result, gradient, finite = self._passes.log_prob(*self._arrays(logits, known), differentiate)
         return result, gradient[:, : logits.shape[1]], finite

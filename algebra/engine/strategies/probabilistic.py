@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from algebra.arrays.codes import distinct_rows
+from algebra.arrays.columns import take, to_numpy
 from algebra.engine.corpus import Shape, groups
 from algebra.engine.draws import is_draw
-from algebra.engine.frame import Batch, Frame
+from algebra.engine.frame import Batch, Frame, check_ordered
+from algebra.engine.grounding.search import Found
 from algebra.engine.pins import Member
 from algebra.engine.strategies.dense import best_grounding, memory_needed
 from algebra.engine.strategies.protocol import Answers, Strategy
@@ -24,6 +26,7 @@ from algebra.syntax.terms import AND, OR, Apply, Const, Quantified, Term, Var
 if TYPE_CHECKING:
     from algebra.engine.expectation import Expectation
     from algebra.engine.mixed import MixedExpectation
+    from algebra.engine.ragged import Layout
 
     AnyExpectation = Expectation | MixedExpectation
 
@@ -38,6 +41,7 @@ class Probabilistic(Strategy):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.expectations: dict[Shape, Any] = {}
+        self._layouts: dict[Shape, Layout | None] = {}
 
     def plan(self, rows: np.ndarray) -> np.ndarray:
         costs = np.zeros(len(rows))
@@ -53,7 +57,10 @@ class Probabilistic(Strategy):
         return costs
 
     def run(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
-        for shape, places in self.corpus.by_shape(batch.rows):
+        shapes = dict(self.corpus.by_shape(batch.rows))
+        if len(shapes) > 1:
+            yield from self._run_together(batch, shapes)
+        for shape, places in shapes.items():
             expectation, opt = self.expectations[shape], self.objective.opt
             if expectation.is_likelihood:  # of meeting the goal, so more is better
                 opt = "max" if opt == self.objective.goal else "min"
@@ -64,6 +71,32 @@ class Probabilistic(Strategy):
             for _, alike in groups(distinct_rows(counts, len(places))[1]):
                 plain, values = expectation.written_out(tuple(int(count[alike[0]]) for count in counts))
                 yield places[alike], best_grounding(Frame(batch.select(places[alike]), plain), values, opt, smooth)
+
+    def _run_together(self, batch: Batch, shapes: dict[Shape, np.ndarray]) -> Answers:
+        """Answer for the shapes that can share one operation, and leave in `shapes` the places that remain."""
+        from algebra.engine import ragged
+        from algebra.engine.expectation import Expectation
+
+        blocks = {}
+        for shape, places in shapes.items():
+            expectation = self.expectations[shape]
+            if isinstance(expectation, Expectation) and not shape.searched:
+                if shape not in self._layouts:
+                    self._layouts[shape] = ragged.Layout.of(self.algebra, expectation.layout)
+                layout = self._layouts[shape]
+                if layout and (block := ragged.Block.of(batch, places, expectation, layout)):
+                    blocks[shape] = block
+        if len(blocks) < 2:
+            return
+        places, values, is_tied = ragged.log_probs(batch, list(blocks.values()))
+        for shape in blocks:
+            del shapes[shape]
+        if is_tied.any():
+            tied, untied = places[is_tied], np.flatnonzero(~is_tied)
+            shapes.update({shape: tied[some] for shape, some in self.corpus.by_shape(batch.rows[tied])})
+            places, values = places[untied], take(values, untied)
+        check_ordered(to_numpy(values), batch.rows[places])
+        yield places, Found(values, np.zeros((len(places), 0), np.int64))
 
 
 def expectation_of(algebra: Algebra, shape: Shape, goal: str) -> AnyExpectation:
@@ -87,10 +120,15 @@ class Quantifying:
 
     def written_out(self, counts: tuple[int, ...]) -> tuple[Shape, AnyExpectation]:
         if counts not in self.by_counts:
-            term = _WithoutQuantifiers(dict(zip(self.sorts, counts, strict=True))).value(self.shape.term, {})
+            term = without_quantifiers(self.shape.term, dict(zip(self.sorts, counts, strict=True)))
             shape = Shape(term, self.shape.searched)
             self.by_counts[counts] = shape, expectation_of(self.algebra, shape, self.goal)
         return self.by_counts[counts]
+
+
+def without_quantifiers(term: Term, counts: Mapping[Sort, int]) -> Term:
+    """The term for examples with so many objects, with each quantifier written out over `Member` variables."""
+    return _WithoutQuantifiers(counts).value(term, {})
 
 
 class _WithoutQuantifiers(Domain[Term]):

@@ -1,0 +1,181 @@
+"""Rows that share one plan, with the logits that the classifiers give them. Questions are answered part by part."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+
+from algebra.arrays.codes import distinct, distinct_rows
+from algebra.arrays.columns import Column, as_column, to_numpy
+from algebra.engine.corpus import Shape, groups
+from algebra.engine.draws import Draws, is_draw
+from algebra.engine.frame import Batch, Frame
+from algebra.engine.mixed import Rows
+from algebra.engine.pins import Value
+from algebra.engine.probability.answers import merge_equal
+from algebra.engine.probability.inference import Inference, Known, Query
+from algebra.engine.probability.methods import check_method, choose
+from algebra.engine.strategies.probabilistic import without_quantifiers
+from algebra.engine.ties import Ties
+from algebra.errors import InputError, SortError
+from algebra.syntax.sequences import elements_of
+from algebra.syntax.sorts import ANY, Seq
+from algebra.syntax.terms import BuiltIn, Quantified, Term, Var, equal
+
+pair = BuiltIn("tuple", (ANY, ANY), ANY)  # keeps a term and a condition together while they are unrolled
+
+
+class Methods:
+    """The methods that one question has chosen, which all its parts share."""
+
+    def __init__(self, method: str) -> None:
+        check_method(method)
+        self.method = method
+        self.estimates: set[str] = set()
+        self._chosen: dict[Hashable, Inference] = {}
+
+    def prepared(self, query: Query, column_of: Callable[[Term], Column]) -> tuple[Inference, Known]:
+        key = (query.term, query.outcomes, *query.draws)
+        inference = self._chosen.get(key)
+        if inference is None or not inference.covers({term: column_of(term) for term in inference.known}):
+            inference = self._chosen[key] = choose(query, self.method)
+        if not inference.exact:
+            self.estimates.add(inference.method)
+        return inference, {term: column_of(term) for term in inference.known}
+
+
+class Beliefs:
+    """Some rows of a batch whose shape is `pair(term, given)`, with no quantifier over a draw and no tied draws.
+
+    Attributes:
+        rows: Their numbers in the corpus.
+        draws: The classifiers' results in the term or in the condition.
+        logits: Theirs, `[rows, W]`.
+    """
+
+    def __init__(self, batch: Batch, shape: Shape, methods: Methods) -> None:
+        self.rows, self._methods = batch.rows, methods
+        self.term, self.given = shape.term.args
+        self._frame = Frame(batch, shape)
+        self._cells, self._places = self._frame.cells(()), np.arange(len(batch.rows))
+        self.draws = _draws_of(batch, shape)
+        self._layout = Draws(self.draws)
+        self.logits = torch.zeros(len(self.rows), 0)
+        if self.draws:
+            self.logits = self._layout.logits(self._frame, self._cells, self._places)
+        if len(invalid := self.rows[to_numpy(~(self.logits < torch.inf).all(dim=1))]):
+            raise InputError(f"row {invalid[0]}: a classifier gives NaN or an infinity for it")
+
+    @classmethod
+    def of(cls, batch: Batch, methods: Methods) -> Iterator[Beliefs]:
+        """The batch by lengths of sequences, by numbers of objects, and by where an instance occurs twice."""
+        for shape, places in batch.corpus.by_shape(batch.rows):
+            for plain in _written_out(batch.select(places), shape):
+                for untied in _untied(*plain):
+                    yield cls(*untied, methods)
+
+    def inference(self, term: Term, *, outcomes: bool = False, extra: Known | None = None) -> tuple[Inference, Known]:
+        """The method for a term over the draws, and the columns that it reads. `extra` has those of new variables."""
+
+        def column_of(known: Term) -> np.ndarray:
+            if extra and known in extra:
+                return extra[known]
+            return to_numpy(self._frame.at(known, self._cells).gather())
+
+        query = Query(self._frame.batch.algebra, term, self.draws, lambda t: distinct(column_of(t))[0], outcomes)
+        return self._methods.prepared(query, column_of)
+
+    def log_prob(self, condition: Term, extra: Known | None = None) -> np.ndarray:
+        if not self._is_random(condition):
+            return np.where(to_numpy(self.values_of(condition, {}, self._places)), 0.0, -np.inf)
+        inference, known = self.inference(condition, extra=extra)
+        return to_numpy(inference.log_prob(self.logits, known))
+
+    def distribution(self, term: Term, evidence: np.ndarray) -> tuple[list[Any], np.ndarray]:
+        """Values that a term may have, and their probabilities given the condition, whose logarithm is `evidence`."""
+        independent = not (self._is_random(self.given) and self._is_random(term))
+        values = as_column(term.sort.values or ())
+        if independent or not term.sort.finite:
+            inference, known = self.inference(term, outcomes=True)
+            assert inference.outcomes is not None
+            values = inference.outcomes
+            if independent:
+                return values.tolist(), np.exp(to_numpy(inference.log_prob(self.logits, known)))
+        merged, asked = as_column(merge_equal(values)[0]), Var("asked value", term.sort)
+        joint = self.given & equal(term, asked)
+        log_probs = [self.log_prob(joint, {asked: merged[np.full(len(self.rows), n)]}) for n in range(len(merged))]
+        return merged.tolist(), np.exp(np.array(log_probs) - evidence).T
+
+    def marginals(self, evidence: np.ndarray) -> np.ndarray:
+        """`[rows, *lengths, values]` for a term of a finite sort, or for sequences of such."""
+        of_draws = self.marginals_of_draws(self.given)
+
+        def of(term: Term) -> np.ndarray:
+            if (elements := elements_of(term)) is not None:
+                return np.stack(list(map(of, elements)), axis=1) if elements else np.zeros((len(self.rows), 0, 0))
+            if isinstance(term.sort, Seq) or not term.sort.finite:
+                raise SortError(f"marginals need a finite sort, but {term!r} has sort {term.sort}; use `distribution`")
+            if term in of_draws:
+                return of_draws[term]
+            values, probabilities = self.distribution(term, evidence)
+            result = np.zeros((len(self.rows), len(term.sort.carrier)))
+            np.add.at(result, (slice(None), list(map(term.sort.position, values))), probabilities)
+            return result
+
+        return of(self.term)
+
+    def marginals_of_draws(self, condition: Term) -> dict[Term, np.ndarray]:
+        inference, known = self.inference(condition)
+        bounds = np.cumsum([self._layout.width(number) for number in range(len(self.draws))], dtype=np.int64)
+        blocks = np.split(inference.marginals(self.logits, known), bounds, axis=1)
+        # A draw with random arguments has a distribution for each of their tuples.
+        return {
+            draw: block.reshape(len(block), -1, len(draw.sort.carrier)).sum(axis=1)
+            for draw, block in zip(self.draws, blocks, strict=False)
+        }
+
+    def values(self, positions: np.ndarray, places: np.ndarray) -> Column:
+        """The term's value in the rows at `places`, when the draws have the `positions [places, draws]`."""
+        drawn = {draw: Value(as_column(draw.sort.carrier), positions[:, n]) for n, draw in enumerate(self.draws)}
+        return self.values_of(self.term, drawn, places)
+
+    def values_of(self, term: Term, drawn: dict[Term, Value], places: np.ndarray) -> Column:
+        known = dict(drawn)
+        for subterm in term.subterms():
+            is_outside = not self._frame.shape.scopes.get(subterm, True)
+            if is_outside and isinstance(subterm, Var | Quantified):
+                known[subterm] = self._frame.at(subterm, self._cells).at(places)
+        return Rows(self._frame, places).value(term, known).gather()
+
+    def _is_random(self, term: Term) -> bool:
+        return not set(self.draws).isdisjoint(term.subterms())
+
+
+def _draws_of(batch: Batch, shape: Shape) -> list[Term]:
+    return [term for term in shape.scopes if is_draw(batch.algebra, term)]
+
+
+def _written_out(batch: Batch, shape: Shape) -> Iterator[tuple[Batch, Shape]]:
+    draws, quantified = set(_draws_of(batch, shape)), [t for t in shape.scopes if isinstance(t, Quantified)]
+    if all(draws.isdisjoint(term.subterms()) for term in quantified):
+        yield batch, shape
+        return
+    counts = {sort: batch.corpus.objects[sort].count[batch.rows] for sort in shape.sorts}
+    for _, places in groups(distinct_rows(list(counts.values()), len(batch.rows))[1]):
+        term = without_quantifiers(shape.term, {sort: int(count[places[0]]) for sort, count in counts.items()})
+        yield batch.select(places), Shape(term, ())
+
+
+def _untied(batch: Batch, shape: Shape) -> Iterator[tuple[Batch, Shape]]:
+    """Where a classifier gets one instance at several places, the first of those draws replaces the others."""
+    draws, frame = _draws_of(batch, shape), Frame(batch, shape)
+    leaders = Ties(Draws(draws)).all_leaders(frame, frame.cells(()), np.arange(len(batch.rows))) if draws else None
+    if leaders is None:
+        yield batch, shape
+        return
+    for _, places in groups(distinct_rows(list(leaders.T + 1), len(leaders))[1]):
+        same = {draw: draws[leader] for draw, leader in zip(draws, leaders[places[0]], strict=True) if leader >= 0}
+        yield batch.select(places), Shape(shape.term.substitute(same), ())
