@@ -17,8 +17,8 @@ from instantiations.common import files, tables
 from instantiations.miatt import formats as miatt
 from instantiations.mipll import formats as mipll
 from instantiations.mipll import image_table  # noqa: F401
+from instantiations.regular import DFA
 from instantiations.regular import formats as regular
-from instantiations.regular.automata import exchange
 from instantiations.scenes import clevr, descriptions
 from instantiations.scenes import formats as scenes
 
@@ -95,7 +95,7 @@ def words(data, folder):
 
 def dot(data, folder):
     with contextlib.suppress(AlgebraError):
-        dfa = exchange.from_dot("digraph { __start0 -> p; " + text_of(data, [*DOT.split(), " ", "\n"]) + "}")
+        dfa = DFA.from_dot("digraph { __start0 -> p; " + text_of(data, [*DOT.split(), " ", "\n"]) + "}")
         again = tried(regular.read_dfa, dfa.to_dot(), folder / "a.dot")
         assert again and (again.alphabet, again.transitions) == (dfa.alphabet, dfa.transitions), dfa.to_dot()
 

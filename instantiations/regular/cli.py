@@ -2,9 +2,11 @@
 
 import contextlib
 import sys
-import time
+import warnings
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
+from time import perf_counter
 from typing import Annotated, Any
 
 import typer
@@ -15,20 +17,28 @@ from instantiations.common.console import (
     Ray,
     RayAddress,
     Resume,
+    Seconds,
     Seed,
     Workers,
     check_outputs,
+    column_option,
+    fitting,
     long_run,
     note,
+    print_csv,
     report,
     save,
 )
 from instantiations.common.text import listing
 
-app = typer.Typer(help="Learn a finite automaton from labelled words.", no_args_is_help=True)
+app = typer.Typer(help="Learn an automaton from labelled words, from steps or from logs.", no_args_is_help=True)
 
-File = Annotated[Path, typer.Argument(metavar="FILE", help="Abbadingo, StaMinA, CSV, TSV or JSON Lines.")]
-Drawing = Annotated[Path | None, typer.Option("--draw", metavar="PICTURE", help="Draw it to .svg, .png or .pdf.")]
+
+class Kind(StrEnum):
+    dfa = "dfa"
+    mealy = "mealy"
+    moore = "moore"
+    probabilistic = "probabilistic"
 
 
 class Method(StrEnum):
@@ -37,45 +47,83 @@ class Method(StrEnum):
     edsm = "edsm"
     search = "search"
     exact = "exact"
+    merging = "merging"
+    gibbs = "gibbs"
+
+
+File = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A table, a log, Abbadingo, StaMinA, PAutomaC or JSON Lines.")
+]
+Drawing = Annotated[
+    Path | None, typer.Option("--draw", "--plot", metavar="PICTURE", help="Draw it to .svg, .png or .pdf.")
+]
+WordColumn = Annotated[str | None, column_option("The column of the words.")]
+LabelColumn = Annotated[str | None, column_option("The column of the labels.")]
+CaseColumn = Annotated[str | None, column_option("The column of an event log's cases.")]
+ActivityColumn = Annotated[str | None, column_option("The column of an event log's activities.")]
+TimeColumn = Annotated[str | None, column_option("The column that puts events in order.")]
+TraceColumn = Annotated[str | None, column_option("The column that names each step's trace.")]
+InputColumn = Annotated[str | None, column_option("The column of the steps' inputs.")]
+OutputColumn = Annotated[str | None, column_option("The column of the steps' outputs.")]
+Split = Annotated[str | None, typer.Option(metavar="TEXT", help="What separates the event names within a cell.")]
+Dates = Annotated[str | None, typer.Option(metavar="ORDER", help="dmy, mdy or ymd, for dates such as 01/02/03.")]
 
 
 @app.command()
 def demo(out: Out = None, seed: Seed = 0, as_json: AsJson = False) -> None:
     """Recover (ab)* from three examples, and a random automaton of about 64 states from labelled words."""
-    from instantiations.regular import automaton, random_problem, sufficient_examples, task
-    from instantiations.regular.model import labelled
+    from instantiations.regular import automaton, learn, random_problem, sufficient_examples, task
 
     check_outputs(out)
     small = automaton(task().fit(sufficient_examples("(ab)*")))
-    problem = random_problem(64, 4456, seed=seed)
-    examples, started = labelled(problem.train, problem.target.accepts(problem.train))[0], time.perf_counter()
-    result = task("search").fit(examples, seed=seed, seconds=20)
-    dfa, seconds = automaton(result), time.perf_counter() - started
+    problem, started = random_problem(64, 4456, seed=seed), perf_counter()
+    with fitting():
+        model = learn(problem.train, problem.target.accepts(problem.train), "search", seed=seed, seconds=20)
+        seconds = perf_counter() - started
+        save(model, out)
     facts = {
         "completion_examples": "accept ''; equiv '', 'ab'; not equiv '', 'a'",
         "completion_language": small.to_regex(),
         "training_words": len(problem.train),
         "target_states": problem.target.states,
-        "states": dfa.states,
-        "test_accuracy": float((dfa.accepts(problem.test) == problem.target.accepts(problem.test)).mean()),
+        "states": model.states,
+        "test_accuracy": float((model.accepts(problem.test) == problem.target.accepts(problem.test)).mean()),
         "seconds": seconds,
     }
-    save(result, out)
-    report(facts, as_json, "Regular languages")
+    report(facts, as_json, "Regular languages", doubts=model.doubts)
 
 
 @app.command()
 def fit(
+    context: typer.Context,
     file: File,
+    kind: Annotated[
+        Kind | None,
+        typer.Option(case_sensitive=False, help="By default dfa, or probabilistic for a log without labels."),
+    ] = None,
     method: Annotated[
         Method | None,
-        typer.Option(case_sensitive=False, help="By default completion if there is `equiv`, else EDSM and then exact."),
+        typer.Option(case_sensitive=False, help="merging and gibbs are for probabilistic automata."),
     ] = None,
-    seconds: Annotated[float | None, typer.Option(min=0, help="The time budget; 60 for search and exact.")] = None,
-    rounds: Annotated[int | None, typer.Option(min=1, help="A budget for search that needs no clock.")] = None,
+    noise: Annotated[str, typer.Option(metavar="auto|RATE", help="The share of wrong labels; 0 keeps all.")] = "auto",
+    seconds: Seconds = None,
+    rounds: Annotated[
+        int | None, typer.Option(min=1, help="Rounds of search or chains of gibbs, with no clock.")
+    ] = None,
     out: Out = None,
     dot: Annotated[Path | None, typer.Option("--dot", metavar="GRAPH", help="Write the automaton as DOT.")] = None,
+    python: Annotated[Path | None, typer.Option(metavar="SOURCE", help="Write it as a Python function.")] = None,
     draw: Drawing = None,
+    word: WordColumn = None,
+    label: LabelColumn = None,
+    split: Split = None,
+    case: CaseColumn = None,
+    activity: ActivityColumn = None,
+    time: TimeColumn = None,
+    dates: Dates = None,
+    trace: TraceColumn = None,
+    input: InputColumn = None,
+    output: OutputColumn = None,
     workers: Workers = None,
     ray: Ray = False,
     ray_address: RayAddress = None,
@@ -83,67 +131,131 @@ def fit(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Learn an automaton that agrees with every example in FILE."""
+    """Learn an automaton from the examples in FILE. Labels that the others outvote are listed as suspects."""
     from algebra import LimitError, write_atomically
-    from instantiations.regular import Contradiction, automaton, task
-    from instantiations.regular.formats import read_dataset
+    from instantiations import regular
 
-    check_outputs(out, dot, plot=draw, inputs=[file])
-    if rounds and method != Method.search:
-        raise typer.BadParameter("only --method search has rounds", param_hint="--rounds")
-    options = {**long_run(out, resume, None), "starts": rounds}
-    learner = task(method and method.value, workers=workers, ray=ray_address or ray)
-    data, started = read_dataset(file), time.perf_counter()
-    if data.unlabelled:
-        note(f"note: words without a label are left out: {data.unlabelled:,}")
-    if data.one_sided and method != Method.completion:
-        note("note: every word has the same label, so the smallest automaton gives that label to all words")
-    try:
-        with _busy():
-            result = learner.fit(data.examples, seed=seed, seconds=seconds, **options)
-    except Contradiction as error:
-        raise error.placed(lambda number: f"{file}, line {data.lines[number]}") from None
-    dfa = automaton(result)
-    if result.notes.get("cut_short"):
-        note("note: merging was cut short, so the automaton fits the examples but may be far too large")
-    if result.notes.get("extended") and not method:
-        note("note: the examples are not a sufficient set; `--method edsm` generalises from the labels too")
-    facts: dict[str, Any] = {"states": dfa.states, "symbols": len(dfa.alphabet), "examples": len(result.values)}
-    facts.update(result.notes, seconds=time.perf_counter() - started)
-    save(result, out)
-    if out and options["checkpoint"].exists() and method in (Method.search, Method.exact):
-        note("note: the search has not ended; repeat the command with --resume to give it more time")
+    check_outputs(out, dot, python, plot=draw, inputs=[file])
+    if rounds and method not in (Method.search, Method.gibbs) and kind != Kind.probabilistic:
+        raise typer.BadParameter("only --method search and --kind probabilistic have rounds", param_hint="--rounds")
+    options = {**long_run(out, resume, None), **_layout(context), "starts": rounds, "seed": seed, "seconds": seconds}
+    options.update(kind=kind and kind.value, method=method and method.value, noise=_rate(noise))
+    learn, started = regular.fit, perf_counter()
+    with fitting():
+        with _notes(), _busy():
+            model = learn(file, workers=workers, ray=ray_address or ray, **options)
+        took = perf_counter() - started
+        save(model, out)
     if dot:
-        write_atomically(dot, dfa.to_dot().encode(errors="backslashreplace"))
-    report(facts, as_json)
+        write_atomically(dot, model.to_dot().encode(errors="backslashreplace"))
+    if python:
+        write_atomically(python, model.to_python().encode())
+    facts = {"kind": model.kind, "states": model.states, "symbols": len(model.alphabet)}
+    facts.update(examples=len(model.result.values), **model.notes, seconds=took)
+    if model.kind == "probabilistic":
+        facts["mean_log_probability"] = float(model.result.value)
+    if not as_json and facts.pop("suspects", None):
+        facts["suspects"] = f"lines {listing(model.suspects, 30)}"
+    report(facts, as_json, doubts=model.doubts)
     if draw:
         try:
-            dfa.draw(draw)
+            model.draw(draw)
         except LimitError as error:
             raise LimitError(f"cannot draw {draw}: {error}") from None
 
 
 @app.command()
 def predict(
+    context: typer.Context,
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit --out` wrote, or a .dot file.")],
     file: File,
+    word: WordColumn = None,
+    label: LabelColumn = None,
+    split: Split = None,
+    case: CaseColumn = None,
+    activity: ActivityColumn = None,
+    time: TimeColumn = None,
+    dates: Dates = None,
+    trace: TraceColumn = None,
+    input: InputColumn = None,
+    output: OutputColumn = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print 1 or 0 for each word of FILE. With --json, also the accuracy on those that have a label."""
-    from instantiations.regular import load, read_dfa, read_words
-    from instantiations.regular.automata.words import Words
+    """Print 1 or 0 for each word, a machine's output for each step, or the log probability of each trace."""
+    from instantiations.regular import load, read_dot
+    from instantiations.regular.model import Model
+    from instantiations.regular.readers.layout import Layout
 
-    dfa = read_dfa(model) if model.suffix.lower() in (".dot", ".gv") else load(model)
-    listed, labels = read_words(file)
-    words = Words.of(listed)
-    if unseen := sorted(set(words.alphabet) - set(dfa.alphabet)):
-        note(f"note: words with symbols that the model lacks ({listing(unseen)}) are rejected")
-    verdicts = dfa.accepts(words).astype(int).tolist()
+    loaded = Model.of(read_dot(model)) if model.suffix.lower() in (".dot", ".gv") else load(model)
+    printer = {"dfa": _print_verdicts, "probabilistic": _print_scores}.get(loaded.kind, _print_steps)
+    with _notes():
+        printer(loaded, file, Layout.of(_layout(context)), as_json)
+
+
+def _print_verdicts(model: Any, file: Path, layout: Any, as_json: bool) -> None:
+    found = model.read(file, layout)
+    verdicts = model.accepts(model.coded(found.words)).astype(int).tolist()
     if as_json:
-        right = [verdict == label for verdict, label in zip(verdicts, labels, strict=True) if label is not None]
-        report({"predictions": verdicts, "accuracy": sum(right) / len(right) if right else None}, as_json)
+        report({"predictions": verdicts, "accuracy": _accuracy(verdicts, found.labels)}, as_json)
     else:
         sys.stdout.write("".join(f"{verdict}\n" for verdict in verdicts))
+
+
+def _print_scores(model: Any, file: Path, layout: Any, as_json: bool) -> None:
+    found = model.read(file, layout)
+    words = model.coded(found.words)
+    scores = model.log_probabilities(words).tolist()
+    if as_json:
+        possible = [score if score > float("-inf") else None for score in scores]
+        facts = {"predictions": possible, "unlikely_steps": model.unlikely_steps(words).tolist()}
+        report({**facts, "cases": found.cases} if found.cases else facts, as_json)
+    else:
+        sys.stdout.write("".join(f"{score!r}\n" for score in scores))
+
+
+def _print_steps(model: Any, file: Path, layout: Any, as_json: bool) -> None:
+    """The rows keep the order of the file."""
+    from instantiations.regular import formats
+
+    steps = formats.steps_in(file, layout)
+    names, outputs = [], []
+    answers = model.run(model.coded(formats.inputs_of(steps)))
+    for name, first, past, answer in zip(steps.names, steps.offsets, steps.offsets[1:], answers, strict=False):
+        names += [name] * (past - first)
+        outputs += answer if steps.inputs[first] else (model.initial_output, *answer)
+    order = steps.rows.argsort().tolist()
+    if as_json:
+        accuracy = _accuracy(outputs, [output or None for output in steps.outputs or ()])
+        report({"predictions": [outputs[step] for step in order], "accuracy": accuracy}, as_json)
+    else:
+        print_csv([("trace", "input", "output"), *((names[n], steps.inputs[n], outputs[n] or "") for n in order)])
+
+
+def _accuracy(predictions: list[Any], labels: list[Any]) -> float | None:
+    right = [found == label for found, label in zip(predictions, labels, strict=False) if label is not None]
+    return sum(right) / len(right) if right else None
+
+
+def _layout(context: typer.Context) -> dict[str, Any]:
+    """The options that describe the file."""
+    from instantiations.regular.readers.layout import FIELDS
+
+    return {name: context.params[name] for name in FIELDS}
+
+
+def _rate(noise: str) -> float | str:
+    try:
+        return "auto" if noise.lower() == "auto" else float(noise)
+    except ValueError:
+        raise typer.BadParameter("it is auto, or a rate such as 0.05", param_hint="--noise") from None
+
+
+@contextlib.contextmanager
+def _notes() -> Iterator[None]:
+    """What the readers warn of goes to standard error at once, however warnings are shown elsewhere."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"note: {message}")
+        yield
 
 
 def _busy() -> contextlib.AbstractContextManager[Any]:

@@ -1,93 +1,295 @@
-"""Reading and writing files. The format is recognised from the content."""
+"""Reading and writing files. A file's format is recognised from its first lines, and a table's from its header."""
 
-import json
+from __future__ import annotations
+
+import os
 import re
 import reprlib
-from array import array
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from algebra import AlgebraError, Example, Examples, InputError, Objects, write_atomically
-from instantiations.common.files import VERDICTS, PathLike, fields, opened_text, without_repeats
+from algebra import Example, Examples, InputError, write_atomically
+from instantiations.common.files import PathLike, opened_text
+from instantiations.common.tables import Table
+from instantiations.regular.automata import machines
 from instantiations.regular.automata.dfa import DFA
-from instantiations.regular.automata.words import Word, compact, symbol_name
-from instantiations.regular.completion.facts import ACCEPT, APART, REJECT, SAME, Data, Facts, form_of
-from instantiations.regular.completion.sufficient import sufficient_examples
-from instantiations.regular.model import labelled
-from instantiations.regular.readers import listings, word_table
-from instantiations.regular.template import String, accept, equiv, task, x, y
+from instantiations.regular.automata.words import Word, as_list
+from instantiations.regular.completion.facts import Data, Facts
+from instantiations.regular.readers import event_logs, json_lines, listings
+from instantiations.regular.readers.event_logs import Steps
+from instantiations.regular.readers.layout import FIELDS, Layout, LayoutOptions, Listing
+from instantiations.regular.readers.unicode_forms import composed_names, in_one_form
+from instantiations.regular.readers.word_table import read_word_table
+from instantiations.regular.sufficient import sufficient_examples
+from instantiations.regular.template import accept, x
 
-_TERMS = {ACCEPT: accept(x), REJECT: ~accept(x), SAME: equiv(x, y), APART: ~equiv(x, y)}
-_TEXTS = {ACCEPT: "accept[x]", REJECT: "not[accept[x]]", SAME: "equiv[x, y]", APART: "not[equiv[x, y]]"}
-_LISTS = {"abbadingo": listings.abbadingo, "stamina": listings.stamina, "table": word_table.table}
-_PLAIN, _CAREFUL = json.JSONDecoder(), json.JSONDecoder(object_pairs_hook=without_repeats)
+Source = Any  # the path of a file, or a data frame
+
 _DOT = re.compile(r"^\s*(strict\s+)?(di)?graph\b[^{};,]*\{", re.IGNORECASE | re.MULTILINE)
+_NOT_TABLES = {
+    "dot": "DOT",
+    "examples": "JSON Lines",
+    "abbadingo": "Abbadingo",
+    "pautomac": "PAutomaC",
+    "stamina": "StaMinA",
+}
 
 
 class Dataset(NamedTuple):
+    """What a fit gets from a file."""
+
     examples: list[Example | Examples]
     lines: np.ndarray  # of each example
-    unlabelled: int = 0  # words that the file lists without a label
-    one_sided: bool = False  # whether it lists words that all have the same label
+    listing: Listing | None = None  # the words that the examples were made of
 
 
-def read_examples(path: PathLike) -> list[Example | Examples]:
-    """The examples in a file of any format, for `Task.fit`. Those of a DOT file are a sufficient set for it."""
-    return read_dataset(path).examples
+def read_examples(path: PathLike, **layout: Unpack[LayoutOptions]) -> list[Example | Examples]:
+    """The examples in a file of any format, for `task().fit`. Those of a DOT file are a sufficient set for it.
+
+    Args:
+        path: The file.
+        layout: As for `read_words`.
+
+    >>> import tempfile
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> path = Path(folder.name, "file")
+    >>> _ = path.write_text("ab,1\\nb,0\\n")
+    >>> read_examples(path)
+    [Examples(1 of accept[x]), Examples(1 of ~accept[x])]
+    """
+    found = read_dataset(path, Layout.of(layout))
+    if not found.examples:
+        assert found.listing
+        raise InputError(f"{path}: {without_labels(found.listing)}")
+    return found.examples
 
 
-def read_dataset(path: PathLike) -> Dataset:
-    with opened_text(path) as text:
-        kind = _format(path, text)
-        if kind == "dot":
-            return Dataset(sufficient_examples(DFA.from_dot(text)), np.zeros(0, int))
-        if kind == "examples":
-            return _grouped(text)
-        rows = list(_LISTS[kind](text))
-        known = [row for row in rows if row[2] is not None]
-        if not known:
-            raise InputError(f"none of its {len(rows):,} words has a label" if rows else "it has no words")
-        examples, order = labelled([row[1] for row in known], [row[2] for row in known])
-        lines = np.array([row[0] for row in known])[order]
-        return Dataset(list(examples), lines, len(rows) - len(known), not all(map(len, examples)))
+def read_words(source: Source, **layout: Unpack[LayoutOptions]) -> tuple[list[Word], list[bool | None]]:
+    """Each word of a file in order, and its label or None.
+
+    Args:
+        source: The path of a file, or a data frame.
+        layout: `word` and `label` choose columns, by name or by number from 1, and so do `case`, `activity` and `time`
+            in an event log. `split` is what separates events within a cell, and `dates` is "dmy", "mdy" or "ymd".
+
+    >>> import pandas
+    >>> read_words(pandas.DataFrame({"trace": ["open close"], "label": [1]}), split=" ")
+    ([('open', 'close')], [True])
+    """
+    listing = read_listing(source, Layout.of(layout))
+    return listing.words, listing.labels
 
 
-def read_words(path: PathLike) -> tuple[list[Word], list[bool | None]]:
-    """Each word of a file in order, and its label or None."""
-    with opened_text(path) as text:
-        kind = _format(path, text)
-        if kind == "dot":
-            raise InputError("it holds an automaton, not words")
-        if kind == "examples":
-            label = {ACCEPT: True, REJECT: False}
-            rows = [(line, word, label.get(form)) for line, form, words in _examples(text) for word in words]
-        else:
-            rows = list(_LISTS[kind](text))
-        return [row[1] for row in rows], [row[2] for row in rows]
+def read_traces(source: Source, **layout: Unpack[LayoutOptions]) -> list[Word]:
+    """The traces of an event log, of a file in PAutomaC's format, or of one with a trace on each line.
+
+    Args:
+        source, layout: As for `read_words`, except that white space separates events by default.
+
+    >>> import pandas
+    >>> read_traces(pandas.DataFrame({"case": [7, 7], "activity": ["pay", "open"], "time": ["10:05", "9:30"]}))
+    [('open', 'pay')]
+    """
+    return read_listing(source, Layout.of(layout), positive=True).words
+
+
+def read_steps(source: Source, **layout: Unpack[LayoutOptions]) -> tuple[list[Word], list[machines.Outputs]]:
+    """The inputs and the outputs of each trace in a table with a row for each step.
+
+    An empty output is None. A first row with an empty input gives its trace one more output, that of the start.
+
+    Args:
+        source: The path of a file, or a data frame.
+        layout: `trace`, `input` and `output` choose columns, and `time` one that orders the steps.
+
+    >>> import pandas
+    >>> read_steps(pandas.DataFrame({"trace": 1, "input": "press", "output": ["lit", "dark"]}))
+    ([('press', 'press')], [('lit', 'dark')])
+    """
+    steps = steps_in(source, Layout.of(layout))
+    return inputs_of(steps), outputs_of(steps)
 
 
 def read_dfa(path: PathLike) -> DFA:
-    """The automaton in a DOT file."""
+    """The DFA in a DOT file.
+
+    Args:
+        path: The file.
+
+    >>> import tempfile
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> path = Path(folder.name, "file")
+    >>> _ = path.write_text(DFA.from_regex("a*").to_dot())
+    >>> read_dfa(path).to_regex()
+    'a*'
+    """
     with opened_text(path) as text:
         return DFA.from_dot(text)
 
 
+def read_dot(path: PathLike) -> DFA | machines.Mealy | machines.Moore:
+    """The DFA, Mealy machine or Moore machine in a DOT file, whichever it clearly is.
+
+    Args:
+        path: The file.
+
+    >>> import tempfile
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> path = Path(folder.name, "file")
+    >>> _ = path.write_text('digraph { __start0 -> s; s -> s [label="ping/pong"] }')
+    >>> read_dot(path)(["ping"])
+    ('pong',)
+    """
+    with opened_text(path) as text:
+        return machines.from_dot(text)
+
+
 def write_examples(examples: Data, path: PathLike) -> None:
-    """As JSON Lines."""
-    facts, lines = Facts.of(examples), []
-    for kind, first, count in zip(facts.kind.tolist(), facts.first.tolist(), facts.count.tolist(), strict=True):
-        objects = [facts.words[word] for word in range(first, first + count)]
-        lines.append(json.dumps({"term": _TEXTS[kind], "objects": objects}) + "\n")
-    write_atomically(path, "".join(lines).encode())
+    """Write examples as JSON Lines.
+
+    Args:
+        examples: Examples of `accept`, `equiv` and their negations.
+        path: The file.
+
+    >>> import tempfile
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> path = Path(folder.name, "file")
+    >>> write_examples(sufficient_examples("a*"), path)
+    >>> len(read_examples(path))
+    2
+    """
+    write_atomically(path, json_lines.as_text(Facts.of(examples)).encode())
 
 
-def _format(path: PathLike, text: str) -> str:
+def is_source(data: object) -> bool:
+    """Whether the data are a path or a data frame, and not a collection of words."""
+    return isinstance(data, str | os.PathLike) or hasattr(data, "columns")
+
+
+def read_dataset(source: Source, layout: Layout, positive: bool = False) -> Dataset:
+    """The examples of a language. A listing without labels has none, and nor has one that is read as `positive`."""
+    with _opened(source, layout, positive) as (content, kind):
+        if kind == "dot" and not positive:
+            return Dataset(sufficient_examples(DFA.from_dot(content)), np.zeros(0, int))
+        if kind == "examples" and not positive:
+            return Dataset(*json_lines.examples_in(content))
+        listing = _listing(content, kind, layout, positive)
+    known = [row for row, label in enumerate(listing.labels) if label is not None]
+    if positive or not known:
+        return Dataset([], np.zeros(0, int), listing)
+    examples, order = labelled([listing.words[row] for row in known], [listing.labels[row] for row in known])
+    return Dataset(list(examples), np.asarray(listing.lines)[known][order], listing)
+
+
+def read_listing(source: Source, layout: Layout, positive: bool = False, compose: bool = True) -> Listing:
+    """The words of a file or a data frame. `positive` says that they are traces which need no labels."""
+    with _opened(source, layout, positive) as (content, kind):
+        return _listing(content, kind, layout, positive, compose)
+
+
+def steps_in(source: Source, layout: Layout) -> Steps:
+    """The steps of a file or a data frame."""
+    with _opened(source, Layout(), False) as (content, kind):
+        if kind in _NOT_TABLES:
+            raise InputError(f"it is in the {_NOT_TABLES[kind]} format, and not a table `trace,input,output`")
+        steps = event_logs.read_steps(content, layout)
+    return steps._replace(inputs=composed_names(steps.inputs), outputs=steps.outputs and composed_names(steps.outputs))
+
+
+def inputs_of(steps: Steps) -> list[Word]:
+    """The inputs of each trace."""
+    bounds = pairwise(steps.offsets.tolist())
+    return [tuple(steps.inputs[first if steps.inputs[first] else first + 1 : past]) for first, past in bounds]
+
+
+def outputs_of(steps: Steps) -> list[machines.Outputs]:
+    """The outputs of each trace."""
+    outputs = [output or None for output in steps.outputs or [""] * len(steps.inputs)]
+    return [tuple(outputs[first:past]) for first, past in pairwise(steps.offsets.tolist())]
+
+
+def labelled(words: Iterable[Word], labels: Iterable[Any]) -> tuple[list[Examples], np.ndarray]:
+    """Labelled words as examples, the accepted ones first; and the place among the words of each example."""
+    listed, verdicts = as_list(words, "words"), as_list(labels, "labels")
+    if len(listed) != len(verdicts):
+        raise InputError(f"there are {len(listed):,} words and {len(verdicts):,} labels")
+    for number, label in enumerate(verdicts):
+        if not isinstance(label, int | float | np.number | np.bool_) or label not in (0, 1):
+            raise InputError(f"label {number} is {reprlib.repr(label)}; a label is 1, 0, True or False")
+    column, accepted = boxed(listed), np.array(verdicts, bool)
+    examples = [Examples(accept(x), {x: column[accepted]}), Examples(~accept(x), {x: column[~accepted]})]
+    return examples, np.argsort(~accepted, kind="stable")
+
+
+def boxed(words: list[Any]) -> np.ndarray:
+    """A column with one word in each cell."""
+    return np.fromiter(words, object, len(words))
+
+
+def without_labels(listing: Listing) -> str:
+    """Why no language can be learned from a listing."""
+    return (
+        f"none of its {len(listing.words):,} words has a label; choose their column with --label, "
+        "or learn from positive traces with --kind probabilistic (in Python, label= or kind=)"
+    )
+
+
+@contextmanager
+def _opened(source: Source, layout: Layout, positive: bool) -> Iterator[tuple[Any, str]]:
+    """A file's text or a data frame's table, and its format. Errors raised meanwhile name the file."""
+    if hasattr(source, "columns"):
+        yield _table_of(source), "table"
+        return
+    with opened_text(source) as text:
+        chosen = any(getattr(layout, name) is not None for name in ("word", "label", "case", "activity"))
+        kind = "table" if chosen else _format(source, text, positive)
+        if kind in _NOT_TABLES:
+            layout.refuse([name for name in FIELDS if name != "split"], f"the {_NOT_TABLES[kind]} format")
+        yield text, kind
+
+
+def _listing(content: Any, kind: str, layout: Layout, positive: bool, compose: bool = True) -> Listing:
+    if kind == "dot":
+        raise InputError("it holds an automaton, not words")
+    if kind == "examples":
+        return json_lines.listing(content)
+    if kind == "stamina":
+        listing = listings.stamina(content)
+    elif kind != "table":
+        listing = listings.abbadingo(content, labelled=kind == "abbadingo")
+    elif layout.word is None and event_logs.is_event_log(content, layout):
+        listing = event_logs.read_event_log(content, layout, positive)
+    elif layout.word is None and event_logs.is_steps(content):
+        raise InputError("it has the steps of a machine; give --kind mealy or --kind moore (in Python, kind=)")
+    else:
+        listing = read_word_table(content, layout, positive)
+    if not listing.words:
+        raise InputError("it has no words")
+    return in_one_form(listing) if compose and not (isinstance(content, str) and content.isascii()) else listing
+
+
+def _table_of(frame: Any) -> Table:
+    """A data frame as a file would hold it. Its rows count from 0, and a cell that is a list of events stays one."""
+    columns = []
+    for place in range(len(frame.columns)):
+        column = frame.iloc[:, place]
+        cells = zip(column.tolist(), column.isna().tolist(), strict=True)
+        columns.append(["" if missing else _cell(cell) for cell, missing in cells])
+    return Table(list(map(str, frame.columns)), 0, columns, range(len(frame)), [len(columns)] * len(frame))
+
+
+def _cell(value: object) -> Any:
+    if isinstance(value, list | tuple | np.ndarray):
+        return tuple(value)
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)  # A gap makes floats of ints.
+
+
+def _format(path: PathLike, text: str, positive: bool) -> str:
     """By most of the first lines, so that a fault in one of them is reported by the right reader."""
     head, suffix = [line.strip() for _, line in islice(listings.numbered(text), 9)], Path(path).suffix.lower()
 
@@ -100,72 +302,20 @@ def _format(path: PathLike, text: str) -> str:
         return "examples"
     if mostly(r".*[,;\t]\s*(?i:true|false)$|[^\s]*[,;][01]$", head):
         return "table"
-    if re.fullmatch(r"[0-9]+ +[0-9]+", head[0]) or mostly(r"(1|0|-1)\s+[0-9]+\s+\S", head[1:]):
-        return "table" if suffix in (".csv", ".tsv") and not re.fullmatch(r"[0-9]+\s+[0-9]+", head[0]) else "abbadingo"
-    return "stamina" if mostly(r"[-+?](\s|$)", head) and suffix not in (".csv", ".tsv") else "table"
+    sized, tabular = bool(re.fullmatch(r"[0-9]+\s+[0-9]+", head[0])), suffix in (".csv", ".tsv")
+    labelled_lines, plain_lines, lines = _counted_lines(text)
+    if sized and 2 * plain_lines > lines and (plain_lines, positive) > (labelled_lines, False):
+        return "pautomac"
+    if positive:  # Traces of numbered events may look like anything else.
+        if 2 * labelled_lines > lines and sized:
+            return "abbadingo"
+    elif re.fullmatch(r"[0-9]+ +[0-9]+", head[0]) or mostly(r"(1|0|-1)\s+[0-9]+\s+\S", head[1:]):
+        return "table" if tabular and not sized else "abbadingo"
+    return "stamina" if mostly(r"[-+?](\s|$)", head) and not tabular else "table"
 
 
-def _grouped(text: str) -> Dataset:
-    groups: dict[int, tuple[Any, list[int], list[Word]]] = defaultdict(lambda: (array("q"), [], []))
-    for line, kind, words in _examples(text):
-        lines, counts, pool = groups[kind]
-        lines.append(line)
-        counts.append(len(words))
-        pool += words
-    examples: list[Example | Examples] = []
-    for kind, (_, counts, pool) in groups.items():
-        column, count = np.fromiter(pool, object, len(pool)), np.array(counts)
-        objects = Objects(column, np.arange(len(pool)), count.cumsum() - count, count)
-        examples.append(Examples(_TERMS[kind], objects={String: objects}))
-    return Dataset(examples, np.concatenate([lines for lines, _, _ in groups.values()]))
-
-
-def _examples(text: str) -> Iterator[tuple[int, int, list[Word]]]:
-    """The line, the kind and the words of each example in JSON Lines."""
-    for number, line in listings.numbered(text):
-        try:
-            entry = _decoded(line)
-            if type(entry) is list:
-                raise InputError("expected one JSON object on each line, with no list round them")
-            if type(entry) is not dict or len(entry) != 2 or "term" not in entry or "objects" not in entry:
-                entry = fields(entry, ("term", "objects"), refused=(*VERDICTS, "pin"))
-            if type(term := entry["term"]) is not str or type(objects := entry["objects"]) is not list:
-                raise InputError('expected just a term and a list, as in {"term": "accept[x]", "objects": ["ab"]}')
-            if len(objects) < (needed := 1 + ((kind := _kind(term)) >= SAME)):
-                raise InputError(f"{term} needs {needed} or more objects, and has {len(objects)}")
-            for word in objects:
-                if type(word) is not str:
-                    objects = [own if type(own) is str else _word(own) for own in objects]
-                    break
-            yield number, kind, objects
-        except json.JSONDecodeError as error:
-            hint = "; write one on each line, with no list round them" * (line.lstrip()[0] == "[")
-            raise InputError(f"line {number}: not one JSON object ({error.msg}, column {error.colno}){hint}") from None
-        except (AlgebraError, ValueError, RecursionError) as error:
-            raise InputError(f"line {number}: {error}") from None
-
-
-def _decoded(line: str) -> Any:
-    """Each key has a colon, so with no more colons than keys none stands twice. Looking for that doubles the time."""
-    try:
-        entry, end = _PLAIN.raw_decode(line)
-        if end == len(line) and type(entry) is dict and line.count(":") == len(entry):
-            return entry
-    except ValueError:
-        pass
-    return _CAREFUL.decode(line)
-
-
-@lru_cache
-def _kind(text: str) -> int:
-    term = task().algebra.parse(text)
-    kind, arguments = form_of(term)
-    if len(term.variables) < len(arguments):
-        raise InputError(f"the arguments in {text} must be distinct variables")
-    return kind
-
-
-def _word(symbols: Any) -> Word:
-    if not isinstance(symbols, list):
-        raise InputError(f"an object is a string or a list of symbols, not {reprlib.repr(symbols)}")
-    return compact([symbol if type(symbol) is str and symbol else symbol_name(symbol) for symbol in symbols])
+def _counted_lines(text: str) -> tuple[int, int, int]:
+    """Of some lines below the first: how many state their length after a label, how many at once, and all."""
+    rows = [line.split() for _, line in islice(listings.numbered(text), 1, 100)]
+    labelled_lines = sum(row[0] in ("1", "0", "-1") and row[1:2] == [str(len(row) - 2)] for row in rows)
+    return labelled_lines, sum(row[0] == str(len(row) - 1) for row in rows), len(rows)

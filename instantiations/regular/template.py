@@ -1,22 +1,104 @@
-"""Grammatical inference as a template algebra.
+"""Grammatical inference as template algebras: one for languages, one for machines, and one for distributions.
 
-An example (term, O) is true if the term is true under every grounding in the strings O. So `~accept(x)` says that all
-of O are rejected, and `~equiv(x, y)` that they are pairwise inequivalent. A solution makes every example true.
+In the first, an example (term, O) is true if the term is true under every grounding in the strings O. So `~accept(x)`
+says that all of O are rejected, and `~equiv(x, y)` that they are pairwise inequivalent.
 """
 
+from collections.abc import Iterable, Sequence
+
 from algebra import Algebra, Bool, Sort, Task, Var
-from instantiations.regular.merging.family import RegularLanguages
+from instantiations.regular.merging.family import Noise, RegularLanguages
+from instantiations.regular.merging.scores import Score
+from instantiations.regular.traces.distributions import ProbabilisticAutomata
+from instantiations.regular.traces.transducers import Transducers
 
 String = Sort("String")
-x, y = Var("x", String), Var("y", String)
+"""The sort of words and traces: strings, with a symbol for each character, or lists of symbols."""
+x = Var("x", String)
+"""A variable of sort `String`."""
+y = Var("y", String)
+"""Another variable of sort `String`."""
+Outputs = Sort("Outputs")
+observed = Var("observed", Outputs)
+"""A variable for the outputs that were seen on a trace."""
+LogProbability = Sort("LogProbability")
 
 
-def task(method: str | None = None, *, workers: int | None = None, ray: bool | str = False) -> Task:
-    """One regular language fills both holes: with its membership test, and with its Nerode congruence."""
-    algebra, language = Algebra(), RegularLanguages(method, workers, ray)
+def task(
+    method: str | None = None,
+    *,
+    noise: Noise = 0,
+    score: Score | None = None,
+    workers: int | None = None,
+    ray: bool | str = False,
+) -> Task:
+    """One regular language fills both holes: `accept` with its membership test, and `equiv` with its congruence.
+
+    Without noise every example must be true. With it, the total is the share of those that are.
+
+    Args:
+        method, noise, score, workers, ray: As for `RegularLanguages`.
+
+    >>> task().combine, task(noise="auto").combine
+    ('and', 'mean')
+    """
+    algebra, language = Algebra(), RegularLanguages(method, workers, ray, noise=noise, score=score)
     algebra.hole("accept", [String], Bool, language)
     algebra.hole("equiv", [String, String], Bool, language)
-    return Task(algebra, opt="min", combine="and", goal="max")  # `not` is known to every algebra
+    return Task(algebra, opt="min", combine="mean" if noise else "and", goal="max")  # Every algebra knows `not`.
 
 
-accept, equiv = task().algebra.symbols.values()
+def machine_task(
+    kind: str = "mealy",
+    method: str | None = None,
+    *,
+    score: Score | None = None,
+    workers: int | None = None,
+    ray: bool | str = False,
+) -> Task:
+    """A Mealy or Moore machine fills `respond`, and every example `agrees(respond(x), observed)` must be true.
+
+    Args:
+        kind, method, score, workers, ray: As for `Transducers`.
+
+    >>> from algebra import Examples
+    >>> steps = Examples(agrees(respond(x), observed), {x: ["aaaaaaaa"], observed: ["01010101"]})
+    >>> machine_task().evaluate(steps, machine_task("moore", "edsm").fit(steps).algebra).value
+    True
+    """
+    algebra = Algebra()
+    algebra.hole("respond", [String], Outputs, Transducers(kind, method, workers, ray, score=score))
+    algebra.define("agrees", [Outputs, Outputs], Bool, _agrees)
+    return Task(algebra, opt="min", combine="and", goal="max")
+
+
+def probabilistic_task(method: str | None = None, *, alphabet: Iterable[str] = ()) -> Task:
+    """A probabilistic automaton fills `log_probability`, and the total is its mean over the traces.
+
+    Args:
+        method, alphabet: As for `ProbabilisticAutomata`.
+
+    >>> from algebra import Examples
+    >>> probabilistic_task().fit(Examples(log_probability(x), {x: ["ab", "abab"]})).value < 0
+    True
+    """
+    algebra = Algebra()
+    algebra.hole("log_probability", [String], LogProbability, ProbabilisticAutomata(method, alphabet=alphabet))
+    return Task(algebra, combine="mean", goal="max")
+
+
+def _agrees(outputs: Sequence[str | None], seen: Sequence[object]) -> bool:
+    """Whether the outputs end with those that were seen. The one before any input may be left out, and any be None."""
+    return all(one is None or str(one) == other for one, other in zip(seen[::-1], outputs[::-1], strict=False))
+
+
+accept = task().algebra.symbols["accept"]
+"""The hole for a language's membership test."""
+equiv = task().algebra.symbols["equiv"]
+"""The hole for a language's Nerode congruence."""
+respond = machine_task().algebra.symbols["respond"]
+"""The hole for a machine's outputs on a trace: the one before any input, and then the one after each."""
+agrees = machine_task().algebra.symbols["agrees"]
+"""Whether a machine's outputs are those that were seen, as far as they were."""
+log_probability = probabilistic_task().algebra.symbols["log_probability"]
+"""The hole for the natural logarithm of a trace's probability."""

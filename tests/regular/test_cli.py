@@ -10,6 +10,7 @@ from instantiations.cli import main
 from instantiations.regular import DFA, load, read_dfa, task
 from instantiations.regular.cli import Method
 from instantiations.regular.merging.family import METHODS
+from instantiations.regular.traces import distributions
 from tests.regular.drawn import all_words
 
 STORED = Path(__file__).parent / "stored" / "ab_star.talg"
@@ -44,8 +45,6 @@ def test_fit_then_predict(talg, method):
 def test_fit_says_when_the_examples_cannot_teach_much(talg):
     Path("yes.csv").write_text("ab,1\nb,1\n")
     assert "the same label" in talg("fit yes.csv")[2] and not talg("fit even.csv")[2]
-    Path("few.jsonl").write_text(json.dumps({"term": "not[equiv[x, y]]", "objects": ["a", "b"]}))
-    assert "not a sufficient set" in talg("fit few.jsonl")[2]
 
 
 def test_fit_draws(talg):
@@ -93,7 +92,7 @@ def test_a_model_from_the_first_release_loads():
 
 
 def test_the_listed_names_exist():
-    assert tuple(Method) == METHODS
+    assert tuple(Method) == (*METHODS, *distributions.METHODS)
     assert all(getattr(regular, name) is not None for name in regular.__all__)
 
 

@@ -154,7 +154,8 @@ def test_a_chain_leaves_out_what_plays_no_part():
 
 def test_not_equiv_is_read_on_languages():
     twins = [example("accept", "a", "b"), example("apart", "a", "b")]
-    result = task().fit(twins)
+    assert not task().fit(twins).algebra["equiv"]("a", "b")
+    result = task("completion").fit(twins)
     assert result.notes["extended"] and not result.algebra["equiv"]("a", "b")
     closed = [example("same", word, word + "a", word + "b") for word in "ab"]
     with pytest.raises(Contradiction, match="no continuation"):

@@ -79,14 +79,20 @@ def _compound(inner):
 
 
 @given(
-    st.recursive(st.sampled_from(["a", "b", ".", "[a-b]", "[^a]", "()", "", "(?!)", "(?:ab)"]), _compound, max_leaves=6)
+    st.recursive(
+        st.sampled_from(
+            ["a", "b", ".", "[a-b]", "[^a]", "()", "", "(?!)", "(?:ab)", "(^)", "($)", r"\w", r"[\Da]", r"\S"]
+        ),
+        _compound,
+        max_leaves=6,
+    )
 )
 def test_expressions_are_read_as_python_reads_them(pattern):
     words = all_words("ab", 5)
     assert language(DFA.from_regex(pattern, "ab"), words) == {word for word in words if re.fullmatch(pattern, word)}
 
 
-@pytest.mark.parametrize("pattern", ["(a", "a)", "*a", "a**", "a+?", "[b-a]", "a{3,2}", r"\d", "^a", "<>"])
+@pytest.mark.parametrize("pattern", ["(a", "a)", "*a", "a**", "a+?", "[b-a]", "a{3,2}", r"\b", "^*", "<>"])
 def test_a_bad_expression_is_refused(pattern):
     with pytest.raises(InputError, match="regular expression"):
         DFA.from_regex(pattern)

@@ -23,14 +23,13 @@ SAME_WORDS = {
     "other names": "Wort;Klasse\n;1\n01;0\n001;1\n",
     "title, empty rows, swapped": "My words\n\nLabel,Word\n1,\n,\n0,01\n1,001\n",
     "title and no header": "# From the lab\nMy words,\n,\n,1\n01,0\n001,1\n",
-    "swapped and no header": "true,\nfalse,01\ntrue,001\n",
     "pandas' header": "0,1\n,True\n01,False\n001,True\n",
     "pandas' index and header": ",0,1\n0,,1\n1,01,0\n2,001,1\n",
     "R's table": '"word" "label"\n"1" "" TRUE\n"2" "01" FALSE\n"3" "001" TRUE\n',
     "decimal commas": ";1,0\n01;0,0\n001;1,00E+00\n",
     "empty columns": ",,,1,\n,01,,0,\n,001,,1,\n",
     "joined files": "\ufeffword,label\n,1\n\ufeffword,label\n01,0\n001,1\n",
-    "label and space": '1 ""\n0 01\n1 001\n',
+    "spaces and no header": '"" true\n01 false\n001 true\n',
     "declared separator": "sep=;\n;1\n01;0\n001;1\n",
     "spaces after commas": 'label, word\n1, ""\n0, 01\n1, "001"\n',
     "spaces for commas": 'word label\n""  1\n01  0\n001 1\n',
@@ -58,9 +57,7 @@ def test_each_format_is_recognised(name, written):
     assert automaton(task().fit(read_examples(path))).accepts(["", "01", "001"]).tolist() == [True, False, True]
 
 
-@pytest.mark.parametrize(
-    "text", ["2 2\n-1 0\n-1 2 a b\n", "?\n? a b\n", '""\nab\n', 'word\n""\nab\n', ",?\nab,NA\n", ",0\n0,\n1,ab\n"]
-)
+@pytest.mark.parametrize("text", ["2 2\n-1 0\n-1 2 a b\n", "?\n? a b\n", '""\nab\n', 'word\n""\nab\n', ",?\nab,NA\n"])
 def test_words_need_no_labels_until_learning(text, written):
     assert read_words(written(text)) == (["", "ab"], [None, None])
     with pytest.raises(InputError, match="none of its 2 words has a label"):
@@ -82,7 +79,8 @@ def test_a_first_word_without_a_label_is_no_title(written):
 
 def test_column_numbers_are_no_word(written):
     assert read_words(written("0,1\nab,1\nba,0\n")) == (["ab", "ba"], [True, False])
-    assert read_words(written("0,1\n1,ab\n0,ba\n1,b\n")) == (["ab", "ba", "b"], [True, False, True])
+    with pytest.warns(UserWarning, match="line 1: `,0` is read as a word"):
+        assert read_words(written(",0\n1,0\n11,1\n"))[0] == ["", "1", "11"]
     assert read_words(written("0\nab\nba\n"))[0] == ["ab", "ba"]
     with pytest.warns(UserWarning, match="line 1: `0` is read as a word"):
         assert read_words(written("0\n01\n"))[0] == ["0", "01"]
@@ -91,10 +89,10 @@ def test_column_numbers_are_no_word(written):
 
 
 def test_a_guess_gets_a_note(written):
-    with pytest.warns(UserWarning, match="line 1: .'xyz', 'maybe'. is skipped"):
+    with pytest.warns(UserWarning, match="line 1: 'xyz' is skipped"):
         assert read_words(written("xyz,maybe\nab,1\nba,0\n"))[0] == ["ab", "ba"]
-    with pytest.warns(UserWarning, match="line 3: .'word'. is skipped"):
-        assert read_words(written('My list\n""\nword\nab\nba\n'))[0] == ["ab", "ba"]
+    with pytest.raises(InputError, match="line 3: 'word' may be the header or a value"):
+        read_words(written('My list\n""\nword\nab\nba\n'))
     with pytest.warns(UserWarning, match="dropped leading zeros"):
         read_words(written("word,label\n1,1\n10,0\n1,1\n11,0\n100,1\n"))
     assert read_words(written("word\nword\n"))[0] == ["word"]
@@ -130,12 +128,15 @@ def test_dot_as_people_draw_it(written):
         ("abz,2\nab,1\nba,0\n", "line 1: a label is"),
         ("abz,ture\nab,true\nba,false\n", "line 1: a label is .* not 'ture'"),
         ("xyz,ture\nab,true\nba,false\n", "line 1: a label is"),
-        ("abz,maybe\nab,1\nba,0\n", "line 1: a label is"),
-        ("input,output,accepted\nab,0,1\n", "line 1: 'output' or 'accepted' could hold the labels"),
+        ("true,ab\nfalse,b\n", "line 1: a label is .* --word and --label"),
+        (
+            "input,output,accepted\nab,0,1\n",
+            "'output' or 'accepted' could be the column `label`; choose one with --label",
+        ),
         ('{"term": "accept[x]", "objects": ["a"], "label": false}', "line 1: the key 'label' would have no effect"),
         ("ab,1\nba ,0\n", "line 2: 'ba ' has a space at an end"),
-        ("label\n1\n0\n", "line 1: it has labels, but no column `word`"),
-        (",label\n0,1\n1,0\n2,1\n", "line 1: it has row numbers and labels"),
+        ("label\n1\n0\n", "no column is named `word`.*--word"),
+        (",label\n0,1\n1,0\n2,1\n", ".*--word"),
         ("11,1\n1.0101E+12,0\n", "line 2: '1.0101E.12' seems to be digits saved as a number"),
         ("word,label\nab,1\nlabel,word\n0,b\n", "line 3 repeats the header of line 1 in another order"),
         ('{"term": "accept[x]", "objects": ["a"], "Holds": false}', "line 1: the key 'Holds' would have no effect"),

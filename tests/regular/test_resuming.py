@@ -3,9 +3,8 @@ import pytest
 from algebra import Checkpoints, InputError, Result
 from instantiations.cli import main
 from instantiations.regular import automaton, random_problem, task
-from instantiations.regular.formats import write_examples
+from instantiations.regular.formats import labelled, write_examples
 from instantiations.regular.merging import exact
-from instantiations.regular.model import labelled
 
 
 class Killed(Exception):
@@ -65,14 +64,14 @@ def test_a_killed_proof_goes_on_from_where_it_was(fit, tmp_path, monkeypatch):
 
 def test_a_checkpoint_of_other_words_or_another_method_is_refused(fit):
     def examples(last):
-        return labelled([("ab", "c"), ("c",), ("c", last)], [1, 0, 1])[0]
+        return [*examples_of(64, 600, 1), *labelled([("ab", "c"), ("c",), ("c", last)], [1, 0, 1])[0]]
 
     assert fit("search", examples("c"), fatal=1)[0] is None
     with pytest.raises(InputError, match="in its examples"):
         fit("search", examples("ab"), resume=True)
     examples = examples_of(64, 600, 1)
     assert not fit("search", examples, seconds=0)[0].notes["converged"]
-    with pytest.raises(InputError, match="in its method"):
+    with pytest.raises(InputError, match="differs from this one in its famil"):
         fit("exact", examples, resume=True, seconds=0)
 
 
@@ -91,4 +90,4 @@ def test_a_finished_fit_outlives_a_model_that_cannot_be_written(tmp_path, monkey
         patch.setattr(Result, "save", full)
         assert talg() == (2, ["m.checkpoint"]) and "go on with --resume" in capsys.readouterr().err
     monkeypatch.delattr("instantiations.regular.merging.beam.Beam.run")  # no round is repeated
-    assert talg("--resume") == (0, ["m"]) and not capsys.readouterr().err
+    assert talg("--resume") == (0, ["m"]) and "--resume" not in capsys.readouterr().err

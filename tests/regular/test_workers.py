@@ -1,5 +1,5 @@
+import contextlib
 import json
-import math
 import os
 import signal
 import subprocess
@@ -10,13 +10,13 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from algebra import InputError, Interrupted
+from algebra import Budget, InputError, Interrupted
 from instantiations.regular import automaton, load, random_problem, task
 from instantiations.regular.completion.facts import Facts
 from instantiations.regular.completion.prefix_tree import Completion
+from instantiations.regular.formats import labelled
 from instantiations.regular.merging import jobs, search
 from instantiations.regular.merging.beam import Beam
-from instantiations.regular.model import labelled
 
 PROBLEM = random_problem(48, 1500, seed=3)
 LABELS = PROBLEM.target.accepts(PROBLEM.train)
@@ -68,28 +68,32 @@ def test_a_long_search_on_many_cores_moves_to_processes(monkeypatch):
     sketch = Completion.of(Facts.of(labelled(PROBLEM.train, LABELS)[0])).sketch()
     monkeypatch.setattr(jobs, "MAX_THREADS", 1)
     monkeypatch.setattr(jobs.Workers, "cores", staticmethod(lambda: 2))
-    own, found, counts = jobs.SearchWorkers(sketch, math.inf, None, False), [], []
-    with own:
+    workers, found, counts = jobs.SearchWorkers(sketch, Budget(), None, False), [], []
+    with workers:
         for seconds in (0.1, 60):
-            own.grow(seconds)
-            counts.append(own._workers.count)
-            found.append(Beam(sketch, own.expand).run(300, 48, math.inf).target.tolist())
+            workers.grow(seconds)
+            counts.append(workers._workers.count)
+            found.append(Beam(2, workers.expand).run(300, 48).tolist())
     assert counts == [1, 2] and found[0] == found[1]
 
 
 @pytest.mark.parametrize("cut_short", [False, True])
 def test_only_a_whole_round_settles_a_search(cut_short, monkeypatch):
     sketch = Completion.of(Facts.of(labelled(PROBLEM.train, LABELS)[0])).sketch()
+    workers = jobs.SearchWorkers(sketch, mock.Mock(spent=False), None, False)
 
     def same_size(*_):
-        monkeypatch.setattr(search, "out_of_time", lambda _: cut_short)
+        workers.budget.spent = cut_short
         return sketch
 
-    monkeypatch.setattr(Beam, "run", same_size)
+    monkeypatch.setattr(Beam, "run", lambda *_: np.zeros((0, 2), np.int32))
+    monkeypatch.setattr(search, "tidied", same_size)
     monkeypatch.setattr(jobs.SearchWorkers, "neighbours", lambda _, guide, __: [guide])
     monkeypatch.setattr(search, "convincing", lambda *_: True)
-    own = search.Search(jobs.SearchWorkers(sketch, math.inf, None, False), sketch, lambda found: found, 0)
-    assert own.run(math.inf, mock.Mock(read=lambda: None)) != cut_short
+    searching = search.Search(workers, sketch, 0)
+    with contextlib.closing(searching.steps()) as steps:
+        next(steps, None)
+    assert searching.settled != cut_short
 
 
 def test_ctrl_c_keeps_the_best_automaton_so_far(monkeypatch):

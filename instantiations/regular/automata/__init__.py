@@ -1,1 +1,1 @@
-"""Deterministic finite automata, apart from any way of learning them."""
+"""Automata as immutable values, and the algorithms on them. Nothing here learns."""

@@ -18,7 +18,18 @@ class RandomProblem(NamedTuple):
 
 
 def random_problem(states: int, strings: int, *, test: int = 1800, seed: int = 0) -> RandomProblem:
-    """A target of about `states` states over 0 and 1, and distinct words drawn uniformly up to a length."""
+    """A target of about `states` states over 0 and 1, and distinct words drawn uniformly up to a length.
+
+    Args:
+        states: The size that the target should have.
+        strings: The number of training words.
+        test: The number of further words.
+        seed: The same seed gives the same problem.
+
+    >>> target, train, test = random_problem(16, 500, seed=1)
+    >>> len(train), len(test), target.alphabet
+    (500, 1800, ('0', '1'))
+    """
     if not 4 <= states <= MAX_STATES:
         raise InputError(f"a random problem has 4 to {MAX_STATES:,} states, not {states}")
     random, depth = np.random.default_rng(seed), round(2 * math.log2(states)) - 2

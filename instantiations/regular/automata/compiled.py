@@ -12,6 +12,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Numba compiles a function anew for each type of integer and for each literal; a cast keeps that to once.
 signed = cast(Callable[[Any], int], np.int64)
 narrow = cast(Callable[[Any], int], np.uint32)
+flag = cast(Callable[[Any], bool], np.bool_)
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -19,3 +20,13 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": Tr
 def kernel(function: F) -> F:
     """A loop that allocates nothing, and so can do without the reference counts that cost more than a short fold."""
     return cast(F, jit(**_OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """A small step of a kernel's inner loop, where a call would cost more than the step."""
+    return cast(F, jit(**_OPTIONS, forceinline=True, fastmath=True, error_model="numpy")(function))
+
+
+def numerical(function: F) -> F:
+    """A kernel whose sums of floats may be reordered, so that they are done several at a time."""
+    return cast(F, jit(**_OPTIONS, fastmath=True, error_model="numpy")(function))

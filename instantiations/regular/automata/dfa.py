@@ -3,34 +3,45 @@
 from __future__ import annotations
 
 import operator
-import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra import InputError, LimitError
-from instantiations.regular.automata import graphs, products
+from instantiations.regular.automata import dot, elimination, graphs, products, python_source, sampling
+from instantiations.regular.automata.base import Deterministic, Stored, numbered
 from instantiations.regular.automata.words import Word, Words, positions, spell, symbol_name
+from instantiations.regular.plots import Diagram
+
+if TYPE_CHECKING:
+    import networkx
 
 MAX_COMPLETE = 100_000_000  # states times symbols
+_ARRAYS = ("accepting", "source", "symbol", "target")
 
 
-class DFA:
-    """A partial deterministic automaton: a missing transition rejects.
+class DFA(Deterministic):
+    """A partial deterministic automaton: a missing transition rejects. It is immutable.
 
-    `DFA({"even": {"a": "odd"}, "odd": {"a": "even"}}, start="even", accepting=["even"])`
+    `==`, `<=`, `&`, `|`, `-`, `^` and `~` speak of languages. Transition i leads from `source[i]` to `target[i]` on the
+    symbol `alphabet[symbol[i]]`, and `accepting` has a Boolean for each state.
 
-    States are renumbered from 0, the start. Transition i leads from `source[i]` to `target[i]` on the symbol
-    `alphabet[symbol[i]]`. `==`, `<=`, `&`, `|`, `-`, `^` and `~` speak of languages.
+    Args:
+        transitions: For each state and symbol, the next state.
+        start: The start state. States are renumbered from 0, the start.
+        accepting: The accepting states.
+        alphabet: Further symbols, which have no transition.
+
+    >>> even = DFA({"even": {"a": "odd"}, "odd": {"a": "even"}}, start="even", accepting=["even"])
+    >>> "aaaa" in even, even == DFA.from_regex("(aa)*")
+    (True, True)
     """
 
-    alphabet: tuple[str, ...]
-    accepting: np.ndarray  # a Boolean for each state
-    source: np.ndarray
-    symbol: np.ndarray
-    target: np.ndarray
+    kind = "dfa"
+    accepting: np.ndarray
 
     def __init__(
         self,
@@ -39,26 +50,14 @@ class DFA:
         accepting: Iterable[Hashable],
         alphabet: Iterable[str] = (),
     ) -> None:
-        if not isinstance(transitions, Mapping) or not all(isinstance(row, Mapping) for row in transitions.values()):
-            raise InputError("the transitions are a dict from each state to a dict from symbols to states")
-        edges = [(state, symbol_name(on), to) for state, row in transitions.items() for on, to in row.items()]
-        known = dict.fromkeys([*transitions, *(to for _, _, to in edges)] or [start])
         final = list(accepting)
-        for state in (start, *final):
-            if state not in known:
-                raise InputError(f"the state {state!r} is not among the transitions")
-        number = {state: place for place, state in enumerate({start: None, **known})}
-        symbols = sorted({*map(symbol_name, alphabet), *(on for _, on, _ in edges)})
-        self._set(
-            symbols,
-            np.isin(np.arange(len(number)), [number[state] for state in final]),
-            [number[state] for state, _, _ in edges],
-            positions((on for _, on, _ in edges), symbols),
-            [number[to] for _, _, to in edges],
-        )
+        number, symbols, edges = numbered(transitions, start, final, alphabet)
+        self._set(symbols, np.isin(np.arange(len(number)), [number[state] for state in final]), *edges)
 
     @classmethod
-    def from_arrays(cls, alphabet: Sequence[str], accepting: Any, source: Any, symbol: Any, target: Any) -> DFA:
+    def from_arrays(
+        cls, alphabet: Sequence[str], accepting: ArrayLike, source: ArrayLike, symbol: ArrayLike, target: ArrayLike
+    ) -> Self:
         """From the five attributes of these names. The alphabet is sorted; the transitions may come in any order."""
         dfa = cls.__new__(cls)
         dfa._set(alphabet, accepting, source, symbol, target)
@@ -73,46 +72,22 @@ class DFA:
         source, symbol = np.nonzero(table != -1)
         return cls.from_arrays(alphabet, accepting, source, symbol, table[source, symbol])
 
-    def _set(self, alphabet: Sequence[str], accepting: Any, *edges: Any) -> None:
-        accepting, (source, symbol, target) = np.array(accepting, bool), (np.asarray(e, np.int64) for e in edges)
-        if list(alphabet) != sorted(set(map(symbol_name, alphabet))):
-            raise InputError("the alphabet must be a sorted list of distinct strings")
-        if accepting.ndim != 1 or not len(accepting) or not source.shape == symbol.shape == target.shape:
-            raise InputError("an automaton needs a state, and a source, a symbol and a target for each transition")
-        for column, bound in ((source, len(accepting)), (symbol, len(alphabet)), (target, len(accepting))):
-            if column.ndim != 1 or ((column < 0) | (column >= bound)).any():
-                raise InputError("a transition names a state or a symbol that the automaton lacks")
-        keys = source * len(alphabet) + symbol
-        order = np.argsort(keys, kind="stable")
-        for edge in order[:-1][np.diff(keys[order]) == 0][:1]:
-            raise InputError(f"state {source[edge]} has two transitions on {alphabet[symbol[edge]]!r}")
-        arrays = [accepting, *(column[order].astype(np.int32) for column in (source, symbol, target))]
-        for array in arrays:
-            array.flags.writeable = False
-        vars(self).update(zip(("accepting", "source", "symbol", "target"), arrays, strict=True))
-        vars(self)["alphabet"] = tuple(alphabet)
+    def _set(self, alphabet: Sequence[str], accepting: ArrayLike, *edges: ArrayLike) -> None:
+        verdicts = np.array(accepting, bool)
+        self._set_transitions(alphabet, len(verdicts) if verdicts.ndim == 1 else 0, *edges)
+        self._freeze(accepting=verdicts)
 
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError("a DFA is immutable")
+    def stored(self) -> Stored:
+        return list(self.alphabet), {name: getattr(self, name) for name in _ARRAYS}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return DFA.from_arrays, (self.alphabet, self.accepting, self.source, self.symbol, self.target)
-
-    @property
-    def states(self) -> int:
-        return len(self.accepting)
-
-    @property
-    def is_complete(self) -> bool:
-        return len(self.source) == self.states * len(self.alphabet)
+    @classmethod
+    def restored(cls, stored: Stored) -> Self:
+        return cls.from_arrays(stored[0], *(stored[1][name] for name in _ARRAYS))
 
     @property
     def transitions(self) -> dict[int, dict[str, int]]:
         """A fresh dict, as the constructor takes it."""
-        table: dict[int, dict[str, int]] = {state: {} for state in range(self.states)}
-        for state, on, to in zip(self.source.tolist(), self.symbol.tolist(), self.target.tolist(), strict=True):
-            table[state][self.alphabet[on]] = to
-        return table
+        return self._successors()
 
     def run(self, words: Iterable[Word] | Words) -> np.ndarray:
         """The state in which each word ends, or -1 where it leaves the automaton."""
@@ -152,57 +127,55 @@ class DFA:
 
     def sample(self, count: int, max_length: int, *, min_length: int = 0, seed: int = 0) -> list[Word]:
         """Accepted words, drawn uniformly and independently from all whose length is within the bounds."""
-        from instantiations.regular.automata.sampling import sample
-
-        return [spell(codes, self.alphabet) for codes in sample(self, count, min_length, max_length, seed)]
+        drawn = sampling.sample(self, count, min_length, max_length, seed)
+        return [spell(codes, self.alphabet) for codes in drawn]
 
     @classmethod
     def from_regex(cls, pattern: str, alphabet: Iterable[str] = ()) -> DFA:
         """The canonical automaton of a regular expression. `<name>` is a symbol of several characters."""
-        from instantiations.regular.automata.regex import from_regex
+        from instantiations.regular.automata.regex import subset_automaton  # It loads lark, which is slow.
 
-        return from_regex(pattern, alphabet)
+        return DFA(*subset_automaton(pattern, alphabet)).minimize()
 
     def to_regex(self) -> str:
         """A regular expression. If every symbol is one character, Python's `re` reads it too."""
-        from instantiations.regular.automata.elimination import to_regex
-
-        return to_regex(self)
+        return elimination.to_regex(self._minimal.transitions, self._minimal.accepting.tolist())
 
     @classmethod
     def from_dot(cls, text: str) -> DFA:
-        from instantiations.regular.automata.exchange import from_dot
-
-        return from_dot(text)
+        """From DOT text. A graph of another kind, or whose accepting states are unclear, is refused."""
+        parts = dot.read(text, cls.kind)
+        return DFA(parts.transitions, parts.start, parts.marks, parts.alphabet)
 
     def to_dot(self) -> str:
-        from instantiations.regular.automata.exchange import to_dot
-
-        return to_dot(self)
+        """DOT text, in the form that AALpy and LearnLib share."""
+        return dot.write_dfa(self.alphabet, self.accepting.tolist(), self._edges())
 
     @classmethod
-    def from_networkx(cls, graph: Any) -> DFA:
+    def from_networkx(cls, graph: networkx.DiGraph) -> DFA:
         """From a directed graph with the attributes that `to_networkx` sets."""
-        from instantiations.regular.automata.exchange import from_networkx
+        if not hasattr(graph, "is_directed") or not graph.is_directed() or "start" not in graph.graph:
+            raise InputError("expected a directed networkx graph with the attribute `start`")
+        accepting = [state for state, accepts in graph.nodes(data="accepting") if accepts]
+        edges = graph.edges(data="label")
+        steps = ((source, None if label is None else symbol_name(label), target) for source, target, label in edges)
+        return DFA(dot.nested(graph.nodes, steps), graph.graph["start"], accepting, graph.graph.get("alphabet", ()))
 
-        return from_networkx(graph)
-
-    def to_networkx(self) -> Any:
+    def to_networkx(self) -> networkx.MultiDiGraph:
         """A MultiDiGraph with `start` and `alphabet` on the graph, `accepting` on nodes and `label` on edges."""
-        from instantiations.regular.automata.exchange import to_networkx
+        import networkx
 
-        return to_networkx(self)
+        graph = networkx.MultiDiGraph(start=0, alphabet=list(self.alphabet))
+        graph.add_nodes_from((state, {"accepting": accepts}) for state, accepts in enumerate(self.accepting.tolist()))
+        graph.add_edges_from((source, target, {"label": symbol}) for source, symbol, target in self._edges())
+        return graph
 
-    def draw(self, path: str | os.PathLike[str] | None = None) -> Any:
-        """A matplotlib figure, also saved to `path` (.svg, .png or .pdf) if one is given."""
-        from instantiations.regular.plots import draw
+    def to_python(self, name: str = "accepts") -> str:
+        """The source of a function that tests a word, which needs no library."""
+        return python_source.acceptor(name, self.transitions, np.flatnonzero(self.accepting).tolist())
 
-        return draw(self, path)
-
-    def _repr_svg_(self) -> str | None:
-        from instantiations.regular.plots import notebook_svg
-
-        return notebook_svg(self)
+    def diagram(self) -> Diagram:
+        return Diagram(self.accepting.tolist(), self._edges())
 
     def __eq__(self, other: object) -> bool:
         return self._language == other._language if isinstance(other, DFA) else NotImplemented
@@ -233,15 +206,8 @@ class DFA:
         full = self.complete()
         return DFA.from_arrays(full.alphabet, ~full.accepting, full.source, full.symbol, full.target).minimize()
 
-    def __repr__(self) -> str:
-        return f"DFA(states={self.states}, transitions={len(self.source)}, symbols={len(self.alphabet)})"
-
     def _combined(self, other: DFA, rule: Callable[[bool, bool], bool]) -> DFA:
         return DFA.from_arrays(*products.product(self._minimal, _checked(other)._minimal, rule)).minimize()
-
-    @cached_property
-    def _rows(self) -> np.ndarray:
-        return graphs.rows_of(self.source, self.states)
 
     @cached_property
     def _minimal(self) -> DFA:
@@ -271,7 +237,7 @@ class DFA:
         return tuple(self.alphabet[code] for code in used), *(array.tobytes() for array in arrays)
 
 
-def full_table(states: int, symbols: int, target: Any) -> np.ndarray:
+def full_table(states: int, symbols: int, target: ArrayLike) -> np.ndarray:
     """A transition for each state and symbol."""
     if states * symbols > MAX_COMPLETE:
         raise LimitError(f"a complete automaton would have {states * symbols:,} transitions, over {MAX_COMPLETE:,}")

@@ -6,7 +6,6 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from algebra import LimitError
-from instantiations.regular.automata.dfa import DFA
 
 MAX_LENGTH = 1_000_000  # characters; the expression can be exponentially longer than the automaton
 _EITHER, _SEQUENCE, _ATOM = range(3)
@@ -24,9 +23,8 @@ class _Part(NamedTuple):
 _EMPTY = _Part("")
 
 
-def to_regex(dfa: DFA) -> str:
-    """The state whose removal adds the least text goes first."""
-    minimal = dfa.minimize()
+def to_regex(transitions: dict[int, dict[str, int]], accepting: list[bool]) -> str:
+    """The expression of a minimal automaton. The state whose removal adds the least text goes first."""
     out: dict[int, dict[int, _Part]] = defaultdict(dict)
     into: dict[int, dict[int, _Part]] = defaultdict(dict)
     length = 0
@@ -46,15 +44,15 @@ def to_regex(dfa: DFA) -> str:
         return added, sum(ins) + sum(outs)
 
     add(_BEGIN, 0, _EMPTY)
-    for state, row in minimal.transitions.items():
+    for state, row in transitions.items():
         symbols = defaultdict(list)
         for symbol, target in row.items():
             symbols[target].append(_escaped(symbol))
         for target, listed in symbols.items():
             add(state, target, _Part(listed[0] if len(listed) == 1 else f"[{''.join(listed)}]", _ATOM))
-        if minimal.accepting[state]:
+        if accepting[state]:
             add(state, _END, _EMPTY)
-    costs = {state: cost(state) for state in range(minimal.states)}
+    costs = {state: cost(state) for state in transitions}
     heap = sorted((price, -state) for state, price in costs.items())
     while heap:
         price, state = heapq.heappop(heap)

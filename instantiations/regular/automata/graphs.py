@@ -2,39 +2,68 @@
 
 import numpy as np
 
-from instantiations.regular.automata.compiled import kernel
+from instantiations.regular.automata.compiled import inlined, kernel
 from instantiations.regular.automata.words import offsets_of
 
 _ELEMENTS, _PLACE, _SET, _FIRST, _PAST, _MARKED, _TOUCHED = range(7)  # the rows of a partition
+
+
+@inlined
+def first_transition(rows: np.ndarray, symbol: np.ndarray, state: int, code: int) -> int:
+    """The first of a state's transitions whose symbol is not below `code`.
+
+    State s has the transitions `rows[s] : rows[s + 1]`, in the order of their symbols.
+    """
+    low, high = rows[state], rows[state + 1]
+    while low < high:
+        middle = (low + high) >> 1
+        if symbol[middle] < code:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inlined
+def _transition(rows: np.ndarray, symbol: np.ndarray, state: int, code: int) -> int:
+    """The one transition from a state on a symbol, or -1."""
+    edge, past = rows[state] + code, rows[state + 1]
+    if code >= 0 and edge < past and symbol[edge] == code:  # as in a complete automaton
+        return edge
+    edge = first_transition(rows, symbol, state, code)
+    return edge if edge < past and symbol[edge] == code else -1
 
 
 @kernel
 def run(
     rows: np.ndarray, symbol: np.ndarray, target: np.ndarray, codes: np.ndarray, offsets: np.ndarray, ends: np.ndarray
 ) -> None:
-    """The state in which each word ends, or -1. State s has the transitions `rows[s] : rows[s + 1]`, by symbol."""
+    """Put into `ends` the state in which each word ends, or -1."""
     for word in range(len(ends)):
         state = 0
         for place in range(offsets[word], offsets[word + 1]):
-            code, low, past = codes[place], rows[state], rows[state + 1]
-            if code >= 0 and low + code < past and symbol[low + code] == code:
-                low += code
-            else:
-                high = past
-                while low < high:
-                    middle = (low + high) >> 1
-                    if symbol[middle] < code:
-                        low = middle + 1
-                    else:
-                        high = middle
-                if low == past or symbol[low] != code:
-                    state = -1
-                    break
-            state = target[low]
+            edge = _transition(rows, symbol, state, codes[place])
+            if edge < 0:
+                state = -1
+                break
+            state = target[edge]
         ends[word] = state
 
 
+@kernel
+def walk(
+    rows: np.ndarray, symbol: np.ndarray, target: np.ndarray, codes: np.ndarray, offsets: np.ndarray, taken: np.ndarray
+) -> None:
+    """Put into `taken` the transition that each step of each word takes, or -1."""
+    for word in range(len(offsets) - 1):
+        state = 0
+        for place in range(offsets[word], offsets[word + 1]):
+            taken[place] = -1 if state < 0 else _transition(rows, symbol, state, codes[place])
+            state = -1 if taken[place] < 0 else target[taken[place]]
+
+
 def rows_of(source: np.ndarray, states: int) -> np.ndarray:
+    """Where each state's transitions begin, if they are sorted by source."""
     return offsets_of(np.bincount(source, minlength=states))
 
 
@@ -120,25 +149,25 @@ def _split(partition: np.ndarray, sets: int, chosen: np.ndarray, count: int) -> 
     touched = 0
     for number in range(count):
         element = chosen[number]
-        own, place = partition[_SET, element], partition[_PLACE, element]
-        front = partition[_FIRST, own] + partition[_MARKED, own]
+        part, place = partition[_SET, element], partition[_PLACE, element]
+        front = partition[_FIRST, part] + partition[_MARKED, part]
         other = partition[_ELEMENTS, front]
         partition[_ELEMENTS, place], partition[_PLACE, other] = other, place
         partition[_ELEMENTS, front], partition[_PLACE, element] = element, front
-        if partition[_MARKED, own] == 0:
-            partition[_TOUCHED, touched] = own
+        if partition[_MARKED, part] == 0:
+            partition[_TOUCHED, touched] = part
             touched += 1
-        partition[_MARKED, own] += 1
+        partition[_MARKED, part] += 1
     for number in range(touched):
-        own = partition[_TOUCHED, number]
-        first, past = partition[_FIRST, own], partition[_PAST, own]
-        middle = first + partition[_MARKED, own]
-        partition[_MARKED, own] = 0
+        part = partition[_TOUCHED, number]
+        first, past = partition[_FIRST, part], partition[_PAST, part]
+        middle = first + partition[_MARKED, part]
+        partition[_MARKED, part] = 0
         if middle < past:
             if middle - first <= past - middle:
-                partition[_FIRST, sets], partition[_PAST, sets], partition[_FIRST, own] = first, middle, middle
+                partition[_FIRST, sets], partition[_PAST, sets], partition[_FIRST, part] = first, middle, middle
             else:
-                partition[_FIRST, sets], partition[_PAST, sets], partition[_PAST, own] = middle, past, middle
+                partition[_FIRST, sets], partition[_PAST, sets], partition[_PAST, part] = middle, past, middle
             for place in range(partition[_FIRST, sets], partition[_PAST, sets]):
                 partition[_SET, partition[_ELEMENTS, place]] = sets
             sets += 1

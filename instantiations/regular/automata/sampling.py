@@ -1,11 +1,16 @@
 """Uniform samples of a regular language."""
 
+from __future__ import annotations
+
 import numbers
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from algebra import InputError, LimitError
-from instantiations.regular.automata.dfa import DFA
+
+if TYPE_CHECKING:
+    from instantiations.regular.automata.dfa import DFA
 
 MAX_CELLS = 100_000_000  # the length times the states, or times the words
 

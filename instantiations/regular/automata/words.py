@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import reprlib
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,8 @@ class Words:
     offsets: np.ndarray
 
     @classmethod
-    def of(cls, words: Iterable[Word]) -> Words:
+    def of(cls, words: Iterable[Word], gaps: bool = False) -> Words:
+        """From strings or lists of symbols. With `gaps`, a symbol may be None, and gets the code -1."""
         listed = as_list(words, "words")
         kinds = set(map(type, listed))
         for kind in kinds:
@@ -37,22 +39,36 @@ class Words:
             used = np.zeros(int(points.max(initial=0)) + 1, bool)
             used[points] = True
             return cls(tuple(map(chr, np.flatnonzero(used))), (used.cumsum(dtype=np.int32) - 1)[points], offsets)
+        number: dict[Any, int] = defaultdict(count().__next__)  # Symbols are numbered as they first appear.
         try:
-            names = {symbol: symbol_name(symbol) for symbol in set(chain.from_iterable(listed))}
+            drawn = np.fromiter(map(number.__getitem__, chain.from_iterable(listed)), np.int32, offsets[-1])
         except TypeError as error:
             raise InputError(f"a symbol is a string ({error})") from None
-        alphabet = tuple(sorted(set(names.values())))
-        code = dict(zip(names, positions(names.values(), alphabet).tolist(), strict=True))
-        return cls(alphabet, np.fromiter(map(code.get, chain.from_iterable(listed)), np.int32, offsets[-1]), offsets)
+        names = [None if gaps and symbol is None else symbol_name(symbol) for symbol in number]
+        alphabet = tuple(sorted({name for name in names if name is not None}))
+        return cls(alphabet, positions(names, alphabet)[drawn], offsets)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def select(self, rows: np.ndarray) -> Words:
+        """The words at these places, over the same alphabet."""
+        lengths = np.diff(self.offsets)[rows]
+        offsets = offsets_of(lengths)
+        places = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return Words(self.alphabet, self.codes[places], offsets)
+
+    def over(self, symbols: Iterable[str]) -> Words:
+        """The same words over an alphabet with further symbols."""
+        alphabet = tuple(sorted({*self.alphabet, *symbols}))
+        return Words(alphabet, positions(self.alphabet, alphabet)[self.codes], self.offsets)
 
     def __getitem__(self, row: int) -> Word:
         return spell(self.codes[self.offsets[row] : self.offsets[row + 1]].tolist(), self.alphabet)
 
 
 def as_list(values: Any, what: str) -> list[Any]:
+    """Any collection but a string as a list. `what` names it in the error."""
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InputError(f"the {what} are a list, not {reprlib.repr(values)}")
     return values.tolist() if hasattr(values, "tolist") else list(values)
@@ -65,17 +81,19 @@ def symbol_name(symbol: Any) -> str:
     return str(symbol)
 
 
-def positions(symbols: Iterable[str], alphabet: Sequence[str]) -> np.ndarray:
+def positions(symbols: Iterable[str | None], alphabet: Sequence[str]) -> np.ndarray:
     """Where each symbol stands in `alphabet`, or -1."""
-    place = {symbol: position for position, symbol in enumerate(alphabet)}
+    place: dict[str | None, int] = {symbol: position for position, symbol in enumerate(alphabet)}
     return np.array([place.get(symbol, -1) for symbol in symbols], np.int32)
 
 
 def offsets_of(counts: np.ndarray) -> np.ndarray:
+    """Where runs of these lengths begin, and where the last one ends."""
     return np.concatenate([np.zeros(1, np.int64), counts.cumsum()])
 
 
 def spell(codes: Iterable[int], alphabet: Sequence[str]) -> Word:
+    """The word with these positions in the alphabet."""
     return compact([alphabet[code] for code in codes])
 
 

@@ -16,7 +16,20 @@ _SHOWN = 12  # links of a chain
 
 
 class Contradiction(Unsatisfiable):
-    """No language satisfies the examples. `chain` has the number and the text of each one that takes part."""
+    """No automaton satisfies the examples.
+
+    Args:
+        reason: What clashes.
+        chain: The number and the text of each example that takes part.
+        places: What a message calls each of them.
+
+    >>> from instantiations.regular import learn
+    >>> try:
+    ...     learn(["ab", "ab"], [1, 0])
+    ... except Contradiction as error:
+    ...     error.chain
+    [(0, "accept 'ab'"), (1, "not accept 'ab'")]
+    """
 
     def __init__(self, reason: str, chain: Sequence[tuple[int, str]], places: Sequence[str] | None = None) -> None:
         self.reason, self.chain = reason, list(chain)
@@ -41,13 +54,16 @@ def check(completion: Completion) -> None:
     for key in (completion.node, ends):  # a word that clashes with itself needs no chain
         witness = np.full(len(completion.state), -1, np.int32)
         witness[key[accepted[::-1]]] = accepted[::-1]
-        for word in rejected[witness[key[rejected]] >= 0][:1]:
+        clashing = rejected[witness[key[rejected]] >= 0]
+        if len(clashing):
+            word = clashing[0]
             other, spelled = witness[key[word]], show(facts.words[word])
             reason = f"the word {spelled} {'is' if key is completion.node else 'would be'} both accepted and rejected"
             chain = [_link(facts, other), *_joining(completion, other, word), _link(facts, word)]
             raise Contradiction(reason, chain)
         left, right = repeats(facts.fact_of[apart], key[apart])
-        for one, other in zip(apart[left[:1]], apart[right[:1]], strict=True):
+        if len(left):
+            one, other = apart[left[0]], apart[right[0]]
             reason = f"{_both(facts, one, other)} would be both equivalent and not"
             raise Contradiction(reason, [*_joining(completion, one, other), _link(facts, one, other)])
 

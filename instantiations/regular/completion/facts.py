@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -86,10 +87,26 @@ class Facts:
 
     def text(self, fact: int, words: Iterable[int] = ()) -> str:
         """A fact in a message, with the words that matter or else its first few."""
-        own = range(self.first[fact], self.first[fact] + self.count[fact])
-        chosen = sorted(words) or own[:4]
+        places = range(self.first[fact], self.first[fact] + self.count[fact])
+        chosen = sorted(words) or places[:4]
         listed = ", ".join(show(self.words[word]) for word in chosen)
-        return f"{FORMS[self.kind[fact]]} {listed}{', ...' if len(chosen) < len(own) else ''}"
+        return f"{FORMS[self.kind[fact]]} {listed}{', ...' if len(chosen) < len(places) else ''}"
+
+
+def undistinguished_states(facts: Facts, state: np.ndarray, states: int) -> tuple[int, int] | None:
+    """Two states for which no `not equiv` has a word of each. `state` is that of each word, or -1."""
+    apart = facts.words_in(APART)
+    apart = apart[state[apart] >= 0]
+    members, groups = defaultdict(set), defaultdict(list)
+    for fact, end in zip(facts.fact_of[apart].tolist(), state[apart].tolist(), strict=True):
+        members[fact].add(end)
+        groups[end].append(members[fact])
+    for end in range(states):
+        if all(len(group) < states for group in groups[end]):
+            others = set(range(states)).difference([end], *groups[end])
+            if others:
+                return end, min(others)
+    return None
 
 
 def repeats(group: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

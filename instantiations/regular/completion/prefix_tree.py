@@ -6,18 +6,56 @@ digital search tree on their symbols, so a node costs three links whatever the a
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from algebra import LimitError
 from instantiations.regular.automata.compiled import kernel
 from instantiations.regular.automata.dfa import DFA
-from instantiations.regular.completion.facts import ACCEPT, APART, REJECT, SAME, Data, Facts
+from instantiations.regular.automata.words import Words
+from instantiations.regular.completion.facts import ACCEPT, APART, REJECT, SAME, Data, Facts, undistinguished_states
 from instantiations.regular.completion.sketch import Sketch
 
 MAX_SYMBOLS = 500_000_000
 BY_PARENTS = -1  # the reason for a union that no example asked for directly
+
+
+class PrefixTree(NamedTuple):
+    """The prefixes of some words. A parent has a lower number than its children."""
+
+    parent: np.ndarray  # of each node
+    symbol: np.ndarray  # of each node
+    node: np.ndarray  # of each word
+    visited: np.ndarray  # the node after each step of the words, if that was asked for
+    links: np.ndarray
+
+    @classmethod
+    def of(cls, words: Words, steps: bool = False) -> PrefixTree:
+        if len(words.codes) > MAX_SYMBOLS:
+            raise LimitError(f"the examples have {len(words.codes):,} symbols in all, over {MAX_SYMBOLS:,}")
+        room, node = len(words.codes) + 1, np.empty(len(words), np.int32)
+        links, parent, symbol = np.zeros(3 * room, np.int32), np.zeros(room, np.int32), np.zeros(room, np.int32)
+        visited = np.empty(len(words.codes) if steps else 0, np.int32)
+        size = _grow_tree(words.codes, words.offsets, links, parent, symbol, node, visited)
+        return cls(parent[:size], symbol[:size], node, visited, links)
+
+    def sketch(
+        self, alphabet: Sequence[str], label: np.ndarray, marks: np.ndarray, output: np.ndarray | None = None
+    ) -> Sketch:
+        """The tree with a label for each node. A state's weight is the sum of the `marks` in its subtree.
+
+        `output` labels the edge into each node.
+        """
+        state, weight = _preorder(self.parent), marks.astype(np.int32)
+        _add_upwards(self.parent, weight)
+        node = np.empty_like(state)
+        node[state] = np.arange(len(state))
+        edges = state[self.parent[node[1:]]], self.symbol[node[1:]], np.arange(1, len(node), dtype=np.int32)
+        tree = Sketch(alphabet, label[node].astype(np.int32), weight[node], *edges, is_acceptor=False)
+        return tree if output is None else replace(tree, output=output[node[1:]].astype(np.int32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +72,8 @@ class Completion:
 
     @classmethod
     def of(cls, facts: Facts) -> Completion:
-        words = facts.words
-        if len(words.codes) > MAX_SYMBOLS:
-            raise LimitError(f"the examples have {len(words.codes):,} symbols in all, over {MAX_SYMBOLS:,}")
-        room, node = len(words.codes) + 1, np.empty(len(words), np.int32)
-        links, parent, symbol = np.zeros(3 * room, np.int32), np.zeros(room, np.int32), np.zeros(room, np.int32)
-        size = _grow_tree(words.codes, words.offsets, links, parent, symbol, node)
-        parent, symbol, leader = parent[:size], symbol[:size], np.arange(size, dtype=np.int32)
+        parent, symbol, node, _, links = PrefixTree.of(facts.words)
+        size, leader = len(parent), np.arange(len(parent), dtype=np.int32)
         left, right = facts.equated()
         if not len(left):
             return cls(facts, parent, symbol, node, _preorder(parent), leader[1:], np.zeros((0, 3), np.int32))
@@ -62,7 +95,7 @@ class Completion:
     def sketch(self) -> Sketch:
         """The classes with all that the examples say of them. The labels must not clash."""
         facts, ends = self.facts, self.state[self.node]
-        label, apart = np.zeros(self.state.max() + 1, np.int8), facts.words_in(APART)
+        label, apart = np.zeros(self.state.max() + 1, np.int32), facts.words_in(APART)
         for kind in (ACCEPT, REJECT):
             label[ends[facts.words_in(kind)]] = kind
         weight = np.bincount(self.state, self.below(facts.words_in(ACCEPT, REJECT))).astype(np.int64)
@@ -78,9 +111,27 @@ class Completion:
         source, target = number[self.state[self.parent[edges]]], number[self.state[edges]]
         return DFA.from_arrays(self.facts.words.alphabet, accepting[reached], source, self.symbol[edges], target)
 
+    def settles(self, minimal: DFA) -> bool:
+        """Whether the examples leave nothing to generalise, if `minimal` is `automaton()` minimised and fits them.
+
+        That is so if `not equiv` tells all its states apart, or if `equiv` alone spells out all of it.
+        """
+        if undistinguished_states(self.facts, minimal.run(self.facts.words), minimal.states) is None:
+            return True
+        spelled = np.unique(self.state[self.below(self.facts.words_in(SAME)) > 0])
+        return len(spelled) == minimal.states == self.automaton().states
+
 
 def right_completion(examples: Data) -> DFA:
-    """The automaton whose states are the classes of the right completion, neither minimised nor checked."""
+    """The automaton whose states are the classes of the right completion, neither minimised nor checked.
+
+    Args:
+        examples: Examples of `accept`, `equiv` and their negations. The negative ones play no part.
+
+    >>> from instantiations.regular import sufficient_examples
+    >>> right_completion(sufficient_examples("(a|b)*abb")).states
+    4
+    """
     return Completion.of(Facts.of(examples)).automaton()
 
 
@@ -113,7 +164,13 @@ def _link(links: np.ndarray, symbol: np.ndarray, owner: int, code: int) -> int:
 
 @kernel
 def _grow_tree(
-    codes: np.ndarray, offsets: np.ndarray, links: np.ndarray, parent: np.ndarray, symbol: np.ndarray, ends: np.ndarray
+    codes: np.ndarray,
+    offsets: np.ndarray,
+    links: np.ndarray,
+    parent: np.ndarray,
+    symbol: np.ndarray,
+    ends: np.ndarray,
+    visited: np.ndarray,
 ) -> int:
     size = 1
     for word in range(len(ends)):
@@ -124,6 +181,8 @@ def _grow_tree(
                 links[place], parent[size], symbol[size] = size, node, codes[position]
                 size += 1
             node = links[place]
+            if len(visited):
+                visited[position] = node
         ends[word] = node
     return size
 

@@ -106,7 +106,7 @@ class Separation:
         edges = [(state, symbol, to) for state, row in enumerate(self.rows) for symbol, to in row.items()]
         source, symbol, target = np.array(edges, np.int32).reshape(-1, 3).T.copy()
         label, weight = (
-            np.array(self.labels, np.int8),
+            np.array(self.labels, np.int32),
             np.pad(self.sketch.weight, (0, len(self.rows) - self.sketch.states)),
         )
         return replace(self.sketch, label=label, weight=weight, source=source, symbol=symbol, target=target)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,18 +12,24 @@ from instantiations.regular.automata.graphs import language_classes
 from instantiations.regular.completion.facts import ACCEPT, repeats
 
 
+def _nothing() -> np.ndarray:
+    return np.zeros(0, np.int32)
+
+
 @dataclass(frozen=True, eq=False)
 class Sketch:
     """State 0 is the start. The states `apart[i]` that share a `group[i]` must end with different languages."""
 
     alphabet: Sequence[str]
-    label: np.ndarray  # of each state: ACCEPT, REJECT or 0
+    label: np.ndarray  # of each state: 0 if it is unknown, ACCEPT or REJECT, or whatever else the evidence weighs
     weight: np.ndarray  # of each state: how many labelled words pass through it
     source: np.ndarray
     symbol: np.ndarray
     target: np.ndarray
-    apart: np.ndarray
-    group: np.ndarray
+    apart: np.ndarray = field(default_factory=_nothing)
+    group: np.ndarray = field(default_factory=_nothing)
+    output: np.ndarray = field(default_factory=_nothing)  # the label of each transition, for a Mealy machine
+    is_acceptor: bool = True  # whether the labels say which words are accepted
 
     @property
     def states(self) -> int:
@@ -31,10 +37,10 @@ class Sketch:
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        return {name: own for name, own in vars(self).items() if name != "alphabet"}
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
     def dfa(self) -> DFA:
-        """Whatever is open rejects."""
+        """The automaton in which whatever is open rejects."""
         return DFA.from_arrays(self.alphabet, self.label == ACCEPT, self.source, self.symbol, self.target)
 
     def looped(self) -> Sketch:

@@ -13,33 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from instantiations.regular.automata.compiled import kernel, signed
-from instantiations.regular.completion.facts import ACCEPT, REJECT
-from instantiations.regular.completion.sketch import Sketch
-from instantiations.regular.merging.fold import (
-    FAILED,
-    PROMOTE,
-    REDS,
-    Fold,
-    follow,
-    heaviest,
-    list_blues,
-    score,
-    start,
-)
-from instantiations.regular.merging.greedy import tidied
+from instantiations.regular.merging.evidence import BIT
+from instantiations.regular.merging.fold import FAILED, PROMOTE, REDS, Fold, follow, heaviest, list_blues, score
 
 MAX_CELLS = 1 << 24  # the width times the number of decisions or of red states
-_UNIT = 256  # scores are whole numbers of 1/256 bit
-_HOPELESS = 30 * _UNIT  # this far behind the leader, a path is dropped
+_HOPELESS = 30 * BIT  # this far behind the leader, a path is dropped
 _NEW = 0.2  # the least probability of a new state
 _FULL_UNTIL, _HALF_LIFE = 0.35, 0.05  # of the width, in decisions for each expected state
-_NONE = np.iinfo(np.int32).min
-
-
-def label_bits(sketch: Sketch) -> tuple[np.ndarray, np.ndarray]:
-    """How many states accept and reject, and the information in one label of each kind."""
-    counts = np.array([np.count_nonzero(sketch.label == kind) for kind in (ACCEPT, REJECT)])
-    return counts, -np.log2((counts + 1) / (counts.sum() + 2))
 
 
 class Moves(NamedTuple):
@@ -51,30 +31,25 @@ class Moves(NamedTuple):
     gain: np.ndarray  # and its evidence
 
 
-def scoring_fold(sketch: Sketch) -> Fold:
-    accepted, rejected = np.ceil(_UNIT * label_bits(sketch)[1]).astype(int).tolist()
-    return start(sketch, (accepted, rejected))
-
-
 def moves(fold: Fold, paths: np.ndarray, reds: int) -> Moves:
-    """For paths with at most `reds` red states. They do not depend on what the fold has followed before."""
-    slots, gains = np.empty(len(paths), np.int32), np.full((len(paths), reds + 1), _NONE, np.int32)
+    """The moves of paths with at most `reds` red states. They do not depend on what the fold has followed before."""
+    slots, gains = np.empty(len(paths), np.int32), np.full((len(paths), reds + 1), FAILED, np.int32)
     _expand(fold, paths, slots, gains)
-    parent, column = np.nonzero(gains != _NONE)
+    parent, column = np.nonzero(gains != FAILED)
     return Moves(slots, parent, column - 1, gains[parent, column])
 
 
 class Beam:
-    """Searches of one sketch at any width. `expand` gives the `moves` of paths, or None if time runs out."""
+    """Searches over so many symbols, at any width. `expand` gives the `moves` of paths, or None if time runs out."""
 
-    def __init__(self, sketch: Sketch, expand: Callable[[np.ndarray, int], Moves | None]) -> None:
-        self.sketch, self.expand = sketch, expand
+    def __init__(self, symbols: int, expand: Callable[[np.ndarray, int], Moves | None]) -> None:
+        self.symbols, self.expand = symbols, expand
         self.exhaustive = False  # whether the last run was wide enough for every path that had any hope
 
-    def run(self, width: int, expected: float, deadline: float) -> Sketch:
-        """The most probable automaton that the beam finds, if the target has about `expected` states."""
+    def run(self, width: int, expected: float) -> np.ndarray:
+        """The most probable path that the beam finds, if the target has about `expected` states."""
         paths, totals, reds = np.zeros((1, 0, 2), np.int32), np.zeros(1, np.int64), np.ones(1, np.int64)
-        length = expected * len(self.sketch.alphabet)  # about one decision for each transition
+        length = expected * self.symbols  # about one decision for each transition
         self.exhaustive = True
         while paths.shape[1] < length:
             found = self.expand(paths, int(reds.max()))
@@ -82,7 +57,7 @@ class Beam:
                 break
             slots, parent, choice, gain = found
             size = np.maximum(expected, reds / (1 - _NEW))
-            prior = np.round(_UNIT * np.log2([1 - reds / size, 1 / size])).astype(np.int64)
+            prior = np.round(BIT * np.log2([1 - reds / size, 1 / size])).astype(np.int64)
             total = totals[parent] + gain + prior[np.minimum(choice + 1, 1), parent]
             room = min(_width_at(paths.shape[1] / expected, width), MAX_CELLS // (paths.shape[1] + 1))
             kept = _leaders(total, max(room, 1))
@@ -90,9 +65,7 @@ class Beam:
             parent, choice, totals = parent[kept], choice[kept], total[kept]
             step = np.stack([slots[parent], choice], axis=1, dtype=np.int32)
             paths, reds = np.concatenate([paths[parent], step[:, None]], axis=1), reds[parent] + (choice == PROMOTE)
-        fold = start(self.sketch)
-        follow(fold, paths[totals.argmax()])
-        return tidied(fold, self.sketch, deadline)
+        return paths[totals.argmax()]
 
 
 def _width_at(progress: float, width: int) -> int:
@@ -117,4 +90,4 @@ def _expand(fold: Fold, paths: np.ndarray, slots: np.ndarray, gains: np.ndarray)
             for red in range(fold.counters[REDS]):
                 evidence = score(fold, slot, red)
                 if evidence != FAILED:
-                    gains[row, red + 1] = evidence
+                    gains[row, red + 1] = min(evidence, -FAILED)

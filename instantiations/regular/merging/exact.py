@@ -1,10 +1,14 @@
 """Every way to merge down to a given number of states, after Lang's Exbar."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
+from algebra import Budget
+from instantiations.regular.automata.base import Stored
 from instantiations.regular.automata.compiled import kernel, signed
+from instantiations.regular.completion.separation import Separation
 from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.fold import (
     DEPTH,
@@ -14,19 +18,67 @@ from instantiations.regular.merging.fold import (
     WORK,
     Fold,
     decide,
-    finish,
     follow,
     heaviest,
     list_blues,
     retract,
     score,
-    start,
 )
+from instantiations.regular.merging.folding import finish, start
 
 SLICE = 5_000_000  # pairs visited between two pauses
+DEAD_ENDS_IN_SLICE = 2_000  # Making `not equiv` true meets so many in about the same time.
 _EXHAUSTED, _PAUSED, _FOUND = range(3)
 # A row of `branches`: a blue state, how many choices are left, and those, worst first.
 _SLOT, _LEFT, _OPTIONS = range(3)
+
+
+class EffortSpent(Exception):
+    """An `Effort` has run out."""
+
+
+@dataclass
+class Effort:
+    """So many dead ends, within a budget. Unlike time, work runs out at the same point on any machine."""
+
+    dead_ends: float
+    budget: Budget = Budget()  # noqa: RUF009
+
+    def spend(self, dead_ends: int = 1) -> None:
+        self.dead_ends -= dead_ends
+        if self.dead_ends < 0 or self.budget.spent:
+            raise EffortSpent
+
+
+class SmallestSearch:
+    """A resumable search for a smallest automaton with `first` to `last` states. It ends with `found` or a proof."""
+
+    def __init__(self, sketch: Sketch, first: int, last: int, effort: Effort) -> None:
+        self.quotients, self.effort = Quotients(sketch, first, last), effort
+        self.found: Sketch | None = None
+        self.spent = False  # whether the effort ran out first
+
+    def steps(self) -> Iterator[None]:
+        for quotient in self.quotients:
+            try:
+                if quotient is None:
+                    self.effort.spend(DEAD_ENDS_IN_SLICE)
+                elif len(quotient.apart):
+                    self.found = Separation(quotient, self.effort.spend, self.quotients.limit).run()
+                else:
+                    self.found = quotient
+                if self.found:
+                    return
+                self.effort.spend()
+            except EffortSpent:
+                self.spent = True
+            yield
+
+    def state(self) -> Stored:
+        return self.quotients.limit, self.quotients.position()
+
+    def restore(self, stored: Stored) -> None:
+        self.quotients = Quotients(self.quotients.sketch, stored[0], self.quotients.last, stored[1])
 
 
 class Quotients:
@@ -59,7 +111,7 @@ class Quotients:
 
     def _room(self) -> np.ndarray:
         depth = min(self.limit * len(self.sketch.alphabet), len(self.sketch.source)) + 1
-        return np.zeros((depth * (self.limit <= self.last), _OPTIONS + self.limit + 1), np.int32)
+        return np.zeros((depth if self.limit <= self.last else 0, _OPTIONS + self.limit + 1), np.int32)
 
 
 @kernel

@@ -3,27 +3,33 @@
 Red states are settled and pairwise distinct. A blue state is any other that a red one leads to; it is named by a slot,
 the place in `nodes` of such a transition. A decision promotes a blue state to red, or folds it into a red one.
 
-A symbol is spelled in bits, with unlabelled nodes in between, so each node has two children whatever the alphabet. A
-node is an offset into `nodes`, where it has those children (0 for none), its flags and its weight.
+A symbol is spelled in bits, with further nodes in between, so each node has two children whatever the alphabet. A node
+is an offset into `nodes`, where it has those children (0 for none), its flags and its weight. What a label means, and
+what two are worth together, is up to the rule of `evidence`.
 """
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uintp
+from numpy import int32, uintp
 
-from algebra import LimitError
-from instantiations.regular.automata.compiled import kernel, narrow, signed
-from instantiations.regular.completion.sketch import Sketch
+from instantiations.regular.automata.compiled import flag, inlined, kernel, narrow, signed
+from instantiations.regular.merging.evidence import BIT, COUNTS, EQUAL, VOTES
 
-MAX_NODES = (1 << 27) - 2  # what the flags can point to
 FLAGS, WEIGHT = 2, 3  # the cells of a node after its children
-LABEL, RED, APART, GONE = 3, 4, 8, 16  # the flags; a node that is gone keeps its heir in the higher bits
+RED, APART, GONE = 1, 2, 4  # the flags
+LABEL = 3  # The bits from this one on hold a node's label or, once it is gone, its heir.
 ENTRY = 6  # the log's cells for a pair: the heir, the node that goes, the heir's children, and both nodes' flags
 TOP, REDS, DEPTH, WORK = range(4)  # the counters: cells in the log, red states, decisions, and pairs ever visited
-PROMOTE = FAILED = -1
+PROMOTE = -1
+FAILED = -(1 << 30)
+
+_VETO = 7  # A right merge is refused about once in 2 ** _VETO trials.
+_DETAIL = 6  # A trial with counts skips the nodes that under 2 ** -_DETAIL of the blue state's traces reach.
+_ENTRY_OF, _NEXT, _GROUP, _SEEN = range(4)  # the rows of `Fold.rings`
 
 
 class Fold(NamedTuple):
@@ -34,80 +40,26 @@ class Fold(NamedTuple):
     reds: np.ndarray
     trail: np.ndarray  # for each decision: its slot, its choice, and TOP and REDS before it
     blues: np.ndarray  # the slots that `list_blues` found, and its scratch space
-    worth: np.ndarray  # the evidence of two equal labels, by label
+    table: np.ndarray  # of the evidence
     rings: np.ndarray  # rows that list each node's `not equiv` groups: see `_share_group`
-    bits: int
+    rule: int  # of the evidence
+    bits: int  # Symbol s is spelled as `(s | prefix) << shift`, in so many bits.
+    prefix: int
+    shift: int
     tree: bool  # whether it began as one
 
 
-def start(sketch: Sketch, worth: tuple[int, int] = (1, 1)) -> Fold:
-    """A fold in which only the start state is red."""
-    bits = max(len(sketch.alphabet) - 1, 1).bit_length()
-    keys = sketch.source.astype(np.int64) << bits | sketch.symbol
-    order = np.argsort(keys, kind="stable")
-    keys = keys[order]
-    size = sketch.states + 1 + sum(np.count_nonzero(np.diff(keys >> low, prepend=-1)) for low in range(1, bits))
-    if size > MAX_NODES:
-        raise LimitError(f"state merging would need {size:,} nodes for these examples, over {MAX_NODES:,}")
-    nodes, used = np.zeros((size, 4), np.uint32), sketch.states + 1
-    nodes[1:used, FLAGS], nodes[1:used, WEIGHT] = sketch.label, sketch.weight
-    nodes[sketch.apart + 1, FLAGS] |= APART
-    nodes[1, FLAGS] |= RED
-    owner = (keys >> bits) + 1
-    for low in range(bits - 1, 0, -1):
-        inner = used - 1 + (np.diff(keys >> low, prepend=-1) != 0).cumsum()
-        nodes[owner, keys >> low & 1] = 4 * inner
-        owner, used = inner, inner.max(initial=used - 1) + 1
-    nodes[owner, keys & 1] = 4 * (sketch.target[order] + 1)
-    reds, decisions = np.empty(sketch.states, np.uint32), len(keys) + 1
-    reds[0] = 4
-    return Fold(
-        nodes.ravel(),
-        np.empty(ENTRY * (size + decisions), np.uint32),
-        np.empty(2 * size + 4, np.uint32),
-        np.array([0, 1, 0, 0]),
-        reds,
-        np.empty((decisions, 4), np.int64),
-        np.empty((2, decisions + 1), np.uint32),
-        np.array([0, *worth, 0]),
-        _rings(sketch),
-        bits,
-        len(keys) < sketch.states,
-    )
-
-
-def _rings(sketch: Sketch) -> np.ndarray:
-    if not len(sketch.apart):
+def group_rings(states: int, apart: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """The `rings` of a fold in which the states `apart[i]` that share a `group[i]` may not be merged."""
+    if not len(apart):
         return np.zeros((4, 0), np.int32)
-    order, group = np.argsort(sketch.apart, kind="stable"), np.unique(sketch.group, return_inverse=True)[1]
-    states, first, count = np.unique(sketch.apart[order], return_index=True, return_counts=True)
-    rings = np.zeros((4, max(sketch.states + 1, len(order))), np.int32)
-    rings[_ENTRY_OF, states + 1], rings[_GROUP, : len(order)] = first, group[order]
+    order, group = np.argsort(apart, kind="stable"), np.unique(group, return_inverse=True)[1]
+    members, first, count = np.unique(apart[order], return_index=True, return_counts=True)
+    rings = np.zeros((4, max(states + 1, len(order))), np.int32)
+    rings[_ENTRY_OF, members + 1], rings[_GROUP, : len(order)] = first, group[order]
     rings[_NEXT, : len(order)] = np.arange(1, len(order) + 1)
     rings[_NEXT, first + count - 1] = first
     return rings
-
-
-def finish(fold: Fold, sketch: Sketch) -> Sketch:
-    """What a fold has made of `sketch`. The red states come first."""
-    others = np.flatnonzero(fold.nodes[4 + FLAGS :: 4][: sketch.states] & (RED | GONE) == 0)
-    kept = np.append(fold.reds[: fold.counters[REDS]], 4 * (others + 1))
-    number = np.zeros(sketch.states + 1, np.int32)
-    number[kept // 4] = np.arange(len(kept))
-    at, keys = kept, np.arange(len(kept))
-    for _ in range(fold.bits):
-        children = fold.nodes[at[:, None] + np.arange(2)]
-        at, keys = _heirs(fold, children[children > 0]), (2 * keys[:, None] + np.arange(2))[children > 0]
-    edges = keys >> fold.bits, keys & ((1 << fold.bits) - 1), number[at // 4]
-    source, symbol, target = (column.astype(np.int32) for column in edges)
-    label, apart = (fold.nodes[kept + FLAGS] & LABEL).astype(np.int8), number[_heirs(fold, 4 * (sketch.apart + 1)) // 4]
-    return Sketch(sketch.alphabet, label, fold.nodes[kept + WEIGHT], source, symbol, target, apart, sketch.group)
-
-
-def _heirs(fold: Fold, nodes: np.ndarray) -> np.ndarray:
-    while (gone := (flags := fold.nodes[nodes + FLAGS]) & GONE > 0).any():
-        nodes = np.where(gone, flags >> 5 << 2, nodes)
-    return nodes
 
 
 @kernel
@@ -115,7 +67,7 @@ def heir(nodes: np.ndarray, node: int) -> int:
     """The node itself, or the one that it was folded into."""
     found = signed(node)
     while nodes[found + FLAGS] & GONE:
-        found = signed(nodes[found + FLAGS] >> 5 << 2)
+        found = signed(nodes[found + FLAGS] >> LABEL << 2)
     return found
 
 
@@ -149,6 +101,33 @@ def heaviest(fold: Fold, first: int, past: int) -> int:
 
 
 @kernel
+def _share_group(rings: np.ndarray, one: int, other: int) -> bool:
+    """Each node with the flag APART has an entry in a ring, and the ring has an entry for each of its groups."""
+    shared = False
+    for node, seen in ((one, 1), (other, -1), (one, 0)):  # mark, look, and clear
+        first = entry = rings[_ENTRY_OF, node >> 2]
+        while True:
+            if seen >= 0:
+                rings[_SEEN, rings[_GROUP, entry]] = seen
+            elif rings[_SEEN, rings[_GROUP, entry]]:
+                shared = True
+            entry = rings[_NEXT, entry]
+            if entry == first:
+                break
+    return shared
+
+
+@kernel
+def _splice(rings: np.ndarray, stays: int, goes: int, flags: int) -> None:
+    """Join the rings of two nodes. Doing it again parts them."""
+    ours, theirs = rings[_ENTRY_OF, stays >> 2], rings[_ENTRY_OF, goes >> 2]
+    if flags & APART:
+        rings[_NEXT, ours], rings[_NEXT, theirs] = rings[_NEXT, theirs], rings[_NEXT, ours]
+    else:
+        rings[_ENTRY_OF, stays >> 2] = theirs
+
+
+@kernel
 def _remember(fold: Fold, node: int) -> None:
     """Log a node that is about to change outside a pair."""
     log, top = fold.log, fold.counters[TOP]
@@ -158,13 +137,46 @@ def _remember(fold: Fold, node: int) -> None:
     fold.counters[TOP] = top + ENTRY
 
 
+@inlined
+def _clash(ours: int, theirs: int) -> bool:
+    """Whether two nodes' flags hold different labels."""
+    one, other = ours >> LABEL, theirs >> LABEL
+    return (one != other) & (one != 0) & (other != 0)
+
+
+@inlined
+def _votes_gain(table: np.ndarray, ours: int, theirs: int) -> int:
+    one, other, zero = int32(ours) >> LABEL, int32(theirs) >> LABEL, len(table) >> 1
+    return table[uintp(zero + one + other)] - table[uintp(zero + one)] - table[uintp(zero + other)]
+
+
+@inlined
+def _marginal(table: np.ndarray, left: int, total: int) -> int:
+    """The log probability that `left` of so many traces take the left branch, in a given order."""
+    return table[uintp(2 * left)] + table[uintp(2 * (total - left))] - table[uintp(2 * total + 1)]
+
+
+@inlined
+def _counts_gain(table: np.ndarray, ours: int, our_total: int, theirs: int, their_total: int) -> int:
+    one, other = signed(ours) >> LABEL, signed(theirs) >> LABEL
+    apart = _marginal(table, one, our_total) + _marginal(table, other, their_total)
+    return _marginal(table, one + other, our_total + their_total) - apart
+
+
 @kernel
-def merge(fold: Fold, slot: int, choice: int) -> int:
+def merge(fold: Fold, slot: int, choice: int, trial: bool) -> int:
     """Fold a blue state into red state number `choice`. Gives the evidence, or FAILED; either way `undo` reverts it.
+
+    Under the rules that forbid nothing, two distinct states may agree so often that the total speaks for merging them.
+    So a `trial` fails as soon as any stretch of pairs speaks strongly against it, which is Page's CUSUM test.
 
     The loop pushes and links without branching, since the shape of a prefix tree cannot be predicted.
     """
-    nodes, log, stack, worth = fold.nodes, fold.log, fold.stack, fold.worth
+    nodes, log, stack, table, rule = fold.nodes, fold.log, fold.stack, fold.table, fold.rule
+    peak, veto, lightest = 0, 1 << 60, 0
+    if trial and rule != EQUAL:
+        weight = signed(nodes[nodes[slot] + WEIGHT])
+        veto, lightest = signed(BIT * (_VETO + math.log2(weight + 1))), weight >> _DETAIL
     _remember(fold, slot & -4)
     stack[0], stack[1], nodes[slot] = fold.reds[choice], nodes[slot], fold.reds[choice]
     top, depth, evidence = fold.counters[TOP], 2, 0
@@ -182,11 +194,28 @@ def merge(fold: Fold, slot: int, choice: int) -> int:
             if theirs & RED or (ours & theirs & APART and _share_group(fold.rings, stays, goes)):
                 evidence = FAILED
                 break
-            if theirs & APART and (ours | theirs) & LABEL != LABEL:
+            if theirs & APART and not _clash(ours, theirs):
                 _splice(fold.rings, stays, goes, ours)
-        if (ours | theirs) & LABEL == LABEL:
-            evidence = FAILED
-            break
+        if rule == EQUAL:
+            if _clash(ours, theirs):
+                evidence = FAILED
+                break
+            evidence += table[uintp((ours & theirs) >> LABEL)]
+            joined = narrow(ours | theirs)
+        else:
+            if rule == VOTES:
+                evidence += _votes_gain(table, ours, theirs)
+            elif rule == COUNTS:
+                if nodes[goes + WEIGHT] < lightest:
+                    continue
+                evidence += _counts_gain(
+                    table, ours, signed(nodes[stays + WEIGHT]), theirs, signed(nodes[goes + WEIGHT])
+                )
+            peak = max(peak, evidence)
+            if peak - evidence > veto:
+                evidence = FAILED
+                break
+            joined = narrow(ours + theirs)
         left, right, their_left, their_right = nodes[stays], nodes[stays + 1], nodes[goes], nodes[goes + 1]
         stack[uintp(depth)], stack[uintp(depth + 1)] = right, their_right
         depth += 2 * ((right != 0) & (their_right != 0))
@@ -195,9 +224,8 @@ def merge(fold: Fold, slot: int, choice: int) -> int:
         log[uintp(top)], log[uintp(top + 1)], log[uintp(top + 2)] = stays, goes, left
         log[uintp(top + 3)], log[uintp(top + 4)], log[uintp(top + 5)] = right, ours, theirs
         top += ENTRY
-        evidence += worth[ours & theirs & LABEL]
         nodes[stays], nodes[stays + 1] = left | their_left * (left == 0), right | their_right * (right == 0)
-        nodes[stays + FLAGS], nodes[goes + FLAGS] = ours | theirs, stays << 3 | GONE
+        nodes[stays + FLAGS], nodes[goes + FLAGS] = joined, stays << (LABEL - 2) | GONE
         nodes[stays + WEIGHT] += nodes[goes + WEIGHT]
     fold.counters[WORK] += (top - fold.counters[TOP]) // ENTRY + 4
     fold.counters[TOP] = top
@@ -223,14 +251,14 @@ def undo(fold: Fold, mark: int) -> None:
 def score(fold: Fold, slot: int, choice: int) -> int:
     """The evidence for a merge, or FAILED, with nothing changed."""
     mark = fold.counters[TOP]
-    evidence = merge(fold, slot, choice)
+    evidence = merge(fold, slot, choice, flag(True))
     undo(fold, mark)
     return evidence
 
 
 @kernel
-def decide(fold: Fold, slot: int, choice: int) -> None:
-    """Promote a blue state, or make a merge that is known to succeed."""
+def decide(fold: Fold, slot: int, choice: int) -> int:
+    """Promote a blue state, or make a merge that is known to succeed. The result is the evidence."""
     counters, depth = fold.counters, fold.counters[DEPTH]
     fold.trail[depth, 0], fold.trail[depth, 1] = slot, choice
     fold.trail[depth, 2], fold.trail[depth, 3] = counters[TOP], counters[REDS]
@@ -241,8 +269,8 @@ def decide(fold: Fold, slot: int, choice: int) -> None:
         fold.nodes[blue + FLAGS] |= RED
         fold.reds[counters[REDS]] = blue
         counters[REDS] += 1
-    else:
-        merge(fold, slot, choice)
+        return 0
+    return merge(fold, slot, choice, flag(False))
 
 
 @kernel
@@ -251,36 +279,6 @@ def retract(fold: Fold, depth: int) -> None:
     if depth < fold.counters[DEPTH]:
         undo(fold, fold.trail[depth, 2])
         fold.counters[REDS], fold.counters[DEPTH] = fold.trail[depth, 3], depth
-
-
-_ENTRY_OF, _NEXT, _GROUP, _SEEN = range(4)
-
-
-@kernel
-def _share_group(rings: np.ndarray, one: int, other: int) -> bool:
-    """Each node with the flag APART has an entry in a ring, and the ring has an entry for each of its groups."""
-    shared = False
-    for node, seen in ((one, 1), (other, -1), (one, 0)):  # mark, look, and clear
-        first = entry = rings[_ENTRY_OF, node >> 2]
-        while True:
-            if seen >= 0:
-                rings[_SEEN, rings[_GROUP, entry]] = seen
-            elif rings[_SEEN, rings[_GROUP, entry]]:
-                shared = True
-            entry = rings[_NEXT, entry]
-            if entry == first:
-                break
-    return shared
-
-
-@kernel
-def _splice(rings: np.ndarray, stays: int, goes: int, flags: int) -> None:
-    """Join the rings of two nodes. Doing it again parts them."""
-    ours, theirs = rings[_ENTRY_OF, stays >> 2], rings[_ENTRY_OF, goes >> 2]
-    if flags & APART:
-        rings[_NEXT, ours], rings[_NEXT, theirs] = rings[_NEXT, theirs], rings[_NEXT, ours]
-    else:
-        rings[_ENTRY_OF, stays >> 2] = theirs
 
 
 @kernel

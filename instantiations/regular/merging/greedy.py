@@ -1,12 +1,12 @@
 """RPNI and EDSM: merge without ever going back."""
 
-import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from algebra import out_of_time
-from instantiations.regular.automata.compiled import kernel, signed
+from algebra import Budget
+from instantiations.regular.automata.compiled import flag, kernel, signed
 from instantiations.regular.automata.graphs import reach
 from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.fold import (
@@ -21,14 +21,13 @@ from instantiations.regular.merging.fold import (
     WORK,
     Fold,
     decide,
-    finish,
     heir,
     list_blues,
     merge,
     score,
-    start,
     undo,
 )
+from instantiations.regular.merging.folding import finish, start
 
 MAX_SCORES = 1 << 28  # blue times red states; beyond it EDSM hands over to RPNI
 _SLICE = 10_000_000  # pairs visited between two looks at the clock
@@ -39,6 +38,8 @@ _STALE, _UNBOUNDED = -2, 1 << 40
 _DONE, _PAUSED, _FULL = range(3)
 _BEST, _CHOICE, _SCORED, _SPARE = range(4)  # the columns of `Scores.rows`
 _ROWS_USED, _ROWS_SPARE, _WATCHES_USED, _OVERRUN = range(4)  # the cells of `Scores.counters`
+
+Watch = Callable[[int, int], None]  # It is told the work and the red states so far, and may raise to end the run.
 
 
 class Scores(NamedTuple):
@@ -52,51 +53,53 @@ class Scores(NamedTuple):
     counters: np.ndarray
 
 
-def rpni(sketch: Sketch, deadline: float = math.inf) -> tuple[Sketch, bool]:
+def rpni(sketch: Sketch, budget: Budget) -> tuple[Sketch, bool]:
     """Fold the first blue state into the first red one that it fits. The second result is False if time ran out."""
     fold = start(sketch)
-    finished = _by_order(fold, sketch, deadline)
+    finished = by_order(fold, sketch, budget)
     return finish(fold, sketch), finished
 
 
-def edsm(sketch: Sketch, deadline: float = math.inf) -> tuple[Sketch, bool]:
+def edsm(sketch: Sketch, budget: Budget, watch: Watch | None = None) -> tuple[Sketch, bool]:
     """Promote a blue state that fits no red one, or else make the merge in which the most labels agree.
 
     If time runs out, RPNI's cheaper rule goes on for a moment, and the second result is False.
     """
     fold = start(sketch)
-    if not (finished := _by_evidence(fold, deadline, _GRACE)):
-        _by_order(fold, sketch, deadline)
+    if not (finished := _by_evidence(fold, budget, _GRACE, watch)):
+        by_order(fold, sketch, budget)
     return finish(fold, sketch), finished
 
 
-def tidied(fold: Fold, sketch: Sketch, deadline: float) -> Sketch:
+def tidied(fold: Fold, sketch: Sketch, budget: Budget) -> Sketch:
     """Finish by EDSM, and then merge the states that earlier decisions promoted without need."""
-    if _by_evidence(fold, deadline, 0):
+    if _by_evidence(fold, budget, 0):
         sketch = finish(fold, sketch)
-        _by_evidence(fold := start(sketch), deadline, 0)
+        _by_evidence(fold := start(sketch), budget, 0)
     return finish(fold, sketch)
 
 
-def _by_order(fold: Fold, sketch: Sketch, deadline: float) -> bool:
-    """States are ordered as the words that first reach them: by length, and then by symbols."""
+def by_order(fold: Fold, sketch: Sketch, budget: Budget) -> bool:
+    """Finish by RPNI, and say whether time allowed it. States are ordered as the words that first reach them."""
     edges, grace = np.argsort(sketch.symbol, kind="stable"), fold.counters[WORK] + _GRACE
     rank = np.argsort(reach(sketch.source[edges], sketch.target[edges], sketch.states, np.zeros(1, int)))
     while _rpni(fold, rank, fold.counters[WORK] + _SLICE) != _DONE:
-        if fold.counters[WORK] > grace and out_of_time(deadline):
+        if fold.counters[WORK] > grace and budget.spent:
             return False
     return True
 
 
-def _by_evidence(fold: Fold, deadline: float, grace: int) -> bool:
+def _by_evidence(fold: Fold, budget: Budget, grace: int, watch: Watch | None = None) -> bool:
     """Earlier decisions can no longer be retracted."""
     fold.counters[TOP] = fold.counters[DEPTH] = 0
     row_of, first_watch = np.zeros((2, len(fold.nodes) // 4), np.int32)
     table, rows, watches = np.empty((0, 0), np.int32), np.empty((0, 4), np.int32), np.empty((_WATCHES, 4), np.int32)
     scores = Scores(table, rows, row_of, first_watch, watches, np.array([1, 0, 1, 0]))
     while (status := _edsm(fold, scores, fold.counters[WORK] + _SLICE)) != _DONE:
-        if fold.counters[WORK] > grace and out_of_time(deadline):
+        if fold.counters[WORK] > grace and budget.spent:
             return False
+        if watch:
+            watch(int(fold.counters[WORK]), int(fold.counters[REDS]))
         if status == _FULL:
             needed = np.array([scores.counters[_ROWS_USED] + list_blues(fold), fold.counters[REDS]])
             more = np.where(needed > scores.table.shape, needed * 3 // 2 + 16 - scores.table.shape, 0)
@@ -118,9 +121,9 @@ def _rpni(fold: Fold, rank: np.ndarray, pause: int) -> int:
         fold.counters[WORK] += count
         slot, choice, least = signed(0), signed(PROMOTE), len(rank)
         for place in range(count):
-            own = rank[(heir(fold.nodes, fold.nodes[fold.blues[0, place]]) >> 2) - 1]
-            if own < least:
-                slot, least = signed(fold.blues[0, place]), own
+            order = rank[(heir(fold.nodes, fold.nodes[fold.blues[0, place]]) >> 2) - 1]
+            if order < least:
+                slot, least = signed(fold.blues[0, place]), order
         for red in range(fold.counters[REDS]):
             if score(fold, slot, red) != FAILED:
                 choice = red
@@ -188,7 +191,7 @@ def _refresh(fold: Fold, scores: Scores, slot: int, row: int, enough: int) -> No
         rows[row, _BEST] = FAILED
     for red in range(rows[row, _SCORED], fold.counters[REDS]):
         if table[row, red] == _STALE:
-            table[row, red] = merge(fold, slot, red)
+            table[row, red] = merge(fold, slot, red, flag(True))
             if table[row, red] != FAILED:
                 _watch(fold, scores, row, red)
             undo(fold, signed(0))
@@ -211,7 +214,7 @@ def _watch(fold: Fold, scores: Scores, row: int, red: int) -> None:
         top = (number >> 1) * ENTRY
         node = signed(log[top + (number & 1)]) >> 2 if kept else 0
         if node > len(fold.reds) and not number & 1 and log[top + 2] and log[top + 3]:
-            continue  # a node within a symbol has no label, so with both children it cannot change
+            continue  # a node within a symbol that has both children has no label, and cannot change
         watches[used, 0], watches[used, 3] = scores.first_watch[node], node
         watches[used, 1], watches[used, 2], scores.first_watch[node] = row, red, used
         used += 1

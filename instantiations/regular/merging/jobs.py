@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import threading
-import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from algebra import Workers, out_of_time
+from algebra import Budget, Workers
 from instantiations.regular.completion.sketch import Sketch
-from instantiations.regular.merging.beam import Moves, moves, scoring_fold
+from instantiations.regular.merging.beam import Moves, moves
+from instantiations.regular.merging.evidence import information
+from instantiations.regular.merging.folding import start
 from instantiations.regular.merging.repair import rebuilt
 
 MAX_THREADS = 8  # they share the interpreter between compiled loops
@@ -23,7 +24,7 @@ class Jobs:
     """What each worker holds: the examples, and a fold of its own that it keeps between jobs."""
 
     def __init__(self, sketch: Sketch) -> None:
-        self.sketch, self._own = sketch, threading.local()
+        self.sketch, self._local = sketch, threading.local()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Jobs, (self.sketch,)
@@ -32,20 +33,20 @@ class Jobs:
         return getattr(self, kind)(**job)
 
     def expand(self, paths: np.ndarray, reds: int) -> Moves:
-        if not hasattr(self._own, "fold"):
-            self._own.fold = scoring_fold(self.sketch)
-        return moves(self._own.fold, paths, reds)
+        if not hasattr(self._local, "fold"):
+            self._local.fold = start(self.sketch, information(self.sketch))
+        return moves(self._local.fold, paths, reds)
 
     def repair(self, guide: Sketch, random: np.random.Generator, seconds: float) -> Sketch:
         """It gets the time that is left, because machines share no clock."""
-        return rebuilt(self.sketch, guide, random, time.monotonic() + seconds)
+        return rebuilt(self.sketch, guide, random, Budget.of(seconds))
 
 
 class SearchWorkers:
     """Threads, unless `count` or `ray` asks for processes or `grow` finds that they pay. Use it in a `with` block."""
 
-    def __init__(self, sketch: Sketch, deadline: float, count: int | None, ray: bool | str) -> None:
-        self.sketch, self.deadline, self._count, self._ray, self._jobs = sketch, deadline, count, ray, Jobs(sketch)
+    def __init__(self, sketch: Sketch, budget: Budget, count: int | None, ray: bool | str) -> None:
+        self.sketch, self.budget, self._count, self._ray, self._jobs = sketch, budget, count, ray, Jobs(sketch)
 
     def __enter__(self) -> None:
         if self._count is None and not self._ray:
@@ -65,20 +66,20 @@ class SearchWorkers:
     def expand(self, paths: np.ndarray, reds: int) -> Moves | None:
         fewest, most = self._sizes
         if len(paths) <= fewest:
-            return None if out_of_time(self.deadline) else self._jobs.expand(paths, reds)
+            return None if self.budget.spent else self._jobs.expand(paths, reds)
         size = min(max(len(paths) // (2 * self._workers.count), fewest), most)
         parts = self._workers.map(
             {"kind": "expand", "paths": paths[first : first + size], "reds": reds}
             for first in range(0, len(paths), size)
-            if not out_of_time(self.deadline)
+            if not self.budget.spent
         )
-        if out_of_time(self.deadline):
+        if self.budget.spent:
             return None
         placed = [part._replace(parent=part.parent + number * size) for number, part in enumerate(parts)]
         return Moves(*map(np.concatenate, zip(*placed, strict=True)))
 
     def neighbours(self, guide: Sketch, randoms: Sequence[np.random.Generator]) -> list[Sketch]:
         return self._workers.map(
-            {"kind": "repair", "guide": guide, "random": random, "seconds": self.deadline - time.monotonic()}
+            {"kind": "repair", "guide": guide, "random": random, "seconds": self.budget.seconds_left}
             for random in randoms
         )

@@ -1,6 +1,5 @@
 """Sufficient sets: examples whose right completion is the canonical automaton of a language."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from algebra import Example, Examples, InputError, LimitError, Objects
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.automata.graphs import reach
 from instantiations.regular.automata.words import Word, show, spell
-from instantiations.regular.completion.facts import ACCEPT, APART, SAME, Data, Facts
+from instantiations.regular.completion.facts import ACCEPT, SAME, Data, Facts, undistinguished_states
 from instantiations.regular.completion.prefix_tree import Completion
 from instantiations.regular.template import String, accept, equiv, x, y
 
@@ -19,7 +18,15 @@ MAX_SYMBOLS = 200_000_000
 
 @dataclass(frozen=True)
 class Sufficiency:
-    """True if the examples are sufficient. Otherwise the first condition that fails, from "1" to "4", and where."""
+    """The verdict of `check_sufficient`, which is true if the examples are sufficient.
+
+    Attributes:
+        condition: The first condition that fails, from "1" to "4", or None.
+        reason: Where it fails.
+
+    >>> bool(Sufficiency()), bool(Sufficiency("2c", "the empty string is missing"))
+    (True, False)
+    """
 
     condition: str | None = None
     reason: str = "the examples are sufficient"
@@ -32,7 +39,14 @@ class Sufficiency:
 
 
 def sufficient_examples(language: DFA | str) -> list[Example | Examples]:
-    """A sufficient set for an automaton or a regular expression, built on each state's first shortest word."""
+    """A set from which right completion gives back a language. It is built on each state's first shortest word.
+
+    Args:
+        language: A DFA or a regular expression.
+
+    >>> [example.term for example in sufficient_examples("(ab)*")]
+    [accept[x], equiv[x, y], ~equiv[x, y]]
+    """
     dfa = _canonical(language)
     entering, depth = _tree(dfa)
     if (size := (2 * depth.sum() + (depth[dfa.source] + depth[dfa.target]).sum())) > MAX_SYMBOLS:
@@ -55,7 +69,15 @@ def sufficient_examples(language: DFA | str) -> list[Example | Examples]:
 
 
 def check_sufficient(examples: Data, language: DFA | str) -> Sufficiency:
-    """Whether the examples are sufficient for an automaton's or a regular expression's language."""
+    """Whether examples meet the conditions under which right completion gives a language.
+
+    Args:
+        examples: Examples of `accept`, `equiv` and their negations.
+        language: A DFA or a regular expression.
+
+    >>> check_sufficient(Example(accept(x), {String: ["a"]}), "a*").condition
+    '2c'
+    """
     return next(_failures(Facts.of(examples), _canonical(language)), Sufficiency())
 
 
@@ -107,17 +129,9 @@ def _failures(facts: Facts, dfa: DFA) -> Iterator[Sufficiency]:
         pair = f"{show(facts.words[positive[state[positive] == state[word]][0]])} and {show(facts.words[word])}"
         yield Sufficiency("3", f"{pair} are in one class, but no chain of `equiv` examples joins them")
 
-    apart = facts.words_in(APART)
-    apart = apart[state[apart] >= 0]
-    members, groups = defaultdict(set), defaultdict(list)
-    for fact, end in zip(facts.fact_of[apart].tolist(), state[apart].tolist(), strict=True):
-        members[fact].add(end)
-        groups[end].append(members[fact])
-    for end in range(dfa.states):
-        if all(len(group) < dfa.states for group in groups[end]):
-            for other in sorted(set(range(dfa.states)).difference([end], *groups[end])):
-                pair = f"{show(word_of(end))} and {show(word_of(other))}"
-                yield Sufficiency("4", f"no `not equiv` example has a string of each of the classes of {pair}")
+    if undistinguished := undistinguished_states(facts, state, dfa.states):
+        pair = " and ".join(show(word_of(end)) for end in undistinguished)
+        yield Sufficiency("4", f"no `not equiv` example has a string of each of the classes of {pair}")
 
 
 def _canonical(language: DFA | str) -> DFA:

@@ -1,0 +1,1 @@
+"""Learning from traces: machines with outputs, and probabilistic automata."""
