@@ -146,8 +146,8 @@ def features(split="test", seeds=5, *methods):
             )
 
 
-def masks():
-    """CHASE_DB1, split by subject."""
+def masks(*chosen):
+    """CHASE_DB1, split by subject. `masks "Dice A"` trains under one loss."""
     folder = data_folder() / "annotators/chase_db1"
     images = {path.stem: read_rgb(path) for path in sorted(folder.glob("*.jpg"))}
     drawn = {name: mask for name, mask in read_mask_folder(folder).items() if name not in images}
@@ -163,6 +163,8 @@ def masks():
         print(f"the observers with each other, {name}: {between:.4f}")
     losses = {f"Dice {method}": miatt.Loss("dice", method) for method in ("A", "B", "hybrid")}
     for name, loss in {**losses, "cross entropy": miatt.Loss()}.items():
+        if chosen and name not in chosen:
+            continue
         began = time.process_time()
         model = miatt.fit_masks(train, images, loss=loss)
         seconds, predicted = time.process_time() - began, {i: model.predict(images[i]) for i in test["1stHO"]}

@@ -14,6 +14,7 @@ from instantiations.common.arrays import as_array, finite_rows
 from instantiations.common.files import read_array
 from instantiations.common.tables import heading
 from instantiations.common.text import listing
+from instantiations.miatt.labels import Labels
 
 _PIECE = 1 << 22  # numbers that are read at once
 
@@ -94,3 +95,23 @@ class Features:
 def _row_number(item: Any) -> int | None:
     digits = str(item).removesuffix(".0")
     return int(digits) if digits.isdecimal() and len(digits) < 19 else None
+
+
+def rows_of_items(labels: Labels, features: Features) -> np.ndarray:
+    """The row of the features for each labelled item. Each needs one to itself."""
+    items, rows = labels.names.items, features.rows_of(labels.names.items)
+    first: dict[int, int] = {}
+    for item, row in enumerate(rows.tolist()):
+        if row < 0:
+            kind = f"from 0 to {len(features) - 1}" if features.index is None else "named as in their index"
+            place = labels.place_of_item(item)
+            raise InputError(f"{place}: an item is a row of the features, {kind}, not {items[item]!r}")
+        if (earlier := first.setdefault(row, item)) != item:
+            place, other = labels.place_of_item(item), f"{items[earlier]!r} in {labels.place_of_item(earlier)}"
+            raise InputError(f"{place}: item {items[item]!r} is the same row as {other}; spell them alike")
+    return rows
+
+
+def logits_of(network: Any, features: Features, rows: np.ndarray) -> np.ndarray:
+    """`[rows, classes]` from the hole `predict` of `stored_task`."""
+    return np.concatenate([network.batched(piece) for piece in features.pieces(rows)])

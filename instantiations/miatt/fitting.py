@@ -94,7 +94,7 @@ def fit(
         alone = _consensus(labels, known, seconds=None if options.get("checkpoint") else seconds_left())
         if alone.notes.get("interrupted"):
             raise KeyboardInterrupt  # There is no predictor yet to keep.
-        model = problem.fit(alone, predictor, loss, weights, seed=seed, seconds=seconds_left(), **options)
+        model = Model(problem.fit(alone, predictor, loss, weights, seed=seed, seconds=seconds_left(), **options))
     model.doubts.extend(labels.doubts())
     if len(set(model.labels.values())) == 1 < len(labels.names.items):
         finding = f"every item gets the class {next(iter(model.labels.values()))!r}"

@@ -167,3 +167,12 @@ def _read_mask(path: Path) -> np.ndarray:
     if opacity.min() == 0 and (not grey.any() or colours == 2):  # painted on a clear layer, in any colour
         return opacity > opacity.max() // 2
     return grey > grey.max() // 2 if grey.max() > 127 else as_mask(grey, str(path))
+
+
+def predicted_masks(predictions: Any, masks: Masks) -> list[np.ndarray]:
+    """The prediction for each item of `masks`, as Booleans of the right size."""
+    given = masks.partners(predictions, "prediction")
+    predicted = [as_mask(mask, f"the prediction for {item!r}") for item, mask in zip(masks.items, given, strict=True)]
+    for item, mask in enumerate(predicted):
+        masks.check_size(item, mask.shape, "the prediction")
+    return predicted

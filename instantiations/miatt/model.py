@@ -11,17 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from algebra import InputError, Neural, Result, Task
+from algebra import InputError, Neural, Result
 from instantiations.common.arrays import check_rows
 from instantiations.common.files import PathLike
 from instantiations.common.models import Saveable, open_model, seeded
 from instantiations.common.text import listing
-from instantiations.miatt import template
-from instantiations.miatt.features import Features
+from instantiations.miatt.features import Features, logits_of, rows_of_items
 from instantiations.miatt.formats import labels_from
 from instantiations.miatt.labels import Labels, Names, positions_in
 from instantiations.miatt.reliability.confusions import Confusions, softmax
-from instantiations.miatt.reliability.consensus import Consensus, Truths
+from instantiations.miatt.reliability.consensus import Truths, stored_task
 from instantiations.miatt.roles import WORKER
 
 if TYPE_CHECKING:
@@ -35,7 +34,7 @@ class Model(Saveable):
     """The class of each labelled item, the reliability of each source and, with features, a classifier of new items.
 
     >>> from instantiations import miatt
-    >>> model = miatt.fit({"ann": list("xxyy"), "bob": list("xxyy"), "cy": list("xyxy")})
+    >>> model = miatt.fit({"ann": list("xxyy"), "bob": list("xxyy"), "cy": list("xxyx")})
     >>> model.labels
     {0: 'x', 1: 'x', 2: 'y', 3: 'y'}
     >>> model.predict({"item": ["new"], "ann": ["y"], "cy": ["x"]})
@@ -149,34 +148,6 @@ class Model(Saveable):
         sources[sources < 0] = len(self.names.sources)
         confusions = self._confusions.with_newcomer()
         return scores + confusions.evidence(labels.item, sources[labels.source], classes[labels.label])
-
-
-def rows_of_items(labels: Labels, features: Features) -> np.ndarray:
-    """The row of the features for each labelled item. Each needs one to itself."""
-    items, rows = labels.names.items, features.rows_of(labels.names.items)
-    first: dict[int, int] = {}
-    for item, row in enumerate(rows.tolist()):
-        if row < 0:
-            kind = f"from 0 to {len(features) - 1}" if features.index is None else "named as in their index"
-            place = labels.place_of_item(item)
-            raise InputError(f"{place}: an item is a row of the features, {kind}, not {items[item]!r}")
-        if (earlier := first.setdefault(row, item)) != item:
-            place, other = labels.place_of_item(item), f"{items[earlier]!r} in {labels.place_of_item(earlier)}"
-            raise InputError(f"{place}: item {items[item]!r} is the same row as {other}; spell them alike")
-    return rows
-
-
-def logits_of(network: Any, features: Features, rows: np.ndarray) -> np.ndarray:
-    """`[rows, classes]` from the hole `predict` of `stored_task`."""
-    return np.concatenate([network.batched(piece) for piece in features.pieces(rows)])
-
-
-def stored_task(predictor: Neural | None) -> Task:
-    """The holes that a model file fills."""
-    task, _ = template.consensus(Consensus())
-    if predictor is not None:
-        task.algebra.hole("predict", [template.Input], template.Prediction, predictor)
-    return task
 
 
 def load(path: PathLike, predictor: torch.nn.Module | None = None) -> Model | MaskModel:

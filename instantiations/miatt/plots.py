@@ -11,8 +11,7 @@ from matplotlib.patches import Patch
 
 from algebra import InputError
 from instantiations.common.text import printable
-from instantiations.miatt.evaluation.facts import predicted_masks
-from instantiations.miatt.masks import Masks
+from instantiations.miatt.masks import Masks, predicted_masks
 
 if TYPE_CHECKING:
     from instantiations.miatt.evaluation.report import Report

@@ -61,14 +61,18 @@ def clevr_scenes(content: Any, path: PathLike, images: PathLike | None, only: in
 def _image_files(folder: Path) -> dict[str, Path]:
     if not folder.is_dir():
         raise InputError(f"cannot read the images in {folder}: there is no such folder")
-    return {file.stem: file for file in sorted(folder.rglob("*")) if file.suffix.lower() in IMAGE_SUFFIXES}
+    files: dict[str, Path] = {}
+    for file in sorted(folder.rglob("*")):
+        if file.suffix.lower() in IMAGE_SUFFIXES and files.setdefault(file.stem, file) != file:
+            raise InputError(f"{files[file.stem]} and {file} could both be a scene's image; give a folder with one")
+    return files
 
 
 def _scene(record: dict[str, Any], file: Path | None) -> Scene:
     objects, facts = record["objects"], {}
     for group, words in GROUPS.items():
-        for stranger in {thing[group] for thing in objects}.difference(words):
-            raise InputError(f"{stranger!r} is no {group} of CLEVR's")
+        if strangers := {thing[group] for thing in objects}.difference(words):
+            raise InputError(f"{strangers.pop()!r} is no {group} of CLEVR's")
         facts.update({word: np.array([thing[group] == word for thing in objects], bool) for word in words})
     looks = np.stack(list(facts.values()), axis=1).astype(np.float32)
     for relation in RELATIONS:

@@ -259,3 +259,8 @@ def test_ctrl_c_raises_with_a_whole_model():
         miatt.fit(np.c_[truth, truth], features, callbacks=[press_once])
     assert stopped.type is Interrupted
     assert len(stopped.value.result.predict(features)) == 100 and stopped.value.result.doubts
+
+
+def test_a_sound_fit_has_no_doubts_however_unlikely_each_item_s_labels_are():
+    features, truth = blobs(150)
+    assert miatt.fit(miatt.simulate(truth, sources=40, each=30), features, epochs=10).doubts == []

@@ -17,7 +17,7 @@ from instantiations.miatt.evaluation.rubric import check_shares, scoring_algebra
 from instantiations.miatt.evaluation.scores import Tally
 from instantiations.miatt.formats import labels_from
 from instantiations.miatt.labels import Labels, is_missing, positions_in, source_weights
-from instantiations.miatt.masks import Masks, as_mask
+from instantiations.miatt.masks import Masks, predicted_masks
 from instantiations.miatt.template import Input, Number, Prediction, Targets, predict, t, x
 
 _ABSTAINS = -2  # A prediction that is none of the classes is -1.
@@ -105,15 +105,6 @@ def evaluate_masks(
     report = _report(algebra, facts, pins, masks.source, (masks.items, masks.sources), weights, blend)
     sizes = counts[:, 1:].sum(axis=1)
     return dataclasses.replace(report, dice=np.where(sizes > 0, 2 * counts[:, 0] / sizes.clip(1), 1))
-
-
-def predicted_masks(predictions: Any, masks: Masks) -> list[np.ndarray]:
-    """The prediction for each item of `masks`, as Booleans of the right size."""
-    given = masks.partners(predictions, "prediction")
-    predicted = [as_mask(mask, f"the prediction for {item!r}") for item, mask in zip(masks.items, given, strict=True)]
-    for item, mask in enumerate(predicted):
-        masks.check_size(item, mask.shape, "the prediction")
-    return predicted
 
 
 def _class_numbers(predictions: Any, labels: Labels, doubts: list[Doubt]) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from algebra import Algebra, Doubt, Examples, Family, InputError, Problem, Solution, Symbol
+from algebra import Algebra, Doubt, Examples, Family, InputError, Neural, Problem, Solution, Symbol, Task
 from instantiations.miatt import template
 from instantiations.miatt.labels import Names
 from instantiations.miatt.reliability.confusions import Confusions
@@ -89,3 +89,11 @@ class Consensus(Family):
 
     def describe(self, filling: dict[str, Any]) -> str:
         return "the consensus on {:,} items of {:,} sources".format(*map(len, filling["truth"].names))
+
+
+def stored_task(predictor: Neural | None) -> Task:
+    """The holes that a model file fills."""
+    task, _ = template.consensus(Consensus())
+    if predictor is not None:
+        task.algebra.hole("predict", [template.Input], template.Prediction, predictor)
+    return task

@@ -14,11 +14,10 @@ import torch
 from algebra import Doubt, Examples, InputError, Neural, Result, Stream, Training, Var, equal
 from instantiations.common.models import seeded
 from instantiations.miatt import template
-from instantiations.miatt.features import Features
+from instantiations.miatt.features import Features, logits_of, rows_of_items
 from instantiations.miatt.labels import Labels, source_weights
-from instantiations.miatt.model import Model, logits_of, rows_of_items, stored_task
 from instantiations.miatt.reliability.confusions import Confusions, softmax
-from instantiations.miatt.reliability.consensus import Truths
+from instantiations.miatt.reliability.consensus import Truths, stored_task
 from instantiations.miatt.training.losses import Loss
 from instantiations.miatt.training.networks import Classifier, Reliability
 
@@ -57,7 +56,7 @@ class Classification:
         loss: Loss | None,
         weights: Mapping[Any, float] | None,
         **options: Any,
-    ) -> Model:
+    ) -> Result:
         """`alone` is the consensus of the labels, where the reliabilities begin. The options go to `Task.fit`."""
         shape, classes = self.features.array.shape[1:], len(self.labels.names.classes)
         notes: dict[str, Any] = {"shape": list(shape), "columns": self.features.columns, "classes": classes}
@@ -82,7 +81,7 @@ class Classification:
         if loss is None:
             filling["truth"] = self._posterior(filling["predict"], filling["gives"])
         notes = {**alone.notes, **result.notes, **notes}
-        return Model(dataclasses.replace(result, task=task, algebra=task.algebra.fill(filling), notes=notes))
+        return dataclasses.replace(result, task=task, algebra=task.algebra.fill(filling), notes=notes)
 
     def _inputs(self, items: np.ndarray) -> np.ndarray | Stream:
         rows = self.rows[items]
