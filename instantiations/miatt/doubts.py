@@ -49,7 +49,7 @@ def outsiders(names: Sequence[object], item: np.ndarray, source: np.ndarray, lab
     gained = np.bincount(source, alike[pair] - 1 - chance * others)
     kappas = gained / np.bincount(source, (1 - chance) * others).clip(1e-9)
     usual = np.median(kappas)
-    odd = [names[position] for position in np.flatnonzero(kappas < usual / 4)]
+    odd = [names[position] for position in np.flatnonzero(kappas < usual / 4).tolist()]
     if odd and usual > 0.1:
         finding = f"the columns {listing(odd)} hardly agree with the others, and may be no sources"
         yield Doubt("column", finding, f"list the sources with {RATERS.option}")

@@ -270,7 +270,7 @@ def positions_in(known: Sequence[Any], names: Sequence[Any]) -> np.ndarray:
     places = np.array([exact.get(name, -1) for name in names], np.int64)
     if len(lacking := np.flatnonzero(places < 0)):
         written = {_written(name): place for place, name in enumerate(known)}
-        places[lacking] = [written.get(_written(names[number]), -1) for number in lacking]
+        places[lacking] = [written.get(_written(names[number]), -1) for number in lacking.tolist()]
     return places
 
 

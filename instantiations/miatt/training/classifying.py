@@ -109,6 +109,8 @@ class Classification:
                 columns = {x: self._inputs(numbers), item: numbers, gold: self.known[numbers]}
                 examples.append(Examples(term, {variable: columns[variable] for variable in term.variables}))
         result = task.fit(examples, **options)
+        # Only the probability of `labelled` counts. Any one set of many labels is unlikely, so it is seldom true.
+        result.doubts[:] = [doubt for doubt in result.doubts if not doubt.finding.startswith(f"{labelled.name} ")]
         if len(trained) < sources:
             finding = (
                 f"only the {len(trained):,} busiest of {sources:,} sources had their reliability trained with the "

@@ -94,7 +94,11 @@ def fit_masks(
             raise InputError(
                 f"the images of {masks.items[0]!r} and {masks.items[item]!r} differ in channels or in type"
             )
-    notes = {"instantiation": "miatt", "channels": len(planes[0]), "own_predictor": predictor is not None}
+    notes: dict[str, Any] = {
+        "instantiation": "miatt",
+        "channels": len(planes[0]),
+        "own_predictor": predictor is not None,
+    }
     with seeded(seed):
         predictor = Segmenter(len(planes[0])) if predictor is None else predictor
     inputs, targets, sources = _patches(masks, planes, patches, side, generator(seed))
