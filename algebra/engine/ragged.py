@@ -22,7 +22,6 @@ from algebra.engine.instances import instances_of, mixed
 from algebra.engine.pins import Member, Nested, Value, descend
 from algebra.engine.probability.gradients import differentiable
 from algebra.engine.probability.plan import Plan
-from algebra.semantics.algebra import Algebra
 from algebra.syntax.terms import Const, Symbol, Term, Var
 from algebra.syntax.unrolling import Element
 
@@ -49,8 +48,11 @@ class Layout:
         self.offsets = np.arange(widths.sum()) + (outputs * widths - (widths.cumsum() - widths)).repeat(widths)
 
     @classmethod
-    def of(cls, algebra: Algebra, draws: Draws) -> Layout | None:
+    def of(cls, expectation: object) -> Layout | None:
         """None unless every draw is a network's result on one pinned variable. No variable may be searched."""
+        if not isinstance(expectation, Expectation):
+            return None
+        algebra, draws = expectation.algebra, expectation.layout
         calls = [call for group in draws.groups for call in group.calls]
         direct = all(len(c.args) == 1 and _is_pinned(c.args[0]) and algebra.operator(c).source for c in calls)
         return cls(draws) if direct and not draws.parents else None
@@ -70,7 +72,7 @@ class Block:
     def of(cls, batch: Batch, places: np.ndarray, expectation: Expectation, layout: Layout) -> Block | None:
         """None unless the shape has a plan that is ready for these examples, and that reads only pinned values."""
         plan, rows, known = expectation.inference, batch.rows[places], []
-        if not isinstance(plan, Plan) or plan.outcomes is not None or plan.is_stale():
+        if not isinstance(plan, Plan) or plan.outcomes is not None or not plan.query.compiled or plan.is_stale():
             return None
         for term in plan.known:
             if isinstance(term, Const):
@@ -97,11 +99,12 @@ def log_probs(batch: Batch, blocks: Sequence[Block]) -> tuple[np.ndarray, torch.
     def run(logits: np.ndarray, _: Sequence[Column], differentiate: bool) -> tuple[np.ndarray, np.ndarray, bool]:
         results, all_finite = np.empty(len(logits), logits.dtype), True
         gradients = np.zeros((len(logits), logits.shape[1] if differentiate else 0), logits.dtype)
-        for block, first, end in zip(blocks, bounds, bounds[1:], strict=False):
-            region = np.s_[first:end, : len(block.layout.calls)]
-            found = block.plan.log_prob_and_gradient(logits[region].copy(), block.known, differentiate)
-            results[first:end], gradients[region], finite = found
-            all_finite &= finite
+        for copy in range(0, len(logits), len(places)):  # `torch.func.vmap` sends several copies of the batch
+            for block, first, end in zip(blocks, bounds, bounds[1:], strict=False):
+                rows, columns = slice(copy + first, copy + end), slice(len(block.layout.calls))
+                found = block.plan.log_prob_and_gradient(logits[rows, columns].copy(), block.known, differentiate)
+                results[rows], gradients[rows, columns], finite = found
+                all_finite &= finite
         return results, gradients, all_finite
 
     return places, differentiable(run, take(outputs, index.ravel()).view(index.shape), []), tied[places]

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
     AnyExpectation = Expectation | MixedExpectation
 
+Shapes = list[tuple[Shape, np.ndarray]]  # each with its places in a batch; two lengths may give equal shapes
+
 
 class Probabilistic(Strategy):
     """The log-probability that a Boolean term meets the goal, or the mean of any other term, for each grounding.
@@ -41,7 +43,7 @@ class Probabilistic(Strategy):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.expectations: dict[Shape, Any] = {}
-        self._layouts: dict[Shape, Layout | None] = {}
+        self._layouts: dict[object, Layout | None] = {}
 
     def plan(self, rows: np.ndarray) -> np.ndarray:
         costs = np.zeros(len(rows))
@@ -57,10 +59,11 @@ class Probabilistic(Strategy):
         return costs
 
     def run(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
-        shapes = dict(self.corpus.by_shape(batch.rows))
+        shapes = list(self.corpus.by_shape(batch.rows))
         if len(shapes) > 1:
-            yield from self._run_together(batch, shapes)
-        for shape, places in shapes.items():
+            answered, shapes = self._run_together(batch, shapes)
+            yield from answered
+        for shape, places in shapes:
             expectation, opt = self.expectations[shape], self.objective.opt
             if expectation.is_likelihood:  # of meeting the goal, so more is better
                 opt = "max" if opt == self.objective.goal else "min"
@@ -72,31 +75,30 @@ class Probabilistic(Strategy):
                 plain, values = expectation.written_out(tuple(int(count[alike[0]]) for count in counts))
                 yield places[alike], best_grounding(Frame(batch.select(places[alike]), plain), values, opt, smooth)
 
-    def _run_together(self, batch: Batch, shapes: dict[Shape, np.ndarray]) -> Answers:
-        """Answer for the shapes that can share one operation, and leave in `shapes` the places that remain."""
+    def _run_together(self, batch: Batch, shapes: Shapes) -> tuple[list[tuple[np.ndarray, Found]], Shapes]:
+        """The answers for the examples that can share one operation, and the examples that remain."""
         from algebra.engine import ragged
-        from algebra.engine.expectation import Expectation
 
-        blocks = {}
-        for shape, places in shapes.items():
+        blocks, remaining = [], []
+        for shape, places in shapes:
             expectation = self.expectations[shape]
-            if isinstance(expectation, Expectation) and not shape.searched:
-                if shape not in self._layouts:
-                    self._layouts[shape] = ragged.Layout.of(self.algebra, expectation.layout)
-                layout = self._layouts[shape]
-                if layout and (block := ragged.Block.of(batch, places, expectation, layout)):
-                    blocks[shape] = block
+            if expectation not in self._layouts:
+                self._layouts[expectation] = None if shape.searched else ragged.Layout.of(expectation)
+            layout = self._layouts[expectation]
+            if layout and (block := ragged.Block.of(batch, places, expectation, layout)):
+                blocks.append(block)
+            else:
+                remaining.append((shape, places))
         if len(blocks) < 2:
-            return
-        places, values, is_tied = ragged.log_probs(batch, list(blocks.values()))
-        for shape in blocks:
-            del shapes[shape]
+            return [], shapes
+        places, values, is_tied = ragged.log_probs(batch, blocks)
         if is_tied.any():
             tied, untied = places[is_tied], np.flatnonzero(~is_tied)
-            shapes.update({shape: tied[some] for shape, some in self.corpus.by_shape(batch.rows[tied])})
+            remaining += [(shape, tied[some]) for shape, some in self.corpus.by_shape(batch.rows[tied])]
             places, values = places[untied], take(values, untied)
-        check_ordered(to_numpy(values), batch.rows[places])
-        yield places, Found(values, np.zeros((len(places), 0), np.int64))
+        if not values.requires_grad:  # in training the values stay on their device, and the trainer looks for NaN
+            check_ordered(to_numpy(values), batch.rows[places])
+        return [(places, Found(values, np.zeros((len(places), 0), np.int64)))], remaining
 
 
 def expectation_of(algebra: Algebra, shape: Shape, goal: str) -> AnyExpectation:
