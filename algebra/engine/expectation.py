@@ -31,6 +31,7 @@ class Expectation:
         self.is_likelihood = shape.term.sort.fits(Bool)
         self.term = ~shape.term if self.is_likelihood and goal == "min" else shape.term
         self.inference: Inference | None = None
+        self.compiled = True  # whether kernels may be used
         self._met: dict[Term, np.ndarray] = {}
         self.layout = Draws(draws)
         self.ties = Ties(self.layout)
@@ -80,7 +81,9 @@ class Expectation:
             self.algebra.forget()
             inference = None
         if inference is None or not inference.covers({term: column_of(term) for term in inference.known}):
-            query = Query(self.algebra, self.term, self.draws, reach, outcomes=not self.is_likelihood)
+            query = Query(
+                self.algebra, self.term, self.draws, reach, outcomes=not self.is_likelihood, compiled=self.compiled
+            )
             inference = self.inference = choose(query, self.method)
         logits = self.layout.logits(frame, cells, kept)
         return inference, logits, {term: column_of(term) for term in inference.known}

@@ -47,7 +47,9 @@ def descend(problem: Problem, validation: Corpus | None) -> Solution:
             processes.check_same(problem.digests())
             processes.follow_first(loss.state_dict().values())
         progress = Progress()
-        trainer = Trainer(loss, [*_callbacks(problem, validation), progress], processes)
+        trainer = Trainer(
+            loss, [*_callbacks(problem, validation), *([progress] if problem.progress else [])], processes
+        )
         with progress_bar("training", trainer.total_steps, problem.progress and not processes.rank) as progress.advance:
             drive(problem, trainer, stop=lambda: trainer.out_of_time)
         trainer.finish()

@@ -31,9 +31,11 @@ class Health:
     ) -> np.ndarray:
         """`[3, starts]`: each start's loss, the share of examples that it rules out, and the size of the gradient."""
         means = losses.mean.detach()
-        size = _size([parameter.grad for parameter in parameters], means)
-        flags = [flag.to(means).expand_as(means) for flag in (losses.excluded, size, losses.hopeless.any())]
-        reading = to_numpy(torch.stack([means, *flags])).astype(float)
+        size = _size([parameter.grad for parameter in parameters], means, signed=self.alive)
+        hopeless = None if losses.hopeless is None else losses.hopeless.any()
+        parts = {row: part for row, part in enumerate([means, losses.excluded, size, hopeless]) if part is not None}
+        reading = np.zeros((4, len(means)))
+        reading[list(parts)] = to_numpy(torch.stack([part.to(means).expand_as(means) for part in parts.values()]))
         if reading[3, 0] and self.loss.refuses_impossible:
             raise on_batch.never_true(rows, losses)
         if not math.isfinite(reading.sum()):
@@ -74,9 +76,9 @@ class Health:
         self.alive = state["alive"]
 
 
-def _size(gradients: Sequence[torch.Tensor | None], like: torch.Tensor) -> torch.Tensor:
-    """A number that is finite if all gradients are, and 0 if they all are."""
+def _size(gradients: Sequence[torch.Tensor | None], like: torch.Tensor, signed: bool = True) -> torch.Tensor:
+    """A number that is finite if all gradients are. Unless it is `signed`, which is quicker, 0 means that all are."""
     dense = [g.coalesce().values() if g.is_sparse else g for g in gradients if g is not None]
     if not dense:
         return like.new_zeros(())
-    return torch.stack([torch.linalg.vector_norm(gradient, 1) for gradient in dense]).sum()
+    return torch.stack([(gradient if signed else gradient.abs()).sum() for gradient in dense]).sum().abs()

@@ -30,8 +30,12 @@ class Losses(NamedTuple):
 
     mean: torch.Tensor  # [starts]
     each: torch.Tensor  # [starts, examples]
-    excluded: torch.Tensor  # [starts], a share of the examples
-    hopeless: torch.Tensor  # [examples], whether it has probability 0 under every start
+    excluded: torch.Tensor | None  # [starts], a share of the examples; None if there is none
+    hopeless: torch.Tensor | None  # [examples], whether it has probability 0 under every start; likewise
+
+    @property
+    def has_hopeless(self) -> bool:
+        return self.hopeless is not None and bool(self.hopeless.any())
 
 
 class CorpusLoss:
@@ -69,6 +73,12 @@ class CorpusLoss:
         """Evaluate one example of each shape, which makes the plans and shows how the modules are called."""
         self.evaluators[0].run(np.unique(self.corpus.shape_of, return_index=True)[1], deadline=self.deadline)
 
+    def without_kernels(self) -> None:
+        """Run plans by tensor operations, which are slower but need no time to load. Call it before `probe`."""
+        for evaluator in self.evaluators:
+            for expectation in evaluator.expectations.values():
+                expectation.compiled = False
+
     def share_plans(self, other: CorpusLoss) -> None:
         """Use the plans that another corpus has made for the same terms, and leave it those that it lacks."""
         for evaluator, planner in zip(self.evaluators, other.evaluators, strict=True):
@@ -85,26 +95,35 @@ class CorpusLoss:
                 self._check_inputs(rows)
             raise
         likelihood = self.is_likelihood[self.corpus.shape_of[rows]]
-        impossible = values == -torch.inf
-        if not likelihood.all():
-            impossible = impossible & torch.from_numpy(likelihood).to(values.device)
-        if self.custom:
-            values = values.masked_fill(impossible, -torch.inf)  # the same values, but no NaN gets back through them
-            each = torch.stack([self.custom(row, rows).flatten() for row in values])
-        elif self.task.goal == "max" or likelihood.all():
-            each = -values
-        else:
-            each = torch.where(torch.from_numpy(likelihood).to(values.device), -values, values)
+        impossible = None
+        if not values.is_cpu or not values.detach().min() > -math.inf:  # on another device, looking would mean waiting
+            impossible = (values == -torch.inf) & torch.from_numpy(likelihood).to(values.device)
+        each = self._each(values, rows, likelihood, impossible)
+        combined = None if self.custom else self._combined(values, likelihood)
+        hopeless = None if impossible is None else impossible.all(0)
         if each.shape != values.shape:  # a custom loss need not have a term for each example
-            return Losses(each.mean(1), each, each.new_zeros(len(each)), impossible.all(0))
-        excluded = impossible & (each == torch.inf)
-        kept = each.masked_fill(excluded, 0)
+            return Losses(each.mean(1), each, None, hopeless)
+        kept, shares = each, None
+        if impossible is not None:
+            excluded = impossible & (each == torch.inf)
+            shares = excluded.to(each.dtype).mean(1)
+            kept = each.masked_fill(excluded, 0) / (1 - shares[:, None]).clamp(min=1 / len(rows))
         if self.weights is not None:
             kept = kept * kept.new_tensor(self.weights[rows])
-        shares = excluded.to(each.dtype).mean(1)
-        combined = None if self.custom else self._combined(values, likelihood)
-        mean = kept.mean(1) / (1 - shares).clamp(min=1 / len(rows)) if combined is None else combined
-        return Losses(mean, each, shares, impossible.all(0))
+        return Losses(kept.mean(1) if combined is None else combined, each, shares, hopeless)
+
+    def _each(
+        self, values: torch.Tensor, rows: np.ndarray, likelihood: np.ndarray, impossible: torch.Tensor | None
+    ) -> torch.Tensor:
+        if self.custom:
+            if impossible is not None:  # the same values, but no NaN gets back through them
+                values = values.masked_fill(impossible, -torch.inf)
+            return torch.stack([self.custom(row, rows).flatten() for row in values])
+        if self.task.goal == "max" or likelihood.all():
+            return -values
+        return (
+            torch.where(torch.from_numpy(likelihood).to(values.device), -values, values) if likelihood.any() else values
+        )
 
     def _values(self, rows: np.ndarray, candidates: Sequence[int], smooth: float | None) -> torch.Tensor:
         calls, parts = Calls(self.evaluators[0].direct, rows), []

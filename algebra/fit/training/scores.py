@@ -46,11 +46,12 @@ def score(
     log_chances[processes.rank] = -np.inf
     for piece in np.array_split(rows, math.ceil(len(rows) / (2 * batch_size)))[processes.rank :: processes.size]:
         losses = loss(piece, candidates)
-        if refuses_impossible and losses.hopeless.any():
+        if refuses_impossible and losses.has_hopeless:
             raise loss.never_true(piece, losses)
         if losses.mean.isnan().any() and (fault := loss.fault(piece, losses)):
             raise fault
-        sums += np.stack([to_numpy(losses.mean), to_numpy(losses.excluded)]) * len(piece)
+        sums[0] += to_numpy(losses.mean) * len(piece)
+        sums[1] += 0 if losses.excluded is None else to_numpy(losses.excluded) * len(piece)
         log_chances[processes.rank] = np.logaddexp(log_chances[processes.rank], to_numpy((-losses.each).logsumexp(1)))
     mean, excluded = processes.added(sums) / len(rows)
     if not excluded.any():

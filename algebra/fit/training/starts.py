@@ -125,6 +125,8 @@ class Starts(nn.Module):
     def _run(self, copy: int, starts: list[int], symbol: Symbol, columns: Sequence[Column]) -> Outputs:
         module, conversion = self.copies[copy], self._conversions[symbol.name]
         running = starts[:1] if self.head is None else starts  # a whole copy is one start, though perhaps repeated
+        if self.head is None and not self.units and len(starts) == 1:
+            return conversion.call(self._behind_scalers(module, copy), self.holes, symbol, columns)
         with contextlib.ExitStack() as hooks:
             if self.head is not None:
                 all_heads = self.head_layer(copy).register_forward_hook(
@@ -140,11 +142,13 @@ class Starts(nn.Module):
         return {name: torch.cat([output] * len(starts)) for name, output in found.items()}
 
     def _all_heads(self, starts: list[int], features: torch.Tensor) -> torch.Tensor:
+        if len(starts) == 1:
+            return nn.functional.linear(features, *(part[starts[0]] for part in self.heads.parameters()))
         run = range(starts[0], starts[-1] + 1)  # a slice is far cheaper than a list, above all backwards
         chosen = slice(run.start, run.stop) if starts == list(run) else starts
-        weight, *bias = (part[chosen] for part in self.heads)
-        result = features.flatten(0, -2) @ weight.transpose(1, 2)
-        return (result + bias[0][:, None] if bias else result).view(-1, *features.shape[1:-1], result.shape[-1])
+        weight, *bias = (part[chosen] for part in self.heads.parameters())
+        result = nn.functional.linear(features, weight.flatten(0, 1), bias[0].flatten() if bias else None)
+        return result.unflatten(-1, weight.shape[:2]).movedim(-2, 0).flatten(0, 1)
 
     def _units(self) -> list[Units]:
         return [units for units in self.units if isinstance(units, Units)]

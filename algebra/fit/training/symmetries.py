@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,7 +19,7 @@ from algebra.syntax.terms import Apply, Symbol, Term
 
 Parts = Sequence[Example | Examples]
 _ANCHORS_A_STEP = 8
-_MOST_MAPS = 720
+_MOST_MAPS, _MOST_TUPLES = 720, 10**5
 _ALL_EXCHANGES = 16  # labels
 _MOST_SHAPES, _MOST_SUBTERMS, _MOST_LABELS = 64, 100, 128  # past these, listing the maps could outlast the training
 _SECONDS = (1.0, 10.0)  # the least and the most that listing them gets
@@ -49,6 +49,15 @@ def weak_parts(problem: Problem, anchors: np.ndarray) -> Parts:
     """The examples as the user grouped them, without the anchors."""
     firsts = np.cumsum([0, *(1 if isinstance(part, Example) else len(part) for part in problem.examples)])
     return [part for part, first in zip(problem.examples, firsts, strict=False) if first not in anchors]
+
+
+def is_short(problem: Problem) -> bool:
+    """Whether each example has so few tuples of labels that all relabellings can be listed quickly."""
+    for shape in problem.corpus.shapes:
+        uses = [term for term in shape.scopes if problem.algebra.family(term) and term.sort.finite]
+        if math.prod(len(use.sort.carrier) for use in uses) > _MOST_TUPLES:
+            return False
+    return True
 
 
 def latent_holes(trained: Sequence[Symbol], parts: Parts) -> list[Symbol]:
@@ -89,7 +98,9 @@ def permutations(problem: Problem, candidate: Filling, holes: Sequence[Symbol], 
         found = relabellings(task, shortest, sort=Numbered, seconds=budget.seconds_left)
         if found.count > 1 and len(terms) > 1:  # mostly the shortest term has left only the identity
             found = relabellings(task, examples, sort=Numbered, seconds=budget.seconds_left)
-        listed = list(itertools.islice(found, found.count if found.count <= _MOST_MAPS else 1))
+        if found.count > _MOST_MAPS:
+            return None
+        listed = list(found)
     except AlgebraError:
         return None
     maps, owner = np.array([list(h.values()) for h in listed]), np.repeat(np.arange(len(sizes)), sizes)

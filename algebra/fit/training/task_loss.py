@@ -30,6 +30,7 @@ from algebra.semantics.families import Filling, Listable
 from algebra.syntax.terms import Symbol
 
 _USUAL_STARTS, _MOST_HEADS = 8, 64  # by default, for each candidate and in all
+_TINY_STEPS, _TINY_TERM = 50, 16  # so short a fit of terms with so few parts ends before the kernels would be loaded
 
 
 class TaskLoss(nn.Module):
@@ -106,6 +107,8 @@ class TaskLoss(nn.Module):
         self.on_examples = CorpusLoss(
             problem.task, self._algebras, problem.corpus, problem.deadline, "example", custom, self._weights
         )
+        if _is_tiny(problem):
+            self.on_examples.without_kernels()
         laws = [law for law in problem.laws if self._in_training.keys() & holes_of(problem.algebra, law)]
         rng = np.random.default_rng(problem.seed)
         self._on_laws = penalty(laws, self._algebras, problem.corpus, rng) if laws else None
@@ -114,9 +117,9 @@ class TaskLoss(nn.Module):
         """The mean loss of the starts on a minibatch, or on all examples, with the penalty for breaking laws."""
         on_examples, rows = self.locate(as_batch(batch, self.problem))
         losses = on_examples(rows, self.living_candidates())
-        if self.refuses_impossible and losses.hopeless.any():
+        if self.refuses_impossible and losses.has_hopeless:
             raise on_examples.never_true(rows, losses)
-        return (losses.mean + self.penalty()).mean()
+        return self.with_penalty(losses.mean).mean()
 
     def result(self) -> Result:
         """The best start as it is now, evaluated on the examples. Training can go on afterwards."""
@@ -145,13 +148,13 @@ class TaskLoss(nn.Module):
         """Of the living starts on some of the examples."""
         return self.on_examples(rows, self.living_candidates())
 
-    def penalty(self) -> torch.Tensor | float:
-        """For each living start, the cost of breaking the laws on some random instances of them."""
+    def with_penalty(self, means: torch.Tensor) -> torch.Tensor:
+        """The living starts' losses, plus what it costs each to break the laws on some random instances of them."""
         if self._on_laws is None:
-            return 0.0
+            return means
         options = self.problem.training
         rows = to_numpy(torch.randint(len(self._on_laws.corpus), (options.batch_size,)))
-        return options.law_weight * self._on_laws(rows, self.living_candidates()).mean
+        return means + options.law_weight * self._on_laws(rows, self.living_candidates()).mean
 
     def scores(self, rows: np.ndarray | None = None) -> Scores:
         """How the living starts compare on some or all of the examples, in evaluation mode."""
@@ -229,3 +232,8 @@ class TaskLoss(nn.Module):
     def use(self, candidate: Filling) -> None:
         """Train against this filling of the discrete holes from now on. It is for a task in which a family solves."""
         self._use([candidate])
+
+
+def _is_tiny(problem: Problem) -> bool:
+    epochs, steps = problem.training.schedule(len(problem.corpus))
+    return epochs * steps <= _TINY_STEPS and all(len(shape.scopes) <= _TINY_TERM for shape in problem.corpus.shapes)

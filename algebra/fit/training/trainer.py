@@ -42,9 +42,9 @@ class Callback:
     def before_step(self, trainer: Trainer) -> None:
         """`trainer.batch` is drawn, and may be replaced."""
 
-    def penalty(self, trainer: Trainer) -> torch.Tensor | float:
+    def penalty(self, trainer: Trainer) -> torch.Tensor | None:
         """After the forward pass: a number that is added to the loss for its gradient, but is not reported."""
-        return 0.0
+        return None
 
     def after_step(self, trainer: Trainer) -> None:
         """The weights have moved. The gradients are still there."""
@@ -74,8 +74,8 @@ class Trainer:
         rows: The numbers of the examples from which minibatches are drawn.
         batch: The minibatch of this step, as example numbers unless a loader gives columns.
         value: The leading start's loss on that minibatch.
-        recent: By start, moving averages of its loss and of the share of examples that it rules out.
-        loss_unit: The loss is divided by this before its gradient is taken.
+        recent: `[starts, 2]`: moving averages of each one's loss and of the share of examples that it rules out.
+        loss_unit: The loss, but no callback's penalty, is divided by this before its gradient is taken.
         history, notes, doubts: They go into the result.
 
     >>> options = {"callbacks": [lambda trainer: print(trainer.step, trainer.value)]}  # for `Task.fit`
@@ -89,13 +89,13 @@ class Trainer:
         self.rows = np.arange(len(self.problem.corpus))
         self.batch: batches.Batch = self.rows[:0]
         self.value, self.loss_unit = np.nan, 1.0
-        self.recent: dict[int, np.ndarray] = {}
         self.epoch_losses: list[float] = []
         self.history: list[dict[str, Any]] = []
         self.notes: dict[str, Any] = {}
         self.doubts: list[Doubt] = []
         self.stopped = self.out_of_time = False
         self._call("prepare")
+        self.recent = np.zeros((len(loss.networks[0].copy_of), 2))
         self.parameters = [parameter for _, parameter in loss.named_trainable()]
         self.optimizer = make_optimizer(self.options, loss.named_trainable())
         self.scheduler = make_scheduler(self.options, self.optimizer, self.total_steps)
@@ -136,14 +136,15 @@ class Trainer:
         usual = 1.0 if on_batch.is_likelihood.all() else None
         smooth = (self.options.smooth or usual) if self.done < _SMOOTH_UNTIL else None
         losses = on_batch(rows, loss.living_candidates(), smooth)
-        means = losses.mean + loss.penalty()
-        objective = sum((callback.penalty(self) for callback in self.callbacks), means.mean() * weight)
+        means = loss.with_penalty(losses.mean)
+        penalties = [found for callback in self.callbacks if (found := callback.penalty(self)) is not None]
+        objective = sum(penalties, means.sum() * (weight / len(means) / self.loss_unit))
         for parameter in self.parameters:
             parameter.grad = None
         if objective.requires_grad:  # a minibatch may hold no example that uses a network
-            (objective / self.loss_unit).backward()
+            objective.backward()
         reading = self.health.read(on_batch, rows, losses._replace(mean=means), self.parameters, smooth)
-        agreed = processes.added(np.append(reading * [[weight], [weight], [1]], self.problem.budget.spent))
+        agreed = processes.added(np.append(reading * weight, self.problem.budget.spent))
         self.out_of_time, reading = bool(agreed[-1]), agreed[:-1].reshape(3, -1)
         processes.add_gradients(self.parameters)
         if self.options.clip_norm:
@@ -152,9 +153,7 @@ class Trainer:
         if self.scheduler:
             self.scheduler.step()
         self.step += 1
-        for start, now in zip(loss.alive, reading[:2].T, strict=True):
-            before = self.recent.get(start, now)
-            self.recent[start] = before + (now - before) * max(0.05, 1 / self.step)
+        self.recent[loss.alive] += (reading[:2].T - self.recent[loss.alive]) * max(0.05, 1 / self.step)
         self.value = float(reading[0, loss.alive.index(self.leader)])
         self.epoch_losses.append(self.value)
         self.health.check_learning(self.step, self.value, has_gradient=bool(reading[2, 0]))
@@ -195,9 +194,9 @@ class Trainer:
     def leader(self) -> int:
         """The living start with the least recent loss."""
         alive = self.loss.alive
-        if len(alive) == 1 or not self.recent:
+        if len(alive) == 1 or not self.step:
             return alive[0]
-        losses, excluded = np.array([self.recent[start] for start in alive]).T
+        losses, excluded = self.recent[alive].T
         return alive[np.where(in_contention(excluded), losses, np.inf).argmin()]
 
     @property

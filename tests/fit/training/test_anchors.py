@@ -96,3 +96,11 @@ def test_a_fit_that_is_stopped_at_every_step_ends_the_same(tmp_path):
         pass
     assert (part.history, part.notes) == (whole.history, whole.notes)
     assert np.array_equal(*(own.algebra["see0"].probabilities(looks) for own in (part, whole)))
+
+
+def test_anchors_choose_among_more_relabellings_than_can_be_listed():
+    module = nn.Linear(8, 8)
+    module.weight.data = 6 * torch.eye(8)[np.random.default_rng(0).permutation(8)]
+    task, pairs, looks = game(Sort("Face", range(8)), lambda a, b: int(a == b), [module])
+    result = task.fit([pairs, *(anchor(task, looks[label], label) for label in range(7))], epochs=2, starts=1)
+    assert result.algebra["see0"](looks).tolist() == list(range(8)) and not result.doubts

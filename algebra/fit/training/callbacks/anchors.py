@@ -17,7 +17,15 @@ from algebra.arrays.columns import to_numpy
 from algebra.doubts import Doubt
 from algebra.fit.training.callbacks.selection import Selection
 from algebra.fit.training.modules import float_like
-from algebra.fit.training.symmetries import anchors_among, labelled_directly, latent_holes, permutations, weak_parts
+from algebra.fit.training.symmetries import (
+    anchors_among,
+    is_short,
+    labelled_directly,
+    latent_holes,
+    permutations,
+    simple_permutations,
+    weak_parts,
+)
 from algebra.fit.training.trainer import Callback, Trainer
 
 _PLACES = 8  # for anchors in a minibatch
@@ -26,6 +34,8 @@ _MOST_ANCHORS = 64
 _WITHHELD_UNTIL = 0.75  # of training; the later the anchors are read, the fewer are misread
 _MISREAD = 0.25  # what misreading the withheld anchors costs a start; it decides only among starts that are alike
 _SURE = 0.9
+_SAME = 1e-5  # losses that differ by less are equal but for rounding
+_MOST_MOVES = 64
 
 
 class Anchors(Callback):
@@ -46,13 +56,15 @@ class Anchors(Callback):
     def _withhold(self, trainer: Trainer) -> None:
         loss, weak = self.loss, weak_parts(trainer.problem, self.anchors)
         self.owners = {hole: network for network in loss.networks for hole in network.holes}
-        self.holes = latent_holes(list(self.owners), weak)
-        if not self.holes:
+        self.holes = latent_holes(list(self.owners), weak) if is_short(trainer.problem) else []
+        listed = [permutations(trainer.problem, filling, self.holes, weak) for filling in loss.candidates if self.holes]
+        if not trainer.processes.any(not listed or any(maps is None for maps in listed)):
+            self.maps = [self._by_hole(maps) for maps in listed if maps is not None]
+        elif len({hole.result for hole in self.owners}) == 1 and next(iter(self.owners)).result.finite:
+            self.holes = list(self.owners)
+            self.maps = [self._generators(trainer, candidate) for candidate in range(len(loss.candidates))]
+        else:
             return
-        listed = [permutations(trainer.problem, candidate, self.holes, weak) for candidate in loss.candidates]
-        if trainer.processes.any(any(maps is None for maps in listed)):
-            return
-        self.maps = [self._by_hole(maps) for maps in listed if maps is not None]
         contested = self._contested()
         if contested.any() and all(self.owners[hole].can_reorder(hole) for hole in self.holes):
             self.withheld = self.anchors[contested]
@@ -96,14 +108,29 @@ class Anchors(Callback):
         processes = trainer.processes
         processes.follow_first(self.loss.buffers())
         for start in self.loss.alive:
-            losses = processes.added(self._losses(start, self.anchors)) / processes.size
-            for hole, orders in zip(self.holes, self.maps[self.loss.candidate_of(start)], strict=True):
-                order = self.owners[hole].orders[hole.name][start]
-                order.copy_(order[orders[losses.argmin()]])
+            for _ in range(_MOST_MOVES):  # the maps may only generate the relabellings, so one may follow another
+                losses = processes.added(self._losses(start, self.anchors)) / processes.size
+                if not losses.min() < losses[0] - _SAME:
+                    break
+                for hole, orders in zip(self.holes, self.maps[self.loss.candidate_of(start)], strict=True):
+                    order = self.owners[hole].orders[hole.name][start]
+                    order.copy_(order[orders[losses.argmin()]])
             self.selection.handicaps[start] = -_MISREAD * math.expm1(-max(losses.min(), 0))
             if start == trainer.leader:
                 odds = np.exp((losses.min() - losses) * len(self.anchors))
                 trainer.notes["anchor_certainty"] = float(1 / odds.sum())
+
+    def _generators(self, trainer: Trainer, candidate: int) -> list[torch.Tensor]:
+        """Where the relabellings cannot be listed: the simple permutations that change no loss on a few examples."""
+        simple = np.array(
+            [range(len(self.holes[0].result.carrier)), *simple_permutations(len(self.holes[0].result.carrier))]
+        )
+        orders = torch.as_tensor(simple, device=float_like(self.loss).device)
+        rows = np.random.default_rng(trainer.problem.seed).permutation(trainer.rows)[:_PLACES]
+        start = max(start for start in self.loss.alive if self.loss.candidate_of(start) == candidate)
+        each = to_numpy(self.loss.losses_under(start, dict.fromkeys(self.holes, orders), rows).each)
+        changes = trainer.processes.added(~np.isclose(each, each[0], rtol=_SAME / 10, atol=_SAME).all(1))
+        return [orders[torch.from_numpy(changes == 0)]] * len(self.holes)
 
     def _by_hole(self, maps: np.ndarray) -> list[torch.Tensor]:
         """For each hole, its part of each map."""
@@ -120,7 +147,7 @@ class Anchors(Callback):
         for candidate, orders in enumerate(self.maps):
             if len(orders[0]) > 1 and not contested.all():
                 losses = np.array([self._losses(last_starts[candidate], row) for row in self.anchors[:, None]])
-                moved = np.abs(losses - losses[:, :1]) > 1e-5
+                moved = np.abs(losses - losses[:, :1]) > _SAME
                 contested |= moved[:, moved.sum(axis=0) <= _FEW].any(axis=1)
         return contested
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ from algebra.errors import brief
 from algebra.fit.training.calling import Outputs, labels_of
 from algebra.fit.training.modules import float_like
 from algebra.fit.training.symmetries import (
+    is_short,
     labelled_directly,
     latent_holes,
     permutations,
@@ -31,7 +31,6 @@ _SAMPLES = (256, 4096)  # examples; a suspicion that the first raise is tested o
 _ENOUGH = 5  # instances for each label; with fewer, one may be missing by chance
 _BY_HEART = 8  # examples; a network can meet so few whatever it means by its labels
 _NOTICED = 0.1  # a change in an example's log-probability by which it tells two readings apart
-_MOST_TUPLES = 10**4  # of labels in a term, for which all relabellings are listed
 _ROWS_AT_ONCE = 1024
 
 Map = dict[Symbol, np.ndarray]  # for each hole, the output that each label reads
@@ -60,7 +59,9 @@ class Diagnosis(Callback):
                 if not doubts or size >= len(self.order) or self.problem.budget.spent:
                     break
         trainer.doubts += doubts
-        if not self.direct.all():
+        if chances and not self.direct.all():
+            # A network that has hardly learned is hardly changed by any map, so smaller changes must count.
+            self.sureness = min(float((found.max(1) - found.mean(1)).mean()) for found in chances.values())
             trainer.doubts += self._about_relabellings(
                 {hole: np.unique(found.argmax(1)) for hole, found in chances.items()}
             )
@@ -76,7 +77,7 @@ class Diagnosis(Callback):
 
         for network in self.owners.values():
             network.on_outputs = note
-        for piece in np.array_split(rows, -(-len(rows) // self.problem.training.batch_size)):
+        for piece in np.array_split(rows, -(-len(rows) // (2 * self.problem.training.batch_size))):
             self.on_examples(piece, self.loss.living_candidates())
         for network in self.owners.values():
             network.on_outputs = None
@@ -135,7 +136,7 @@ class Diagnosis(Callback):
         """Every relabelling of short terms, and for any term the exchanges, rotations and reversal of each sort."""
         identity = {hole: np.arange(len(_labels(hole).carrier)) for hole in holes}
         weak = weak_parts(self.problem, np.flatnonzero(self.direct))
-        latent = latent_holes(holes, weak) if self._most_tuples() <= _MOST_TUPLES else []
+        latent = latent_holes(holes, weak) if is_short(self.problem) else []
         if latent and not self.problem.budget.spent:
             listed = permutations(self.problem, self.loss.candidates[self.loss.candidate_of(self.start)], latent, weak)
             ends = np.cumsum([len(identity[hole]) for hole in latent])
@@ -145,14 +146,6 @@ class Diagnosis(Callback):
         for sort in dict.fromkeys(map(_labels, holes)):
             for order in simple_permutations(len(sort.carrier)):
                 yield {**identity, **{hole: order for hole in holes if _labels(hole) == sort}}
-
-    def _most_tuples(self) -> float:
-        """How many tuples of labels one example may have."""
-        counts = []
-        for shape in self.problem.corpus.shapes:
-            uses = [term for term in shape.scopes if self.problem.algebra.family(term) and term.sort.finite]
-            counts.append(functools.reduce(lambda count, use: count * len(use.sort.carrier), uses, 1))
-        return max(counts)
 
     def _changed(self, maps: Sequence[Map], rows: np.ndarray) -> np.ndarray:
         """How many of these examples each map changes. Once time is up, nothing is held against the fit."""
@@ -165,7 +158,7 @@ class Diagnosis(Callback):
                 stacked = np.stack([np.arange(len(some[0][hole])), *(found[hole] for found in some)])
                 orders[hole] = torch.as_tensor(stacked, device=float_like(self.owners[hole]).device)
             each = to_numpy(self.loss.losses_under(self.start, orders, rows, self.on_examples).each)
-            noticed = _NOTICED if self.on_examples.is_likelihood.all() else _NOTICED * np.abs(each).mean()
+            noticed = _NOTICED * self.sureness * (1 if self.on_examples.is_likelihood.all() else np.abs(each).mean())
             counts[first : first + at_once] = (~np.isclose(each[1:], each[0], rtol=0, atol=noticed)).sum(1)
         return counts
 

@@ -77,7 +77,7 @@ class Selection(Callback):
         loss, self.decided = trainer.loss, True
         if len(loss.alive) == 1:
             return
-        ranks, excluded = np.array([trainer.recent[start] for start in loss.alive]).T
+        ranks, excluded = trainer.recent[loss.alive].T
         if self.validation.corpus is not None:
             ranks = self.validation.scores(trainer).rank
         elif excluded.any():

@@ -75,11 +75,12 @@ class ClassSplits(Callback):
         shares = (_SHARPNESS * by_start).softmax(2).sum(1)
         self._shares.append(shares.gather(1, torch.tensor(self.pairs, device=logits.device)))
 
-    def penalty(self, trainer: Trainer) -> torch.Tensor | float:
+    def penalty(self, trainer: Trainer) -> torch.Tensor | None:
         """For uneven splits, which would close before their halves part: minus the logarithm of each half's share."""
-        self._hooks.close()
-        if not self._shares or not self.pairs:
-            return 0.0
+        if self.pairs:
+            self._hooks.close()
+        if not self.pairs or not self._shares:
+            return None
         halves = torch.stack(self._shares).sum(0) + 0.01
         uneven = (2 * halves.sum(1).log() - halves.log().sum(1)).sum()
         return _BALANCE * uneven / (len(self.pairs) + 1) / trainer.processes.size
