@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from algebra import Algebra, Bool, Sort, Var, laws, reference
 from benchmarks.timing import verdict
 
-N = Sort("N")
+N = Sort("N", type=int)
 
 
 def timed(function, *args, **options):

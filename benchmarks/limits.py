@@ -42,7 +42,7 @@ from instantiations import mipll
 from instantiations.common import files, images
 
 CAP = 2 * 10**9
-N = Sort("N")
+N = Sort("N", type=int)
 A = Algebra()
 add, mul = A.define("add", [N, N], N, operator.add), A.define("mul", [N, N], N, operator.mul)
 larger, p = A.define("larger", [N, N], N, max), A.define("p", [N], Truth, float)

@@ -11,7 +11,10 @@ _Texts = list[str] | None
 
 
 def laws(
-    algebra: Annotated[str, typer.Argument(metavar="FILE.py:NAME", help="An Algebra, or a Task or result with one.")],
+    algebra: Annotated[
+        str,
+        typer.Argument(metavar="FILE.py:NAME", help="An Algebra, a Task or result with one, a class or a function."),
+    ],
     check: Annotated[
         _Texts, typer.Option(metavar="LAW", help="Check this law instead, such as 'f[x, y] = f[y, x]'.")
     ] = None,
@@ -20,7 +23,8 @@ def laws(
     ] = None,
     symbol: Annotated[_Texts, typer.Option(metavar="NAME", help="Look only at this symbol; may be repeated.")] = None,
     size: Annotated[int, typer.Option(min=1, help="The most nodes on one side of a law beyond the catalogue.")] = 5,
-    tolerance: Annotated[float | None, typer.Option(help="How far floats may differ.  [default: 1e-9]")] = None,
+    tolerance: Annotated[float | None, typer.Option(help="How much rounding is excused.  [default: 1e-9]")] = None,
+    seconds: Annotated[float | None, typer.Option(min=0, help="End after this time.")] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -32,9 +36,15 @@ def laws(
 
     loaded = load_object(algebra)
     instance = getattr(loaded, "algebra", loaded)
+    if callable(instance) and not isinstance(instance, core.Symbol):
+        instance = core.laws.algebra_of(instance)
     if not isinstance(instance, core.Algebra):
-        raise core.InputError(f"{algebra} is of type {type(loaded).__name__}, not an Algebra")
-    options: dict[str, Any] = {"values": dict(_values(instance, text) for text in values or ()), "tolerance": tolerance}
+        raise core.InputError(f"{algebra} is of type {type(loaded).__name__}, not an Algebra, a class or a function")
+    options: dict[str, Any] = {
+        "values": dict(_values(instance, text) for text in values or ()),
+        "tolerance": tolerance,
+        "seconds": seconds,
+    }
     if check:
         found: Any = core.laws.check(instance, check, seed=seed, **options)
         verdicts = found.parts
@@ -42,7 +52,7 @@ def laws(
         found = core.laws.discover(instance, symbol or None, size=size, seed=seed, **options)
         verdicts = found.verdicts
         for verdict in found.undecided if as_json else ():
-            note(f"left out, for want of --values: {verdict.law.name}: {verdict.undecided}")
+            note(f"left out: {verdict.law.name}: {verdict.undecided}")
         if instance.holes:
             note(f"left out, as holes: {', '.join(instance.holes)}")
     print(json.dumps({"laws": [_facts(verdict) for verdict in verdicts]}) if as_json else repr(found))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from algebra.errors import InputError, Unsatisfiable
 from algebra.laws import Law, Laws, check, flatten
+from algebra.laws.values.domains import values_in_examples
 from algebra.semantics.algebra import Algebra
+from algebra.semantics.examples import Data
 from algebra.syntax.terms import Apply
 
 _REMEMBERED = 4096  # verdicts; each keeps its candidate alive
@@ -21,13 +23,16 @@ def holes_of(algebra: Algebra, law: Law) -> list[str]:
 class Knowledge:
     """The laws of one fit. `broken` names those that have ruled out a candidate."""
 
-    def __init__(self, laws: Sequence[Law] = (), holes: Sequence[Sequence[str]] = ()) -> None:
+    def __init__(
+        self, laws: Sequence[Law] = (), holes: Sequence[Sequence[str]] = (), values: Mapping[Any, Any] | None = None
+    ) -> None:
+        self.values = values  # what the sorts of the laws hold, as `check` takes it
         self.laws, self._holes = list(laws), holes
         self.broken: dict[str, None] = {}
         self._verdicts: dict[tuple[int, ...], tuple[bool, list[Any]]] = {}
 
     @classmethod
-    def of(cls, template: Algebra, given: Laws | None) -> Knowledge:
+    def of(cls, template: Algebra, given: Laws | None, examples: Data = ()) -> Knowledge:
         """From a law, its text, a bundle or a list of them. Laws of the known operators alone are checked at once."""
         laws = flatten(() if given is None else given, template)
         for law in laws:
@@ -35,7 +40,7 @@ class Knowledge:
                 law.extend(template)
             except InputError as error:
                 raise type(error)(f"the law {law.name}: {error}") from None
-        knowledge = cls(laws, [holes_of(template, law) for law in laws])
+        knowledge = cls(laws, [holes_of(template, law) for law in laws], values_in_examples(template, laws, examples))
         if not knowledge.admits(template):
             raise Unsatisfiable(f"the known operators break {next(iter(knowledge.broken))}, whatever fills the holes")
         return knowledge
@@ -55,5 +60,8 @@ class Knowledge:
             if len(self._verdicts) >= _REMEMBERED:
                 self._verdicts.clear()
             # A premise that is never met proves nothing, but it is no ground for ruling a candidate out.
-            self._verdicts[key] = check(algebra, self.laws[number]).counterexample is None, functions
+            self._verdicts[key] = (
+                check(algebra, self.laws[number], values=self.values).counterexample is None,
+                functions,
+            )
         return self._verdicts[key][0]

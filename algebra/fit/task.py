@@ -99,7 +99,7 @@ class Task(Objective):
         shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
         self.algebra.forget()
         with watchdog(budget):
-            corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws)
+            corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws, examples)
             held_out = self._held_out(validation)
             problem = Problem(self, self.algebra, corpus, int(seed), budget, ties, shown, knowledge, training=training)
             with checkpointed(problem) as problem:
@@ -122,7 +122,7 @@ class Task(Objective):
         if idle := [name for name in options if name not in LossOptions.__annotations__]:
             raise InputError(f"the option {idle[0]} does not apply to `loss`, since the loop is yours")
         self.algebra.forget()
-        corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws)
+        corpus, knowledge = Corpus(self, examples), Knowledge.of(self.algebra, laws, examples)
         training = Training.of({"starts": 1, **options})
         return task_loss(Problem(self, self.algebra, corpus, seed, knowledge=knowledge, training=training), None)
 

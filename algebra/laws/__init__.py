@@ -3,7 +3,20 @@
 import importlib
 from typing import Any
 
-from algebra.laws.bundles import group, lattice, monoid, semiring, t_norm
+from algebra.laws.bundles import (
+    field,
+    group,
+    lattice,
+    lens,
+    monoid,
+    partial_order,
+    ring,
+    round_trip,
+    semilattice,
+    semiring,
+    t_norm,
+    total_order,
+)
 from algebra.laws.catalogue import (
     absorbing,
     absorption,
@@ -25,11 +38,12 @@ from algebra.laws.catalogue import (
 from algebra.laws.checking import check
 from algebra.laws.conforming import Conformance, conformance
 from algebra.laws.discovery import Discovered, discover
-from algebra.laws.domains import between
 from algebra.laws.law import Law, Laws, equation, flatten, implication, inequality, parse
 from algebra.laws.measuring import Violations, violations
+from algebra.laws.plain import algebra_of
 from algebra.laws.relabelling.counting import Relabellings, relabellings
 from algebra.laws.testing import as_tests
+from algebra.laws.values.kinds import between
 from algebra.laws.verdict import Counterexample, Verdict
 from algebra.syntax.terms import AND, NOT, OR
 
@@ -47,6 +61,7 @@ __all__ = [
     "Violations",
     "absorbing",
     "absorption",
+    "algebra_of",
     "as_tests",
     "associative",
     "between",
@@ -60,6 +75,7 @@ __all__ = [
     "distributive",
     "equation",
     "equivalence",
+    "field",
     "flatten",
     "group",
     "homomorphism",
@@ -70,13 +86,19 @@ __all__ = [
     "inverse",
     "involution",
     "lattice",
+    "lens",
     "monoid",
     "monotone",
     "parse",
+    "partial_order",
     "relabellings",
+    "ring",
+    "round_trip",
+    "semilattice",
     "semiring",
     "symmetric",
     "t_norm",
+    "total_order",
     "violations",
 ]
 

@@ -2,43 +2,98 @@
 
 import dataclasses
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from algebra.arrays.operators import OverdueError
 from algebra.errors import InputError, LimitError, brief, unknown
-from algebra.laws import exhaustive, sampled, symbolic
+from algebra.laws import exhaustive
 from algebra.laws.comparing import checked_tolerance
-from algebra.laws.domains import Domain, domains, operators_in
-from algebra.laws.law import Law, Laws, flatten
-from algebra.laws.verdict import STRENGTHS, Counterexample, Judge, Verdict
+from algebra.laws.investigation import Investigation
+from algebra.laws.judge import Judge
+from algebra.laws.law import Law, Laws, flatten, with_definitions
+from algebra.laws.plain import algebra_and_laws
+from algebra.laws.values.domains import Domain, domains, operators_in
+from algebra.laws.verdict import STRENGTHS, Verdict
+from algebra.runtime.budget import Budget
+from algebra.runtime.watchdog import watchdog
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.terms import Var
 
 _MAX_QUANTIFIED = 1 << 12  # choices for the quantifiers, in each sampled case
+_LEAST_SECONDS = 1.0  # that are worth giving to CrossHair
 
 
 def check(
-    algebra: Algebra,
-    laws: Laws,
+    algebra: Any,
+    laws: Any = None,
     *,
     values: Any = None,
     tolerance: float | None = None,
     how: str | None = None,
     examples: int = 300,
+    seconds: float | None = None,
     seed: int = 0,
 ) -> Verdict:
-    """Whether an algebra obeys a law, a bundle, or a list of them.
+    """Whether an algebra, a class or a plain function obeys some laws.
 
-    `values` says what the sorts that are not finite hold, as a dict by sort or variable or as one entry for all: a
-    list, `int`, `float`, `Fraction`, another type, `laws.between(low, high)` or a Hypothesis strategy. Floats compare
-    within `tolerance`, 1e-9 by default. A sort that it leaves out is read off annotations, constants, its name and
-    what the operators take; if that leaves several kinds of value, the law must hold for each.
-    `how="exhaustive"` refuses to do less, and `how="sampled"` does no more than try `examples` random cases.
+    Args:
+        algebra: An `Algebra`, a class or a function. Laws that were stated about plain functions need none, and
+            come first instead.
+        laws: A law, its text, a bundle or a list of them. For a function, also the likes of `laws.semilattice` itself.
+        values: What the sorts that are not finite hold, as one entry for all or as a dict by sort or variable. An
+            entry is a list, a type, `laws.between(low, high)` or a Hypothesis strategy. Without one, the sort's
+            `type`, the operators' annotations or the constants must say.
+        tolerance: The relative gap up to which rounding is excused, 1e-9 by default.
+        how: "exhaustive" refuses to do less, and "sampled" tries no proof.
+        examples: How many cases Hypothesis draws. The small scopes and the random cases grow in proportion.
+        seconds: After this time a check that has not finished is undecided. If CrossHair is installed, it searches
+            for the time that is left over.
+        seed: Fixes the random choices.
+
+    >>> from algebra import laws
+    >>> def merge(a: set[int], b: set[int]) -> set[int]:
+    ...     return a | b
+    >>> laws.check(merge, laws.semilattice).how
+    'symbolic'
     """
+    algebra, laws = algebra_and_laws(algebra, laws)
+    listed = stated(algebra, laws)
+    options = {"tolerance": tolerance, "how": how, "examples": examples, "seconds": seconds, "seed": seed}
+    return check_among(algebra, listed, listed, values=values, **options)
+
+
+def check_among(
+    algebra: Algebra,
+    laws: Sequence[Law],
+    context: Sequence[Law],
+    *,
+    values: Any = None,
+    tolerance: float | None = None,
+    how: str | None = None,
+    examples: int = 300,
+    seconds: float | None = None,
+    seed: int = 0,
+) -> Verdict:
+    """As `check`, for some laws of a bundle. The whole `context` shows what the sorts hold."""
     if how not in (None, "exhaustive", "sampled"):
         raise InputError(unknown("method", how, ["exhaustive", "sampled"]))
     examples, seed = whole_number("examples", examples, 1), whole_number("seed", seed, 0)
-    parts = [_check(algebra, law, values, tolerance, how, examples, seed) for law in stated(algebra, laws)]
+    tolerance, budget = checked_tolerance(tolerance), Budget.of(seconds)
+    checks: list[Verdict | Investigation] = []
+    with watchdog(budget):
+        judges = [Judge(*_prepared(algebra, law, context, values), tolerance, budget) for law in laws]
+        for judge in judges:
+            if _is_exhaustive(judge.law, judge.over, how):
+                checks.append(_exhaust(judge))
+            else:
+                checks.append(investigation := Investigation(judge, examples, seed))
+                investigation.run(prove=how is None)
+        unsettled = [entry for entry in checks if isinstance(entry, Investigation) and entry.is_open]
+        for number, investigation in enumerate(unsettled if budget.limited else ()):
+            if budget.seconds_left >= _LEAST_SECONDS:
+                investigation.run_crosshair(budget.at_most(budget.seconds_left / (len(unsettled) - number)))
+    parts = [entry.verdict() if isinstance(entry, Investigation) else entry for entry in checks]
     decisive = min(
         parts, key=lambda part: (part.holds, not part.counterexample, part.holds and STRENGTHS.index(part.how))
     )
@@ -61,50 +116,35 @@ def whole_number(name: str, number: Any, least: int) -> int:
     return int(number)
 
 
-def _check(
-    algebra: Algebra, law: Law, values: Any, tolerance: float | None, how: str | None, examples: int, seed: int
-) -> Verdict:
+def _prepared(
+    algebra: Algebra, law: Law, context: Sequence[Law], values: Any
+) -> tuple[Algebra, Law, dict[Var, Domain]]:
     algebra = law.extend(algebra)
     for operator in operators_in(algebra, law.subterms):
-        operator.forget()  # a proof must be about the function as it is now
-    over = domains(algebra, law.subterms, values, floats=tolerance is not None)
-    judge = Judge(algebra, law, over, checked_tolerance(tolerance))
+        operator.forget()  # a verdict must be about the function as it is now
+    informed = with_definitions(algebra, context)
+    return algebra, law, domains(informed, law.subterms, values, [t for other in context for t in other.subterms])
 
-    def verdict(method: str, cases: int, counterexample: Counterexample | None = None) -> Verdict:
-        return Verdict(law, method, cases, counterexample, over, judge.tolerance, skipped=judge.skipped)
 
+def _is_exhaustive(law: Law, over: Mapping[Var, Domain], how: str | None) -> bool:
+    """Whether every case will be tried. It raises if that is needed and cannot be done."""
     if how != "sampled" and exhaustive.feasible(law, over):
-        met, case = exhaustive.exhaust(algebra, law, over, judge.tolerance)
-        return verdict("exhaustive", met, None if case is None else judge.explain(case))
-    if any(domain.listed is None for domain in over.values()) and how == "exhaustive":
+        return True
+    if how == "exhaustive" and any(domain.listed is None for domain in over.values()):
         raise LimitError(f"{law.name}: to try all cases, each sort must be finite or have a list in `values`")
     quantified = {variable: domain for variable, domain in over.items() if variable not in law.variables}
     if how == "exhaustive" or exhaustive.count_cases(quantified) > _MAX_QUANTIFIED * (1 if law.variables else 64):
         raise LimitError(f"{law.name}: its {exhaustive.count_cases(over):,} cases are too many to try them all")
-    found = sampled.try_edges(judge, seed)
-    proved = not found and how is None
-    for suspect in symbolic.gaps(algebra, law, over) if proved else ():
-        proved, found = False, found or sampled.try_case(judge, suspect)
-    if not found and not (proved and judge.met):
-        found = sampled.try_hypothesis(judge, examples, seed)
-    first = verdict("symbolic" if proved and judge.met and not found else "sampled", judge.met, found)
-    return _against_rivals(algebra, first, seed) if first.holds else first
+    return False
 
 
-def _against_rivals(algebra: Algebra, verdict: Verdict, seed: int) -> Verdict:
-    """A pass on assumed values stands only as far as it does on the other values that the sorts may hold."""
-    law, proved = verdict.law, verdict.how == "symbolic"
-    rivals = {str(rival): None for domain in verdict.over.values() for rival in domain.rivals}
-    for name in rivals:
-        over = _with_rival(verdict.over, name)
-        found = sampled.try_edges(Judge(algebra, law, over, verdict.tolerance), seed)
-        if found and not found.error:  # an error says that the operators are not meant for such values
-            why = f"it holds for integers but not for {name}, {found}"
-            return dataclasses.replace(verdict, how="sampled", undecided=why)
-        # What is proved for floats uses their order alone, and so it is true of strings as well.
-        proved = proved and (name != "floats" or symbolic.prove(algebra, law, over))
-    return dataclasses.replace(verdict, how="symbolic" if proved else "sampled")
-
-
-def _with_rival(over: Mapping[Var, Domain], name: str) -> dict[Var, Domain]:
-    return {v: next((rival for rival in domain.rivals if str(rival) == name), domain) for v, domain in over.items()}
+def _exhaust(judge: Judge) -> Verdict:
+    verdict = Verdict(judge.law, "exhaustive", 0, None, judge.over, judge.tolerance)
+    try:
+        met, rounded, case = exhaustive.exhaust(judge)
+        found = None if case is None else judge.explain(case)
+    except OverdueError as reason:
+        return dataclasses.replace(verdict, undecided=str(reason))
+    if found is None:
+        judge.refuse_missing_results()
+    return dataclasses.replace(verdict, cases=met, counterexample=found, rounded=rounded)

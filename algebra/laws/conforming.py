@@ -30,7 +30,14 @@ _MAX_GROUNDINGS = 20_000  # for the reference evaluator, in one example
 
 @dataclass(frozen=True, repr=False)
 class Conformance:
-    """For each promise that was tested, None if it was kept, and otherwise how it was broken."""
+    """The answer of `conformance`. It is true exactly when every promise was kept.
+
+    Attributes:
+        findings: For each promise that was tested, None if it was kept, and otherwise how it was broken.
+
+    >>> Conformance({"combine ignores order": None})
+    holds: combine ignores order
+    """
 
     findings: dict[str, str | None]
 
@@ -48,7 +55,21 @@ class Conformance:
 def conformance(
     task: Objective, examples: Data, *, candidates: int = 20, tolerance: float = 1e-5, seed: int = 0, **fit: Any
 ) -> Conformance:
-    """Test a task on a few small examples, under what `task.fit(examples, **fit)` finds and the first candidates."""
+    """Whether a task, and any family of your own in it, keeps the promises on which learning relies.
+
+    Args:
+        task: The task.
+        examples: A few small examples, since the reference evaluator goes through them.
+        candidates: How many of the listed candidates are tested, besides the one that `fit` finds.
+        tolerance: The relative gap up to which two values count as equal.
+        seed: Fixes the random choices.
+        fit: Options for `task.fit`.
+
+    >>> from algebra import Task, Var
+    >>> p = Var("p", Bool)
+    >>> conformance(Task(Algebra()), [Example(~p, pin={p: False})]).holds
+    True
+    """
     if not isinstance(task, Objective) or not hasattr(task, "fit"):
         raise InputError(f"conformance is that of a Task, not {brief(task)}")
     examples = parts(examples)

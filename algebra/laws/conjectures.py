@@ -8,13 +8,18 @@ from typing import Any
 import numpy as np
 
 from algebra.arrays.columns import as_column, item, items
+from algebra.arrays.operators import OverdueError
 from algebra.errors import LimitError, SortError
-from algebra.laws import catalogue, sampled
+from algebra.laws import catalogue
 from algebra.laws.coded import Coded, Coder
-from algebra.laws.costs import TooCostly, guarded
-from algebra.laws.domains import Domain
 from algebra.laws.exhaustive import outcomes
+from algebra.laws.investigation import some_values
+from algebra.laws.judge import protected
 from algebra.laws.law import Law, flatten
+from algebra.laws.search.atoms import Atoms
+from algebra.laws.search.costs import TooCostly
+from algebra.laws.values.domains import Domain
+from algebra.runtime.budget import Budget
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import LITERAL_TYPES, Const, Symbol, Term, Var
@@ -29,14 +34,23 @@ class Probe:
     """The test cases: all of them if they are few, and otherwise a random choice."""
 
     def __init__(
-        self, algebra: Algebra, symbols: Sequence[Symbol], over: Mapping[Var, Domain], tolerance: float, seed: int
+        self,
+        algebra: Algebra,
+        symbols: Sequence[Symbol],
+        over: Mapping[Var, Domain],
+        tolerance: float,
+        seed: int,
+        budget: Budget,
     ) -> None:
-        self.coder, self.tolerance = Coder(guarded(algebra, over.values()), 1 << 16), tolerance
+        self.budget = budget
+        self.coder, self.tolerance = Coder(protected(algebra, over, budget), 1 << 16), tolerance
         self.pools: dict[Sort, Any] = {}
         for variable, domain in over.items():
             if variable.sort not in self.pools:
                 listed = self.coder.carrier(variable.sort) if domain.whole else domain.listed
-                self.pools[variable.sort] = as_column(sampled.draw(domain, seed)) if listed is None else listed
+                self.pools[variable.sort] = (
+                    as_column(some_values(domain.kind, Atoms([], seed))) if listed is None else listed
+                )
         for sort in {variable.sort: None for variable, domain in over.items() if domain.listed is None}:
             pool = items(self.pools[sort])
             self.pools[sort] = as_column([value for value in pool if self._affords(symbols, sort, value)] or pool)
@@ -58,14 +72,16 @@ class Probe:
                 self.coder.algebra[symbol](*args)
             except TooCostly:
                 return False
+            except OverdueError:
+                raise
             except Exception:  # that is for the terms to show
                 continue
         return True
 
     def passes(self, law: Law) -> bool:
         """Whether a law of the catalogue survives the test cases."""
-        own = {sort: itertools.cycle([v for v in self.variables if v.sort == sort]) for sort in self.pools}
-        known = {variable: self.values[next(own[variable.sort])] for variable in law.variables}
+        cycles = {sort: itertools.cycle([v for v in self.variables if v.sort == sort]) for sort in self.pools}
+        known = {variable: self.values[next(cycles[variable.sort])] for variable in law.variables}
         algebra, self.coder.algebra = self.coder.algebra, law.extend(self.coder.algebra)
         broken = outcomes(self.coder, law, known, self.tolerance)[1].any()
         self.coder.algebra = algebra
@@ -74,7 +90,7 @@ class Probe:
     def signature(self, term: Term) -> tuple[Any, Term | None] | None:
         """What equal terms share, and the literal that the term seems to be. None if an operator fails on it."""
         known = {part: self.values[part] for part in (term, *term.args) if part in self.values}
-        coded = self.values[term] = self.coder.run([term], known)[term]
+        coded = self.values[term] = self.coder.values([term], known)[term]
         classes = np.broadcast_to(coded.classes(self._numbers, _DIGITS), self.shape)
         if classes.min() < 0:
             return None
@@ -87,7 +103,7 @@ def elements(probe: Probe, op: Symbol, constants: Sequence[Term]) -> list[Any]:
     """What may be the identity or the absorbing element of `op`: the constants first, then the sort's other values."""
     named = [term for term in constants if any(term.sort.fits(sort) for sort in op.arguments)]
     values = items(probe.pools[op.arguments[0]][:_MAX_ELEMENTS]) if op.result.fits(op.arguments[0]) else []
-    return [*named, *(value for value in values if value is not None and not hasattr(value, "shape"))]
+    return [*named, *(value for value in values if not hasattr(value, "shape"))]
 
 
 def customary(

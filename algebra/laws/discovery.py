@@ -8,14 +8,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from algebra.arrays.columns import item
-from algebra.errors import InputError, LimitError, OperatorError, brief, unknown
+from algebra.errors import InputError, LimitError, OperatorError, unknown
 from algebra.laws.checking import check, whole_number
 from algebra.laws.comparing import checked_tolerance
 from algebra.laws.conjectures import Probe, customary, terms_of_size
-from algebra.laws.domains import domains
+from algebra.laws.judge import Judge, check_time
 from algebra.laws.law import Law, equation, variables_of
+from algebra.laws.plain import algebra_of
 from algebra.laws.rewriting import Rewriter
-from algebra.laws.verdict import Judge, Verdict
+from algebra.laws.values.domains import domains
+from algebra.laws.verdict import Verdict
+from algebra.runtime.budget import Budget
+from algebra.runtime.watchdog import watchdog
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.terms import BUILT_IN, Apply, Const, Symbol, Term, Var
 
@@ -25,9 +29,15 @@ _VARIABLES = 3  # of each sort
 
 
 class Discovered(list[Law]):
-    """A list of laws. `verdicts` says, in the same order, how each was checked.
+    """The laws that `discover` found, as a list.
 
-    `undecided` has the verdicts on laws that hold or not according to what a sort holds, where nobody has said.
+    Attributes:
+        verdicts: How each was checked, in the same order.
+        undecided: The verdicts on laws that were left out because a call of an operator did not return.
+
+    >>> found = discover(max, values=[0, 1], size=1)
+    >>> found[0].name, found.verdicts[0].how
+    ('max is commutative', 'exhaustive')
     """
 
     def __init__(self, verdicts: Sequence[Verdict]) -> None:
@@ -37,40 +47,64 @@ class Discovered(list[Law]):
 
     def __repr__(self) -> str:
         width = max((len(str(law)) for law in self), default=0)
-        lines = (f"{v.law!s:{width}}  {v.how:10}  {v.law.name * (v.law.name != str(v.law))}" for v in self.verdicts)
+        lines = (
+            f"{v.law!s:{width}}  {v.how:10}  {'' if v.law.name == str(v.law) else v.law.name}" for v in self.verdicts
+        )
         over = [(v.sort, domain) for verdict in self.verdicts for v, domain in verdict.over.items() if not domain.whole]
         scope = "; ".join(dict.fromkeys(f"{sort}: {domain}" for sort, domain in over))
-        notes = [*[f"checked on {scope}"] * bool(scope), *map(repr, self.undecided)]
+        notes = [*([f"checked on {scope}"] if scope else []), *map(repr, self.undecided)]
         return "\n".join([*map(str.rstrip, lines), *notes]) or "no laws"
 
 
 def discover(
-    algebra: Algebra,
+    algebra: Any,
     symbols: Iterable[Symbol | str] | None = None,
     *,
     size: int = 5,
     values: Any = None,
     tolerance: float | None = None,
+    seconds: float | None = None,
     seed: int = 0,
 ) -> Discovered:
-    """The equations that the known operators obey, or just `symbols`, which may be connectives. Each is checked.
+    """The small equations that some operators obey. Each has passed `check`.
 
-    First come the laws of the catalogue. Then come the equations with up to `size` nodes on a side and three variables
-    of a sort, except those that a short derivation gets from the rest. `values` and `tolerance` are as for `check`.
+    First come the laws of the catalogue. Then come the other equations with up to three variables of a sort, except
+    those that a short derivation gets from the rest.
+
+    Args:
+        algebra: An `Algebra`, whose holes are left out; or a class, a function or a list of functions.
+        symbols: The operators to look at, or their names. They may be connectives. By default all.
+        size: The most nodes on one side of an equation beyond the catalogue.
+        values: What the sorts hold, as for `check`.
+        tolerance: As for `check`.
+        seconds: After this time an `OperatorError` ends the search, and names any call that had not returned.
+        seed: Fixes the random choices.
+
+    >>> [law.name for law in discover(max, values=int)]
+    ['max is commutative', 'max is associative', 'max is idempotent']
     """
+    algebra = algebra if isinstance(algebra, Algebra) else algebra_of(algebra)
     chosen, size, seed = _symbols(algebra, symbols), whole_number("size", size, 1), whole_number("seed", seed, 0)
     if size > _MAX_SIZE:
         raise LimitError(f"size is {size}, past the limit of {_MAX_SIZE}")
+    budget = Budget.of(seconds)
+    with watchdog(budget):
+        return _discover(algebra, chosen, size, values, tolerance, seed, budget)
+
+
+def _discover(
+    algebra: Algebra, chosen: list[Symbol], size: int, values: Any, tolerance: float | None, seed: int, budget: Budget
+) -> Discovered:
     operators = [symbol for symbol in chosen if symbol.arity]
     sorts = list(dict.fromkeys(sort for symbol in operators for sort in symbol.arguments))
     variables = variables_of(sort for sort in sorts for _ in range(_VARIABLES))
     pools = {sort: itertools.cycle([v for v in variables if v.sort == sort]) for sort in sorts}
     heads = [symbol(*(next(pools[sort]) for sort in symbol.arguments)) for symbol in chosen]
-    over = domains(algebra, [*variables, *heads], values, floats=tolerance is not None)
+    over = domains(algebra, [*variables, *heads], values)
     said = {variable.sort: domain for variable, domain in over.items()}
-    probe = Probe(algebra, operators, over, checked_tolerance(tolerance), seed)
+    probe = Probe(algebra, operators, over, checked_tolerance(tolerance), seed, budget)
     for head in heads:
-        if probe.coder.run([head], probe.values)[head].failed.all():
+        if probe.coder.values([head], probe.values)[head].failed.all():
             reason = (
                 Judge(algebra, equation(head, head), over, 0)
                 .explain([item(probe.pools[v.sort], 0) for v in head.variables])
@@ -81,6 +115,7 @@ def discover(
     verdict = functools.cache(lambda law: check(algebra, law, **options))
 
     def unrefuted(law: Law) -> bool:
+        check_time(budget)
         return verdict(law).holds or bool(verdict(law).undecided)
 
     constants: list[Term] = [symbol() for symbol in chosen if not symbol.arity]
@@ -132,6 +167,7 @@ def _equations(
     for size in range(1, largest + 1):
         terms = terms_of_size(operators, kept, size) if size > 1 else leaves
         for term in sorted(terms, key=lambda term: -len(term.variables)):  # the general before the special
+            check_time(probe.budget)
             if (signed := probe.signature(term)) is None:
                 continue
             key, literal = signed
@@ -160,8 +196,6 @@ def _arithmetic(law: Law) -> bool:
 
 
 def _symbols(algebra: Algebra, symbols: Iterable[Symbol | str] | None) -> list[Symbol]:
-    if not isinstance(algebra, Algebra):
-        raise InputError(f"laws are discovered in an Algebra, such as `result.algebra`, not {brief(algebra)}")
     known = {**BUILT_IN, **algebra.symbols}
     chosen = []
     for symbol in algebra.operators if symbols is None else [symbols] if isinstance(symbols, Symbol | str) else symbols:
@@ -170,7 +204,6 @@ def _symbols(algebra: Algebra, symbols: Iterable[Symbol | str] | None) -> list[S
         chosen.append(symbol if isinstance(symbol, Symbol) else known[symbol])
         algebra.check(Apply(chosen[-1], *variables_of(chosen[-1].arguments)))
     if not any(symbol.arity for symbol in chosen):
-        raise InputError(
-            "the algebra has no known operator with arguments" + "; fill its holes first" * bool(algebra.holes)
-        )
+        advice = "; fill its holes first" if algebra.holes else ""
+        raise InputError(f"the algebra has no known operator with arguments{advice}")
     return list(dict.fromkeys(chosen))

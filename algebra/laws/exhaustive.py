@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from algebra.arrays.columns import item
+from algebra.arrays.columns import item, items
 from algebra.laws.coded import FAILED, LARGEST_TABLE, TRUE, Coded, Coder
-from algebra.laws.copies import on_copies
-from algebra.laws.domains import Domain
+from algebra.laws.comparing import misses
+from algebra.laws.judge import Judge, check_time
 from algebra.laws.law import Law
-from algebra.semantics.algebra import Algebra
+from algebra.laws.values.domains import Domain
 from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Term, Var, scopes
 
 MAX_CASES = 1 << 30
 _BLOCK = 1 << 19
-_CALLED = 1 << 16
+_RECOMPUTED = 256  # of a block's cases that need the tolerance: those with the widest gaps are judged exactly
 
 
 def count_cases(over: Mapping[Var, Domain]) -> float:
@@ -36,31 +36,48 @@ def feasible(law: Law, over: Mapping[Var, Domain]) -> bool:
     )
 
 
-def exhaust(algebra: Algebra, law: Law, over: Mapping[Var, Domain], tolerance: float) -> tuple[int, list[Any] | None]:
-    """How many cases met the premises, and the values of the first case that breaks the law."""
-    variables, cases = law.variables, int(count_cases(over))
+def exhaust(judge: Judge) -> tuple[int, int, list[Any] | None]:
+    """How many cases met the premises, how many needed the tolerance, and the first case that breaks the law."""
+    law, over, variables = judge.law, judge.over, judge.variables
+    cases, met, rounded = int(count_cases(over)), 0, 0
     columns: dict[Var, Any] = {variable: domain.listed for variable, domain in over.items()}
-    coder, met = Coder(on_copies(algebra, columns.values()), cases, columns, called=_CALLED), 0
+    coder = Coder(judge.protected, cases, columns)
     for variable in columns:  # variables and results share a carrier, and so a table
         if over[variable].whole:
             columns[variable] = coder.carrier(variable.sort)
+
+    def case_at(block: Sequence[np.ndarray], cell: Any) -> list[Any]:
+        place = np.unravel_index(cell, tuple(map(len, block)))
+        return [item(columns[v], rows[n]) for v, rows, n in zip(variables, block, place, strict=True)]
+
     sizes = [len(columns[variable]) for variable in variables]
     for block in _blocks(sizes, max(1, _BLOCK * math.prod(sizes) // cases)):
+        check_time(judge.budget)
         known = {v: Coded(columns[v], codes) for v, codes in zip(variables, np.ix_(*block), strict=True)}
-        tested, broken, _ = outcomes(coder, law, known, tolerance)
+        tested, inexact, found = outcomes(coder, law, known, 0)
         shape = tuple(map(len, block))
         met += int(np.count_nonzero(tested)) * (math.prod(shape) // tested.size)
+        if not inexact.any():
+            continue
+        broken = outcomes(coder, law, found, judge.tolerance)[1]
         if broken.any():
-            place = np.unravel_index(np.broadcast_to(broken, shape).argmax(), shape)
-            return met, [item(columns[v], rows[n]) for v, rows, n in zip(variables, block, place, strict=True)]
-    return met, None
+            return met, rounded, case_at(block, np.broadcast_to(broken, shape).argmax())
+        inexact = np.broadcast_to(inexact, shape)
+        rounded += int(inexact.sum())
+        gaps = misses(*(found[side].gather(shape, inexact) for side in (law.lhs, law.rhs)), law.relation)
+        for cell in np.flatnonzero(inexact)[np.argsort(-gaps, kind="stable")[:_RECOMPUTED]]:
+            if judge(case_at(block, cell)):
+                return met, rounded, case_at(block, cell)
+    if all(value is None for value in items(found[law.lhs].values[:2])):  # for the judge to notice
+        judge(case_at(block, 0))
+    return met, rounded, None
 
 
 def outcomes(
-    coder: Coder, law: Law, known: Mapping[Var, Coded], tolerance: float
+    coder: Coder, law: Law, known: Mapping[Any, Coded], tolerance: float
 ) -> tuple[np.ndarray, np.ndarray, dict[Term, Coded]]:
     """Where the law is put to the test, where it breaks, and the values of its subterms."""
-    found = coder.run(law.terms, known)
+    found = coder.values(law.terms, known)
     met, failed = np.array(True), np.array(False)
     for premise in law.premises:
         truth = found[premise].codes

@@ -19,12 +19,39 @@ _USUAL_VARIABLE = re.compile(r".[\d_']*")  # such as x, q0 or y'
 Definition = tuple[Symbol, Callable[..., Any]]
 
 
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """The function of a symbol that names a plain value. Two are equal if they hold the same object."""
+
+    value: Any
+
+    def __call__(self) -> Any:
+        return self.value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Constant) and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+
 @dataclass(frozen=True, repr=False)
 class Law:
     """For all values of the variables that meet the premises, `lhs` stands in `relation` to `rhs`.
 
     Each premise guards those after it, and the conclusion. A quantifier inside a term ranges over a finite carrier.
-    `definitions` are functions that the terms use and the algebra lacks, such as the map of a homomorphism.
+
+    Attributes:
+        name: What verdicts call it. If it is empty, the law's text is used.
+        lhs: The left side.
+        rhs: The right side.
+        relation: "=" or "<=".
+        premises: Terms of sort `Bool`.
+        definitions: Functions that the terms use and the algebra lacks, such as the map of a homomorphism.
+
+    >>> x = Var("x", Sort("N"))
+    >>> Law("", x, x + 1, "<=").variables
+    (x,)
     """
 
     name: str
@@ -43,7 +70,8 @@ class Law:
         for premise in self.premises:
             if not premise.sort.fits(Bool):
                 raise SortError(f"a premise has sort Bool, but {premise!r} has sort {premise.sort}")
-        if not any(self.lhs.sort.fits(sort) for sort in self.rhs.sort.lineage()):
+        left, right = self.lhs.sort, self.rhs.sort
+        if not right.fits(left) and not any(left.fits(sort) for sort in right.lineage()):
             raise SortError(f"the sides of a law have sorts {self.lhs.sort} and {self.rhs.sort}, which never meet")
         if not self.name:
             object.__setattr__(self, "name", str(self))
@@ -70,7 +98,7 @@ class Law:
         if self.definitions:
             algebra = algebra.fill()
             for symbol, function in self.definitions:
-                if getattr(algebra.operators.get(symbol.name), "function", None) is not function:
+                if getattr(algebra.operators.get(symbol.name), "function", None) != function:
                     algebra.define(symbol.name, symbol.arguments, symbol.result, function)
         for term in self.terms:
             algebra.check(term)
@@ -92,7 +120,7 @@ class Law:
             for arg, sort in zip(t.args, t.symbol.arguments, strict=True)
         ]
         narrow = [v for v in self.variables if {v.sort == sort for arg, sort in places if arg is v} == {False}]
-        return f" (for {', '.join(f'{v} in {v.sort}' for v in narrow)})" * bool(narrow)
+        return f" (for {', '.join(f'{v} in {v.sort}' for v in narrow)})" if narrow else ""
 
     def __repr__(self) -> str:
         return f"Law({self})" if self.name == str(self) else f"Law({self.name}: {self})"
@@ -102,17 +130,42 @@ Laws = Law | str | Iterable[Any]  # a law, its text, or any nesting of them; a b
 
 
 def equation(lhs: Any, rhs: Any, *, given: Term | Iterable[Term] = (), name: str = "") -> Law:
-    """`lhs = rhs` wherever the premises `given` are true. One side may be a plain value."""
+    """`lhs = rhs` wherever the premises `given` are true.
+
+    Args:
+        lhs: A term, or a plain value if the other side is a term.
+        rhs: Likewise.
+        given: Terms of sort `Bool`.
+        name: What verdicts call the law.
+
+    >>> x = Var("x", Sort("N"))
+    >>> equation(x, 0, given=at_most(x, 0))
+    Law(x <= 0 -> x = 0)
+    """
     return Law(name, *_sides(lhs, rhs), "=", _premises(given))
 
 
 def inequality(lhs: Any, rhs: Any, *, given: Term | Iterable[Term] = (), name: str = "") -> Law:
-    """`lhs <= rhs` wherever the premises `given` are true."""
+    """`lhs <= rhs` wherever the premises `given` are true. The arguments are those of `equation`.
+
+    >>> inequality(0, Var("x", Sort("N")))
+    Law(0 <= x)
+    """
     return Law(name, *_sides(lhs, rhs), "<=", _premises(given))
 
 
 def implication(premises: Term | Iterable[Term], conclusion: Term, *, name: str = "") -> Law:
-    """The formula `conclusion` is true wherever the premises are."""
+    """The formula `conclusion` is true wherever the premises are.
+
+    Args:
+        premises: Terms of sort `Bool`.
+        conclusion: A term of sort `Bool` or `Truth`.
+        name: What verdicts call the law.
+
+    >>> p, q = Var("p", Bool), Var("q", Bool)
+    >>> implication(p & q, q).premises
+    (p, q)
+    """
     if not isinstance(conclusion, Term) or not conclusion.sort.fits(Truth):
         raise SortError(f"a law is an equation or a formula, but {brief(conclusion)} is neither")
     given = _premises(premises)
@@ -125,17 +178,35 @@ def implication(premises: Term | Iterable[Term], conclusion: Term, *, name: str 
 
 
 def parse(algebra: Algebra, text: str, variables: Iterable[Var] | None = None, *, name: str = "") -> Law:
-    """Read a law such as `add[x, y] = add[x, z] -> y = z`."""
+    """Read a law such as `add[x, y] = add[x, z] -> y = z`.
+
+    Args:
+        algebra: Has the symbols.
+        text: The law. `=` and `<=` bind tighter than the connectives.
+        variables: Those that it may use. By default each new name is a variable of the sort that its place needs.
+        name: What verdicts call the law.
+
+    >>> parse(Algebra(), "(x & y) <= x").relation
+    '<='
+    """
     term = algebra.parse(text, variables)
-    for own in term.variables if variables is None else ():
-        if own.sort.finite and own.name in own.sort and not _USUAL_VARIABLE.fullmatch(own.name):
-            advice = f'write "{own.name}" if you mean that one value'
-            warnings.warn(f"in {brief(text)}, {own.name} stands for every {own.sort}; {advice}", stacklevel=2)
+    for variable in term.variables if variables is None else ():
+        if variable.sort.finite and variable.name in variable.sort and not _USUAL_VARIABLE.fullmatch(variable.name):
+            advice = f'write "{variable.name}" if you mean that one value'
+            warnings.warn(f"in {brief(text)}, {variable.name} stands for every {variable.sort}; {advice}", stacklevel=2)
     return implication((), term, name=name)
 
 
 def flatten(laws: Laws | Term, algebra: Algebra | None = None) -> list[Law]:
-    """A law, a bundle or a list of them as a list of laws, each once. Text is read in `algebra`."""
+    """A law, a bundle or a list of them as a list of laws, each once.
+
+    Args:
+        laws: Any nesting of laws, formulas and texts.
+        algebra: The one in which text is read.
+
+    >>> len(flatten(["x <= (x | y)", ["x <= (x | y)"]], Algebra()))
+    1
+    """
     if isinstance(laws, Law):
         return [laws]
     if isinstance(laws, Term):
@@ -147,6 +218,15 @@ def flatten(laws: Laws | Term, algebra: Algebra | None = None) -> list[Law]:
             f"{brief(laws)} is not a law; see laws.equation, laws.parse, and the likes of laws.associative"
         )
     return list(dict.fromkeys(law for part in laws for law in flatten(part, algebra)))
+
+
+def with_definitions(algebra: Algebra, laws: Iterable[Law]) -> Algebra:
+    """A copy that has what any of the laws defines. Where two use one name, the first counts."""
+    algebra = algebra.fill()
+    for symbol, function in (definition for law in laws for definition in law.definitions):
+        if symbol.name not in algebra.symbols:
+            algebra.define(symbol.name, symbol.arguments, symbol.result, function)
+    return algebra
 
 
 def _declared(term: Term) -> TypeGuard[Apply]:

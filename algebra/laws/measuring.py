@@ -14,10 +14,11 @@ from algebra.errors import InputError
 from algebra.laws.checking import stated, whole_number
 from algebra.laws.coded import Coded, Coder
 from algebra.laws.comparing import checked_tolerance, misses
-from algebra.laws.domains import domains
 from algebra.laws.exhaustive import outcomes
+from algebra.laws.judge import Judge
 from algebra.laws.law import Law, Laws
-from algebra.laws.verdict import Counterexample, Judge
+from algebra.laws.values.domains import UnknownValues, domains
+from algebra.laws.verdict import Counterexample
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.terms import Var
 
@@ -30,12 +31,24 @@ class Violations:
 
     The size of a violation is the gap between the sides: the largest entry for arrays, 1 for values that are not
     numbers, and infinite for NaN or an operator that raises.
+
+    Attributes:
+        name: The law's.
+        cases: How many met the premises.
+        count: How many of those break the law.
+        mean: The mean size of the violations.
+        largest: The largest size.
+        worst: The case that has it.
+        parts: The counts for each law.
+
+    >>> violations(Algebra(logic="product"), "(x & x) = x", [0.0, 0.5])
+    (x & x) = x: broken in 1 of 2 cases (50.00%), by 0.25 on average and 0.25 at most
     """
 
     name: str
     cases: int
     count: int
-    mean: float  # size, over the violations
+    mean: float
     largest: float
     worst: Counterexample | None
     parts: tuple[Violations, ...] = ()
@@ -50,7 +63,7 @@ class Violations:
             return "\n".join(map(repr, self.parts))
         if not self.cases:
             return f"{self.name}: no case met the premises"
-        sizes = f", by {self.mean:.3g} on average and {self.largest:.3g} at most" * bool(self.count)
+        sizes = f", by {self.mean:.3g} on average and {self.largest:.3g} at most" if self.count else ""
         return f"{self.name}: broken in {self.count:,} of {self.cases:,} cases ({self.rate:.2%}){sizes}"
 
 
@@ -63,11 +76,19 @@ def violations(
     cases: int = 100_000,
     seed: int = 0,
 ) -> Violations:
-    """Measure a law on data: a dict that gives a list, array or tensor to each sort or variable.
+    """How often laws fail on data, and by how much.
 
-    The columns of variables are read row by row. The values of a sort, which for a finite sort default to its
-    carrier, are combined in every way, or in `cases` random ways if there are more.
-    The default tolerance suits float32.
+    Args:
+        algebra: Has the operators, as `result.algebra` does.
+        laws: A law, its text, a bundle or a list of them.
+        data: A list, array or tensor for each sort or variable. The columns of variables are read row by row. The
+            values of a sort, which for a finite sort default to its carrier, are combined in every way.
+        tolerance: The gap that counts as none, relative to the larger of 1 and the sides. The default suits float32.
+        cases: If there are more combinations, so many are chosen at random.
+        seed: Fixes that choice.
+
+    >>> violations(Algebra(logic="product"), "(x & x) = x", [0.0, 0.5, 1.0]).count
+    1
     """
     cases, seed = whole_number("cases", cases, 1), whole_number("seed", seed, 0)
     tolerance = checked_tolerance(tolerance)
@@ -79,7 +100,12 @@ def violations(
 
 
 def _measure(algebra: Algebra, law: Law, data: Any, tolerance: float, cases: int, seed: int) -> Violations:
-    over = domains(algebra, law.subterms, data)
+    try:
+        over = domains(algebra, law.subterms, data)
+    except UnknownValues as error:
+        given = data if isinstance(data, Mapping) else {}
+        missing = next((v for v in law.variables if v.sort == error.sort and v not in given), "in question")
+        raise InputError(f"the data has no column for the variable {missing} or for its sort {error.sort}") from None
     columns: dict[Var, Any] = {variable: domain.listed for variable, domain in over.items()}
     for variable, column in columns.items():
         if column is None:
@@ -109,7 +135,7 @@ def _rows(lengths: Mapping[Var, int], aligned: list[Var], cases: int, seed: int)
     """For each case, the row of each variable; and the number of cases."""
     if len({lengths[variable] for variable in aligned}) > 1:
         raise InputError(f"the columns differ in length: {', '.join(f'{v} has {lengths[v]}' for v in aligned)}")
-    axes = [aligned] * bool(aligned) + [[variable] for variable in lengths if variable not in aligned]
+    axes = ([aligned] if aligned else []) + [[variable] for variable in lengths if variable not in aligned]
     shape = [lengths[axis[0]] for axis in axes]
     length = min(math.prod(shape), max(cases, shape[0] if aligned else 0))
     if length == math.prod(shape):

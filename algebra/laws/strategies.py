@@ -8,8 +8,11 @@ from typing import Any
 from hypothesis import strategies as st
 
 from algebra.errors import InputError
-from algebra.laws.domains import domain_of
 from algebra.laws.law import variables_of
+from algebra.laws.search.atoms import Atoms
+from algebra.laws.search.drawing import strategy_of
+from algebra.laws.values.domains import domain_of
+from algebra.laws.values.kinds import Numbers
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, quantified_variables
 from algebra.syntax.sorts import Sort
@@ -17,9 +20,15 @@ from algebra.syntax.terms import Symbol, Term, Var
 
 
 def values(sort: Sort, said: Any = None) -> st.SearchStrategy[Any]:
-    """Values of a sort, with the edge values among them. `said` is an entry of `values` as `laws.check` takes it."""
-    domain = domain_of(sort, said)
-    return domain.strategy() | st.sampled_from(domain.edges()) if domain.kind else domain.strategy()
+    """Values of a sort, with the edge values among them. `said` is an entry of `values` as `laws.check` takes it.
+
+    >>> isinstance(values(Sort("N"), int), st.SearchStrategy)
+    True
+    """
+    kind = domain_of(sort, said).kind
+    return (
+        strategy_of(kind) | st.sampled_from(Atoms([], 0).of(kind)) if isinstance(kind, Numbers) else strategy_of(kind)
+    )
 
 
 def terms(
@@ -34,7 +43,7 @@ def terms(
 
     def options(wanted: Sort | None, level: int) -> list[Any]:
         heads = [(leaf, leaf.sort) for leaf in leaves] + [(symbol, symbol.result) for symbol in levels[level]]
-        return [head for head, own in heads if wanted is None or own.fits(wanted)]
+        return [head for head, result in heads if wanted is None or result.fits(wanted)]
 
     for level in range(depth):
         levels.append([f for f in symbols if f.arity and all(options(s, level) for s in f.arguments)])

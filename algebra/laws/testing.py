@@ -3,26 +3,41 @@
 from collections.abc import Callable
 from typing import Any
 
-from algebra.laws.checking import check, stated
-from algebra.laws.law import Law, Laws, flatten
+from algebra.laws.checking import check_among, stated
+from algebra.laws.law import Law, flatten
+from algebra.laws.plain import algebra_and_laws
 from algebra.semantics.algebra import Algebra
 
 
-def as_tests(algebra: Algebra, *laws: Laws, broken: Laws = (), **options: Any) -> Callable[..., None]:
-    """A test with one case for each law: `test_group = laws.as_tests(A, laws.group(op))`.
+def as_tests(algebra: Any, *laws: Any, broken: Any = (), **options: Any) -> Callable[..., None]:
+    """A pytest test with one case for each law. Assign it to a name that begins with `test_`.
 
-    Each law in `broken` must have a counterexample. The options are those of `check`.
+    Args:
+        algebra: An `Algebra`, a class or a function; or else laws that were stated about plain functions.
+        laws: Those that must hold, in any form that `check` takes.
+        broken: Those that must have a counterexample.
+        options: The keywords of `check`.
+
+    >>> from algebra import laws
+    >>> test_max = laws.as_tests(max, laws.semilattice, broken=laws.cancellative, values=int)
     """
     import pytest
 
-    failing = flatten(broken, algebra)
-    cases = [(law, True) for law in (flatten(laws, algebra) if failing else stated(algebra, laws))]
+    subject = algebra
+    if isinstance(subject, Law | list | tuple):
+        subject, laws = Algebra(), (subject, *laws)
+    algebra, holding = algebra_and_laws(subject, laws)
+    failing = flatten(algebra_and_laws(subject, broken)[1], algebra)
+    cases = [(law, True) for law in (flatten(holding, algebra) if failing else stated(algebra, holding))]
     cases += [(law, False) for law in failing]
+    names = [law.name if holds else f"broken: {law.name}" for law, holds in cases]
 
-    @pytest.mark.parametrize(("law", "holds"), cases, ids=["broken: " * (not holds) + law.name for law, holds in cases])
+    @pytest.mark.parametrize(("law", "holds"), cases, ids=names)
     def test(law: Law, holds: bool) -> None:
-        verdict = check(algebra, law, **options)
-        if not (verdict.holds if holds else verdict.counterexample):
-            pytest.fail("expected a counterexample, but it " * (not holds) + repr(verdict), pytrace=False)
+        verdict = check_among(algebra, [law], [other for other, _ in cases], **options)
+        if holds and not verdict.holds:
+            pytest.fail(repr(verdict), pytrace=False)
+        if not holds and not verdict.counterexample:
+            pytest.fail(f"expected a counterexample, but the verdict is\n{verdict!r}", pytrace=False)
 
     return test

@@ -1,4 +1,4 @@
-"""What a check gives back, and the judgement of a single case."""
+"""What a check gives back."""
 
 from __future__ import annotations
 
@@ -7,32 +7,42 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from algebra.arrays.columns import items
-from algebra.errors import AlgebraError
-from algebra.laws.comparing import agree
-from algebra.laws.copies import is_own_object, spare
-from algebra.laws.costs import TooCostly, guarded
-from algebra.laws.domains import Domain
 from algebra.laws.law import Law
-from algebra.semantics.algebra import Algebra
-from algebra.semantics.reference import evaluate
-from algebra.syntax.terms import Quantified, Term, Var
+from algebra.laws.values.copies import is_instance_of_class
+from algebra.laws.values.domains import Domain
+from algebra.laws.values.kinds import MODEST_FLOAT, Numbers, parts_of
+from algebra.syntax.terms import Var
 
 STRENGTHS = ("sampled", "symbolic", "exhaustive")
 _short = reprlib.Repr()
-_short.maxstring = _short.maxother = _short.maxlong = 80
-_short.maxtuple = _short.maxlist = _short.maxset = _short.maxfrozenset = 12
+_short.maxstring = _short.maxother = _short.maxlong = 120
+_short.maxtuple = _short.maxlist = _short.maxset = _short.maxfrozenset = _short.maxdict = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Counterexample(Mapping[Any, Any]):
-    """A value for each variable, by variable or by name, with both sides or the error of an operator."""
+    """Values at which a law fails. It maps each variable, or its name, to a value.
+
+    Attributes:
+        law: The law that fails.
+        assignment: The value of each variable.
+        lhs: The value of the left side, unless an operator failed.
+        rhs: The value of the right side, likewise.
+        error: What went wrong, if an operator raised or left its result sort.
+        exception: What that operator raised, with its traceback.
+
+    >>> from algebra import laws
+    >>> found = laws.check(max, laws.cancellative, values=[0, 1]).counterexample
+    >>> found["x"], found.lhs, found.rhs
+    (1, 0, 1)
+    """
 
     law: Law
     assignment: dict[Var, Any]
     lhs: Any = None
     rhs: Any = None
     error: str | None = None
+    exception: BaseException | None = None
 
     def __getitem__(self, variable: Any) -> Any:
         names: dict[Any, Var] = {known.name: known for known in self.assignment}
@@ -50,7 +60,7 @@ class Counterexample(Mapping[Any, Any]):
     def __repr__(self) -> str:
         where = ", ".join(f"{variable} = {_show(value)}" for variable, value in self.assignment.items())
         what = self.error or f"the left side is {_show(self.lhs)} and the right side is {_show(self.rhs)}"
-        if not self.error and is_own_object(self.lhs) and type(self.lhs).__eq__ is object.__eq__:
+        if not self.error and is_instance_of_class(self.lhs) and type(self.lhs).__eq__ is object.__eq__:
             what += f"; {type(self.lhs).__name__} has no __eq__, so no two of its objects are equal"
         return f"at {where}: {what}" if where else what
 
@@ -59,34 +69,59 @@ class Counterexample(Mapping[Any, Any]):
 class Verdict:
     """Whether a law holds, and what that is worth. It is true exactly when the law holds.
 
-    For several laws it is the first verdict that fails, or else the weakest, and `parts` has them all.
+    For several laws it is the first verdict that fails, or else the weakest.
+
+    Attributes:
+        law: The law that was checked.
+        how: "exhaustive", "symbolic" or "sampled".
+        cases: How many of the cases that were tried met the premises.
+        counterexample: Values at which the law fails, if any were found.
+        over: The values of each variable.
+        tolerance: The relative gap up to which rounding was excused.
+        parts: The verdict on each law.
+        undecided: Why the check did not finish, if the time ran out or a call did not return.
+        skipped: How many cases were too costly for an operator.
+        rounded: How many cases passed only because rounding was excused.
+        exhausted: The small scopes of which every case was tried, in words.
+
+    >>> from algebra import laws
+    >>> verdict = laws.check(max, laws.associative, values=int)
+    >>> verdict.holds, verdict.how, verdict.scope
+    (True, 'symbolic', 'Value: integers')
     """
 
     law: Law
-    how: str  # "exhaustive", "symbolic" or "sampled"
-    cases: int  # those tried that met the premises
+    how: str
+    cases: int
     counterexample: Counterexample | None = None
     over: Mapping[Var, Domain] = field(default_factory=dict)
     tolerance: float = 0.0
     parts: Sequence[Verdict] = ()
-    undecided: str | None = None  # how the answer depends on what a sort holds, if nobody has said
-    skipped: int = 0  # cases that were too costly for an operator
+    undecided: str | None = None
+    skipped: int = 0
+    rounded: int = 0
+    exhausted: Sequence[str] = ()
 
     @property
     def holds(self) -> bool:
+        """Whether the check finished, tested something, and found no counterexample."""
         return self.counterexample is None and not self.vacuous and not self.undecided
 
     @property
     def vacuous(self) -> bool:
         """Whether no case met the premises, so that nothing was tested."""
-        return self.counterexample is None and not self.cases
+        return self.counterexample is None and not self.cases and not self.undecided
 
     @property
     def scope(self) -> str:
         """The values that the verdict speaks of."""
-        words = dict.fromkeys(f"{variable.sort}: {domain}" for variable, domain in self.over.items())
-        floats = any(_may_round(domain) for given in self.over.values() for domain in (given, *given.rivals))
-        return "; ".join([*words, *[f"tolerance {self.tolerance:g}"] * (floats and self.how != "symbolic")])
+        words = list(dict.fromkeys(f"{variable.sort}: {domain}" for variable, domain in self.over.items()))
+        kinds = [part for domain in self.over.values() if domain.described for part in parts_of(domain.described)]
+        if self.how == "sampled" and self.holds and Numbers(float) in kinds:
+            words.append(f"floats drawn from {-MODEST_FLOAT:g} to {MODEST_FLOAT:g}")
+        if self.rounded and self.holds:
+            words.append(f"rounding excused in {_cases(self.rounded)}, tolerance {self.tolerance:g}")
+        return "; ".join(words)
 
     def __bool__(self) -> bool:
         return self.holds
@@ -95,61 +130,26 @@ class Verdict:
         if len(self.parts) > 1:
             return "\n".join(map(repr, self.parts))
         outcome = "holds" if self.holds else "UNDECIDED" if self.undecided else "UNTESTED" if self.vacuous else "FAILS"
-        tried = f", {self.cases:,} case{'s' * (self.cases != 1)}" * (self.holds and self.how != "symbolic")
-        tried += f", {self.skipped:,} too costly to try" * bool(self.skipped and not self.counterexample)
-        lines = [f"{outcome}: {self.law.name} ({'; '.join(filter(None, [self.how + tried, self.scope]))})"]
-        if not self.holds:
-            lines += [str(self.law)] * (self.law.name != str(self.law))
-            untested = "no case met the premises" if self.law.premises else "no case could be tried"
-            lines += [self.undecided or (untested if self.vacuous else repr(self.counterexample))]
-            guessed = any(domain.assumed for domain in self.over.values())
-            if self.undecided:
-                lines += ["say with `values` what the sorts hold"]
-            elif guessed and (self.counterexample is None or self.counterexample.error):
-                lines += ["if the sorts hold other values, say so with `values`"]
-        return "\n  ".join(lines)
+        method = self.how
+        if self.how != "symbolic" and (self.holds or self.undecided):
+            method += f", {_cases(self.cases)}"
+        if self.skipped and not self.counterexample:
+            method += f", {self.skipped:,} too costly to try"
+        heading = f"{outcome}: {self.law.name} ({'; '.join(filter(None, [method, self.scope]))})"
+        return "\n  ".join([heading, *self._details()])
+
+    def _details(self) -> list[str]:
+        if self.holds:
+            return [f"tried every case of {scope}" for scope in self.exhausted] if self.how == "sampled" else []
+        if self.vacuous:
+            why = "no case met the premises" if self.law.premises else "no case could be tried"
+        else:
+            why = self.undecided or repr(self.counterexample)
+        return [why] if self.law.name == str(self.law) else [str(self.law), why]
 
 
-class Judge:
-    """Tries one case at a time with the reference evaluator, and counts those that meet the premises."""
-
-    def __init__(self, algebra: Algebra, law: Law, over: Mapping[Var, Domain], tolerance: float) -> None:
-        self.algebra, self.law, self.over, self.tolerance = algebra, law, over, tolerance
-        self.variables = law.variables
-        bound = [term.variable for term in law.subterms if isinstance(term, Quantified)]
-        self.objects = {variable.sort: items(over[variable].listed) for variable in bound}
-        self.met = self.skipped = 0
-        self._guarded = guarded(algebra, over.values())
-
-    def __call__(self, values: Sequence[Any]) -> Counterexample | None:
-        law, case = self.law, dict(zip(self.variables, values, strict=True))
-        try:
-            if not all(self._value(premise, case) for premise in law.premises):
-                return None
-            lhs, rhs = (self._value(side, case) for side in (law.lhs, law.rhs))
-        except TooCostly:
-            self.skipped += 1
-            return None
-        except AlgebraError as error:
-            return Counterexample(law, case, error=str(error))
-        self.met += 1
-        return None if agree(lhs, rhs, law.relation, self.tolerance) else Counterexample(law, case, lhs, rhs)
-
-    def explain(self, values: Sequence[Any]) -> Counterexample:
-        """Both sides of a case that has broken the law already."""
-        case = dict(zip(self.variables, values, strict=True))
-        return self(values) or Counterexample(self.law, case, error="an operator gave another result when called again")
-
-    def _value(self, term: Term, case: Mapping[Var, Any]) -> Any:
-        """On copies: an operator that works in place would make both sides one object, and spoil the case."""
-        own = {v: spare(value) for v, value in case.items()}
-        return evaluate(self._guarded, term, own, self.objects, allow_nan=True)
-
-
-def _may_round(domain: Domain) -> bool:
-    if domain.listed is not None:
-        return "float" in str(domain.listed.dtype)
-    return domain.kind is float or domain.source not in (None, str)
+def _cases(count: int) -> str:
+    return "1 case" if count == 1 else f"{count:,} cases"
 
 
 def _show(value: Any) -> str:

@@ -56,6 +56,11 @@ class Sort:
             raise SortError(f"sort {self.name} is not finite; list its values, as in Sort({self.name!r}, range(10))")
         return self.values
 
+    @property
+    def declared_types(self) -> tuple[Any, ...]:
+        """Each `type` that bears on this sort. Equality ignores them, but a variable must not lose them."""
+        return (self.type, *(self.within.declared_types if self.within else ()))
+
     def position(self, value: object) -> int:
         """Where `value` stands in the carrier."""
         if not self.finite or value not in self:
@@ -118,6 +123,10 @@ class Seq(Sort):
         self.element = element
         self.length = None if length is None else int(length)
         super().__init__(f"Seq({element})" if length is None else f"Seq({element}, {length})")
+
+    @property
+    def declared_types(self) -> tuple[Any, ...]:
+        return self.element.declared_types
 
     @property
     def carrier(self) -> tuple[Any, ...]:

@@ -119,7 +119,7 @@ class Var(Term):
     def __new__(cls, name: str, sort: Sort) -> Var:
         if not isinstance(name, str) or not name or not isinstance(sort, Sort):
             raise InputError(f"a variable takes a name and a Sort, not {brief(name)} and {brief(sort)}")
-        return cls._shared((name, sort), sort, (), name=name)
+        return cls._shared((name, sort, sort.declared_types), sort, (), name=name)
 
     def _head(self) -> tuple[Any, ...]:
         return self.name, self.sort

@@ -7,7 +7,7 @@ import pytest
 
 from algebra import Algebra, Bool, InputError, Sort, SortError, Truth, Var, equal, laws
 
-N, Three, Six = Sort("N"), Sort("Three", range(3)), Sort("Six", range(6))
+N, Three, Six = Sort("N", type=int), Sort("Three", range(3)), Sort("Six", range(6))
 PERMUTATIONS = Sort("S3", itertools.permutations(range(3)))
 
 
@@ -103,8 +103,8 @@ def test_what_is_not_a_law():
     widen = algebra.define("widen", [Three, Three], N, operator.add)
     with pytest.raises(SortError, match="from a sort to itself"):
         laws.associative(widen)
-    with pytest.raises(InputError, match="about a symbol"):
-        laws.commutative(operator.add)
+    with pytest.raises(InputError, match="about a function, or a symbol"):
+        laws.commutative("add")
     with pytest.raises(InputError, match="is not a law"):
         laws.check(algebra, laws.commutative)
     with pytest.raises(InputError, match="no laws"):
@@ -124,5 +124,5 @@ def test_a_map_of_truth_values_is_applied(build):
 
 
 def test_a_map_beside_a_symbol_named_h(build):
-    algebra, h = build(Sort("N"), h=operator.add)
+    algebra, h = build(Sort("N", type=int), h=operator.add)
     assert laws.check(algebra, laws.homomorphism(lambda a: 3 * a, {h: h}))

@@ -16,7 +16,7 @@ from algebra import Algebra, Choice, InputError, LimitError, Sort, Var, equal, l
 from algebra.laws import exhaustive
 from algebra.laws.tables import is_associative
 
-N = Sort("N")
+N = Sort("N", type=int)
 
 
 @given(st.data())
@@ -75,10 +75,9 @@ def test_a_proof_does_not_vouch_for_floats(build):
     algebra, add = build(N, add=operator.add)
     law = laws.associative(add)
     assert [laws.check(algebra, law, values=kind).how for kind in (None, int, Fraction)] == ["symbolic"] * 3
-    assert "assumed" in repr(laws.check(algebra, law))
     close = laws.check(algebra, law, values=float, examples=20)
     assert (close.holds, close.how) == (True, "sampled")
-    for values in (None, float, [0.1, 0.2, 0.3], st.floats(0, 1)):
+    for values in (float, [0.1, 0.2, 0.3], st.floats(0, 1)):
         x, y, z = laws.check(algebra, law, values=values, tolerance=0).counterexample.values()
         assert (x + y) + z != x + (y + z)
     assert not laws.check(algebra, law, values=laws.between(-1e300, 1e300))
@@ -131,7 +130,7 @@ def test_a_sort_is_read_off_annotations_and_constants(build):
     def cat(a: str, b: str) -> str:
         return a + b
 
-    for algebra, op, *_ in (build(N, cat=cat), build(N, cat=operator.add, empty=lambda: ())):
+    for algebra, op, *_ in (build(Sort("S"), cat=cat), build(Sort("S"), cat=operator.add, empty=lambda: ())):
         assert laws.check(algebra, laws.commutative(op)).counterexample
 
 
@@ -178,7 +177,7 @@ def test_bad_options(build, options):
 def test_an_exhaustive_check_loads_nothing_heavy():
     code = """import sys, algebra
 assert algebra.laws.check(algebra.Algebra(), "(x & y) <= x", values=[0, 0.5, 1])
-assert not {"hypothesis", "sympy", "pytest", "torch"} & set(sys.modules)"""
+assert not {"hypothesis", "sympy", "z3", "pytest", "torch"} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

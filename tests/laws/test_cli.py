@@ -5,7 +5,7 @@ import pytest
 from instantiations.cli import main
 
 SOURCE = """from algebra import Algebra, Sort, Task
-N = Sort("N")
+N = Sort("N", type=int)
 A = Algebra()
 A.define("add", [N, N], N, lambda a, b: a + b)
 task = Task(A)
@@ -27,7 +27,7 @@ def talg(tmp_path, capsys):
 
 def test_listing(talg):
     status, out, err = talg("A")
-    assert status == 0 and "add is associative" in out and "integers (assumed)" in out and "noise" in err
+    assert status == 0 and "add is associative" in out and "N: integers" in out and "noise" in err
     status, out, _ = talg("task", "--json", "--values", "N=-1.0..1.0", "--tolerance", "0", "--size", "3")
     assert status == 0 and [law["law"] for law in json.loads(out)["laws"]] == [
         "add[x, y] = add[y, x]",

@@ -6,7 +6,7 @@ import pytest
 
 from algebra import Algebra, Sort, laws
 
-Nat = Sort("Nat")
+Nat = Sort("Nat", type=laws.between(0))
 
 
 def up_to(limit, function):
@@ -43,7 +43,7 @@ def test_no_case_tried_is_no_pass(build):
 
 
 def test_repeating_a_word():
-    algebra, word = Algebra(), Sort("Word")
+    algebra, word = Algebra(), Sort("Word", type=str)
     algebra.define("times", [word, Nat], word, lambda w, n: w * n if len(w) * n < 10**8 else None)
     assert laws.check(algebra, "times[times[w, m], n] = times[times[w, n], m]", examples=20)
 
@@ -51,3 +51,23 @@ def test_repeating_a_word():
 def test_discovery_keeps_to_what_it_can_afford(build):
     algebra, *_ = build(Nat, f=up_to(10**5, math.factorial), most=max)
     assert "f[most[x, y]] = most[f[x], f[y]]" in map(str, laws.discover(algebra, size=4))
+
+
+def gcd(a: int, b: int) -> int:
+    while a != b:
+        a, b = (a - b, b) if a > b else (a, b - a)
+    return a
+
+
+def test_a_call_that_never_returns_is_named():
+    verdict = laws.check(gcd, laws.commutative)
+    assert not verdict and not verdict.counterexample and "gcd(0, 1) had not returned" in verdict.undecided
+
+
+def test_seconds_end_a_call_on_listed_values():
+    assert "gcd(0, 1) had not returned" in laws.check(gcd, laws.commutative, values=[0, 1], seconds=0.2).undecided
+
+
+def test_a_check_that_is_cut_short_does_not_hold():
+    verdict = laws.check(max, laws.commutative, values=int, seconds=0)
+    assert not verdict and "time ran out" in verdict.undecided

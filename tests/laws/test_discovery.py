@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from algebra import Algebra, Bool, Choice, InputError, LimitError, Sort, Var, laws, reference
 from algebra.laws import conjectures
 
-N, Z7 = Sort("N"), Sort("Z7", range(7))
+N, Z7 = Sort("N", type=int), Sort("Z7", range(7))
 
 
 def listed(algebra, found, *texts):
@@ -81,13 +81,6 @@ def test_laws_beyond_the_catalogue_and_elements_without_names(build):
     algebra, *_ = build(subsets, union=operator.or_, minus=operator.sub)
     found = laws.discover(algebra)
     assert "minus[x, x] = `frozenset()`" in map(str, found) and laws.check(algebra, found)
-
-
-def test_laws_that_depend_on_what_a_sort_holds_are_set_apart(build):
-    algebra, add = build(Sort("S"), add=operator.add)
-    found = laws.discover(algebra, size=3)
-    assert laws.associative(add) in found and laws.commutative(add) not in found
-    assert [verdict.law for verdict in found.undecided] == [laws.commutative(add)] and "UNDECIDED" in repr(found)
 
 
 def test_a_law_of_a_narrower_sort_says_so():

@@ -2,10 +2,20 @@
 
 import pytest
 
-from benchmarks.planted import PLANTED
+from algebra import laws
+from benchmarks.faults import STATED
+from benchmarks.planted import PLANTED, Bounds
 
 
 @pytest.mark.parametrize("case", PLANTED, ids=lambda case: case.name)
 def test_the_witness_tells_the_versions_apart(case):
     assert case.obeys(case.make(False), *case.witness)
     assert not case.obeys(case.make(True), *case.witness)
+
+
+@pytest.mark.parametrize("case", PLANTED[::6], ids=lambda case: case.name)
+def test_some_are_found_and_their_correct_versions_pass(case):
+    values = laws.between(*case.values) if isinstance(case.values, Bounds) else case.values
+    found = laws.check(STATED[case.law](case.make(True)), values=values).counterexample
+    assert not case.obeys(case.make(True), *found.values())
+    assert laws.check(STATED[case.law](case.make(False)), values=values, examples=10)

@@ -87,7 +87,8 @@ class _Solver:
 
     def _obeys(self, filling: Any) -> bool:
         instance = self.problem.algebra.fill(filling)
-        broken = {law: found for law in self.cases if (found := check(instance, law).counterexample)}
+        verdicts = [check(instance, law, values=self.problem.knowledge.values) for law in self.cases]
+        broken = {verdict.law: verdict.counterexample for verdict in verdicts if verdict.counterexample}
         for law, counterexample in broken.items():
             if counterexample.assignment in self.cases[law]:
                 raise TooLarge

@@ -13,10 +13,10 @@ from algebra.arrays.codes import distinct
 from algebra.arrays.columns import boxed, items, take
 from algebra.errors import InputError, OperatorError, brief
 from algebra.laws.coded import Coder
-from algebra.laws.domains import domain_of
 from algebra.laws.relabelling.constraints import Constraint
 from algebra.laws.relabelling.search import Search, check_time
 from algebra.laws.relabelling.shapes import Group, Shape, grounded, groups
+from algebra.laws.values.domains import domain_of
 from algebra.runtime.budget import Budget
 from algebra.runtime.watchdog import watchdog
 from algebra.semantics.algebra import Algebra
@@ -193,7 +193,7 @@ def _predicted(shape: Shape, group: Group, sort: Sort) -> Constraint:
     if not group.columns:
         raise InputError("to predict the labels seen, an instance needs examples and not only their term")
     (length,) = {len(coded.codes) for coded in group.columns.values()}
-    found = Coder(shape.coder.algebra, 0).run(shape.slots, group.columns)
+    found = Coder(shape.coder.algebra, 0).values(shape.slots, group.columns)
     columns = []
     for slot in shape.slots:
         if found[slot].failed.any():
@@ -226,7 +226,9 @@ def _range(shape: Shape, variable: Var, group: Group, values: Mapping[Var, Any])
         listed = distinct(boxed(listed))[0].tolist()
         said: Any = [(value,) for value in listed] if users[0].symbol == among else listed
         return domain_of(Sort(variable.sort.name), said).listed
-    column = domain_of(variable.sort, values.get(variable)).listed
+    column = (
+        domain_of(variable.sort, values.get(variable)).listed if variable.sort.finite or variable in values else None
+    )
     if column is None and variable not in values and variable in group.columns:
         coded = group.columns[variable]
         return take(coded.values, coded.codes[np.unique(coded.classes({}), return_index=True)[1]])

@@ -111,7 +111,7 @@ class Shape:
     def outcome(self, labels: Sequence[np.ndarray], context: Mapping[Var, Coded]) -> np.ndarray:
         """Codes that are equal where the term's values are, given each slot's positions in the carrier."""
         known = {slot: Coded(self.labels, codes) for slot, codes in zip(self.slots, labels, strict=True)}
-        return self.coder.run([self.term], {**context, **known})[self.term].classes(self._numbers)
+        return self.coder.values([self.term], {**context, **known})[self.term].classes(self._numbers)
 
     @property
     def is_tree(self) -> bool:
@@ -139,7 +139,7 @@ class Shape:
                     Coded(found[a].values, found[a].codes[:, rows], False) for a, rows in zip(t.args, grid, strict=True)
                 ]
                 whole = self.coder.call(self.coder.algebra.operator(t), args) if isinstance(t, Apply) and args else None
-                whole = whole or self.coder.run([t], {})[t]
+                whole = whole or self.coder.values([t], {})[t]
                 shape = (2, grid.shape[1])
                 sample = distinct_rows([*np.broadcast_to(whole.classes({}) + 1, shape)], shape[1])[0]
                 found[t] = Coded(whole.values, np.broadcast_to(whole.codes, shape)[:, sample])

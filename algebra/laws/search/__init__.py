@@ -1,0 +1,1 @@
+"""Looking for a counterexample by calling the operators."""
