@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,20 @@ from algebra.arrays.columns import Column, is_tensor, to_numpy
 from algebra.arrays.records import Records
 from algebra.arrays.streams import Stream
 from algebra.errors import InputError, brief
-from algebra.semantics.examples import Example, Examples, quantified_variables
+from algebra.semantics.calling import unlisted
+from algebra.semantics.examples import Example, Examples
+from algebra.syntax.functions import quantified_variables
+from algebra.syntax.rules import predicates_in
 from algebra.syntax.sorts import Seq, Sort
 
 _CHECKED_AT_ONCE = 1 << 22  # numbers
 
 
-def check_keys(part: Example | Examples) -> None:
+def check_keys(part: Example | Examples, ranged: Sequence[Sort]) -> None:
     """Refuse a pin or objects under a sort that is only nearly the right one, which would be ignored otherwise."""
+    for sort in ranged:
+        if sort not in part.objects:
+            raise unlisted(sort)
     variables = part.term.variables
     for unused in set(part.pin).difference(variables):
         for used in variables:
@@ -27,13 +34,16 @@ def check_keys(part: Example | Examples) -> None:
                 raise InputError(
                     f"the term's {used} has sort {used.sort}, but the pinned {used} has sort {unused.sort}"
                 )
+    given = {variable for predicate in predicates_in(part.term) for variable in predicate.given}
     for variable in variables:
+        if variable in given and variable not in part.pin and variable.sort not in part.objects:
+            raise InputError(f"the rules are given {variable}, which has no value; pin it")
         if isinstance(variable.sort, Seq) and variable not in part.pin and variable.sort not in part.objects:
             raise InputError(f"the sequence {variable} has no value; pin it")
     for wanted in {variable.sort for variable in quantified_variables(part.term)}.difference(part.objects):
-        for given in part.objects:
-            if given.fits(wanted) or given.name == wanted.name:
-                raise InputError(f"a quantifier ranges over sort {wanted}, but the objects are listed under {given}")
+        for sort in part.objects:
+            if sort.fits(wanted) or sort.name == wanted.name:
+                raise InputError(f"a quantifier ranges over sort {wanted}, but the objects are listed under {sort}")
 
 
 def unusable(column: Column, sort: Sort) -> np.ndarray:

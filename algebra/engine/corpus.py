@@ -18,9 +18,10 @@ from algebra.engine.checks import check_keys, fault, unusable
 from algebra.engine.pins import Member, Nested, Value
 from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.examples import Data, Example, Examples, Objects, parts, quantified_variables
+from algebra.semantics.examples import Data, Example, Examples, Objects, parts
 from algebra.semantics.objective import Objective
-from algebra.syntax.functions import HigherOrder, symbols_of
+from algebra.syntax.functions import HigherOrder, quantified_variables, symbols_of
+from algebra.syntax.rules import object_sorts, predicates_in
 from algebra.syntax.sorts import Seq, Sort
 from algebra.syntax.terms import Apply, Quantified, Term, Var, scopes
 from algebra.syntax.unrolling import Element, Length, unroll
@@ -30,10 +31,11 @@ Blocks = list[tuple[Any, Any]]  # some rows of the corpus, each time with a colu
 
 @dataclass(frozen=True)
 class Shape:
-    """An unrolled term, and which of its variables are searched."""
+    """An unrolled term, and which of its variables are searched, and the sorts whose objects its rules range over."""
 
     term: Term
     searched: tuple[Var, ...]
+    ranged: tuple[Sort, ...] = ()
 
     @cached_property
     def scopes(self) -> dict[Term, frozenset[Var]]:
@@ -46,7 +48,8 @@ class Shape:
     @cached_property
     def sorts(self) -> list[Sort]:
         """The sorts whose objects the term needs."""
-        return list(dict.fromkeys(variable.sort for variable in (*self.searched, *quantified_variables(self.term))))
+        variables = (*self.searched, *quantified_variables(self.term))
+        return list(dict.fromkeys([*(variable.sort for variable in variables), *self.ranged]))
 
 
 class Corpus:
@@ -101,12 +104,13 @@ class Corpus:
             if key not in numbers:
                 try:
                     algebra.check(part.term)
-                    check_keys(part)
+                    ranged = tuple(object_sorts(algebra.program, part.term)) if algebra.program else ()
+                    check_keys(part, ranged)
                 except InputError as error:
                     raise type(error)(f"example {first}: {error}") from None
                 numbers[key] = len(self.shapes)
                 searched = tuple(variable for variable in part.term.variables if variable not in part.pin)
-                self.shapes.append(Shape(bound_apart(part.term), searched))
+                self.shapes.append(Shape(bound_apart(part.term), searched, ranged))
             found.append(numbers[key])
         return found
 
@@ -182,7 +186,7 @@ class Corpus:
                 except InputError as error:
                     raise type(error)(f"example {row}: {error}") from None
                 shape_of[rows[places]] = len(unrolled)
-                unrolled.append(Shape(term, shape.searched))
+                unrolled.append(Shape(term, shape.searched, shape.ranged))
         self.shapes, self.shape_of = unrolled, shape_of
         for variable in {variable: None for shape in unrolled for variable in shape.pinned}:
             if isinstance(variable, Element):
@@ -268,9 +272,9 @@ def _check_unrolled(algebra: Algebra, term: Term) -> None:
     for subterm in term.subterms():
         if isinstance(subterm, Apply) and isinstance(subterm.symbol, HigherOrder):
             body = subterm.symbol.body
-            if quantified_variables(body) or any(map(algebra.is_hole, symbols_of(body))):
+            if quantified_variables(body) or predicates_in(body) or any(map(algebra.is_hole, symbols_of(body))):
                 raise InputError(
-                    f"{subterm!r} takes a hole or a quantifier along a sequence whose length is not known beforehand; "
+                    f"{subterm!r} takes a hole, a predicate or a quantifier along a sequence of unknown length; "
                     "give the operator that makes the sequence a result sort of fixed length, as in Seq(sort, 9)"
                 )
 

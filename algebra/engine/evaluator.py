@@ -17,6 +17,7 @@ from algebra.engine.sequences import as_lists
 from algebra.engine.strategies.dense import Dense
 from algebra.engine.strategies.probabilistic import Probabilistic
 from algebra.engine.strategies.protocol import Answers, Strategy, cut
+from algebra.engine.strategies.recursive import Recursive
 from algebra.engine.strategies.searched import Searched, Swept
 from algebra.engine.strategies.stacked import Stacked
 from algebra.errors import InputError, unknown
@@ -24,7 +25,8 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Seq
 
-# An example goes to the first strategy that takes it. `Probabilistic` comes before these, and `Dense` after them.
+# An example goes to the first strategy that takes it. Before these come `Recursive` and `Probabilistic`, which
+# decide what a value means, and after them comes `Dense`.
 STRATEGIES: list[type[Strategy]] = [Stacked, Swept, Searched]
 REQUESTS = ("auto", "dense", "search", "sweep")
 _CHUNK_CELLS = 1 << 20  # values held at a time, which keeps arrays in the cache
@@ -47,9 +49,9 @@ class Evaluator:
         self.direct = DirectUses(algebra, corpus)
         self.width = max(len(shape.searched) for shape in corpus.shapes)
         job = objective, algebra, corpus, strategy
-        probabilistic, self.dense = Probabilistic(*job), Dense(*job)
-        self.expectations = probabilistic.expectations
-        self.strategies = [probabilistic, *(kind(*job) for kind in STRATEGIES), self.dense]
+        recursive, probabilistic, self.dense = Recursive(*job), Probabilistic(*job), Dense(*job)
+        self.expectations = recursive.expectations = probabilistic.expectations
+        self.strategies = [recursive, probabilistic, *(kind(*job) for kind in STRATEGIES), self.dense]
         self._strategy_of, self._costs = np.zeros(len(corpus), np.int8), np.zeros(len(corpus))
         rows = np.arange(len(corpus))
         for number, candidate in enumerate(self.strategies):

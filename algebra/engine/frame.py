@@ -13,13 +13,17 @@ import numpy as np
 from algebra.arrays.apply import apply
 from algebra.arrays.codes import spread
 from algebra.arrays.columns import Column, as_column, is_numeric, is_tensor, item, join, to_numpy
+from algebra.arrays.operators import OverdueError
 from algebra.engine.calls import Calls, source_of
 from algebra.engine.corpus import Corpus, Shape
 from algebra.engine.pins import Nested, Value, descend
+from algebra.engine.rules.structures import Request
+from algebra.engine.rules.values import predicate_values
 from algebra.engine.sequences import apply_to_sequences, flattened, gathered, is_array, stacked
 from algebra.errors import InputError, OperatorError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.reference import as_value
+from algebra.syntax.rules import predicate_of
 from algebra.syntax.sequences import ITEM, elements_of
 from algebra.syntax.sorts import Bool, Seq
 from algebra.syntax.terms import Apply, Const, ListOf, Quantified, Term, Var
@@ -84,6 +88,7 @@ class Frame:
         self._cells: dict[tuple[Var, ...], Cells] = {}
         self._allowed: dict[Cells, np.ndarray | None] = {}
         self._values: dict[Term, Value] = {}
+        self._derived: dict[Term, Value] = {}
         self._flat: dict[int, tuple[Column, Column]] = {}
 
     def cells(self, variables: tuple[Var, ...]) -> Cells:
@@ -157,12 +162,29 @@ class Frame:
             return Value(values[0].data, np.stack([value.places() for value in values], axis=1).ravel())
         return Value(flattened(stacked(values, len(kept))))
 
+    def request(self, cells: Cells, kept: np.ndarray) -> Request:
+        """What the rules need to know of some cells."""
+        positions = {variable: self.place(variable, cells)[kept] for variable in cells.variables}
+        return Request(self.batch.corpus, self.batch.rows, cells.owner[kept], positions, self.call)
+
+    def _derive(self, term: Term, cells: Cells) -> Value:
+        """A predicate's value. All predicates over the same cells are found at once, from one grounding."""
+        if term not in self._derived:
+            atoms = [atom for atom in self.shape.scopes if predicate_of(atom) and self.cells_of(atom) is cells]
+            allowed = self.allowed(cells)
+            kept = np.arange(len(cells)) if allowed is None else allowed
+            index = np.zeros(len(cells), np.int64)
+            index[kept] = np.arange(len(kept))
+            columns = predicate_values(self.batch.algebra, atoms, self.request(cells, kept))
+            self._derived.update({atom: Value(column, index) for atom, column in zip(atoms, columns, strict=True)})
+        return self._derived[term]
+
     def _is_pinned(self, term: Term) -> bool:
         return isinstance(term, Var) and not self.shape.scopes.get(term)
 
     def _needs(self, term: Term) -> Sequence[Term]:
-        """The subterms to evaluate first. A list of pinned elements is gathered at once, and needs none."""
-        if term in self._values or (isinstance(term.sort, Seq) and self._is_pinned_list(term)):
+        """The subterms to evaluate first. A list of pinned elements is gathered at once, and rules read their own."""
+        if term in self._values or predicate_of(term) or (isinstance(term.sort, Seq) and self._is_pinned_list(term)):
             return ()
         return term.args
 
@@ -182,6 +204,8 @@ class Frame:
             return Value(np.zeros(0, bool))
         if isinstance(term, Quantified):
             return self._quantify(term, cells)
+        if predicate_of(term):
+            return self._derive(term, cells)
         assert isinstance(term, Apply)
         if isinstance(term.sort, Seq) and self._is_pinned_list(term):
             elements = self.interleaved(term.args, cells, np.arange(len(cells)))
@@ -223,6 +247,8 @@ class Frame:
             if any(isinstance(sort, Seq) for sort in (term.sort, *sorts)):
                 return Value(apply_to_sequences(operator, columns, sorts, len(owner)))
             return Value(apply(operator, columns, len(owner)))
+        except OverdueError:
+            raise
         except OperatorError:
             for row in () if operator.batched else range(len(owner)):
                 try:

@@ -19,8 +19,9 @@ from algebra.engine.grounding.search import Found, Search
 from algebra.engine.grounding.skeleton import Atom, Formula, Skeleton
 from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.examples import Examples, quantified_variables
+from algebra.semantics.examples import Examples
 from algebra.semantics.objective import Objective
+from algebra.syntax.functions import quantified_variables
 from algebra.syntax.terms import Apply, Term, Var
 
 _ROUNDING = 1e-3

@@ -49,9 +49,9 @@ class Instances:
                 zeros = mixed(zeros, self._hashed(part))
             return zeros
         if is_on_disk(column):  # reading all of it would cost an epoch, so a row is the same only as itself
-            return mixed(mixed(zeros, self._number(("column", id(column)))), np.arange(len(column)))
+            return mixed(mixed(zeros, self.number(("column", id(column)))), np.arange(len(column)))
         if not is_tensor(column) and column.dtype.kind not in "biuf":
-            return mixed(zeros, np.array([self._number(value_key(value)) for value in column.tolist()]))
+            return mixed(zeros, np.array([self.number(value_key(value)) for value in column.tolist()]))
         rows = max(1, _HASHED_AT_ONCE // max(1, math.prod(column.shape[1:])))
         factors = None
         for first in range(0, len(column), rows):
@@ -62,7 +62,8 @@ class Instances:
             zeros[first : first + rows] = words.astype(np.uint64) @ factors
         return zeros
 
-    def _number(self, key: Hashable) -> int:
+    def number(self, key: Hashable) -> int:
+        """A whole number that no other key gets."""
         return self._numbers.setdefault(key, len(self._numbers))
 
 

@@ -23,33 +23,22 @@ MAX_WORK = 1 << 18  # products for all runs of one example; past it, the example
 _LOGIT_COST = 20  # in products
 
 
-class Ties:
-    """Finds and honours the ties among some draws."""
+class Conditioning:
+    """Honours the ties among draws that have `sizes` values."""
 
-    def __init__(self, draws: Draws) -> None:
-        self.draws = draws
-        self.sizes = np.array([draws.width(number) for number in range(len(draws.draws))])
-        calls = Counter(call.symbol for group in draws.groups for call in group.calls)
-        self._symbols = {symbol: number for number, symbol in enumerate(calls)}
-        self._groups = [group for group in draws.groups if calls[next(iter(group.calls)).symbol] > 1]
-        self._least = min((self.sizes[group.numbers[0]] for group in self._groups), default=MAX_WORK)
-        self._logits_cost = _LOGIT_COST * int(self.sizes.sum())
+    def __init__(self, sizes: np.ndarray) -> None:
+        self.sizes = sizes
+        self._logits_cost = _LOGIT_COST * int(sizes.sum())
 
-    def are_honoured(self, products: int) -> bool:
-        """Whether any tie is affordable under a plan with so many products."""
-        return products + self._logits_cost <= MAX_WORK / self._least
-
-    def leaders(self, frame: Frame, cells: Cells, kept: np.ndarray, products: int) -> np.ndarray | None:
-        """As `all_leaders`, for the cells whose runs are affordable."""
-        leaders = self.all_leaders(frame, cells, kept) if self.are_honoured(products) else None
+    def leaders_among(self, hashes: np.ndarray, products: int) -> np.ndarray | None:
+        """`[rows, draws]`: for a tied draw of an affordable row the first draw with its hash, and otherwise -1."""
+        leaders = self._leaders_of(hashes) if 2 * (products + self._logits_cost) <= MAX_WORK else None
         if leaders is None:
             return None
         leaders[np.log(self._radices(leaders)).sum(axis=1) > np.log(MAX_WORK / (products + self._logits_cost))] = -1
         return leaders if (leaders >= 0).any() else None
 
-    def all_leaders(self, frame: Frame, cells: Cells, kept: np.ndarray) -> np.ndarray | None:
-        """`[cells, draws]`: for a tied draw the first draw of its variable, and -1 for any other. None for no ties."""
-        hashes = self._hashes(frame, cells, kept)
+    def _leaders_of(self, hashes: np.ndarray) -> np.ndarray | None:
         ordered = np.sort(hashes, axis=1)
         rows = np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))
         if not len(rows):
@@ -84,6 +73,30 @@ class Ties:
 
     def _radices(self, leaders: np.ndarray) -> np.ndarray:
         return np.where(leaders == np.arange(len(self.sizes)), self.sizes, 1)
+
+
+class Ties(Conditioning):
+    """Finds the ties among the draws of a term."""
+
+    def __init__(self, draws: Draws) -> None:
+        self.draws = draws
+        super().__init__(np.array([draws.width(number) for number in range(len(draws.draws))]))
+        calls = Counter(call.symbol for group in draws.groups for call in group.calls)
+        self._symbols = {symbol: number for number, symbol in enumerate(calls)}
+        self._groups = [group for group in draws.groups if calls[next(iter(group.calls)).symbol] > 1]
+        self._least = min((self.sizes[group.numbers[0]] for group in self._groups), default=MAX_WORK)
+
+    def are_honoured(self, products: int) -> bool:
+        """Whether any tie is affordable under a plan with so many products."""
+        return products + self._logits_cost <= MAX_WORK / self._least
+
+    def leaders(self, frame: Frame, cells: Cells, kept: np.ndarray, products: int) -> np.ndarray | None:
+        """As `all_leaders`, for the cells whose runs are affordable."""
+        return self.leaders_among(self._hashes(frame, cells, kept), products) if self.are_honoured(products) else None
+
+    def all_leaders(self, frame: Frame, cells: Cells, kept: np.ndarray) -> np.ndarray | None:
+        """`[cells, draws]`: for a tied draw the first draw of its variable, and -1 for any other. None for no ties."""
+        return self._leaders_of(self._hashes(frame, cells, kept))
 
     def _hashes(self, frame: Frame, cells: Cells, kept: np.ndarray) -> np.ndarray:
         instances = instances_of(frame.batch.corpus)

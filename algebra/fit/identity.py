@@ -41,6 +41,7 @@ def code_digests(task: Objective, laws: Sequence[Law], training: Training) -> Di
     options = [field.name for field in dataclasses.fields(training) if field.name not in NOT_COMPARED]
     return {
         "operators": fingerprint({name: operator.function for name, operator in algebra.operators.items()}),
+        "rules": fingerprint([(rule.head, rule.conditions) for rules in algebra.program.values() for rule in rules]),
         "families": fingerprint([(algebra.symbols[name], family) for name, family in algebra.holes.items()]),
         "task": fingerprint([task.opt, task.combine, task.goal, task.grounding]),
         "laws": fingerprint(list(laws)),

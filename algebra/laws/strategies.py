@@ -14,7 +14,8 @@ from algebra.laws.search.drawing import strategy_of
 from algebra.laws.values.domains import domain_of
 from algebra.laws.values.kinds import Numbers
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.examples import Example, quantified_variables
+from algebra.semantics.examples import Example
+from algebra.syntax.functions import quantified_variables
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Symbol, Term, Var
 

@@ -3,26 +3,38 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from algebra.arrays.operators import Operator
 from algebra.errors import InputError, SortError, brief, unknown
 from algebra.semantics.built_ins import built_in_function, built_in_operator
+from algebra.semantics.calling import Calling
 from algebra.semantics.display import algebra_html, algebra_text
 from algebra.semantics.families import Family
 from algebra.semantics.logic import LOGICS
 from algebra.syntax.functions import HigherOrder, symbols_of
-from algebra.syntax.interpreter import Domain
 from algebra.syntax.parser import parse
-from algebra.syntax.sorts import ANY, Sort, Truth
-from algebra.syntax.terms import BUILT_IN, Apply, BuiltIn, Const, Symbol, Term, Var
+from algebra.syntax.rule_text import read_program
+from algebra.syntax.rules import Predicate, Rule, check_stratified, predicates_in, reachable
+from algebra.syntax.sorts import ANY, Bool, Sort, Truth
+from algebra.syntax.terms import BUILT_IN, Apply, BuiltIn, Symbol, Term, Var
 
 
 class Algebra:
     """Symbols with their functions. It is a template while it has holes, and an instance once all are filled.
 
-    `logic` gives the meaning of `&`, `|`, `~` and `implies` on truth values: "godel", "product" or "lukasiewicz".
+    Args:
+        logic: The meaning of `&`, `|`, `~` and `implies` on degrees of truth: "godel", "product" or "lukasiewicz".
+
+    Attributes:
+        program: The rules of each predicate.
+        derived: What the engine has worked out from the operators and the rules. `forget` empties it.
+
+    >>> N, A = Sort("N"), Algebra()
+    >>> double = A.define("double", [N], N, lambda n: 2 * n)
+    >>> A["double"](4), double(Var("x", N))
+    (8, double[x])
     """
 
     def __init__(self, *, logic: str = "godel") -> None:
@@ -32,6 +44,8 @@ class Algebra:
         self.symbols: dict[str, Symbol] = {}
         self.operators: dict[str, Operator] = {}
         self.holes: dict[str, Family] = {}
+        self.program: dict[Predicate, tuple[Rule, ...]] = {}
+        self.derived: dict[Hashable, Any] = {}
 
     def define(self, name: str, arguments: Sequence[Sort], result: Sort, function: Callable[..., Any]) -> Symbol:
         """Add a known operator. `function` is pure, and defined on every value that can reach it."""
@@ -50,10 +64,63 @@ class Algebra:
         self.symbols[name] = symbol
         return symbol
 
+    def predicate(
+        self, name: str, arguments: Sequence[Sort], result: Sort = Bool, *, given: Sequence[Var] = ()
+    ) -> Predicate:
+        """Add a relation that `rule` or `rules` will define, as the least fixed point of its rules.
+
+        Args:
+            name: The name of the predicate.
+            arguments: The sorts of its arguments. Rules range over a finite sort's values, and otherwise over objects.
+            result: `Bool`, or `Truth` for degrees of truth in the algebra's logic.
+            given: Variables that its rules may read and that each example pins, such as a sequence of images.
+
+        >>> Number, A = Sort("Number", range(10)), Algebra()
+        >>> even, n = A.predicate("even", [Number]), Var("n", Number)
+        >>> A.rule(even(0))
+        >>> A.rule(even(n + 2), even(n))
+        >>> A["even"](6), A["even"](7)
+        (True, False)
+        """
+        plain = self._new_symbol(name, arguments, result)
+        if result not in (Bool, Truth):
+            raise SortError(f"the result of the predicate {name} is Bool or Truth, not {result}")
+        if not isinstance(given, list | tuple) or not all(isinstance(variable, Var) for variable in given):
+            raise InputError(f"`given` is a list of variables, not {brief(given)}")
+        symbol = Predicate(name, (*plain.arguments, *(variable.sort for variable in given)), result, tuple(given))
+        self.symbols[name], self.program[symbol] = symbol, ()
+        return symbol
+
+    def rule(self, head: Term, *body: Term) -> None:
+        """Add the rule that `head` holds wherever all terms of `body` do. Without a body it is a fact."""
+        self._add_rule(Rule.of(head, *body))
+
+    def rules(self, text: str, variables: Iterable[Var] = ()) -> None:
+        """Add rules such as `path[a, c] :- path[a, b], link[b, c].` If one is wrong, none is added.
+
+        Args:
+            text: Rules, each of which ends with a full stop. `#` starts a comment.
+            variables: Those whose sorts no use shows. Any other new name is a variable of the sort of its place.
+        """
+        before = dict(self.program)
+        try:
+            read_program(text, self.symbols, variables, self._add_rule)
+        except BaseException:
+            self.program = before
+            raise
+
+    def _add_rule(self, rule: Rule) -> None:
+        for term in (rule.head, *rule.conditions):
+            self._check_symbols(term)
+        program = {**self.program, rule.predicate: (*self.program[rule.predicate], rule)}
+        check_stratified(program, rule)
+        self.program, self.derived = program, {}
+
     def fill(self, functions: Mapping[str, Callable[..., Any]] | None = None, /, **more: Callable[..., Any]) -> Algebra:
         """A copy in which the named holes are known operators."""
         filled = copy.copy(self)
         filled.symbols, filled.operators, filled.holes = dict(self.symbols), dict(self.operators), dict(self.holes)
+        filled.program, filled.derived = dict(self.program), {}
         for name, function in {**(functions or {}), **more}.items():
             if filled.holes.pop(name, None) is None:
                 raise InputError(unknown("hole", name, self.holes))
@@ -62,6 +129,7 @@ class Algebra:
 
     def forget(self) -> None:
         """Read the operators afresh at their next use, since what they close over may have changed."""
+        self.derived = {}
         for operator in self.operators.values():
             operator.forget()
 
@@ -77,7 +145,13 @@ class Algebra:
         return parse(text, self.symbols, variables, sort)
 
     def check(self, term: Term) -> None:
-        """Raise unless every symbol of `term` is this algebra's."""
+        """Raise unless every symbol of `term` is this algebra's, and every predicate that it needs has a rule."""
+        self._check_symbols(term)
+        for predicate in reachable(self.program, predicates_in(term)) if self.program else ():
+            if not self.program[predicate]:
+                raise InputError(f"the predicate {predicate.name} has no rules; add them with `rule` or `rules`")
+
+    def _check_symbols(self, term: Term) -> None:
         for symbol in symbols_of(term):
             if not isinstance(symbol, BuiltIn):
                 declared = self.symbols.get(symbol.name)
@@ -115,6 +189,8 @@ class Algebra:
     def _known(self, name: str) -> Operator:
         if name in self.holes:
             raise InputError(f"{name} is a hole; fill it with `fill`, or use the algebra of a result")
+        if isinstance(predicate := self.symbols.get(name), Predicate):
+            return Operator(predicate, lambda *args: Calling(self).holds(predicate, args))
         if name not in self.operators:
             raise InputError(unknown("symbol", name, self.symbols))
         return self.operators[name]
@@ -125,27 +201,14 @@ class Algebra:
             raise InputError(f"the algebra already has a symbol named {name}")
         return symbol
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "derived": {}}
+
     def __repr__(self) -> str:
         return algebra_text(self)
 
     def _repr_html_(self) -> str:
         return algebra_html(self)
-
-
-class Calling(Domain[Any]):
-    """The domain of Python values, in which a symbol means a call of its operator."""
-
-    def __init__(self, algebra: Algebra) -> None:
-        self.algebra = algebra
-
-    def constant(self, term: Const) -> Any:
-        return term.value
-
-    def apply(self, term: Apply, args: list[Any]) -> Any:
-        symbol = term.symbol
-        if isinstance(symbol, HigherOrder):
-            return symbol.run(lambda known: self.value(symbol.body, known), args)
-        return self.algebra.operator(term)(*args)
 
 
 def _operator(symbol: Symbol, function: Callable[..., Any]) -> Operator:

@@ -14,6 +14,7 @@ import numpy as np
 from algebra.arrays.columns import is_tensor, to_numpy
 from algebra.errors import brief
 from algebra.syntax.display import shortened
+from algebra.syntax.rules import Predicate
 from algebra.syntax.terms import Symbol
 
 if TYPE_CHECKING:
@@ -127,6 +128,8 @@ def _symbol_rows(algebra: Algebra) -> list[list[str]]:
     rows = []
     for name, symbol in list(algebra.symbols.items())[:_MAX_ROWS]:
         meaning = ["hole", str(algebra.holes[name])] if name in algebra.holes else ["known", _named(algebra[name])]
+        if isinstance(symbol, Predicate):
+            meaning = ["predicate", " ".join(map(str, algebra.program[symbol]))]
         rows.append([shortened(cell, _MAX_CELL) for cell in (name, repr(symbol).removeprefix(f"{name}: "), *meaning)])
     return rows + [["…", f"{len(algebra.symbols) - _MAX_ROWS:,} more", "", ""]] * (len(algebra.symbols) > _MAX_ROWS)
 

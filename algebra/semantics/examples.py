@@ -22,9 +22,8 @@ from algebra.arrays.columns import (
 from algebra.arrays.records import Records
 from algebra.arrays.streams import Stream, column_of_items, is_on_disk
 from algebra.errors import InputError, brief
-from algebra.syntax.functions import HigherOrder
 from algebra.syntax.sorts import Seq, Sort
-from algebra.syntax.terms import Apply, Quantified, Term, Var
+from algebra.syntax.terms import Term, Var
 
 
 @dataclass(frozen=True, eq=False)
@@ -262,14 +261,3 @@ def single_value(value: Any) -> Any:
     if isinstance(value, np.generic):
         return python_value(value)
     return value.item() if getattr(value, "shape", None) == () and not getattr(value, "requires_grad", False) else value
-
-
-def quantified_variables(term: Term) -> set[Var]:
-    """The variables that quantifiers bind, also in the functions of `each` and `fold`."""
-    found = set()
-    for subterm in term.subterms():
-        if isinstance(subterm, Quantified):
-            found.add(subterm.variable)
-        elif isinstance(subterm, Apply) and isinstance(subterm.symbol, HigherOrder):
-            found |= quantified_variables(subterm.symbol.body)
-    return found

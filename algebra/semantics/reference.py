@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from algebra.errors import InputError, OperatorError
-from algebra.semantics.algebra import Algebra, Calling
+from algebra.semantics.algebra import Algebra
+from algebra.semantics.calling import Calling, Scene
 from algebra.semantics.examples import Data, Example, each, single_value
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Seq, Sort
@@ -15,13 +16,12 @@ from algebra.syntax.terms import Apply, Term, Var
 from algebra.syntax.unrolling import Element
 
 Grounding = dict[Var, int]  # a position among the example's objects of the variable's sort
-Scene = Mapping[Sort, Sequence[Any]] | None  # the objects that quantifiers range over
 
 
 class _Values(Calling):
     def __init__(self, algebra: Algebra, scene: Scene, allow_nan: bool) -> None:
-        super().__init__(algebra)
-        self.scene, self.allow_nan = scene or {}, allow_nan
+        super().__init__(algebra, scene)
+        self.allow_nan = allow_nan
 
     def apply(self, term: Apply, args: list[Any]) -> Any:
         return self.checked(term, super().apply(term, args))

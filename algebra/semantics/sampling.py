@@ -11,8 +11,9 @@ import numpy as np
 from algebra.arrays.columns import item
 from algebra.errors import InputError, OperatorError, brief
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.examples import Example, quantified_variables
+from algebra.semantics.examples import Example
 from algebra.semantics.reference import evaluate
+from algebra.syntax.functions import quantified_variables
 from algebra.syntax.grammar.tree_grammar import TreeGrammar, check_whole
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Term, Var, equal

@@ -158,6 +158,17 @@ def symbols_of(term: Term) -> list[Symbol]:
     return list(dict.fromkeys([*found, *inner]))
 
 
+def quantified_variables(term: Term) -> set[Var]:
+    """The variables that quantifiers bind, also in the functions of `each` and `fold`."""
+    found = set()
+    for subterm in term.subterms():
+        if isinstance(subterm, Quantified):
+            found.add(subterm.variable)
+        elif isinstance(subterm, Apply) and isinstance(subterm.symbol, HigherOrder):
+            found |= quantified_variables(subterm.symbol.body)
+    return found
+
+
 def _nesting(body: Term) -> int:
     return max((1 + _nesting(s.body) for s in symbols_of(body) if isinstance(s, HigherOrder)), default=0)
 

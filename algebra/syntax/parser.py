@@ -12,6 +12,7 @@ from algebra.errors import AlgebraError, InputError, LimitError, ParseError, Sor
 from algebra.syntax.functions import each, fold
 from algebra.syntax.notation import MEANINGS
 from algebra.syntax.printer import NAME
+from algebra.syntax.rules import Predicate
 from algebra.syntax.sequences import Aggregate
 from algebra.syntax.sorts import ANY, NUMBER, Seq, Sort, Truth
 from algebra.syntax.terms import BUILT_IN, MAX_DIGITS, Comparison, Quantified, Symbol, Term, Var, as_term
@@ -72,6 +73,7 @@ _SLIPS = {  # what people write out of habit, as seen from the place of the erro
     r"(?<=\w)\(": "arguments go in square brackets, as in f[x, y]",
     r"(?<==)=": "write a = b",
     r"'": 'text goes in double quotes, as in "a"',
+    r"(?<=not )\w|\\\+": "negation is written ~",
     r"!=|≠": "write ~(a = b)",
     r"(?<=\*)\*|\^": "write power[a, b]",
 }
@@ -113,8 +115,8 @@ def _parser() -> Lark:
     return Lark(TERM_SYNTAX, parser="lalr")
 
 
-def read(parser: Lark, text: str) -> Any:
-    """The parse tree of `text`."""
+def read(parser: Lark, text: str, always_line: bool = False) -> Any:
+    """The parse tree of `text`. With `always_line`, a message names the line even if there is only one."""
     from lark import UnexpectedInput, UnexpectedToken
 
     if len(text) > MAX_TEXT:
@@ -126,18 +128,19 @@ def read(parser: Lark, text: str) -> Any:
         return parser.parse(text)
     except UnexpectedInput as error:
         if isinstance(error, UnexpectedToken) and error.token.type == "$END":
-            lines = text.rstrip("\n").split("\n")
-            line = f"line {len(lines)}, " * (len(lines) > 1)
+            lines = text.rstrip().split("\n")
+            line = f"line {len(lines)}, " if always_line or len(lines) > 1 else ""
             raise ParseError(f"{brief(text)} ends too early, at {line}column {len(lines[-1]) + 1}") from None
         found = error.token.value if isinstance(error, UnexpectedToken) else text[error.pos_in_stream or 0]
         at = error.pos_in_stream or 0
-        hint = next((f"; {own}" for slip, own in _SLIPS.items() if re.compile(slip).match(text, at)), "")
-        raise ParseError(f"unexpected {brief(found)} {place(error, text)}{hint}") from None
+        hint = next((f"; {advice}" for slip, advice in _SLIPS.items() if re.compile(slip).match(text, at)), "")
+        raise ParseError(f"unexpected {brief(found)} {place(error, text, always_line)}{hint}") from None
 
 
-def place(token: Any, text: str) -> str:
+def place(token: Any, text: str, always_line: bool = False) -> str:
     lines = text.split("\n")
-    number, line = f"line {token.line}, " * (len(lines) > 1), lines[token.line - 1].rstrip()
+    number = f"line {token.line}, " if always_line or len(lines) > 1 else ""
+    line = lines[token.line - 1].rstrip()
     return f"at {number}column {token.column} of {line if len(line) <= 80 else line[:77] + '...'!r}"
 
 
@@ -148,8 +151,10 @@ def name_of(token: Any) -> str:
 class Builder:
     """Types a parse tree from the top down, on a stack of its own."""
 
-    def __init__(self, text: str, symbols: Mapping[str, Symbol], variables: Iterable[Var] | None) -> None:
-        self.text = text
+    def __init__(
+        self, text: str, symbols: Mapping[str, Symbol], variables: Iterable[Var] | None, always_line: bool = False
+    ) -> None:
+        self.text, self.always_line = text, always_line
         self.symbols = symbols
         self.infers = variables is None
         self.abbreviations: dict[str, Term] = {}
@@ -220,7 +225,7 @@ class Builder:
         if isinstance(symbol, Aggregate) and len(trees) > 1:
             return self._at(token, symbol, *(yield from self._operands(trees)))
         args: list[Any] = [self._preview(tree) for tree in trees]
-        if len(trees) == symbol.arity:
+        if len(trees) in (symbol.arity, symbol.places if isinstance(symbol, Predicate) else None):
             positions = list(range(len(trees)))
             if isinstance(symbol, Comparison) and self._untyped(trees[0]):
                 positions.reverse()
@@ -318,7 +323,9 @@ class Builder:
             return known
         if name not in self.variables and not self.infers:
             raise self.error(ParseError, unknown("variable", name, [*self.variables, *self.symbols]), token)
-        sort = self.shown.get(name, ANY) if sort is ANY else sort
+        shown = self.shown.get(name, ANY)
+        if shown is not ANY and (sort is NUMBER or shown.fits(sort)):
+            sort = shown
         if sort is ANY:
             raise self.error(SortError, f"nothing shows the sort of {name}; declare the variable", token)
         variable = self.variables[name] = Var(name, sort)
@@ -355,7 +362,7 @@ class Builder:
             ) from None
 
     def error(self, kind: type[AlgebraError], message: str, token: Any) -> AlgebraError:
-        return kind(message if token is None else f"{message} ({place(token, self.text)})")
+        return kind(message if token is None else f"{message} ({place(token, self.text, self.always_line)})")
 
 
 def first_token(tree: Any) -> Any:

@@ -8,6 +8,7 @@ from collections import Counter
 from algebra.syntax.arithmetic import ADD, DIVIDE, FLOOR_DIVIDE, MODULO, MULTIPLY, NEGATIVE, SUBTRACT
 from algebra.syntax.functions import Fold, HigherOrder, replace
 from algebra.syntax.notation import implements
+from algebra.syntax.rules import Predicate
 from algebra.syntax.sequences import CONCATENATE, ITEM, Slice
 from algebra.syntax.sorts import Seq
 from algebra.syntax.terms import (
@@ -120,6 +121,8 @@ def _pieces(term: Term, variables: set[str]) -> tuple[float, list[_Piece]]:
         return math.inf, [symbol.name + "[", *_function(symbol, args), ", ", *_separated(given), "]"]
     if isinstance(symbol, ListOf):
         return math.inf, ["[", *_separated(args), "]"]
+    if isinstance(symbol, Predicate) and args[symbol.places :] == symbol.given:
+        args = args[: symbol.places]
     if not args and symbol.name not in variables and not isinstance(symbol.result, Seq):
         return math.inf, [quote(symbol.name)]
     return math.inf, [quote(symbol.name) + "[", *_separated(args), "]"]

@@ -17,6 +17,7 @@ from algebra.engine.probability.nodes import Input
 from algebra.engine.probability.translation import Translation
 from algebra.errors import LimitError
 from algebra.semantics.algebra import Algebra
+from algebra.syntax.rules import Predicate, predicates_in
 from algebra.syntax.terms import Apply, BuiltIn, Term
 
 if TYPE_CHECKING:
@@ -61,7 +62,10 @@ class Query:
         translation = self.translation
         terms = (translation.random | translation.constant).difference(self.draws)
         heads = {t.symbol: t for t in terms if isinstance(t, Apply) and not isinstance(t.symbol, BuiltIn)}
-        return [self.algebra.operator(term) for term in heads.values()]
+        found = [self.algebra.operator(term) for term in heads.values() if not isinstance(term.symbol, Predicate)]
+        if predicates_in(self.term):  # their rules may call any operator
+            found += self.algebra.operators.values()
+        return found
 
 
 class Readings(NamedTuple):

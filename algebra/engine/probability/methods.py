@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from algebra.engine.probability.inference import Inference, Query
 from algebra.engine.probability.planner import exact_plan
+from algebra.engine.rules.method import compiled_rules
 from algebra.errors import InputError, LimitError, unknown
 
 
@@ -18,6 +19,7 @@ class Method(NamedTuple):
 
 # In order of preference. A name may stand twice, to be tried with little effort first and with more later.
 METHODS = [
+    Method("rules", True, compiled_rules),
     Method("elimination", True, exact_plan),
 ]
 

@@ -13,6 +13,7 @@ from algebra.engine.frame import Batch, Cells, Frame, best_of
 from algebra.engine.grounding.search import Found
 from algebra.engine.strategies.protocol import Answers, Strategy
 from algebra.errors import LimitError
+from algebra.semantics.objective import Objective
 from algebra.syntax.terms import Var
 
 MAX_CELLS = 1 << 24  # tuples of objects for one subterm of one example
@@ -62,6 +63,11 @@ def best_grounding(frame: Frame, values: CellValues, opt: str, smooth: float | N
         exact = not (batch.hurried and searched)
         return Found(column if len(best) == len(column) else take(column, best), positions, exact)
     return Found(_soft_best(column, owner, sizes, smooth if opt == "max" else -smooth), positions)
+
+
+def opt_of_likelihoods(objective: Objective) -> str:
+    """A likelihood is that of meeting the goal, so the grounding that serves the goal has the greatest."""
+    return "max" if objective.opt == objective.goal else "min"
 
 
 def tuples_of(corpus: Corpus, variables: Iterable[Var], rows: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from algebra.families.grammar.layout import Layout
 from algebra.families.grammar.matrix import Matrix, flat
 from algebra.families.grammar.points import merged
 from algebra.fit.incumbent import ROUNDING, Incumbent
-from algebra.semantics.examples import quantified_variables
+from algebra.syntax.functions import quantified_variables
 from algebra.syntax.terms import Symbol
 
 MAX_CELLS = 1 << 19  # of all examples that are screened on; the engine takes over from there

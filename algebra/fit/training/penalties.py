@@ -16,8 +16,9 @@ from algebra.fit.training.losses import CorpusLoss
 from algebra.laws import Law
 from algebra.laws.law import RELATIONS
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.examples import Examples, quantified_variables
+from algebra.semantics.examples import Examples
 from algebra.semantics.objective import Objective
+from algebra.syntax.functions import quantified_variables
 from algebra.syntax.sorts import ANY, Bool, Sort
 from algebra.syntax.terms import AND, Apply, Const, Symbol, Term, implies
 

@@ -15,9 +15,10 @@ from algebra.arrays.codes import distinct_rows
 from algebra.errors import InputError, LimitError
 from algebra.laws.coded import Coded, Coder
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.examples import Data, Example, Examples, parts, quantified_variables
+from algebra.semantics.examples import Data, Example, Examples, parts
 from algebra.semantics.objective import Objective
 from algebra.semantics.reference import groundings
+from algebra.syntax.functions import quantified_variables
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var, postorder
 
