@@ -1,12 +1,15 @@
 """How fast tables are learned, and how many examples the group laws save.
 
-python -m benchmarks.tables [speed] [laws]
+    python -m benchmarks.tables [speed] [race] [laws] [--seconds 10] [--seeds 3] [--workers 1] [--rows 0 1 ...]
+
+`race` runs CP-SAT (`pip install ortools`) on the same examples. Both are timed from the examples to the table.
 """
 
+import argparse
 import itertools
 import statistics
-import sys
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +17,7 @@ import numpy as np
 from sympy.combinatorics import Permutation, PermutationGroup
 from sympy.combinatorics.named_groups import AbelianGroup, DihedralGroup, SymmetricGroup
 
-from algebra import Algebra, Example, Examples, Result, Sort, Symbol, Table, Task, Term, Var, equal, laws
+from algebra import Algebra, Apply, Example, Examples, Result, Sort, Symbol, Table, Task, Term, Var, equal, laws
 
 Shape = Callable[..., Any]  # of the product and four elements
 SHAPES: dict[str, Shape] = {
@@ -33,6 +36,20 @@ ORDER_8 = {
     "Q8": QUATERNIONS,
 }
 SEEDS = range(5)
+RACES = [  # the order of a dihedral group, the kind of equation, the examples, their noise, and whether laws are known
+    (8, "nested", 400, 0, False),
+    (16, "nested", 2000, 0, False),
+    (8, "nested", 30, 0, True),
+    (16, "nested", 120, 0, True),
+    (16, "flat", 5000, 0.2, False),
+    (8, "flat", 100, 0.1, True),
+    (4, "nested", 100, 0.1, False),
+    (6, "nested", 300, 0.05, False),
+    (8, "nested", 800, 0.1, False),
+    (8, "nested", 200, 0.1, True),
+    (16, "nested", 2000, 0.05, False),
+    (16, "nested", 1000, 0.05, False),
+]
 
 
 class Hidden:
@@ -63,7 +80,7 @@ class Hidden:
         return Examples(equal(SHAPES[shape](self.mul, *variables), e), pin)
 
     def written_out(self, count: int) -> list[Example]:
-        """Equations that each have a term of their own: a product of 3 or 4 elements is one of 1 or 2."""
+        """Equations that all have different terms: a product of 3 or 4 elements is one of 1 or 2."""
 
         def product(length: int) -> tuple[Term | int, int]:
             if length == 1:
@@ -89,10 +106,10 @@ def speed() -> None:
     print("order  equation   examples  noise  laws  median s  worst s  recovered  proved")
     for group, shape, count, noise, known in [
         (d4, "nested", 400, 0, False),
-        (d4, "own terms", 1000, 0, False),
+        (d4, "all unlike", 1000, 0, False),
         (d8, "nested", 2000, 0, False),
         (s4, "nested", 5000, 0, False),
-        (s4, "own terms", 10_000, 0, False),
+        (s4, "all unlike", 10_000, 0, False),
         (s4, "nested", 1500, 0, True),
         (d4, "nested", 800, 0.1, False),
         (d4, "nested", 800, 0.1, True),
@@ -102,13 +119,13 @@ def speed() -> None:
         seconds, recovered, proved = [], 0, 0
         for seed in range(3):
             hidden = Hidden(group, seed)
-            examples = hidden.written_out(count) if shape == "own terms" else hidden.equations(shape, count, noise)
+            examples = hidden.written_out(count) if shape == "all unlike" else hidden.equations(shape, count, noise)
             start = time.perf_counter()
             result = hidden.task.fit(examples, laws=laws.group(hidden.mul) if known else (), seconds=2 if noise else 10)
             seconds.append(time.perf_counter() - start)
             recovered, proved = recovered + hidden.found_in(result), proved + result.optimal
         print(
-            f"{len(hidden.table):5}  {shape:9} {count:9,}  {noise:5.0%}  {'yes' if known else 'no':4}  "
+            f"{len(hidden.table):5}  {shape:10} {count:9,}  {noise:5.0%}  {'yes' if known else 'no':4}  "
             f"{statistics.median(seconds):8.2f}  {max(seconds):7.2f}  {recovered:7}/3  {proved:4}/3",
             flush=True,
         )
@@ -118,7 +135,7 @@ def examples_needed(hidden: Hidden, examples: list[Examples], known: bool) -> in
     """The fewest of the first examples from which the hidden table comes back, proved to be the only one that fits."""
 
     def enough(count: int) -> bool:
-        first = [own.select(slice(len(range(turn, count, len(examples))))) for turn, own in enumerate(examples)]
+        first = [part.select(slice(len(range(n, count, len(examples))))) for n, part in enumerate(examples)]
         result = hidden.task.fit(first, laws=laws.group(hidden.mul) if known else ())
         return hidden.found_in(result) and result.notes["open_complete"] and not result.notes["open"]["mul"]
 
@@ -148,6 +165,100 @@ def savings() -> None:
         )
 
 
+def by_cp_sat(hidden: Hidden, examples: list[Examples], known: bool, noisy: bool, seconds: float, workers: int) -> Any:
+    """The table, and whether it is proved optimal. Each product is an element constraint, and equal ones are shared.
+
+    CP-SAT is told whether the examples are clean, so that it can take them as hard constraints. We are not told.
+    """
+    from ortools.sat.python import cp_model
+
+    model, order = cp_model.CpModel(), len(hidden.table)
+    cells = [model.new_int_var(0, order - 1, "") for _ in range(order * order)]
+    products: dict[Any, Any] = {}
+
+    def times(a: Any, b: Any) -> Any:
+        if isinstance(a, int) and isinstance(b, int):
+            return cells[a * order + b]
+        key = tuple(side if isinstance(side, int) else ("variable", side.index) for side in (a, b))
+        if key not in products:
+            products[key] = model.new_int_var(0, order - 1, "")
+            if isinstance(a, int) or isinstance(b, int):
+                line = cells[a * order : (a + 1) * order] if isinstance(a, int) else cells[b::order]
+                model.add_element(b if isinstance(a, int) else a, line, products[key])
+            else:
+                model.add((index := model.new_int_var(0, order * order - 1, "")) == a * order + b)
+                model.add_element(index, cells, products[key])
+        return products[key]
+
+    def value(term: Term, pin: Any) -> Any:
+        return times(*(value(arg, pin) for arg in term.args)) if isinstance(term, Apply) else int(pin[term])
+
+    met: dict[tuple[int, int], Any] = {}
+    score = []
+    for example in itertools.chain(*examples):
+        left, right = (value(side, example.pin) for side in example.term.args)
+        if not noisy:
+            model.add(left == right)
+            continue
+        if (left.index, right) not in met:
+            met[left.index, right] = holds = model.new_bool_var("")
+            model.add(left == right).only_enforce_if(holds)
+            model.add(left != right).only_enforce_if(~holds)
+        score.append(met[left.index, right])
+    if noisy:
+        model.maximize(sum(score))
+    if known:  # a group is an associative Latin square
+        for a in range(order):
+            model.add_all_different(cells[a * order : (a + 1) * order])
+            model.add_all_different(cells[a::order])
+        for a, b, c in itertools.product(range(order), repeat=3):
+            model.add(times(times(a, b), c) == times(a, times(b, c)))
+    solver = cp_model.CpSolver()
+    solver.parameters.max_time_in_seconds, solver.parameters.num_workers = seconds, workers
+    status = solver.solve(model)
+    if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
+        return None, False
+    return np.reshape([solver.value(cell) for cell in cells], (order, order)), status == cp_model.OPTIMAL
+
+
+def race(options: argparse.Namespace) -> None:
+    """For each solver: the median time, then how often the hidden table came back and how often with a proof."""
+    import ortools.sat.python.cp_model  # noqa: F401  (so that loading it is not timed)
+
+    warm = Hidden(DihedralGroup(4), 99)
+    warm.task.fit(warm.equations("nested", 500), laws=laws.group(warm.mul))
+    print("row order equation examples noise laws | ours: s recovered proved | CP-SAT: s recovered proved")
+    for number in options.rows or range(len(RACES)):
+        order, kind, count, noise, known = RACES[number]
+        ours, theirs = [], []
+        for seed in range(options.seeds):
+            hidden = Hidden(DihedralGroup(order // 2), seed)
+            examples, start = hidden.equations(kind, count, noise), time.perf_counter()
+            result = hidden.task.fit(examples, laws=laws.group(hidden.mul) if known else (), seconds=options.seconds)
+            ours.append((time.perf_counter() - start, hidden.found_in(result), result.optimal))
+            start = time.perf_counter()
+            table, proved = by_cp_sat(hidden, examples, known, noise > 0, options.seconds, options.workers)
+            theirs.append((time.perf_counter() - start, np.array_equal(table, hidden.table), proved))
+        scores = [
+            f"{statistics.median(seconds):7.2f} {sum(recovered):7}/{options.seeds} {sum(proved):4}/{options.seeds}"
+            for seconds, recovered, proved in (zip(*runs, strict=True) for runs in (ours, theirs))
+        ]
+        problem = f"{number:3} {order:5} {kind:8} {count:8,} {noise:5.0%} {'yes' if known else 'no':4}"
+        print(problem, *scores, sep=" | ", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=["speed", "laws"])
+    parser.add_argument("--seconds", type=float, default=10)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--workers", type=int, default=1, help="threads for CP-SAT; we use one")
+    parser.add_argument("--rows", type=int, nargs="*")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    for part in options.parts:
+        {"speed": speed, "race": lambda: race(options), "laws": savings}[part]()
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["speed", "laws"]:
-        {"speed": speed, "laws": savings}[part]()
+    main()

@@ -122,7 +122,7 @@ def test_a_declared_inverse_reaches_what_no_table_holds():
 
 def test_cases_that_memorise_are_a_doubt():
     family = Grammar("E -> pick[E, below[E, E], E] | add[E, E] | a | 1")
-    results = dict(enumerate([3, 5, 2, 7]))
+    results = dict(enumerate([3, 5, 2, 7, 1, 9]))
     result = learn(numbers(), family, [N, N], results.get, [(n,) for n in results])
     assert result.value == 1 and [doubt.kind for doubt in result.doubts] == ["memorised"]
 

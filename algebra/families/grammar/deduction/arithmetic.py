@@ -20,6 +20,7 @@ from algebra.syntax.terms import Term
 _MAX_KEPT_CELLS = 1 << 23  # of the goals that are built on
 _MAX_MODULUS, _MAX_TRIED_MODULUS = 4096, 256
 _FEWEST_POINTS, _TELLING_BITS = 5, 56
+_MAX_SEEN = 100_000  # goals; later ones are seldom built on, so their repeats cost little
 _FILTER_BITS = 24
 _DROPPED_BITS = 24  # of a float, so that rounding seldom keeps a goal from its term
 
@@ -166,6 +167,8 @@ class NumberSearch:
     def _unseen(self, goals: _Goals) -> _Goals:
         assert goals.parent_rows is not None and goals.beside is not None
         seen = self._seen.setdefault((goals.state, goals.modulus), set())
+        if len(seen) > _MAX_SEEN:
+            return goals
         self.effort.spend(3 * len(goals.values))
         firsts = dict(zip(_hashes(goals.values).tolist(), itertools.count()))
         rows = np.array([row for key, row in firsts.items() if key not in seen], np.int64)
