@@ -12,7 +12,17 @@ from algebra.syntax.terms import Symbol
 
 
 class Choice(Family):
-    """One of some named functions. To fill several holes together, give a dict by hole name for each choice."""
+    """One of some named functions.
+
+    Args:
+        options: The functions by name. To fill several holes together, give a dict by hole name for each choice.
+
+    >>> from algebra import Example, Sort, Task, equal
+    >>> A, N = Algebra(), Sort("N")
+    >>> f = A.hole("f", [N, N], N, Choice({"least": min, "greatest": max}))
+    >>> Task(A).fit([Example(equal(f(2, 5), 5))]).chosen
+    {'f': 'greatest'}
+    """
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         if not isinstance(options, Mapping) or not options or not all(isinstance(name, str) for name in options):

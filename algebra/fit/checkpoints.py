@@ -19,7 +19,11 @@ from algebra.semantics.families import Stored
 
 
 class Resumable(Protocol):
-    """A search that `drive` can stop, save and resume."""
+    """A search that `drive` can stop, save and resume. The example of `drive` has one.
+
+    >>> [name for name in vars(Resumable) if not name.startswith("_")]
+    ['steps', 'state', 'restore']
+    """
 
     def steps(self) -> Iterator[object]:
         """Search on from the present state. Yield wherever it may be stopped, and end when more time would not help."""

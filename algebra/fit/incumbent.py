@@ -102,6 +102,7 @@ class Incumbent:
         except OperatorError as error:
             if isinstance(error, OverdueError):
                 self.exact, self.overdue = False, True
+                raise
             if problem.admits(filling):
                 raise
             return False

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from algebra.arrays.operators import OverdueError
 from algebra.engine.grounding.search import Found
 from algebra.errors import LimitError, OperatorError, Unsatisfiable
 from algebra.fit.checkpoints import Checkpoints, drive
@@ -102,6 +103,13 @@ class _Mixture:
         return bool(self.incumbent.winners) or self.tried > FEW or self.incumbent.overdue
 
     def steps(self) -> Iterator[None]:
+        try:
+            yield from self._try_all()
+        except OverdueError as error:  # in listing the candidates, or in checking a law
+            self.refusal, self.incumbent.exact, self.incumbent.overdue = error, False, True
+            yield
+
+    def _try_all(self) -> Iterator[None]:
         for number, filling in enumerate(combinations(self.problem.algebra, self.listed)):
             if number < self.tried and number not in self.again:
                 continue
@@ -145,7 +153,9 @@ class _Mixture:
         try:
             yield
         except OperatorError as error:
-            if not self.incumbent.overdue and not any(family.partial for family, _ in self.listed):
+            if isinstance(error, OverdueError):
+                self.incumbent.exact, self.incumbent.overdue = False, True
+            elif not any(family.partial for family, _ in self.listed):
                 raise
             self.refusal = error
 

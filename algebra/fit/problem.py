@@ -36,19 +36,43 @@ def unfinished(search: str, remedy: str = "give it more `seconds`") -> Doubt:
 
 @dataclass(frozen=True)
 class Problem:
-    """Fill the holes that `algebra` still has. A family's `solve` sees only its own holes open."""
+    """What a solver is asked: to fill the holes that `algebra` still has, which are its family's alone.
+
+    Attributes:
+        task: The measure of an instance.
+        algebra: The template, with the holes of other families filled.
+        corpus: The examples as columns. `examples` has them as the user gave them.
+        seed: For the solver's random choices.
+        budget: The time that is left.
+        ties: Whether every optimum is wanted.
+        progress: Whether to show a bar.
+        knowledge: The laws, which `admits` checks.
+        to_match: A total that the caller has already. A solver may raise Unsatisfiable once it cannot reach that.
+        training: The options of the fit.
+        place: Where the solver's state goes in the checkpoint.
+
+    >>> from algebra import Algebra, Example, Family, Sort, Task, equal
+    >>> class Constants(Family):
+    ...     def solve(self, problem):
+    ...         (hole,) = problem.holes
+    ...         return Solution(max(({hole.name: lambda n=n: n} for n in range(9)), key=problem.total))
+    >>> A = Algebra()
+    >>> c = A.hole("c", [], Sort("N"), Constants())
+    >>> Task(A).fit([Example(equal(c(), 7))]).algebra["c"]()
+    7
+    """
 
     task: Objective
     algebra: Algebra
     corpus: Corpus
     seed: int = 0
     budget: Budget = UNLIMITED
-    ties: bool = False  # whether every optimum is wanted
+    ties: bool = False
     progress: bool = False
     knowledge: Knowledge = field(default_factory=Knowledge)
-    to_match: Any = None  # a total that the caller has; a solver may raise Unsatisfiable once it cannot reach that
+    to_match: Any = None
     training: Training = field(default_factory=Training)
-    place: Place = field(default_factory=lambda: Place(CheckpointFile()))  # of its state in the checkpoint
+    place: Place = field(default_factory=lambda: Place(CheckpointFile()))
 
     @property
     def laws(self) -> Sequence[Law]:
@@ -57,6 +81,7 @@ class Problem:
 
     @property
     def holes(self) -> list[Symbol]:
+        """The symbols that are to be filled."""
         return [self.algebra.symbols[name] for name in self.algebra.holes]
 
     @property
@@ -111,16 +136,25 @@ class Problem:
         return Evaluator(self.task, self.algebra.fill(filling), self.corpus).run(deadline=self.deadline)
 
     def total(self, filling: Filling) -> Any:
+        """The task's total under a filling of all open holes."""
         return total(self.task, self.evaluate(filling).values)
 
 
 @dataclass(frozen=True)
 class Solution:
-    """A function for each open hole.
+    """What a solver answers.
 
-    `optimal` claims a proof that no candidate has a better total. `ties` are the other fillings with the same total.
-    `notes` are facts for the user, of the kinds that JSON holds. A solver that already knows each example's value and
-    grounding gives them as `found`, and saves the engine the work.
+    Attributes:
+        filling: A function for each open hole, by name.
+        optimal: Whether it is proved that no candidate has a better total.
+        ties: The other fillings with the same total.
+        notes: Facts for the user, of the kinds that JSON holds.
+        history: A dict for each step of the search.
+        found: Each example's value and grounding, if the solver knows them. The engine then need not evaluate it.
+        doubts: What the solver could not settle.
+
+    >>> Solution({"f": abs}, optimal=True).filling["f"](-2)
+    2
     """
 
     filling: Filling

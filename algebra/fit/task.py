@@ -42,7 +42,20 @@ if TYPE_CHECKING:
 class Task(Objective):
     """A template algebra with the measure of its instances. By default: the mean truth of the examples, maximised.
 
-    `Task(algebra, opt="max", combine="mean", goal="max", grounding="injective")`
+    Args:
+        algebra: The template.
+        opt: "max" or "min": an example's value is the greatest or least of its term's values over all groundings.
+        combine: How the examples' values make a total: "mean", "sum", "product", "and", "or", "min", "max", a function
+            of their list, or a function of two values.
+        goal: "max" or "min", for the total.
+        grounding: "injective" (no object twice), "any", or "covering" (every object at least once).
+
+    >>> from algebra import Choice, Example, Sort, Var, equal
+    >>> A, N = Algebra(), Sort("N")
+    >>> f = A.hole("f", [N, N], N, Choice({"sum": lambda a, b: a + b, "product": lambda a, b: a * b}))
+    >>> result = Task(A).fit([Example(equal(f(Var("x", N), Var("y", N)), 15), {N: [2, 3, 5]})])
+    >>> result.chosen, result.value, result.optimal
+    ({'f': 'product'}, 1.0, True)
     """
 
     def value(self, examples: Data, algebra: Algebra | None = None) -> Any:

@@ -120,7 +120,8 @@ def test_a_declared_inverse_reaches_what_no_table_holds():
             learned(inverses)
 
 
-def test_cases_that_memorise_are_a_doubt():
+def test_cases_that_memorise_are_a_doubt(monkeypatch):
+    monkeypatch.setattr("algebra.families.grammar.deduction.rounds._FIRST_EFFORT", 1_000_000)
     family = Grammar("E -> pick[E, below[E, E], E] | add[E, E] | a | 1")
     results = dict(enumerate([3, 5, 2, 7, 1, 9]))
     result = learn(numbers(), family, [N, N], results.get, [(n,) for n in results])

@@ -200,11 +200,14 @@ class Bank:
 
     def _splits(self, states: Sequence[Term], size: int) -> list[tuple[Layer, ...]]:
         """Each way to take a layer of each state, with this size in all."""
+        if not states:
+            return [] if size else [()]
         ways: list[tuple[int, tuple[Layer, ...]]] = [(size, ())]
-        for state in states:
+        for state in states[:-1]:
             by_size = self.layers[state].items()
-            ways = [(left - n, (*way, layer)) for left, way in ways for n, layer in by_size if n <= left]
-        return [way for left, way in ways if not left]
+            ways = [(left - n, (*way, layer)) for left, way in ways for n, layer in by_size if n < left]
+        last = self.layers[states[-1]]
+        return [(*way, last[left]) for left, way in ways if left in last]
 
     def _unseen(self, state: Term, values: Matrix) -> np.ndarray:
         assert self.points
@@ -229,12 +232,15 @@ class Bank:
         return hashes.view("V16").ravel().tolist()
 
     def _coded(self, values: list[Any]) -> np.ndarray:
-        """A number for each value. Text has a 64-bit hash at hand, and needs no entry in the table of codes."""
+        """A number for each value. Text has a 64-bit hash at hand, and needs no entry in the table of codes.
+
+        Codes begin at 1, since the hash of the empty text is 0.
+        """
         self.calculator.work += 10 * len(values)
         if set(map(type, values)) == {str}:
             return np.fromiter(map(hash, values), np.int64, len(values))
         codes = dict(self._codes) if self.overflowed else self._codes
-        listed = [hash(v) if type(v) is str else codes.setdefault(value_key(v), len(codes)) for v in values]
+        listed = [hash(v) if type(v) is str else codes.setdefault(value_key(v), len(codes) + 1) for v in values]
         return np.array(listed, np.int64)
 
     def _head(self, number: int, args: Sequence[Any], given: Sequence[Matrix], count: int, width: int) -> Matrix:

@@ -31,7 +31,16 @@ def products_on(named: Any) -> Iterator[None]:
 
 
 class Quadratic(NamedTuple):
-    """A loss near a point: after a small step d it is `loss + 2 * gradient @ d + d @ curvature @ d`."""
+    """A loss near a point: after a small step d it is `loss + 2 * gradient @ d + d @ curvature @ d`.
+
+    Attributes:
+        loss: The value at the point.
+        gradient: Half the derivative, of shape [parameters].
+        curvature: Half the second derivative or an estimate of it, of shape [parameters, parameters].
+
+    >>> Quadratic.of(np.array([3.0]), np.array([[2.0]]))
+    Quadratic(loss=9.0, gradient=array([6.]), curvature=array([[4.]]))
+    """
 
     loss: float
     gradient: np.ndarray

@@ -25,8 +25,18 @@ class Restarts(Family):
     The search ends when the landscape says `enough`, and `notes["reached"]` is then true. Otherwise it ends after
     `starts` climbs or `seconds`; without either, when its `effort` is spent or it keeps finding the same best point.
 
-    >>> Restarts().fit_options == {"starts", "device"}
-    True
+    >>> from algebra import Algebra, Example, Sort, Task
+    >>> class Root(Landscape):
+    ...     stages = [lambda p: p**2 - 2]
+    ...     def start(self, rng): return rng.uniform(1, 3, 1)
+    ...     def enough(self, p): return abs(p[0] ** 2 - 2) < 1e-6
+    ...     def filling(self, p): return {"root": lambda: float(p[0])}
+    >>> class Roots(Restarts):
+    ...     def landscape(self, problem): return Root()
+    >>> A = Algebra()
+    >>> root = A.hole("root", [], Sort("R"), Roots())
+    >>> round(Task(A).fit([Example(root())]).value, 3)
+    1.414
     """
 
     fit_options = frozenset({"starts", "device"})

@@ -18,6 +18,14 @@ class Landscape(ABC):
     """A loss over a vector of real parameters, which should be scaled so that a change of 1 in any of them is large.
 
     A stage is a function of the parameters that returns residuals, or a `Quadratic` if it knows its derivatives.
+
+    >>> class Root(Landscape):
+    ...     stages = [lambda p: p**2 - 2]
+    ...     def start(self, rng): return rng.uniform(1, 3, 1)
+    ...     def enough(self, p): return abs(p[0] ** 2 - 2) < 1e-6
+    ...     def filling(self, p): return {"root": lambda: float(p[0])}
+    >>> round(Root().filling(np.sqrt([2]))["root"](), 3)
+    1.414
     """
 
     stages: Sequence[Stage]  # coarse to fine; every candidate descends through these, and the last one ranks them

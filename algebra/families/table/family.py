@@ -29,9 +29,17 @@ MAX_ENTRIES = 1 << 24
 
 
 class Table(Family):
-    """All functions between finite sorts. `given` fixes some entries, as in `Table({(0, 0): 0, (0, 1): 1})`.
+    """All functions between finite sorts. The tables of a task are solved together, even if they are several objects.
 
-    All the tables of a task are solved together, whether or not they share this object.
+    Args:
+        given: Entries that are known, as a dict from tuples of arguments to results.
+
+    >>> from algebra import Example, Sort, Task, equal
+    >>> A, Z3 = Algebra(), Sort("Z3", range(3))
+    >>> after = A.hole("after", [Z3], Z3, Table({0: 1}))
+    >>> examples = [Example(equal(after(after(0)), 2)), Example(equal(after(after(1)), 0))]
+    >>> Task(A).fit(examples).algebra["after"].table
+    {(0,): 1, (1,): 2, (2,): 0}
     """
 
     partial = True

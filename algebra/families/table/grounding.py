@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,8 +24,9 @@ from algebra.laws import Law
 from algebra.laws.comparing import agree
 from algebra.semantics import reference
 from algebra.semantics.algebra import Algebra
-from algebra.syntax.sorts import Bool, Sort
-from algebra.syntax.terms import Apply, Const, Quantified, Term, equal, postorder
+from algebra.syntax.interpreter import Domain
+from algebra.syntax.sorts import Sort
+from algebra.syntax.terms import Apply, Const, Quantified, Term, Var, equal, postorder
 
 _FEW_ROWS = 32  # below this, arrays cost more than they save
 _FEW_OBJECTS = 16  # examples with more are hardly ever alike
@@ -92,12 +94,13 @@ def _codes(column: Column) -> np.ndarray:
         return np.arange(len(column))
 
 
-class Grounding:
-    """Evaluates terms in a circuit."""
+class Grounding(Domain[Any]):
+    """The domain in which terms are evaluated in a circuit. A value is plain, or `Open` if it depends on the tables."""
 
     def __init__(self, circuit: Circuit, algebra: Algebra) -> None:
         self.circuit, self.algebra = circuit, algebra
-        self._plans: dict[tuple[Any, ...], list[tuple[Term, Any, Any]]] = {}
+        self._objects: Mapping[Sort, Any] = {}  # of the example or the law at hand
+        self._methods: dict[Term, tuple[Callable[..., Any], Any]] = {}
 
     def examples(self, problem: Problem, group: Group) -> list[Any]:
         """The value of each example of the group's sample."""
@@ -108,11 +111,12 @@ class Grounding:
         for row, known in zip(group.sample.tolist(), _rows(group), strict=True):
             try:
                 if known and not shape.sorts:
-                    values.append(self.value(shape.term, known, {}))
+                    values.append(self.value(shape.term, known))
                     continue
                 example = problem.corpus[row]
+                self._objects = example.objects
                 cases = [
-                    self.value(shape.term, {**reference.assignment_of(example, chosen), **known}, example.objects)
+                    self.value(shape.term, {**reference.assignment_of(example, chosen), **known})
                     for chosen in reference.groundings(example, problem.task.grounding)
                 ]
                 values.append(cases[0] if len(cases) == 1 else self.circuit.fold(opt, cases))
@@ -123,32 +127,34 @@ class Grounding:
     def law(self, law: Law, cases: Sequence[Mapping[Any, Any]] | None = None) -> None:
         """Require the law for `cases`, or else for all values of its variables."""
         variables = law.variables
-        objects = {t.variable.sort: t.variable.sort.carrier for t in law.subterms if isinstance(t, Quantified)}
+        self._objects = {t.variable.sort: t.variable.sort.carrier for t in law.subterms if isinstance(t, Quantified)}
         everywhere = (
             dict(zip(variables, values, strict=True))
             for values in (itertools.product(*(v.sort.carrier for v in variables)) if cases is None else ())
         )
         for case in everywhere if cases is None else cases:
-            self._instance(law, case, objects)
+            self._instance(law, case)
 
-    def value(self, term: Term, assignment: Mapping[Any, Any], objects: Mapping[Sort, Any]) -> Any:
-        values, plan = dict(assignment), self._plan(term, assignment)
-        self.circuit.spend(len(plan) + 1)
-        for subterm, method, head in plan:
-            if method:
-                values[subterm] = method(head, [values[arg] for arg in subterm.args])
-            elif isinstance(subterm, Quantified):
-                values[subterm] = self._quantify(subterm, assignment, objects)
-            else:
-                values[subterm] = head
-        return values[term]
+    def constant(self, term: Const) -> Any:
+        return term.value
 
-    def _instance(self, law: Law, case: Mapping[Any, Any], objects: Mapping[Sort, Any]) -> None:
+    def apply(self, term: Apply, args: list[Any]) -> Any:
+        self.circuit.spend(1)
+        method, head = self._methods.get(term) or self._methods.setdefault(term, self._method(term))
+        return method(head, args)
+
+    def objects(self, variable: Var, known: Mapping[Any, Any]) -> list[Any]:
+        return [reference.as_value(member, variable.sort) for member in self._objects.get(variable.sort, ())]
+
+    def extreme(self, term: Quantified, cases: list[Any], known: Mapping[Any, Any]) -> Any:
+        return self.circuit.fold(term.pick, cases)
+
+    def _instance(self, law: Law, case: Mapping[Any, Any]) -> None:
         circuit, guarded_from = self.circuit, None
         premises: list[Open] = []
         try:
             for premise in law.premises:
-                value = self.value(premise, case, objects)
+                value = self.value(premise, case)
                 if type(value) is Open:
                     premises.append(value)
                     guarded_from = len(circuit.undefined) if guarded_from is None else guarded_from
@@ -156,36 +162,28 @@ class Grounding:
                     holds = True
                     break
             else:
-                sides = [self.value(law.lhs, case, objects), self.value(law.rhs, case, objects)]
-                holds = circuit.equal(agree, sides) if law.relation == "=" else circuit.apply(_at_most, sides)
+                sides = [self.value(law.lhs, case), self.value(law.rhs, case)]
+                holds = self._related(law.relation, sides)
         except OperatorError as error:
             if isinstance(error, OverdueError):
                 raise OutOfTime from error
             holds = False
         if guarded_from is not None and len(circuit.undefined) > guarded_from:
             raise TooLarge  # a failing operator rules its tables out, even where a premise should have spared them
-        if holds is not True:
+        if holds is False and len(premises) == 1:
+            circuit.require(premises[0], operator.not_)
+        elif holds is not True:
             for met in premises:
                 holds = circuit.apply(_unless, [holds, met])
             circuit.require(holds)
 
-    def _quantify(self, term: Quantified, assignment: Mapping[Any, Any], objects: Mapping[Sort, Any]) -> Any:
-        members = [o.item() if getattr(o, "shape", None) == () else o for o in objects.get(term.variable.sort, ())]
-        cases = [self.value(term.args[0], {**assignment, term.variable: member}, objects) for member in members]
-        if not cases:
-            return (bool if term.sort == Bool else int)(term.quantifier == "forall")
-        return self.circuit.fold(max if term.quantifier == "exists" else min, cases)
+    def _related(self, relation: str, sides: list[Any]) -> Any:
+        left, right = sides
+        if relation != "=":
+            return self.circuit.apply(_at_most, sides)
+        return left == right if type(left) is type(right) is int else self.circuit.equal(agree, sides)
 
-    def _plan(self, term: Term, assignment: Mapping[Any, Any]) -> list[tuple[Term, Any, Any]]:
-        key = (term, *assignment)
-        if key not in self._plans:
-            due = postorder([term], lambda t: () if isinstance(t, Quantified) or t in assignment else t.args)
-            self._plans[key] = [(t, *self._step(t)) for t in due if t not in assignment]
-        return self._plans[key]
-
-    def _step(self, term: Term) -> tuple[Callable[..., Any] | None, Any]:
-        if not isinstance(term, Apply):
-            return None, term.value if isinstance(term, Const) else None
+    def _method(self, term: Apply) -> tuple[Callable[..., Any], Any]:
         if self.algebra.family(term):
             return self.circuit.lookup, term.symbol
         return self.circuit.equal if term.symbol is equal else self.circuit.apply, self.algebra.operator(term)

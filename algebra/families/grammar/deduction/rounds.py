@@ -158,9 +158,12 @@ class Deduction:
         return False
 
     def _grow(self, bank: Bank, work: int) -> bool:
-        """Add each size that is expected to take no more than this work. Returns false if the budget ran out."""
+        """Add sizes until this work is done, or the next would take more. Returns false if the budget ran out."""
         largest = min(self.space.max_size or MAX_SIZE, MAX_SIZE)
-        while not self._rules or (bank.size < largest and bank.may_grow and bank.work_of_next_size() <= work):
+        end = bank.calculator.work + work
+        while not self._rules or (bank.size < largest and bank.may_grow and bank.calculator.work < end):
+            if self._rules and bank.work_of_next_size() > work:
+                break
             for _ in bank.next_size():
                 if self.problem.budget.spent:
                     self._bank = None
