@@ -5,6 +5,8 @@ and the reliability of the sources is another. Each function here gives the term
 The scores of a prediction are terms too: see `evaluation/scores.py`.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from algebra import Algebra, Bool, Family, Sort, Symbol, Task, Term, Truth, Var, vectorized
@@ -29,15 +31,15 @@ def consensus(family: Family) -> tuple[Task, Term]:
     return Task(algebra), log(gives(source, truth(item), given))
 
 
-def joint(predictor: Family, reliability: Family, items: int, classes: int) -> tuple[Task, Symbol, Symbol]:
+def joint(predictor: Family, reliability: Family, classes: Sequence[object]) -> tuple[Task, Symbol, Symbol]:
     """With features: the holes of the term `labelled(item, predict(x))`.
 
     `labelled(i, k)` says that the sources give item i the labels that it has, if its class is k. Both results are
     finite, so the core trains on the term's exact probability, Σ_k P(k | x) Π_n P(t_n | k).
     """
-    algebra, Class = Algebra(), Sort("Class", range(classes))
+    algebra, Class = Algebra(), Sort("Class", classes)
     classify = algebra.hole("predict", [Input], Class, predictor)
-    labelled = algebra.hole("labelled", [Sort("Item", range(items)), Class], Bool, reliability)
+    labelled = algebra.hole("labelled", [Item, Class], Bool, reliability)
     return Task(algebra), classify, labelled
 
 

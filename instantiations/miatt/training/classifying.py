@@ -96,17 +96,17 @@ class Classification:
         busiest = np.argsort(-np.bincount(self.labels.source), kind="stable")
         trained = np.sort(busiest[: max(1, _TRAINED_ENTRIES // classes**2)])
         reliability = Neural(Reliability(self.labels, start, trained), rescale=False, split=False)
-        task, predict, labelled = template.joint(family, reliability, items, classes)
-        x, item, gold = template.x, Var("item", labelled.arguments[0]), Var("gold", predict.result)
+        task, predict, labelled = template.joint(family, reliability, self.labels.names.classes)
+        x, item, gold = template.x, template.item, Var("gold", predict.result)
         has_labels, has_gold = np.arange(len(self.rows)) < items, self.known >= 0
-        examples = []
+        examples, answers = [], np.array(self.labels.names.classes, object)[self.known]
         for term, chosen in (
             (labelled(item, predict(x)), ~has_gold),
             (labelled(item, gold) & equal(predict(x), gold), has_gold & has_labels),
             (equal(predict(x), gold), ~has_labels),
         ):
             if len(numbers := np.flatnonzero(chosen)):
-                columns = {x: self._inputs(numbers), item: numbers, gold: self.known[numbers]}
+                columns = {x: self._inputs(numbers), item: numbers, gold: answers[numbers]}
                 examples.append(Examples(term, {variable: columns[variable] for variable in term.variables}))
         result = task.fit(examples, **options)
         # Only the probability of `labelled` counts. Any one set of many labels is unlikely, so it is seldom true.

@@ -68,7 +68,8 @@ class Reliability(nn.Module):
         free = np.isin(labels.source, trained)
         order = np.flatnonzero(free)[np.argsort(labels.item[free], kind="stable")]
         fixed = start.evidence(labels.item[~free], labels.source[~free], labels.label[~free], items)
-        self.change = nn.Parameter(torch.zeros(matrices.shape))
+        # A module with an embedding gets whole numbers as they are.
+        self.change = nn.Embedding.from_pretrained(torch.zeros(len(trained), classes**2), freeze=False)
         for name, values in {
             "start": np.log(matrices.clip(1e-12)).astype(np.float32),
             "fixed": fixed.astype(np.float32),
@@ -80,7 +81,7 @@ class Reliability(nn.Module):
 
     def log_confusions(self) -> Tensor:
         """`[trained source, truth, label]`."""
-        return (self.start + _PACE * self.change).log_softmax(dim=2)
+        return (self.start + _PACE * self.change.weight.view_as(self.start)).log_softmax(dim=2)
 
     def forward(self, item: Tensor, truth: Tensor) -> Tensor:
         items, place = item.unique(return_inverse=True)
