@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from algebra.fit.problem import Problem
 from algebra.fit.protocols import Differentiable
 from algebra.fit.result import Result
 from algebra.fit.training.batches import Batch, as_batch, example_weights
+from algebra.fit.training.calling import Outputs
 from algebra.fit.training.candidates import list_candidates, relax
 from algebra.fit.training.losses import CorpusLoss, Losses
 from algebra.fit.training.mending import held_to_laws
@@ -186,6 +187,17 @@ class TaskLoss(nn.Module):
         finally:
             self.keep(alive)
             self.train(training)
+
+    @contextlib.contextmanager
+    def intercepting(self, hook: Callable[[Outputs], None]) -> Iterator[None]:
+        """Within the block, `hook` gets each module's outputs by hole name, and may replace them."""
+        for network in self.networks:
+            network.on_outputs = hook
+        try:
+            yield
+        finally:
+            for network in self.networks:
+                network.on_outputs = None
 
     @property
     def refuses_impossible(self) -> bool:

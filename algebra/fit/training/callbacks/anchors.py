@@ -16,6 +16,7 @@ import torch
 from algebra.arrays.columns import to_numpy
 from algebra.doubts import Doubt
 from algebra.fit.training.callbacks.selection import Selection
+from algebra.fit.training.calling import Outputs
 from algebra.fit.training.modules import float_like
 from algebra.fit.training.symmetries import (
     anchors_among,
@@ -36,6 +37,7 @@ _MISREAD = 0.25  # what misreading the withheld anchors costs a start; it decide
 _SURE = 0.9
 _SAME = 1e-5  # losses that differ by less are equal but for rounding
 _MOST_MOVES = 64
+_TRIED_EXAMPLES, _SHARPNESS = 16, 5.0  # for finding permutations that change nothing
 
 
 class Anchors(Callback):
@@ -121,15 +123,24 @@ class Anchors(Callback):
                 trainer.notes["anchor_certainty"] = float(1 / odds.sum())
 
     def _generators(self, trainer: Trainer, candidate: int) -> list[torch.Tensor]:
-        """Where the relabellings cannot be listed: the simple permutations that change no loss on a few examples."""
-        simple = np.array(
-            [range(len(self.holes[0].result.carrier)), *simple_permutations(len(self.holes[0].result.carrier))]
+        """Where the relabellings cannot be listed: the simple permutations that change no loss on a few examples.
+
+        A fresh network is so unsure that hardly any permutation would, so random and sure predictions stand in for it.
+        """
+        labels, rng = len(self.holes[0].result.carrier), np.random.default_rng(trainer.problem.seed)
+        orders = torch.as_tensor(
+            np.array([range(labels), *simple_permutations(labels)]), device=float_like(self.loss).device
         )
-        orders = torch.as_tensor(simple, device=float_like(self.loss).device)
-        rows = np.random.default_rng(trainer.problem.seed).permutation(trainer.rows)[:_PLACES]
-        start = max(start for start in self.loss.alive if self.loss.candidate_of(start) == candidate)
-        each = to_numpy(self.loss.losses_under(start, dict.fromkeys(self.holes, orders), rows).each)
-        changes = trainer.processes.added(~np.isclose(each, each[0], rtol=_SAME / 10, atol=_SAME).all(1))
+
+        def stand_in(outputs: Outputs) -> None:
+            for name, logits in outputs.items():
+                drawn = logits.new_tensor(rng.normal(0, _SHARPNESS, (len(logits) // len(orders), labels)))
+                outputs[name] = drawn[:, orders].transpose(0, 1).flatten(0, 1)
+
+        start = next(start for start in self.loss.alive if self.loss.candidate_of(start) == candidate)
+        with self.loss.evaluating([start] * len(orders)), self.loss.intercepting(stand_in):
+            each = to_numpy(self.loss.losses(rng.permutation(trainer.rows)[:_TRIED_EXAMPLES]).each)
+        changes = trainer.processes.added(~np.isclose(each, each[0], rtol=1e-3, atol=1e-3).all(1))
         return [orders[torch.from_numpy(changes == 0)]] * len(self.holes)
 
     def _by_hole(self, maps: np.ndarray) -> list[torch.Tensor]:

@@ -75,12 +75,9 @@ class Diagnosis(Callback):
                 if hole.name in outputs:
                     seen[hole].append(to_numpy(outputs[hole.name].softmax(-1).flatten(0, -2)))
 
-        for network in self.owners.values():
-            network.on_outputs = note
-        for piece in np.array_split(rows, -(-len(rows) // (2 * self.problem.training.batch_size))):
-            self.on_examples(piece, self.loss.living_candidates())
-        for network in self.owners.values():
-            network.on_outputs = None
+        with self.loss.intercepting(note):
+            for piece in np.array_split(rows, -(-len(rows) // (2 * self.problem.training.batch_size))):
+                self.on_examples(piece, self.loss.living_candidates())
         return {hole: np.concatenate(parts) for hole, parts in seen.items()}
 
     def _about_counts(self, hole: Symbol, chances: np.ndarray) -> Iterator[Doubt]:
