@@ -137,9 +137,9 @@ def cases(folder):
     yield "table: an opaque sum of 100,000 digits", bag(10**5, lambda a, b: int(a) + b)
     yield "table: a branch on the value so far, of 1,000 digits", bag(1000, lambda a, b: a + b * (b if a % 3 else 7))
     yield "work: an opaque product of 40 digits", bag(40, lambda a, b: int(a) * b)
-    for size in (14_564, 10**5, 10**6):
+    for size in (29_127, 10**5, 10**6):
         yield f"sum: a bag of {size:,} digits", bag(size, "sum")
-    for size in (14_564, 10**5):
+    for size in (29_127, 10**5):
         yield f"sum: fitting {size:,} digits", long_fit(size)
     yield "table: fitting the product of 100,000 digits", long_fit(10**5, operator.mul)
     yield "sum: bags of 10^6 digits", call(mipll.fit, mipll.Bags(np.zeros((2, 10**6, 1), np.float32), [0, 1]))

@@ -122,7 +122,7 @@ class Beliefs:
                 return of_draws[term]
             values, probabilities = self.distribution(term, evidence)
             result = np.zeros((len(self.rows), len(term.sort.carrier)))
-            np.add.at(result, (slice(None), list(map(term.sort.position, values))), probabilities)
+            np.add.at(result.T, list(map(term.sort.position, values)), probabilities.T)
             return result
 
         return of(self.term)

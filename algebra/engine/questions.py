@@ -81,7 +81,8 @@ class Questions:
                 keys = sorted(keys)  # type: ignore[type-var]
         column_of, result = {key: column for column, key in enumerate(keys)}, np.zeros((self._rows, len(keys)))
         for rows, values, probabilities in found:
-            np.add.at(result, np.ix_(rows, [column_of[hashable(value)] for value in values]), probabilities)
+            columns = np.array([column_of[hashable(value)] for value in values])
+            np.add.at(result, np.ix_(rows, columns), probabilities)
         return [merged[key] for key in keys], result
 
     def marginals(self) -> np.ndarray:

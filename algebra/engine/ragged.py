@@ -31,7 +31,7 @@ class _Use(NamedTuple):
 
     symbol: Symbol
     variable: Var  # the first of them
-    paths: np.ndarray  # [levels of nesting, calls], the positions of the elements
+    paths: list[np.ndarray]  # for each level of nesting, the position of each call's element
 
 
 class Layout:
@@ -77,7 +77,11 @@ class Block:
         for term in plan.known:
             if isinstance(term, Const):
                 known.append(as_column([term.value]).repeat(len(rows)))
-            elif _is_pinned(term) and not getattr((pinned := batch.corpus.pins[term]).data, "requires_grad", False):
+            elif (
+                isinstance(term, Var)
+                and _is_pinned(term)
+                and not getattr((pinned := batch.corpus.pins[term]).data, "requires_grad", False)
+            ):
                 known.append(to_numpy(pinned.at(rows).gather()))
             else:
                 return None
@@ -159,4 +163,4 @@ def _use(group: Group) -> _Use:
     calls = list(group.calls)
     variables = [call.args[0] for call in calls if isinstance(call.args[0], Var)]
     paths = [variable.path if isinstance(variable, Element) else () for variable in variables]
-    return _Use(calls[0].symbol, variables[0], np.array(paths, np.int64).T)
+    return _Use(calls[0].symbol, variables[0], list(np.array(paths, np.int64).T))

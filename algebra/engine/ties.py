@@ -105,5 +105,7 @@ class Ties(Conditioning):
             found = np.full(len(kept) * len(group.calls), self._symbols[next(iter(group.calls)).symbol], np.uint64)
             for value in group.arguments(frame, cells, kept):
                 found = mixed(found, instances.of(value))
-            hashes[:, group.numbers] = mixed(found.reshape(len(kept), -1)[:, group.call_numbers], group.outputs)
+            hashes[:, group.numbers] = mixed(
+                found.reshape(len(kept), -1)[:, group.call_numbers], np.array(group.outputs)
+            )
         return hashes

@@ -88,6 +88,14 @@ class Result:
         """`[N]`: the probability that a Boolean term holds, when each classifier draws its labels.
 
         This and the following questions take `columns` and `objects` as `predict` does, and the `QuestionOptions`.
+
+        >>> import torch
+        >>> from algebra import Bool, Neural, Task
+        >>> A, x, points = Algebra(), Var("x", Sort("Point")), np.eye(2)
+        >>> red = A.hole("red", [x.sort], Bool, Neural(torch.nn.Linear(2, 1)))
+        >>> result = Task(A).fit([Examples(red(x), {x: points[:1]}), Examples(~red(x), {x: points[1:]})], epochs=1)
+        >>> result.probability(red(x), {x: points}, given=~red(x))
+        array([0., 0.])
         """
         return np.exp(self.log_prob(term, columns, objects, **options))
 

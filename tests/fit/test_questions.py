@@ -22,6 +22,7 @@ from algebra import (
     Unsatisfiable,
     Var,
     all_different,
+    among,
     count,
     each,
     equal,
@@ -30,6 +31,7 @@ from algebra import (
     sum_of,
 )
 
+pytestmark = pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")  # the fits are only a step long
 Image, N = Sort("Image"), Sort("N")
 Label = Sort("Label", [5, 1, 2], within=N)
 xs, x, s = Var("xs", Seq(Image)), Var("x", Image), Var("s", N)
@@ -140,3 +142,32 @@ def test_a_wrong_question_is_named(result):
         result.marginals(labels, {xs: COLUMNS[xs]}, given=given)
     with pytest.raises(SortError, match="use `distribution`"):
         result.marginals(sum_of(labels), COLUMNS)
+
+
+def test_candidates_as_the_condition(result):
+    allowed = Var("allowed", Seq(N))
+    columns, condition = {xs: POOL[None, :3], allowed: [[4, 8, 8, 99]]}, among(sum_of(labels), allowed)
+    truth = [(mass, world) for mass, world in worlds(result, 0, conditioned=False) if sum(world) in (4, 8)]
+    assert result.count(condition, columns) == [len(truth)]
+    assert result.most_probable(labels, columns, given=condition, k=20)[0] == [world for _, world in truth]
+    share = sum(mass for mass, world in truth if sum(world) == 4) / sum(mass for mass, _ in truth)
+    sums = result.sample(sum_of(labels), columns, given=condition, count=1000, seed=0)
+    assert set(sums.ravel()) == {4, 8} and (sums == 4).mean() == pytest.approx(share, abs=0.06)
+
+
+def test_a_classifier_of_a_classifiers_label():
+    torch.manual_seed(0)
+    B = Algebra()
+    first = B.hole("first", [Image], Label, Neural(nn.Linear(4, 3), rescale=False))
+    second = B.hole("second", [Label], Bool, Neural(nn.Embedding(3, 2), rescale=False))
+    term, columns = second(first(x)), {x: POOL[:1]}
+    result = Task(B).fit(Examples(term, {x: POOL}), epochs=1)
+    prior = result.algebra["first"].probabilities(POOL[0])
+    joint = prior[:, None] * result.algebra["second"].probabilities(list(Label.carrier))
+    assert result.marginals(term, columns)[0] == pytest.approx(joint.sum(axis=0), abs=1e-6)
+    assert result.marginals(first(x), columns, given=term)[0] == pytest.approx(
+        joint[:, 1] / joint[:, 1].sum(), abs=1e-6
+    )
+    ranked = [reading.probability for reading in result.readings(term, columns, k=9)[0]]
+    assert ranked == pytest.approx(sorted(joint.ravel(), reverse=True), abs=1e-6)
+    assert result.probability(equal(term - term + first(x), 5), columns) == pytest.approx(prior[0], abs=1e-6)

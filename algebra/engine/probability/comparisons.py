@@ -39,6 +39,15 @@ def _reads_only_order(operator: Operator) -> bool:
     return compares and len(steps) - 1 not in arguments
 
 
+def one_pair_of_each_kind(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of below (0), equal (1) and above (2) occur between two sides' ranks, and for each a pair of places."""
+    _, *equals = np.intersect1d(ours, theirs, return_indices=True)
+    extremes = [(ours.argmin(), theirs.argmax()), (ours.argmax(), theirs.argmin())]
+    pairs = np.concatenate([np.array(extremes), np.column_stack(equals)[:1]])
+    kinds, first = np.unique(np.sign(ours[pairs[:, 0]] - theirs[pairs[:, 1]]) + 1, return_index=True)
+    return kinds, pairs[first]
+
+
 def below_at_above(circuit: Circuit, register: int, ranks: np.ndarray, size: int) -> int:
     """A register with the weight below each of `size` ranks, then the weight at each, then the weight above each.
 

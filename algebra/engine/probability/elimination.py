@@ -9,7 +9,7 @@ import numpy as np
 
 from algebra.arrays.codes import distinct_rows
 from algebra.engine.probability.circuit import ONE, Circuit, convolution_triples
-from algebra.engine.probability.comparisons import below_at_above, common_ranks
+from algebra.engine.probability.comparisons import below_at_above, common_ranks, one_pair_of_each_kind
 from algebra.engine.probability.limits import check_convolution
 from algebra.engine.probability.linear import PLUS, is_run
 from algebra.engine.probability.nodes import Computed, Input, Node, Observed, Required
@@ -120,13 +120,9 @@ class Elimination:
         summed, kept = free[0], 1 - free[0]
         size, name = int(max(ranks[0].max(), ranks[1].max())) + 1, node.operator.symbol.name
         self.limits.check_table(size + factors[kept].size, f"the joint distribution at {name}")
-        # The operator is called on one pair of each kind: with the summed side below the other, equal to it, above it.
         ours, theirs = ranks[summed], ranks[kept]
-        _, *equals = np.intersect1d(ours, theirs, return_indices=True)
-        pairs = [(ours.argmin(), theirs.argmax()), *zip(*(side[:1] for side in equals), strict=True)]
-        pairs = np.array([*pairs, (ours.argmax(), theirs.argmin())])
-        kinds, first = np.unique(np.sign(ours[pairs[:, 0]] - theirs[pairs[:, 1]]) + 1, return_index=True)
-        places = {summed: pairs[first, 0], kept: pairs[first, 1]}
+        kinds, pairs = one_pair_of_each_kind(ours, theirs)
+        places = {summed: pairs[:, 0], kept: pairs[:, 1]}
         table = self.tables.of(node.operator, [(0, values[side][places[side]]) for side in (0, 1)])
         self.values[node] = table.values
         # Only the kinds that some value of the summed side gives are wired, so that no impossible outcome appears.

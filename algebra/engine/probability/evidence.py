@@ -1,13 +1,13 @@
 """Observed values as the whole-number keys that steps look up."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from algebra.arrays.codes import distinct, distinct_rows, spread
-from algebra.arrays.columns import as_column, boxed, items, to_numpy
+from algebra.arrays.columns import Column, as_column, boxed, items, to_numpy
 from algebra.arrays.keys import hashable
 from algebra.engine.probability.circuit import Channel
 from algebra.errors import InputError, brief
@@ -24,12 +24,19 @@ class Evidence:
         self.channels = channels
         self.terms = list(dict.fromkeys(node.seen for node, _ in channels))
         # The digits of one sum share their radices, and are cut from the observed number together.
-        groups: dict[Any, list[int]] = {}
+        groups: dict[Hashable, list[int]] = {}
         for channel, (node, _) in enumerate(channels):
             groups.setdefault((node.seen, node.candidates, node.offset, node.radices), []).append(channel)
         self._groups = [(channels[group[0]][0], group) for group in groups.values()]
+        # Most terms observe one whole number, which is its own key.
+        self._is_plain = len(channels) == 1 and all(
+            lookup is None and not node.candidates and not node.offset and node.radices in ((), (1,))
+            for node, lookup in channels
+        )
 
-    def keys(self, seen: Mapping[Term, Any], length: int) -> np.ndarray:
+    def keys(self, seen: Mapping[Term, Column], length: int) -> np.ndarray:
+        if self._is_plain and (column := to_numpy(seen[self.terms[0]])).dtype == np.int64 and column.ndim == 1:
+            return column.reshape(length, 1, 1)
         blocks = []
         for node, group in self._groups:
             values, width, slots = _flatten(to_numpy(seen[node.seen]), node.candidates)
@@ -65,7 +72,7 @@ def _flatten(column: np.ndarray, candidates: bool) -> tuple[np.ndarray, int, np.
     return to_numpy(as_column([value for values in column for value in values])), width, example * width + position
 
 
-def _look_up(values: np.ndarray, lookup: dict[Any, int] | None) -> np.ndarray:
+def _look_up(values: np.ndarray, lookup: dict[Hashable, int] | None) -> np.ndarray:
     if lookup is not None:
         kinds, codes = distinct(values)
         return np.array([lookup.get(hashable(value), MISSING) for value in kinds.tolist()], np.int64)[codes]

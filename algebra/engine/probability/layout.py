@@ -31,7 +31,7 @@ class Slot(NamedTuple):
 
     @classmethod
     def of(cls, variable: Var) -> Slot:
-        sort, axes = variable.sort, []
+        sort, axes = variable.sort, list[int | None]()
         while isinstance(sort, Seq):
             axes.append(sort.length)
             sort = sort.element
@@ -89,7 +89,7 @@ class Arranged:
             self.logits = flats[0] if len(flats) == 1 else torch.cat(flats, dim=1)
         self.padded = tuple(n // max(s.block, 1) for s, n in zip(slots, self._counts, strict=True) if s.is_open)
         self.elements = sum(self._counts)
-        self.shape = (self.elements,)
+        self.shape: tuple[int, ...] = (self.elements,)
         nested = len(slots) == 1 and len(slots[0].axes) > 1
         if nested and self._tensors[0].shape[1 : len(slots[0].axes) + 1].numel() == self.elements:
             self.shape = (*self.padded, *slots[0].axes[len(self.padded) :])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.reference import evaluate
 from algebra.syntax.sorts import ANY, Bool, Sort
-from algebra.syntax.terms import Symbol, Term, Var, among, equal
+from algebra.syntax.terms import AND, Symbol, Term, Var, among, equal
 from algebra.syntax.unrolling import Element, listed_variable, unroll
 
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from algebra.engine.probability.layout import Lengths, Logits
 
 _TYPICAL_LENGTH = 8  # for the plan that is shown of an open sequence before any logits are given
+_HOLDS = AND  # the test of a Boolean term with no observed value, whose plan can drop every outcome that fails
+_Key = tuple[Symbol | None, tuple[int, ...]]  # a test, or None for the whole distribution; and the open lengths
 
 
 class _Part(NamedTuple):
@@ -91,8 +93,8 @@ class Lifted:
         self._open = [slot.variable for slot in self._slots if slot.is_open]
         alike = not self._open and len({slot.values for slot in self._slots}) == 1
         self._stacked = (elements, self._slots[0].values) if alike else None
-        self._lengths = (_TYPICAL_LENGTH,) * len(self._open)  # the longest of the last batch
-        self._chosen: dict[tuple[Symbol | None, tuple[int, ...]], Inference] = {}
+        self._shown: _Key = equal, (_TYPICAL_LENGTH,) * len(self._open)
+        self._chosen: dict[_Key, Inference] = {}
 
     @staticmethod
     def check_fold(algebra: Algebra, symbol: Symbol, sort: Sort, count: int) -> None:
@@ -101,8 +103,8 @@ class Lifted:
 
     @property
     def plan(self) -> Inference:
-        """What answers `log_prob`; for open sequences, at the last batch's greatest length. Print it to see how."""
-        return self._inference(equal, self._lengths)
+        """What answered the last question, at its greatest length; at first, what answers `log_prob`. Print it."""
+        return self._inference(*self._shown)
 
     @property
     def exact(self) -> bool:
@@ -162,9 +164,9 @@ class Lifted:
 
         batch = Arranged(self._slots, logits, lengths)
         result = np.zeros(batch.logits.shape)
-        for group, inference, *arguments in self._parts(equal, batch, observed):
-            result[np.ix_(group.rows, group.columns)] = inference.marginals(*arguments)
-        check_possible(~np.isnan(result).any(axis=1))
+        for group, inference, given, known in self._parts(equal, batch, observed):
+            result[np.ix_(group.rows, group.columns)] = inference.marginals(given, known)
+        check_possible(np.isfinite(result.sum(axis=1)))
         dtype = torch.promote_types(batch.logits.dtype, torch.float32)
         return batch.like_given(torch.from_numpy(result).to(dtype).to(batch.logits.device))
 
@@ -224,15 +226,17 @@ class Lifted:
             logits = self._uniform(observed, lengths)
         batch = Arranged(self._slots, logits, lengths)
         counts = np.zeros(len(batch.logits), object)
-        for group, inference, *arguments in self._parts(equal, batch, observed):
-            counts[group.rows] = boxed(inference.count(*arguments))
+        for group, inference, given, known in self._parts(equal, batch, observed):
+            counts[group.rows] = boxed(inference.count(given, known))
         return list(counts)
 
     def _log_prob(self, test: Symbol, logits: Any, observed: Any, lengths: Lengths) -> torch.Tensor:
         if is_tensor(logits) and logits.shape[1:] == self._stacked and logits.is_floating_point() and lengths is None:
             # The usual case is kept short, since a small batch takes less time than arranging it would.
-            inference = self._inference(test, ())
-            return inference.answer(logits, self._known(inference, self._observed(observed, logits.shape[0])))
+            self._shown = _HOLDS if observed is None and test is equal else test, ()
+            column = self._observed(observed, logits.shape[0])
+            inference = self._inference(*self._shown)
+            return inference.answer(logits, self._known(inference, column))
         import torch
 
         batch = Arranged(self._slots, logits, lengths)
@@ -248,13 +252,14 @@ class Lifted:
         whole = Readings(np.full((rows, k, batch.elements), -1), np.zeros((rows, k)), np.zeros(rows, bool))
         for group, inference, given, known in self._parts(equal, batch, observed):
             found = inference.most_probable(given, known, k)
-            whole.positions[np.ix_(group.rows, range(k), group.elements)] = found.positions
+            whole.positions[np.ix_(group.rows, np.arange(k), group.elements)] = found.positions
             whole.log_probs[group.rows], whole.proved[group.rows] = found.log_probs, found.proved
         return whole
 
     def _parts(self, test: Symbol | None, batch: Arranged, observed: Any) -> Iterator[_Part]:
         column, groups = self._observed(observed, len(batch.logits)), batch.groups()
-        self._lengths = max((group.lengths for group in groups), key=sum)
+        test = _HOLDS if observed is None and test is equal else test
+        self._shown = test, max((group.lengths for group in groups), key=sum)
         for group in groups:
             inference, logits = self._inference(test, group.lengths), batch.logits
             if len(groups) > 1 or len(group.columns) < logits.shape[1]:
@@ -264,7 +269,7 @@ class Lifted:
             yield _Part(group, inference, logits, known)
 
     def _inference(self, test: Symbol | None, lengths: tuple[int, ...]) -> Inference:
-        """The method for `test(term, observed)`, or for the whole distribution if there is no test."""
+        """The method for `test(term, observed)`, for the term itself, or for its whole distribution."""
         inference = self._chosen.get((test, lengths))
         if inference is None or inference.is_stale():
             self.algebra.forget()
@@ -273,7 +278,7 @@ class Lifted:
             listed = [listed_variable(variable, length_of.get(variable)) for variable in self.variables]
             draws = [part for whole in listed for part in whole.subterms() if isinstance(part, Var)]
             term = unroll(self.term, length_of)
-            if test is not None:
+            if test in (equal, among):
                 term = unroll(test(term, Var("observed value", term.sort if test == equal else ANY)))
             query = Query(self.algebra, term, draws, self._reach, outcomes=test is None, compiled=self.compiled)
             inference = self._chosen[test, lengths] = choose(query, self._method)
@@ -319,7 +324,8 @@ class Lifted:
 
         if self._open and lengths is None:
             raise InputError(f"the length of {self._open[0]} is open, so `count` needs `lengths`")
-        columns = list(lengths.values()) if isinstance(lengths, dict) else [[0] if lengths is None else lengths]
+        given = [0] if lengths is None else lengths
+        columns = list(given.values()) if isinstance(given, Mapping) else [given]
         rows = len(observed) if hasattr(observed, "__len__") else len(columns[0])
         longest = max((int(length) for column in columns for length in column), default=0)
         return {

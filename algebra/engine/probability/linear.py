@@ -6,7 +6,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,22 +28,22 @@ class Form(NamedTuple):
     constant: int
 
 
-def _own(name: str, arity: int, function: Callable[..., Any]) -> Operator:
+def _operator(name: str, arity: int, function: Callable[..., int]) -> Operator:
     return Operator(Symbol(name, (ANY,) * arity, ANY), function)
 
 
-PLUS = _own("+", 2, operator.add)
-MINUS = _own("-", 2, operator.sub)
+PLUS = _operator("+", 2, operator.add)
+MINUS = _operator("-", 2, operator.sub)
 
 
 @functools.lru_cache(maxsize=4096)
 def _scaled(weight: int, constant: int = 0) -> Operator:
-    return _own("scale", 1, lambda a: weight * a + constant)
+    return _operator("scale", 1, lambda a: weight * a + constant)
 
 
 @functools.lru_cache(maxsize=256)
 def _digit_and_carry(radix: int) -> tuple[Operator, Operator]:
-    return _own("digit", 1, lambda a: a % radix), _own("carry", 1, lambda a: a // radix)
+    return _operator("digit", 1, lambda a: a % radix), _operator("carry", 1, lambda a: a // radix)
 
 
 def form_of_trace(traced: Operator) -> Form | None:
@@ -53,12 +53,12 @@ def form_of_trace(traced: Operator) -> Form | None:
         return None
     arity = traced.symbol.arity
 
-    def as_terms(value: Any) -> dict[int, int]:
+    def as_terms(value: object) -> dict[int, int]:
         if not isinstance(value, dict | int):
             raise TypeError
         return value if isinstance(value, dict) else {arity: value}  # the constant is kept after the weights
 
-    def primitive(name: str, *operands: Any) -> dict[int, int]:
+    def primitive(name: str, *operands: object) -> dict[int, int]:
         left, right = map(as_terms, (0, *operands) if name == "neg" else operands)
         if name != "mul":
             sign = 1 if name == "add" else -1

@@ -66,7 +66,9 @@ class Plan(Inference):
         return sum(map(self.circuit.products, self.circuit.steps))
 
     def covers(self, known: Known) -> bool:
-        return all((positions_in(node.values, to_numpy(known[node.term])) >= 0).all() for node in self._given)
+        return not self._given or all(
+            (positions_in(node.values, to_numpy(known[node.term])) >= 0).all() for node in self._given
+        )
 
     def log_prob(self, logits: torch.Tensor, known: Known) -> torch.Tensor:
         from algebra.engine.probability.gradients import differentiable, from_columns

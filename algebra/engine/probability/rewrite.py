@@ -60,7 +60,7 @@ class Structure:
             self.values[node] = table.values if table else None
             if table is None and node.operator.symbol in (equal, less, at_most):
                 self.values[node] = np.array([False, True])
-            form = linear.form_of_table(table, arguments) if table else None  # type: ignore[arg-type]
+            form = linear.form_of_table(table, [a for a in arguments if a is not None]) if table else None
         if form is not None:
             self.forms[node] = form
 
@@ -126,8 +126,8 @@ def rewrite(structure: Structure, ranks: Ranks) -> list[Node]:
     in_sum = {node for node in forms if inside(node, forms.__contains__)}.__contains__
 
     def in_fold(node: Node) -> bool:
-        own = node.operator if isinstance(node, Computed) and len(node.args) == 2 else None
-        same = inside(node, lambda n: isinstance(n, Computed) and n.operator is own and n not in forms)
+        operator = node.operator if isinstance(node, Computed) and len(node.args) == 2 else None
+        same = inside(node, lambda n: isinstance(n, Computed) and n.operator is operator and n not in forms)
         return same and users[node][0].args.count(node) == 1
 
     def parts_of(top: Node) -> tuple[list[tuple[Node, int]], int]:

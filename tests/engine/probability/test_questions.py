@@ -119,6 +119,7 @@ def test_the_example_of_the_language():
     for d in (best.permute(2, 1, 0), samples.permute(2, 0, 1)):
         assert (((d[0] != d[1]) & (d[0] != d[2]) & (d[1] != d[2]) & (d[0] + d[1] == d[8])) == observed).all()
     assert layer.count() == [50 * 8 * 10**5]
+    assert torch.allclose(layer.log_prob(logits), layer.log_prob(logits, [True] * 4))
 
 
 def test_ragged_rows_answer_as_each_would_alone():
