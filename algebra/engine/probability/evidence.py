@@ -39,7 +39,12 @@ class Evidence:
             return column.reshape(length, 1, 1)
         blocks = []
         for node, group in self._groups:
-            values, width, slots = _flatten(to_numpy(seen[node.seen]), node.candidates)
+            column = to_numpy(seen[node.seen])
+            if column.ndim > 1 and not node.candidates and self.channels[group[0]][1] is None:
+                raise InputError(
+                    f"{node.seen!r} is compared with one number, so give a column [N], not {list(column.shape)}"
+                )
+            values, width, slots = _flatten(column, node.candidates)
             if node.radices:
                 digits = _digits(values, node.offset, node.radices)
                 found = [_look_up(digits[self.channels[c][0].place], self.channels[c][1]) for c in group]

@@ -322,6 +322,8 @@ class Lifted:
     def _uniform(self, observed: Any, lengths: Lengths) -> dict[Var, torch.Tensor]:
         import torch
 
+        if observed is not None and (not hasattr(observed, "__len__") or getattr(observed, "ndim", 1) == 0):
+            raise InputError(f"`count` takes a list of observed values, as in [{brief(observed)}]")
         if self._open and lengths is None:
             raise InputError(f"the length of {self._open[0]} is open, so `count` needs `lengths`")
         given = [0] if lengths is None else lengths
@@ -332,6 +334,10 @@ class Lifted:
             slot.variable: torch.zeros(rows, *(longest if n is None else n for n in slot.axes), slot.values)
             for slot in self._slots
         }
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy plans again, since a plan holds functions that cannot be pickled."""
+        return {**vars(self), "_chosen": {}}
 
     def __repr__(self) -> str:
         return repr(self.plan)

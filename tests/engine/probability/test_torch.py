@@ -1,9 +1,11 @@
 """The layer in a training loop: on an accelerator, under autocast, and under `torch.func`."""
 
+import pickle
+
 import pytest
 import torch
 
-from algebra import InputError, Lifted, Seq, Var, sum_of
+from algebra import Algebra, InputError, Lifted, Seq, Var, sum_of
 from algebra.engine.probability import plan
 from tests.engine.probability.test_distributions import A, Digit, digits, number
 from tests.pretend_device import PretendDevice
@@ -93,3 +95,14 @@ def test_an_empty_batch():
     logits = torch.zeros(0, 3, 10, requires_grad=True)
     assert gradient_of(Lifted(A, TERM), logits, []).shape == (0, 3, 10)
     assert Lifted(A, TERM).most_probable(logits, []).shape == (0, 3)
+
+
+def test_a_used_layer_can_be_pickled(logits):
+    layer = Lifted(Algebra(), TERM)
+    expected = layer.log_prob(logits, SUMS)
+    assert torch.equal(pickle.loads(pickle.dumps(layer)).log_prob(logits, SUMS), expected)
+
+
+def test_labels_with_an_extra_axis_are_refused(logits):
+    with pytest.raises(InputError, match=r"a column \[N\], not \[4, 1\]"):
+        Lifted(A, TERM).log_prob(logits, SUMS[:, None])
