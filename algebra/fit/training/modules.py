@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
-from collections.abc import Callable, Iterable, Iterator
+import types
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -30,7 +31,29 @@ def duplicate(module: nn.Module) -> nn.Module:
         raise InputError(f"the module {type(module).__name__} cannot be copied: {error}") from error
     for parameter, original in zip(copied.parameters(), module.parameters(), strict=True):
         parameter.requires_grad = original.requires_grad
+    twins = {id(original): twin for original, twin in zip(_contents(module), _contents(copied), strict=True)}
+    for part in copied.modules():
+        functions = {name: value for name, value in vars(part).items() if isinstance(value, types.FunctionType)}
+        vars(part).update({name: _rebound(function, twins) for name, function in functions.items()})
     return copied
+
+
+def _contents(module: nn.Module) -> list[object]:
+    return [*module.modules(), *module.parameters(), *module.buffers()]
+
+
+def _rebound(function: types.FunctionType, twins: Mapping[int, object]) -> types.FunctionType:
+    """A lambda over `self` or over a layer, made to use the copy. A deep copy would leave it calling the original."""
+    cells = list(function.__closure__ or ())
+    for place, cell in enumerate(cells):
+        with contextlib.suppress(ValueError, KeyError):  # the cell is empty, or holds something else
+            cells[place] = types.CellType(twins[id(cell.cell_contents)])
+    rebound = types.FunctionType(
+        function.__code__, function.__globals__, function.__name__, function.__defaults__, tuple(cells)
+    )
+    rebound.__kwdefaults__ = function.__kwdefaults__
+    vars(rebound).update(vars(function))
+    return rebound
 
 
 def reinitialised(module: nn.Module) -> nn.Module:

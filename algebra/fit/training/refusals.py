@@ -29,7 +29,7 @@ def check_module(hole: Symbol, module: nn.Module, output: torch.Tensor) -> None:
     if any(id(leaf) not in registered for leaf in _leaves(output)):
         raise InputError(
             f"a copy of the module of {hole.name} uses weights that are not its own, so they would be neither trained "
-            "nor saved; replace a lambda over `self` by a method, and keep layers in nn.ModuleList, not in a list"
+            "nor saved; make every layer that it calls an attribute, or an entry of an nn.ModuleList"
         )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from algebra.errors import AlgebraError
 from algebra.fit.problem import Problem
 from algebra.laws import relabellings
+from algebra.runtime.budget import Budget
 from algebra.semantics.examples import Example, Examples
 from algebra.semantics.families import Family, Filling
 from algebra.syntax.sorts import Seq, Sort
@@ -22,7 +23,6 @@ _ANCHORS_A_STEP = 8
 _MOST_MAPS, _MOST_TUPLES = 720, 10**5
 _ALL_EXCHANGES = 16  # labels
 _MOST_SHAPES, _MOST_SUBTERMS, _MOST_LABELS = 64, 100, 128  # past these, listing the maps could outlast the training
-_SECONDS = (1.0, 10.0)  # the least and the most that listing them gets
 
 
 def labelled_directly(problem: Problem) -> np.ndarray:
@@ -72,7 +72,9 @@ def latent_holes(trained: Sequence[Symbol], parts: Parts) -> list[Symbol]:
     return holes if sum(len(hole.result.carrier) for hole in holes) <= _MOST_LABELS else []
 
 
-def permutations(problem: Problem, candidate: Filling, holes: Sequence[Symbol], parts: Parts) -> np.ndarray | None:
+def permutations(
+    problem: Problem, candidate: Filling, holes: Sequence[Symbol], parts: Parts, budget: Budget
+) -> np.ndarray | None:
     """`[maps, labels]`: the one-to-one relabellings, the identity first, or None if they cannot be listed.
 
     Each hole may have its own, so all their labels are numbered in one sort, and a hole fails on those of the others.
@@ -91,8 +93,7 @@ def permutations(problem: Problem, candidate: Filling, holes: Sequence[Symbol], 
 
     terms = {term: term.fold(numbered) for term in {part.term for part in parts}}
     examples = [type(part)(terms[part.term], pin=part.pin, objects=part.objects) for part in parts]
-    task, budget = dataclasses.replace(problem.task, algebra=algebra), problem.budget
-    budget = budget.at_least(_SECONDS[0]).at_most(_SECONDS[1])
+    task = dataclasses.replace(problem.task, algebra=algebra)
     try:
         shortest = min(examples, key=lambda part: part.term.size)
         found = relabellings(task, shortest, sort=Numbered, seconds=budget.seconds_left)

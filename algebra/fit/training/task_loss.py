@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -31,6 +32,7 @@ from algebra.semantics.families import Filling, Listable
 from algebra.syntax.terms import Symbol
 
 _USUAL_STARTS, _MOST_HEADS = 8, 64  # by default, for each candidate and in all
+_SOLVER_SHARE = 0.05  # of the time that is left, for one call of a solver
 _TINY_STEPS, _TINY_TERM = 50, 16  # so short a fit of terms with so few parts ends before the kernels would be loaded
 
 
@@ -239,7 +241,9 @@ class TaskLoss(nn.Module):
 
     def solved(self, start: int) -> Filling:
         """The best filling of the discrete holes, given the predictions of one start."""
-        return solve_discrete(self.problem.given(self._hardened(start))).filling
+        rest = self.problem.given(self._hardened(start))
+        budget = rest.budget.at_most(_SOLVER_SHARE * rest.budget.seconds_left)
+        return solve_discrete(dataclasses.replace(rest, budget=budget, progress=False)).filling
 
     def use(self, candidate: Filling) -> None:
         """Train against this filling of the discrete holes from now on. It is for a task in which a family solves."""

@@ -24,7 +24,8 @@ from algebra.semantics.families import Stored
 
 _SMOOTH_UNTIL = 0.5  # of training
 _MILESTONES = 15
-_SAVED = ("step", "recent", "epoch_losses", "history", "notes", "stopped")
+_SETUP_SECONDS = 2.0  # even past the deadline, since a fit that is resumed must have been prepared alike
+_SAVED = ("step", "recent", "epoch_losses", "history", "notes", "stopped", "loss_unit")
 
 
 class Callback:
@@ -76,6 +77,7 @@ class Trainer:
         value: The leading start's loss on that minibatch.
         recent: `[starts, 2]`: moving averages of each one's loss and of the share of examples that it rules out.
         loss_unit: The loss, but no callback's penalty, is divided by this before its gradient is taken.
+        setup_budget: The time that the callbacks' `prepare` may take.
         history, notes, doubts: They go into the result.
 
     >>> options = {"callbacks": [lambda trainer: print(trainer.step, trainer.value)]}  # for `Task.fit`
@@ -94,6 +96,7 @@ class Trainer:
         self.notes: dict[str, Any] = {}
         self.doubts: list[Doubt] = []
         self.stopped = self.out_of_time = False
+        self.setup_budget = self.problem.budget.at_least(_SETUP_SECONDS)
         self._call("prepare")
         self.recent = np.zeros((len(loss.networks[0].copy_of), 2))
         self.parameters = [parameter for _, parameter in loss.named_trainable()]

@@ -200,12 +200,21 @@ def test_probabilities_in_place_of_logits_are_refused(last, name, outputs):
         Task(algebra).fit(Examples(test(x), {x: POINTS[0]}))
 
 
-def test_a_copy_that_calls_the_original_is_refused():
-    module = Around(None)
-    module.function = lambda layers, points: module.layers(points)
+def test_a_lambda_over_the_module_follows_it_into_the_copy(tmp_path):
+    def build():
+        module = Around(None, nn.Sequential(nn.Linear(4, 16).requires_grad_(False), nn.Linear(16, 4)))
+        module.function = lambda layers, points: layers[1](module.layers[0](points))
+        return module
+
+    fit(build()).save(tmp_path / "model")
+    assert read(labelled(build())[0].load(tmp_path / "model")) == [0, 1, 2, 3]
+
+
+def test_a_copy_that_still_calls_the_original_is_refused():
+    hidden = [perceptron()]
     with pytest.raises(InputError, match="weights that are not its own"):
-        fit(module)
-    assert module.layers[0].weight.grad is None
+        fit(Around(lambda layers, points: hidden[0](points), hidden[0]))
+    assert hidden[0][0].weight.grad is None
 
 
 def test_inference_mode_is_refused():

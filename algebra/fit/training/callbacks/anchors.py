@@ -37,6 +37,7 @@ _MISREAD = 0.25  # what misreading the withheld anchors costs a start; it decide
 _SURE = 0.9
 _SAME = 1e-5  # losses that differ by less are equal but for rounding
 _MOST_MOVES = 64
+_LISTING_SECONDS = 10.0
 _TRIED_EXAMPLES, _SHARPNESS = 16, 5.0  # for finding permutations that change nothing
 
 
@@ -59,7 +60,12 @@ class Anchors(Callback):
         loss, weak = self.loss, weak_parts(trainer.problem, self.anchors)
         self.owners = {hole: network for network in loss.networks for hole in network.holes}
         self.holes = latent_holes(list(self.owners), weak) if is_short(trainer.problem) else []
-        listed = [permutations(trainer.problem, filling, self.holes, weak) for filling in loss.candidates if self.holes]
+        budget = trainer.setup_budget.at_most(_LISTING_SECONDS)
+        listed = [
+            permutations(trainer.problem, filling, self.holes, weak, budget)
+            for filling in loss.candidates
+            if self.holes
+        ]
         if not trainer.processes.any(not listed or any(maps is None for maps in listed)):
             self.maps = [self._by_hole(maps) for maps in listed if maps is not None]
         elif len({hole.result for hole in self.owners}) == 1 and next(iter(self.owners)).result.finite:

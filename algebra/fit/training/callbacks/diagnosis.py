@@ -31,6 +31,7 @@ _SAMPLES = (256, 4096)  # examples; a suspicion that the first raise is tested o
 _ENOUGH = 5  # instances for each label; with fewer, one may be missing by chance
 _BY_HEART = 8  # examples; a network can meet so few whatever it means by its labels
 _NOTICED = 0.1  # a change in an example's log-probability by which it tells two readings apart
+_LISTING_SECONDS = 2.0
 _ROWS_AT_ONCE = 1024
 
 Map = dict[Symbol, np.ndarray]  # for each hole, the output that each label reads
@@ -135,7 +136,8 @@ class Diagnosis(Callback):
         weak = weak_parts(self.problem, np.flatnonzero(self.direct))
         latent = latent_holes(holes, weak) if is_short(self.problem) else []
         if latent and not self.problem.budget.spent:
-            listed = permutations(self.problem, self.loss.candidates[self.loss.candidate_of(self.start)], latent, weak)
+            candidate = self.loss.candidates[self.loss.candidate_of(self.start)]
+            listed = permutations(self.problem, candidate, latent, weak, self.problem.budget.at_most(_LISTING_SECONDS))
             ends = np.cumsum([len(identity[hole]) for hole in latent])
             for joint in () if listed is None else listed[1:]:
                 parts = zip(latent, np.split(joint, ends[:-1]), strict=True)

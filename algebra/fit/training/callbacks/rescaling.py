@@ -44,9 +44,8 @@ class Rescaling(Callback):
         with loss.evaluating([0]), torch.enable_grad():
             ends = [Ends(network, loss.on_examples) for network in networks]
             last = [end.last for end in ends if end.last is not None]
-            wanted = []
-            for candidate in range(len(loss.candidates) if last else 0):
-                wanted.append(wanted_outputs(last, loss.on_examples, np.concatenate(batches[:_GLANCE]), candidate))
+            rows, candidates = np.concatenate(batches[:_GLANCE]), range(len(loss.candidates) if last else 0)
+            wanted = [wanted_outputs(last, loss.on_examples, rows, n, trainer.setup_budget) for n in candidates]
             found = [end.measure(batches, _GLANCE, wanted, loss.starts_each) for end in ends]
         gaps = [target.constant - target.best for target in wanted if target.outputs]
         trainer.loss_unit = min((gap for gap in gaps if 0 < gap < math.inf), default=1.0)

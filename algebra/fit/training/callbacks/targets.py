@@ -21,6 +21,7 @@ from algebra.errors import InputError
 from algebra.fit.training.losses import CorpusLoss
 from algebra.fit.training.modules import hooked
 from algebra.fit.training.units import Moments, along, as_rows, has_bias, moments
+from algebra.runtime.budget import Budget
 
 _MOVES = 120
 _ENDLESS = 1e15
@@ -58,7 +59,9 @@ class _Free:
         return not on_their_way.any() and bool((steps > 0.02 * _spread(values)).float().mean(0).max() < 0.1)
 
 
-def wanted_outputs(layers: Sequence[nn.Module], loss: CorpusLoss, rows: np.ndarray, candidate: int) -> Wanted:
+def wanted_outputs(
+    layers: Sequence[nn.Module], loss: CorpusLoss, rows: np.ndarray, candidate: int, budget: Budget
+) -> Wanted:
     free: dict[tuple[Any, ...], _Free] = {}
     nothing = Wanted({}, -math.inf, -math.inf)
 
@@ -77,7 +80,7 @@ def wanted_outputs(layers: Sequence[nn.Module], loss: CorpusLoss, rows: np.ndarr
     losses = []
     try:
         for _ in range(_MOVES):
-            if not (value := under(lambda call: call.values)).requires_grad:
+            if budget.spent or not (value := under(lambda call: call.values)).requires_grad:
                 return nothing
             losses.append(value.item())
             gradients = torch.autograd.grad(value, [call.values for call in free.values()], allow_unused=True)
