@@ -38,6 +38,7 @@ from algebra.semantics.examples import Example, Examples, Objects
 from algebra.semantics.families import Family, Listable
 from algebra.semantics.sampling import sample_examples
 from algebra.syntax import display_formula, display_tree  # noqa: F401
+from algebra.syntax.dimacs import CNF, read_dimacs
 from algebra.syntax.functions import each, fold
 from algebra.syntax.grammar.tree_grammar import TreeGrammar
 from algebra.syntax.sequences import (
@@ -96,6 +97,7 @@ def __getattr__(name: str) -> Any:
 
 
 __all__ = [
+    "CNF",
     "Algebra",
     "AlgebraError",
     "Apply",
@@ -171,6 +173,7 @@ __all__ = [
     "max_of",
     "min_of",
     "out_of_time",
+    "read_dimacs",
     "read_runs",
     "reference",
     "sample_examples",

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from algebra.engine.probability.constraints.compilation import compiled_plan
 from algebra.engine.probability.inference import Inference, Query
 from algebra.engine.probability.planner import exact_plan
 from algebra.engine.rules.method import compiled_rules
@@ -19,6 +20,7 @@ class Method(NamedTuple):
 
 # In order of preference. A name may stand twice, to be tried with little effort first and with more later.
 METHODS = [
+    Method("decision diagram", True, compiled_plan),
     Method("rules", True, compiled_rules),
     Method("elimination", True, exact_plan),
 ]

@@ -1,6 +1,6 @@
 """The nodes of a plain Python function of many random values: small automata where it has them, or else one table."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from algebra.arrays.columns import as_column, items
 from algebra.arrays.keys import value_key
 from algebra.arrays.operators import Operator
 from algebra.engine.lists.automata import Automaton
-from algebra.engine.lists.decomposition import decompose, describe
+from algebra.engine.lists.decomposition import Decomposition, decompose, describe
 from algebra.engine.lists.expressions import Graph, Obstacle
 from algebra.engine.probability.diagrams import as_node
 from algebra.engine.probability.limits import Limits
@@ -24,27 +24,42 @@ from algebra.syntax.terms import Symbol
 _EFFORT = 0.05  # the share of the limits on tables that finding the values of the arguments may use
 
 
-def of_python_function(operator: Operator, args: Sequence[Any], notes: list[str]) -> Node:
-    """The node of a call. Each argument is a node, a constant, or a list of such. A note says what was found."""
-    name, nodes = operator.symbol.name, list(dict.fromkeys(_nodes_in(list(args))))
-    expressions = Graph()
-    try:
-        variables = {node: expressions.variable(items(values)) for node, values in _values_of(nodes).items()}
-        found = decompose(operator.function, expressions, _replaced(list(args), variables.__getitem__))
-    except Obstacle as obstacle:
-        _note(notes, f"{name} has no small state: {describe(obstacle, 'it')}")
-        return _as_table(operator, args, nodes)
-    except Overdue:
-        raise operator.overdue(name) from None
-    _note(notes, f"{name} is {found}")
-    parts = [(_automaton_node(automaton, nodes), weight) for automaton, weight in found.parts]
-    result = parts[0][0] if found.constant is None else weighted_sum(parts, found.constant, chain=False)
-    return _within_sort(operator, result) if operator.symbol.result.finite else result
+class PythonFunctions:
+    """Makes the nodes of calls, and adds a line to `notes` on what was found. Calls that are alike share the work."""
 
+    def __init__(self, notes: list[str]) -> None:
+        self.notes = notes
+        self._found: dict[Hashable, Decomposition | None] = {}
 
-def _note(notes: list[str], note: str) -> None:
-    if note not in notes:
-        notes.append(note)
+    def node(self, operator: Operator, args: list[Any]) -> Node:
+        """The node of a call. Each argument is a node, a constant, or a list of such."""
+        nodes = list(dict.fromkeys(_nodes_in(args)))
+        found = self._decomposition(operator, args, nodes)
+        if found is None:
+            return _as_table(operator, args, nodes)
+        parts = [(_automaton_node(automaton, nodes), weight) for automaton, weight in found.parts]
+        result = parts[0][0] if found.constant is None else weighted_sum(parts, found.constant, chain=False)
+        return _within_sort(operator, result) if operator.symbol.result.finite else result
+
+    def _decomposition(self, operator: Operator, args: list[Any], nodes: Sequence[Node]) -> Decomposition | None:
+        name, expressions = operator.symbol.name, Graph()
+        try:
+            variables = {node: expressions.variable(items(values)) for node, values in _values_of(nodes).items()}
+            key = operator, value_key(_replaced(args, lambda n: (Node, variables[n].number, variables[n].values)))
+            if key not in self._found:
+                self._found[key] = None
+                self._found[key] = decompose(operator.function, expressions, _replaced(args, variables.__getitem__))
+                self._note(f"{name} is {self._found[key]}")
+            return self._found[key]
+        except Obstacle as obstacle:
+            self._note(f"{name} has no small state: {describe(obstacle, 'it')}")
+            return None
+        except Overdue:
+            raise operator.overdue(name) from None
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
 
 
 def _nodes_in(arg: Any) -> Iterator[Node]:

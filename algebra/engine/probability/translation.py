@@ -13,12 +13,12 @@ from algebra.arrays.columns import Column, as_column
 from algebra.arrays.keys import value_key
 from algebra.arrays.operators import Operator
 from algebra.engine.probability.nodes import Computed, Input, Node, Observed, Required
-from algebra.engine.probability.python_functions import of_python_function
+from algebra.engine.probability.python_functions import PythonFunctions
 from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.reference import evaluate
 from algebra.syntax.sequences import elements_of
-from algebra.syntax.terms import AND, Apply, BuiltIn, Const, Quantified, Symbol, Term, among, equal, postorder
+from algebra.syntax.terms import AND, Apply, Const, Quantified, Symbol, Term, among, equal, postorder
 
 _MANY = 6  # arguments, from which a function's structure is worth finding
 
@@ -38,6 +38,7 @@ class Translation:
     def __post_init__(self) -> None:
         self.random: set[Term] = set(self.draws)  # the subterms whose value depends on a draw
         self.constant: set[Term] = set()
+        self._functions = PythonFunctions(self.notes)
         self._carrier = functools.cache(lambda sort: as_column(sort.carrier))
         for t in postorder([*self.draws, self.term], lambda t: t.args):
             if t in self.draws or not self.random.isdisjoint(t.args):
@@ -90,10 +91,10 @@ class Translation:
             )
         assert isinstance(term, Apply)
         operator = self.algebra.operator(term)
-        is_plain_python = not (isinstance(term.symbol, BuiltIn) or operator.batched)
+        is_plain_python = elements_of(term) is None and not operator.batched
         if is_plain_python and (len(term.args) >= _MANY or any(elements_of(arg) for arg in term.args)):
             known: dict[Term, Node] = {}
-            return of_python_function(operator, [self._spread(arg, known) for arg in term.args], self.notes)
+            return self._functions.node(operator, [self._spread(arg, known) for arg in term.args])
         args = [evaluate(self.algebra, arg, {}) if arg in self.constant else self.node(arg) for arg in term.args]
         return self._applied(operator, args)
 

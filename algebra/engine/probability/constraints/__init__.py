@@ -1,0 +1,1 @@
+"""Boolean structure, compiled to a decision diagram."""
