@@ -121,7 +121,7 @@ def sample_of(columns: Sequence[Column]) -> list[Column]:
 
 def element_of(sort: Sort) -> tuple[Sort, list[int | None]]:
     """The sort within any sequences, and their lengths from the outermost on."""
-    lengths = []
+    lengths: list[int | None] = []
     while isinstance(sort, Seq):
         lengths.append(sort.length)
         sort = sort.element

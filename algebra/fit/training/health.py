@@ -16,10 +16,11 @@ from algebra.fit.training.task_loss import TaskLoss
 
 
 class Health:
-    """`alive` is whether some step has had a gradient, or a loss that leaves nothing to learn."""
+    """`can_learn` is whether some step has had a gradient, or a loss that leaves nothing to learn."""
 
     def __init__(self, loss: TaskLoss, epoch_steps: int) -> None:
-        self.loss, self.epoch_steps, self.alive = loss, epoch_steps, False
+        self.loss, self.epoch_steps = loss, epoch_steps
+        self.can_learn = self.differentiable = False
 
     def read(
         self,
@@ -31,7 +32,7 @@ class Health:
     ) -> np.ndarray:
         """`[3, starts]`: each start's loss, the share of examples that it rules out, and the size of the gradient."""
         means = losses.mean.detach()
-        size = _size([parameter.grad for parameter in parameters], means, signed=self.alive)
+        size = _size([parameter.grad for parameter in parameters], means, signed=self.can_learn)
         hopeless = None if losses.hopeless is None else losses.hopeless.any()
         parts = {row: part for row, part in enumerate([means, losses.excluded, size, hopeless]) if part is not None}
         reading = np.zeros((4, len(means)))
@@ -46,8 +47,8 @@ class Health:
     def check_learning(self, step: int, value: float, has_gradient: bool) -> None:
         """Refuse a fit whose first epoch could not move a weight, though there was something to learn."""
         loss = self.loss
-        self.alive |= has_gradient or loss.solves or (self.differentiable and value == loss.floor)
-        if step == self.epoch_steps and not self.alive:
+        self.can_learn |= has_gradient or loss.solves or (self.differentiable and value == loss.floor)
+        if step == self.epoch_steps and not self.can_learn:
             raise loss.on_examples.no_gradient(0)
 
     def _diverged(
@@ -70,10 +71,10 @@ class Health:
         )
 
     def state_dict(self) -> dict[str, Any]:
-        return {"alive": self.alive}
+        return {"can_learn": self.can_learn}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.alive = state["alive"]
+        self.can_learn = state["can_learn"]
 
 
 def _size(gradients: Sequence[torch.Tensor | None], like: torch.Tensor, signed: bool = True) -> torch.Tensor:

@@ -208,7 +208,7 @@ class Starts(nn.Module):
             self.heads = nn.ParameterList(torch.stack(stack).detach() for stack in stacks)
             self.copy_of = [0] * len(self.alive)
 
-    def double(self) -> None:
+    def add_twins(self) -> None:
         """Add a twin of each start, with trunks of their own."""
         self.copy_of += [copy + len(self.copies) for copy in self.copy_of]
         self.copies.extend([duplicate(module) for module in self.copies])

@@ -92,7 +92,7 @@ def permutations(
         return term.with_args(args)
 
     terms = {term: term.fold(numbered) for term in {part.term for part in parts}}
-    examples = [type(part)(terms[part.term], pin=part.pin, objects=part.objects) for part in parts]
+    examples = [_with_term(part, terms[part.term]) for part in parts]
     task = dataclasses.replace(problem.task, algebra=algebra)
     try:
         shortest = min(examples, key=lambda part: part.term.size)
@@ -117,6 +117,12 @@ def simple_permutations(labels: int) -> list[np.ndarray]:
             found.append(identity.copy())
             found[-1][[first, second]] = second, first
     return list(np.unique(found, axis=0))
+
+
+def _with_term(part: Example | Examples, term: Term) -> Example | Examples:
+    if isinstance(part, Example):
+        return Example(term, pin=part.pin, objects=part.objects)
+    return Examples(term, pin=part.pin, objects=part.objects)
 
 
 def _labels_from(first: int, sort: Sort) -> Callable[[int], Any]:

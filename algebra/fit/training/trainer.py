@@ -80,7 +80,13 @@ class Trainer:
         setup_budget: The time that the callbacks' `prepare` may take.
         history, notes, doubts: They go into the result.
 
-    >>> options = {"callbacks": [lambda trainer: print(trainer.step, trainer.value)]}  # for `Task.fit`
+    >>> from algebra import Algebra, Bool, Examples, Neural, Sort, Task, Var
+    >>> algebra, x = Algebra(), Var("x", Sort("Point"))
+    >>> good = algebra.hole("good", [x.sort], Bool, Neural(torch.nn.Linear(1, 1)))
+    >>> report = lambda trainer: print(trainer.step, "of", trainer.total_steps)
+    >>> result = Task(algebra).fit(Examples(good(x), {x: [0.0, 1.0]}), epochs=2, callbacks=[report])
+    1 of 2
+    2 of 2
     """
 
     def __init__(self, loss: TaskLoss, callbacks: Sequence[Callback], processes: Processes) -> None:

@@ -121,13 +121,13 @@ class Diagnosis(Callback):
         weak, direct = self.order[~self.direct[self.order]], self.order[self.direct[self.order]][: _SAMPLES[1]]
         while seen < min(len(weak), _SAMPLES[1]) and len(left := np.flatnonzero(np.isfinite(counts))):
             rows = weak[seen : seen + min(max(seen, 16), self.problem.training.batch_size)]
-            counts[left] += self._changed([maps[number] for number in left], rows)
+            counts[left] += self._changed([maps[number] for number in left.tolist()], rows)
             seen += len(rows)
             is_many = (counts > _BY_HEART) | ((counts > 1) & (counts * len(weak) / seen > 8 * _BY_HEART))
             counts[is_many] = np.inf
         for first in range(0, len(direct), self.problem.training.batch_size):
             left, rows = np.flatnonzero(np.isfinite(counts)), direct[first : first + self.problem.training.batch_size]
-            counts[left[self._changed([maps[number] for number in left], rows) > 0]] = np.inf
+            counts[left[self._changed([maps[number] for number in left.tolist()], rows) > 0]] = np.inf
         return counts * len(weak) / max(seen, 1)
 
     def _candidates(self, holes: Sequence[Symbol]) -> Iterator[Map]:

@@ -56,7 +56,7 @@ class Rescaling(Callback):
             network.scalers.update(scalers)
             network.first_scaled = len(network.copies)
         for network in loss.networks:
-            network.double()
+            network.add_twins()
             network.keep_function(given)
         self.given, twins = given, [start + len(given) for start in given]
         loss.keep(twins)

@@ -58,7 +58,7 @@ class ClassSplits(Callback):
                     by_sort[hole.result].append(network)
         self.groups: list[list[Starts]] = list(by_sort.values())  # those of one sort can only shift together
         too_short = trainer.total_steps * _TRIAL < _SHORTEST_TRIAL
-        self.over = too_short or self.loss.starts_each == 1 or labelled_directly(trainer.problem).all()
+        self.over = too_short or self.loss.starts_each == 1 or bool(labelled_directly(trainer.problem).all())
 
     def before_step(self, trainer: Trainer) -> None:
         if not self.over and trainer.done >= SELECT_AT + self.trials * _TRIAL:
