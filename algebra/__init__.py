@@ -3,7 +3,10 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from algebra import laws
+from algebra import (
+    display,  # noqa: F401
+    laws,
+)
 from algebra.arrays.streams import Stream
 from algebra.arrays.vectorized import vectorized
 from algebra.doubts import Doubt, DoubtWarning
@@ -37,7 +40,7 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, Examples, Objects
 from algebra.semantics.families import Family, Listable
 from algebra.semantics.sampling import sample_examples
-from algebra.syntax import display_formula, display_tree  # noqa: F401
+from algebra.syntax.connectives import among, at_most, equal, exists, forall, implies
 from algebra.syntax.dimacs import CNF, read_dimacs
 from algebra.syntax.functions import each, fold
 from algebra.syntax.grammar.tree_grammar import TreeGrammar
@@ -53,20 +56,7 @@ from algebra.syntax.sequences import (
     sum_of,
 )
 from algebra.syntax.sorts import Bool, Seq, Sort, Truth
-from algebra.syntax.terms import (
-    Apply,
-    Const,
-    Quantified,
-    Symbol,
-    Term,
-    Var,
-    among,
-    at_most,
-    equal,
-    exists,
-    forall,
-    implies,
-)
+from algebra.syntax.terms import Apply, Const, Quantified, Symbol, Term, Var
 from algebra.syntax.unrolling import unroll
 
 if TYPE_CHECKING:

@@ -38,6 +38,11 @@ def brief(value: object) -> str:
     return " ".join(reprlib.repr(value).split())
 
 
+def counted(count: int, noun: str) -> str:
+    """A number with its noun, such as "1 hole" or "2 holes"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that is not among `known`."""
     names = list(known)

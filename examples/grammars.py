@@ -44,7 +44,7 @@ def is_accepted(word):
 
 
 def sample(pool, repeats):
-    """The images of a string of the language, half of the time with two symbols redrawn, and whether it still is one."""
+    """The images of a string of the language, often with two symbols redrawn, and whether it still is one."""
     word = sorted(alphabet * repeats)
     while options.language == "brackets" and not is_accepted(word := rng.permutation(word).tolist()):
         pass

@@ -13,8 +13,8 @@ from algebra.arrays.operators import Operator, OverdueError
 from algebra.arrays.vectorized import has_rows
 from algebra.errors import AlgebraError, OperatorError
 from algebra.runtime.watchdog import Overdue, calls_operators
+from algebra.syntax.connectives import among
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import among
 
 _FEW_ROWS = 12  # up to here, plain calls cost less than setting up arrays
 

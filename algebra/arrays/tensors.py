@@ -11,7 +11,7 @@ from algebra.arrays.operators import Operator
 from algebra.arrays.tracing import PRIMITIVES
 from algebra.errors import OperatorError
 from algebra.runtime.watchdog import Overdue, calls_operators
-from algebra.syntax.terms import equal
+from algebra.syntax.connectives import equal
 
 
 def as_tensor(column: Any, like: torch.Tensor) -> torch.Tensor:

@@ -10,9 +10,10 @@ import torch
 
 from algebra.arrays.codes import distinct, distinct_rows
 from algebra.arrays.columns import Column, as_column, to_numpy
+from algebra.engine.batches import Batch
 from algebra.engine.corpus import Shape, groups
 from algebra.engine.draws import Draws, is_draw
-from algebra.engine.frame import Batch, Frame
+from algebra.engine.frame import Frame
 from algebra.engine.mixed import Rows
 from algebra.engine.pins import Value
 from algebra.engine.probability.answers import merge_equal
@@ -21,9 +22,10 @@ from algebra.engine.probability.methods import check_method, choose
 from algebra.engine.strategies.probabilistic import without_quantifiers
 from algebra.engine.ties import Ties
 from algebra.errors import InputError, SortError
+from algebra.syntax.connectives import equal
 from algebra.syntax.sequences import elements_of
 from algebra.syntax.sorts import ANY, Seq
-from algebra.syntax.terms import BuiltIn, Quantified, Term, Var, equal
+from algebra.syntax.terms import BuiltIn, Quantified, Term, Var
 
 pair = BuiltIn("tuple", (ANY, ANY), ANY)  # keeps a term and a condition together while they are unrolled
 

@@ -16,14 +16,15 @@ from algebra.arrays.keys import hashable
 from algebra.arrays.streams import Stream, is_on_disk
 from algebra.engine.checks import check_keys, fault, unusable
 from algebra.engine.pins import Member, Nested, Value
-from algebra.errors import InputError
+from algebra.errors import InputError, counted
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data, Example, Examples, Objects, parts
 from algebra.semantics.objective import Objective
 from algebra.syntax.functions import HigherOrder, quantified_variables, symbols_of
 from algebra.syntax.rules import object_sorts, predicates_in
+from algebra.syntax.scopes import bound_apart, scopes
 from algebra.syntax.sorts import Seq, Sort
-from algebra.syntax.terms import Apply, Quantified, Term, Var, scopes
+from algebra.syntax.terms import Apply, Term, Var
 from algebra.syntax.unrolling import Element, Length, unroll
 
 Blocks = list[tuple[Any, Any]]  # some rows of the corpus, each time with a column or `Objects` for them
@@ -70,7 +71,7 @@ class Corpus:
         self.objects: dict[Sort, Objects] = {}
         self._sequences: dict[Var, list[Objects]] = {}
         self._collect([self.shapes[number] for number in part_shapes])
-        if any(isinstance(term.sort, Seq) for shape in self.shapes for term in shape.scopes):
+        if any(isinstance(t.sort, Seq) for shape in self.shapes if not shape.term.is_simple for t in shape.scopes):
             self._unroll(objective.algebra)
         self._check_values()
         self._check_counts(objective.grounding)
@@ -220,9 +221,9 @@ class Corpus:
             if (too_few | too_many).any():
                 row = (too_few | too_many).argmax()
                 names = ", ".join(v.name for v in self.shapes[self.shape_of[row]].searched if v.sort == sort)
-                counted = "1 object" if objects.count[row] == 1 else f"{objects.count[row]} objects"
+                has = counted(objects.count[row], "object")
                 problem = "too few for" if too_few[row] else "too many to be covered by"
-                raise InputError(f"example {row} has {counted} of sort {sort}, {problem} its unpinned {names}")
+                raise InputError(f"example {row} has {has} of sort {sort}, {problem} its unpinned {names}")
 
 
 def groups(codes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
@@ -233,22 +234,6 @@ def groups(codes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         order = np.argsort(codes, kind="stable")
         for places in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
             yield int(codes[places[0]]), places
-
-
-def bound_apart(term: Term) -> Term:
-    """The same term, with no variable both free and bound, or bound twice."""
-    binders = [subterm.variable for subterm in term.subterms() if isinstance(subterm, Quantified)]
-    if len({*binders, *term.variables}) == len(binders) + len(term.variables):
-        return term
-    fresh = iter(range(len(binders)))
-
-    def rename(subterm: Term, args: list[Term]) -> Term:
-        if not isinstance(subterm, Quantified):
-            return subterm.with_args(args)
-        variable = Var(f"{subterm.variable.name} #{next(fresh)}", subterm.variable.sort)
-        return Quantified(subterm.quantifier, variable, args[0].substitute({subterm.variable: variable}))
-
-    return term.fold(rename)
 
 
 def _length(levels: Sequence[Objects], row: int) -> Length:

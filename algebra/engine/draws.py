@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from algebra.arrays.columns import Column, as_column, take
-from algebra.engine.frame import Cells, Frame
+from algebra.engine.batches import Cells
+from algebra.engine.frame import Frame
 from algebra.engine.pins import Member, Value
 from algebra.engine.sequences import flattened
 from algebra.errors import InputError

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from algebra.arrays.columns import Column, is_tensor, join, take, to_numpy
+from algebra.engine.batches import Batch
 from algebra.engine.calls import Calls, DirectUses
 from algebra.engine.corpus import Corpus, groups
-from algebra.engine.frame import Batch
 from algebra.engine.grounding.search import Found
 from algebra.engine.sequences import as_lists
 from algebra.engine.strategies.dense import Dense

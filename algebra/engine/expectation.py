@@ -8,9 +8,10 @@ import torch
 
 from algebra.arrays.codes import distinct
 from algebra.arrays.columns import is_tensor, join, take, to_numpy
+from algebra.engine.batches import Cells
 from algebra.engine.corpus import Shape
 from algebra.engine.draws import Draws
-from algebra.engine.frame import Cells, Frame
+from algebra.engine.frame import Frame
 from algebra.engine.probability.inference import Inference, Known, Query
 from algebra.engine.probability.methods import choose
 from algebra.engine.probability.plan import Plan

@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 
 from algebra.arrays.apply import apply
-from algebra.arrays.codes import spread
-from algebra.arrays.columns import Column, as_column, is_numeric, is_tensor, item, join, to_numpy
+from algebra.arrays.columns import Column, as_column, is_numeric, is_tensor, item, join
 from algebra.arrays.operators import OverdueError
-from algebra.engine.calls import Calls, source_of
-from algebra.engine.corpus import Corpus, Shape
+from algebra.engine.batches import Batch, Cells
+from algebra.engine.calls import source_of
+from algebra.engine.corpus import Shape
+from algebra.engine.ordering import best_of, nans
 from algebra.engine.pins import Nested, Value, descend
 from algebra.engine.rules.structures import Request
 from algebra.engine.rules.values import predicate_values
 from algebra.engine.sequences import apply_to_sequences, flattened, gathered, is_array, stacked
-from algebra.errors import InputError, OperatorError, brief
-from algebra.semantics.algebra import Algebra
+from algebra.errors import InputError, OperatorError
 from algebra.semantics.reference import as_value
 from algebra.syntax.rules import predicate_of
 from algebra.syntax.sequences import ITEM, elements_of
@@ -30,53 +27,6 @@ from algebra.syntax.terms import Apply, Const, ListOf, Quantified, Term, Var
 from algebra.syntax.traversal import postorder
 
 _GATHERED = 1 << 23  # numbers handed to an operator at a time
-
-
-@dataclass
-class Batch:
-    """Some examples under one algebra. A row may be listed once for each start of a network."""
-
-    algebra: Algebra
-    corpus: Corpus
-    grounding: str
-    calls: Calls
-    rows: np.ndarray
-    starts: np.ndarray
-    hurried: bool = False  # time is up: only the first grounding of each example is tried
-
-    def select(self, places: np.ndarray) -> Batch:
-        return replace(self, rows=self.rows[places], starts=self.starts[places])
-
-
-class Cells:
-    """All tuples of objects for some variables, example after example, each example's in lexicographic order."""
-
-    def __init__(self, batch: Batch, variables: tuple[Var, ...], settled: Collection[Var]) -> None:
-        self.variables = variables
-        self.counts = [batch.corpus.objects[variable.sort].count[batch.rows] for variable in variables]
-        self.counts = [np.minimum(n, 1) if v in settled else n for v, n in zip(variables, self.counts, strict=True)]
-        self.sizes = np.ones(len(batch.rows), np.int64)
-        for count in self.counts:
-            self.sizes *= count
-        self.offsets = self.sizes.cumsum() - self.sizes
-        self.owner, self._rank = spread(self.sizes)
-
-    def __len__(self) -> int:
-        return len(self.owner)
-
-    @cached_property
-    def positions(self) -> dict[Var, np.ndarray]:
-        found, rest = {}, self._rank
-        for variable, count in zip(self.variables[:0:-1], self.counts[:0:-1], strict=True):
-            rest, found[variable] = np.divmod(rest, count[self.owner])
-        return {self.variables[0]: rest, **found} if self.variables else {}
-
-    def find(self, wider: Cells) -> np.ndarray:
-        """For each cell over more variables, the cell here that agrees with it."""
-        rank: np.ndarray | int = 0
-        for number, (variable, count) in enumerate(zip(self.variables, self.counts, strict=True)):
-            rank = (rank * count[wider.owner] if number else 0) + wider.positions[variable]
-        return self.offsets[wider.owner] + rank
 
 
 class Frame:
@@ -287,43 +237,3 @@ class Frame:
         index = np.full(len(cells), len(column))
         index[counts > 0] = best
         return Value(join([column, vacuous]) if len(column) else vacuous, index)
-
-
-def best_of(column: Column, sizes: np.ndarray, opt: str, examples: np.ndarray) -> np.ndarray:
-    """The place of the first least or greatest value in each of some non-empty runs. `examples` names each row."""
-    values, bounds = to_numpy(column), np.cumsum(sizes)
-    check_ordered(values, examples)
-    if len(values) == len(sizes):
-        return np.arange(len(sizes))
-    if is_numeric(values):
-        extreme = (np.minimum if opt == "min" else np.maximum).reduceat(values, bounds - sizes)
-        reaching = np.flatnonzero(values == extreme.repeat(sizes))
-        return reaching[np.searchsorted(reaching, bounds - sizes)]
-    listed, pick, places = values.tolist(), min if opt == "min" else max, []
-    for first, end in itertools.pairwise([0, *bounds.tolist()]):
-        try:
-            places.append(pick(range(first, end), key=listed.__getitem__))
-        except (TypeError, ValueError):
-            raise InputError(
-                f"example {examples[first]}: values such as {brief(listed[first])} have no order"
-            ) from None
-    return np.array(places)
-
-
-def nans(column: Column) -> np.ndarray:
-    values = to_numpy(column)
-    if values.dtype == object:
-        return np.array([isinstance(value, float) and value != value for value in values.tolist()], bool)
-    return values != values
-
-
-def check_ordered(values: np.ndarray, examples: np.ndarray) -> None:
-    if values.ndim > 1:
-        advice = "give single numbers as a column [N], not [N, 1]" if values.shape[1:] == (1,) else "sum it in the term"
-        raise InputError(
-            f"example {examples[0]}: its value is an array {list(values.shape[1:])}, not one number; {advice}"
-        )
-    if values.dtype.kind in "fO":
-        places = np.flatnonzero(values != values)
-        if len(places):
-            raise InputError(f"example {examples[places[0]]}: a value of its term is NaN")

@@ -12,7 +12,7 @@ import numpy as np
 from algebra.arrays.columns import Column, as_column, is_tensor, take, to_numpy
 from algebra.arrays.snapshots import Snapshot
 from algebra.arrays.vectorized import OnColumns
-from algebra.engine.corpus import Corpus, Shape, bound_apart
+from algebra.engine.corpus import Corpus, Shape
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.grounding.layout import Layout
 from algebra.engine.grounding.search import Found, Search
@@ -22,6 +22,7 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Examples
 from algebra.semantics.objective import Objective
 from algebra.syntax.functions import quantified_variables
+from algebra.syntax.scopes import bound_apart
 from algebra.syntax.terms import Apply, Term, Var
 
 _ROUNDING = 1e-3

@@ -13,9 +13,10 @@ import torch
 
 from algebra.arrays.columns import as_column
 from algebra.arrays.tensors import as_tensor
+from algebra.engine.batches import Cells
 from algebra.engine.corpus import Shape
 from algebra.engine.expectation import Expectation
-from algebra.engine.frame import Cells, Frame
+from algebra.engine.frame import Frame
 from algebra.engine.pins import Value
 from algebra.errors import InputError, LimitError
 from algebra.semantics.algebra import Algebra

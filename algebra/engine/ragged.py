@@ -15,9 +15,9 @@ import numpy as np
 import torch
 
 from algebra.arrays.columns import Column, as_column, take, to_numpy
+from algebra.engine.batches import Batch
 from algebra.engine.draws import Draws, Group
 from algebra.engine.expectation import Expectation
-from algebra.engine.frame import Batch
 from algebra.engine.instances import instances_of, mixed
 from algebra.engine.pins import Member, Nested, Value, descend
 from algebra.engine.probability.gradients import differentiable

@@ -14,9 +14,10 @@ from algebra.arrays.columns import Column, boxed, is_tensor, items, stacking_key
 from algebra.arrays.operators import Operator
 from algebra.engine.pins import Value
 from algebra.semantics.reference import as_value
+from algebra.syntax.connectives import among
 from algebra.syntax.sequences import all_different, count, exactly_one
 from algebra.syntax.sorts import ANY, Seq, Sort
-from algebra.syntax.terms import Symbol, among
+from algebra.syntax.terms import Symbol
 
 _ON_WHOLE_NUMBERS: dict[Symbol, Callable[[np.ndarray], np.ndarray]] = {
     count: lambda rows: rows.sum(axis=1),

@@ -8,16 +8,20 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 
 from algebra.arrays.codes import spread
 from algebra.arrays.columns import take
+from algebra.engine.batches import Cells
+from algebra.engine.corpus import Corpus
 from algebra.engine.draws import Draws
-from algebra.engine.frame import Cells, Frame
+from algebra.engine.frame import Frame
 from algebra.engine.instances import instances_of, mixed
 from algebra.engine.probability.tensor_plan import log_sum
+from algebra.syntax.terms import Var
 
 MAX_WORK = 1 << 18  # products for all runs of one example; past it, the example's draws are left independent
 _LOGIT_COST = 20  # in products
@@ -85,6 +89,11 @@ class Ties(Conditioning):
         self._symbols = {symbol: number for number, symbol in enumerate(calls)}
         self._groups = [group for group in draws.groups if calls[next(iter(group.calls)).symbol] > 1]
         self._least = min((self.sizes[group.numbers[0]] for group in self._groups), default=MAX_WORK)
+        # On pinned data an example has the same ties in every epoch, and most have none.
+        self._is_fixed = all(
+            isinstance(arg, Var) for group in self._groups for call in group.calls for arg in call.args
+        )
+        self._untied: WeakKeyDictionary[Corpus, np.ndarray] = WeakKeyDictionary()
 
     def are_honoured(self, products: int) -> bool:
         """Whether any tie is affordable under a plan with so many products."""
@@ -92,7 +101,18 @@ class Ties(Conditioning):
 
     def leaders(self, frame: Frame, cells: Cells, kept: np.ndarray, products: int) -> np.ndarray | None:
         """As `all_leaders`, for the cells whose runs are affordable."""
-        return self.leaders_among(self._hashes(frame, cells, kept), products) if self.are_honoured(products) else None
+        if not self.are_honoured(products):
+            return None
+        if not self._is_fixed or cells.variables:
+            return self.leaders_among(self._hashes(frame, cells, kept), products)
+        corpus, rows = frame.batch.corpus, frame.batch.rows
+        if corpus not in self._untied:
+            self._untied[corpus] = np.zeros(len(corpus), bool)
+        if self._untied[corpus][rows].all():
+            return None
+        leaders = self.leaders_among(self._hashes(frame, cells, kept), products)
+        self._untied[corpus][rows] = True if leaders is None else (leaders < 0).all(axis=1)
+        return leaders
 
     def all_leaders(self, frame: Frame, cells: Cells, kept: np.ndarray) -> np.ndarray | None:
         """`[cells, draws]`: for a tied draw the first draw of its variable, and -1 for any other. None for no ties."""

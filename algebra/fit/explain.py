@@ -11,19 +11,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from algebra.arrays.columns import item
+from algebra.display.outlines import Node, outline, top
+from algebra.display.tables import as_text, html_table, text_table
+from algebra.display.trees import MAX_DEPTH, MAX_NODES, svg
+from algebra.display.values import pictured, summary
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.errors import InputError, LimitError, Unsatisfiable, brief
 from algebra.fit.protocols import SelfDescribing
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.display import as_text, html_table, pictured, summary, text_table
 from algebra.semantics.examples import Example
 from algebra.semantics.objective import Objective
 from algebra.semantics.reference import assignment_of, subterm_values
-from algebra.syntax.display import Node, outline, shortened, top
-from algebra.syntax.display_tree import MAX_DEPTH, MAX_NODES, svg
+from algebra.syntax.printer import shortened
 from algebra.syntax.sorts import Bool
-from algebra.syntax.terms import Apply, Quantified, Term, Var, postorder
+from algebra.syntax.terms import Apply, Quantified, Term, Var
+from algebra.syntax.traversal import postorder
 
 if TYPE_CHECKING:
     from algebra.fit.result import Result

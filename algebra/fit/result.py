@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 
+from algebra.display.values import summary
 from algebra.doubts import Doubt
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
@@ -16,7 +17,6 @@ from algebra.fit.explain import Explanation, explain, result_html
 from algebra.fit.groundings import Groundings
 from algebra.runtime.model_files import PathLike
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.display import summary
 from algebra.semantics.examples import Example, Examples
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Sort

@@ -45,7 +45,7 @@ from algebra.laws.relabelling.counting import Relabellings, relabellings
 from algebra.laws.testing import as_tests
 from algebra.laws.values.kinds import between
 from algebra.laws.verdict import Counterexample, Verdict
-from algebra.syntax.terms import AND, NOT, OR
+from algebra.syntax.connectives import AND, NOT, OR
 
 __all__ = [
     "AND",

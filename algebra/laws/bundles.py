@@ -11,7 +11,8 @@ from algebra.laws import catalogue
 from algebra.laws.catalogue import UNNAMED, absorbing, absorption, associative, cancellative, commutative, distributive
 from algebra.laws.law import Law, equation, flatten, implication, variables_of
 from algebra.laws.plain import BINARY, RELATION, UNARY, takes_functions
-from algebra.syntax.terms import Symbol, Var, equal
+from algebra.syntax.connectives import equal
+from algebra.syntax.terms import Symbol, Var
 
 
 @takes_functions(op=BINARY)

@@ -14,8 +14,9 @@ from algebra.errors import InputError, SortError, brief, unknown
 from algebra.laws.law import Constant, Definition, Law, equation, implication, inequality, variables_of
 from algebra.laws.plain import ANY_ARITY, BINARY, RELATION, UNARY, takes_functions
 from algebra.semantics.algebra import Algebra
+from algebra.syntax.connectives import at_most, equal, exists, forall
 from algebra.syntax.sorts import Bool, Sort, Truth
-from algebra.syntax.terms import LITERAL_TYPES, Const, Symbol, Term, Var, at_most, equal, exists, forall
+from algebra.syntax.terms import LITERAL_TYPES, Const, Symbol, Term, Var
 
 _Binary = Callable[[Any, Any], Term]
 UNNAMED: Any = ...  # in place of an element that is left out, since None may be one

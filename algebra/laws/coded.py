@@ -20,9 +20,10 @@ from algebra.arrays.operators import Operator
 from algebra.arrays.vectorized import OnColumns
 from algebra.laws.comparing import agree_rows
 from algebra.semantics.algebra import Algebra
+from algebra.syntax.connectives import equal
 from algebra.syntax.interpreter import Domain
 from algebra.syntax.sorts import ANY, Bool, Sort
-from algebra.syntax.terms import Apply, Const, Quantified, Symbol, Term, Var, equal
+from algebra.syntax.terms import Apply, Const, Quantified, Symbol, Term, Var
 
 LARGEST_TABLE = 1 << 24
 FALSE, TRUE, FAILED = range(3)  # the codes of a Boolean

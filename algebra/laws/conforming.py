@@ -18,7 +18,7 @@ from algebra.laws.comparing import agree, checked_tolerance
 from algebra.laws.law import equation, implication, variables_of
 from algebra.semantics import reference
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.examples import Data, Example, each, parts
+from algebra.semantics.examples import Data, Example, one_by_one, parts
 from algebra.semantics.families import Family, Listable
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Bool, Sort
@@ -73,7 +73,7 @@ def conformance(
     if not isinstance(task, Objective) or not hasattr(task, "fit"):
         raise InputError(f"conformance is that of a Task, not {brief(task)}")
     examples = parts(examples)
-    trial = _Trial(task, list(each(examples)), checked_tolerance(tolerance), whole_number("seed", seed, 0))
+    trial = _Trial(task, list(one_by_one(examples)), checked_tolerance(tolerance), whole_number("seed", seed, 0))
     trial.instances = list(itertools.islice(_instances(task.algebra), whole_number("candidates", candidates, 1)))
     promises: dict[str, Callable[[], Iterator[str]]] = {}
     if task.algebra.holes:

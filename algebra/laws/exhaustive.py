@@ -13,8 +13,9 @@ from algebra.laws.comparing import misses
 from algebra.laws.judge import Judge, check_time
 from algebra.laws.law import Law
 from algebra.laws.values.domains import Domain
+from algebra.syntax.scopes import scopes
 from algebra.syntax.sorts import Bool
-from algebra.syntax.terms import Term, Var, scopes
+from algebra.syntax.terms import Term, Var
 
 MAX_CASES = 1 << 30
 _BLOCK = 1 << 19

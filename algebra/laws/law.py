@@ -11,8 +11,9 @@ from typing import Any, TypeGuard
 
 from algebra.errors import InputError, SortError, brief
 from algebra.semantics.algebra import Algebra
+from algebra.syntax.connectives import AND, at_most, equal, implies
 from algebra.syntax.sorts import Bool, Sort, Truth
-from algebra.syntax.terms import AND, Apply, Const, Symbol, Term, Var, at_most, equal, implies
+from algebra.syntax.terms import Apply, Const, Symbol, Term, Var
 
 RELATIONS = {"=": equal, "<=": at_most}  # each with its built-in symbol
 _USUAL_VARIABLE = re.compile(r".[\d_']*")  # such as x, q0 or y'

@@ -10,10 +10,10 @@ from algebra.arrays.operators import Operator
 from algebra.errors import InputError, SortError, brief, unknown
 from algebra.semantics.built_ins import built_in_function, built_in_operator
 from algebra.semantics.calling import Calling
-from algebra.semantics.display import algebra_html, algebra_text
 from algebra.semantics.families import Family
 from algebra.semantics.logic import LOGICS
 from algebra.syntax.functions import HigherOrder, symbols_of
+from algebra.syntax.notation import MEANINGS
 from algebra.syntax.parser import parse
 from algebra.syntax.rule_text import read_program
 from algebra.syntax.rules import Predicate, Rule, check_stratified, predicates_in, reachable
@@ -205,10 +205,10 @@ class Algebra:
         return {**vars(self), "derived": {}}
 
     def __repr__(self) -> str:
-        return algebra_text(self)
+        return MEANINGS["algebra as text"](self)
 
     def _repr_html_(self) -> str:
-        return algebra_html(self)
+        return MEANINGS["algebra as HTML"](self)
 
 
 def _operator(symbol: Symbol, function: Callable[..., Any]) -> Operator:

@@ -9,12 +9,13 @@ from typing import Any, Protocol
 from algebra.arrays.keys import hashable, value_key
 from algebra.arrays.operators import Operator
 from algebra.errors import InputError, LimitError, brief
+from algebra.syntax.connectives import AND
 from algebra.syntax.functions import HigherOrder
 from algebra.syntax.interpreter import Domain
 from algebra.syntax.rules import Predicate, Program, Rule, strata
 from algebra.syntax.sequences import ITEM
 from algebra.syntax.sorts import Bool, Sort, Truth
-from algebra.syntax.terms import AND, Apply, Cast, Const, Term, Var
+from algebra.syntax.terms import Apply, Cast, Const, Term, Var
 
 Scene = Mapping[Sort, Sequence[Any]] | None  # the objects that quantifiers and rules range over
 UNDEFINED = object()  # in a rule: an element outside its sequence, or a number outside its sort

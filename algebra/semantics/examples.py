@@ -28,7 +28,17 @@ from algebra.syntax.terms import Term, Var
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """A term, the values of its pinned variables, and the objects among which its other variables are grounded."""
+    """A term, the values of its pinned variables, and the objects among which its other variables are grounded.
+
+    Args:
+        term: The term.
+        objects: For each sort that is searched or quantified over, a list of its objects.
+        pin: The value of each variable that is known.
+
+    >>> x, y = Var("x", Sort("N")), Var("y", Sort("N"))
+    >>> Example(x < y, objects={x.sort: [1, 5]}, pin={y: 3}).searched
+    (x,)
+    """
 
     term: Term
     objects: Mapping[Sort, Sequence[Any]] = field(default_factory=dict)
@@ -47,6 +57,9 @@ class Objects:
     """The objects of one sort for many examples: example i has `pool[index[start[i] : start[i] + count[i]]]`.
 
     With `Objects.of(pool, members)`, examples share a pool, and a network runs once on an object that several use.
+
+    >>> Objects.of(["a", "b", "c"], [[0, 1], [1, 2]]).members(1)
+    ['b', 'c']
     """
 
     pool: Column
@@ -186,7 +199,7 @@ def parts(data: Data) -> list[Example | Examples]:
     return listed
 
 
-def each(data: Data) -> Iterator[Example]:
+def one_by_one(data: Data) -> Iterator[Example]:
     """The examples one at a time, in order."""
     for part in parts(data):
         yield from [part] if isinstance(part, Example) else part

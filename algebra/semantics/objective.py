@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from algebra.errors import InputError, brief, unknown
 from algebra.semantics.algebra import Algebra
 
@@ -61,6 +63,8 @@ class Objective:
 
 
 def _takes_two(function: Callable[..., Any]) -> bool:
+    if isinstance(function, np.ufunc):
+        return function.nin == 2
     try:
         inspect.signature(function).bind(None)
     except TypeError:

@@ -9,7 +9,7 @@ from typing import Any
 from algebra.errors import InputError, OperatorError
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.calling import Calling, Scene
-from algebra.semantics.examples import Data, Example, each, single_value
+from algebra.semantics.examples import Data, Example, one_by_one, single_value
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Seq, Sort
 from algebra.syntax.terms import Apply, Term, Var
@@ -100,7 +100,7 @@ def example_value(task: Objective, algebra: Algebra, example: Example) -> tuple[
 def total(task: Objective, examples: Data, algebra: Algebra | None = None) -> Any:
     """The examples' values, combined."""
     values = []
-    for number, example in enumerate(each(examples)):
+    for number, example in enumerate(one_by_one(examples)):
         try:
             values.append(example_value(task, algebra or task.algebra, example)[0])
         except InputError as error:

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from algebra.arrays.columns import item
+from algebra.arrays.columns import item, python_value
 from algebra.errors import InputError, OperatorError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example
 from algebra.semantics.reference import evaluate
+from algebra.syntax.connectives import equal
 from algebra.syntax.functions import quantified_variables
 from algebra.syntax.grammar.tree_grammar import TreeGrammar, check_whole
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import Term, Var, equal
+from algebra.syntax.terms import Term, Var
 
 _MAX_FAILURES = 1000  # in a row
 
@@ -38,6 +39,11 @@ def sample_examples(
     or for its sort a collection, or a function of a numpy generator; a finite sort needs no entry. With
     `objects={sort: n}` each example has n such draws, and does not say which its variables of that sort stood for.
     A draw on which an operator raises, or whose value is NaN, is replaced.
+
+    >>> N, A = Sort("N"), Algebra()
+    >>> _ = A.define("double", [N], N, lambda n: 2 * n)
+    >>> len(sample_examples(TreeGrammar.parse("E -> double[E] | x", A), A, 3, values={N: range(10)}, max_size=4))
+    3
     """
     if not isinstance(grammar, TreeGrammar) or not isinstance(algebra, Algebra):
         raise InputError(f"sample_examples takes a TreeGrammar and an Algebra, not {brief(grammar)}, {brief(algebra)}")
@@ -87,7 +93,7 @@ class _Source:
         else:
             row = int(self.random.integers(len(given)))
             value = item(given, row) if hasattr(given, "ndim") else given[row]
-        value = value.item() if isinstance(value, np.generic) else value
+        value = python_value(value)
         if value not in sort:
             raise InputError(f"{brief(value)} was drawn for {key}, but is not a value of sort {sort}")
         return value

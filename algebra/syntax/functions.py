@@ -161,7 +161,7 @@ def symbols_of(term: Term) -> list[Symbol]:
 def quantified_variables(term: Term) -> set[Var]:
     """The variables that quantifiers bind, also in the functions of `each` and `fold`."""
     found = set()
-    for subterm in term.subterms():
+    for subterm in () if term.is_simple else term.subterms():
         if isinstance(subterm, Quantified):
             found.add(subterm.variable)
         elif isinstance(subterm, Apply) and isinstance(subterm.symbol, HigherOrder):

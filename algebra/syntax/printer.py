@@ -6,29 +6,13 @@ import re
 from collections import Counter
 
 from algebra.syntax.arithmetic import ADD, DIVIDE, FLOOR_DIVIDE, MODULO, MULTIPLY, NEGATIVE, SUBTRACT
+from algebra.syntax.connectives import AND, NOT, OR, among, at_most, equal, implies, less
 from algebra.syntax.functions import Fold, HigherOrder, replace
 from algebra.syntax.notation import implements
 from algebra.syntax.rules import Predicate
 from algebra.syntax.sequences import CONCATENATE, ITEM, Slice
 from algebra.syntax.sorts import Seq
-from algebra.syntax.terms import (
-    AND,
-    NOT,
-    OR,
-    Apply,
-    Cast,
-    Const,
-    ListOf,
-    Quantified,
-    Symbol,
-    Term,
-    Var,
-    among,
-    at_most,
-    equal,
-    implies,
-    less,
-)
+from algebra.syntax.terms import Apply, Cast, Const, ListOf, Quantified, Symbol, Term, Var
 from algebra.syntax.unrolling import Element
 
 NAME = r"[^\W\d][\w']*"
@@ -67,6 +51,12 @@ def show(term: Term) -> str:
             lines.append(f"${len(lines) + 1} := {write(t, names, variables)}; ")
             names[t] = f"${len(lines)}"
     return "".join(lines) + write(term, names, variables)
+
+
+def shortened(text: str, length: int) -> str:
+    """One line of printable characters."""
+    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[: length + 1])
+    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def quote(name: str) -> str:

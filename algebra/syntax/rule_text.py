@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from algebra.errors import InputError, ParseError, brief, unknown
-from algebra.syntax.parser import TERM_SYNTAX, Builder, name_of, read
+from algebra.syntax.builder import Builder, name_of
+from algebra.syntax.parser import TERM_SYNTAX, read
 from algebra.syntax.rules import Predicate, Rule
 from algebra.syntax.sorts import ANY, Sort, Truth
 from algebra.syntax.terms import Symbol, Var

@@ -8,10 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from algebra.errors import InputError, SortError, brief
+from algebra.syntax.connectives import AND, OR, implies
 from algebra.syntax.functions import Each, HigherOrder, quantified_variables, symbols_of
 from algebra.syntax.sequences import all_of, any_of
 from algebra.syntax.sorts import NUMBER, Bool, Seq, Sort, Truth
-from algebra.syntax.terms import AND, OR, Apply, ListOf, Quantified, Symbol, Term, Var, as_term, implies
+from algebra.syntax.terms import Apply, ListOf, Quantified, Symbol, Term, Var, as_term
 from algebra.syntax.traversal import postorder
 
 
@@ -20,6 +21,7 @@ class Predicate(Symbol):
     """A relation that rules define. Its last arguments are the data `given` to its rules, and may be left out."""
 
     given: tuple[Var, ...] = ()
+    is_simple = False
     __hash__ = Symbol.__hash__
 
     @property
@@ -39,7 +41,7 @@ def predicate_of(term: Term) -> Predicate | None:
 
 
 def predicates_in(term: Term) -> list[Predicate]:
-    return [symbol for symbol in symbols_of(term) if isinstance(symbol, Predicate)]
+    return [] if term.is_simple else [symbol for symbol in symbols_of(term) if isinstance(symbol, Predicate)]
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from algebra.errors import SortError, brief
+from algebra.syntax.connectives import equal
 from algebra.syntax.functions import each
 from algebra.syntax.notation import MEANINGS, implements
 from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Sort, Truth, common_sort
-from algebra.syntax.terms import Apply, BuiltIn, Const, ListOf, Term, as_term, built_in, equal, list_of
+from algebra.syntax.terms import Apply, BuiltIn, Const, ListOf, Term, as_term, built_in, list_of
 
 
 class Item(BuiltIn):
@@ -95,14 +96,23 @@ class Extreme(Aggregate):
 ITEM = built_in(Item("item", (Seq(ANY), ANY), ANY))
 CONCATENATE = MEANINGS["concatenate"] = built_in(Concatenation("concatenate", (Seq(ANY), Seq(ANY)), Seq(ANY)))
 all_different = built_in(Aggregate("all_different", (Seq(ANY),), Bool))
+"""`all_different(xs)` is whether no two elements are equal."""
 exactly_one = built_in(Aggregate("exactly_one", (Seq(Bool),), Bool))
+"""`exactly_one(xs)` is whether just one element is true."""
 count = built_in(Count("count", (Seq(Bool),), NUMBER))
+"""`count(xs)` is how many elements are true; `count(xs, value)` counts a value."""
 sum_of = built_in(Aggregate("sum_of", (Seq(ANY),), NUMBER))
+"""`sum_of(xs)` is the sum of the elements, from left to right."""
 length_of = built_in(Aggregate("length_of", (Seq(ANY),), NUMBER))
+"""`length_of(xs)` is the number of elements."""
 max_of = built_in(Extreme("max_of", (Seq(ANY),), ANY))
+"""`max_of(xs)` is the greatest element."""
 min_of = built_in(Extreme("min_of", (Seq(ANY),), ANY))
+"""`min_of(xs)` is the least element."""
 all_of = built_in(Junction("all_of", (Seq(Truth),), Truth))
+"""`all_of(xs)` is the conjunction of the elements."""
 any_of = built_in(Junction("any_of", (Seq(Truth),), Truth))
+"""`any_of(xs)` is the disjunction of the elements."""
 
 
 def elements_of(term: Term) -> tuple[Term, ...] | None:

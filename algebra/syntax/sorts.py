@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any
 
 from algebra.errors import InputError, LimitError, SortError, brief
+from algebra.runtime.fingerprints import fingerprint
 
 MAX_SORT_SIZE = 1 << 22
 
@@ -24,7 +25,7 @@ class Sort:
     (True, False)
     """
 
-    __slots__ = ("_positions", "name", "type", "values", "within")
+    __slots__ = ("_digest", "_positions", "name", "type", "values", "within")
 
     def __init__(
         self, name: str, values: Iterable[Hashable] | None = None, *, within: Sort | None = None, type: Any = None
@@ -36,6 +37,7 @@ class Sort:
         if values is not None and type is not None:
             raise InputError(f"sort {name} lists its values, so it takes no `type`")
         self.name = name
+        self._digest: str | None = None
         self.type = type
         self.within = within
         self.values: tuple[Any, ...] | None = None if values is None else _distinct_values(name, values)
@@ -87,7 +89,15 @@ class Sort:
         return self is other or (
             isinstance(other, Sort)
             and (self.name, self.values, self.within) == (other.name, other.values, other.within)
+            and self._values_digest() == other._values_digest()
         )
+
+    def _values_digest(self) -> str:
+        """It tells apart values that are equal, as 1 and 1.0 are, but on which an operator may act differently."""
+        if self._digest is None:
+            are_plain = {int, str}.issuperset(map(type, self.values or ()))
+            self._digest = "" if are_plain else fingerprint(self.values)
+        return self._digest
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -197,4 +207,6 @@ def _distinct_values(name: str, values: Iterable[Hashable]) -> tuple[Any, ...]:
 ANY = Sort("any sort")
 NUMBER = Sort("number")  # of the results of arithmetic on terms
 Truth = Sort("Truth")
+"""The sort of degrees of truth, from 0 to 1."""
 Bool = Sort("Bool", (False, True), within=Truth)
+"""The sort of False and True. It is within `Truth`."""

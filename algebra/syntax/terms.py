@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 import operator
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 from weakref import WeakValueDictionary
 
-from algebra.errors import InputError, LimitError, SortError, brief
-from algebra.syntax.notation import MEANINGS, Notation
-from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Sort, Truth, common_sort, comparable
+from algebra.errors import InputError, LimitError, SortError, brief, counted
+from algebra.syntax.notation import Notation
+from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Sort, Truth, common_sort
 from algebra.syntax.traversal import postorder
 
 T = TypeVar("T")
@@ -28,12 +28,28 @@ _terms_lock = threading.RLock()
 
 
 class Term(Notation):
-    """A variable, a literal, an application or a quantified formula. Terms are immutable."""
+    """A variable, a literal, an application or a quantified formula. Terms are immutable.
 
-    __slots__ = ("__weakref__", "_variables", "args", "depth", "size", "sort")
+    `& | ~`, arithmetic, `< <= > >=` and indexing build larger terms. `==` does not: write `equal(a, b)`.
+
+    Attributes:
+        sort: The sort of its values.
+        args: Its arguments, or the body of a quantifier.
+        size: Its number of nodes when it is written out as a tree.
+        depth: The length of its longest branch.
+        is_simple: Whether it has no quantifier, no sequence and no predicate.
+
+    >>> x = Var("x", Sort("N"))
+    >>> term = 2 * x + x
+    >>> term.variables, term.size, term.substitute({x: x - 1})
+    ((x,), 5, 2 * (x - 1) + (x - 1))
+    """
+
+    __slots__ = ("__weakref__", "_variables", "args", "depth", "is_simple", "size", "sort")
     args: tuple[Term, ...]
     sort: Sort
-    size: int  # nodes when written out as a tree
+    size: int
+    is_simple: bool
     depth: int
     _variables: tuple[Var, ...] | None
 
@@ -43,14 +59,16 @@ class Term(Notation):
         with _terms_lock:
             term = _terms.get(key)
             if term is None:
+                is_simple = fields.pop("is_simple", True) and type(sort) is not Seq
                 for arg in args:
-                    size, depth = size + arg.size, max(depth, arg.depth + 1)
+                    size, depth, is_simple = size + arg.size, max(depth, arg.depth + 1), is_simple and arg.is_simple
                 if depth > MAX_DEPTH:
                     raise LimitError(f"the term is deeper than the limit of {MAX_DEPTH:,}")
                 if size.bit_length() > MAX_SIZE_BITS:
                     raise LimitError(f"written out, the term is past the limit of 2^{MAX_SIZE_BITS} nodes")
                 term = _terms[key] = object.__new__(cls)
-                for name, value in dict(fields, sort=sort, args=args, size=size, depth=depth, _variables=None).items():
+                fields.update(sort=sort, args=args, size=size, depth=depth, is_simple=is_simple, _variables=None)
+                for name, value in fields.items():
                     object.__setattr__(term, name, value)
         return term
 
@@ -95,9 +113,13 @@ class Term(Notation):
                 f"the formula {self!r} has no truth value in Python; write &, | and ~ for and, or and not, "
                 "and max_of, min_of, any_of and all_of for max, min, any and all, or put the Python in an operator"
             )
-        if self.sort is NUMBER:
+        if self._looks_like_a_number():
             raise SortError(f"the term {self!r} has no truth value in Python; put the test in an operator")
         return True
+
+    def _looks_like_a_number(self) -> bool:
+        """Whether this is a result of arithmetic or an element, which a loop over a sequence treats as a value."""
+        return isinstance(self, Apply) and isinstance(self.symbol, BuiltIn) and not isinstance(self.sort, Seq)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("terms are immutable")
@@ -111,7 +133,11 @@ class Term(Notation):
 
 
 class Var(Term):
-    """A typed variable."""
+    """A typed variable. Two of one name and one sort are the same variable.
+
+    >>> Var("x", Sort("N")) is Var("x", Sort("N"))
+    True
+    """
 
     __slots__ = ("name",)
     name: str
@@ -126,7 +152,11 @@ class Var(Term):
 
 
 class Const(Term):
-    """A number, string or Boolean written into a term. `f(x, 3)` makes one for you."""
+    """A number, string or Boolean written into a term. `f(x, 3)` makes one for you.
+
+    >>> Const(3, Sort("N")).value
+    3
+    """
 
     __slots__ = ("value",)
     value: Any
@@ -139,23 +169,29 @@ class Const(Term):
             raise LimitError(f"a literal is past the limit of {MAX_DIGITS:,} digits; pin the number to a variable")
         if value not in sort:
             raise SortError(f"{brief(value)} is not a value of sort {sort}")
-        return cls._shared((type(value), value, sort), sort, (), value=value)
+        return cls._shared((type(value), repr(value) if type(value) is float else value, sort), sort, (), value=value)
 
     def _head(self) -> tuple[Any, ...]:
         return self.value, self.sort
 
 
 class Apply(Term):
-    """`symbol[args...]`. Build one by calling the symbol."""
+    """`symbol[args...]`. Build one by calling the symbol.
+
+    >>> N = Sort("N")
+    >>> term = Symbol("f", (N, N), N)(Var("x", N), 3)
+    >>> term.symbol.name, term.args
+    ('f', (x, 3))
+    """
 
     __slots__ = ("symbol",)
     symbol: Symbol
 
     def __new__(cls, symbol: Symbol, *args: Any) -> Apply:
         if len(args) != symbol.arity:
-            raise SortError(f"{symbol.name} takes {symbol.arity} argument{'s' * (symbol.arity != 1)}, not {len(args)}")
+            raise SortError(f"{symbol.name} takes {counted(symbol.arity, 'argument')}, not {len(args)}")
         terms = tuple(symbol.argument(position, args) for position in range(len(args)))
-        return cls._shared((symbol, terms), symbol.sort_of(terms), terms, symbol=symbol)
+        return cls._shared((symbol, terms), symbol.sort_of(terms), terms, symbol=symbol, is_simple=symbol.is_simple)
 
     def with_args(self, args: Sequence[Term]) -> Term:
         return self if tuple(args) == self.args else Apply(self.symbol, *args)
@@ -163,9 +199,21 @@ class Apply(Term):
     def _head(self) -> tuple[Any, ...]:
         return (self.symbol,)
 
+    def __eq__(self, other: object) -> bool:
+        if type(other) in LITERAL_TYPES and self._looks_like_a_number():  # `sum(d == 0 for d in ds)` would be 0
+            raise SortError(f"Python's == and != do not build terms; write equal({self!r}, {other!r})")
+        return self is other or NotImplemented
+
+    __hash__ = Term.__hash__
+
 
 class Quantified(Term):
-    """`exists z. body` or `forall z. body`: the greatest or least value of the body over all objects of z's sort."""
+    """`exists z. body` or `forall z. body`: the greatest or least value of the body over all objects of z's sort.
+
+    >>> z = Var("z", Sort("N"))
+    >>> Quantified("exists", z, z < 3).variables
+    ()
+    """
 
     __slots__ = ("quantifier", "variable")
     quantifier: str
@@ -177,7 +225,8 @@ class Quantified(Term):
         if not isinstance(body, Term) or not body.sort.fits(Truth):
             raise SortError(f"the body of {quantifier} must be a term of sort Truth, but {brief(body)} is not")
         sort = Bool if body.sort.fits(Bool) else Truth
-        return cls._shared((quantifier, variable, body), sort, (body,), quantifier=quantifier, variable=variable)
+        key = (quantifier, variable, body)
+        return cls._shared(key, sort, (body,), quantifier=quantifier, variable=variable, is_simple=False)
 
     def with_args(self, args: Sequence[Term]) -> Term:
         return Quantified(self.quantifier, self.variable, *args)
@@ -199,11 +248,19 @@ class Quantified(Term):
 
 @dataclass(frozen=True)
 class Symbol:
-    """A name with argument sorts and a result sort. Calling it builds a term."""
+    """A name with argument sorts and a result sort. Calling it builds a term.
+
+    `Algebra.define` and `Algebra.hole` make symbols. An argument may be a term, a literal, or a list of such.
+
+    >>> N = Sort("N")
+    >>> Symbol("f", (N, N), N)
+    f: N × N -> N
+    """
 
     name: str
     arguments: tuple[Sort, ...]
     result: Sort
+    is_simple: ClassVar[bool] = True  # see `Term.is_simple`
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -267,57 +324,7 @@ class Cast(BuiltIn):
     """A number where a narrower sort is expected. Its value is checked to be of that sort."""
 
 
-class Connective(BuiltIn):
-    """A logical sign that every algebra has. Over Booleans alone its result is Boolean."""
-
-    def expected(self, position: int, siblings: Sequence[Any]) -> Sort:
-        return Bool if isinstance(siblings[position], bool) else Truth
-
-    def sort_of(self, args: Sequence[Term]) -> Sort:
-        return Bool if all(arg.sort.fits(Bool) for arg in args) else Truth
-
-
-class Comparison(BuiltIn):
-    """A test that every algebra has, on any sort."""
-
-    def expected(self, position: int, siblings: Sequence[Any]) -> Sort:
-        other = siblings[1 - position]
-        sort, value = other.sort if isinstance(other, Term) else ANY, siblings[position]
-        if self.name == "among" and isinstance(sort, Seq) and not position:
-            return sort.element
-        if isinstance(value, list | tuple | range):
-            return Seq(sort) if self.name == "among" and position else sort
-        if self.name in ("at_most", "less") and isinstance(value, int | float) and value not in sort:
-            return NUMBER  # a bound need not be a value, as in digit < 10
-        return sort
-
-    def sort_of(self, args: Sequence[Term]) -> Sort:
-        left, right = (arg.sort for arg in args)
-        if self.name in ("at_most", "less"):  # the order of numbers does not depend on their sorts
-            left, right = (NUMBER if _is_numeric(sort) else sort for sort in (left, right))
-        if self.name != "among" and not comparable(left, right):
-            raise SortError(f"argument 2 of {self.name} must have sort {left}, as argument 1 has, but has sort {right}")
-        return Bool
-
-
-AND = Connective("and", (Truth, Truth), Truth)
-OR = Connective("or", (Truth, Truth), Truth)
-NOT = Connective("not", (Truth,), Truth)
-implies = Connective("implies", (Truth, Truth), Truth)
-equal = Comparison("equal", (ANY, ANY), Bool)
-at_most = Comparison("at_most", (ANY, ANY), Bool)
-less = Comparison("less", (ANY, ANY), Bool)
-among = Comparison("among", (ANY, ANY), Bool)  # the second argument's value is a collection of candidates
-BUILT_IN: dict[str, Symbol] = {symbol.name: symbol for symbol in (AND, OR, NOT, implies, equal, at_most, less, among)}
-MEANINGS.update(
-    {
-        "&": lambda left, right: AND(_formula(left), _formula(right)),
-        "|": lambda left, right: OR(_formula(left), _formula(right)),
-        "~": NOT,
-        "<": less,
-        "<=": at_most,
-    }
-)
+BUILT_IN: dict[str, Symbol] = {}
 
 
 def built_in(symbol: S) -> S:
@@ -363,27 +370,6 @@ def as_term(value: Any, sort: Sort) -> Term:
     return list_of(elements)
 
 
-def exists(variable: Var, body: Term) -> Term:
-    """The greatest value of `body` over the objects of the variable's sort; 0 if there are none."""
-    return Quantified("exists", variable, body)
-
-
-def forall(variable: Var, body: Term) -> Term:
-    """The least value of `body` over the objects of the variable's sort; 1 if there are none."""
-    return Quantified("forall", variable, body)
-
-
-def scopes(term: Term, searched: Collection[Var]) -> dict[Term, frozenset[Var]]:
-    """For each subterm, its free variables that range over objects: the searched ones and the quantified ones."""
-    subterms = term.subterms()
-    ranging = {*searched, *(t.variable for t in subterms if isinstance(t, Quantified))}
-    found: dict[Term, frozenset[Var]] = {}
-    for t in subterms:
-        scope = frozenset([t] if isinstance(t, Var) and t in ranging else ()).union(*(found[arg] for arg in t.args))
-        found[t] = scope - {t.variable} if isinstance(t, Quantified) else scope
-    return found
-
-
 def _free_variables(root: Term) -> tuple[Var, ...]:
     subterms = root.subterms()
     quantified = dict.fromkeys(t.variable for t in subterms if isinstance(t, Quantified))
@@ -407,16 +393,6 @@ def _free_variables(root: Term) -> tuple[Var, ...]:
         bound |= bits[t.variable] if isinstance(t, Quantified) else 0
         stack.extend((arg, bound) for arg in reversed(t.args))
     return tuple(free)
-
-
-def _is_numeric(sort: Sort) -> bool:
-    return sort.finite and type(sort.carrier[0]) in (int, float)
-
-
-def _formula(operand: Any) -> Any:
-    if isinstance(operand, bool):
-        raise SortError(f"a side of & or | is Python's {operand}, as `==` gives on terms; write equal(a, b)")
-    return operand
 
 
 def _unflatten(nodes: list[tuple[Any, tuple[Any, ...], list[int]]]) -> Term:

@@ -8,6 +8,7 @@ from typing import Any
 
 from algebra.errors import InputError
 from algebra.syntax.arithmetic import ADD, MAXIMUM, MINIMUM
+from algebra.syntax.connectives import AND, OR, equal
 from algebra.syntax.functions import Each, HigherOrder
 from algebra.syntax.sequences import (
     CONCATENATE,
@@ -23,7 +24,7 @@ from algebra.syntax.sequences import (
     sum_of,
 )
 from algebra.syntax.sorts import NUMBER, Bool, Seq, Sort
-from algebra.syntax.terms import AND, OR, Apply, Const, Quantified, Symbol, Term, Var, equal, list_of
+from algebra.syntax.terms import Apply, Const, Quantified, Symbol, Term, Var, list_of
 
 Length = int | tuple["Length", ...]  # for a sequence of sequences, the length of each may be given
 _BINARY: dict[Symbol, Symbol] = {all_of: AND, any_of: OR, sum_of: ADD, max_of: MAXIMUM, min_of: MINIMUM}
@@ -73,7 +74,7 @@ def unroll(term: Term, lengths: Mapping[Var, Length] | None = None, keep: Collec
     >>> print(unroll(sum_of(ds[1:]) % 10, {ds: 3}))
     (ds[1] + ds[2]) % 10
     """
-    subterms = term.subterms()
+    subterms = [] if term.is_simple else term.subterms()
     if not any(isinstance(subterm.sort, Seq) for subterm in subterms):
         return term
     lengths = lengths or {}

@@ -18,7 +18,7 @@ from algebra import (
     equal,
     reference,
 )
-from algebra.semantics.display import summary
+from algebra.display.values import summary
 
 N = Sort("N")
 x, y, z, s = (Var(name, N) for name in "xyzs")

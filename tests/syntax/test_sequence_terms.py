@@ -97,6 +97,8 @@ def test_a_sequence_of_unknown_length_stays_whole():
         (lambda: each(lambda d: d == 1, ds), "write equal"),
         (lambda: each(operator.add, es, es[1:]), "differ in length"),
         (lambda: ends([es[0], k]), "element 1 must have sort Digit"),
+        (lambda: sum(e % 2 == 0 for e in es), "write equal"),
+        (lambda: any(es), "no truth value"),
         (lambda: ds * 2, "`each`"),
         (lambda: 1 in es, "among"),
     ],

@@ -12,12 +12,14 @@ import numpy as np
 
 from algebra.arrays.codes import distinct_rows, spread
 from algebra.arrays.columns import EXACT_IN_FLOAT, Column, is_numeric, is_tensor, to_numpy
+from algebra.engine.batches import Batch
 from algebra.engine.calls import scenes_of
 from algebra.engine.corpus import groups
-from algebra.engine.frame import Batch, Frame, check_ordered
+from algebra.engine.frame import Frame
 from algebra.engine.grounding.layout import END_ATOM, FIRST_ATOM, Layout, Programs
 from algebra.engine.grounding.skeleton import BRANCH_AND_BOUND, Formula, Skeleton, fits_float
 from algebra.engine.grounding.undefined import nan_finder, stays_finite
+from algebra.engine.ordering import check_ordered
 from algebra.errors import InputError, LimitError
 from algebra.syntax.sorts import Bool, Sort
 

@@ -15,8 +15,10 @@ from algebra.arrays.operators import Operator
 from algebra.engine.corpus import Shape
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.logic import LOGICS
+from algebra.syntax.connectives import Connective
 from algebra.syntax.sorts import Bool, Sort, Truth
-from algebra.syntax.terms import Apply, Connective, Const, Quantified, Term, Var, postorder
+from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
+from algebra.syntax.traversal import postorder
 
 OPERATIONS = ("atom", "const", "min", "max", "add", "sub", "mul", "truediv", "neg", "abs", "lt", "le", "eq", "where")
 ATOM, CONST, MIN, MAX, ADD, SUB, MUL, DIV, NEG, ABS, LESS, AT_MOST, EQUAL, WHERE = range(len(OPERATIONS))

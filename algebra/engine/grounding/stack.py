@@ -20,13 +20,15 @@ from algebra.arrays.codes import distinct_rows, spread
 from algebra.arrays.columns import Column, boxed
 from algebra.arrays.mixed import MixedColumn
 from algebra.arrays.operators import OverdueError
+from algebra.engine.batches import Batch
 from algebra.engine.corpus import Corpus, Shape, groups
-from algebra.engine.frame import Batch, best_of, nans
 from algebra.engine.grounding.search import Found
+from algebra.engine.ordering import best_of, nans
 from algebra.engine.sequences import apply_to_sequences
 from algebra.errors import AlgebraError
+from algebra.syntax.connectives import Connective
 from algebra.syntax.sorts import Seq
-from algebra.syntax.terms import Apply, Connective, Const, Term, Var
+from algebra.syntax.terms import Apply, Const, Term, Var
 
 _MAX_CELLS = 1 << 16  # of all examples of one shape; with more, it has long columns of its own or is worth a search
 _MAX_ROWS = 32  # examples of one shape

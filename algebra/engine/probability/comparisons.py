@@ -5,7 +5,7 @@ import numpy as np
 from algebra.arrays.keys import hashable
 from algebra.arrays.operators import Operator
 from algebra.engine.probability.circuit import ONE, Circuit
-from algebra.syntax.terms import equal
+from algebra.syntax.connectives import equal
 
 _COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
 

@@ -17,8 +17,9 @@ from algebra.engine.probability.methods import check_method, choose
 from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.reference import evaluate
+from algebra.syntax.connectives import AND, among, equal
 from algebra.syntax.sorts import ANY, Bool, Sort
-from algebra.syntax.terms import AND, Symbol, Term, Var, among, equal
+from algebra.syntax.terms import Symbol, Term, Var
 from algebra.syntax.unrolling import Element, listed_variable, unroll
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from algebra.engine.probability.constraints.compilation import compiled_plan
 from algebra.engine.probability.inference import Inference, Query
 from algebra.engine.probability.planner import exact_plan
-from algebra.engine.rules.method import compiled_rules
+from algebra.engine.probability.rules import compiled_rules
 from algebra.errors import InputError, LimitError, unknown
 
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from algebra.arrays.operators import Operator
-from algebra.syntax.terms import Term, postorder
+from algebra.syntax.terms import Term
+from algebra.syntax.traversal import postorder
 
 
 @dataclass(eq=False)

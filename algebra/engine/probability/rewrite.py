@@ -15,8 +15,10 @@ from algebra.engine.probability.nodes import Computed, Input, Node, Observed, Re
 from algebra.engine.probability.tables import Table, Tables
 from algebra.errors import AlgebraError
 from algebra.laws.tables import is_associative
+from algebra.syntax.connectives import at_most, equal, less
 from algebra.syntax.sorts import ANY
-from algebra.syntax.terms import Const, at_most, equal, less, postorder
+from algebra.syntax.terms import Const
+from algebra.syntax.traversal import postorder
 
 _LARGEST_PROBE = 1 << 17  # entries of a table that is made only to look for structure
 _LARGEST_CLOSURE = 256

@@ -17,8 +17,10 @@ from algebra.engine.probability.python_functions import PythonFunctions
 from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.reference import evaluate
+from algebra.syntax.connectives import AND, among, equal
 from algebra.syntax.sequences import elements_of
-from algebra.syntax.terms import AND, Apply, Const, Quantified, Symbol, Term, among, equal, postorder
+from algebra.syntax.terms import Apply, Const, Quantified, Symbol, Term
+from algebra.syntax.traversal import postorder
 
 _MANY = 6  # arguments, from which a function's structure is worth finding
 

@@ -1,4 +1,4 @@
-"""Ground formulas as a decision diagram, and that as a plan.
+"""Ground formulas as a decision diagram.
 
 A recursion in which no body uses two of its facts is a system of linear equations, with `or` for the sum and `and` for
 the product. It is solved by Gaussian elimination, which never builds the diagrams of paths of a bounded length. Any
@@ -11,17 +11,11 @@ import functools
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from algebra.arrays.columns import as_column
 from algebra.engine.decisions import Decisions, decisions
-from algebra.engine.probability.circuit import Circuit
-from algebra.engine.probability.diagrams import read
-from algebra.engine.probability.inference import Query
-from algebra.engine.probability.nodes import Input, Observed
-from algebra.engine.probability.plan import Plan
 from algebra.engine.rules.formulas import Graph
 
 if TYPE_CHECKING:
@@ -29,35 +23,31 @@ if TYPE_CHECKING:
 
     Equation = dict[int | None, Diagram]  # the factor of each unknown fact, and under None the constant
 
-METHOD = "rules"
 
+class Compiled(NamedTuple):
+    """An automaton that reads the value of each leaf once.
 
-def plan_of(query: Query, graph: Graph, values: Sequence[Any], inputs: Sequence[Input], seen: Observed | None) -> Plan:
-    """The plan of a term that has `values[n]` exactly where root n of the graph holds.
-
-    Args:
-        query: What the plan answers.
-        graph: The formulas.
-        values: A value for each root.
-        inputs: For each leaf of the graph, its node among `query.inputs`.
-        seen: The condition on the term's value, or None for its whole distribution.
+    Attributes:
+        order: The leaves, in the order in which they are read.
+        transitions: For each of them, `[state, position of its value]` -> next state.
+        roots: For each last state, the number of the root that holds there.
     """
-    order = list(
-        {graph.nodes[n].data[0]: None for part in graph.components for n in part if graph.nodes[n].kind == "leaf"}
-    )
-    with decisions([*(len(inputs[leaf].values) for leaf in order), len(values)], "the rules") as diagrams:
+
+    order: list[int]
+    transitions: list[np.ndarray]
+    roots: list[int]
+
+
+def compiled(graph: Graph, widths: Sequence[int]) -> Compiled:
+    """The diagram of a graph of whose roots exactly one holds. `widths` has the number of values of each leaf."""
+    nodes = (graph.nodes[number] for component in graph.components for number in component)
+    order = list({node.data[0]: None for node in nodes if node.kind == "leaf"})
+    with decisions([*(widths[leaf] for leaf in order), len(graph.roots)], "the rules") as diagrams:
         found = _Compiler(graph, diagrams, {leaf: variable for variable, leaf in enumerate(order)}).roots()
-        # One more variable, which is tested last, names the value. So all roots share one diagram.
+        # One more variable, which is tested last, names the root. So all roots share one diagram.
         named = [diagram & diagrams.literal(len(order), [number]) for number, diagram in enumerate(found)]
         transitions, rests = diagrams.automaton(functools.reduce(operator.or_, named), len(order))
-        outcomes = as_column([values[diagrams.cases(rest, len(order)).index(diagrams.true)] for rest in rests])
-    circuit = Circuit(query.inputs)
-    output = read(circuit, transitions, [circuit.register(inputs[leaf]) for leaf in order])
-    states = sum(map(len, transitions))
-    notes = [f"the rules have {len(graph.nodes):,} ground formulas, and their decision diagram has {states:,} states"]
-    if seen is None:
-        return Plan(query, circuit, output, outcomes=outcomes, method=METHOD, notes=notes)
-    return Plan(query, circuit, circuit.observe(output, np.asarray(outcomes), seen), method=METHOD, notes=notes)
+        return Compiled(order, transitions, [diagrams.cases(rest, len(order)).index(diagrams.true) for rest in rests])
 
 
 class _Compiler:

@@ -15,9 +15,10 @@ from algebra.engine.rules.store import Store
 from algebra.errors import LimitError
 from algebra.semantics.calling import UNDEFINED, outside
 from algebra.syntax.arithmetic import ADD, SUBTRACT
+from algebra.syntax.connectives import equal
 from algebra.syntax.rules import Predicate, Program, Rule, predicate_of, strata
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import Apply, Cast, Const, Term, Var, equal
+from algebra.syntax.terms import Apply, Cast, Const, Term, Var
 
 MAX_ASSIGNMENTS = 1 << 22  # of the variables that one condition leaves open
 MAX_FACTS = 1 << 22

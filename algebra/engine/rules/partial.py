@@ -15,12 +15,13 @@ from algebra.engine.rules.store import Store
 from algebra.errors import InputError, LimitError
 from algebra.semantics.calling import UNDEFINED, is_undefined
 from algebra.syntax.arithmetic import ADD
+from algebra.syntax.connectives import AND, NOT, OR, Connective
 from algebra.syntax.functions import HigherOrder, symbols_of
 from algebra.syntax.interpreter import Domain
 from algebra.syntax.rules import Predicate
 from algebra.syntax.sequences import CONCATENATE, ITEM, Slice, all_of, any_of, count, index, length_of, sum_of
 from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Truth
-from algebra.syntax.terms import AND, NOT, OR, Apply, Connective, Const, ListOf, Quantified, Term, Var
+from algebra.syntax.terms import Apply, Const, ListOf, Quantified, Term, Var
 
 MAX_CASES = 1 << 20
 _SUM = ADD(Var("a", NUMBER), Var("b", NUMBER))

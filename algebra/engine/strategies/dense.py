@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from algebra.arrays.columns import Column, is_tensor, take, to_numpy
+from algebra.engine.batches import Batch, Cells
 from algebra.engine.corpus import Corpus, Shape
-from algebra.engine.frame import Batch, Cells, Frame, best_of
+from algebra.engine.frame import Frame
 from algebra.engine.grounding.search import Found
+from algebra.engine.ordering import best_of
 from algebra.engine.strategies.protocol import Answers, Strategy
 from algebra.errors import LimitError
 from algebra.semantics.objective import Objective

@@ -10,18 +10,21 @@ import numpy as np
 
 from algebra.arrays.codes import distinct_rows
 from algebra.arrays.columns import take, to_numpy
+from algebra.engine.batches import Batch
 from algebra.engine.corpus import Shape, groups
 from algebra.engine.draws import is_draw
-from algebra.engine.frame import Batch, Frame, check_ordered
+from algebra.engine.frame import Frame
 from algebra.engine.grounding.search import Found
+from algebra.engine.ordering import check_ordered
 from algebra.engine.pins import Member
 from algebra.engine.strategies.dense import best_grounding, memory_needed
 from algebra.engine.strategies.protocol import Answers, Strategy
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.arithmetic import MAXIMUM, MINIMUM
+from algebra.syntax.connectives import AND, OR
 from algebra.syntax.interpreter import Domain
 from algebra.syntax.sorts import Bool, Sort
-from algebra.syntax.terms import AND, OR, Apply, Const, Quantified, Term, Var
+from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
 
 if TYPE_CHECKING:
     from algebra.engine.expectation import Expectation

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from algebra.engine.batches import Batch
 from algebra.engine.corpus import Corpus
-from algebra.engine.frame import Batch
 from algebra.engine.grounding.search import Found
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from algebra.engine.batches import Batch
 from algebra.engine.corpus import Shape
-from algebra.engine.frame import Batch, Frame
+from algebra.engine.frame import Frame
 from algebra.engine.strategies.dense import best_grounding, memory_needed, opt_of_likelihoods
 from algebra.engine.strategies.protocol import Answers, Strategy
 from algebra.syntax.rules import predicates_in, symbols_behind
@@ -28,7 +29,7 @@ class Recursive(Strategy):
                 costs[places] = _GROUND_RULES + memory_needed(self.corpus, [shape], rows[places])
                 names = [s.name for s in symbols_behind(algebra.program, shape.term) if not isinstance(s, BuiltIn)]
                 if any(algebra.operators[name].random for name in names if name in algebra.operators):
-                    from algebra.engine.rules.probabilities import RuleExpectation
+                    from algebra.engine.rule_expectation import RuleExpectation
 
                     self.expectations[shape] = RuleExpectation(algebra, shape, self.objective.goal)
         return costs

@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from algebra.engine.batches import Batch
 from algebra.engine.corpus import Corpus, Shape
-from algebra.engine.frame import Batch
 from algebra.engine.grounding.search import Search
 from algebra.engine.grounding.skeleton import Formula, Skeleton
 from algebra.engine.strategies.dense import memory_needed, tuples_of

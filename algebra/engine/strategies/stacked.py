@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from algebra.engine.batches import Batch
 from algebra.engine.corpus import Corpus
-from algebra.engine.frame import Batch
 from algebra.engine.grounding.stack import Stack
 from algebra.engine.strategies.protocol import FEW_SHAPES, Answers, Strategy
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from algebra.arrays.apply import apply
 from algebra.arrays.columns import Column, as_column
+from algebra.display.algebras import arithmetic_signs
+from algebra.display.formulas import latex
 from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.display import arithmetic_signs
-from algebra.syntax.display_formula import latex
 from algebra.syntax.printer import write
 from algebra.syntax.terms import Apply, Const, Symbol, Term, Var
 

@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from algebra.engine.frame import Cells, Frame
+from algebra.engine.batches import Cells
+from algebra.engine.frame import Frame
 from algebra.families.grammar.bank import Bank, Points, Terms
 from algebra.families.grammar.matrix import Block, Matrix, flat
 from algebra.families.grammar.points import without_repeats

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from algebra.arrays.columns import EXACT_IN_FLOAT
+from algebra.engine.batches import Batch
 from algebra.engine.calls import Calls, DirectUses
-from algebra.engine.frame import Batch, Frame
+from algebra.engine.frame import Frame
 from algebra.engine.totals import MONOTONE, best_value
 from algebra.errors import AlgebraError
 from algebra.families.grammar.bank import CHUNK_CELLS, Bank, Points, Terms

@@ -14,9 +14,10 @@ import numpy as np
 from algebra.arrays.codes import distinct, distinct_rows, spread
 from algebra.arrays.columns import Column, items, take, to_numpy
 from algebra.arrays.operators import OverdueError
+from algebra.engine.batches import Batch
 from algebra.engine.calls import Calls, DirectUses
 from algebra.engine.corpus import Shape
-from algebra.engine.frame import Batch, Frame
+from algebra.engine.frame import Frame
 from algebra.errors import OperatorError
 from algebra.families.table.circuit import Circuit, Open, OutOfTime, TooLarge
 from algebra.fit.problem import Problem
@@ -24,9 +25,11 @@ from algebra.laws import Law
 from algebra.laws.comparing import agree
 from algebra.semantics import reference
 from algebra.semantics.algebra import Algebra
+from algebra.syntax.connectives import equal
 from algebra.syntax.interpreter import Domain
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import Apply, Const, Quantified, Term, Var, equal, postorder
+from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
+from algebra.syntax.traversal import postorder
 
 _FEW_ROWS = 32  # below this, arrays cost more than they save
 _FEW_OBJECTS = 16  # examples with more are hardly ever alike

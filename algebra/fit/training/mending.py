@@ -14,7 +14,8 @@ from algebra.fit.protocols import Differentiable, Solver
 from algebra.semantics.examples import Examples
 from algebra.semantics.families import Filling, Listable
 from algebra.semantics.objective import Objective
-from algebra.syntax.terms import Symbol, Var, equal
+from algebra.syntax.connectives import equal
+from algebra.syntax.terms import Symbol, Var
 
 _LEAST_SECONDS = 1.0  # even if training has spent the budget
 

@@ -18,9 +18,10 @@ from algebra.laws.law import RELATIONS
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Examples
 from algebra.semantics.objective import Objective
+from algebra.syntax.connectives import AND, implies
 from algebra.syntax.functions import quantified_variables
 from algebra.syntax.sorts import ANY, Bool, Sort
-from algebra.syntax.terms import AND, Apply, Const, Symbol, Term, implies
+from algebra.syntax.terms import Apply, Const, Symbol, Term
 
 _INSTANCES = 2048  # of each law
 _SLACK = {relation: Symbol(f"slack of {relation}", (ANY, ANY, ANY), ANY) for relation in RELATIONS}

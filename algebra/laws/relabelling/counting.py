@@ -22,8 +22,9 @@ from algebra.runtime.watchdog import watchdog
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data
 from algebra.semantics.objective import Objective
+from algebra.syntax.connectives import among, equal
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import Apply, Quantified, Term, Var, among, equal
+from algebra.syntax.terms import Apply, Quantified, Term, Var
 
 
 class Relabellings:

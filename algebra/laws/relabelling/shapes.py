@@ -20,7 +20,8 @@ from algebra.semantics.objective import Objective
 from algebra.semantics.reference import groundings
 from algebra.syntax.functions import quantified_variables
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import Apply, Const, Quantified, Term, Var, postorder
+from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
+from algebra.syntax.traversal import postorder
 
 _MAX_GROUNDINGS = 5000
 _MAX_PAIRS = 1 << 22

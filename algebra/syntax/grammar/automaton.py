@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from algebra.errors import LimitError
+from algebra.syntax.connectives import Comparison
 from algebra.syntax.grammar.text import Rule
-from algebra.syntax.terms import Apply, Comparison, Const, Quantified, Term, Var, postorder
+from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
+from algebra.syntax.traversal import postorder
 
 MAX_CHAIN = 1000  # nonterminals that unit rules lead to from one; their chances are a dense linear system
 
@@ -108,7 +110,7 @@ class Automaton:
         """The size of the largest term: 0 if there is no term, None if there is no largest."""
         import networkx as nx
 
-        graph = nx.DiGraph({state: [a for p in own for a in p.args] for state, own in self.productions.items()})
+        graph = nx.DiGraph({state: [a for p in choices for a in p.args] for state, choices in self.productions.items()})
         if not nx.is_directed_acyclic_graph(graph):
             return None
         sizes: dict[Term, int] = {}

@@ -13,7 +13,8 @@ from typing import Any
 from algebra.errors import LimitError
 from algebra.syntax.grammar.automaton import assemble
 from algebra.syntax.grammar.items import Item
-from algebra.syntax.terms import Term, postorder
+from algebra.syntax.terms import Term
+from algebra.syntax.traversal import postorder
 
 MAX_WORK = 30_000_000  # products of small numbers; one of long numbers counts as several
 MAX_NODES = 1_000_000
@@ -57,15 +58,15 @@ class Census:
     def _weigh(self, cell: _Cell) -> tuple[list[Any], list[tuple[_Cell, ...]]]:
         """The ways to make a member, each with its weight and the cells that it draws on."""
         item, size, layer = cell
-        own, below = self._layers[layer], layer - (self.depth is not None)
+        counts, below = self._layers[layer], layer - (self.depth is not None)
         self._spend(4 + len(item.parts) + len(item.steps))
         if item.shape is not None:
             return ([1], [()]) if size == self.sized else ([], [])
-        parts = [(part, weight) for part, weight in item.parts if size in own[part]]
-        weights = [weight * own[part][size] for part, weight in parts]
+        parts = [(part, weight) for part, weight in item.parts if size in counts[part]]
+        weights = [weight * counts[part][size] for part, weight in parts]
         ways: list[tuple[_Cell, ...]] = [((part, size, layer),) for part, _ in parts]
         for begun, arg in item.steps if below >= 0 else ():
-            left, right = own[begun], self._layers[below][arg]
+            left, right = counts[begun], self._layers[below][arg]
             shorter = left if len(left) <= len(right) else [size - n for n in right]
             splits = [n for n in shorter if n in left and size - n in right]
             self._spend(len(shorter))
@@ -138,8 +139,8 @@ class Census:
             way = bisect.bisect(bounds, Decimal(draw.random()) * bounds[-1] if draw else rank, hi=len(ways)) - 1
             (cell, *arg), rank = ways[way], 0 if draw else rank - bounds[way]
             if arg:
-                rank, own = (0, 0) if draw else divmod(rank, self._weight_of(arg[0]))
-                args.append((arg[0], own))
+                rank, share = (0, 0) if draw else divmod(rank, self._weight_of(arg[0]))
+                args.append((arg[0], share))
         return shape, args
 
     def _weight_of(self, cell: _Cell) -> Any:

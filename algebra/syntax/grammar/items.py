@@ -48,7 +48,7 @@ def distinct_terms(automaton: Automaton) -> list[Item]:
     these productions of their head are still possible.
     """
     options = list(automaton.by_head.values())
-    limit = MAX_STEPS + STEPS_FOR_ARGUMENT * sum(len(production.args) for own in options for _, production in own)
+    limit = MAX_STEPS + STEPS_FOR_ARGUMENT * sum(len(production.args) for alike in options for _, production in alike)
     finished: dict[frozenset[Term], Item] = {}
     unfinished: dict[tuple[int, int, frozenset[int]], Item] = {}
     holders: dict[Term, list[frozenset[Term]]] = defaultdict(list)  # a state -> the finished items that have it
@@ -64,17 +64,17 @@ def distinct_terms(automaton: Automaton) -> list[Item]:
             raise LimitError(f"the grammar is too ambiguous: telling its terms apart takes over {limit:,} steps")
 
     def reach(number: int, position: int, alive: frozenset[int]) -> Item:
-        key, own = (number, position, alive), options[number]
+        key, alike = (number, position, alive), options[number]
         if key in unfinished:
             return unfinished[key]
-        unfinished[key] = Item(None if position else own[0][1].shape)
-        if position < len(own[0][1].args):
-            for state in dict.fromkeys(own[option][1].args[position] for option in sorted(alive)):
+        unfinished[key] = Item(None if position else alike[0][1].shape)
+        if position < len(alike[0][1].args):
+            for state in dict.fromkeys(alike[option][1].args[position] for option in sorted(alive)):
                 waiting[state].append(key)
                 for states in holders[state]:
                     meet(key, states)
             return unfinished[key]
-        listed = dict.fromkeys(own[option][0] for option in sorted(alive))
+        listed = dict.fromkeys(alike[option][0] for option in sorted(alive))
         if (states := frozenset(listed)) not in finished:
             finished[states] = Item()
             for state in listed:
@@ -84,8 +84,8 @@ def distinct_terms(automaton: Automaton) -> list[Item]:
         finished[states].parts.append((unfinished[key], 1))
         return unfinished[key]
 
-    for number, own in enumerate(options):
-        reach(number, 0, frozenset(range(len(own))))
+    for number, alike in enumerate(options):
+        reach(number, 0, frozenset(range(len(alike))))
     for key, states in queue:
         number, position, alive = key
         left = frozenset(option for option in alive if options[number][option][1].args[position] in states)

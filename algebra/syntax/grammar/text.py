@@ -9,11 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from algebra.errors import ParseError, SortError, brief, unknown
-from algebra.syntax.display import shortened
-from algebra.syntax.parser import TERM_SYNTAX, Builder, first_token, name_of, read
-from algebra.syntax.printer import quote, write
+from algebra.syntax.builder import Builder, first_token, name_of
+from algebra.syntax.connectives import Comparison, Connective
+from algebra.syntax.parser import TERM_SYNTAX, read
+from algebra.syntax.printer import quote, shortened, write
 from algebra.syntax.sorts import ANY, NUMBER, Bool, Sort, Truth
-from algebra.syntax.terms import BUILT_IN, Comparison, Connective, Quantified, Symbol, Term, Var
+from algebra.syntax.terms import BUILT_IN, Quantified, Symbol, Term, Var
 
 if TYPE_CHECKING:
     from lark import Lark
@@ -86,7 +87,8 @@ def write_rules(rules: Iterable[Rule]) -> str:
     }
     sides = defaultdict(list)
     for left, right, weight in rules:
-        sides[left].append(write(right, {}, names, _SIDE_STRENGTH) + f" @ {weight!r}" * (weight != 1))
+        text = write(right, {}, names, _SIDE_STRENGTH)
+        sides[left].append(text if weight == 1 else f"{text} @ {weight!r}")
     return "\n".join(f"{quote(v.name)}: {quote(v.sort.name)} -> {' | '.join(texts)}" for v, texts in sides.items())
 
 

@@ -32,6 +32,12 @@ class TreeGrammar:
 
     `TreeGrammar({E: [add(E, E), a, 1]})` is `TreeGrammar.parse("E -> add[E, E] | a | 1", algebra)`. A pair
     `(right side, weight)` is a weighted rule. The size of a term is its number of nodes, and a leaf has depth 0.
+
+    >>> from algebra import Algebra, Sort
+    >>> N, A = Sort("N"), Algebra()
+    >>> _ = A.define("double", [N], N, lambda n: 2 * n)
+    >>> A.parse("double[double[x]]") in TreeGrammar.parse("E -> double[E] | x", A)
+    True
     """
 
     def __init__(self, rules: Mapping[Var, Sequence[Any]]) -> None:
@@ -136,7 +142,7 @@ class TreeGrammar:
         census, listed = self._census(weighted, max_depth, sizes), [0] if sizes is None else sizes
         bounds = [0, *itertools.accumulate(census.weights(listed))]
         if not bounds[-1]:
-            raise InputError("the grammar has no term" + " within these bounds" * (not self.empty))
+            raise InputError("the grammar has no term" if self.empty else "the grammar has no term within these bounds")
         draw, terms = random.Random(int(seed)), []
         for _ in range(count):
             point: Any = Decimal(draw.random()) * bounds[-1] if weighted else draw.randrange(bounds[-1])
@@ -198,8 +204,8 @@ def _check_weights(rules: Sequence[Rule]) -> None:
     weights: dict[Var, list[float]] = {}
     for left, _, weight in rules:
         weights.setdefault(left, []).append(float(weight))
-    for left, own in weights.items():
-        if sum(own) / min(own) > MAX_WEIGHT_RATIO:
+    for left, listed in weights.items():
+        if sum(listed) / min(listed) > MAX_WEIGHT_RATIO:
             raise LimitError(f"the weights of {left} are too large, or too far apart, for floats")
 
 

@@ -23,8 +23,8 @@ from algebra.engine.probability.plan import Plan
 from algebra.engine.probability.tables import Tables
 from algebra.errors import LimitError
 from algebra.semantics.built_ins import built_in_operator
+from algebra.syntax.connectives import AND, NOT, OR, implies
 from algebra.syntax.sorts import Bool
-from algebra.syntax.terms import AND, NOT, OR, implies
 from algebra.syntax.traversal import postorder
 
 if TYPE_CHECKING:

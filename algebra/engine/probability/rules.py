@@ -5,19 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from algebra.arrays.columns import as_column
 from algebra.engine.pins import Member
+from algebra.engine.probability.circuit import Circuit
+from algebra.engine.probability.diagrams import read
 from algebra.engine.probability.inference import Query
-from algebra.engine.probability.nodes import Observed
+from algebra.engine.probability.nodes import Input, Observed
 from algebra.engine.probability.plan import Plan
-from algebra.engine.rules.compilation import plan_of
+from algebra.engine.rules.compilation import compiled
 from algebra.engine.rules.formulas import Graph
 from algebra.engine.rules.grounding import Goals
 from algebra.engine.rules.store import Store
 from algebra.errors import InputError
 from algebra.semantics.calling import unlisted
+from algebra.syntax.connectives import among, equal
 from algebra.syntax.rules import predicates_in
 from algebra.syntax.sorts import Bool, Sort
-from algebra.syntax.terms import Apply, Const, Var, among, equal
+from algebra.syntax.terms import Apply, Const, Var
 
 
 def compiled_rules(query: Query) -> Plan | None:
@@ -39,6 +45,26 @@ def compiled_rules(query: Query) -> Plan | None:
     if not draws.issuperset(leaves[number] for number in numbers):
         return None
     return plan_of(query, graph, values, [inputs[leaves[number]] for number in numbers], seen)
+
+
+def plan_of(query: Query, graph: Graph, values: Sequence[Any], inputs: Sequence[Input], seen: Observed | None) -> Plan:
+    """The plan of a term that has `values[n]` exactly where root n of the graph holds.
+
+    Args:
+        query: What the plan answers.
+        graph: The formulas.
+        values: A value for each root.
+        inputs: For each leaf of the graph, its node among `query.inputs`.
+        seen: The condition on the term's value, or None for its whole distribution.
+    """
+    order, transitions, roots = compiled(graph, [len(node.values) for node in inputs])
+    circuit, outcomes = Circuit(query.inputs), as_column([values[root] for root in roots])
+    output = read(circuit, transitions, [circuit.register(inputs[leaf]) for leaf in order])
+    states = sum(map(len, transitions))
+    notes = [f"the rules have {len(graph.nodes):,} ground formulas, and their decision diagram has {states:,} states"]
+    if seen is None:
+        return Plan(query, circuit, output, outcomes=outcomes, method="rules", notes=notes)
+    return Plan(query, circuit, circuit.observe(output, np.asarray(outcomes), seen), method="rules", notes=notes)
 
 
 def ground_cases(goals: Goals, value: Any) -> tuple[Graph, list[Any], list[int]]:

@@ -3,26 +3,18 @@
 import re
 from collections.abc import Mapping
 
-from algebra.syntax.display import Node, top
+from algebra.display.outlines import Node, top
+from algebra.syntax.arithmetic import NEGATIVE
+from algebra.syntax.connectives import AND, NOT, OR, among, at_most, equal, implies, less
+from algebra.syntax.functions import HigherOrder
 from algebra.syntax.notation import implements
-from algebra.syntax.terms import (
-    AND,
-    NOT,
-    OR,
-    Apply,
-    Const,
-    Quantified,
-    Symbol,
-    Term,
-    Var,
-    among,
-    at_most,
-    equal,
-    implies,
-)
+from algebra.syntax.printer import shortened
+from algebra.syntax.sequences import ITEM, Slice
+from algebra.syntax.terms import Apply, Cast, Const, ListOf, Quantified, Symbol, Term, Var
 
 _MAX_NODES = 150
 _MAX_DEPTH = 24
+_MAX_TEXT = 80
 _ATOM = 10
 _NEGATION = 4
 
@@ -41,6 +33,7 @@ _LOGIC: dict[Symbol, Infix] = {
     AND: (r"\wedge", 3, 3, 4),
     equal: ("=", 5, 6, 6),
     at_most: (r"\leq", 5, 6, 6),
+    less: ("<", 5, 6, 6),
     among: (r"\in", 5, 6, 6),
 }
 _ESCAPES = str.maketrans(
@@ -86,12 +79,25 @@ def _bare(node: Node, signs: Mapping[Symbol, str]) -> tuple[int, str]:
         return 0, rf"\{term.quantifier} {variable}.\, {_write(node.children[0], signs, 0)}"
     assert isinstance(term, Apply)
     if term.symbol == NOT:
-        return _NEGATION, r"\neg " + _write(node.children[0], signs, 6 - 2 * _is_negation(node.children[0].term))
+        return _NEGATION, r"\neg " + _write(
+            node.children[0], signs, _NEGATION if _is_negation(node.children[0].term) else 6
+        )
+    if isinstance(term.symbol, Cast):
+        return _bare(node.children[0], signs)
+    if term.symbol == NEGATIVE:
+        return 6, "-" + _write(node.children[0], signs, 8)
+    if term.symbol == ITEM:
+        sequence, position = _write(node.children[0], signs, _ATOM), _write(node.children[1], signs, 0)
+        return _ATOM, f"{{{sequence}}}_{{{position}}}"
+    if isinstance(term.symbol, HigherOrder | Slice):  # their text says more than their name and arguments
+        return _ATOM, _name(shortened(str(term), _MAX_TEXT))
     infix = _LOGIC.get(term.symbol) or ARITHMETIC.get(signs.get(term.symbol, term.symbol.name))
     if infix and len(term.args) == 2:
         left, right = (_write(child, signs, least) for child, least in zip(node.children, infix[2:], strict=True))
         return infix[1], f"{left} {infix[0]} {right}"
-    args = [_write(child, signs, 0) for child in node.children] + [r"\ldots"] * node.cut
+    args = [_write(child, signs, 0) for child in node.children] + ([r"\ldots"] if node.cut else [])
+    if isinstance(term.symbol, ListOf):
+        return _ATOM, rf"\left[{', '.join(args)}\right]"
     return _ATOM, _name(node.label) + (rf"\left({', '.join(args)}\right)" if args else "")
 
 

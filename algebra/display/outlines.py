@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from algebra.syntax.terms import AND, NOT, OR, Apply, Quantified, Term, among, at_most, equal, implies
+from algebra.syntax.connectives import AND, NOT, OR, among, at_most, equal, implies, less
+from algebra.syntax.functions import HigherOrder
+from algebra.syntax.printer import shortened
+from algebra.syntax.terms import Apply, Quantified, Term
 
-SIGNS = {AND: "∧", OR: "∨", NOT: "¬", implies: "→", equal: "=", at_most: "≤", among: "∈"}
+SIGNS = {AND: "∧", OR: "∨", NOT: "¬", implies: "→", equal: "=", at_most: "≤", less: "<", among: "∈"}
 _MAX_ARGS = 16
 _MAX_LABEL = 32
 
@@ -26,10 +29,17 @@ class Node:
         return len(self.children) < len(self.term.args)
 
     @property
+    def caption(self) -> str:
+        """The label, with dots if arguments are cut off."""
+        return f"{self.label} …" if self.cut else self.label
+
+    @property
     def label(self) -> str:
         term = self.term
         if isinstance(term, Quantified):
             text = ("∃" if term.quantifier == "exists" else "∀") + term.variable.name
+        elif isinstance(term, Apply) and isinstance(term.symbol, HigherOrder):
+            text = f"{term.symbol.name} {term.symbol.body}"
         elif isinstance(term, Apply):
             text = SIGNS.get(term.symbol, term.symbol.name)
         else:
@@ -50,13 +60,7 @@ def top(term: Term, max_nodes: int, max_depth: int) -> Node:
 
 def outline(node: Node, first: str = "", later: str = "") -> Iterator[tuple[str, Node]]:
     """Each node from the top down, with its label behind the lines that tie it to its parent."""
-    yield first + node.label + " …" * node.cut, node
+    yield first + node.caption, node
     for child in node.children:
         branch, stem = ("└─ ", "   ") if child is node.children[-1] else ("├─ ", "│  ")
         yield from outline(child, later + branch, later + stem)
-
-
-def shortened(text: str, length: int) -> str:
-    """One line of printable characters."""
-    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[: length + 1])
-    return text if len(text) <= length else text[: length - 1] + "…"

@@ -11,25 +11,26 @@ import torch
 
 from algebra.arrays.columns import to_numpy
 from algebra.arrays.keys import value_key
+from algebra.engine.batches import Cells
 from algebra.engine.corpus import Shape
 from algebra.engine.draws import is_draw
-from algebra.engine.frame import Cells, Frame
+from algebra.engine.frame import Frame
 from algebra.engine.instances import instances_of, mixed
 from algebra.engine.probability.inference import Query
 from algebra.engine.probability.nodes import Observed
 from algebra.engine.probability.plan import Plan
-from algebra.engine.rules.compilation import plan_of
+from algebra.engine.probability.rules import ground_cases, plan_of
 from algebra.engine.rules.grounding import Goals
 from algebra.engine.rules.leaves import Form, Outputs, forms_of, run_networks
-from algebra.engine.rules.method import ground_cases
 from algebra.engine.rules.structures import Structures
 from algebra.engine.rules.values import positions_of
 from algebra.engine.ties import Conditioning
 from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
+from algebra.syntax.connectives import equal
 from algebra.syntax.rules import predicates_in
 from algebra.syntax.sorts import Bool, Sort
-from algebra.syntax.terms import Apply, Const, Term, Var, equal
+from algebra.syntax.terms import Apply, Const, Term, Var
 
 _SEEN = Var("observed value", Bool)
 

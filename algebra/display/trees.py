@@ -5,8 +5,9 @@ from __future__ import annotations
 import html
 import unicodedata
 
-from algebra.syntax.display import Node, outline, shortened, top
+from algebra.display.outlines import Node, outline, top
 from algebra.syntax.notation import implements
+from algebra.syntax.printer import shortened
 from algebra.syntax.terms import Term, Var
 
 MAX_NODES = 63
@@ -59,10 +60,10 @@ def _arrange(node: Node, offsets: dict[Node, float]) -> tuple[list[float], list[
     left: list[float] = []
     right: list[float] = []
     for child in node.children:
-        own_left, own_right = _arrange(child, offsets)
-        shift = offsets[child] = max((r - own + _GAP for r, own in zip(right, own_left, strict=False)), default=0)
-        left += [end + shift for end in own_left[len(left) :]]
-        right[: len(own_right)] = [end + shift for end in own_right]
+        child_left, child_right = _arrange(child, offsets)
+        shift = offsets[child] = max((r - start + _GAP for r, start in zip(right, child_left, strict=False)), default=0)
+        left += [end + shift for end in child_left[len(left) :]]
+        right[: len(child_right)] = [end + shift for end in child_right]
     middle = offsets[node.children[-1]] / 2 if node.children else 0
     for child in node.children:
         offsets[child] -= middle
@@ -71,7 +72,7 @@ def _arrange(node: Node, offsets: dict[Node, float]) -> tuple[list[float], list[
 
 
 def _lines(node: Node) -> list[str]:
-    return [node.label + " …" * node.cut, *([shortened(node.value, _MAX_VALUE)] if node.value else [])]
+    return [node.caption, *([shortened(node.value, _MAX_VALUE)] if node.value else [])]
 
 
 def _width(node: Node) -> float:
@@ -82,7 +83,7 @@ def _width(node: Node) -> float:
 def _box(node: Node, x: float, y: float, height: int) -> str:
     width, (label, *value) = _width(node), map(html.escape, _lines(node))
     fill = _OPERATOR if node.term.args else _VARIABLE if isinstance(node.term, Var) else _LITERAL
-    dashes = ' stroke-dasharray="3 2"' * node.cut
+    dashes = ' stroke-dasharray="3 2"' if node.cut else ""
     return (
         f'<rect x="{x - width / 2:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height}" rx="6" '
         f'fill="{_MARKED if node.marked else fill}" stroke="#8a8f98"{dashes}/>'
