@@ -19,10 +19,12 @@ from algebra.engine.pins import Value
 from algebra.engine.probability.answers import merge_equal
 from algebra.engine.probability.inference import Inference, Known, Query
 from algebra.engine.probability.methods import check_method, choose
+from algebra.engine.rule_expectation import RuleExpectation
 from algebra.engine.strategies.probabilistic import without_quantifiers
 from algebra.engine.ties import Ties
-from algebra.errors import InputError, SortError
+from algebra.errors import InputError, LimitError, SortError
 from algebra.syntax.connectives import equal
+from algebra.syntax.rules import predicate_of, symbols_behind
 from algebra.syntax.sequences import elements_of
 from algebra.syntax.sorts import ANY, Seq
 from algebra.syntax.terms import BuiltIn, Quantified, Term, Var
@@ -37,6 +39,7 @@ class Methods:
         check_method(method)
         self.method = method
         self.estimates: set[str] = set()
+        self.of_rules: dict[Term, RuleExpectation] = {}
         self._chosen: dict[Hashable, Inference] = {}
 
     def prepared(self, query: Query, column_of: Callable[[Term], Column]) -> tuple[Inference, Known]:
@@ -63,7 +66,7 @@ class Beliefs:
         self.term, self.given = shape.term.args
         self._frame = Frame(batch, shape)
         self._cells, self._places = self._frame.cells(()), np.arange(len(batch.rows))
-        self.draws = _draws_of(batch, shape)
+        self.draws = self._listed_draws()
         self._layout = Draws(self.draws)
         self.logits = torch.zeros(len(self.rows), 0)
         if self.draws:
@@ -75,6 +78,9 @@ class Beliefs:
     def of(cls, batch: Batch, methods: Methods) -> Iterator[Beliefs]:
         """The batch by lengths of sequences, by numbers of objects, and by where an instance occurs twice."""
         for shape, places in batch.corpus.by_shape(batch.rows):
+            if any(_is_derived_at_random(batch, term) for term in shape.scopes):
+                yield RuleBeliefs(batch.select(places), shape, methods)
+                continue
             for plain in _written_out(batch.select(places), shape):
                 for untied in _untied(*plain):
                     yield cls(*untied, methods)
@@ -148,12 +154,49 @@ class Beliefs:
         known = dict(drawn)
         for subterm in term.subterms():
             is_outside = not self._frame.shape.scopes.get(subterm, True)
-            if is_outside and isinstance(subterm, Var | Quantified):
+            if is_outside and (isinstance(subterm, Var | Quantified) or predicate_of(subterm)):
                 known[subterm] = self._frame.at(subterm, self._cells).at(places)
         return Rows(self._frame, places).value(term, known).gather()
 
     def _is_random(self, term: Term) -> bool:
         return not set(self.draws).isdisjoint(term.subterms())
+
+    def _listed_draws(self) -> list[Term]:
+        return _draws_of(self._frame.batch, self._frame.shape)
+
+
+class RuleBeliefs(Beliefs):
+    """Rows whose rules read classifiers. The draws show only in the grounding, so all is asked by conditions."""
+
+    def inference(self, term: Term, *, outcomes: bool = False, extra: Known | None = None) -> tuple[Inference, Known]:
+        raise LimitError(
+            "over rules with classifiers, a result gives probabilities, distributions and marginals only; "
+            "for best labels, samples and counts, write the rules over variables and use `Lifted`"
+        )
+
+    def log_prob(self, condition: Term, extra: Known | None = None) -> np.ndarray:
+        known = self._methods.of_rules
+        if condition not in known:
+            known[condition] = RuleExpectation(self._frame.batch.algebra, Shape(condition, ()), "max")
+        return to_numpy(known[condition](self._frame, self._cells, self._places))
+
+    def distribution(self, term: Term, evidence: np.ndarray) -> tuple[list[Any], np.ndarray]:
+        values = list(term.sort.carrier)
+        log_probs = [self.log_prob(self.given & equal(term, value)) for value in values]
+        return values, np.exp(np.array(log_probs) - evidence).T
+
+    def marginals_of_draws(self, condition: Term) -> dict[Term, np.ndarray]:
+        return {}
+
+    def _listed_draws(self) -> list[Term]:
+        return []
+
+
+def _is_derived_at_random(batch: Batch, term: Term) -> bool:
+    algebra = batch.algebra
+    symbols = symbols_behind(algebra.program, term) if predicate_of(term) else ()
+    operators = (algebra.operators.get(symbol.name) for symbol in symbols if not isinstance(symbol, BuiltIn))
+    return any(operator and operator.random for operator in operators)
 
 
 def _draws_of(batch: Batch, shape: Shape) -> list[Term]:

@@ -14,6 +14,7 @@ from algebra import (
     Example,
     Examples,
     InputError,
+    LimitError,
     Neural,
     Seq,
     Sort,
@@ -171,3 +172,25 @@ def test_a_classifier_of_a_classifiers_label():
     ranked = [reading.probability for reading in result.readings(term, columns, k=9)[0]]
     assert ranked == pytest.approx(sorted(joint.ravel(), reverse=True), abs=1e-6)
     assert result.probability(equal(term - term + first(x), 5), columns) == pytest.approx(prior[0], abs=1e-6)
+
+
+def test_rules_over_a_classifier():
+    torch.manual_seed(0)
+    B, Place = Algebra(), Sort("Place", range(3))
+    red = B.hole("red", [Image], Bool, Neural(nn.Linear(4, 1), rescale=False))
+    B.predicate("reached", [Place], given=[xs])
+    early = B.predicate("early", [Place])
+    B.rules("reached[0]. reached[i + 1] :- reached[i], red[xs[i]]. early[i] :- i < 1.")
+    term, columns = B.parse("reached[2]", [xs]), {xs: POOL[:6].reshape(2, 3, 4), s: [0, 2]}
+    result = Task(B).fit(Examples(term, columns), epochs=1)
+    p = result.algebra["red"].probabilities(POOL[:6])[:, 1].reshape(2, 3)
+    both = p[:, 0] * p[:, 1]
+    assert result.probability(term, columns) == pytest.approx(both, abs=1e-6)
+    expected = np.column_stack([(p[:, :2] - both[:, None]) / (1 - both[:, None]), p[:, 2]])
+    assert result.marginals(each(red, xs), columns, given=~term)[..., 1] == pytest.approx(expected, abs=1e-6)
+    with pytest.raises(LimitError, match="use `Lifted`"):
+        result.predict(each(red, xs), columns, given=term)
+    assert result.explain(0).reading is None
+    # A predicate that reads no classifier is a known value like any other.
+    chosen = equal(red(xs[0]), early(s + 0))
+    assert result.predict(red(xs[0]) & early(s + 0), columns, given=chosen).tolist() == [True, False]
