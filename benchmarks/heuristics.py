@@ -32,22 +32,23 @@ TASKS = {  # the operator, how the examples differ from plain pairs, and the var
     "maximum": (max, {}, ["one start", "no splits", "constant rate"]),
     "less than": (lambda a, b: int(a < b), {}, ["one start", "no splits"]),
     "sum, pixels up to 255": (operator.add, {"brightest": 255}, ["one start", "no rescaling"]),
-    "sum of two among three": (operator.add, {"searched": True}, ["best grounding only"]),
+    "sum of two among three": (operator.add, {"among": 3}, ["best grounding only"]),
+    "sum of two among six": (operator.add, {"among": 6}, ["best grounding only"]),
     "difference modulo 10, 1 anchor": (lambda a, b: (a - b) % 10, {"anchors": 1}, []),
     "difference modulo 10, 6 anchors": (lambda a, b: (a - b) % 10, {"anchors": 6}, []),
 }
 
 
-def accuracy(function, variant, seed, epochs, brightest=1, searched=False, anchors=0):
+def accuracy(function, variant, seed, epochs, brightest=1, among=0, anchors=0):
     images, labels = load_digits(return_X_y=True)
     images, (family, options) = (images * brightest / 16).astype(np.float32), VARIANTS[variant]
     torch.manual_seed(seed)
     algebra, network = Algebra(), nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 10))
     digit = algebra.hole("digit", [Image], Digit, Neural(network, **family))
     term = equal(algebra.define("op", [Digit, Digit], Number, function)(digit(x), digit(y)), s)
-    rows = np.random.default_rng(seed).integers(TRAINING_IMAGES, size=(PAIRS, 3))
-    results = [function(a, b) for a, b, _ in labels[rows].tolist()]
-    if searched:
+    rows = np.random.default_rng(seed).integers(TRAINING_IMAGES, size=(PAIRS, max(3, among)))
+    results = [function(a, b) for a, b, *_ in labels[rows].tolist()]
+    if among:
         examples = [Examples(term, {s: results}, {Image: images[rows]})]
     else:
         examples = [Examples(term, {x: images[rows[:, 0]], y: images[rows[:, 1]], s: results})]
