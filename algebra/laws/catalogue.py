@@ -13,6 +13,7 @@ from typing import Any
 from algebra.errors import InputError, SortError, brief, unknown
 from algebra.laws.law import Constant, Definition, Law, equation, implication, inequality, variables_of
 from algebra.laws.plain import ANY_ARITY, BINARY, RELATION, UNARY, takes_functions
+from algebra.laws.values.showing import show
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.connectives import at_most, equal, exists, forall
 from algebra.syntax.sorts import Bool, Sort, Truth
@@ -436,7 +437,7 @@ def as_element(element: Any, sort: Sort) -> tuple[Term, tuple[Definition, ...]]:
         return element() if isinstance(element, Symbol) else element, ()
     if type(element) in LITERAL_TYPES or getattr(element, "shape", None) == () or element not in sort:
         return Const(element, sort), ()
-    symbol = Symbol(brief(element), (), sort)
+    symbol = Symbol(show(element), (), sort)
     return symbol(), ((symbol, Constant(element)),)
 
 

@@ -59,7 +59,13 @@ def check(
     """
     algebra, laws = algebra_and_laws(algebra, laws)
     listed = stated(algebra, laws)
-    options = {"tolerance": tolerance, "how": how, "examples": examples, "seconds": seconds, "seed": seed}
+    options: dict[str, Any] = {
+        "tolerance": tolerance,
+        "how": how,
+        "examples": examples,
+        "seconds": seconds,
+        "seed": seed,
+    }
     return check_among(algebra, listed, listed, values=values, **options)
 
 

@@ -65,7 +65,8 @@ def exhaust(judge: Judge) -> tuple[int, int, list[Any] | None]:
             return met, rounded, case_at(block, np.broadcast_to(broken, shape).argmax())
         inexact = np.broadcast_to(inexact, shape)
         rounded += int(inexact.sum())
-        gaps = misses(*(found[side].gather(shape, inexact) for side in (law.lhs, law.rhs)), law.relation)
+        left, right = (found[side].gather(shape, inexact) for side in (law.lhs, law.rhs))
+        gaps = misses(left, right, law.relation)
         for cell in np.flatnonzero(inexact)[np.argsort(-gaps, kind="stable")[:_RECOMPUTED]]:
             if judge(case_at(block, cell)):
                 return met, rounded, case_at(block, cell)

@@ -5,6 +5,7 @@ import importlib.util
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from algebra.arrays.keys import value_key
 from algebra.arrays.operators import OverdueError
 from algebra.errors import AlgebraError, InputError
 from algebra.laws.judge import Judge, check_time, is_type_error, wrong_values
@@ -182,4 +183,4 @@ def some_values(kind: Kind, atoms: Atoms) -> list[Any]:
             values += collisions.case([kind])
     if not values:
         raise InputError("no value of this type could be made; pass a list or a strategy as values=...")
-    return list({repr(value): value for value in values}.values())
+    return list({value_key(value): value for value in values}.values())

@@ -11,7 +11,7 @@ from algebra.arrays.operators import Operator, OverdueError
 from algebra.errors import AlgebraError, InputError
 from algebra.laws.comparing import agree
 from algebra.laws.law import Law
-from algebra.laws.rounding import agree_exactly
+from algebra.laws.rounding import may_be_rounding
 from algebra.laws.search.costs import Guard, TooCostly
 from algebra.laws.values.copies import leaves, may_change, spare
 from algebra.laws.values.domains import Domain
@@ -114,7 +114,9 @@ class Judge:
         return [evaluation.value(side, case) for side in (self.law.lhs, self.law.rhs)]
 
     def _may_be_rounding(self, values: Sequence[Any]) -> bool:
-        return agree_exactly(lambda exact: self._sides(exact, self._on_copies), values, self.law.relation) is not False
+        return may_be_rounding(
+            lambda case: self._sides(case, self._on_copies), values, self.law.relation, self.tolerance
+        )
 
     def _is_extreme(self, values: Sequence[Any]) -> bool:
         """Whether a float is so large that overflow and cancellation are no fault, since no bounds asked for it."""

@@ -60,9 +60,11 @@ def algebra_and_laws(subject: Any, laws: Any) -> tuple[Algebra, Any]:
             f"laws are about an Algebra, such as `result.algebra`, or a class or a function, "
             f"not {brief(subject)} alone; write check(algebra, laws) or check(merge, laws.semilattice)"
         )
+    listed = list(laws) if isinstance(laws, Iterable) and not isinstance(laws, str | Term) else [laws]
+    if not isinstance(subject, type) and all(map(callable, listed)):  # a maker knows best which sorts a function has
+        return Algebra(), [_applied(make, subject) for make in listed]
     algebra = algebra_of(subject)
-    listed = laws if isinstance(laws, Iterable) and not isinstance(laws, str | Term) else [laws]
-    return algebra, [_applied(law, subject, algebra) if callable(law) else law for law in listed]
+    return algebra, [_applied(law, _main_symbol(algebra, subject)) if callable(law) else law for law in listed]
 
 
 def algebra_of(subject: Any) -> Algebra:
@@ -93,25 +95,24 @@ def algebra_of(subject: Any) -> Algebra:
     return algebra
 
 
-def _applied(make: Callable[..., Any], subject: Any, algebra: Algebra) -> Any:
-    """The laws that a maker states about the subject's one operator, or its one binary operator."""
+def _main_symbol(algebra: Algebra, subject: Any) -> Symbol:
+    """A function's symbol, or the one method of a class that takes two of its objects to a third."""
     symbols = list(algebra.symbols.values())
     if isinstance(subject, type):
         symbols = [symbol for symbol in symbols if symbol.arity == 2 and len({*symbol.arguments, symbol.result}) == 1]
-        if len(symbols) != 1:
-            example = symbols[0].name if symbols else "merge"
-            raise InputError(f"say which method the laws are about, as in check({subject.__name__}.{example}, ...)")
+    if len(symbols) != 1:
+        example = symbols[0].name if symbols else "merge"
+        raise InputError(f"say which method the laws are about, as in check({subject.__name__}.{example}, ...)")
+    return symbols[0]
+
+
+def _applied(make: Callable[..., Any], op: Any) -> Any:
     try:
-        inspect.signature(make).bind(symbols[0])
+        inspect.signature(make).bind(op)
     except TypeError as error:
-        raise InputError(
-            f"{make.__name__} is {error}; write check(laws.{make.__name__}(...)) with all of them"
-        ) from None
-    if isinstance(subject, type):
-        return make(symbols[0])
-    algebra.symbols.clear()  # the maker knows best which sorts the function has, and defines it anew
-    algebra.operators.clear()
-    return make(subject)
+        name = getattr(make, "__name__", "law")
+        raise InputError(f"{name} is {error}; write check(laws.{name}(...)) with all of them") from None
+    return make(op)
 
 
 def _define_by_annotations(algebra: Algebra, function: Callable[..., Any], name: str, owner: type | None) -> None:
@@ -130,11 +131,9 @@ def _define_by_annotations(algebra: Algebra, function: Callable[..., Any], name:
 def _sort_of_type(hint: Any) -> Sort:
     if hint is bool:
         return Bool
-    return (
-        Sort("Value")
-        if says_nothing(hint)
-        else Sort(getattr(hint, "__name__", "") if type(hint) is type else name_of(hint), type=hint)
-    )
+    if says_nothing(hint):
+        return Sort("Value")
+    return Sort(hint.__name__ if isinstance(hint, type) else name_of(hint), type=hint)
 
 
 def _sorts(names: str, function: Callable[..., Any], known: dict[str, Sort]) -> list[Sort]:

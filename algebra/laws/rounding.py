@@ -8,10 +8,11 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
-from algebra.laws.comparing import agree
+from algebra.laws.comparing import TOLERANCE, agree
 from algebra.laws.values.copies import leaves, map_leaves
 
 _SHORT_BITS = 32  # a float with more significant bits, such as 0.1, is taken to have been rounded
+_CONSTANT_ERROR = 1e-12  # relative; generous, since a constant may be the result of a few steps
 _MAX_BITS = 1 << 14
 _MAX_EXPONENT = 16
 
@@ -20,56 +21,81 @@ class _Rounded(BaseException):
     """The computation cannot be done exactly. It is no `Exception`, so that an operator cannot swallow it."""
 
 
-def agree_exactly(sides: Callable[[Sequence[Any]], Sequence[Any]], case: Sequence[Any], relation: str) -> bool | None:
-    """Whether the sides agree when the case's floats are exact numbers. None if that cannot be found out."""
-    if not any(type(leaf) is float for leaf in leaves(case)):
-        return None
+def may_be_rounding(
+    sides: Callable[[Sequence[Any]], Sequence[Any]], case: Sequence[Any], relation: str, tolerance: float
+) -> bool:
+    """False if the sides still differ when the case's floats are exact numbers. True too if that cannot be found out.
+
+    A constant such as 0.1 has been rounded already. If one took part, the sides may differ by a tiny share of the
+    largest number in the computation.
+    """
+    computation = _Computation()
+
+    def exact(leaf: Any) -> Any:
+        return _Exact(Fraction(leaf), computation) if _is_finite_float(leaf) else leaf
+
     try:
-        exact = [map_leaves(lambda x: _Exact(Fraction(x)) if _is_finite_float(x) else x, value) for value in case]
-        left, right = (map_leaves(_settled, side) for side in sides(exact))
-        return agree(left, right, relation, 0)
+        if not any(type(leaf) is float for leaf in leaves(case)):
+            return not all(map(_is_small_whole, leaves(sides(case))))
+        left, right = (map_leaves(computation.settled, side) for side in sides([map_leaves(exact, v) for v in case]))
+        if agree(left, right, relation, 0):
+            return True
+        pairs = [pair for pair in zip(leaves(left), leaves(right), strict=True) if pair[0] != pair[1]]
+        share = Fraction(tolerance if tolerance > TOLERANCE else _CONSTANT_ERROR)
+        return computation.has_rounded_constant and all(abs(a - b) <= share * computation.largest for a, b in pairs)
     except (_Rounded, Exception):
-        return None
+        return True
+
+
+def _is_small_whole(value: Any) -> bool:
+    """Whether rounding could not have moved this number by 1."""
+    return isinstance(value, int | float) and abs(value) < 1 / _CONSTANT_ERROR and value == int(value)
 
 
 def _is_finite_float(value: Any) -> bool:
     return type(value) is float and math.isfinite(value)
 
 
-def _settled(value: Any) -> Any:
-    """The exact number that a value stands for."""
-    if type(value) is _Exact:
-        return value.fraction
-    if _is_finite_float(value):
-        if math.ldexp(math.frexp(value)[0], _SHORT_BITS) % 1:
+class _Computation:
+    """What has been seen in one exact computation."""
+
+    def __init__(self) -> None:
+        self.has_rounded_constant = False
+        self.largest: Any = 0
+
+    def settled(self, value: Any) -> Any:
+        """The exact number that a value stands for."""
+        if type(value) is _Exact:
+            return value.fraction
+        if _is_finite_float(value):
+            self.has_rounded_constant |= bool(math.ldexp(math.frexp(value)[0], _SHORT_BITS) % 1)
+            return Fraction(value)
+        if isinstance(value, float | complex) or hasattr(value, "shape"):
             raise _Rounded
-        return Fraction(value)
-    if isinstance(value, float | complex) or hasattr(value, "shape"):
-        raise _Rounded
-    return value
+        return value
 
 
 class _Exact:
     """A float that is never rounded. Whatever would round it, such as `math.exp`, ends the computation."""
 
-    __slots__ = ("fraction",)
+    __slots__ = ("computation", "fraction")
 
-    def __init__(self, fraction: Fraction) -> None:
+    def __init__(self, fraction: Fraction, computation: _Computation) -> None:
         if max(fraction.numerator.bit_length(), fraction.denominator.bit_length()) > _MAX_BITS:
             raise _Rounded
-        self.fraction = fraction
+        self.fraction, self.computation = fraction, computation
+        computation.largest = max(computation.largest, abs(fraction))
 
     def _rounds(self, *args: Any) -> Any:
         raise _Rounded
 
-    # An operator that asks for the type, or prints the number, might take another path than it did with the float.
     __float__ = __round__ = __repr__ = __format__ = __rpow__ = _rounds
-    __class__ = property(lambda self: float)
+    __class__ = property(lambda self: float)  # for `isinstance`
 
     def __pow__(self, exponent: Any) -> _Exact:
         if type(exponent) is not int or abs(exponent) > _MAX_EXPONENT:
             raise _Rounded
-        return _Exact(self.fraction**exponent)
+        return _Exact(self.fraction**exponent, self.computation)
 
     def __deepcopy__(self, memo: Any) -> _Exact:
         return self
@@ -77,10 +103,11 @@ class _Exact:
 
 def _arithmetic(function: Callable[..., Any], reflected: bool = False) -> Callable[..., _Exact]:
     def method(*operands: Any) -> _Exact:
-        result = function(*map(_settled, operands[::-1] if reflected else operands))
+        computation = operands[0].computation
+        result = function(*map(computation.settled, operands[::-1] if reflected else operands))
         if not isinstance(result, int | Fraction):
             raise _Rounded
-        return _Exact(Fraction(result))
+        return _Exact(Fraction(result), computation)
 
     return method
 

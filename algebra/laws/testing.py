@@ -26,8 +26,9 @@ def as_tests(algebra: Any, *laws: Any, broken: Any = (), **options: Any) -> Call
     subject = algebra
     if isinstance(subject, Law | list | tuple):
         subject, laws = Algebra(), (subject, *laws)
-    algebra, holding = algebra_and_laws(subject, laws)
-    failing = flatten(algebra_and_laws(subject, broken)[1], algebra)
+    holding, failing = _unnested(laws), _unnested(broken)
+    algebra, both = algebra_and_laws(subject, [*holding, *failing])  # at once, so that they share their sorts
+    holding, failing = both[: len(holding)], flatten(both[len(holding) :], algebra)
     cases = [(law, True) for law in (flatten(holding, algebra) if failing else stated(algebra, holding))]
     cases += [(law, False) for law in failing]
     names = [law.name if holds else f"broken: {law.name}" for law, holds in cases]
@@ -41,3 +42,7 @@ def as_tests(algebra: Any, *laws: Any, broken: Any = (), **options: Any) -> Call
             pytest.fail(f"expected a counterexample, but the verdict is\n{verdict!r}", pytrace=False)
 
     return test
+
+
+def _unnested(laws: Any) -> list[Any]:
+    return [law for part in laws for law in _unnested(part)] if isinstance(laws, list | tuple) else [laws]

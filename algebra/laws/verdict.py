@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import reprlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,12 +10,10 @@ from algebra.laws.law import Law
 from algebra.laws.values.copies import is_instance_of_class
 from algebra.laws.values.domains import Domain
 from algebra.laws.values.kinds import MODEST_FLOAT, Numbers, parts_of
+from algebra.laws.values.showing import show
 from algebra.syntax.terms import Var
 
 STRENGTHS = ("sampled", "symbolic", "exhaustive")
-_short = reprlib.Repr()
-_short.maxstring = _short.maxother = _short.maxlong = 120
-_short.maxtuple = _short.maxlist = _short.maxset = _short.maxfrozenset = _short.maxdict = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,8 +55,8 @@ class Counterexample(Mapping[Any, Any]):
         return True
 
     def __repr__(self) -> str:
-        where = ", ".join(f"{variable} = {_show(value)}" for variable, value in self.assignment.items())
-        what = self.error or f"the left side is {_show(self.lhs)} and the right side is {_show(self.rhs)}"
+        where = ", ".join(f"{variable} = {show(value)}" for variable, value in self.assignment.items())
+        what = self.error or f"the left side is {show(self.lhs)} and the right side is {show(self.rhs)}"
         if not self.error and is_instance_of_class(self.lhs) and type(self.lhs).__eq__ is object.__eq__:
             what += f"; {type(self.lhs).__name__} has no __eq__, so no two of its objects are equal"
         return f"at {where}: {what}" if where else what
@@ -150,11 +147,3 @@ class Verdict:
 
 def _cases(count: int) -> str:
     return "1 case" if count == 1 else f"{count:,} cases"
-
-
-def _show(value: Any) -> str:
-    try:
-        text = _short.repr(value)
-    except ValueError:  # Python refuses to print a number of thousands of digits
-        return "a value too long to print"
-    return " ".join(text.split()) if "\n" in text else text

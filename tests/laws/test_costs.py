@@ -71,3 +71,12 @@ def test_seconds_end_a_call_on_listed_values():
 def test_a_check_that_is_cut_short_does_not_hold():
     verdict = laws.check(max, laws.commutative, values=int, seconds=0)
     assert not verdict and "time ran out" in verdict.undecided
+
+
+def test_a_number_inside_a_value_is_guarded_too():
+    def powers(a: tuple[int], b: tuple[int]):
+        assert max(a + b) < 10**8
+        return ((1 << max(a[0], 0)) + (1 << max(b[0], 0)),)
+
+    verdict = laws.check(powers, laws.commutative, examples=20)
+    assert verdict.holds and verdict.skipped

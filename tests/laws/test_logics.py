@@ -12,7 +12,7 @@ CLASSICAL = ["x | ~x", "(x & ~x) = 0", "x -> x"]
 
 
 def cases(logic, holding, broken):
-    return laws.as_tests(Algebra(logic=logic), SHARED, holding, broken=broken, values=Fraction)
+    return laws.as_tests(Algebra(logic=logic), SHARED, holding, broken=broken, values=Fraction, examples=20)
 
 
 test_godel = cases("godel", LATTICE, CLASSICAL)
@@ -22,5 +22,5 @@ test_lukasiewicz = cases("lukasiewicz", CLASSICAL, LATTICE)
 
 @pytest.mark.parametrize("logic", ["godel", "product", "lukasiewicz"])
 def test_floats_obey_within_the_tolerance_and_booleans_are_classical(logic):
-    assert laws.check(Algebra(logic=logic), SHARED, examples=10)
+    assert laws.check(Algebra(logic=logic), SHARED, examples=10, how="sampled")
     assert laws.check(Algebra(logic=logic), [SHARED, LATTICE, CLASSICAL], values=[False, True])

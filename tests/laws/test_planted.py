@@ -19,3 +19,12 @@ def test_some_are_found_and_their_correct_versions_pass(case):
     found = laws.check(STATED[case.law](case.make(True)), values=values).counterexample
     assert not case.obeys(case.make(True), *found.values())
     assert laws.check(STATED[case.law](case.make(False)), values=values, examples=10)
+
+
+def test_crosshair_searches_for_the_time_that_is_left():
+    pytest.importorskip("hypothesis_crosshair_provider")
+
+    def shout(text: str) -> str:
+        return text + "!" if len(text) == 3 and [3 * ord(letter) for letter in text] == [339, 366, 321] else text
+
+    assert laws.check(shout, laws.involution, examples=60, seconds=300).counterexample["x"] == "qzk"

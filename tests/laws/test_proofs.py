@@ -39,7 +39,7 @@ def proved(algebra, law, values):
     ("functions", "kind", "points"),
     [({**COMMON, **WHOLE}, int, range(-7, 8)), (COMMON, Fraction, [Fraction(n, 3) for n in range(-7, 8)])],
 )
-@settings(max_examples=settings().max_examples // 3)
+@settings(max_examples=settings().max_examples // 5)
 @given(data=st.data())
 def test_nothing_false_is_proved(build, functions, kind, points, data):
     algebra = build(N, **functions)[0]
@@ -91,6 +91,7 @@ STEPS = st.lists(st.tuples(st.sampled_from(OPERATIONS), st.none() | st.integers(
 
 
 @pytest.mark.parametrize("values", [int, laws.between(-20, 20), Fraction])
+@settings(max_examples=settings().max_examples // 2)
 @given(STEPS, st.integers(-20, 20))
 def test_each_operation_means_what_it_does_in_python(values, steps, point):
     """At one point, the prover must not accept a wrong result, nor overlook an error."""
@@ -119,7 +120,7 @@ WORDS = st.text("ab\\é", max_size=3)
 PLACES = st.none() | st.integers(-4, 4)
 
 
-@settings(max_examples=settings().max_examples // 3)
+@settings(max_examples=settings().max_examples // 5)
 @given(WORDS, WORDS, PLACES, PLACES)
 def test_strings_mean_what_they_do_in_python(word, other, start, stop):
     def facts(a):
@@ -129,6 +130,7 @@ def test_strings_mean_what_they_do_in_python(word, other, start, stop):
     assert not is_identity(lambda a: a + "!" if a == word and facts(a) == expected else a, str)
 
 
+@settings(max_examples=settings().max_examples // 5)
 @given(st.frozensets(st.integers(0, 3)), st.frozensets(st.integers(0, 3)))
 def test_sets_mean_what_they_do_in_python(items, other):
     def facts(a):

@@ -183,7 +183,12 @@ def test_a_fit_checks_its_laws_on_the_values_of_its_examples():
 def test_a_tolerance_excuses_rounding_only(values):
     assert check(lambda a, b: a, laws.commutative, values=values).counterexample
     assert check(lambda a, b: (a + b) / 2, laws.associative, values=values).counterexample
+    assert check(lambda a, b: 0.1 * a, laws.commutative, values=values).counterexample
     assert check(operator.add, laws.associative, values=values)
+
+
+def test_whole_numbers_that_differ_are_not_rounded():
+    assert check(lambda a, b: float(a), laws.commutative, values=[10**10, 10**10 + 1]).counterexample
 
 
 def test_a_pass_that_needed_the_tolerance_says_so():

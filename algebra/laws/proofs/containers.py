@@ -8,7 +8,7 @@ from typing import Any
 
 import z3
 
-from algebra.laws.proofs.numbers import Integer
+from algebra.laws.proofs.integers import Integer
 from algebra.laws.proofs.paths import Path, Unsupported, refuse
 from algebra.laws.proofs.stand_ins import StandIn, real_type
 

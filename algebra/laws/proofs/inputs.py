@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 import z3
 
+from algebra.laws.proofs.arithmetic import class_for
 from algebra.laws.proofs.containers import FrozenSet, MutableSet, String
-from algebra.laws.proofs.numbers import Bits, IeeeFloat, Integer, class_for
+from algebra.laws.proofs.integers import Bits, Integer
 from algebra.laws.proofs.paths import Infeasible, Path, Unsupported
+from algebra.laws.proofs.reals import IeeeFloat
 from algebra.laws.proofs.sandbox import Sandbox
 from algebra.laws.proofs.vetting import raising_code
 from algebra.laws.search.atoms import Atoms

@@ -13,9 +13,12 @@ from typing import Any
 
 import z3
 
+from algebra.laws.proofs.arithmetic import class_for
 from algebra.laws.proofs.containers import AnySet, FrozenSet, MutableSet, String
-from algebra.laws.proofs.numbers import IeeeFloat, Number, Rational, RealFloat, Whole, class_for
+from algebra.laws.proofs.integers import Whole
+from algebra.laws.proofs.numbers import Number
 from algebra.laws.proofs.paths import refuse
+from algebra.laws.proofs.reals import IeeeFloat, Rational, RealFloat
 from algebra.laws.proofs.stand_ins import StandIn, real_type
 
 

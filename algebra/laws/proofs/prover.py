@@ -7,7 +7,7 @@ from typing import Any
 from algebra.laws.comparing import agree
 from algebra.laws.law import Law
 from algebra.laws.proofs.inputs import OPEN_WIDTH, Input, Inputs, as_interval
-from algebra.laws.proofs.numbers import Whole
+from algebra.laws.proofs.integers import Whole
 from algebra.laws.proofs.paths import Encoding, Explorer, Infeasible, NeedsBits, Path, Unsupported
 from algebra.laws.proofs.sandbox import Sandbox
 from algebra.laws.search.atoms import Atoms

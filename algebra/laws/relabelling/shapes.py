@@ -58,9 +58,9 @@ def groups(data: Data) -> Iterator[Group]:
             chosen = np.flatnonzero(kind == number)
             counts = {sort: int(objects.count[first]) for sort, objects in batch.objects.items()}
             columns = {variable: Coded(column, chosen, False) for variable, column in batch.pin.items()}
-            for sort, objects in batch.objects.items():
+            for sort, members in batch.objects.items():
                 for n in range(counts[sort]):
-                    columns[_object(sort, n)] = Coded(objects.pool, objects.index[objects.start[chosen] + n], False)
+                    columns[_object(sort, n)] = Coded(members.pool, members.index[members.start[chosen] + n], False)
             yield Group(batch.term, frozenset(batch.pin), counts, columns)
 
 

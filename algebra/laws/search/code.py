@@ -18,6 +18,7 @@ from algebra.laws.values.copies import attributes, is_instance_of_class
 
 _MAX_ITEMS = 64  # read from one table
 _MAX_VISITED = 600
+_SIZED_BY_NUMBER = {"pow", "factorial", "comb", "perm", "range", "bytes", "zeros", "ones", "ljust", "rjust", "zfill"}
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "torch", "scipy", "pandas", "hypothesis", "pydantic"}
 
 
@@ -42,6 +43,19 @@ def constants_in(reached: Iterable[Any]) -> list[Any]:
 def may_run_long(reached: Iterable[Any]) -> bool:
     """Whether some loop is not bounded by the size of a collection."""
     return any(has_open_loop(value) for value in reached if isinstance(value, types.CodeType))
+
+
+def may_explode(reached: Iterable[Any]) -> bool:
+    """Whether a number may decide the size of a result, as an exponent or a number of repeats does."""
+    codes = [value for value in reached if isinstance(value, types.CodeType)]
+    return any(_SIZED_BY_NUMBER & {*code.co_names} or _has_growing_operation(code) for code in codes)
+
+
+def _has_growing_operation(code: types.CodeType) -> bool:
+    return any(
+        step.opname == "BINARY_OP" and step.argrepr.rstrip("=") in ("**", "<<", "*") and before.opname != "LOAD_CONST"
+        for before, step in itertools.pairwise(dis.get_instructions(code))
+    )
 
 
 @functools.lru_cache(maxsize=1024)

@@ -5,6 +5,7 @@ gets a large number, it gets ever larger ones up to it.
 """
 
 import contextlib
+import itertools
 import math
 import sys
 import tracemalloc
@@ -14,9 +15,10 @@ from fractions import Fraction
 from typing import Any
 
 from algebra.arrays.operators import Operator, OverdueError
-from algebra.errors import LimitError, brief
-from algebra.laws.search.code import may_run_long, reachable
-from algebra.laws.values.copies import leaves, spare
+from algebra.errors import LimitError
+from algebra.laws.search.code import may_explode, may_run_long, reachable
+from algebra.laws.values.copies import leaves, map_leaves, spare
+from algebra.laws.values.showing import show
 
 MAX_STEPS = 1_000_000  # of a call on small arguments, after which it is reported
 _STEPS_WHEN_LARGE = 50_000  # of a call on large ones, after which the case is skipped
@@ -27,6 +29,7 @@ _EXTRA_STEPS = 5000
 _EXTRA_BYTES = 1 << 13
 _GROWTH = 4  # an operator that is costly on small numbers too is only slow
 _HELPERS_DEEP = 3
+_SIGNS_READ = 3
 
 
 class TooCostly(LimitError):
@@ -70,7 +73,8 @@ class Guard:
     def __init__(self, op: Operator, only_numbers: bool) -> None:
         self.name, self.function = op.symbol.name, op.function
         self.unlisted = [not sort.finite for sort in op.symbol.arguments]
-        self.loops = may_run_long(reachable([op.function]))
+        reached = reachable([op.function])
+        self.loops, self.may_explode = may_run_long(reached), may_explode(reached)
         # Arithmetic on numbers is cheap, but a product may be that of a sequence and a number.
         self.is_cheap = (
             only_numbers and not self.loops and op.trace is not None and not {"pow", "lshift"} & op.trace.primitives
@@ -83,12 +87,16 @@ class Guard:
     def __call__(self, *args: Any) -> Any:
         if self.is_cheap:
             return self.function(*args)
-        large = [
-            n for n, arg in enumerate(args) if self.unlisted[n] and _is_number(arg) and _SMALL < abs(arg) < math.inf
-        ]
+        large = [n for n, arg in enumerate(args) if self.unlisted[n] and self._size(arg) > _SMALL]
         if large and not self._affords(args, large):
             raise TooCostly("the arguments are too large")
         return self._counted(args) if self.loops else self.function(*args)
+
+    def _size(self, arg: Any) -> Any:
+        """The magnitude of a number. Those inside other values count only where the code suggests that they matter."""
+        if _is_number(arg):
+            return abs(arg) if abs(arg) < math.inf else 0
+        return max((abs(leaf) for leaf in leaves(arg) if type(leaf) is int), default=0) if self.may_explode else 0
 
     def _counted(self, args: Sequence[Any]) -> Any:
         size = max((abs(leaf) for leaf in leaves(args) if _is_number(leaf)), default=0)
@@ -100,18 +108,18 @@ class Guard:
                 return self.function(*args)
         except OutOfSteps:
             if size <= _LARGE:
-                call = f"{self.name}({', '.join(map(brief, given))})"
+                call = f"{self.name}({', '.join(map(show, given))})"
                 raise OverdueError(f"{call} had not returned after {MAX_STEPS:,} steps") from None
             self.overruns.append(size)
             raise TooCostly("the arguments are too large") from None
 
     def _affords(self, args: Sequence[Any], large: list[int]) -> bool:
-        pattern = tuple(("large", arg > 0) if n in large else _outline(arg) for n, arg in enumerate(args))
+        pattern = tuple(_signs(arg) if n in large else _outline(arg) for n, arg in enumerate(args))
         if pattern not in self.cheap_up_to:
             steps, size = min(self._cost(args, large, _SMALL, MAX_STEPS) for _ in range(2))  # a first call loads things
             self.cheap_up_to[pattern] = _SMALL
             self.allowed[pattern] = _GROWTH * steps + _EXTRA_STEPS, _GROWTH * size + _EXTRA_BYTES
-        needed, (most_steps, most_bytes) = max(abs(args[n]) for n in large), self.allowed[pattern]
+        needed, (most_steps, most_bytes) = max(self._size(args[n]) for n in large), self.allowed[pattern]
         while self.cheap_up_to[pattern] < needed and pattern not in self.ended:
             bound = _after(self.cheap_up_to[pattern])
             costs = (self._cost(args, large, bound, most_steps) for _ in range(2))  # a cache may have had to grow
@@ -196,8 +204,17 @@ def _is_number(value: Any) -> bool:
     return type(value) in (int, float, Fraction)
 
 
-def _resized(number: Any, size: int) -> Any:
-    return type(number)(size if number > 0 else -size)
+def _resized(arg: Any, size: int) -> Any:
+    """The number with this magnitude, or the value with this magnitude for each large integer in it."""
+    if _is_number(arg):
+        return type(arg)(size if arg > 0 else -size)
+    return map_leaves(lambda leaf: _resized(leaf, size) if type(leaf) is int and abs(leaf) > _SMALL else leaf, arg)
+
+
+def _signs(arg: Any) -> Any:
+    """The signs of the first few numbers in a large argument, with 0 for those that are small."""
+    numbers = itertools.islice(filter(_is_number, leaves(arg)), _SIGNS_READ)
+    return tuple((number > _SMALL) - (number < -_SMALL) for number in numbers)
 
 
 def _outline(value: Any) -> Any:

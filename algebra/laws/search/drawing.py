@@ -10,6 +10,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from algebra.arrays.keys import value_key
 from algebra.errors import InputError
 from algebra.laws.values.kinds import (
     DECIMAL_PLACES,
@@ -23,6 +24,7 @@ from algebra.laws.values.kinds import (
     Text,
     Union,
 )
+from algebra.laws.values.showing import show
 
 _POOL = 60  # values drawn once from a strategy, to be combined like atoms
 
@@ -54,7 +56,7 @@ def examples_of(kind: Kind, seed: int) -> list[Any]:
     find(strategy_of(kind), drawn.append, _POOL, seed)
     if not drawn:
         raise InputError("Hypothesis could draw no value of this type; pass a list or a strategy as values=...")
-    return sorted({repr(value): value for value in drawn}.values(), key=lambda value: len(repr(value)))
+    return sorted({value_key(value): value for value in drawn}.values(), key=lambda value: len(show(value)))
 
 
 def find(strategy: Any, wanted: Callable[[Any], Any], examples: int, seed: int, **settings: Any) -> list[Any]:

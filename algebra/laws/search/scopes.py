@@ -65,7 +65,8 @@ class Scope:
         leaves = [
             part for kind in kinds for part in parts_of(kind) if not isinstance(part, Union | Record | Collection)
         ]
-        words = f"the {max(map(self.count, leaves), default=1):,} simplest values of each part"
+        width = max(map(self.count, leaves), default=1)
+        words = f"the {width:,} simplest values of each part" if width > 1 else "the simplest value of each part"
         return f"{words}, in collections of up to {self.length}" if self.length else words
 
 

@@ -161,7 +161,9 @@ def _source(function: Any) -> Any:
     while isinstance(function, functools.partial):
         function = function.func
     if not inspect.isroutine(function):
-        function = function.__init__ if isinstance(function, type) else inspect.unwrap(function)
+        function = (
+            inspect.getattr_static(function, "__init__") if isinstance(function, type) else inspect.unwrap(function)
+        )
     return inspect.unwrap(function if inspect.isroutine(function) else type(function).__call__)
 
 
