@@ -1,0 +1,225 @@
+"""A query's term on concrete assignments of its draws, by calling the operators."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from algebra.arrays.apply import apply
+from algebra.arrays.codes import distinct, distinct_rows
+from algebra.arrays.columns import Column, as_column, is_numeric, items, to_numpy
+from algebra.arrays.keys import value_key
+from algebra.engine.pins import Value
+from algebra.engine.probability.estimates.conjunction import Conjunction, has_head, known_subterms
+from algebra.engine.probability.estimates.variables import Variables
+from algebra.engine.probability.inference import Known, Query
+from algebra.engine.probability.tables import positions_in
+from algebra.engine.sequences import apply_to_sequences, stacked
+from algebra.syntax.sorts import Seq
+from algebra.syntax.terms import Apply, BuiltIn, Const, ListOf, Term, among, equal
+from algebra.syntax.traversal import postorder
+
+_CACHE_BYTES = 1 << 26  # for the calls of one query; a full cache is emptied
+_BYTES_OF_A_CALL = 200  # beside its key
+_MANY = 4  # draws, from which a call is cached; `apply` makes few distinct calls on fewer
+
+
+class Condition:
+    """Evaluates the term on `assignments [N, variables]`, of which number n belongs to the example `rows[n]`.
+
+    Attributes:
+        known: The subterms whose columns it needs.
+        calls: How often it has called a function of many draws.
+    """
+
+    def __init__(self, query: Query, variables: Variables) -> None:
+        self.query, self.variables, self.calls = query, variables, 0
+        random = self._random = query.translation.random
+        self.conjunction = Conjunction((query.term,)) if query.outcomes else Conjunction.of(query.term, random)
+        self._inputs = {node.term: (node, first) for node, first in zip(query.inputs, variables.first, strict=True)}
+        self._roots = [*self.conjunction.parts, *(node.term for node in query.inputs if node.parents)]
+        self._order = postorder(self._roots, self._needs)
+        label = self.conjunction.label
+        outside = [term for term in self._order if term not in random and not isinstance(term, Const)]
+        self.known = list(dict.fromkeys(outside if label is None else [*outside, label]))
+        self._cached = {term: found for term in self._order if (found := self._cache_key(term))}
+        self._results: dict[Hashable, dict[bytes, Any]] = {}
+        self._known_numbers: dict[Hashable, int] = {}
+        self._bytes = 0
+
+    def _needs(self, term: Term) -> Sequence[Term]:
+        if term in self._inputs:
+            return self._inputs[term][0].parents
+        return term.args if term in self._random else ()
+
+    def support(self, term: Term) -> list[int]:
+        """The variables on which a subterm depends."""
+        found = (self._inputs[part] for part in postorder([term], self._needs) if part in self._inputs)
+        return [first + n for node, first in found for n in range(node.width // len(node.values))]
+
+    def _cache_key(self, term: Term) -> tuple[list[int], list[Term]] | None:
+        """For a call that is worth caching, the variables and the known subterms that decide its result."""
+        if term in self._inputs or term not in self._random or not isinstance(term, Apply):
+            return None
+        if isinstance(term.symbol, BuiltIn) or self.query.algebra.operator(term).batched:
+            return None
+        if len(term.args) < _MANY and not any(isinstance(arg.sort, Seq) for arg in term.args):
+            return None
+        return self.support(term), [t for t in known_subterms(term, self._random) if t in self.known]
+
+    def values(self, assignments: np.ndarray, rows: np.ndarray, known: Known) -> dict[Term, Value]:
+        """The value of every subterm that the parts need."""
+        found: dict[Term, Value] = {}
+        carriers: dict[int, np.ndarray] = {}
+        for term in self._order:
+            if term in self._inputs:
+                node = self._inputs[term][0]
+                positions = assignments[np.arange(len(rows)), self._read(term, found)]
+                found[term] = Value(carriers.setdefault(id(node.values), node.values), positions.astype(np.int64))
+            elif isinstance(term, Const):
+                found[term] = Value(as_column([term.value]), np.zeros_like(rows))
+            elif term not in self._random:
+                found[term] = Value(to_numpy(known[term]), rows)
+            else:
+                assert isinstance(term, Apply)
+                args = [found[arg] for arg in term.args]
+                if term in self._cached:
+                    found[term] = self._call_cached(term, args, self._keys(term, assignments, rows, known))
+                else:
+                    found[term] = Value(self._call(term, args, len(rows)))
+        return found
+
+    def _read(self, draw: Term, found: dict[Term, Value]) -> Any:
+        """The variable that a draw reads: one number, or a column if the draw has random arguments."""
+        (node, first), offset = self._inputs[draw], np.int64(0)
+        for parent, carrier in zip(node.parents, node.carriers, strict=True):
+            offset = offset * len(carrier) + positions_in(as_column(carrier), to_numpy(found[parent].gather()))
+        return first + offset
+
+    def read(self, assignments: np.ndarray, rows: np.ndarray, known: Known) -> np.ndarray:
+        """`[N, draws]`: the variable that each draw reads."""
+        found = {} if self.variables.are_draws else self.values(assignments, rows, known)
+        read = np.empty((len(rows), len(self._inputs)), np.int64)
+        for number, draw in enumerate(self._inputs):
+            read[:, number] = self._read(draw, found) if found else self._inputs[draw][1]
+        return read
+
+    def _call(self, term: Apply, args: Sequence[Value], length: int) -> Column:
+        if isinstance(term.symbol, ListOf):
+            return stacked(args, length)
+        operator, columns = self.query.algebra.operator(term), [arg.gather() for arg in args]
+        sorts = [arg.sort for arg in term.args]
+        if any(isinstance(sort, Seq) for sort in (term.sort, *sorts)):
+            return to_numpy(apply_to_sequences(operator, columns, sorts, length))
+        return to_numpy(apply(operator, columns, length))
+
+    def _keys(self, term: Term, assignments: np.ndarray, rows: np.ndarray, known: Known) -> list[bytes]:
+        if self._bytes > _CACHE_BYTES:
+            self._results, self._known_numbers, self._bytes = {}, {}, 0
+        support, given = self._cached[term]
+        keys = assignments[:, support].astype(np.min_scalar_type(self.variables.sizes.max(initial=0)))
+        examples, places = np.unique(rows, return_inverse=True)
+        columns = [items(to_numpy(known[part])[examples]) for part in given]
+        numbers = self._known_numbers
+        found = [numbers.setdefault(value_key([c[n] for c in columns]), len(numbers)) for n in range(len(examples))]
+        keys = np.ascontiguousarray(np.hstack([keys, np.array(found, np.int32)[places, None].view(keys.dtype)]))
+        return keys.view(f"V{keys.shape[1] * keys.itemsize}").ravel().tolist()
+
+    def _call_cached(self, term: Apply, args: Sequence[Value], keys: list[bytes]) -> Value:
+        results = self._results.setdefault(term, {})
+        new = {key: number for number, key in enumerate(keys) if key not in results}
+        if new:
+            places = np.fromiter(new.values(), np.int64, len(new))
+            column = self._call(term, [arg.at(places) for arg in args], len(new))
+            results.update(zip(new, items(column), strict=True))
+            self.calls += len(new)
+            self._bytes += len(new) * (len(keys[0]) + _BYTES_OF_A_CALL)
+        return Value(as_column([results[key] for key in keys]))
+
+    def gaps(self, assignments: np.ndarray, rows: np.ndarray, known: Known) -> np.ndarray:
+        """`[N, components]`: how far each assignment is from meeting the condition. It meets it if all are 0.
+
+        A component is a part of the conjunction, or one element of a sequence that is compared with an observed one.
+        """
+        found, columns = self.values(assignments, rows, known), []
+        for part in self.conjunction.parts:
+            holds = to_numpy(found[part].gather()).astype(bool)
+            apart = _distances(part, found, self._random)
+            if apart is None:
+                apart = np.ones((len(rows), 1))
+            apart[~apart.any(axis=1)] = 1  # the operator decides, even where the numbers agree
+            columns.append(np.where(holds[:, None], 0.0, apart))
+        gaps = np.hstack(columns)
+        if self.conjunction.label is None and not self.conjunction.negated:
+            return gaps
+        examples = 1 + int(rows.max(initial=0)) if self.conjunction.label is None else 0
+        all_hold, some_fail = (mask[rows] for mask in self.conjunction.wanted(known, examples))
+        misses = ~(some_fail & gaps.any(axis=1))
+        gaps[~all_hold] = 0
+        gaps[~all_hold, 0] = misses[~all_hold]
+        return gaps
+
+    def holds(self, assignments: np.ndarray, row: int, known: Known) -> np.ndarray:
+        """`[N]`: whether each of these assignments meets the condition of one example."""
+        return ~self.gaps(assignments, np.full(len(assignments), row), known).any(axis=1)
+
+    def outcomes(self, assignments: np.ndarray, rows: np.ndarray, known: Known) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct values of the term, and the place among them of each assignment's."""
+        column = to_numpy(self.values(assignments, rows, known)[self.query.term].gather())
+        return distinct(column if column.ndim == 1 else as_column(column.tolist()))
+
+
+def _distances(part: Term, found: dict[Term, Value], random: set[Term]) -> np.ndarray | None:
+    """`[N, components]` for a comparison of numbers or of sequences, and None for any other part."""
+    if has_head(part, among) and part.args[1] not in random:
+        value, candidates = (to_numpy(found[arg].gather()) for arg in part.args)
+        if is_numeric(value) and candidates.ndim == 2 and candidates.dtype.kind in "iuf" and candidates.shape[1]:
+            return _apart(value[:, None], candidates).min(axis=1, keepdims=True)
+    if not has_head(part, equal):
+        return None
+    left, right = (_elements(found[arg]) for arg in part.args)
+    width = max(left.shape[1], right.shape[1])
+    return _apart(_padded(left, width), _padded(right, width))
+
+
+def _elements(value: Value) -> np.ndarray:
+    """`[N, elements]`, in which a sequence is spread out. Numbers are floats; if some are not, all are boxed."""
+    column = to_numpy(value.data)
+    if column.ndim > 1 or column.dtype != object:
+        return column.reshape(len(column), -1)[value.places()]
+    rows = column.tolist()
+    if all(isinstance(row, list | tuple | str) for row in rows):
+        width = max(map(len, rows), default=0)
+        if any(len(row) != width for row in rows):
+            rows = [[*row, *[None] * (width - len(row))] for row in rows]
+        return as_column([element for row in rows for element in row]).reshape(len(rows), -1)[value.places()]
+    return column[value.places(), None]
+
+
+def _padded(elements: np.ndarray, width: int) -> np.ndarray:
+    missing = max(width, 1) - elements.shape[1]
+    return np.hstack([elements.astype(object), np.full((len(elements), missing), None)]) if missing else elements
+
+
+def _apart(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The distance between numbers. Between other values it is 0 if they are alike, and otherwise very large."""
+    if left.dtype.kind in "biuf" and right.dtype.kind in "biuf":
+        with np.errstate(invalid="ignore", over="ignore"):
+            return np.nan_to_num(np.abs(left.astype(float) - right), nan=np.finfo(float).max)
+    sides = [distinct(side.ravel()) for side in np.broadcast_arrays(left, right)]
+    sample, pairs = distinct_rows([codes for _, codes in sides], left.size)
+    found = map(_distance, *(values[codes[sample]].tolist() for values, codes in sides))
+    return np.fromiter(found, float, len(sample))[pairs].reshape(left.shape)
+
+
+def _distance(left: Any, right: Any) -> float:
+    largest = np.finfo(float).max
+    if isinstance(left, numbers.Real) and isinstance(right, numbers.Real):
+        try:
+            return min(largest, abs(float(left) - float(right)))
+        except OverflowError:
+            return largest
+    return 0.0 if value_key(left) == value_key(right) else largest

@@ -1,0 +1,143 @@
+"""What the estimating methods share: the way from logits to arrays and back, and the most probable assignments."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+
+from algebra.arrays.columns import Column, item, to_numpy
+from algebra.engine.probability.answers import random_seed
+from algebra.engine.probability.estimates.condition import Condition
+from algebra.engine.probability.estimates.search import best_assignments
+from algebra.engine.probability.estimates.variables import Variables
+from algebra.engine.probability.inference import Inference, Known, Query, Readings, Uncertainty
+from algebra.engine.probability.limits import check_draws
+from algebra.errors import LimitError, brief
+
+if TYPE_CHECKING:
+    import torch
+
+
+class Found(NamedTuple):
+    """An estimate for each example."""
+
+    log_prob: np.ndarray  # [B]; minus infinity only where it is proved
+    error: np.ndarray  # [B], on the scale of probabilities
+    marginals: np.ndarray  # [B, variables, values]; NaN where nothing that meets the condition was found
+
+
+class Estimate(Inference):
+    """A method with two levels of effort: a quick one for steps of training, and a careful one for answers."""
+
+    exact = False
+    error_kind: Literal["bound", "standard error"]
+
+    def __init__(self, query: Query) -> None:
+        super().__init__(query)
+        check_draws(len(query.draws))
+        self.variables = Variables(query.inputs)
+        self.condition = Condition(query, self.variables)
+        self.known = self.condition.known
+        self.notes = list(query.translation.notes)
+
+    @abstractmethod
+    def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """Log-probabilities, and their gradients in the shape of the priors. With no seed, rows must compare well."""
+
+    @abstractmethod
+    def careful(self, log_priors: np.ndarray, known: Known) -> Found:
+        """The same arguments always give the same answer."""
+
+    @abstractmethod
+    def drawn(self, log_priors: np.ndarray, known: Known, row: int, count: int, seed: int) -> np.ndarray | None:
+        """`count` assignments of one example that meet the condition, or None if none is found."""
+
+    def log_prob(self, logits: torch.Tensor, known: Known) -> torch.Tensor:
+        from algebra.engine.probability.gradients import differentiable
+
+        return differentiable(self._rowwise, logits, [known[term] for term in self.known])
+
+    def _rowwise(
+        self, logits: np.ndarray, columns: Sequence[Column], differentiate: bool
+    ) -> tuple[np.ndarray, np.ndarray, bool]:
+        known = {term: to_numpy(column) for term, column in zip(self.known, columns, strict=True)}
+        log_priors, gradient = self.variables.log_priors(logits), np.zeros((len(logits), 0))
+        if differentiate or self.query.training:
+            result, padded = self.quick(log_priors, known, random_seed(None) if differentiate else None)
+            gradient = self.variables.flat(padded) if differentiate else gradient
+        else:
+            result = self.careful(log_priors, known).log_prob
+        result[~_has_values(log_priors)] = -np.inf
+        self.watch()
+        return result.astype(logits.dtype), gradient.astype(logits.dtype), bool(np.isfinite(result).all())
+
+    def uncertainty(self, logits: torch.Tensor, known: Known) -> Uncertainty:
+        found = self.careful(self._log_priors(logits), known)
+        self.watch()
+        return Uncertainty(self.error_kind, found.error)
+
+    def marginals(self, logits: torch.Tensor, known: Known) -> np.ndarray:
+        log_priors = self._log_priors(logits)
+        found = self.careful(log_priors, known)
+        found.marginals[~_has_values(log_priors)] = np.nan
+        for row in np.flatnonzero(np.isnan(found.marginals).any(axis=(1, 2)) & (found.log_prob > -np.inf)):
+            if len(best := self._best(log_priors, known, row, 1)[0]):
+                found.marginals[row] = np.eye(log_priors.shape[2])[best[0]]
+        self.watch()
+        return self.variables.flat(found.marginals)
+
+    def most_probable(self, logits: torch.Tensor, known: Known, k: int) -> Readings:
+        log_priors, rows = self._log_priors(logits), len(logits)
+        result = Readings(np.full((rows, k, len(self.query.draws)), -1), np.full((rows, k), -np.inf), np.ones(rows, bool))
+        for row in range(rows):
+            assignments, result.proved[row] = self._best(log_priors, known, row, k)
+            if found := len(assignments):
+                read, positions = self._of_draws(assignments, row, known)
+                scores = log_priors[row, read, positions].sum(axis=1)
+                order = np.argsort(-scores, kind="stable")
+                result.positions[row, :found], result.log_probs[row, :found] = positions[order], scores[order]
+        self.watch()
+        return result
+
+    def sample(self, logits: torch.Tensor, known: Known, count: int, seed: int) -> np.ndarray:
+        log_priors, random = self._log_priors(logits), np.random.default_rng(seed)
+        positions = np.full((count, len(logits), len(self.query.draws)), -1)
+        for row in np.flatnonzero(_has_values(log_priors)):
+            assignments = self.drawn(log_priors, known, row, count, int(random.integers(1 << 32)))
+            if assignments is None:
+                assignments = self._best(log_priors, known, row, 1)[0].repeat(count, axis=0)
+            if len(assignments):
+                positions[:, row] = self._of_draws(assignments, row, known)[1]
+        self.watch()
+        return positions
+
+    def _best(self, log_priors: np.ndarray, known: Known, row: int, k: int) -> tuple[np.ndarray, bool]:
+        """As `best_assignments`. Finding none is an answer only with a proof."""
+        assignments, is_proved = best_assignments(self.condition, log_priors, known, row, k)
+        if not len(assignments) and not is_proved:
+            given = ", ".join(f"{term!r} = {brief(item(known[term], row))}" for term in self.condition.known[:3])
+            raise LimitError(
+                f"the search found no assignment that satisfies {brief(self.query.term)}{given and ' where '}{given}, "
+                "though there may be one; write the condition as smaller parts joined by &"
+            )
+        return assignments, is_proved
+
+    def _of_draws(self, assignments: np.ndarray, row: int, known: Known) -> tuple[np.ndarray, np.ndarray]:
+        """For each draw, the variable that it reads and that variable's position."""
+        read = self.condition.read(assignments, np.full(len(assignments), row), known)
+        return read, np.take_along_axis(assignments.astype(np.int64), read, axis=1)
+
+    def _log_priors(self, logits: torch.Tensor) -> np.ndarray:
+        return self.variables.log_priors(to_numpy(logits.flatten(1)))
+
+    def __repr__(self) -> str:
+        heading = f"Estimate of {self.query.term!r}\n  method: {self.method}, with a {self.error_kind}"
+        return "\n".join([heading, *(f"  {note}" for note in dict.fromkeys(self.notes))])
+
+
+def _has_values(log_priors: np.ndarray) -> np.ndarray:
+    """Whether each example leaves every variable some value."""
+    return (log_priors.max(axis=2) > -np.inf).all(axis=1)

@@ -1,0 +1,177 @@
+"""Adaptive importance sampling, in rounds, until enough samples meet the condition.
+
+The first round draws from the classifiers. Each later one leans towards the samples that came nearest (the
+cross-entropy method), and gives some chance to values that the classifiers all but rule out. The rounds are pooled by
+the balance heuristic (Veach and Guibas, 1995), so no weight exceeds the number of rounds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from algebra.engine.probability.estimates.variables import frequencies, log_probs_of, normalised
+
+_NEAREST = 0.5  # the share of the probability, nearest first, towards which an example without enough hits is pulled
+_ELITE = 8  # one in so many of a round's samples shape the next round
+_LEAST_LOG_WEIGHT = -600.0  # so that no weight underflows
+_NUMBERS_AT_ONCE = 1 << 22
+
+Gaps = Callable[[np.ndarray, np.ndarray], np.ndarray]  # as `Condition.gaps`, with the known columns given
+
+
+class Effort(NamedTuple):
+    size: int  # samples in a round
+    rounds: int  # at most
+    hits: float  # the effective number of samples meeting the condition, at which an example is done
+
+
+@dataclass
+class Samples:
+    """Weighted assignments for some examples.
+
+    Attributes:
+        rows: The examples.
+        assignments: `[rows, samples, variables]`.
+        weights: `[rows, samples]`. Those of an example add up to 1.
+        gaps: `[rows, samples, components]`.
+    """
+
+    rows: np.ndarray
+    assignments: np.ndarray
+    weights: np.ndarray
+    gaps: np.ndarray
+
+    def at(self, kept: np.ndarray) -> Samples:
+        return Samples(self.rows[kept], self.assignments[kept], self.weights[kept], self.gaps[kept])
+
+    @property
+    def hits(self) -> np.ndarray:
+        """The weights of the samples that meet the condition, and 0 for the others."""
+        return self.weights * ~self.gaps.any(axis=2)
+
+    def log_prob(self) -> np.ndarray:
+        """The estimate. With no hit it is finite, below half a sample's share, and lower the worse the misses are."""
+        mass, unseen = self.hits.sum(axis=1), 0.5 / self.weights.shape[1]
+        each = (self.weights[:, :, None] * (self.gaps == 0)).sum(axis=1)
+        missed = np.log(unseen) - np.log1p(np.minimum(self.gaps.min(axis=1), 1 / unseen))
+        separately = np.where(each > 0, np.log(each.clip(1e-300, 1)), missed).sum(axis=1)
+        return np.where(mass > 0, np.log(mass.clip(1e-300, 1)), np.minimum(separately, np.log(unseen)))
+
+    def standard_error(self) -> np.ndarray:
+        """Where all samples agree, it is the share of one sample."""
+        meets = ~self.gaps.any(axis=2)
+        error = np.linalg.norm(self.weights * (meets - self.hits.sum(axis=1, keepdims=True)), axis=1)
+        return np.where(meets.any(axis=1) & ~meets.all(axis=1), error, 1 / meets.shape[1])
+
+    def gradient(self, shape: tuple[int, ...], enough: float) -> np.ndarray:
+        """Of the log-probability by the logits: the frequencies among the hits, less those among all samples.
+
+        With fewer than `enough` hits that is mostly noise. It is then the sum, over the components, of the gradients
+        of the log-probability of coming near.
+        """
+        pull = (_near(self.gaps.transpose(0, 2, 1), self.weights[:, None]) - self.weights[:, None]).sum(axis=1)
+        hits = self.hits
+        suffices = effective_size(hits) >= enough
+        pull[suffices] = shares(hits[suffices]) - self.weights[suffices]
+        return frequencies(self.assignments, pull, shape)
+
+
+def _near(gaps: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """New weights along the last axis, which fall as 1 / (the probability of coming at least as near).
+
+    They average the conditions "at least this near" over a logarithmic scale, so they need no unit of distance. Where
+    values are only right or wrong, they are those of the hits.
+    """
+    order = gaps.argsort(axis=-1, kind="stable")
+    gaps, weights = (np.take_along_axis(array, order, axis=-1) for array in (gaps, weights))
+    is_last = np.ones(gaps.shape, bool)
+    is_last[..., :-1] = gaps[..., :-1] != gaps[..., 1:]
+    mass = np.minimum.accumulate(np.where(is_last, weights.cumsum(axis=-1), np.inf)[..., ::-1], axis=-1)[..., ::-1]
+    factors = np.maximum(1 / mass - 1 / _NEAREST, 1e-9 * (gaps == gaps[..., :1]))
+    result = np.empty(gaps.shape)
+    np.put_along_axis(result, order, shares(weights * factors), axis=-1)
+    return result
+
+
+def shares(weights: np.ndarray) -> np.ndarray:
+    """Scaled to a sum of 1 along the last axis, unless they are all 0."""
+    total = weights.sum(axis=-1, keepdims=True)
+    return weights / np.where(total > 0, total, 1)
+
+
+def effective_size(weights: np.ndarray) -> np.ndarray:
+    """How many samples of equal weight these are worth."""
+    squares = np.square(shares(weights)).sum(axis=-1)
+    return (squares > 0) / np.where(squares > 0, squares, 1)
+
+
+def draw(chances: np.ndarray, size: int, random: np.random.Generator, common: bool) -> np.ndarray:
+    """A Latin hypercube of assignments `[rows, size, variables]`. With `common`, all rows get the same noise."""
+    rows, variables, values = chances.shape
+    noise = (np.arange(size) + random.random((1 if common else rows, variables, size))) / size
+    noise = random.permuted(noise, axis=2).clip(1e-8, 1 - 1e-8)
+    # One search serves all distributions, since the nth is moved to the interval from n to n + 1.
+    offsets = np.arange(rows * variables).reshape(rows, variables, 1)
+    bounds = np.minimum(chances.cumsum(axis=2), 1) + offsets
+    positions = np.searchsorted(bounds.ravel(), noise + offsets, side="right") - values * offsets
+    return positions.clip(0, values - 1).astype(np.min_scalar_type(values)).transpose(0, 2, 1)
+
+
+def in_pieces(rows: np.ndarray, numbers_each: int) -> list[np.ndarray]:
+    """So few rows at a time that their samples fit in memory."""
+    at_once = max(1, _NUMBERS_AT_ONCE // max(numbers_each, 1))
+    return [rows[first : first + at_once] for first in range(0, len(rows), at_once)]
+
+
+def explore(
+    log_priors: np.ndarray, rows: np.ndarray, gaps: Gaps, effort: Effort, random: np.random.Generator, common: bool
+) -> Iterator[Samples]:
+    """The samples of the examples at `rows`, in groups that took the same number of rounds."""
+    log_priors = log_priors[rows]
+    proposals, pool, density = [log_priors], None, np.zeros((len(rows), 0))
+    for done in range(1, effort.rounds + 1):
+        new = draw(np.exp(proposals[-1]), effort.size, random, common)
+        found = gaps(new.reshape(len(new) * effort.size, -1), rows.repeat(effort.size))
+        found = found.reshape(len(new), effort.size, -1)
+        of_new = np.logaddexp.reduce([log_probs_of(new, proposal) for proposal in proposals])
+        if pool is None:
+            pool, density = Samples(rows, new, np.full(of_new.shape, 1 / effort.size), found), of_new
+        else:
+            density = np.hstack([np.logaddexp(density, log_probs_of(pool.assignments, proposals[-1])), of_new])
+            assignments = np.hstack([pool.assignments, new])
+            log_weights = normalised(log_probs_of(assignments, proposals[0]) - density)
+            pool = Samples(rows, assignments, np.exp(log_weights.clip(_LEAST_LOG_WEIGHT)), _joined(pool.gaps, found))
+        goes_on = (effective_size(pool.hits) < effort.hits - 1e-6) & (done < effort.rounds)
+        if not goes_on.all():
+            yield pool.at(~goes_on)
+        if not goes_on.any():
+            return
+        pool, density, proposals = pool.at(goes_on), density[goes_on], [proposal[goes_on] for proposal in proposals]
+        rows = pool.rows
+        proposals.append(_proposal(pool, proposals[0], effort.size, done))
+
+
+def _joined(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """Results of many lengths give each round its own number of components."""
+    width = max(earlier.shape[2], later.shape[2])
+    return np.hstack([np.pad(gaps, [(0, 0), (0, 0), (0, width - gaps.shape[2])]) for gaps in (earlier, later)])
+
+
+def _proposal(pool: Samples, log_priors: np.ndarray, size: int, done: int) -> np.ndarray:
+    priors, allowed = np.exp(log_priors), log_priors > -np.inf
+    distance = ((pool.gaps > 0) + pool.gaps / (1 + pool.gaps) / (2 * pool.gaps.shape[2])).sum(axis=2)
+    threshold = np.partition(distance, size // _ELITE, axis=1)[:, size // _ELITE, None]
+    is_nearer = distance < threshold
+    elite = pool.weights * np.where(is_nearer.any(axis=1, keepdims=True), is_nearer, distance == threshold)
+    seen = frequencies(pool.assignments, shares(elite), priors.shape)
+    # A variable moves only as far as it stands out from noise, or many idle variables would ruin the weights.
+    chi_squared = effective_size(elite)[:, None] * (np.square(seen - priors) / np.maximum(priors, 1e-100)).sum(axis=2)
+    step = 0.9 * (1 - 2 * (allowed.sum(axis=2) - 1) / np.maximum(chi_squared, 1e-9)).clip(0, 1)[:, :, None]
+    strays = np.where(pool.hits.any(axis=1), 0.5, done)  # how many variables of a sample take any value at all
+    flat = np.minimum(strays / max(priors.shape[1], 1), 0.5)[:, None, None]
+    with np.errstate(divide="ignore"):
+        return np.log((1 - flat) * (priors + step * (seen - priors)) + flat * shares(allowed.astype(float)))

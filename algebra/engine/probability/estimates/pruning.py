@@ -1,0 +1,61 @@
+"""The likeliest assignments alone. The probability of all the others bounds the error."""
+
+import numpy as np
+
+from algebra.engine.probability.estimates.condition import Condition
+from algebra.engine.probability.estimates.estimate import Estimate, Found
+from algebra.engine.probability.estimates.importance import Samples, in_pieces, shares
+from algebra.engine.probability.estimates.likeliest import likeliest
+from algebra.engine.probability.estimates.variables import frequencies, normalised
+from algebra.engine.probability.inference import Known, Query
+
+QUICK, CAREFUL = 128, 4096  # assignments that are kept
+
+
+class Pruned(Estimate):
+    """It suits classifiers that are already confident."""
+
+    method, error_kind = "pruning", "bound"
+
+    @classmethod
+    def of(cls, query: Query) -> Estimate | None:
+        return None if query.outcomes else cls(query)
+
+    def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> tuple[np.ndarray, np.ndarray]:
+        found = pruned(self.condition, log_priors, known, np.arange(len(log_priors)), QUICK)
+        gradient = found.marginals - np.exp(log_priors)
+        for rows in in_pieces(np.flatnonzero(np.isnan(gradient).any(axis=(1, 2))), QUICK * log_priors.shape[1]):
+            gradient[rows] = _kept(self.condition, log_priors, known, rows, QUICK)[0].gradient(gradient[rows].shape, 1)
+        return found.log_prob, gradient
+
+    def careful(self, log_priors: np.ndarray, known: Known) -> Found:
+        return pruned(self.condition, log_priors, known, np.arange(len(log_priors)), CAREFUL)
+
+    def drawn(self, log_priors: np.ndarray, known: Known, row: int, count: int, seed: int) -> np.ndarray | None:
+        samples = _kept(self.condition, log_priors, known, np.array([row]), CAREFUL)[0]
+        if not samples.hits.any():
+            return None
+        return np.random.default_rng(seed).choice(samples.assignments[0], count, p=shares(samples.hits[0]))
+
+
+def pruned(condition: Condition, log_priors: np.ndarray, known: Known, rows: np.ndarray, count: int) -> Found:
+    """For the examples at `rows`. The probability is a lower bound; with no hit, it is that of one more assignment."""
+    result = Found(np.zeros(len(rows)), np.zeros(len(rows)), np.zeros((len(rows), *log_priors.shape[1:])))
+    for places in in_pieces(np.arange(len(rows)), count * log_priors.shape[1]):
+        samples, scores = _kept(condition, log_priors, known, rows[places], count)
+        hits = np.where(samples.gaps.any(axis=2), -np.inf, scores)
+        total, is_all = np.logaddexp.reduce(hits, axis=1), (scores > -np.inf).sum(axis=1) < count
+        result.log_prob[places] = np.where((total > -np.inf) | is_all, np.minimum(total, 0), scores[:, -1])
+        result.error[places] = np.where(is_all, 0, np.maximum(1 - np.exp(scores).sum(axis=1), np.exp(scores[:, -1])))
+        marginals = frequencies(samples.assignments, np.exp(normalised(hits)), result.marginals[places].shape)
+        result.marginals[places] = np.where((total > -np.inf)[:, None, None], marginals, np.nan)
+    return result
+
+
+def _kept(
+    condition: Condition, log_priors: np.ndarray, known: Known, rows: np.ndarray, count: int
+) -> tuple[Samples, np.ndarray]:
+    assignments, scores = likeliest(log_priors[rows], count)
+    gaps = condition.gaps(assignments.reshape(scores.size, -1), rows.repeat(scores.shape[1]), known)
+    weights = np.exp(normalised(scores)).clip(1e-300)
+    return Samples(rows, assignments, weights, gaps.reshape(*scores.shape, -1)), scores
