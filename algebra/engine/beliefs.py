@@ -108,10 +108,12 @@ class Beliefs:
         values = as_column(term.sort.values or ())
         if independent or not term.sort.finite:
             inference, known = self.inference(term, outcomes=True)
+            # An estimate knows its outcomes only when it has run.
+            alone = inference.log_prob(self.logits, known) if independent or not inference.exact else None
             assert inference.outcomes is not None
             values = inference.outcomes
             if independent:
-                return values.tolist(), np.exp(to_numpy(inference.log_prob(self.logits, known)))
+                return values.tolist(), np.exp(to_numpy(alone))
         merged, asked = as_column(merge_equal(values)[0]), Var("asked value", term.sort)
         joint = self.given & equal(term, asked)
         log_probs = [self.log_prob(joint, {asked: merged[np.full(len(self.rows), n)]}) for n in range(len(merged))]

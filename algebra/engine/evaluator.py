@@ -40,17 +40,21 @@ class Evaluator:
 
     Attributes:
         expectations: For each shape with a random operator, the inference that gives its values.
+        inferences: Gives the methods that these have chosen so far, among those that `method` allows.
     """
 
-    def __init__(self, objective: Objective, algebra: Algebra, corpus: Corpus, strategy: str = "auto") -> None:
+    def __init__(
+        self, objective: Objective, algebra: Algebra, corpus: Corpus, strategy: str = "auto", method: str = "auto"
+    ) -> None:
         if strategy not in REQUESTS:
             raise InputError(unknown("strategy", strategy, REQUESTS))
         self.objective, self.algebra, self.corpus = objective, algebra, corpus
         self.direct = DirectUses(algebra, corpus)
         self.width = max(len(shape.searched) for shape in corpus.shapes)
         job = objective, algebra, corpus, strategy
-        recursive, probabilistic, self.dense = Recursive(*job), Probabilistic(*job), Dense(*job)
+        recursive, probabilistic, self.dense = Recursive(*job), Probabilistic(*job, method=method), Dense(*job)
         self.expectations = recursive.expectations = probabilistic.expectations
+        self.inferences = probabilistic.inferences
         self.strategies = [recursive, probabilistic, *(kind(*job) for kind in STRATEGIES), self.dense]
         self._strategy_of, self._costs = np.zeros(len(corpus), np.int8), np.zeros(len(corpus))
         rows = np.arange(len(corpus))

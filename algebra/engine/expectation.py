@@ -83,7 +83,13 @@ class Expectation:
             inference = None
         if inference is None or not inference.covers({term: column_of(term) for term in inference.known}):
             query = Query(
-                self.algebra, self.term, self.draws, reach, outcomes=not self.is_likelihood, compiled=self.compiled
+                self.algebra,
+                self.term,
+                self.draws,
+                reach,
+                outcomes=not self.is_likelihood,
+                compiled=self.compiled,
+                training=True,
             )
             inference = self.inference = choose(query, self.method)
         logits = self.layout.logits(frame, cells, kept)

@@ -65,6 +65,7 @@ class MixedExpectation:
                 pending += [(sign, part.args[0]), (sign if part.symbol == ADD else -sign, part.args[1])]
             else:
                 self.summands.append((sign, _Mean(algebra, shape, part, draws, random, both, method)))
+        self.inner = [mean.joint for _, mean in self.summands if mean.joint]
 
     def __call__(self, frame: Frame, cells: Cells, kept: np.ndarray) -> torch.Tensor:
         if self.is_likelihood:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
+from algebra.engine.probability.methods import check_method
 from algebra.errors import InputError, brief, unknown
 from algebra.runtime.model_files import PathLike
 from algebra.semantics.algebra import Algebra
@@ -40,6 +41,7 @@ class LossOptions(TypedDict, total=False):
     starts: int | None
     loss: Callable[[Tensor, np.ndarray], Tensor] | None
     law_weight: float
+    method: str
     weights: Sequence[ArrayLike] | None
 
 
@@ -84,6 +86,7 @@ class Training:
         smooth: The temperature of a soft optimum over groundings, in the first half of training.
         loss: From the examples' values and their numbers to a loss for each. A probability arrives as its logarithm.
         law_weight: Of the penalty for breaking `laws`.
+        method: Of inference: "auto" estimates where it cannot be exact, "exact" raises there, and a name picks one.
         device: By default, where the module is.
         together: A group number for each example. A minibatch then takes whole groups.
         watch: From the leading instance after an epoch to facts that join `history`.
@@ -115,6 +118,7 @@ class Training:
     smooth: float | None = None
     loss: Callable[[Tensor, np.ndarray], Tensor] | None = None
     law_weight: float = 1.0
+    method: str = "auto"
     device: str | Device | None = None
     together: ArrayLike | None = None
     watch: Callable[[Algebra], Mapping[str, Any]] | None = None
@@ -155,6 +159,7 @@ class Training:
         for name, form in (("optimizer", "groups: SGD(groups, lr=0.1)"), ("scheduler", "optimizer, steps: ...")):
             if getattr(self, name) is not None and not callable(getattr(self, name)):
                 raise InputError(f"`fit` trains a copy, so {name} is a function that makes one, as in lambda {form}")
+        check_method(self.method)
         if not isinstance(self.callbacks, Sequence):
             raise InputError(f"callbacks is a list, not {brief(self.callbacks)}")
         if self.resume and self.checkpoint is None:

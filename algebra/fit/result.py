@@ -45,7 +45,7 @@ class Result:
     value: Any  # the total
     values: np.ndarray  # of each example
     groundings: Groundings
-    exact: bool = True  # false if a time budget cut a grounding search short
+    exact: bool = True  # false if a time budget cut a grounding search short, or the loss was estimated
     optimal: bool = False  # whether it is proved that no instance has a better total
     ties: Sequence[Algebra] = ()  # on request: every optimum found, this one first
     history: Sequence[Mapping[str, Any]] = ()
@@ -187,4 +187,6 @@ class Result:
     def __repr__(self) -> str:
         value = summary(self.value) if isinstance(self.value, int) else repr(self.value)
         proved = "proved optimal" if self.optimal else "not proved optimal"
+        if methods := dict.fromkeys(entry["method"] for entry in self.notes.get("estimates", ())):
+            return f"Result(value={value}, {proved}, trained on estimates by {' and '.join(methods)})"
         return f"Result(value={value}, {proved}{'' if self.exact else ', groundings not proved best'})"

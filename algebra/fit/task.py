@@ -182,7 +182,7 @@ class Task(Objective):
             total(self, values),
             values,
             groundings,
-            found.exact,
+            found.exact and "estimates" not in more.get("notes", ()),
             examples=corpus,
             doubts=list(doubts),
             **more,

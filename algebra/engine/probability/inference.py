@@ -37,6 +37,7 @@ class Query:
         reach: Gives the distinct values that a known subterm has in the data.
         outcomes: Whether the distribution over all values of the term is wanted.
         compiled: Whether compiled kernels may be used. They give no second derivatives.
+        training: Whether the answers only steer a fit, so that an estimate should be quick even without a gradient.
     """
 
     algebra: Algebra
@@ -45,6 +46,7 @@ class Query:
     reach: Callable[[Term], np.ndarray]
     outcomes: bool = False
     compiled: bool = True
+    training: bool = False
 
     @cached_property
     def translation(self) -> Translation:

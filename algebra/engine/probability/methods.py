@@ -4,6 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from algebra.engine.probability.constraints.compilation import compiled_plan
+from algebra.engine.probability.estimates.joined import Joined
+from algebra.engine.probability.estimates.pruning import Pruned
+from algebra.engine.probability.estimates.sampling import Sampled
 from algebra.engine.probability.inference import Inference, Query
 from algebra.engine.probability.planner import exact_plan
 from algebra.engine.probability.rules import compiled_rules
@@ -23,6 +26,9 @@ METHODS = [
     Method("decision diagram", True, compiled_plan),
     Method("rules", True, compiled_rules),
     Method("elimination", True, exact_plan),
+    Method("parts", False, lambda query: Joined.of(query, lambda part: choose(part, "exact"))),
+    Method("sampling", False, Sampled.of),
+    Method("pruning", False, Pruned.of),
 ]
 
 

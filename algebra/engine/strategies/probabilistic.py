@@ -29,6 +29,7 @@ from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
 if TYPE_CHECKING:
     from algebra.engine.expectation import Expectation
     from algebra.engine.mixed import MixedExpectation
+    from algebra.engine.probability.inference import Inference
     from algebra.engine.ragged import Layout
 
     AnyExpectation = Expectation | MixedExpectation
@@ -43,8 +44,9 @@ class Probabilistic(Strategy):
         expectations: The inference for each shape that has a random subterm.
     """
 
-    def __init__(self, *args: Any) -> None:
+    def __init__(self, *args: Any, method: str = "auto") -> None:
         super().__init__(*args)
+        self.method = method
         self.expectations: dict[Shape, Any] = {}
         self._layouts: dict[object, Layout | None] = {}
 
@@ -57,9 +59,17 @@ class Probabilistic(Strategy):
                 quantified = (term for term in shape.scopes if isinstance(term, Quantified))
                 quantifies = any(not set(draws).isdisjoint(term.subterms()) for term in quantified)
                 make = Quantifying if quantifies else expectation_of
-                self.expectations[shape] = make(self.algebra, shape, self.objective.goal)
+                self.expectations[shape] = make(self.algebra, shape, self.objective.goal, self.method)
                 costs[places] = memory_needed(self.corpus, [shape], rows[places])
         return costs
+
+    def inferences(self) -> list[Inference]:
+        found, pending = [], list(self.expectations.values())
+        while pending:
+            expectation = pending.pop()
+            pending += getattr(expectation, "inner", ())
+            found.append(getattr(expectation, "inference", None))
+        return list(filter(None, reversed(found)))
 
     def run(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
         shapes = list(self.corpus.by_shape(batch.rows))
@@ -104,30 +114,34 @@ class Probabilistic(Strategy):
         return [(places, Found(values, np.zeros((len(places), 0), np.int64)))], remaining
 
 
-def expectation_of(algebra: Algebra, shape: Shape, goal: str) -> AnyExpectation:
+def expectation_of(algebra: Algebra, shape: Shape, goal: str, method: str) -> AnyExpectation:
     """The inference for a term that has no draw under a quantifier."""
     from algebra.engine.expectation import Expectation
     from algebra.engine.mixed import MixedExpectation, dependencies
 
     draws = [term for term in shape.scopes if is_draw(algebra, term)]
     is_mixed = not draws or shape.term in dependencies(algebra, shape.term, draws)[1]
-    return (MixedExpectation if is_mixed else Expectation)(algebra, shape, draws, goal)
+    return (MixedExpectation if is_mixed else Expectation)(algebra, shape, draws, goal, method)
 
 
 class Quantifying:
     """A term with a draw under a quantifier. It is written out without quantifiers for each number of objects."""
 
-    def __init__(self, algebra: Algebra, shape: Shape, goal: str) -> None:
-        self.algebra, self.shape, self.goal = algebra, shape, goal
+    def __init__(self, algebra: Algebra, shape: Shape, goal: str, method: str) -> None:
+        self.algebra, self.shape, self.goal, self.method = algebra, shape, goal, method
         self.is_likelihood = shape.term.sort.fits(Bool)
         self.sorts = list({term.variable.sort: None for term in shape.scopes if isinstance(term, Quantified)})
         self.by_counts: dict[tuple[int, ...], tuple[Shape, AnyExpectation]] = {}
+
+    @property
+    def inner(self) -> list[AnyExpectation]:
+        return [expectation for _, expectation in self.by_counts.values()]
 
     def written_out(self, counts: tuple[int, ...]) -> tuple[Shape, AnyExpectation]:
         if counts not in self.by_counts:
             term = without_quantifiers(self.shape.term, dict(zip(self.sorts, counts, strict=True)))
             shape = Shape(term, self.shape.searched)
-            self.by_counts[counts] = shape, expectation_of(self.algebra, shape, self.goal)
+            self.by_counts[counts] = shape, expectation_of(self.algebra, shape, self.goal, self.method)
         return self.by_counts[counts]
 
 

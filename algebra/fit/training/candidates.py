@@ -69,7 +69,13 @@ def list_candidates(problem: Problem, families: Families, in_training: Filling) 
 
 def _is_defined(problem: Problem, filling: Filling) -> bool:
     try:
-        CorpusLoss(problem.task, [problem.algebra.fill(filling)], problem.corpus, problem.deadline).probe()
+        CorpusLoss(
+            problem.task,
+            [problem.algebra.fill(filling)],
+            problem.corpus,
+            problem.deadline,
+            method=problem.training.method,
+        ).probe()
     except OperatorError as error:
         if not isinstance(error.__cause__, ArithmeticError | LookupError | ValueError):
             raise  # the module's fault, not the candidate's

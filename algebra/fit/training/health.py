@@ -48,7 +48,7 @@ class Health:
         """Refuse a fit whose first epoch could not move a weight, though there was something to learn."""
         loss = self.loss
         self.can_learn |= has_gradient or loss.solves or (self.differentiable and value == loss.floor)
-        if step == self.epoch_steps and not self.can_learn:
+        if step == self.epoch_steps and not self.can_learn and not loss.on_examples.estimates():  # samples may miss
             raise loss.on_examples.no_gradient(0)
 
     def _diverged(

@@ -14,6 +14,7 @@ from algebra.arrays.columns import is_tensor, to_numpy
 from algebra.engine.calls import Calls
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
+from algebra.engine.probability.estimates.estimate import Estimate
 from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
@@ -49,6 +50,7 @@ class CorpusLoss:
         kind: What messages call an example.
         custom: The option `loss` of `Task.fit`.
         weights: A factor for each example's loss.
+        method: Of inference.
     """
 
     def __init__(
@@ -60,11 +62,12 @@ class CorpusLoss:
         kind: str = "example",
         custom: Callable[[Any, np.ndarray], Any] | None = None,
         weights: np.ndarray | None = None,
+        method: str = "auto",
     ) -> None:
         self.task, self.corpus, self.deadline = task, corpus, deadline
         self.kind, self.custom, self.weights = kind, custom, weights
         self.combine = next((name for known, name in _NAMES.items() if known == task.combine), task.combine)
-        self.evaluators = [Evaluator(task, algebra, corpus) for algebra in algebras]
+        self.evaluators = [Evaluator(task, algebra, corpus, method=method) for algebra in algebras]
         random = self.evaluators[0].expectations
         self.is_likelihood = np.array([shape in random and random[shape].is_likelihood for shape in corpus.shapes])
 
@@ -78,6 +81,11 @@ class CorpusLoss:
         for evaluator in self.evaluators:
             for expectation in evaluator.expectations.values():
                 expectation.compiled = False
+
+    def estimates(self) -> list[Estimate]:
+        """The methods chosen so far that are not exact."""
+        chosen = (inference for evaluator in self.evaluators for inference in evaluator.inferences())
+        return [inference for inference in dict.fromkeys(chosen) if isinstance(inference, Estimate)]
 
     def share_plans(self, other: CorpusLoss) -> None:
         """Use the plans that another corpus has made for the same terms, and leave it those that it lacks."""

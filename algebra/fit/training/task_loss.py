@@ -32,6 +32,7 @@ from algebra.semantics.families import Filling, Listable
 from algebra.syntax.terms import Symbol
 
 _USUAL_STARTS, _MOST_HEADS = 8, 64  # by default, for each candidate and in all
+_MOST_SAMPLED = 64  # draws of an example, over all starts
 _SOLVER_SHARE = 0.05  # of the time that is left, for one call of a solver
 _TINY_STEPS, _TINY_TERM = 50, 16  # so short a fit of terms with so few parts ends before the kernels would be loaded
 
@@ -101,6 +102,8 @@ class TaskLoss(nn.Module):
             if network.samples
         ]
         usual = max(2, min(_USUAL_STARTS, _MOST_HEADS // len(self.candidates))) if all(cheap) else 1
+        if sampled := [len(e.variables) for e in self.on_examples.estimates() if e.method != "parts"]:
+            usual = max(1, min(usual, _MOST_SAMPLED // max(sampled)))  # each start needs calls of its own
         return self.problem.training.starts or usual
 
     def _use(self, candidates: list[Filling]) -> None:
@@ -108,7 +111,14 @@ class TaskLoss(nn.Module):
         self._algebras = [problem.algebra.fill({**candidate, **self._in_training}) for candidate in candidates]
         custom = problem.training.loss
         self.on_examples = CorpusLoss(
-            problem.task, self._algebras, problem.corpus, problem.deadline, "example", custom, self._weights
+            problem.task,
+            self._algebras,
+            problem.corpus,
+            problem.deadline,
+            "example",
+            custom,
+            self._weights,
+            problem.training.method,
         )
         if _is_tiny(problem):
             self.on_examples.without_kernels()
@@ -143,7 +153,9 @@ class TaskLoss(nn.Module):
 
     def on_corpus(self, corpus: Corpus, kind: str) -> CorpusLoss:
         """The default loss on other examples, which messages call `kind`."""
-        loss = CorpusLoss(self.problem.task, self._algebras, corpus, self.problem.deadline, kind)
+        loss = CorpusLoss(
+            self.problem.task, self._algebras, corpus, self.problem.deadline, kind, method=self.problem.training.method
+        )
         loss.share_plans(self.on_examples)
         return loss
 

@@ -38,9 +38,9 @@ class Condition:
     def __init__(self, query: Query, variables: Variables) -> None:
         self.query, self.variables, self.calls = query, variables, 0
         random = self._random = query.translation.random
-        self.conjunction = Conjunction((query.term,)) if query.outcomes else Conjunction.of(query.term, random)
+        self.conjunction = Conjunction([(query.term, True)]) if query.outcomes else Conjunction.of(query.term, random)
         self._inputs = {node.term: (node, first) for node, first in zip(query.inputs, variables.first, strict=True)}
-        self._roots = [*self.conjunction.parts, *(node.term for node in query.inputs if node.parents)]
+        self._roots = [*dict(self.conjunction.parts), *(node.term for node in query.inputs if node.parents)]
         self._order = postorder(self._roots, self._needs)
         label = self.conjunction.label
         outside = [term for term in self._order if term not in random and not isinstance(term, Const)]
@@ -145,9 +145,9 @@ class Condition:
         A component is a part of the conjunction, or one element of a sequence that is compared with an observed one.
         """
         found, columns = self.values(assignments, rows, known), []
-        for part in self.conjunction.parts:
-            holds = to_numpy(found[part].gather()).astype(bool)
-            apart = _distances(part, found, self._random)
+        for part, value in self.conjunction.parts:
+            holds = to_numpy(found[part].gather()).astype(bool) == value
+            apart = _distances(part, found, self._random) if value and part in self._random else None
             if apart is None:
                 apart = np.ones((len(rows), 1))
             apart[~apart.any(axis=1)] = 1  # the operator decides, even where the numbers agree

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TypeGuard
 
@@ -17,27 +17,28 @@ from algebra.syntax.traversal import postorder
 
 @dataclass(frozen=True)
 class Conjunction:
-    """The term is `equal(all(parts), label)`, or its negation if `negated`. A missing label is True."""
+    """The term is `equal(all the parts hold, label)`, or its negation if `negated`. A missing label is True.
 
-    parts: tuple[Term, ...]
+    A part is a subterm with the truth value that it must have.
+    """
+
+    parts: Sequence[tuple[Term, bool]]
     label: Term | None = None
     negated: bool = False
 
     @classmethod
     def of(cls, term: Term, random: Collection[Term]) -> Conjunction:
         """The form with the most parts. `random` holds the subterms that depend on a draw."""
-        parts = conjuncts(term, random)
-        if len(parts) != 1:
+        parts = literals(term, True, random)
+        if len(parts) > 1:
             return cls(parts)
-        (inner,), label = parts, None
-        if has_head(inner, equal) and sum(arg in random for arg in inner.args) == 1:
+        ((inner, value),), label = parts, None
+        if value and has_head(inner, equal) and sum(arg in random for arg in inner.args) == 1:
             side, other = sorted(inner.args, key=lambda arg: arg not in random)
             if side.sort.fits(Bool):
                 inner, label = side, other
-        for negated in (False, True):
-            if len(found := conjuncts(~inner if negated else inner, random)) > 1 or (label is not None and negated):
-                return cls(found, label, negated) if len(found) > 1 else cls(conjuncts(inner, random), label)
-        return cls(parts)
+        plain, opposite = literals(inner, value, random), literals(inner, not value, random)
+        return cls(plain, label) if len(plain) >= len(opposite) else cls(opposite, label, negated=True)
 
     def wanted(self, known: Known, rows: int) -> tuple[np.ndarray, np.ndarray]:
         """Masks of the rows in which all parts must hold, and in which not all may. A label of 7 is in neither."""
@@ -46,20 +47,20 @@ class Conjunction:
         return (false, true) if self.negated else (true, false)
 
 
-def conjuncts(term: Term, random: Collection[Term]) -> tuple[Term, ...]:
-    """The most terms that all hold exactly when this one does, by De Morgan's laws."""
+def literals(term: Term, value: bool, random: Collection[Term]) -> list[tuple[Term, bool]]:
+    """By De Morgan's laws, the most subterms whose truth values together say that the term has this one."""
 
     def below(signed: tuple[Term, bool]) -> list[tuple[Term, bool]]:
         part, positive = signed
-        if has_head(part, NOT):
+        if part in random and has_head(part, NOT):
             return [(part.args[0], not positive)]
-        if has_head(part, AND if positive else OR) and part in random:
+        if part in random and has_head(part, AND if positive else OR):
             return [(arg, positive) for arg in part.args]
         return []
 
-    leaves = [signed for signed in postorder([(term, True)], below) if not below(signed)]
+    leaves = [signed for signed in postorder([(term, value)], below) if not below(signed)]
     needed = [(part, positive) for part, positive in leaves if not (isinstance(part, Const) and part.value is positive)]
-    return tuple(part if positive else ~part for part, positive in needed or leaves[:1])
+    return needed or leaves[:1]
 
 
 def known_subterms(term: Term, random: Collection[Term]) -> list[Term]:

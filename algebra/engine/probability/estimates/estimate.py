@@ -16,6 +16,7 @@ from algebra.engine.probability.estimates.variables import Variables
 from algebra.engine.probability.inference import Inference, Known, Query, Readings, Uncertainty
 from algebra.engine.probability.limits import check_draws
 from algebra.errors import LimitError, brief
+from algebra.syntax.rules import predicates_in
 
 if TYPE_CHECKING:
     import torch
@@ -29,8 +30,21 @@ class Found(NamedTuple):
     marginals: np.ndarray  # [B, variables, values]; NaN where nothing that meets the condition was found
 
 
+class Rough(NamedTuple):
+    """A quick estimate for each example."""
+
+    log_prob: np.ndarray  # [B]
+    error: np.ndarray  # [B]
+    is_met: np.ndarray  # [B]; false where no assignment that was tried meets the condition
+    gradient: np.ndarray  # [B, variables, values]
+
+
 class Estimate(Inference):
-    """A method with two levels of effort: a quick one for steps of training, and a careful one for answers."""
+    """A method with two levels of effort: a quick one for steps of training, and a careful one for answers.
+
+    Attributes:
+        log: If it is a list, each quick estimate adds its `error` and `is_met` to it.
+    """
 
     exact = False
     error_kind: Literal["bound", "standard error"]
@@ -42,10 +56,16 @@ class Estimate(Inference):
         self.condition = Condition(query, self.variables)
         self.known = self.condition.known
         self.notes = list(query.translation.notes)
+        self.log: list[np.ndarray] | None = None
+
+    @staticmethod
+    def can_call(query: Query) -> bool:
+        """Whether calling operators on the draws gives the term's value. That of a predicate needs its rules."""
+        return not predicates_in(query.term)
 
     @abstractmethod
-    def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> tuple[np.ndarray, np.ndarray]:
-        """Log-probabilities, and their gradients in the shape of the priors. With no seed, rows must compare well."""
+    def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> Rough:
+        """With no seed no gradient is wanted, and the same logits always give the same answer."""
 
     @abstractmethod
     def careful(self, log_priors: np.ndarray, known: Known) -> Found:
@@ -66,7 +86,9 @@ class Estimate(Inference):
         known = {term: to_numpy(column) for term, column in zip(self.known, columns, strict=True)}
         log_priors, gradient = self.variables.log_priors(logits), np.zeros((len(logits), 0))
         if differentiate or self.query.training:
-            result, padded = self.quick(log_priors, known, random_seed(None) if differentiate else None)
+            result, error, is_met, padded = self.quick(log_priors, known, random_seed(None) if differentiate else None)
+            if self.log is not None:
+                self.log.append(np.array([error, is_met]))
             gradient = self.variables.flat(padded) if differentiate else gradient
         else:
             result = self.careful(log_priors, known).log_prob
@@ -91,7 +113,9 @@ class Estimate(Inference):
 
     def most_probable(self, logits: torch.Tensor, known: Known, k: int) -> Readings:
         log_priors, rows = self._log_priors(logits), len(logits)
-        result = Readings(np.full((rows, k, len(self.query.draws)), -1), np.full((rows, k), -np.inf), np.ones(rows, bool))
+        result = Readings(
+            np.full((rows, k, len(self.query.draws)), -1), np.full((rows, k), -np.inf), np.ones(rows, bool)
+        )
         for row in range(rows):
             assignments, result.proved[row] = self._best(log_priors, known, row, k)
             if found := len(assignments):

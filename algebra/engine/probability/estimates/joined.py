@@ -12,7 +12,7 @@ import numpy as np
 
 from algebra.arrays.columns import to_numpy
 from algebra.engine.probability.estimates.conjunction import Conjunction
-from algebra.engine.probability.estimates.estimate import Estimate, Found
+from algebra.engine.probability.estimates.estimate import Estimate, Found, Rough
 from algebra.engine.probability.estimates.importance import draw, effective_size, in_pieces, shares
 from algebra.engine.probability.estimates.parts import Planner, planned
 from algebra.engine.probability.estimates.search import best_assignments
@@ -34,10 +34,10 @@ class Joined(Estimate):
     def __init__(self, query: Query, plan: Planner) -> None:
         super().__init__(query)
         self.conjunction, random = self.condition.conjunction, query.translation.random
-        self.certain = [part for part in self.conjunction.parts if part not in random]
-        self.groups = planned(query, [part for part in self.conjunction.parts if part in random], plan)
+        self.certain = [(part, value) for part, value in self.conjunction.parts if part not in random]
+        self.groups = planned(query, [(part, value) for part, value in self.conjunction.parts if part in random], plan)
         of_parts = (term for group in self.groups for terms in group.known.values() for term in terms)
-        self.known = list(dict.fromkeys([*self.known, *self.certain, *of_parts]))
+        self.known = list(dict.fromkeys([*self.known, *dict(self.certain), *of_parts]))
         self._overlap = np.bincount(np.concatenate([group.variables.ravel() for group in self.groups])).max()
         for group in self.groups:
             size = f"{group.variables.shape[1]} draws and {group.plan.products:,} products"
@@ -46,22 +46,29 @@ class Joined(Estimate):
     @classmethod
     def of(cls, query: Query, plan: Planner) -> Joined | None:
         """`plan` gives the exact method of a part, or raises `LimitError`."""
-        if query.outcomes or any(node.parents for node in query.inputs):
+        if query.outcomes or not cls.can_call(query) or any(node.parents for node in query.inputs):
             return None
         random = query.translation.random
-        return cls(query, plan) if len(random.intersection(Conjunction.of(query.term, random).parts)) > 1 else None
+        return cls(query, plan) if sum(part in random for part, _ in Conjunction.of(query.term, random).parts) > 1 else None
 
     def covers(self, known: Known) -> bool:
         return all(group.plan.covers(group.columns(known)) for group in self.groups)
 
-    def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> tuple[np.ndarray, np.ndarray]:
+    def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> Rough:
         logs, gradient = self._separately(log_priors, known)
         result, slope = self._as_wanted(logs.sum(axis=0), known)
-        return result, slope[:, None, None] * gradient
+        error = _farthest(logs.sum(axis=0), *self._bounds(logs))
+        return Rough(result, error, np.ones(len(result), bool), slope[:, None, None] * gradient)
+
+    def _bounds(self, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """On the log-probability that all parts hold, from that of each."""
+        with np.errstate(divide="ignore"):
+            lower = np.log1p(np.maximum(np.expm1(logs).sum(axis=0), -1))
+        return lower, np.minimum(logs.min(axis=0), logs.sum(axis=0) / self._overlap)
 
     def _separately(self, log_priors: np.ndarray, known: Known) -> tuple[np.ndarray, np.ndarray]:
         """The log-probabilities `[parts, rows]`, and the gradient of their sum."""
-        logs = [np.where(to_numpy(known[part]).astype(bool), 0.0, -np.inf)[None] for part in self.certain]
+        logs = [np.where(to_numpy(known[part]).astype(bool) == value, 0.0, -np.inf) for part, value in self.certain]
         gradient = np.zeros(log_priors.shape)
         for group in self.groups:
             found, slopes = group.run(group.gather(log_priors), group.columns(known))
@@ -78,16 +85,14 @@ class Joined(Estimate):
 
     def careful(self, log_priors: np.ndarray, known: Known) -> Found:
         logs, priors = self._separately(log_priors, known)[0], np.exp(log_priors)
-        upper = np.minimum(logs.min(axis=0), logs.sum(axis=0) / self._overlap)
-        with np.errstate(divide="ignore"):
-            lower = np.log1p(np.maximum(np.expm1(logs).sum(axis=0), -1))
+        lower, upper = self._bounds(logs)
         log_all, beliefs = np.full(len(upper), -np.inf), np.full(priors.shape, np.nan)
         numbers = sum(group.variables.size for group in self.groups) * priors.shape[2]
         for rows in in_pieces(np.flatnonzero(upper > -np.inf), numbers):
             log_all[rows], beliefs[rows] = self._propagate(log_priors[rows], known, rows)
         log_all = np.minimum(np.maximum(log_all, lower), upper)
         chance, (all_hold, some_fail) = np.exp(log_all), self.conjunction.wanted(known, len(upper))
-        error = np.maximum(np.exp(upper) - chance, chance - np.exp(lower)) * (all_hold | some_fail)
+        error = _farthest(log_all, lower, upper) * (all_hold | some_fail)
         otherwise = shares(np.maximum(priors - chance[:, None, None] * np.nan_to_num(beliefs), 0))
         otherwise[~otherwise.any(axis=2).all(axis=1)] = np.nan
         marginals = np.select([all_hold[:, None, None], some_fail[:, None, None]], [beliefs, otherwise], np.nan)
@@ -125,7 +130,9 @@ class Joined(Estimate):
         assignments = draw(proposal, max(_PROPOSALS, 16 * count), random, common=True)
         with np.errstate(divide="ignore"):
             log_weights = log_probs_of(assignments, priors) - log_probs_of(assignments, np.log(proposal))
-        weights = np.exp(normalised(np.where(self.condition.holds(assignments[0], row, known), log_weights[0], -np.inf)))
+        weights = np.exp(
+            normalised(np.where(self.condition.holds(assignments[0], row, known), log_weights[0], -np.inf))
+        )
         if effective_size(weights) >= min(count, _PROPOSALS / 64):
             return random.choice(assignments[0], count, p=shares(weights))
         best, found = functools.partial(best_assignments, self.condition, known=known, row=row, k=1), []
@@ -135,3 +142,8 @@ class Joined(Estimate):
             if not len(found[-1]):
                 return None
         return np.vstack(found)
+
+
+def _farthest(log_prob: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """How far a probability may be from one between these bounds."""
+    return np.maximum(np.exp(upper) - np.exp(log_prob), np.exp(log_prob) - np.exp(lower))

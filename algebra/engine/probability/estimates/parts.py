@@ -27,7 +27,12 @@ class AlikeParts:
     """
 
     def __init__(
-        self, query: Query, pattern: Term, renamings: Sequence[dict[Term, Term]], numbers: dict[Term, int], plan: Planner
+        self,
+        query: Query,
+        pattern: Term,
+        renamings: Sequence[dict[Term, Term]],
+        numbers: dict[Term, int],
+        plan: Planner,
     ) -> None:
         draws = [name for name, original in renamings[0].items() if original in numbers]
         self.variables = np.array([[numbers[renaming[draw]] for draw in draws] for renaming in renamings])
@@ -50,7 +55,7 @@ class AlikeParts:
         return {term: join([to_numpy(known[part])[rows] for part in parts]) for term, parts in self.known.items()}
 
     def run(self, logs: np.ndarray, columns: dict[Term, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Log-probabilities `[parts, rows]` and their gradients, from log-probabilities `[parts, rows, draws, values]`."""
+        """Log-probabilities `[parts, rows]` and their gradients, from logits `[parts, rows, draws, values]`."""
         flat = np.ascontiguousarray(logs[:, :, self._draw, self._position].reshape(-1, len(self._draw)))
         result, found, _ = self.plan.log_prob_and_gradient(flat, list(columns.values()), True)
         gradient = np.zeros(logs.shape)
@@ -67,20 +72,20 @@ class AlikeParts:
             by_variable[:, variables] += values
 
 
-def planned(query: Query, parts: Sequence[Term], plan: Planner) -> list[AlikeParts]:
+def planned(query: Query, parts: Sequence[tuple[Term, bool]], plan: Planner) -> list[AlikeParts]:
     """Raises `LimitError` if some part has no exact plan."""
     random, numbers = query.translation.random, {draw: number for number, draw in enumerate(query.draws)}
     renamings: dict[Term, list[dict[Term, Term]]] = defaultdict(list)
-    for part in parts:
+    for part, value in parts:
         renamed: dict[Term, Term] = {}
         originals: dict[Term, Term] = {}
         for term in postorder([part], lambda term: term.args if term in random and term not in numbers else ()):
             if term in random and term not in numbers:
                 renamed[term] = term.with_args([renamed[arg] for arg in term.args])
-            elif isinstance(term, Const) or term in query.translation.constant and term not in numbers:
+            elif isinstance(term, Const) or (term in query.translation.constant and term not in numbers):
                 renamed[term] = term
             else:
                 renamed[term] = Var(f"{'draw' if term in numbers else 'known'} {len(originals)}", term.sort)
                 originals[renamed[term]] = term
-        renamings[renamed[part]].append(originals)
+        renamings[renamed[part] if value else ~renamed[part]].append(originals)
     return [AlikeParts(query, pattern, alike, numbers, plan) for pattern, alike in renamings.items()]

@@ -15,7 +15,7 @@ from algebra.arrays.columns import item, to_numpy
 from algebra.arrays.keys import hashable, value_key
 from algebra.arrays.operators import OverdueError
 from algebra.engine.probability.estimates.condition import Condition
-from algebra.engine.probability.estimates.conjunction import conjuncts, has_head
+from algebra.engine.probability.estimates.conjunction import has_head, literals
 from algebra.engine.probability.inference import Known
 from algebra.errors import OperatorError
 from algebra.semantics.reference import as_value
@@ -39,7 +39,7 @@ class Program:
         omitted: Those parts.
     """
 
-    def __init__(self, condition: Condition, known: Known, row: int, parts: Sequence[Term]) -> None:
+    def __init__(self, condition: Condition, known: Known, row: int, ) -> None:
         self.condition, self.known, self.row = condition, known, row
         self._random, sizes = condition.query.translation.random, condition.variables.sizes
         self._first, self._choices = 1 + sizes.cumsum() - sizes, slice(1, 1 + int(sizes.sum()))
@@ -48,7 +48,7 @@ class Program:
         for node, first in zip(condition.query.inputs, self._first.tolist(), strict=True):
             cases = self._cases[node.term] = [(value, {first + n: 1}) for n, value in enumerate(node.values.tolist())]
             self._constraints.append((_total(part for _, part in cases), 1, 1))
-        self.omitted = [part for part in parts if not self._require(part)]
+        self.omitted = [signed for signed in condition.conjunction.parts if not self._require(*signed)]
 
     def best(self, log_priors: np.ndarray, k: int) -> tuple[list[np.ndarray], bool]:
         """Up to `k` assignments from the best down, and whether it is proved that they are the best that there are."""
@@ -64,7 +64,7 @@ class Program:
             else:
                 cuts += 1
                 values = self.condition.values(assignment[None], np.array([self.row]), self.known)
-                broken = (part for part in self.omitted if part in values and not values[part].gather()[0])
+                broken = (part for part, value in self.omitted if bool(values[part].gather()[0]) != value)
                 support = min(map(self.condition.support, broken), key=len, default=support)
             if not is_proved:
                 return found, False
@@ -80,7 +80,7 @@ class Program:
         entries = [coefficient for part in sums for coefficient in part.values()]
         columns, ends = [column for part in sums for column in part], np.cumsum([0, *map(len, sums)])
         matrix = csr_matrix((entries, columns, ends), (len(sums), self._columns), dtype=float)
-        objective, integral, lower, upper = np.zeros((4, self._columns)) + [[0], [0], [0], [1]]
+        objective, integral, lower, upper = *np.zeros((3, self._columns)), np.ones(self._columns)
         objective[self._choices], upper[self._choices] = np.where(costs < np.inf, costs, 0), costs < np.inf
         lower[0] = integral[self._choices] = 1
         solved = milp(
@@ -94,9 +94,9 @@ class Program:
             return None, solved.status == 2  # infeasible
         return np.flatnonzero(solved.x[self._choices] > 0.5) + 1 - self._first, solved.status == 0
 
-    def _require(self, part: Term) -> bool:
-        """Add the constraints under which the part holds, and say whether that could be done."""
-        elements = elements_of(part.args[0]) if part.args and part in self._random else None
+    def _require(self, part: Term, wanted: bool) -> bool:
+        """Add the constraints under which the part has this value, and say whether that could be done."""
+        elements = elements_of(part.args[0]) if wanted and part.args and part in self._random else None
         if elements is not None and has_head(part, all_different):
             if (arguments := self._all_cases(elements)) is None:
                 return False
@@ -106,11 +106,12 @@ class Program:
             self._constraints += [(_total(indicators), 0, 1) for indicators in alike.values()]
             return True
         is_one = elements is not None and has_head(part, exactly_one)
-        arguments = self._all_cases(elements if elements is not None and is_one else conjuncts(~part, self._random))
-        if arguments is None:
+        # Any other part is a clause: one of the literals that would make it fail must have the opposite value.
+        failing = [(term, False) for term in elements or ()] if is_one else literals(part, not wanted, self._random)
+        if (arguments := self._all_cases([term for term, _ in failing])) is None:
             return False
-        # Any other part is a clause: it fails when all the conjuncts of its negation hold.
-        total = _total(indicator for value, indicator in itertools.chain(*arguments) if bool(value) == is_one)
+        signed = zip(failing, arguments, strict=True)
+        total = _total(indicator for (_, fails), cases in signed for value, indicator in cases if bool(value) != fails)
         self._constraints.append((total, 1, 1 if is_one else np.inf))
         return True
 
@@ -133,8 +134,6 @@ class Program:
         if isinstance(term, Const):
             return [(term.value, {0: 1})]
         if term not in self._random:
-            if term not in self.known:  # the negation of a known part
-                return [(not self._cases_of(term.args[0])[0][0], {0: 1})]  # type: ignore[index]
             return [(as_value(item(to_numpy(self.known[term]), self.row), term.sort), {0: 1})]
         assert isinstance(term, Apply)
         leaves = self._leaves(term.args)

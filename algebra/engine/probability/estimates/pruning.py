@@ -3,7 +3,7 @@
 import numpy as np
 
 from algebra.engine.probability.estimates.condition import Condition
-from algebra.engine.probability.estimates.estimate import Estimate, Found
+from algebra.engine.probability.estimates.estimate import Estimate, Found, Rough
 from algebra.engine.probability.estimates.importance import Samples, in_pieces, shares
 from algebra.engine.probability.estimates.likeliest import likeliest
 from algebra.engine.probability.estimates.variables import frequencies, normalised
@@ -19,14 +19,15 @@ class Pruned(Estimate):
 
     @classmethod
     def of(cls, query: Query) -> Estimate | None:
-        return None if query.outcomes else cls(query)
+        return cls(query) if cls.can_call(query) and not query.outcomes else None
 
-    def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> tuple[np.ndarray, np.ndarray]:
+    def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> Rough:
         found = pruned(self.condition, log_priors, known, np.arange(len(log_priors)), QUICK)
         gradient = found.marginals - np.exp(log_priors)
-        for rows in in_pieces(np.flatnonzero(np.isnan(gradient).any(axis=(1, 2))), QUICK * log_priors.shape[1]):
+        is_met = ~np.isnan(gradient).any(axis=(1, 2))
+        for rows in in_pieces(np.flatnonzero(~is_met), QUICK * log_priors.shape[1]):
             gradient[rows] = _kept(self.condition, log_priors, known, rows, QUICK)[0].gradient(gradient[rows].shape, 1)
-        return found.log_prob, gradient
+        return Rough(found.log_prob, found.error, is_met, gradient)
 
     def careful(self, log_priors: np.ndarray, known: Known) -> Found:
         return pruned(self.condition, log_priors, known, np.arange(len(log_priors)), CAREFUL)

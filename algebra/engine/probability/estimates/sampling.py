@@ -12,7 +12,7 @@ from algebra.arrays.codes import distinct
 from algebra.arrays.columns import as_column, join
 from algebra.engine.probability.answers import random_seed
 from algebra.engine.probability.estimates import pruning
-from algebra.engine.probability.estimates.estimate import Estimate, Found
+from algebra.engine.probability.estimates.estimate import Estimate, Found, Rough
 from algebra.engine.probability.estimates.importance import Effort, Samples, draw, explore, in_pieces, shares
 from algebra.engine.probability.estimates.variables import frequencies
 from algebra.engine.probability.inference import Known, Query
@@ -39,13 +39,18 @@ class Sampled(Estimate):
         super().__init__(query)
         self.outcomes = as_column(query.term.sort.values or ()) if query.outcomes else None
 
-    def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> tuple[np.ndarray, np.ndarray]:
-        result, gradient = np.empty(len(log_priors)), np.zeros(log_priors.shape)
+    @classmethod
+    def of(cls, query: Query) -> Sampled | None:
+        return cls(query) if cls.can_call(query) else None
+
+    def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> Rough:
+        (result, error, is_met), gradient = np.empty((3, len(log_priors))), np.zeros(log_priors.shape)
         for samples in self._samples(log_priors, known, np.arange(len(log_priors)), _QUICK, seed):
-            result[samples.rows] = samples.log_prob()
+            result[samples.rows], error[samples.rows] = samples.log_prob(), samples.standard_error()
+            is_met[samples.rows] = samples.hits.any(axis=1)
             if seed is not None:
                 gradient[samples.rows] = samples.gradient((len(samples.rows), *log_priors.shape[1:]), _ENOUGH)
-        return result, gradient
+        return Rough(result, error, is_met > 0, gradient)
 
     def careful(self, log_priors: np.ndarray, known: Known) -> Found:
         rows = np.arange(len(log_priors))

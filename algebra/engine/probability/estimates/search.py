@@ -17,7 +17,7 @@ _SHARPNESS = (1, 3)  # powers of the priors from which samples are drawn; the hi
 def best_assignments(
     condition: Condition, log_priors: np.ndarray, known: Known, row: int, k: int
 ) -> tuple[np.ndarray, bool]:
-    """Up to `k` assignments of one example, best first, and whether it is proved that there are no better or further."""
+    """Up to `k` assignments of one example, best first, and whether it is proved that no better one exists."""
     found, is_proved = _listed(condition, log_priors, known, row, k, _LISTED[0] * k)
     if not is_proved and (program := _program(condition, known, row)):
         solutions, is_proved = program.best(log_priors[row], k)
@@ -45,7 +45,7 @@ def _program(condition: Condition, known: Known, row: int) -> Program | None:
     conjunction = condition.conjunction
     if not condition.variables.are_draws or not conjunction.wanted(known, row + 1)[0][row]:
         return None
-    program = Program(condition, known, row, conjunction.parts)
+    program = Program(condition, known, row)
     return program if len(program.omitted) < len(conjunction.parts) else None
 
 

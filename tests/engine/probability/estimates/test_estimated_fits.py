@@ -1,0 +1,81 @@
+import zlib
+
+import numpy as np
+import pytest
+import torch
+
+from algebra import (
+    Algebra,
+    Bool,
+    DoubtWarning,
+    Examples,
+    InputError,
+    LimitError,
+    Neural,
+    Seq,
+    Sort,
+    Table,
+    Task,
+    Var,
+    each,
+    equal,
+    fold,
+    sum_of,
+)
+
+Point, Digit, Number = Sort("Point"), Sort("Digit", range(3)), Sort("Number")
+xs, y = Var("xs", Seq(Point)), Var("y", Number)
+
+
+def setting(length, rows=128):
+    torch.manual_seed(0)
+    algebra, random = Algebra(), np.random.default_rng(0)
+    digit = algebra.hole("digit", [Point], Digit, Neural(torch.nn.Linear(3, 3)))
+    truth = random.integers(3, size=(rows, length))
+    return algebra, each(digit, xs), truth, np.eye(3)[truth] + random.normal(0, 0.1, (rows, length, 3))
+
+
+def test_an_opaque_function_trains_with_no_option_and_the_result_says_how():
+    algebra, digits, truth, points = setting(16)
+    opaque = algebra.define("opaque", [Seq(Digit)], Number, lambda v: zlib.adler32(bytes(v)) % 65536 - 1)
+    examples = Examples(equal(opaque(digits), y), {xs: points, y: truth.sum(1)})
+    result = Task(algebra).fit(examples, epochs=40, learning_rate=0.1)
+    (note,) = result.notes["estimates"]
+    assert result.value == 1 and not result.exact and "estimates by sampling" in repr(result)
+    assert (note["method"], note["error_kind"], note["never_met"]) == ("sampling", "standard error", 0)
+    few = {xs: points[:2], y: truth.sum(1)[:2] + 1}
+    with pytest.warns(DoubtWarning, match="estimates by sampling"):
+        corrected = result.most_probable(digits, few, given=examples.term, method="sampling")
+    assert (corrected.sum(1) == few[y]).all()
+    with pytest.raises(LimitError):
+        Task(algebra).fit(examples, method="exact")
+
+
+def test_a_distance_is_minimised_by_sampling():
+    algebra, digits, truth, points = setting(4)
+    examples = Examples(abs(sum_of(digits) - y), {xs: points, y: truth.sum(1)})
+    result = Task(algebra, goal="min").fit(examples, epochs=40, learning_rate=0.1, method="sampling")
+    assert result.value == 0 and not result.exact
+
+
+def test_a_fit_that_never_meets_its_examples_ends_with_a_doubt():
+    algebra, digits, _, points = setting(12, rows=8)
+    secret = algebra.define("secret", [Seq(Digit)], Bool, lambda v: zlib.crc32(bytes(v)) == 0)
+    with pytest.warns(DoubtWarning, match="no labels that were tried"):
+        result = Task(algebra).fit(Examples(secret(digits), {xs: points}), epochs=2, method="sampling")
+    assert "estimate" in [doubt.kind for doubt in result.doubts]
+
+
+def test_draws_with_random_arguments_are_sampled_in_order():
+    algebra, digits, truth, points = setting(3, rows=4)
+    step = algebra.hole("step", [Digit, Digit], Digit, Table())
+    examples = Examples(equal(fold(step, digits, 0), y), {xs: points, y: truth[:, 0]})
+    with torch.no_grad():
+        found, exact = (Task(algebra).loss(examples, method=method)().item() for method in ("sampling", "exact"))
+    assert found == pytest.approx(exact, abs=0.4)
+
+
+def test_an_unknown_method_is_named():
+    algebra, digits, truth, points = setting(2)
+    with pytest.raises(InputError, match="sampling"):
+        Task(algebra).fit(Examples(equal(sum_of(digits), y), {xs: points, y: truth.sum(1)}), method="samples")
