@@ -159,7 +159,7 @@ def test_a_wide_term_is_refused():
     d = digits(14)
     term = functools.reduce(OPS["max"], [OPS["mul"](a, b) for i, a in enumerate(d) for b in d[:i]])
     with pytest.raises(LimitError, match="past the limit"):
-        print(Lifted(A, term))
+        print(Lifted(A, term, method="exact"))
 
 
 def test_conditions_between_random_sides():

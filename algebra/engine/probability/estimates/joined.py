@@ -49,7 +49,11 @@ class Joined(Estimate):
         if query.outcomes or not cls.can_call(query) or any(node.parents for node in query.inputs):
             return None
         random = query.translation.random
-        return cls(query, plan) if sum(part in random for part, _ in Conjunction.of(query.term, random).parts) > 1 else None
+        return (
+            cls(query, plan)
+            if sum(part in random for part, _ in Conjunction.of(query.term, random).parts) > 1
+            else None
+        )
 
     def covers(self, known: Known) -> bool:
         return all(group.plan.covers(group.columns(known)) for group in self.groups)

@@ -39,7 +39,12 @@ class Program:
         omitted: Those parts.
     """
 
-    def __init__(self, condition: Condition, known: Known, row: int, ) -> None:
+    def __init__(
+        self,
+        condition: Condition,
+        known: Known,
+        row: int,
+    ) -> None:
         self.condition, self.known, self.row = condition, known, row
         self._random, sizes = condition.query.translation.random, condition.variables.sizes
         self._first, self._choices = 1 + sizes.cumsum() - sizes, slice(1, 1 + int(sizes.sum()))

@@ -40,7 +40,7 @@ class Variables:
 
     def flat(self, padded: np.ndarray) -> np.ndarray:
         """In the layout of the logits."""
-        return padded[:, self._variable, self._position]
+        return np.ascontiguousarray(padded[:, self._variable, self._position])
 
 
 def normalised(logs: np.ndarray) -> np.ndarray:

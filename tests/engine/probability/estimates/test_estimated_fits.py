@@ -69,7 +69,8 @@ def test_a_fit_that_never_meets_its_examples_ends_with_a_doubt():
 def test_draws_with_random_arguments_are_sampled_in_order():
     algebra, digits, truth, points = setting(3, rows=4)
     step = algebra.hole("step", [Digit, Digit], Digit, Table())
-    examples = Examples(equal(fold(step, digits, 0), y), {xs: points, y: truth[:, 0]})
+    last = Var("last", Digit)
+    examples = Examples(equal(fold(step, digits, 0), last), {xs: points, last: truth[:, 0]})
     with torch.no_grad():
         found, exact = (Task(algebra).loss(examples, method=method)().item() for method in ("sampling", "exact"))
     assert found == pytest.approx(exact, abs=0.4)
