@@ -10,8 +10,9 @@ import numpy as np
 
 from algebra.arrays.columns import to_numpy
 from algebra.engine.probability.inference import Known
+from algebra.syntax.connectives import AND, NOT, OR, equal
 from algebra.syntax.sorts import Bool
-from algebra.syntax.terms import AND, NOT, OR, Apply, Const, Symbol, Term, equal
+from algebra.syntax.terms import Apply, Const, Symbol, Term
 from algebra.syntax.traversal import postorder
 
 
