@@ -15,13 +15,17 @@ from tests.test_conformance import built
 
 @pytest.fixture
 def device(monkeypatch):
-    """The one without float64."""
+    """A real GPU if there is one, and otherwise a pretended accelerator without float64."""
+    if torch.cuda.is_available():
+        yield "cuda"
+        return
     monkeypatch.setattr(torch.mps, "get_rng_state", lambda device: torch.get_rng_state())
     monkeypatch.setattr(torch.mps, "set_rng_state", lambda state, device: torch.set_rng_state(state))
     with PretendDevice("mps"):
         yield "mps"
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="nothing is pretended")
 def test_the_pretence_is_strict(device):
     there = torch.ones(2, device=device)
     assert (there + 1).device.type == device and there.cpu().numpy().tolist() == [1, 1]
