@@ -51,7 +51,7 @@ def fit(
         noise: For a DFA, the rate of wrong labels, or "auto" to estimate it. With 0 every label is kept.
         score: A function from a `Merge` to a number, which takes the place of EDSM's evidence.
         alphabet: For a probabilistic automaton, further symbols that are possible though the traces lack them.
-        workers: The number of processes for `search`. By default it runs on threads.
+        workers: The number of processes for a DFA's `search`. By default it runs on threads.
         ray: True or an address, to run `search` on a Ray cluster.
         options: Those of `Task.fit`, such as `seed`, `seconds` and `checkpoint`; and those of the readers, such as
             `word`, `label`, `split`, `case`, `activity` and `time`.
@@ -87,9 +87,7 @@ def fit(
         language = task(method, noise=0 if strict else noise, score=score, workers=workers, ray=ray)
         result = _language(language, data, labels, dataset, options)
     else:
-        result = _machine(
-            machine_task(kind, method, score=score, workers=workers, ray=ray), data, labels, layout, options
-        )
+        result = _machine(machine_task(kind, method, score=score), data, labels, layout, options)
     if dataset and dataset.listing and dataset.listing.split is not None:
         result.notes["split"] = dataset.listing.split
     return Model.of(automaton(result), result)
@@ -116,8 +114,8 @@ def _refuse_unused(kind: str, noise: Noise, score: object, alphabet: list[str], 
         "noise": kind != "dfa" and noise not in ("auto", 0),
         "alphabet": kind != "probabilistic" and alphabet,
         "score": kind == "probabilistic" and score,
-        "workers": kind == "probabilistic" and workers,
-        "ray": kind == "probabilistic" and ray,
+        "workers": kind != "dfa" and workers,
+        "ray": kind != "dfa" and ray,
     }
     unused = [name for name, value in given.items() if value]
     if unused:

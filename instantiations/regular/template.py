@@ -48,18 +48,11 @@ def task(
     return Task(algebra, opt="min", combine="mean" if noise else "and", goal="max")  # Every algebra knows `not`.
 
 
-def machine_task(
-    kind: str = "mealy",
-    method: str | None = None,
-    *,
-    score: Score | None = None,
-    workers: int | None = None,
-    ray: bool | str = False,
-) -> Task:
+def machine_task(kind: str = "mealy", method: str | None = None, *, score: Score | None = None) -> Task:
     """A Mealy or Moore machine fills `respond`, and every example `agrees(respond(x), observed)` must be true.
 
     Args:
-        kind, method, score, workers, ray: As for `Transducers`.
+        kind, method, score: As for `Transducers`.
 
     >>> from algebra import Examples
     >>> steps = Examples(agrees(respond(x), observed), {x: ["aaaaaaaa"], observed: ["01010101"]})
@@ -67,7 +60,7 @@ def machine_task(
     True
     """
     algebra = Algebra()
-    algebra.hole("respond", [String], Outputs, Transducers(kind, method, workers, ray, score=score))
+    algebra.hole("respond", [String], Outputs, Transducers(kind, method, score=score))
     algebra.define("agrees", [Outputs, Outputs], Bool, _agrees)
     return Task(algebra, opt="min", combine="and", goal="max")
 

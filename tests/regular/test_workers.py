@@ -65,7 +65,7 @@ def _with_jobs(begin, kind):
 
 
 def test_a_long_search_on_many_cores_moves_to_processes(monkeypatch):
-    sketch = Completion.of(Facts.of(labelled(PROBLEM.train, LABELS)[0])).sketch()
+    sketch = Completion.of(Facts.of(labelled(PROBLEM.train, LABELS)[0])).sketch
     monkeypatch.setattr(jobs, "MAX_THREADS", 1)
     monkeypatch.setattr(jobs.Workers, "cores", staticmethod(lambda: 2))
     workers, found, counts = jobs.SearchWorkers(sketch, Budget(), None, False), [], []
@@ -79,7 +79,7 @@ def test_a_long_search_on_many_cores_moves_to_processes(monkeypatch):
 
 @pytest.mark.parametrize("cut_short", [False, True])
 def test_only_a_whole_round_settles_a_search(cut_short, monkeypatch):
-    sketch = Completion.of(Facts.of(labelled(PROBLEM.train, LABELS)[0])).sketch()
+    sketch = Completion.of(Facts.of(labelled(PROBLEM.train, LABELS)[0])).sketch
     workers = jobs.SearchWorkers(sketch, mock.Mock(spent=False), None, False)
 
     def same_size(*_):

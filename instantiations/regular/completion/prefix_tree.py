@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +55,7 @@ class PrefixTree(NamedTuple):
         node = np.empty_like(state)
         node[state] = np.arange(len(state))
         edges = state[self.parent[node[1:]]], self.symbol[node[1:]], np.arange(1, len(node), dtype=np.int32)
-        tree = Sketch(alphabet, label[node].astype(np.int32), weight[node], *edges, is_acceptor=False)
+        tree = Sketch(alphabet, label[node].astype(np.int32), weight[node], *edges)
         return tree if output is None else replace(tree, output=output[node[1:]].astype(np.int32))
 
 
@@ -92,8 +93,9 @@ class Completion:
         _add_upwards(self.parent, counts)
         return counts
 
+    @cached_property
     def sketch(self) -> Sketch:
-        """The classes with all that the examples say of them. The labels must not clash."""
+        """The classes with all that the examples say of them. Where labels clash, the class rejects."""
         facts, ends = self.facts, self.state[self.node]
         label, apart = np.zeros(self.state.max() + 1, np.int32), facts.words_in(APART)
         for kind in (ACCEPT, REJECT):

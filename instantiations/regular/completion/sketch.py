@@ -29,7 +29,6 @@ class Sketch:
     apart: np.ndarray = field(default_factory=_nothing)
     group: np.ndarray = field(default_factory=_nothing)
     output: np.ndarray = field(default_factory=_nothing)  # the label of each transition, for a Mealy machine
-    is_acceptor: bool = True  # whether the labels say which words are accepted
 
     @property
     def states(self) -> int:

@@ -76,11 +76,7 @@ def structure_bits(states: int, transitions: int) -> float:
 
 
 def convincing(automaton: Sketch, examples: Sketch) -> bool:
-    """Whether it takes under half as many bits to write down as the labels do, so that it is no chance fit."""
+    """Whether a DFA takes under half as many bits to write down as the labels do, so that it is no chance fit."""
     counts, bits = label_bits(examples)
-    if examples.is_acceptor:
-        needed = structure_bits(automaton.states, automaton.states * len(automaton.alphabet)) + automaton.states
-    else:
-        labels = automaton.output if len(examples.output) else automaton.label
-        needed = structure_bits(automaton.states, len(automaton.source)) + bits[labels].sum()
+    needed = structure_bits(automaton.states, automaton.states * len(automaton.alphabet)) + automaton.states
     return bool(2 * needed < counts @ bits)

@@ -95,7 +95,9 @@ class RegularLanguages(Family):
         noise: Noise = "auto",
         score: Score | None = None,
     ) -> None:
-        check_method(method, METHODS, workers, ray, score)
+        check_method(method, METHODS, score)
+        if (workers is not None or ray) and method not in ("search", "exact"):
+            raise InputError("only the methods search and exact run on workers or on Ray")
         if noise != "auto" and not (isinstance(noise, numbers.Real) and 0 <= float(noise) < 0.5):
             raise InputError(f'noise is "auto" or a rate from 0 to below 0.5, not {reprlib.repr(noise)}')
         if noise not in ("auto", 0) and (method or score):
@@ -148,14 +150,10 @@ class RegularLanguages(Family):
         return repr(automaton_in(filling))
 
 
-def check_method(
-    method: str | None, methods: Sequence[str], workers: int | None, ray: bool | str, score: Score | None
-) -> None:
-    """Refuse an unknown method, and options that the method would ignore."""
+def check_method(method: str | None, methods: Sequence[str], score: Score | None = None) -> None:
+    """Refuse an unknown method, and a score that the method would ignore."""
     if method is not None and method not in methods:
         raise InputError(f"unknown method {method!r}; choose from {', '.join(methods)}")
-    if (workers is not None or ray) and method not in ("search", "exact"):
-        raise InputError("only the methods search and exact run on workers or on Ray")
     if score is not None and (not callable(score) or method not in (None, "edsm")):
         raise InputError("a score is a function of a Merge, and takes the place of the evidence in the method edsm")
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
-from functools import cached_property
 from typing import Any
 
 from algebra import Checkpoints, Doubt, LimitError, Problem, drive
@@ -35,7 +34,7 @@ UNSETTLED = Doubt(
 CHANCE_FIT = Doubt(
     "chance-fit",
     "the automaton is so large for so few labels that it may fit them by chance",
-    "add examples, or use the method `search`",
+    "add examples, give `seconds` to look for wrong labels, or use the method `search`",
 )
 
 
@@ -56,7 +55,6 @@ class Learner:
         self._workers, self._ray, self._score, self._watch = workers, ray, score, watch
         self.notes: dict[str, Any] = {}
         self.doubts: list[Doubt] = []
-        self.merged: Sketch | None = None  # the result of the default method, with the weights of its states
 
     def run(self, method: str | None) -> DFA:
         """The automaton of the named method. Without one, right completion is tried if any example has `equiv`."""
@@ -86,10 +84,10 @@ class Learner:
         return self._greedy()[1].dfa()
 
     def edsm_then_exact(self) -> DFA:
-        self.merged = self._briefly_exact(self._greedy()[1])
-        if not (self.notes["minimal"] or self.doubts or convincing(self.merged, self.sketch)):
+        merged = self._briefly_exact(self._greedy()[1])
+        if not (self.notes["minimal"] or self.doubts or convincing(merged, self.sketch)):
             self.doubts.append(CHANCE_FIT)
-        return self.merged.dfa()
+        return merged.dfa()
 
     def search(self) -> DFA:
         base, best = self._greedy()
@@ -120,10 +118,10 @@ class Learner:
             self.doubts.append(Doubt("unfinished", finding, "give the proof more `seconds`"))
         return found.looped().dfa() if found else best
 
-    @cached_property
+    @property
     def sketch(self) -> Sketch:
         """The examples, before any merge that they do not force."""
-        return self._completion.sketch()
+        return self._completion.sketch
 
     def _settled(self) -> DFA | None:
         """The right completion, unless it would only memorise the accepted words."""

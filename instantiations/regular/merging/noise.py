@@ -10,6 +10,7 @@ import dataclasses
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,9 @@ _RATES = (0.08, 0.2, 0.02)  # These are assumed in turn until an explanation giv
 _CLUSTERED = 0.1  # the share of the exceptions' bits that a rate for each state may save
 _FIRST_WIDTH, _MAX_WIDTH = 8, 2048
 _PATIENCE = 3  # neighbours for each transition
-_WORK_FOR_NODE = 1000  # in the local searches of the first round
+_BITS_FOR_TRANSITION = 25  # About so many bits of labels are needed to pin down a transition.
+# Work, for each node of the prefix tree: of a greedy pass, a first beam, and the first local searches.
+_GREEDY_FOR_NODE, _BEAM_FOR_NODE, _FIRST_SPELL_FOR_NODE, _WORK_FOR_NODE = 30, 300, 50, 1000
 
 
 class Explanation(NamedTuple):
@@ -57,11 +60,25 @@ class Labels:
         self.unexplained_bits = _coin_bits(np.array([self.count]), np.array([accepted]))
         self._completion = completion
 
+    @cached_property
     def sketch(self) -> Sketch:
         """The prefix tree, labelled with the votes to accept less those to reject."""
-        tree, ends = self._completion.sketch(), self._completion.state[self._completion.node]
+        tree, ends = self._completion.sketch, self._completion.state[self._completion.node]
         lead = np.bincount(ends, np.where(self.accepted, 1, -1), tree.states).astype(np.int32)
-        return dataclasses.replace(tree, label=lead, is_acceptor=False)
+        return dataclasses.replace(tree, label=lead)
+
+    def spares_repeats(self, explanation: Explanation) -> bool:
+        """Whether the words that are listed several times speak against it, if no word has both labels.
+
+        Wrong labels would hit those words too. Only a credible explanation may suppose that the wrong ones were copied.
+        """
+        repeated = np.bincount(self._completion.node)[self._completion.node] > 1
+        wrong = explanation.dfa().accepts(self.words) != self.accepted
+        lines, errors = np.bincount(repeated, minlength=2), np.bincount(repeated, wrong, 2)
+        if not explanation.credible and lines[1] * explanation.errors > DECISIVE * self.count:
+            return True
+        rarer = errors[1] * lines[0] < errors[0] * lines[1]
+        return bool(rarer) and _coin_bits(lines, errors) + DECISIVE < _coin_bits(lines.sum()[None], errors.sum()[None])
 
     def exception_bits(self, errors: int) -> float:
         """The bits that name the wrong labels. An unknown number of them is k with probability 1 / (k+1)(k+2)."""
@@ -98,33 +115,34 @@ class _Schedule:
 
 
 class NoisySearch:
-    """A resumable search for the shortest explanation. Each round is a wider beam, and local searches."""
+    """A resumable search for the shortest explanation. Each round is a wider beam, and local searches.
 
-    def __init__(self, labels: Labels, budget: Budget, seed: int, patience: int) -> None:
-        """`patience` is how many rounds may bring no gain while no explanation is credible."""
+    `patience` is how many rounds may bring no gain while no explanation is credible. `guide` has transitions to begin
+    with.
+    """
+
+    def __init__(self, labels: Labels, budget: Budget, seed: int, patience: int, guide: DFA | None = None) -> None:
         self.labels, self._budget, self._seed, self._patience = labels, budget, seed, patience
-        self._sketch, self._at = labels.sketch(), _Schedule()
-        self.best = labels.explanation(self._merger(labels.rate or _RATES[0]).greedy().automaton)
+        self._sketch, self._at = labels.sketch, _Schedule()
+        first = self._merger(labels.rate or _RATES[2]).along(guide) if guide else self._merger(_RATES[0]).greedy()
+        self.best = labels.explanation(first.automaton)
 
-    def probe(self, exact: Sketch | None, work: float) -> None:
-        """Look briefly for signs of wrong labels: without the rare states of the exact fit, and near the best."""
-        if exact is not None:
-            merger = self._merger(self.labels.rate or _RATES[2])
-            for least in np.unique(np.quantile(exact.weight, [0.1, 0.4, 0.7]).astype(int)):
-                kept = exact.weight[exact.target] > least
-                edges = {name: getattr(exact, name)[kept] for name in ("source", "symbol", "target")}
-                self._enter(merger.along(dataclasses.replace(exact, **edges)))
-        if not self.best.credible and self.labels.rate is None:
-            self._enter(self._merger(_RATES[1]).greedy())
-        if self.best.errors:
-            self._polish(np.random.default_rng(self._seed), work)
+    def probe(self, work: float) -> None:
+        """Spend about so much work on looking for signs of wrong labels."""
+        random = np.random.default_rng(self._seed)
+        for rate in _RATES[:2] if work > _GREEDY_FOR_NODE * self._sketch.states else ():
+            self._enter(self._merger(rate).greedy())
+        width = _FIRST_WIDTH
+        while work > _BEAM_FOR_NODE * self._sketch.states and not self.best.credible and not self._budget.spent:
+            merger = self._merger(_RATES[0], work)
+            self._enter(merger.improved(merger.beam(width, self._most_states() / 2), random, _PATIENCE))
+            work, width = work - merger.work, min(4 * width, _MAX_WIDTH)
+        self._polish(random, work)
 
     def steps(self) -> Iterator[None]:
-        while self._at.idle < (2 if self.best.credible else self._patience):
+        while self._at.idle < (2 if self.best.credible else self._patience) and self.best.errors:
             if not self._budget.spent:
                 self._round()
-            if self.best.credible and not self.best.errors:
-                return
             yield
 
     def state(self) -> Stored:
@@ -138,31 +156,42 @@ class NoisySearch:
         at, before = self._at, self.best
         random = np.random.default_rng([self._seed, at.rounds])
         work = _WORK_FOR_NODE * self._sketch.states * 2**at.rounds
-        if before.credible:
-            rate, expected = self._estimated_rate(), 1.25 * before.automaton.states
-        else:  # The labels can pin down a state for every 50 bits or so.
+        self._polish(random, work)
+        if not self.best.errors:
+            return
+        if self.best.credible:
+            rate, expected = self._estimated_rate(), 1.25 * self.best.automaton.states
+        else:
             rate = self.labels.rate or _RATES[at.rounds % len(_RATES)]
-            expected = max(8, self.labels.unexplained_bits / 50 * random.uniform(0.3, 1))
-        merger = self._merger(rate)
+            expected = self._most_states() * random.uniform(0.3, 1)
+        merger = self._merger(rate, 2 * work)
         found = merger.beam(min(_FIRST_WIDTH << at.rounds, _MAX_WIDTH), expected)
         merger.work_limit = merger.work + work
         self._enter(merger.improved(found, random, _PATIENCE))
-        self._polish(random, work)
         if not self._budget.spent:
             gain = 1.0 if self.best.credible else max(DECISIVE, 0.02 * before.bits)
             at.rounds, at.idle = at.rounds + 1, 0 if self.best.bits < before.bits - gain else at.idle + 1
 
     def _polish(self, random: np.random.Generator, work: float) -> None:
-        merger = self._merger(self._estimated_rate())
-        current = merger.along(self.best.automaton)
-        merger.work_limit = merger.work + work
-        self._enter(merger.improved(current, random, _PATIENCE))
+        """Search near the best, in spells between which the rate is estimated again. No errors, no need to go on."""
+        spell = _FIRST_SPELL_FOR_NODE * self._sketch.states
+        while work > 0 and self.best.errors:
+            merger = self._merger(self._estimated_rate())
+            current = merger.along(self.best.automaton)
+            merger.work_limit = merger.work + min(spell, work)
+            self._enter(merger.improved(current, random, _PATIENCE))
+            if merger.work <= merger.work_limit:  # It is a local optimum, or time has run out.
+                return
+            work, spell = work - merger.work, 2 * spell
+
+    def _most_states(self) -> float:
+        return max(16, self.labels.unexplained_bits / _BITS_FOR_TRANSITION / max(len(self._sketch.alphabet), 1))
 
     def _estimated_rate(self) -> float:
         return self.labels.rate or min((self.best.errors + 0.5) / (self.labels.count + 1), MAX_RATE)
 
-    def _merger(self, rate: float) -> Merger:
-        return Merger(self._sketch, votes(self._sketch, rate, self.labels.share), self._budget)
+    def _merger(self, rate: float, work: float = math.inf) -> Merger:
+        return Merger(self._sketch, votes(self._sketch, rate, self.labels.share), self._budget, work)
 
     def _enter(self, candidate: Candidate) -> None:
         self.best = min(self.best, self.labels.explanation(candidate.automaton), key=lambda found: found.bits)

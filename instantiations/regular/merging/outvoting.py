@@ -8,6 +8,8 @@ import dataclasses
 import math
 from typing import Any
 
+import numpy as np
+
 from algebra import Doubt, Problem, drive
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.completion.clashes import Contradiction
@@ -18,8 +20,9 @@ from instantiations.regular.merging.search import DEFAULT_SECONDS
 
 _RARE = 16  # No transition that so many words take is there for the sake of a wrong label.
 _STRUCTURE = 0.04  # the share of the labels' bits that a probe must explain for the search to go on
-_PROBE_FOR_STATE = 0.1  # A probe's work for each state of the exact fit and node of the prefix tree.
-_PROBE_IN_EDSM = 0.05  # Its share of the work of a long exact fit,
+_FAR_SHORTER = 0.8  # An explanation with this share of the bits is worth a word, even if it is not taken.
+_PROBE_AFTER_PROOF = 10_000_000  # a probe's work where the exact fit has spent three times as much in vain
+_PROBE_IN_EDSM = 0.05  # a probe's share of the work of a long exact fit,
 _LONG_EDSM = 200_000_000  # which has visited so many pairs.
 _PATIENCE, _PATIENCE_WITH_BUDGET = 2, 6  # rounds without a gain
 
@@ -49,38 +52,46 @@ class Outvoting:
             if self._labels.rate is None and not self._begun().best.credible:
                 raise
             return self._outcome(ended)
-        assert learner.merged
-        exact_bits = self._labels.exact_bits(learner.merged.states, len(learner.merged.source))
+        dfa = exact[0]
+        exact_bits = self._labels.exact_bits(dfa.states, len(dfa.source))
         if self._labels.rate is not None:
-            self._begun().probe(learner.merged, 0)
             ended = self._searched()
             return self._outcome(ended) if self._begun().best.bits < exact_bits else exact
-        if not self._has_signs(learner, exact[0], exact_bits):
+        ended = self._searched() if self._has_signs(learner, dfa, exact_bits) else True
+        if self._search is None or self._search.best.bits > exact_bits - DECISIVE:
             return exact
-        ended, best = self._searched(), self._begun().best
-        if not best.errors or best.bits > exact_bits - DECISIVE:
-            return exact
-        if best.credible:
+        best = self._search.best
+        if best.errors and best.credible and not self._labels.spares_repeats(best):
             return self._outcome(ended)
-        if best.bits < self._labels.unexplained_bits / 2:
-            finding = (
-                f"an automaton of {best.automaton.states:,} states fits all but {best.errors:,} labels, "
-                "though its errors do not look like chance"
-            )
+        size = f"an automaton of {best.automaton.states:,} states"
+        if not best.errors and best.bits < _FAR_SHORTER * exact_bits:
+            learner.doubts.append(Doubt("too-large", f"{size} fits every label too", "use the method `search`"))
+        elif best.errors and best.bits < min(self._labels.unexplained_bits / 2, _FAR_SHORTER * exact_bits):
+            finding = f"{size} fits all but {best.errors:,} labels, though its errors do not look like chance"
             learner.doubts.append(Doubt("wrong-labels", finding, "if labels may be wrong, give their rate as `noise`"))
         return exact
 
     def _has_signs(self, learner: Learner, exact: DFA, exact_bits: float) -> bool:
-        """Whether a probe finds exceptions that shorten the explanation."""
+        """Whether a probe finds exceptions that shorten the explanation.
+
+        An exact fit pays for each wrong label with transitions that few words take. The probe begins without those,
+        and its work grows with their number.
+        """
         labels = self._labels
-        shortest = min(exact_bits, (1 - _STRUCTURE) * labels.unexplained_bits)
-        if shortest < DECISIVE + labels.exception_bits(1):
+        shortest = min(exact_bits - DECISIVE, (1 - _STRUCTURE) * labels.unexplained_bits - DECISIVE)
+        if shortest < labels.exception_bits(1):
             return False
-        if exact.uses(labels.words).min(initial=_RARE) >= _RARE:
+        uses = exact.uses(labels.words)
+        if uses.min(initial=_RARE) >= _RARE:
             return False
-        search = self._begun()
-        search.probe(learner.merged, _PROBE_FOR_STATE * exact.states * learner.sketch.states)
-        if not search.best.errors:
+        common = uses >= max(_RARE, np.median(uses) / 2)
+        edges = exact.source[common], exact.symbol[common], exact.target[common]
+        search = self._begun(DFA.from_arrays(exact.alphabet, exact.accepting, *edges))
+        if "lower_bound" in learner.notes and not learner.notes["minimal"]:
+            search.probe(_PROBE_AFTER_PROOF)
+        elif search.best.errors:
+            search.probe(int((uses < _RARE).sum()) * learner.sketch.states)
+        if not search.best.errors or labels.spares_repeats(search.best):
             return False
         return search.best.bits < shortest or (CHANCE_FIT in learner.doubts and self._problem.budget.limited)
 
@@ -88,20 +99,20 @@ class Outvoting:
         """With wrong labels, the exact fit of many words takes hours. So probe whenever its work has doubled."""
         if work >= self._next_probe:
             self._next_probe, search = 2 * work, self._begun()
-            search.probe(None, _PROBE_IN_EDSM * work)
+            search.probe(_PROBE_IN_EDSM * work)
             best = search.best
             if not best.errors:
                 self._next_probe = math.inf
             elif best.credible and best.bits < self._labels.exact_bits(reds, 2 * reds) - DECISIVE:
                 raise _Overtaken
 
-    def _begun(self) -> NoisySearch:
+    def _begun(self, guide: DFA | None = None) -> NoisySearch:
         if self._search is None:
             patience = _PATIENCE_WITH_BUDGET if self._problem.budget.limited else _PATIENCE
             self._noisy = dataclasses.replace(
                 self._problem.within("noise"), budget=self._problem.budget.or_default(DEFAULT_SECONDS)
             )
-            self._search = NoisySearch(self._labels, self._noisy.budget, self._problem.seed, patience)
+            self._search = NoisySearch(self._labels, self._noisy.budget, self._problem.seed, patience, guide)
         return self._search
 
     def _searched(self) -> bool:

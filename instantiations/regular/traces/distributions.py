@@ -48,7 +48,7 @@ class ProbabilisticAutomata(Family):
     fit_options = frozenset({"starts"})
 
     def __init__(self, method: str | None = None, *, alphabet: Iterable[str] = ()) -> None:
-        check_method(method, METHODS, None, False, None)
+        check_method(method, METHODS)
         symbols = alphabet if isinstance(alphabet, str) else as_list(alphabet, "symbols of the alphabet")
         self.method, self.alphabet = method, tuple(sorted(set(map(symbol_name, symbols))))
 

@@ -58,9 +58,9 @@ class Observations:
             raise InputError(f"example {row} has an output before its first input, which only a Moore machine gives")
         # How much an agreeing output is worth depends on its input, so each such pair is a label.
         keys = np.where(answer == UNKNOWN, UNKNOWN, tree.symbol.astype(np.int64) * len(outputs.alphabet) + answer)
-        pairs = np.unique(keys) if len(keys) < keys.max() else np.flatnonzero(np.bincount(keys + 1)) - 1
-        sketch = tree.sketch(inputs.alphabet, np.zeros_like(answer), answer != UNKNOWN, np.searchsorted(pairs, keys))
-        return cls(kind, sketch, outputs.alphabet, np.where(pairs < 0, UNKNOWN, pairs % len(outputs.alphabet)))
+        pairs, label = _renumbered(keys + 1)
+        sketch = tree.sketch(inputs.alphabet, np.zeros_like(answer), answer != UNKNOWN, label)
+        return cls(kind, sketch, outputs.alphabet, np.where(pairs == 0, UNKNOWN, (pairs - 1) % len(outputs.alphabet)))
 
     @property
     def label_names(self) -> list[str | None]:
@@ -83,6 +83,14 @@ def column_of(part: Example | Examples, argument: Term) -> list[Any]:
         raise InputError(f"in {part.term!r}, {argument!r} must be a pinned variable or a literal")
     values = part.pin[argument]  # type: ignore[index]
     return values.tolist() if isinstance(part, Examples) else [values]
+
+
+def _renumbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct keys, and the place of each key among them. Counting is faster than sorting, if they are small."""
+    if keys.max() > len(keys):
+        return np.unique(keys, return_inverse=True)
+    present = np.bincount(keys) > 0
+    return np.flatnonzero(present), (present.cumsum() - 1)[keys]
 
 
 def _traces(examples: Sequence[Example | Examples]) -> tuple[Words, Words]:

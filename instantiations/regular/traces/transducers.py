@@ -10,19 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from algebra import Algebra, Budget, Doubt, Family, Found, InputError, Problem, Solution, Symbol, drive
+from algebra import Algebra, Doubt, Family, Found, InputError, Problem, Solution, Symbol, drive
 from instantiations.regular.automata.base import Stored
 from instantiations.regular.automata.machines import MACHINES, Machine, Outputs
 from instantiations.regular.automata.words import Word
 from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging import greedy
-from instantiations.regular.merging.evidence import convincing, information
+from instantiations.regular.merging.evidence import structure_bits
 from instantiations.regular.merging.family import Filling, automaton_in, check_method
-from instantiations.regular.merging.jobs import SearchWorkers
-from instantiations.regular.merging.methods import CHANCE_FIT, CUT_SHORT, UNSETTLED
-from instantiations.regular.merging.posterior import Merger
+from instantiations.regular.merging.methods import CUT_SHORT, UNSETTLED
 from instantiations.regular.merging.scores import Score, by_score
-from instantiations.regular.merging.search import DEFAULT_SECONDS, Search
+from instantiations.regular.merging.search import DEFAULT_SECONDS
+from instantiations.regular.traces.cautious import CautiousMerger, MachineSearch
 from instantiations.regular.traces.observations import Observations
 
 METHODS = ("rpni", "edsm", "search")
@@ -47,9 +46,8 @@ class Transducers(Family):
 
     Args:
         kind: "mealy" or "moore".
-        method: "rpni", "edsm" or "search". Without one, the heaviest state is decided first, by its evidence in bits.
-        workers: The number of processes for `search`. By default it runs on threads.
-        ray: True or an address, to run `search` on a Ray cluster.
+        method: "rpni", "edsm" or "search". Without one, a few greedy passes merge by the evidence in bits, and the
+            shortest result is kept. "search" goes on from there.
         score: A function from a `Merge` to a number, which takes the place of EDSM's evidence.
 
     >>> Transducers("moore", "edsm").kind
@@ -58,22 +56,11 @@ class Transducers(Family):
 
     fit_options = frozenset({"starts"})
 
-    def __init__(
-        self,
-        kind: str = "mealy",
-        method: str | None = None,
-        workers: int | None = None,
-        ray: bool | str = False,
-        *,
-        score: Score | None = None,
-    ) -> None:
+    def __init__(self, kind: str = "mealy", method: str | None = None, *, score: Score | None = None) -> None:
         if kind not in MACHINES:
             raise InputError(f"a machine's kind is mealy or moore, not {kind!r}")
-        check_method(method, METHODS, workers, ray, score)
-        self.kind, self.method, self.workers, self.ray, self.score = kind, method, workers, ray, score
-
-    def fingerprint(self) -> object:
-        return self.kind, self.method, self.score
+        check_method(method, METHODS, score)
+        self.kind, self.method, self.score = kind, method, score
 
     def check(self, hole: Symbol) -> None:
         if hole.arity != 1:
@@ -82,14 +69,15 @@ class Transducers(Family):
     def solve(self, problem: Problem) -> Solution:
         observed = Observations.of(problem.examples, self.kind)
         notes: dict[str, Any] = {"method": self.method or ("edsm" if self.score else "evidence")}
-        merged, finished = self._merged(observed, problem)
-        doubts: list[Doubt] = [] if finished else [CUT_SHORT]
         if self.method == "search":
-            search = self._searched(observed.sketch, merged, problem)
-            merged, notes["converged"] = search.best, search.settled
-            doubts = [] if search.settled else [UNSETTLED]
-        elif finished and merged.states > 1 and not convincing(merged, observed.sketch):
-            doubts.append(CHANCE_FIT)
+            merged, notes["converged"] = _searched(observed.sketch, problem)
+            doubts = [] if notes["converged"] else [UNSETTLED]
+        else:
+            merged, finished = self._merged(observed, problem)
+            doubts = [] if finished else [CUT_SHORT]
+        if not doubts and 2 * structure_bits(merged.states, len(merged.source)) > observed.sketch.weight[0]:
+            finding = "the machine is so large for so few outputs that it may fit them by chance"
+            doubts.append(Doubt("chance-fit", finding, "add traces, and check that the system is deterministic"))
         machine = observed.machine(merged)
         notes["states"] = machine.states
         found = Found(np.ones(len(problem.corpus), bool), np.zeros((len(problem.corpus), 0), int))
@@ -107,16 +95,20 @@ class Transducers(Family):
         return repr(automaton_in(filling))
 
     def _merged(self, observed: Observations, problem: Problem) -> tuple[Sketch, bool]:
-        """The result of one greedy pass, and whether time allowed all of it."""
+        """The result of greedy merging, and whether time allowed all of it."""
         if self.score:
             return by_score(observed.sketch, self.score, observed.label_names, problem.budget)
         if self.method in ("rpni", "edsm"):
             return getattr(greedy, self.method)(observed.sketch, problem.budget)
-        return Merger(observed.sketch, information(observed.sketch), Budget()).greedy().automaton, True
+        merger = CautiousMerger(observed.sketch, problem.budget)
+        return merger.best_pass().automaton, not merger.cut_short
 
-    def _searched(self, sketch: Sketch, best: Sketch, problem: Problem) -> Search:
-        rounds = problem.training.starts
-        budget = problem.budget if rounds else problem.budget.or_default(DEFAULT_SECONDS)
-        search = Search(SearchWorkers(sketch, budget, self.workers, self.ray), best, problem.seed, rounds or math.inf)
-        drive(dataclasses.replace(problem, budget=budget), search)
-        return search
+
+def _searched(sketch: Sketch, problem: Problem) -> tuple[Sketch, bool]:
+    """The shortest machine that the search finds, and whether it has settled."""
+    rounds = problem.training.starts
+    budget = problem.budget if rounds else problem.budget.or_default(DEFAULT_SECONDS)
+    merger = CautiousMerger(sketch, budget)
+    search = MachineSearch(merger, merger.best_pass(), problem.seed, rounds or math.inf)
+    drive(dataclasses.replace(problem, budget=budget), search)
+    return search.best.automaton, search.settled
