@@ -23,6 +23,8 @@ def checked_tolerance(tolerance: float | None) -> float:
 
 def agree(left: Any, right: Any, relation: str = "=", tolerance: float = TOLERANCE) -> bool:
     """Floats, in containers too, may miss by `tolerance` times the larger of 1 and their sizes. NaN always fails."""
+    if type(left) is type(right) and type(left) in (int, str):
+        return bool(left == right if relation == "=" else left <= right)
     if any(isinstance(side, np.ndarray) or is_tensor(side) for side in (left, right)):
         left, right = (np.asarray(to_numpy(side))[None] for side in (left, right))
         return bool(agree_rows(left, right, relation, tolerance)[0])

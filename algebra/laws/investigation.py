@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -14,14 +15,15 @@ from algebra.laws.search.atoms import Atoms, atoms_for
 from algebra.laws.search.collisions import Collisions
 from algebra.laws.search.scopes import Scope, largest_scopes
 from algebra.laws.search.shrinking import shrink
-from algebra.laws.values.kinds import Kind, Record, Refused
+from algebra.laws.values.kinds import Kind, Numbers, Record, Refused
 from algebra.laws.verdict import Counterexample, Verdict
 from algebra.runtime.budget import Budget
 
 _FIRST_SCOPE = 64  # cases, before a proof is tried
 _SCOPE_PER_EXAMPLE = 8  # cases of each larger scope, for each of the `examples`
 _COLLISIONS_PER_EXAMPLE = 10
-_POOL = 40
+_POOL = 24
+_MODEST = 1000
 _SECONDS_OF_A_PATH = 0.25  # CrossHair gives up a path after twice this
 
 
@@ -64,7 +66,8 @@ class Investigation:
 
         settings = {"backend": "crosshair", "deadline": 1000 * _SECONDS_OF_A_PATH, "phases": [Phase.generate]}
         strategy = drawing.strategy_of(Record(tuple, tuple(self.kinds)))
-        with contextlib.suppress(_Stop, OverdueError):
+        # CrossHair prints a long complaint when it is stopped in the middle of a path.
+        with contextlib.suppress(_Stop, OverdueError), contextlib.redirect_stderr(io.StringIO()):
             self._try(drawing.find(strategy, breaks, self.examples, self.seed, **settings))
         self._conclude()
 
@@ -176,6 +179,9 @@ class _Stop(BaseException):
 
 def some_values(kind: Kind, atoms: Atoms) -> list[Any]:
     """A few dozen values of a kind, mostly of modest size."""
+    if isinstance(kind, Numbers):
+        edges = [number for number in atoms.of(kind) if abs(number) <= _MODEST or number in (kind.low, kind.high)]
+        return edges[:_POOL]
     values = [value for scope in largest_scopes(atoms, [kind], _POOL // 2) for value in scope.values(kind)]
     collisions = Collisions(atoms, atoms.seed)
     for _ in range(_POOL // 2):

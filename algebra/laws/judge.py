@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import decimal
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -15,12 +17,13 @@ from algebra.laws.rounding import may_be_rounding
 from algebra.laws.search.costs import Guard, TooCostly
 from algebra.laws.values.copies import leaves, may_change, spare
 from algebra.laws.values.domains import Domain
-from algebra.laws.values.kinds import MODEST_FLOAT, Choices, Kind, Numbers, Union, parts_of
+from algebra.laws.values.kinds import MODEST_DECIMAL, MODEST_FLOAT, Choices, Kind, Numbers, Union, parts_of
 from algebra.laws.verdict import Counterexample
 from algebra.runtime.budget import UNLIMITED, Budget
 from algebra.semantics.algebra import Algebra, Calling
 from algebra.syntax.terms import Apply, Var
 
+_AMPLE_DIGITS = 1000
 _WRONG_TYPE = (TypeError, AttributeError)
 
 
@@ -52,6 +55,9 @@ class Judge:
         self._returned_value = False  # whether a side has ever been anything but None
         described = [part for domain in over.values() if domain.described for part in parts_of(domain.described)]
         self._any_float = Numbers(float) in described
+        self._any_decimal = any(
+            isinstance(k, Numbers) and k.type is decimal.Decimal and k != k.drawn for k in described
+        )
 
     def __call__(self, values: Sequence[Any]) -> Counterexample | None:
         """The counterexample that these values are, if they are one."""
@@ -74,6 +80,9 @@ class Judge:
         self.met += 1
         self._returned_value |= lhs is not None or rhs is not None
         if agree(lhs, rhs, law.relation, 0):
+            return None
+        if self._needs_more_digits(values):
+            self.rounded += 1
             return None
         if (agree(lhs, rhs, law.relation, self.tolerance) or self._is_extreme(values)) and self._may_be_rounding(
             values
@@ -117,6 +126,16 @@ class Judge:
         return may_be_rounding(
             lambda case: self._sides(case, self._on_copies), values, self.law.relation, self.tolerance
         )
+
+    def _needs_more_digits(self, values: Sequence[Any]) -> bool:
+        """Whether the sides differ only because Decimal rounded a number larger than any bounds asked for."""
+        decimals = (leaf for leaf in leaves(values) if type(leaf) is decimal.Decimal and leaf.is_finite())
+        if not self._any_decimal or all(abs(leaf) <= MODEST_DECIMAL for leaf in decimals):
+            return False
+        with decimal.localcontext(prec=_AMPLE_DIGITS), contextlib.suppress(AlgebraError):
+            left, right = self._sides(values, self._on_copies)
+            return agree(left, right, self.law.relation, 0)
+        return False
 
     def _is_extreme(self, values: Sequence[Any]) -> bool:
         """Whether a float is so large that overflow and cancellation are no fault, since no bounds asked for it."""

@@ -164,6 +164,13 @@ def test_decimals_are_finite():
         assert check(laws.monoid(operator.add, Decimal(0)), values=values)
 
 
+def test_constants_in_the_code_suggest_decimals_and_durations():
+    assert check(lambda a, b: a + b if a < Decimal("50000") else a, laws.commutative, values=Decimal).counterexample
+    assert check(lambda a, b: a * b + 0 * Decimal("123456789012.345"), laws.associative, values=Decimal)
+    week = check(lambda a, b: a if a.days == 7 else a + b, laws.commutative, values=datetime.timedelta)
+    assert week.counterexample
+
+
 def test_sequences_hold_what_their_elements_do(build):
     digit = Sort("Digit", range(10))
     algebra, back = build(Seq(digit, 3), back=lambda xs: xs[::-1])

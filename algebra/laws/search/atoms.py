@@ -3,8 +3,10 @@
 import contextlib
 import itertools
 import math
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -20,6 +22,7 @@ Leaf = Numbers | Text | Choices | Drawn
 _MAX_CONSTANTS = 48
 _MAX_STRINGS = 2048
 _LONGEST_PIECE = 24
+_MOST_UNITS = 100_000
 _SIMPLEST: dict[type, list[Any]] = {
     int: [0, 1, -1, 2],
     Fraction: [0, 1, -1, Fraction(1, 2)],
@@ -35,6 +38,9 @@ _EDGES: dict[type, list[Any]] = {
     float: [0.1, 0.2, 0.3, 2.0, 1 / 3, -0.0, -0.5, 0.7, 3.0, 100.0, 1 - 2**-53, 1e-9, -1e-9, 1e-20, -1e-20, 5e-324],
     Decimal: [2, *map(Decimal, ["0.5", "0.005", "0.001", "-0.01", "1.10", "0.99", "2.675", "100"])],
 }
+_DECIMAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,9})?")
+_MOMENTS = [(2000, 1, 1), (2000, 1, 2), (2000, 2, 29), (1999, 12, 31), (1970, 1, 1), (1969, 12, 31), (2021, 1, 31)]
+_UNITS = [timedelta(**{unit: 1}) for unit in ("days", "seconds", "microseconds", "hours", "minutes", "milliseconds")]
 _LETTERS = ["a", "b", "A", " "]
 _AWKWARD = [*"0,\n\\\"'/.-_%1\t\r\0", "é", "ß", "İ", "e\u0301", "\u2028", "😀"]
 
@@ -44,7 +50,10 @@ class Atoms:
 
     def __init__(self, constants: Sequence[Any], seed: int) -> None:
         self.seed = seed
-        self.numbers = [c for c in constants if not isinstance(c, str | bytes) and abs(c) != math.inf][:_MAX_CONSTANTS]
+        numbers = [c for c in constants if isinstance(c, int | float | Fraction | Decimal) and abs(c) != math.inf]
+        written = [Decimal(c) for c in constants if isinstance(c, str) and _DECIMAL.fullmatch(c)]  # Decimal("0.05")
+        self.numbers = [*numbers, *written][:_MAX_CONSTANTS]
+        self.times = [c for c in constants if isinstance(c, date | timedelta)]
         self.texts = [c for c in constants if isinstance(c, str | bytes) and 0 < len(c) <= _LONGEST_PIECE]
         self._known: dict[Any, Sequence[Any]] = {}
 
@@ -85,7 +94,19 @@ class Atoms:
             case Choices(values):
                 return values
             case Drawn():
-                return examples_of(leaf, self.seed)
+                return [*dict.fromkeys(self._times(leaf.type)), *examples_of(leaf, self.seed)]
+
+    def _times(self, kind: Any) -> Iterator[Any]:
+        """Edge values if the type is that of dates or durations. A number in the code may count any unit."""
+        counts = [1, -1, *(n for n in self.numbers if type(n) is int and 1 < n <= _MOST_UNITS)][:8]
+        durations = [timedelta(0), *(count * unit for count in counts for unit in _UNITS)]
+        durations += [time for time in self.times if isinstance(time, timedelta)]
+        if kind is timedelta:
+            yield from durations
+        elif kind in (date, datetime):
+            yield from (time for time in self.times if type(time) is kind)
+            yield from (kind(*moment) for moment in _MOMENTS)
+            yield from (kind(*_MOMENTS[0]) + duration for duration in durations if abs(duration.days) <= _MOST_UNITS)
 
     def _numbers(self, leaf: Numbers) -> Iterator[Any]:
         ends = [end for end in (leaf.drawn.low, leaf.drawn.high) if end is not None]
@@ -124,11 +145,10 @@ def atoms_for(algebra: Algebra, subterms: Sequence[Term], kinds: Iterable[Kind],
 
 def _as_numbers(leaf: Numbers, numbers: Iterable[Any]) -> list[Any]:
     """Those that the leaf holds, converted to its type, each once."""
-    allowed = leaf.drawn if leaf.type is Decimal else leaf  # a large Decimal would be rounded in silence
     found = {}
     for number in numbers:
         with contextlib.suppress(ArithmeticError, TypeError, ValueError):
             converted = Decimal(str(number)) if leaf.type is Decimal else leaf.type(number)
-            if converted in allowed and (abs(converted) <= sys.float_info.max or abs(converted) == math.inf):
+            if converted in leaf and (abs(converted) <= sys.float_info.max or abs(converted) == math.inf):
                 found[repr(converted)] = converted
     return list(found.values())

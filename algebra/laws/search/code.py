@@ -1,6 +1,7 @@
 """What the code of the operators shows: its constants and its loops."""
 
 import contextlib
+import datetime
 import dis
 import functools
 import inspect
@@ -19,6 +20,7 @@ from algebra.laws.values.copies import attributes, is_instance_of_class
 _MAX_ITEMS = 64  # read from one table
 _MAX_VISITED = 600
 _SIZED_BY_NUMBER = {"pow", "factorial", "comb", "perm", "range", "bytes", "zeros", "ones", "ljust", "rjust", "zfill"}
+_LITERALS = (int, float, Fraction, Decimal, str, bytes, datetime.date, datetime.datetime, datetime.timedelta)
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "torch", "scipy", "pandas", "hypothesis", "pydantic"}
 
 
@@ -35,8 +37,8 @@ def reachable(roots: Iterable[Any]) -> list[Any]:
 
 
 def constants_in(reached: Iterable[Any]) -> list[Any]:
-    """The numbers and strings among what was reached."""
-    literals = (value for value in reached if type(value) in (int, float, Fraction, Decimal, str, bytes))
+    """The numbers, strings, dates and durations among what was reached."""
+    literals = (value for value in reached if type(value) in _LITERALS)
     return [value for _, value in dict.fromkeys((type(value), value) for value in literals if value == value)]
 
 

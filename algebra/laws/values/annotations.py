@@ -125,7 +125,7 @@ class Reader:
             self.filled_in = True
             return Drawn(functools.partial(_arrays, *(typing.get_args(args[1]) if args else ())))
         if origin in (complex, datetime.timedelta, datetime.datetime, datetime.date):
-            return Drawn(functools.partial(_modest, origin))
+            return Drawn(functools.partial(_modest, origin), origin)
         fields = None if origin in self._open else _fields(origin)
         if fields is None or _is_registered(origin, fields):
             return _from_type(hint)

@@ -111,6 +111,7 @@ class Drawn:
     """Whatever a Hypothesis strategy gives. It is made on demand, since loading Hypothesis takes time."""
 
     strategy: Callable[[], Any]
+    type: Any = None  # set for dates and durations, whose edge values are known
 
 
 Kind = Numbers | Text | Choices | Union | Record | Collection | Drawn
