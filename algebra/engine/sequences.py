@@ -59,7 +59,10 @@ def stacked(elements: Sequence[Value], rows: int) -> Column:
 def as_lists(column: Column, sort: Sort) -> np.ndarray:
     """Each sequence as the Python list that an operator gets."""
     assert isinstance(sort, Seq)
-    if column.ndim == 2 and is_array(column) and not isinstance(sort.element, Seq):
+    axes, inner = 2, sort.element
+    while isinstance(inner, Seq):
+        axes, inner = axes + 1, inner.element
+    if column.ndim == axes and is_array(column):
         return boxed(column.tolist())
     return boxed([as_value(row, sort) for row in items(column)])
 
