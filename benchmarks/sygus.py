@@ -70,10 +70,16 @@ class Problem:
     def __init__(self, path: Path) -> None:
         commands = expressions(path.read_text(encoding="utf-8"))
         _, self.name, self.parameters, self.result, self.rules = next(c for c in commands if c[0] == "synth-fun")
-        self.constraints = [command for command in commands if command[0] == "constraint"]
-        self.examples = [([*map(literal, call[1:])], literal(result)) for _, (_, call, result) in self.constraints]
+        self.constraints = [command for command in commands if command[0] in ("declare-var", "constraint")]
+        equations = [command[1] for command in commands if command[0] == "constraint"]
+        try:
+            self.examples = [([*map(literal, call[1:])], literal(result)) for _, call, result in equations]
+        except (ValueError, AttributeError):  # a specification by formulas, which counts as a failure of ours
+            self.examples = []
 
     def ours(self, seconds: float) -> str | None:
+        if not self.examples:
+            return None
         algebra = Algebra()
         names = {name: Var(name, SORTS[sort]) for name, sort, *_ in self.parameters + self.rules}
         symbols: dict[Any, Any] = {}
