@@ -24,11 +24,11 @@ class CaseSplit:
         search: It finds the terms and the conditions.
         goal: Its state has a conditional.
         value: A term's value at a point, or an object that no goal wants if it has none.
-        expansions: How far each search for a term goes.
+        work: For each search for a term.
     """
 
-    def __init__(self, search: GoalSearch, goal: Goal, value: Callable[[Term, int], Any], expansions: int) -> None:
-        self.search, self.goal, self.value, self.expansions = search, goal, value, expansions
+    def __init__(self, search: GoalSearch, goal: Goal, value: Callable[[Term, int], Any], work: float) -> None:
+        self.search, self.goal, self.value, self.work = search, goal, value, work
         self._everywhere = (1 << len(goal.points)) - 1
         self._terms: dict[Term, dict[int, Term]] = {}  # for each state, by the points at which they meet the goal
         self._conditions: dict[Term, dict[int, int]] = {}  # for each state, numbers in the bank by where they hold
@@ -58,7 +58,7 @@ class CaseSplit:
     def _leaf(self, state: Term, points: int) -> Term | None:
         """The smallest known term that meets the goal at all these points."""
         terms = [term for met, term in self._terms.get(state, {}).items() if not points & ~met]
-        terms += self.search.solutions(self._subgoal(state, points), expansions=0)
+        terms += self.search.solutions(self._subgoal(state, points), work=0)
         return min(terms, key=lambda term: term.size, default=None)
 
     def _cover(self, state: Term, points: int) -> list[int]:
@@ -134,7 +134,7 @@ class CaseSplit:
         return self._smallest(self._subgoal(state, points))
 
     def _smallest(self, goal: Goal) -> Term | None:
-        return min(self.search.solutions(goal, self.expansions), key=lambda term: term.size, default=None)
+        return min(self.search.solutions(goal, self.work), key=lambda term: term.size, default=None)
 
     def _subgoal(self, state: Term, points: int) -> Goal:
         return self.goal.at(self._places(points))._replace(state=state)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import heapq
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -71,6 +73,21 @@ class Context(NamedTuple):
         return self.outer.filled(assemble(self.rule.production.shape, args))
 
 
+class Way(enum.Flag):
+    """How a goal is reduced."""
+
+    EXACT = enum.auto()  # by a declared inverse, or by cutting off a part that the bank has
+    DEDUCED_PARTS = enum.auto()  # by cutting off a part that takes one more operator
+    TABLES = enum.auto()  # by the table of an operator
+
+
+@dataclass
+class _Queue:
+    ways: Way
+    waiting: list[tuple[float, int, Goal, Context]]  # a heap
+    work: int = 0
+
+
 class GoalSearch:
     """Reduces a goal to goals for one argument, by taking an operator's other arguments from the bank.
 
@@ -98,39 +115,41 @@ class GoalSearch:
         self._tries: dict[tuple[Any, ...], Any] = {}
 
     def solutions(
-        self, goal: Goal, expansions: float, visit: Callable[[Goal, Context], None] | None = None
+        self, goal: Goal, work: float, visit: Callable[[Goal, Context], None] | None = None
     ) -> Iterator[Term]:
         """Terms that meet the goal, each smaller than the last. `visit` is told of each goal that is expanded.
 
-        Goals that exact inverses have led to are few and reliable, and those from tables many and speculative. So the
-        two kinds wait in separate queues, which are served alternately.
+        The ways to reduce a goal differ much in cost, so each has a queue, and all queues get the same work. Goals from
+        tables are many and speculative. They have a queue of their own, lest they crowd out those from exact inverses.
         """
         if matches := self._matching(goal):
             yield self.components(goal.state).term(matches[0])
             return
-        best, seen, order = float("inf"), {goal: 0}, itertools.count(1)
-        queues: list[list[tuple[float, int, Goal, Context]]] = [[(0, 0, goal, Context())], []]
-        for number in itertools.count():
-            if number >= expansions or not any(queues):
-                return
-            kind = number % 2 if queues[number % 2] else 1 - number % 2
-            _, _, goal, context = heapq.heappop(queues[kind])
+        best, seen, order = math.inf, {goal: 0}, itertools.count(1)
+        reliable = [_Queue(ways, [(0, 0, goal, Context())]) for ways in Way]
+        speculative = _Queue(Way.EXACT | Way.TABLES, [])
+        queues = [*reliable, speculative]
+        while sum(queue.work for queue in queues) < work and any(queue.waiting for queue in queues):
+            queue = min((queue for queue in queues if queue.waiting), key=lambda queue: queue.work)
+            _, _, goal, context = heapq.heappop(queue.waiting)
             if context.size + self.bank.size >= best:
                 continue
-            if visit:
+            if visit and Way.TABLES in queue.ways:
                 visit(goal, context)
-            for rule, place, others, subgoal in self._reductions(goal):
+            before = self.effort.work
+            for rule, place, others, subgoal in self._reductions(goal, queue.ways):
                 inner = context.around(rule, place, others)
                 if inner.size + 1 >= best or seen.get(subgoal, best) <= inner.size:
                     continue
                 seen[subgoal], components = inner.size, self.components(subgoal.state)
                 if not (matches := self._matching(subgoal)):
-                    exact = not kind and (rule.concatenates or rule.operator.symbol.name in self.inverses)
-                    priority = inner.size + _GREED * self._estimate(subgoal)
-                    heapq.heappush(queues[not exact], (priority, next(order), subgoal, inner))
+                    entry = inner.size + _GREED * self._estimate(subgoal), next(order), subgoal, inner
+                    for later in [speculative] if Way.TABLES in queue.ways else reliable:
+                        heapq.heappush(later.waiting, entry)
                 elif inner.size + components.sizes[matches[0]] < best:
                     best = inner.size + components.sizes[matches[0]]
                     yield inner.filled(components.term(matches[0]))
+            queue.work += self.effort.work - before
 
     def _matching(self, goal: Goal) -> list[int]:
         return self.components(goal.state).matching(goal.points, goal.wanted, self.effort)
@@ -148,10 +167,12 @@ class GoalSearch:
         self.effort.spend(40 + sum(10 + len(wanted) for wanted in goal.wanted))
         return total / len(goal.points)
 
-    def _reductions(self, goal: Goal, joins: bool = True) -> Iterator[tuple[Rule, int, list[Piece], Goal]]:
+    def _reductions(self, goal: Goal, ways: Way) -> Iterator[tuple[Rule, int, list[Piece], Goal]]:
         """Each is a rule, the place of one argument, the other arguments, and the goal for that one."""
         for rule in self.rules[goal.state]:
-            if rule.branches or (rule.concatenates and not joins):
+            exact = rule.concatenates or rule.operator.symbol.name in self.inverses
+            deduced = rule.concatenates and Way.DEDUCED_PARTS in ways
+            if rule.branches or not (deduced or (Way.EXACT if exact else Way.TABLES) in ways):
                 continue
             states = rule.production.args
             for place in reversed(range(len(states))):
@@ -162,7 +183,8 @@ class GoalSearch:
                     tries.append(trie)
                 else:
                     others = states[:place] + states[place + 1 :]
-                    for pieces, leaves in self._choices(others, goal.points, tries, self.fan, rule.concatenates):
+                    fan = 4 * self.fan if rule.concatenates else self.fan
+                    for pieces, leaves in self._choices(others, goal.points, tries, fan, deduced):
                         self.effort.spend(40 + sum(map(len, leaves)) // 4)
                         yield rule, place, pieces, Goal(states[place], goal.points, tuple(map(frozenset, leaves)))
 
@@ -198,12 +220,14 @@ class GoalSearch:
         if not states:
             yield [], tries
             return
-        components = self.components(states[0])
-        matches = components.matching(points, tries, self.effort)[: 4 * fan if deduced else fan]
-        pieces: Iterator[Piece] = (self._piece(components, number, points) for number in matches)
+        pieces: Iterable[Piece]
         if deduced:
             parts = tuple(frozenset(part for part in trie if len(part)) for trie in tries)
-            pieces = itertools.chain(pieces, self._deduced_pieces(Goal(states[0], points, parts)))
+            pieces = self._deduced_pieces(Goal(states[0], points, parts))
+        else:
+            components = self.components(states[0])
+            matches = components.matching(points, tries, self.effort)[:fan]
+            pieces = (self._piece(components, number, points) for number in matches)
         for rank, piece in enumerate(pieces, start=1):
             below = [trie[value] for trie, value in zip(tries, piece.values, strict=True)]
             for others, leaves in self._choices(states[1:], points, below, max(fan // rank, 1)):
@@ -217,7 +241,7 @@ class GoalSearch:
     def _deduced_pieces(self, goal: Goal) -> list[Piece]:
         """The smallest term for each way to meet a goal with one operator over terms of the bank."""
         found: dict[tuple[Any, ...], Piece] = {}
-        for rule, place, others, subgoal in self._reductions(goal, joins=False):
+        for rule, place, others, subgoal in self._reductions(goal, Way.TABLES):
             components, context = self.components(subgoal.state), Context().around(rule, place, others)
             for number in self._matching(subgoal)[: self.fan]:
                 if (size := context.size + components.sizes[number]) <= self.bank.size:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -34,11 +35,23 @@ _MAX_ROWS = 1 << 21  # of an operator's tables at all points together
 _OBSERVED_SIZE = 3  # behaviour is observed on terms up to this size, which holds no conditional yet
 _NODES_AN_EXAMPLE = 4  # with more, a term can be made to fit almost any results
 _SPLIT_GOALS = 3
+_SEARCHES_A_SPLIT = 16  # that can fail before the round's effort is used up
 _UNDEFINED = object()
 
 
 class _Counterexamples(Exception):
     """A term met the goal at all points but not on all examples, so there are more points now."""
+
+
+@contextlib.contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """A round makes millions of tuples that stay alive. At its usual pace the collector would add half to the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(thresholds[0] and max(thresholds[0], 200_000), *thresholds[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 class Deduction:
@@ -74,13 +87,15 @@ class Deduction:
         bank = self._bank_for(self._choose_rows())
         before, effort = bank.calculator.work, Effort(bank, self.problem.budget)
         try:
-            found_whole = self._deduce(bank, effort, _FIRST_EFFORT * _GROWTH**self.level)
+            with _collecting_seldom():
+                found_whole = self._deduce(bank, effort, _FIRST_EFFORT * _GROWTH**self.level)
             self.ended = found_whole or had_answer
             self.level += not self.problem.budget.spent
         except _Counterexamples:
             self.ended = had_answer
         except Unhashable:
             self.ended = True
+        gc.collect(1)  # the round's tables refer to each other
         self.work += max(bank.calculator.work - before, _FIRST_EFFORT * _GROWTH**self.level // 10)
 
     def signs_of_memorising(self) -> str | None:
@@ -143,7 +158,7 @@ class Deduction:
             splittable = [(goal, Context())]
         if self.level:
             effort.allow(2 * work)
-            self._take(self._split(search, splittable), effort)
+            self._take(self._split(search, splittable, work), effort)
         return False
 
     def _deduce_numbers(self, bank: Bank, effort: Effort, work: int, wanted: np.ndarray) -> bool:
@@ -189,9 +204,9 @@ class Deduction:
                 if rule.branches:
                     bank.left_out.add(production)
 
-    def _split(self, search: GoalSearch, goals: Sequence[tuple[Goal, Context]]) -> Iterator[Term]:
+    def _split(self, search: GoalSearch, goals: Sequence[tuple[Goal, Context]], work: int) -> Iterator[Term]:
         for goal, context in goals:
-            tree = CaseSplit(search, goal, self._value_at, expansions=1 << self.level).tree()
+            tree = CaseSplit(search, goal, self._value_at, work / _SEARCHES_A_SPLIT).tree()
             if tree is not None:
                 yield context.filled(tree)
 
