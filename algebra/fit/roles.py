@@ -11,7 +11,7 @@ from algebra.fit.incumbent import Families, combinations
 from algebra.fit.problem import Problem, Solution
 from algebra.fit.protocols import Solver
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.families import Family, Listable
+from algebra.semantics.families import Listable
 from algebra.syntax.terms import Symbol
 
 FEW = 256  # combinations; without a budget, so many are all evaluated however long that takes
@@ -21,7 +21,7 @@ FEW = 256  # combinations; without a budget, so many are all evaluated however l
 class JointSolver(Protocol):
     """A solver that fills the holes of some other family objects along with its own."""
 
-    def solves_with(self, other: Family) -> bool:
+    def solves_with(self, other: Solver) -> bool:
         """Whether `solve` should be given the holes of `other` too."""
 
 

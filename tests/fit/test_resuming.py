@@ -1,6 +1,7 @@
 """A discrete search that is killed and resumed keeps its best and its bound."""
 
 import operator
+import signal
 import time
 from fractions import Fraction
 from pathlib import Path
@@ -16,6 +17,7 @@ from algebra import (
     Family,
     Grammar,
     InputError,
+    Interrupted,
     ModelFile,
     Solution,
     Sort,
@@ -149,6 +151,35 @@ def test_a_search_resumed_with_no_time_has_the_best_that_it_had(name, writes, tm
     whole = fitted(problem, tmp_path / "model", **options)[0]
     killed(problem, writes, writes.count - 1, **options)
     assert fitted(problem, tmp_path / "model", resume=True, seconds=0, **options)[0].value == whole.value
+
+
+@pytest.mark.parametrize("name", ["table", "grammar", "choices"])
+def test_ctrl_c_raises_with_the_best_so_far_and_keeps_the_checkpoint(name, tmp_path, monkeypatch):
+    write, count, path = Checkpoints.write, iter(range(10**6)), tmp_path / "state"
+
+    def pressing(*arguments):
+        if next(count) == 4:
+            signal.raise_signal(signal.SIGINT)
+        write(*arguments)
+
+    monkeypatch.setattr(Checkpoints, "write", pressing)
+    monkeypatch.setattr(search, "_SLICE", 1 << 14)
+    task, examples = PROBLEMS[name]()
+    with pytest.raises(Interrupted) as stop:
+        task.fit(examples, checkpoint=path, checkpoint_seconds=0)
+    assert not stop.value.result.optimal and "unfinished" in [doubt.kind for doubt in stop.value.result.doubts]
+    assert task.fit(examples, checkpoint=path, resume=True).optimal
+
+
+def test_a_choice_that_never_returns_is_left_unjudged(monkeypatch):
+    def endless(word):
+        while word:
+            pass
+
+    monkeypatch.setattr("algebra.runtime.watchdog.PATIENCE", 0.05)
+    task, examples = words_and_choices([(2, 3), (1, 2, 3)], endless)
+    result = task.fit(examples, seconds=0.5)
+    assert (result.chosen, result.optimal, result.doubts[0].kind) == ({"f": "none"}, False, "unfinished")
 
 
 def test_a_function_with_a_cache_resumes_whether_the_cache_is_full_or_empty(writes, tmp_path):

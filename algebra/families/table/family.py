@@ -91,7 +91,7 @@ class Table(Family):
 
         return solve(problem, Entries(problem.algebra, problem.holes))
 
-    def solves_with(self, other: Family) -> bool:
+    def solves_with(self, other: object) -> bool:
         """All tables are solved together."""
         return isinstance(other, Table)
 

@@ -161,7 +161,8 @@ class NumberSearch:
             assert goals.rule and goals.parent_rows is not None and goals.beside is not None
             args = [self.bank.kept_term(goals.beside[row])] if goals.beside[row] >= 0 else []
             args.insert(goals.place, term)
-            goals, row, term = goals.parent, goals.parent_rows[row], assemble(goals.rule.production.shape, args)
+            term, row = assemble(goals.rule.production.shape, args), goals.parent_rows[row]
+            goals = goals.parent
         return term
 
     def _unseen(self, goals: _Goals) -> _Goals:

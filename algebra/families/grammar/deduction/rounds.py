@@ -29,9 +29,10 @@ from algebra.syntax.terms import Apply, Term
 
 _FIRST_EFFORT = 4_000_000  # in the unit of a calculator's work, which is about ten nanoseconds
 _GROWTH = 3
+_LAST_LEVEL = 5  # what a round keeps in memory grows with its effort
 _FIRST_POINTS, _MAX_POINTS = 12, 400
 _WORK_A_ROW = 400  # of the effort, for each row of an operator's table at one point
-_MAX_ROWS = 1 << 21  # of an operator's tables at all points together
+_MAX_ROWS = 1 << 20  # of an operator's tables at all points together
 _OBSERVED_SIZE = 3  # behaviour is observed on terms up to this size, which holds no conditional yet
 _NODES_AN_EXAMPLE = 4  # with more, a term can be made to fit almost any results
 _SPLIT_GOALS = 3
@@ -89,7 +90,7 @@ class Deduction:
         try:
             with _collecting_seldom():
                 found_whole = self._deduce(bank, effort, _FIRST_EFFORT * _GROWTH**self.level)
-            self.ended = found_whole or had_answer
+            self.ended = found_whole or had_answer or self.level >= _LAST_LEVEL
             self.level += not self.problem.budget.spent
         except _Counterexamples:
             self.ended = had_answer
@@ -196,6 +197,7 @@ class Deduction:
         for state, productions in self.space.grammar.automaton.productions.items():
             self._rules[state] = []
             for production in (production for production in productions if production.args):
+                assert isinstance(production.shape, Apply)
                 operator = self.space.algebra.operator(production.shape)
                 observed = bank.calculator, operator, [samples[arg] for arg in production.args]
                 self._rules[state].append(
