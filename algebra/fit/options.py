@@ -40,6 +40,7 @@ class LossOptions(TypedDict, total=False):
 
     starts: int | None
     loss: Callable[[Tensor, np.ndarray], Tensor] | None
+    contrast: bool | float | None
     law_weight: float
     method: str
     weights: Sequence[ArrayLike] | None
@@ -85,6 +86,7 @@ class Training:
         starts: For each discrete candidate. By default up to 8 where they share a trunk, and otherwise 1.
         smooth: The temperature of a soft optimum over groundings, in the first half of training.
         loss: From the examples' values and their numbers to a loss for each. A probability arrives as its logarithm.
+        contrast: Whether a term is also to be less true of other examples' objects, or the weight of that, up to 1.
         law_weight: Of the penalty for breaking `laws`.
         method: Of inference: "auto" estimates where it cannot be exact, "exact" raises there, and a name picks one.
         device: By default, where the module is.
@@ -136,6 +138,7 @@ class Training:
     loader: Iterable[Any] | None = None
     weights: Sequence[ArrayLike] | None = None
     callbacks: Sequence[Any] = ()
+    contrast: bool | float | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Training:
@@ -160,6 +163,10 @@ class Training:
             if getattr(self, name) is not None and not callable(getattr(self, name)):
                 raise InputError(f"`fit` trains a copy, so {name} is a function that makes one, as in lambda {form}")
         check_method(self.method)
+        if self.contrast is not None and not (isinstance(self.contrast, numbers.Real) and 0 <= self.contrast <= 1):
+            raise InputError(f"contrast is True, or a weight from 0 to 1, not {brief(self.contrast)}")
+        if self.contrast and self.loss:
+            raise InputError("`contrast` and `loss` each replace the default loss; give one of them")
         if not isinstance(self.callbacks, Sequence):
             raise InputError(f"callbacks is a list, not {brief(self.callbacks)}")
         if self.resume and self.checkpoint is None:

@@ -27,6 +27,7 @@ class Family:
         partial: Whether a candidate may raise on the data. Such a candidate is then skipped.
         rescale: Whether a start on standardised data competes with the module that `relax` gives.
         split: Whether that module, if it leaves a label unused, tries to split a class in two.
+        exclusive: Groups of its holes, by name, of which exactly one holds.
         fit_options: The keywords of `Task.fit` that its solver reads from `problem.training`.
 
     >>> class Multiples(Family):
@@ -35,6 +36,7 @@ class Family:
     """
 
     partial = rescale = split = False
+    exclusive: Sequence[Sequence[str]] = ()
     fit_options: ClassVar[frozenset[str]] = frozenset()
 
     def check(self, hole: Symbol) -> None:

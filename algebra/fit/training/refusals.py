@@ -12,7 +12,8 @@ from algebra.fit.training.calling import labels_of
 from algebra.syntax.terms import Symbol
 
 # Nodes of the autograd graph that only move numbers about.
-_RESHAPING = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "Select", "Slice", "Stack", "ToCopy", "Clone")
+_RESHAPING = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "ToCopy", "Clone")
+_PICKING = ("Select", "Slice", "Stack", "Unbind")
 
 
 def check_module(hole: Symbol, module: nn.Module, output: torch.Tensor) -> None:
@@ -23,7 +24,7 @@ def check_module(hole: Symbol, module: nn.Module, output: torch.Tensor) -> None:
                 f"the module of {hole.name} has a lazy layer that the examples do not reach, so {name} "
                 "has no size; remove that layer, or give its sizes"
             )
-    if labels_of(hole) and (squashing := _final_squashing(output)):
+    if labels_of(hole) and (squashing := final_squashing(output)):
         raise OperatorError(f"the module of {hole.name} must return logits, not probabilities; remove its {squashing}")
     registered = {id(tensor) for tensor in (*module.parameters(), *module.buffers())}
     if any(id(leaf) not in registered for leaf in _leaves(output)):
@@ -33,9 +34,10 @@ def check_module(hole: Symbol, module: nn.Module, output: torch.Tensor) -> None:
         )
 
 
-def _final_squashing(output: torch.Tensor) -> str | None:
+def final_squashing(output: torch.Tensor) -> str | None:
+    """The name of the sigmoid or softmax that made this output, if one did."""
     node = output.grad_fn
-    while node is not None and node.name().startswith(_RESHAPING):
+    while node is not None and node.name().startswith(_RESHAPING + _PICKING):
         node = node.next_functions[-1][0]
     if node is not None and node.name().startswith("Sigmoid"):
         return "sigmoid"

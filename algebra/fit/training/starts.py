@@ -17,7 +17,7 @@ from torch import nn
 
 from algebra.arrays.columns import Column, item
 from algebra.errors import OperatorError
-from algebra.fit.training.calling import Conversion, Outputs, labels_of, sample_of
+from algebra.fit.training.calling import Conversion, Outputs, gives_truths, labels_of, sample_of
 from algebra.fit.training.modules import duplicate, frozen_parts, hooked, part_of, reinitialised
 from algebra.fit.training.networks import TrainedModule, shape_of
 from algebra.fit.training.refusals import check_module
@@ -53,6 +53,7 @@ class Starts(nn.Module):
         orders: By hole, `[starts, labels]`: the output that stands for each label.
         trial_orders: The same for the living starts alone, applied after `orders`.
         on_arguments, on_outputs: If they are set, they see what the module gets and gives at each call.
+        margin: How far truth values are kept from 0 and 1 in training.
         samples: A few inputs for each signature with which the module is called.
     """
 
@@ -67,6 +68,7 @@ class Starts(nn.Module):
         self.trial_orders: dict[str, torch.Tensor] = {}
         self.on_arguments: Callable[[Sequence[Any]], None] | None = None
         self.on_outputs: Callable[[Outputs], None] | None = None
+        self.margin = 0.0
         self.samples: dict[Symbol, Sequence[Column]] = {}
         self._shapes: dict[str, list[list[int]]] = {}
         self._conversions: dict[str, Conversion] = {}
@@ -105,6 +107,9 @@ class Starts(nn.Module):
             found[name] = _in_order(found[name], self.orders[name][self.alive])
         for name in found.keys() & self.trial_orders.keys():
             found[name] = _in_order(found[name], self.trial_orders[name])
+        if self.margin and self.training:
+            for name in found.keys() & {hole.name for hole in self.holes if gives_truths(hole)}:
+                found[name] = self.margin + (1 - 2 * self.margin) * found[name]
         if self.on_outputs:
             self.on_outputs(found)
         return found

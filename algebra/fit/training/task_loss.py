@@ -22,6 +22,7 @@ from algebra.fit.result import Result
 from algebra.fit.training.batches import Batch, as_batch, example_weights
 from algebra.fit.training.calling import Outputs
 from algebra.fit.training.candidates import list_candidates, relax
+from algebra.fit.training.contrast import MARGIN, ContrastLoss, check_contrast
 from algebra.fit.training.losses import CorpusLoss, Losses
 from algebra.fit.training.mending import held_to_laws
 from algebra.fit.training.modules import float_like
@@ -66,6 +67,8 @@ class TaskLoss(nn.Module):
     def __init__(self, problem: Problem, device: torch.device | None = None) -> None:
         super().__init__()
         self.problem, options = problem, problem.training
+        if options.contrast:
+            check_contrast(problem)
         relaxations, discrete = relax(problem)
         devices = (float_like(relaxation.module).device for relaxation in relaxations)
         device = device or next((found for found in devices if found.type != "cpu"), None)  # their outputs must meet
@@ -80,6 +83,7 @@ class TaskLoss(nn.Module):
         }
         self._weights = example_weights(options.weights, problem.examples)
         self._use([self.solved(0)] if self.solves else list_candidates(problem, discrete, self._in_training))
+        self._prepare_contrast()
         for loss in filter(None, (self.on_examples, self._on_laws)):
             loss.probe()
         for network in self.networks:
@@ -93,6 +97,15 @@ class TaskLoss(nn.Module):
         # An operator that works only in training must fail now, not after it.
         CorpusLoss(problem.task, [problem.algebra.fill(self.filling(0))], problem.corpus, problem.deadline).probe()
         self.train()
+
+    def _prepare_contrast(self) -> None:
+        """Unless the user orders the minibatches, each takes whole blocks of rivals, which share their objects."""
+        if isinstance(self.on_examples, ContrastLoss):
+            for network in self.networks:
+                network.margin = MARGIN
+            if self.problem.training.together is None:
+                training = dataclasses.replace(self.problem.training, together=self.on_examples.rivals.blocks)
+                self.problem = dataclasses.replace(self.problem, training=training)
 
     def _count_starts(self) -> int:
         """Several by default, where they cost little: as heads on a trunk, or as copies of a discrete family."""
@@ -109,22 +122,19 @@ class TaskLoss(nn.Module):
     def _use(self, candidates: list[Filling]) -> None:
         problem, self.candidates = self.problem, candidates
         self._algebras = [problem.algebra.fill({**candidate, **self._in_training}) for candidate in candidates]
-        custom = problem.training.loss
-        self.on_examples = CorpusLoss(
-            problem.task,
-            self._algebras,
-            problem.corpus,
-            problem.deadline,
-            "example",
-            custom,
-            self._weights,
-            problem.training.method,
-        )
+        self.on_examples = self._loss_on(problem.corpus, custom=problem.training.loss, weights=self._weights)
         if _is_tiny(problem):
             self.on_examples.without_kernels()
         laws = [law for law in problem.laws if self._in_training.keys() & holes_of(problem.algebra, law)]
         rng = np.random.default_rng(problem.seed)
         self._on_laws = penalty(laws, self._algebras, problem.corpus, rng) if laws else None
+
+    def _loss_on(self, corpus: Corpus, **options: Any) -> CorpusLoss:
+        problem = self.problem
+        options["method"] = problem.training.method
+        if problem.training.contrast:
+            return ContrastLoss(problem, self._algebras, corpus, **options)
+        return CorpusLoss(problem.task, self._algebras, corpus, problem.deadline, **options)
 
     def forward(self, batch: Any = None) -> torch.Tensor:
         """The mean loss of the starts on a minibatch, or on all examples, with the penalty for breaking laws."""
@@ -153,9 +163,7 @@ class TaskLoss(nn.Module):
 
     def on_corpus(self, corpus: Corpus, kind: str) -> CorpusLoss:
         """The default loss on other examples, which messages call `kind`."""
-        loss = CorpusLoss(
-            self.problem.task, self._algebras, corpus, self.problem.deadline, kind, method=self.problem.training.method
-        )
+        loss = self._loss_on(corpus, kind=kind)
         loss.share_plans(self.on_examples)
         return loss
 
