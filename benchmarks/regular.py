@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import data_folder, milliseconds, talg, verdict
+from benchmarks.timing import data_folder, milliseconds, program, talg, verdict
 from instantiations.regular import (
     DFA,
     automaton,
@@ -29,6 +29,12 @@ from instantiations.regular.formats import labelled
 
 SOLVED_OF_20 = {(64, 2499): 19, (64, 1521): 8}
 SAT_TOOLS = ("inductor", "inductor2", "dfa_identify", "miner_ddfa", "miner_3dfa")
+AALPY_PROGRAM = """
+import sys
+from aalpy.learning_algs import run_EDSM
+rows = [line.split() for line in open(sys.argv[1])][1:]
+run_EDSM([(tuple(row[2:]), row[0] == "1") for row in rows], "dfa", print_info=False).save(sys.argv[2])
+"""
 
 
 def timed(function, *arguments, **keywords):
@@ -56,6 +62,7 @@ def reported(*arguments):
 
 
 def edsm(options):
+    """Both learners are called in this process, with their imports and compilation behind them."""
     print("| states, strings | ours s | AALpy s | ratio | states: ours, AALpy | 300x |\n|---|---|---|---|---|---|")
     for states, strings in ((64, 4456), (128, 7553), (256, 28413), (512, 115000)):
         problem = random_problem(states, strings, seed=options.seed)
@@ -72,6 +79,23 @@ def edsm(options):
             )
 
 
+def processes(options):
+    """Whole processes on the same file, from starting Python to writing DOT."""
+    print("| states, strings | `talg regular fit` s | AALpy's EDSM s | ratio |\n|---|---|---|---|")
+    for states, strings in ((64, 4456), (128, 7553))[: options.count]:
+        with tempfile.TemporaryDirectory() as folder:
+            path, graph = Path(folder, "train"), Path(folder, "graph.dot")
+            write_abbadingo(random_problem(states, strings, seed=options.seed), path)
+            ours = min(talg("regular", "fit", path, "--method", "edsm", "--dot", graph)[1] for _ in range(2))
+            theirs = program(AALPY_PROGRAM, path, graph)[1]
+        print(f"| {states}, {strings:,} | {ours:.2f} | {theirs:.1f} | {theirs / ours:.0f} |", flush=True)
+
+
+def write_abbadingo(problem, path):
+    pairs = zip(problem.train, problem.target.accepts(problem.train), strict=True)
+    path.write_text(f"{len(problem.train)} 2\n" + "".join(f"{label:d} {len(w)} {' '.join(w)}\n" for w, label in pairs))
+
+
 def command(options):
     for name, published in (("train.a", 61), ("train.2", 138)):
         facts, seconds, _ = reported("fit", data_folder() / "automata/abbadingo" / name)
@@ -79,8 +103,7 @@ def command(options):
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(options.seed, options.seed + 3):
             problem, path, model = random_problem(512, 115000, seed=seed), Path(folder, "train"), Path(folder, "model")
-            pairs = zip(problem.train, problem.target.accepts(problem.train), strict=True)
-            path.write_text("115000 2\n" + "".join(f"{label:d} {len(w)} {' '.join(w)}\n" for w, label in pairs))
+            write_abbadingo(problem, path)
             for method in (["--method", "edsm"], []):
                 facts, seconds, megabytes = reported("fit", path, "--out", model, *method)
                 print(
@@ -184,11 +207,11 @@ def held_out(options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (edsm, command, exact, completion, held_out, search)}
+    parts = {part.__name__: part for part in (edsm, processes, command, exact, completion, held_out, search)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts)
     parser.add_argument("--seed", type=int, default=1000, help="of the first problem")
-    parser.add_argument("--count", type=int, default=20, help="how many problems (search, held_out)")
+    parser.add_argument("--count", type=int, default=20, help="how many problems (search, held_out, processes)")
     parser.add_argument("--skip", type=int, default=0, help="data sets to pass over (held_out)")
     parser.add_argument("--states", type=int, default=64)
     parser.add_argument("--strings", type=int, default=1521)

@@ -1,4 +1,6 @@
 import json
+import math
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -78,6 +80,10 @@ def test_contradictions_exit_with_1_and_name_their_lines(talg):
         "fit even.csv --out even.csv",
         "fit even.csv --out a --dot a",
         "fit even.csv --draw a.doc",
+        "fit even.csv --noise lots",
+        "fit even.csv --kind mealy",
+        "fit even.csv --method gibbs",
+        "fit even.csv --time when",
         "predict even.csv even.csv",
     ],
 )
@@ -105,3 +111,43 @@ def test_nothing_heavy_is_loaded(talg):
         app(["predict", "model", "even.csv"], standalone_mode=False)
         assert not {"torch", "matplotlib", "networkx"} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
+
+
+def test_outvoted_lines_are_suspects(talg):
+    rows = [f"{n:b},{int((n % 3 == 0) != (n in (36, 121)))}\n" for n in range(1, 201)]
+    Path("threes.csv").write_text("word,label\n" + "".join(rows))
+    _, out, notes = talg("fit threes.csv --json --out model --python threes.py")
+    facts = json.loads(out)
+    assert (facts["states"], facts["suspects"]) == (3, [37, 122]) and facts["doubts"][0] in notes
+    assert load("model").suspects == [37, 122] and runpy.run_path("threes.py")["accepts"]("1111")
+    assert json.loads(talg("fit threes.csv --noise 0 --json")[1])["suspects"] == []
+
+
+@pytest.mark.parametrize("kind", ["mealy", "moore"])
+def test_steps_in_and_steps_out(talg, kind):
+    rows = [f"{t},{a},{w[: n + 1].count('a') % 2}\n" for t, w in enumerate(WORDS) for n, a in enumerate(w)]
+    Path("steps.csv").write_text("trace,input,output\n" + "".join(rows))
+    assert "--kind mealy" in talg("fit steps.csv")[2]
+    assert talg(f"fit steps.csv --kind {kind} --out model --dot a.dot --draw a.svg")[0] == 0
+    Path("new.csv").write_text("trace,input\nu,a\n=v,b\nu,a\nu,c\nu,a\n")
+    for model in ("model", "a.dot"):
+        assert talg(f"predict {model} new.csv")[1] == "trace,input,output\nu,a,1\n'=v,b,0\nu,a,0\nu,c,\nu,a,\n"
+    assert json.loads(talg("predict model steps.csv --json")[1])["accuracy"] == 1
+    Path("two.csv").write_text("trace,input,output\n1,a,x\n2,a,x\n2,b,y\n1,b,z\n")
+    status, _, error = talg(f"fit two.csv --kind {kind}")
+    assert status == 1 and "line 5: output 'z'" in error and "line 4: output 'y'" in error
+
+
+def test_a_log_gives_a_distribution(talg):
+    Path("log.csv").write_text("case,activity,time\n1,pay,2\n1,open,1\n2,open,1\n2,pay,3\n3,open,0\n")
+    assert json.loads(talg("fit log.csv --out model --draw a.png --json")[1])["kind"] == "probabilistic"
+    Path("new.txt").write_text("open pay\npay open\nopen\nsteal\n")
+    usual, odd, short, unknown = map(float, talg("predict model new.txt")[1].split())
+    assert unknown == -math.inf < odd < short < usual < 0
+    assert json.loads(talg("predict model log.csv --json")[1])["cases"] == ["1", "2", "3"]
+
+
+def test_predict_splits_traces_as_the_model_needs(talg):
+    Path("train.txt").write_text("+ open close\n+ open read close\n- read close\n- open read\n- close\n")
+    Path("new.txt").write_text("open close\nopen read close\nclose\n")
+    assert talg("fit train.txt --out model")[0] == 0 and talg("predict model new.txt")[1:] == ("1\n1\n0\n", "")

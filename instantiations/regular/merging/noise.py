@@ -130,8 +130,10 @@ class NoisySearch:
     def probe(self, work: float) -> None:
         """Spend about so much work on looking for signs of wrong labels."""
         random = np.random.default_rng(self._seed)
-        for rate in _RATES[:2] if work > _GREEDY_FOR_NODE * self._sketch.states else ():
-            self._enter(self._merger(rate).greedy())
+        if work > _GREEDY_FOR_NODE * self._sketch.states:
+            self._enter(self._merger(_RATES[0]).greedy())
+            if not self.best.credible:
+                self._enter(self._merger(_RATES[1]).greedy())
         width = _FIRST_WIDTH
         while work > _BEAM_FOR_NODE * self._sketch.states and not self.best.credible and not self._budget.spent:
             merger = self._merger(_RATES[0], work)

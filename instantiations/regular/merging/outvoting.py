@@ -21,6 +21,7 @@ from instantiations.regular.merging.search import DEFAULT_SECONDS
 _RARE = 16  # No transition that so many words take is there for the sake of a wrong label.
 _STRUCTURE = 0.04  # the share of the labels' bits that a probe must explain for the search to go on
 _FAR_SHORTER = 0.8  # An explanation with this share of the bits is worth a word, even if it is not taken.
+_LEAST_PROBE = 50_000  # pairs, which take under a millisecond
 _PROBE_AFTER_PROOF = 10_000_000  # a probe's work where the exact fit has spent three times as much in vain
 _PROBE_IN_EDSM = 0.05  # a probe's share of the work of a long exact fit,
 _LONG_EDSM = 200_000_000  # which has visited so many pairs.
@@ -90,7 +91,7 @@ class Outvoting:
         if "lower_bound" in learner.notes and not learner.notes["minimal"]:
             search.probe(_PROBE_AFTER_PROOF)
         elif search.best.errors:
-            search.probe(int((uses < _RARE).sum()) * learner.sketch.states)
+            search.probe(max(int((uses < _RARE).sum()) * learner.sketch.states, _LEAST_PROBE))
         if not search.best.errors or labels.spares_repeats(search.best):
             return False
         return search.best.bits < shortest or (CHANCE_FIT in learner.doubts and self._problem.budget.limited)
@@ -98,13 +99,11 @@ class Outvoting:
     def _watch(self, work: int, reds: int) -> None:
         """With wrong labels, the exact fit of many words takes hours. So probe whenever its work has doubled."""
         if work >= self._next_probe:
-            self._next_probe, search = 2 * work, self._begun()
-            search.probe(_PROBE_IN_EDSM * work)
-            best = search.best
-            if not best.errors:
-                self._next_probe = math.inf
-            elif best.credible and best.bits < self._labels.exact_bits(reds, 2 * reds) - DECISIVE:
-                raise _Overtaken
+            self._begun().probe(_PROBE_IN_EDSM * work)
+            self._next_probe = 2 * work if self._begun().best.errors else math.inf
+        best = self._search and self._search.best
+        if best and best.errors and best.credible and best.bits < self._labels.exact_bits(reds, 2 * reds) - DECISIVE:
+            raise _Overtaken
 
     def _begun(self, guide: DFA | None = None) -> NoisySearch:
         if self._search is None:

@@ -32,7 +32,8 @@ _CHAINS = 6  # in a row, among which a budget is shared
 _STATES = (64, 96, 32)  # of the chains in turn
 _BURN_IN, _WEIGHING = 0.6, 0.75  # the parts of a chain's length at which averaging begins, and held-out traces join
 _FIRST_EVENTS = 20_000
-_FIRST_PRIOR, _LAST_PRIOR = 0.1, 0.02
+_PRIOR_SHARE = 0.06  # the weight of the first prior beside that of the events; with several times more, nothing forms
+_MAX_PRIOR, _LAST_PRIOR, _COOLING = 0.3, 0.02, 0.75  # The prior falls to its last value after this part of the burn-in.
 _RARE = 0.02  # A transition with a lower mean count is left out.
 
 
@@ -147,6 +148,7 @@ class Ensemble:
         while (part := progress / _BURN_IN) < 1:
             wanted = _FIRST_EVENTS * max(events[self._training - 1] / _FIRST_EVENTS, 1) ** part
             traces = min(max(int(np.searchsorted(events, wanted)), 1), self._training)
-            progress = sweep(traces, _FIRST_PRIOR * (_LAST_PRIOR / _FIRST_PRIOR) ** part)
+            flat = min(_PRIOR_SHARE * events[traces - 1] / max(chain.moves().size, 1), _MAX_PRIOR)
+            progress = sweep(traces, flat * (_LAST_PRIOR / flat) ** max((part - _COOLING) / (1 - _COOLING), 0))
         scores = self._scores(averaged(self._training, _WEIGHING))
         return Component(averaged(len(words), 1), scores)
