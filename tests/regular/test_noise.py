@@ -56,7 +56,7 @@ def test_a_long_exact_fit_is_abandoned(monkeypatch):
     monkeypatch.setattr(outvoting, "_LONG_EDSM", 1)
     monkeypatch.setattr(outvoting, "_PROBE_IN_EDSM", 10)
     monkeypatch.setattr("instantiations.regular.merging.greedy._SLICE", 20_000)
-    monkeypatch.delattr(methods.Learner, "_briefly_exact")  # which follows a finished pass
+    monkeypatch.setattr(methods.Learner, "_briefly_exact", lambda *_: pytest.fail("EDSM came to its end"))
     words = all_words("01", 10)
     assert learn(words, flipped(THREES, words, np.random.default_rng(0).choice(len(words), 100))) == THREES
 
