@@ -27,7 +27,6 @@ from algebra.laws.catalogue import (
     de_morgan,
     distributive,
     equivalence,
-    homomorphism,
     idempotent,
     identity,
     inverse,
@@ -38,6 +37,7 @@ from algebra.laws.catalogue import (
 from algebra.laws.checking import check
 from algebra.laws.conforming import Conformance, conformance
 from algebra.laws.discovery import Discovered, discover
+from algebra.laws.homomorphisms import homomorphism
 from algebra.laws.law import Law, Laws, equation, flatten, implication, inequality, parse
 from algebra.laws.measuring import Violations, violations
 from algebra.laws.plain import algebra_of

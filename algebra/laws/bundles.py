@@ -8,8 +8,16 @@ from collections.abc import Callable
 from typing import Any
 
 from algebra.laws import catalogue
-from algebra.laws.catalogue import UNNAMED, absorbing, absorption, associative, cancellative, commutative, distributive
+from algebra.laws.catalogue import absorbing, absorption, associative, cancellative, commutative, distributive
 from algebra.laws.law import Law, equation, flatten, implication, variables_of
+from algebra.laws.operands import (
+    UNNAMED,
+    argument_sorts,
+    as_element,
+    carrier_of,
+    finite_carrier_of,
+    is_unnamed,
+)
 from algebra.laws.plain import BINARY, RELATION, UNARY, takes_functions
 from algebra.syntax.connectives import equal
 from algebra.syntax.terms import Symbol, Var
@@ -58,10 +66,10 @@ def group(op: Symbol, identity: Any = UNNAMED, inverse: Any = None) -> list[Law]
     >>> group(operator.add, 0, operator.neg)[-1]
     Law(neg is a right inverse for add: add[x, neg[x]] = 0)
     """
-    named = not catalogue.is_unnamed(identity, catalogue.carrier_of(op))
+    named = not is_unnamed(identity, carrier_of(op))
     if named and inverse is not None:
         return [*monoid(op, identity), *catalogue.inverse(op, identity, inverse)]
-    catalogue.finite_carrier_of(op, "its identity and its inverse")
+    finite_carrier_of(op, "its identity and its inverse")
     if inverse is not None:
         return [associative(op), *cancellative(op), *catalogue.inverse(op, UNNAMED, inverse)]
     return [*(monoid(op, identity) if named else [associative(op)]), *cancellative(op)]
@@ -118,8 +126,8 @@ def field(plus: Symbol, times: Symbol, zero: Any, one: Any, negative: Any, recip
     >>> print(field(add, mul, 0, 1, neg, lambda a: 1 / a)[-1])
     ~x = 0 -> mul[reciprocal[x], x] = 1
     """
-    sort = catalogue.carrier_of(times)
-    (nought, defined), (unit, more) = catalogue.as_element(zero, sort), catalogue.as_element(one, sort)
+    sort = carrier_of(times)
+    (nought, defined), (unit, more) = as_element(zero, sort), as_element(one, sort)
     distinct = dataclasses.replace(
         implication((), ~equal(nought, unit), name="one is not zero"), definitions=defined + more
     )
@@ -202,7 +210,7 @@ def lens(get: Symbol, put: Symbol, *, put_put: bool = True) -> list[Law]:
     >>> print(lens(lambda pair: pair[0], lambda pair, first: (first, pair[1]))[0])
     get[put[s, v]] = v
     """
-    (source,), (_, view) = catalogue.argument_sorts(get, 1), catalogue.argument_sorts(put, 2)
+    (source,), (_, view) = argument_sorts(get, 1), argument_sorts(put, 2)
     s, v, w = Var("s", source), Var("v", view), Var("w", view)
     laws = [
         equation(get(put(s, v)), v, name=f"{get.name} gives what {put.name} was given"),
@@ -224,6 +232,6 @@ def round_trip(encode: Symbol, decode: Symbol) -> list[Law]:
     >>> round_trip(repr, int)
     [Law(int undoes repr: int[repr[x]] = x)]
     """
-    x = Var("x", catalogue.argument_sorts(encode, 1)[0])
-    catalogue.argument_sorts(decode, 1)
+    x = Var("x", argument_sorts(encode, 1)[0])
+    argument_sorts(decode, 1)
     return [equation(decode(encode(x)), x, name=f"{decode.name} undoes {encode.name}")]

@@ -7,20 +7,27 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from algebra.errors import InputError, SortError, brief, unknown
-from algebra.laws.law import Constant, Definition, Law, equation, implication, inequality, variables_of
+from algebra.laws.law import Law, equation, implication, inequality, variables_of
+from algebra.laws.operands import (
+    UNNAMED,
+    argument_sorts,
+    as_element,
+    as_function,
+    carrier_of,
+    finite_carrier_of,
+    is_unnamed,
+    with_defined,
+)
 from algebra.laws.plain import ANY_ARITY, BINARY, RELATION, UNARY, takes_functions
-from algebra.laws.values.showing import show
-from algebra.semantics.algebra import Algebra
 from algebra.syntax.connectives import at_most, equal, exists, forall
 from algebra.syntax.sorts import Bool, Sort, Truth
-from algebra.syntax.terms import LITERAL_TYPES, Const, Symbol, Term, Var
+from algebra.syntax.terms import Symbol, Term, Var
 
 _Binary = Callable[[Any, Any], Term]
-UNNAMED: Any = ...  # in place of an element that is left out, since None may be one
 
 
 @takes_functions(op=BINARY)
@@ -100,7 +107,9 @@ def identity(op: Symbol, element: Any = UNNAMED, *, side: str = "both") -> list[
         return [implication((), formula, name=f"{op.name} has an identity")]
     for word, apply, (near, far) in _sides(op, side):
         (unit, defined), x = as_element(element, near), Var("x", far)
-        found.append(_with(equation(apply(unit, x), x, name=f"{unit} is a {word} identity of {op.name}"), defined))
+        found.append(
+            with_defined(equation(apply(unit, x), x, name=f"{unit} is a {word} identity of {op.name}"), defined)
+        )
     return found
 
 
@@ -120,7 +129,7 @@ def absorbing(op: Symbol, element: Any, *, side: str = "both") -> list[Law]:
     for word, apply, (near, far) in _sides(op, side):
         zero, defined = as_element(element, near)
         law = equation(apply(zero, Var("x", far)), zero, name=f"{zero} is {word} absorbing for {op.name}")
-        found.append(_with(law, defined))
+        found.append(with_defined(law, defined))
     return found
 
 
@@ -143,11 +152,13 @@ def inverse(op: Symbol, identity: Any, inverse: Symbol | Callable[[Any], Any], *
         identity, inverse = inverse, identity
     x, y = variables_of(argument_sorts(op, 2))
     unit, defined = (None, ()) if is_unnamed(identity, op.result) else as_element(identity, op.result)
-    inv, more = _function(inverse, "inverse'", x.sort, x.sort)
+    inv, more = as_function(inverse, "inverse'", x.sort, x.sort)
     found = []
     for word, apply, _ in _sides(op, side):
         sides = (apply(apply(inv(x), x), y), y) if unit is None else (apply(inv(x), x), unit)
-        found.append(_with(equation(*sides, name=f"{inv.name} is a {word} inverse for {op.name}"), defined + more))
+        found.append(
+            with_defined(equation(*sides, name=f"{inv.name} is a {word} inverse for {op.name}"), defined + more)
+        )
     return found
 
 
@@ -314,87 +325,6 @@ def congruence(relation: Symbol, op: Symbol, positions: int | Iterable[int] | No
     return found
 
 
-def homomorphism(
-    h: Symbol | Callable[[Any], Any] | Mapping[Sort, Any],
-    source: Algebra | Mapping[Symbol, Symbol],
-    target: Algebra | None = None,
-    pairs: Mapping[Any, Any] | None = None,
-) -> list[Law]:
-    """`h[f[x, y]] = g[h[x], h[y]]` for each operator f and its counterpart g. Check it in the source algebra.
-
-    Between two algebras, operators of the same name correspond, unless `pairs` says which do. Inside one algebra,
-    write `homomorphism(h, {f: g})`. `h` is a symbol, a function, or a dict of these by source sort. A single function
-    maps every sort but the truth values, unless those are all there is; a sort without a map is left as it is.
-
-    Args:
-        h: The map.
-        source: The algebra of the operators f, or a dict from each f to its g.
-        target: The algebra of the operators g.
-        pairs: A dict from symbols of the source, or their names, to those of the target.
-
-    >>> from algebra import Sort
-    >>> add = Symbol("add", (Sort("N"), Sort("N")), Sort("N"))
-    >>> homomorphism(abs, {add: add})[0].name
-    'the map preserves add'
-    """
-    if isinstance(source, Algebra):
-        if not isinstance(target, Algebra):
-            raise InputError(f"a homomorphism needs a target algebra, not {brief(target)}")
-        names = pairs or {name: name for name in source.symbols}
-        matched = {_symbol_in(source, f): _symbol_in(target, g) for f, g in names.items()}
-    else:
-        matched = dict(source)
-    sources = {sort: None for f in matched for sort in (*argument_sorts(f), f.result)}
-    if not isinstance(h, Mapping | Symbol):
-        h = dict.fromkeys([sort for sort in sources if not sort.fits(Truth)] or sources, h)
-    if all(_map_of(h, sort) is None for sort in sources):
-        raise SortError(f"the map of a homomorphism applies to none of the sorts {', '.join(map(str, sources))}")
-    found = []
-    for f, g in matched.items():
-        args, sorts = variables_of(argument_sorts(f)), argument_sorts(g, f.arity)
-        defined: tuple[Definition, ...] = ()
-        if target is not None:
-            function, g = target[g], Symbol(f"{g.name}'", g.arguments, g.result)
-            defined = ((g, function),)
-        images = []
-        for term, sort in zip([*args, f(*args)], [*sorts, g.result], strict=True):
-            if (chosen := _map_of(h, term.sort)) is not None:
-                several = len({(s, t) for a, b in matched.items() for s, t in _sort_pairs(a, b) if _map_of(h, s)}) > 1
-                symbol, more = _function(chosen, f"h_{term.sort}_{sort}" if several else "h'", term.sort, sort)
-                term, defined = symbol(term), defined + more
-            images.append(term)
-        found.append(_with(equation(images[-1], g(*images[:-1]), name=f"the map preserves {f.name}"), defined))
-    return found
-
-
-def is_unnamed(element: Any, sort: Sort) -> bool:
-    """Whether an element was left out. None says so too, on a finite sort that lacks it."""
-    return element is UNNAMED or (element is None and None not in sort)
-
-
-def carrier_of(op: Symbol) -> Sort:
-    """The sort of a binary operator whose results can be its arguments."""
-    left, right = argument_sorts(op, 2)
-    if left != right or not op.result.fits(left):
-        raise SortError(f"this law needs an operator from a sort to itself, but {op} is not")
-    return left
-
-
-def finite_carrier_of(op: Symbol, missing: str) -> Sort:
-    sort = carrier_of(op)
-    if not sort.finite:
-        raise InputError(f"sort {sort} is not finite, so for {op.name} you must name {missing}")
-    return sort
-
-
-def argument_sorts(op: Symbol, *arities: int) -> tuple[Sort, ...]:
-    if not isinstance(op, Symbol):
-        raise InputError(f"a law is about a function, or a symbol as `define` and `hole` return, not {brief(op)}")
-    if arities and op.arity not in arities:
-        raise SortError(f"this law needs an operator of arity {' or '.join(map(str, arities))}, not {op}")
-    return op.arguments
-
-
 def _sides(op: Symbol, side: str) -> list[tuple[str, _Binary, Sequence[Sort]]]:
     """For each side: its name, `op` with the argument of that side first, and the sorts in that order."""
     sorts = argument_sorts(op, 2)
@@ -430,43 +360,3 @@ def _entails(premise: Term, conclusion: Term, name: str) -> Law:
     if premise.sort.fits(Bool):
         return implication(premise, conclusion, name=name)
     return inequality(premise, conclusion, name=name)
-
-
-def as_element(element: Any, sort: Sort) -> tuple[Term, tuple[Definition, ...]]:
-    if isinstance(element, Term | Symbol):
-        return element() if isinstance(element, Symbol) else element, ()
-    if type(element) in LITERAL_TYPES or getattr(element, "shape", None) == () or element not in sort:
-        return Const(element, sort), ()
-    symbol = Symbol(show(element), (), sort)
-    return symbol(), ((symbol, Constant(element)),)
-
-
-def _function(function: Any, name: str, argument: Sort, result: Sort) -> tuple[Symbol, tuple[Definition, ...]]:
-    if isinstance(function, Symbol):
-        argument_sorts(function, 1)
-        return function, ()
-    if not callable(function):
-        raise InputError(f"the {name} is a symbol or a function, not {brief(function)}")
-    symbol = Symbol(name, (argument,), result)
-    return symbol, ((symbol, function),)
-
-
-def _with(law: Law, definitions: tuple[Definition, ...]) -> Law:
-    return dataclasses.replace(law, definitions=tuple(dict(definitions).items()))
-
-
-def _symbol_in(algebra: Algebra, symbol: str | Symbol) -> Symbol:
-    name = symbol.name if isinstance(symbol, Symbol) else symbol
-    if name not in algebra.symbols:
-        raise InputError(unknown("symbol", name, algebra.symbols) + "; `pairs` says which operators correspond")
-    return algebra.symbols[name]
-
-
-def _sort_pairs(f: Symbol, g: Symbol) -> Iterable[tuple[Sort, Sort]]:
-    return zip((*f.arguments, f.result), (*g.arguments, g.result), strict=False)
-
-
-def _map_of(h: Any, sort: Sort) -> Any:
-    if isinstance(h, Mapping):
-        return h.get(sort)
-    return h if sort.fits(argument_sorts(h, 1)[0]) else None

@@ -67,7 +67,7 @@ class Investigation:
         settings = {"backend": "crosshair", "deadline": 1000 * _SECONDS_OF_A_PATH, "phases": [Phase.generate]}
         strategy = drawing.strategy_of(Record(tuple, tuple(self.kinds)))
         # CrossHair prints a long complaint when it is stopped in the middle of a path.
-        with contextlib.suppress(_Stop, OverdueError), contextlib.redirect_stderr(io.StringIO()):
+        with contextlib.suppress(_Stop, OverdueError), contextlib.redirect_stdout(io.StringIO()):
             self._try(drawing.find(strategy, breaks, self.examples, self.seed, **settings))
         self._conclude()
 

@@ -35,7 +35,12 @@ def values(sort: Sort, said: Any = None) -> st.SearchStrategy[Any]:
 def terms(
     algebra: Algebra, sort: Sort | None = None, variables: Iterable[Var] | None = None, *, depth: int = 3
 ) -> st.SearchStrategy[Term]:
-    """Well-typed terms of `sort`, or of any sort, at most `depth` deep. By default each sort has two variables."""
+    """Well-typed terms of `sort`, or of any sort, at most `depth` deep. By default each sort has two variables.
+
+    >>> from algebra import Bool
+    >>> isinstance(terms(Algebra(), Bool, [Var("p", Bool)]), st.SearchStrategy)
+    True
+    """
     symbols = list(algebra.symbols.values())
     if variables is None:
         variables = variables_of(s for s in dict.fromkeys(s for f in symbols for s in f.arguments) for _ in range(2))

@@ -10,6 +10,10 @@ A = Algebra()
 A.define("add", [N, N], N, lambda a, b: a + b)
 task = Task(A)
 print("noise")
+def most(a: int, b: int): return max(a, b)
+def stuck(a: int):
+    while a == 1: pass
+    return a
 """
 
 
@@ -47,3 +51,9 @@ def test_checking(talg):
 def test_bad_input(talg, arguments):
     status, out, err = talg(*arguments)
     assert (status, out, err.count("error:")) == (2, "", 1)
+
+
+def test_a_plain_function_and_a_call_that_never_returns(talg):
+    assert "most is idempotent" in talg("most", "--size", "1")[1]
+    status, out, _ = talg("stuck", "--check", "stuck[x] = x", "--seconds", "60")
+    assert status == 1 and "stuck(1) had not returned" in out
