@@ -14,6 +14,7 @@ from algebra.errors import AlgebraError, InputError
 from algebra.laws.comparing import agree
 from algebra.laws.law import Law
 from algebra.laws.rounding import may_be_rounding
+from algebra.laws.search.code import may_run_long, reachable
 from algebra.laws.search.costs import Guard, TooCostly
 from algebra.laws.values.copies import leaves, may_change, spare
 from algebra.laws.values.domains import Domain
@@ -183,15 +184,15 @@ def protected(algebra: Algebra, over: Mapping[Var, Domain], budget: Budget = UNL
     described = [domain.described for domain in over.values() if domain.described]
     listed = [value for domain in over.values() if domain.listed is not None for value in items(domain.listed[:16])]
     only_numbers = all(isinstance(kind, Numbers) for kind in described)
-    copies = not only_numbers or any(map(may_change, listed))
+    copies = bool(described) or any(map(may_change, listed))
 
     def protect(op: Operator) -> Callable[..., Any]:
         function = Guard(op, only_numbers) if described and op.symbol.arity else op.function
         if not op.symbol.arity:
             return lambda: spare(function())
-        if budget.limited and not described and op.trace is None:
+        if budget.limited and not described and (may_run_long(reachable([op.function])) or op.trace is None):
             function = _in_time(function, budget)
-        return _on_copies(function) if copies or (described and op.trace is None) else function
+        return _on_copies(function) if copies else function
 
     return _wrapped(algebra, protect)
 

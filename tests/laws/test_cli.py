@@ -55,5 +55,5 @@ def test_bad_input(talg, arguments):
 
 def test_a_plain_function_and_a_call_that_never_returns(talg):
     assert "most is idempotent" in talg("most", "--size", "1")[1]
-    status, out, _ = talg("stuck", "--check", "stuck[x] = x", "--seconds", "60")
+    status, out, _ = talg("stuck", "--check", "stuck[x] = x")
     assert status == 1 and "stuck(1) had not returned" in out
