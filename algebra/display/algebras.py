@@ -15,6 +15,7 @@ from algebra.syntax.rules import Predicate
 from algebra.syntax.terms import Symbol
 
 _MAX_ROWS = 200
+_MAX_RULES = 30  # more never fit in a cell
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "mod": "%"}
 
 
@@ -49,7 +50,7 @@ def _symbol_rows(algebra: Algebra) -> list[list[str]]:
     for name, symbol in list(algebra.symbols.items())[:_MAX_ROWS]:
         meaning = ["hole", str(algebra.holes[name])] if name in algebra.holes else ["known", _named(algebra[name])]
         if isinstance(symbol, Predicate):
-            meaning = ["predicate", " ".join(map(str, algebra.program[symbol]))]
+            meaning = ["predicate", " ".join(map(str, algebra.program[symbol][:_MAX_RULES]))]
         rows.append([shortened(cell, MAX_CELL) for cell in (name, repr(symbol).removeprefix(f"{name}: "), *meaning)])
     if len(algebra.symbols) > _MAX_ROWS:
         rows.append(["…", f"{len(algebra.symbols) - _MAX_ROWS:,} more", "", ""])

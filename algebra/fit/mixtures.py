@@ -8,6 +8,7 @@ import numpy as np
 
 from algebra.arrays.operators import OverdueError
 from algebra.engine.grounding.search import Found
+from algebra.engine.rules.plain_terms import has_holes_behind_rules, without_rules
 from algebra.errors import LimitError, OperatorError, Unsatisfiable
 from algebra.fit.checkpoints import Checkpoints, drive
 from algebra.fit.incumbent import Families, Incumbent, combinations
@@ -24,7 +25,7 @@ def solve_discrete(problem: Problem) -> Solution:
     """Fill holes whose families all list their candidates or solve."""
     solver, listed = assign_roles(problem)
     if solver and not listed:
-        if solution := _lawful(problem, solver.solve(problem)):
+        if solution := _lawful(problem, _solved(solver, problem)):
             return _doubted(problem, solution) if problem.budget.spent else solution
         if not isinstance(solver, Listable):
             raise Unsatisfiable(f"{problem.no_candidate()}; its solver can test candidates with `problem.admits`")
@@ -32,6 +33,14 @@ def solve_discrete(problem: Problem) -> Solution:
     mixture = _Mixture(problem, listed, solver)
     drive(problem, mixture, stop=mixture.out_of_time)
     return mixture.solution()
+
+
+def _solved(solver: Solver, problem: Problem) -> Solution:
+    """A solver reads terms and knows no rules, so it gets those that lead to its holes written out."""
+    if not has_holes_behind_rules(problem.algebra, problem.corpus):
+        return solver.solve(problem)
+    plain = dataclasses.replace(problem, corpus=without_rules(problem.task, problem.algebra, problem.corpus))
+    return dataclasses.replace(solver.solve(plain), found=None)
 
 
 def _doubted(problem: Problem, solution: Solution, remedy: str = "give it more `seconds`") -> Solution:
@@ -192,7 +201,7 @@ class _Mixture:
     def _settles(self, combination: _Combination, rest: Problem, last: bool) -> bool:
         """Enter the solver's answer. Returns false if more time might give another."""
         assert self.solver
-        incumbent, answer = self.incumbent, self.solver.solve(rest)
+        incumbent, answer = self.incumbent, _solved(self.solver, rest)
         cut_short = rest.budget.spent
         inner = _lawful(dataclasses.replace(rest, budget=self.problem.budget), answer)
         if inner is None:

@@ -80,7 +80,7 @@ class Sort:
         """Whether a term of this sort may stand where `expected` is asked for."""
         if self is NUMBER and not isinstance(expected, Seq):  # a number needs no check where no values are excluded
             return not any(sort.finite or sort == Truth for sort in expected.lineage())
-        return self is expected or expected is ANY or expected in self.lineage()
+        return self is expected or expected is ANY or expected is NUMBER or expected in self.lineage()
 
     def __contains__(self, value: object) -> bool:
         return self.values is None or (isinstance(value, Hashable) and value in self._positions)

@@ -22,6 +22,7 @@ from algebra import (
     Neural,
     Seq,
     Sort,
+    Table,
     Task,
     Truth,
     Var,
@@ -227,6 +228,19 @@ def test_a_choice_in_a_body_is_found_and_the_algebra_can_be_pickled():
     )
     assert result.chosen == {"step": "up"}
     assert pickle.loads(pickle.dumps(result.algebra))["path"](0, 1)
+
+
+def test_a_table_in_a_recursion_is_solved():
+    A, y, links = Algebra(), Var("y", Bool), {(0, 1), (1, 0), (1, 2)}
+    A.hole("edge", [Node, Node], Bool, Table())
+    path = A.predicate("p", [Node, Node])
+    A.rules(" ".join(RULES[:2]))
+    pairs = list(itertools.product(range(3), repeat=2))
+    closure = nx.transitive_closure(nx.DiGraph(links))
+    columns = {a: [i for i, _ in pairs], b: [j for _, j in pairs], y: [closure.has_edge(*pair) for pair in pairs]}
+    result = Task(A).fit(Examples(equal(path(a, b), y), columns), ties=True)
+    assert result.value == 1 and result.optimal
+    assert len(result.ties) == 12  # with or without each of two loops, and node 2 is entered from 0, from 1 or both
 
 
 @pytest.mark.parametrize(

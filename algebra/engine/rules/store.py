@@ -63,6 +63,8 @@ class Store:
     def is_network(self, term: Apply) -> bool:
         """Whether the operator must wait for a batch. A trained network from finite sorts to one is just called."""
         symbol = term.symbol
+        if self.algebra.is_hole(symbol):  # it waits for a solver
+            return True
         if symbol not in self._networks:
             operator = self.algebra.operator(term)
             finite = all(sort.finite for sort in (*symbol.arguments, symbol.result))

@@ -102,14 +102,18 @@ class Structures(Generic[T]):
         ):
             cells = table[first : first + count]
             if (key := (row, cells.tobytes())) not in by_row:
-                try:
-                    by_row[key] = self._structure(Row(request.corpus, row), list(request.positions), cells)
-                except (InputError, LimitError) as error:
-                    raise type(error)(f"example {row}: {error}") from error.__cause__
+                by_row[key] = self.of_row(Row(request.corpus, row), list(request.positions), cells)
             found.append(by_row[key])
         numbers: dict[int, int] = {}
         codes = np.array([numbers.setdefault(id(structure), len(numbers)) for structure in found])
         return [(found[alike[0]], firsts[alike, None] + np.arange(counts[alike[0]])) for _, alike in groups(codes)]
+
+    def of_row(self, row: Row, variables: list[Var], cells: np.ndarray) -> T:
+        """The structure of one example. `cells` has the position of each variable's object in each cell."""
+        try:
+            return self._structure(row, variables, cells)
+        except (InputError, LimitError) as error:
+            raise type(error)(f"example {row.row}: {error}") from error.__cause__
 
     def _structure(self, row: Row, variables: list[Var], cells: np.ndarray) -> T:
         key = self._key(row, variables, cells)

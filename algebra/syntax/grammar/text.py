@@ -14,7 +14,7 @@ from algebra.syntax.connectives import Comparison, Connective
 from algebra.syntax.parser import TERM_SYNTAX, read
 from algebra.syntax.printer import quote, shortened, write
 from algebra.syntax.sorts import ANY, NUMBER, Bool, Sort, Truth
-from algebra.syntax.terms import BUILT_IN, Quantified, Symbol, Term, Var
+from algebra.syntax.terms import BUILT_IN, Quantified, Symbol, Term, Var, as_term
 
 if TYPE_CHECKING:
     from lark import Lark
@@ -64,7 +64,8 @@ def read_rules(text: str, symbols: Mapping[str, Symbol], variables: Iterable[Var
     for group in groups:
         left = builder.declared[name_of(group.children[0])]
         for tree, number in _choices(group):
-            right, weight = builder.build(tree, left.sort), 1 if number is None else builder.literal(number)
+            right = as_term(builder.build(tree, left.sort), left.sort)
+            weight = 1 if number is None else builder.literal(number)
             if not right.sort.fits(left.sort):
                 message = f"{left} has sort {left.sort}, but {right!r} has sort {right.sort}"
                 raise builder.error(SortError, message, first_token(tree))
