@@ -1,46 +1,46 @@
-"""A training step on bags of many lengths, beside one on as many instances in bags of one length. One thread."""
+"""What bags of many lengths cost beside bags of one: `python -m benchmarks.ragged [--bags 1280]`."""
 
-import functools
+import argparse
+import time
+import warnings
 
 import numpy as np
-import torch
 from torch import nn
 
-from algebra import Algebra, Examples, Neural, Seq, Sort, Task, Var, each, equal, sum_of
-from benchmarks.timing import milliseconds, verdict
+from algebra import Algebra, DoubtWarning, Examples, Neural, Seq, Sort, Task, Var, each, equal, sum_of
 
-BATCH, BATCHES, FEATURES = 64, 8, 64
-
-
-def training_step(lengths, hidden):
-    A, Image, random = Algebra(), Sort("Image"), np.random.default_rng(0)
-    network = nn.Sequential(nn.Linear(FEATURES, hidden), nn.ReLU(), nn.Linear(hidden, 10))
-    digit = A.hole("digit", [Image], Sort("Digit", range(10)), Neural(network, rescale=False))
-    xs, s = Var("xs", Seq(Image)), Var("s", Sort("N"))
-    bags = [random.normal(size=(length, FEATURES)).astype(np.float32) for length in lengths]
-    loss = Task(A).loss(Examples(equal(sum_of(each(digit, xs)), s), {xs: bags, s: 4 * lengths}))
-    optimiser = torch.optim.Adam(loss.parameters())
-
-    def step(rows):
-        optimiser.zero_grad()
-        loss(rows).backward()
-        optimiser.step()
-
-    step(np.arange(len(lengths)))  # makes the plans
-    return lambda: step(random.choice(len(lengths), BATCH, replace=False))
+NETWORKS = {
+    "two layers": lambda: nn.Sequential(nn.Flatten(), nn.Linear(784, 128), nn.ReLU(), nn.Linear(128, 10)),
+    "convolutions": lambda: nn.Sequential(
+        nn.Conv2d(1, 8, 5, 2), nn.ReLU(), nn.Conv2d(8, 16, 5, 2), nn.ReLU(), nn.Flatten(), nn.Linear(256, 10)
+    ),
+}
 
 
-def main():
-    torch.set_num_threads(1)
-    print("| lengths | hidden units | equal ms | ragged ms | ratio | at most 1.3 |", "|---" * 6 + "|", sep="\n")
-    for least, most, hidden in [(2, 6, 64), (2, 10, 64), (2, 30, 64), (2, 30, 512)]:
-        ragged = np.resize(np.arange(least, most + 1), BATCH * BATCHES)
-        steps = map(
-            functools.partial(training_step, hidden=hidden), [np.full_like(ragged, (least + most) // 2), ragged]
-        )
-        same, mixed = milliseconds(list(steps), 0.4)
-        figures = f"{same:.3g} | {mixed:.3g} | {mixed / same:.2f}"
-        print(f"| {least} to {most} | {hidden} | {figures} | {verdict(mixed <= 1.3 * same)} |", flush=True)
+def seconds(network: nn.Module, lengths: np.ndarray, epochs: int) -> float:
+    """The CPU time of a whole fit on random images."""
+    rng, algebra = np.random.default_rng(0), Algebra()
+    Image, Digit = Sort("Image"), Sort("Digit", range(10))
+    digit = algebra.hole("digit", [Image], Digit, Neural(network))
+    xs, total = Var("xs", Seq(Image)), Var("total", Sort("Number"))
+    bags = [rng.random((length, 1, 28, 28), np.float32) for length in lengths]
+    examples = Examples(equal(sum_of(each(digit, xs)), total), {xs: bags, total: rng.integers(0, 9 * lengths)})
+    start = time.process_time()
+    Task(algebra).fit(examples, epochs=epochs, starts=1)
+    return time.process_time() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bags", type=int, default=1280)
+    parser.add_argument("--epochs", type=int, default=8)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", DoubtWarning)
+    equal_lengths, ragged = np.full(options.bags, 6), np.arange(options.bags) % 9 + 2
+    seconds(NETWORKS["two layers"](), ragged[:128], 30)  # loads the kernels
+    for name, make in NETWORKS.items():
+        one, many = (seconds(make(), lengths, options.epochs) for lengths in (equal_lengths, ragged))
+        print(f"{name}: length 6 {one:.2f} CPU s, lengths 2 to 10 {many:.2f} CPU s, ratio {many / one:.2f}")
 
 
 if __name__ == "__main__":

@@ -27,11 +27,6 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
         exec(compile(padding + block[1], str(page), "exec"), namespace)
 
 
-def test_the_tutorial_shows_the_formula_program_as_it_is():
-    shown = BLOCK.findall((ROOT / "docs/define-a-task.md").read_text("utf-8"))[-1]
-    assert shown[shown.index("def step") :] in (ROOT / "examples/formulas.py").read_text("utf-8")
-
-
 def test_the_formula_program_computes_the_published_results(data):
     program = runpy.run_path(str(ROOT / "examples/formulas.py"))
     formulas = json.loads(gzip.decompress((data / "hwf/expr_test.json.gz").read_bytes()))

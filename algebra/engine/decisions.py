@@ -86,18 +86,25 @@ class Decisions:
             if (size := size + len(states) * width) > MAX_TRANSITIONS:
                 raise MemoryError
             numbers: dict[Diagram, int] = {}
-            table = [numbers.setdefault(rest, len(numbers)) for state in states for rest in self.cases(state, variable)]
+            table: list[int] = []
+            for state in states:
+                tested = [numbers.setdefault(rest, len(numbers)) for rest in self._first_cases(state, variable)]
+                table += tested + tested[-1:] * (width - len(tested))
             transitions.append(np.array(table).reshape(len(states), width))
             states = list(numbers)
         return Automaton(transitions, states)
 
     def cases(self, diagram: Diagram, variable: int) -> list[Diagram]:
         """What is left of a diagram that tests no earlier variable, for each value of this one."""
-        found = []
-        for bit in range(self._firsts[variable], self._firsts[variable + 1]):
-            chosen = diagram
-            if diagram.node_level() == bit:
-                chosen, diagram = diagram.cofactors()  # type: ignore[misc]
+        found = self._first_cases(diagram, variable)
+        return found + found[-1:] * (self.widths[variable] - len(found))
+
+    def _first_cases(self, diagram: Diagram, variable: int) -> list[Diagram]:
+        """The cases up to one that all later values share."""
+        found: list[Diagram] = []
+        # A true bit hides the later ones, so a diagram that tests a bit of a variable tests all its earlier bits too.
+        while (bit := diagram.node_level()) is not None and bit < self._firsts[variable + 1]:
+            chosen, diagram = diagram.cofactors()  # type: ignore[misc]
             found.append(chosen)
         return [*found, diagram]
 

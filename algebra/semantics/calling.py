@@ -133,8 +133,20 @@ def is_undefined(term: Apply, args: Sequence[Any]) -> bool:
     if isinstance(term.symbol, Cast):
         return args[0] not in term.sort
     if term.symbol == ITEM and isinstance(args[1], int):
+        _check_positions(term, len(args[0]))
         return not (-len(args[0]) if isinstance(term.args[1], Const) else 0) <= args[1] < len(args[0])
     return False
+
+
+def _check_positions(term: Apply, length: int) -> None:
+    """A variable whose sort stops short of the end of its sequence would leave the last elements unread."""
+    sequence, position = term.args
+    size = len(position.sort.values or ())
+    if isinstance(position, Var) and 0 < size < length and position.sort.values == tuple(range(size)):
+        raise InputError(
+            f"{sequence!r} has {length} elements, but {term!r} reads only the first {size}; "
+            f"give the sort {position.sort} more values, or write {sequence!r}[:{size}]"
+        )
 
 
 def outside(predicate: Predicate, value: Any, sort: Sort) -> InputError:

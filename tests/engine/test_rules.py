@@ -265,6 +265,14 @@ def test_a_wrong_rule_is_named_by_its_line_and_adds_nothing(text, message):
     assert A.program == before
 
 
+def test_a_sort_of_positions_that_is_too_short_is_refused():
+    A, flags = Algebra(), Var("flags", Seq(Bool))
+    some = A.predicate("some", [], given=[flags])
+    A.rule(some, flags[a])
+    with pytest.raises(InputError, match=r"example 1: flags has 4 elements, but flags.a. reads only the first 3"):
+        Task(A).value(Examples(some(), {flags: [[True], [False, False, False, True]]}))
+
+
 def test_missing_objects_and_unknown_ones_are_refused():
     A, x = program([], sort=Thing), Var("x", Thing)
     instance, term = A.fill(edge=lambda i, j: True), A.symbols["q"](x)
