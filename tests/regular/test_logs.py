@@ -78,6 +78,7 @@ def test_options_name_the_columns(written):
         ("case,activity,time\n1,a,Jan 5 10:00\n", "line 2: cannot place"),
         ("case,activity\n1,a\n,b\n", "line 3: the case is empty"),
         ("case,activity,label\n1,a,1\n1,b,0\n", "lines 2 and 3: the case '1' has both labels"),
+        ("trace,call\nt1,open\nt1,close\n", "give --case and --activity"),
         ("a,b\nb,c\n", "line 1: ',' may separate events"),
         ("3 2\n2 0 1\n1 1\n3 0\n", "line 4: the length is given as 3"),
     ],

@@ -8,7 +8,7 @@ import pytest
 from algebra import Budget, InputError, LimitError, reference
 from instantiations.regular import DFA, ProbabilisticAutomaton, fit, load
 from instantiations.regular.automata.words import Words
-from instantiations.regular.traces import ensemble, gibbs
+from instantiations.regular.traces import chains, ensemble, gibbs
 from tests.regular.drawn import all_words
 
 DETERMINISTIC = ProbabilisticAutomaton(
@@ -25,8 +25,9 @@ HIDDEN = ProbabilisticAutomaton(
 @pytest.fixture(autouse=True)
 def little_work(monkeypatch):
     monkeypatch.setattr(ensemble, "_MERGING_WORK", 500_000)
-    monkeypatch.setattr(ensemble, "_CHAIN_EVENTS", 600_000)
+    monkeypatch.setattr(chains, "_EVENTS", 4_000_000)
     monkeypatch.setattr(ensemble, "_STATES", (8,))
+    monkeypatch.setattr(chains, "_MOST_SWEEPS", 150)
 
 
 def by_matrices(automaton, word):

@@ -20,7 +20,7 @@ Column = str | int | None  # a name, or a number from 1
 LABELS: dict[str, bool | None] = {
     **dict.fromkeys(("1", "true", "yes"), True),
     **dict.fromkeys(("0", "false", "no"), False),
-    **dict.fromkeys(("", "?", "na", "nan"), None),
+    **dict.fromkeys(("", "?", "na", "n/a", "nan"), None),
 }
 _LABEL_AS_NUMBER = re.compile(r"[01]([.,]0+)?(e\+00?)?")
 _TOP_LINES = 30

@@ -43,7 +43,7 @@ def read_word_table(source: str | Table, layout: Layout, positive: bool) -> List
     if positive and isinstance(source, str) and layout.word is None and not _is_headed(source, roles):
         return _trace_lines(source, split)
     table = source if isinstance(source, Table) else _parsed(source, roles, split)
-    word, label = _columns(table, *roles)
+    word, label = _columns(table, *roles, positive)
     cells = _cells(table, word, "word")
     labels: list[bool | None] = [None] * len(table)
     if label is not None and positive:
@@ -52,6 +52,11 @@ def read_word_table(source: str | Table, layout: Layout, positive: bool) -> List
         labels = labels_in(_cells(table, label, "label"), table.lines, "" if table.header else _NAME_COLUMNS)
     if positive and split is None:
         split = _default_split(cells)
+        if not split and len(table.used) > 1 + (label is not None) and all(isinstance(cell, str) for cell in cells):
+            raise InputError(
+                "it may have a row for each event or for each trace; give --case and --activity for the first, "
+                "and for the second --split, with '' if each character is an event"
+            )
     if not split and isinstance(source, str):
         _check_padding(source, cells, table.lines)
         _check_digits(source, cells, table.lines)
@@ -74,7 +79,7 @@ def _trace_lines(text: str, split: str | None) -> Listing:
         line = text.count("\n", 0, found.start()) + 1
         raise InputError(
             f"line {line}: {found[0]!r} may separate events or columns, or be part of a name; "
-            "say what separates the events with --split, or head the column `trace`"
+            "say what separates the events with --split, head the column `trace`, or give --case and --activity"
         )
     traces = ["" if cell.strip() == '""' else cell.strip() for cell in cells]
     split = _default_split(traces) if split is None else split
@@ -159,13 +164,15 @@ def _without_column_numbers(table: Table) -> Table:
     return table
 
 
-def _columns(table: Table, word: Role, label: Role) -> tuple[int, int | None]:
+def _columns(table: Table, word: Role, label: Role, positive: bool) -> tuple[int, int | None]:
     """The places of the words and the labels. Of just two columns, naming one leaves the other role to the other."""
     places = table.find(word), table.find(label)
     others = [place for place in table.used if place not in places]
     if table.header:
         names = [table.header[place] for place in others]
-        alone = len(others) == 1 and not is_index(names[0]) and not re.fullmatch(".*id", heading(names[0]))
+        alone = (
+            not positive and len(others) == 1 and not is_index(names[0]) and not re.fullmatch(".*id", heading(names[0]))
+        )
         other = others[0] if alone else None
     elif places == (None, None):
         if len(table.columns) <= 2:

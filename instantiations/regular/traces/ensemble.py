@@ -17,24 +17,18 @@ from instantiations.regular.automata.base import Stored
 from instantiations.regular.automata.probabilistic import ProbabilisticAutomaton
 from instantiations.regular.automata.words import Words
 from instantiations.regular.traces import frequencies
-from instantiations.regular.traces.gibbs import Chain
+from instantiations.regular.traces.chains import ChainRun
 from instantiations.regular.traces.mixtures import Counted, mixture, stacked
 
 HELD_OUT = 0.1  # of the traces, until the components are weighed
-MAX_CELLS = 1 << 26  # symbols times states squared, in a chain
 MAX_THREADS = 8
 
 _FEWEST_TRACES = 20  # With fewer, nothing can be held out.
 _MERGING_WORK = 30_000_000  # pairs visited in the local search
-_CHAIN_EVENTS = 6_000_000  # drawn by a chain that has no time of its own
-_MOST_SWEEPS = 400, 3000  # of such a chain, and of one that has
-_CHAINS = 6  # in a row, among which a budget is shared
-_STATES = (64, 96, 32)  # of the chains in turn
+_CHAINS = 4  # in a row, among which a budget is shared
+_STATES = (32, 64, 96)  # of the chains; fewer mix faster
+_IN_USE = 0.001  # the share of the events from which a state counts as used
 _BURN_IN, _WEIGHING = 0.6, 0.75  # the parts of a chain's length at which averaging begins, and held-out traces join
-_FIRST_EVENTS = 20_000
-_PRIOR_SHARE = 0.06  # the weight of the first prior beside that of the events; with several times more, nothing forms
-_MAX_PRIOR, _LAST_PRIOR, _COOLING = 0.3, 0.02, 0.75  # The prior falls to its last value after this part of the burn-in.
-_RARE = 0.02  # A transition with a lower mean count is left out.
 
 
 class Component(NamedTuple):
@@ -67,10 +61,12 @@ class Ensemble:
             if self._wanted > 1:
                 yield
         with Workers(self._sampled, in_process=True, at_most=self._threads) as workers:
-            while (done := len(self.components)) < self._wanted:
+            while (done := len(self.components)) < self._wanted and not self._is_settled():
                 rounds = math.ceil((self._wanted - done) / workers.count)
-                seconds, numbers = 0.95 * self._budget.seconds_left / rounds, range(done, self._wanted)[: workers.count]
-                self.components += workers.map({"number": number, "seconds": seconds} for number in numbers)
+                seconds = 0.95 * self._budget.seconds_left / rounds
+                numbers = range(done, self._wanted)[: workers.count]
+                jobs = [{"number": number, "states": self._states(number), "seconds": seconds} for number in numbers]
+                self.components += workers.map(jobs)
                 if rounds > 1:
                     yield
 
@@ -103,52 +99,39 @@ class Ensemble:
         used = np.flatnonzero(weights)
         return mixture(self.words.alphabet, [self.components[n].counted for n in used], weights[used].tolist())
 
+    def _is_settled(self) -> bool:
+        """Whether a budget need not be used up, since two chains have added nothing to the deterministic automaton."""
+        return self._budget.limited and self._method is None and len(self.components) > 2 and self.weights()[0] == 1
+
+    def _states(self, number: int) -> int:
+        """The size of a chain: the first two in turn, and under a budget then the size that has done best.
+
+        If that is not the least and had no state to spare, the next size gets every other chain.
+        """
+        first = int(self._method != "gibbs")
+        chains = self.components[first:]
+        if len(chains) < 2 or not self._budget.limited or not len(self._held_out):
+            return _STATES[(number - first) % len(_STATES[:2])]
+        best = max(chains, key=lambda chain: chain.scores.sum()).counted
+        size, used = len(best.stops), np.bincount(best.source, best.counts) > _IN_USE * best.counts.sum()
+        larger = [states for states in _STATES if states > size]
+        return larger[0] if larger and size > _STATES[0] and used.sum() > 0.9 * size and number % 2 else size
+
     def _scores(self, counted: Counted) -> np.ndarray:
         return mixture(self.words.alphabet, [counted], [1.0]).log_probabilities(self._held_out)
 
     def _merged(self) -> Component:
         training, random = self.words.select(np.arange(self._training)), np.random.default_rng([self._seed, 0])
         work = _MERGING_WORK * (10 if self._budget.limited else 1)
-        share = self._budget.at_most(self._budget.seconds_left / (1 if self._wanted == 1 else 2 * _CHAINS))
+        share = self._budget.at_most(self._budget.seconds_left / (1 if self._wanted == 1 else 3 * _CHAINS))
         skeleton = frequencies.merged(training, work, share, random)
         scores = self._scores(frequencies.counted(skeleton, training))
         if len(self._held_out):
             skeleton = frequencies.extended(skeleton, self.words, self._budget)
         return Component(frequencies.counted(skeleton, self.words), scores)
 
-    def _sampled(self, number: int, seconds: float) -> Component:
-        """One chain. It begins with few traces and a flat prior, under which it moves freely, and then settles."""
-        words, random = self.words, np.random.default_rng([self._seed, number])
-        events = words.offsets[1:] + np.arange(1, len(words) + 1)
-        room = min(math.isqrt(MAX_CELLS // max(len(words.alphabet), 1)), 8 * math.ceil(math.sqrt(events[-1]) / 16))
-        chain = Chain(words, max(min(_STATES[(number - 1) % len(_STATES)], room), 1), random)
-        limit = _MOST_SWEEPS[1] * events[-1] if seconds < math.inf else min(_CHAIN_EVENTS, _MOST_SWEEPS[0] * events[-1])
-        share, drawn = self._budget.at_most(seconds), 0
-
-        def sweep(traces: int, prior: float) -> float:
-            """Sweep once, and give the part of the chain's length that is over."""
-            nonlocal drawn
-            chain.sweep(traces, prior)
-            drawn += events[traces - 1]
-            timed = 1 - share.seconds_left / seconds if 0 < seconds < math.inf else float(share.spent)
-            return max(drawn / limit, timed)
-
-        def averaged(traces: int, until: float) -> Counted:
-            moves, stops, sweeps = np.zeros_like(chain.moves()), np.zeros(chain.states), 0
-            while True:
-                progress = sweep(traces, _LAST_PRIOR)
-                moves, stops, sweeps = moves + chain.moves(), stops + chain.counts.stops, sweeps + 1
-                if progress >= until:
-                    symbol, source, target = np.nonzero(moves >= _RARE * sweeps)
-                    return Counted(
-                        stops / sweeps, source, symbol, target, moves[symbol, source, target] / float(sweeps)
-                    )
-
-        progress = 0.0
-        while (part := progress / _BURN_IN) < 1:
-            wanted = _FIRST_EVENTS * max(events[self._training - 1] / _FIRST_EVENTS, 1) ** part
-            traces = min(max(int(np.searchsorted(events, wanted)), 1), self._training)
-            flat = min(_PRIOR_SHARE * events[traces - 1] / max(chain.moves().size, 1), _MAX_PRIOR)
-            progress = sweep(traces, flat * (_LAST_PRIOR / flat) ** max((part - _COOLING) / (1 - _COOLING), 0))
-        scores = self._scores(averaged(self._training, _WEIGHING))
-        return Component(averaged(len(words), 1), scores)
+    def _sampled(self, number: int, states: int, seconds: float) -> Component:
+        run = ChainRun(self.words, states, seconds, self._budget, np.random.default_rng([self._seed, number]))
+        run.burn_in(self._training, _BURN_IN)
+        scores = self._scores(run.averaged(self._training, _WEIGHING))
+        return Component(run.averaged(len(self.words), 1), scores)

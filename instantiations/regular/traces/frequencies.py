@@ -33,7 +33,8 @@ def extended(skeleton: DFA, words: Words, budget: Budget) -> DFA:
 def counted(skeleton: DFA, words: Words) -> Counted:
     """How often the words take each transition. They must all stay within the automaton."""
     stops, uses = np.bincount(skeleton.run(words), minlength=skeleton.states), skeleton.uses(words)
-    return Counted(stops.astype(float), skeleton.source, skeleton.symbol, skeleton.target, uses.astype(float))
+    singles = np.bincount(skeleton.source, uses == 1, skeleton.states) + (stops == 1)
+    return Counted(stops.astype(float), singles, skeleton.source, skeleton.symbol, skeleton.target, uses.astype(float))
 
 
 def _merger(words: Words, budget: Budget) -> Merger:

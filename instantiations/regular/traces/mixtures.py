@@ -17,6 +17,7 @@ class Counted(NamedTuple):
     """An automaton with how often each transition was taken, and each state ended a trace. It starts in state 0."""
 
     stops: np.ndarray
+    singles: np.ndarray  # for each state, how many of its transitions and its ending were seen just once
     source: np.ndarray
     symbol: np.ndarray
     target: np.ndarray
@@ -35,7 +36,7 @@ def mixture(alphabet: Sequence[str], components: Sequence[Counted], weights: Seq
     )
     source = np.concatenate([part.source + first for part, first in zip(components, firsts, strict=False)])
     target = np.concatenate([part.target + first for part, first in zip(components, firsts, strict=False)])
-    unseen = _UNSEEN + np.bincount(source, counts == 1, last) + (stops == 1)
+    unseen = _UNSEEN + np.concatenate([part.singles for part in components])
     totals = stops + np.bincount(source, counts, last) + unseen
 
     flow = counts * share[source]
