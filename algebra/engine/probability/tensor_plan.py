@@ -30,7 +30,8 @@ class TensorPlan:
         self._arrays: dict[Hashable, torch.Tensor] = {}
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.tensor(array, dtype=torch.int64, device=self.device)
+        with torch.inference_mode(False):  # it is kept, and a later call may train
+            return torch.tensor(array, dtype=torch.int64, device=self.device)
 
     def _kept(self, array: np.ndarray) -> torch.Tensor:
         if id(array) not in self._arrays:

@@ -106,3 +106,12 @@ def test_a_used_layer_can_be_pickled(logits):
 def test_labels_with_an_extra_axis_are_refused(logits):
     with pytest.raises(InputError, match=r"a column \[N\], not \[4, 1\]"):
         Lifted(A, TERM).log_prob(logits, SUMS[:, None])
+
+
+def test_a_first_call_under_inference_mode_does_not_stop_later_training():
+    dice = Sort("Face", range(4))
+    layer, logits = Lifted(Algebra(), Var("a", dice) * Var("b", dice)), torch.zeros(1, 2, 4, requires_grad=True)
+    with torch.inference_mode():
+        layer.distribution(logits)
+    (gradient,) = torch.autograd.grad(layer.distribution(logits)[1][0, -1], logits)
+    assert gradient[0, 0].tolist() == pytest.approx([-0.25, -0.25, -0.25, 0.75])
