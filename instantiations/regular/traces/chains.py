@@ -21,7 +21,7 @@ _RARE = 0.02  # A transition with a lower mean count is left out.
 
 
 class ChainRun:
-    """A chain of at most so many states, whose length is `seconds` or, if those are infinite, a fixed amount of work."""
+    """A chain of at most so many states. It runs for `seconds`, or if those are infinite for a fixed work."""
 
     def __init__(self, words: Words, states: int, seconds: float, budget: Budget, random: np.random.Generator) -> None:
         self._events = words.offsets[1:] + np.arange(1, len(words) + 1)  # up to each word, with the endings
