@@ -5,7 +5,7 @@ import pickle
 import pytest
 import torch
 
-from algebra import Algebra, InputError, Lifted, Seq, Var, sum_of
+from algebra import Algebra, InputError, Lifted, Seq, Sort, Var, sum_of
 from algebra.engine.probability import plan
 from tests.engine.probability.test_distributions import A, Digit, digits, number
 from tests.pretend_device import PretendDevice
