@@ -13,6 +13,7 @@ from algebra.fit.problem import Problem, Solution
 from algebra.fit.training.callbacks.alternation import Alternation
 from algebra.fit.training.callbacks.anchors import Anchors
 from algebra.fit.training.callbacks.collapse import Collapse
+from algebra.fit.training.callbacks.constraints import Constraints
 from algebra.fit.training.callbacks.diagnosis import Diagnosis
 from algebra.fit.training.callbacks.estimates import Estimates
 from algebra.fit.training.callbacks.reporting import EachStep, Progress, Watch
@@ -78,6 +79,15 @@ def _callbacks(problem: Problem, validation: Corpus | None) -> list[Callback]:
     """In this order: rival starts are added and dropped first, and labels are named before starts are compared."""
     options, held_out = problem.training, Validation(validation)
     selection = Selection(held_out)
-    built_in = [Rescaling(), Anchors(selection), selection, ClassSplits(), Alternation(), Watch(), held_out]
+    built_in = [
+        Rescaling(),
+        Constraints(),
+        Anchors(selection),
+        selection,
+        ClassSplits(),
+        Alternation(),
+        Watch(),
+        held_out,
+    ]
     given = [callback if isinstance(callback, Callback) else EachStep(callback) for callback in options.callbacks]
     return [*built_in, *given, Estimates(), Diagnosis(), Collapse()]

@@ -15,9 +15,11 @@ from algebra.engine.calls import Calls
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.probability.estimates.estimate import Estimate
+from algebra.engine.strategies.probabilistic import nested
 from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
+from algebra.syntax.terms import Const, Term
 
 _NAMES = {sum: "sum", math.prod: "product", min: "min", all: "min", "and": "min", max: "max", any: "max", "or": "max"}
 
@@ -87,14 +89,28 @@ class CorpusLoss:
         chosen = (inference for evaluator in self.evaluators for inference in evaluator.inferences())
         return [inference for inference in dict.fromkeys(chosen) if isinstance(inference, Estimate)]
 
+    def ignoring_ties(self) -> list[Term]:
+        """The terms in which a repeated instance has counted as two independent ones."""
+        found = (pair for evaluator in self.evaluators for pair in evaluator.expectations.items())
+        return [shape.term for shape, outer in found if any(getattr(e, "ignores_ties", False) for e in nested([outer]))]
+
     def share_plans(self, other: CorpusLoss) -> None:
         """Use the plans that another corpus has made for the same terms, and leave it those that it lacks."""
         for evaluator, planner in zip(self.evaluators, other.evaluators, strict=True):
             for shape, expectation in evaluator.expectations.items():
                 evaluator.expectations[shape] = planner.expectations.setdefault(shape, expectation)
 
-    def __call__(self, rows: np.ndarray, candidates: Sequence[int], smooth: float | None = None) -> Losses:
-        """The living start at place p has `candidates[p]`. All share one pass through each trunk."""
+    def __call__(
+        self,
+        rows: np.ndarray,
+        candidates: Sequence[int],
+        smooth: float | None = None,
+        factors: np.ndarray | None = None,
+    ) -> Losses:
+        """The living start at place p has `candidates[p]`. All share one pass through each trunk.
+
+        `factors` weigh the rows in this call, beside their `weights`.
+        """
         torch.clear_autocast_cache()  # or else an enclosing autocast would go on using the weights of the first step
         try:
             values = self._values(rows, candidates, smooth)
@@ -118,6 +134,8 @@ class CorpusLoss:
             kept = each.masked_fill(excluded, 0) / (1 - shares[:, None]).clamp(min=1 / len(rows))
         if self.weights is not None:
             kept = kept * kept.new_tensor(self.weights[rows])
+        if factors is not None:
+            kept = kept * kept.new_tensor(factors)
         return Losses(kept.mean(1) if combined is None else combined, each, shares, hopeless)
 
     def _each(
@@ -190,8 +208,13 @@ class CorpusLoss:
                     raise InputError(f"{self.kind} {row}: {name} holds NaN or an infinity") from None
 
     def no_gradient(self, row: int) -> InputError:
+        term = self.corpus[row].term
+        if any(isinstance(part, Const) and type(part.value) is bool for part in term.args):
+            return InputError(
+                f"{term!r} gives no gradient; `==` on terms is Python's True or False, so write equal(a, b)"
+            )
         return InputError(
-            f"{self.corpus[row].term!r} gives no gradient; write a distance and "
+            f"{term!r} gives no gradient; write a distance and "
             'Task(..., goal="min") in place of a test or a rounding, or list the values of the hole\'s result sort'
         )
 
@@ -199,7 +222,9 @@ class CorpusLoss:
         row = int(rows[to_numpy(losses.hopeless)].min())
         example = self.corpus[row]
         small = [f"{v} = {brief(value)}" for v, value in example.pin.items() if len(str(value)) < 40]
+        has_floats = any(isinstance(value, float | np.floating) and value % 1 for value in example.pin.values())
+        advice = "; floats are compared exactly, so allow for rounding, as in abs(a - b) < 1e-6" if has_floats else ""
         return InputError(
             f"{self.kind} {row}: whatever the networks return, the operators of {example.term!r} "
-            f"cannot give the result that it asks for ({', '.join(small[-3:])})"
+            f"cannot give the result that it asks for ({', '.join(small[-3:])}){advice}"
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -74,6 +74,7 @@ class Trainer:
         step: How many of the `total_steps` are done. An epoch has `epoch_steps`.
         rows: The numbers of the examples from which minibatches are drawn.
         batch: The minibatch of this step, as example numbers unless a loader gives columns.
+        weigh: If it is set, it gives a factor for the loss of each of these example numbers in this step.
         value: The leading start's loss on that minibatch.
         recent: `[starts, 2]`: moving averages of each one's loss and of the share of examples that it rules out.
         loss_unit: The loss, but no callback's penalty, is divided by this before its gradient is taken.
@@ -96,6 +97,7 @@ class Trainer:
         self.total_steps, self.step = self.epochs * self.epoch_steps, 0
         self.rows = np.arange(len(self.problem.corpus))
         self.batch: batches.Batch = self.rows[:0]
+        self.weigh: Callable[[np.ndarray], np.ndarray] | None = None
         self.value, self.loss_unit = np.nan, 1.0
         self.epoch_losses: list[float] = []
         self.history: list[dict[str, Any]] = []
@@ -144,7 +146,7 @@ class Trainer:
         rows, weight = share if len(share) else whole[:1], len(share) / len(whole)
         usual = 1.0 if on_batch.is_likelihood.all() else None
         smooth = (self.options.smooth or usual) if self.done < _SMOOTH_UNTIL else None
-        losses = on_batch(rows, loss.living_candidates(), smooth)
+        losses = on_batch(rows, loss.living_candidates(), smooth, self.weigh(rows) if self.weigh else None)
         means = loss.with_penalty(losses.mean)
         penalties = [found for callback in self.callbacks if (found := callback.penalty(self)) is not None]
         objective = sum(penalties, means.sum() * (weight / len(means) / self.loss_unit))

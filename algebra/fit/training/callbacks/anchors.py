@@ -50,7 +50,7 @@ class Anchors(Callback):
     def prepare(self, trainer: Trainer) -> None:
         problem, options, self.loss = trainer.problem, trainer.options, trainer.loss
         self.anchors = self.withheld = trainer.rows[:0]
-        if options.together is None and options.loader is None:
+        if options.together is None and options.loader is None and "constraint_examples" not in trainer.notes:
             self.anchors = anchors_among(labelled_directly(problem), trainer.epoch_steps)
             trainer.rows = np.setdiff1d(trainer.rows, self.anchors)
         if 0 < len(self.anchors) <= _MOST_ANCHORS and not problem.laws and not self.loss.solves:
