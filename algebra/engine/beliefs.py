@@ -21,7 +21,7 @@ from algebra.engine.probability.inference import Inference, Known, Query
 from algebra.engine.probability.methods import check_method, choose
 from algebra.engine.rule_expectation import RuleExpectation
 from algebra.engine.strategies.probabilistic import without_quantifiers
-from algebra.engine.ties import Ties
+from algebra.engine.ties import INDEPENDENT, Ties
 from algebra.errors import InputError, LimitError, SortError
 from algebra.syntax.connectives import equal
 from algebra.syntax.rules import predicate_of, symbols_behind
@@ -180,7 +180,10 @@ class RuleBeliefs(Beliefs):
         known = self._methods.of_rules
         if condition not in known:
             known[condition] = RuleExpectation(self._frame.batch.algebra, Shape(condition, ()), "max")
-        return to_numpy(known[condition](self._frame, self._cells, self._places))
+        log_probs = known[condition](self._frame, self._cells, self._places)
+        if known[condition].ignores_ties:
+            self._methods.estimates.add(INDEPENDENT)
+        return to_numpy(log_probs)
 
     def distribution(self, term: Term, evidence: np.ndarray) -> tuple[list[Any], np.ndarray]:
         values = list(term.sort.carrier)
@@ -219,7 +222,7 @@ def _written_out(batch: Batch, shape: Shape) -> Iterator[tuple[Batch, Shape]]:
 def _untied(batch: Batch, shape: Shape) -> Iterator[tuple[Batch, Shape]]:
     """Where a classifier gets one instance at several places, the first of those draws replaces the others."""
     draws, frame = _draws_of(batch, shape), Frame(batch, shape)
-    leaders = Ties(Draws(draws)).all_leaders(frame, frame.cells(()), np.arange(len(batch.rows))) if draws else None
+    leaders = Ties(Draws(draws)).leaders(frame, frame.cells(()), np.arange(len(batch.rows))) if draws else None
     if leaders is None:
         yield batch, shape
         return

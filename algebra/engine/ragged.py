@@ -87,7 +87,7 @@ class Block:
                 return None
         if not plan.covers(dict(zip(plan.known, known, strict=True))):
             return None
-        return cls(places, plan, layout, known, expectation.ties.are_honoured(plan.products))
+        return cls(places, plan, layout, known, expectation.ties.matter(plan.products))
 
 
 def log_probs(batch: Batch, blocks: Sequence[Block]) -> tuple[np.ndarray, torch.Tensor, np.ndarray]:

@@ -64,6 +64,11 @@ class RuleExpectation:
         self._structures = Structures(algebra, term, self._finish)
         self._conditionings: dict[Plan, Conditioning] = {}
 
+    @property
+    def ignores_ties(self) -> bool:
+        """Whether a repeated instance has counted as two independent ones."""
+        return any(conditioning.has_ignored for conditioning in self._conditionings.values())
+
     def __call__(self, frame: Frame, cells: Cells, kept: np.ndarray) -> torch.Tensor:
         request = frame.request(cells, kept)
         found = self._structures.of(request)
@@ -92,8 +97,10 @@ class RuleExpectation:
         conditioning = self._conditionings[plan]
         if not logits.shape[1]:  # no network has a say, and the plan has one draw with one value
             logits = logits.sum(dim=1, keepdim=True)
-        leaders = conditioning.leaders_among(hashes, plan.products)
-        result = run(logits, slice(None)) if leaders is None else conditioning.log_prob(logits, leaders, run)
+        leaders = conditioning.leaders_among(hashes)
+        result = (
+            run(logits, slice(None)) if leaders is None else conditioning.log_prob(logits, leaders, plan.products, run)
+        )
         if plan.outcomes is None:
             return result
         try:

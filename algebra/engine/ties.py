@@ -2,6 +2,8 @@
 
 One plan serves all examples, and takes its draws to be independent. An example with tied draws is therefore run once
 for each value of the shared variables, with those draws fixed to it, and the runs are added with the values' weights.
+Where that costs too much, `Expectation` tries a plan for the example's ties. Failing that, the draws count as
+independent, and the result is an estimate.
 """
 
 from __future__ import annotations
@@ -23,26 +25,24 @@ from algebra.engine.instances import instances_of, mixed
 from algebra.engine.probability.tensor_plan import log_sum
 from algebra.syntax.terms import Var
 
-MAX_WORK = 1 << 18  # products for all runs of one example; past it, the example's draws are left independent
+INDEPENDENT = "independent repeats"  # the name of the estimate that ignores ties
+MAX_WORK = 1 << 18  # products for all runs of one example
 _LOGIT_COST = 20  # in products
+
+Run = Callable[
+    [torch.Tensor, np.ndarray], torch.Tensor
+]  # from logits and the row of each, as if draws were independent
 
 
 class Conditioning:
-    """Honours the ties among draws that have `sizes` values."""
+    """Honours the ties among draws that have `sizes` values. `has_ignored` is whether any was left out."""
 
     def __init__(self, sizes: np.ndarray) -> None:
-        self.sizes = sizes
+        self.sizes, self.has_ignored = sizes, False
         self._logits_cost = _LOGIT_COST * int(sizes.sum())
 
-    def leaders_among(self, hashes: np.ndarray, products: int) -> np.ndarray | None:
-        """`[rows, draws]`: for a tied draw of an affordable row the first draw with its hash, and otherwise -1."""
-        leaders = self._leaders_of(hashes) if 2 * (products + self._logits_cost) <= MAX_WORK else None
-        if leaders is None:
-            return None
-        leaders[np.log(self._radices(leaders)).sum(axis=1) > np.log(MAX_WORK / (products + self._logits_cost))] = -1
-        return leaders if (leaders >= 0).any() else None
-
-    def _leaders_of(self, hashes: np.ndarray) -> np.ndarray | None:
+    def leaders_among(self, hashes: np.ndarray) -> np.ndarray | None:
+        """`[rows, draws]`: for a tied draw the first draw with its hash, and -1 for any other. None for no ties."""
         ordered = np.sort(hashes, axis=1)
         rows = np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))
         if not len(rows):
@@ -54,10 +54,17 @@ class Conditioning:
         leaders[rows] = np.where(repeats > 1, first % count, -1)[inverse].reshape(-1, count)
         return leaders
 
-    def log_prob(
-        self, logits: torch.Tensor, leaders: np.ndarray, run: Callable[[torch.Tensor, np.ndarray], torch.Tensor]
-    ) -> torch.Tensor:
-        """The log-probabilities with ties. `run(logits, the row of each)` gives those of independent draws."""
+    def too_costly(self, leaders: np.ndarray, products: int) -> np.ndarray:
+        """For each row, whether its runs of a plan with so many products are past the limit."""
+        return np.log(self._radices(leaders)).sum(axis=1) > max(0, np.log(MAX_WORK / (products + self._logits_cost)))
+
+    def log_prob(self, logits: torch.Tensor, leaders: np.ndarray, products: int, run: Run) -> torch.Tensor:
+        """The log-probabilities with all ties that are affordable."""
+        costly = self.too_costly(leaders, products)
+        self.has_ignored |= bool(costly.any())
+        leaders = np.where(costly[:, None], -1, leaders)
+        if (leaders < 0).all():
+            return run(logits, np.arange(len(logits)))
         radices = self._radices(leaders)
         strides = radices.cumprod(axis=1) // radices
         row, rank = spread(radices.prod(axis=1))
@@ -95,28 +102,23 @@ class Ties(Conditioning):
         )
         self._untied: WeakKeyDictionary[Corpus, np.ndarray] = WeakKeyDictionary()
 
-    def are_honoured(self, products: int) -> bool:
-        """Whether any tie is affordable under a plan with so many products."""
-        return products + self._logits_cost <= MAX_WORK / self._least
+    def matter(self, products: int) -> bool:
+        """Whether ties are worth looking for. They are not if none is affordable, and that is already on record."""
+        is_affordable = products + self._logits_cost <= MAX_WORK / self._least
+        return bool(self._groups) and (is_affordable or not self.has_ignored)
 
-    def leaders(self, frame: Frame, cells: Cells, kept: np.ndarray, products: int) -> np.ndarray | None:
-        """As `all_leaders`, for the cells whose runs are affordable."""
-        if not self.are_honoured(products):
-            return None
+    def leaders(self, frame: Frame, cells: Cells, kept: np.ndarray) -> np.ndarray | None:
+        """As `leaders_among`, for the `kept` cells."""
         if not self._is_fixed or cells.variables:
-            return self.leaders_among(self._hashes(frame, cells, kept), products)
+            return self.leaders_among(self._hashes(frame, cells, kept))
         corpus, rows = frame.batch.corpus, frame.batch.rows
         if corpus not in self._untied:
             self._untied[corpus] = np.zeros(len(corpus), bool)
         if self._untied[corpus][rows].all():
             return None
-        leaders = self.leaders_among(self._hashes(frame, cells, kept), products)
+        leaders = self.leaders_among(self._hashes(frame, cells, kept))
         self._untied[corpus][rows] = True if leaders is None else (leaders < 0).all(axis=1)
         return leaders
-
-    def all_leaders(self, frame: Frame, cells: Cells, kept: np.ndarray) -> np.ndarray | None:
-        """`[cells, draws]`: for a tied draw the first draw of its variable, and -1 for any other. None for no ties."""
-        return self._leaders_of(self._hashes(frame, cells, kept))
 
     def _hashes(self, frame: Frame, cells: Cells, kept: np.ndarray) -> np.ndarray:
         instances = instances_of(frame.batch.corpus)

@@ -10,7 +10,12 @@ from algebra.engine.probability.estimates.sampling import Sampled
 from algebra.engine.probability.inference import Inference, Query
 from algebra.engine.probability.planner import exact_plan
 from algebra.engine.probability.rules import compiled_rules
-from algebra.errors import InputError, LimitError, unknown
+from algebra.errors import InputError, LimitError, OperatorError, unknown
+
+_ON_ALL_LABELS = (
+    "inference tries every label that a classifier can give, "
+    "so write an operator that returns None where it has no result"
+)
 
 
 class Method(NamedTuple):
@@ -59,6 +64,10 @@ def choose(query: Query, method: str = "auto") -> Inference:
                     return inference
             except LimitError as error:
                 refusal = str(error)  # the error itself would keep the abandoned tables alive
+            except OperatorError as error:
+                if error.__cause__ is None:
+                    raise
+                raise OperatorError(f"{error}; {_ON_ALL_LABELS}") from error.__cause__
     if refusal:
         raise LimitError(refusal)
     raise InputError(f"the method {method!r} does not apply to {query.term!r}")

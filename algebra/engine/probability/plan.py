@@ -57,7 +57,10 @@ class Plan(Inference):
         self.output = circuit.over_all_inputs(output)
         self._evidence = Evidence(circuit.channels)
         self._given = [node for node in circuit.inputs if not node.random]
-        self.known = list(dict.fromkeys([*self._evidence.terms, *(node.term for node in self._given)]))
+        # A known value may have gone into the plan and left no input, as a factor that was the same in every example.
+        self._assumed = {node.term: node.values for node in query.translation.given if node.term.variables}
+        self._assumed |= {node.term: node.values for node in self._given}
+        self.known = list(dict.fromkeys([*self._evidence.terms, *self._assumed]))
         self._tensor_plans: dict[torch.device, TensorPlan] = {}
 
     @cached_property
@@ -66,9 +69,7 @@ class Plan(Inference):
         return sum(map(self.circuit.products, self.circuit.steps))
 
     def covers(self, known: Known) -> bool:
-        return not self._given or all(
-            (positions_in(node.values, to_numpy(known[node.term])) >= 0).all() for node in self._given
-        )
+        return all((positions_in(values, to_numpy(known[term])) >= 0).all() for term, values in self._assumed.items())
 
     def log_prob(self, logits: torch.Tensor, known: Known) -> torch.Tensor:
         from algebra.engine.probability.gradients import differentiable, from_columns

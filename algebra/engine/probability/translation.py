@@ -34,6 +34,7 @@ class Translation:
     draws: Collection[Term]
     reach: Callable[[Term], np.ndarray]
     nodes: dict[Term, Node] = field(default_factory=dict)
+    given: list[Input] = field(default_factory=list)  # the nodes of known subterms, with the values that they assume
     partials: dict[Any, Operator] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # for the printed plan: what was found, or what stood in the way
 
@@ -69,7 +70,8 @@ class Translation:
     def node(self, term: Term) -> Node:
         if term not in self.random:
             # A new input for each use: a known value ties nothing together, so it must not look shared.
-            return Input((), term, self.reach(term), random=False)
+            self.given.append(Input((), term, self.reach(term), random=False))
+            return self.given[-1]
         for t in postorder([term], lambda t: [] if t in self.nodes else [a for a in t.args if a in self.random]):
             if t not in self.nodes:
                 self.nodes[t] = self._draw(t) if t in self.draws else self._computed(t)

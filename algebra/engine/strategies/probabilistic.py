@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -64,12 +64,7 @@ class Probabilistic(Strategy):
         return costs
 
     def inferences(self) -> list[Inference]:
-        found, pending = [], list(self.expectations.values())
-        while pending:
-            expectation = pending.pop()
-            pending += getattr(expectation, "inner", ())
-            found.append(getattr(expectation, "inference", None))
-        return list(filter(None, reversed(found)))
+        return list(filter(None, (getattr(found, "inference", None) for found in nested(self.expectations.values()))))
 
     def run(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
         shapes = list(self.corpus.by_shape(batch.rows))
@@ -112,6 +107,13 @@ class Probabilistic(Strategy):
         if not values.requires_grad:  # in training the values stay on their device, and the trainer looks for NaN
             check_ordered(to_numpy(values), batch.rows[places])
         return [(places, Found(values, np.zeros((len(places), 0), np.int64)))], remaining
+
+
+def nested(expectations: Iterable[Any]) -> Iterator[Any]:
+    """Each expectation, after those that it is made of."""
+    for expectation in expectations:
+        yield from nested(getattr(expectation, "inner", ()))
+        yield expectation
 
 
 def expectation_of(algebra: Algebra, shape: Shape, goal: str, method: str) -> AnyExpectation:

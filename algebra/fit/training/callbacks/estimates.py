@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from algebra.doubts import Doubt
+from algebra.engine.ties import INDEPENDENT
 from algebra.errors import brief
 from algebra.fit.training.batches import sample_rows
 from algebra.fit.training.trainer import Callback, Trainer
@@ -18,6 +19,9 @@ class Estimates(Callback):
 
     def finish(self, trainer: Trainer) -> None:
         loss, entries = trainer.loss, []
+        for term in dict.fromkeys(loss.on_examples.ignoring_ties()):
+            entries.append({"term": brief(term), "method": INDEPENDENT, "error_kind": None})
+            trainer.notes["estimates"] = entries
         estimates = loss.on_examples.estimates()
         if not estimates:
             return
