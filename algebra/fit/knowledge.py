@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from algebra.doubts import Doubt
 from algebra.errors import InputError, Unsatisfiable
-from algebra.laws import Law, Laws, check, flatten
+from algebra.laws import Law, Laws, Verdict, check, flatten
 from algebra.laws.values.domains import values_in_examples
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data
@@ -29,7 +30,7 @@ class Knowledge:
         self.values = values  # what the sorts of the laws hold, as `check` takes it
         self.laws, self._holes = list(laws), holes
         self.broken: dict[str, None] = {}
-        self._verdicts: dict[tuple[int, ...], tuple[bool, list[Any]]] = {}
+        self._verdicts: dict[tuple[int, ...], tuple[Verdict, list[Any]]] = {}
 
     @classmethod
     def of(cls, template: Algebra, given: Laws | None, examples: Data = ()) -> Knowledge:
@@ -53,15 +54,25 @@ class Knowledge:
                 return False
         return True
 
+    def doubts(self, instance: Algebra) -> list[Doubt]:
+        """One for each law that was checked on the functions of `instance` without coming to a verdict."""
+        doubts = []
+        for number, law in enumerate(self.laws):
+            verdict, _ = self._verdicts.get(self._key(instance, number), (None, None))
+            if verdict is not None and verdict.undecided:
+                finding = f"the law {law.name} could not be checked on the result ({verdict.undecided})"
+                doubts.append(Doubt("undecided law", finding, "give the law a premise that leaves out such values"))
+        return doubts
+
+    def _key(self, algebra: Algebra, number: int) -> tuple[int, ...]:
+        return number, *(id(algebra[name]) for name in self._holes[number])
+
     def _obeys(self, algebra: Algebra, number: int) -> bool:
-        functions = [algebra[name] for name in self._holes[number]]
-        key = (number, *map(id, functions))
+        key = self._key(algebra, number)
         if key not in self._verdicts:
             if len(self._verdicts) >= _REMEMBERED:
-                self._verdicts.clear()
-            # A premise that is never met proves nothing, but it is no ground for ruling a candidate out.
-            self._verdicts[key] = (
-                check(algebra, self.laws[number], values=self.values).counterexample is None,
-                functions,
-            )
-        return self._verdicts[key][0]
+                del self._verdicts[next(iter(self._verdicts))]
+            functions = [algebra[name] for name in self._holes[number]]
+            self._verdicts[key] = check(algebra, self.laws[number], values=self.values), functions
+        # A premise that is never met proves nothing, but it is no ground for ruling a candidate out.
+        return self._verdicts[key][0].counterexample is None

@@ -165,7 +165,7 @@ class Task(Objective):
             optimal=solution.optimal,
             ties=[instance, *map(self.algebra.fill, solution.ties)] if problem.ties else (),
             history=solution.history,
-            doubts=list(solution.doubts),
+            doubts=[*solution.doubts, *problem.knowledge.doubts(instance)],
             notes={"ties_complete": False, **solution.notes} if problem.ties else dict(solution.notes),
         )
 

@@ -181,3 +181,15 @@ def test_an_instance_is_read_afresh_for_each_evaluation():
     examples = Examples(f(x, 1), {x: [0, *[5] * 20, 19]})
     for weight[0] in (1, 2):
         assert Task(algebra).value(examples, instance) == reference.total(Task(algebra), examples, instance)
+
+
+def test_a_law_that_cannot_be_checked_on_the_result_is_a_doubt():
+    def collatz(n):
+        while n != 1:
+            n = n // 2 if n % 2 == 0 else 3 * n + 1
+        return n
+
+    algebra, whole = Algebra(), Sort("Whole", type=int)
+    f = algebra.hole("f", [whole], whole, Choice({"two": lambda n: 2, "collatz": collatz}))
+    result = Task(algebra).fit(Example(equal(f(5), 1)), laws="f[f[x]] = f[x]")
+    assert result.chosen == {"f": "collatz"} and [doubt.kind for doubt in result.doubts] == ["undecided law"]
