@@ -59,6 +59,17 @@ def decompose(function: Callable[..., Any], graph: Graph, args: Sequence[Any]) -
         graph: Where the variables were made. It needs at least one.
         args: Each is a constant, a variable, or a list of such at any depth.
     """
+    result, objects = interpreted(function, graph, args)
+    found = _as_sum(result, objects.sweeper) or Decomposition(
+        [(objects.sweeper.automaton([result]).minimal(), 1)], None
+    )
+    _check_errors(objects)
+    _check_trials(found, function, graph, args)
+    return found
+
+
+def interpreted(function: Callable[..., Any], graph: Graph, args: Sequence[Any]) -> tuple[Expression, Objects]:
+    """The expression of a call's result, and the objects that hold its steps. The arguments are as for `decompose`."""
     objects = Objects(graph)
 
     def allocated(arg: Any) -> Any:
@@ -75,12 +86,7 @@ def decompose(function: Callable[..., Any], graph: Graph, args: Sequence[Any]) -
         raise Obstacle("nests its calls or its data too deeply", graph.line) from None
     if not isinstance(result, Expression):
         result = graph.step(choose, graph.variables[0], result, result)
-    found = _as_sum(result, objects.sweeper) or Decomposition(
-        [(objects.sweeper.automaton([result]).minimal(), 1)], None
-    )
-    _check_errors(objects)
-    _check_trials(found, function, graph, args)
-    return found
+    return result, objects
 
 
 def describe(obstacle: Obstacle, name: str) -> str:

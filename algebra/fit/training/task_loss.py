@@ -33,7 +33,7 @@ from algebra.semantics.families import Filling, Listable
 from algebra.syntax.terms import Symbol
 
 _USUAL_STARTS, _MOST_HEADS = 8, 64  # by default, for each candidate and in all
-_MOST_SAMPLED = 64  # draws of an example, over all starts
+_MOST_ESTIMATED = 64  # draws of an estimated example, over all starts
 _SOLVER_SHARE = 0.05  # of the time that is left, for one call of a solver
 _TINY_STEPS, _TINY_TERM = 50, 16  # so short a fit of terms with so few parts ends before the kernels would be loaded
 
@@ -115,8 +115,8 @@ class TaskLoss(nn.Module):
             if network.samples
         ]
         usual = max(2, min(_USUAL_STARTS, _MOST_HEADS // len(self.candidates))) if all(cheap) else 1
-        if sampled := [len(e.variables) for e in self.on_examples.estimates() if e.method != "parts"]:
-            usual = max(1, min(usual, _MOST_SAMPLED // max(sampled)))  # each start needs calls of its own
+        if draws := [len(estimate.variables) for estimate in self.on_examples.estimates()]:
+            usual = max(1, min(usual, _MOST_ESTIMATED // max(draws)))  # an estimate is dear, and no start shares it
         return self.problem.training.starts or usual
 
     def _use(self, candidates: list[Filling]) -> None:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from algebra.arrays.apply import apply
-from algebra.arrays.codes import distinct, distinct_rows
-from algebra.arrays.columns import Column, as_column, is_numeric, items, to_numpy
+from algebra.arrays.codes import distinct
+from algebra.arrays.columns import Column, as_column, items, to_numpy
 from algebra.arrays.keys import value_key
 from algebra.engine.pins import Value
 from algebra.engine.probability.estimates.conjunction import Conjunction, has_head, known_subterms
+from algebra.engine.probability.estimates.distances import LARGEST, distances
 from algebra.engine.probability.estimates.variables import Variables
 from algebra.engine.probability.inference import Known, Query
 from algebra.engine.probability.tables import positions_in
@@ -43,6 +43,11 @@ class Condition:
         self._inputs = {node.term: (node, first) for node, first in zip(query.inputs, variables.first, strict=True)}
         self._roots = [*dict(self.conjunction.parts), *(node.term for node in query.inputs if node.parents)]
         self._order = postorder(self._roots, self._needs)
+        # A comparison is called only where the distance between its sides leaves it open.
+        parts = dict(self.conjunction.parts)
+        self._compared = {p for p in parts if p in random and (has_head(p, equal) or has_head(p, among))}
+        roots = [term for root in self._roots for term in (root.args if root in self._compared else [root])]
+        self._order_of_gaps = postorder(roots, self._needs)
         label = self.conjunction.label
         outside = [term for term in self._order if term not in random and not isinstance(term, Const)]
         self.known = list(dict.fromkeys(outside if label is None else [*outside, label]))
@@ -71,11 +76,13 @@ class Condition:
             return None
         return self.support(term), [t for t in known_subterms(term, self._random) if t in self.known]
 
-    def values(self, assignments: np.ndarray, rows: np.ndarray, known: Known) -> dict[Term, Value]:
-        """The value of every subterm that the parts need."""
+    def values(
+        self, assignments: np.ndarray, rows: np.ndarray, known: Known, order: Sequence[Term] = ()
+    ) -> dict[Term, Value]:
+        """The value of each part and of all that it needs, or of the terms in `order`."""
         found: dict[Term, Value] = {}
         carriers: dict[int, np.ndarray] = {}
-        for term in self._order:
+        for term in order or self._order:
             if term in self._inputs:
                 node = self._inputs[term][0]
                 positions = assignments[np.arange(len(rows)), self._read(term, found)]
@@ -145,15 +152,8 @@ class Condition:
 
         A component is a part of the conjunction, or one element of a sequence that is compared with an observed one.
         """
-        found, columns = self.values(assignments, rows, known), []
-        for part, value in self.conjunction.parts:
-            holds = to_numpy(found[part].gather()).astype(bool) == value
-            apart = _distances(part, found, self._random) if value and part in self._random else None
-            if apart is None:
-                apart = np.ones((len(rows), 1))
-            apart[~apart.any(axis=1)] = 1  # the operator decides, even where the numbers agree
-            columns.append(np.where(holds[:, None], 0.0, apart))
-        gaps = np.hstack(columns)
+        found = self.values(assignments, rows, known, self._order_of_gaps)
+        gaps = np.hstack([self._gaps_of(part, value, found, len(rows)) for part, value in self.conjunction.parts])
         if self.conjunction.label is None and not self.conjunction.negated:
             return gaps
         examples = 1 + int(rows.max(initial=0)) if self.conjunction.label is None else 0
@@ -163,6 +163,23 @@ class Condition:
         gaps[~all_hold, 0] = misses[~all_hold]
         return gaps
 
+    def _gaps_of(self, part: Term, value: bool, found: dict[Term, Value], length: int) -> np.ndarray:
+        apart = distances(part, found) if value and part in self._compared else None
+        if apart is None:
+            apart = np.zeros((length, 1))
+        unsure = np.flatnonzero(~apart.any(axis=1) | ~(apart < LARGEST).all(axis=1))
+        if not len(unsure):
+            return apart
+        if part in found:
+            truth = to_numpy(found[part].at(unsure).gather())
+        else:
+            assert isinstance(part, Apply)
+            truth = self._call(part, [found[arg].at(unsure) for arg in part.args], len(unsure))
+        holds = truth.astype(bool) == value
+        apart[unsure[holds]] = 0
+        apart[unsure[~holds & ~apart[unsure].any(axis=1)]] = 1
+        return apart
+
     def holds(self, assignments: np.ndarray, row: int, known: Known) -> np.ndarray:
         """`[N]`: whether each of these assignments meets the condition of one example."""
         return ~self.gaps(assignments, np.full(len(assignments), row), known).any(axis=1)
@@ -171,56 +188,3 @@ class Condition:
         """The distinct values of the term, and the place among them of each assignment's."""
         column = to_numpy(self.values(assignments, rows, known)[self.query.term].gather())
         return distinct(column if column.ndim == 1 else as_column(column.tolist()))
-
-
-def _distances(part: Term, found: dict[Term, Value], random: set[Term]) -> np.ndarray | None:
-    """`[N, components]` for a comparison of numbers or of sequences, and None for any other part."""
-    if has_head(part, among) and part.args[1] not in random:
-        value, candidates = (to_numpy(found[arg].gather()) for arg in part.args)
-        if is_numeric(value) and candidates.ndim == 2 and candidates.dtype.kind in "iuf" and candidates.shape[1]:
-            return _apart(value[:, None], candidates).min(axis=1, keepdims=True)
-    if not has_head(part, equal):
-        return None
-    left, right = (_elements(found[arg]) for arg in part.args)
-    width = max(left.shape[1], right.shape[1])
-    return _apart(_padded(left, width), _padded(right, width))
-
-
-def _elements(value: Value) -> np.ndarray:
-    """`[N, elements]`, in which a sequence is spread out. Numbers are floats; if some are not, all are boxed."""
-    column = to_numpy(value.data)
-    if column.ndim > 1 or column.dtype != object:
-        return column.reshape(len(column), -1)[value.places()]
-    rows = column.tolist()
-    if all(isinstance(row, list | tuple | str) for row in rows):
-        width = max(map(len, rows), default=0)
-        if any(len(row) != width for row in rows):
-            rows = [[*row, *[None] * (width - len(row))] for row in rows]
-        return as_column([element for row in rows for element in row]).reshape(len(rows), -1)[value.places()]
-    return column[value.places(), None]
-
-
-def _padded(elements: np.ndarray, width: int) -> np.ndarray:
-    missing = max(width, 1) - elements.shape[1]
-    return np.hstack([elements.astype(object), np.full((len(elements), missing), None)]) if missing else elements
-
-
-def _apart(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The distance between numbers. Between other values it is 0 if they are alike, and otherwise very large."""
-    if left.dtype.kind in "biuf" and right.dtype.kind in "biuf":
-        with np.errstate(invalid="ignore", over="ignore"):
-            return np.nan_to_num(np.abs(left.astype(float) - right), nan=np.finfo(float).max)
-    sides = [distinct(side.ravel()) for side in np.broadcast_arrays(left, right)]
-    sample, pairs = distinct_rows([codes for _, codes in sides], left.size)
-    found = map(_distance, *(values[codes[sample]].tolist() for values, codes in sides))
-    return np.fromiter(found, float, len(sample))[pairs].reshape(left.shape)
-
-
-def _distance(left: Any, right: Any) -> float:
-    largest = np.finfo(float).max
-    if isinstance(left, numbers.Real) and isinstance(right, numbers.Real):
-        try:
-            return min(largest, abs(float(left) - float(right)))
-        except OverflowError:
-            return largest
-    return 0.0 if value_key(left) == value_key(right) else largest

@@ -26,7 +26,7 @@ Gaps = Callable[[np.ndarray, np.ndarray], np.ndarray]  # as `Condition.gaps`, wi
 class Effort(NamedTuple):
     size: int  # samples in a round
     rounds: int  # at most
-    hits: float  # the effective number of samples meeting the condition, at which an example is done
+    hits: int  # an example is done at this effective number of hits; at 0, when each component has been met
 
 
 @dataclass
@@ -145,7 +145,8 @@ def explore(
             assignments = np.hstack([pool.assignments, new])
             log_weights = normalised(log_probs_of(assignments, proposals[0]) - density)
             pool = Samples(rows, assignments, np.exp(log_weights.clip(_LEAST_LOG_WEIGHT)), _joined(pool.gaps, found))
-        goes_on = (effective_size(pool.hits) < effort.hits - 1e-6) & (done < effort.rounds)
+        goes_on = effective_size(pool.hits) < effort.hits if effort.hits else pool.gaps.min(axis=1).any(axis=1)
+        goes_on &= done < effort.rounds
         if not goes_on.all():
             yield pool.at(~goes_on)
         if not goes_on.any():

@@ -11,6 +11,7 @@ import functools
 import numpy as np
 
 from algebra.arrays.columns import to_numpy
+from algebra.engine.probability.estimates.checks import with_checks_opened
 from algebra.engine.probability.estimates.conjunction import Conjunction
 from algebra.engine.probability.estimates.estimate import Estimate, Found, Rough
 from algebra.engine.probability.estimates.importance import draw, effective_size, in_pieces, shares
@@ -48,12 +49,14 @@ class Joined(Estimate):
         """`plan` gives the exact method of a part, or raises `LimitError`."""
         if query.outcomes or not cls.can_call(query) or any(node.parents for node in query.inputs):
             return None
-        random = query.translation.random
-        return (
-            cls(query, plan)
-            if sum(part in random for part, _ in Conjunction.of(query.term, random).parts) > 1
-            else None
-        )
+        opened = with_checks_opened(query)
+        random = opened.translation.random
+        if sum(part in random for part, _ in Conjunction.of(opened.term, random).parts) < 2:
+            return None
+        joined = cls(opened, plan)
+        joined.query = query  # which has the user's term, and the operators to watch
+        joined.notes[:0] = query.translation.notes if opened is not query else []
+        return joined
 
     def covers(self, known: Known) -> bool:
         return all(group.plan.covers(group.columns(known)) for group in self.groups)

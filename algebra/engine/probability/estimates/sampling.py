@@ -20,7 +20,7 @@ from algebra.engine.probability.inference import Known, Query
 if TYPE_CHECKING:
     import torch
 
-_QUICK = Effort(size=32, rounds=2, hits=1)
+_QUICK = Effort(size=32, rounds=2, hits=0)
 _CAREFUL = Effort(size=1024, rounds=8, hits=256)
 _ENOUGH = 8  # hits, from which a gradient needs no help from the near misses
 _TIGHT = 0.01  # a bound of this share of the probability is better than a sample

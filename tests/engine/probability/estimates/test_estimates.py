@@ -196,3 +196,26 @@ def test_each_tuple_is_called_once():
     layer = Lifted(algebra, algebra.define("f", [Seq(Digit)], Number, Counting())(ds[:3]), method="sampling")
     layer.log_prob(logits_of(), [1, 4, 9])
     assert sorted(calls) == list(itertools.product(range(4), repeat=3))
+
+
+def by_loop(v):
+    for group in ([0, 1, 2], [2, 3, 4]):
+        if len({v[i] for i in group}) < 3:
+            return False
+    return v[4] < v[5]
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        by_loop,
+        lambda v: all(len(set(v[i : i + 3])) == 3 for i in (0, 2)) and v[4] + v[5] > 2,
+        lambda v: any(v[i] + v[i + 1] == 3 for i in range(5)),
+    ],
+)
+def test_a_python_function_of_many_checks_is_taken_apart(check):
+    algebra, logits, observed = Algebra(), logits_of(), [True, False, True]
+    term = algebra.define("check", [Seq(Digit)], Bool, check)(ds)
+    estimate, exact = (Lifted(algebra, term, method=method) for method in ("parts", "exact"))
+    assert torch.allclose(estimate.log_prob(logits, observed), exact.log_prob(logits, observed), atol=1e-3)
+    assert torch.equal(estimate.most_probable(logits, observed), exact.most_probable(logits, observed))
