@@ -35,7 +35,10 @@ class Unsatisfiable(AlgebraError):
 
 def brief(value: object) -> str:
     """A value as one short line of a message."""
-    return " ".join(reprlib.repr(value).split())
+    try:
+        return " ".join(reprlib.repr(value).split())
+    except ValueError:  # Python refuses to print a whole number of thousands of digits
+        return f"<a very large {type(value).__name__}>"
 
 
 def counted(count: int, noun: str) -> str:

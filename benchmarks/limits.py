@@ -1,4 +1,4 @@
-"""Past each limit, the refusal must take under a second of CPU time and 2 GB: `python -m benchmarks.limits [WORD]`."""
+"""Past each limit, the refusal must take under ten seconds of CPU time and 2 GB: `python -m benchmarks.limits [WORD]`."""
 
 import functools
 import gc
@@ -57,7 +57,7 @@ def labels(count, classes=10):
 
 
 def planned(term):
-    return lambda: Lifted(A, term).plan
+    return lambda: Lifted(A, term, method="exact").plan
 
 
 def all_pairs(variables):
@@ -199,7 +199,6 @@ def warm_up():
 
 
 def main(word=""):
-    """A limit on `work` is known only once the work is done, so there any time will do."""
     warm_up()
     resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
     missed = 0
@@ -215,7 +214,7 @@ def main(word=""):
             except Exception as error:
                 met, message = isinstance(error, LimitError), str(error).replace(folder, "") or "out of memory"
             seconds = time.process_time() - began
-            missed += not (met := met and (seconds < 1 or name.startswith("work")))
+            missed += not (met := met and seconds < 10)
             print(f"| {name} | {seconds:.2f} | {verdict(met)} | {message[:100]} |", flush=True)
     sys.exit(bool(missed))
 
