@@ -28,6 +28,7 @@ from algebra.fit.protocols import Differentiable, Solver
 from algebra.fit.result import Result
 from algebra.fit.stages import in_stages
 from algebra.fit.task import Task
+from algebra.fit.verdicts import Verdict
 from algebra.runtime.budget import Budget, out_of_time
 from algebra.runtime.compilation import jit
 from algebra.runtime.fingerprints import fingerprint
@@ -60,6 +61,8 @@ from algebra.syntax.terms import Apply, Const, Quantified, Symbol, Term, Var
 from algebra.syntax.unrolling import unroll
 
 if TYPE_CHECKING:
+    from algebra.fit.training.defaults import default_network as default_network
+    from algebra.fit.training.defaults import grid_of as grid_of
     from algebra.fit.training.networks import TrainedModule as TrainedModule
     from algebra.fit.training.scaling import Standardise as Standardise
     from algebra.fit.training.task_loss import TaskLoss as TaskLoss
@@ -73,6 +76,8 @@ _WITH_TORCH = {
     "TaskLoss": "task_loss",
     "TrainedModule": "networks",
     "Trainer": "trainer",
+    "default_network": "defaults",
+    "grid_of": "defaults",
 }
 
 
@@ -139,6 +144,7 @@ __all__ = [
     "Truth",
     "Unsatisfiable",
     "Var",
+    "Verdict",
     "Workers",
     "all_different",
     "all_of",

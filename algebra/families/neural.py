@@ -22,11 +22,12 @@ class Neural(Family):
     Args:
         module: It gets one tensor for each argument, with a row for each use. For a finite result sort it returns
             logits `[rows, values]`, and otherwise the values themselves. To fill several holes it returns a dict by
-            hole name, and runs once for all.
+            hole name, and runs once for all. Without a module each hole gets a `default_network` for its data.
         rescale: Whether a start on standardised inputs and targets competes with the module as it is given.
         split: Whether a classifier that leaves a label unused tries to split a class in two.
         exclusive: Groups of holes of sort `Truth`, by name, of which exactly one holds of any arguments. The module
             returns logits for those, and their truths are the softmax over each group.
+        augment: For the default network, whether its inputs are pictures, which training may turn and shift a little.
 
     >>> import torch
     >>> Neural(torch.nn.Linear(64, 10))
@@ -35,24 +36,39 @@ class Neural(Family):
 
     def __init__(
         self,
-        module: torch.nn.Module,
+        module: torch.nn.Module | None = None,
         *,
         rescale: bool = True,
         split: bool = True,
         exclusive: Iterable[Sequence[str]] = (),
+        augment: bool = False,
     ) -> None:
         import torch
 
-        if not isinstance(module, torch.nn.Module):
+        if not isinstance(module, torch.nn.Module | None):
             raise InputError(f"Neural takes a torch.nn.Module, not {brief(module)}")
-        self.module, self.rescale, self.split = module, rescale, split
         self.exclusive = _checked_groups(exclusive)
+        if augment and module is not None:
+            raise InputError("augment applies to the default network alone; put the augmentation into your module")
+        self.module, self.rescale, self.split, self.augment = module, rescale, split, augment
+
+    def _module_for(self, holes: Sequence[Symbol], stored: Stored | None = None) -> torch.nn.Module:
+        from algebra.fit.training.defaults import DefaultModule
+
+        if self.module is not None:
+            return self.module
+        if len(holes) > 1:
+            raise InputError(f"Neural() fills one hole; give {holes[0].name} and {holes[1].name} one each")
+        module = DefaultModule(holes[0], self.augment)
+        if stored is not None:
+            module.build(stored[0]["shapes"][holes[0].name])
+        return module
 
     def relax(self, algebra: Algebra, holes: Sequence[Symbol]) -> torch.nn.Module:
         from algebra.fit.training.exclusive import make_exclusive
         from algebra.fit.training.modules import duplicate
 
-        return make_exclusive(duplicate(self.module), self.exclusive, holes)
+        return make_exclusive(duplicate(self._module_for(holes)), self.exclusive, holes)
 
     def harden(self, algebra: Algebra, holes: Sequence[Symbol], trained: TrainedModule) -> Filling:
         return trained.filling()
@@ -65,13 +81,14 @@ class Neural(Family):
     def restore(self, algebra: Algebra, holes: Sequence[Symbol], stored: Stored) -> Filling:
         from algebra.fit.training.networks import TrainedModule
 
-        return TrainedModule.restore(self.relax(algebra, holes), holes, stored).filling()
+        module = self.relax(algebra, holes) if self.module is not None else self._module_for(holes, stored)
+        return TrainedModule.restore(module, holes, stored).filling()
 
     def describe(self, filling: Filling) -> str:
-        return type(self.module).__name__
+        return "default network" if self.module is None else type(self.module).__name__
 
     def __repr__(self) -> str:
-        return f"Neural({type(self.module).__name__})"
+        return "Neural()" if self.module is None else f"Neural({type(self.module).__name__})"
 
 
 def _checked_groups(given: Iterable[Sequence[str]]) -> list[list[str]]:

@@ -7,7 +7,7 @@ import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -55,6 +55,7 @@ class FitOptions(LossOptions, total=False):
     one_cycle: bool
     weight_decay: float
     smooth: float | None
+    noise: float | Literal["auto"] | None
     device: str | Device | None
     together: ArrayLike | None
     watch: Callable[[Algebra], Mapping[str, Any]] | None
@@ -87,6 +88,8 @@ class Training:
         smooth: The temperature of a soft optimum over groundings, in the first half of training.
         loss: From the examples' values and their numbers to a loss for each. A probability arrives as its logarithm.
         contrast: Whether a term is also to be less true of other examples' objects, or the weight of that, up to 1.
+        noise: The share of examples with a wrong label that training allows for, or "auto" to estimate it on the way.
+            With any value, 0 too, the result has the estimate `noise` and the `suspects`.
         law_weight: Of the penalty for breaking `laws`.
         method: Of inference: "auto" estimates where it cannot be exact, "exact" raises there, and a name picks one.
         device: By default, where the module is.
@@ -139,6 +142,7 @@ class Training:
     weights: Sequence[ArrayLike] | None = None
     callbacks: Sequence[Any] = ()
     contrast: bool | float | None = None
+    noise: float | Literal["auto"] | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Training:
@@ -167,6 +171,10 @@ class Training:
             raise InputError(f"contrast is True, or a weight from 0 to 1, not {brief(self.contrast)}")
         if self.contrast and self.loss:
             raise InputError("`contrast` and `loss` each replace the default loss; give one of them")
+        if self.noise not in (None, "auto") and not (
+            isinstance(self.noise, numbers.Real) and 0 <= float(self.noise) < 1
+        ):
+            raise InputError(f'noise is a share from 0 to less than 1, or "auto", not {brief(self.noise)}')
         if not isinstance(self.callbacks, Sequence):
             raise InputError(f"callbacks is a list, not {brief(self.callbacks)}")
         if self.resume and self.checkpoint is None:

@@ -15,6 +15,7 @@ from algebra.engine.evaluator import Evaluator
 from algebra.fit import saving
 from algebra.fit.explain import Explanation, explain, result_html
 from algebra.fit.groundings import Groundings
+from algebra.fit.verdicts import Verdict
 from algebra.runtime.model_files import PathLike
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, Examples
@@ -61,6 +62,21 @@ class Result:
             text = family.describe({hole.name: self.algebra[hole.name] for hole in holes})
             described.update({hole.name: text for hole in holes})
         return described
+
+    @property
+    def noise(self) -> float | None:
+        """After a finished fit with the option `noise`: the estimated share of examples whose label is wrong."""
+        return self.notes.get("noise")
+
+    @property
+    def suspects(self) -> list[int]:
+        """After such a fit: the numbers of the examples whose label is more likely wrong than not, the surest first."""
+        return self.notes.get("suspects", [])
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """After a finished fit of an operator beside a classifier: what the `validation` examples say of it."""
+        return Verdict(**self.notes["verdict"]) if "verdict" in self.notes else None
 
     def predict(
         self, term: Term, columns: Columns = None, objects: Scenes = None, *, given: Term | None = None

@@ -16,6 +16,8 @@ from algebra.fit.training.callbacks.collapse import Collapse
 from algebra.fit.training.callbacks.constraints import Constraints
 from algebra.fit.training.callbacks.diagnosis import Diagnosis
 from algebra.fit.training.callbacks.estimates import Estimates
+from algebra.fit.training.callbacks.judging import Judging
+from algebra.fit.training.callbacks.noise import WrongLabels
 from algebra.fit.training.callbacks.reporting import EachStep, Progress, Watch
 from algebra.fit.training.callbacks.rescaling import Rescaling
 from algebra.fit.training.callbacks.selection import Selection, Validation
@@ -90,4 +92,5 @@ def _callbacks(problem: Problem, validation: Corpus | None) -> list[Callback]:
         held_out,
     ]
     given = [callback if isinstance(callback, Callback) else EachStep(callback) for callback in options.callbacks]
-    return [*built_in, *given, Estimates(), Diagnosis(), Collapse()]
+    noise = [] if options.noise is None else [WrongLabels(validation)]
+    return [*built_in, *noise, *given, Estimates(), Judging(validation), Diagnosis(), Collapse()]

@@ -41,6 +41,13 @@ class Losses(NamedTuple):
         return self.hopeless is not None and bool(self.hopeless.any())
 
 
+class Mixture(NamedTuple):
+    """For each shape, the logarithms of a and b such that an example of probability P has the likelihood a P + b."""
+
+    factor: np.ndarray
+    floor: np.ndarray
+
+
 class CorpusLoss:
     """The loss of a corpus under each discrete candidate.
 
@@ -70,6 +77,7 @@ class CorpusLoss:
         self.kind, self.custom, self.weights = kind, custom, weights
         self.combine = next((name for known, name in _NAMES.items() if known == task.combine), task.combine)
         self.evaluators = [Evaluator(task, algebra, corpus, method=method) for algebra in algebras]
+        self.mixture: Mixture | None = None  # set where labels may be wrong
         random = self.evaluators[0].expectations
         self.is_likelihood = np.array([shape in random and random[shape].is_likelihood for shape in corpus.shapes])
 
@@ -119,6 +127,9 @@ class CorpusLoss:
                 self._check_inputs(rows)
             raise
         likelihood = self.is_likelihood[self.corpus.shape_of[rows]]
+        if self.mixture is not None:
+            factor, floor = (values.new_tensor(part[self.corpus.shape_of[rows]]) for part in self.mixture)
+            values = torch.logaddexp(values.masked_fill(values == -torch.inf, -torch.inf) + factor, floor)
         impossible = None
         if not values.is_cpu or not values.detach().min() > -math.inf:  # on another device, looking would mean waiting
             impossible = (values == -torch.inf) & torch.from_numpy(likelihood).to(values.device)

@@ -23,7 +23,7 @@ from algebra.fit.training.batches import Batch, as_batch, example_weights
 from algebra.fit.training.calling import Outputs
 from algebra.fit.training.candidates import list_candidates, relax
 from algebra.fit.training.contrast import MARGIN, ContrastLoss, check_contrast
-from algebra.fit.training.losses import CorpusLoss, Losses
+from algebra.fit.training.losses import CorpusLoss, Losses, Mixture
 from algebra.fit.training.mending import held_to_laws
 from algebra.fit.training.modules import float_like
 from algebra.fit.training.penalties import penalty
@@ -81,6 +81,7 @@ class TaskLoss(nn.Module):
         self._in_training = {
             name: function for network in self.networks for name, function in network.filling().items()
         }
+        self._mixture: Callable[[Corpus], Mixture] | None = None
         self._weights = example_weights(options.weights, problem.examples)
         self._use([self.solved(0)] if self.solves else list_candidates(problem, discrete, self._in_training))
         self._prepare_contrast()
@@ -123,6 +124,7 @@ class TaskLoss(nn.Module):
         problem, self.candidates = self.problem, candidates
         self._algebras = [problem.algebra.fill({**candidate, **self._in_training}) for candidate in candidates]
         self.on_examples = self._loss_on(problem.corpus, custom=problem.training.loss, weights=self._weights)
+        self.mix(self._mixture)
         if _is_tiny(problem):
             self.on_examples.without_kernels()
         laws = [law for law in problem.laws if self._in_training.keys() & holes_of(problem.algebra, law)]
@@ -165,7 +167,13 @@ class TaskLoss(nn.Module):
         """The default loss on other examples, which messages call `kind`."""
         loss = self._loss_on(corpus, kind=kind)
         loss.share_plans(self.on_examples)
+        loss.mixture = self._mixture(corpus) if self._mixture else None
         return loss
+
+    def mix(self, mixture: Callable[[Corpus], Mixture] | None) -> None:
+        """From now on, allow for wrong labels in every corpus."""
+        self._mixture = mixture
+        self.on_examples.mixture = mixture(self.problem.corpus) if mixture else None
 
     def losses(self, rows: np.ndarray) -> Losses:
         """Of the living starts on some of the examples."""

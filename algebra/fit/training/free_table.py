@@ -1,0 +1,105 @@
+"""Whether a free table, from tuples of predicted labels to outcomes, explains examples better than an operator does.
+
+The classifier stays as it is. Its systematic mistakes would also make a table look better, so both sides get a
+confusion matrix, a power and a share of random labels. All are fitted by EM, and scored by cross-validation.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from algebra.fit.training.likelihoods import POWERS, calibrate
+
+_FOLDS, _ROUNDS = 4, 20
+_PRIOR_LABEL, _PRIOR_ENTRY = 5.0, 0.5  # examples that speak for the classifier's label, and for the operator's entry
+_SPREAD = 0.1  # the share with which every other label and entry begins, since EM never leaves a zero
+
+
+class Observations(NamedTuple):
+    """Examples whose term is an operator over a few predicted labels, compared with an outcome."""
+
+    logits: Sequence[np.ndarray]  # for each label in the term, [examples, values]
+    classifiers: Sequence[object]  # for each label, what predicts it
+    outcomes: np.ndarray  # [examples, outcomes]: whether the example allows each
+
+
+def held_out_log_probs(seen: Observations, results: np.ndarray, *, free: bool) -> np.ndarray:
+    """`[examples]`, each under the parameters that the other folds give.
+
+    Args:
+        seen: Held-out examples.
+        results: For each tuple of labels in order, the number of the operator's outcome.
+        free: Whether the entries may depart from `results`.
+    """
+    table = np.eye(seen.outcomes.shape[1], dtype=np.float32)[results]
+    luck, allowed = seen.outcomes.mean(axis=1).clip(1e-9), seen.outcomes @ table.T
+    tried = np.array([(_joint(_chances(seen, power)) * allowed).sum(axis=1) for power in POWERS])
+    power = POWERS[calibrate(np.log(tried.clip(1e-30)), np.log(luck)).power]
+    folds, found = np.arange(len(luck)) % _FOLDS, []
+    for tried_power in (power, 3 * power) if free else (power,):  # a wrong operator calls for too much doubt
+        chances, log_probs = _chances(seen, tried_power), np.empty(len(luck))
+        for fold in range(_FOLDS):
+            log_probs[folds == fold] = _fitted(seen, chances, table, folds != fold, free)[folds == fold]
+        found.append(log_probs)
+    return max(found, key=np.sum)
+
+
+def blind_log_probs(outcomes: np.ndarray) -> np.ndarray:
+    """`[examples]`, under the shares of the outcomes that make the examples likeliest."""
+    shares = np.full(outcomes.shape[1], 1 / outcomes.shape[1])
+    for _ in range(_ROUNDS):
+        shares = shares * (outcomes / (outcomes @ shares).clip(1e-30)[:, None]).mean(axis=0)
+    return np.log((outcomes @ shares).clip(1e-30))
+
+
+def _fitted(
+    seen: Observations, chances: list[np.ndarray], given: np.ndarray, fitted: np.ndarray, free: bool
+) -> np.ndarray:
+    """The log-probability of every example, after EM on those that are `fitted`."""
+    outcomes = seen.outcomes.astype(np.float32)
+    at_random, share = np.full(outcomes.shape[1], 1 / outcomes.shape[1]), 0.1  # how random labels are drawn, how often
+    identities = {
+        name: np.eye(found.shape[1], dtype=np.float32) for name, found in zip(seen.classifiers, chances, strict=True)
+    }
+    confusions = {name: _spread(identity) for name, identity in identities.items()}  # [predicted, true]
+    table = _spread(given) if free else given
+    for _ in range(_ROUNDS):
+        labels = [found @ confusions[name] for name, found in zip(seen.classifiers, chances, strict=True)]
+        joint = _joint(labels)
+        explained = joint * (outcomes @ table.T)
+        luck = (outcomes @ at_random).clip(1e-9)
+        total = (1 - share) * explained.sum(axis=1) + share * luck
+        weights = (fitted * (1 - share) / total).astype(np.float32)[:, None]
+        posterior = (weights * explained).reshape(-1, *(found.shape[1] for found in labels))
+        counts = {name: _PRIOR_LABEL * identity for name, identity in identities.items()}
+        for axis, name in enumerate(seen.classifiers):
+            marginal = posterior.sum(axis=tuple(other + 1 for other in range(len(labels)) if other != axis))
+            counts[name] = counts[name] + confusions[name] * (chances[axis].T @ (marginal / labels[axis].clip(1e-20)))
+        confusions = {name: _rows_to_one(found) for name, found in counts.items()}
+        if free:
+            table = _rows_to_one(_PRIOR_ENTRY * given + table * (joint.T @ (weights * outcomes)))
+        at_random = _rows_to_one(1 + at_random * ((fitted * share / total) @ outcomes)[None])[0]
+        share = float(((share * luck / total)[fitted].sum() + 0.5) / (fitted.sum() + 1))
+    return np.log(total)
+
+
+def _chances(seen: Observations, power: float) -> list[np.ndarray]:
+    shifted = (logits - logits.max(axis=1, keepdims=True) for logits in seen.logits)
+    return [_rows_to_one(np.exp((power * logits).clip(-15)).astype(np.float32)) for logits in shifted]
+
+
+def _joint(chances: Sequence[np.ndarray]) -> np.ndarray:
+    """`[examples, tuples]`"""
+    return functools.reduce(lambda left, right: (left[:, :, None] * right[:, None]).reshape(len(left), -1), chances)
+
+
+def _spread(rows: np.ndarray) -> np.ndarray:
+    return (1 - _SPREAD) * rows + _SPREAD / rows.shape[1]
+
+
+def _rows_to_one(counts: np.ndarray) -> np.ndarray:
+    return counts / counts.sum(axis=1, keepdims=True)

@@ -1,0 +1,127 @@
+"""Wrong labels, the verdict on a found operator, and the default networks, for a task as a user writes it."""
+
+import operator
+
+import numpy as np
+import pytest
+import torch
+
+from algebra import (
+    Algebra,
+    Bool,
+    Choice,
+    DoubtWarning,
+    Example,
+    Examples,
+    InputError,
+    Neural,
+    Sort,
+    Table,
+    Task,
+    Var,
+    equal,
+)
+
+Image, Number = Sort("Image"), Sort("Number")
+Digit = Sort("Digit", range(4), within=Number)
+x, y, s = Var("x", Image), Var("y", Image), Var("s", Number)
+
+
+def pairs(count, blur=0.1, seed=0):
+    rng = np.random.default_rng(seed)
+    hidden = rng.integers(4, size=(2, count))
+    return np.eye(4)[hidden] + blur * rng.standard_normal((2, count, 4)), hidden
+
+
+def task_with(sigma, result=Number):
+    algebra = Algebra()
+    torch.manual_seed(0)
+    digit = algebra.hole("digit", [Image], Digit, Neural(torch.nn.Linear(4, 4)))
+    op = (algebra.define if callable(sigma) else algebra.hole)("op", [Digit, Digit], result, sigma)
+    return Task(algebra), op(digit(x), digit(y))
+
+
+def examples(term, images, labels):
+    return Examples(equal(term, s), {x: images[0], y: images[1], s: labels})
+
+
+QUICK = {"epochs": 15, "learning_rate": 0.1}
+
+
+@pytest.mark.parametrize("noise", ["auto", 0.3, 0])
+def test_wrong_labels_are_counted_and_listed(noise, tmp_path):
+    (images, hidden), (task, term) = pairs(600), task_with(operator.add)
+    wrong = np.arange(600) % 10 < 3
+    labels = (hidden.sum(0) + wrong * np.random.default_rng(1).integers(1, 7, 600)) % 7
+    task.fit(examples(term, images, labels), noise=noise, **QUICK).save(tmp_path / "model")
+    result = task.load(tmp_path / "model")
+    assert result.noise == pytest.approx(0.3, abs=0.03)
+    assert len(set(result.suspects) ^ set(np.flatnonzero(wrong))) < 10
+
+
+def test_hard_instances_are_not_wrong_labels():
+    (images, hidden), (task, term) = pairs(600, blur=0.5), task_with(operator.add)
+    result = task.fit(examples(term, images, hidden.sum(0)), noise="auto", **QUICK)
+    assert result.value < 0.75 and result.noise < 0.05 and len(result.suspects) < 10
+
+
+def test_an_impossible_label_is_a_suspect_where_labels_may_be_wrong():
+    (images, hidden), (task, term) = pairs(200), task_with(operator.add)
+    labels = np.where(np.arange(200) == 7, 99, hidden.sum(0))
+    assert task.fit(examples(term, images, labels), noise="auto", **QUICK).suspects == [7]
+    with pytest.raises(InputError, match="noise is a share"):
+        task.fit(examples(term, images, labels), noise=1)
+
+
+def test_flipped_truth_values_are_found():
+    (images, hidden), (task, term) = pairs(800), task_with(operator.lt, Bool)
+    wrong, truth = np.arange(800) % 10 == 0, Var("truth", Bool)
+    data = Examples(equal(term, truth), {x: images[0], y: images[1], truth: (hidden[0] < hidden[1]) ^ wrong})
+    result = task.fit(data, noise="auto", **QUICK)
+    assert result.noise == pytest.approx(0.1, abs=0.02) and len(set(result.suspects) ^ set(np.flatnonzero(wrong))) < 10
+
+
+LISTED = {"sum": operator.add, "max": max, "product": operator.mul}
+
+
+@pytest.mark.parametrize("blur", [0.1, 0.45])
+def test_a_listed_operator_is_supported_however_hard_the_instances(blur):
+    task, term = task_with(Choice(LISTED))
+    data, held_out = (examples(term, i, h.max(0)) for i, h in (pairs(600, blur), pairs(300, blur, 1)))
+    result = task.fit(data, validation=held_out, **QUICK)
+    assert result.chosen["op"] == "max" and result.verdict.supported and not result.doubts
+    assert set(result.verdict.rivals) == {"sum", "product"} and result.verdict.held_out
+
+
+def test_the_best_of_wrong_operators_is_doubted_even_among_single_examples():
+    (images, hidden), (task, term) = pairs(400), task_with(Choice(LISTED))
+    labels = np.minimum(hidden.sum(0), 4).tolist()
+    data = [Example(equal(term, label), pin={x: a, y: b}) for a, b, label in zip(*images, labels, strict=True)]
+    with pytest.warns(DoubtWarning, match="a free table explains the examples better"):
+        assert not task.fit(data, epochs=8, learning_rate=0.1).verdict.supported
+
+
+@pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")
+def test_a_table_for_random_labels_is_doubted():
+    task, term = task_with(Table(), Digit)
+    data, held_out = (examples(term, pairs(200, seed=n)[0], pairs(200, seed=n + 2)[1][0]) for n in (0, 1))
+    assert "operator" in [doubt.kind for doubt in task.fit(data, validation=held_out, epochs=5).doubts]
+
+
+@pytest.mark.parametrize("shape", [(4,), (8, 8)])
+def test_a_hole_without_a_module_gets_a_network_for_its_data(shape, tmp_path):
+    rng, algebra = np.random.default_rng(0), Algebra()
+    hidden = rng.integers(4, size=(2, 300))
+    images = 500 + 100 * (rng.standard_normal((4, *shape))[hidden] + 0.1 * rng.standard_normal((2, 300, *shape)))
+    digit = algebra.hole("digit", [Image], Digit, Neural())
+    task = Task(algebra)
+    task.fit(examples(digit(x) + digit(y), images, hidden.sum(0)), epochs=15).save(tmp_path / "model")
+    assert (task.load(tmp_path / "model").algebra["digit"](images[0]) == hidden[0]).mean() > 0.98
+
+
+def test_the_default_network_regresses_on_several_arguments():
+    algebra, a, d = Algebra(), Var("a", Number), Var("d", Digit)
+    f = algebra.hole("f", [Number, Digit], Number, Neural())
+    numbers, digits = np.linspace(0, 1, 200), np.arange(200) % 4
+    data = Examples((f(a, d) - s) ** 2, {a: numbers, d: digits, s: numbers + (digits == 2)})
+    assert Task(algebra, goal="min").fit(data, epochs=30).value < 0.02
