@@ -19,12 +19,12 @@ from algebra.engine.pins import Value
 from algebra.engine.probability.answers import merge_equal
 from algebra.engine.probability.inference import Inference, Known, Query
 from algebra.engine.probability.methods import check_method, choose
-from algebra.engine.rule_expectation import RuleExpectation
+from algebra.engine.rules.structures import Structures
 from algebra.engine.strategies.probabilistic import without_quantifiers
-from algebra.engine.ties import INDEPENDENT, Ties
-from algebra.errors import InputError, LimitError, SortError
+from algebra.engine.ties import Ties
+from algebra.errors import InputError, SortError
 from algebra.syntax.connectives import equal
-from algebra.syntax.rules import predicate_of, symbols_behind
+from algebra.syntax.rules import predicate_of
 from algebra.syntax.sequences import elements_of
 from algebra.syntax.sorts import ANY, Seq
 from algebra.syntax.terms import BuiltIn, Quantified, Term, Var
@@ -39,17 +39,23 @@ class Methods:
         check_method(method)
         self.method = method
         self.estimates: set[str] = set()
-        self.of_rules: dict[Term, RuleExpectation] = {}
+        self.structures: dict[Shape, Structures[Any]] = {}  # the groundings of rules
         self._chosen: dict[Hashable, Inference] = {}
 
     def prepared(self, query: Query, column_of: Callable[[Term], Column]) -> tuple[Inference, Known]:
         key = (query.term, query.outcomes, *query.draws)
         inference = self._chosen.get(key)
-        if inference is None or not inference.covers({term: column_of(term) for term in inference.known}):
-            inference = self._chosen[key] = choose(query, self.method)
-        if not inference.exact:
-            self.estimates.add(inference.method)
+        if inference is not None and not inference.covers({term: column_of(term) for term in inference.known}):
+            del self._chosen[key]
+        inference = self.made(key, lambda: choose(query, self.method))
         return inference, {term: column_of(term) for term in inference.known}
+
+    def made(self, key: Hashable, make: Callable[[], Inference]) -> Inference:
+        if key not in self._chosen:
+            self._chosen[key] = make()
+        if not self._chosen[key].exact:
+            self.estimates.add(self._chosen[key].method)
+        return self._chosen[key]
 
 
 class Beliefs:
@@ -66,24 +72,24 @@ class Beliefs:
         self.term, self.given = shape.term.args
         self._frame = Frame(batch, shape)
         self._cells, self._places = self._frame.cells(()), np.arange(len(batch.rows))
-        self.draws = self._listed_draws()
+        self.draws = _draws_of(batch, shape)
         self._layout = Draws(self.draws)
+        self._widths = [self._layout.width(number) for number in range(len(self.draws))]
         self.logits = torch.zeros(len(self.rows), 0)
         if self.draws:
             self.logits = self._layout.logits(self._frame, self._cells, self._places)
-        if len(invalid := self.rows[to_numpy(~(self.logits < torch.inf).all(dim=1))]):
-            raise InputError(f"row {invalid[0]}: a classifier gives NaN or an infinity for it")
+        self._check_logits()
 
     @classmethod
-    def of(cls, batch: Batch, methods: Methods) -> Iterator[Beliefs]:
-        """The batch by lengths of sequences, by numbers of objects, and by where an instance occurs twice."""
-        for shape, places in batch.corpus.by_shape(batch.rows):
-            if any(_is_derived_at_random(batch, term) for term in shape.scopes):
-                yield RuleBeliefs(batch.select(places), shape, methods)
-                continue
-            for plain in _written_out(batch.select(places), shape):
-                for untied in _untied(*plain):
-                    yield cls(*untied, methods)
+    def of(cls, batch: Batch, shape: Shape, methods: Methods) -> Iterator[Beliefs]:
+        """Rows of one shape, by numbers of objects and by where an instance occurs twice."""
+        for plain in _written_out(batch, shape):
+            for untied in _untied(*plain):
+                yield cls(*untied, methods)
+
+    def _check_logits(self) -> None:
+        if len(invalid := self.rows[to_numpy(~(self.logits < torch.inf).all(dim=1))]):
+            raise InputError(f"row {invalid[0]}: a classifier gives NaN or an infinity for it")
 
     def inference(self, term: Term, *, outcomes: bool = False, extra: Known | None = None) -> tuple[Inference, Known]:
         """The method for a term over the draws, and the columns that it reads. `extra` has those of new variables."""
@@ -98,7 +104,8 @@ class Beliefs:
 
     def log_prob(self, condition: Term, extra: Known | None = None) -> np.ndarray:
         if not self._is_random(condition):
-            return np.where(to_numpy(self.values_of(condition, {}, self._places)), 0.0, -np.inf)
+            any_labels, places = np.zeros((len(self.rows), len(self.draws)), np.int64), np.arange(len(self.rows))
+            return np.where(to_numpy(self.values_of(condition, any_labels, places)), 0.0, -np.inf)
         inference, known = self.inference(condition, extra=extra)
         return to_numpy(inference.log_prob(self.logits, known))
 
@@ -114,10 +121,14 @@ class Beliefs:
             values = inference.outcomes
             if independent:
                 return values.tolist(), np.exp(to_numpy(alone))
-        merged, asked = as_column(merge_equal(values)[0]), Var("asked value", term.sort)
+        merged = as_column(merge_equal(values)[0])
+        return merged.tolist(), np.exp(np.array(self._log_prob_of_values(term, merged)) - evidence).T
+
+    def _log_prob_of_values(self, term: Term, values: Column) -> list[np.ndarray]:
+        """For each value, that the term has it and the condition holds."""
+        asked = Var("asked value", term.sort)
         joint = self.given & equal(term, asked)
-        log_probs = [self.log_prob(joint, {asked: merged[np.full(len(self.rows), n)]}) for n in range(len(merged))]
-        return merged.tolist(), np.exp(np.array(log_probs) - evidence).T
+        return [self.log_prob(joint, {asked: values[np.full(len(self.rows), n)]}) for n in range(len(values))]
 
     def marginals(self, evidence: np.ndarray) -> np.ndarray:
         """`[rows, *lengths, values]` for a term of a finite sort, or for sequences of such."""
@@ -139,7 +150,7 @@ class Beliefs:
 
     def marginals_of_draws(self, condition: Term) -> dict[Term, np.ndarray]:
         inference, known = self.inference(condition)
-        bounds = np.cumsum([self._layout.width(number) for number in range(len(self.draws))], dtype=np.int64)
+        bounds = np.cumsum(self._widths, dtype=np.int64)
         blocks = np.split(inference.marginals(self.logits, known), bounds, axis=1)
         # A draw with random arguments has a distribution for each of their tuples.
         return {
@@ -147,13 +158,9 @@ class Beliefs:
             for draw, block in zip(self.draws, blocks, strict=False)
         }
 
-    def values(self, positions: np.ndarray, places: np.ndarray) -> Column:
-        """The term's value in the rows at `places`, when the draws have the `positions [places, draws]`."""
-        drawn = {draw: Value(as_column(draw.sort.carrier), positions[:, n]) for n, draw in enumerate(self.draws)}
-        return self.values_of(self.term, drawn, places)
-
-    def values_of(self, term: Term, drawn: dict[Term, Value], places: np.ndarray) -> Column:
-        known = dict(drawn)
+    def values_of(self, term: Term, positions: np.ndarray, places: np.ndarray) -> Column:
+        """A term's value in the rows at `places`, when the draws have the `positions [places, draws]`."""
+        known = {draw: Value(as_column(draw.sort.carrier), positions[:, n]) for n, draw in enumerate(self.draws)}
         for subterm in term.subterms():
             is_outside = not self._frame.shape.scopes.get(subterm, True)
             if is_outside and (isinstance(subterm, Var | Quantified) or predicate_of(subterm)):
@@ -162,46 +169,6 @@ class Beliefs:
 
     def _is_random(self, term: Term) -> bool:
         return not set(self.draws).isdisjoint(term.subterms())
-
-    def _listed_draws(self) -> list[Term]:
-        return _draws_of(self._frame.batch, self._frame.shape)
-
-
-class RuleBeliefs(Beliefs):
-    """Rows whose rules read classifiers. The draws show only in the grounding, so all is asked by conditions."""
-
-    def inference(self, term: Term, *, outcomes: bool = False, extra: Known | None = None) -> tuple[Inference, Known]:
-        raise LimitError(
-            "over rules with classifiers, a result gives probabilities, distributions and marginals only; "
-            "for best labels, samples and counts, write the rules over variables and use `Lifted`"
-        )
-
-    def log_prob(self, condition: Term, extra: Known | None = None) -> np.ndarray:
-        known = self._methods.of_rules
-        if condition not in known:
-            known[condition] = RuleExpectation(self._frame.batch.algebra, Shape(condition, ()), "max")
-        log_probs = known[condition](self._frame, self._cells, self._places)
-        if known[condition].ignores_ties:
-            self._methods.estimates.add(INDEPENDENT)
-        return to_numpy(log_probs)
-
-    def distribution(self, term: Term, evidence: np.ndarray) -> tuple[list[Any], np.ndarray]:
-        values = list(term.sort.carrier)
-        log_probs = [self.log_prob(self.given & equal(term, value)) for value in values]
-        return values, np.exp(np.array(log_probs) - evidence).T
-
-    def marginals_of_draws(self, condition: Term) -> dict[Term, np.ndarray]:
-        return {}
-
-    def _listed_draws(self) -> list[Term]:
-        return []
-
-
-def _is_derived_at_random(batch: Batch, term: Term) -> bool:
-    algebra = batch.algebra
-    symbols = symbols_behind(algebra.program, term) if predicate_of(term) else ()
-    operators = (algebra.operators.get(symbol.name) for symbol in symbols if not isinstance(symbol, BuiltIn))
-    return any(operator and operator.random for operator in operators)
 
 
 def _draws_of(batch: Batch, shape: Shape) -> list[Term]:

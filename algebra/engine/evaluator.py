@@ -54,6 +54,7 @@ class Evaluator:
         job = objective, algebra, corpus, strategy
         recursive, probabilistic, self.dense = Recursive(*job), Probabilistic(*job, method=method), Dense(*job)
         self.expectations = recursive.expectations = probabilistic.expectations
+        recursive.method = method
         self.inferences = probabilistic.inferences
         self.strategies = [recursive, probabilistic, *(kind(*job) for kind in STRATEGIES), self.dense]
         self._strategy_of, self._costs = np.zeros(len(corpus), np.int8), np.zeros(len(corpus))

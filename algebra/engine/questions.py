@@ -18,6 +18,7 @@ from algebra.engine.beliefs import Beliefs, Methods, pair
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.probability.answers import check_count, check_possible, random_seed, warn_unless_proved
+from algebra.engine.rule_beliefs import parts_of
 from algebra.engine.sequences import as_lists
 from algebra.errors import InputError, SortError, brief
 from algebra.semantics.algebra import Algebra
@@ -124,7 +125,9 @@ class Questions:
             inference, known = part.inference(part.given)
             positions = inference.sample(part.logits, known, count, int(random.integers(1 << 32)))
             draws, places = np.divmod(np.arange(count * len(part.rows)), len(part.rows))
-            found.append((draws * self._rows + part.rows[places], part.values(positions[draws, places], places)))
+            found.append(
+                (draws * self._rows + part.rows[places], part.values_of(part.term, positions[draws, places], places))
+            )
         values = self._values(found)
         return values.reshape(count, self._rows, *values.shape[1:])
 
@@ -148,13 +151,15 @@ class Questions:
             if with_probabilities:
                 log_probs[part.rows] -= self._evidence(part)[:, None]
             places, ranks = np.nonzero(readings.log_probs > -np.inf)
-            found.append((part.rows[places] * k + ranks, part.values(readings.positions[places, ranks], places)))
+            found.append(
+                (part.rows[places] * k + ranks, part.values_of(part.term, readings.positions[places, ranks], places))
+            )
         exists = log_probs > -np.inf
         return self._values(found), exists.sum(axis=1), np.exp(np.minimum(log_probs[exists], 0)), proved
 
     def _parts(self) -> Iterator[Beliefs]:
         for rows in self._evaluator.pieces(np.arange(self._rows)):
-            yield from Beliefs.of(self._evaluator.batch(rows), self._methods)
+            yield from parts_of(self._evaluator.batch(rows), self._methods)
         if self._methods.estimates:
             finding = f"the probabilities are estimates by {' and '.join(sorted(self._methods.estimates))}"
             doubt = Doubt("estimate", finding, 'pass method="exact" to get exact ones or an error')

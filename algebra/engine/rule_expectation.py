@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -12,20 +13,20 @@ import torch
 from algebra.arrays.columns import to_numpy
 from algebra.arrays.keys import value_key
 from algebra.engine.batches import Cells
-from algebra.engine.corpus import Shape
+from algebra.engine.corpus import Corpus, Shape
 from algebra.engine.draws import is_draw
 from algebra.engine.frame import Frame
 from algebra.engine.instances import instances_of, mixed
-from algebra.engine.probability.inference import Query
+from algebra.engine.probability.inference import Inference, Query
 from algebra.engine.probability.nodes import Observed
 from algebra.engine.probability.plan import Plan
-from algebra.engine.probability.rules import ground_cases, plan_of
+from algebra.engine.probability.rules import ground_cases, inference_of
 from algebra.engine.rules.grounding import Goals
 from algebra.engine.rules.leaves import Form, Outputs, forms_of, run_networks
-from algebra.engine.rules.structures import Structures
+from algebra.engine.rules.structures import Request, Structures
 from algebra.engine.rules.values import positions_of
 from algebra.engine.ties import Conditioning
-from algebra.errors import InputError
+from algebra.errors import InputError, LimitError
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.connectives import equal
 from algebra.syntax.rules import predicates_in
@@ -38,7 +39,7 @@ _SEEN = Var("observed value", Bool)
 class _Goal(NamedTuple):
     """The term in one cell: its plan, the leaves that this reads, and the places of their logits among all leaves'."""
 
-    plan: Plan
+    plan: Inference
     leaves: np.ndarray
     columns: np.ndarray
 
@@ -56,13 +57,15 @@ class RuleExpectation:
         plans: One for each ground program that has been met.
     """
 
-    def __init__(self, algebra: Algebra, shape: Shape, goal: str) -> None:
+    def __init__(self, algebra: Algebra, shape: Shape, goal: str, method: str = "auto") -> None:
+        self.method = method
         self.algebra, self.negated = algebra, goal == "min"
         self.is_likelihood = shape.term.sort.fits(Bool)
-        self.plans: dict[Hashable, Plan] = {}
+        self.plans: dict[Hashable, Inference] = {}
         term, self.label = _without_label(algebra, shape.term)
         self._structures = Structures(algebra, term, self._finish)
-        self._conditionings: dict[Plan, Conditioning] = {}
+        self._too_large = math.inf  # formulas; a diagram takes long to fail, so none of this size is tried again
+        self._conditionings: dict[Inference, Conditioning] = {}
 
     @property
     def ignores_ties(self) -> bool:
@@ -72,14 +75,12 @@ class RuleExpectation:
     def __call__(self, frame: Frame, cells: Cells, kept: np.ndarray) -> torch.Tensor:
         request = frame.request(cells, kept)
         found = self._structures.of(request)
-        outputs = list(run_networks(request, [(structure.forms, request.owner[at[:, 0]]) for structure, at in found]))
-        places, hashes = self._layout(frame, found, outputs)
-        users: dict[Plan, list[tuple[np.ndarray, ...]]] = defaultdict(list)
+        logits, places, hashes = leaf_logits(self.algebra, request, found)
+        users: dict[Inference, list[tuple[np.ndarray, ...]]] = defaultdict(list)
         for number, (structure, at) in enumerate(found):
             for cell, goal in enumerate(structure.goals):
                 users[goal.plan].append((at[:, cell], places[number][:, goal.columns], hashes[number][:, goal.leaves]))
         merged = {plan: [np.concatenate(part) for part in zip(*parts, strict=True)] for plan, parts in users.items()}
-        logits = self._logits(outputs)
         index = np.concatenate([index.ravel() for _, index, _ in merged.values()])
         pieces = logits[torch.as_tensor(index, device=logits.device)].split([i.size for _, i, _ in merged.values()])
         seen = (to_numpy(frame.at(self.label, cells).at(kept).gather()) != 0) != self.negated
@@ -90,17 +91,19 @@ class RuleExpectation:
         order = np.argsort(np.concatenate([at for at, _, _ in merged.values()]))
         return torch.cat(results)[torch.as_tensor(order, device=logits.device)]
 
-    def _answer(self, plan: Plan, logits: torch.Tensor, seen: np.ndarray, hashes: np.ndarray) -> torch.Tensor:
+    def _answer(self, plan: Inference, logits: torch.Tensor, seen: np.ndarray, hashes: np.ndarray) -> torch.Tensor:
         def run(rows_logits: torch.Tensor, rows: np.ndarray | slice) -> torch.Tensor:
             return plan.log_prob(rows_logits, {_SEEN: seen[rows]})
 
         conditioning = self._conditionings[plan]
         if not logits.shape[1]:  # no network has a say, and the plan has one draw with one value
             logits = logits.sum(dim=1, keepdim=True)
-        leaders = conditioning.leaders_among(hashes)
-        result = (
-            run(logits, slice(None)) if leaders is None else conditioning.log_prob(logits, leaders, plan.products, run)
-        )
+        if isinstance(plan, Plan) and (leaders := conditioning.leaders_among(hashes)) is not None:
+            result = conditioning.log_prob(logits, leaders, plan.products, run)
+        else:
+            result = run(logits, slice(None))
+        if conditioning.has_ignored and self.method == "exact":
+            raise LimitError("an example repeats too many instances for exact inference over its rules")
         if plan.outcomes is None:
             return result
         try:
@@ -120,44 +123,56 @@ class RuleExpectation:
             sizes = widths[places].tolist() or [1]
             if (key := (graph, value_key(outcomes), *sizes)) not in self.plans:
                 draws = [Var(f"result {n}", Sort(f"one of {size}", range(size))) for n, size in enumerate(sizes)]
-                query = Query(self.algebra, Const(True, Bool), draws, _no_reach, outcomes=not self.is_likelihood)
+                query = Query(self.algebra, Const(True, Bool), draws, no_reach, not self.is_likelihood, training=True)
                 seen = Observed((), _SEEN, candidates=False) if self.is_likelihood else None
-                plan = self.plans[key] = plan_of(query, graph, outcomes, query.inputs, seen)
+                method = "sampling" if len(graph.nodes) >= self._too_large else self.method
+                plan = self.plans[key] = inference_of(query, graph, outcomes, query.inputs, seen, method)
+                self._too_large = self._too_large if plan.exact else min(self._too_large, len(graph.nodes))
                 self._conditionings[plan] = Conditioning(np.array(sizes))
             columns = [column for place in places for column in range(starts[place], starts[place + 1])]
             found.append(_Goal(self.plans[key], places, np.array(columns, np.int64)))
         return _Structure(found, forms_of([leaves[number] for number in used]), starts)
 
-    def _layout(
-        self, frame: Frame, found: Sequence[tuple[_Structure, np.ndarray]], outputs: Sequence[Outputs]
-    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """For each structure and example, where its logits are among all, and a hash of each leaf's instance."""
-        places = [np.empty((len(at), structure.starts[-1]), np.int64) for structure, at in found]
-        hashes = [np.empty((len(at), len(structure.starts) - 1), np.uint64) for structure, at in found]
-        instances, offset = instances_of(frame.batch.corpus), 0
-        for output in outputs:
-            width, row = len(output.sample.sort.carrier), 0
-            keys = np.full(len(output.column), instances.number(_operators(output.sample)), np.uint64)
-            for value in output.inputs:
-                keys = mixed(keys, instances.of(value))
-            for number, leaves in output.shares:
-                examples, columns = len(places[number]), found[number][0].starts[leaves, None] + np.arange(width)
-                places[number][:, columns.ravel()] = offset + np.arange(examples * columns.size).reshape(examples, -1)
-                hashes[number][:, leaves] = keys[row : row + examples * len(leaves)].reshape(examples, -1)
-                offset, row = offset + examples * columns.size, row + examples * len(leaves)
-        return places, hashes
 
-    def _logits(self, outputs: Sequence[Outputs]) -> torch.Tensor:
-        """The logits of all leaves, end to end. A network that is not random is sure of its value."""
-        like = next((o.column for o in outputs if is_draw(self.algebra, o.sample)), torch.zeros(0))
-        parts = [like.new_zeros(0)]
-        for output in outputs:
-            if is_draw(self.algebra, output.sample):
-                parts.append(output.column.reshape(-1))
-            else:
-                is_chosen = positions_of(output)[:, None] == np.arange(len(output.sample.sort.carrier))
-                parts.append(like.new_tensor(np.where(is_chosen, 0, -np.inf).ravel()))
-        return torch.cat(parts)
+def leaf_logits(
+    algebra: Algebra, request: Request, found: Sequence[tuple[Any, np.ndarray]]
+) -> tuple[torch.Tensor, list[np.ndarray], list[np.ndarray]]:
+    """The logits of all leaves, and their `_layout`. Each structure that was `found` has `forms` and `starts`."""
+    outputs = list(run_networks(request, [(structure.forms, request.owner[at[:, 0]]) for structure, at in found]))
+    return _logits(algebra, outputs), *_layout(request.corpus, found, outputs)
+
+
+def _layout(
+    corpus: Corpus, found: Sequence[tuple[_Structure, np.ndarray]], outputs: Sequence[Outputs]
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """For each structure and example, where its logits are among all, and a hash of each leaf's instance."""
+    places = [np.empty((len(at), structure.starts[-1]), np.int64) for structure, at in found]
+    hashes = [np.empty((len(at), len(structure.starts) - 1), np.uint64) for structure, at in found]
+    instances, offset = instances_of(corpus), 0
+    for output in outputs:
+        width, row = len(output.sample.sort.carrier), 0
+        keys = np.full(len(output.column), instances.number(_operators(output.sample)), np.uint64)
+        for value in output.inputs:
+            keys = mixed(keys, instances.of(value))
+        for number, leaves in output.shares:
+            examples, columns = len(places[number]), found[number][0].starts[leaves, None] + np.arange(width)
+            places[number][:, columns.ravel()] = offset + np.arange(examples * columns.size).reshape(examples, -1)
+            hashes[number][:, leaves] = keys[row : row + examples * len(leaves)].reshape(examples, -1)
+            offset, row = offset + examples * columns.size, row + examples * len(leaves)
+    return places, hashes
+
+
+def _logits(algebra: Algebra, outputs: Sequence[Outputs]) -> torch.Tensor:
+    """The logits of all leaves, end to end. A network that is not random is sure of its value."""
+    like = next((o.column for o in outputs if is_draw(algebra, o.sample)), torch.zeros(0))
+    parts = [like.new_zeros(0)]
+    for output in outputs:
+        if is_draw(algebra, output.sample):
+            parts.append(output.column.reshape(-1))
+        else:
+            is_chosen = positions_of(output)[:, None] == np.arange(len(output.sample.sort.carrier))
+            parts.append(like.new_tensor(np.where(is_chosen, 0, -np.inf).ravel()))
+    return torch.cat(parts)
 
 
 def _without_label(algebra: Algebra, term: Term) -> tuple[Term, Term]:
@@ -173,5 +188,5 @@ def _operators(term: Term) -> Hashable:
     return (term.symbol, *map(_operators, term.args)) if isinstance(term, Apply) else None
 
 
-def _no_reach(term: Term) -> np.ndarray:
+def no_reach(term: Term) -> np.ndarray:
     raise AssertionError("the plan of ground rules has no known input")

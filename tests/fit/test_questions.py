@@ -11,9 +11,11 @@ from torch import nn
 from algebra import (
     Algebra,
     Bool,
+    DoubtWarning,
     Example,
     Examples,
     InputError,
+    Lifted,
     LimitError,
     Neural,
     Seq,
@@ -31,6 +33,7 @@ from algebra import (
     implies,
     sum_of,
 )
+from algebra.engine import decisions
 
 pytestmark = pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")  # the fits are only a step long
 Image, N = Sort("Image"), Sort("N")
@@ -188,9 +191,37 @@ def test_rules_over_a_classifier():
     assert result.probability(term, columns) == pytest.approx(both, abs=1e-6)
     expected = np.column_stack([(p[:, :2] - both[:, None]) / (1 - both[:, None]), p[:, 2]])
     assert result.marginals(each(red, xs), columns, given=~term)[..., 1] == pytest.approx(expected, abs=1e-6)
-    with pytest.raises(LimitError, match="use `Lifted`"):
-        result.predict(each(red, xs), columns, given=term)
-    assert result.explain(0).reading is None
+    best = np.column_stack([np.ones((2, 2), bool), p[:, 2] > 0.5])
+    assert (result.predict(each(red, xs), columns, given=term) == best).all()
+    assert result.count(~term, columns) == [3, 3] and all(result.explain(0).reading.values())
+    drawn = result.sample(each(red, xs), columns, given=~term, count=3000, seed=0)
+    assert drawn.mean(axis=0) == pytest.approx(expected, abs=0.04)
+    assert not result.sample(term, columns, given=~red(xs[1]), count=20).any()
+    twice = {xs: POOL[np.array([[0, 0, 1], [2, 3, 2]])]}
+    assert result.probability(term, twice) == pytest.approx([p[0, 0], p[0, 2] * p[1, 0]], abs=1e-6)
+    assert result.count(~term, twice) == [1, 3]
+    with pytest.warns(DoubtWarning, match="sampling"):
+        assert result.probability(term, columns, method="sampling") == pytest.approx(both, abs=0.03)
     # A predicate that reads no classifier is a known value like any other.
     chosen = equal(red(xs[0]), early(s + 0))
     assert result.predict(red(xs[0]) & early(s + 0), columns, given=chosen).tolist() == [True, False]
+
+
+@pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")
+def test_rules_past_the_limit_are_estimated(monkeypatch):
+    B, Place, flags = Algebra(), Sort("Place", range(3)), Var("flags", Seq(Bool, 3))
+    red = B.hole("red", [Image], Bool, Neural(nn.Linear(4, 1), rescale=False))
+    B.predicate("reached", [Place], given=[xs])
+    B.predicate("open", [Place], given=[flags])
+    B.rules("reached[0]. reached[(i + 1) % 3] :- reached[i], red[xs[i]].")
+    B.rules("open[0]. open[(i + 1) % 3] :- open[i], flags[i].")
+    kinds, seen = np.random.default_rng(0).integers(4, size=(64, 3)), Var("seen", Bool)
+    examples = Examples(B.parse("reached[2] = seen", [xs, seen]), {xs: np.eye(4)[kinds], seen: kinds[:, :2].max(1) < 2})
+    monkeypatch.setattr(decisions, "MAX_TRANSITIONS", 1)
+    result = Task(B).fit(examples, epochs=30, learning_rate=0.3, starts=1)
+    assert result.predict(red(x), {x: np.eye(4)}).tolist() == [True, True, False, False]
+    assert not result.exact and result.notes["estimates"][0]["method"] == "sampling"
+    with pytest.raises(LimitError):
+        Task(B).fit(examples, method="exact")
+    layer = Lifted(B, B.parse("open[2]", [flags]), method="sampling")
+    assert layer.log_prob(torch.zeros(1, 3)).exp().item() == pytest.approx(0.25, abs=0.02) and not layer.exact

@@ -9,7 +9,7 @@ from algebra.engine.probability.estimates.pruning import Pruned
 from algebra.engine.probability.estimates.sampling import Sampled
 from algebra.engine.probability.inference import Inference, Query
 from algebra.engine.probability.planner import exact_plan
-from algebra.engine.probability.rules import compiled_rules
+from algebra.engine.probability.rules import over_rules
 from algebra.errors import InputError, LimitError, OperatorError, unknown
 
 _ON_ALL_LABELS = (
@@ -29,10 +29,11 @@ class Method(NamedTuple):
 # In order of preference. A name may stand twice, to be tried with little effort first and with more later.
 METHODS = [
     Method("decision diagram", True, compiled_plan),
-    Method("rules", True, compiled_rules),
+    Method("rules", True, lambda query: over_rules(query, "exact")),
     Method("elimination", True, exact_plan),
     Method("parts", False, lambda query: Joined.of(query, lambda part: choose(part, "exact"))),
     Method("sampling", False, Sampled.of),
+    Method("sampling", False, lambda query: over_rules(query, "sampling")),
     Method("pruning", False, Pruned.of),
 ]
 

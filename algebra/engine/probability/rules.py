@@ -11,14 +11,15 @@ from algebra.arrays.columns import as_column
 from algebra.engine.pins import Member
 from algebra.engine.probability.circuit import Circuit
 from algebra.engine.probability.diagrams import read
-from algebra.engine.probability.inference import Query
+from algebra.engine.probability.estimates.ground_rules import SampledRules
+from algebra.engine.probability.inference import Inference, Query
 from algebra.engine.probability.nodes import Input, Observed
 from algebra.engine.probability.plan import Plan
 from algebra.engine.rules.compilation import compiled
 from algebra.engine.rules.formulas import Graph
 from algebra.engine.rules.grounding import Goals
 from algebra.engine.rules.store import Store
-from algebra.errors import InputError
+from algebra.errors import InputError, LimitError
 from algebra.semantics.calling import unlisted
 from algebra.syntax.connectives import among, equal
 from algebra.syntax.rules import predicates_in
@@ -26,8 +27,8 @@ from algebra.syntax.sorts import Bool, Sort
 from algebra.syntax.terms import Apply, Const, Var
 
 
-def compiled_rules(query: Query) -> Plan | None:
-    """The plan of a term with predicates, or None for any other."""
+def over_rules(query: Query, method: str) -> Inference | None:
+    """The inference for a term with predicates, or None for any other."""
     term, draws = query.term, set(query.draws)
     if not query.algebra.program or not predicates_in(term):
         return None
@@ -44,7 +45,20 @@ def compiled_rules(query: Query) -> Plan | None:
     leaves, inputs = list(goals.store.leaves), dict(zip(query.draws, query.inputs, strict=True))
     if not draws.issuperset(leaves[number] for number in numbers):
         return None
-    return plan_of(query, graph, values, [inputs[leaves[number]] for number in numbers], seen)
+    return inference_of(query, graph, values, [inputs[leaves[number]] for number in numbers], seen, method)
+
+
+def inference_of(
+    query: Query, graph: Graph, values: Sequence[Any], inputs: Sequence[Input], seen: Observed | None, method: str
+) -> Inference:
+    """As `plan_of`, but an estimate if the method is "sampling", or is "auto" and the diagram is too large."""
+    if method != "sampling" or not any(node.kind == "leaf" for node in graph.nodes):
+        try:
+            return plan_of(query, graph, values, inputs, seen)
+        except LimitError:
+            if method != "auto":
+                raise
+    return SampledRules(query, graph, values, inputs, seen)
 
 
 def plan_of(query: Query, graph: Graph, values: Sequence[Any], inputs: Sequence[Input], seen: Observed | None) -> Plan:

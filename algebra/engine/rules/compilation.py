@@ -11,7 +11,7 @@ import functools
 import operator
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -48,6 +48,27 @@ def compiled(graph: Graph, widths: Sequence[int]) -> Compiled:
         named = [diagram & diagrams.literal(len(order), [number]) for number, diagram in enumerate(found)]
         transitions, rests = diagrams.automaton(functools.reduce(operator.or_, named), len(order))
         return Compiled(order, transitions, [diagrams.cases(rest, len(order)).index(diagrams.true) for rest in rests])
+
+
+def roots_in_worlds(graph: Graph, positions: Sequence[np.ndarray], worlds: int) -> np.ndarray:
+    """For each world, the number of the root that holds. `positions` has each leaf's value in each world."""
+    events: Any = _Worlds(positions)
+    found: list[Any] = _Iterating(graph, events, {leaf: leaf for leaf in range(len(positions))}).roots()
+    packed = b"".join((bits & (1 << worlds) - 1).to_bytes(worlds // 8 + 1, "little") for bits in found)
+    table = np.frombuffer(packed, np.uint8).reshape(len(found), -1)
+    return np.unpackbits(table, axis=1, count=worlds, bitorder="little").argmax(axis=0)
+
+
+class _Worlds(NamedTuple):
+    """Stands in for `Decisions`. An event is an integer with a bit for each world."""
+
+    positions: Sequence[np.ndarray]
+    true: int = -1
+    false: int = 0
+
+    def literal(self, variable: int, positions: Sequence[int]) -> int:
+        (position,) = positions
+        return int.from_bytes(np.packbits(self.positions[variable] == position, bitorder="little").tobytes(), "little")
 
 
 class _Compiler:
@@ -143,6 +164,13 @@ class _Compiler:
         for number in inner:
             if number in wanted:
                 self.found[number] = self._diagram(number)
+
+
+class _Iterating(_Compiler):
+    """In single worlds few rounds reach the fixed point, and elimination would cost more."""
+
+    def _equations(self, component: Sequence[int]) -> None:
+        return None
 
 
 def _add(total: Equation, part: Equation, factor: Diagram) -> None:

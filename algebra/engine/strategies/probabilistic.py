@@ -64,7 +64,10 @@ class Probabilistic(Strategy):
         return costs
 
     def inferences(self) -> list[Inference]:
-        return list(filter(None, (getattr(found, "inference", None) for found in nested(self.expectations.values()))))
+        found = []
+        for expectation in nested(self.expectations.values()):
+            found += [getattr(expectation, "inference", None), *getattr(expectation, "plans", {}).values()]
+        return list(filter(None, found))
 
     def run(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
         shapes = list(self.corpus.by_shape(batch.rows))

@@ -21,6 +21,7 @@ class Recursive(Strategy):
     """Rules over classifiers are compiled. Any others are left to the frame, which tries every grounding."""
 
     expectations: dict[Shape, Any]  # the evaluator's
+    method: str  # of inference
 
     def plan(self, rows: np.ndarray) -> np.ndarray:
         algebra, costs = self.algebra, np.zeros(len(rows))
@@ -31,7 +32,7 @@ class Recursive(Strategy):
                 if any(algebra.operators[name].random for name in names if name in algebra.operators):
                     from algebra.engine.rule_expectation import RuleExpectation
 
-                    self.expectations[shape] = RuleExpectation(algebra, shape, self.objective.goal)
+                    self.expectations[shape] = RuleExpectation(algebra, shape, self.objective.goal, self.method)
         return costs
 
     def run(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
