@@ -35,6 +35,10 @@ _REPLACES = {  # an option, and those that it leaves without effect
 }
 
 
+class Usual(int):
+    """A default that the fit may adapt to the task. The same number from a user stays as it is."""
+
+
 class LossOptions(TypedDict, total=False):
     """The keywords of `Task.loss`."""
 
@@ -80,7 +84,7 @@ class Training:
 
     Args:
         epochs: By default as many as give about 1,000 steps, and at least 3.
-        batch_size: Examples in a minibatch.
+        batch_size: Examples in a minibatch. By default 64, and down to 16 for a term that is estimated by many parts.
         learning_rate: Of the default optimiser, AdamW.
         one_cycle: Whether the rate rises for a quarter of the run and then falls along a cosine, or stays constant.
         weight_decay: Of the default optimiser.
@@ -115,7 +119,7 @@ class Training:
     """
 
     epochs: int | None = None
-    batch_size: int = 64
+    batch_size: int = Usual(64)
     learning_rate: float = 3e-3
     one_cycle: bool = True
     weight_decay: float = 0.01

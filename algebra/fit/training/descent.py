@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 import torch
 
 from algebra.doubts import Doubt
 from algebra.engine.corpus import Corpus
+from algebra.engine.probability.estimates.joined import Joined
 from algebra.errors import InputError, brief
 from algebra.fit.checkpoints import drive
-from algebra.fit.options import Training
+from algebra.fit.options import Training, Usual
 from algebra.fit.problem import Problem, Solution
 from algebra.fit.training.callbacks.alternation import Alternation
 from algebra.fit.training.callbacks.anchors import Anchors
@@ -29,6 +32,8 @@ from algebra.runtime.devices import private_randomness, seed_torch, usable_devic
 from algebra.runtime.distributed import Processes
 from algebra.runtime.progress import progress_bar
 
+_PARTS_IN_A_BATCH, _SMALLEST_BATCH = 512, 16
+
 
 def task_loss(problem: Problem, device: torch.device | None) -> TaskLoss:
     """The loss with its starts drawn from the problem's seed. Torch's random state stays as it was."""
@@ -45,6 +50,7 @@ def descend(problem: Problem, validation: Corpus | None) -> Solution:
     _check_applicable(problem)
     processes = Processes(options.parallel)
     loss = task_loss(problem, None if options.device is None else usable_device(processes.device(options.device)))
+    loss.problem = _with_batch_size(loss)
     device = next(parameter for _, parameter in loss.named_trainable()).device
     with private_randomness(device), torch.enable_grad():
         seed_torch([problem.seed], device)
@@ -64,6 +70,17 @@ def descend(problem: Problem, validation: Corpus | None) -> Solution:
         trainer.doubts.append(Doubt("unfinished", finding, "give it more `seconds`, or fewer `epochs`"))
     notes = {"starts": loss.starts_each, **trainer.notes}
     return Solution(filling, history=trainer.history, notes=notes, doubts=trainer.doubts)
+
+
+def _with_batch_size(loss: TaskLoss) -> Problem:
+    """Each part of a composite likelihood teaches as much as an example does, so fewer examples make a minibatch."""
+    problem, estimates = loss.problem, loss.on_examples.estimates()
+    parts = min((len(e.conjunction.parts) if isinstance(e, Joined) else 1 for e in estimates), default=1)
+    usual = problem.training.batch_size
+    if not isinstance(usual, Usual) or parts * usual <= _PARTS_IN_A_BATCH:
+        return problem
+    training = dataclasses.replace(problem.training, batch_size=max(_PARTS_IN_A_BATCH // parts, _SMALLEST_BATCH))
+    return dataclasses.replace(problem, training=training)
 
 
 def _check_applicable(problem: Problem) -> None:
