@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from algebra.arrays.codes import distinct, distinct_rows, spread
-from algebra.arrays.columns import Column, join, stacking_key, take
+from algebra.arrays.columns import Column, is_numeric, join, stacking_key, take
+from algebra.arrays.keys import value_key
 from algebra.arrays.protocols import Source
 from algebra.engine.corpus import Corpus
 from algebra.engine.pins import Value
@@ -87,6 +88,7 @@ class Calls:
         self._ready: dict[Any, tuple[np.ndarray, int, int, Mapping[str, Column]]] = {}
         self._pools = {id(objects.pool) for objects in direct.corpus.objects.values()}
         self._made: dict[Any, list[tuple[np.ndarray, Mapping[str, Column]]]] = defaultdict(list)
+        self._on_labels: dict[Any, Mapping[str, Column]] = {}
         rows = distinct(rows)[0] if direct.uses else rows
         shapes = direct.corpus.shape_of[rows]
         for key, pools in direct.uses.items():
@@ -124,7 +126,16 @@ class Calls:
             places = np.searchsorted(known[:-1], keys)
             if (known[places] == keys).all():
                 return Value(outputs[symbol.name], start * len(known) + places[position])
-        outputs = source.outputs(symbol, [arg.at(sample).gather() for arg in args])
+        outputs = self._outputs(source, symbol, [arg.at(sample).gather() for arg in args])
         if len(outputs) > 1 and len(keys):
             made[:] = [(keys, outputs), *made[: _KEPT_CALLS - 1]]
         return Value(outputs[symbol.name], start * len(sample) + position)
+
+    def _outputs(self, source: Source, symbol: Symbol, columns: Sequence[Column]) -> Mapping[str, Column]:
+        """A table under a fold is asked for the same entries by the sequences of every length."""
+        if not all(sort.finite and is_numeric(column) for sort, column in zip(symbol.arguments, columns, strict=True)):
+            return source.outputs(symbol, columns)
+        key = source, symbol, *map(value_key, columns)
+        if key not in self._on_labels:
+            self._on_labels[key] = source.outputs(symbol, columns)
+        return self._on_labels[key]

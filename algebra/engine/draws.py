@@ -95,8 +95,14 @@ class Draws:
                 index = index[:, group.call_numbers] * math.prod(data.shape[1 : 1 + group.axes]) + group.outputs
                 data = flattened(data, 1 + group.axes)
             sharing[id(value.data)].append((data, index, group.numbers))
+        alike: dict[Hashable, Value] = {}  # along a fold, each step has the same logits
         for number, parents in self.parents.items():
-            value = _for_each_tuple(frame, self.draws[number], parents, cells, kept)
+            draw = self.draws[number]
+            assert isinstance(draw, Apply)
+            key = draw.symbol, *(arg.sort if arg in parents else arg for arg in draw.args)
+            if key not in alike:
+                alike[key] = _for_each_tuple(frame, draw, parents, cells, kept)
+            value = alike[key]
             sharing[id(value.data)].append((value.data, value.places().reshape(len(kept), -1), [number]))
         parts = [
             take(found[0][0], np.concatenate([index for _, index, _ in found], axis=1).ravel()).reshape(len(kept), -1)
@@ -132,8 +138,7 @@ def _flat_position(call: Apply, positions: Sequence[int]) -> int:
     return flat
 
 
-def _for_each_tuple(frame: Frame, draw: Term, parents: Sequence[Term], cells: Cells, kept: np.ndarray) -> Value:
-    assert isinstance(draw, Apply)
+def _for_each_tuple(frame: Frame, draw: Apply, parents: Sequence[Term], cells: Cells, kept: np.ndarray) -> Value:
     carriers = [parent.sort.carrier for parent in parents]
     tuples = np.indices([len(carrier) for carrier in carriers]).reshape(len(carriers), -1)
     repeated = kept.repeat(tuples.shape[1])
