@@ -19,10 +19,12 @@ import numpy as np
 
 from algebra.arrays.keys import value_key
 from algebra.arrays.purity import inspect_function
+from algebra.runtime.steps import OutOfSteps, Steps
 from algebra.runtime.watchdog import calls_operators
 
 _MAX_PATHS = 32
 _MAX_STEPS = 4096
+_MAX_LINES = 200_000  # over all paths: one that no real value takes may never end
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 _MAY_RAISE = ("truediv", "floordiv", "mod", "pow", "and", "or", "xor")
@@ -84,7 +86,7 @@ def trace(function: Callable[..., Any], arity: int) -> Trace | None:
     recorder = _Recorder(function, arity, findings.containers)
     try:
         steps = recorder.needed_for(recorder.explore([]))
-    except (_Opaque, Exception):  # whatever a function raises on stand-ins says nothing about real values
+    except (_Opaque, OutOfSteps, Exception):  # what a function does on stand-ins says nothing about real values
         return None
     if recorder.opaque or (recorder.met_numpy and _computes_with_comparisons(steps)):
         return None
@@ -115,6 +117,7 @@ class _Recorder:
         self.steps: list[Step] = []
         self.opaque = False
         self.paths = 0
+        self.lines = Steps(_MAX_LINES, lambda code: code.co_filename != trace.__code__.co_filename)
         self.choices: list[bool] = []
         self.decided: dict[int, bool] = {}
         self.args = [_Number(self, self.record("arg", position)) for position in range(arity)]
@@ -162,7 +165,8 @@ class _Recorder:
 
     @calls_operators
     def _call(self) -> Any:
-        return self.function(*self.args)
+        with self.lines:
+            return self.function(*self.args)
 
     def _branch(self, condition: int, then: int, otherwise: int) -> int:
         name, *sides = self.steps[condition]

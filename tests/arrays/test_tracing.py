@@ -166,3 +166,22 @@ def test_a_function_with_side_effects_never_sees_a_stand_in():
     seen = []
     assert trace(lambda a: seen.append(a) or a, 1) is None
     assert not seen
+
+
+def waits_at_one(a):
+    while a == 1:
+        pass
+    return a
+
+
+def counts_on_below_zero(a):
+    if a < 0:
+        count = 0
+        while count >= 0:
+            count += 1
+    return a
+
+
+@pytest.mark.parametrize("function", [waits_at_one, counts_on_below_zero])
+def test_a_path_that_never_ends_leaves_no_trace(function):
+    assert trace(function, 1) is None

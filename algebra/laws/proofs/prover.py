@@ -12,11 +12,11 @@ from algebra.laws.proofs.paths import Encoding, Explorer, Infeasible, NeedsBits,
 from algebra.laws.proofs.sandbox import Sandbox
 from algebra.laws.search.atoms import Atoms
 from algebra.laws.search.code import has_open_loop
-from algebra.laws.search.costs import OutOfSteps, Steps
 from algebra.laws.values.copies import spare
 from algebra.laws.values.domains import Domain
 from algebra.laws.values.kinds import Refused
 from algebra.runtime.budget import UNLIMITED, Budget
+from algebra.runtime.steps import OutOfSteps, Steps
 from algebra.semantics.algebra import Algebra
 from algebra.syntax import interpreter
 from algebra.syntax.connectives import Comparison, Connective

@@ -10,7 +10,7 @@ import math
 import sys
 import tracemalloc
 import types
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -19,6 +19,7 @@ from algebra.errors import LimitError
 from algebra.laws.search.code import may_explode, may_run_long, reachable
 from algebra.laws.values.copies import leaves, map_leaves, spare
 from algebra.laws.values.showing import show
+from algebra.runtime.steps import OutOfSteps, Steps
 
 MAX_STEPS = 1_000_000  # of a call on small arguments, after which it is reported
 _STEPS_WHEN_LARGE = 50_000  # of a call on large ones, after which the case is skipped
@@ -36,35 +37,8 @@ class TooCostly(LimitError):
     """A call on large arguments was not made, or not finished."""
 
 
-class OutOfSteps(BaseException):
-    """Ends a call. It is no `Exception`, so that the call cannot swallow it."""
-
-
-class Steps:
-    """Counts the lines that are run within a `with` block, and ends it with `OutOfSteps` past the limit."""
-
-    def __init__(self, limit: int, counts: Callable[[types.CodeType], bool] = lambda code: True) -> None:
-        self.limit, self.counts, self.taken = limit, counts, 0
-
-    def add(self, steps: int) -> None:
-        self.taken += steps
-        if self.taken > self.limit:
-            raise OutOfSteps
-
-    def __enter__(self) -> "Steps":
-        self._earlier = sys.gettrace()
-        sys.settrace(self._on_call)
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        sys.settrace(self._earlier)
-
-    def _on_call(self, frame: types.FrameType, event: str, argument: object) -> Any:
-        return self._on_line if frame.f_globals is not globals() and self.counts(frame.f_code) else None
-
-    def _on_line(self, frame: types.FrameType, event: str, argument: object) -> Any:
-        self.add(1)
-        return self._on_line
+def _is_operator_code(code: types.CodeType) -> bool:
+    return code.co_filename != _is_operator_code.__code__.co_filename
 
 
 class Guard:
@@ -104,7 +78,7 @@ class Guard:
             raise TooCostly("the arguments are too large")
         given = spare(list(args))
         try:
-            with Steps(MAX_STEPS if size <= _LARGE else _STEPS_WHEN_LARGE):
+            with Steps(MAX_STEPS if size <= _LARGE else _STEPS_WHEN_LARGE, _is_operator_code):
                 return self.function(*args)
         except OutOfSteps:
             if size <= _LARGE:
@@ -135,7 +109,7 @@ class Guard:
         for position in large:
             for lower in (bound, bound // 2, _SMALL - 1) if len(large) > 1 else (bound,):
                 sizes = {n: bound if n == position else lower for n in large}
-                steps = Steps(limit)
+                steps = Steps(limit, _is_operator_code)
                 function = _counting_ranges(self.function, steps, _HELPERS_DEEP) if self.loops else self.function
                 try:
                     resized = [_resized(arg, sizes[n]) if n in sizes else spare(arg) for n, arg in enumerate(args)]
