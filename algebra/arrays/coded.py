@@ -23,6 +23,7 @@ class Coded:
     Attributes:
         values: A column.
         codes: Whole numbers in an array of any shape. The code `len(values)` says that an operator failed there.
+        lasting: Whether this column of values will be met again, so that a table over it is worth keeping.
 
     >>> coded = Coded.of([1, 1.0, 1])
     >>> coded.values.tolist(), coded.codes.tolist()
@@ -31,6 +32,7 @@ class Coded:
 
     values: Column
     codes: np.ndarray
+    lasting: bool = True
 
     @classmethod
     def of(cls, values: Any) -> Coded:

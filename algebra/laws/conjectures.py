@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.coded import Coded
 from algebra.arrays.columns import as_column, item, items
 from algebra.arrays.operators import OverdueError
 from algebra.errors import LimitError, SortError
 from algebra.laws import catalogue
-from algebra.laws.coded import Coded, Coder
+from algebra.laws.coder import Coder, classes_of
 from algebra.laws.exhaustive import outcomes
 from algebra.laws.investigation import some_values
 from algebra.laws.judge import protected
@@ -91,7 +92,7 @@ class Probe:
         """What equal terms share, and the literal that the term seems to be. None if an operator fails on it."""
         known = {part: self.values[part] for part in (term, *term.args) if part in self.values}
         coded = self.values[term] = self.coder.values([term], known)[term]
-        classes = np.broadcast_to(coded.classes(self._numbers, _DIGITS), self.shape)
+        classes = np.broadcast_to(classes_of(coded, self._numbers, _DIGITS), self.shape)
         if classes.min() < 0:
             return None
         value = item(coded.values, int(coded.codes.flat[0])) if classes.min() == classes.max() else None

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.coded import Coded
 from algebra.arrays.columns import item, items
-from algebra.laws.coded import FAILED, LARGEST_TABLE, TRUE, Coded, Coder
+from algebra.laws.coder import FAILED, LARGEST_TABLE, TRUE, Coder
 from algebra.laws.comparing import misses
 from algebra.laws.judge import Judge, check_time
 from algebra.laws.law import Law

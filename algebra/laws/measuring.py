@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.coded import Coded
 from algebra.arrays.columns import item
 from algebra.errors import InputError
 from algebra.laws.checking import stated, whole_number
-from algebra.laws.coded import Coded, Coder
+from algebra.laws.coder import Coder
 from algebra.laws.comparing import checked_tolerance, misses
 from algebra.laws.exhaustive import outcomes
 from algebra.laws.judge import Judge

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.coded import Coded
 from algebra.arrays.codes import distinct_rows
 from algebra.errors import LimitError
-from algebra.laws.coded import Coded
+from algebra.laws.coder import classes_of
 from algebra.laws.relabelling.shapes import Shape
 from algebra.syntax.terms import Var
 
@@ -34,7 +35,7 @@ class Constraint:
     @classmethod
     def seen(cls, shape: Shape, labels: np.ndarray, context: Mapping[Var, Coded]) -> Constraint:
         """Row i in the context that row i of `context` gives."""
-        sample, places = distinct_rows([coded.classes({}) + 1 for coded in context.values()], len(labels))
+        sample, places = distinct_rows([classes_of(coded, {}) + 1 for coded in context.values()], len(labels))
         distinct = {variable: Coded(coded.values, coded.codes[sample], False) for variable, coded in context.items()}
         return cls(shape, distinct, len(sample))._on(labels, places)
 
@@ -70,7 +71,7 @@ class Constraint:
         """Whether a map that keeps the rows keeps the tuples that were not sampled, too."""
         if self.ranges is None or (h == np.arange(len(h))).all():
             return True
-        before, after = self.shape.pairs(self.shape.term, h, self.ranges).classes({})
+        before, after = classes_of(self.shape.pairs(self.shape.term, h, self.ranges), {})
         if (before != after).any() and not self.shape.is_tree:
             raise LimitError(f"{self.shape.term!r} has too many tuples to try them all; count on those seen")
         return bool((before == after).all())

@@ -12,7 +12,7 @@ import numpy as np
 from algebra.arrays.codes import distinct
 from algebra.arrays.columns import boxed, items, take
 from algebra.errors import InputError, OperatorError, brief
-from algebra.laws.coded import Coder
+from algebra.laws.coder import Coder, classes_of
 from algebra.laws.relabelling.constraints import Constraint
 from algebra.laws.relabelling.search import Search, check_time
 from algebra.laws.relabelling.shapes import Group, Shape, grounded, groups
@@ -232,7 +232,7 @@ def _range(shape: Shape, variable: Var, group: Group, values: Mapping[Var, Any])
     )
     if column is None and variable not in values and variable in group.columns:
         coded = group.columns[variable]
-        return take(coded.values, coded.codes[np.unique(coded.classes({}), return_index=True)[1]])
+        return take(coded.values, coded.codes[np.unique(classes_of(coded, {}), return_index=True)[1]])
     if column is None:
         raise InputError(f"list the values of {variable}, as in values={{{variable}: [...]}}, or give examples")
     return column

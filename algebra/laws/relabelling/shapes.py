@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.coded import Coded
 from algebra.arrays.codes import distinct_rows
 from algebra.errors import InputError, LimitError
-from algebra.laws.coded import Coded, Coder
+from algebra.laws.coder import Coder, classes_of
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data, Example, Examples, parts
 from algebra.semantics.objective import Objective
@@ -113,7 +114,7 @@ class Shape:
     def outcome(self, labels: Sequence[np.ndarray], context: Mapping[Var, Coded]) -> np.ndarray:
         """Codes that are equal where the term's values are, given each slot's positions in the carrier."""
         known = {slot: Coded(self.labels, codes) for slot, codes in zip(self.slots, labels, strict=True)}
-        return self.coder.values([self.term], {**context, **known})[self.term].classes(self._numbers)
+        return classes_of(self.coder.values([self.term], {**context, **known})[self.term], self._numbers)
 
     @property
     def is_tree(self) -> bool:
@@ -143,6 +144,6 @@ class Shape:
                 whole = self.coder.call(self.coder.algebra.operator(t), args) if isinstance(t, Apply) and args else None
                 whole = whole or self.coder.values([t], {})[t]
                 shape = (2, grid.shape[1])
-                sample = distinct_rows([*np.broadcast_to(whole.classes({}) + 1, shape)], shape[1])[0]
+                sample = distinct_rows([*np.broadcast_to(classes_of(whole, {}) + 1, shape)], shape[1])[0]
                 found[t] = Coded(whole.values, np.broadcast_to(whole.codes, shape)[:, sample])
         return found[term]

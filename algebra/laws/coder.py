@@ -5,14 +5,13 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from algebra.arrays import coded
+from algebra.arrays.coded import Coded, tabulate
 from algebra.arrays.codes import distinct
 from algebra.arrays.columns import Column, as_column, items, to_numpy
 from algebra.arrays.keys import hashable
@@ -29,28 +28,22 @@ LARGEST_TABLE = 1 << 24
 FALSE, TRUE, FAILED = range(3)  # the codes of a Boolean
 
 
-@dataclass(frozen=True, eq=False)
-class Coded(coded.Coded):
-    """A term's value in each case. `codes` has length 1 along the axis of a variable that the term lacks.
-
-    A `lasting` column of values is met again, so that a table over it is worth keeping.
-    """
-
-    lasting: bool = True
-
-    def classes(self, numbers: dict[Any, int], digits: int = 12) -> np.ndarray:
-        """Each case's number in `numbers`, which gains the new values. Floats are rounded, and failure is -1."""
-        values, codes = to_numpy(self.values), self.codes
-        if len(values) > codes.size:  # most of a table's values may be unused
-            used, codes = np.unique(codes, return_inverse=True)
-            values, codes = values[used[used < len(values)]], codes.reshape(self.codes.shape)
-        whole = values.ndim == 1 and values.dtype.kind in "biu"
-        keys = values.tolist() if whole else (_rounded(value, digits) for value in items(values))
-        return np.array([*(numbers.setdefault(key, len(numbers)) for key in keys), -1])[codes]
+def classes_of(coded: Coded, numbers: dict[Any, int], digits: int = 12) -> np.ndarray:
+    """Each case's number in `numbers`, which gains the new values. Floats are rounded, and failure is -1."""
+    values, codes = to_numpy(coded.values), coded.codes
+    if len(values) > codes.size:  # most of a table's values may be unused
+        used, codes = np.unique(codes, return_inverse=True)
+        values, codes = values[used[used < len(values)]], codes.reshape(coded.codes.shape)
+    whole = values.ndim == 1 and values.dtype.kind in "biu"
+    keys = values.tolist() if whole else (_rounded(value, digits) for value in items(values))
+    return np.array([*(numbers.setdefault(key, len(numbers)) for key in keys), -1])[codes]
 
 
 class Coder(Domain[Coded]):
-    """Evaluates the terms of one algebra. It keeps an operator's table if that takes no more than `cases` calls."""
+    """Evaluates the terms of one algebra. It keeps an operator's table if that takes no more than `cases` calls.
+
+    A term's codes have length 1 along the axis of each variable that the term lacks.
+    """
 
     def __init__(self, algebra: Algebra, cases: int, ranges: Mapping[Var, Column] | None = None) -> None:
         self.algebra = algebra
@@ -70,7 +63,7 @@ class Coder(Domain[Coded]):
 
     def constant(self, term: Const) -> Coded:
         if term not in self._leaves:
-            self._leaves[term] = self._in_sort(coded.Coded(as_column([term.value]), np.array(0)), term.sort)
+            self._leaves[term] = self._in_sort(Coded(as_column([term.value]), np.array(0)), term.sort)
         return self._leaves[term]
 
     def apply(self, term: Apply, args: list[Coded]) -> Coded:
@@ -126,10 +119,10 @@ class Coder(Domain[Coded]):
             self._tables[key] = Coded(result.values, table), columns  # holding the columns keeps their ids unique
         return self._tables[key][0]
 
-    def _tabulated(self, operator: Operator, args: Sequence[coded.Coded]) -> Coded:
-        return self._in_sort(coded.tabulate(operator, args, partial=True, merge=False), operator.symbol.result)
+    def _tabulated(self, operator: Operator, args: Sequence[Coded]) -> Coded:
+        return self._in_sort(tabulate(operator, args, partial=True, merge=False), operator.symbol.result)
 
-    def _in_sort(self, found: coded.Coded, sort: Sort) -> Coded:
+    def _in_sort(self, found: Coded, sort: Sort) -> Coded:
         """Coded by the carrier of a finite sort. Whole numbers are merged; for other values that seldom pays."""
         values = to_numpy(found.values) if found.values.ndim == 1 else found.values
         if not sort.finite and (values.ndim > 1 or values.dtype.kind not in "biu"):
