@@ -29,7 +29,8 @@ _REMARK = re.compile(
     "|text|sentence|title|name|url|path|note|comment|remark|date|time(stamp)?|duration|second|status|flag|weight"
     "|confidence|certainty|difficulty|agreement|score|total|sum|count|mean|average|median|mode)s?(id|no|number)?"
 )
-_SEPARATE_WORD = re.compile(r"(?i)(?<=[\W_])(id|confidence|time|notes?|comments?)$")
+_OTHER_DATA = re.compile("id|pred(icted|iction)?s?|solution|key|ref|conf|prob(ability)?|avg|created|updated|is|has|num")
+_LABEL_WORD = re.compile("label|rating|answer|vote|score|grade|code")
 
 
 class Chosen(NamedTuple):
@@ -121,7 +122,32 @@ def _check_rater_names(names: list[str]) -> None:
             raise InputError(f"two columns are named {name!r}")
         if _ANSWER.fullmatch(heading(name)):
             raise InputError(f"{name!r} seems to hold answers; use them with {GOLD.option}, or {advice}")
-    alike = {*numbered_alike(names), *(name for name in names if is_rater(name))}
-    for name in names:
-        if (len(alike) > 1 and name not in alike) or _REMARK.fullmatch(heading(name)) or _SEPARATE_WORD.search(name):
-            raise InputError(f"the column {name!r} may be no source; {advice}, and the items with {ITEM.option}")
+    if unclear := _unlike_the_others(names) or _named_as_data(names):
+        raise InputError(f"the column {unclear[0]!r} may be no source; {advice}, and the items with {ITEM.option}")
+
+
+def _words(name: str) -> list[str]:
+    """The parts of a name such as `rater1_confidence` or `createdAt`, in lower case."""
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def _unlike_the_others(names: list[str]) -> list[str]:
+    """Where several names follow one pattern, as `r1` and `r2` or `ann_label` and `bob_label` do, those that do not."""
+    numbered, raters = numbered_alike(names), [name for name in names if is_rater(name)]
+    stems = {name: re.sub(r"(\d+|[\W_][a-z])$", "", name.lower()) for name in numbered}
+    series = [name for name in numbered if stems[name] == stems[numbered[0]]]
+    labelled = [name for name in names if _words(name)[1:] and any(map(_LABEL_WORD.fullmatch, _words(name)))]
+    for alike in (raters, series, labelled):
+        if len(alike) > 1:
+            return [name for name in names if name not in alike]
+    return []
+
+
+def _named_as_data(names: list[str]) -> list[str]:
+    """The names with a word for an answer or a remark. A word that all have, as in `score_ann`, tells nothing."""
+    shared = set.intersection(*(set(_words(name)) for name in names)) if len(names) > 1 else set()
+
+    def says_so(word: str) -> bool:
+        return any(pattern.fullmatch(word) for pattern in (_ANSWER, _REMARK, _OTHER_DATA))
+
+    return [name for name in names if any(map(says_so, {heading(name), *_words(name)} - shared))]

@@ -112,6 +112,11 @@ def test_doubtful_classes_are_kept_and_named(read):
         ("id,wave,r1,r2\n1,1,1,2\n2,1,2,2\n", "the column 'wave' may be no source; .* --raters"),
         ("id,shelf,Rater A,Rater B\n1,1,1,2\n2,1,2,2\n", "the column 'shelf' may be no source"),
         ("id,ann,bob,Confidence\n1,1,1,2\n2,1,2,2\n", "the column 'Confidence' may be no source"),
+        ("id,r1,r2,ms1,ms2\n1,1,1,2,2\n2,1,2,2,1\n", "the column 'ms1' may be no source"),
+        ("id,rater1,rater2,rater1_conf\n1,1,1,2\n2,1,2,2\n", "the column 'rater1_conf' may be no source"),
+        ("id,ann_label,bob_label,shelf\n1,1,1,2\n2,1,2,2\n", "the column 'shelf' may be no source"),
+        ("id,ann,bob,gold_v2\n1,1,1,2\n2,1,2,2\n", "the column 'gold_v2' may be no source"),
+        ("id,ann,bob,modelPrediction\n1,1,1,2\n2,1,2,2\n", "the column 'modelPrediction' may be no source"),
         ("id,ann,bob,Gold label\n1,1,1,2\n2,1,2,2\n", "'Gold label' seems to hold answers; .* --gold"),
         ("essay,ann,bob\n1,1,2\n2,3,3\n3,4,4\n4,1,2\n", "the column 'essay' repeats no value"),
         ("item,worker,label\n", "there is no row below the header"),
@@ -122,6 +127,11 @@ def test_doubtful_classes_are_kept_and_named(read):
 def test_a_fault_is_named_by_its_line(text, message, read):
     with pytest.raises(InputError, match=f"labels.csv: {message}"):
         read(text)
+
+
+@pytest.mark.parametrize("names", ["ann,bob,cy", "score_ann,score_bob,score_cy", "expert1,expert2,Reader A"])
+def test_columns_that_are_named_alike_are_all_sources(names, read):
+    assert list(read(f"id,{names}\n1,1,1,2\n2,1,2,2\n").names.sources) == names.split(",")
 
 
 def test_labels_from_python():
