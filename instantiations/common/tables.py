@@ -165,9 +165,9 @@ def parse_table(
     """
     text = text.replace("\n\ufeff", "\n")  # Files that were joined keep their byte-order marks.
     declared = _DECLARED_SEPARATOR.match(text)
-    separator = declared[1] if declared else _separator(text, roles, separators)
     limit = csv.field_size_limit(max(len(text), csv.field_size_limit()))
     try:
+        separator = declared[1] if declared else _separator(text, roles, separators)
         rows = islice(_filled_rows(text, separator, strip), 1 if declared else 0, None)
         top = list(islice(rows, _TOP_ROWS))
         place = None if header is False else _header_place(top, roles, required=bool(header))

@@ -81,6 +81,8 @@ def test_column_numbers_are_no_word(written):
     assert read_words(written("0,1\nab,1\nba,0\n")) == (["ab", "ba"], [True, False])
     with pytest.warns(UserWarning, match="line 1: `,0` is read as a word"):
         assert read_words(written(",0\n1,0\n11,1\n"))[0] == ["", "1", "11"]
+    assert read_words(written(",0\n,1\n1,0\n11,1\n")) == (["", "1", "11"], [True, False, True])
+    assert read_words(written("0,1\n1,1\n0,0\n")) == (["1", "0"], [True, False])
     assert read_words(written("0\nab\nba\n"))[0] == ["ab", "ba"]
     with pytest.warns(UserWarning, match="line 1: `0` is read as a word"):
         assert read_words(written("0\n01\n"))[0] == ["0", "01"]

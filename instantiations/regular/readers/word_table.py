@@ -159,6 +159,8 @@ def _without_column_numbers(table: Table) -> Table:
         return _below(table, 1)  # The labels below are spelled otherwise.
     if not any(first[0] in word or word.isdecimal() for word in table.columns[0][1:]):
         return _below(table, 1)  # So are the words.
+    if len(first) == 2 and first[0] in table.columns[0][1:]:
+        return _below(table, 1)  # The word has its label further down.
     read, header = ("a word and its label", "word,label") if len(first) == 2 else ("a word", "word")
     note(f"line {line}: `{','.join(first)}` is read as {read}; if it is a header, write `{header}` in its place")
     return table
