@@ -39,7 +39,17 @@ class QuestionOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """An instance, and how it does on the examples."""
+    """An instance, and how it does on the examples.
+
+    >>> from algebra import Choice, Task, equal
+    >>> A, x, y = Algebra(), Var("x", Sort("N")), Var("y", Sort("N"))
+    >>> f = A.hole("f", [x.sort], x.sort, Choice({"double": lambda a: 2 * a, "square": lambda a: a * a}))
+    >>> result = Task(A).fit(Examples(equal(f(x), y), {x: [2, 3], y: [4, 9]}))
+    >>> result.chosen, result.value, result.optimal
+    ({'f': 'square'}, 1.0, True)
+    >>> result.predict(f(x), {x: [5]}).tolist()
+    [25]
+    """
 
     task: Objective
     algebra: Algebra  # with every hole filled

@@ -30,7 +30,16 @@ PathLike = str | os.PathLike[str]
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:
-    """Replace the file in one step, so that a failure at any moment leaves the old one whole."""
+    """Replace the file in one step, so that a failure at any moment leaves the old one whole.
+
+    Args:
+        path: The file. A link is followed, and an existing file keeps its permissions.
+        content: All that it is to hold.
+
+    >>> write_atomically("answer.txt", b"42")
+    >>> Path("answer.txt").read_text()
+    '42'
+    """
     target = Path(path).resolve()
     partial = target.with_name(_partial_name(target, uuid.uuid4().hex))
     try:
@@ -64,7 +73,21 @@ def _partial_name(target: Path, writer: str) -> str:
 
 @dataclass(frozen=True)
 class ModelFile:
-    """The contents of a model file. `notes` can be read before the algebra that the model belongs to is built."""
+    """The contents of a model file. `notes` can be read before the algebra that the model belongs to is built.
+
+    Attributes:
+        path: Where it is read from or written to.
+        description: What is stored as JSON.
+        arrays: What is stored as tensors, by name.
+
+    >>> from algebra import Algebra, Examples, Sort, Task, Var
+    >>> x = Var("x", Sort("N"))
+    >>> result = Task(Algebra()).evaluate(Examples(x, {x: [1, 3]}))
+    >>> result.notes["unit"] = "kg"
+    >>> result.save("weights.model")
+    >>> ModelFile.read("weights.model").notes["unit"]
+    'kg'
+    """
 
     path: PathLike
     description: dict[str, Any]
@@ -122,8 +145,8 @@ def _checksum(text: str, arrays: dict[str, np.ndarray]) -> int:
     """Against accidents. A file without one is read unchecked."""
     checksum = zlib.crc32(text.encode())
     for name, array in sorted(arrays.items()):
-        own = np.require(array, array.dtype.newbyteorder("<"), "C")
-        checksum = zlib.crc32(own.data, zlib.crc32(f"{name}{own.dtype.str}{own.shape}".encode(), checksum))
+        stored = np.require(array, array.dtype.newbyteorder("<"), "C")
+        checksum = zlib.crc32(stored.data, zlib.crc32(f"{name}{stored.dtype.str}{stored.shape}".encode(), checksum))
     return checksum
 
 

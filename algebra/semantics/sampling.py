@@ -55,7 +55,8 @@ def sample_examples(
     for rule in grammar.rules:
         algebra.check(rule.right)
     taken = {variable.name for variable in grammar.variables}
-    result = Var(next(name for n in itertools.count() if (name := "result" + "'" * n) not in taken), grammar.sort)
+    primed = ("result" + "'" * primes for primes in itertools.count())
+    result = Var(next(name for name in primed if name not in taken), grammar.sort)
     source, examples, failures = _Source(values or {}, seed), list[Example](), 0
     while len(examples) < count:
         for term in grammar.sample(count - len(examples), seed=int(source.random.integers(1 << 62)), **bounds):

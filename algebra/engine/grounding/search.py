@@ -34,6 +34,9 @@ class Found(NamedTuple):
         values: `[example]`.
         positions: `[example, searched variable]`, padded with -1.
         exact: Whether they are proved best.
+
+    >>> Found(np.array([0.5]), np.array([[2, 0]])).exact  # one example, whose variables take objects 2 and 0
+    True
     """
 
     values: Column
