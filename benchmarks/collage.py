@@ -7,10 +7,11 @@ import argparse
 import resource
 import statistics
 import time
+import warnings
 
 import numpy as np
 
-from algebra import Solution
+from algebra import DoubtWarning, Solution
 from benchmarks.timing import verdict
 from instantiations import collage
 from instantiations.collage.pictures import UNIT_WINDOW
@@ -40,18 +41,32 @@ KINDS = {
 }
 
 
+def errors_of(puzzle, model):
+    """The largest error in an entry of each map that the model does not call open."""
+    open_maps = {(entry["operator"], number) for entry in model.open for number in entry["maps"]}
+    return [
+        error
+        for name, maps in model.maps.items()
+        for number, error in enumerate(np.abs(maps - puzzle.truth.operators[name].matrices).max(axis=(1, 2)), start=1)
+        if (name, number) not in open_maps
+    ]
+
+
 def learn(kind, first):
     make, needed = KINDS[kind]
-    rows = []
+    rows, left_open = [], 0
     for puzzle in map(make, range(first, first + PROBLEMS)):
         began = time.perf_counter()
         model = collage.fit(puzzle.template, puzzle.examples)
         seconds, solved = time.perf_counter() - began, puzzle.unseen_iou(model.result.algebra) >= SOLVED_IOU
-        rows.append((solved, seconds, puzzle.error(model.maps) * (solved and not model.open), model.reached == solved))
+        rows.append((solved, seconds, errors_of(puzzle, model) if solved else [], model.reached == solved))
+        left_open += sum(len(maps) for maps in model.maps.values()) - len(errors_of(puzzle, model))
     solved, seconds, errors, honest = zip(*rows, strict=True)
+    errors = [error for listed in errors for error in listed] or [np.nan]
     met = sum(solved) >= needed and (kind != "flat" or (max(errors) < MOST_ERROR and np.mean(seconds) <= SECONDS))
     print(
-        f"{kind:9} {sum(solved):2} of {PROBLEMS} solved, worst parameter error {max(errors):.1e}, median "
+        f"{kind:9} {sum(solved):2} of {PROBLEMS} solved, worst parameter error in those {max(errors):.1e}, "
+        f"{left_open} maps open, median "
         f"{statistics.median(seconds):.2f} s, longest {max(seconds):.2f} s, `reached` right {sum(honest)} times: "
         + verdict(met),
         flush=True,
@@ -155,6 +170,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}")
+    warnings.simplefilter("ignore", DoubtWarning)
     warm = collage.paper_puzzle(32)
     collage.fit(warm.template, warm.examples, starts=1)  # loads the compiled loops
     missed = [name for name in options.parts if not parts[name](options.first)]

@@ -1,6 +1,8 @@
 """Scene grounding on CLEVR, and a race against LTNtorch. One thread.
 
-python -m benchmarks.scenes [groups] [free] [relations] [race] [--seeds 0 1 2 3 4]
+python -m benchmarks.scenes [groups] [free] [relations] [race] [--seeds 0 1 2 3 4] [--split validation] [--epochs N]
+
+The defaults are chosen on the validation split. The scenes of the test split are not scored for that.
 """
 
 import argparse
@@ -11,11 +13,11 @@ import time
 import numpy as np
 import torch
 
-from algebra import Apply
+from algebra import Apply, Neural
 from benchmarks.timing import data_folder, verdict
 from instantiations import scenes
 from instantiations.scenes import fitting
-from instantiations.scenes.network import Thing
+from instantiations.scenes.template import Thing
 
 TARGETS = {
     "groups": {"attribute_accuracy": 0.985, "grounding_accuracy": 0.95},
@@ -25,25 +27,28 @@ TARGETS = {
 
 
 @functools.cache
-def split(pictured):
-    """Scenes to learn from, and others to test on."""
+def split(pictured, name):
+    """Scenes to learn from, and others to score on."""
     folder = data_folder() / "clevr"
     train = folder / "scenes" / "CLEVR_train_scenes_1000.json"
     if pictured:
         both = scenes.read_clevr(train, folder / "images")
-        return both[:200], both[200:]
-    return scenes.read_clevr(train), scenes.read_clevr(folder / "scenes" / "CLEVR_val_scenes_500.json")
+        return (both[:200], both[200:]) if name == "validation" else (both[-200:], both[:-200])
+    first, second = scenes.read_clevr(train), scenes.read_clevr(folder / "scenes" / "CLEVR_val_scenes_500.json")
+    if name == "validation":
+        return first, second
+    return scenes.Annotated([*first[:500], *second], first.groups, first.relations), first[500:]
 
 
-def accuracy(kind, seeds):
-    seen, unseen = split(kind != "relations")
+def accuracy(kind, seeds, split_name, **options):
+    seen, unseen = split(kind != "relations", split_name)
     print(f"\n| {kind}: seed | {' | '.join(TARGETS[kind])} | CPU s |\n|---|---|---|---|")
     rows = []
     for seed in seeds:
         count = 5 if kind == "relations" else 20
         descriptions = scenes.describe(seen, count, relations=kind == "relations", groups=kind != "free", seed=seed)
         began = time.process_time()
-        model = scenes.fit(descriptions, seed=seed, progress=False)
+        model = scenes.fit(descriptions, seed=seed, progress=False, **options)
         seconds, scores = time.process_time() - began, scenes.score(model, unseen, 500 // len(unseen), seed)
         rows.append([scores[name] for name in TARGETS[kind]])
         print(f"| {seed} | {rows[-1][0]:.4f} | {rows[-1][1]:.4f} | {seconds:.0f} |", flush=True)
@@ -74,7 +79,9 @@ def with_ltn(descriptions, unseen, epochs, seed):
 
     began, rng = time.process_time(), np.random.default_rng(seed)
     torch.manual_seed(seed)
-    network = fitting.new_network(descriptions, seed=seed)
+    algebra = scenes.Template(descriptions.arities).algebra
+    family = Neural(fitting.new_network(descriptions, seed=seed), exclusive=descriptions.groups)
+    network = family.relax(algebra, list(algebra.symbols.values()))  # with the softmax over each group
     conjunction, satisfaction = ltn.Connective(ltn.fuzzy_ops.AndProd()), ltn.fuzzy_ops.SatAgg()
     exists = ltn.Quantifier(ltn.fuzzy_ops.AggregPMean(p=2), quantifier="e")
     things, said = Thing.column(descriptions.objects, descriptions.positions), {}
@@ -88,7 +95,7 @@ def with_ltn(descriptions, unseen, epochs, seed):
         for step, batch in enumerate(batches):
             members = [listed[number] for number in batch]
             truths, formulas = network.train()(things[list(itertools.chain(*members))]), []
-            parts = {name: own.split([len(scene) for scene in members]) for name, own in truths.items()}
+            parts = {name: column.split([len(scene) for scene in members]) for name, column in truths.items()}
             for number, scene in enumerate(members):
                 variables = [ltn.Variable(name, torch.arange(len(scene))) for name in "xy"]
                 distinct = ltn.LTNObject(1 - torch.eye(len(scene)), ["x", "y"])
@@ -107,7 +114,7 @@ def with_ltn(descriptions, unseen, epochs, seed):
 
 def race(seed, epochs):
     """Ours is fitted afresh for more and more epochs, and the first whole fit that is as good counts."""
-    seen, unseen = split(True)
+    seen, unseen = split(True, "test")
     descriptions = scenes.describe(seen, 20, seed=seed)
     scenes.fit(scenes.describe(seen[:10]), epochs=1, progress=False)  # neither side pays for imports
     curve = with_ltn(descriptions, unseen, epochs, seed)
@@ -116,11 +123,11 @@ def race(seed, epochs):
     print(
         f"\nLTNtorch ends at {final:.4f} after {curve[-1][0]:.0f} s, and is first there at {theirs:.0f} s", flush=True
     )
-    for own in (epochs // 4, epochs // 2, epochs):
+    for count in (epochs // 4, epochs // 2, epochs):
         began = time.process_time()
-        model = scenes.fit(descriptions, seed=seed, epochs=own, progress=False)
+        model = scenes.fit(descriptions, seed=seed, epochs=count, progress=False)
         seconds, reached = time.process_time() - began, attribute_accuracy(model.network, unseen)
-        print(f"ours, {own} epochs: {reached:.4f} in {seconds:.1f} s", flush=True)
+        print(f"ours, {count} epochs: {reached:.4f} in {seconds:.1f} s", flush=True)
         if reached >= final:
             break
     print(f"ratio {theirs / seconds:.1f} (2: {verdict(reached >= final and theirs >= 2 * seconds)})")
@@ -131,7 +138,13 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=[*TARGETS, "race"])
     parser.add_argument("--seeds", nargs="+", type=int, default=range(5))
     parser.add_argument("--race-epochs", type=int, default=16)
+    parser.add_argument("--split", choices=["validation", "test"], default="test")
+    parser.add_argument("--epochs", type=int)
+    parser.add_argument("--contrast", type=float, help="one weight in place of the usual ones")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     for part in arguments.parts:
-        race(arguments.seeds[0], arguments.race_epochs) if part == "race" else accuracy(part, arguments.seeds)
+        if part == "race":
+            race(arguments.seeds[0], arguments.race_epochs)
+        else:
+            accuracy(part, arguments.seeds, arguments.split, epochs=arguments.epochs, contrast=arguments.contrast)

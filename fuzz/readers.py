@@ -19,8 +19,9 @@ from instantiations.mipll import formats as mipll
 from instantiations.mipll import image_table  # noqa: F401
 from instantiations.regular import DFA
 from instantiations.regular import formats as regular
-from instantiations.scenes import clevr, descriptions
+from instantiations.scenes import descriptions
 from instantiations.scenes import formats as scenes
+from instantiations.scenes.data import clevr
 
 CELLS = [*',,,;;\t|  \n\n\n""', "\r\n", "sep=;\n", "\ufeff", "0", "1", "2", "1.0", "1,0", "1E+12", "²", "NA", "index"]
 WORDS = [*CELLS, "word", "label", "id", "ab", "true", "?", "+ ", "- ", "2 2\n", "-1 ", "0,1\n"]

@@ -1,6 +1,7 @@
 """Collages: pictures made of affine copies of other pictures, and learning those maps from images."""
 
-from typing import TYPE_CHECKING
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from instantiations.common.exports import lazy
 
@@ -9,11 +10,11 @@ if TYPE_CHECKING:
     from instantiations.collage.drawing.files import svg, write_picture
     from instantiations.collage.drawing.pixels import area, draw
     from instantiations.collage.family import AffineMaps
+    from instantiations.collage.fitting import fit, fit_self_similar
     from instantiations.collage.formats import read_examples, read_picture, write_examples
-    from instantiations.collage.model import Model, fit, load
+    from instantiations.collage.model import Model, load
     from instantiations.collage.pictures import Collage, Maps, Picture, Polygon, Raster
     from instantiations.collage.problems import Puzzle, paper_grammar, paper_puzzle, random_puzzle
-    from instantiations.collage.self_similar import fit_self_similar
     from instantiations.collage.template import Pictures, Template, x
 
 __all__ = [
@@ -53,11 +54,17 @@ _MODULES = {
     "drawing.files": ["svg", "write_picture"],
     "drawing.pixels": ["area", "draw"],
     "family": ["AffineMaps"],
+    "fitting": ["fit", "fit_self_similar"],
     "formats": ["read_examples", "read_picture", "write_examples"],
-    "model": ["Model", "fit", "load"],
+    "model": ["Model", "load"],
     "pictures": ["Collage", "Maps", "Picture", "Polygon", "Raster"],
     "problems": ["Puzzle", "paper_grammar", "paper_puzzle", "random_puzzle"],
-    "self_similar": ["fit_self_similar"],
     "template": ["Pictures", "Template", "x"],
 }
-__getattr__ = lazy(globals(), _MODULES)
+_load = lazy(globals(), _MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    found = _load(name)
+    importlib.import_module(f"{__name__}.display")
+    return found

@@ -16,9 +16,9 @@ from instantiations.common.console import (
     check_outputs,
     fitting,
     long_run,
-    note,
     report,
     save,
+    show_doubts,
     write_plot,
 )
 
@@ -54,7 +54,7 @@ def demo(
 def fit(
     file: Annotated[Path, typer.Argument(metavar="EXAMPLES.json", help="Or one image of a self-similar shape.")],
     maps: Annotated[int | None, typer.Option(min=2, help="For one image: how many copies of itself it has.")] = None,
-    distance: Annotated[str, typer.Option(metavar="NAME", help="The residual's measure.")] = "symmetric_difference",
+    distance: Annotated[str, typer.Option(metavar="NAME", help="The distance to minimise.")] = "symmetric_difference",
     seconds: Seconds = None,
     plot: Plot = None,
     out: Out = None,
@@ -92,26 +92,42 @@ def fit(
 @app.command()
 def predict(
     model: Model,
-    term: Annotated[str, typer.Argument(metavar="TERM", help="Such as 'F[tri, sq, tri, sq]'.")],
+    term: Annotated[str, typer.Argument(metavar="TERM", help="Such as 'F[tri, sq]', or a file that fit takes.")],
     out: Annotated[Path, typer.Option(metavar="FILE.png", help="A PNG or SVG file.")],
     size: Annotated[int | None, typer.Option(min=1, help="Pixels along the longer side; as in the examples.")] = None,
     depth: Annotated[int, typer.Option(min=1, max=10_000, help="Nest the term so deep in its own leaves.")] = 1,
     as_json: AsJson = False,
 ) -> None:
-    """Draw a term in the window of the examples."""
+    """Draw a term in the window of the examples. The terms of a JSON file go to FILE-0.png, FILE-1.png and so on."""
     check_outputs(out, inputs=[model])
+    from algebra import InputError
     from instantiations import collage
+    from instantiations.collage.formats import image_files
+    from instantiations.collage.model import is_file_name
     from instantiations.collage.template import nested
     from instantiations.common.files import naming
 
-    fitted = collage.load(model)
-    with naming("the term"):
-        parsed = nested(fitted.template.term(term), depth)
-    fitted.write(parsed, out, size)
-    for warning in fitted.warnings(parsed):
-        note(f"note: {warning}")
+    fitted, written = collage.load(model), dict[Path, Any]()
+    if not is_file_name(term):
+        with naming("the term"):
+            written[out] = nested(fitted.template.term(term), depth)
+    elif Path(term).suffix.lower() == ".json":
+        for number, part in enumerate(fitted.terms_in(term)):
+            written[out.with_stem(f"{out.stem}-{number}")] = nested(part, depth)
+        check_outputs(*written, inputs=[model, Path(term), *image_files(term)])
+    elif depth > 1:
+        raise InputError("--depth is for a term, not for an image")
+    else:
+        check_outputs(out, inputs=[Path(term)])
+        collage.write_picture(fitted.predict(term, size), out)
+    for path, part in written.items():
+        fitted.write(part, path, size)
+    doubts = fitted.warnings(*written.values())
     if as_json:
-        report({"out": str(out), "window": fitted.window}, as_json)
+        files = [str(path) for path in written or [out]]
+        report({"out": str(out), "files": files, "window": fitted.window}, as_json, doubts=doubts)
+    else:
+        show_doubts(doubts)
 
 
 def _finish(model: Any, examples: Any, plot: Path | None, as_json: bool, more: dict[str, Any]) -> None:
@@ -119,8 +135,6 @@ def _finish(model: Any, examples: Any, plot: Path | None, as_json: bool, more: d
         from instantiations.collage.plots import overlays
 
         write_plot(overlays(model, examples), plot)
-    for warning in model.warnings():
-        note(f"note: {warning}")
     notes, residual = model.result.notes, model.residual
     facts = {
         "reached": model.reached,
@@ -138,6 +152,6 @@ def _finish(model: Any, examples: Any, plot: Path | None, as_json: bool, more: d
             for number, matrix in enumerate(matrices.round(4) + 0.0, start=1)
         }
         facts.update(rows)
-    report(facts, as_json, doubts=model.result.doubts)
+    report(facts, as_json, doubts=model.doubts)
     if not model.reached:
         raise typer.Exit(1)

@@ -23,11 +23,11 @@ def shape_from(given: Any) -> Picture:
 def declared(shapes: Any, operators: Any, distance: str) -> tuple[dict[str, Picture], dict[str, int | Maps]]:
     if distance not in DISTANCES:
         raise InputError(f"unknown distance {distance!r}; choose from {', '.join(DISTANCES)}")
-    for kind, given in (("shapes", shapes), ("operators", operators)):
+    for kind, given, form in (("shapes", shapes, '{"tri": [...]}'), ("operators", operators, '{"F": 4}')):
         if not isinstance(given, Mapping) or not all(isinstance(name, str) and name for name in given):
-            raise InputError(f"the {kind} are given by name, as in " + ('{"F": 4}', '{"tri": [...]}')[given is shapes])
-    for name in sorted({*shapes} & {*operators} | {*shapes, *operators} & {*DISTANCES}):
-        raise InputError(f"{name} names two things among the shapes, the operators and the distances")
+            raise InputError(f"the {kind} are given by name, as in {form}")
+    if twice := {*shapes} & {*operators} | {*shapes, *operators} & {*DISTANCES}:
+        raise InputError(f"{min(twice)} names two things among the shapes, the operators and the distances")
     pictures, arities_or_maps = {}, {}
     for name, given in shapes.items():
         with naming(f"shape {name}"):
@@ -46,8 +46,8 @@ def collage_term(given: Term | str, algebra: Algebra, sort: Sort) -> Term:
         term = algebra.parse(given, [], sort)
     except ParseError as error:  # to the parser, a bare name that it does not know is a variable
         raise ParseError(re.sub("^unknown variable", "unknown shape", str(error))) from None
-    for leaf in (own for own in term.subterms() if not isinstance(own, Apply)):
-        raise InputError(f"{leaf} is a value, not a shape; a name that reads as a value stands in `backticks`")
+    if values := [part for part in term.subterms() if not isinstance(part, Apply)]:
+        raise InputError(f"{values[0]} is a value, not a shape; a name that reads as a value stands in `backticks`")
     return term
 
 

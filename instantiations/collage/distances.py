@@ -20,7 +20,17 @@ _GRIDS = (4, 8, 16, 32)
 
 
 def symmetric_difference(one: Picture, other: Picture) -> float:
-    """The area that is in one picture and not in the other. It is exact between collages of polygons."""
+    """The area that is in one picture and not in the other. It is exact between collages of polygons.
+
+    Args:
+        one: A picture.
+        other: Another.
+
+    >>> from instantiations.collage import Polygon
+    >>> one, other = (Polygon([[x, 0], [x + 2, 0], [x + 2, 1], [x, 1]]) for x in (0, 1))
+    >>> round(symmetric_difference(one, other), 3)
+    2.0
+    """
     from instantiations.collage.drawing.pixels import area, is_exact
 
     _check(one, other)
@@ -31,19 +41,41 @@ def symmetric_difference(one: Picture, other: Picture) -> float:
 
 
 def hausdorff(one: Picture, other: Picture) -> float:
-    """The farthest that a point of either picture is from the other, to about a pixel."""
+    """The farthest that a point of either picture is from the other, to about a pixel.
+
+    Args:
+        one: A picture.
+        other: Another.
+
+    >>> from instantiations.collage import Polygon
+    >>> one, other = (Polygon([[x, 0], [x + 2, 0], [x + 2, 1], [x, 1]]) for x in (0, 1))
+    >>> round(hausdorff(one, other), 1)
+    1.0
+    """
     from scipy.ndimage import distance_transform_edt
 
     *covers, pixel = _drawn(one, other)
     # Any cover is part of a collage, but the faint grey of an image may be an artefact.
-    first, second = (own > own.max() / 10 * (not p.polygonal) for own, p in zip(covers, (one, other), strict=True))
+    first, second = (
+        shares > (0 if p.polygonal else shares.max() / 10) for shares, p in zip(covers, (one, other), strict=True)
+    )
     if not (first.any() and second.any()):
         return math.inf if first.any() or second.any() else 0.0
     return max(float(distance_transform_edt(~b, pixel)[a].max()) for a, b in ((first, second), (second, first)))
 
 
 def earth_mover(one: Picture, other: Picture) -> float:
-    """The least mean distance by which one picture's ink can be carried into the other's, with each as one unit."""
+    """The least mean distance by which one picture's ink can be carried into the other's, with each as one unit.
+
+    Args:
+        one: A picture.
+        other: Another.
+
+    >>> from instantiations.collage import Polygon
+    >>> one, other = (Polygon([[x, 0], [x + 2, 0], [x + 2, 1], [x, 1]]) for x in (0, 1))
+    >>> round(earth_mover(one, other), 1)
+    1.0
+    """
     from scipy.optimize import linear_sum_assignment
     from scipy.spatial.distance import cdist
 
@@ -58,9 +90,18 @@ def earth_mover(one: Picture, other: Picture) -> float:
 
 
 def smooth_distance(one: Picture, other: Picture) -> float:
-    """The root mean square difference of cover under tents a 4th, 8th, 16th and 32nd of the window apart.
+    """The root mean square difference of cover after blurring on grids of 4, 8, 16 and 32 cells across.
 
     Learning descends its square, one grid after the other. Unlike the area, it pulls pictures that do not overlap.
+
+    Args:
+        one: A picture.
+        other: Another.
+
+    >>> from instantiations.collage import Polygon
+    >>> one, other = (Polygon([[x, 0], [x + 2, 0], [x + 2, 1], [x, 1]]) for x in (0, 1))
+    >>> smooth_distance(one, one) < smooth_distance(one, other)
+    True
     """
     from instantiations.collage.drawing.pixels import blurred
 
@@ -69,7 +110,17 @@ def smooth_distance(one: Picture, other: Picture) -> float:
 
 
 def iou(one: Picture, other: Picture) -> float:
-    """The area of the intersection over that of the union, with partial cover counted in part."""
+    """The area of the intersection over that of the union, with partial cover counted in part.
+
+    Args:
+        one: A picture.
+        other: Another.
+
+    >>> from instantiations.collage import Polygon
+    >>> one, other = (Polygon([[x, 0], [x + 2, 0], [x + 2, 1], [x, 1]]) for x in (0, 1))
+    >>> round(iou(one, other), 2)
+    0.33
+    """
     first, second, _ = _drawn(one, other)
     union = np.maximum(first, second).sum()
     return float(np.minimum(first, second).sum() / union) if union else 1.0

@@ -14,7 +14,7 @@ import numpy as np
 from algebra import InputError, Term
 from instantiations.collage.declarations import shape_from
 from instantiations.collage.pictures import Maps, Polygon, Raster, window_of
-from instantiations.collage.template import Template
+from instantiations.collage.template import DEFAULT_DISTANCE, Template
 from instantiations.common.files import PathLike, beside, fields, naming, read_json, write_together
 from instantiations.common.images import read_image
 
@@ -24,7 +24,18 @@ _KEYS = ("window", "shapes", "operators", "examples")
 
 
 def read_picture(path: PathLike, window: Any = None) -> Raster:
-    """An image, dark on light or opaque on transparent. By default its longer side runs from 0 to 1."""
+    """An image that is dark on light, or opaque on transparent.
+
+    Args:
+        path: The image file.
+        window: x0, y0, x1, y1 of what it shows. By default its longer side runs from 0 to 1.
+
+    >>> from instantiations.collage import paper_puzzle
+    >>> puzzle = paper_puzzle(16)
+    >>> write_examples("paper.json", puzzle.template, puzzle.examples)
+    >>> read_picture("paper-0.png")
+    Raster(16x16 of (0.0, 0.0, 1.0, 1.0))
+    """
     image = read_image(path)
     with naming(f"the image {path}"):
         shares = _ink(image)
@@ -53,8 +64,19 @@ def _ink(image: Any) -> np.ndarray:
     return (alpha * darkness + (1 - alpha) * np.median(darkness[white])).clip(0, 1)
 
 
-def read_examples(path: PathLike, distance: str = "symmetric_difference") -> tuple[Template, list[tuple[Term, Raster]]]:
-    """The template, and each term with its image. Images are found from the file's own folder."""
+def read_examples(path: PathLike, distance: str = DEFAULT_DISTANCE) -> tuple[Template, list[tuple[Term, Raster]]]:
+    """The template of a file, and each term with its image.
+
+    Args:
+        path: The JSON file. Images are found from its folder.
+        distance: The name of the template's distance.
+
+    >>> from instantiations.collage import paper_puzzle
+    >>> puzzle = paper_puzzle(16)
+    >>> write_examples("paper.json", puzzle.template, puzzle.examples)
+    >>> read_examples("paper.json")[1][0][0]
+    F[tri, sq, tri, sq]
+    """
     content = read_json(path)
     with naming(str(path)):
         window, shapes, operators, listed = itemgetter(*_KEYS)(fields(content, _KEYS))
@@ -77,13 +99,36 @@ def read_examples(path: PathLike, distance: str = "symmetric_difference") -> tup
     return template, examples
 
 
+def read_terms(path: PathLike) -> list[str]:
+    """The text of each term in a file of examples."""
+    content = read_json(path)
+    with naming(str(path)):
+        listed = fields(content, ("examples",), _KEYS[:-1])["examples"]
+        terms = [fields(entry, ("term",), ("image",))["term"] for entry in listed] if isinstance(listed, list) else []
+        if not terms or not all(isinstance(term, str) for term in terms):
+            raise InputError('"examples" is a list of one or more {"term": ...}')
+    return terms
+
+
 def image_files(path: PathLike) -> list[Path]:
-    """Those of a file that `read_examples` accepts."""
-    return [_entry(entry, path)[2] for entry in fields(read_json(path), _KEYS)["examples"]]
+    """Those that a file names, which `read_examples` or `read_terms` has accepted."""
+    listed = fields(read_json(path), ("examples",), _KEYS[:-1])["examples"]
+    names = [fields(entry, ("term",), ("image",)).get("image") for entry in listed]
+    return [beside(path, name) for name in names if isinstance(name, str)]
 
 
 def write_examples(path: PathLike, template: Template, examples: Iterable[tuple[Term | str, Raster]]) -> None:
-    """The JSON file, and beside it a PNG file for each example, named after it."""
+    """Write a file that `read_examples` reads.
+
+    Args:
+        path: NAME.json. Beside it go NAME-0.png, NAME-1.png and so on.
+        template: The shapes and the operators.
+        examples: Pairs of a term and its image.
+
+    >>> from instantiations.collage import paper_puzzle
+    >>> puzzle = paper_puzzle(16)
+    >>> write_examples("paper.json", puzzle.template, puzzle.examples)
+    """
     from instantiations.collage.drawing.files import png
 
     path, examples = Path(path), list(examples)

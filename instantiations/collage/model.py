@@ -1,30 +1,36 @@
-"""Learning from terms with their pictures, and the model that comes of it."""
+"""Learned operators, and the pictures that they draw."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from algebra import AlgebraError, Apply, InputError, Result, Term, reference
-from instantiations.collage.distances import iou
+from algebra import AlgebraError, Apply, Doubt, InputError, Result, Term, reference
+from instantiations.collage.doubts import KINDS, doubts_of
 from instantiations.collage.drawing.files import write_picture
-from instantiations.collage.drawing.pixels import draw, frame_of, shape_of
-from instantiations.collage.formats import plain
-from instantiations.collage.learning.openness import described
-from instantiations.collage.pictures import Maps, Picture, Raster, Window, window_of
+from instantiations.collage.drawing.pixels import draw, shape_of
+from instantiations.collage.formats import plain, read_picture, read_terms
+from instantiations.collage.pictures import Maps, Picture, Window, window_of
 from instantiations.collage.template import Template
 from instantiations.common.files import PathLike, naming
+from instantiations.common.images import IMAGE_SUFFIXES
 from instantiations.common.models import open_model
-from instantiations.common.text import listing
 
 
 @dataclass(frozen=True)
 class Model:
-    """A template with its unknown operators learned."""
+    """A `template` with its unknown operators learned, as the `result` has them. `fit` makes one.
+
+    >>> from instantiations.collage import fit, random_puzzle
+    >>> puzzle = random_puzzle(0, arities=[1], examples=4, size=32)
+    >>> fit(puzzle.template, puzzle.examples).predict("F[F[tri]]", size=8).cover.shape
+    (8, 8)
+    """
 
     template: Template
     result: Result
@@ -52,20 +58,27 @@ class Model:
 
     @property
     def window(self) -> Window:
+        """The part of the plane that the examples show."""
         return window_of(self.result.notes["window"])
 
-    def warnings(self, term: Term | None = None) -> list[str]:
-        """What a user should know of the fit, in words. With a term, only what bears on its operators."""
-        used = None if term is None else {own.symbol.name for own in term.subterms() if isinstance(own, Apply)}
-        found = [described(entry) for entry in self.open if used is None or entry["operator"] in used]
-        if not self.reached:
-            missed, count = self.result.notes["missed"], len(self.result.values)
-            listed = listing(missed, 10)
-            which = f"example{'s' * (len(missed) > 1)} {listed}" if len(missed) < count else "any example"
-            found = found if len(missed) < count else []  # what wrong maps leave open says nothing
-            found.insert(0, f"the fit did not reach the picture of {which}, so the maps may be wrong")
-            found += ["the images seem to be light on dark; invert them"] * self.result.notes.get("dark_border", False)
-        return found
+    @property
+    def doubts(self) -> list[Doubt]:
+        """What the fit could not settle. It is empty if every picture is reached and every map is fixed."""
+        others = [doubt for doubt in self.result.doubts if doubt.kind not in KINDS]
+        return [*self.warnings(), *others]
+
+    def warnings(self, *terms: Term) -> list[Doubt]:
+        """The doubts about the maps. With terms, only those that bear on their operators."""
+        used = {part.symbol.name for term in terms for part in term.subterms() if isinstance(part, Apply)}
+        return doubts_of(self.result.notes, len(self.result.values), used if terms else None)
+
+    def terms_in(self, path: PathLike) -> list[Term]:
+        """The terms of a file of examples. Their images are not needed."""
+        terms = []
+        for number, text in enumerate(read_terms(path)):
+            with naming(f"{path}: example {number}"):
+                terms.append(self.template.term(text))
+        return terms
 
     def picture(self, term: Term | str, step: int | None = None) -> Picture:
         """The exact value of a term; with `step`, under the maps of that entry of `result.history`."""
@@ -74,15 +87,29 @@ class Model:
             algebra = self.template.algebra.fill({n: Maps(m) for n, m in self.result.history[step]["maps"].items()})
         return reference.evaluate(algebra, self.template.term(term), {})
 
-    def predict(self, term: Term | str, size: int | None = None) -> Raster:
-        """An image of the examples' window and proportions, with `size` pixels along its longer side."""
-        return draw(self.picture(term), self.window, self._sides(size))
+    def predict(self, term: Term | PathLike, size: int | None = None) -> Any:
+        """A `Raster` of the examples' window and proportions.
+
+        Args:
+            term: A term or its text. For the path of a file of examples the answer is a list, with an image for each of
+                its terms. For that of one self-similar image, it is the union of that image's copies.
+            size: Pixels along the longer side. By default as many as the examples have.
+        """
+        if not is_file_name(term):
+            return draw(self.picture(term), self.window, self._sides(size))  # type: ignore[arg-type]
+        path = Path(term)  # type: ignore[arg-type]
+        if path.suffix.lower() not in IMAGE_SUFFIXES:
+            return [self.predict(part, size) for part in self.terms_in(path)]
+        if "term" not in self.result.notes:
+            raise InputError(f"{path}: only a model of one self-similar picture takes an image; give a term")
+        return draw(Maps(self.maps["F"]).nested(read_picture(path, self.window), 1), self.window, self._sides(size))
 
     def write(self, term: Term | str, path: PathLike, size: int | None = None) -> None:
-        """The same as a PNG or SVG file."""
+        """Write the image of a term as a PNG or SVG file."""
         write_picture(self.picture(term), path, self.window, self._sides(size))
 
     def save(self, path: PathLike) -> None:
+        """Write the model to one file, which `load` reads."""
         described = {"instantiation": "collage", "distance": self.template.distance.name, **plain(self.template)}
         dataclasses.replace(self.result, notes={**self.result.notes, **described}).save(path)
 
@@ -91,34 +118,25 @@ class Model:
         return shape_of((0, 0, width, height), min(max(width, height), 4096) if size is None else size)[::-1]
 
 
-def fit(template: Template, examples: Iterable[tuple[Term | str, Picture]], **options: Any) -> Model:
-    """Learn the unknown operators from pairs of a term and its picture. The options are those of `Task.fit`."""
-    if not template.algebra.holes:
-        raise InputError("every operator is known; give the arity of one that is to be learned in place of its maps")
-    pairs = []
-    for number, pair in enumerate(examples):
-        with naming(f"example {number}"):
-            if not isinstance(pair, tuple | list) or len(pair) != 2 or not isinstance(pair[1], Picture):
-                raise InputError("it must be a pair of a term and a picture, such as a Raster or `read_picture` gives")
-            pairs.append((template.term(pair[0]), pair[1]))
-    return modelled(template, template.task.fit([template.example(*pair) for pair in pairs], **options), pairs)
-
-
-def modelled(template: Template, result: Result, pairs: list[tuple[Term, Any]]) -> Model:
-    """Note in the result how its examples were drawn, and how well they are matched."""
-    model, first = Model(template, result), pairs[0][1]
-    window = first.window if isinstance(first, Raster) else frame_of(*(picture for _, picture in pairs))
-    height, width = first.cover.shape if isinstance(first, Raster) else shape_of(window, 256)
-    overlap = np.mean([iou(picture, model.picture(term)) for term, picture in pairs])
-    result.notes.update(window=list(window), size=[width, height], iou=float(overlap))
-    borders = [
-        np.r_[own.cover[[0, -1]].ravel(), own.cover[:, [0, -1]].ravel()] for _, own in pairs if isinstance(own, Raster)
-    ]
-    result.notes["dark_border"] = bool(borders and np.concatenate(borders).mean() > 0.9)
-    return model
+def is_file_name(given: object) -> bool:
+    """Whether this is a path and not the text of a term, which never ends as the name of a file does."""
+    return isinstance(given, os.PathLike) or (
+        isinstance(given, str) and Path(given).suffix.lower() in (".json", *IMAGE_SUFFIXES)
+    )
 
 
 def load(path: PathLike) -> Model:
+    """A saved model.
+
+    Args:
+        path: The file that `Model.save` wrote.
+
+    >>> from instantiations.collage import fit, random_puzzle
+    >>> puzzle = random_puzzle(0, arities=[1], examples=4, size=32)
+    >>> fit(puzzle.template, puzzle.examples).save("f.model")
+    >>> load("f.model").maps["F"].shape
+    (1, 2, 3)
+    """
     file = open_model(path, "collage")
     notes = file.notes
     try:

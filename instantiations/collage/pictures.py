@@ -18,7 +18,12 @@ UNIT_WINDOW: Window = (-0.1, -0.1, 1.1, 1.1)
 
 
 class Picture:
-    """A compact subset of the plane."""
+    """A compact subset of the plane.
+
+    >>> square = Polygon([[0, 0], [1, 0], [1, 1], [0, 1]])
+    >>> isinstance(square, Picture), square.edges
+    (True, 4)
+    """
 
     parts: tuple[Picture, ...] = ()
     depth = 0
@@ -26,15 +31,16 @@ class Picture:
     edges = 0  # of all those leaves
     polygonal = True  # whether no leaf is a Raster
 
-    def _repr_png_(self) -> bytes:
-        from instantiations.collage.drawing.files import png
-        from instantiations.collage.drawing.pixels import draw
-
-        return png(draw(self, size=256))
-
 
 class Polygon(Picture):
-    """A simple polygon, convex or not, with its corners in either order."""
+    """A simple polygon, convex or not, with its corners in either order.
+
+    Args:
+        corners: A list of points `[x, y]`.
+
+    >>> Polygon([[0, 0], [1, 0], [0, 1]]).edges
+    3
+    """
 
     def __init__(self, corners: Any) -> None:
         points = numbers(corners, (-1, 2), "a polygon is a list of corners [x, y]")
@@ -51,7 +57,15 @@ class Polygon(Picture):
 
 
 class Raster(Picture):
-    """An image of a window. `cover [rows, columns]` is the share of each pixel that is inked, top row first."""
+    """An image of a window.
+
+    Args:
+        cover: `[rows, columns]`: the share of each pixel that is inked, top row first.
+        window: x0, y0, x1, y1, with y upwards.
+
+    >>> Raster([[0, 0.5, 1]], (0, 0, 3, 1))
+    Raster(3x1 of (0.0, 0.0, 3.0, 1.0))
+    """
 
     polygonal = False
 
@@ -68,7 +82,15 @@ class Raster(Picture):
 
 
 class Maps:
-    """An operator: k affine maps, each a 2x3 matrix `[[a, b, c], [d, e, f]]` that takes x, y to ax+by+c, dx+ey+f."""
+    """An operator of k affine maps. Call it on k pictures for their `Collage`.
+
+    Args:
+        matrices: `[k, 2, 3]`. The matrix `[[a, b, c], [d, e, f]]` takes x, y to ax + by + c, dx + ey + f.
+
+    >>> square = Polygon([[0, 0], [1, 0], [1, 1], [0, 1]])
+    >>> Maps([[[0.5, 0, 0], [0, 1, 0]], [[0.5, 0, 1], [0, 1, 0]]]).nested(square, 3).leaves
+    8
+    """
 
     def __init__(self, matrices: Any) -> None:
         self.matrices = numbers(matrices, (-1, 2, 3), "an operator is a list of 2x3 matrices [[a, b, c], [d, e, f]]")
@@ -92,7 +114,16 @@ class Maps:
 
 
 class Collage(Picture):
-    """The union of the parts, each under its own map."""
+    """The union of some pictures, each under its own map.
+
+    Args:
+        maps: The operator.
+        parts: A picture for each of its maps.
+
+    >>> square = Polygon([[0, 0], [1, 0], [1, 1], [0, 1]])
+    >>> Collage(Maps([[[0.5, 0, 0], [0, 1, 0]]]), (square,)).depth
+    1
+    """
 
     def __init__(self, maps: Maps, parts: tuple[Picture, ...]) -> None:
         self.maps, self.parts = maps, parts
@@ -160,7 +191,7 @@ def numbers(given: Any, shape: tuple[int, ...], rule: str, kind: Any = np.float6
         array = np.asarray(given)
     except ValueError:
         array = np.zeros(0)
-    fits = array.ndim == len(shape) and all(n in (-1, own) for n, own in zip(shape, array.shape, strict=True))
+    fits = array.ndim == len(shape) and all(n in (-1, size) for n, size in zip(shape, array.shape, strict=True))
     if not (fits and array.size and array.dtype.kind in "biuf" and np.isfinite(array).all()):
         raise InputError(f"{rule}, not {' '.join(reprlib.repr(given).split())}")
     if max(float(array.max()), -float(array.min())) > MAX_NUMBER:
@@ -179,9 +210,9 @@ def _check_simple(points: np.ndarray) -> None:
     for edge in range(count - 2):
         rest = slice(edge + 2, count - (edge == 0))
         near = edge + 2 + np.flatnonzero(((low[rest] <= high[edge]) & (high[rest] >= low[edge])).all(axis=1))
-        own, others = (starts[edge], ends[edge]), (starts[near], ends[near])
-        for other in near[straddles(*own, *others) & straddles(*others, *own)][:1]:
+        segment, others = (starts[edge], ends[edge]), (starts[near], ends[near])
+        if len(met := near[straddles(*segment, *others) & straddles(*others, *segment)]):
             raise InputError(
                 f"the polygon crosses or touches itself: the edge from {points[edge].tolist()} "
-                f"meets the edge from {points[other].tolist()}"
+                f"meets the edge from {points[met[0]].tolist()}"
             )

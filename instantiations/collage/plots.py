@@ -37,7 +37,9 @@ def overlays(model: Model, examples: Sequence[tuple[Term | str, Picture]]) -> Fi
         row[0].set_ylabel(stage)
         for axes, number in zip(row, numbers, strict=True):
             term, target = examples[number]
-            axes.imshow(overlay(*(cover(own, model.window, shape) for own in (target, model.picture(term, step)))))
+            axes.imshow(
+                overlay(*(cover(picture, model.window, shape) for picture in (target, model.picture(term, step))))
+            )
             axes.set(xticks=[], yticks=[])
             if stage == "before" and not alone:
                 text = printable(term).replace(" ", "")

@@ -34,7 +34,11 @@ SIERPINSKI = Maps([[[0.5, 0, x], [0, 0.5, y]] for x, y in ((0, 0), (0.5, 0), (0,
 
 @dataclass(frozen=True)
 class Puzzle:
-    """`template` has the holes that `truth` fills, and `examples` are the truth's pictures of some terms."""
+    """`template` has the holes that `truth` fills, and `examples` are the truth's pictures of some terms.
+
+    >>> len(Puzzle.of(Template(SHAPES, {"F": PAPER_F}), ["F"], ["F[tri, sq, ell, sq]"], size=16).examples)
+    1
+    """
 
     truth: Template
     template: Template
@@ -66,13 +70,26 @@ class Puzzle:
 
 
 def paper_grammar() -> tuple[TreeGrammar, Template]:
-    """The collage grammar of the paper: a regular tree grammar, and the algebra that draws its terms."""
+    """The collage grammar of the paper: a regular tree grammar, and the algebra that draws its terms.
+
+    >>> grammar, template = paper_grammar()
+    >>> template.picture(grammar.sample(1, max_depth=2, seed=0)[0]).leaves
+    16
+    """
     frame = [[0, 0], [1, 0], [1, 0.3], [0.3, 0.3], [0.3, 1], [0, 1]]
     template = Template({"C": frame}, {"F": PAPER_F, "G": PAPER_G})
     return TreeGrammar.parse(PAPER_RULES, template.algebra, [], Pictures), template
 
 
 def paper_puzzle(size: int = 128) -> Puzzle:
+    """The paper's operator F and its four examples.
+
+    Args:
+        size: Pixels along each side of an image.
+
+    >>> paper_puzzle(16).examples[0][0]
+    F[tri, sq, tri, sq]
+    """
     return Puzzle.of(Template({name: SHAPES[name] for name in ("tri", "sq")}, {"F": PAPER_F}), ["F"], PAPER_TERMS, size)
 
 
@@ -105,11 +122,24 @@ def random_puzzle(
     flipped: float = 0.0,
     shapes: Mapping[str, Any] = SHAPES,
 ) -> Puzzle:
-    """Unknown operators F, G, ... of these arities. The examples take turns in their heads and depths."""
+    """Unknown operators F, G, ... of random maps, with images of random terms.
+
+    Args:
+        seed: The same seed gives the same puzzle.
+        arities: Of the operators.
+        depths: Of the terms. The examples go through the operators and the depths in rotation.
+        examples: How many.
+        size: Pixels along each side of an image.
+        flipped: The share of pixels that noise inverts.
+        shapes: Lists of corners by name.
+
+    >>> random_puzzle(0, arities=[2, 3], examples=2, size=16).template.operators
+    {'F': 2, 'G': 3}
+    """
     rng, names = np.random.default_rng(seed), [chr(ord("F") + number) for number in range(len(arities))]
     truth = Template(shapes, {name: random_maps(arity, rng) for name, arity in zip(names, arities, strict=True)})
-    turns = [(depths[number // len(names) % len(depths)], names[number % len(names)]) for number in range(examples)]
-    puzzle = Puzzle.of(truth, names, [random_term(truth, depth, rng, head) for depth, head in turns], size)
+    kinds = [(depths[number // len(names) % len(depths)], names[number % len(names)]) for number in range(examples)]
+    puzzle = Puzzle.of(truth, names, [random_term(truth, depth, rng, head) for depth, head in kinds], size)
     noisy = [
         (term, Raster(np.where(rng.random(image.cover.shape) < flipped, 1 - image.cover, image.cover), image.window))
         for term, image in puzzle.examples

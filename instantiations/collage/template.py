@@ -15,18 +15,32 @@ from instantiations.collage.distances import DISTANCES
 from instantiations.collage.family import AffineMaps
 from instantiations.collage.pictures import Picture
 
-Pictures, Real = Sort("Picture"), Sort("Real")
+DEFAULT_DISTANCE = "symmetric_difference"
+Real = Sort("Real")
+Pictures = Sort("Picture")
+"""The sort of pictures."""
 x = Var("x", Pictures)
+"""The variable that stands for an example's picture."""
 
 
 class Template:
-    """`shapes` are lists of corners, or pictures. An operator is its arity if unknown, and else its 2x3 matrices."""
+    """The algebra and the task for some shapes and operators.
+
+    Args:
+        shapes: Lists of corners, or pictures, by name.
+        operators: By name, the arity of each that is unknown, and the 2x3 matrices of each that is known.
+        distance: "symmetric_difference", "hausdorff", "earth_mover" or "smooth_distance".
+        family: In place of `AffineMaps()`.
+
+    >>> Template({"tri": [[0, 0], [1, 0], [0, 1]]}, {"F": 2}).term("F[tri, F[tri, tri]]").depth
+    2
+    """
 
     def __init__(
         self,
         shapes: Mapping[str, Any],
         operators: Mapping[str, Any],
-        distance: str = "symmetric_difference",
+        distance: str = DEFAULT_DISTANCE,
         family: AffineMaps | None = None,
     ) -> None:
         self.shapes, self.operators = declared(shapes, operators, distance)
@@ -44,9 +58,11 @@ class Template:
         self.task = Task(self.algebra, opt="min", combine="mean", goal="min")
 
     def term(self, term: Term | str) -> Term:
+        """A term of shapes and operators, from text such as `F[tri, sq]`."""
         return collage_term(term, self.algebra, Pictures)
 
     def example(self, term: Term | str, picture: Picture) -> Example:
+        """The example that asks for this term to draw this picture."""
         return Example(self.distance(x, self.term(term)), objects={Pictures: [picture]})
 
     def picture(self, term: Term | str) -> Picture:
@@ -58,5 +74,5 @@ def nested(term: Term, depth: int) -> Term:
     """The term with itself in place of each leaf, and so on until it stands `depth` times inside itself."""
     whole = term
     for _ in range(depth - 1):
-        whole = term.fold(lambda own, args, inner=whole: own.with_args(args) if args else inner)  # type: ignore[misc]
+        whole = term.fold(lambda part, args, inner=whole: part.with_args(args) if args else inner)  # type: ignore[misc]
     return whole

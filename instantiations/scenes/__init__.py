@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 from instantiations.common.exports import lazy
 
 if TYPE_CHECKING:
-    from instantiations.scenes.annotated import Annotated, Scene
-    from instantiations.scenes.clevr import read_clevr
-    from instantiations.scenes.describing import describe
+    from instantiations.scenes.data.annotated import Annotated, Scene
+    from instantiations.scenes.data.clevr import read_clevr
+    from instantiations.scenes.data.describing import describe
+    from instantiations.scenes.data.drawing import draw_scenes
+    from instantiations.scenes.data.scoring import score
     from instantiations.scenes.descriptions import Description, Descriptions
-    from instantiations.scenes.drawing import draw_scenes
     from instantiations.scenes.fitting import fit
     from instantiations.scenes.formats import read_examples, write_examples
     from instantiations.scenes.grounding import ground
     from instantiations.scenes.model import Grounding, Model, load
     from instantiations.scenes.plots import plot_grounding
-    from instantiations.scenes.scoring import score
     from instantiations.scenes.template import Template
 
 __all__ = [
@@ -41,17 +41,17 @@ __all__ = [
 __getattr__ = lazy(
     globals(),
     {
-        "annotated": ["Annotated", "Scene"],
-        "clevr": ["read_clevr"],
-        "describing": ["describe"],
+        "data.annotated": ["Annotated", "Scene"],
+        "data.clevr": ["read_clevr"],
+        "data.describing": ["describe"],
         "descriptions": ["Description", "Descriptions"],
-        "drawing": ["draw_scenes"],
+        "data.drawing": ["draw_scenes"],
         "fitting": ["fit"],
         "formats": ["read_examples", "write_examples"],
         "grounding": ["ground"],
         "model": ["Grounding", "Model", "load"],
         "plots": ["plot_grounding"],
-        "scoring": ["score"],
+        "data.scoring": ["score"],
         "template": ["Template"],
     },
 )

@@ -20,9 +20,9 @@ from instantiations.common.console import (
     check_outputs,
     fitting,
     long_run,
-    note,
     report,
     save,
+    show_doubts,
     write_plot,
 )
 
@@ -60,7 +60,7 @@ def demo(
         _plot(found, scene, plot)
     facts = {"descriptions": len(descriptions), **scenes.score(model, unseen, 4), **found._asdict()}
     facts["seconds"] = round(time.monotonic() - began, 1)
-    report(facts, as_json, "Shapes, in 40 unseen scenes", doubts=model.result.doubts)
+    report(facts, as_json, "Shapes, in 40 unseen scenes", doubts=model.doubts)
 
 
 @app.command()
@@ -79,18 +79,10 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Learn the predicates that a file of descriptions uses."""
-    from instantiations.common.files import read_json
-    from instantiations.scenes import clevr, formats
+    from instantiations.scenes import formats
 
-    check_outputs(out, inputs=[file, *_pictures(images)])
-    content, options = read_json(file), long_run(out, resume, device)
-    if clevr.is_clevr(content):
-        known = clevr.clevr_scenes(content, file, images)
-        descriptions = scenes.describe(known, relations=True, seed=seed)
-    else:
-        _refuse({"--images": images}, "is for a CLEVR scene file")
-        descriptions = formats.descriptions_in(content, file)
-        check_outputs(out, inputs=formats.arrays_of(content, file).values())
+    check_outputs(out, inputs=[file, *_pictures(images), *(formats.files_named_in(file) if out else ())])
+    descriptions, options = formats.read_descriptions(file, images, seed), long_run(out, resume, device)
     if not groups:
         descriptions.groups = {}
     options.update(logic=logic, objective=objective, epochs=epochs, seconds=seconds, seed=seed)
@@ -103,18 +95,19 @@ def fit(
 @app.command()
 def predict(
     model: Model,
-    objects: Annotated[Path, typer.Argument(metavar="OBJECTS.npy", help="An array with one object a row.")],
+    file: Annotated[Path, typer.Argument(metavar="OBJECTS.npy", help="One object a row, or a file that fit takes.")],
+    images: Images = None,
     as_json: AsJson = False,
 ) -> None:
     """Print CSV: a column of truth values for each unary predicate, and a row for each object."""
     from algebra import InputError
-    from instantiations.common.files import read_array
     from instantiations.common.tables import as_csv
 
-    array = read_array(objects)
-    columns = {name: own.astype(float).round(6).tolist() for name, own in scenes.load(model).predict(array).items()}
+    fitted = scenes.load(model)
+    columns = {name: truths.astype(float).round(6).tolist() for name, truths in fitted.predict(file, images).items()}
     if not columns:
         raise InputError(f"{model} has relations only; `talg scenes ground` uses those")
+    show_doubts(fitted.doubts)
     if as_json:
         report(columns, as_json)
     else:
@@ -145,7 +138,9 @@ def ground(
         _refuse({"--picture": None if positions and plot else picture}, "needs --positions and --plot")
         numbers, known = _listed_scene(file, rows, positions, picture)
     places = known.positions if known.positions.shape[1] else None
-    found = scenes.load(model).ground(formula, known.objects, places)
+    fitted = scenes.load(model)
+    found = fitted.ground(formula, known.objects, places)
+    show_doubts(fitted.doubts)
     if plot:
         _plot(found, known, plot)
     assignment = {name: numbers[place] if rows else place for name, place in found.assignment.items()}
@@ -153,14 +148,10 @@ def ground(
     report({"value": found.value, "assignment": shown}, as_json)
 
 
-def _fitted(descriptions: Any, out: Path | None, **options: Any) -> Any:
+def _fitted(descriptions: "scenes.Descriptions", out: Path | None, **options: Any) -> "scenes.Model":
     with fitting():
         model = scenes.fit(descriptions, **options)
         save(model, out)
-    for warning in model.result.notes["warnings"]:
-        note(f"note: {warning}")
-    if not model.result.notes["finished"]:
-        note("note: training stopped early")
     return model
 
 
@@ -169,7 +160,7 @@ def _pictures(folder: Path | None) -> list[Path]:
     return [folder, *folder.rglob("*/")] if folder else []
 
 
-def _plot(found: Any, scene: Any, path: Path) -> None:
+def _plot(found: "scenes.Grounding", scene: "scenes.Scene", path: Path) -> None:
     picture, positions = scene.picture and scene.picture(), scene.positions if scene.positions.size else None
     write_plot(scenes.plot_grounding(found, scene.objects, positions, picture=picture, circles=scene.circles), path)
 
@@ -177,14 +168,14 @@ def _plot(found: Any, scene: Any, path: Path) -> None:
 def _refuse(options: dict[str, Any], reason: str) -> None:
     from algebra import InputError
 
-    for name in (name for name, value in options.items() if value is not None):
-        raise InputError(f"{name} {reason}")
+    if given := [name for name, value in options.items() if value is not None]:
+        raise InputError(f"{given[0]} {reason}")
 
 
-def _clevr_scene(file: Path, images: Path | None, index: int | None) -> Any:
+def _clevr_scene(file: Path, images: Path | None, index: int | None) -> "scenes.Scene":
     from algebra import InputError
     from instantiations.common.files import read_json
-    from instantiations.scenes.clevr import clevr_scenes
+    from instantiations.scenes.data.clevr import clevr_scenes
 
     if index is None:
         raise InputError(f"give an .npy file of objects, or if {file} is a CLEVR scene file, choose one with --scene")

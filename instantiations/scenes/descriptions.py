@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import functools
 import numbers
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra import AlgebraError, InputError, Term
 from instantiations.common.arrays import as_array, finite_rows
 from instantiations.common.files import VERDICTS, fields
+from instantiations.common.text import listing
 from instantiations.scenes.template import Template
 from instantiations.scenes.vocabulary import arities_of, checked_groups
 
@@ -20,30 +23,44 @@ T = TypeVar("T")
 
 
 class Description(NamedTuple):
+    """A `formula`, the rows of the `objects` that make up its scene, and whether it `holds` there.
+
+    >>> Description("red[x] & left[x, y]", [0, 1, 2]).holds
+    True
+    """
+
     formula: str
-    objects: Sequence[int]  # the scene: rows of the array of objects
+    objects: Sequence[int]
     holds: bool = True
 
 
 class Descriptions:
     """What is said of some scenes.
 
-    `objects` is `[N, D]`, or `[N, H, W, 3]` for crops. Each of `examples` is a `Description`, or a tuple or dict of its
-    fields. Exactly one predicate of each of the `groups` holds of an object. Relations see `positions [N, P]` beside
-    the objects. If `predicates` lists names, any other outside the groups is an error.
+    Args:
+        objects: Vectors `[N, D]`, or crops `[N, H, W, 3]`.
+        examples: Each is a `Description`, or a tuple or dict of its fields. A data frame has a column for each field.
+        groups: Lists of predicates, of which exactly one holds of an object.
+        positions: `[N, P]`. Relations see them beside the objects.
+        predicates: If it is given, any other name outside the groups is an error.
+
+    >>> Descriptions(np.eye(3), [("red[x] & left[x, y]", [0, 1]), ("red[x]", [2], False)]).arities
+    {'red': 1, 'left': 2}
     """
 
     def __init__(
         self,
-        objects: Any,
+        objects: ArrayLike,
         examples: Iterable[Any],
         groups: Mapping[str, Sequence[str]] | None = None,
-        positions: Any = None,
+        positions: ArrayLike | None = None,
         predicates: Sequence[str] | None = None,
     ) -> None:
         self.objects = checked_rows("objects", objects)
         self.positions = checked_positions(positions, len(self.objects))
         self.groups = checked_groups(groups)
+        if hasattr(examples, "to_dict"):
+            examples = examples.to_dict("records")
         if isinstance(examples, str | Mapping) or not isinstance(examples, Iterable):
             raise InputError("examples must be a list of descriptions")
         self.examples = _each(lambda example: _description(example, len(self.objects)), examples)
@@ -54,7 +71,7 @@ class Descriptions:
         parse = functools.cache(template.parse)
 
         def term_of(example: Description) -> Term:
-            template.check_room(example.formula, parse(example.formula), len(example.objects))
+            check_room(template, example.formula, parse(example.formula), len(example.objects))
             return parse(example.formula)
 
         self.terms = _each(term_of, self.examples)
@@ -72,9 +89,24 @@ def _each(read: Callable[[Any], T], examples: Iterable[Any]) -> list[T]:
         for example in examples:
             found.append(read(example))
     except AlgebraError as error:
-        hint = '; if it is meant, list it under "predicates"' * str(error).startswith("unknown predicate")
+        hint = '; if it is meant, list it under "predicates"' if str(error).startswith("unknown predicate") else ""
         raise type(error)(f"example {len(found)}: {error}{hint}") from None
     return found
+
+
+def check_room(template: Template, formula: str, term: Term, objects: int) -> None:
+    """Refuse a parsed description that a scene of so many objects cannot ground."""
+    if len(term.variables) <= objects:
+        return
+    try:  # told only of the variables that find an object, the parser says where the next one stands
+        template.algebra.parse(formula, term.variables[:objects], term.sort)
+    except InputError as error:
+        place = "".join(re.findall(r" \(at (?:line \d+, )?column .*", str(error)))
+        names = listing([variable.name for variable in term.variables], 20, str)
+        raise InputError(
+            f"the description has more variables ({names}) than its scene has objects ({objects}); "
+            f"none is left for {term.variables[objects].name}{place}"
+        ) from None
 
 
 def checked_scene(scene: Any, rows: int) -> tuple[int, ...]:
@@ -85,7 +117,7 @@ def checked_scene(scene: Any, rows: int) -> tuple[int, ...]:
     for row in scene:
         whole = type(row) is int or (isinstance(row, numbers.Real) and not isinstance(row, bool) and row % 1 == 0)
         if not whole or not 0 <= row < rows:
-            index = f"a number from 0 to {rows - 1}" + ", without quotes" * isinstance(row, str)
+            index = f"a number from 0 to {rows - 1}{', without quotes' if isinstance(row, str) else ''}"
             raise InputError(f"there is no object {row!r:.40}; the index of an object is {index}")
     if len(set(scene)) < len(scene):
         raise InputError(f"it lists object {Counter(scene).most_common(1)[0][0]} twice")
@@ -97,8 +129,8 @@ def checked_rows(name: str, values: Any) -> np.ndarray:
     array = as_array(name, values)
     if array.ndim < 2 or 0 in array.shape[1:]:
         raise InputError(f"{name} must be numbers with a row for each object, such as [N, D], not {list(array.shape)}")
-    for row in np.flatnonzero(~finite_rows(array))[:1]:
-        raise InputError(f"{name}, row {row}: it holds NaN or an infinity")
+    if not (finite := finite_rows(array)).all():
+        raise InputError(f"{name}, row {finite.argmin()}: it holds NaN or an infinity")
     return array
 
 

@@ -4,11 +4,12 @@ import itertools
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from instantiations.common.models import scales
+from algebra import Standardise
 
 _LARGEST_SIDE = 64  # larger crops are shrunk
 _SHIFT = 0.08  # of a crop's side
@@ -18,30 +19,19 @@ _FAINT = 0.15  # an edge of this contrast, in spreads of a pixel, counts about a
 
 
 def is_crop(shape: Sequence[int]) -> bool:
-    """[H, W], [H, W, channels] or [channels, H, W]."""
+    """Whether convolutions suit objects of this shape: [H, W], [H, W, channels] or [channels, H, W]."""
     channels, *sides = sorted(shape) if len(shape) == 3 else (1, *shape)
     return len(sides) == 2 and channels <= 4 and min(sides) >= 6 and shape[1] >= 6
 
 
-def default_encoder(sample: torch.Tensor) -> nn.Module:
+def default_encoder(sample: torch.Tensor, augment: bool) -> nn.Module:
     """A fresh network for objects like those of `sample`, scaled to them."""
-    return CropEncoder(sample) if is_crop(sample.shape[1:]) else VectorEncoder(sample.flatten(1))
+    return CropEncoder(sample, augment) if is_crop(sample.shape[1:]) else VectorEncoder(sample.flatten(1))
 
 
-class Whiten(nn.Module):
-    """Gives each column of the sample zero mean and about unit spread. One that never varies is dropped."""
-
-    centre: torch.Tensor
-    gain: torch.Tensor
-
-    def __init__(self, sample: torch.Tensor) -> None:
-        super().__init__()
-        centre, spread = scales(sample, reach=6)
-        self.register_buffer("centre", centre.float())
-        self.register_buffer("gain", (1 / spread).float())
-
-    def forward(self, values: torch.Tensor) -> torch.Tensor:
-        return (values - self.centre) * self.gain
+def scaler_for(sample: np.ndarray | torch.Tensor) -> Standardise:
+    """The layer that standardises each column of rows like these."""
+    return Standardise(sample.shape[1:]).measure(sample, reach=6)
 
 
 class VectorEncoder(nn.Module):
@@ -49,11 +39,11 @@ class VectorEncoder(nn.Module):
 
     def __init__(self, sample: torch.Tensor) -> None:
         super().__init__()
-        self.whiten, self.linear = Whiten(sample), nn.Linear(sample.shape[1], 64)
+        self.standardise, self.linear = scaler_for(sample), nn.Linear(sample.shape[1], 64)
         self.hidden = nn.Sequential(nn.Linear(sample.shape[1], 64), nn.GELU(), nn.Linear(64, 64), nn.GELU())
 
     def forward(self, objects: torch.Tensor) -> torch.Tensor:
-        vectors = self.whiten(objects.flatten(1))
+        vectors = self.standardise(objects.flatten(1))
         if self.training:  # so that it learns kinds of object, and not single ones
             vectors = vectors + _NOISE * torch.randn_like(vectors)
         return torch.cat([self.linear(vectors), self.hidden(vectors)], dim=1)
@@ -62,28 +52,28 @@ class VectorEncoder(nn.Module):
 class CropEncoder(nn.Module):
     """One network on the pixels, and one on their edges, which show a shape alike in every colour.
 
-    In training, crops are shifted and partly hidden. They are never mirrored, scaled or tinted, since a word may be
-    about heading, size or tint.
+    With `augment`, training shifts the crops and partly hides them. They are never mirrored, scaled or tinted, since a
+    word may be about heading, size or tint.
     """
 
-    def __init__(self, sample: torch.Tensor) -> None:
+    def __init__(self, sample: torch.Tensor, augment: bool) -> None:
         super().__init__()
-        planes = _planes(sample)
+        self.augment, planes = augment, _planes(sample)
         side = max(planes.shape[2:])
-        self.whiten = Whiten(planes.reshape(-1, 1))
+        self.standardise = scaler_for(planes.reshape(-1, 1))
         self.pixels = _convolutions(planes.shape[1], side, [(16, 20), (32, 10), (48, 5), (48, 3)])
         self.edges = _convolutions(4, side, [(16, 20), (32, 10), (48, 5), (64, 3)], pooled=1)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, objects: torch.Tensor) -> torch.Tensor:
-        planes = self.whiten(_planes(objects))
-        if self.training:
+        planes = self.standardise(_planes(objects))
+        if self.training and self.augment:
             planes = _shifted(_partly_hidden(planes))
         return functional.dropout(self._features(planes), _DROP, self.training)
 
     def averaged(self, objects: torch.Tensor) -> torch.Tensor:
         """The mean features of each crop and of four slight shifts of it, such as training saw."""
-        planes = self.whiten(_planes(objects))
+        planes = self.standardise(_planes(objects))
         height, width = planes.shape[2:]
         step = round(2 / 3 * _SHIFT * min(height, width))
         padded = functional.pad(planes, [step] * 4, mode="replicate")
@@ -103,7 +93,9 @@ def _convolutions(inputs: int, side: int, stages: list[tuple[int, int]], pooled:
         pools = halves and number == pooled
         size = 4 if halves and not number else 3
         layers.append(nn.Conv2d(inputs, outputs, size, 1 + (halves and not pools), 1, bias=False))
-        layers += [nn.MaxPool2d(2, ceil_mode=True)] * pools + [nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+        if pools:
+            layers.append(nn.MaxPool2d(2, ceil_mode=True))
+        layers += [nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
         inputs, side = outputs, -(-side // 2) if halves else side
     return nn.Sequential(*layers, nn.Flatten())
 

@@ -2,134 +2,146 @@
 
 from __future__ import annotations
 
-import dataclasses
-import hashlib
 import math
-from collections import Counter
+import os
 from typing import Any
 
 import numpy as np
 import torch
 
-from algebra import Apply, Examples, InputError, Neural, Objects, Quantified, Training
+from algebra import Apply, Budget, Doubt, InputError, Neural, Objects, Quantified, Training, whole_fit
+from instantiations.common.files import PathLike
 from instantiations.common.models import seeded
-from instantiations.scenes.contrast import Contrast
+from instantiations.scenes.data.annotated import Annotated
+from instantiations.scenes.data.describing import describe
 from instantiations.scenes.descriptions import Descriptions
 from instantiations.scenes.encoders import is_crop
-from instantiations.scenes.model import Model, as_seen, looks_like_pixels
-from instantiations.scenes.network import Predicates, Thing
-from instantiations.scenes.template import Object, Template
-from instantiations.scenes.vocabulary import uses
+from instantiations.scenes.formats import read_descriptions
+from instantiations.scenes.model import Model
+from instantiations.scenes.network import Predicates
+from instantiations.scenes.template import Template, Thing
+from instantiations.scenes.vocabulary import doubts_about_words
 
 OBJECTIVES = ("contrast", "paper")
 TRAINING = Training(learning_rate=6e-3, weight_decay=0.1)
 _CROP_STEPS, _VECTOR_STEPS = 1600, 1400
 _LEAST_EPOCHS, _MOST_EPOCHS = 6, 400
 _BATCH = 100  # descriptions
-_SAMPLE = 2000  # objects that set the scale
+_LEAST_SCENES, _MOST_OF_CROPS, _MOST_OF_VECTORS = 8, 24, 96  # scenes in a minibatch
+_MOST_OF_ONE_SCENE = 24  # descriptions in a minibatch
+_CROP_SAMPLE, _VECTOR_SAMPLE = 256, 2000  # objects that set the scales
+_TRIED_SCENES, _TRIED_OBJECTS = 24, 16  # on which a relation is tried for asymmetry
+_MUTUAL = 0.1  # an asymmetric relation may by error hold both ways of this share of its pairs
 
 
+@whole_fit
 def fit(
-    descriptions: Descriptions,
+    descriptions: Descriptions | Annotated | PathLike,
     *,
+    images: PathLike | None = None,
     logic: str = "godel",
     objective: str = "contrast",
     encoder: torch.nn.Module | None = None,
+    augment: bool | None = None,
     seed: int = 0,
+    seconds: float | None = None,
     **options: Any,
 ) -> Model:
-    """Learn every predicate that the descriptions use. Other keywords go to `Task.fit`.
+    """Learn every predicate that the descriptions use.
 
-    `encoder` turns a batch of objects into features `[B, F]`; a copy of it is trained. The objective "paper" is the
-    mean truth in `logic`, which constant predicates maximise. "contrast" trains on the product of truths in any logic:
-    all agree on 0 and 1, but in the others most of a description has no gradient.
+    Args:
+        descriptions: `Descriptions` or their file. For annotated scenes or a CLEVR file, descriptions are drawn.
+        images: For a CLEVR file, the folder of its images.
+        logic: That of the model's values and groundings.
+        objective: "contrast", or "paper" for the mean truth alone, which constant predicates maximise.
+        encoder: A module from a batch of objects to features `[B, F]`. A copy of it is trained.
+        augment: Whether the objects are pictures that the default encoder may shift and partly hide. By default only
+            those of the shape `[H, W, 3]` are.
+        seed: The same seed gives the same run.
+        seconds: The time for the whole call.
+        options: Any other keyword of `Task.fit`.
+
+    >>> said = [("red[x]", [0]), ("blue[x]", [1]), ("red[x] & blue[y]", [0, 1])]
+    >>> fit(Descriptions(np.eye(2), 2 * said), epochs=30).predict([[1, 0]])["red"] > 0.5
+    array([ True])
     """
-    if not isinstance(descriptions, Descriptions):
-        raise InputError("fit takes Descriptions(objects, examples), such as read_examples gives")
+    budget = Budget.of(seconds)
     if objective not in OBJECTIVES:
         raise InputError(f"unknown objective {objective!r}; choose from {', '.join(OBJECTIVES)}")
-    if not isinstance(encoder, torch.nn.Module | None):
-        raise InputError("the encoder must be a torch.nn.Module")
-    contrasts, pixels = objective == "contrast", looks_like_pixels(descriptions.objects)
-    objects, shape = as_seen(descriptions.objects, pixels), list(descriptions.objects.shape[1:])
-    network = new_network(descriptions, encoder, seed)
-    if not contrasts:
-        network.unguard()
-    family = Neural(network, rescale=False)
-    template = Template(descriptions.arities, family, logic)
-    trained = Template(descriptions.arities, family, "product") if contrasts else template
-
-    things = Thing.column(objects, descriptions.positions)
-    corpus = Contrast(descriptions, things, abs(hash(seed)), rivals=contrasts)
-    settings = _settings(corpus, is_crop(shape), {name: value for name, value in options.items() if value is not None})
-    settings.setdefault("loss", corpus.loss if contrasts else corpus.literal_loss)
-    if "checkpoint" in settings:  # which cannot look into a Thing, or into the loss
-        settings["inputs"] = _digest(descriptions)
-    fitted = trained.task.fit(corpus.examples, seed=seed, **settings)
-
-    instance = template.algebra.fill({name: fitted.algebra[name] for name in descriptions.arities})
-    scenes = {scene: Objects.of(things, [scene]) for scene in {example.objects for example in descriptions.examples}}
+    descriptions = _as_descriptions(descriptions, images, seed)
+    network = new_network(descriptions, encoder, seed, augment)
+    if objective == "paper":
+        network.stop_centring()
+    template = Template(descriptions.arities, Neural(network, rescale=False, exclusive=descriptions.groups), logic)
+    things = Thing.column(descriptions.objects, descriptions.positions)
+    scenes = {rows: Objects.of(things, [rows]) for rows in {example.objects for example in descriptions.examples}}
     pairs = zip(descriptions.terms, descriptions.examples, strict=True)
-    own = [Examples(term, objects={Object: scenes[example.objects]}) for term, example in pairs]
-    result = template.task.evaluate(own, instance, seconds=options.get("seconds"))
-    holds = [example.holds for example in descriptions.examples]
-    notes = {
-        **fitted.notes,
-        **{"instantiation": "scenes", "logic": logic, "objective": objective, "own_encoder": encoder is not None},
-        **{"arities": descriptions.arities, "groups": descriptions.groups, "shape": shape, "pixels": pixels},
-        "brightest": float(objects.max()) / (255 if objects.dtype == np.uint8 else 1) if pixels else 1.0,
-        "positions": descriptions.positions.shape[1],
-        "irreflexive": _never_on_one_object(descriptions),
-        "agreement": float(np.mean((result.values > 0.5) == holds)),
-    }
-    model = Model(dataclasses.replace(result, history=fitted.history, notes=notes))
-    notes["warnings"] = _warnings(model, descriptions, things, corpus.scenes)
+    examples = [template.example(term, scenes[example.objects], example.holds) for term, example in pairs]
+    given = {name: value for name, value in options.items() if value is not None}
+    settings = {"contrast": objective == "contrast", **_schedule(descriptions, len(scenes), given)}
+    result = template.fit(examples, seed=seed, seconds=budget.seconds_left if budget.limited else None, **settings)
+
+    result.notes.update(instantiation="scenes", logic=logic, objective=objective, own_encoder=encoder is not None)
+    result.notes.update(arities=descriptions.arities, groups=descriptions.groups, irreflexive=[], **network.reading)
+    model = Model(result)
+    result.notes.update(irreflexive=_irreflexive(model, descriptions), agreement=float(np.mean(result.values > 0.5)))
+    result.doubts.extend(_doubts(descriptions))
+    result.notes["warnings"] = list(map(str, result.doubts))
     return model
 
 
-def new_network(descriptions: Descriptions, encoder: torch.nn.Module | None = None, seed: int = 0) -> Predicates:
-    """Untrained predicates for these descriptions."""
-    rows = _sample(descriptions, 256 if is_crop(descriptions.objects.shape[1:]) else _SAMPLE)
-    pixels = looks_like_pixels(descriptions.objects)
-    sample = as_seen(descriptions.objects, pixels)[rows], descriptions.positions[rows]
-    with seeded(seed):
-        return Predicates(descriptions.arities, descriptions.groups, *sample, pixels, encoder)
+def _as_descriptions(given: object, images: PathLike | None, seed: int) -> Descriptions:
+    if isinstance(given, str | os.PathLike):
+        return read_descriptions(given, images, seed)
+    if images is not None:
+        raise InputError("images is for a CLEVR scene file")
+    if isinstance(given, Annotated):
+        return describe(given, relations=bool(given.relations), seed=seed)
+    if not isinstance(given, Descriptions):
+        raise InputError("fit takes Descriptions(objects, examples), or the path of a file of them")
+    return given
 
 
-def _sample(descriptions: Descriptions, size: int) -> np.ndarray:
-    """Rows of objects that some scene has."""
+def new_network(
+    descriptions: Descriptions, encoder: torch.nn.Module | None = None, seed: int = 0, augment: bool | None = None
+) -> Predicates:
+    """Untrained predicates for these descriptions, scaled to a sample of the objects that their scenes have."""
+    shape = descriptions.objects.shape[1:]
+    if not isinstance(encoder, torch.nn.Module | None):
+        raise InputError("the encoder must be a torch.nn.Module")
+    if augment and (encoder is not None or not is_crop(shape)):
+        raise InputError("augment applies to the default encoder of crops, which are at least 6 pixels a side")
+    if augment is None:
+        augment = encoder is None and is_crop(shape) and shape[2:] == (3,)
     used = np.array(sorted({row for example in descriptions.examples for row in example.objects}))
     if not len(used):
         raise InputError("no scene has an object")
-    return np.random.default_rng(0).permutation(used)[:size]
+    rows = np.random.default_rng(0).permutation(used)[: _CROP_SAMPLE if is_crop(shape) else _VECTOR_SAMPLE]
+    sample = descriptions.objects[rows], descriptions.positions[rows]
+    with seeded(seed):
+        return Predicates(descriptions.arities, descriptions.groups, *sample, encoder, bool(augment))
 
 
-def _digest(descriptions: Descriptions) -> str:
-    digest = hashlib.sha256(repr((descriptions.groups, descriptions.examples)).encode())
-    for row in (*descriptions.objects, descriptions.positions):
-        digest.update(row.tobytes())
-    return digest.hexdigest()
+def _schedule(descriptions: Descriptions, scenes: int, given: dict[str, Any]) -> dict[str, Any]:
+    """The given options of training, with defaults for the others."""
+    crops, each = is_crop(descriptions.objects.shape[1:]), min(len(descriptions) / scenes, _MOST_OF_ONE_SCENE)
+    at_once = np.clip(_BATCH / each, _LEAST_SCENES, _MOST_OF_CROPS if crops else _MOST_OF_VECTORS)
+    defaults: dict[str, Any] = {"starts": 1}
+    if "optimizer" not in given:
+        defaults.update(learning_rate=TRAINING.learning_rate, weight_decay=TRAINING.weight_decay)
+    if "loader" not in given:
+        defaults["batch_size"] = size = given.get("batch_size", math.ceil(at_once * each))
+        steps = Training(batch_size=size).schedule(len(descriptions))[1]
+        epochs = math.ceil((_CROP_STEPS if crops else _VECTOR_STEPS) / steps)
+        defaults["epochs"] = min(max(_LEAST_EPOCHS, epochs), _MOST_EPOCHS)
+    return defaults | given
 
 
-def _settings(corpus: Contrast, crops: bool, options: dict[str, Any]) -> dict[str, Any]:
-    blocks = int(corpus.blocks[-1]) + 1
-    least, most = (scenes // corpus.block_size for scenes in (8, 24 if crops else 96))
-    at_once = np.clip(round(_BATCH * blocks / len(corpus.examples)), least, most)
-    size = math.ceil(at_once * len(corpus.blocks) / blocks)
-    settings = {
-        "batch_size": size,
-        "learning_rate": TRAINING.learning_rate,
-        "weight_decay": TRAINING.weight_decay,
-        "starts": 1,
-        **options,
-    }
-    steps = Training(batch_size=settings["batch_size"], together=corpus.blocks).schedule(len(corpus.blocks))[1]
-    epochs = math.ceil((_CROP_STEPS if crops else _VECTOR_STEPS) / steps)
-    return {"epochs": min(max(_LEAST_EPOCHS, epochs), _MOST_EPOCHS), "together": corpus.blocks, **settings}
+def _irreflexive(model: Model, descriptions: Descriptions) -> list[str]:
+    """The relations that no description applies to an object and itself, and that have come out asymmetric.
 
-
-def _never_on_one_object(descriptions: Descriptions) -> list[str]:
-    """The relations of which no description can speak between an object and itself."""
+    What never holds both ways cannot hold of an object and itself. For any other relation, the network decides.
+    """
     relations = {name for name, arity in descriptions.arities.items() if arity == 2}
     for term in set(descriptions.terms) if relations else ():
         subterms = term.subterms()
@@ -137,27 +149,24 @@ def _never_on_one_object(descriptions: Descriptions) -> list[str]:
         for part in subterms:
             if isinstance(part, Apply) and (len(set(part.args)) == 1 or bound.intersection(part.args)):
                 relations.discard(part.symbol.name)
-    return sorted(relations)
+    if not relations:
+        return []
+    holding, mutual = dict.fromkeys(relations, 0), dict.fromkeys(relations, 0)
+    scenes = list(dict.fromkeys(example.objects[:_TRIED_OBJECTS] for example in descriptions.examples))
+    for number in np.random.default_rng(0).permutation(len(scenes))[:_TRIED_SCENES]:
+        rows = list(scenes[number])
+        tables = model.tables(descriptions.objects[rows], descriptions.positions[rows], {2})
+        for name in relations:
+            holds = (tables[name] > 0.5) & ~np.eye(len(rows), dtype=bool)
+            holding[name] += holds.sum()
+            mutual[name] += (holds & holds.T).sum()
+    return sorted(name for name in relations if mutual[name] < _MUTUAL * holding[name])
 
 
-def _warnings(model: Model, descriptions: Descriptions, things: np.ndarray, rivals: int) -> list[str]:
-    """Signs that the model does not know what some words mean."""
-    found = []
-    if rivals < 2:
-        found.append("all descriptions are of one scene, so there is no other to contrast it with")
-    mentions = Counter(name for example in descriptions.examples for name in dict(uses(example.formula)))
-    if rare := [name for name, count in mentions.items() if count < 3]:
-        found.append(f"fewer than three descriptions use {_listed(rare)}")
-    with torch.no_grad():
-        sample = np.array_split(things[_sample(descriptions, _SAMPLE)], 8) if 1 in model.arities.values() else []
-        parts = [model.network(part) for part in sample if len(part)]
-    truths = {name: torch.cat([part[name] for part in parts]) for name in (parts[0] if parts else ())}
-    if constant := [name for name, own in truths.items() if own.min() > 0.5 or (own.max() < 0.5 and mentions[name])]:
-        found.append(f"the model says the same of every object for {_listed(constant)}")
-    if not descriptions.positions.shape[1] and max(descriptions.arities.values()) > 1 and is_crop(model.shape):
-        found.append("no positions are given, so relations see only what their objects look like")
-    return found
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
+def _doubts(descriptions: Descriptions) -> list[Doubt]:
+    arities = descriptions.arities
+    doubts = list(doubts_about_words([example.formula for example in descriptions.examples], list(arities)))
+    if max(arities.values()) > 1 and not descriptions.positions.shape[1] and is_crop(descriptions.objects.shape[1:]):
+        finding = "no positions are given, so relations see only what their objects look like"
+        doubts.append(Doubt("no positions", finding, "give `positions` if a relation is about places"))
+    return doubts

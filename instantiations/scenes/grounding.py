@@ -8,6 +8,7 @@ from typing import Any
 
 from algebra import Grounder, InputError
 from instantiations.common.files import naming
+from instantiations.scenes.descriptions import check_room
 from instantiations.scenes.template import Template
 from instantiations.scenes.vocabulary import uses
 
@@ -17,9 +18,18 @@ def ground(
 ) -> tuple[Any, dict[str, Any]]:
     """The description's truth `[B]` in each of B scenes, and by name each variable's position `[B]` there.
 
-    `truth` gives each predicate a tensor or array `[B, n]`, and each relation one `[B, n, n]`. Scene b has its first
-    `counts[b]` objects, and by default all n. Gradients pass through the best assignment of distinct objects. With
-    `smooth`, the value is a soft maximum over all assignments at that temperature.
+    Gradients pass through the best assignment of distinct objects.
+
+    Args:
+        formula: The description.
+        truth: A tensor or array `[B, n]` for each predicate, and `[B, n, n]` for each relation.
+        counts: Scene b has its first `counts[b]` objects. By default it has all n.
+        logic: "godel", "product" or "lukasiewicz".
+        smooth: A temperature. The value is then a soft maximum over all assignments.
+
+    >>> import numpy as np
+    >>> ground("red[x] & ~red[y]", {"red": np.array([[0.25, 0.5, 1.0]])})
+    (array([0.75]), {'x': array([2]), 'y': array([0])})
     """
     if not isinstance(formula, str) or not isinstance(truth, Mapping):
         raise InputError("ground takes a formula as text, and a dict from each predicate's name to its truth values")
@@ -28,7 +38,7 @@ def ground(
     except InputError:
         _read_with(truth, counts, formula, logic)
         raise
-    return values, {variable.name: own for variable, own in positions.items()}
+    return values, {variable.name: places for variable, places in positions.items()}
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -49,4 +59,4 @@ def _read_with(truth: Mapping[str, Any], counts: Any, formula: str, logic: str) 
     for scene, size in enumerate(sizes if isinstance(sizes, list | tuple) else ()):
         if isinstance(size, int) and size >= 0:
             with naming(f"example {scene}"):
-                template.check_room(formula, term, size)
+                check_room(template, formula, term, size)

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
-from algebra import InputError, LimitError, Neural, Result
+from algebra import InputError, LimitError, ModelFile, Neural, Result
 from instantiations.common.arrays import check_rows
+from instantiations.common.files import PathLike
 from instantiations.common.models import Saveable, open_model, seeded
-from instantiations.scenes.descriptions import checked_positions, checked_rows
-from instantiations.scenes.encoders import is_crop
+from instantiations.scenes.data.annotated import Annotated
+from instantiations.scenes.descriptions import Descriptions, check_room, checked_positions, checked_rows
+from instantiations.scenes.formats import read_objects
 from instantiations.scenes.grounding import ground
 from instantiations.scenes.network import Predicates
 from instantiations.scenes.template import Template
@@ -25,79 +29,111 @@ MAX_TUPLES = 1 << 24  # for one relation in one scene
 _OBJECTS_AT_ONCE = 256
 _TUPLES_AT_ONCE = 1 << 16
 _BETWEEN_SCALES = 16  # as many times more than 1 as less than 255
-_NOTES = {"logic", "own_encoder", "arities", "groups", "shape", "pixels", "positions", "irreflexive"}
+_NOTES = {"logic", "own_encoder", "arities", "groups", "shape", "positions", "irreflexive"}
+
+Tables = dict[str, np.ndarray]  # by the name of a predicate
+Inputs = ArrayLike | PathLike | Descriptions | Annotated
 
 
 class Grounding(NamedTuple):
+    """A description, its truth `value`, and the `assignment` of a position in the scene to each free variable.
+
+    >>> Grounding("red[x]", 0.9, {"x": 2}).assignment["x"]
+    2
+    """
+
     formula: str
     value: float
-    assignment: dict[str, int]  # for each free variable, the position of its object in the scene
+    assignment: dict[str, int]
 
 
 @dataclass(frozen=True)
 class Model(Saveable):
-    """`result` has the truth and the best assignment of each description that the model learned from."""
+    """What `fit` gives. Its `result` has the value and the best assignment of each description that it learned from.
+
+    >>> from instantiations import scenes
+    >>> said = [("red[x]", [0]), ("blue[x]", [1]), ("red[x] & blue[y]", [0, 1])]
+    >>> model = scenes.fit(Descriptions(np.eye(2), 2 * said), epochs=30)
+    >>> model.ground("blue[x]", np.eye(2)).assignment
+    {'x': 1}
+    """
 
     result: Result
 
     @property
     def arities(self) -> dict[str, int]:
+        """The number of arguments of each predicate."""
         return self.result.notes["arities"]
 
     @property
     def shape(self) -> list[int]:
-        """Of one object."""
+        """The shape of one object."""
         return self.result.notes["shape"]
 
     @property
     def network(self) -> Predicates:
+        """The trained module."""
         return self.result.algebra[next(iter(self.arities))].module  # type: ignore[attr-defined]
 
-    def predict(self, objects: Any) -> dict[str, np.ndarray]:
-        """The truth `[N]` of each unary predicate."""
-        return self._tables(objects, None, {1})
+    def predict(self, objects: Inputs, images: PathLike | None = None) -> Tables:
+        """The truth `[N]` of each unary predicate.
 
-    def truth(self, objects: Any, positions: Any = None) -> dict[str, np.ndarray]:
+        Args:
+            objects: An array `[N, ...]` or its .npy file, or anything that `fit` takes, for all the objects in that.
+            images: For a CLEVR file, the folder of its images.
+        """
+        if isinstance(objects, str | os.PathLike):
+            objects = read_objects(objects, images)
+        elif images is not None:
+            raise InputError("images is for a CLEVR scene file")
+        return self.tables(objects.objects if isinstance(objects, Descriptions | Annotated) else objects, None, {1})
+
+    def probabilities(self, objects: Inputs, images: PathLike | None = None) -> Tables:
+        """The same as `predict`, whose truths are probabilities. Those of a group add up to 1."""
+        return self.predict(objects, images)
+
+    def truth(self, objects: ArrayLike, positions: ArrayLike | None = None) -> Tables:
         """For the n objects of one scene, the truth `[n]` of each predicate and `[n, n]` of each relation."""
-        return self._tables(objects, positions, set(self.arities.values()))
+        return self.tables(objects, positions, set(self.arities.values()))
 
-    def ground(self, formula: str, objects: Any, positions: Any = None) -> Grounding:
+    def ground(self, formula: str, objects: ArrayLike, positions: ArrayLike | None = None) -> Grounding:
         """The assignment of one scene's objects that makes the description truest."""
         term = self._template.parse(formula)
-        tables = self._tables(objects, positions, {arity for _, arity in uses(formula)})
-        self._template.check_room(formula, term, len(objects))
+        tables = self.tables(objects, positions, {arity for _, arity in uses(formula)})
+        check_room(self._template, formula, term, len(next(iter(tables.values()))))
         truth = {name: table[None] for name, table in tables.items()}
         values, found = ground(formula, truth, logic=self.result.notes["logic"])
-        return Grounding(formula, float(values[0]), {name: int(own[0]) for name, own in found.items()})
+        return Grounding(formula, float(values[0]), {name: int(places[0]) for name, places in found.items()})
 
     @cached_property
     def _template(self) -> Template:
         return Template(self.arities)
 
     @torch.no_grad()
-    def _tables(self, objects: Any, positions: Any, arities: Collection[int]) -> dict[str, np.ndarray]:
-        objects, positions = self._checked(objects, positions, max(arities))
-        n, network = len(objects), self.network
-        tables = {name: np.empty([n] * own, np.float32) for name, own in self.arities.items() if own in arities}
-        kept = []
+    def tables(self, objects: ArrayLike, positions: ArrayLike | None, arities: Collection[int]) -> Tables:
+        """As `truth`, but only for the predicates with these numbers of arguments."""
+        looks, places = self._checked(objects, positions, max(arities))
+        n, network, codes = len(looks), self.network, []
+        tables = {name: np.empty([n] * arity, np.float32) for name, arity in self.arities.items() if arity in arities}
         for first in range(0, n, _OBJECTS_AT_ONCE):
             rows = slice(first, first + _OBJECTS_AT_ONCE)
-            codes = network.encode(objects[rows], careful=True)
+            encoded = network.encode(looks[rows], averaged=True)
             if 1 in arities and 1 in self.arities.values():
-                for name, truths in network.truths(codes, positions[rows], [slice(None)]).items():
+                for name, truths in network(slice(None), encoded=(encoded, places[rows])).items():
                     tables[name][rows] = truths.float().cpu()
-            kept += [codes] * (max(arities) > 1)
+            if max(arities) > 1:
+                codes.append(encoded)
         for arity in set(arities) - {1}:
             for first in range(0, n**arity, _TUPLES_AT_ONCE):
                 cells = np.arange(first, min(first + _TUPLES_AT_ONCE, n**arity))
                 tuples = np.unravel_index(cells, [n] * arity)
-                for name, truths in network.truths(torch.cat(kept), positions, tuples).items():
+                for name, truths in network(*tuples, encoded=(torch.cat(codes), places)).items():
                     tables[name].flat[cells] = truths.float().cpu().numpy()
-        for name in tables.keys() & self.result.notes["irreflexive"]:  # there the network has learned nothing
+        for name in tables.keys() & self.result.notes["irreflexive"]:
             np.fill_diagonal(tables[name], 0)
         return tables
 
-    def _checked(self, objects: Any, positions: Any, arity: int) -> tuple[np.ndarray, np.ndarray]:
+    def _checked(self, objects: ArrayLike, positions: ArrayLike | None, arity: int) -> tuple[np.ndarray, np.ndarray]:
         notes, array = self.result.notes, checked_rows("objects", objects)
         check_rows("objects", array, self.shape)
         if arity > 1 and len(array) ** arity > MAX_TUPLES:
@@ -108,34 +144,57 @@ class Model(Saveable):
             if places.shape[1] != notes["positions"]:
                 given = "none are given" if positions is None else f"these are {list(places.shape)}"
                 raise InputError(f"the model's relations need positions [N, {notes['positions']}], but {given}")
-        return as_seen(array, notes["pixels"], notes.get("brightest", 1.0)), places
+        if "white" in notes:
+            _check_scale(array, notes["white"])
+        elif notes.get("pixels") and array.dtype != np.uint8:  # a file of format 1 takes floats on either scale
+            is_unit = array.max(initial=0) <= _BETWEEN_SCALES * notes.get("brightest", 1.0)
+            array = array * np.float32(255) if is_unit else array
+        return array, places
 
 
-def looks_like_pixels(objects: np.ndarray) -> bool:
-    """Whether these are crops on the scale 0..255 or 0..1."""
-    if not is_crop(objects.shape[1:]):
-        return False
-    if objects.dtype == np.uint8:
-        return True
-    brightest = objects.max(initial=0)
-    return bool(objects.min(initial=0) >= 0 and (brightest <= 1 or _BETWEEN_SCALES < brightest <= 255))
+def _check_scale(objects: np.ndarray, white: int | None) -> None:
+    """Refuse a crop on the other of the two usual scales, which would be read as all black or all white."""
+    if white is None:
+        return
+    brightest = objects.max(axis=tuple(range(1, objects.ndim)))
+    is_odd = brightest > _BETWEEN_SCALES if white == 1 else (brightest > 0) & (brightest <= 1)
+    for row in np.flatnonzero(is_odd):
+        if white == 1 or (objects[row] % 1).any():
+            remedy = "divide by 255" if white == 1 else "multiply by 255"
+            raise InputError(
+                f"objects, row {row}: its greatest value is {brightest[row]:g}, "
+                f"but the model was fitted to pixels from 0 to {white}; {remedy}"
+            )
 
 
-def as_seen(objects: np.ndarray, pixels: bool, brightest: float = 1.0) -> np.ndarray:
-    """Pixels as bytes or on the scale 0..1, so that a picture reads the same however it is stored.
+def load(path: PathLike, encoder: torch.nn.Module | None = None) -> Model:
+    """A saved model.
 
-    Floats are taken on the scale that brings them nearer to `brightest`, the greatest value that training saw.
+    Args:
+        path: The file that `Model.save` wrote.
+        encoder: If the model was fitted with an encoder of your own, a module like that one.
+
+    >>> from instantiations import scenes
+    >>> scenes.fit(Descriptions(np.eye(2), 3 * [("red[x]", [0]), ("blue[x]", [1])]), epochs=1).save("words.model")
+    >>> load("words.model").arities
+    {'red': 1, 'blue': 1}
     """
-    if pixels and objects.dtype != np.uint8 and objects.max(initial=0) > _BETWEEN_SCALES * brightest:
-        return objects.astype(np.float32) / 255
-    return objects
-
-
-def load(path: str | os.PathLike[str], encoder: torch.nn.Module | None = None) -> Model:
-    """A saved model. If it was fitted with an encoder of your own, give a module like that one."""
     file = open_model(path, "scenes", _NOTES, encoder=encoder)
     notes = file.notes
     blank = np.zeros([1, *notes["shape"]]), np.zeros([1, notes["positions"]])
     with seeded(0):
-        network = Predicates(notes["arities"], notes["groups"], *blank, notes["pixels"], encoder)
-    return Model(Template(notes["arities"], Neural(network), notes["logic"]).task.load(file))
+        network = Predicates(notes["arities"], notes["groups"], *blank, encoder, notes.get("augment", True))
+    network.white = notes.get("white", 255 if notes.get("pixels") else None)
+    template = Template(notes["arities"], Neural(network, exclusive=notes["groups"]), notes["logic"])
+    return Model(template.task.load(_with_current_scalers(file)))
+
+
+def _with_current_scalers(file: ModelFile) -> ModelFile:
+    """A file of format 1 has a centre and a gain for each scaler, in place of a mean and a spread."""
+    arrays = dict(file.arrays)
+    for owner in ["0/0/"] if file.notes["own_encoder"] else ["0/0/", "0/0/encoder."]:
+        if {f"{owner}whiten.centre", f"{owner}whiten.gain"} <= arrays.keys():
+            arrays[f"{owner}standardise.mean"] = arrays.pop(f"{owner}whiten.centre")
+            with np.errstate(divide="ignore"):
+                arrays[f"{owner}standardise.spread"] = 1 / arrays.pop(f"{owner}whiten.gain")
+    return dataclasses.replace(file, arrays=arrays)

@@ -10,31 +10,30 @@ import torch
 from torch import nn
 
 from algebra import InputError
-from instantiations.scenes.encoders import CropEncoder, Whiten, default_encoder
+from instantiations.scenes.encoders import CropEncoder, default_encoder, is_crop, scaler_for
+from instantiations.scenes.template import Thing
 from instantiations.scenes.vocabulary import Groups
 
 _HIDDEN = 64
 _CODE = 16  # numbers by which a relation knows an object
-_MARGIN = 1e-6  # in training no truth is quite 0 or 1, which keeps logarithms and their slopes finite
 _FALL = 10  # times as fast as it rises may a bias fall, since many words are rare and few are nearly universal
 _SLOPE = 0.1  # left to a saturated sigmoid
 
 
-class Thing:
-    """A value of the sort Object. It equals only itself, however alike another looks."""
-
-    __slots__ = ("look", "position")
-
-    def __init__(self, look: np.ndarray, position: np.ndarray) -> None:
-        self.look, self.position = look, position
-
-    @classmethod
-    def column(cls, objects: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        return np.fromiter(map(cls, objects, positions), object, len(objects))
-
-
 class Predicates(nn.Module):
-    """`objects` and `positions` are a sample, which sets shapes and scales. With `pixels`, bytes become 0..1."""
+    """It gives logits for the words in `groups`, which `Neural(exclusive=groups)` turns into truths, and else truths.
+
+    Args:
+        arities: Of the predicates.
+        groups: The words that exclude each other.
+        objects: A sample, which sets shapes and scales.
+        positions: Those of the sample.
+        encoder: In place of the default one.
+        augment: Whether the default encoder may take its inputs as pictures.
+
+    Attributes:
+        white: 255 or 1 if the objects are crops on that scale. Whatever their dtype, the encoder gets them as 0..1.
+    """
 
     def __init__(
         self,
@@ -42,42 +41,54 @@ class Predicates(nn.Module):
         groups: Groups,
         objects: np.ndarray,
         positions: np.ndarray,
-        pixels: bool,
         encoder: nn.Module | None = None,
+        augment: bool = False,
     ) -> None:
         super().__init__()
-        self.pixels = pixels
-        self.whiten = Whiten(torch.from_numpy(positions.astype(np.float64)))
-        sample = self._tensor(objects)
-        self.encoder = default_encoder(sample) if encoder is None else encoder
+        self.white, self.augment, self.shape = _white_of(objects), augment, list(objects.shape[1:])
+        self.standardise = scaler_for(positions)
+        sample = self._looks(objects)
+        self.encoder = default_encoder(sample, augment) if encoder is None else encoder
         features = self._count_features(sample[[0, 0]])
         self.heads = nn.ModuleDict()
         for arity in sorted(set(arities.values())):
-            own = [names for names in groups.values() if arities[names[0]] == arity]
-            grouped = {name for names in own for name in names}
+            grouped = [name for names in groups.values() for name in names if arities[name] == arity]
             free = [name for name in arities if arities[name] == arity and name not in grouped]
-            self.heads[str(arity)] = _Head(arity, own, free, features, positions.shape[1])
+            self.heads[str(arity)] = _Head(arity, grouped, free, features, positions.shape[1])
         self._encoded: dict[str, Any] = {}
 
-    def unguard(self) -> None:
+    @property
+    def reading(self) -> dict[str, Any]:
+        """How it reads its inputs, for the notes of a model."""
+        return {
+            "shape": self.shape,
+            "positions": len(self.standardise.mean),
+            "white": self.white,
+            "augment": self.augment,
+        }
+
+    def stop_centring(self) -> None:
         """Drop the centring that slows a collapse, for a faithful trial of an objective."""
         for part in self.modules():
             if isinstance(part, _Centre):
                 part.active = False
 
-    def encode(self, objects: np.ndarray, careful: bool = False) -> torch.Tensor:
-        """With `careful`, the default encoder of crops looks five times."""
-        encoder = self.encoder.averaged if careful and isinstance(self.encoder, CropEncoder) else self.encoder
-        return encoder(self._tensor(objects)).flatten(1).to(self.whiten.gain.dtype)
+    def encode(self, objects: np.ndarray, averaged: bool = False) -> torch.Tensor:
+        """Features `[N, F]`. If `averaged`, an encoder that was trained on shifted crops looks five times."""
+        encoder = self.encoder
+        run = encoder.averaged if averaged and self.augment and isinstance(encoder, CropEncoder) else encoder
+        return run(self._looks(objects)).flatten(1).to(self.standardise.mean.dtype)
 
-    def truths(self, codes: torch.Tensor, positions: np.ndarray, arguments: Sequence[Any]) -> dict[str, torch.Tensor]:
-        """Each predicate of so many arguments, on tuples of objects. An argument is a column of row numbers."""
-        return self.heads[str(len(arguments))](codes, self.whiten(self._tensor(positions, False)), arguments)
+    def forward(self, *arguments: Any, encoded: tuple[torch.Tensor, np.ndarray] | None = None) -> dict[str, Any]:
+        """Each predicate of so many arguments, on tuples of objects.
 
-    def forward(self, *arguments: Sequence[Thing]) -> dict[str, torch.Tensor]:
-        rows, codes = self._codes(dict.fromkeys(thing for column in arguments for thing in column))
-        columns = [torch.tensor([rows[thing] for thing in column], device=codes.device) for column in arguments]
-        return self.truths(codes, np.stack([thing.position for thing in rows]), columns)
+        An argument is a column of `Thing`s, or of row numbers into the features and positions that are `encoded`.
+        """
+        if encoded is None:
+            rows, codes = self._codes(dict.fromkeys(thing for column in arguments for thing in column))
+            arguments = tuple(torch.tensor([rows[t] for t in column], device=codes.device) for column in arguments)
+            encoded = codes, np.stack([thing.position for thing in rows])
+        return self.heads[str(len(arguments))](encoded[0], self.standardise(self._tensor(encoded[1])), arguments)
 
     def _codes(self, things: Mapping[Thing, None]) -> tuple[dict[Thing, int], torch.Tensor]:
         """In a step of training, relations reuse what was encoded for the predicates. The backward pass ends that."""
@@ -91,9 +102,11 @@ class Predicates(nn.Module):
             codes.register_hook(lambda _: kept.clear())
         return rows, codes
 
-    def _tensor(self, array: np.ndarray, looks: bool = True) -> torch.Tensor:
-        tensor = torch.from_numpy(array.astype(np.float32)).to(self.whiten.gain)
-        return tensor.div_(255) if looks and self.pixels and array.dtype == np.uint8 else tensor
+    def _tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array.astype(np.float32)).to(self.standardise.mean)
+
+    def _looks(self, objects: np.ndarray) -> torch.Tensor:
+        return self._tensor(objects).div_(self.white or 1)
 
     def _count_features(self, sample: torch.Tensor) -> int:
         modes = [(part, part.training) for part in self.encoder.modules()]
@@ -101,7 +114,7 @@ class Predicates(nn.Module):
             with torch.no_grad():
                 like = next(self.encoder.parameters(), sample)
                 codes = self.encoder.eval()(sample.to(like))
-                self.whiten.to(like)
+                self.standardise.to(like)
             return codes.reshape(len(sample), -1).shape[1]
         except Exception as error:
             raise InputError(
@@ -112,13 +125,22 @@ class Predicates(nn.Module):
                 part.training = training
 
 
-class _Head(nn.Module):
-    """The predicates of one arity: a softmax for each group, and a sigmoid for each that is free."""
+def _white_of(objects: np.ndarray) -> int | None:
+    """1 for crops with values from 0 to 1, and 255 for those with whole values up to that. The dtype has no say."""
+    if not is_crop(objects.shape[1:]) or objects.min() < 0 or objects.max() > 255:
+        return None
+    if objects.max() <= 1:
+        return 1
+    return None if (objects % 1).any() else 255
 
-    def __init__(self, arity: int, groups: list[list[str]], free: list[str], features: int, places: int) -> None:
+
+class _Head(nn.Module):
+    """The predicates of one arity: a logit for each that is in a group, and a truth for each that is free."""
+
+    def __init__(self, arity: int, grouped: list[str], free: list[str], features: int, places: int) -> None:
         super().__init__()
-        self.names = [*(name for names in groups for name in names), *free]
-        self.sizes = [*map(len, groups), len(free)]
+        self.names = [*grouped, *free]
+        self.sizes = [len(grouped), len(free)]
         self.relate = _Relate(arity, features, places) if arity > 1 else None
         inputs = features if arity == 1 else _HIDDEN
         self.logits = nn.Sequential(_Centre(inputs), nn.Linear(inputs, len(self.names), bias=False))
@@ -129,9 +151,8 @@ class _Head(nn.Module):
         logits = logits + torch.where(self.bias > 0, self.bias, _FALL * self.bias)
         if self.training and not self.relate:  # noise lets objects other than the best so far win a variable at times
             logits = logits + torch.randn_like(logits)
-        *grouped, free = logits.split(self.sizes)
-        truths = torch.cat([*(part.softmax(0) for part in grouped), free.sigmoid() if self.relate else _sigmoid(free)])
-        return dict(zip(self.names, _MARGIN + (1 - 2 * _MARGIN) * truths if self.training else truths, strict=True))
+        grouped, free = logits.split(self.sizes)
+        return dict(zip(self.names, [*grouped, *(free.sigmoid() if self.relate else _sigmoid(free))], strict=True))
 
 
 def _sigmoid(logits: torch.Tensor) -> torch.Tensor:

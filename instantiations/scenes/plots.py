@@ -26,10 +26,17 @@ _LABEL: dict[str, Any] = {"ha": "center", "parse_math": False}
 def plot_grounding(
     grounding: Grounding, objects: Any, positions: Any = None, *, picture: Any = None, circles: Any = None
 ) -> Figure:
-    """The `picture` of the scene, on which `circles [n, 2 or 3]` give each object's x, y and perhaps radius.
+    """A figure of the scene, with each variable marked on its object.
 
-    Without one, the objects are drawn at their first two positions, or else in rows: crops as they are, and vectors
-    as numbered discs.
+    Args:
+        grounding: What `Model.ground` gave.
+        objects: Those of the scene. Without a picture, crops are drawn as they are, and vectors as numbered discs.
+        positions: Without a picture, the objects stand at the first two columns of these, or else in rows.
+        picture: The scene's image.
+        circles: `[n, 2]` or `[n, 3]`: each object's x and y in the picture, and perhaps its radius.
+
+    >>> from instantiations.scenes import Grounding
+    >>> plot_grounding(Grounding("red[x]", 0.9, {"x": 1}), np.eye(3)).savefig("scene.png")
     """
     objects = checked_rows("objects", objects)
     if max(grounding.assignment.values(), default=-1) >= len(objects):

@@ -35,7 +35,10 @@ def test_fit_then_predict(talg, examples_file, tmp_path):
     assert np.abs(np.asarray(Image.open("p.png"), int) - np.asarray(Image.open("e-0.png"))).max() < 8
     assert talg("predict", "m", "F[tri, sq, tri, sq]", "--depth", 10, "--out", "p.svg")[0] == 0
     assert (tmp_path / "p.svg").read_text().count("<g ") == 10
+    assert json.loads(talg("predict", "m", "e.json", "--out", "q.png", "--json")[1])["files"][3] == "q-3.png"
+    assert (tmp_path / "q-0.png").read_bytes() == (tmp_path / "p.png").read_bytes()
     for arguments, message in [
+        (["m", "e.json", "--out", "e.png"], "e-0.png: it is also the input"),
         (["m", "F[tri]", "--out", "p.png"], "the term: .*F takes 4 arguments"),
         (["m", "tri", "--out", "p.gif"], ".png or .svg"),
         (["m", "3", "--out", "p.svg"], "not a shape"),

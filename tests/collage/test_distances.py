@@ -61,8 +61,8 @@ def test_smooth_distance(truth):
     difference = truth.samples(one, UNIT_WINDOW, 512)[0] * 1.0 - truth.samples(other, UNIT_WINDOW, 512)[0]
     squares = []
     for n in (4, 8, 16, 32):
-        tents = (1 - np.abs((np.arange(512) + 0.5) * n / 512 - np.arange(n + 1)[:, None])).clip(0) * n / 512
-        squares.append(np.square(tents @ difference @ tents.T).sum() / n**2)
+        weights = (1 - np.abs((np.arange(512) + 0.5) * n / 512 - np.arange(n + 1)[:, None])).clip(0) * n / 512
+        squares.append(np.square(weights @ difference @ weights.T).sum() / n**2)
     found = collage.smooth_distance(draw(one, UNIT_WINDOW, 256), other)
     assert found == pytest.approx(math.sqrt(np.mean(squares)), rel=0.005)
 

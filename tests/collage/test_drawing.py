@@ -42,9 +42,9 @@ def test_each_pixel_is_the_share_that_is_covered(truth, window):
 
 
 @pytest.mark.parametrize("maps", [random_maps(4, np.random.default_rng(1)), PAPER_F])
-def test_sheets_for_shared_parts_agree_with_the_exact_drawing(maps):
+def test_canvases_for_shared_parts_agree_with_the_exact_drawing(maps):
     picture = maps.nested(tri, 6)
-    assert len(Layout(picture).sheets(UNIT_WINDOW, (512, 512))) > 1
+    assert len(Layout(picture).canvases(UNIT_WINDOW, (512, 512))) > 1
     exact, estimate = draw(picture, UNIT_WINDOW, 32).cover, sampled(picture, UNIT_WINDOW, (32, 32))
     assert np.abs(exact - estimate).max() < 0.15 and estimate.sum() == pytest.approx(exact.sum(), rel=0.03)
 
@@ -59,7 +59,10 @@ def test_skipping_plain_tiles_changes_no_sample(monkeypatch):
 def test_a_million_leaves_and_far_more():
     picture = PAPER_F.nested(tri, 10)
     assert picture.leaves > 10**6
-    assert sum(len(maps) for sheet in Layout(picture).sheets(UNIT_WINDOW, (512, 512)) for _, maps in sheet.pieces) < 500
+    assert (
+        sum(len(maps) for canvas in Layout(picture).canvases(UNIT_WINDOW, (512, 512)) for _, maps in canvas.pieces)
+        < 500
+    )
     assert draw(picture, (0, 0, 1, 1), 32).cover.mean() == pytest.approx(0.5, abs=0.01)
     assert draw(PAPER_F.nested(sq, 40), (0, 0, 1, 1), 32).cover.min() == 1
     assert draw(SIERPINSKI.nested(tri, 11), (0, 0, 1, 1), 64).cover.mean() == pytest.approx(0.75**11 / 2, rel=0.05)

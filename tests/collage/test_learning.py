@@ -1,22 +1,24 @@
+import signal
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from algebra import InputError, LimitError
+from algebra import DoubtWarning, InputError, Interrupted, LimitError
 from instantiations import collage
 from instantiations.collage import Maps, Polygon, Puzzle, Raster, Template, draw, fit, random_puzzle
-from instantiations.collage.learning.copies import Cloud
-from instantiations.collage.learning.extent import Extent
 from instantiations.collage.learning.forest import Forest
 from instantiations.collage.learning.polygons import Polygons
 from instantiations.collage.learning.stages import Blur
 from instantiations.collage.learning.targets import Target
 from instantiations.collage.pictures import UNIT_WINDOW, carry, compose, inverse
 from instantiations.collage.problems import PAPER_F, SHAPES, SIERPINSKI, random_attractor, random_maps, random_term
+from instantiations.collage.self_similar.copies import Cloud
+from instantiations.collage.self_similar.extent import Extent
 from instantiations.collage.template import nested
 
+pytestmark = pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")
 STORED = Path(__file__).parent / "stored"
 FERN = np.array(
     [
@@ -70,12 +72,14 @@ def test_the_gradient_of_a_picture_against_its_copies(fine):
 def test_random_problems(kind):
     puzzle = random_puzzle(1, **kind)
     model = learned(puzzle)
-    assert model.reached and not model.open and not model.warnings()
+    assert model.reached and not model.open and not model.doubts
     assert puzzle.error(model.maps) < 0.005 and puzzle.unseen_iou(model.result.algebra, 2) > 0.95
 
 
 def test_the_papers_four_examples():
-    model = learned(collage.paper_puzzle())
+    with pytest.warns(DoubtWarning, match="maps 2, 3, 4 of F can be turned") as caught:
+        model = learned(collage.paper_puzzle())
+    assert len(caught) == 1 and model.doubts == model.result.doubts
     assert model.reached and model.residual < 1e-3
     assert model.maps["F"] == pytest.approx(PAPER_F.matrices, abs=1e-3)
     # A triangle and a square have a mirror in common, and only the first map is ever given anything else.
@@ -137,6 +141,40 @@ def test_a_wrong_picture_is_named():
     model = learned(puzzle, starts=2)
     assert not model.reached and model.result.notes["missed"] == [5]
     assert "did not reach the picture of example 5" in model.warnings()[0]
+
+
+def test_where_no_maps_draw_the_pictures_each_distance_is_minimised():
+    """One square is to cover a block and a far smaller one. The area ignores the small one, and Hausdorff cannot."""
+    cover = np.zeros((32, 32))
+    cover[4:16, 4:16] = cover[26:29, 26:29] = 1
+    image, names = Raster(cover), ["symmetric_difference", "hausdorff", "smooth_distance"]
+    models = [fit(Template(SHAPES, {"F": 1}, name), [("F[sq]", image)], starts=1) for name in names]
+    table = np.array([[getattr(collage, name)(image, model.picture("F[sq]")) for name in names] for model in models])
+    assert table.argmin(axis=0).tolist() == [0, 1, 2] and table.diagonal() == pytest.approx(
+        [m.residual for m in models]
+    )
+    assert table[0, 0] == pytest.approx(9 * (1.2 / 32) ** 2, rel=0.05) and table[1, 1] < 0.5 * table[2, 1]
+
+
+def test_fit_and_predict_take_the_same_files(examples_file, tmp_path):
+    model = fit(examples_file, distance="hausdorff")
+    drawn, (_, examples) = model.predict(str(examples_file)), collage.read_examples(examples_file)
+    assert min(collage.iou(one, image) for one, (_, image) in zip(drawn, examples, strict=True)) > 0.99
+    collage.write_picture(SIERPINSKI.nested(Polygon(SHAPES["tri"]), 5), path := tmp_path / "s.png", UNIT_WINDOW, 96)
+    assert collage.iou(collage.read_picture(path), fit(path, maps=3).predict(path)) > 0.6
+    with pytest.raises(InputError, match="one image needs `maps`"):
+        fit(path)
+
+
+def test_ctrl_c_carries_the_model():
+    class Pressing(collage.AffineMaps):
+        def landscape(self, problem):
+            signal.raise_signal(signal.SIGINT)
+            return super().landscape(problem)
+
+    with pytest.raises(Interrupted) as stop:
+        fit(Template(SHAPES, {"F": 4}, family=Pressing()), random_puzzle(0, size=32).examples)
+    assert [doubt.kind for doubt in stop.value.result.doubts] == ["not reached", "unfinished"]
 
 
 def test_static_and_inverted_images_are_not_reached():
@@ -227,5 +265,5 @@ def test_resuming_with_other_images_is_refused(tmp_path):
 def test_a_stored_model_predicts_as_it_did():
     model, truth = collage.load(STORED / "paper.model"), collage.paper_puzzle(16).truth
     term = random_term(truth, 2, np.random.default_rng(0))
-    assert model.reached and model.open
+    assert model.reached and [doubt.kind for doubt in model.doubts] == ["open maps"]
     assert model.predict(term).cover == pytest.approx(draw(truth.picture(term), UNIT_WINDOW, 128).cover, abs=0.02)

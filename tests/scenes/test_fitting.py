@@ -1,15 +1,16 @@
+import signal
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
-from algebra import Example, InputError, reference
+from algebra import Example, InputError, Interrupted, reference
 from instantiations import scenes
-from instantiations.scenes.network import Thing
-from instantiations.scenes.template import Object
+from instantiations.scenes.template import Object, Thing
 
 STORED = Path(__file__).parent / "stored"
+pytestmark = pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")
 WORDS = "\n".join(f"{v.upper()} -> color[{v}] | shape[{v}] | shiny[{v}]" for v in "xyz")
 
 
@@ -18,10 +19,10 @@ def test_the_literal_objective_collapses_and_the_default_does_not(world):
     literal = scenes.fit(descriptions, objective="paper", epochs=30)
     assert literal.result.value > 0.99
     assert all((truths > 0.5).all() for truths in literal.predict(descriptions.objects).values())
-    assert "says the same of every object" in literal.result.notes["warnings"][0]
+    assert [doubt.kind for doubt in literal.doubts] == ["constant"]
     default = scenes.fit(descriptions, epochs=30)
     assert scenes.score(default, unseen, 0)["balanced_accuracy"] > 0.97
-    assert not default.result.notes["warnings"]
+    assert not default.doubts
 
 
 def test_groups_and_relations_are_learned(world, model):
@@ -30,11 +31,22 @@ def test_groups_and_relations_are_learned(world, model):
     assert said["red"] + said["green"] + said["blue"] == pytest.approx(1, abs=1e-5)
 
 
-def test_a_relation_never_seen_between_an_object_and_itself_is_false_there(world, model):
+def test_an_asymmetric_relation_is_false_of_an_object_and_itself(world, model):
     scene = world(1, seed=3)[0]
     assert not model.truth(scene.objects, scene.positions)["left"].diagonal().any()
     found = model.ground("(red[x] | ~red[x]) & ~exists z. left[z, x]", scene.objects, scene.positions)
     assert found.assignment == {"x": scene.positions.argmin()}
+
+
+def test_another_relation_may_hold_of_an_object_and_itself(world):
+    known = scenes.Annotated(list(world(80)), {}, ["alike"])
+    for scene in known:
+        color = np.argmax([scene.facts[word] for word in ("red", "green", "blue")], axis=0)
+        scene.facts["alike"] = color[:, None] == color
+    model = scenes.fit(
+        scenes.describe(known, 4, grammar="D -> alike[x, y] & red[x] | alike[x, y]", false=0.5), epochs=40
+    )
+    assert all((model.truth(scene.objects, scene.positions)["alike"].diagonal() > 0.5).all() for scene in known[:10])
 
 
 @pytest.mark.parametrize(
@@ -53,7 +65,11 @@ def test_other_connectives_and_false_descriptions(world, rules, false, logic):
     for number in range(0, len(descriptions), 100):
         example = Example(descriptions.terms[number], {Object: things[list(descriptions.examples[number].objects)]})
         assert result.task.algebra.logic == logic
-        assert result.values[number] == pytest.approx(reference.total(result.task, example, result.algebra), abs=1e-4)
+        truth = reference.total(result.task, example, result.algebra)
+        assert result.values[number] == pytest.approx(
+            truth if descriptions.examples[number].holds else 1 - truth, abs=1e-4
+        )
+    assert result.value == pytest.approx(result.values.mean()) and result.value > 0.8
 
 
 def test_an_encoder_of_ones_own_is_copied_runs_once_a_step_and_loads_again(world, tmp_path):
@@ -86,23 +102,51 @@ def test_the_seed_fixes_the_run(world):
 
 
 @pytest.mark.parametrize("shape", [(9, 12, 3), (3, 8, 8), (7, 7), (130, 70, 1), (2, 3)])
-def test_objects_of_any_shape_and_pixels_on_either_scale(shape):
+def test_the_same_numbers_read_alike_in_any_dtype_and_batch(shape, tmp_path):
     objects = np.random.default_rng(0).integers(0, 256, (3, *shape), np.uint8)
+    objects[0] //= 128
     examples = [("a[x] & on[x, y]", [0, 1]), ("b[x]", [2], False), ("forall z. a[z]", [])]
-    model = scenes.fit(scenes.Descriptions(objects, examples), epochs=2)
-    for other in (objects.astype(float), objects / 255 if len(objects[0].flat) > 6 else objects.tolist()):
-        assert model.predict(other)["a"] == pytest.approx(model.predict(objects)["a"], abs=1e-4)
+    model, from_floats = (scenes.fit(scenes.Descriptions(o, examples), epochs=2) for o in (objects, objects * 1.0))
+    assert model.network.augment == (shape == (9, 12, 3))
+    model.save(tmp_path / "model")
+    expected = model.predict(objects)["a"]
+    for other in (model, from_floats, scenes.load(tmp_path / "model")):
+        for same in (objects.astype(float), objects[:1].astype(np.int32), objects[:1].astype(np.float32).tolist()):
+            assert other.predict(same)["a"] == pytest.approx(expected[: len(same)], abs=1e-4)
     assert model.predict(objects[:0])["a"].shape == (0,)
 
 
-@pytest.mark.parametrize(("brightest", "kind"), [(20, float), (16, float), (16, np.uint8)])
-def test_a_dim_crop_reads_the_same_alone_or_in_another_type(brightest, kind):
-    objects = np.random.default_rng(0).integers(0, 15, (3, 8, 8))
-    objects[2, 0, 0] = brightest
-    model = scenes.fit(scenes.Descriptions(objects.astype(kind), [("a[x]", [0, 1]), ("b[x]", [2])]), epochs=1)
-    for other in (float, np.uint8):
-        expected = model.predict(objects.astype(kind))["a"][:1]
-        assert model.predict(objects[:1].astype(other))["a"] == pytest.approx(expected, abs=1e-5)
+@pytest.mark.parametrize(("fitted", "given", "remedy"), [(1, 255, "multiply by 255"), (255, 1, "divide by 255")])
+def test_crops_on_the_other_scale_are_refused(fitted, given, remedy):
+    objects = np.random.default_rng(0).integers(0, 256, (2, 8, 8, 3))
+    model = scenes.fit(scenes.Descriptions(objects / fitted, [("a[x]", [0]), ("b[x]", [1])]), epochs=1)
+    with pytest.raises(InputError, match=f"row 0: .*{remedy}"):
+        model.predict(objects / given)
+
+
+def test_fit_and_predict_take_the_same_files(world, clevr_file, tmp_path):
+    scenes.write_examples(descriptions := scenes.describe(world(4), 2), path := tmp_path / "said.json")
+    model = scenes.fit(path, epochs=1)
+    for same in (path, str(path), descriptions, world(4), tmp_path / "said.objects.npy"):
+        assert np.array_equal(model.predict(same)["red"], model.probabilities(descriptions.objects)["red"])
+    assert scenes.fit(clevr_file, images=tmp_path, epochs=1).predict(clevr_file, tmp_path)["red"].shape == (2,)
+
+
+def test_ctrl_c_and_seconds_leave_a_model_with_a_doubt(world):
+    descriptions = scenes.describe(world(8), 4, relations=True)
+    with pytest.raises(Interrupted) as stop:
+        scenes.fit(descriptions, callbacks=[lambda trainer: signal.raise_signal(signal.SIGINT)])
+    for model in (stop.value.result, scenes.fit(descriptions, seconds=0)):
+        assert model.doubts[0].kind == "unfinished" and model.predict(descriptions)["red"].shape
+
+
+def test_a_stored_model_of_crops_still_takes_either_scale():
+    model, crops = (
+        scenes.load(STORED / "crops.model"),
+        np.random.default_rng(0).integers(0, 256, (2, 8, 8, 3), np.uint8),
+    )
+    for same in (crops / 255, crops * 1.0):
+        assert model.predict(same)["red"] == pytest.approx(model.predict(crops)["red"], abs=1e-5)
 
 
 def test_a_stored_model_predicts_as_it_did():

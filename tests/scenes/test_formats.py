@@ -4,9 +4,9 @@ import json
 import numpy as np
 import pytest
 
-from algebra import Example, InputError, Task, reference
+from algebra import DoubtWarning, Example, InputError, Task, reference
 from instantiations import scenes
-from instantiations.scenes.scoring import only_assignment
+from instantiations.scenes.data.scoring import only_assignment
 from instantiations.scenes.template import Object
 
 GOOD = [{"formula": "red[x] & left[x, y]", "objects": [0, 1]}, {"formula": "blue[x] & left[y, x]", "objects": [2, 3]}]
@@ -38,20 +38,18 @@ def test_a_file_reads_back(read, tmp_path):
 @pytest.mark.parametrize(
     ("example", "changes", "message"),
     [
-        ({"formula": "red[x] & bleu[y]"}, {}, "example 2: unknown predicate 'bleu'; did you mean 'blue'.*column 10"),
+        ({"formula": "red[x] & bleu[y]"}, {"predicates": ["left"]}, "2: unknown predicate 'bleu'.*'blue'.*column 10"),
         ({"formula": "big[x]"}, {"predicates": ["left"]}, "example 2: unknown predicate 'big'.*column 1 "),
         ({"formula": "red[x] & left[x]"}, {}, "example 2: left takes 2 arguments, not 1.*column 10"),
         ({"formula": "blue[x, y]"}, {}, "example 2: blue takes 1 argument, not 2.*column 1 "),
         ({"formula": "red[x] &"}, {}, "example 2: .*ends too early, at column 9"),
         ({"formula": "red[x] & red[y] & red[z]"}, {}, r"example 2: .*\(x, y, z\) than .*objects \(2\).*column 23"),
         ({"formula": "(∃z. red[z]) & left[x, y] & red[z]"}, {}, "example 2: .*none is left for z .at column 33"),
-        ({"formula": "RED[x]"}, {}, "example 2: unknown predicate 'RED'"),
         ({"objects": [0, 4]}, {}, "example 2: there is no object 4; .* from 0 to 3"),
         ({"objects": [-1]}, {}, "example 2: there is no object -1"),
         ({"objects": [0.5]}, {}, "example 2: there is no object 0.5"),
         ({"objects": [1, 1]}, {}, "example 2: it lists object 1 twice"),
         ({"holds": "false"}, {}, "example 2: holds must be true or false"),
-        ({"formula": "Left[x, y]"}, {}, "example 2: unknown predicate 'Left'"),
         ({"label": False}, {}, "example 2: the key 'label' would have no effect"),
         ({"hold": False}, {}, "example 2: unknown key 'hold'"),
         ({}, {"group": {}}, "unknown key 'group'"),
@@ -68,26 +66,15 @@ def test_faults_are_named(read, example, changes, message):
         read({"formula": "red[x]", "objects": [0, 1], **example}, **changes)
 
 
-def test_without_groups_a_lone_misspelling_is_refused_but_a_rare_word_is_not():
-    common = [("shiny[x] & left[x, y]", [0, 1])] * 10
-    with pytest.warns(UserWarning, match="'dull' .used once."):
-        assert "dull" in scenes.Descriptions(np.eye(2), [*common, ("dull[x]", [0])]).arities
-    with pytest.raises(InputError, match=r"example 10: unknown predicate 'lfet'; did you mean 'left'.*column 12"):
-        scenes.Descriptions(np.eye(2), [*common, ("shiny[x] & lfet[x, y]", [0, 1])])
-
-
-@pytest.mark.filterwarnings("error")
-def test_like_words_are_no_slips_but_a_repeated_slip_gets_a_note():
-    def arities(*formulas, **options):
-        groups = {"size": ["small", "large"], "shade": ["light", "dark"]}
-        return scenes.Descriptions(np.eye(2), [(text, [0, 1]) for text in formulas], groups, **options).arities
-
-    assert "tall" in arities("tall[x]", "small[x]")
-    with pytest.warns(UserWarning, match="'right' .like 'light'."):
-        assert arities("right[x, y]")["right"] == 2
-    with pytest.warns(UserWarning, match="'smal' .like 'small'."):
-        arities("smal[x]", "smal[y]")
-    assert "smal" in arities("smal[x]", predicates=["smal"])
+def test_no_word_is_refused_for_its_spelling_but_rare_and_twin_words_are_doubted():
+    said = [("shiny[x] & left[x, y]", [0, 1]), ("Shiny[x] & red[x]", [1])] * 5
+    said += [("lfet[x, y]", [0, 1]), ("bleu[x] & dull[x]", [0])]
+    with pytest.warns(DoubtWarning):
+        model = scenes.fit(scenes.Descriptions(np.eye(2), said, {"color": ["red", "blue"]}), epochs=1)
+    assert list(model.arities) == ["red", "blue", "shiny", "left", "Shiny", "lfet", "bleu", "dull"]
+    findings = {doubt.kind: doubt.finding for doubt in model.doubts}
+    assert findings["rare words"] == "fewer than three descriptions use lfet (like left), bleu, dull"
+    assert findings["spelling"].startswith("shiny and Shiny ")
 
 
 def test_descriptions_are_as_true_as_they_are_marked(world):

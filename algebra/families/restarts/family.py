@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from algebra.errors import InputError, LimitError
+from algebra.errors import InputError, LimitError, OperatorError
 from algebra.families.restarts.descent import expand, products_on
+from algebra.families.restarts.direct import direct_search
 from algebra.families.restarts.landscape import Landscape
 from algebra.families.restarts.search import Search, State
 from algebra.fit.checkpoints import drive
@@ -16,6 +18,7 @@ from algebra.fit.problem import Problem, Solution, unfinished
 from algebra.runtime.progress import progress_bar
 from algebra.semantics.families import Family, Stored
 
+_CLIMBING_SHARE = 0.85  # of the time, if a direct search may follow
 _REPEATS = 4  # so many independent climbs with the same end say that there is no better one
 
 
@@ -50,9 +53,13 @@ class Restarts(Family):
             landscape = self.landscape(problem)
             if not getattr(landscape, "stages", None):
                 raise InputError(f"the landscape of {problem.holes[0].name} has no stages")
-            rounds = _Rounds(problem, landscape)
-            ended = drive(problem, rounds)
-            return rounds.solution(ended)
+            climbing = problem
+            if landscape.direct_effort and problem.budget.limited:
+                budget = problem.budget.at_most(_CLIMBING_SHARE * problem.seconds_left)
+                climbing = dataclasses.replace(problem, budget=budget)
+            rounds = _Rounds(climbing, landscape)
+            ended = drive(climbing, rounds)
+            return rounds.solution(problem, ended)
 
 
 class _Rounds:
@@ -82,13 +89,16 @@ class _Rounds:
         self.search.state = State(**stored[0])
         self._after_whole_round = dataclasses.asdict(self.search.state)
 
-    def solution(self, ended: bool) -> Solution:
-        problem, landscape, state = self.problem, self.landscape, self.search.state
+    def solution(self, problem: Problem, ended: bool) -> Solution:
+        """The answer to the whole problem, whose budget may have time left."""
+        landscape, state = self.landscape, self.search.state
         if state.path:
             self.search.finish()
         if not state.best_path:
             raise problem.no_candidate() if ended else LimitError(f"the time ran out: {problem.no_candidate()}")
         best = self.search.answer()
+        if landscape.direct_effort and not state.reached:
+            best = self._with_better_total(problem, best)
         path = [*map(np.array, state.best_path[:-1]), best]
         history = [{"loss": expand(landscape.stages[-1], point).loss, **landscape.snapshot(point)} for point in path]
         notes = {"reached": state.reached, "climbs": state.climbs, "evaluations": state.evaluations}
@@ -97,6 +107,23 @@ class _Rounds:
             more = "`starts`" if ended and problem.training.starts else "`seconds`"
             doubts.append(unfinished(f"the search for {problem.holes[0].name}", f"give it more {more}"))
         return Solution(landscape.filling(best), notes=notes | landscape.notes(best), history=history, doubts=doubts)
+
+    def _with_better_total(self, problem: Problem, start: np.ndarray) -> np.ndarray:
+        landscape, sign, evaluations = self.landscape, 1 if problem.task.goal == "min" else -1, 0
+
+        def loss(point: np.ndarray) -> float:
+            nonlocal evaluations
+            evaluations += 1
+            try:
+                return sign * problem.total(landscape.filling(point)) if self._admits(point) else math.inf
+            except (LimitError, OperatorError):  # a random step may leave the values that the operators can take
+                return math.inf
+
+        def stop() -> bool:
+            return problem.budget.spent or evaluations >= landscape.direct_effort
+
+        found = direct_search(loss, start, landscape.confine, stop, np.random.default_rng(problem.seed))
+        return np.where(landscape.unscored, start, found)
 
     def _admits(self, point: np.ndarray) -> bool:
         return not self.problem.laws or self.problem.admits(self.landscape.filling(point))

@@ -33,6 +33,9 @@ class Landscape(ABC):
     finishing: Sequence[Stage] = ()  # finer ones, for a candidate that no move improves
     hint: Stage | None = None  # a rough loss that may mislead, so only every other random start descends it first
     effort: int = 20_000  # evaluations of stages after which to give up, if the user gives no budget
+    # If the stages only stand in for the task's total, and no point is `enough`, a direct search improves that total.
+    direct_effort: int = 0  # evaluations of the total for that
+    unscored: np.ndarray | bool = False  # a mask of the parameters that only the stages read, which it leaves alone
 
     @abstractmethod
     def start(self, rng: np.random.Generator) -> np.ndarray:

@@ -16,7 +16,18 @@ from instantiations.common.images import png_of
 
 
 def write_picture(picture: Picture, path: str | os.PathLike[str], window: Any = None, size: Any = None) -> None:
-    """In the format that the name gives. By default an image keeps its window and size, and other pictures get 256."""
+    """Write a picture, dark on light.
+
+    Args:
+        picture: What to draw.
+        path: Its name ends in .png or .svg.
+        window: x0, y0, x1, y1. By default it holds the picture.
+        size: Pixels along the longer side, or a pair of width and height. An image keeps its own, and others get 256.
+
+    >>> from instantiations.collage import Polygon
+    >>> triangle = Polygon([[0, 0], [1, 0], [0, 1]])
+    >>> write_picture(triangle, "triangle.png")
+    """
     if (suffix := Path(path).suffix.lower()) not in (".png", ".svg"):
         raise InputError(f"cannot write {path}: a picture's name ends in .png or .svg")
     if size is None:
@@ -32,7 +43,18 @@ def png(image: Raster, transparent: bool = False) -> bytes:
 
 
 def svg(picture: Picture, window: Any = None, size: Any = 256) -> str:
-    """Each distinct part is defined once and then used, so the text grows with the shared term, not with its leaves."""
+    """The text of an SVG file. Each distinct part is defined once, so it grows with the shared term only.
+
+    Args:
+        picture: What to draw.
+        window: x0, y0, x1, y1. By default it holds the picture.
+        size: Pixels along the longer side, or a pair of width and height.
+
+    >>> from instantiations.collage import Polygon
+    >>> triangle = Polygon([[0, 0], [1, 0], [0, 1]])
+    >>> svg(triangle).count("<polygon")
+    1
+    """
     window = frame_of(picture) if window is None else window_of(window)
     height, width = shape_of(window, size)
     numbers = {part: number for number, part in enumerate(reversed(distinct_parts([picture])))}

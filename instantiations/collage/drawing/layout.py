@@ -1,4 +1,4 @@
-"""A large picture as arrays, and the sheets on which its parts are to be drawn. A frequent part gets its own sheet."""
+"""A large picture as arrays, and the canvases on which it is to be drawn. A frequent part gets one to itself."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ from instantiations.collage.pictures import Picture, Window, check_finite, compo
 MAX_PIECES = 1 << 22  # that are placed one by one at one depth
 MAX_SAMPLES = 1 << 34  # that are tested in all
 MAX_OVERSIZE = 1 << 14  # pieces at one depth that are each larger than the whole image
-_OFTEN = 64  # a part with so many copies and so many leaves gets a sheet
+_OFTEN = 64  # a part with so many copies and so many leaves gets a canvas
 _LEAST_SHEET = 256
 _DIRECTIONS = np.array([np.cos(np.arange(64) * np.pi / 32), np.sin(np.arange(64) * np.pi / 32)]).round(15)
 
 
 @dataclass
-class Sheet:
-    """A grid of samples, the map from the plane to it, and what is drawn on it: leaves and sheets, with their maps."""
+class Canvas:
+    """A grid of samples, the map from the plane to it, and the leaves and canvases drawn on it, with their maps."""
 
     shape: tuple[int, int]
     view: np.ndarray
@@ -49,16 +49,16 @@ class Layout:
         self.low, self.high = np.c_[west[:, 0], south[:, 1]], np.c_[east[:, 0], north[:, 1]]
         check_finite(np.array([self.low, self.high]))
 
-    def sheets(self, window: Window, shape: tuple[int, int]) -> list[Sheet]:
-        """The image first. Each sheet uses only later ones."""
-        sheets, work = [Sheet(shape, view(window, shape))], 0.0
+    def canvases(self, window: Window, shape: tuple[int, int]) -> list[Canvas]:
+        """The image first. Each canvas uses only later ones."""
+        canvases, work = [Canvas(shape, view(window, shape))], 0.0
         depths = np.array([part.depth for part in self.parts])
         large = np.array([part.leaves >= _OFTEN for part in self.parts]) & (self.high > self.low).all(axis=1)
         turned = (self.matrices[:, :, :2] != 0).all(axis=2).any()  # only then can an outermost point be missed
         centres, radii = (self.low + self.high) / 2, (self.high - self.low) * (0.51 if turned else 0.5)
         sizes = np.zeros((len(depths) + 1, 2))
         sizes[0] = shape[::-1]
-        due = defaultdict(list, {depths[0]: [(np.zeros(1, int), np.zeros(1, int), sheets[0].view[None])]})
+        due = defaultdict(list, {depths[0]: [(np.zeros(1, int), np.zeros(1, int), canvases[0].view[None])]})
         for depth in range(depths[0], -1, -1):
             if depth not in due:
                 continue
@@ -84,17 +84,17 @@ class Layout:
                     needed = np.hypot(maps[rows, 0, :2], maps[rows, 1, :2]).max(axis=0) * 2 * radii[part]
                     if needed.max() > 2 * max(shape):
                         continue
-                    sizes[len(sheets)] = width, height = (
+                    sizes[len(canvases)] = width, height = (
                         np.ceil(needed).clip(_LEAST_SHEET, max(shape)).astype(int).tolist()
                     )
                     box = (*(centres[part] - radii[part]), *(centres[part] + radii[part]))
-                    fresh.append((part, len(sheets), view(box, (height, width))))
-                    sheets.append(Sheet((height, width), fresh[-1][2], last_user=owners[rows].min()))
-                    drawn = len(sheets) - 1
+                    fresh.append((part, len(canvases), view(box, (height, width))))
+                    canvases.append(Canvas((height, width), fresh[-1][2], last_user=owners[rows].min()))
+                    drawn = len(canvases) - 1
                 if (work := work + samples[rows].sum()) > MAX_SAMPLES:
                     raise LimitError("the picture has too many large parts on top of each other; draw it smaller")
-                for owner, own in _groups(owners[rows], kept[rows]):
-                    sheets[owner].pieces.append((drawn, maps[rows[own]]))
+                for owner, members in _groups(owners[rows], kept[rows]):
+                    canvases[owner].pieces.append((drawn, maps[rows[members]]))
                 kept[rows] = False
             columns = zip((parts, owners, maps), *fresh, strict=True)
             inner, owners, maps = self._opened(
@@ -102,7 +102,7 @@ class Layout:
             )
             for below, rows in _groups(depths[inner], np.ones(len(inner), bool)):
                 due[below].append((inner[rows], owners[rows], maps[rows]))
-        return sheets
+        return canvases
 
     def _opened(self, parts: np.ndarray, owners: np.ndarray, maps: np.ndarray) -> tuple[np.ndarray, ...]:
         """The parts that these are made of."""
@@ -118,8 +118,8 @@ def _groups(keys: np.ndarray, chosen: np.ndarray) -> Iterator[tuple[int, np.ndar
     """Each key among the chosen rows, with those rows."""
     rows = np.flatnonzero(chosen)
     rows = rows[np.argsort(keys[rows], kind="stable")]
-    for own in np.split(rows, np.flatnonzero(np.diff(keys[rows])) + 1) if len(rows) else ():
-        yield int(keys[own[0]]), own
+    for members in np.split(rows, np.flatnonzero(np.diff(keys[rows])) + 1) if len(rows) else ():
+        yield int(keys[members[0]]), members
 
 
 @kernel

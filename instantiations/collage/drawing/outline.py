@@ -73,14 +73,20 @@ def _trace(
     """Cut from each edge what other polygons hide. Returns the number of segments, or -1 if they lack room."""
     count = 0
     for group in range(len(groups) - 1):
-        for own in range(groups[group], groups[group + 1]):
-            left, bottom, right, top, neighbours = boxes[own, 0], boxes[own, 1], boxes[own, 2], boxes[own, 3], 0
+        for polygon in range(groups[group], groups[group + 1]):
+            left, bottom, right, top, neighbours = (
+                boxes[polygon, 0],
+                boxes[polygon, 1],
+                boxes[polygon, 2],
+                boxes[polygon, 3],
+                0,
+            )
             for other in range(groups[group], groups[group + 1]):
-                across = (boxes[other, 0] < right) & (boxes[other, 2] > left) & (other != own)
+                across = (boxes[other, 0] < right) & (boxes[other, 2] > left) & (other != polygon)
                 near[neighbours] = other
                 neighbours += across & (boxes[other, 1] < top) & (boxes[other, 3] > bottom)
-            for edge in range(first[own], first[own + 1]):
-                after = edge + 1 if edge + 1 < first[own + 1] else first[own]
+            for edge in range(first[polygon], first[polygon + 1]):
+                after = edge + 1 if edge + 1 < first[polygon + 1] else first[polygon]
                 x, y = points[edge, 0], points[edge, 1]
                 dx, dy = points[after, 0] - x, points[after, 1] - y
                 left, right, bottom, top = x + min(dx, 0.0), x + max(dx, 0.0), y + min(dy, 0.0), y + max(dy, 0.0)
@@ -127,7 +133,7 @@ def _trace(
                                 work[0, n], work[1, n] = work[0, stretches], work[1, stretches]
                 if count + stretches > len(segments):
                     return -1
-                forward = 1 if boxes[own, 4] > 0 else 0
+                forward = 1 if boxes[polygon, 4] > 0 else 0
                 for n in range(stretches):
                     segments[count, 0], segments[count, 1], segments[count, 2] = group, edge, after
                     segments[count, 3], segments[count, 4] = work[1 - forward, n], work[forward, n]
@@ -139,7 +145,7 @@ def _trace(
 def integrate(
     points: np.ndarray,
     segments: np.ndarray,
-    tents: bool,
+    bilinear: bool,
     ink: np.ndarray,
     speeds: np.ndarray,
     row_of: np.ndarray,
@@ -148,14 +154,14 @@ def integrate(
 ) -> int:
     """Fill `ink [pictures, rows + 1, columns + 2]`, which is zero, with the area that is inked in each unit cell.
 
-    With `tents`, it is the area under a bilinear tent round each corner of a cell. If `jacobian` has columns, then
+    With `bilinear`, it is the area under a hat function round each corner of a cell. If `jacobian` has columns, then
     `speeds [edges, 2, parameters + 1]` says how each end of an edge sweeps area per unit of each parameter, and each
     entry of `ink` that the boundary touches gets a row of derivatives; the last is by the bleed. `row_of`, which is
     zero, then holds that row plus one for each entry, and `cell_of` the entry of each row. Returns the number of rows,
     or -1 if they lack room.
     """
     height, width, parameters = ink.shape[1] - 1, ink.shape[2] - 2, jacobian.shape[1]
-    used, reach = 0, 2 if tents else 1
+    used, reach = 0, 2 if bilinear else 1
     for segment in range(len(segments)):
         picture, edge, after = int(segments[segment, 0]), int(segments[segment, 1]), int(segments[segment, 2])
         begin, span = segments[segment, 3], segments[segment, 4] - segments[segment, 3]
@@ -181,7 +187,7 @@ def integrate(
                 t0, t1, c = middle - 2 * half * _GAUSS, middle + 2 * half * _GAUSS, min(max(column, 0), width - 1)
                 u0, u1 = min(max(x + t0 * dx - c, 0.0), 1.0), min(max(x + t1 * dx - c, 0.0), 1.0)
                 v0, v1 = y + t0 * dy - row, y + t1 * dy - row
-                if tents:  # how much of this cell's left and right tents lies to the right of each point
+                if bilinear:  # how much of this cell's left and right hat functions lies to the right of each point
                     a0, a1, b0, b1 = (1 - u0) ** 2 / 2, (1 - u1) ** 2 / 2, 1 - u0 * u0 / 2, 1 - u1 * u1 / 2
                 else:
                     a0, a1, b0, b1, u0, u1, v0, v1 = 1 - u0, 1 - u1, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0
@@ -200,12 +206,12 @@ def integrate(
                             cell_of[used] = cell
                             used += 1
                             row_of[cell] = used
-                        m0, m1, own = w0 * (u0 if i else 1 - u0), w1 * (u1 if i else 1 - u1), row_of[cell] - 1
+                        m0, m1, line = w0 * (u0 if i else 1 - u0), w1 * (u1 if i else 1 - u1), row_of[cell] - 1
                         late = span * (m0 * (begin + t0 * span) + m1 * (begin + t1 * span))
                         by_start, by_end = np.float32(span * (m0 + m1) - late), np.float32(late)
                         for p in range(np.uintp(low), np.uintp(high)):
-                            jacobian[own, p] += by_start * speeds[edge, 0, p] + by_end * speeds[edge, 1, p]
-                        jacobian[own, parameters - 1] += (m0 + m1) * length
+                            jacobian[line, p] += by_start * speeds[edge, 0, p] + by_end * speeds[edge, 1, p]
+                        jacobian[line, parameters - 1] += (m0 + m1) * length
             done = max(done, until)
             if at_column <= at_row:
                 column += 1 if dx > 0 else -1
@@ -216,5 +222,5 @@ def integrate(
             for column in range(1, width + 1):
                 ink[picture, row, column] += ink[picture, row, column - 1]
             ink[picture, row, width + 1] = 0
-            ink[picture, row, width] = ink[picture, row, width] if tents else 0
+            ink[picture, row, width] = ink[picture, row, width] if bilinear else 0
     return used

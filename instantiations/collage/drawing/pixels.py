@@ -36,7 +36,18 @@ _NO_DERIVATIVES = (
 
 
 def draw(picture: Picture, window: Any = None, size: Any = 256) -> Raster:
-    """An anti-aliased image. `size` is the pixels along its longer side, or a pair of its width and height."""
+    """An anti-aliased image.
+
+    Args:
+        picture: What to draw.
+        window: x0, y0, x1, y1. By default it holds the picture.
+        size: Pixels along the longer side, or a pair of width and height.
+
+    >>> from instantiations.collage import Polygon
+    >>> triangle = Polygon([[0, 0], [1, 0], [0, 1]])
+    >>> draw(triangle, (0, 0, 1, 1), 2).cover.round(2).tolist()
+    [[0.5, 0.0], [1.0, 0.5]]
+    """
     if not isinstance(picture, Picture):
         raise InputError(f"only a picture can be drawn, not a {type(picture).__name__}; draw a term with its Template")
     window = frame_of(picture) if window is None else window_of(window)
@@ -83,7 +94,16 @@ def is_exact(picture: Picture) -> bool:
 
 
 def area(*pictures: Picture) -> float:
-    """The area of the union of the pictures."""
+    """The area of the union of the pictures.
+
+    Args:
+        pictures: One or more.
+
+    >>> from instantiations.collage import Polygon
+    >>> triangle = Polygon([[0, 0], [1, 0], [0, 1]])
+    >>> round(area(triangle, triangle), 6)
+    0.5
+    """
     window = frame_of(*pictures)
     size = (window[2] - window[0]) * (window[3] - window[1])
     if not all(map(is_exact, pictures)):
@@ -99,12 +119,14 @@ def resampled(shares: np.ndarray, source: Window, window: Window, shape: tuple[i
     for axis in (0, 1):
         ends = carry(view(window, shape), np.array([source[::3], source[2:0:-1]]))[:, 1 - axis]
         lines.append(np.linspace(ends[0], ends[1], shares.shape[axis] + 1))
-    down, across = (np.diff((own - np.arange(n)[:, None]).clip(0, 1)) for own, n in zip(lines, shape, strict=True))
+    down, across = (
+        np.diff((borders - np.arange(n)[:, None]).clip(0, 1)) for borders, n in zip(lines, shape, strict=True)
+    )
     return down @ shares @ across.T
 
 
 def blurred(shares: np.ndarray, cells: tuple[int, int]) -> np.ndarray:
-    """The ink under a bilinear tent round each corner of a grid of `cells`, in units of a cell's area."""
+    """The ink under a bilinear hat function round each corner of a grid of `cells`, in units of a cell's area."""
     weights = []
     for pixels, count in zip(shares.shape, cells, strict=True):
         offsets = (np.linspace(0, count, pixels + 1) - np.arange(count + 1)[:, None]).clip(-1, 1)

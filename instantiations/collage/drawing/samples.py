@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from instantiations.collage.drawing.layout import Layout, Sheet
+from instantiations.collage.drawing.layout import Canvas, Layout
 from instantiations.collage.drawing.outline import kernel
 from instantiations.collage.pictures import Picture, Polygon, Raster, Window, compose, inverse, view
 
@@ -18,16 +18,16 @@ _EMPTY, _FULL, _MIXED = range(3)
 def sampled(picture: Picture, window: Window, shape: tuple[int, int]) -> np.ndarray:
     """The share of each pixel's samples that lie in the picture."""
     each = min(max(_SIDE // max(shape), 2), 16)
-    bitmap = _paint(Layout(picture).sheets(window, (shape[0] * each, shape[1] * each)))
+    bitmap = _paint(Layout(picture).canvases(window, (shape[0] * each, shape[1] * each)))
     counts = bitmap.reshape(shape[0], each, -1).sum(axis=1, dtype=np.uint16).reshape(*shape, each).sum(axis=2)
     return counts / (255 * each * each)
 
 
-def _paint(sheets: list[Sheet]) -> np.ndarray:
+def _paint(canvases: list[Canvas]) -> np.ndarray:
     bitmaps: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # each with its summary
-    for number in reversed(range(len(sheets))):
-        canvas = np.zeros(sheets[number].shape, np.uint8)
-        for part, maps in sheets[number].pieces:
+    for number in reversed(range(len(canvases))):
+        canvas = np.zeros(canvases[number].shape, np.uint8)
+        for part, maps in canvases[number].pieces:
             if isinstance(part, Polygon):
                 _fill(canvas, number, part.corners, maps, np.empty((len(part.corners), 4)))
             elif isinstance(part, Raster):
@@ -35,8 +35,8 @@ def _paint(sheets: list[Sheet]) -> np.ndarray:
                 placed = compose(maps, inverse(view(part.window, source.shape)))
                 _stamp(canvas, number, source, _summary(source), placed)
             else:
-                _stamp(canvas, number, *bitmaps[part], compose(maps, inverse(sheets[part].view)))
-                if sheets[part].last_user == number:
+                _stamp(canvas, number, *bitmaps[part], compose(maps, inverse(canvases[part].view)))
+                if canvases[part].last_user == number:
                     del bitmaps[part]
         if number:
             bitmaps[number] = canvas, _summary(canvas)

@@ -54,8 +54,10 @@ class Forest:
         table[:, :2], table[:, 2, 2] = np.concatenate([maps, self.known]), 1
         found, sizes = self._leaf_moments.copy(), np.abs(np.linalg.det(table))[:, None, None]
         for nodes in self._levels:
-            own = table[self.slot[nodes]]
-            np.add.at(found, self.parent[nodes], sizes[self.slot[nodes]] * own @ found[nodes] @ own.swapaxes(1, 2))
+            matrices = table[self.slot[nodes]]
+            np.add.at(
+                found, self.parent[nodes], sizes[self.slot[nodes]] * matrices @ found[nodes] @ matrices.swapaxes(1, 2)
+            )
         return found
 
 
@@ -84,14 +86,14 @@ def place(
     """Fill `world` with the map from each node to its image, `points` with the corners there, and `speeds`, which is
     zero, as `integrate` reads it. The parameters of unknown map m are measured in `frames[m]`: see `Framed`."""
     for n in range(len(parent)):
-        up, own = parent[n], slot[n]
+        up, entry = parent[n], slot[n]
         for i in range(2):
             for j in range(3):
                 if up < 0:
-                    world[n, i, j] = table[own, i, j]
+                    world[n, i, j] = table[entry, i, j]
                 else:
                     shift = world[up, i, 2] if j == 2 else 0.0
-                    world[n, i, j] = world[up, i, 0] * table[own, 0, j] + world[up, i, 1] * table[own, 1, j] + shift
+                    world[n, i, j] = world[up, i, 0] * table[entry, 0, j] + world[up, i, 1] * table[entry, 1, j] + shift
     for polygon in range(len(leaf)):
         n, begin, end = leaf[polygon], first[polygon], first[polygon + 1]
         for v in range(begin, end):
@@ -101,10 +103,10 @@ def place(
             before, after = v - 1 if v > begin else end - 1, v + 1 if v + 1 < end else begin
             n, x, y = leaf[polygon], corners[v, 0], corners[v, 1]
             while parent[n] >= 0:
-                up, own = parent[n], slot[n]
-                if own < len(frames):
-                    size, p = frames[own, 0], 6 * own
-                    u, w = (x - frames[own, 1]) / frames[own, 3], (y - frames[own, 2]) / frames[own, 3]
+                up, entry = parent[n], slot[n]
+                if entry < len(frames):
+                    size, p = frames[entry, 0], 6 * entry
+                    u, w = (x - frames[entry, 1]) / frames[entry, 3], (y - frames[entry, 2]) / frames[entry, 3]
                     for side in range(2):  # the corner starts one edge and ends another
                         edge, tip = (v, after) if side == 0 else (before, v)
                         normal_x, normal_y = points[tip, 1] - points[edge, 1], points[edge, 0] - points[tip, 0]
@@ -113,5 +115,5 @@ def place(
                             speeds[edge, side, p + 3 * i] += push * u
                             speeds[edge, side, p + 3 * i + 1] += push * w
                             speeds[edge, side, p + 3 * i + 2] += push
-                n, moved = up, table[own, 0, 0] * x + table[own, 0, 1] * y + table[own, 0, 2]
-                x, y = moved, table[own, 1, 0] * x + table[own, 1, 1] * y + table[own, 1, 2]
+                n, moved = up, table[entry, 0, 0] * x + table[entry, 0, 1] * y + table[entry, 0, 2]
+                x, y = moved, table[entry, 1, 0] * x + table[entry, 1, 1] * y + table[entry, 1, 2]

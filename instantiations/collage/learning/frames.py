@@ -64,6 +64,7 @@ class Framed(Landscape):
         self.near: Mapping[str, Maps] | None = None  # maps that are only to be improved
         self.offsets = dict(zip(holes.values(), np.cumsum([0, *map(len, holes.values())]).tolist(), strict=False))
         self.names = [(name, number) for name, maps in holes.items() for number in range(len(maps))]
+        self.unscored = np.arange(6 * len(self.names) + 1) == 6 * len(self.names)
         results = [box_of(places[holes[name]]) for name, _ in self.names]
         self.frames = np.c_[np.array(results)[:, 2], arguments]
         self.to_arguments, self.to_results = _from_unit(arguments), _from_unit(results)
@@ -78,7 +79,7 @@ class Framed(Landscape):
 
     def filling(self, parameters: np.ndarray) -> dict[str, Any]:
         maps = self.maps(parameters)
-        return {name: Maps(maps[self.offsets[own] :][: len(own)]) for name, own in self.holes.items()} | self.unused
+        return {name: Maps(maps[self.offsets[hole] :][: len(hole)]) for name, hole in self.holes.items()} | self.unused
 
     def snapshot(self, parameters: np.ndarray) -> dict[str, Any]:
         return {"maps": {name: maps.matrices.tolist() for name, maps in self.filling(parameters).items()}}
@@ -97,7 +98,8 @@ class Framed(Landscape):
         for slot in range(len(self.names)):
             for mirrored, step in itertools.product((False, True), range(self.turns)):
                 angle = (step + rng.uniform(-0.5, 0.5)) * 2 * math.pi / self.turns
-                moves += [functools.partial(self._turned, slot, turn(angle, mirrored))] * bool(mirrored or step)
+                if mirrored or step:
+                    moves.append(functools.partial(self._turned, slot, turn(angle, mirrored)))
             moves += [functools.partial(self._replaced, slot, rng)] * 4
         moves += [functools.partial(self.swapped, pair) for pair in self.pairs() if self.ordered]
         return [moves[number] for number in rng.permutation(len(moves))]
@@ -167,9 +169,9 @@ class Framed(Landscape):
     def _random_map(self, slot: int, rng: np.random.Generator) -> np.ndarray:
         """A turned copy, of about its share of the result's size, at one of the places."""
         maps = self.holes[self.names[slot][0]]
-        own = turn(rng.uniform(0, 2 * math.pi), rng.random() < 0.5) * rng.uniform(0.6, 1.0) / math.sqrt(len(maps))
-        own[:, 2] = self.from_results[slot] @ [*self.places[maps][rng.integers(len(self.places[maps]))], 1]
-        return own
+        matrix = turn(rng.uniform(0, 2 * math.pi), rng.random() < 0.5) * rng.uniform(0.6, 1.0) / math.sqrt(len(maps))
+        matrix[:, 2] = self.from_results[slot] @ [*self.places[maps][rng.integers(len(self.places[maps]))], 1]
+        return matrix
 
 
 def _from_unit(boxes: Sequence[Box]) -> np.ndarray:

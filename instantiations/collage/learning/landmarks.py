@@ -63,7 +63,7 @@ def landmarks(stage: Blur, targets: Sequence[Target]) -> Landmarks | None:
     total, paths, rows = np.square(varying).sum(axis=0), [], []
     for path in sorted(shapes_at, key=len)[:_MOST_PATHS]:
         shapes = shapes_at[path]
-        members = np.array([[own is kind for own in shapes] for kind in dict.fromkeys(shapes)], float)
+        members = np.array([[leaf_shape is kind for leaf_shape in shapes] for kind in dict.fromkeys(shapes)], float)
         spread = np.var([drawn.get(shape, np.zeros(32 * 32)) for shape in shapes], axis=0)
         if not path or not 1 < len(members) <= count / 2 or not spread.any():
             continue

@@ -13,19 +13,13 @@ if TYPE_CHECKING:
     from instantiations.collage.learning.frames import Framed
 
 _VISIBLE = 0.2
-_REASONS = {
-    "symmetry": "can be turned or mirrored without changing any example; an argument with no symmetry would fix that",
-    "order": "can change places without changing any example; giving them different arguments would fix that",
-    "free": "can move without changing any example, being hidden, flat, outside the window, or made up for by another",
-    "unused": "occur in no example, and stand as the identity",
-}
 
 
 def plainest(framed: Framed, parameters: np.ndarray) -> np.ndarray:
     """The same pictures by maps that mirror and turn as little as they can."""
     looks_the_same = _comparer(framed, parameters)
-    for slot, own in enumerate(framed.maps(parameters)):
-        plainer = [other for other in _variants(framed, own) if _plainness(other) > _plainness(own)]
+    for slot, matrix in enumerate(framed.maps(parameters)):
+        plainer = [other for other in _variants(framed, matrix) if _plainness(other) > _plainness(matrix)]
         changed = (framed.with_map(slot, other, parameters) for other in sorted(plainer, key=_plainness, reverse=True))
         parameters = next(filter(looks_the_same, changed), parameters)
     return parameters
@@ -38,8 +32,8 @@ def left_open(framed: Framed, parameters: np.ndarray) -> list[dict[str, Any]]:
     free = np.flatnonzero(weights > 0.05).tolist()
     symmetric = [
         slot
-        for slot, own in enumerate(framed.maps(parameters))
-        if any(looks_the_same(framed.with_map(slot, other, parameters)) for other in _variants(framed, own))
+        for slot, matrix in enumerate(framed.maps(parameters))
+        if any(looks_the_same(framed.with_map(slot, other, parameters)) for other in _variants(framed, matrix))
     ]
     classes, maps = list(range(len(framed.names))), framed.maps(parameters)
     for a, b in framed.pairs():
@@ -55,13 +49,6 @@ def left_open(framed: Framed, parameters: np.ndarray) -> list[dict[str, Any]]:
     ]
     entries += [_entry(name, list(range(len(maps))), "unused") for name, maps in framed.unused.items()]
     return [entry for entry in entries if entry["maps"]]
-
-
-def described(entry: dict[str, Any]) -> str:
-    numbers, reason = entry["maps"], _REASONS[entry["why"]]
-    if len(numbers) == 1:
-        reason = reason.replace("occur ", "occurs ").replace("stand ", "stands ")
-    return f"map{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))} of {entry['operator']} {reason}"
 
 
 def _variants(framed: Framed, matrix: np.ndarray) -> list[np.ndarray]:

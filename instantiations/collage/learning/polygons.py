@@ -37,9 +37,9 @@ class Polygons(Framed):
             _chosen(varied, holes, 64, 50_000),
         )
         places = _places(holes, most, rng)
-        arguments = _arguments(holes, most, {maps: box_of(own) for maps, own in places.items()})
+        arguments = _arguments(holes, most, {maps: box_of(points) for maps, points in places.items()})
         super().__init__(holes, targets, redraw, places, arguments)
-        small, self.forest, large = (Forest([t.picture for t in own], self.offsets) for own in (few, more, most))
+        small, self.forest, large = (Forest([t.picture for t in some], self.offsets) for some in (few, more, most))
         grid = functools.partial(_cells, most)
         self.opening = [Blur(self, few, small, grid(4), _FLOOR)]
         self.stages = [Blur(self, few, small, grid(across), _FLOOR) for across in (8, 16)]
@@ -69,7 +69,9 @@ class Polygons(Framed):
         shapes = [part.corners for part in distinct_parts(t.picture for t in self.targets) if not part.parts]
         low, high = np.concatenate(shapes).min(axis=0), np.concatenate(shapes).max(axis=0)
         box = np.array([low, [high[0], low[1]], high, [low[0], high[1]]])
-        found = {(own.round(6) + 0.0).tobytes(): own for corners in (*shapes, box) for own in _symmetries(corners)}
+        found = {
+            (matrix.round(6) + 0.0).tobytes(): matrix for corners in (*shapes, box) for matrix in _symmetries(corners)
+        }
         return list(found.values())[:_MOST_SYMMETRIES]
 
     def appearance(self, parameters: np.ndarray) -> np.ndarray:
@@ -90,17 +92,17 @@ def _symmetries(corners: np.ndarray) -> Iterable[np.ndarray]:
     into, onwards = points - np.roll(points, 1), np.roll(points, -1) - points
     points = points[np.abs(np.angle(onwards / into)) > 1e-6]  # a corner in the middle of an edge is none
     points = np.roll(points, -np.abs(points).argmax())
-    for mirrored, own in ((False, points), (True, np.roll(points[::-1], 1).conj())):
-        alike = np.flatnonzero(np.abs(np.abs(points) - abs(own[0])) < 0.01)[not mirrored :]
+    for mirrored, outline in ((False, points), (True, np.roll(points[::-1], 1).conj())):
+        alike = np.flatnonzero(np.abs(np.abs(points) - abs(outline[0])) < 0.01)[not mirrored :]
         for shift in alike[:: len(alike) // 16 + 1]:
-            if np.abs(np.roll(points, -shift) - own * (rotation := points[shift] / own[0])).max() < 0.01:
+            if np.abs(np.roll(points, -shift) - outline * (rotation := points[shift] / outline[0])).max() < 0.01:
                 yield compose(
                     ellipse, compose(turn(np.angle(rotation), False) * [1, -1 if mirrored else 1, 1], inverse(ellipse))
                 )
 
 
 def _varied(simplest: Sequence[Target]) -> list[Target]:
-    """The depths take turns, since a nested example can settle what flat ones leave open."""
+    """The depths alternate, since a nested example can settle what flat ones leave open."""
     seen: Counter[int] = Counter()
     ranks = []
     for target in simplest:
@@ -119,11 +121,11 @@ def _chosen(targets: Sequence[Target], holes: Mapping[str, Maps], each: int, edg
     spent: Counter[Maps] = Counter()
     chosen = []
     for target in targets:
-        own, cost = uses(target.picture) & set(holes.values()), target.picture.edges
-        if any(not seen[maps] or (seen[maps] < each and spent[maps] + cost <= edges) for maps in own):
+        shown, cost = uses(target.picture) & set(holes.values()), target.picture.edges
+        if any(not seen[maps] or (seen[maps] < each and spent[maps] + cost <= edges) for maps in shown):
             chosen.append(target)
-            seen.update(own)
-            spent.update(dict.fromkeys(own, cost))
+            seen.update(shown)
+            spent.update(dict.fromkeys(shown, cost))
     return chosen
 
 
@@ -135,7 +137,7 @@ def _places(holes: Mapping[str, Maps], targets: Sequence[Target], rng: np.random
         if isinstance(target.picture, Collage) and target.picture.maps in found:
             found[target.picture.maps].append(target.places(rng))
     guess = rng.uniform(shapes.min(axis=0), shapes.max(axis=0), (256, 2))
-    return {maps: np.concatenate(own) if own else guess for maps, own in found.items()}
+    return {maps: np.concatenate(points) if points else guess for maps, points in found.items()}
 
 
 def _arguments(holes: Mapping[str, Maps], targets: Sequence[Target], results: Mapping[Maps, Box]) -> list[Box]:
@@ -148,13 +150,13 @@ def _arguments(holes: Mapping[str, Maps], targets: Sequence[Target], results: Ma
             continue
         if part.maps in given:
             x, y, size = results[part.maps]
-            for own, inner in zip(given[part.maps], part.parts, strict=True):
-                own.append(corners[inner])
+            for points, inner in zip(given[part.maps], part.parts, strict=True):
+                points.append(corners[inner])
         else:
             pieces = [carry(m, corners[inner]) for m, inner in zip(part.maps.matrices, part.parts, strict=True)]
             x, y, size = box_of(np.concatenate(pieces))
         corners[part] = size * square + [x, y]
-    return [box_of(np.concatenate(own)) for lists in given.values() for own in lists]
+    return [box_of(np.concatenate(points)) for lists in given.values() for points in lists]
 
 
 def _cells(targets: Sequence[Target], across: int) -> tuple[int, int]:

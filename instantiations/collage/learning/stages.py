@@ -31,12 +31,12 @@ class Blur:
         floor: float,
         bleeds: bool = False,
     ) -> None:
-        self.framed, self.forest, self.tents, self.bleeds = framed, forest, cells is not None, bleeds
+        self.framed, self.forest, self.bilinear, self.bleeds = framed, forest, cells is not None, bleeds
         height, width = cells or targets[0].shares.shape
         self.wanted = np.zeros((len(targets), height + 1, width + 2))
-        for own, target in zip(self.wanted, targets, strict=True):
+        for image, target in zip(self.wanted, targets, strict=True):
             given = blurred(target.shares, cells) if cells else target.shares
-            own[: given.shape[0], : given.shape[1]] = given
+            image[: given.shape[0], : given.shape[1]] = given
         self.energy = float(np.square(self.wanted).sum()) or 1.0
         self.floor, self.bleed_unit = floor, 100 * width / targets[0].shares.shape[1]
         self.table = np.concatenate([np.zeros((forest.unknown, 2, 3)), forest.known])
@@ -71,6 +71,6 @@ class Blur:
         while True:
             ink, row_of = np.zeros(self.wanted.shape), np.zeros(self.wanted.size, np.int32)
             cells, jacobian = np.empty(self._room, np.int64), np.empty((self._room, columns), np.float32)
-            if (rows := integrate(points, segments, self.tents, ink, speeds, row_of, cells, jacobian)) >= 0:
+            if (rows := integrate(points, segments, self.bilinear, ink, speeds, row_of, cells, jacobian)) >= 0:
                 return np.subtract(ink, self.wanted, out=ink), cells[:rows], jacobian[:rows]
             self._room *= 2

@@ -7,16 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from algebra import Apply, Example, InputError, Landscape, LimitError, Problem, reference
-from instantiations.collage.distances import DISTANCES
-from instantiations.collage.learning.copies import Copies
+from algebra import Apply, Example, InputError, Landscape, LimitError, Problem, Term, Var, reference
+from instantiations.collage.distances import DISTANCES, earth_mover, hausdorff
+from instantiations.collage.drawing.pixels import is_exact
 from instantiations.collage.learning.frames import Framed
 from instantiations.collage.learning.polygons import MAX_EDGES, Polygons, uses
 from instantiations.collage.learning.targets import Target
-from instantiations.collage.pictures import Maps, Picture, distinct_parts
+from instantiations.collage.pictures import Maps, Picture, Raster, distinct_parts
+from instantiations.collage.self_similar.copies import Copies
 from instantiations.common.files import naming
 
 MAX_MAPS = 64
+_DIRECT_WORK = 8000  # for the direct search, in units of one symmetric difference at 128x128
+_DIRECT_STEPS, _FEWEST_DIRECT_STEPS = 600, 10  # at most for each map, and at least in all
 
 
 def landscape_of(problem: Problem, near: Mapping[str, Maps] | None) -> Landscape:
@@ -27,10 +30,10 @@ def landscape_of(problem: Problem, near: Mapping[str, Maps] | None) -> Landscape
         raise LimitError(f"there are {count:,} maps to learn, past the limit of {MAX_MAPS}")
     holes = {hole.name: Maps(np.zeros((hole.arity, 2, 3))) for hole in problem.holes}
     examples = [problem.corpus[number] for number in range(len(problem.corpus))]
-    targets, terms, givens = [], [], []
+    targets, terms, givens, distances = [], [], [], []
     for number, example in enumerate(examples):
         with naming(f"example {number}"):
-            term, assignment, given = _read(problem, example)
+            distance, term, assignment, given = _read(problem, example)
             picture = reference.evaluate(problem.algebra.fill(holes), term, assignment)
             if not isinstance(picture, Picture):
                 raise InputError(f"the value of {term!r} is no picture")
@@ -39,6 +42,7 @@ def landscape_of(problem: Problem, near: Mapping[str, Maps] | None) -> Landscape
                 raise InputError("its image is blank")
         terms.append((term, assignment))
         givens.append(given)
+        distances.append(distance)
 
     if all(target.shares.min() > 0.98 for target in targets):
         raise InputError("example 0: its image is ink all over, and no other shows an edge either")
@@ -47,21 +51,35 @@ def landscape_of(problem: Problem, near: Mapping[str, Maps] | None) -> Landscape
         return reference.evaluate(problem.algebra.fill(filling), *terms[target.number])
 
     using = [uses(target.picture) for target in targets]
-    used = {name: maps for name, maps in holes.items() if any(maps in own for own in using)}
+    used = {name: maps for name, maps in holes.items() if any(maps in operators for operators in using)}
     if not used:
         raise InputError(f"no example uses {' or '.join(holes)}, so there is nothing to learn from")
-    plain = [own for t, own in zip(targets, using, strict=True) if t.picture.polygonal and t.picture.edges <= MAX_EDGES]
+    plain = [
+        operators
+        for t, operators in zip(targets, using, strict=True)
+        if t.picture.polygonal and t.picture.edges <= MAX_EDGES
+    ]
     landscape: Framed
-    if all(any(maps in own for own in plain) for maps in used.values()):
-        for target in (target for target in targets if not target.picture.polygonal):
-            raise InputError(f"example {target.number}: an image inside a term cannot be learned from beside polygons")
+    if all(any(maps in operators for operators in plain) for maps in used.values()):
+        if mixed := [target.number for target in targets if not target.picture.polygonal]:
+            raise InputError(f"example {mixed[0]}: an image inside a term cannot be learned from beside polygons")
         landscape = Polygons(used, targets, redraw)
     else:
         landscape = Copies(used, _self_similar(used, targets, givens), redraw)
     landscape.unused = {name: Maps([np.eye(2, 3)] * len(holes[name])) for name in holes if name not in used}
     if near:
         landscape.near, landscape.hint = near, None
+    else:
+        work = sum(map(_work_to_measure, distances, targets, givens))
+        landscape.direct_effort = min(_DIRECT_STEPS * count, max(int(_DIRECT_WORK / work), _FEWEST_DIRECT_STEPS))
     return landscape
+
+
+def _work_to_measure(distance: object, target: Target, given: Picture) -> float:
+    """About how much work it is to draw one example and take its distance."""
+    images = max((given.cover.size if isinstance(given, Raster) else 512**2) / 128**2, 1)
+    drawing = 0 if is_exact(target.picture) else 20
+    return images * (drawing + (3 if distance is hausdorff else 1)) + (25 if distance is earth_mover else 0)
 
 
 def _self_similar(holes: dict[str, Maps], targets: list[Target], givens: list[Picture]) -> list[Target]:
@@ -86,8 +104,8 @@ def _is_repeated(picture: Any) -> bool:
     return all(part.parts and part.maps is picture.maps for part in picture.parts)
 
 
-def _read(problem: Problem, example: Example) -> tuple[Any, dict[Any, Any], Picture]:
-    """The term t of `distance[x, t]`, the values of the variables, and the picture x."""
+def _read(problem: Problem, example: Example) -> tuple[object, Term, dict[Var, Any], Picture]:
+    """The distance and the term t of `distance[x, t]`, the values of the variables, and the picture x."""
     term, algebra = example.term, problem.algebra
     if not isinstance(term, Apply) or algebra.family(term) or algebra[term.symbol] not in DISTANCES.values():
         raise InputError(f"its term must be a distance between a picture and a collage, not {term!r}")
@@ -101,4 +119,4 @@ def _read(problem: Problem, example: Example) -> tuple[Any, dict[Any, Any], Pict
     picture = reference.evaluate(algebra, given, assignment)
     if not isinstance(picture, Picture):
         raise InputError(f"{given!r} must be a Raster or another picture, not a {type(picture).__name__}")
-    return built, assignment, picture
+    return algebra[term.symbol], built, assignment, picture

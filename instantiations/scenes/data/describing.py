@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from algebra import InputError, TreeGrammar, Truth
-from instantiations.scenes.annotated import Annotated, Scene
+from instantiations.scenes.data.annotated import Annotated, Scene
 from instantiations.scenes.descriptions import Description, Descriptions
 from instantiations.scenes.grounding import ground
 from instantiations.scenes.template import Template
@@ -28,7 +28,7 @@ def default_grammar(scenes: Annotated, relations: bool = False) -> str:
     """Two objects with one to four attributes each, and with `relations` one relation between them."""
     kinds = [kind for size in range(1, 5) for kind in itertools.combinations(scenes.groups, size)]
     first, second = ([" & ".join(f"`{group}`[{variable}]" for group in kind) for kind in kinds] for variable in "xy")
-    between = f" & {RELATION}[x, y]" * relations
+    between = f" & {RELATION}[x, y]" if relations else ""
     return f"D -> {' | '.join(f'X{between} & {words}' for words in second)}\nX -> {' | '.join(first)}"
 
 
@@ -42,11 +42,20 @@ def describe(
     grammar: str | None = None,
     seed: int = 0,
 ) -> Descriptions:
-    """`count` descriptions of each scene, of which about the share `false` do not hold.
+    """Descriptions of annotated scenes. Their words suit random objects of the scene, or if false those of another.
 
-    In `grammar`, the name of a group stands for one of its words, and `relation` for a relation. They are chosen to
-    suit random objects of the scene, or for a false description those of another. `groups` says whether the learner is
-    told which words exclude each other.
+    Args:
+        scenes: As `read_clevr` or `draw_scenes` gives them.
+        count: Descriptions of each scene.
+        relations: Whether the default grammar adds a relation to its two objects with one to four attributes each.
+        false: About this share of the descriptions do not hold.
+        groups: Whether the learner is told which words exclude each other.
+        grammar: A tree grammar, in which a group's name stands for one of its words, and `relation` for a relation.
+        seed: The same seed gives the same descriptions.
+
+    >>> from instantiations import scenes
+    >>> len(describe(scenes.draw_scenes(3), 2, grammar="D -> color[x] & relation[x, y]"))
+    6
     """
     if not isinstance(scenes, Annotated) or not len(scenes):
         raise InputError("describe takes annotated scenes, such as read_clevr or draw_scenes gives")
@@ -71,10 +80,9 @@ def describe(
                         break
     if not examples:
         raise InputError(f"the grammar gave no description that suits any of the {len(scenes)} scenes")
-    objects = np.concatenate([scene.objects for scene in scenes])
     positions = np.concatenate([scene.positions for scene in scenes])
     known = scenes.groups if groups else None
-    return Descriptions(objects, examples, known, positions if positions.size else None, list(arities))
+    return Descriptions(scenes.objects, examples, known, positions if positions.size else None, list(arities))
 
 
 def is_true(formula: str, scene: Scene) -> bool:

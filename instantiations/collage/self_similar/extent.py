@@ -46,11 +46,11 @@ class Extent:
     def __call__(self, parameters: np.ndarray) -> Quadratic:
         """The copies under thin maps should lie on the ink, and take up the ink that the others leave."""
         maps = parameters[:-1].reshape(-1, 2, 3)
-        if not len(own := np.flatnonzero(thin(maps))):
+        if not len(flat := np.flatnonzero(thin(maps))):
             return Quadratic.of(np.zeros(0), np.zeros((0, len(parameters))))
-        copies, others = (carry(part, self.lumps).reshape(-1, 2) for part in (maps[own], np.delete(maps, own, 0)))
+        copies, others = (carry(part, self.lumps).reshape(-1, 2) for part in (maps[flat], np.delete(maps, flat, 0)))
         left = self.lumps[scipy.spatial.KDTree(others).query(self.lumps, distance_upper_bound=self.near)[0] > self.near]
-        sample = (self.sample + len(self.lumps) * np.arange(len(own))[:, None]).ravel()
+        sample = (self.sample + len(self.lumps) * np.arange(len(flat))[:, None]).ravel()
         numbers = np.r_[sample, scipy.spatial.KDTree(copies).query(left)[1]]
         gaps = copies[numbers] - np.r_[self.ink.data[self.ink.query(copies[sample])[1]], left]
         slots, sources = np.divmod(numbers, len(self.lumps))
@@ -58,7 +58,7 @@ class Extent:
         directions = gaps * ((lengths > self.blur / 2) / (lengths + 1e-12))[:, None]
         jacobian = np.zeros((len(numbers), len(maps), 2, 3))
         lifted = np.c_[self.lumps[sources], np.ones(len(sources))]
-        jacobian[np.arange(len(numbers)), own[slots]] = directions[:, :, None] * lifted[:, None]
+        jacobian[np.arange(len(numbers)), flat[slots]] = directions[:, :, None] * lifted[:, None]
         jacobian = np.pad(jacobian.reshape(len(numbers), -1), ((0, 0), (0, 1)))
         return Quadratic.of(_WEIGHT * (lengths - self.blur / 2).clip(0), _WEIGHT * jacobian)
 

@@ -15,10 +15,10 @@ import numpy as np
 
 from algebra import Quadratic
 from instantiations.collage.drawing.outline import kernel
-from instantiations.collage.learning.extent import Extent, thin
 from instantiations.collage.learning.frames import Framed, box_of, ellipse_of, turn
 from instantiations.collage.learning.targets import Target
 from instantiations.collage.pictures import Maps, Picture, carry, compose, inverse
+from instantiations.collage.self_similar.extent import Extent, thin
 
 MOST_SCALE = 0.9  # or the identity would explain any picture
 _SPAN = 1.3  # of the grid, in boxes of the picture
@@ -57,16 +57,16 @@ class Cloud:
         growth = np.array([e, -d, zero, -b, a, zero]).T * ((1 + parameters[-1]) * areas / (areas**2 + 1e-12))[:, None]
         logs = np.log(np.abs(areas) + 1e-6)
         drawn = shares @ spread[:, :, 0]
-        own = shares[:, None] * (spread[:, :, 0] - drawn)
-        slopes = shares[:, None, None] * spread[:, :, 1:] + own[:, :, None] * growth[:, None]
-        jacobian = np.c_[slopes.transpose(1, 0, 2).reshape(len(drawn), -1), logs @ own]
+        excess = shares[:, None] * (spread[:, :, 0] - drawn)
+        slopes = shares[:, None, None] * spread[:, :, 1:] + excess[:, :, None] * growth[:, None]
+        jacobian = np.c_[slopes.transpose(1, 0, 2).reshape(len(drawn), -1), logs @ excess]
         errors = drawn - self.wanted
         # The theorem's bound grows as the maps near the identity. Without it, one large copy is a tempting answer.
         evenness = 1 - shares @ shares + 1e-9
         rise = shares * (shares - shares @ shares) / evenness
         jacobian += errors[:, None] * np.append(rise[:, None] * growth, rise @ logs)
         if self.forgiven is not None:
-            errors, jacobian = (own - self.forgiven @ (self.forgiven.T @ own) for own in (errors, jacobian))
+            errors, jacobian = (part - self.forgiven @ (self.forgiven.T @ part) for part in (errors, jacobian))
         loss, gradient, curvature = Quadratic.of(errors, jacobian)
         scale = (1 - 1 / len(maps)) / evenness / self.energy
         return Quadratic(loss * scale + self.floor, gradient * scale, curvature * scale)
@@ -90,7 +90,7 @@ class Copies(Framed):
     turns, ordered = 12, False
 
     def __init__(self, holes: Mapping[str, Maps], targets: Sequence[Target], redraw: Callable[..., Picture]) -> None:
-        (maps,), target = holes.values(), max(targets, key=lambda own: own.picture.leaves)
+        (maps,), target = holes.values(), max(targets, key=lambda given: given.picture.leaves)
         places = target.places(np.random.default_rng(0))
         super().__init__(holes, targets, redraw, {maps: places}, [box_of(places)] * len(maps))
         points, weights = target.points(target.shares * (target.ink() > 0))
@@ -135,10 +135,10 @@ class Copies(Framed):
         for mirrored, steps in ((False, 120), (True, 720)):  # turns by a half, a third, a quarter and so on are met
             turns = np.array([turn(2 * math.pi * step / steps, mirrored) for step in range(steps)])
             maps = compose(ellipse, compose(turns, inverse(ellipse)))
-            errors = np.array([np.square(judge.copy(own) - judge.wanted).sum() for own in maps]) / judge.energy
+            errors = np.array([np.square(judge.copy(matrix) - judge.wanted).sum() for matrix in maps]) / judge.energy
             dips = (errors <= np.roll(errors, 1)) & (errors < np.roll(errors, -1)) & (errors < 0.06)
             found += list(maps[np.flatnonzero(dips & (mirrored | (np.arange(steps) > 0)))[:12]])
-        return [compose(self.to_arguments[0], compose(own, self.from_arguments[0])) for own in found]
+        return [compose(self.to_arguments[0], compose(matrix, self.from_arguments[0])) for matrix in found]
 
     def appearance(self, parameters: np.ndarray) -> np.ndarray:
         return self._attractor(parameters) / (2 * self._judge.wanted.max())
@@ -172,12 +172,12 @@ def _lumped(points: np.ndarray, weights: np.ndarray, across: float) -> tuple[np.
     """The ink of each square of a grid, at its centre of mass."""
     _, lump = np.unique(np.floor(points * across) @ [1, 1 << 20], return_inverse=True)
     totals = np.bincount(lump, weights) + 1e-300
-    return np.stack([np.bincount(lump, weights * own) / totals for own in points.T], axis=1), totals
+    return np.stack([np.bincount(lump, weights * values) / totals for values in points.T], axis=1), totals
 
 
 @kernel
 def _splat(points: np.ndarray, weights: np.ndarray, maps: np.ndarray, cells: int, spread: np.ndarray) -> None:
-    """Add to `spread [maps, corners of cells, 7]` the ink under each tent, and its derivatives by the map's entries."""
+    """Add to `spread [maps, corners of cells, 7]` the blurred ink at each corner, and its derivatives by the map."""
     scale = cells / _SPAN
     for m in range(len(maps)):
         for n in range(len(points)):

@@ -7,7 +7,7 @@ import itertools
 import numpy as np
 from PIL import Image, ImageDraw
 
-from instantiations.scenes.annotated import Annotated, Scene
+from instantiations.scenes.data.annotated import Annotated, Scene
 
 _COLORS = {"red": (214, 62, 52), "green": (58, 158, 84), "blue": (58, 104, 214), "yellow": (232, 190, 48)}
 _RADII = {"small": 14, "large": 25}
@@ -18,7 +18,15 @@ _SIDE = 16  # of a crop
 
 
 def draw_scenes(count: int, seed: int = 0) -> Annotated:
-    """Scenes of three to five shapes, with the relations left and above. Objects are 16 × 16 crops."""
+    """Scenes of three to five shapes, with the relations left and above. Objects are 16 × 16 crops.
+
+    Args:
+        count: How many scenes.
+        seed: The same seed gives the same scenes.
+
+    >>> draw_scenes(2)[0].objects.shape[1:]
+    (16, 16, 3)
+    """
     rng = np.random.default_rng(seed)
     return Annotated([_scene(rng) for _ in range(count)], GROUPS, ("left", "above"))
 

@@ -11,7 +11,7 @@ import numpy as np
 from algebra import InputError
 from instantiations.common.files import PathLike, naming, read_json
 from instantiations.common.images import IMAGE_SUFFIXES, read_image
-from instantiations.scenes.annotated import Annotated, Scene
+from instantiations.scenes.data.annotated import Annotated, Scene
 from instantiations.scenes.descriptions import checked_scene
 
 GROUPS = {
@@ -25,10 +25,19 @@ _SIDE = 40  # of a crop, in pixels
 
 
 def read_clevr(path: PathLike, images: PathLike | None = None) -> Annotated:
-    """With a folder of `images`: the scenes pictured there, each object as a crop round its `pixel_coords`.
+    """The scenes of a CLEVR file. Positions are the `3d_coords`, and `left[x, y]` says that x is left of y.
 
-    Without one: all scenes, each object as the one-hot vector of its attributes. Positions are the `3d_coords`, and
-    `left[x, y]` says that x is left of y.
+    Args:
+        path: A file such as CLEVR_val_scenes.json.
+        images: A folder. Only the scenes pictured there are read, with each object as a crop round its `pixel_coords`.
+            Without it, an object is the one-hot vector of its attributes.
+
+    >>> import json
+    >>> cube = {"size": "large", "color": "red", "material": "metal", "shape": "cube", "3d_coords": [0, 0, 0.7]}
+    >>> scene = {"objects": [cube], "relationships": {name: [[]] for name in RELATIONS}}
+    >>> _ = Path("clevr.json").write_text(json.dumps({"scenes": [scene]}))
+    >>> read_clevr("clevr.json")[0].facts["red"]
+    array([ True])
     """
     return clevr_scenes(read_json(path), path, images)
 
@@ -53,8 +62,9 @@ def clevr_scenes(content: Any, path: PathLike, images: PathLike | None, only: in
         except (TypeError, ValueError, IndexError, OverflowError) as error:
             raise InputError(f"{path}: scene {number}: {error}") from None
     if not scenes:
-        wanted = [f"the image_index {only}"] * (only is not None) + [f"an image in {images}"] * (images is not None)
-        raise InputError(f"{path}: no scene has {' and '.join(wanted)}")
+        wishes = {f"the image_index {only}": only, f"an image in {images}": images}
+        wanted = " and ".join(wish for wish, given in wishes.items() if given is not None)
+        raise InputError(f"{path}: no scene has {wanted}")
     return Annotated(scenes, GROUPS, RELATIONS)
 
 

@@ -2,26 +2,41 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from instantiations.scenes.annotated import Annotated, Scene
-from instantiations.scenes.describing import describe
+from instantiations.scenes.data.annotated import Annotated, Scene
+from instantiations.scenes.data.describing import describe
 from instantiations.scenes.grounding import ground
-from instantiations.scenes.model import Model
+
+if TYPE_CHECKING:
+    from instantiations.scenes.model import Model
 
 
 def score(model: Model, scenes: Annotated, descriptions: int = 15, seed: int = 0) -> dict[str, float]:
     """Shares from 0 to 1, for the words that the model knows.
 
-    attribute_accuracy: over groups, how often the truest word is the right one.
-    balanced_accuracy: over unary predicates, the mean of the hit rates on true and on false, at the threshold 0.5.
-    relation_accuracy: over relations and pairs of different objects, at the same threshold.
-    grounding_accuracy: over fresh descriptions that fit exactly one assignment, how often that one is found.
+    Args:
+        model: A fitted model.
+        scenes: Scenes that it has not seen.
+        descriptions: How many fresh ones of each scene are grounded.
+        seed: For those descriptions.
+
+    Returns:
+        `attribute_accuracy` is how often the truest word of a group is the right one. `balanced_accuracy` is the mean
+        of the unary predicates' hit rates on true and on false, at the threshold 0.5. `relation_accuracy` is over pairs
+        of different objects. `grounding_accuracy` is how often the only assignment that fits a description is found.
+
+    >>> from instantiations.scenes import draw_scenes, fit
+    >>> drawn = draw_scenes(8)
+    >>> sorted(score(fit(describe(drawn), epochs=1), drawn, descriptions=0))
+    ['attribute_accuracy', 'balanced_accuracy']
     """
     tables = [model.truth(scene.objects, scene.positions) for scene in scenes]
     said, facts = {}, {}
     for name in model.arities.keys() & scenes[0].facts.keys():
-        said[name] = np.concatenate([_cells(own[name]) for own in tables])
+        said[name] = np.concatenate([_cells(table[name]) for table in tables])
         facts[name] = np.concatenate([_cells(scene.facts[name]) for scene in scenes])
     right = {name: (said[name] > 0.5) == facts[name] for name in sorted(said)}
     groups = [words for words in scenes.groups.values() if said.keys() >= set(words)]
@@ -31,21 +46,21 @@ def score(model: Model, scenes: Annotated, descriptions: int = 15, seed: int = 0
             for words in groups
         ],
         "balanced_accuracy": [
-            np.mean([own[side].mean() for side in (facts[name], ~facts[name]) if side.any()])
-            for name, own in right.items()
+            np.mean([hits[side].mean() for side in (facts[name], ~facts[name]) if side.any()])
+            for name, hits in right.items()
             if model.arities[name] == 1
         ],
-        "relation_accuracy": [own.mean() for name, own in right.items() if model.arities[name] > 1],
+        "relation_accuracy": [hits.mean() for name, hits in right.items() if model.arities[name] > 1],
         "grounding_accuracy": _groundings(model, scenes, tables, descriptions, seed) if descriptions else [],
     }
-    return {name: float(np.mean(own)) for name, own in shares.items() if own}
+    return {name: float(np.mean(parts)) for name, parts in shares.items() if parts}
 
 
 def only_assignment(formula: str, scene: Scene) -> dict[str, int] | None:
     """The assignment that makes the formula true, if there is just one."""
     facts = {name: table[None] for name, table in scene.facts.items()}
     value, found = ground(formula, facts)
-    assignment = {name: int(own[0]) for name, own in found.items()}
+    assignment = {name: int(places[0]) for name, places in found.items()}
     if not value[0] or not assignment:
         return None
     facts.update({f"is {name}": (np.arange(len(scene)) == place)[None] for name, place in assignment.items()})
@@ -57,7 +72,9 @@ def _cells(table: np.ndarray) -> np.ndarray:
     return table if table.ndim == 1 else table[~np.eye(len(table), dtype=bool)]
 
 
-def _groundings(model: Model, scenes: Annotated, tables: list[dict], count: int, seed: int) -> list[bool]:
+def _groundings(
+    model: Model, scenes: Annotated, tables: list[dict[str, np.ndarray]], count: int, seed: int
+) -> list[bool]:
     relations = bool(scenes.relations) and model.arities.keys() >= set(scenes.relations)
     if not model.arities.keys() >= {word for words in scenes.groups.values() for word in words}:
         return []
