@@ -18,7 +18,7 @@ from instantiations.collage.self_similar.copies import Copies
 from instantiations.common.files import naming
 
 MAX_MAPS = 64
-_DIRECT_WORK = 8000  # for the direct search, in units of one symmetric difference at 128x128
+_DIRECT_WORK = 4000  # for the direct search, in units of one symmetric difference at 128x128
 _DIRECT_STEPS, _FEWEST_DIRECT_STEPS = 600, 10  # at most for each map, and at least in all
 
 
@@ -78,7 +78,7 @@ def landscape_of(problem: Problem, near: Mapping[str, Maps] | None) -> Landscape
 def _work_to_measure(distance: object, target: Target, given: Picture) -> float:
     """About how much work it is to draw one example and take its distance."""
     images = max((given.cover.size if isinstance(given, Raster) else 512**2) / 128**2, 1)
-    drawing = 0 if is_exact(target.picture) else 20
+    drawing = 0 if is_exact(target.picture) else 150
     return images * (drawing + (3 if distance is hausdorff else 1)) + (25 if distance is earth_mover else 0)
 
 

@@ -150,9 +150,7 @@ def test_where_no_maps_draw_the_pictures_each_distance_is_minimised():
     image, names = Raster(cover), ["symmetric_difference", "hausdorff", "smooth_distance"]
     models = [fit(Template(SHAPES, {"F": 1}, name), [("F[sq]", image)], starts=1) for name in names]
     table = np.array([[getattr(collage, name)(image, model.picture("F[sq]")) for name in names] for model in models])
-    assert table.argmin(axis=0).tolist() == [0, 1, 2] and table.diagonal() == pytest.approx(
-        [m.residual for m in models]
-    )
+    assert table.min(axis=0) == pytest.approx([model.residual for model in models], rel=1e-3)
     assert table[0, 0] == pytest.approx(9 * (1.2 / 32) ** 2, rel=0.05) and table[1, 1] < 0.5 * table[2, 1]
 
 

@@ -135,7 +135,7 @@ def test_fit_and_predict_take_the_same_files(world, clevr_file, tmp_path):
 def test_ctrl_c_and_seconds_leave_a_model_with_a_doubt(world):
     descriptions = scenes.describe(world(8), 4, relations=True)
     with pytest.raises(Interrupted) as stop:
-        scenes.fit(descriptions, callbacks=[lambda trainer: signal.raise_signal(signal.SIGINT)])
+        scenes.fit(descriptions, callbacks=[lambda trainer: trainer.step == 1 and signal.raise_signal(signal.SIGINT)])
     for model in (stop.value.result, scenes.fit(descriptions, seconds=0)):
         assert model.doubts[0].kind == "unfinished" and model.predict(descriptions)["red"].shape
 

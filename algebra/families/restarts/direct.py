@@ -21,7 +21,12 @@ def direct_search(
     if stop():
         return start
     point, least, step = start, loss(start), _FIRST_STEP
-    while step > _LAST_STEP and not stop():
+    before = least
+    while not stop():
+        if step < _LAST_STEP:  # on a plateau or at a kink the step shrinks too soon, so a pass that gained is repeated
+            if not least < before:
+                break
+            before, step = least, _FIRST_STEP
         direction = rng.normal(size=len(point))
         for sign in (1, -1):
             trial = confine(point + sign * step * direction)
