@@ -60,6 +60,7 @@ MEANINGS.update(
     {
         "&": lambda left, right: AND(_formula(left), _formula(right)),
         "|": lambda left, right: OR(_formula(left), _formula(right)),
+        "^": lambda left, right: _exclusive_or(left, right),
         "~": NOT,
         "<": less,
         "<=": at_most,
@@ -86,6 +87,12 @@ def forall(variable: Var, body: Term) -> Term:
     forall z. 2 < z
     """
     return Quantified("forall", variable, body)
+
+
+def _exclusive_or(left: Any, right: Any) -> Term:
+    if not all(isinstance(side, Term) and side.sort.fits(Bool) for side in (left, right)):
+        raise SortError("^ takes two terms of sort Bool; for the bits of numbers, define an operator")
+    return NOT(equal(left, right))
 
 
 def _is_numeric(sort: Sort) -> bool:

@@ -41,6 +41,7 @@ class Notation:
 
     __and__, __rand__ = _forward("&"), _reflected("&")
     __or__, __ror__ = _forward("|"), _reflected("|")
+    __xor__, __rxor__ = _forward("^"), _reflected("^")
     __invert__ = _forward("~")
     __add__, __radd__ = _forward("+"), _reflected("+")
     __sub__, __rsub__ = _forward("-"), _reflected("-")
@@ -59,6 +60,9 @@ class Notation:
 
     def __iter__(self) -> Iterator[Any]:
         return iter([self[position] for position in range(len(self))])
+
+    def __index__(self) -> int:
+        raise SortError(f"the term {self!r} is no Python number; to look it up in a list, put that in an operator")
 
     def __contains__(self, value: object) -> bool:
         raise SortError(f"Python's `in` does not build a term; write among(value, {self!r})")

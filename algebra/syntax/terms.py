@@ -298,6 +298,8 @@ class Symbol:
             if arg.sort is NUMBER and not isinstance(wanted, Seq):
                 return as_term(arg, wanted)
             other = "another sort of that name" if arg.sort.name == wanted.name else f"sort {arg.sort}"
+            if isinstance(arg.sort, Seq) and arg.sort.element.fits(wanted) and self.arity == 1:
+                other += f"; to apply it to every element, write each({self.name}, {arg!r})"
             raise SortError(f"argument {position + 1} of {self.name} must have sort {wanted}, but {arg!r} has {other}")
         return arg
 
