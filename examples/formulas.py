@@ -1,63 +1,69 @@
-"""Read handwritten formulas, given only their results: `python examples/formulas.py FOLDER`."""
+"""Read handwritten formulas, given only their results: `python formulas.py FOLDER`.
+
+FOLDER has HWF's formula lists (Li and colleagues, 2020) as `expr_train_org.json.gz` and `expr_test.json.gz`, and
+`symbols.npz` with images `x` and class names `name` from the Basic Handwritten Math Symbols Dataset.
+"""
 
 import gzip
 import json
-import sys
 from fractions import Fraction
 from pathlib import Path
 
+import images
 import numpy as np
-import torch
 
-from algebra import Algebra, Examples, Neural, Sort, Task, Var, equal
-from instantiations.mipll import default_classifier
+from algebra import Algebra, Examples, Neural, Seq, Sort, Task, Var, each, equal
 
 SIGNS = {"plus": "+", "minus": "-", "dot": "*", "slash": "/"}
+parser = images.parser(__doc__, examples=10_000)
+parser.add_argument("folder", type=Path)
+options = parser.parse_args()
+rng, symbols = images.seeded(options.seed), dict(np.load(options.folder / "symbols.npz"))
+names = np.array([SIGNS.get(name, name) for name in symbols["name"]])
+fifth = np.random.default_rng(0).integers(5, size=len(names))
 
 
-def load(folder, split):
-    """For each length of formula: images [N, length, 28, 28], and exact results. No image is in both splits."""
-    symbols, rng = np.load(folder / "symbols.npz"), np.random.default_rng(0)
-    images, names = 255 - symbols["x"], np.array([SIGNS.get(name, name) for name in symbols["name"]])
-    own = (rng.random(len(names)) < 0.2) == (split == "test")
-    pools = {name: np.flatnonzero(own & (names == name)) for name in np.unique(names)}
-    formulas = json.loads(gzip.decompress((folder / f"expr_{split}.json.gz").read_bytes()))
-    for length in (1, 3, 5, 7):
-        alike = [formula for formula in formulas if len(formula["expr"]) == length]
-        rows = [[rng.choice(pools[symbol]) for symbol in formula["expr"]] for formula in alike]
-        yield images[rows], [Fraction(formula["res"]).limit_denominator(1000) for formula in alike]
+def load(split, rows, fifths):
+    """The images of some formulas, drawn from these fifths of the symbols, and their exact results."""
+    formulas = json.loads(gzip.decompress((options.folder / f"expr_{split}.json.gz").read_bytes()))
+    formulas = np.random.default_rng(0).permutation(formulas)[rows]
+    pools = {name: np.flatnonzero(np.isin(fifth, fifths) & (names == name)) for name in np.unique(names)}
+    shown = [symbols["x"][[rng.choice(pools[symbol]) for symbol in formula["expr"]], None] for formula in formulas]
+    results = [Fraction(formula["res"]).limit_denominator(1000) for formula in formulas]
+    return [1 - row / np.float32(255) for row in shown], results
 
 
-def step(state, sign, digit):
-    """The state is (sum of the finished products, the running product), or None after a division by zero."""
-    if state is None or (sign == "/" and digit == 0):
-        return None
-    done, running = state
-    if sign in "+-":
-        return done + running, Fraction(digit if sign == "+" else -digit)
-    return done, running * digit if sign == "*" else running / digit
+if options.validate:
+    training, test = (
+        load("train_org", slice(min(options.examples, 8000)), [2, 3, 4]),
+        load("train_org", slice(-2000, None), [1]),
+    )
+else:
+    training, test = load("train_org", slice(options.examples), [1, 2, 3, 4]), load("test", slice(None), [0])
 
 
-torch.manual_seed(0)
-Image, State, Number = Sort("Image"), Sort("State"), Sort("Number")
-Digit, Sign = Sort("Digit", range(10)), Sort("Sign", "+-*/")
+def calculate(digits, signs):
+    """With the usual precedence. A division by zero has no result."""
+    done, running = 0, Fraction(digits[0])
+    for operation, operand in zip(signs, digits[1:], strict=True):
+        if operation in "+-":
+            done, running = done + running, Fraction(operand if operation == "+" else -operand)
+        elif operation == "*":
+            running *= operand
+        elif operand == 0:
+            return None
+        else:
+            running /= operand
+    return done + running
+
+
+Image, Digit, Sign, Number = Sort("Image"), Sort("Digit", range(10)), Sort("Sign", "+-*/"), Sort("Number")
 A = Algebra()
-digit = A.hole("digit", [Image], Digit, Neural(default_classifier((28, 28), 10)))
-sign = A.hole("sign", [Image], Sign, Neural(default_classifier((28, 28), 4)))
-begin = A.define("begin", [Digit], State, lambda d: (0, Fraction(d)))
-then = A.define("then", [State, Sign, Digit], State, step)
-end = A.define("end", [State], Number, lambda state: state and sum(state))
+digit = A.hole("digit", [Image], Digit, Neural(images.convolutional(10)))
+sign = A.hole("sign", [Image], Sign, Neural(images.convolutional(4)))
+value = A.define("value", [Seq(Digit), Seq(Sign)], Number, calculate)
+xs, r = Var("xs", Seq(Image)), Var("r", Number)
+is_right = equal(value(each(digit, xs[::2]), each(sign, xs[1::2])), r)
 
-
-def examples(images, results):
-    xs, r = [Var(f"x{i}", Image) for i in range(images.shape[1])], Var("r", Number)
-    state = begin(digit(xs[0]))
-    for x, y in zip(xs[1::2], xs[2::2], strict=True):
-        state = then(state, sign(x), digit(y))
-    return Examples(equal(end(state), r), {r: results} | {x: images[:, i] for i, x in enumerate(xs)})
-
-
-if __name__ == "__main__":
-    train, test = ([examples(*part) for part in load(Path(sys.argv[1]), split)] for split in ("train_org", "test"))
-    result = Task(A).fit(train, epochs=12)
-    print(f"formulas right: {result.value:.4f} in training, {Task(A).value(test, result.algebra):.4f} in the test")
+result = Task(A).fit(Examples(is_right, {xs: training[0], r: training[1]}), seed=options.seed, epochs=options.epochs)
+images.report(result, accuracy=Task(A).value(Examples(is_right, {xs: test[0], r: test[1]}), result.algebra))

@@ -1,0 +1,65 @@
+"""The small examples run, and the gallery quotes the examples as they are."""
+
+import gzip
+import json
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")
+ROOT = Path(__file__).parent.parent
+TINY = ["--examples", "16", "--epochs", "1"]
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Runs an example, and gives its variables and its line of JSON."""
+
+    def run(name, *arguments):
+        monkeypatch.syspath_prepend(ROOT / "examples")
+        monkeypatch.setattr(sys, "argv", [name, "--seed", "1", *map(str, arguments)])
+        program = runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+        return program, json.loads(capsys.readouterr().out.splitlines()[-1])
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["addition", "luhn", "sudoku4", "exam", "edit_distance", "tic_tac_toe"])
+def test_an_example_runs(name, run):
+    figures = run(name, *TINY)[1]
+    assert 0 < figures["digit_accuracy"] <= 1 and figures["inference"] == ["exact"]
+
+
+def test_predictions_under_a_hierarchy_are_consistent(run, tmp_path):
+    labels = ["1/1", "1/2@2", "2/1/1", "2"]
+    rows = [f"{n % 4},{n % 2 or '?'},{labels[n % 4]}" for n in range(40)]
+    path = tmp_path / "tree.arff.gz"
+    path.write_bytes(
+        gzip.compress("\n".join(["@ATTRIBUTE class hierarchical 1,1/1,1/2,2,2/1,2/1/1", "@DATA", *rows]).encode())
+    )
+    program, figures = run("hierarchy", path, path, "--epochs", 2, "--labelled", 30)
+    assert program["truth"][:4].astype(int).tolist() == [
+        [1, 1, 0, 0, 0, 0],
+        [1, 0, 1, 1, 0, 0],
+        [0, 0, 0, 1, 1, 1],
+        [0, 0, 0, 1, 0, 0],
+    ]
+    assert figures["consistent_held"] == 1
+
+
+def test_formulas_have_the_usual_precedence(run, tmp_path):
+    formulas = [{"expr": "7-2*5", "res": -3}, {"expr": "9", "res": 9}]
+    for split in ("train_org", "test"):
+        (tmp_path / f"expr_{split}.json.gz").write_bytes(gzip.compress(json.dumps(formulas).encode()))
+    names = np.repeat([*"0123456789", "plus", "minus", "dot", "slash"], 40)
+    np.savez(
+        tmp_path / "symbols.npz",
+        name=names,
+        x=np.random.default_rng(0).integers(256, size=(560, 28, 28), dtype=np.uint8),
+    )
+    program, figures = run("formulas", tmp_path, *TINY)
+    assert program["calculate"]([3, 8, 1, 4], "*+/") == 24.25 and program["calculate"]([1, 0], "/") is None
+    assert figures["inference"] == ["exact"]
