@@ -15,6 +15,7 @@ from algebra.engine.corpus import Corpus, groups
 from algebra.engine.grounding.search import Found
 from algebra.engine.sequences import as_lists
 from algebra.engine.strategies.dense import Dense
+from algebra.engine.strategies.existential import Existential
 from algebra.engine.strategies.probabilistic import Probabilistic
 from algebra.engine.strategies.protocol import Answers, Strategy, cut
 from algebra.engine.strategies.recursive import Recursive
@@ -27,7 +28,7 @@ from algebra.syntax.sorts import Seq
 
 # An example goes to the first strategy that takes it. Before these come `Recursive` and `Probabilistic`, which
 # decide what a value means, and after them comes `Dense`.
-STRATEGIES: list[type[Strategy]] = [Stacked, Swept, Searched]
+STRATEGIES: list[type[Strategy]] = [Stacked, Swept, Existential, Searched]
 REQUESTS = ("auto", "dense", "search", "sweep")
 _CHUNK_CELLS = 1 << 20  # values held at a time, which keeps arrays in the cache
 _CHUNK_WITH_NETWORKS = 1 << 14

@@ -173,8 +173,8 @@ class Training:
         check_method(self.method)
         if self.contrast is not None and not (isinstance(self.contrast, numbers.Real) and 0 <= self.contrast <= 1):
             raise InputError(f"contrast is True, or a weight from 0 to 1, not {brief(self.contrast)}")
-        if self.contrast and self.loss:
-            raise InputError("`contrast` and `loss` each replace the default loss; give one of them")
+        if self.contrast and (self.loss or self.noise is not None):
+            raise InputError("`contrast` replaces the default loss, so it does not go with `loss` or `noise`")
         if self.noise not in (None, "auto") and not (
             isinstance(self.noise, numbers.Real) and 0 <= float(self.noise) < 1
         ):

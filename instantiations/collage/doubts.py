@@ -10,7 +10,10 @@ from instantiations.common.text import listing
 
 KINDS = ("not reached", "open maps", "inverted")
 _WHY_OPEN = {  # a finding and its remedy
-    "symmetry": ("can be turned or mirrored without changing any example", "add an argument that has no symmetry"),
+    "symmetry": (
+        "can be turned or mirrored without changing any example",
+        "add an example with a shape that has no symmetry",
+    ),
     "order": ("can change places without changing any example", "give them different arguments in some example"),
     "free": (
         "can move without changing any example, being hidden, flat, outside the window, or made up for by another",

@@ -163,3 +163,10 @@ def test_what_a_model_cannot_read_is_named(world, model):
         model.ground("left[x, y]", scene.objects)
     with pytest.raises(InputError, match=r"more variables \(x, y\) than its scene has objects \(1\)"):
         model.ground("red[x] & red[y]", scene.objects[:1])
+
+
+def test_a_false_description_with_many_variables_is_searched():
+    many = " & ".join(f"a[x{n}]" for n in range(3)) + " & " + " & ".join(f"b[y{n}]" for n in range(5))
+    said = [(many, range(10), False), (many, range(10, 20)), ("a[x]", [0, 1])]
+    model = scenes.fit(scenes.Descriptions(np.eye(20), said), epochs=1)
+    assert model.result.values[0] == pytest.approx(1 - model.ground(many, np.eye(20)[:10]).value, abs=1e-5)
