@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from algebra.syntax.connectives import AND, NOT, OR, among, at_most, equal, implies, less
 from algebra.syntax.functions import HigherOrder
 from algebra.syntax.printer import shortened
-from algebra.syntax.terms import Apply, Quantified, Term
+from algebra.syntax.terms import Apply, Quantified, Symbol, Term
 
-SIGNS = {AND: "∧", OR: "∨", NOT: "¬", implies: "→", equal: "=", at_most: "≤", less: "<", among: "∈"}
+SIGNS: dict[Symbol, str] = {AND: "∧", OR: "∨", NOT: "¬", implies: "→", equal: "=", at_most: "≤", less: "<", among: "∈"}
 _MAX_ARGS = 16
 _MAX_LABEL = 32
 

@@ -30,7 +30,7 @@ def summary(value: Any) -> str:
         return f"{value:.6g}" if value % 1 else repr(value)
     if isinstance(value, int) and value.bit_length() > 128:
         return f"about {'-' if value < 0 else ''}1e{math.log10(abs(value)):.0f}"
-    if type(value) is list and value and getattr(value[0], "ndim", 0):  # a sequence of images, say
+    if type(value) is list and value and getattr(value[0], "ndim", 0) > 0:  # a sequence of images, say
         return f"[{summary(value[0])}]" if len(value) == 1 else f"[{summary(value[0])}; and {len(value) - 1:,} more]"
     if not isinstance(value, np.ndarray):
         return shortened(brief(value), MAX_CELL)

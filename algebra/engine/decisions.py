@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 MAX_NODES = 1 << 24  # alive at one time, at about 32 bytes each
 MAX_TRANSITIONS = 1 << 23  # of one diagram written out in layers
-_CACHE = 1 << 20  # remembered results of operations
+MAX_CREATED = 1 << 21  # nodes made under `check_growth`; far past the size of the cache, operations stall
+_CACHE = 1 << 22  # remembered results of operations
 
 
 class Automaton(NamedTuple):
@@ -65,6 +66,12 @@ class Decisions:
         self.true, self.false = self.manager.true(), self.manager.false()
         self._firsts = [0, *itertools.accumulate(width - 1 for width in widths)]
         self.manager.add_vars(max(0, self._firsts[-1] - self.manager.num_vars()))
+        self._nodes_before = self.manager.approx_num_inner_nodes()
+
+    def check_growth(self) -> None:
+        """End a long compilation that has made too many nodes, kept or not."""
+        if self.manager.approx_num_inner_nodes() - self._nodes_before > MAX_CREATED:
+            raise MemoryError(f"{MAX_CREATED:,} nodes")
 
     def literal(self, variable: int, positions: Collection[int]) -> Diagram:
         """The event that the variable has one of the values at these positions."""
@@ -84,7 +91,7 @@ class Decisions:
         states, transitions, size = [diagram], [], 0
         for variable, width in enumerate(self.widths[:variables]):
             if (size := size + len(states) * width) > MAX_TRANSITIONS:
-                raise MemoryError
+                raise MemoryError(f"{MAX_TRANSITIONS:,} transitions")
             numbers: dict[Diagram, int] = {}
             table: list[int] = []
             for state in states:
@@ -115,8 +122,9 @@ def decisions(widths: Sequence[int], what: str) -> Iterator[Decisions]:
     found = Decisions(widths)
     try:
         yield found
-    except MemoryError:
-        raise LimitError(f"the decision diagram of {what} is past the limit of {MAX_NODES:,} nodes") from None
+    except MemoryError as error:
+        limit = error if type(error) is MemoryError and error.args else f"{MAX_NODES:,} nodes"
+        raise LimitError(f"the decision diagram of {what} is past the limit of {limit}") from None
     finally:
         if found.manager.approx_num_inner_nodes() > MAX_NODES // 16:
             found.manager.gc()

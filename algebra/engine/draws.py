@@ -60,7 +60,7 @@ class Draws:
     def __init__(self, draws: Sequence[Term]) -> None:
         self.draws = list(draws)
         self.parents: dict[int, list[Term]] = {}
-        random, groups = set(draws), {}
+        random, groups = set(draws), dict[Hashable, Group]()
         for number, draw in enumerate(draws):
             call, positions = call_of(draw)
             assert isinstance(call, Apply)
@@ -126,7 +126,7 @@ def _origin(arg: Term) -> Hashable:
         return arg.root
     if isinstance(arg, Var) and not isinstance(arg, Member):
         return arg
-    return type(arg), arg.sort
+    return isinstance(arg, Member), arg.sort
 
 
 def _flat_position(call: Apply, positions: Sequence[int]) -> int:

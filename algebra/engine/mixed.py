@@ -31,7 +31,7 @@ MAX_OUTCOMES = 1 << 16
 
 def dependencies(algebra: Algebra, term: Term, draws: Sequence[Term]) -> tuple[set[Term], set[Term]]:
     """The subterms that depend on a draw, and those that depend on a network's continuous result outside any draw."""
-    drawn, random, continuous = set(draws), set(draws), set()
+    drawn, random, continuous = set(draws), set(draws), set[Term]()
     for subterm in term.subterms():
         if not random.isdisjoint(subterm.args):
             random.add(subterm)

@@ -62,7 +62,7 @@ class Nested:
         return Value(self.data, descend(self.levels, self.path, rows))
 
 
-def descend(levels: Sequence[Objects], path: Sequence[Any], rows: np.ndarray) -> np.ndarray:
+def descend(levels: Sequence[Objects], path: Sequence[int | np.ndarray] | np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The places in the last pool that `path` leads to. Positions may be arrays that broadcast with `rows`."""
     for level, position in zip(levels, path, strict=True):
         rows = level.index[level.start[rows] + position]

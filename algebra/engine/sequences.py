@@ -19,7 +19,7 @@ from algebra.syntax.sequences import all_different, count, exactly_one
 from algebra.syntax.sorts import ANY, Seq, Sort
 from algebra.syntax.terms import Symbol
 
-_ON_WHOLE_NUMBERS: dict[Symbol, Callable[[np.ndarray], np.ndarray]] = {
+_ON_WHOLE_NUMBERS: dict[Symbol, Callable[[np.ndarray], Column]] = {
     count: lambda rows: rows.sum(axis=1),
     exactly_one: lambda rows: rows.sum(axis=1) == 1,
     all_different: lambda rows: np.diff(np.sort(rows), axis=1).all(axis=1),

@@ -190,7 +190,9 @@ Data = Example | Examples | Iterable[Example | Examples]
 
 def parts(data: Data) -> list[Example | Examples]:
     """Whatever a user may pass as examples, as a list."""
-    listed = [data] if isinstance(data, Example | Examples | Term) or not isinstance(data, Iterable) else list(data)
+    listed: list[Any] = (
+        [data] if isinstance(data, Example | Examples | Term) or not isinstance(data, Iterable) else list(data)
+    )
     for number, part in enumerate(listed):
         if not isinstance(part, Example | Examples):
             raise InputError(f"item {number} of the examples is {brief(part)}, not an Example or Examples")

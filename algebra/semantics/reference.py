@@ -80,7 +80,7 @@ def assignment_of(example: Example, grounding: Grounding) -> dict[Var, Any]:
     sequences = [variable for variable in example.pin if isinstance(variable.sort, Seq)]
     for sequence in sequences:  # with the values of their elements, the assignment suits the unrolled term too
         elements = {Element(sequence, position): value for position, value in enumerate(assignment[sequence])}
-        assignment.update(elements)
+        assignment.update(elements.items())
         sequences += [element for element in elements if isinstance(element.sort, Seq)]
     return assignment
 

@@ -76,8 +76,8 @@ class Builder:
         if tree.data == "arithmetic":
             return (yield from self._arithmetic(tree, sort))
         if tree.data == "converse":
-            symbol = BUILT_IN["less" if rest[0].type == "GREATER" else "at_most"]
-            return (yield from self._apply(rest[0], symbol, [rest[1], first]))
+            order = BUILT_IN["less" if rest[0].type == "GREATER" else "at_most"]
+            return (yield from self._apply(rest[0], order, [rest[1], first]))
         if tree.data == "quantified":
             return (yield from self._quantified(first, rest[:-1], rest[-1]))
         if tree.data == "sign":
@@ -168,7 +168,7 @@ class Builder:
         if len(trees) < 2 or (build is fold and len(trees) > 3) or trees[0].data not in ("bare", "function"):
             form = "each[f, xs]" if build is each else "fold[f, xs, initial]"
             raise self.error(ParseError, f"write {form}, where f is a symbol or a function such as \\a. a + 1", token)
-        head, sorts = trees[0], []
+        head, sorts = trees[0], list[Sort]()
         if head.data == "function":
             function: Callable[..., Term] = functools.partial(self._function_body, head)
         else:
@@ -187,7 +187,7 @@ class Builder:
             raise self.error(ParseError, f"the function has {len(tokens)} parameters, but gets {len(args)}", sign)
         names = [name_of(token) for token in tokens]
         outer = {name: self.variables[name] for name in names if name in self.variables}
-        self.variables.update(zip(names, [as_term(arg, ANY) for arg in args], strict=True))  # type: ignore[arg-type]
+        self.variables.update(zip(names, [as_term(arg, ANY) for arg in args], strict=True))  # type: ignore[misc]
         term = self.build(body, NUMBER if body.data == "literal" else ANY)
         for name in names:
             self.variables.pop(name, None)

@@ -42,7 +42,8 @@ class Each(HigherOrder):
 
     def sort_of(self, args: Sequence[Term]) -> Sort:
         sequences = args[: len(self.parameters)]
-        lengths = {arg.sort.length for arg in sequences if isinstance(arg.sort, Seq) and arg.sort.length is not None}
+        sorts = [sort for arg in sequences if isinstance(sort := arg.sort, Seq)]
+        lengths = {sort.length for sort in sorts if sort.length is not None}
         if len(lengths) > 1:
             raise SortError(f"the sequences of `each` differ in length: {' and '.join(map(str, sorted(lengths)))}")
         return Seq(self.body.sort, min(lengths, default=None))

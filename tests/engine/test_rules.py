@@ -19,6 +19,7 @@ from algebra import (
     Examples,
     InputError,
     Lifted,
+    LimitError,
     Neural,
     Seq,
     Sort,
@@ -156,6 +157,16 @@ def test_corner_to_corner_reachability(side, published, recursion):
     found = layer.log_prob(torch.zeros(2, edges, 2), torch.tensor([True, False])).exp()
     assert found.tolist() == pytest.approx([published, 1 - published], abs=1e-6)
     assert layer.exact
+
+
+def test_rules_past_the_limit_are_refused_or_sampled(monkeypatch):
+    monkeypatch.setattr("algebra.engine.decisions.MAX_CREATED", -1)
+    A, path, edges = grid(3, "path[a, b], link[b, c]")
+    with pytest.raises(LimitError, match="the decision diagram of the rules is past the limit"):
+        Lifted(A, path(0, 8), method="exact").log_prob(torch.zeros(1, edges, 2), torch.tensor([True]))
+    layer = Lifted(A, path(0, 8))
+    assert layer.log_prob(torch.zeros(1, edges, 2), torch.tensor([True])).exp().item() == pytest.approx(0.277, abs=0.1)
+    assert not layer.exact
 
 
 def test_a_layer_answers_every_question_about_a_number_of_facts():

@@ -70,6 +70,9 @@ class _Worlds(NamedTuple):
         (position,) = positions
         return int.from_bytes(np.packbits(self.positions[variable] == position, bitorder="little").tobytes(), "little")
 
+    def check_growth(self) -> None:
+        """These events do not grow."""
+
 
 class _Compiler:
     def __init__(self, graph: Graph, diagrams: Decisions, variables: dict[int, int]) -> None:
@@ -100,6 +103,7 @@ class _Compiler:
             return ~parts[0]
         join = operator.and_ if kind in ("and", "min") else operator.or_
         while len(parts) > 1:  # in pairs, so that no large result is rebuilt for each small part
+            self.diagrams.check_growth()
             parts = [*map(join, parts[::2], parts[1::2]), *parts[len(parts) // 2 * 2 :]]
         return parts[0]
 
@@ -119,7 +123,7 @@ class _Compiler:
         nodes, true = self.graph.nodes, self.diagrams.true
         facts = [number for number in component if nodes[number].kind == "fact"]
         forms: dict[int, Equation] = {fact: {fact: true} for fact in facts}
-        equations = {}
+        equations: dict[int, Equation] = {}
         for number in [*self.graph.inner_order(component), *facts]:
             kind, children, _ = nodes[number]
             inside = [forms[child] for child in children if child in forms]
@@ -128,10 +132,10 @@ class _Compiler:
             if kind in ("and", "min"):
                 if len(inside) > 1:
                     return None
-                _add(form, inside[0], functools.reduce(operator.and_, outside, true))
+                self._add(form, inside[0], functools.reduce(operator.and_, outside, true))
             else:
                 for part in [*inside, *({None: diagram} for diagram in outside)]:
-                    _add(form, part, true)  # type: ignore[arg-type]
+                    self._add(form, part, true)  # type: ignore[arg-type]
             (equations if kind == "fact" else forms)[number] = form
         return equations
 
@@ -151,7 +155,7 @@ class _Compiler:
             equation = equations.pop(fact)
             equation.pop(fact, None)  # in a least fixed point, a fact does not support itself
             for user in users.pop(fact, set()).intersection(equations):
-                _add(equations[user], equation, equations[user].pop(fact))
+                self._add(equations[user], equation, equations[user].pop(fact))
                 for unknown in equation:
                     users[unknown].add(user)
             if fact in wanted:
@@ -165,15 +169,15 @@ class _Compiler:
             if number in wanted:
                 self.found[number] = self._diagram(number)
 
+    def _add(self, total: Equation, part: Equation, factor: Diagram) -> None:
+        for unknown, diagram in part.items():
+            self.diagrams.check_growth()
+            product = diagram & factor
+            total[unknown] = total[unknown] | product if unknown in total else product
+
 
 class _Iterating(_Compiler):
     """In single worlds few rounds reach the fixed point, and elimination would cost more."""
 
     def _equations(self, component: Sequence[int]) -> None:
         return None
-
-
-def _add(total: Equation, part: Equation, factor: Diagram) -> None:
-    for unknown, diagram in part.items():
-        product = diagram & factor
-        total[unknown] = total[unknown] | product if unknown in total else product

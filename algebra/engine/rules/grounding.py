@@ -172,7 +172,7 @@ class Grounding:
         for position in positions:
             arg, sort = atom.args[position], atom.symbol.arguments[position]
             if arg.sort is sort and arg in bound:
-                found = [((*values, bound[arg]), node) for values, node in found]  # type: ignore[index]
+                found = [((*values, bound[arg]), node) for values, node in found]
             else:
                 cases, both = self._argument(arg, sort, bound), self.formulas.both
                 found = [((*values, value), both(node, more)) for values, node in found for value, more in cases]
@@ -222,10 +222,10 @@ def _pattern(term: Term, given: Mapping[Var, Any]) -> tuple[Var, int] | None:
         term = term.args[0]
     offset = 0
     if isinstance(term, Apply) and term.symbol in (ADD, SUBTRACT):
-        variable, step = term.args
+        (variable, step), sign = term.args, 1 if term.symbol == ADD else -1
         whole = variable.sort.finite and all(type(value) is int for value in variable.sort.carrier)
         if whole and isinstance(step, Const) and type(step.value) is int:
-            term, offset = variable, step.value if term.symbol == ADD else -step.value
+            term, offset = variable, sign * step.value
     return (term, offset) if isinstance(term, Var) and term not in given else None
 
 

@@ -60,7 +60,7 @@ class Row:
 
     def members(self, sort: Sort) -> list[Member]:
         if sort not in self._members:
-            objects, firsts = self.corpus.objects[sort], {}
+            objects, firsts = self.corpus.objects[sort], dict[int, int]()
             places = objects.index[objects.start[self.row] :][: objects.count[self.row]]
             hashes = instances_of(self.corpus).of(Value(objects.pool, places)).tolist()
             self._members[sort] = [Member(sort, firsts.setdefault(key, n)) for n, key in enumerate(hashes)]
