@@ -11,6 +11,7 @@ from algebra.engine.probability.inference import Inference, Query
 from algebra.engine.probability.planner import exact_plan
 from algebra.engine.probability.rules import over_rules
 from algebra.errors import InputError, LimitError, OperatorError, unknown
+from algebra.syntax.rules import predicates_in
 
 _ON_ALL_LABELS = (
     "inference tries every label that a classifier can give, "
@@ -58,6 +59,8 @@ def choose(query: Query, method: str = "auto") -> Inference:
     check_method(method)
     refusal = None
     for entry in METHODS:
+        if refusal and entry.prepare is exact_plan and predicates_in(query.term):
+            continue  # a table of a predicate would run its rules once for each assignment
         if method in ("auto", entry.name) or (method == "exact" and entry.exact):
             try:
                 if inference := entry.prepare(query):
