@@ -163,16 +163,10 @@ def _counts_gain(table: np.ndarray, ours: int, our_total: int, theirs: int, thei
     return _marginal(table, one + other, our_total + their_total) - apart
 
 
-@kernel
-def merge(fold: Fold, slot: int, choice: int, trial: bool) -> int:
-    """Fold a blue state into red state number `choice`. Gives the evidence, or FAILED; either way `undo` reverts it.
-
-    Under the rules that forbid nothing, two distinct states may agree so often that the total speaks for merging them.
-    So a `trial` fails as soon as any stretch of pairs speaks strongly against it, which is Page's CUSUM test.
-
-    The loop pushes and links without branching, since the shape of a prefix tree cannot be predicted.
-    """
-    nodes, log, stack, table, rule = fold.nodes, fold.log, fold.stack, fold.table, fold.rule
+@inlined
+def _fold(fold: Fold, slot: int, choice: int, trial: bool, rule: int) -> int:
+    """The loop of `merge`. It pushes and links without branching, as the shape of a prefix tree cannot be predicted."""
+    nodes, log, stack, table = fold.nodes, fold.log, fold.stack, fold.table
     peak, veto, lightest = 0, 1 << 60, 0
     if trial and rule != EQUAL:
         weight = signed(nodes[nodes[slot] + WEIGHT])
@@ -230,6 +224,18 @@ def merge(fold: Fold, slot: int, choice: int, trial: bool) -> int:
     fold.counters[WORK] += (top - fold.counters[TOP]) // ENTRY + 4
     fold.counters[TOP] = top
     return evidence
+
+
+@kernel
+def merge(fold: Fold, slot: int, choice: int, trial: bool) -> int:
+    """Fold a blue state into red state number `choice`. Gives the evidence, or FAILED; either way `undo` reverts it.
+
+    Under the rules that forbid nothing, two distinct states may agree so often that the total speaks for merging them.
+    So a `trial` fails as soon as any stretch of pairs speaks strongly against it, which is Page's CUSUM test.
+    """
+    if fold.rule == EQUAL:  # With a constant rule, the compiler drops the others from this copy of the loop.
+        return _fold(fold, slot, choice, trial, signed(EQUAL))
+    return _fold(fold, slot, choice, trial, fold.rule)
 
 
 @kernel
