@@ -3,11 +3,11 @@
 import contextlib
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from pathlib import Path
 from time import perf_counter
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -28,8 +28,15 @@ from instantiations.common.console import (
     print_csv,
     report,
     save,
+    show_doubts,
 )
 from instantiations.common.text import listing
+
+if TYPE_CHECKING:
+    from instantiations.regular.model import DFAModel, MachineModel, ProbabilisticModel
+    from instantiations.regular.readers.layout import Layout
+
+Facts = dict[str, Any]
 
 app = typer.Typer(help="Learn an automaton from labelled words, from steps or from logs.", no_args_is_help=True)
 
@@ -187,48 +194,51 @@ def predict(
     from instantiations.regular.readers.layout import Layout
 
     loaded = Model.of(read_dot(model)) if model.suffix.lower() in (".dot", ".gv") else load(model)
-    printer = {"dfa": _print_verdicts, "probabilistic": _print_scores}.get(loaded.kind, _print_steps)
+    printers: dict[str, Callable[..., Facts]] = {"dfa": _verdicts, "probabilistic": _scores}
     with _notes():
-        printer(loaded, file, Layout.of(_layout(context)), as_json)
+        facts = printers.get(loaded.kind, _outputs)(loaded, file, Layout.of(_layout(context)), as_json)
+    if as_json:
+        report(facts, as_json, doubts=loaded.doubts)
+    else:
+        show_doubts(loaded.doubts)
 
 
-def _print_verdicts(model: Any, file: Path, layout: Any, as_json: bool) -> None:
+def _verdicts(model: "DFAModel", file: Path, layout: "Layout", as_json: bool) -> Facts:
+    """Print the plain answer unless JSON is wanted, and give the facts for JSON. So do the next two."""
     found = model.read(file, layout)
     verdicts = model.accepts(model.coded(found.words)).astype(int).tolist()
-    if as_json:
-        report({"predictions": verdicts, "accuracy": _accuracy(verdicts, found.labels)}, as_json)
-    else:
+    if not as_json:
         sys.stdout.write("".join(f"{verdict}\n" for verdict in verdicts))
+    return {"predictions": verdicts, "accuracy": _accuracy(verdicts, found.labels)}
 
 
-def _print_scores(model: Any, file: Path, layout: Any, as_json: bool) -> None:
+def _scores(model: "ProbabilisticModel", file: Path, layout: "Layout", as_json: bool) -> Facts:
     found = model.read(file, layout)
     words = model.coded(found.words)
     scores = model.log_probabilities(words).tolist()
-    if as_json:
-        possible = [score if score > float("-inf") else None for score in scores]
-        facts = {"predictions": possible, "unlikely_steps": model.unlikely_steps(words).tolist()}
-        report({**facts, "cases": found.cases} if found.cases else facts, as_json)
-    else:
+    if not as_json:
         sys.stdout.write("".join(f"{score!r}\n" for score in scores))
+        return {}
+    possible = [score if score > float("-inf") else None for score in scores]
+    facts = {"predictions": possible, "unlikely_steps": model.unlikely_steps(words).tolist()}
+    return {**facts, "cases": found.cases} if found.cases else facts
 
 
-def _print_steps(model: Any, file: Path, layout: Any, as_json: bool) -> None:
-    """The rows keep the order of the file."""
+def _outputs(model: "MachineModel", file: Path, layout: "Layout", as_json: bool) -> Facts:
     from instantiations.regular import formats
 
     steps = formats.steps_in(file, layout)
-    names, outputs = [], []
+    names: list[str] = []
+    outputs: list[str | None] = []
     answers = model.run(model.coded(formats.inputs_of(steps)))
     for name, first, past, answer in zip(steps.names, steps.offsets, steps.offsets[1:], answers, strict=False):
         names += [name] * (past - first)
         outputs += answer if steps.inputs[first] else (model.initial_output, *answer)
-    order = steps.rows.argsort().tolist()
-    if as_json:
-        accuracy = _accuracy(outputs, [output or None for output in steps.outputs or ()])
-        report({"predictions": [outputs[step] for step in order], "accuracy": accuracy}, as_json)
-    else:
+    order = steps.rows.argsort().tolist()  # The rows keep the order of the file.
+    if not as_json:
         print_csv([("trace", "input", "output"), *((names[n], steps.inputs[n], outputs[n] or "") for n in order)])
+    accuracy = _accuracy(outputs, [output or None for output in steps.outputs or ()])
+    return {"predictions": [outputs[step] for step in order], "accuracy": accuracy}
 
 
 def _accuracy(predictions: list[Any], labels: list[Any]) -> float | None:

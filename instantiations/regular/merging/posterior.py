@@ -164,10 +164,12 @@ def _hurry(fold: Fold) -> int:
 
     Where merges can fail even that may take long, so it stops after a moment. What is left still fits the examples.
     """
-    total, pause = 0, fold.counters[WORK] + _GRACE
-    while (fold.rule != EQUAL or fold.counters[WORK] < pause) and list_blues(fold):
-        slot, choice = signed(fold.blues[0, 0]), signed(0)
+    total, pause, count = 0, fold.counters[WORK] + _GRACE, list_blues(fold)
+    while count and (fold.rule != EQUAL or fold.counters[WORK] < pause):
+        count -= 1
+        slot, choice = signed(fold.blues[0, count]), signed(0)
         while fold.rule == EQUAL and choice < fold.counters[REDS] and score(fold, slot, choice) == FAILED:
             choice += 1
         total += decide(fold, slot, choice if choice < fold.counters[REDS] else signed(PROMOTE))
+        count = count or list_blues(fold)
     return total

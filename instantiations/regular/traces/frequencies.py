@@ -1,5 +1,7 @@
 """Deterministic probabilistic automata, by merging the states whose futures are distributed alike."""
 
+import math
+
 import numpy as np
 
 from algebra import Budget
@@ -12,6 +14,7 @@ from instantiations.regular.merging.posterior import Merger
 from instantiations.regular.traces.mixtures import Counted
 
 _CONCENTRATION = 0.25  # of each branching's prior; below 1 it expects many that go only one way
+_GREEDY_WORK, _GREEDY_FOR_NODE = 300_000_000, 200  # Without a budget, a greedy pass hurries to its end after this.
 _PATIENCE = 2  # neighbours for each transition
 
 
@@ -41,7 +44,8 @@ def _merger(words: Words, budget: Budget) -> Merger:
     tree = PrefixTree.of(words)
     ending = np.bincount(tree.node, minlength=len(tree.parent))
     sketch = tree.sketch(words.alphabet, ending, ending)
-    return Merger(sketch, branchings(sketch, _CONCENTRATION), budget)
+    limit = math.inf if budget.limited else _GREEDY_WORK + _GREEDY_FOR_NODE * sketch.states
+    return Merger(sketch, branchings(sketch, _CONCENTRATION), budget, limit)
 
 
 def _skeleton(merged: Sketch) -> DFA:
