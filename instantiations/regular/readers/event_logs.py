@@ -69,7 +69,9 @@ def read_event_log(source: str | Table, layout: Layout, positive: bool) -> Listi
     events, lines = np.array(activities, object)[rows].tolist(), np.asarray(table.lines)
     words = [tuple(events[first:past]) for first, past in pairwise(offsets.tolist())]
     labelled = table.find(label) is not None
-    labels = _case_labels(table, label, names, number, positive) if labelled else [None] * len(names)
+    labels: list[bool | None] = [None] * len(names)
+    if labelled:
+        labels = _case_labels(table, label, names, number, positive)
     first_lines = lines[np.unique(number, return_index=True)[1]].tolist()
     return Listing(list(words), labels, first_lines, positive=not labelled, cases=names)
 

@@ -71,7 +71,7 @@ class Ensemble:
                     yield
 
     def state(self) -> Stored:
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for number, (counted, scores) in enumerate(self.components):
             arrays |= {f"{number}/{name}": array for name, array in {**counted._asdict(), "scores": scores}.items()}
         return len(self.components), arrays

@@ -49,8 +49,8 @@ class Chain:
         """Draw the paths of the first so many words, under a prior with this weight on each transition."""
         offsets = self.words.offsets[: words + 1]
         uniform, shift = self.random.random(offsets[-1], float32), int(self.random.integers(BLOCK))
-        arguments = self.words.codes, offsets, self.seen, self.path, uniform, shift, float32(concentration)
-        _sweep(self.counts, *arguments, *self._scratch)
+        prior = float32(concentration)
+        _sweep(self.counts, self.words.codes, offsets, self.seen, self.path, uniform, shift, prior, *self._scratch)
         self.seen = max(self.seen, words)
 
     def moves(self) -> np.ndarray:
@@ -119,7 +119,7 @@ def _drawn(weights: np.ndarray, at: int, states: int, point: float) -> int:
 
 @inlined
 def _predecessor(
-    counts: Counts, code: int, target: int, weights: np.ndarray, at: int, total: float, prior: float, uniform: float
+    counts: Counts, code: int, target: int, weights: np.ndarray, at: int, total: float, prior: float32, uniform: float
 ) -> int:
     """Draw the state before `target`. Its row of weights begins `at`, and adds up to `total`."""
     states = len(counts.stops)
@@ -145,7 +145,7 @@ def _sweep(
     path: np.ndarray,
     uniform: np.ndarray,
     shift: int,
-    prior: float,
+    prior: float32,
     weights: np.ndarray,
     sums: np.ndarray,
     inverse: np.ndarray,
