@@ -44,18 +44,22 @@ def noisy_problem(states, rate, seed):
 
 
 def noise(options):
+    """No learner can be sure of a state in which no training word ends, so `all labels` counts such misses as right."""
     learn(*noisy_problem(10, 0.05, 0)[1:3])
-    print("| states | wrong | exact target | 99% on new words | median s | most s | |\n|---|---|---|---|---|---|---|")
+    print(
+        "| states | wrong | exact target | all labels | 99% on new words | median s | most s | |\n|---|---|---|---|---|---|---|---|"
+    )
     for states, rate, seconds, exactly, wanted in NOISE_TARGETS:
-        exact, close, times = 0, 0, []
+        exact, corrected, close, times = 0, 0, 0, []
         for seed in range(options.seed, options.seed + options.count):
             target, words, labels, test = noisy_problem(states, rate, seed)
             model, took = timed(learn, words, labels, seconds=seconds)
             exact += model == target
+            corrected += (model.accepts(words) == target.accepts(words)).all()
             close += (model.accepts(test) == target.accepts(test)).mean() >= 0.99
             times.append(took)
         met = verdict((exact if exactly else close) >= wanted) if options.count == 20 else ""
-        counts = f"{exact} of {options.count} | {close} of {options.count}"
+        counts = " | ".join(f"{count} of {options.count}" for count in (exact, corrected, close))
         print(
             f"| {states} | {rate:.0%} | {counts} | {statistics.median(times):.1f} | {max(times):.1f} | {met} |",
             flush=True,

@@ -28,6 +28,7 @@ DECISIVE = 10.0  # bits, or odds of a thousand to one
 MAX_RATE = 1 / 3  # An automaton that is wrong more often is taken for a rough model, not for the truth.
 
 _RATES = (0.08, 0.2, 0.02)  # These are assumed in turn until an explanation gives an estimate.
+_SHARES = (0.25, 1.0, 0.5)  # Then these shares of the estimate are.
 _CLUSTERED = 0.1  # the share of the exceptions' bits that a rate for each state may save
 _FIRST_WIDTH, _MAX_WIDTH = 8, 2048
 _PATIENCE = 3  # neighbours for each transition
@@ -139,10 +140,10 @@ class NoisySearch:
             merger = self._merger(_RATES[0], work)
             self._enter(merger.improved(merger.beam(width, self._most_states() / 2), random, _PATIENCE))
             work, width = work - merger.work, min(4 * width, _MAX_WIDTH)
-        self._polish(random, work)
+        self._polish(self.best, random, work)
 
     def steps(self) -> Iterator[None]:
-        while self._at.idle < (2 if self.best.credible else self._patience) and self.best.errors:
+        while self._at.idle < (len(_SHARES) if self.best.credible else self._patience) and self.best.errors:
             if not self._budget.spent:
                 self._round()
             yield
@@ -157,31 +158,32 @@ class NoisySearch:
     def _round(self) -> None:
         at, before = self._at, self.best
         random = np.random.default_rng([self._seed, at.rounds])
-        work = _WORK_FOR_NODE * self._sketch.states * 2**at.rounds
-        self._polish(random, work)
+        work = _WORK_FOR_NODE * self._sketch.states * (1 if before.credible else 2**at.rounds)
+        self._polish(self.best, random, work)
         if not self.best.errors:
             return
-        if self.best.credible:
-            rate, expected = self._estimated_rate(), 1.25 * self.best.automaton.states
+        if self.best.credible:  # Its own errors inflate the estimate, and a high rate would hide them.
+            rate = self.labels.rate or self._estimated_rate(self.best) * _SHARES[at.rounds % len(_SHARES)]
+            expected = self.best.automaton.states * random.uniform(1.25, 2)
         else:
             rate = self.labels.rate or _RATES[at.rounds % len(_RATES)]
             expected = self._most_states() * random.uniform(0.3, 1)
         merger = self._merger(rate, 2 * work)
         found = merger.beam(min(_FIRST_WIDTH << at.rounds, _MAX_WIDTH), expected)
-        merger.work_limit = merger.work + work
-        self._enter(merger.improved(found, random, _PATIENCE))
+        merger.work_limit = merger.work + work / 2
+        self._polish(self._enter(merger.improved(found, random, _PATIENCE)), random, work / 2)
         if not self._budget.spent:
             gain = 1.0 if self.best.credible else max(DECISIVE, 0.02 * before.bits)
             at.rounds, at.idle = at.rounds + 1, 0 if self.best.bits < before.bits - gain else at.idle + 1
 
-    def _polish(self, random: np.random.Generator, work: float) -> None:
-        """Search near the best, in spells between which the rate is estimated again. No errors, no need to go on."""
+    def _polish(self, current: Explanation, random: np.random.Generator, work: float) -> None:
+        """Search near an explanation, in spells between which the rate is estimated again, while it has errors."""
         spell = _FIRST_SPELL_FOR_NODE * self._sketch.states
-        while work > 0 and self.best.errors:
-            merger = self._merger(self._estimated_rate())
-            current = merger.along(self.best.automaton)
+        while work > 0 and current.errors:
+            merger = self._merger(self._estimated_rate(current))
+            start = merger.along(current.automaton)
             merger.work_limit = merger.work + min(spell, work)
-            self._enter(merger.improved(current, random, _PATIENCE))
+            current = self._enter(merger.improved(start, random, _PATIENCE))
             if merger.work <= merger.work_limit:  # It is a local optimum, or time has run out.
                 return
             work, spell = work - merger.work, 2 * spell
@@ -189,14 +191,17 @@ class NoisySearch:
     def _most_states(self) -> float:
         return max(16, self.labels.unexplained_bits / _BITS_FOR_TRANSITION / max(len(self._sketch.alphabet), 1))
 
-    def _estimated_rate(self) -> float:
-        return self.labels.rate or min((self.best.errors + 0.5) / (self.labels.count + 1), MAX_RATE)
+    def _estimated_rate(self, found: Explanation) -> float:
+        return self.labels.rate or min((found.errors + 0.5) / (self.labels.count + 1), MAX_RATE)
 
     def _merger(self, rate: float, work: float = math.inf) -> Merger:
         return Merger(self._sketch, votes(self._sketch, rate, self.labels.share), self._budget, work)
 
-    def _enter(self, candidate: Candidate) -> None:
-        self.best = min(self.best, self.labels.explanation(candidate.automaton), key=lambda found: found.bits)
+    def _enter(self, candidate: Candidate) -> Explanation:
+        found = self.labels.explanation(candidate.automaton)
+        if found.bits < self.best.bits:
+            self.best = found
+        return found
 
 
 def has_only_labels(completion: Completion) -> bool:
