@@ -46,9 +46,8 @@ def noisy_problem(states, rate, seed):
 def noise(options):
     """No learner can be sure of a state in which no training word ends, so `all labels` counts such misses as right."""
     learn(*noisy_problem(10, 0.05, 0)[1:3])
-    print(
-        "| states | wrong | exact target | all labels | 99% on new words | median s | most s | |\n|---|---|---|---|---|---|---|---|"
-    )
+    print("| states | wrong | exact target | all labels | 99% on new words | median s | most s | |")
+    print("|---" * 8 + "|")
     for states, rate, seconds, exactly, wanted in NOISE_TARGETS:
         exact, corrected, close, times = 0, 0, 0, []
         for seed in range(options.seed, options.seed + options.count):
