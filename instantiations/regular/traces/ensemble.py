@@ -7,6 +7,7 @@ hidden Markov models and other non-deterministic ones, but each chain finds a di
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ MAX_THREADS = 8
 _FEWEST_TRACES = 20  # With fewer, nothing can be held out.
 _MERGING_WORK = 30_000_000  # pairs visited in the local search
 _CHAINS = 4  # in a row, among which a budget is shared
+_SHORTEST_CHAIN = 10.0  # seconds
 _STATES = (32, 64, 96)  # of the chains; fewer mix faster
 _IN_USE = 0.001  # the share of the events from which a state counts as used
 _BURN_IN, _WEIGHING = 0.6, 0.75  # the parts of a chain's length at which averaging begins, and held-out traces join
@@ -51,8 +53,11 @@ class Ensemble:
         self._threads = min(Workers.cores(), MAX_THREADS)
         if method == "merging" or (method is None and not can_weigh):
             chains = 0
+        elif chains is None and budget.limited:
+            chains = self._threads * int(min(max(budget.seconds_left / _SHORTEST_CHAIN, 1), _CHAINS))
         elif chains is None:
-            chains = _CHAINS * self._threads if budget.limited else 1
+            chains = 1
+        self._scoring_seconds = 0.0  # the longest that one component has taken on the held-out traces
         self._wanted = chains + (method != "gibbs")
 
     def steps(self) -> Iterator[None]:
@@ -63,7 +68,7 @@ class Ensemble:
         with Workers(self._sampled, in_process=True, at_most=self._threads) as workers:
             while (done := len(self.components)) < self._wanted and not self._is_settled():
                 rounds = math.ceil((self._wanted - done) / workers.count)
-                seconds = 0.95 * self._budget.seconds_left / rounds
+                seconds = self._seconds_for_chains() / rounds
                 numbers = range(done, self._wanted)[: workers.count]
                 jobs = [{"number": number, "states": self._states(number), "seconds": seconds} for number in numbers]
                 self.components += workers.map(jobs)
@@ -99,6 +104,13 @@ class Ensemble:
         used = np.flatnonzero(weights)
         return mixture(self.words.alphabet, [self.components[n].counted for n in used], weights[used].tolist())
 
+    def _seconds_for_chains(self) -> float:
+        """What is left of the budget, less the time that the mixture will need to score all the traces."""
+        left = self._budget.seconds_left
+        if not self._scoring_seconds:
+            return 0.8 * left
+        return max(0.9 * left - self._scoring_seconds * self._wanted / HELD_OUT, left / 2)
+
     def _is_settled(self) -> bool:
         """Whether a budget need not be used up, since two chains have added nothing to the deterministic automaton."""
         return self._budget.limited and self._method is None and len(self.components) > 2 and self.weights()[0] == 1
@@ -118,7 +130,11 @@ class Ensemble:
         return larger[0] if larger and size > _STATES[0] and used.sum() > 0.9 * size and number % 2 else size
 
     def _scores(self, counted: Counted) -> np.ndarray:
-        return mixture(self.words.alphabet, [counted], [1.0]).log_probabilities(self._held_out)
+        automaton, started = mixture(self.words.alphabet, [counted], [1.0]), time.monotonic()
+        scores = automaton.log_probabilities(self._held_out)
+        if self.components:  # The first call also loads the compiled code.
+            self._scoring_seconds = max(self._scoring_seconds, time.monotonic() - started)
+        return scores
 
     def _merged(self) -> Component:
         training, random = self.words.select(np.arange(self._training)), np.random.default_rng([self._seed, 0])
