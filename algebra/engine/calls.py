@@ -30,6 +30,12 @@ def scenes_of(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
     return distinct_rows(places, len(rows))[1]
 
 
+def _sorted_set(places: np.ndarray) -> np.ndarray:
+    """As `np.unique`, which costs several times as much on a minibatch."""
+    places.sort()
+    return np.concatenate([places[:1], places[1:][places[1:] != places[:-1]]])
+
+
 class DirectUses:
     """Where a source is applied straight to a variable. All such inputs of a batch go through it in one call."""
 
@@ -89,7 +95,7 @@ class Calls:
         self._pools = {id(objects.pool) for objects in direct.corpus.objects.values()}
         self._made: dict[Any, list[tuple[np.ndarray, Mapping[str, Column]]]] = defaultdict(list)
         self._on_labels: dict[Any, Mapping[str, Column]] = {}
-        rows = distinct(rows)[0] if direct.uses else rows
+        rows = distinct(rows)[0] if direct.uses and self._pools else rows
         shapes = direct.corpus.shape_of[rows]
         for key, pools in direct.uses.items():
             wanted: dict[int, tuple[Column, list[np.ndarray]]] = {}  # one column may serve many variables
@@ -98,7 +104,7 @@ class Calls:
                 wanted.setdefault(id(column), (column, []))[1].append(places)
             alike = defaultdict(list)
             for column, listed in wanted.values():
-                if len(places := np.unique(np.concatenate(listed))):
+                if len(places := _sorted_set(np.concatenate(listed))):
                     alike[stacking_key(column)].append((column, places))
             for group in alike.values():
                 inputs = join([take(column, places) for column, places in group])

@@ -14,6 +14,7 @@ from algebra.arrays.operators import Operator
 from algebra.engine.probability.limits import Limits
 
 _WORTH_EXTENDING = 1 << 12  # entries; a smaller table is made afresh in less time than it takes to look for its rows
+_FEW_PAIRS = 1 << 14  # so few are compared sooner than either side is sorted
 
 Argument = tuple[int, np.ndarray]  # an axis, and the values along it; arguments on one axis vary together
 
@@ -78,6 +79,10 @@ def _extended(operator: Operator, arguments: Sequence[Argument], earlier: np.nda
 
 def positions_in(values: np.ndarray, column: np.ndarray) -> np.ndarray:
     """Where each value of the column stands among `values`, or -1."""
+    is_plain = values.dtype.kind == column.dtype.kind and column.dtype.kind in "biU" and column.ndim == 1
+    if is_plain and 0 < len(values) * len(column) <= _FEW_PAIRS:
+        matches = values[:, None] == column
+        return np.where(matches.any(axis=0), matches.argmax(axis=0), -1)
     kinds, kind_of = distinct(column)
     codes = distinct(join([values, kinds]))[1]
     positions = np.full(len(codes), -1)

@@ -36,7 +36,11 @@ class Health:
         hopeless = None if losses.hopeless is None else losses.hopeless.any()
         parts = {row: part for row, part in enumerate([means, losses.excluded, size, hopeless]) if part is not None}
         reading = np.zeros((4, len(means)))
-        reading[list(parts)] = to_numpy(torch.stack([part.to(means).expand_as(means) for part in parts.values()]))
+        if means.is_cpu:
+            for row, part in parts.items():
+                reading[row] = part.tolist()
+        else:
+            reading[list(parts)] = to_numpy(torch.stack([part.to(means).expand_as(means) for part in parts.values()]))
         if reading[3, 0] and self.loss.refuses_impossible:
             raise on_batch.never_true(rows, losses)
         if not math.isfinite(reading.sum()):

@@ -90,7 +90,8 @@ def frozen_parts(module: nn.Module) -> list[str]:
 def float_like(module: nn.Module) -> torch.Tensor:
     """A tensor with the module's device and type of floats."""
     tensors = (tensor for listed in (module.parameters(), module.buffers()) for tensor in listed)
-    return next((tensor for tensor in tensors if tensor.is_floating_point()), torch.empty(0))
+    found = next((tensor for tensor in tensors if tensor.is_floating_point()), None)
+    return torch.empty(0) if found is None else found
 
 
 @contextlib.contextmanager
