@@ -1,7 +1,7 @@
 site_name: template-algebra
 strict: true
 hooks: [docs/site.py]
-exclude_docs: site.py
+exclude_docs: "*.py"
 validation:
   anchors: warn
   omitted_files: warn

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -63,3 +64,12 @@ def test_formulas_have_the_usual_precedence(run, tmp_path):
     program, figures = run("formulas", tmp_path, *TINY)
     assert program["calculate"]([3, 8, 1, 4], "*+/") == 24.25 and program["calculate"]([1, 0], "/") is None
     assert figures["inference"] == ["exact"]
+
+
+def test_the_gallery_quotes_every_example_as_it_is():
+    shown = set()
+    for section in (ROOT / "docs/gallery.md").read_text("utf-8").split("\n### ")[1:]:
+        shown.add(name := re.search(r"\.\./examples/(\w+\.py)", section)[1])
+        for block in re.findall(r"^```py\n(.*?)\n```", section, re.MULTILINE | re.DOTALL):
+            assert block in (ROOT / "examples" / name).read_text("utf-8"), name
+    assert shown == {path.name for path in (ROOT / "examples").glob("*.py")} - {"images.py"}
