@@ -169,6 +169,14 @@ def test_rules_past_the_limit_are_refused_or_sampled(monkeypatch):
     assert not layer.exact
 
 
+def test_a_layer_notices_a_rule_that_is_added_later():
+    A, path, edges = grid(2, "path[a, b], link[b, c]")
+    layer, arguments = Lifted(A, path(0, 3)), (torch.zeros(1, edges, 2), torch.tensor([True]))
+    assert layer.log_prob(*arguments).exp().item() == pytest.approx(7 / 16)
+    A.rules("link[0, 1].")
+    assert layer.log_prob(*arguments).exp().item() == pytest.approx(10 / 16)
+
+
 def test_a_layer_answers_every_question_about_a_number_of_facts():
     A, path, edges = grid(2, "path[a, b], link[b, c]")
     layer = Lifted(A, count(each(path, 0, [1, 2, 3])))

@@ -106,10 +106,11 @@ class Inference(ABC):
     def __init__(self, query: Query) -> None:
         self.query = query
         self._snapshot = Snapshot(())
+        self._program = query.algebra.program  # adding a rule replaces it
 
     def is_stale(self) -> bool:
         """Whether anything that the operators close over has changed since `watch` was called."""
-        return self._snapshot.changed()
+        return self._snapshot.changed() or self._program is not self.query.algebra.program
 
     def watch(self) -> None:
         """Take the present state of the operators as the one that the method has read."""
