@@ -16,7 +16,7 @@ from instantiations.collage import formats as collage
 from instantiations.common import files, tables
 from instantiations.miatt import formats as miatt
 from instantiations.mipll import formats as mipll
-from instantiations.mipll import image_table  # noqa: F401
+from instantiations.mipll.data import image_table  # noqa: F401
 from instantiations.regular import DFA
 from instantiations.regular import formats as regular
 from instantiations.scenes import descriptions

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from algebra import Example, Examples, Neural, Task, Var, reference
+from algebra import Example, Examples, Neural, Task, reference
 from instantiations import collage, miatt, mipll, regular, scenes
 from instantiations.miatt import template as targets
 from instantiations.miatt.reliability.consensus import Consensus
@@ -29,11 +29,11 @@ def noisy(labels, rng):
 
 
 def sums_of_pairs(rng):
-    hidden, pair = rng.integers(3, size=(2, 40)), [Var(name, bags.Instance) for name in "ab"]
+    hidden = rng.integers(3, size=(40, 2))
     template = mipll.Template({"sum": "sum"}, 3, Neural(mipll.default_classifier([3], 3)), [2])
-    pin = {**dict(zip(pair, noisy(hidden, rng), strict=True)), bags.s: hidden.sum(axis=0)[:, None]}
+    pin = {bags.bag: noisy(hidden, rng), bags.s: hidden.sum(axis=1)[:, None]}
     return Case(
-        template.task, [Examples(template.explained(pair), pin)], {"classify": lambda _: 1}, 0.9, {"epochs": 40}
+        template.task, [Examples(template.explained(2), pin)], {"classify": lambda _: 1}, 0.9, {"epochs": 40}
     )
 
 

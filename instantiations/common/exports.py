@@ -9,11 +9,11 @@ def lazy(namespace: dict[str, Any], modules: Mapping[str, Sequence[str]]) -> Cal
     """A package's `__getattr__`, from its globals and the names that each of its modules gives it."""
     package = namespace["__name__"]
     namespace["__dir__"] = lambda: namespace["__all__"]  # for completion in a notebook
-    module_of = {name: f"{package}.{module}" for module, names in modules.items() for name in names}
+    module_of = {name: f".{module}" for module, names in modules.items() for name in names}
 
     def load(name: str) -> Any:
         if name not in module_of:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return namespace.setdefault(name, getattr(importlib.import_module(module_of[name]), name))
+        return namespace.setdefault(name, getattr(importlib.import_module(module_of[name], package), name))
 
     return load

@@ -5,20 +5,26 @@ from typing import TYPE_CHECKING
 from instantiations.common.exports import lazy
 
 if TYPE_CHECKING:
-    from instantiations.mipll.abduction import Abduction, abduce
-    from instantiations.mipll.analysis import Analysis, analyze
-    from instantiations.mipll.bags import Bags
-    from instantiations.mipll.choosing import HistogramChoice, OperatorChoice, choose_by_histogram, choose_operator
+    from instantiations.mipll.analysis.abduction import Abduction, abduce
+    from instantiations.mipll.analysis.choosing import (
+        HistogramChoice,
+        OperatorChoice,
+        choose_by_histogram,
+        choose_operator,
+    )
+    from instantiations.mipll.analysis.hypotheses import CP, OP, TP, Interpretation, interpret
+    from instantiations.mipll.analysis.imbalance import carot, label_ratio
+    from instantiations.mipll.analysis.operators import Analysis, analyze
+    from instantiations.mipll.analysis.pseudolabelling import pseudolabels
+    from instantiations.mipll.analysis.top_k import top_k_log_prob
     from instantiations.mipll.classifiers import default_classifier
+    from instantiations.mipll.data.bags import Bags
+    from instantiations.mipll.estimator import BagClassifier
     from instantiations.mipll.fitting import fit
     from instantiations.mipll.formats import read_bags, read_mnist
-    from instantiations.mipll.hypotheses import CP, OP, TP, Interpretation, interpret
-    from instantiations.mipll.imbalance import carot, label_ratio
     from instantiations.mipll.layer import bag_log_prob
     from instantiations.mipll.model import Model, load
-    from instantiations.mipll.pseudolabelling import pseudolabels
     from instantiations.mipll.template import Template
-    from instantiations.mipll.top_k import top_k_log_prob
 
 __all__ = [
     "CP",
@@ -26,6 +32,7 @@ __all__ = [
     "TP",
     "Abduction",
     "Analysis",
+    "BagClassifier",
     "Bags",
     "HistogramChoice",
     "Interpretation",
@@ -50,19 +57,20 @@ __all__ = [
 ]
 
 _MODULES = {
-    "abduction": ["Abduction", "abduce"],
-    "analysis": ["Analysis", "analyze"],
-    "bags": ["Bags"],
-    "choosing": ["HistogramChoice", "OperatorChoice", "choose_by_histogram", "choose_operator"],
+    "analysis.abduction": ["Abduction", "abduce"],
+    "analysis.operators": ["Analysis", "analyze"],
+    "data.bags": ["Bags"],
+    "analysis.choosing": ["HistogramChoice", "OperatorChoice", "choose_by_histogram", "choose_operator"],
     "classifiers": ["default_classifier"],
+    "estimator": ["BagClassifier"],
     "fitting": ["fit"],
     "formats": ["read_bags", "read_mnist"],
-    "hypotheses": ["CP", "OP", "TP", "Interpretation", "interpret"],
-    "imbalance": ["carot", "label_ratio"],
+    "analysis.hypotheses": ["CP", "OP", "TP", "Interpretation", "interpret"],
+    "analysis.imbalance": ["carot", "label_ratio"],
     "layer": ["bag_log_prob"],
     "model": ["Model", "load"],
-    "pseudolabelling": ["pseudolabels"],
+    "analysis.pseudolabelling": ["pseudolabels"],
     "template": ["Template"],
-    "top_k": ["top_k_log_prob"],
+    "analysis.top_k": ["top_k_log_prob"],
 }
 __getattr__ = lazy(globals(), _MODULES)

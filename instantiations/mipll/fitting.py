@@ -6,178 +6,209 @@ import dataclasses
 import math
 import numbers
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
-from algebra import Grammar, InputError
+from algebra import Doubt, Grammar, InputError, in_stages, whole_fit
 from instantiations.common.models import generator
-from instantiations.mipll import finding, shortcuts
-from instantiations.mipll.bags import Bags
-from instantiations.mipll.feasibility import feasible
-from instantiations.mipll.fitted import Fitted
-from instantiations.mipll.formulas import default_grammars
+from instantiations.mipll.data.bags import Bags
+from instantiations.mipll.discovery import relabellings
+from instantiations.mipll.discovery.feasibility import feasible
+from instantiations.mipll.discovery.formulas import default_grammars
+from instantiations.mipll.discovery.listed import among_listed
+from instantiations.mipll.discovery.unlisted import unlisted
+from instantiations.mipll.discovery.wrong_labels import FEWEST_BAGS, Split, against_noise, findings
+from instantiations.mipll.formats import as_bags
+from instantiations.mipll.losses.named import train_by
 from instantiations.mipll.model import Model
-from instantiations.mipll.noise import FEWEST_BAGS, Noise, is_learned_by_heart, is_suspected, scout_epochs, withstand
 from instantiations.mipll.operators import NAMED, Operator, candidates_of
 from instantiations.mipll.options import LOSSES
-from instantiations.mipll.trainer import Trainer
+from instantiations.mipll.runs import Fitted, Runs
 
 _HELD_OUT = 8  # one bag in so many tests a found operator, if no validation bags are given
-_OF_FINDING = ("held_out_explained", "unconfirmed")  # notes that outlast a later fit
+_OF_FINDING = ("held_out_explained", "unconfirmed", "verdict")  # notes that outlast a later run
+_OF_STAGES = ("checkpoint", "resume", "keep_checkpoint", "checkpoint_seconds")
 
 
+@whole_fit
 def fit(
-    bags: Bags,
+    bags: Any,
     operator: Operator | Iterable[Operator] | Mapping[str, Operator] | Grammar = "sum",
     *,
     classes: int = 10,
     classifier: torch.nn.Module | list[torch.nn.Module] | None = None,
     each_position: bool = False,
-    noise: float | None = None,
-    validation: Bags | None = None,
+    augment: bool | None = None,
+    noise: float | str | None = None,
+    validation: Any = None,
+    label: str | int | None = None,
+    images: Sequence[str | int] | None = None,
     seed: int = 0,
+    seconds: float | None = None,
     **options: Any,
 ) -> Model:
-    """Learn the labels 0..classes-1 of instances from those of their bags. Other keywords go to `Task.fit`.
+    """Learn the labels of instances from the labels of their bags.
 
-    With "auto", several operators, "table", "grammar" or a `Grammar`, the operator that explains the bags is found too.
-    If none does, that raises `Unsatisfiable`. `each_position`, or a list of classifiers, gives each position in a bag
-    its own. `noise` is the share of wrong labels; by default it is estimated.
-    `loss` may name another loss than the exact likelihood. A fit that is stopped before its operator convinces is kept,
-    with "(unconfirmed)" in the operator's name.
+    Args:
+        bags: `Bags`, the path of a file that `read_bags` takes, or a data frame.
+        operator: A name or a function. With "auto", several operators, "table", "grammar" or a `Grammar`, it is found.
+        classes: Instances have the labels 0 to `classes - 1`.
+        classifier: A torch module in place of the default network, or a list with one for each position.
+        each_position: Whether each position in a bag gets a default network.
+        augment: Whether the default network may turn and shift the instances. By default only `uint8` pictures are.
+        noise: The share of wrong labels. By default, or with "auto", it is estimated; 0 turns that off.
+        validation: Bags that choose the epoch and test a found operator, in any form that `bags` takes.
+        label, images: The columns of a table or a data frame, by name or by number from 1.
+        seed: The same seed gives the same model.
+        seconds: After so long the best model so far is returned, with a doubt that says so.
+        options: Those of `Task.fit`. `loss` may also be the name of a loss, such as "paper" or "top-k".
+
+    Raises:
+        Unsatisfiable: If no operator that is on offer explains held-out bags.
+
+    >>> hidden = np.random.default_rng(0).integers(0, 3, (100, 2))
+    >>> model = fit(Bags(np.eye(3)[hidden], hidden.sum(axis=1)), "sum", classes=3, epochs=20)
+    >>> model.predict(np.eye(3)).tolist()
+    [0, 1, 2]
     """
-    given = _checked(bags, validation, classes)
-    sizes = sorted({size for own in given.values() for size, _ in own.by_size()})
-    modules = _modules(classifier, each_position, sizes[-1], bags)
-    kind = operator.lower() if isinstance(operator, str) else operator
-    if kind in ("table", "grammar") or isinstance(kind, Grammar):
-        offered, grammars = {}, [kind] if isinstance(kind, Grammar) else []
-        grammars = default_grammars(classes, sizes[0]) if kind == "grammar" else grammars
-    else:
-        offered, grammars = candidates_of(operator), []  # type: ignore[arg-type]
-    if kind != "table" and all(sigma in NAMED.values() for sigma in offered.values()):
-        given = {name: _with_numbers(own) for name, own in given.items()}
-    bags, validation = given[""], given.get("validation ")
-    _check_method(options.get("loss"), noise, len(offered), len(modules))
-    split = None if validation is None else (bags, validation)
-    if split is None and (noise or len(offered) != 1):
-        split = _split(bags, seed)
-    operators = feasible(offered, given, classes) if offered else {}
-    work_out = shortcuts.open_relabellings if len(modules) == 1 else shortcuts.open_by_position
-    left_open = {name: work_out(bags, sigma, classes) for name, sigma in operators.items()}
-    trainer = Trainer(bags, sizes, classes, modules, seed, options)
-
-    with trainer.running():
-        if split is None or len(offered) == 1:
-            ((name, sigma),) = operators.items()
-            fitted = trainer.train_known(name, sigma, bags, validation)
-        elif offered:
-            fitted = finding.among_listed(trainer, operators, offered, *split, noise)
+    staging = {name: options.pop(name) for name in _OF_STAGES if name in options}
+    with in_stages(seconds, parallel=options.get("parallel", True), **staging) as stages:
+        given = {"": as_bags(bags, label, images)}
+        if validation is not None:
+            given["validation "] = as_bags(validation, label, images)
+        _check_bags(given, classes)
+        sizes = sorted({size for part in given.values() for size, _ in part.by_size()})
+        modules = _modules(classifier, each_position, sizes[-1], given[""])
+        offered, grammars = _on_offer(operator, classes, sizes[0])
+        if (offered or grammars) and all(sigma in NAMED.values() for sigma in offered.values()):
+            given = {name: _with_numbers(part) for name, part in given.items()}
+        rate = _checked_noise(noise, options.get("loss"), len(offered), len(modules))
+        if augment and classifier is not None:
+            raise InputError("augment applies to the default network alone; put the augmentation into your classifier")
+        operators = feasible(offered, given, classes) if offered else {}
+        bags, validation = given[""], given.get("validation ")
+        runs = Runs(stages, bags, sizes, classes, modules, augment, {**options, "seed": seed})
+        if len(offered) == 1:
+            fitted = _under_known(runs, operators, bags, validation, rate)
         else:
-            fitted = finding.unlisted(trainer, grammars, *split)
-        notes = {key: fitted.result.notes[key] for key in _OF_FINDING if key in fitted.result.notes}
-        if offered and noise != 0 and options.get("loss") is None and fitted.noisy is None:
-            saw_all = validation is None and len(offered) == 1
-            fitted = _against_noise(trainer, fitted, bags, split, saw_all, noise)
-        notes.update(_faults(fitted, bags), finished=not trainer.stopped)
-        if not notes["finished"] and not fitted.noisy:  # a half-trained classifier is no judge of labels
-            notes.update(noise=None, mislabelled=[])
-        if trainer.is_past(math.inf):
-            notes["interrupted"] = True
-        if offered:
-            notes["relabellings"] = left_open[fitted.name]
-        sample, name = trainer.sample, fitted.name + " (unconfirmed)" * ("unconfirmed" in notes)
-        notes.update(instantiation="mipll", operator=name, classes=classes, shape=list(bags.x.shape[2:]))
-        notes.update(range=[float(sample.min()), float(sample.max())], bytes=False)
-        notes.update(own_classifier=classifier is not None, classifiers=len(modules))
-        return _as_model(fitted, notes)
+            fitted = _with_found(runs, operators, offered, grammars, _split(bags, validation, seed), rate)
+        return _as_model(runs, fitted, bags, rate)
 
 
-def _against_noise(
-    trainer: Trainer,
-    plain: Fitted,
-    bags: Bags,
-    split: tuple[Bags, Bags] | None,
-    saw_all: bool,
+def _under_known(
+    runs: Runs, operators: Mapping[str, Operator], bags: Bags, validation: Bags | None, rate: float | None
+) -> Fitted:
+    template, loss = runs.template(operators), runs.options.get("loss")
+    if isinstance(loss, str):
+        return train_by(loss, runs, template, bags, validation)
+    if rate == 0 or loss is not None:
+        return runs.train(template, bags, validation)
+    split = _split(bags, validation, runs.seed) if rate or len(bags) >= FEWEST_BAGS else None
+    plain = runs.train(template, *(split if rate and split else (bags, validation)), noise=0)
+    return plain if split is None or runs.stopped else against_noise(runs, plain, split, rate)
+
+
+def _with_found(
+    runs: Runs,
+    operators: Mapping[str, Operator],
+    offered: Mapping[str, Operator],
+    grammars: list[Grammar],
+    split: Split,
     rate: float | None,
 ) -> Fitted:
-    """The plain fit, or a better one if labels are wrong. If it `saw_all` bags, none was held out to stop it."""
-    if (not rate and len(bags) < FEWEST_BAGS) or trainer.stopped:
-        return plain
-    noise, operators = Noise(bags, plain.operator), {plain.name: plain.operator}
-    suspected = rate or is_suspected(trainer, plain, bags, noise.likeliest_rate(plain.probabilities(bags)))
-    if not suspected and saw_all and (epochs := scout_epochs(trainer)):
-        scout = trainer.train(trainer.template(operators), *(split := _split(bags, trainer.seed)), epochs=epochs)
-        suspected = is_suspected(trainer, scout, bags, noise.likeliest_rate(scout.probabilities(bags)))
-    if not suspected or trainer.stopped:
-        return plain
-    split = split or _split(bags, trainer.seed)
-    rival = trainer.train(trainer.template(operators), *split) if saw_all else plain
-    if trainer.stopped:
-        return plain
-    best = withstand(trainer, operators, bags, split, rival, rate)
-    return best if best.noisy else dataclasses.replace(plain, by_heart=is_learned_by_heart(plain, rival, split))
+    if not offered:
+        return unlisted(runs, grammars, *split)
+    found = among_listed(runs, operators, offered, split, rate)
+    if found.noisy is not None or runs.stopped or rate == 0 or (not rate and sum(map(len, split)) < FEWEST_BAGS):
+        return found
+    fitted = against_noise(runs, found, split, rate)
+    fitted.result.notes.update({key: found.result.notes[key] for key in _OF_FINDING if key in found.result.notes})
+    return fitted
 
 
-def _faults(fitted: Fitted, bags: Bags) -> dict[str, Any]:
-    """Which bags are not explained, how many labels are wrong, and which."""
-    noise, probabilities, explained = Noise(bags, fitted.operator), fitted.probabilities(bags), fitted.explains(bags)
-    if fitted.noisy:
-        rate, probabilities = noise.counted_rate(probabilities), noise.calibrated(probabilities)
-    else:
-        rate = noise.likeliest_rate(probabilities)
-    can_judge = len(bags) >= FEWEST_BAGS and not fitted.by_heart  # fewer are always learned by heart
-    return {
-        "bags_explained": float(explained.mean()),
-        "violated": np.flatnonzero(~explained).tolist(),
-        "noise": rate if rate or fitted.noisy or can_judge else None,
-        "mislabelled": [row for row in noise.mislabelled(probabilities, rate) if not explained[row]],
-    }
-
-
-def _as_model(fitted: Fitted, notes: dict[str, Any]) -> Model:
+def _as_model(runs: Runs, fitted: Fitted, bags: Bags, rate: float | None) -> Model:
     """A model file holds the classifiers and the operator's name, so that it opens without the operator's code."""
-    template, result = fitted.template, fitted.result
+    template, result, explained = fitted.template, fitted.result, fitted.explains(bags)
+    notes = {**result.notes, **findings(fitted, bags), "finished": not runs.stopped}
+    suspects = [row for row in notes["mislabelled"] if not explained[row]]
+    notes.update(mislabelled=suspects, suspects=suspects)
+    if rate == 0:
+        notes.update(noise=0.0, mislabelled=[], suspects=[])
+    for key in ("held_out", "suspect_probabilities"):  # they number the examples of one run, not the bags
+        notes.pop(key, None)
+    notes.update(bags_explained=float(explained.mean()), violated=np.flatnonzero(~explained).tolist())
+    if runs.is_past(math.inf):
+        notes["interrupted"] = True
+    if "relabellings" not in notes:
+        work_out = relabellings.open_relabellings if len(runs.modules) == 1 else relabellings.open_by_position
+        notes["relabellings"] = work_out(bags, fitted.operator, runs.classes, budget=runs.stages.budget)
+    name = f"{fitted.name} (unconfirmed)" if "unconfirmed" in notes else fitted.name
+    notes.update(instantiation="mipll", operator=name, classes=runs.classes, shape=list(bags.x.shape[2:]))
+    notes.update(range=[float(runs.sample.min()), float(runs.sample.max())])
+    notes.update(own_classifier=not runs.has_default_network, classifiers=len(runs.modules))
     operators = {hole: result.algebra[hole] for hole in template.algebra.holes if hole.startswith("sigma")}
     task = dataclasses.replace(template.task, algebra=template.algebra.fill(operators))
-    return Model(dataclasses.replace(result, task=task, notes={**result.notes, **notes}))
+    return Model(
+        dataclasses.replace(result, task=task, notes=notes, doubts=_doubts(result.doubts, notes)), fitted.operator
+    )
 
 
-def _check_method(loss: Any, noise: Any, operators: int, classifiers: int) -> None:
-    if noise is not None and not (isinstance(noise, numbers.Real) and 0 <= float(noise) < 1):
+def _doubts(of_last_run: Sequence[Doubt], notes: Mapping[str, Any]) -> list[Doubt]:
+    doubts = list(of_last_run)
+    if doubt := relabellings.doubt_about(notes["relabellings"]):
+        doubts = [*(other for other in doubts if other.kind != "relabelling"), doubt]
+    if rows := notes.get("doubtful_anchors"):
+        finding = f"the anchors in rows {rows} look like instances of other classes"
+        doubts.append(Doubt("anchor", finding, "check their labels, or give more"))
+    if "unconfirmed" in notes:
+        doubts.append(Doubt("operator", "the fit stopped before it confirmed the operator", "give it more `seconds`"))
+    if not notes["finished"] and all(doubt.kind != "unfinished" for doubt in doubts):
+        doubts.append(Doubt("unfinished", "the fit stopped before its last stage", "give it more `seconds`"))
+    return doubts
+
+
+def _on_offer(operator: Any, classes: int, size: int) -> tuple[dict[str, Operator], list[Grammar]]:
+    """The listed operators, and the grammars. With neither, the operator is a free table."""
+    kind = operator.lower() if isinstance(operator, str) else operator
+    if isinstance(kind, Grammar):
+        return {}, [kind]
+    if kind in ("table", "grammar"):
+        return {}, default_grammars(classes, size) if kind == "grammar" else []
+    return candidates_of(operator), []
+
+
+def _checked_noise(noise: Any, loss: Any, operators: int, classifiers: int) -> float | None:
+    if noise not in (None, "auto") and not (isinstance(noise, numbers.Real) and 0 <= float(noise) < 1):
         raise InputError(f"noise is a share of the bags, from 0 to less than 1, or None to estimate it; not {noise!r}")
-    if noise and (loss is not None or not operators):
+    rate = None if noise in (None, "auto") else float(noise)
+    if rate and (loss is not None or not operators):
         raise InputError("noise cannot be allowed for with another loss, a free table or a grammar")
     if isinstance(loss, str) and loss not in LOSSES:
         raise InputError(f"unknown loss {loss!r}; choose from {', '.join(LOSSES)}")
-    if isinstance(loss, str) and (operators != 1 or classifiers > 1):
+    if loss is not None and (operators != 1 or (classifiers > 1 and isinstance(loss, str))):
         raise InputError(f"the loss {loss!r} needs a known operator, and one classifier for all positions")
+    return rate
 
 
-def _checked(bags: Bags, validation: Bags | None, classes: int) -> dict[str, Bags]:
-    """The bags, under the words that begin messages about them."""
-    if not isinstance(bags, Bags) or not isinstance(validation, Bags | None):
-        raise InputError("fit takes Bags(x, s), as bags and as validation")
+def _check_bags(given: Mapping[str, Bags], classes: int) -> None:
+    """The keys of `given` begin the messages."""
     if not isinstance(classes, numbers.Integral) or classes < 2:
         raise InputError(f"classes must be a whole number of at least 2, not {classes!r}")
-    given = {"": bags}
-    if validation is not None:
-        bags.check_alike("the validation bags' instances", validation.x[:1][:, 0])
-        given["validation "] = validation
-    for kind, own in given.items():
-        for row in np.flatnonzero(own.anchor_y >= classes)[:1]:
-            raise InputError(f"{kind}anchor_y, row {row}: {own.anchor_y[row]} is not a label in 0..{classes - 1}")
-    return given
+    for kind, bags in given.items():
+        if kind:
+            given[""].check_alike("the validation bags' instances", bags.x[:1][:, 0])
+        if len(wrong := np.flatnonzero(bags.anchor_y >= classes)):
+            row = wrong[0]
+            raise InputError(f"{kind}anchor_y, row {row}: {bags.anchor_y[row]} is not a label in 0..{classes - 1}")
 
 
 def _modules(classifier: Any, each_position: bool, width: int, bags: Bags) -> list[torch.nn.Module | None]:
-    modules = (
-        list(classifier) if isinstance(classifier, list | tuple) else [classifier] * (width if each_position else 1)
-    )
-    if len(modules) != width and (isinstance(classifier, list | tuple) or each_position):
+    is_list = isinstance(classifier, list | tuple)
+    modules = list(classifier) if is_list else [classifier] * (width if each_position else 1)
+    if len(modules) != width and (is_list or each_position):
         raise InputError(f"the bags have {width} positions, but {len(modules)} classifiers are given")
     if len(modules) > bags.lengths.max():
         raise InputError(f"no training bag has an instance at position {len(modules) - 1}, for its classifier")
@@ -189,12 +220,14 @@ def _with_numbers(bags: Bags) -> Bags:
     if bags.s.dtype.kind != "U":
         return bags
     for row, labels in enumerate(bags.s.tolist()):
-        for label in (label for label in labels if not re.fullmatch(r"\s*[-+]?\d{1,4000}\s*", label)):
-            raise InputError(f"{bags.place(row)}: the label {label!r} is not a whole number")
+        if wrong := [label for label in labels if not re.fullmatch(r"\s*[-+]?\d{1,4000}\s*", label)]:
+            raise InputError(f"{bags.place(row)}: the label {wrong[0]!r} is not a whole number")
     return bags.relabelled([[int(label) for label in row] for row in bags.s.tolist()])
 
 
-def _split(bags: Bags, seed: int) -> tuple[Bags, Bags]:
+def _split(bags: Bags, validation: Bags | None, seed: int) -> Split:
+    if validation is not None:
+        return bags, validation
     if len(bags) < 5 * _HELD_OUT:
         raise InputError(
             f"finding the operator or allowing for noise needs at least {5 * _HELD_OUT} bags, not {len(bags)}"

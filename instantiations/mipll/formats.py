@@ -9,12 +9,15 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from algebra import InputError, LimitError
 from instantiations.common.files import WORKBOOK_SUFFIXES, fields, naming, read_arrays
-from instantiations.mipll.bags import Bags
+from instantiations.mipll.data.bags import Bags
+from instantiations.mipll.data.frames import bags_in_frame, has_bags, is_frame
+from instantiations.mipll.data.image_table import image_files, read_image_table, unlabelled_bags
 
 _OPTIONAL = ("lengths", "anchor_x", "anchor_y", "anchor_position")
 _TABLES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
@@ -29,10 +32,12 @@ def read_bags(
     """An .npz file with `x` and `s`, or a CSV file with a bag's image paths and its label in each row.
 
     `label` and `images` choose a table's columns, each by its name or its number from 1.
+
+    >>> np.savez("bags.npz", x=np.zeros((5, 2, 4)), s=np.arange(5))
+    >>> len(read_bags("bags.npz"))
+    5
     """
     if Path(path).suffix.lower() in _TABLES:
-        from instantiations.mipll.image_table import read_image_table
-
         return read_image_table(Path(path), label, images)
     if label is not None or images is not None:
         raise InputError(f"{path} is no table, so it has no columns to choose")
@@ -45,17 +50,49 @@ def read_bags(
         return Bags(**fields(arrays, ("x", "s"), _OPTIONAL))
 
 
+def as_bags(data: Any, label: str | int | None = None, images: Sequence[str | int] | None = None) -> Bags:
+    """From `Bags`, the path of a file of bags, or a data frame."""
+    if isinstance(data, str | os.PathLike):
+        return read_bags(data, label=label, images=images)
+    if is_frame(data):
+        return bags_in_frame(data, label, images)
+    if not isinstance(data, Bags):
+        raise InputError("fit takes Bags(x, s), a path or a data frame, as bags and as validation")
+    return data
+
+
+def as_inputs(data: Any, label: str | int | None = None, images: Sequence[str | int] | None = None) -> Any:
+    """Bags from whatever `as_bags` takes, even without labels; and otherwise an array of instances."""
+    if is_frame(data):
+        return bags_in_frame(data, label, images, labelled=False) if has_bags(data) else data.to_numpy(float)
+    if not isinstance(data, str | os.PathLike):
+        return data
+    if Path(data).suffix.lower() in _TABLES:
+        return unlabelled_bags(Path(data), images) or read_bags(data, label=label, images=images)
+    arrays = read_arrays(data)
+    if not isinstance(arrays, dict):
+        return arrays
+    with naming(data):
+        named = {name.lower(): array for name, array in arrays.items()}
+        if "s" not in named and len(named) == 1:
+            return next(iter(named.values()))
+        if "x" not in named:
+            raise InputError(f"bags need an array x, but it has {', '.join(arrays) or 'none'}")
+        return Bags(named["x"], np.zeros(named["x"].shape[:1], int), named.get("lengths"))
+
+
 def bag_files(*paths: Path | None) -> Iterator[Path]:
     """These files of bags, and the images that they name."""
-    from instantiations.mipll.image_table import image_files
-
     for path in filter(None, paths):
         yield path
         yield from image_files(path) if path.suffix.lower() in _TABLES else ()
 
 
 def read_mnist(folder: str | os.PathLike[str]) -> tuple[Labelled, Labelled]:
-    """The training and test sets in a folder of IDX files, gzipped or not."""
+    """The training and test sets in a folder of IDX files, gzipped or not, each as images and their labels.
+
+    >>> (images, labels), test = read_mnist("MNIST")  # doctest: +SKIP
+    """
     if not Path(folder).is_dir():
         raise InputError(f"{folder} is not a folder")
     files = sorted(path for path in Path(folder).iterdir() if path.is_file())

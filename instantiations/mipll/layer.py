@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from algebra import Algebra, Apply, Family, InputError, Lifted, Term, Var
-from instantiations.mipll.bags import Bags
+from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.operators import Operator, function_of, is_folded, with_arity
 from instantiations.mipll.template import Template
 
@@ -26,6 +26,10 @@ def bag_log_prob(logits: torch.Tensor, s: Any, operator: Operator) -> torch.Tens
 
     `logits` is `[B, M, C]`. The operator is a name, a function of two labels to fold, or a function of all M. It is
     planned at its first use, so pass the same function object each time. An impossible label gives minus infinity.
+
+    >>> import torch
+    >>> round(bag_log_prob(torch.zeros(1, 2, 10), [9], "sum").exp().item(), 2)
+    0.1
     """
     if getattr(logits, "ndim", 0) != 3 or 0 in logits.shape[1:]:
         found = list(logits.shape) if hasattr(logits, "shape") else type(logits).__name__
@@ -56,7 +60,7 @@ def explains(probabilities: np.ndarray, bags: Bags, operator: Operator) -> np.nd
     for size, rows in bags.by_size():
         function = with_arity(operator, size)
         pairs = zip(labels[rows, :size].tolist(), bags.s[rows].tolist(), strict=True)
-        found[rows] = [function(*own) in candidates for own, candidates in pairs]
+        found[rows] = [function(*read) in candidates for read, candidates in pairs]
     return found
 
 
@@ -67,7 +71,7 @@ def _is_set(label: Any) -> bool:
 def over_labels(operator: Operator, size: int, classes: int) -> tuple[Algebra, Term]:
     """σ(y1, ..., yM) over variables that stand for the labels, and its algebra."""
     template = Template({"known": operator}, classes, Family(), [size])
-    return template.algebra, template.sigma([Var(f"y{position + 1}", template.Label) for position in range(size)])
+    return template.algebra, template.sigma([Var(f"y{position + 1}", template.Label) for position in range(size)], size)
 
 
 def _check_long(operator: Operator, size: int, classes: int) -> None:
@@ -85,5 +89,5 @@ def lifted(operator: Operator, size: int, classes: int) -> Lifted:
         _check_long(operator, size, classes)
         if len(_layers) >= _KEPT:
             del _layers[next(iter(_layers))]
-        _layers[key] = operator, Lifted(*over_labels(operator, size, classes))
+        _layers[key] = operator, Lifted(*over_labels(operator, size, classes), method="exact")
     return _layers[key][1]

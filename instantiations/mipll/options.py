@@ -5,9 +5,9 @@ from typing import Annotated, Any
 import typer
 
 from instantiations.common.console import load_object
-from instantiations.mipll import paper
 
-LOSSES = (*paper.LOSSES, "top-k", "pseudolabels")
+PAPER_LOSSES = ("paper", "no-cp", "no-tp", "op-only")  # the four terms, and the three ablations
+LOSSES = (*PAPER_LOSSES, "top-k", "pseudolabels")
 FOUND = ("auto", "table", "grammar")
 
 _NAMES = "sum, product, xor, max, min, difference, addition, or FILE.py:NAME for a function of your own."

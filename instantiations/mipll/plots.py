@@ -9,20 +9,20 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from instantiations.mipll.classifiers import is_image
+from algebra import grid_of
 
 if TYPE_CHECKING:
-    from instantiations.mipll.bags import Bags
+    from instantiations.mipll.data.bags import Bags
     from instantiations.mipll.model import Model
 
-_SHEET_ROWS, _SHEET_INSTANCES = 3, 16  # rows of bags, and instances in a row
+_ROWS, _INSTANCES = 3, 16  # rows of bags, and instances in a row
 
 
 def summary(model: Model, bags: Bags, truth: np.ndarray | None = None, predicted: np.ndarray | None = None) -> Figure:
     """The learning curve and the violated bags; and where there are any, the operators' gaps and the confusions."""
     history = model.result.history
     panels = 1 + any("gap" in entry for entry in history) + (truth is not None)
-    below = 0.3 + _sheet(model, bags)[0]
+    below = 0.3 + _grid(model, bags)[0]
     figure = Figure(figsize=(max(9.0, 4.4 * panels), 4 + below), layout="constrained")
     upper, lower = figure.subfigures(2, 1, squeeze=False, height_ratios=(4, below))[:, 0]
     axes = iter(upper.subplots(1, panels, squeeze=False)[0])
@@ -70,34 +70,34 @@ def confusions(axes: Any, truth: np.ndarray, predicted: np.ndarray) -> None:
 
 def violated_bags(figure: Any, model: Model, bags: Bags) -> None:
     """The training bags that the model does not explain, those most likely mislabelled first."""
-    down, across, width = _sheet(model, bags)
+    down, across, width = _grid(model, bags)
     rows = list(dict.fromkeys([*model.mislabelled, *model.violated]))
     figure.suptitle(f"{len(model.violated):,} of {len(bags):,} training bags are violated")
-    sheet = figure.subplots(down, across, squeeze=False).ravel()
-    for axes, row in zip(sheet, itertools.chain(rows, itertools.repeat(None)), strict=False):
+    cells = figure.subplots(down, across, squeeze=False).ravel()
+    for axes, row in zip(cells, itertools.chain(rows, itertools.repeat(None)), strict=False):
         axes.set_axis_off()
         if row is not None:
             instances = bags.x[row][: min(bags.lengths[row], width)]
-            labels = [model.predict(own[None], position)[0] for position, own in enumerate(instances)]
-            strip = np.concatenate([_picture(own) for own in instances], axis=1)
-            tall = 1 if is_image(instances.shape[1:]) else instances[0].size / 2
+            labels = model.predict(bags.select(np.array([row])))[0, : len(instances)]
+            strip = np.concatenate(list(map(_picture, instances)), axis=1)
+            tall = 1 if grid_of(instances.shape[1:]) else instances[0].size / 2
             axes.imshow(strip, cmap="gray_r", aspect=tall, interpolation="nearest")
             candidates = ", ".join(str(label)[:12] for label in dict.fromkeys(bags.s[row].tolist()))
             title = f"{bags.place(row)}: read {' '.join(map(str, labels))}\ngiven {candidates[:30]}"
             axes.set_title(title, fontsize=8, parse_math=False)
 
 
-def _sheet(model: Model, bags: Bags) -> tuple[int, int, int]:
+def _grid(model: Model, bags: Bags) -> tuple[int, int, int]:
     """The rows, the bags in a row, and the instances shown of a bag."""
-    width = min(bags.x.shape[1], _SHEET_INSTANCES)
-    across = max(1, _SHEET_INSTANCES // (width + 1))
-    return min(_SHEET_ROWS, max(1, -(-len(model.violated) // across))), across, width
+    width = min(bags.x.shape[1], _INSTANCES)
+    across = max(1, _INSTANCES // (width + 1))
+    return min(_ROWS, max(1, -(-len(model.violated) // across))), across, width
 
 
 def _picture(instance: np.ndarray) -> np.ndarray:
     """Values from 0 to 1: an image as `[H, W]` or `[H, W, 3]`, and anything else as a strip."""
     values = instance.astype(float)
-    if not is_image(values.shape):
+    if not grid_of(values.shape):
         values = values.reshape(1, -1)
     elif values.ndim == 3:
         values = np.moveaxis(values, 0, 2) if values.shape[0] < values.shape[2] else values

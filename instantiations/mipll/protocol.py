@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from algebra import InputError
-from instantiations.mipll.bags import Bags
+from algebra import InputError, grid_of
+from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.fitting import fit
 from instantiations.mipll.formats import Labelled, read_mnist
 from instantiations.mipll.layer import lifted
@@ -122,6 +122,8 @@ def run(
     training = Bags(training.x, training.s, anchor_x=images[known], anchor_y=labels[known])
     began = time.perf_counter()
     offered = "auto" if find_operator is True else find_operator or operator
+    if options.get("classifier") is None and grid_of(images.shape[1:]):
+        options.setdefault("augment", True)
     model = fit(training, offered, classes=classes, validation=validation, seed=seed, **options)
     seconds = time.perf_counter() - began
     probabilities = model.probabilities(test[0])

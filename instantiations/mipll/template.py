@@ -1,19 +1,18 @@
 """Multi-instance partial-label learning as a template algebra.
 
-A bag holds instances x1..xM with hidden labels. Only s = σ(y1, ..., yM) is seen, or a set of candidates that holds it.
-The classifier f and the operator σ may each be known or a hole. A bag is explained when σ of f's predictions is among
-its candidates.
+A bag is a sequence of instances with hidden labels. Only s = σ(y1, ..., yM) is seen, or a set of candidates that holds
+it. The classifier f and the operator σ may each be known or a hole. A bag is explained when σ of f's labels is among
+its candidates, and training maximises the probability of that.
 """
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from algebra import Algebra, Choice, Family, Sort, Symbol, Table, Task, Term, Var, among, equal
+from algebra import Algebra, Choice, Family, Seq, Sort, Symbol, Table, Task, Term, Var, among, each, equal, fold
 from instantiations.mipll.operators import Operator, is_folded, with_arity
 
 Instance, Value, Candidates = Sort("Instance"), Sort("Value"), Sort("Candidates")
-s = Var("s", Candidates)
+bag, s = Var("bag", Seq(Instance)), Var("s", Candidates)
 
 Classifier = Family | Callable[..., Any]
 Operators = Mapping[str, Operator] | Sort
@@ -24,51 +23,62 @@ def classifier_name(position: int) -> str:
 
 
 class Template:
-    """`operators` names the candidates for σ; with one of them it is known. A finite sort stands for every table with
-    results in it. `classifier` is one for all instances, or a list by position. Bags may have any of `sizes`.
+    """The algebra of a bag's label.
+
+    Args:
+        operators: The candidates for σ by name. A finite sort stands for every table with results in it.
+        classes: Instances have the labels 0 to `classes - 1`.
+        classifier: A family or a function for all instances, or a list of them by position.
+        sizes: The sizes that bags may have.
+        known: Whether a single candidate is known to be σ. If not, it fills a hole, and a fit gives a verdict on it.
+
+    >>> template = Template({"sum": "sum"}, 10, len, sizes=[2])
+    >>> from algebra import Example
+    >>> template.task.value([Example(template.explained(2), pin={bag: ["a", "abc"], s: [4, 7]})])
+    1.0
     """
 
     def __init__(
-        self, operators: Operators, classes: int, classifier: Classifier | list[Classifier], sizes: Sequence[int]
+        self,
+        operators: Operators,
+        classes: int,
+        classifier: Classifier | list[Classifier],
+        sizes: Sequence[int],
+        known: bool = True,
     ) -> None:
-        self.Label = Sort("Label", range(classes), within=Value)
-        self.algebra = Algebra()
-        self.classifiers = [
-            self._add(classifier_name(position), [Instance], self.Label, own)
-            for position, own in enumerate(classifier if isinstance(classifier, list) else [classifier])
-        ]
+        self.Label, self.algebra = Sort("Label", range(classes), within=Value), Algebra()
         self.task = Task(self.algebra, opt="max", combine="mean", goal="max")
+        self.classifiers = [
+            self._add(classifier_name(position), [Instance], self.Label, meaning)
+            for position, meaning in enumerate(classifier if isinstance(classifier, list) else [classifier])
+        ]
         self.operators = {} if isinstance(operators, Sort) else operators
+        self.folded = bool(self.operators) and all(is_folded(op, n) for op in self.operators.values() for n in sizes)
+        names = {arity: f"sigma{arity}" for arity in ([2] if self.folded else sizes)}
         if isinstance(operators, Sort):
-            self.folded = False
-            self._sigma = {n: self._add(f"sigma{n}", [self.Label] * n, operators, Table()) for n in sizes}
+            self._sigma = {n: self._add(name, [self.Label] * n, operators, Table()) for n, name in names.items()}
             return
-        self.folded = all(is_folded(operator, size) for operator in operators.values() for size in sizes)
-        arities = {f"sigma{arity}": arity for arity in ([2] if self.folded else sizes)}
-        options = {name: {own: with_arity(op, n) for own, n in arities.items()} for name, op in operators.items()}
-        choice, known = Choice(options), next(iter(options.values()))
-        self._sigma = {
-            arity: self._add(own, [Value] * arity, Value, choice if len(options) > 1 else known[own])
-            for own, arity in arities.items()
-        }
+        options = {key: {name: with_arity(op, n) for n, name in names.items()} for key, op in operators.items()}
+        only = next(iter(options.values())) if known and len(options) == 1 else None
+        meanings = only or dict.fromkeys(names.values(), Choice(options))
+        self._sigma = {n: self._add(name, [Value] * n, Value, meanings[name]) for n, name in names.items()}
 
-    def classify(self, instance: Term, position: int = 0) -> Term:
-        """f(x)"""
-        return self.classifiers[position % len(self.classifiers)](instance)
+    def sigma(self, labels: Any, size: int) -> Term:
+        """σ(y1, ..., yM), of a sequence or a list of terms."""
+        if self.folded:
+            return fold(self._sigma[2], labels) if size > 1 else labels[0]
+        return self._sigma[size](*(labels[position] for position in range(size)))
 
-    def sigma(self, labels: Sequence[Term]) -> Term:
-        """σ(y1, ..., yM)"""
-        return functools.reduce(self._sigma[2], labels) if self.folded else self._sigma[len(labels)](*labels)
-
-    def explained(self, instances: Sequence[Var]) -> Term:
+    def explained(self, size: int) -> Term:
         """σ(f(x1), ..., f(xM)) ∈ s"""
-        return among(self.sigma([self.classify(x, position) for position, x in enumerate(instances)]), s)
+        if len(self.classifiers) == 1:
+            return among(self.sigma(each(self.classifiers[0], bag), size), s)
+        return among(self.sigma([f(bag[position]) for position, f in enumerate(self.classifiers[:size])], size), s)
 
     def labelled(self, instance: Var, label: Var, position: int = 0) -> Term:
         """f(x) = y, for the few instances whose label is known."""
-        return equal(self.classify(instance, position), label)
+        return equal(self.classifiers[position % len(self.classifiers)](instance), label)
 
     def _add(self, name: str, arguments: Sequence[Sort], result: Sort, meaning: Any) -> Symbol:
-        return (self.algebra.hole if isinstance(meaning, Family) else self.algebra.define)(
-            name, arguments, result, meaning
-        )
+        add = self.algebra.hole if isinstance(meaning, Family) else self.algebra.define
+        return add(name, arguments, result, meaning)

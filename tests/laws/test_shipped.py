@@ -7,16 +7,16 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from algebra import Algebra, Bool, Choice, Example, Truth, Var, at_most, laws
+from algebra import Algebra, Bool, Choice, Example, Truth, Var, among, at_most, laws
 from instantiations import collage, regular, scenes
 from instantiations.miatt.evaluation.rubric import scoring_algebra
-from instantiations.mipll.template import Instance, Template, Value
+from instantiations.mipll.template import Instance, Template, Value, s
 from instantiations.scenes.template import Object
 
 
 def bag_of_two(name):
     template = Template({name: name}, 10, Choice({"itself": int}), [2])
-    term = template.explained([Var("a", Instance), Var("b", Instance)])
+    term = among(template.sigma([template.classifiers[0](Var(name, Instance)) for name in "ab"], 2), s)
     return template, term, term.args[0].symbol
 
 

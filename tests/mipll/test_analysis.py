@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from algebra import InputError, LimitError, laws
 from instantiations import mipll
-from instantiations.mipll import analysis_cli
+from instantiations.mipll.analysis import cli as analysis_cli
 from instantiations.mipll.layer import over_labels
 from instantiations.mipll.operators import OPERATORS
 

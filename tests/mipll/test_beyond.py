@@ -8,7 +8,7 @@ import pytest
 from algebra import Grammar, InputError, LimitError, Unsatisfiable
 from instantiations import mipll
 from instantiations.mipll import plots, protocol
-from instantiations.mipll.shortcuts import open_by_position
+from instantiations.mipll.discovery.relabellings import open_by_position
 
 
 def anchored(x, y, s, classes):

@@ -95,7 +95,7 @@ def test_a_killed_fit_repeats_no_training_and_serves_no_other_operator(talg, vec
         raise Killed
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr("instantiations.mipll.fitting._faults", kill)
+        patch.setattr("instantiations.mipll.fitting.findings", kill)
         talg(f"{command} max")
     monkeypatch.setattr(Trainer, "_take_step", kill)
     assert "differs from this one in its operators" in talg(f"{command} sum")[2]

@@ -9,8 +9,8 @@ from torch.utils.data import Dataset, TensorDataset
 
 from algebra import InputError, Stream
 from instantiations import mipll
-from instantiations.mipll import bags as bags_module
-from instantiations.mipll import pilot
+from instantiations.mipll.data import bags as bags_module
+from instantiations.mipll.discovery import embedding, spectral
 
 QUICK = {"classes": 4, "epochs": 2, "starts": 1}
 
@@ -33,7 +33,7 @@ def mapped(folder, x):
 
 
 def test_every_source_of_unequal_noisy_bags_gives_one_model(vectors, tmp_path, monkeypatch):
-    monkeypatch.setattr(pilot, "_STEPS", 4)
+    monkeypatch.setattr(spectral, "_STEPS", 4)
     monkeypatch.setattr(bags_module, "_NUMBERS_AT_ONCE", 200)
     (x, y), lengths = vectors(80, 3), np.arange(80) % 2 + 2
     x[lengths == 2, 2], y[lengths == 2, 2] = 0, 0
@@ -99,9 +99,9 @@ def test_a_faulty_item_is_named(items, message):
 
 
 @pytest.mark.parametrize("shape", [(5000,), (64, 80, 3)])
-def test_the_pilot_shrinks_large_instances_and_keeps_their_neighbours(shape):
+def test_the_embedding_shrinks_large_instances_and_keeps_their_neighbours(shape):
     rng = np.random.default_rng(0)
     instances = (rng.integers(200, size=(3, *shape)).repeat(2, 0) + rng.integers(20, size=(6, *shape))).astype(np.uint8)
-    shrunk = torch.tensor(pilot._shrunk(instances, np.split(instances, 2))).flatten(1).float()
+    shrunk = torch.tensor(embedding.shrunk(instances, np.split(instances, 2))).flatten(1).float()
     assert shrunk.shape[1] <= 3072
     assert torch.cdist(shrunk, shrunk).argsort(dim=1)[:, 1].tolist() == [1, 0, 3, 2, 5, 4]

@@ -29,14 +29,14 @@ def reproduce(
     as_json: AsJson = False,
 ) -> None:
     """Run the studies of Upreti and Belle, and write tables and plots with their figures beside ours."""
-    from instantiations.mipll import paper
+    from instantiations.mipll.paper import reproducing
 
     if data is None:
         note("note: without --data, scikit-learn's 8x8 digits stand in for MNIST, on which the paper's figures rest")
     given = {"studies": study, "operators": operator, "methods": method, "rates": rate}
     chosen: dict[str, Any] = {name: value for name, value in given.items() if value}
     where: dict[str, Any] = {"workers": workers, "ray": ray_address or ray, "device": device}
-    tables = paper.reproduce(out, data, seeds=seeds, bags=bags, **chosen, **where)
+    tables = reproducing.reproduce(out, data, seeds=seeds, bags=bags, **chosen, **where)
     if as_json:
         report({name: table.records() for name, table in tables.items()}, as_json)
     else:

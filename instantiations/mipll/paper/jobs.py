@@ -7,17 +7,17 @@ from typing import Any, cast
 import numpy as np
 from torch import nn
 
-from algebra import Algebra, Unsatisfiable
+from algebra import Algebra, Standardise, Unsatisfiable
 from instantiations.common.models import seeded
 from instantiations.mipll import protocol
-from instantiations.mipll.bags import Bags
-from instantiations.mipll.choosing import choose_by_histogram
-from instantiations.mipll.classifiers import Standardise, lenet
+from instantiations.mipll.analysis.choosing import choose_by_histogram
+from instantiations.mipll.classifiers import lenet
+from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.formats import Labelled
-from instantiations.mipll.paper.losses import Outcomes
+from instantiations.mipll.losses.four_terms import Outcomes
+from instantiations.mipll.losses.method import Method
 from instantiations.mipll.paper.metrics import Sample, classifier_metrics, operator_metrics
 from instantiations.mipll.paper.studies import rivals
-from instantiations.mipll.paper.training import Method
 from instantiations.mipll.paper.weighting import weigh_operators
 
 BAG_SIZE, CANDIDATES, HELD_OUT = 2, 3, 500
@@ -33,8 +33,7 @@ def job(
 
 def normalised_lenet(sample: np.ndarray, classes: int) -> nn.Module:
     """The paper names no network. Without batch norm, LeNet often stays at a constant prediction under its loss."""
-    layers: list[nn.Module] = [standardise := Standardise(sample.shape[1:])]
-    standardise.measure(sample)
+    layers: list[nn.Module] = [Standardise().measure(sample, reach=5)]
     for layer in lenet(sample.shape[1:], classes).children():
         pooled = isinstance(layer, nn.MaxPool2d)
         layers += [layer, nn.BatchNorm2d(cast(nn.Conv2d, layers[-1]).out_channels)] if pooled else [layer]

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from instantiations.mipll.bags import Bags
-from instantiations.mipll.choosing import choose_operator
-from instantiations.mipll.hypotheses import interpret
-from instantiations.mipll.paper.training import Method
+from instantiations.mipll.analysis.choosing import choose_operator
+from instantiations.mipll.analysis.hypotheses import interpret
+from instantiations.mipll.data.bags import Bags
+from instantiations.mipll.losses.method import Method
 
 
 @dataclass(frozen=True)

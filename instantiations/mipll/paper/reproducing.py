@@ -12,10 +12,9 @@ from typing import Any
 from algebra import InputError, read_runs, sweep, write_atomically
 from instantiations.common.console import write_plot
 from instantiations.mipll import protocol
-from instantiations.mipll.paper import METHODS
 from instantiations.mipll.paper.jobs import job
 from instantiations.mipll.paper.plots import picture
-from instantiations.mipll.paper.studies import DEFAULT, OPERATORS, RATES, STUDIES, rows
+from instantiations.mipll.paper.studies import DEFAULT, METHODS, OPERATORS, RATES, STUDIES, rows
 from instantiations.mipll.paper.tables import LEGEND, Table
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from instantiations.mipll.paper import LOSSES
+from instantiations.mipll.options import PAPER_LOSSES
 
 OPERATORS = ("sum", "product", "xor")
+METHODS = ("paper", "ours")
 RATES = (0.0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9)
 DEFAULT = "our default"
 
@@ -103,7 +104,7 @@ def rows(study: str, operator: str, bags: int, rates: Sequence[float]) -> Iterat
         return row(variant, "choice", reported, str(count), epochs=10, counts=[1, 2, 3, 4, 5])
 
     if study == "ablations":
-        for loss in LOSSES:
+        for loss in PAPER_LOSSES:
             yield row(loss, "classifier", _of_ablation(loss, operator), loss=loss, epochs=15)
     elif study == "weak-classifier":
         weak = {"paper_bag_accuracy": between(0.45, 0.5), "constraint": under(0.22), "instance_accuracy": under(0.34)}

@@ -11,12 +11,12 @@ import torch
 
 from algebra import Algebra, Examples, InputError, Neural, Task, Var
 from instantiations.common.arrays import as_array
-from instantiations.mipll.bags import Bags
-from instantiations.mipll.choosing import Operators
-from instantiations.mipll.logits import Numbers, known
+from instantiations.mipll.analysis.choosing import Operators
+from instantiations.mipll.data.bags import Bags
+from instantiations.mipll.losses import four_terms as losses
+from instantiations.mipll.losses.logits import Numbers, known
+from instantiations.mipll.losses.method import ADAM, Weights
 from instantiations.mipll.operators import candidates_of
-from instantiations.mipll.paper import losses
-from instantiations.mipll.paper.training import ADAM, Weights
 
 LEARNING_RATE = 0.05  # at the network's 0.001, no weight could pass 0.9 in the paper's 480 steps
 SETTLED = 0.9

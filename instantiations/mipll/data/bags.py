@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import numpy as np
 
 from algebra import InputError, Stream
 from instantiations.common.arrays import as_array, finite_rows
-from instantiations.mipll.datasets import is_dataset, streamed
+from instantiations.mipll.data.datasets import is_dataset, streamed
 
 _INSTANCES_AT_ONCE, _NUMBERS_AT_ONCE = 4096, 1 << 22
 
@@ -27,14 +26,19 @@ class Origin:
 
 
 class Bags:
-    """`x` is `[N, M, ...]`, and `s` is `[N]` labels or `[N, K]` candidates.
+    """Bags of instances with their labels.
 
-    Bag i holds its first `lengths[i]` instances. `anchor_x` and `anchor_y` are a few instances with known labels.
-    `anchor_position` says whose they are, if each position has its own classifier. `places` says where each bag came
-    from, for messages.
+    Args:
+        x: `[N, M, ...]`. It may be mapped, or a torch `Dataset` with a bag in each item; neither is copied whole.
+        s: `[N]` labels or `[N, K]` candidates. Without it, an item of the dataset is a pair of a bag and its label.
+        lengths: `[N]`: how many of a bag's M places are filled.
+        anchor_x, anchor_y: A few instances `[A, ...]` with known labels `[A]`.
+        places: Where each bag came from, for messages.
+        anchor_position: `[A]`: the position of each anchor, if each position has a classifier.
 
-    `x` may be mapped, or a torch `Dataset` with a bag in each item; without `s`, an item is a pair of that and its
-    label. Neither is ever copied whole: in their selections, `x` is a `Stream`.
+    >>> bags = Bags(np.zeros((3, 2, 4)), [5, 0, 9], lengths=[2, 1, 2])
+    >>> len(bags), bags.s.shape
+    (3, (3, 1))
     """
 
     def __init__(
@@ -88,6 +92,21 @@ class Bags:
         positions = np.zeros(len(self.anchor_x)) if anchor_position is None else anchor_position
         self.anchor_position = _whole("anchor_position", positions, len(self.anchor_x), 0, size - 1)
 
+    @classmethod
+    def of_lists(cls, bags: Sequence[Any], s: Any, **more: Any) -> Bags:
+        """From a list of bags `[M, ...]` of any sizes. The other arguments are the constructor's."""
+        arrays = [as_array(f"bag {row}", bag) for row, bag in enumerate(bags)]
+        if not arrays:
+            raise InputError("there are no bags: x has 0 rows")
+        for row, array in enumerate(arrays):
+            if array.ndim < 2 or array.shape[1:] != arrays[0].shape[1:]:
+                raise InputError(f"bag {row} has the shape {list(array.shape)}, not [instances, ...] like bag 0")
+        dtype = np.result_type(*{array.dtype for array in arrays})
+        x = np.zeros((len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]), dtype)
+        for row, array in enumerate(arrays):
+            x[row, : len(array)] = array
+        return cls(x, s, list(map(len, arrays)), **more)
+
     def __len__(self) -> int:
         return len(self.x)
 
@@ -99,7 +118,7 @@ class Bags:
         return f"row {self.rows[row]}" if self.origin.places is None else self.origin.places[self.rows[row]]
 
     def check_alike(self, name: str, instances: np.ndarray) -> None:
-        """A network divides bytes by 255, so they cannot stand beside other numbers."""
+        """Refuse other shapes, and floats beside bytes, which are seldom in the same units."""
         if instances.shape[1:] != self.x.shape[2:] or (instances.dtype == np.uint8) != (self.x.dtype == np.uint8):
             wanted, found = f"{self.x.dtype} {list(self.x.shape[2:])}", f"{instances.dtype} {list(instances.shape[1:])}"
             raise InputError(f"{name} must be like the instances of x, {wanted}, not {found}")
@@ -126,6 +145,11 @@ class Bags:
         for size in np.unique(self.lengths).tolist():
             yield size, np.flatnonzero(self.lengths == size)
 
+    @property
+    def in_order_of_size(self) -> np.ndarray:
+        """The rows as `by_size` gives them, end to end."""
+        return np.argsort(self.lengths, kind="stable")
+
     def instances(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """`x[rows, positions]`"""
         if not isinstance(self.x, Stream):
@@ -151,24 +175,16 @@ class Bags:
             return Stream(len(rows), lambda own: self.instances(rows[own], positions[own]))
         return self.instances(rows, positions)
 
-    def columns(self, size: int, rows: np.ndarray) -> list[Any]:
-        """For each of the first `size` positions, the instances of these rows, which are in rising order."""
+    def sequences(self, size: int, rows: np.ndarray) -> Any:
+        """`x[rows, :size]`, left unread if `x` is mapped or a stream. The rows are in rising order."""
+        if isinstance(self.x, Stream) and size < self.x.shape[1]:
+            return Stream(len(rows), lambda some: self.x[rows[some]][:, :size])
         x = self.x if isinstance(self.x, Stream) else self.x[:, :size]
-        x = x if len(rows) == len(self) else Stream.rows_of(x, rows)
-        return _by_position(x, size) if isinstance(x, Stream) else [x[:, position] for position in range(size)]
+        return x if len(rows) == len(self) else Stream.rows_of(x, rows)
 
-
-def _by_position(x: Stream, size: int) -> list[Stream]:
-    """A minibatch asks each position for the same rows, and its bags are read once for all."""
-    waiting: dict[tuple[bytes, int], np.ndarray] = {}
-
-    def read(position: int, rows: np.ndarray) -> np.ndarray:
-        if (key := (rows.tobytes(), position)) not in waiting:
-            waiting.clear()
-            waiting.update(((key[0], own), column) for own, column in enumerate(x[rows].swapaxes(0, 1)[:size]))
-        return waiting.pop(key)
-
-    return [Stream(len(x), functools.partial(read, position)) for position in range(size)]
+    def columns(self, size: int, rows: np.ndarray) -> list[Any]:
+        """For each of the first `size` positions, the instances of these rows."""
+        return [self.column(rows, np.full(len(rows), position)) for position in range(size)]
 
 
 def _whole(name: str, values: Any, count: int, low: int, high: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What the bags leave open about the meaning of the labels, worked out before any training."""
+"""What the bags leave open about the meaning of the labels."""
 
 from __future__ import annotations
 
@@ -9,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from algebra import Algebra, LimitError, Sort, Var, laws
-from instantiations.mipll.bags import Bags
+from algebra import Algebra, Budget, Doubt, LimitError, Sort, Var, laws
+from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.layer import over_labels
 from instantiations.mipll.operators import Operator, with_arity
 
 _LISTED = 720  # relabellings; with more, they are counted only
 _LONGEST, _MOST_CLASSES = 32, 128  # past either, working it out could take longer than training
+_LEAST_SECONDS = 0.5  # even if training has spent the budget
 _SUBSETS = 100_000
 _TUPLES = 10_000  # of labels, with a classifier for each position
 
 
 def open_relabellings(
-    bags: Bags, operator: Operator, classes: int, rivals: Iterable[tuple[int, ...]] = ()
+    bags: Bags, operator: Operator, classes: int, rivals: Iterable[tuple[int, ...]] = (), budget: Budget | None = None
 ) -> dict[str, Any]:
     """`count` maps of the labels change no bag's label and no anchor; the identity is one. None if not worked out.
 
@@ -33,7 +34,7 @@ def open_relabellings(
         if size > _LONGEST or classes > _MOST_CLASSES:
             return _unknown()
         try:
-            found = laws.relabellings(*over_labels(operator, size, classes))
+            found = laws.relabellings(*over_labels(operator, size, classes), seconds=_seconds(budget))
         except LimitError:
             return _unknown()
         if found.count > _LISTED:
@@ -45,8 +46,8 @@ def open_relabellings(
     return _unknown() if maps is None else _not_anchored(maps.union(rivals), bags.anchor_y)
 
 
-def open_by_position(bags: Bags, operator: Operator, classes: int) -> dict[str, Any]:
-    """The same when each position has a classifier of its own, and so a map of its own.
+def open_by_position(bags: Bags, operator: Operator, classes: int, budget: Budget | None = None) -> dict[str, Any]:
+    """The same when each position has a classifier, and so a map.
 
     Each of `maps` has a list for each position, and `settled_by` has pairs of a position and a class.
     """
@@ -64,7 +65,7 @@ def open_by_position(bags: Bags, operator: Operator, classes: int) -> dict[str, 
     term = algebra.define("results", [Placed] * width, Value, results)(*(Var(f"y{p}", Placed) for p in range(width)))
     seen = list(itertools.product(*(range(p * classes, (p + 1) * classes) for p in range(width))))
     try:
-        found = laws.relabellings(algebra, term, seen=seen)
+        found = laws.relabellings(algebra, term, seen=seen, seconds=_seconds(budget))
     except LimitError:
         found = None
     if found is None or found.count > _LISTED:
@@ -82,6 +83,23 @@ def open_under_a_table(anchored: Sequence[int], classes: int) -> dict[str, Any]:
         others = (dict(zip(free, order, strict=True)) for order in list(itertools.permutations(free))[1:])
         maps = [[h.get(label, label) for label in range(classes)] for h in others]
     return {"count": count, "maps": maps, "settled_by": free[:-1]}
+
+
+def doubt_about(left_open: dict[str, Any]) -> Doubt | None:
+    """The doubt "relabelling", if more than the identity is left open."""
+    count, maps, settled_by = left_open["count"], left_open["maps"], left_open["settled_by"]
+    if not count or count == 1:
+        return None
+    finding = f"{count:,} readings of the labels explain these bags equally well"
+    if maps and isinstance(maps[0][0], int):
+        moved = (f"{label} as {image}" for label, image in enumerate(maps[0]) if label != image)
+        finding += f", so the model may read {', '.join(moved)}"
+    kind = "class" if isinstance(settled_by[0], int) else "[position, class]"
+    return Doubt("relabelling", finding, f"label one instance (anchor_x, anchor_y) of each {kind} in {settled_by}")
+
+
+def _seconds(budget: Budget | None) -> float:
+    return (budget or Budget()).at_least(_LEAST_SECONDS).seconds_left or _LEAST_SECONDS
 
 
 def _unknown() -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 from algebra import LimitError
-from instantiations.mipll.preimages import Preimages
+from instantiations.mipll.analysis.preimages import Preimages
 
 _CLASSES = 20  # the solver is cubic in their square
 _WORK = 1_000_000  # table entries for one evaluation of the bag error

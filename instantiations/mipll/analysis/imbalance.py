@@ -12,10 +12,10 @@ import numpy as np
 
 from algebra import InputError
 from instantiations.common.arrays import as_array
-from instantiations.mipll.bags import Bags
+from instantiations.mipll.analysis.preimages import candidate_sets, whole
+from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.layer import bag_log_prob
 from instantiations.mipll.operators import Operator
-from instantiations.mipll.preimages import candidate_sets, whole
 
 TINY = 1e-300  # stands in for a probability of 0, which rounding gives a confident network
 _STARTS = 12

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from algebra import LimitError
-from instantiations.mipll.preimages import Preimages, Sigma, hashable
+from instantiations.mipll.analysis.preimages import Preimages, Sigma, hashable
 
 _PAIRS = 1 << 23  # of states, followed through one position
 _PROBED = 4  # labels that fill the rest of a bag in the quick search

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from algebra import InputError
-from instantiations.mipll.bags import Bags
+from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.layer import lifted
 from instantiations.mipll.operators import Operator, function_of
 

@@ -13,9 +13,9 @@ from instantiations.common.files import beside, naming, opened_text
 from instantiations.common.images import IMAGE_SUFFIXES, read_rgb
 from instantiations.common.tables import SEPARATORS, Role, Table, headed, is_index, numbered_alike, parse_table
 from instantiations.common.text import listing
-from instantiations.mipll.bags import Bags
+from instantiations.mipll.data.bags import Bags
 
-_LABEL = Role("label", ("s|(bag)?(labels?|sum|product|xor|max|min|result|target)",))
+LABEL = Role("label", ("s|(bag)?(labels?|sum|product|xor|max|min|result|target)",))
 _CANDIDATES = Role("candidates", (r"(candidate|cand|s)\d*",))
 _IMAGES = Role("images")
 _BAG_HEADING = "bags?(id|name|number)?"
@@ -31,24 +31,42 @@ class _Bag(NamedTuple):
 def read_image_table(path: Path, label: str | int | None = None, images: Sequence[str | int] | None = None) -> Bags:
     """The bags in a table whose paths are relative to it. `label` and `images` choose columns by name or number."""
     with opened_text(path) as text:
-        rows = _bag_rows(text, label, images)
-        _check_points(rows)
-        labels = [[number for cell in row.labels for number in _numbers(cell, row.line)] for row in rows]
-        bags = [[_read_image(path, name, row.line) for name in row.images] for row in rows]
-        width, places = max(map(len, labels)), [f"line {row.line}" for row in rows]
-        candidates = [given + given[:1] * (width - len(given)) for given in labels]  # a repeated candidate counts once
-        return Bags(_stacked(bags, places), candidates, list(map(len, bags)), places=places)
+        return bags_in_text(path, text, label, images)
+
+
+def bags_in_text(path: Path, text: str, label: str | int | None, images: Sequence[str | int] | None) -> Bags:
+    """The same from the table's text."""
+    rows = _bag_rows(text, label, images)
+    _check_points(rows)
+    labels = [[number for cell in row.labels for number in _numbers(cell, row.line)] for row in rows]
+    bags = [[_read_image(path, name, row.line) for name in row.images] for row in rows]
+    width, places = max(map(len, labels)), [f"line {row.line}" for row in rows]
+    candidates = [given + given[:1] * (width - len(given)) for given in labels]  # a repeated candidate counts once
+    return Bags(_stacked(bags, places), candidates, list(map(len, bags)), places=places)
+
+
+def unlabelled_bags(path: Path, images: Sequence[str | int] | None) -> Bags | None:
+    """The bags in a table that has nothing but images below its header, with 0 as each label; or else None."""
+    with opened_text(path) as text:
+        rows = list(parse_table(text, [LABEL, _CANDIDATES], separators=SEPARATORS + " ").rows())
+        if rows and not any(map(_is_image, rows[0][1])):
+            rows = rows[1:]
+        if images or not rows or not all(_is_image(cell) for _, cells in rows for cell in cells if cell):
+            return None
+        bags = [[_read_image(path, name, line) for name in cells if name] for line, cells in rows]
+        places = [f"line {line}" for line, _ in rows]
+        return Bags(_stacked(bags, places), [0] * len(bags), list(map(len, bags)), places=places)
 
 
 def image_files(path: Path) -> list[Path]:
     """Every image that a table names."""
     with opened_text(path) as text:
-        columns = parse_table(text, [_LABEL, _CANDIDATES], separators=SEPARATORS + " ").columns
+        columns = parse_table(text, [LABEL, _CANDIDATES], separators=SEPARATORS + " ").columns
         return [beside(path, cell) for cells in columns for cell in cells if _is_image(cell)]
 
 
 def _bag_rows(text: str, label: str | int | None, images: Sequence[str | int] | None) -> list[_Bag]:
-    label_role, image_roles = _LABEL.choose(label), [_IMAGES.choose(name) for name in images or ()]
+    label_role, image_roles = LABEL.choose(label), [_IMAGES.choose(name) for name in images or ()]
     table = parse_table(text, [label_role, _CANDIDATES, *image_roles], separators=SEPARATORS + " ")
     rows = list(table.rows())
     passed_over: list[int] = []
@@ -64,13 +82,13 @@ def _bag_rows(text: str, label: str | int | None, images: Sequence[str | int] | 
         names = [cells[place] for place in image_places if cells[place]] if image_places else filled[:-1]
         labels = [cells[place] for place in label_places if cells[place]] if label_places else filled[-1:]
         if not labels or (not label_places and _is_image(labels[0])):
-            raise InputError(f"line {line} has no label; it comes last, or in the column that {_LABEL.option} names")
+            raise InputError(f"line {line} has no label; it comes last, or in the column that {LABEL.option} names")
         if not names:
             raise InputError(f"line {line} has no image")
         if wrong := [name for name in names if not _is_image(name)]:
             raise InputError(
                 f"line {line}: {wrong[0]!r} is not the path of an image file; "
-                f"{_LABEL.option} and {_IMAGES.option} choose the columns"
+                f"{LABEL.option} and {_IMAGES.option} choose the columns"
             )
         bags.append(_Bag(line, names, labels))
     if not bags:

@@ -7,8 +7,8 @@ import copy
 import numpy as np
 from torch import nn
 
-from instantiations.mipll.bags import Bags
-from instantiations.mipll.fitted import Fitted
+from instantiations.mipll.data.bags import Bags
+from instantiations.mipll.runs import Fitted
 
 
 def telling_features(fitted: Fitted, bags: Bags) -> np.ndarray | None:

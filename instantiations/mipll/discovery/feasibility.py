@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from algebra import InputError, Unsatisfiable
-from instantiations.mipll.bags import Bags
+from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.layer import bag_log_probs
 from instantiations.mipll.operators import Operator
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from algebra import Algebra, AlgebraError, Examples, InputError, OperatorError, Var
+from algebra import Algebra, AlgebraError, Examples, InputError, OperatorError
 from instantiations.common.arrays import as_array
-from instantiations.mipll.bags import Bags
+from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.operators import Operator, function_of, name_of
-from instantiations.mipll.template import Instance, Template, s
+from instantiations.mipll.template import Template, bag, s
 
 
 class Place(NamedTuple):
@@ -140,13 +140,13 @@ class Predictions:
 
     def __init__(self, bags: Any, classifier: Any, operators: Mapping[str, Operator]) -> None:
         self.bags, self.labels = _predicted(bags, classifier)
-        sizes, rows = zip(*self.bags.by_size(), strict=True)
         # An instance is stood for by its label, so what is left of the classifier is the identity.
+        sizes, self._rows = [size for size, _ in self.bags.by_size()], self.bags.in_order_of_size
         self.template = Template(operators, int(self.labels.max()) + 1, lambda label: label, sizes)
-        self.examples, self._rows = [], np.concatenate(rows)
-        for size, own in zip(sizes, rows, strict=True):
-            pins = {Var(f"x{position + 1}", Instance): self.labels[own, position] for position in range(size)}
-            self.examples.append(Examples(self.template.explained(list(pins)), {**pins, s: self.bags.s[own]}))
+        self.examples = [
+            Examples(self.template.explained(size), {bag: self.labels[rows, :size], s: self.bags.s[rows]})
+            for size, rows in self.bags.by_size()
+        ]
 
     def interpretation(self, name: str, instance: Algebra) -> Interpretation:
         explained = np.zeros(len(self.bags), bool)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,8 +12,8 @@ import numpy as np
 
 from algebra import Algebra, Apply, Grammar, OperatorError, Sort, Term, Unsatisfiable, vectorized
 from instantiations.mipll.operators import Tabulated
+from instantiations.mipll.runs import Runs
 from instantiations.mipll.template import Value
-from instantiations.mipll.trainer import Trainer
 
 SECONDS = 30.0
 _OPERATORS = {  # with their signs, or None for those written as calls
@@ -59,7 +58,7 @@ class Formula(NamedTuple):
 
 
 def formula_for(
-    grammars: Sequence[Grammar], table: Tabulated, weights: np.ndarray, votes: np.ndarray, trainer: Trainer
+    grammars: Sequence[Grammar], table: Tabulated, weights: np.ndarray, votes: np.ndarray, runs: Runs
 ) -> Formula | None:
     """None if the search is stopped, by the time budget or Ctrl-C, before it has one.
 
@@ -68,7 +67,7 @@ def formula_for(
     """
     sure = weights.ravel() > 0
     wanted = Counter(result for result, known in zip(table.results, sure, strict=True) if known)
-    end, tried, most_votes = min(trainer.deadline, time.monotonic() + SECONDS), 0, votes.max(axis=0).sum()
+    end, tried, most_votes = runs.stages.budget.at_most(SECONDS).deadline, 0, votes.max(axis=0).sum()
 
     def meaning_under(results: np.ndarray) -> np.ndarray | None:
         if (Counter(results.tolist()) & wanted).total() < _ALIKE * wanted.total():
@@ -77,7 +76,7 @@ def formula_for(
         return meaning if agreement >= _AGREEMENT else None
 
     polls = itertools.cycle(range(_POLLED))
-    formulas = itertools.takewhile(lambda _: next(polls) or not trainer.is_past(end), _formulas(grammars, table))
+    formulas = itertools.takewhile(lambda _: next(polls) or not runs.is_past(end), _formulas(grammars, table))
     best, best_support, against_anchors = None, -math.inf, ""
     for term, results in formulas:
         tried += 1
@@ -92,7 +91,7 @@ def formula_for(
             if support > most_votes - 0.5:
                 best.rivals.extend(_rivals(formulas, term.size, meaning, meaning_under))
                 break
-    if best is None and not trainer.stopped:
+    if best is None and not runs.stopped:
         raise Unsatisfiable(
             f"no operator fits: a table explains the bags, but none of {tried:,} formulas does{against_anchors}"
         )

@@ -12,10 +12,11 @@ from torch import nn
 from torch.nn import functional
 
 from algebra import Algebra, Examples, InputError, Neural, Result, Term, Var
-from instantiations.mipll.bags import Bags
-from instantiations.mipll.logits import Numbers, OverLogits, known
+from instantiations.mipll.data.bags import Bags
+from instantiations.mipll.losses import four_terms as losses
+from instantiations.mipll.losses.logits import Numbers, OverLogits, known
 from instantiations.mipll.operators import Operator
-from instantiations.mipll.paper import LOSSES, losses
+from instantiations.mipll.options import PAPER_LOSSES
 from instantiations.mipll.template import Instance
 
 target, candidates = Var("target", Numbers), Var("candidates", Numbers)
@@ -38,8 +39,8 @@ class Method(OverLogits):
     """A template whose examples evaluate to their loss. `loss` is one of LOSSES, and bags have any of `sizes`."""
 
     def __init__(self, loss: str, operator: Operator, classes: int, classifier: nn.Module, sizes: list[int]) -> None:
-        if loss not in LOSSES:
-            raise InputError(f"unknown loss {loss!r}; choose from {', '.join(LOSSES)}")
+        if loss not in PAPER_LOSSES:
+            raise InputError(f"unknown loss {loss!r}; choose from {', '.join(PAPER_LOSSES)}")
         super().__init__(classifier, classes, sizes)
         algebra, self.loss, self.operator, self.width = self.algebra, loss, operator, max(sizes) * classes
         self.outcomes, self.direct = losses.Outcomes([operator], sizes, classes), loss in ("no-tp", "op-only")

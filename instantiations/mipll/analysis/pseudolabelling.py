@@ -10,9 +10,9 @@ import numpy as np
 from scipy import optimize, sparse
 
 from algebra import InputError, LimitError
-from instantiations.mipll.imbalance import TINY, checked_probabilities, checked_ratio
+from instantiations.mipll.analysis.imbalance import TINY, checked_probabilities, checked_ratio
+from instantiations.mipll.analysis.preimages import candidate_sets, preimages
 from instantiations.mipll.operators import Operator
-from instantiations.mipll.preimages import candidate_sets, preimages
 
 _UNKNOWNS = 1 << 19
 

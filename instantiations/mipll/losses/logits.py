@@ -1,4 +1,4 @@
-"""Tasks that take a classifier's logits as plain numbers, for losses other than the likelihood."""
+"""Tasks that take a classifier's logits as plain numbers, for the loss of the paper."""
 
 from __future__ import annotations
 
@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from algebra import Algebra, InputError, Neural, Sort, Symbol, Task, Term, Var, vectorized
-from instantiations.mipll.bags import Bags
-from instantiations.mipll.classifiers import Standardise
+from algebra import Algebra, InputError, Neural, Sort, Standardise, Symbol, Task, Term, Var, vectorized
+from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.template import Instance
-from instantiations.mipll.trainer import instances_of
 
 Numbers, Loss = Sort("Numbers"), Sort("Loss")
 
@@ -34,7 +32,7 @@ class OverLogits:
 
     def of_bags(self, bags: Bags, size: int, rows: np.ndarray) -> tuple[Term, dict[Var, Any]]:
         """A term for the logits `[size, classes]` of each of these bags, and its pins."""
-        pins = instances_of(bags, size, rows)
+        pins = {Var(f"x{place + 1}", Instance): column for place, column in enumerate(bags.columns(size, rows))}
         return self._stack[size](*map(self.logits, pins)), pins
 
     def _stacked(self, *logits: torch.Tensor) -> torch.Tensor:

@@ -11,9 +11,9 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from algebra import InputError, LimitError
-from instantiations.mipll.counting import Relation, Row, solve
+from instantiations.mipll.analysis.counting import Relation, Row, solve
+from instantiations.mipll.analysis.preimages import Preimages, candidate_sets, preimages, whole
 from instantiations.mipll.operators import Operator, function_of
-from instantiations.mipll.preimages import Preimages, candidate_sets, preimages, whole
 
 _EDGES = 1 << 22  # of the graphs of all bags that share an instance
 

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError, LimitError, laws
-from instantiations.mipll.ambiguity import Collision, diagonal_collision, position_collisions
-from instantiations.mipll.imbalance import checked_ratio
+from instantiations.mipll.analysis.ambiguity import Collision, diagonal_collision, position_collisions
+from instantiations.mipll.analysis.imbalance import checked_ratio
+from instantiations.mipll.analysis.preimages import Preimages, Sigma, whole
 from instantiations.mipll.layer import over_labels
 from instantiations.mipll.operators import Operator, name_of
-from instantiations.mipll.preimages import Preimages, Sigma, whole
 
 _LARGEST = 1000  # instances in a bag, and classes
 _LISTED, _LISTABLE = 100, 5040  # relabellings
@@ -87,7 +87,7 @@ def analyze(
         else:
             _count_relabellings(sigma, found)
     with figure("class_difficulty"):
-        from instantiations.mipll.difficulty import BagError, worst_confusions
+        from instantiations.mipll.analysis.difficulty import BagError, worst_confusions
 
         maps = found.relabelling_maps or []
         found.confusions = worst_confusions(BagError(_needed(graph), shares), found.bag_error, maps)

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from algebra import Result
-from instantiations.mipll.hypotheses import Interpretation, Predictions
-from instantiations.mipll.imbalance import Group, checked_ratio, label_groups
+from instantiations.mipll.analysis.hypotheses import Interpretation, Predictions
+from instantiations.mipll.analysis.imbalance import Group, checked_ratio, label_groups
+from instantiations.mipll.analysis.preimages import whole
 from instantiations.mipll.layer import lifted
 from instantiations.mipll.operators import Operator, candidates_of, function_of
-from instantiations.mipll.preimages import whole
 
 Operators = Operator | Iterable[Operator] | Mapping[str, Operator]
 

@@ -9,8 +9,8 @@ from instantiations.common.console import AsJson, note, report
 from instantiations.mipll.options import Operator, operator_of
 
 if TYPE_CHECKING:
-    from instantiations.mipll.ambiguity import Collision
-    from instantiations.mipll.analysis import Analysis
+    from instantiations.mipll.analysis.ambiguity import Collision
+    from instantiations.mipll.analysis.operators import Analysis
 
 _SHOWN = 3  # witnesses and relabellings in the table
 _SHOWN_SIZES = 40
@@ -26,9 +26,9 @@ def analyze(
 ) -> None:
     """Say whether an operator's bag labels determine the labels of instances, and which classes are hard."""
     sigma = operator_of(operator)
-    from instantiations.mipll import analysis
+    from instantiations.mipll.analysis import operators
 
-    found = analysis.analyze(sigma, bag_size, classes, bag_error=bag_error)
+    found = operators.analyze(sigma, bag_size, classes, bag_error=bag_error)
     for name, reason in found.not_worked_out.items():
         note(f"note: {name} was not worked out: {reason}")
     title = f"{found.operator} on bags of {bag_size}, labels 0 to {classes - 1}"

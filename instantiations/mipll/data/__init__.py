@@ -1,0 +1,1 @@
+"""Bags, and the forms in which users hold them."""

@@ -1,0 +1,1 @@
+"""The losses that `fit` takes by name, in place of the exact likelihood."""
