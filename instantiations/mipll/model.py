@@ -111,7 +111,7 @@ class Model(Saveable):
         found = np.zeros((len(given), width, notes["classes"]), np.float32)
         for group in range(count):
             for rows, places, block in given.blocks(given.filled & (np.arange(width) % count == group)):
-                is_grey_file = given.origin.places is not None and [*block.shape[1:], 3] == notes["shape"]
+                is_grey_file = given.places is not None and [*block.shape[1:], 3] == notes["shape"]
                 found[rows, places] = self._read(np.stack([block] * 3, axis=-1) if is_grey_file else block, group)
         return found
 

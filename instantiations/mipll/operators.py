@@ -56,8 +56,8 @@ def function_of(sigma: Operator) -> Callable[..., Any]:
 def name_of(sigma: Operator) -> str:
     if isinstance(sigma, str):
         return sigma.lower()
-    own = getattr(sigma, "__name__", type(sigma).__name__)
-    return next((name for name, function in NAMED.items() if function is sigma), own)
+    given = getattr(sigma, "__name__", type(sigma).__name__)
+    return next((name for name, function in NAMED.items() if function is sigma), given)
 
 
 def is_folded(sigma: Operator, size: int) -> bool:

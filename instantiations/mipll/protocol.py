@@ -85,8 +85,8 @@ def candidate_sets(labels: list[Any], possible: list[Any], count: int, rng: np.r
     sets = []
     for label in labels:
         others = [possible[i] for i in rng.choice(len(possible), count, replace=False) if possible[i] != label]
-        own = [label, *others[: count - 1]]
-        sets.append([own[i] for i in rng.permutation(count)])
+        members = [label, *others[: count - 1]]
+        sets.append([members[i] for i in rng.permutation(count)])
     return sets
 
 

@@ -21,7 +21,11 @@ Alone = tuple[Row, Preimages, frozenset[Any]]  # a bag that shares nothing: its 
 
 
 class Abduction:
-    """`count` solutions. Iterating gives each as a dict from instance to label, and finds them only as needed."""
+    """`count` solutions. Iterating gives each as a dict from instance to label, and finds them only as needed.
+
+    >>> abduce(["ab"], [3], "sum")
+    Abduction(4 solutions for 2 instances)
+    """
 
     def __init__(self, instances: Sequence[Hashable], relations: Sequence[Relation], alone: Sequence[Alone]) -> None:
         self.instances, self._alone = list(instances), alone
@@ -58,7 +62,8 @@ class Abduction:
 
     def __repr__(self) -> str:
         count = f"{self.count:,}" if self.count < 10**15 else f"about 10^{math.log10(self.count):.1f}"
-        return f"Abduction({count} solution{'s' * (self.count != 1)} for {len(self.instances):,} instances)"
+        noun = "solution" if self.count == 1 else "solutions"
+        return f"Abduction({count} {noun} for {len(self.instances):,} instances)"
 
 
 def abduce(
@@ -66,7 +71,17 @@ def abduce(
 ) -> Abduction:
     """Every way to label the instances so that the operator gives each bag its label, or one of its candidates.
 
-    A bag is a sequence of names, and a name that occurs twice is one instance. `known` gives some of the labels.
+    A bag is a sequence of names, and a name that occurs twice is one instance.
+
+    Args:
+        bags: For each bag, the names of its instances.
+        s: For each bag, its label or a collection of candidates.
+        operator: A name or a function.
+        classes: Instances have the labels 0 to `classes - 1`.
+        known: The labels of some instances, by name.
+
+    >>> list(abduce(["ab", "bb"], [5, 4], "sum"))
+    [{'a': 3, 'b': 2}]
     """
     function, classes, named = function_of(operator), whole("classes", classes, 2), _named(bags)
     sets, uses = candidate_sets(s, len(named)), Counter(itertools.chain.from_iterable(named))
@@ -85,7 +100,7 @@ def abduce(
 
     @functools.cache
     def steps_of(size: int, candidates: frozenset[Any]) -> list[dict[Row, int]]:
-        return [dict.fromkeys(map(tuple, own.tolist()), 1) for own in graph_of(size).leading_to(candidates)]
+        return [dict.fromkeys(map(tuple, edges.tolist()), 1) for edges in graph_of(size).leading_to(candidates)]
 
     alone, states, edges = [], len(numbered), 0
     for row, (bag, candidates) in enumerate(zip(named, sets, strict=True)):
@@ -109,8 +124,8 @@ def _named(bags: Any) -> list[list[Hashable]]:
         raise InputError('bags is a list that gives the names of each bag\'s instances, such as [("a", "b"), ...]')
     found = []
     for number, row in enumerate(rows):
-        own = row.tolist() if hasattr(row, "tolist") else row
-        if not isinstance(own, Sequence) or not own or not all(isinstance(name, Hashable) for name in own):
+        names = row.tolist() if hasattr(row, "tolist") else row
+        if not isinstance(names, Sequence) or not names or not all(isinstance(name, Hashable) for name in names):
             raise InputError(f"row {number}: a bag is a sequence of one or more names, such as numbers or strings")
-        found.append(list(own))
+        found.append(list(names))
     return found

@@ -46,14 +46,14 @@ def position_collisions(sigma: Sigma, graph: Preimages | LimitError) -> int | li
     found = []
     probed = _probe(sigma) if sigma.folded else {}
     for position in reversed(range(sigma.size)):
-        own = probed.get(position)
-        if own is None:
+        meeting = probed.get(position)
+        if meeting is None:
             if isinstance(graph, LimitError):
                 raise graph
-            own = _search(graph, position)
-        if own is None:
+            meeting = _search(graph, position)
+        if meeting is None:
             return position
-        found.append(own)
+        found.append(meeting)
     collisions = []
     for before, a, b, after in reversed(found):
         rest = (*after, *[0] * (sigma.size - len(before) - 1 - len(after)))
@@ -85,7 +85,8 @@ def _search(graph: Preimages, position: int) -> Meeting | None:
     """Follow every pair of states that two labels at this position lead to, until a pair meets."""
     step = graph.step(position)
     ordered = np.sort(step, axis=1)
-    for state in np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))[:1].tolist():
+    if len(merging := np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))):
+        state = int(merging[0])
         a, b = np.argwhere(np.triu(step[state, :, None] == step[state], 1))[0].tolist()
         return graph.prefix(position, state), a, b, []
     if position + 1 == graph.size:
@@ -98,7 +99,8 @@ def _search(graph: Preimages, position: int) -> Meeting | None:
         sources.append(np.unique(np.minimum(left, right) * len(step) + np.maximum(left, right), return_index=True)[1])
         _check_pairs(len(sources[-1]) * graph.classes)
         left, right = step[left[sources[-1]]].ravel(), step[right[sources[-1]]].ravel()
-        for pair in np.flatnonzero(left == right)[:1].tolist():
+        if (left == right).any():
+            pair = int((left == right).argmax())
             after: list[int] = []
             for source in reversed(sources):
                 after.insert(0, pair % graph.classes)

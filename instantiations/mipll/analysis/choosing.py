@@ -31,7 +31,11 @@ class Ranking:
 
 @dataclass(frozen=True)
 class OperatorChoice(Ranking):
-    """The metrics are dicts by the candidates' names."""
+    """The metrics are dicts by the candidates' names.
+
+    >>> choose_operator([5, 6], [(2, 3), (2, 3)], ["sum", "max"]).cons_ratio
+    {'sum': 0.5, 'max': 0.0}
+    """
 
     interpretations: dict[str, Interpretation]
     result: Result = field(repr=False)
@@ -39,12 +43,12 @@ class OperatorChoice(Ranking):
     @property
     def cons_score(self) -> dict[str, int]:
         """|E+| - |E-|"""
-        return {name: own.gap for name, own in self.interpretations.items()}
+        return {name: reading.gap for name, reading in self.interpretations.items()}
 
     @property
     def cons_ratio(self) -> dict[str, float]:
         """|E+| / N"""
-        return {name: own.ratio for name, own in self.interpretations.items()}
+        return {name: reading.ratio for name, reading in self.interpretations.items()}
 
     @property
     def ratio_margin(self) -> dict[str, float]:
@@ -56,20 +60,38 @@ class OperatorChoice(Ranking):
 
 @dataclass(frozen=True)
 class HistogramChoice(Ranking):
+    """What the labels of the bags alone say of each candidate, by name.
+
+    >>> choose_by_histogram([17], ["sum", "max"], bag_size=2).impossible
+    {'sum': 0, 'max': 1}
+    """
+
     impossible: dict[str, int]  # bags with a label that the operator cannot produce
     log_likelihood: dict[str, float]  # of the other bags
 
 
 def choose_operator(bags: Any, classifier: Any, operators: Operators = "auto") -> OperatorChoice:
-    """The candidates that explain the most bags, given the classifier. The first two arguments are `interpret`'s."""
+    """The candidates that explain the most bags, given the classifier.
+
+    Args:
+        bags, classifier: As for `interpret`.
+        operators: A list, a dict by name, or "auto" for sum, product, xor, max and min.
+
+    >>> choose_operator([6, 8], [(2, 3), (4, 2)]).operator
+    'product'
+    """
     named = candidates_of(operators)
     given = Predictions(bags, classifier, named)
     algebra = given.template.algebra
-    fillings = [own for family, holes in algebra.families() for own in family.candidates(algebra, holes)] or [{}]
-    found = {name: given.interpretation(name, algebra.fill(own)) for name, own in zip(named, fillings, strict=True)}
+    fillings = [filling for family, holes in algebra.families() for filling in family.candidates(algebra, holes)] or [
+        {}
+    ]
+    found = {
+        name: given.interpretation(name, algebra.fill(filling)) for name, filling in zip(named, fillings, strict=True)
+    }
     result = given.template.task.fit(given.examples, ties=True, seconds=math.inf, progress=False)
     winner = found[next(iter(result.chosen.values()), next(iter(named)))]
-    return OperatorChoice(tuple(name for name, own in found.items() if own.gap == winner.gap), found, result)
+    return OperatorChoice(tuple(name for name, reading in found.items() if reading.gap == winner.gap), found, result)
 
 
 def choose_by_histogram(
@@ -79,6 +101,9 @@ def choose_by_histogram(
 
     `bags` is `Bags`, or just their labels or candidates with `bag_size`. Hidden labels are taken to be independent
     with the shares `ratio`, and false candidates to be drawn uniformly from the operator's other results.
+
+    >>> choose_by_histogram([0, 12, 81], bag_size=2).operator
+    'product'
     """
     named, groups = candidates_of(operators), label_groups(bags, bag_size)
     shares = checked_ratio(ratio, whole("classes", classes, 2))
@@ -108,9 +133,9 @@ def _pushed_forward(operator: Operator, size: int, shares: np.ndarray) -> dict[A
 def _log_likelihoods(group: Group, chances: dict[Any, float], meant: set[Any]) -> list[float]:
     found = []
     for candidates in group[1]:
-        own = [chances.get(label) for label in candidates & meant]
-        if not own or None in own:
+        known = [chances.get(label) for label in candidates & meant]
+        if not known or None in known:
             found.append(-math.inf)
         else:
-            found.append(np.logaddexp.reduce(np.array(own)) - math.log(math.comb(len(chances) - 1, len(own) - 1)))
+            found.append(np.logaddexp.reduce(np.array(known)) - math.log(math.comb(len(chances) - 1, len(known) - 1)))
     return found

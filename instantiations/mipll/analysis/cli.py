@@ -40,14 +40,14 @@ def _for_programs(found: "Analysis") -> dict[str, Any]:
         fits = isinstance(value, int | str | None) or (isinstance(value, float) and math.isfinite(value))
         return value if fits else str(value)
 
-    def witness(own: "Collision") -> dict[str, Any]:
-        return {"first": own.first, "second": own.second, "value": plain(own.value)}
+    def witness(collision: "Collision") -> dict[str, Any]:
+        return {"first": collision.first, "second": collision.second, "value": plain(collision.value)}
 
     sizes = found.preimage_sizes
     return {
         **{name: value for name, value in vars(found).items() if name != "confusions"},
         "m_witness": found.m_witness and witness(found.m_witness),
-        "one_witnesses": found.one_witnesses and [witness(own) for own in found.one_witnesses],
+        "one_witnesses": found.one_witnesses and [witness(collision) for collision in found.one_witnesses],
         "bag_labels": sizes and len(sizes),
         "preimage_sizes": sizes and {str(value): size for value, size in sizes.items()},
     }
@@ -56,10 +56,10 @@ def _for_programs(found: "Analysis") -> dict[str, Any]:
 def _for_people(found: "Analysis") -> dict[str, Any]:
     one = _UNKNOWN
     if found.one_witnesses:
-        one = _lines("no", [f"at position {place}, {own}" for place, own in enumerate(found.one_witnesses)])
+        one = _lines("no", [f"at position {place}, {collision}" for place, collision in enumerate(found.one_witnesses)])
     elif found.one_unambiguous:
         one = f"yes: a change at position {found.one_position} always shows"
-    maps = [" ".join(f"{a}->{b}" for a, b in enumerate(own) if a != b) for own in found.relabelling_maps or ()]
+    maps = [" ".join(f"{a}->{b}" for a, b in enumerate(images) if a != b) for images in found.relabelling_maps or ()]
     count = f"{_number(found.relabellings)}, counting the identity" if found.relabellings else _UNKNOWN
     difficulty = "  ".join(f"{label}:{error:.2f}" for label, error in enumerate(found.class_difficulty or ()))
     return {
@@ -75,7 +75,7 @@ def _for_people(found: "Analysis") -> dict[str, Any]:
 
 
 def _lines(first: str, more: list[str]) -> str:
-    return "\n".join([first, *more[:_SHOWN], *["..."] * (len(more) > _SHOWN)])
+    return "\n".join([first, *more] if len(more) <= _SHOWN else [first, *more[:_SHOWN], "..."])
 
 
 def _sizes(sizes: dict[Any, int]) -> str:

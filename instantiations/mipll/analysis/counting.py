@@ -35,15 +35,15 @@ class Decision(NamedTuple):
 def solve(relations: Sequence[Relation]) -> tuple[int, list[Decision]]:
     """The number of solutions, and decisions that list them, in order, without a dead end."""
     narrowed, domains = _narrowed(relations)
-    if not all(own.rows for own in narrowed):
+    if not all(relation.rows for relation in narrowed):
         return 0, []
     fixed = [Decision(variable, (), {(): [*values]}) for variable, values in domains.items() if len(values) == 1]
     remaining = []
-    for own in narrowed:
-        free = tuple(variable for variable in own.variables if len(domains[variable]) > 1)
-        if len(own.rows) < math.prod(len(domains[variable]) for variable in free):  # or else it forbids nothing
-            key = _picker(own.variables, free)
-            remaining.append(Relation(free, dict.fromkeys(map(key, own.rows), 1)))
+    for relation in narrowed:
+        free = tuple(variable for variable in relation.variables if len(domains[variable]) > 1)
+        if len(relation.rows) < math.prod(len(domains[variable]) for variable in free):  # or else it forbids nothing
+            key = _picker(relation.variables, free)
+            remaining.append(Relation(free, dict.fromkeys(map(key, relation.rows), 1)))
     free_domains = {variable: values for variable, values in domains.items() if len(values) > 1}
     count, decisions = _Elimination(remaining, free_domains).run()
     return count, fixed + decisions
@@ -52,8 +52,8 @@ def solve(relations: Sequence[Relation]) -> tuple[int, list[Decision]]:
 def _narrowed(relations: Sequence[Relation]) -> tuple[list[Relation], dict[int, set[int]]]:
     """Drop each value that some relation has no row for, and the rows with it, until none is left to drop."""
     found, domains, uses = list(relations), dict[int, set[int]](), defaultdict(list)
-    for number, own in enumerate(found):
-        for variable in own.variables:
+    for number, relation in enumerate(found):
+        for variable in relation.variables:
             uses[variable].append(number)
     queue, waiting = deque(range(len(found))), set(range(len(found)))
     while queue:
@@ -82,8 +82,8 @@ class _Elimination:
         self.uses: dict[int, dict[int, Relation]] = {variable: {} for variable in domains}
         self.near = {variable: {variable} for variable in domains}
         self.widths, self.heap = dict.fromkeys(domains, 0), [(0, variable) for variable in sorted(domains)]
-        for own in relations:
-            self._add(own)
+        for relation in relations:
+            self._add(relation)
 
     def run(self) -> tuple[int, list[Decision]]:
         count, decisions = 1, []
@@ -108,10 +108,10 @@ class _Elimination:
 
     def _eliminate(self, variable: int) -> tuple[Relation, Decision]:
         joined = Relation((variable,), {(value,): 1 for value in sorted(self.domains[variable])})
-        for own in sorted(self.uses[variable].values(), key=lambda own: len(own.rows)):
-            joined = self._join(joined, own)
-            for other in own.variables:
-                del self.uses[other][id(own)]
+        for relation in sorted(self.uses[variable].values(), key=lambda relation: len(relation.rows)):
+            joined = self._join(joined, relation)
+            for other in relation.variables:
+                del self.uses[other][id(relation)]
         for other in joined.variables[1:]:
             self.widths[other] -= self.bits[variable]
         del self.widths[variable], self.near[variable]
@@ -138,7 +138,7 @@ class _Elimination:
                 f"of over {_ROWS:,} rows, or over {_CELLS:,} entries in all; give some labels as known"
             )
         pairs = zip(left.rows.items(), matches, strict=True)
-        rows = {row + ending: ways * more for (row, ways), own in pairs for ending, more in own}
+        rows = {row + ending: ways * more for (row, ways), matched in pairs for ending, more in matched}
         return Relation((*left.variables, *new), rows)
 
 

@@ -78,7 +78,7 @@ def worst_confusions(error: BagError, allowed: float, relabellings: Sequence[Seq
             continue
         others = sorted(set(range(len(identity))) - {label}, key=lambda k: (slopes[label, k].round(12), abs(k - label)))
         moves = [identity[np.where(identity[label], other, range(len(identity)))] for other in others[:_TARGETS]]
-        best = min((_within(error, allowed, move) for move in moves), key=lambda own: own[label, label])
+        best = min((_within(error, allowed, move) for move in moves), key=lambda matrix: matrix[label, label])
         if best[label, label] > 0 and allowed > 0:
             polished = _within(error, allowed, _polish(error, allowed, label, best))
             best = polished if polished[label, label] < best[label, label] else best

@@ -27,7 +27,12 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class CP:
-    """The classifier gives the instance this label."""
+    """The classifier gives the instance this label.
+
+    >>> reading = interpret([5], [(2, 3)], "sum")
+    >>> print(reading[0].cp[1])
+    CP(f, x[0, 1], 3)
+    """
 
     instance: Place
     label: int
@@ -38,7 +43,12 @@ class CP:
 
 @dataclass(frozen=True)
 class TP:
-    """The operator maps these labels to one of the candidates; or, unless it `holds`, the negation of that."""
+    """The operator maps these labels to one of the candidates; or, unless it `holds`, the negation of that.
+
+    >>> reading = interpret([5], [(2, 3)], "sum")
+    >>> print(reading[0].tp)
+    TP_sum((2, 3), 5)
+    """
 
     operator: str
     labels: tuple[int, ...]
@@ -51,7 +61,12 @@ class TP:
 
 @dataclass(frozen=True)
 class OP:
-    """The bag was observed with this label, or with these candidates."""
+    """The bag was observed with this label, or with these candidates.
+
+    >>> reading = interpret([5], [(2, 3)], "sum")
+    >>> print(reading[0].op)
+    OP(x[0], 5)
+    """
 
     bag: int
     candidates: tuple[Any, ...]
@@ -78,7 +93,11 @@ class Constraint:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Interpretation(Sequence[Constraint]):
-    """A hypothesis's `Constraint` for each bag, made when asked for. Its text is their conjunction."""
+    """A hypothesis's `Constraint` for each bag, made when asked for. Its text is their conjunction.
+
+    >>> interpret([5, 9], [(2, 3), (1, 1)], "sum")
+    Interpretation(sum: 1 of 2 bags, gap 0)
+    """
 
     operator: str
     bags: Bags
@@ -129,6 +148,9 @@ def interpret(bags: Any, classifier: Any, operator: Operator) -> Interpretation:
 
     The classifier is a `Model`, a function from an array of instances to their labels or scores, or the predicted
     labels `[N, M]`. With those, `bags` may be just the bags' labels or candidates.
+
+    >>> interpret([5, 9], [(2, 3), (1, 1)], "sum").negative.tolist()
+    [1]
     """
     name = name_of(operator)
     given = Predictions(bags, classifier, {name: function_of(operator)})
@@ -173,7 +195,9 @@ def _predicted(bags: Any, classifier: Any) -> tuple[Bags, np.ndarray]:
             raise InputError(f"the predicted labels must have the shape {wanted}, not {list(labels.shape)}")
         bags = bags if isinstance(bags, Bags) else Bags(np.zeros((*labels.shape, 1), np.uint8), bags)
     filled = np.arange(bags.x.shape[1]) < bags.lengths[:, None]
-    for row, position in np.argwhere(filled & ~((labels >= 0) & (labels < 1 << 22) & (labels == np.floor(labels))))[:1]:
+    wrong = filled & ~((labels >= 0) & (labels < 1 << 22) & (labels == np.floor(labels)))
+    if wrong.any():
+        row, position = np.argwhere(wrong)[0]
         raise InputError(f"{bags.place(row)}: the prediction {labels[row, position]} is not a label 0, 1, 2, ...")
     return bags, np.where(filled, labels.astype(float), -1).astype(np.int64)
 

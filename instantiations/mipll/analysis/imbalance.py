@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from algebra import InputError
+from algebra import Doubt, DoubtWarning, InputError
 from instantiations.common.arrays import as_array
 from instantiations.mipll.analysis.preimages import candidate_sets, whole
 from instantiations.mipll.data.bags import Bags
@@ -30,6 +30,9 @@ def label_ratio(bags: Any, operator: Operator, classes: int = 10, *, bag_size: i
 
     `bags` is `Bags`, or just their labels or candidates with `bag_size`. The instances of a bag are taken to be
     independent. If quite different shares fit equally well, as under xor, a warning says so.
+
+    >>> label_ratio([0, 1, 1, 1], "max", 2, bag_size=2).round(2).tolist()
+    [0.5, 0.5]
     """
     groups = label_groups(bags, bag_size)
     shares = np.random.default_rng(0).dirichlet(np.full(whole("classes", classes, 2), 2.0), _STARTS)
@@ -49,9 +52,11 @@ def label_ratio(bags: Any, operator: Operator, classes: int = 10, *, bag_size: i
         if not len(moving):
             break
     best = shares[fits.argmax()]
-    for rival in shares[(fits > fits.max() - _SAME_FIT) & (np.abs(shares - best).max(axis=1) > _OTHER_RATIO)][:1]:
-        both = f"{best.round(3).tolist()} and {rival.round(3).tolist()}"
-        warnings.warn(f"these bag labels do not determine the label ratio: {both} fit equally well", stacklevel=2)
+    rivals = shares[(fits > fits.max() - _SAME_FIT) & (np.abs(shares - best).max(axis=1) > _OTHER_RATIO)]
+    if len(rivals):
+        both = f"{best.round(3).tolist()} and {rivals[0].round(3).tolist()}"
+        finding = f"these bag labels do not determine the label ratio: {both} fit equally well"
+        warnings.warn(str(Doubt("label ratio", finding, "add bags of another size")), DoubtWarning, stacklevel=2)
     return best
 
 
@@ -70,7 +75,7 @@ def label_groups(bags: Any, bag_size: int | None) -> list[Group]:
     found = []
     for size, rows in bags.by_size() if isinstance(bags, Bags) else [(whole("bag_size", bag_size, 1), every)]:
         counts, firsts = Counter(sets[row] for row in rows), {sets[row]: row for row in rows[::-1]}
-        found.append((size, list(counts), np.array([*counts.values()]), [place(firsts[own]) for own in counts]))
+        found.append((size, list(counts), np.array([*counts.values()]), [place(firsts[given]) for given in counts]))
     return found
 
 
@@ -84,7 +89,8 @@ def _em_step(groups: list[Group], operator: Operator, shares: np.ndarray) -> tup
             logits = torch.tensor(np.log(shares.clip(TINY)), requires_grad=True)
             rows = logits.repeat_interleave(len(sets), dim=0)[:, None].expand(-1, size, -1)
             log_probs = bag_log_prob(rows, sets * len(shares), operator).view(len(shares), -1)
-            for row in np.flatnonzero(log_probs[0].isinf())[:1]:
+            if len(impossible := np.flatnonzero(log_probs[0].isinf())):
+                row = impossible[0]
                 raise InputError(
                     f"{places[row]}: the operator cannot produce any of {list(sets[row])} "
                     f"from {size} labels in 0..{shares.shape[1] - 1}"
@@ -102,10 +108,13 @@ def carot(probabilities: Any, ratio: Any, *, eta: float = 1.0, tau: float = 5.0)
 
     The rows X minimise `sum(-X log P) + tau KL(column sums || N ratio) + eta sum(X log X)`. `ratio` is that of these
     instances, so give many together.
+
+    >>> carot([[0.9, 0.1], [0.6, 0.4]], [0.5, 0.5]).argmax(axis=1).tolist()
+    [0, 1]
     """
     given = checked_probabilities(probabilities, "[instances, classes]")
     shares = checked_ratio(ratio, given.shape[1])
-    if not all(isinstance(own, numbers.Real) for own in (eta, tau)) or not (0 < eta < math.inf and tau >= 0):
+    if not all(isinstance(value, numbers.Real) for value in (eta, tau)) or not (0 < eta < math.inf and tau >= 0):
         raise InputError(f"eta must be positive and tau not negative, not {eta!r} and {tau!r}")
     if not len(given):
         return given
@@ -139,6 +148,8 @@ def checked_probabilities(probabilities: Any, shape: str) -> np.ndarray:
     array = as_array("the probabilities", probabilities).astype(float)
     if array.ndim != shape.count(",") + 1 or 0 in array.shape[1:]:
         raise InputError(f"the probabilities must have the shape {shape}, not {list(array.shape)}")
-    for row, *_ in np.argwhere(~((array >= 0).all(axis=-1) & (np.abs(array.sum(axis=-1) - 1) < 0.02)))[:1]:
+    wrong = ~((array >= 0).all(axis=-1) & (np.abs(array.sum(axis=-1) - 1) < 0.02))
+    if wrong.any():
+        row = np.argwhere(wrong)[0, 0]
         raise InputError(f"row {row}: probabilities are not negative and add up to 1; for logits, take the softmax")
     return array

@@ -28,6 +28,9 @@ class Analysis:
     """A figure that is past a limit is None, and `not_worked_out` gives the reason under its name.
 
     Positions count from 0.
+
+    >>> analyze("xor", 2, classes=4).relabellings
+    4
     """
 
     operator: str
@@ -52,7 +55,15 @@ def analyze(
 ) -> Analysis:
     """Both unambiguity conditions with witnesses, the pre-image sizes, the relabellings and each class's difficulty.
 
-    Only the difficulty depends on `bag_error` and on `ratio`, the shares of the classes, which are equal by default.
+    Args:
+        operator: A name or a function.
+        bag_size: The number of instances in a bag.
+        classes: Instances have the labels 0 to `classes - 1`.
+        bag_error: For the difficulty, the share of bags that a classifier may get wrong.
+        ratio: For the difficulty, the shares of the classes. By default they are equal.
+
+    >>> analyze("sum", 2, classes=3).preimage_sizes
+    {0: 1, 1: 2, 2: 3, 3: 2, 4: 1}
     """
     if max(whole("the bag size", bag_size, 1), whole("classes", classes, 2)) > _LARGEST:
         raise LimitError(f"bags of {bag_size:,} labels in {classes:,} classes: the limit for each is {_LARGEST:,}")
@@ -115,4 +126,6 @@ def _count_relabellings(sigma: Sigma, found: Analysis) -> None:
     if maps.count > _LISTABLE or maps.count * min(sigma.classes**sigma.size, _TUPLES) > _CHECKS:
         found.not_worked_out["relabelling_maps"] = "there are too many to list them quickly"
     else:
-        found.relabelling_maps = [list(own.values()) for own in itertools.islice(maps, 1, min(maps.count, _LISTED + 1))]
+        found.relabelling_maps = [
+            list(images.values()) for images in itertools.islice(maps, 1, min(maps.count, _LISTED + 1))
+        ]

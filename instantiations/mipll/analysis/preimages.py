@@ -88,8 +88,8 @@ class Preimages:
             if len(labels) == self.size:
                 yield labels
             else:
-                own = edges[len(labels)]
-                begun += [(after, (*labels, label)) for _, label, after in own[own[:, 0] == state][::-1].tolist()]
+                layer = edges[len(labels)]
+                begun += [(after, (*labels, label)) for _, label, after in layer[layer[:, 0] == state][::-1].tolist()]
 
     def prefix(self, position: int, state: int) -> list[int]:
         """Some labels that lead to this state of that layer."""
@@ -125,10 +125,10 @@ def candidate_sets(s: Any, count: int | None = None) -> list[frozenset[Any]]:
         raise InputError(f"there are {count} bags, but s has {len(rows)} rows")
     found = []
     for number, row in enumerate(rows):
-        own = row.tolist() if hasattr(row, "tolist") else row
-        listed = own if isinstance(own, list | tuple | set | frozenset | range) else [own]
+        given = row.tolist() if hasattr(row, "tolist") else row
+        listed = given if isinstance(given, list | tuple | set | frozenset | range) else [given]
         if not all(isinstance(label, Hashable) and label == label for label in listed):
-            raise InputError(f"row {number}: {own!r} is neither a label nor a set of candidates")
+            raise InputError(f"row {number}: {given!r} is neither a label nor a set of candidates")
         found.append(frozenset(listed))
     return found
 

@@ -22,6 +22,9 @@ def pseudolabels(probabilities: Any, s: Any, operator: Operator, ratio: Any, *, 
 
     Q minimises `-sum(Q log probabilities)` while each class's share of it is within `slack` of `ratio`. If the bags
     allow no such Q, the slack is widened to the least that they do allow.
+
+    >>> pseudolabels([[[0.6, 0.4], [0.9, 0.1]]], [1], "sum", [0.5, 0.5]).argmax(axis=2).tolist()
+    [[1, 0]]
     """
     given = checked_probabilities(probabilities, "[bags, instances, classes]")
     count, size, classes = given.shape
@@ -62,19 +65,19 @@ def _flows(sets: list[frozenset[Any]], operator: Operator, size: int, classes: i
     @functools.cache
     def edges_of(candidates: frozenset[Any]) -> np.ndarray:
         layers = enumerate(graph.leading_to(candidates))
-        return np.concatenate([own + np.array([starts[i], i * classes, starts[i + 1]]) for i, own in layers])
+        return np.concatenate([edges + np.array([starts[i], i * classes, starts[i + 1]]) for i, edges in layers])
 
     parts, total = [], 0
     for row, candidates in enumerate(sets):
-        own = edges_of(candidates)
-        if not len(own):
+        edges = edges_of(candidates)
+        if not len(edges):
             raise InputError(
                 f"row {row}: the operator cannot produce any of {list(candidates)} from {size} labels "
                 f"in 0..{classes - 1}"
             )
-        if (total := total + len(own)) > _UNKNOWNS:
+        if (total := total + len(edges)) > _UNKNOWNS:
             raise LimitError(f"the first {row + 1:,} bags need over {_UNKNOWNS:,} unknowns; give smaller batches")
-        parts.append(own + row * np.array([starts[-1], size * classes, starts[-1]]))
+        parts.append(edges + row * np.array([starts[-1], size * classes, starts[-1]]))
     sources, cells, targets = np.concatenate(parts).T
     states, inner = np.unique(sources), np.flatnonzero(targets % starts[-1] < starts[-2])
     rows = np.searchsorted(states, np.concatenate([sources, targets[inner]]))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,14 +14,6 @@ from instantiations.common.arrays import as_array, finite_rows
 from instantiations.mipll.data.datasets import is_dataset, streamed
 
 _INSTANCES_AT_ONCE, _NUMBERS_AT_ONCE = 4096, 1 << 22
-
-
-@dataclass(frozen=True, eq=False)
-class Origin:
-    """The bags as they were given. All selections of them share it."""
-
-    count: int
-    places: Sequence[str] | None
 
 
 class Bags:
@@ -64,7 +55,7 @@ class Bags:
         count, size = self.x.shape[:2]
         if not count:
             raise InputError("there are no bags: x has 0 rows")
-        self.origin, self.rows = Origin(count, places), np.arange(count)
+        self.places, self.rows = places, np.arange(count)
         if labels.ndim not in (1, 2) or len(labels) != count or not labels.size:
             raise InputError(f"x has {count} bags, so s must be [{count}] or [{count}, K], not {list(labels.shape)}")
         if labels.dtype.kind == "f" and isinstance(s, list | tuple) and (np.abs(labels) >= 2**63).any():
@@ -72,22 +63,25 @@ class Bags:
         self.s = labels.reshape(count, -1)
         self.lengths = np.full(count, size) if lengths is None else _whole("lengths", lengths, count, 1, size)
         self.filled = np.arange(size) < self.lengths[:, None]
-        for row in np.flatnonzero((self.s != self.s).any(axis=1))[:1]:
-            raise InputError(f"{self.place(row)}: its label is NaN")
+        if len(wrong := np.flatnonzero((self.s != self.s).any(axis=1))):
+            raise InputError(f"{self.place(wrong[0])}: its label is NaN")
         if self.s.dtype.kind == "f":
-            for row in np.flatnonzero((np.abs(self.s) > 2.0 ** (np.finfo(self.s.dtype).nmant + 1)).any(axis=1))[:1]:
+            inexact = (np.abs(self.s) > 2.0 ** (np.finfo(self.s.dtype).nmant + 1)).any(axis=1)
+            if inexact.any():
+                row = int(inexact.argmax())
                 raise InputError(f"{self.place(row)}: its label is too large for {self.s.dtype}; give integers or text")
         step = self._bags_at_once
         for first in range(0, count if self.x.dtype.kind == "f" else 0, step):
             unusable = ~finite_rows(self.x[first : first + step], 2) & self.filled[first : first + step]
-            for row, position in np.argwhere(unusable)[:1]:
+            if unusable.any():
+                row, position = np.argwhere(unusable)[0]
                 raise InputError(f"{self.place(first + row)}: instance {position} holds NaN or an infinity")
         if (anchor_x is None) != (anchor_y is None):
             raise InputError("anchor_x and anchor_y go together, but only one is given")
         self.anchor_x = self.x[:0][:, 0] if anchor_x is None else as_array("anchor_x", anchor_x)
         self.check_alike("anchor_x", self.anchor_x)
-        for row in np.flatnonzero(~finite_rows(self.anchor_x, 1))[:1]:
-            raise InputError(f"anchor_x, row {row}: it holds NaN or an infinity")
+        if len(wrong := np.flatnonzero(~finite_rows(self.anchor_x, 1))):
+            raise InputError(f"anchor_x, row {wrong[0]}: it holds NaN or an infinity")
         self.anchor_y = _whole("anchor_y", [] if anchor_y is None else anchor_y, len(self.anchor_x), 0, np.inf)
         positions = np.zeros(len(self.anchor_x)) if anchor_position is None else anchor_position
         self.anchor_position = _whole("anchor_position", positions, len(self.anchor_x), 0, size - 1)
@@ -115,7 +109,7 @@ class Bags:
         return max(1, _NUMBERS_AT_ONCE // math.prod(self.x.shape[1:]))
 
     def place(self, row: int) -> str:
-        return f"row {self.rows[row]}" if self.origin.places is None else self.origin.places[self.rows[row]]
+        return f"row {self.rows[row]}" if self.places is None else self.places[self.rows[row]]
 
     def check_alike(self, name: str, instances: np.ndarray) -> None:
         """Refuse other shapes, and floats beside bytes, which are seldom in the same units."""
@@ -129,7 +123,7 @@ class Bags:
             raise InputError("there are no bags: none is selected")
         part.x = Stream.rows_of(self.x, rows)
         part.s, part.lengths, part.filled, part.rows = (
-            own[rows] for own in (self.s, self.lengths, self.filled, self.rows)
+            column[rows] for column in (self.s, self.lengths, self.filled, self.rows)
         )
         if not anchors:
             part.anchor_x, part.anchor_y, part.anchor_position = self.anchor_x[:0], self.rows[:0], self.rows[:0]
@@ -157,8 +151,8 @@ class Bags:
         found, (distinct, inverse) = np.empty((len(rows), *self.x.shape[2:]), self.x.dtype), np.unique_inverse(rows)
         step = self._bags_at_once
         for first in range(0, len(distinct), step):
-            own = np.flatnonzero(inverse // step == first // step)
-            found[own] = self.x[distinct[first : first + step]][inverse[own] - first, positions[own]]
+            wanted = np.flatnonzero(inverse // step == first // step)
+            found[wanted] = self.x[distinct[first : first + step]][inverse[wanted] - first, positions[wanted]]
         return found
 
     def blocks(self, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -166,13 +160,13 @@ class Bags:
         rows, positions = np.nonzero(wanted)
         step = max(1, min(_INSTANCES_AT_ONCE, _NUMBERS_AT_ONCE // math.prod(self.x.shape[2:])))
         for first in range(0, len(rows), step):
-            own = rows[first : first + step], positions[first : first + step]
-            yield *own, self.instances(*own)
+            places = rows[first : first + step], positions[first : first + step]
+            yield *places, self.instances(*places)
 
     def column(self, rows: np.ndarray, positions: np.ndarray) -> Any:
         """`instances`, left unread if `x` is a stream."""
         if isinstance(self.x, Stream):
-            return Stream(len(rows), lambda own: self.instances(rows[own], positions[own]))
+            return Stream(len(rows), lambda some: self.instances(rows[some], positions[some]))
         return self.instances(rows, positions)
 
     def sequences(self, size: int, rows: np.ndarray) -> Any:
@@ -191,7 +185,9 @@ def _whole(name: str, values: Any, count: int, low: int, high: float) -> np.ndar
     array = as_array(name, values)
     if array.shape != (count,):
         raise InputError(f"{name} must have the shape [{count}], not {list(array.shape)}")
-    for row in np.flatnonzero(~(np.isfinite(array) & (array >= low) & (array <= high) & (array == array // 1)))[:1]:
+    fits = np.isfinite(array) & (array >= low) & (array <= high) & (array == array // 1)
+    if not fits.all():
+        row = fits.argmin()
         bounds = f"from {low} to {high}" if high < np.inf else f"of at least {low}"
         raise InputError(f"{name}, row {row}: {array[row]} is not a whole number {bounds}")
     return array.astype(np.int64)

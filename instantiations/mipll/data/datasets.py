@@ -49,7 +49,7 @@ def streamed(dataset: Any, labelled: bool) -> tuple[Stream, list[int], list[list
             raise InputError(f"item {row} of the dataset had {sizes[row]} instances, and now has {len(instances)}")
         return np.concatenate([instances, np.zeros((width - len(instances), *instances.shape[1:]), instances.dtype)])
 
-    return Stream.of_items(len(sizes), padded), sizes, [own + own[:1] * (most - len(own)) for own in sets]
+    return Stream.of_items(len(sizes), padded), sizes, [given + given[:1] * (most - len(given)) for given in sets]
 
 
 def _kind(instances: np.ndarray) -> str:
@@ -61,4 +61,4 @@ def _candidates(label: Any, row: int) -> list[Any]:
     found = np.array(listed, object).ravel().tolist()
     if not found:
         raise InputError(f"item {row} of the dataset has no label")
-    return [own.item() if hasattr(own, "item") else own for own in found]
+    return [value.item() if hasattr(value, "item") else value for value in found]

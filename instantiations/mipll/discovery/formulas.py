@@ -105,7 +105,7 @@ def _rivals(
     meaning_under: Callable[[np.ndarray], np.ndarray | None],
 ) -> Iterator[tuple[int, ...]]:
     """With no anchor, y1 - y2 is as good as y2 - y1 with the labels in reverse."""
-    for _, results in itertools.takewhile(lambda own: own[0].size == size, itertools.islice(formulas, _RIVALS)):
+    for _, results in itertools.takewhile(lambda formula: formula[0].size == size, itertools.islice(formulas, _RIVALS)):
         if (other := meaning_under(results)) is not None:
             images = np.arange(len(meaning))
             images[meaning] = other
@@ -136,8 +136,8 @@ def _best_meaning(
 ) -> tuple[float, np.ndarray]:
     """The weighted share of the table's entries that the formula gives, under the best meaning that a beam finds."""
     tuples = np.argwhere(weights > 0)
-    learned, own_weights = np.array(table.results, object)[weights.ravel() > 0], weights[weights > 0] / weights.sum()
-    learned = np.array([own if isinstance(own, int | float) else np.nan for own in learned], float)
+    learned, shares = np.array(table.results, object)[weights.ravel() > 0], weights[weights > 0] / weights.sum()
+    learned = np.array([result if isinstance(result, int | float) else np.nan for result in learned], float)
     order = np.argsort(-votes.max(axis=1), kind="stable")
     due = np.argsort(order)[tuples].max(axis=1)  # when all classes of an entry have a meaning
     meanings, missed, support = np.zeros((1, table.classes), int), np.zeros(1), np.zeros(1)
@@ -145,7 +145,7 @@ def _best_meaning(
         meanings = meanings.repeat(table.classes, axis=0)
         meanings[:, group] = np.arange(len(meanings)) % table.classes
         given = results[tuple(meanings[:, axis] for axis in tuples[due == step].T)]
-        missed = missed.repeat(table.classes) + (given != learned[due == step]) @ own_weights[due == step]
+        missed = missed.repeat(table.classes) + (given != learned[due == step]) @ shares[due == step]
         support = support.repeat(table.classes) + votes[group, meanings[:, group]]
         kept = np.argsort(missed - support * (1 - _AGREEMENT) / (1 + votes.sum()), kind="stable")[:_BEAM]
         kept = kept[missed[kept] <= 1 - _AGREEMENT]
@@ -167,6 +167,8 @@ def _written(term: Term) -> str:
             infix and not (sign in "+-" and isinstance(arg, Apply) and arg.symbol.name == "mul")
             for arg, (_, infix) in zip(subterm.args, parts, strict=True)
         ]
-        return f" {sign} ".join(f"({text})" if own else text for (text, _), own in zip(parts, loose, strict=True)), True
+        return f" {sign} ".join(
+            f"({text})" if is_loose else text for (text, _), is_loose in zip(parts, loose, strict=True)
+        ), True
 
     return term.fold(write)[0]

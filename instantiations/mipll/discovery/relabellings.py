@@ -39,8 +39,8 @@ def open_relabellings(
             return _unknown()
         if found.count > _LISTED:
             continue
-        own = {tuple(h.values()) for h in found}
-        maps = own if maps is None else maps & own
+        of_size = {tuple(h.values()) for h in found}
+        maps = of_size if maps is None else maps & of_size
         if len(maps) == 1:
             break
     return _unknown() if maps is None else _not_anchored(maps.union(rivals), bags.anchor_y)
@@ -59,7 +59,7 @@ def open_by_position(bags: Bags, operator: Operator, classes: int, budget: Budge
     functions = {size: with_arity(operator, size) for size in sizes}
 
     def results(*placed: int) -> tuple[Any, ...] | None:
-        positions, labels = zip(*(divmod(own, classes) for own in placed), strict=True)
+        positions, labels = zip(*(divmod(number, classes) for number in placed), strict=True)
         return tuple(functions[n](*labels[:n]) for n in sizes) if positions == tuple(range(width)) else None
 
     term = algebra.define("results", [Placed] * width, Value, results)(*(Var(f"y{p}", Placed) for p in range(width)))
@@ -72,7 +72,7 @@ def open_by_position(bags: Bags, operator: Operator, classes: int, budget: Budge
         return _unknown()
     flat = _not_anchored({tuple(h.values()) for h in found}, bags.anchor_position * classes + bags.anchor_y)
     maps = (np.array(flat["maps"], int).reshape(-1, width, classes) % classes).tolist()
-    return {**flat, "maps": maps, "settled_by": [list(divmod(own, classes)) for own in flat["settled_by"]]}
+    return {**flat, "maps": maps, "settled_by": [list(divmod(number, classes)) for number in flat["settled_by"]]}
 
 
 def open_under_a_table(anchored: Sequence[int], classes: int) -> dict[str, Any]:
@@ -121,4 +121,4 @@ def _fewest(moves: np.ndarray) -> list[int]:
     """The smallest set of classes of which each map moves one; all moved classes, if that search is too long."""
     moved = np.flatnonzero(moves.any(axis=0)).tolist()
     subsets = (list(subset) for size in range(len(moved)) for subset in itertools.combinations(moved, size))
-    return next((own for own in itertools.islice(subsets, _SUBSETS) if moves[:, own].any(axis=1).all()), moved)
+    return next((subset for subset in itertools.islice(subsets, _SUBSETS) if moves[:, subset].any(axis=1).all()), moved)

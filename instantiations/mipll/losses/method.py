@@ -36,7 +36,12 @@ class Weights(nn.Module):
 
 
 class Method(OverLogits):
-    """A template whose examples evaluate to their loss. `loss` is one of LOSSES, and bags have any of `sizes`."""
+    """A template whose examples evaluate to their loss. `loss` is one of LOSSES, and bags have any of `sizes`.
+
+    >>> bags = Bags(np.eye(2)[[[0, 1], [1, 1]]], [1, 2])
+    >>> len(Method("paper", "sum", 2, nn.Linear(2, 2), sizes=[2]).fit(bags, epochs=3).history)
+    3
+    """
 
     def __init__(self, loss: str, operator: Operator, classes: int, classifier: nn.Module, sizes: list[int]) -> None:
         if loss not in PAPER_LOSSES:
@@ -56,7 +61,7 @@ class Method(OverLogits):
             self._loss = known(algebra, "loss", 4, self._four_terms)
 
     def fit(self, bags: Bags, labels: Any = None, *, validation: Bags | None = None, **options: Any) -> Result:
-        """`labels` are the bags' own, which the paper's loss sees beside the candidates."""
+        """`labels` are the true labels of the bags, which the paper's loss sees beside the candidates."""
         given = {name: value for name, value in options.items() if value is not None}
         held_out = None if validation is None else self._examples(validation)
         return self.task.fit(self._examples(bags, labels), validation=held_out, **{**ADAM, **given})
@@ -75,8 +80,8 @@ class Method(OverLogits):
     def _examples(self, bags: Bags, labels: Any = None) -> list[Examples]:
         supervision, found = self.outcomes.supervision(bags, labels), []
         for size, rows in bags.by_size():
-            own = slice(None) if len(rows) == len(bags) else rows  # a slice copies nothing
-            pins = {target: supervision["target"][own]}
+            some = slice(None) if len(rows) == len(bags) else rows  # a slice copies nothing
+            pins = {target: supervision["target"][some]}
             if self.loss == "no-cp":  # every label is as likely as any other, whatever the instance
                 logits: Term = Var("blind", Numbers)
                 pins[Var("blind", Numbers)] = np.zeros((len(rows), size, self.classes), np.float32)
@@ -86,7 +91,7 @@ class Method(OverLogits):
             if self.direct:
                 found.append(Examples(self._loss(logits, self._head(self._flat(logits)), target), pins))
             else:
-                pins[candidates] = supervision["candidates"][own]
+                pins[candidates] = supervision["candidates"][some]
                 found.append(Examples(self._loss(logits, self._head(), target, candidates), pins))
         x, y = Var("x", Instance), Var("y", Numbers)
         return [*found, Examples(self._anchor(self.logits(x), y), {x: bags.anchor_x, y: bags.anchor_y})]

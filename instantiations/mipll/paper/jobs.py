@@ -60,7 +60,7 @@ class Trial:
         """Train under the true operator for `epochs`, which may be 0; then choose among each count of operators."""
         # The loss without CP leaves the classifier as it was drawn.
         method, instance = self._trained("paper", epochs) if epochs else self._trained("no-cp", 1)
-        logits, held_out = (method.predictions(instance, own.bags)[0] for own in (self.training, self.held_out))
+        logits, held_out = (method.predictions(instance, sample.bags)[0] for sample in (self.training, self.held_out))
         found = {}
         for count in counts:
             among = rivals(self.operator, count)

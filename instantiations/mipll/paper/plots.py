@@ -40,8 +40,8 @@ def picture(table: Table) -> Figure:
 
 def _curves(axes: Any, lines: Sequence[Line]) -> None:
     for variant in dict.fromkeys(line.row.variant for line in lines):
-        own = [line for line in lines if line.row.variant == variant and "cons_ratio" in line.cells]
-        rates, cells = [line.row.job["noise"] for line in own], [line.cells["cons_ratio"] for line in own]
+        shown = [line for line in lines if line.row.variant == variant and "cons_ratio" in line.cells]
+        rates, cells = [line.row.job["noise"] for line in shown], [line.cells["cons_ratio"] for line in shown]
         mean, deviation = np.array([cell.mean for cell in cells]), np.array([cell.deviation for cell in cells])
         axes.plot(rates, mean, marker="o", markersize=4, label=variant)
         axes.fill_between(rates, mean - deviation, mean + deviation, alpha=0.2)
@@ -53,13 +53,13 @@ def _bars(axes: Any, lines: Sequence[Line], metrics: Sequence[str]) -> None:
     width = 0.8 / len(metrics)
     for number, metric in enumerate(metrics):
         shift = (number - (len(metrics) - 1) / 2) * width
-        own = {place + shift: line.cells[metric] for place, line in enumerate(lines) if metric in line.cells}
-        if not own:
+        bars = {place + shift: line.cells[metric] for place, line in enumerate(lines) if metric in line.cells}
+        if not bars:
             continue
-        axes.bar(list(own), [cell.mean for cell in own.values()], width, color=f"C{number}", label=HEADINGS[metric])
-        seeds = [(place + width / 4, value) for place, cell in own.items() for value in cell.values]
+        axes.bar(list(bars), [cell.mean for cell in bars.values()], width, color=f"C{number}", label=HEADINGS[metric])
+        seeds = [(place + width / 4, value) for place, cell in bars.items() for value in cell.values]
         axes.plot(*zip(*seeds, strict=True), ".", color="dimgray", markersize=3, label="one seed")
-        _reported(axes, list(own), list(own.values()))
+        _reported(axes, list(bars), list(bars.values()))
     axes.set_xticks(range(len(lines)), [line.row.variant.replace(" ", "\n") for line in lines])
 
 

@@ -34,6 +34,8 @@ def reproduce(
     """Run the jobs that `folder` lacks, and tabulate all that it holds for this data and number of bags.
 
     `data` is a folder with MNIST; without it, scikit-learn's digits stand in. Other keywords go to `algebra.sweep`.
+
+    >>> tables = reproduce("results", "MNIST", studies=["noise"], seeds=3)  # doctest: +SKIP
     """
     studies, operators = _chosen("study", studies, STUDIES), _chosen("operator", operators, OPERATORS)
     methods = _chosen("method", methods, METHODS)
@@ -58,8 +60,8 @@ def reproduce(
     seen = sorted({run.settings["noise"] for run in runs})
     # Every file names its source, since those of a study that was run on other data stay in the folder.
     source = f"{'IDX images' if data else '8x8 digits, not MNIST'}; {bags:,} training bags"
-    listed = {name: [row for own in OPERATORS for row in rows(name, own, bags, seen)] for name in STUDIES}
-    every = [Table(name, own, runs, source) for name, own in listed.items()]
+    listed = {name: [row for operator in OPERATORS for row in rows(name, operator, bags, seen)] for name in STUDIES}
+    every = [Table(name, found, runs, source) for name, found in listed.items()]
     tables = {table.name: table for table in every if table.lines}
     for name, table in tables.items():
         write_atomically(Path(folder, f"{name}.csv"), table.csv().encode())

@@ -43,8 +43,8 @@ class Table:
     def __init__(self, name: str, rows: Iterable[Row], runs: Sequence[Run], source: str) -> None:
         self.name, self.study, self.source, self.lines = name, STUDIES[name], source, []
         for row in rows:
-            own = [run.result for run in runs if row.job.items() <= run.settings.items()]
-            results = [result[row.part] if row.part else result for result in own]
+            whole = [run.result for run in runs if row.job.items() <= run.settings.items()]
+            results = [result[row.part] if row.part else result for result in whole]
             values = {m: [float(r[m]) for r in results if r.get(m) is not None] for m in self.study.metrics}
             if results:
                 cells = {metric: Cell(found, row.reported.get(metric)) for metric, found in values.items() if found}

@@ -24,7 +24,11 @@ SETTLED = 0.9
 
 @dataclass(frozen=True)
 class OperatorWeights:
-    """`history` has the weights by operator after each epoch."""
+    """`history` has the weights by operator after each epoch.
+
+    >>> OperatorWeights([{"sum": 0.6, "max": 0.4}, {"sum": 0.95, "max": 0.05}]).settled_at("sum")
+    2
+    """
 
     history: Sequence[dict[str, float]]
 
@@ -46,7 +50,12 @@ class OperatorWeights:
 def weigh_operators(
     bags: Bags, logits: Any, operators: Operators = "auto", labels: Any = None, **options: Any
 ) -> OperatorWeights:
-    """Given a classifier's `logits [N, M, C]` for bags of one size. Other keywords go to `Task.fit`."""
+    """Given a classifier's `logits [N, M, C]` for bags of one size. Other keywords go to `Task.fit`.
+
+    >>> bags = Bags(np.eye(2)[[[0, 1], [1, 1]]], [1, 2])
+    >>> weigh_operators(bags, 9 * bags.x, ["sum", "max"], epochs=3).operator
+    'sum'
+    """
     named, scores = candidates_of(operators), torch.tensor(as_array("logits", logits), dtype=torch.float32)
     if scores.ndim != 3 or scores.shape[:2] != bags.x.shape[:2] or (bags.lengths < bags.x.shape[1]).any():
         wanted = f"[{len(bags)}, {bags.x.shape[1]}, classes]"
