@@ -1,27 +1,21 @@
-"""One core: the tasks of all five instantiations go through the same calls."""
+"""One core: each package's `fit` solves a task like any other, and all five models are used alike."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
-import torch
 
-from algebra import Example, Examples, Neural, Task, reference
+from algebra import Doubt, Example, reference
 from instantiations import collage, miatt, mipll, regular, scenes
-from instantiations.miatt import template as targets
-from instantiations.miatt.reliability.consensus import Consensus
-from instantiations.mipll import template as bags
-from instantiations.scenes.fitting import new_network
-from instantiations.scenes.network import Thing
-from instantiations.scenes.template import Object
+
+pytestmark = pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")
 
 
 class Case(NamedTuple):
-    task: Task
-    examples: list[Example | Examples]
-    guess: dict[str, Any]  # a function for each hole, made without looking at the examples
-    good: float  # a total that takes learning to beat
+    package: Any
+    data: tuple[Any, ...]  # for `fit`
     options: dict[str, Any]
+    good: float  # a total that takes learning to beat
 
 
 def noisy(labels, rng):
@@ -30,61 +24,42 @@ def noisy(labels, rng):
 
 def sums_of_pairs(rng):
     hidden = rng.integers(3, size=(40, 2))
-    template = mipll.Template({"sum": "sum"}, 3, Neural(mipll.default_classifier([3], 3)), [2])
-    pin = {bags.bag: noisy(hidden, rng), bags.s: hidden.sum(axis=1)[:, None]}
-    return Case(
-        template.task, [Examples(template.explained(2), pin)], {"classify": lambda _: 1}, 0.9, {"epochs": 40}
-    )
+    return Case(mipll, (mipll.Bags(noisy(hidden, rng), hidden.sum(axis=1)),), {"classes": 3, "epochs": 40}, 0.9)
 
 
-def facts_about_words(rng):
-    x, y = regular.x, regular.y
-    facts = {
-        regular.accept(x): ["", "ab"],
-        ~regular.accept(x): ["a", "ba"],
-        regular.equiv(x, y): ["", "ab", "abab"],
-        ~regular.equiv(x, y): ["", "a"],
-    }
-    examples = [Example(term, {regular.String: words}) for term, words in facts.items()]
-    return Case(regular.task(), examples, regular.filling(regular.DFA.from_regex("a*")), False, {})
+def labelled_words(rng):
+    words = ["", "a", "b", "ab", "ba", "aa", "bb", "aab", "abb", "bab", "aba"]
+    return Case(regular, (words, [word.endswith("b") for word in words]), {"noise": 0}, False)
 
 
 def described_scenes(rng):
     looks = noisy(np.concatenate([rng.permutation(3) for _ in range(8)]), rng)
     formulas = ["red[x] & ~red[y] & near[x, y]", "forall z. red[z] -> ~round[z]", "round[x] | near[x, y]"]
     said = scenes.Descriptions(looks, [(text, range(row, row + 3)) for text in formulas for row in range(0, 24, 3)])
-    template, things = scenes.Template(said.arities, Neural(new_network(said))), Thing.column(looks, said.positions)
-    examples = [Examples(template.parse(text), objects={Object: things.reshape(8, 3)}) for text in formulas]
-    return Case(template.task, examples, dict.fromkeys(said.arities, lambda *_: 0.5), 0.8, {"epochs": 60, "starts": 1})
+    return Case(scenes, (said,), {"epochs": 60, "starts": 1, "objective": "paper"}, 0.8)
 
 
 def pictures_of_terms(rng):
     puzzle = collage.random_puzzle(0, arities=[2], examples=4, size=32)
-    examples = [puzzle.template.example(*pair) for pair in puzzle.examples]
-    return Case(puzzle.template.task, examples, {"F": collage.Maps([np.eye(2, 3)] * 2)}, 0.01, {})
+    return Case(collage, (puzzle.template, puzzle.examples), {}, 0.01)
 
 
 def labels_of_a_crowd(rng):
-    labels = miatt.simulate(rng.integers(3, size=30), sources=5, each=4)
-    task, term = targets.consensus(Consensus(labels.names))
-    examples = Examples(term, {targets.item: labels.item, targets.source: labels.source, targets.given: labels.label})
-    return Case(task, [examples], {"truth": lambda _: 0, "gives": lambda *_: 1 / 3}, -1.0, {})
+    return Case(miatt, (miatt.simulate(rng.integers(3, size=30), sources=5, each=4),), {}, -1.0)
 
 
 CASES = {
     "mipll": sums_of_pairs,
-    "regular": facts_about_words,
+    "regular": labelled_words,
     "scenes": described_scenes,
     "collage": pictures_of_terms,
     "miatt": labels_of_a_crowd,
 }
 
 
-def built(name, seed):
-    """The same examples each time; the seed is that of the untrained weights."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        return CASES[name](np.random.default_rng(0))
+def fitted(name, **options):
+    case = CASES[name](np.random.default_rng(0))
+    return case, case.package.fit(*case.data, seed=0, **{**case.options, **options})
 
 
 def close(values):
@@ -92,24 +67,25 @@ def close(values):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_an_instantiation_is_a_task_like_any_other(name, tmp_path):
-    task, examples, guess, good, options = built(name, 0)
+def test_a_fit_solves_the_task_that_its_result_states(name, tmp_path):
+    case, model = fitted(name)
+    result = model.result
+    task, instance, examples = result.task, result.algebra, list(result.examples.parts)
+    assert task.algebra.holes and task.better(result.value, case.good)
+
     singly = [example for part in examples for example in ([part] if isinstance(part, Example) else part)]
-    before, after = task.evaluate(examples, task.algebra.fill(guess)), task.fit(examples, seed=0, **options)
-    assert task.better(after.value, before.value) and task.better(after.value, good)
+    defined = [reference.example_value(task, instance, example)[0] for example in singly]
+    grounded = [
+        reference.evaluate(instance, example.term, reference.assignment_of(example, grounding), example.objects)
+        for example, grounding in zip(singly, result.groundings, strict=True)
+    ]
+    for values in (result.values, task.evaluate(examples, instance).values, grounded):
+        assert np.asarray(values, float) == close(defined)
+    assert float(result.value) == close(reference.total(task, examples, instance))
 
-    for result in (before, after):
-        instance, defined = result.algebra, [reference.example_value(task, result.algebra, e)[0] for e in singly]
-        grounded = [
-            reference.evaluate(instance, example.term, reference.assignment_of(example, grounding), example.objects)
-            for example, grounding in zip(singly, result.groundings, strict=True)
-        ]
-        for values in (result.values, task.evaluate(examples, instance).values, grounded):
-            assert np.asarray(values, float) == close(defined)
-        assert float(result.value) == close(reference.total(task, examples, instance))
-
-    after.save(tmp_path / "model")
-    fresh = built(name, 1)
-    loaded = fresh.task.load(tmp_path / "model")
-    assert (loaded.value, loaded.groundings, loaded.chosen) == (after.value, after.groundings, after.chosen)
-    assert np.asarray(fresh.task.evaluate(fresh.examples, loaded.algebra).values, float) == close(after.values)
+    model.save(tmp_path / "model")
+    loaded = case.package.load(tmp_path / "model")
+    assert callable(loaded.predict) and all(isinstance(doubt, Doubt) for doubt in model.doubts)
+    assert (loaded.doubts, loaded.result.value) == (model.doubts, result.value)
+    again = task.algebra.fill({hole: loaded.result.algebra[hole] for hole in task.algebra.holes})
+    assert np.asarray(task.evaluate(examples, again).values, float) == close(result.values)

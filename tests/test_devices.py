@@ -10,7 +10,7 @@ from algebra.families.restarts.descent import products_on
 from instantiations import miatt, mipll
 from tests.fit import sums
 from tests.pretend_device import PretendDevice
-from tests.test_conformance import built
+from tests.test_conformance import fitted
 
 
 @pytest.fixture
@@ -36,7 +36,8 @@ def test_the_pretence_is_strict(device):
 
 @pytest.mark.parametrize("name", ["mipll", "scenes"])
 def test_a_task_gives_the_values_of_the_cpu(name, device, tmp_path):
-    task, examples, *_ = built(name, 0)
+    first = fitted(name, epochs=1)[1].result
+    task, examples = first.task, first.examples.parts
     result = task.fit(examples, epochs=2, device=device)
     assert all(next(result.algebra[hole].module.parameters()).device.type == device for hole in task.algebra.holes)
     result.save(tmp_path / "model")

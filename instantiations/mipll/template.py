@@ -5,6 +5,7 @@ it. The classifier f and the operator σ may each be known or a hole. A bag is e
 its candidates, and training maximises the probability of that.
 """
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -65,6 +66,8 @@ class Template:
 
     def sigma(self, labels: Any, size: int) -> Term:
         """σ(y1, ..., yM), of a sequence or a list of terms."""
+        if self.folded and isinstance(labels, list):
+            return functools.reduce(self._sigma[2], labels)
         if self.folded:
             return fold(self._sigma[2], labels) if size > 1 else labels[0]
         return self._sigma[size](*(labels[position] for position in range(size)))

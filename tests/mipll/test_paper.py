@@ -154,13 +154,13 @@ def test_by_default_the_seeds_are_the_papers(tmp_path, monkeypatch):
 def test_the_command_runs_each_study_and_goes_on_where_it_stopped(tmp_path):
     small = {"seeds": 1, "operators": "sum", "rates": [0.5], "bags": 20, "workers": 0}
     paper.reproduce(tmp_path, methods="paper", **small)
-    stamps = {path: path.stat().st_mtime_ns for path in (tmp_path / "runs").iterdir()}
+    stamps = {path: path.stat().st_mtime_ns for path in (tmp_path / "runs").glob("[!.]*")}
     assert len(stamps) == 9  # of 15 rows: the trained classifiers are shared
     app = typer.Typer()
     app.command()(cli.reproduce)
     options = f"--out {tmp_path} --seeds 1 --operator sum --rate 0.5 --bags 20 --method paper --json"
     tables = json.loads(CliRunner().invoke(app, options, catch_exceptions=False).stdout)
-    assert stamps == {path: path.stat().st_mtime_ns for path in (tmp_path / "runs").iterdir()}
+    assert stamps == {path: path.stat().st_mtime_ns for path in (tmp_path / "runs").glob("[!.]*")}
     assert list(tables) == list(studies.STUDIES)
     for name, study in studies.STUDIES.items():
         assert {record["metric"] for record in tables[name]} >= set(study.metrics) - {"convergence_epoch"}

@@ -18,7 +18,7 @@ from algebra.engine.corpus import Corpus
 from algebra.fit.training.calling import Outputs, labels_of
 from algebra.fit.training.task_loss import TaskLoss
 
-POWERS = (1.0, 0.25, 0.4, 0.6, 1.5, 2.0, 3.0, 5.0, 8.0)
+POWERS = (1.0, 0.25, 0.4, 0.6, 1.5, 2.5, 4.0, 8.0, 20.0)
 _BISECTIONS = 24
 
 

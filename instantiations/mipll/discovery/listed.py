@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -9,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from algebra import Algebra, Unsatisfiable
+from algebra import Algebra, InputError, LimitError, Unsatisfiable
 from instantiations.mipll.analysis.choosing import choose_by_histogram
 from instantiations.mipll.data.bags import Bags
+from instantiations.mipll.discovery.spectral import TABLE_STARTS, SpectralTeacher, table_results
 from instantiations.mipll.discovery.wrong_labels import FEWEST_BAGS, Split, withstand
 from instantiations.mipll.layer import explains
 from instantiations.mipll.operators import Operator
@@ -21,6 +23,7 @@ from instantiations.mipll.template import Template
 _LEAST_LEAD = 0.2  # of the way from the best constant guess to all bags
 _LEAST_ACCURACY = 0.7  # of instances; in long bags that explains less than the lead above
 _NOISE_WITHOUT_TABLE = 0.15
+_BEYOND_DOUBT = 0.9  # the share of held-out bags above which no table is learned from the start
 _TRIED_ALONE = 2
 _WATCHED_INSTANCES = 400
 
@@ -34,19 +37,24 @@ def among_listed(
         Unsatisfiable: If they support none.
     """
     tried: list[Fitted] = []
+    objections, cold_table = [], _ColdTable(runs, split)
     for fitted in _attempts(runs, operators, offered, split, noise):
         explained = fitted.result.notes["held_out_explained"] = float(fitted.explains(split[1]).mean())
+        objection = (
+            None if runs.stopped else _objection(fitted, explained, split, tried) or cold_table.objection(fitted)
+        )
         if runs.stopped:
             fitted = max([*tried, fitted], key=_explained)
             fitted.result.notes["unconfirmed"] = True
             return fitted
-        if _objection(fitted, explained, split, tried) is None:
+        if objection is None:
             return fitted
         tried.append(fitted)
+        objections.append(objection)
     best = max(tried, key=_explained)
     raise Unsatisfiable(
         f"no operator fits: the best explains {_explained(best):.0%} of held-out bags ({best.name}), but "
-        f"{_objection(best, _explained(best), split, tried)}; list other operators, or try table or grammar"
+        f"{objections[int(np.argmax(list(map(_explained, tried))))]}; list other operators, or try table or grammar"
     )
 
 
@@ -88,6 +96,40 @@ def _objection(fitted: Fitted, explained: float, split: Split, tried: list[Fitte
         if rival and verdict.is_beaten_by(rival.operator):
             return f"{name} makes them likelier, and does not fit either"
     return None
+
+
+class _ColdTable:
+    """A free table that is learned from the start, by the spectral teacher.
+
+    The core's verdict sees only what the classifier tells apart, and a wrong operator may have made it merge classes.
+    """
+
+    def __init__(self, runs: Runs, split: Split) -> None:
+        self.runs, self.split = runs, split
+
+    @functools.cached_property
+    def _learned(self) -> tuple[SpectralTeacher, np.ndarray] | None:
+        try:
+            results = table_results(self.runs, *self.split)
+        except (InputError, LimitError):
+            return None
+        spectral = SpectralTeacher(self.runs, *self.split)
+        return spectral, spectral.explains_held_out(spectral.train(results, TABLE_STARTS, anchored=False))
+
+    def objection(self, fitted: Fitted) -> str | None:
+        """The table must beat the operator both with the network and on the table's embedding."""
+        if _explained(fitted) > _BEYOND_DOUBT or self._learned is None:
+            return None
+        spectral, by_table = self._learned
+
+        def loses(by_operator: np.ndarray) -> bool:
+            lead = by_table.astype(int) - by_operator
+            return lead.sum() > 2 * math.sqrt(np.abs(lead).sum())
+
+        if loses(fitted.explains(spectral.held_out)):
+            rival = spectral.train({fitted.name: fitted.operator}, TABLE_STARTS, anchored=False, noise="auto")
+            return "a free table explains them better" if loses(spectral.explains_held_out(rival)) else None
+        return None
 
 
 def best_constant(*parts: Bags) -> float:

@@ -13,12 +13,16 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from algebra import InputError, LimitError, Sort
 from instantiations.common.models import seeded
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.discovery.embedding import coordinates, shrunk
 from instantiations.mipll.runs import Fitted, Runs
-from instantiations.mipll.template import Operators
+from instantiations.mipll.template import Operators, Value
 
+MAX_TABLE = 1000  # tuples of labels
+MAX_RESULTS = 256
+TABLE_STARTS = 8
 _INSTANCES = 6000  # in the graph, from the training bags; a third as many from the held-out ones
 _STEPS, _INSTANCES_A_STEP = 240, 512
 _PACE = {"learning_rate": 0.15, "weight_decay": 0.05, "one_cycle": True}
@@ -61,6 +65,18 @@ class SpectralTeacher:
 
     def anchor_probabilities(self, fitted: Fitted) -> np.ndarray:
         return fitted.of_instances(self._seen.anchor_x)
+
+
+def table_results(runs: Runs, bags: Bags, held_out: Bags) -> Sort:
+    """The sort of the results of a free table for these bags, if they allow one."""
+    if len(runs.sizes) > 1 or len(runs.modules) > 1:
+        raise InputError("a table or a grammar needs bags of one size, and one classifier for all positions")
+    if (tuples := runs.classes ** runs.sizes[0]) > MAX_TABLE:
+        raise LimitError(f"a free table would have {tuples:,} entries, past the limit of {MAX_TABLE:,}")
+    labels = dict.fromkeys([*bags.s.ravel().tolist(), *held_out.s.ravel().tolist()])
+    if len(labels) > MAX_RESULTS:
+        raise LimitError(f"the bags have {len(labels):,} labels, past the limit of {MAX_RESULTS} for a free table")
+    return Sort("Result", labels, within=Value)
 
 
 def _thinned(bags: Bags, instances: int) -> Bags:

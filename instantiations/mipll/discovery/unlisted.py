@@ -7,21 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from algebra import Grammar, InputError, LimitError, Sort, Unsatisfiable
+from algebra import Grammar, Unsatisfiable
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.discovery.formulas import formula_for
 from instantiations.mipll.discovery.listed import best_constant
 from instantiations.mipll.discovery.relabellings import open_relabellings, open_under_a_table
-from instantiations.mipll.discovery.spectral import SpectralTeacher
+from instantiations.mipll.discovery.spectral import TABLE_STARTS, SpectralTeacher, table_results
 from instantiations.mipll.layer import explains
 from instantiations.mipll.operators import Tabulated
 from instantiations.mipll.runs import Fitted, Runs
-from instantiations.mipll.template import Value
 
-MAX_TABLE = 1000  # tuples of labels
-MAX_RESULTS = 256
 _GOOD_TEACHER = 0.92  # accuracy on instances, below which the classifier itself tries to learn the table
-_TABLE_STARTS = 8
 
 
 def unlisted(runs: Runs, grammars: list[Grammar], bags: Bags, held_out: Bags) -> Fitted:
@@ -31,9 +27,13 @@ def unlisted(runs: Runs, grammars: list[Grammar], bags: Bags, held_out: Bags) ->
     """
     from scipy.optimize import linear_sum_assignment
 
-    results, spectral, classes = _results(runs, bags, held_out), SpectralTeacher(runs, bags, held_out), runs.classes
+    results, spectral, classes = (
+        table_results(runs, bags, held_out),
+        SpectralTeacher(runs, bags, held_out),
+        runs.classes,
+    )
     # A free table fits any naming of the classes, so the anchors would only pull at them. They name them afterwards.
-    teacher = spectral.train(results, _TABLE_STARTS, anchored=False)
+    teacher = spectral.train(results, TABLE_STARTS, anchored=False)
     labels, anchors = spectral.probabilities(teacher).argmax(axis=2), spectral.anchor_probabilities(teacher)
     table, weights = _tabulated(labels, spectral.seen, classes)
     explained = explains(spectral.probabilities(teacher, held_out=True), spectral.held_out, table).mean()
@@ -98,17 +98,6 @@ def _check_convincing(explained: float, held_out: Bags) -> None:
             f"no operator fits: the best explains {explained:.0%} of held-out bags, and {_needed(held_out):.0%} are "
             "needed; if the instances are hard to classify or many labels are wrong, name or list the operator"
         )
-
-
-def _results(runs: Runs, bags: Bags, held_out: Bags) -> Sort:
-    if len(runs.sizes) > 1 or len(runs.modules) > 1:
-        raise InputError("a table or a grammar needs bags of one size, and one classifier for all positions")
-    if (tuples := runs.classes ** runs.sizes[0]) > MAX_TABLE:
-        raise LimitError(f"a free table would have {tuples:,} entries, past the limit of {MAX_TABLE:,}")
-    labels = dict.fromkeys([*bags.s.ravel().tolist(), *held_out.s.ravel().tolist()])
-    if len(labels) > MAX_RESULTS:
-        raise LimitError(f"the bags have {len(labels):,} labels, past the limit of {MAX_RESULTS} for a free table")
-    return Sort("Result", labels, within=Value)
 
 
 def _tabulated(labels: np.ndarray, bags: Bags, classes: int) -> tuple[Tabulated, np.ndarray]:

@@ -94,7 +94,8 @@ def withstand(
         labels = spectral.probabilities(teacher).argmax(axis=2)
     assumed = max(_rate_of(teacher), _SUSPECT_RATE) if rate is None else rate
     taught = runs.taught({teacher.name: teacher.operator}, split, spectral.seen, labels, known, noise=assumed)
-    if (hard or teacher is plain or runs.stopped) and plain_beats(taught.explains(spectral.held_out), -2.0 * hard):
+    margin = -2.0 if hard else 0.0 if runs.stopped else 1.0  # under noise the taught one is the better judge of labels
+    if (hard or teacher is plain or runs.stopped) and plain_beats(taught.explains(spectral.held_out), margin):
         return dataclasses.replace(plain, noisy=not hard)
     return dataclasses.replace(taught, noisy=True)
 
