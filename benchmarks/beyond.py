@@ -48,10 +48,10 @@ def main(study, first=0, end=20):
     data, found = protocol.digits(data_folder() / "mnist"), defaultdict(list)
     for seed in range(int(first), int(end)):
         for name, (operator, options) in STUDIES[study].items():
-            own = [(x[y < 2], y[y < 2]) for x, y in data] if operator is boolean else data
+            images = [(x[y < 2], y[y < 2]) for x, y in data] if operator is boolean else data
             began = time.process_time()
             try:
-                metrics = protocol.run(own, operator, seed=seed, **options).metrics
+                metrics = protocol.run(images, operator, seed=seed, **options).metrics
                 found[name].append(metrics)
             except Unsatisfiable as error:
                 metrics = {"seed": seed, "error": str(error)}
@@ -60,7 +60,7 @@ def main(study, first=0, end=20):
             )
     for name, runs in found.items():
         figures = {key: [run[key] for run in runs] for key in ("instance_accuracy", "constraint", "estimated_noise")}
-        print(name, *(f"{key} {np.mean(own):.4f} (least {min(own):.4f})" for key, own in figures.items()), sep="; ")
+        print(name, *(f"{key} {np.mean(got):.4f} (least {min(got):.4f})" for key, got in figures.items()), sep="; ")
 
 
 if __name__ == "__main__":

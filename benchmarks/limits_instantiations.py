@@ -30,15 +30,18 @@ def bags():
     def fit(size, s, operator):
         return call(mipll.fit, mipll.Bags(np.zeros((len(s), size, 1)), s), operator)
 
+    def pseudolabels(size, operator):
+        return call(mipll.pseudolabels, np.full((1, size, 10), 0.1), [12], operator, np.ones(10))
+
     def top_k(size, operator, k, **options):
         return call(mipll.top_k_log_prob, torch.zeros(1, size, 10), [13], operator, k, **options)
 
     yield "bags: a free table of 10,000 tuples", fit(4, [0] * 50, "table")
     yield "bags: a free table with 257 labels", fit(2, list(range(257)), "table")
     yield "bags: analysing bags of 1,001", call(mipll.analyze, "sum", 1001)
-    yield "bags: pre-images of the product of 26 digits", top_k(26, "product", 1)
-    yield "bags: pre-images of 7 digits at once", top_k(7, lambda *labels: sum(labels), 1)
-    yield "bags: top-k with 5 million partial tuples", top_k(30, "sum", 200)
+    yield "bags: pre-images of the product of 26 digits", pseudolabels(26, "product")
+    yield "bags: pre-images of 7 digits at once", pseudolabels(7, lambda *labels: sum(labels))
+    yield "bags: top-k with 100,000 tuples", top_k(30, "sum", 100_000)
     yield "bags: 13 tuples as independent Booleans", top_k(3, "sum", 13, independent=True)
     pairs = np.random.default_rng(0).integers(60, size=(600, 2)).tolist()
     yield "bags: abduction with dense sharing", call(mipll.abduce, pairs, [range(3, 16)] * 600, "sum")
