@@ -78,6 +78,8 @@ def _flatten(column: np.ndarray, candidates: bool) -> tuple[np.ndarray, int, np.
 
 
 def _look_up(values: np.ndarray, lookup: dict[Hashable, int] | None) -> np.ndarray:
+    if lookup is not None and values.dtype == bool:  # a multi-label example has hundreds of such columns
+        return np.where(values, lookup.get(True, MISSING), lookup.get(False, MISSING))
     if lookup is not None:
         kinds, codes = distinct(values)
         return np.array([lookup.get(hashable(value), MISSING) for value in kinds.tolist()], np.int64)[codes]
