@@ -7,7 +7,7 @@ from torch import nn
 
 from algebra import Algebra, Examples, Neural, Quadratic, Sort, Task, Var
 from algebra.families.restarts.descent import products_on
-from instantiations import miatt, mipll
+from instantiations import miatt, mipll, scenes
 from tests.fit import sums
 from tests.pretend_device import PretendDevice
 from tests.test_conformance import fitted
@@ -89,3 +89,11 @@ def test_a_loss_has_the_gradient_of_the_cpu(loss, device):
 def test_the_products_of_a_descent(device):
     with products_on(device):
         assert Quadratic.of(np.array([1.0, -2.0]), np.array([[1.0, 2.0], [0.0, 3.0]])).gradient.tolist() == [1, -4]
+
+
+@pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")
+def test_contrast_and_groups_train_on_the_device(device):
+    drawn = scenes.draw_scenes(6)
+    model = scenes.fit(scenes.describe(drawn, 4, relations=True, false=0.2), epochs=1, device=device)
+    assert next(model.network.parameters()).device.type == device
+    assert sum(model.predict(drawn)[word] for word in drawn.groups["size"]) == pytest.approx(1, abs=1e-5)
