@@ -175,7 +175,8 @@ def _as_numbers(column: Column) -> Any:
         if listed and all(isinstance(row, Mapping) for row in listed):
             return {name: _as_numbers(np.fromiter((row[name] for row in listed), object)) for name in listed[0]}
         with contextlib.suppress(TypeError, ValueError):
-            column = np.array([to_numpy(row) for row in listed])
+            if not listed or np.asarray(to_numpy(listed[0])).dtype.kind in "biuf":  # else the others need no look
+                column = np.array([to_numpy(row) for row in listed])
         if column.dtype.kind not in "biuf":
             return listed
     native = np.dtype(float) if column.dtype.itemsize > 8 else column.dtype.newbyteorder("=")
