@@ -62,7 +62,7 @@ if options.puzzles:
     is_clue, logits = clues > 0, np.zeros((*clues.shape, 9))
     logits[is_clue] = np.log(result.marginals(digit(x), {x: test.show(clues[is_clue], rng)}))
     solver = Lifted(A, obeys_rules(Var("cells", Seq(Digit, 81))))
-    print(solver)
+    print(solver)  # this also plans it, before the clock starts
     began, solved = time.process_time(), solver.readings(torch.from_numpy(logits))
     misread, wrong = ((names[labels] != clues) & is_clue for labels in (logits.argmax(2), solved.positions[:, 0]))
     figures |= {"seconds_a_puzzle": (time.process_time() - began) / len(clues), "proved": solved.proved.mean()}

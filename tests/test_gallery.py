@@ -73,3 +73,29 @@ def test_the_gallery_quotes_every_example_as_it_is():
         for block in re.findall(r"^```py\n(.*?)\n```", section, re.MULTILINE | re.DOTALL):
             assert block in (ROOT / "examples" / name).read_text("utf-8"), name
     assert shown == {path.name for path in (ROOT / "examples").glob("*.py")} - {"images.py"}
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "inference"),
+    [
+        ("shortest_path", ["--side", 4], "sampling"),
+        ("median_and_order", ["median"], "exact"),
+        ("median_and_order", ["order"], "sampling"),
+        ("tomita", ["--language", 3], "exact"),
+    ],
+)
+def test_an_example_runs_by_the_expected_method(name, arguments, inference, run):
+    figures = run(name, *arguments, *TINY)[1]
+    assert 0 <= figures["accuracy"] <= 1 and figures["inference"] == [inference]
+
+
+def test_a_sudoku_is_judged_and_solved(run, tmp_path):
+    pixels = np.random.default_rng(0).bytes(90 * 28 * 28)
+    for split in ("train", "t10k"):
+        (tmp_path / f"{split}-images-idx3-ubyte.gz").write_bytes(gzip.compress(bytes(16) + pixels))
+        (tmp_path / f"{split}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(bytes(8) + bytes(range(10)) * 9))
+    (tmp_path / "puzzles.txt").write_text("123456789" + "." * 72 + "\n")
+    puzzles = ["--puzzles", tmp_path / "puzzles.txt", "--tests", 2]
+    program, figures = run("sudoku", tmp_path, *puzzles, "--examples", 2, "--epochs", 1)
+    assert (figures["inference"], figures["proved"]) == (["parts"], 1)
+    assert (np.sort(program["solved"].positions[0, 0][program["GROUPS"]]) == np.arange(9)).all()

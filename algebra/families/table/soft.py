@@ -5,6 +5,8 @@ import torch
 from torch import nn
 
 _PACE = 10.0  # an entry gets a gradient from few examples, so it must move faster than a weight
+_SPREAD = 0.5  # of the first logits
+_UNDER_FOLD = 30.0, 1.0  # the same two; a product of many nearly uniform steps passes on almost no gradient
 
 
 class SoftTable(nn.Module):
@@ -14,13 +16,19 @@ class SoftTable(nn.Module):
 
     def __init__(self, given: np.ndarray, results: int) -> None:
         super().__init__()
+        self.pace, self.spread = _PACE, _SPREAD
         fixed = torch.as_tensor(given)[..., None]
         self.register_buffer("ruled_out", (fixed >= 0) & (fixed != torch.arange(results)))
         self.weight = nn.Parameter(torch.empty(self.ruled_out.shape))
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        nn.init.normal_(self.weight, std=0.5 / _PACE)
+        nn.init.normal_(self.weight, std=self.spread / self.pace)
+
+    def suit_fold(self) -> None:
+        """Start further from uniform, and move faster. See `SuitsFolds`."""
+        before, (self.pace, self.spread) = self.spread / self.pace, _UNDER_FOLD
+        self.weight.data *= self.spread / self.pace / before
 
     def forward(self, *positions: torch.Tensor) -> torch.Tensor:
-        return (_PACE * self.weight[positions]).masked_fill(self.ruled_out[positions], -torch.inf)
+        return (self.pace * self.weight[positions]).masked_fill(self.ruled_out[positions], -torch.inf)

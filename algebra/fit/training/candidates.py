@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from torch import nn
 
@@ -14,10 +14,17 @@ from algebra.fit.problem import Problem
 from algebra.fit.protocols import Differentiable
 from algebra.fit.training.losses import CorpusLoss
 from algebra.semantics.families import Family, Filling, Listable
-from algebra.syntax.terms import Symbol
+from algebra.syntax.terms import Apply, Symbol
 
 MAX_CANDIDATES = 256
 _FEW = 16  # a family that can be listed or trained is listed if it has no more candidates
+
+
+@runtime_checkable
+class SuitsFolds(Protocol):
+    """A family's module that is told, before training, if the examples apply such a module to its own result."""
+
+    def suit_fold(self) -> None: ...
 
 
 class Relaxation(NamedTuple):
@@ -50,7 +57,18 @@ def relax(problem: Problem) -> tuple[list[Relaxation], Families]:
             )
     if not relaxations:
         raise InputError("no hole of this task is trained by gradients, so it has no loss; use `fit`")
+    adaptable = {hole: module for _, holes, module in relaxations if isinstance(module, SuitsFolds) for hole in holes}
+    if adaptable and _is_folded(problem, adaptable):
+        for module in dict.fromkeys(adaptable.values()):
+            module.suit_fold()
     return relaxations, discrete
+
+
+def _is_folded(problem: Problem, holes: Collection[Symbol]) -> bool:
+    """Whether one of these holes is applied to its own result."""
+    uses = (term for shape in problem.corpus.shapes for term in shape.scopes if isinstance(term, Apply))
+    nested = (use.symbol for use in uses for arg in use.args if isinstance(arg, Apply) and arg.symbol == use.symbol)
+    return any(symbol in holes for symbol in nested)
 
 
 def list_candidates(problem: Problem, families: Families, in_training: Filling) -> list[Filling]:

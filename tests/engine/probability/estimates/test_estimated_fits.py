@@ -1,3 +1,4 @@
+import warnings
 import zlib
 
 import numpy as np
@@ -17,6 +18,7 @@ from algebra import (
     Table,
     Task,
     Var,
+    all_of,
     each,
     equal,
     fold,
@@ -74,6 +76,16 @@ def test_draws_with_random_arguments_are_sampled_in_order():
     with torch.no_grad():
         found, exact = (Task(algebra).loss(examples, method=method)().item() for method in ("sampling", "exact"))
     assert found == pytest.approx(exact, abs=0.4)
+
+
+def test_a_minibatch_of_many_parts_is_smaller_unless_its_size_is_given():
+    algebra, digits, _, points = setting(20, rows=64)
+    examples = Examples(all_of(digits[i] <= digits[i + 1] for i in range(16)), {xs: points})
+    for options, steps in (({}, 2), ({"batch_size": 64}, 1)):
+        taken = []
+        with warnings.catch_warnings(action="ignore", category=DoubtWarning):
+            Task(algebra).fit(examples, epochs=1, method="parts", callbacks=[taken.append], **options)
+        assert len(taken) == steps
 
 
 def test_an_unknown_method_is_named():
