@@ -30,5 +30,12 @@ plugins:
             show_source: false
 nav:
   - Home: index.md
-  - Start: [concepts.md, define-a-task.md]
+  - Start: [concepts.md, define-a-task.md, gallery.md, coming-from.md]
+  - Write a task: [sequences.md, python-over-lists.md, constraints.md, rules.md, estimates.md]
+  - Fill a hole: [families.md, networks.md, hard-data.md, grammars.md, restarts.md]
+  - Examine: [questions.md, laws.md, inspecting.md]
+  - Scale up: [long-fits.md, sweeps.md, engine.md]
+  - Ready-made problems:
+      [mipll.md, mipll-analysis.md, mipll-paper.md, regular.md, traces.md, scenes.md, collage.md, miatt.md, files.md]
+  - Look up: [figures.md, limits.md, architecture.md]
   - Reference: reference.md
