@@ -65,7 +65,9 @@ def _object_key(value: Any) -> Any:
     state = _key(object.__getstate__(value))
     if isinstance(value, dict):
         return kind, state, _key(list(value.items()))
-    if isinstance(value, tuple | list | collections.deque):
+    if isinstance(value, collections.deque):
+        return kind, state, value.maxlen, _key(list(value))
+    if isinstance(value, tuple | list):
         return kind, state, _key(list(value))
     if dataclasses.is_dataclass(value):
         return kind, state

@@ -29,6 +29,12 @@ def is_plain_sort(keywords: dict[str, Any]) -> bool:
     return keywords.keys() <= {"reverse"} and not holds(tuple(keywords.values()), SYMBOLIC)
 
 
+def _may_be_copy(value: Any, original: Any) -> bool:
+    """Where two branches join, a container may be replaced by a copy of its contents."""
+    is_copied = original.frozen if isinstance(original, Reference) else type(original) is type(value)
+    return is_copied and isinstance(value, list | set | dict)
+
+
 class Containers:
     """`call(function, *args)` calls a function of the prelude."""
 
@@ -49,6 +55,8 @@ class Containers:
             else:
                 objects.change(left, function, right)
             return left
+        if function in _IN_PLACE and type(left) is list:
+            raise Obstacle("changes an object that may be shared with other code")
         if holds((left, right), Reference) or (type(left) is tuple and holds((left, right), SYMBOLIC)):
             result = self._on_sequences(function, left, right)
             if result is not NotImplemented:
@@ -56,13 +64,16 @@ class Containers:
         return objects.native(function, left, right)
 
     def contains(self, container: Any, wanted: Any) -> Any:
-        by_item = self.objects.items(container) and holds(container, SYMBOLIC)
-        if by_item or self.objects.is_iterator(container):
+        if self.objects.is_iterator(container):
+            return self.call(prelude.contains, self.objects.alone(container), wanted)
+        if self.objects.items(container) and holds(container, SYMBOLIC):
             return self.call(prelude.contains, container, wanted)
         return self.objects.native(operator.contains, container, wanted)
 
     def identical(self, left: Any, right: Any) -> Any:
         """`left is right`. Equal values share a code, so only a singleton can be looked for in an expression."""
+        if left is not right and (_may_be_copy(left, right) or _may_be_copy(right, left)):
+            raise Obstacle("asks whether two values are one object")
         if not holds((left, right), Expression):
             return left is right
         if not any(side is None or isinstance(side, bool | enum.Enum | type) for side in (left, right)):
@@ -83,7 +94,9 @@ class Containers:
         function: Any = WithKeywords(Method(name), tuple(keywords)) if keywords else Method(name)
         if name in CHANGING and not isinstance(receiver, Expression | tuple):
             return objects.change(receiver, function, *args, *keywords.values(), returns=name in _RETURNING)
-        return objects.native(function, objects.value(receiver, freeze=False), *args, *keywords.values())
+        result = objects.native(function, objects.value(receiver, freeze=False), *args, *keywords.values())
+        is_view = name in ("keys", "values", "items") and isinstance(receiver, Reference)
+        return objects.view(receiver, result) if is_view else result
 
     def sorted(self, values: Any, reverse: bool = False) -> Any:
         """Each item of the result is an order statistic, which needs only the smallest or largest few so far."""
@@ -115,7 +128,8 @@ class Containers:
     def _item(self, container: Any, index: Any) -> Any:
         objects = self.objects
         items = objects.items(container) if holds(container, SYMBOLIC) else None
-        if items is None or not any(holds(entry.value, SYMBOLIC) for entry in items.entries):
+        is_table = items is None or not any(holds(entry.value, SYMBOLIC) for entry in items.entries)
+        if items is None or (is_table and not isinstance(index, slice)):  # a slice is a new list, which may change
             return objects.native(operator.getitem, container, index)
         if not holds(index, SYMBOLIC) and (values := items.certain) is not None:
             found = attempt(operator.getitem, container if type(container) is tuple else values, index)

@@ -64,6 +64,7 @@ def decompose(function: Callable[..., Any], graph: Graph, args: Sequence[Any]) -
         [(objects.sweeper.automaton([result]).minimal(), 1)], None
     )
     _check_errors(objects)
+    objects.sweeper.purity.check()
     _check_trials(found, function, graph, args)
     return found
 

@@ -16,7 +16,7 @@ import numpy as np
 from algebra.arrays.keys import value_key
 from algebra.syntax.traversal import postorder
 
-_IMMUTABLE = (numbers.Number, np.generic, range, slice, enum.Enum, datetime.date, datetime.time, datetime.timedelta)
+IMMUTABLE = (numbers.Number, np.generic, range, slice, enum.Enum, datetime.date, datetime.time, datetime.timedelta)
 _CODE = (type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
 _ATOMS = frozenset({int, bool, str, bytes, type(None)})
 
@@ -158,7 +158,7 @@ def same(first: Any, second: Any) -> bool:
 
 def check_plain(value: Any) -> None:
     """Refuse a new object with a state of its own. One value stands for many inputs, so none may change."""
-    if type(value) in _ATOMS or isinstance(value, (*_IMMUTABLE, *_CODE)):
+    if type(value) in _ATOMS or isinstance(value, (*IMMUTABLE, *_CODE)):
         return
     parts: Iterable[Any]
     if isinstance(value, tuple | list | set | frozenset | collections.deque):
@@ -167,7 +167,7 @@ def check_plain(value: Any) -> None:
         parts = value.items()
     elif isinstance(value, np.ndarray):
         parts = value.flat if value.dtype == object else ()
-    elif dataclasses.is_dataclass(value) and isinstance(value, Hashable):
+    elif dataclasses.is_dataclass(value) and value.__dataclass_params__.frozen:  # type: ignore[union-attr]
         parts = (getattr(value, field.name) for field in dataclasses.fields(value))
     else:
         raise Obstacle(f"makes a value of type {type(value).__name__}, whose state cannot be followed")

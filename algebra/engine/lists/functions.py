@@ -80,6 +80,8 @@ class Functions:
             return self.call(prelude.join, [owner, *args], {})
         if function not in prelude.REPLACEMENTS:
             return NotImplemented
+        if function in (any, all) and len(args) == 1 and objects.is_iterator(args[0]):
+            args = [objects.alone(args[0])]
         if len(args) == 1 and not by_item and not keywords:  # it is one value already, and its order does not matter
             listed = args[0] if function is collections.Counter else objects.native(in_order, args[0])
             return self._one_step(function, [listed], {})

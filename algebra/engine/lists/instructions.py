@@ -124,6 +124,13 @@ class Instructions:
             self.push(_NULL)
         self.push(namespace[step.argval])
 
+    def IMPORT_NAME(self, step: Instruction) -> None:
+        level, names = self.pop_many(2)
+        self.push(attempt(__import__, step.argval, self.closure.namespace, None, names, level))
+
+    def IMPORT_FROM(self, step: Instruction) -> None:
+        self.push(attempt(getattr, self.peek(1), step.argval))
+
     def _bound(self, value: Any) -> Any:
         if value is UNDEFINED:
             raise Obstacle("reads a variable that has no value")

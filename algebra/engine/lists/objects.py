@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, MappingView, Sequence
 from typing import Any
 
-from algebra.engine.lists.calling import READERS, OnCopy, call_on_values
+from algebra.engine.lists.calling import READERS, OnCopy, in_order
 from algebra.engine.lists.expressions import LOGIC, Expression, Graph, Obstacle, check_plain
 from algebra.engine.lists.memory import SYMBOLIC, Entry, Items, Iteration, Memory, Reference, Unusable, Whole, holds
 from algebra.engine.lists.paths import Path
@@ -28,6 +28,7 @@ class Objects:
         self.path = Path(0, [], {}, {}, ())
         self.steps: list[tuple[tuple[Expression, ...], Expression]] = []
         self.read: dict[Reference, Any] = {}  # what was read since the innermost iterator was begun
+        self._views: dict[Reference, tuple[Reference, Any]] = {}  # each with its dict, and what that held
 
     def is_possible(self, conditions: Sequence[Expression]) -> bool:
         return self.sweeper.is_possible(self.graph.all_of(conditions))
@@ -44,9 +45,21 @@ class Objects:
             raise Obstacle(content.reason)
         if not isinstance(value, Reference):
             return None
+        if value in self._views and self.content(self._views[value][0]) is not self._views[value][1]:
+            raise Obstacle("uses the keys, values or items of a dict that has changed since")
         if not isinstance(content, Iteration):
             self.read.setdefault(value, content)
         return content
+
+    def view(self, mapping: Reference, seen: Any) -> Reference:
+        """The keys, values or items of a dict. They can be used only while it stays as it is."""
+        view = self.new(Whole(seen))
+        self._views[view] = mapping, self.content(mapping)
+        return view
+
+    def alone(self, iterator: Any) -> Reference:
+        """The iterator for a reader that may stop early. Where it stops is not followed, so nothing else may go on."""
+        return self.new(self.take(iterator))
 
     def write(self, reference: Any, content: Any) -> None:
         if not isinstance(reference, Reference):
@@ -64,7 +77,7 @@ class Objects:
 
     def native(self, function: Callable[..., Any], *args: Any) -> Any:
         """A call that is not looked into. It is made now if the arguments are constants, and is otherwise one step."""
-        values = [self.value(arg, freeze=function not in READERS) for arg in args]
+        values = [self.value(arg, freeze=function not in (*READERS, in_order)) for arg in args]
         if not any(isinstance(value, Expression) for value in values):
             return self._constant(function, values)
         step = self.graph.step(function, *values)
@@ -161,6 +174,8 @@ class Objects:
         if not isinstance(listed, Expression):
             return Items.of(listed).entries
         lengths = self.sweeper.values(length := self.graph.step(len, listed)) or [0]
+        if not self.sweeper.values(listed) and isinstance(value, Expression) and value in self.sweeper.errors:
+            raise Obstacle(self.sweeper.errors[value])
         return tuple(
             Entry(
                 place < min(lengths) or self.graph.step(operator.gt, length, place),
@@ -170,7 +185,7 @@ class Objects:
         )
 
     def _constant(self, function: Callable[..., Any], values: list[Any]) -> Any:
-        result = attempt(call_on_values, function, values)
+        result = attempt(self.sweeper.purity.call, function, values)
         if function in (getattr, operator.getitem) or isinstance(result, MappingView):  # it makes nothing new
             return result
         if not isinstance(result, Iterator):

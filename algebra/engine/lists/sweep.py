@@ -13,7 +13,6 @@ from algebra.arrays.codes import distinct, distinct_rows
 from algebra.arrays.keys import value_key
 from algebra.engine.lists.arithmetic import Arithmetic
 from algebra.engine.lists.automata import MAX_TRANSITIONS, Automaton
-from algebra.engine.lists.calling import call_on_values
 from algebra.engine.lists.expressions import (
     LOGIC,
     UNDEFINED,
@@ -30,6 +29,7 @@ from algebra.engine.lists.expressions import (
     steps_of,
     undefined,
 )
+from algebra.engine.lists.purity import Purity
 from algebra.engine.lists.schedule import Stage, schedule, width
 
 MAX_CALLS = 1 << 20  # of Python functions in all; a call counts once more for each item of its arguments
@@ -44,7 +44,7 @@ class Sweeper:
     """Evaluates the expressions of one graph. A value is held as its code, a position in `_values`."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+        self.graph, self.purity = graph, Purity()
         self.arithmetic = Arithmetic(graph, self.values)
         self.errors: dict[Expression, str] = {}  # what went wrong in a step, perhaps in a branch not taken
         self._values: list[Any] = []
@@ -151,7 +151,7 @@ class Sweeper:
         operands = (self._values[code] for code in codes)
         args = [next(operands) if isinstance(arg, Expression) else arg for arg in step.args]
         try:
-            result = call_on_values(step.function, args)
+            result = self.purity.call(step.function, args)
         except Obstacle as obstacle:
             raise Obstacle(obstacle.reason, step.line) from None
         except Exception as error:
