@@ -8,7 +8,7 @@ from typing import Any
 from algebra.arrays.operators import OverdueError
 from algebra.errors import InputError, LimitError, brief, unknown
 from algebra.laws import exhaustive
-from algebra.laws.comparing import checked_tolerance
+from algebra.laws.comparing import checked_tolerance, require_equality
 from algebra.laws.investigation import Investigation
 from algebra.laws.judge import Judge
 from algebra.laws.law import Law, Laws, flatten, with_definitions
@@ -100,6 +100,9 @@ def check_among(
             if budget.seconds_left >= _LEAST_SECONDS:
                 investigation.run_crosshair(budget.at_most(budget.seconds_left / (len(unsettled) - number)))
     parts = [entry.verdict() if isinstance(entry, Investigation) else entry for entry in checks]
+    for part in parts:
+        if part.counterexample and part.law.relation == "=":
+            require_equality(part.counterexample.lhs, part.counterexample.rhs)
     decisive = min(
         parts, key=lambda part: (part.holds, not part.counterexample, part.holds and STRENGTHS.index(part.how))
     )

@@ -3,12 +3,14 @@
 import dataclasses
 import math
 import numbers
+from collections.abc import Coroutine, Iterator
 from typing import Any
 
 import numpy as np
 
 from algebra.arrays.columns import Column, is_tensor, items, to_numpy
 from algebra.errors import InputError, brief
+from algebra.laws.values.copies import attributes, is_instance_of_class
 
 TOLERANCE = 1e-9
 
@@ -74,6 +76,17 @@ def misses(left: Column, right: Column, relation: str) -> np.ndarray:
             gaps = left * 1.0 - right * 1.0
         gaps = (abs(gaps) if relation == "=" else gaps).max(axis=tuple(range(1, left.ndim)))
     return np.where(np.isnan(gaps), math.inf, gaps)
+
+
+def require_equality(left: Any, right: Any) -> None:
+    """Refuse two sides that are unequal only because they are compared by identity. They show nothing about a law."""
+    kind = type(left)
+    if kind is not type(right) or kind.__eq__ is not object.__eq__:
+        return
+    if isinstance(left, Iterator | Coroutine):
+        raise InputError(f"the law's sides are {kind.__name__} objects, which cannot be compared; return their values")
+    if is_instance_of_class(left) and attributes(left) and agree(attributes(left), attributes(right)):
+        raise InputError(f"{kind.__name__} has no __eq__, so no two of its objects are equal; write one")
 
 
 def _is_record(value: Any) -> bool:

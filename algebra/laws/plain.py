@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 from algebra.errors import InputError, brief
 from algebra.laws.law import Law, flatten
@@ -124,8 +124,13 @@ def _define_by_annotations(algebra: Algebra, function: Callable[..., Any], name:
     is_missing = result is type(None) or says_nothing(result)
     types = [*(first if says_nothing(hint) else hint for hint in hints), first if is_missing else result]
     if owner is not None:
-        types[0] = owner
+        types = [owner, *(owner if _is_generic_form(hint, owner) else hint for hint in types[1:])]
     _define(algebra, function, name, list(map(_sort_of_type, types)), named=owner is not None)
+
+
+def _is_generic_form(hint: Any, owner: type) -> bool:
+    """Whether this is the class with its parameters left open, as `Register[T]` is."""
+    return get_origin(hint) is owner and all(map(says_nothing, get_args(hint)))
 
 
 def _sort_of_type(hint: Any) -> Sort:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from algebra.laws.law import Law
-from algebra.laws.values.copies import is_instance_of_class
 from algebra.laws.values.domains import Domain
 from algebra.laws.values.kinds import MODEST_FLOAT, Numbers, parts_of
 from algebra.laws.values.showing import show
@@ -57,8 +56,6 @@ class Counterexample(Mapping[Any, Any]):
     def __repr__(self) -> str:
         where = ", ".join(f"{variable} = {show(value)}" for variable, value in self.assignment.items())
         what = self.error or f"the left side is {show(self.lhs)} and the right side is {show(self.rhs)}"
-        if not self.error and is_instance_of_class(self.lhs) and type(self.lhs).__eq__ is object.__eq__:
-            what += f"; {type(self.lhs).__name__} has no __eq__, so no two of its objects are equal"
         return f"at {where}: {what}" if where else what
 
 

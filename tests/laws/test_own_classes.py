@@ -1,10 +1,13 @@
 """Laws about a user's own classes."""
 
+import typing
 from dataclasses import dataclass
+from fractions import Fraction
 
+import numpy as np
 import pytest
 
-from algebra import Algebra, Sort, laws
+from algebra import Algebra, InputError, Sort, laws
 
 
 @dataclass
@@ -53,7 +56,43 @@ def test_a_method_that_works_in_place_is_not_taken_for_associative():
 
 
 def test_a_class_without_equality_is_named():
-    assert "Span has no __eq__" in repr(check(lambda a, b: Span(0), laws.commutative, values=Span))
+    with pytest.raises(InputError, match="Span has no __eq__"):
+        check(lambda a, b: Span(0), laws.commutative, values=Span)
+    start, stop = Span(0), Span(1)
+    assert check(lambda a, b: a, laws.commutative, values=[start, stop]).counterexample
+
+
+def test_lazy_results_are_no_counterexample():
+    with pytest.raises(InputError, match="generator objects"):
+        check(lambda a, b: (n for n in sorted([a, b])), laws.commutative, values=int)
+
+
+T = typing.TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Register(typing.Generic[T]):
+    value: T
+    time: int
+
+    def __or__(self, other: "Register[T]") -> "Register[T]":
+        return self if self.time >= other.time else other
+
+
+def test_a_generic_class_takes_its_own_objects():
+    x, y = laws.check(Register, laws.commutative).counterexample.values()
+    assert x.time == y.time and x.value != y.value
+
+
+def test_a_constant_may_count_digits_or_be_a_denominator():
+    assert laws.check(lambda a, b: len(str(abs(a))) == 15, laws.commutative, values=int).counterexample
+    assert laws.check(lambda a, b: a.denominator == 1013, laws.commutative, values=Fraction).counterexample
+
+
+def test_high_powers_and_numpy_constants_are_proved():
+    assert laws.check(lambda a, b: (a * b) ** 20, laws.commutative, values=int).how == "symbolic"
+    cap = np.float64(2.5)
+    assert laws.check(lambda a, b: min(a, b, cap), laws.associative, values=float).how == "symbolic"
 
 
 def test_a_value_is_not_taken_for_a_variable():

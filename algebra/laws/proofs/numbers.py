@@ -12,7 +12,7 @@ import z3
 from algebra.laws.proofs.paths import Path, Unsupported, refuse
 from algebra.laws.proofs.stand_ins import StandIn, real_type
 
-_MAX_EXPONENT = 16
+_MAX_EXPONENT = 64
 
 
 class Number(StandIn):

@@ -4,12 +4,15 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from algebra.arrays.operators import Operator
+from algebra.arrays.tracing import PRIMITIVES
 from algebra.laws.comparing import agree
 from algebra.laws.law import Law
 from algebra.laws.proofs.inputs import OPEN_WIDTH, Input, Inputs, as_interval
 from algebra.laws.proofs.integers import Whole
 from algebra.laws.proofs.paths import Encoding, Explorer, Infeasible, NeedsBits, Path, Unsupported
 from algebra.laws.proofs.sandbox import Sandbox
+from algebra.laws.proofs.stand_ins import real_type
 from algebra.laws.search.atoms import Atoms
 from algebra.laws.search.code import has_open_loop
 from algebra.laws.values.copies import spare
@@ -101,14 +104,24 @@ class _OnStandIns(interpreter.Domain[Any]):
         return term.value
 
     def apply(self, term: Apply, args: list[Any]) -> Any:
-        function = self.algebra.operator(term).function
+        operator = self.algebra.operator(term)
         if isinstance(term.symbol, Connective | Comparison):  # these are ours, and only compare
-            return function(*args)
-        result = self.sandbox.copy(function)(*map(spare, args))
+            return operator.function(*args)
+        result = self._call(operator, args)
         self.sandbox.check_unchanged()
         if not self._is_in(result, term.symbol.result):
             raise Unsupported
         return spare(result)
+
+    def _call(self, operator: Operator, args: list[Any]) -> Any:
+        try:
+            return self.sandbox.copy(operator.function)(*map(spare, args))
+        except Unsupported:
+            # The sandbox lets in nothing of numpy, but a trace knows when a numpy float acts as Python's does.
+            trace = operator.trace if all(real_type(arg) is float for arg in args) else None
+            if trace is None or not trace.exact_on_floats:
+                raise
+            return trace.run(args, lambda name, *operands: PRIMITIVES[name](*operands))
 
     def _is_in(self, value: Any, sort: Sort) -> bool:
         if isinstance(sort, Seq):

@@ -118,9 +118,12 @@ class Atoms:
         yield from (-mark for mark in marks)
         if leaf.type is float:
             yield from (math.nextafter(mark, way) for mark in marks for way in (math.inf, -math.inf))
-        if leaf.type is int:  # a constant may count bits, or be the sum of two arguments
+        if leaf.type is Fraction:  # a constant may be a denominator
+            yield from (Fraction(1, n) for n in self.numbers if type(n) is int and n > 1)
+        if leaf.type is int:  # a constant may count bits or digits, or be the sum of two arguments
             yield from (2**n + step for n in self.numbers if type(n) is int and 2 < n <= 128 for step in (0, -1))
             yield from (mark // 2 + step for mark in marks for step in (0, 1))
+            yield from (10**n + step for n in self.numbers if type(n) is int and 2 < n <= 40 for step in (0, -1))
 
     def _strings(self, leaf: Text) -> Iterator[Any]:
         suggested, usual = self.pieces(leaf)
