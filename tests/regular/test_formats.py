@@ -179,3 +179,10 @@ def test_real_files_load(data):
     assert read_dfa(folder / "dot/tomita_1.dot") == DFA.from_regex("1*")
     with pytest.raises(InputError, match="Mealy machine"):
         read_dfa(folder / "dot/simple_abc_mealy.dot")
+
+
+def test_epsilon_is_a_symbol_only_if_the_graph_says_so():
+    body = '__start0 -> a; b [shape=doublecircle]; a -> b [label="ε"]'
+    with pytest.raises(InputError, match="seems to mean the empty word"):
+        DFA.from_dot(f"digraph {{ {body} }}")
+    assert DFA.from_dot(f"digraph {{ comment=dfa; {body} }}").alphabet == ("ε",)

@@ -31,6 +31,7 @@ _OTHER_MACHINES = {
     "a pushdown automaton": re.compile(r"/\s*(push|pop)\(|/\s*\(\s*'"),
     "a probabilistic automaton": re.compile(r"(^|:\s*)[01]\.\d+(e-\d+)?\s*$"),
 }
+_EMPTY_WORD = re.compile("[εϵλ]|epsilon")
 _FINAL_COUNTS = re.compile(r"\bfin:((\s*[^\s:,]+:\d+\s*,?)*)")  # FlexFringe: how many words of each label end here
 
 
@@ -64,6 +65,8 @@ def read(text: str, kind: str | None = None) -> Parts:
         steps = [(source, spelled(label), target) for source, target, label in graph.edges]
         if alphabet is None:
             _check_single(steps)
+        if declared is None:
+            _check_no_empty_word(steps, found)
         marks = _accepting(graph) if found == "dfa" else _state_outputs(graph)
     transitions = nested(graph.nodes, steps)
     if not clear:
@@ -251,4 +254,13 @@ def _check_single(steps: Iterable[tuple[str, str, str]]) -> None:
         if len(parts) > 1 and labels.intersection(filter(None, parts)):
             raise InputError(
                 f"the label {label!r} of {source} -> {target} seems to list several symbols; write one edge for each"
+            )
+
+
+def _check_no_empty_word(steps: Iterable[tuple[str, str, str]], kind: str) -> None:
+    for source, label, target in steps:
+        if _EMPTY_WORD.fullmatch(label):
+            raise InputError(
+                f"the label {label!r} of {source} -> {target} seems to mean the empty word, which no edge of "
+                f"{NAMES[kind]} has; if it is a symbol, add the line `comment={kind}`"
             )
