@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -18,6 +16,7 @@ from algebra.engine.grounding.layout import Layout
 from algebra.engine.grounding.search import Found, Search
 from algebra.engine.grounding.skeleton import Atom, Formula, Skeleton
 from algebra.errors import InputError, brief
+from algebra.runtime.budget import Budget
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Examples
 from algebra.semantics.objective import Objective
@@ -94,7 +93,7 @@ class Grounder:
         """
         if smooth is not None and not smooth > 0:
             raise InputError(f"smooth is a positive temperature, not {brief(smooth)}")
-        deadline = math.inf if seconds is None else time.monotonic() + seconds
+        deadline = Budget.of(seconds).deadline
         tables, scenes, n = self._checked(tables)
         if counts is None:
             counts, fewest = np.full(scenes, n), n
