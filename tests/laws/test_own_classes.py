@@ -102,3 +102,43 @@ def test_a_value_is_not_taken_for_a_variable():
     with pytest.warns(UserWarning, match='write "low"'):
         assert laws.check(algebra, "second[low, high] = high")  # as variables
     assert laws.check(algebra, "second[x, x1] = x1")
+
+
+@dataclass
+class Peak:
+    height: int
+
+    def merge(left, right):
+        return Peak(max(left.height, right.height))
+
+
+def test_the_first_argument_of_a_method_may_have_any_name():
+    assert laws.check(Peak.merge, laws.semilattice).how == "symbolic"
+
+
+@dataclass(frozen=True)
+class Tree:
+    value: int
+    children: tuple["Tree", ...] = ()
+
+
+def overlay(a: Tree, b: Tree) -> Tree:
+    return Tree(max(a.value, b.value), tuple(map(overlay, a.children, b.children)))
+
+
+def overlay_two_levels(a: Tree, b: Tree) -> Tree:
+    pairs = zip(a.children, b.children, strict=False)
+    return Tree(max(a.value, b.value), tuple(Tree(max(p.value, q.value), p.children) for p, q in pairs))
+
+
+def test_trees_are_drawn_to_a_few_levels():
+    verdict = laws.check(overlay, laws.commutative, examples=5)
+    assert verdict.holds and verdict.how == "sampled"
+    assert laws.check(overlay_two_levels, laws.commutative, examples=5).counterexample
+
+
+def test_a_set_reaches_the_size_that_the_code_mentions():
+    def union(a: frozenset[int], b: frozenset[int]) -> frozenset[int]:
+        return frozenset(sorted(a | b)[:100])
+
+    assert len(laws.check(union, laws.idempotent).counterexample["x"]) == 101

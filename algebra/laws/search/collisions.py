@@ -14,6 +14,7 @@ from algebra.laws.search.atoms import Atoms
 from algebra.laws.values.kinds import DECIMAL_PLACES, Choices, Collection, Kind, Numbers, Record, Refused, Text, Union
 
 _ATTEMPTS = 20  # to satisfy a constructor
+_REFILLS = 12
 _LONGEST = 300  # of a string or a collection whose length a constant suggests
 _LENGTHS = (0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5, 8)
 
@@ -56,11 +57,19 @@ class Collisions:
                     with contextlib.suppress(Refused):
                         return kind.build([self._value(field) for field in fields])
                 return kind.build([self._fresh(field) for field in fields])
-            case Collection(item=item):
-                return kind.build([self._value(item) for _ in range(self._length())])
+            case Collection():
+                return self._collection(kind)
             case Choices(values) if self.random.random() < 0.6:
                 return self.random.choice(self._constants(kind) if self.random.random() < 0.5 else values)
         return self.random.choice(self.atoms.of(kind))
+
+    def _collection(self, kind: Collection) -> Any:
+        """A long set or dict is filled up, since its repeats would keep it below the length that a constant suggests."""
+        length = self._length()
+        items = [self._value(kind.item) for _ in range(length)]
+        for _ in range(_REFILLS if length > max(_LENGTHS) else 0):
+            items += [self._fresh(kind.item) for _ in range(length - len(kind.build(items)))]
+        return kind.build(items)
 
     def _constants(self, leaf: Numbers | Choices) -> list[Any]:
         if leaf not in self._mentioned:

@@ -9,6 +9,7 @@ import datetime
 import enum
 import functools
 import inspect
+import itertools
 import sys
 import types
 import typing
@@ -34,6 +35,7 @@ from algebra.laws.values.kinds import (
 
 UNKNOWN: Any = inspect.Parameter.empty
 ARRAY_SHAPE = (3, 3)  # an annotation gives none; square, so that products are defined
+_TREE_LEVELS = 3
 _COLLECTIONS: dict[Any, type] = {
     **{kind: kind for kind in (list, tuple, set, frozenset, collections.deque)},
     **dict.fromkeys((abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable), list),
@@ -76,7 +78,7 @@ class Reader:
 
     def __init__(self) -> None:
         self.filled_in = False
-        self._open: list[type] = []  # the classes whose fields are being read
+        self._open: list[type] = []  # the classes whose fields are being read, and the collections between them
 
     def read(self, hint: Any) -> Kind:
         origin, args = typing.get_origin(hint) or hint, typing.get_args(hint)
@@ -116,9 +118,9 @@ class Reader:
         if origin is tuple and args and args[-1] is not ...:
             return Record(tuple, tuple(map(self.read, args)))
         if origin in _COLLECTIONS:
-            return Collection(_COLLECTIONS[origin], self.read(args[0] if args else Any))
+            return self._collection(_COLLECTIONS[origin], args[0] if args else Any)
         if origin in _MAPPINGS:
-            return Collection(_MAPPINGS[origin], Record(tuple, tuple(map(self.read, args or (Any, Any)))))
+            return self._collection(_MAPPINGS[origin], types.GenericAlias(tuple, args or (Any, Any)))
         if origin is collections.Counter:  # its own operations drop counts that are not positive
             return Collection(origin, Record(tuple, (self.read(args[0] if args else Any), Numbers(int, 1))))
         if origin is np.ndarray:
@@ -126,12 +128,24 @@ class Reader:
             return Drawn(functools.partial(_arrays, *(typing.get_args(args[1]) if args else ())))
         if origin in (complex, datetime.timedelta, datetime.datetime, datetime.date):
             return Drawn(functools.partial(_modest, origin), origin)
-        fields = None if origin in self._open else _fields(origin)
+        fields = _fields(origin) if self._may_open(origin) else None
         if fields is None or _is_registered(origin, fields):
             return _from_type(hint)
         given = dict(zip(getattr(origin, "__parameters__", ()), args, strict=False))
         with self._reading(origin):
             return Record(origin, tuple(self.read(_filled(field, given)) for field in fields.values()), tuple(fields))
+
+    def _collection(self, kind: type, item: Any) -> Kind:
+        """A tree ends after a few levels. Hypothesis would give each node several children, and draw for minutes."""
+        if any(self._open.count(part) >= _TREE_LEVELS for part in _mentioned(item)):
+            return Drawn(functools.partial(_empty, kind))  # no proof takes a drawn value for all values
+        with self._reading(Collection):
+            return Collection(kind, self.read(item))
+
+    def _may_open(self, kind: type) -> bool:
+        """A class is read within itself only as an item of a collection, where the recursion can be ended."""
+        since_collection = itertools.takewhile(lambda outer: outer is not Collection, reversed(self._open))
+        return kind not in since_collection and self._open.count(kind) <= _TREE_LEVELS
 
     @contextlib.contextmanager
     def _reading(self, hint: Any) -> abc.Iterator[None]:
@@ -148,12 +162,21 @@ def signature_of(function: Callable[..., Any], owner: type | None = None) -> tup
         return [], UNKNOWN
     source = _source(function)
     owner = owner or _owner(source)
-    hints = []
+    is_method = owner is not None and _is_method(function, owner)
+    hints: list[Any] = []
     for parameter in signature.parameters.values():
         if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
-            is_self = parameter.name == "self" and parameter.annotation is UNKNOWN and owner is not None
+            is_self = is_method and not hints and parameter.annotation is UNKNOWN
             hints.append(owner if is_self else _resolved(parameter.annotation, source, owner))
     return hints, function if isinstance(function, type) else _resolved(signature.return_annotation, source, owner)
+
+
+def _is_method(function: Any, owner: type) -> bool:
+    """Whether its first argument is an object of the class, whatever that argument is called."""
+    member = inspect.getattr_static(owner, getattr(function, "__name__", ""), None)
+    if inspect.isfunction(member) and inspect.unwrap(member) is inspect.unwrap(function):
+        return not inspect.ismethod(function)
+    return next(iter(inspect.signature(function).parameters), None) == "self"
 
 
 def _source(function: Any) -> Any:
@@ -228,6 +251,11 @@ def _filled(hint: Any, given: Mapping[Any, Any]) -> Any:
     return hint[tuple(given.get(variable, Any) for variable in variables)] if variables else hint
 
 
+def _mentioned(hint: Any) -> list[Any]:
+    """A type and all the types inside it."""
+    return [typing.get_origin(hint) or hint, *(part for arg in typing.get_args(hint) for part in _mentioned(arg))]
+
+
 def _is_alias(hint: object) -> bool:
     return type(hint).__name__ == "TypeAliasType"
 
@@ -292,6 +320,12 @@ def _modest(kind: type) -> Any:
         datetime.datetime: st.datetimes(first, last),
         datetime.date: st.dates(first.date(), last.date()),
     }[kind]
+
+
+def _empty(kind: type) -> Any:
+    from hypothesis import strategies as st
+
+    return st.builds(lambda: kind())
 
 
 def _arrays(scalar: Any = None) -> Any:
