@@ -1,7 +1,7 @@
 """Python's arithmetic on arrays of machine numbers, with a mark on each cell where the two could differ."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -67,7 +67,7 @@ class _Arithmetic:
             unsure |= mask
         return unsure if unsure.any() else None
 
-    def __call__(self, name: str, *operands: Any) -> np.ndarray:
+    def __call__(self, name: str, *operands: np.ndarray | float) -> np.ndarray:
         arrays = list(map(_machine_numbers, operands))
         if name == "where":
             return self._select(arrays[0].astype(bool, copy=False), *arrays[1:])
@@ -122,7 +122,7 @@ class _Arithmetic:
         return np.broadcast_to(then if mostly_then else otherwise, shape).copy()
 
 
-def _machine_numbers(operand: Any) -> np.ndarray:
+def _machine_numbers(operand: np.ndarray | float) -> np.ndarray:
     array = np.asarray(operand)
     if array.dtype not in (bool, np.int64, np.float64):
         raise TypeError("not a machine number")

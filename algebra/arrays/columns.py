@@ -114,7 +114,7 @@ def stacking_key(column: Column) -> tuple[Any, ...]:
 
 
 @functools.lru_cache
-def _name_of(dtype: Any) -> str:
+def _name_of(dtype: object) -> str:
     return str(dtype).removeprefix("torch.")
 
 

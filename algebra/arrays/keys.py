@@ -18,7 +18,7 @@ _TOLD_BY_EQUALITY = frozenset({bool, bytes, Fraction, datetime.date, datetime.ti
 _TOLD_BY_TEXT = frozenset({complex, Decimal, range, bytearray, datetime.datetime, datetime.time})
 
 
-def value_key(value: Any) -> Hashable:
+def value_key(value: object) -> Hashable:
     """A key that is equal only for values that can stand for each other as arguments of an operator.
 
     Args:

@@ -87,7 +87,7 @@ class Operator:
             raise self.wrong_sort(args, result)
         return result
 
-    def show_call(self, args: Sequence[Any]) -> str:
+    def show_call(self, args: Sequence[object]) -> str:
         """A call as it appears in messages."""
         return f"{self.symbol.name}({', '.join(map(brief, args))})"
 
@@ -99,7 +99,7 @@ class Operator:
             message += "; write a function of tensors as vectorized(function, tensors=True)"
         return OperatorError(message)
 
-    def wrong_sort(self, args: Sequence[Any], result: Any) -> OperatorError:
+    def wrong_sort(self, args: Sequence[object], result: object) -> OperatorError:
         """The error for a result outside the result sort."""
         return OperatorError(f"{self.show_call(args)} is {brief(result)}, not a value of sort {self.symbol.result}")
 

@@ -38,7 +38,7 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        missing: Any = None,
+        missing: object = None,
         loss: Any = None,
         weights: dict[Any, float] | None = None,
         predictor: Any = None,

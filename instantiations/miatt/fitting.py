@@ -33,7 +33,7 @@ def fit(
     worker: str | int | None = None,
     label: str | int | None = None,
     raters: Sequence[str | int] | None = None,
-    missing: Any = None,
+    missing: object = None,
     loss: Loss | None = None,
     weights: Mapping[Any, float] | None = None,
     predictor: torch.nn.Module | None = None,

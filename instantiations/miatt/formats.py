@@ -64,7 +64,7 @@ def read_labels(
         return Labels.from_columns(sources, columns, layout, chosen, missing, lines=table.lines)
 
 
-def labels_from(given: Any, missing: Any = None, **columns: Any) -> Labels:
+def labels_from(given: Any, missing: object = None, **columns: Any) -> Labels:
     """Labels from a table's path, or from anything that `Labels.of` takes."""
     if isinstance(given, str | os.PathLike):
         return read_labels(given, None if missing is None else str(missing), **columns)

@@ -73,7 +73,7 @@ class Labels:
         self._drop_repeats()
 
     @classmethod
-    def of(cls, given: Any, missing: Any = None, **columns: Any) -> Labels:
+    def of(cls, given: Any, missing: object = None, **columns: Any) -> Labels:
         """Labels from a data frame or a dict of columns, or from an array `[items, sources]`.
 
         Args:
@@ -113,7 +113,7 @@ class Labels:
         columns: Sequence[Any],
         layout: Layout,
         chosen: Chosen,
-        missing: Any,
+        missing: object,
         *,
         lines: Sequence[int] | None = None,
         index: Any = None,
@@ -152,7 +152,7 @@ class Labels:
         items: np.ndarray,
         sources: list[Any],
         cells: list[np.ndarray],
-        missing: Any,
+        missing: object,
         lines: Sequence[int] | None = None,
     ) -> Labels:
         """Labels from a column of `cells` for each source, with a row for each of the `items`."""
@@ -246,7 +246,7 @@ def _check_rival_items(header: list[str], layout: Layout) -> None:
         )
 
 
-def _check_first_source(name: Any, cells: list[np.ndarray]) -> None:
+def _check_first_source(name: object, cells: list[np.ndarray]) -> None:
     """In a table without items, a first column that alone repeats no value may hold them."""
     distinct = [len(set(map(str, column.tolist()))) == len(column) for column in cells]
     if len(cells[0]) > 3 and distinct[0] and not any(distinct[1:]):
@@ -264,7 +264,7 @@ def _gold_answers(items: np.ndarray, answers: np.ndarray) -> dict[Any, Any]:
     return gold
 
 
-def positions_in(known: Sequence[Any], names: Sequence[Any]) -> np.ndarray:
+def positions_in(known: Sequence[object], names: Sequence[object]) -> np.ndarray:
     """The position of each name among the known ones, or -1. A file's "7" is a program's 7, if nothing else is."""
     exact = {name: place for place, name in enumerate(known)} if len(names) else {}
     places = np.array([exact.get(name, -1) for name in names], np.int64)
@@ -274,11 +274,11 @@ def positions_in(known: Sequence[Any], names: Sequence[Any]) -> np.ndarray:
     return places
 
 
-def _written(name: Any) -> str:
+def _written(name: object) -> str:
     return str(int(name) if isinstance(name, float) and name.is_integer() else name)
 
 
-def is_missing(value: Any) -> bool:
+def is_missing(value: object) -> bool:
     """Whether a value is None, NaN, pandas' NA or empty text."""
     return value is None or type(value).__name__ == "NAType" or value != value or value == ""
 
@@ -291,7 +291,7 @@ def _column(values: Any, what: str) -> np.ndarray:
     return np.asarray(values) if hasattr(values, "__array__") else np.fromiter(values, object, len(values))
 
 
-def _without(labels: np.ndarray, missing: Any) -> np.ndarray:
+def _without(labels: np.ndarray, missing: object) -> np.ndarray:
     if missing is None:
         return labels
     return np.fromiter((None if is_missing(name) or name == missing else name for name in labels.tolist()), object)

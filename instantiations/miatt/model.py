@@ -63,7 +63,7 @@ class Model(Saveable):
         """Each source's estimated chance of being right."""
         return dict(zip(self.names.sources, self._confusions.accuracies().tolist(), strict=True))
 
-    def confusion(self, source: Any) -> np.ndarray:
+    def confusion(self, source: object) -> np.ndarray:
         """`[truth, label]`: the chance that this source gives each label, in the order of `names.classes`."""
         if source not in self.names.sources:
             raise InputError(f"there is no source {source!r}")

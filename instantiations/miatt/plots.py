@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -76,7 +77,9 @@ def plot_masks(predictions: Any, masks: Any, item: Any) -> Figure:
     return figure
 
 
-def _paint(figure: Figure, axes: Any, kinds: np.ndarray, colours: dict[str, str], aspect: str) -> None:
+def _paint(
+    figure: Figure, axes: Axes, kinds: np.ndarray, colours: dict[str, str], aspect: Literal["equal", "auto"]
+) -> None:
     axes.imshow(
         kinds, ListedColormap(list(colours.values())), vmin=-0.5, vmax=3.5, aspect=aspect, interpolation="nearest"
     )
@@ -85,6 +88,6 @@ def _paint(figure: Figure, axes: Any, kinds: np.ndarray, colours: dict[str, str]
         figure.legend(handles=patches, loc="outside lower center", ncols=4, frameon=False)
 
 
-def _short(name: Any) -> str:
+def _short(name: object) -> str:
     text = printable(" ".join(str(name).split()))
     return text if len(text) <= 24 else f"{text[:11]}…{text[-12:]}"
