@@ -8,7 +8,8 @@ from typing import Any, TypeVar, cast, get_args, get_origin
 
 from algebra.errors import InputError, brief
 from algebra.laws.law import Law, flatten
-from algebra.laws.values.annotations import UNKNOWN, name_of, says_nothing, signature_of
+from algebra.laws.values.annotations import name_of, says_nothing
+from algebra.laws.values.signatures import UNKNOWN, signature_of
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Bool, Sort
 from algebra.syntax.terms import Symbol, Term

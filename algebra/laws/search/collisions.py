@@ -64,7 +64,7 @@ class Collisions:
         return self.random.choice(self.atoms.of(kind))
 
     def _collection(self, kind: Collection) -> Any:
-        """A long set or dict is filled up, since its repeats would keep it below the length that a constant suggests."""
+        """A long set or dict is filled up, since repeats would keep it below the length that a constant suggests."""
         length = self._length()
         items = [self._value(kind.item) for _ in range(length)]
         for _ in range(_REFILLS if length > max(_LENGTHS) else 0):

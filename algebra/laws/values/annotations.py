@@ -14,7 +14,7 @@ import sys
 import types
 import typing
 from collections import abc
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -32,8 +32,8 @@ from algebra.laws.values.kinds import (
     Text,
     Union,
 )
+from algebra.laws.values.signatures import UNKNOWN, is_strategy, resolved, source_of
 
-UNKNOWN: Any = inspect.Parameter.empty
 ARRAY_SHAPE = (3, 3)  # an annotation gives none; square, so that products are defined
 _TREE_LEVELS = 3
 _COLLECTIONS: dict[Any, type] = {
@@ -46,11 +46,6 @@ _MAPPINGS: dict[Any, type] = {
     **dict.fromkeys((dict, abc.Mapping, abc.MutableMapping), dict),
     collections.OrderedDict: collections.OrderedDict,
 }
-
-
-def is_strategy(value: object) -> bool:
-    strategies = sys.modules.get("hypothesis.strategies")
-    return strategies is not None and isinstance(value, strategies.SearchStrategy)
 
 
 def is_type(value: object) -> bool:
@@ -154,74 +149,6 @@ class Reader:
         self._open.pop()
 
 
-def signature_of(function: Callable[..., Any], owner: type | None = None) -> tuple[list[Any], Any]:
-    """The types of the positional arguments and of the result, or `UNKNOWN`. A method's `self` has its class."""
-    try:
-        signature = inspect.signature(function)
-    except (TypeError, ValueError):  # many functions written in C have none
-        return [], UNKNOWN
-    source = _source(function)
-    owner = owner or _owner(source)
-    is_method = owner is not None and _is_method(function, owner)
-    hints: list[Any] = []
-    for parameter in signature.parameters.values():
-        if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
-            is_self = is_method and not hints and parameter.annotation is UNKNOWN
-            hints.append(owner if is_self else _resolved(parameter.annotation, source, owner))
-    return hints, function if isinstance(function, type) else _resolved(signature.return_annotation, source, owner)
-
-
-def _is_method(function: Any, owner: type) -> bool:
-    """Whether its first argument is an object of the class, whatever that argument is called."""
-    member = inspect.getattr_static(owner, getattr(function, "__name__", ""), None)
-    if inspect.isfunction(member) and inspect.unwrap(member) is inspect.unwrap(function):
-        return not inspect.ismethod(function)
-    return next(iter(inspect.signature(function).parameters), None) == "self"
-
-
-def _source(function: Any) -> Any:
-    """The plain function in which the annotations were written."""
-    while isinstance(function, functools.partial):
-        function = function.func
-    if not inspect.isroutine(function):
-        function = (
-            inspect.getattr_static(function, "__init__") if isinstance(function, type) else inspect.unwrap(function)
-        )
-    return inspect.unwrap(function if inspect.isroutine(function) else type(function).__call__)
-
-
-def _local_names(function: Any) -> dict[str, Any]:
-    with contextlib.suppress(TypeError, ValueError):  # no Python function, or a variable that is not bound yet
-        return dict(inspect.getclosurevars(function).nonlocals)
-    return {}
-
-
-def _owner(function: Any) -> type | None:
-    """The class in which a function was defined, if it can be reached by name."""
-    if hasattr(function, "__objclass__"):
-        return typing.cast(type, function.__objclass__)
-    path = getattr(function, "__qualname__", "").rpartition("<locals>.")[2].split(".")[:-1]
-    found = {**getattr(function, "__globals__", {}), **_local_names(function)}.get(path[0]) if path else None
-    for name in path[1:]:
-        found = getattr(found, name, None)
-    return found if isinstance(found, type) else None
-
-
-def _resolved(annotation: Any, function: Any, owner: type | None) -> Any:
-    """An annotation with its quoted names looked up. One that names something out of reach stays a string."""
-    if annotation is UNKNOWN or isinstance(annotation, Numbers) or is_strategy(annotation):
-        return annotation
-    names = {**_local_names(function), **({owner.__name__: owner} if owner else {})}
-    module = vars(sys.modules[owner.__module__]) if owner and owner.__module__ in sys.modules else {}
-    holder = types.SimpleNamespace(__annotations__={"hint": annotation})
-    try:
-        scope = {**module, **getattr(function, "__globals__", {})}
-        hint = typing.get_type_hints(holder, scope, names, include_extras=True)["hint"]
-    except (NameError, AttributeError, TypeError, SyntaxError):
-        return annotation if isinstance(annotation, str) else repr(annotation)
-    return owner if hint is typing.Self and owner else hint
-
-
 def _fields(kind: type) -> dict[str, Any] | None:
     """The types of a constructor's arguments, or None unless all that it needs are annotated."""
     if typing.is_typeddict(kind):
@@ -236,7 +163,7 @@ def _fields(kind: type) -> dict[str, Any] | None:
     for parameter in parameters:
         named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         if named and parameter.annotation is not UNKNOWN:
-            hint = _resolved(parameter.annotation, _source(kind), kind)
+            hint = resolved(parameter.annotation, source_of(kind), kind)
             fields[parameter.name] = hint.type if isinstance(hint, dataclasses.InitVar) else hint
         elif parameter.default is UNKNOWN:
             return None
@@ -276,7 +203,10 @@ def _is_registered(kind: Any, fields: Mapping[str, Any]) -> bool:
             return shown != repr(strategies.from_type(kind.__supertype__))
         if typing.is_typeddict(kind) or shown.startswith("from_type(") or shown == f"builds({kind.__name__})":
             return False
-        usual = {name: repr(strategies.from_type(hint)) for name, hint in fields.items()}
+        plain = {
+            name: hint for name, hint in fields.items() if kind not in _mentioned(hint)
+        }  # the others vary in print
+        usual = {name: repr(strategies.from_type(hint)) for name, hint in plain.items()}
     except Exception:  # it cannot draw this type unaided
         return False
     for name, drawn in usual.items():

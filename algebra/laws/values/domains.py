@@ -19,8 +19,9 @@ from algebra.arrays.keys import value_key
 from algebra.arrays.operators import Operator
 from algebra.errors import InputError, SortError, brief
 from algebra.laws.law import Law, with_definitions
-from algebra.laws.values.annotations import Reader, is_type, name_of, says_nothing, signature_of
+from algebra.laws.values.annotations import Reader, is_type, name_of, says_nothing
 from algebra.laws.values.kinds import Choices, Collection, Kind, Record, between
+from algebra.laws.values.signatures import signature_of
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data, Example, parts
 from algebra.syntax.sorts import MAX_SORT_SIZE, Seq, Sort, Truth
