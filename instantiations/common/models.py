@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from algebra import Doubt, InputError, ModelFile, Result
 from instantiations.common.files import PathLike
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 class Saveable:
@@ -59,15 +56,3 @@ def seeded(seed: int) -> Iterator[None]:
 def generator(seed: int) -> np.random.Generator:
     """Likewise for what is drawn before `Task.fit`."""
     return np.random.default_rng(abs(hash(seed)))
-
-
-def scales(sample: Tensor, reach: float) -> tuple[Tensor, Tensor]:
-    """The mean and the spread along the first axis, to standardise by.
-
-    No value of the sample is more than `reach` spreads from the mean, so a feature that is almost always the same does
-    not explode when it differs. One that never varies has an infinite spread, which drops it.
-    """
-    mean = sample.double().mean(0)
-    offsets = sample.double() - mean
-    spread = offsets.square().mean(0).sqrt().maximum(offsets.abs().amax(0) / reach)
-    return mean, spread.masked_fill((sample == sample[:1]).all(0), np.inf)

@@ -4,14 +4,13 @@ import itertools
 import math
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 
 from algebra import InputError
 from instantiations import collage, miatt, mipll, regular, scenes
 from instantiations.common.arrays import as_array, finite_rows
-from instantiations.common.models import scales, seeded
+from instantiations.common.models import seeded
 
 PACKAGES = {"collage": collage, "miatt": miatt, "mipll": mipll, "regular": regular, "scenes": scenes}
 
@@ -34,14 +33,6 @@ def test_a_seeded_block_repeats_and_leaves_no_trace():
         with seeded(seed):
             drawn.append(torch.rand(4).tolist())
     assert drawn[0] == drawn[1] != drawn[2] and torch.equal(before, torch.get_rng_state())
-
-
-def test_scales_bound_a_rare_value_and_drop_a_constant():
-    usual = np.random.default_rng(0).uniform(size=1000)
-    sample = torch.from_numpy(np.c_[usual, np.arange(1000) == 7, np.full(1000, 0.1)])
-    mean, spread = scales(sample, reach=5)
-    assert (mean[0].item(), spread[0].item()) == pytest.approx((usual.mean(), usual.std()))
-    assert ((sample[7] - mean) / spread)[1].item() == pytest.approx(5) and spread[2] == math.inf
 
 
 def test_rows_are_finite_as_a_network_sees_them():
