@@ -57,7 +57,7 @@ def clevr(rng):
                 for thing in scene["objects"]:
                     centre, reach = np.array(thing["pixel_coords"][:2]), 45 if thing["size"] == "large" else 25
                     box = np.concatenate([centre - reach, centre + reach]) * image.width // 480
-                    crops.append(np.asarray(image.crop(tuple(box)).resize((16, 16))))
+                    crops.append(np.asarray(image.crop(box.tolist()).resize((16, 16))))
                     names.append(thing["shape"] + thing["material"])
     return np.array(crops), np.unique(names, return_inverse=True)[1]
 

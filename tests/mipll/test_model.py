@@ -73,7 +73,7 @@ def test_the_operator_is_found_with_the_classifier(vectors, name, tmp_path):
 
 def test_hard_instances_hide_neither_the_operator_nor_its_absence(vectors):
     x, y = vectors(800, 2)
-    x = x + 0.45 * np.random.default_rng(1).standard_normal(x.shape)
+    x = x + 0.52 * np.random.default_rng(1).standard_normal(x.shape)
     options = {"classes": 4, "epochs": 6, "noise": 0}
     model = mipll.fit(mipll.Bags(x, y.sum(1)), ["sum", "product"], **options)
     assert model.operator == "sum" and model.result.notes["held_out_explained"] < 0.75

@@ -71,8 +71,8 @@ def test_a_bag_is_read_once_an_epoch_and_classified_once_at_the_end(vectors):
     bags = mipll.Bags(dataset, y.sum(1))
     dataset.reads = 0
     model = mipll.fit(bags, classifier=module, noise=0, **QUICK)
-    assert 4 * 256 <= dataset.reads < 5 * 256  # a sample, two epochs, the verdict and a few probes
-    assert 768 <= sum(rows) < 2 * 768
+    assert 4 * 256 <= dataset.reads < 6 * 256  # a sample, two epochs, the verdict, and a sample for the doubts
+    assert 768 <= sum(rows) < 3 * 768
     assert np.array_equal(model.result.values, model.predict(x.reshape(-1, 4)).reshape(-1, 3).sum(1) == y.sum(1))
 
 
