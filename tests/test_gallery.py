@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from algebra import Examples, Task
+
 pytestmark = pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")
 ROOT = Path(__file__).parent.parent
 TINY = ["--examples", "16", "--epochs", "1"]
@@ -62,7 +64,11 @@ def test_formulas_have_the_usual_precedence(run, tmp_path):
         x=np.random.default_rng(0).integers(256, size=(560, 28, 28), dtype=np.uint8),
     )
     program, figures = run("formulas", tmp_path, *TINY)
-    assert program["calculate"]([3, 8, 1, 4], "*+/") == 24.25 and program["calculate"]([1, 0], "/") is None
+    reader, columns = (
+        program["A"].fill(digit=int, sign=str),
+        {program["xs"]: [list("3*8+1/4"), list("1/0")], program["r"]: [24.25, 0]},
+    )
+    assert Task(reader).evaluate(Examples(program["is_right"], columns)).values.tolist() == [True, False]
     assert figures["inference"] == ["exact"]
 
 

@@ -79,7 +79,8 @@ class RuleBeliefs(Beliefs):
         firsts, self.draw_of = np.unique(np.where(leaders < 0, np.arange(len(leaders)), leaders), return_inverse=True)
         self.draws = [grounded.leaves[first] for first in firsts]
         self._widths = np.diff(grounded.starts)[firsts].tolist()
-        self.logits = logits[:, np.isin(np.arange(len(leaders)), firsts).repeat(np.diff(grounded.starts))]
+        is_kept = np.isin(np.arange(len(leaders)), firsts).repeat(np.diff(grounded.starts))
+        self.logits = logits[:, torch.as_tensor(is_kept, device=logits.device)]
         self._check_logits()
 
     @classmethod
