@@ -14,7 +14,7 @@ from algebra.arrays.vectorized import has_rows
 from algebra.errors import AlgebraError, OperatorError
 from algebra.runtime.watchdog import Overdue, calls_operators
 from algebra.syntax.connectives import among
-from algebra.syntax.sorts import Sort
+from algebra.syntax.sorts import Sort, outside_truth
 
 _FEW_ROWS = 12  # up to here, plain calls cost less than setting up arrays
 
@@ -197,6 +197,8 @@ def _call_rows(
 
 
 def _within_sort(column: Column, sort: Sort) -> bool:
+    if sort.graded and not is_tensor(column):  # reading a tensor would stall its device
+        return all(map(sort.__contains__, column.flat)) if not is_numeric(column) else not outside_truth(column).any()
     if not sort.finite or not len(column):
         return True
     if column.ndim > 1:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from algebra.arrays.codes import distinct
-from algebra.arrays.columns import Column, is_tensor, to_numpy
+from algebra.arrays.columns import Column, is_numeric, is_tensor, to_numpy
 from algebra.arrays.records import Records
 from algebra.arrays.streams import Stream
 from algebra.errors import InputError, brief
@@ -17,7 +17,7 @@ from algebra.semantics.calling import unlisted
 from algebra.semantics.examples import Example, Examples
 from algebra.syntax.functions import quantified_variables
 from algebra.syntax.rules import predicates_in
-from algebra.syntax.sorts import Seq, Sort
+from algebra.syntax.sorts import Seq, Sort, outside_truth
 
 _CHECKED_AT_ONCE = 1 << 22  # numbers
 
@@ -53,6 +53,9 @@ def unusable(column: Column, sort: Sort) -> np.ndarray:
         return np.array([value not in sort for value in values.tolist()], bool)[codes]
     if isinstance(sort, Seq):
         return np.array([value not in sort for value in column], bool)
+    if sort.graded and not isinstance(column, Stream) and is_numeric(column):
+        degrees = to_numpy(column)
+        return outside_truth(degrees) | (degrees != degrees)
     if isinstance(column, Records):
         return np.logical_or.reduce([unusable(part, sort) for part in column.fields.values()])
     if not len(column) or isinstance(column, Stream) or (not is_tensor(column) and column.dtype.kind not in "fO"):
@@ -71,7 +74,7 @@ def unusable(column: Column, sort: Sort) -> np.ndarray:
 
 def fault(value: Any, sort: Sort) -> str:
     """Why `unusable` marked this value, as the end of a sentence."""
-    if sort.finite or isinstance(sort, Seq):
+    if sort.finite or isinstance(sort, Seq) or value not in sort:
         return f"is {brief(value)}, not a value of sort {sort}"
     has_nan = bool((value != value).any()) if hasattr(value, "any") else isinstance(value, dict) or value != value
     return "holds NaN" if has_nan else "is not a uint8 array, as others of its sort are; give all one type"

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from algebra.errors import InputError, LimitError, SortError, brief
 from algebra.runtime.fingerprints import fingerprint
 
 MAX_SORT_SIZE = 1 << 22
+_ROUNDING = 1e-6  # by so much, a degree of truth in single precision may miss its range
 
 
 class Sort:
@@ -25,7 +26,7 @@ class Sort:
     (True, False)
     """
 
-    __slots__ = ("_digest", "_positions", "name", "type", "values", "within")
+    __slots__ = ("_digest", "_positions", "graded", "name", "type", "values", "within")
 
     def __init__(
         self, name: str, values: Iterable[Hashable] | None = None, *, within: Sort | None = None, type: Any = None
@@ -41,6 +42,7 @@ class Sort:
         self.type = type
         self.within = within
         self.values: tuple[Any, ...] | None = None if values is None else _distinct_values(name, values)
+        self.graded: bool = values is None and (within.graded if within else name == "Truth")  # from 0 to 1
         self._positions = {value: position for position, value in enumerate(self.values or ())}
         for wider in islice(self.lineage(), 1, None):
             for value in self.values or ():
@@ -83,6 +85,8 @@ class Sort:
         return self is expected or expected is ANY or expected is NUMBER or expected in self.lineage()
 
     def __contains__(self, value: object) -> bool:
+        if self.graded and isinstance(value, Real):
+            return not outside_truth(value)
         return self.values is None or (isinstance(value, Hashable) and value in self._positions)
 
     def __eq__(self, other: object) -> bool:
@@ -152,7 +156,7 @@ class Seq(Sort):
             return False
         if self.length not in (None, len(value)):
             return False
-        if not self.element.finite and not isinstance(self.element, Seq):
+        if not (self.element.finite or self.element.graded or isinstance(self.element, Seq)):
             return True
         return all(element in self.element for element in (value.tolist() if hasattr(value, "tolist") else value))
 
@@ -163,6 +167,11 @@ class Seq(Sort):
 
     def __reduce__(self) -> Any:
         return Seq, (self.element, self.length)
+
+
+def outside_truth(numbers: Any) -> Any:
+    """Whether a number, or each of an array, is below 0 or above 1."""
+    return (numbers < -_ROUNDING) | (numbers > 1 + _ROUNDING)
 
 
 def common_sort(sorts: Sequence[Sort]) -> Sort:
@@ -207,6 +216,6 @@ def _distinct_values(name: str, values: Iterable[Hashable]) -> tuple[Any, ...]:
 ANY = Sort("any sort")
 NUMBER = Sort("number")  # of the results of arithmetic on terms
 Truth = Sort("Truth")
-"""The sort of degrees of truth, from 0 to 1."""
+"""The sort of degrees of truth, from 0 to 1. Any other number from an operator or in the data is an error."""
 Bool = Sort("Bool", (False, True), within=Truth)
 """The sort of False and True. It is within `Truth`."""
