@@ -29,6 +29,7 @@ ABC = """
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("language", choices=["brackets", "abc"], nargs="?", default="brackets")
+parser.add_argument("--examples", type=int, default=1000)
 parser.add_argument("--seed", type=int, default=0)
 options = parser.parse_args()
 rng, digits = np.random.default_rng(options.seed), load_digits()
@@ -72,5 +73,7 @@ def examples(pool, repeats, count):
     return Examples(A.parse("accepted = y", [y]), {xs: strings, y: labels})
 
 
-result = Task(A).fit(examples(training, [1, 2, 3, 4], 1000), seed=options.seed, epochs=10, learning_rate=0.01)
-print(json.dumps({"accuracy": Task(A).value(examples(test, [5, 6, 7, 8], 1000), result.algebra)}))
+result = Task(A).fit(
+    examples(training, [1, 2, 3, 4], options.examples), seed=options.seed, epochs=10, learning_rate=0.01
+)
+print(json.dumps({"accuracy": Task(A).value(examples(test, [5, 6, 7, 8], options.examples), result.algebra)}))

@@ -72,6 +72,24 @@ def test_formulas_have_the_usual_precedence(run, tmp_path):
     assert figures["inference"] == ["exact"]
 
 
+@pytest.mark.parametrize("graphs", [[], ["--random-graphs"]])
+def test_reachability_runs(graphs, run):
+    assert all(0 <= figure <= 1 for figure in run("reachability", "--side", 2, "--examples", 8, *graphs)[1].values())
+
+
+@pytest.mark.parametrize("language", ["brackets", "abc"])
+def test_a_grammar_runs(language, run):
+    assert 0 <= run("grammars", language, "--examples", 4)[1]["accuracy"] <= 1
+
+
+def test_kinship_composes_a_longer_chain_than_it_saw(run, tmp_path):
+    short = [(["brother", "brother"], "brother"), (["brother", "father"], "father")] * 100
+    for name, stories in {"1.2,1.3_train": short, "1.4_test": [(["brother"] * 3 + ["father"], "father")]}.items():
+        rows = ["edge_types,target", *(f'"{chain}",{target}' for chain, target in stories)]
+        (tmp_path / f"{name}.csv.gz").write_bytes(gzip.compress("\n".join(rows).encode()))
+    assert run("kinship", tmp_path, "--lengths", 4)[1] == {"accuracy": {"4": 1.0}}
+
+
 def test_the_gallery_quotes_every_example_as_it_is():
     shown = set()
     for section in (ROOT / "docs/gallery.md").read_text("utf-8").split("\n### ")[1:]:
