@@ -182,7 +182,7 @@ class Condition:
 
     def holds(self, assignments: np.ndarray, row: int, known: Known) -> np.ndarray:
         """`[N]`: whether each of these assignments meets the condition of one example."""
-        return ~self.gaps(assignments, np.full(len(assignments), row), known).any(axis=1)
+        return self.gaps(assignments, np.full(len(assignments), row), known).max(axis=1) == 0
 
     def outcomes(self, assignments: np.ndarray, rows: np.ndarray, known: Known) -> tuple[np.ndarray, np.ndarray]:
         """The distinct values of the term, and the place among them of each assignment's."""

@@ -105,7 +105,7 @@ class Estimate(Inference):
         log_priors = self._log_priors(logits)
         found = self.careful(log_priors, known)
         found.marginals[~_has_values(log_priors)] = np.nan
-        for row in np.flatnonzero(np.isnan(found.marginals).any(axis=(1, 2)) & (found.log_prob > -np.inf)):
+        for row in np.flatnonzero(np.isnan(found.marginals).any(axis=(1, 2)) & (found.log_prob > -np.inf)).tolist():
             if len(best := self._best(log_priors, known, row, 1)[0]):
                 found.marginals[row] = np.eye(log_priors.shape[2])[best[0]]
         self.watch()
@@ -129,7 +129,7 @@ class Estimate(Inference):
     def sample(self, logits: torch.Tensor, known: Known, count: int, seed: int) -> np.ndarray:
         log_priors, random = self._log_priors(logits), np.random.default_rng(seed)
         positions = np.full((count, len(logits), len(self.query.draws)), -1)
-        for row in np.flatnonzero(_has_values(log_priors)):
+        for row in np.flatnonzero(_has_values(log_priors)).tolist():
             assignments = self.drawn(log_priors, known, row, count, int(random.integers(1 << 32)))
             if assignments is None:
                 assignments = self._best(log_priors, known, row, 1)[0].repeat(count, axis=0)

@@ -63,7 +63,7 @@ class Samples:
 
     def standard_error(self) -> np.ndarray:
         """Where all samples agree, it is the share of one sample."""
-        meets = ~self.gaps.any(axis=2)
+        meets = self.gaps.max(axis=2) == 0
         error = np.linalg.norm(self.weights * (meets - self.hits.sum(axis=1, keepdims=True)), axis=1)
         return np.where(meets.any(axis=1) & ~meets.all(axis=1), error, 1 / meets.shape[1])
 

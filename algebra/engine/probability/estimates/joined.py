@@ -101,7 +101,7 @@ class Joined(Estimate):
         chance, (all_hold, some_fail) = np.exp(log_all), self.conjunction.wanted(known, len(upper))
         error = _farthest(log_all, lower, upper) * (all_hold | some_fail)
         otherwise = shares(np.maximum(priors - chance[:, None, None] * np.nan_to_num(beliefs), 0))
-        otherwise[~otherwise.any(axis=2).all(axis=1)] = np.nan
+        otherwise[otherwise.max(axis=2).min(axis=1) == 0] = np.nan
         marginals = np.select([all_hold[:, None, None], some_fail[:, None, None]], [beliefs, otherwise], np.nan)
         return Found(self._as_wanted(log_all, known)[0], error, marginals)
 

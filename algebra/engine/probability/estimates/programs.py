@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from collections import Counter, defaultdict
@@ -145,8 +144,10 @@ class Program:
         if (arguments := self._all_cases(leaves)) is None:
             return None
         if has_head(term, count) and elements_of(term.args[0]):
-            add = functools.partial(self._table, lambda total, flag: total + bool(flag))
-            return functools.reduce(lambda total, flag: total and add([total, flag]), arguments, [(0, {0: 1})])
+            total: Cases | None = [(0, {0: 1})]
+            for flag in arguments:
+                total = total and self._table(lambda before, value: before + bool(value), [total, flag])
+            return total
         operator = self.condition.query.algebra.operator(term)
 
         def call(*values: Any) -> Any:

@@ -101,11 +101,11 @@ class Sampled(Estimate):
         ]
         columns = [as_column(self.query.term.sort.values or ()), *(values[codes] for values, codes in found)]
         self.outcomes, codes = distinct(join([column for column in columns if len(column)] or columns))
-        codes = torch.as_tensor(codes[len(columns[0]) :].reshape(len(logits), size), device=logits.device)
+        seen = torch.as_tensor(codes[len(columns[0]) :].reshape(len(logits), size), device=logits.device)
         flat = logits.flatten(1).to(torch.promote_types(logits.dtype, torch.float32))
-        weights = flat.new_full(codes.shape, 1 / size)
+        weights = flat.new_full(seen.shape, 1 / size)
         if differentiate:
             places = assignments + (self.variables.sizes.cumsum() - self.variables.sizes)
             scores = flat.gather(1, torch.as_tensor(places, device=flat.device).flatten(1)).view(places.shape).sum(2)
             weights = (scores - scores.detach()).softmax(dim=1)
-        return flat.new_full((len(logits), len(self.outcomes)), _UNSEEN).scatter_add(1, codes, weights).log()
+        return flat.new_full((len(logits), len(self.outcomes)), _UNSEEN).scatter_add(1, seen, weights).log()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from algebra.doubts import Doubt
@@ -31,7 +33,11 @@ class Estimates(Callback):
             for rows in sample_rows(trainer.problem, _MEASURED_BATCHES):
                 loss.losses(rows)
         for estimate in estimates:
-            entry = {"term": brief(estimate.query.term), "method": estimate.method, "error_kind": estimate.error_kind}
+            entry: dict[str, Any] = {
+                "term": brief(estimate.query.term),
+                "method": estimate.method,
+                "error_kind": estimate.error_kind,
+            }
             if estimate.log:
                 errors, is_met = np.hstack(estimate.log)
                 entry |= {"mean_error": float(errors.mean()), "never_met": float(1 - is_met.mean())}
