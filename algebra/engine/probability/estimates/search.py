@@ -18,7 +18,8 @@ def best_assignments(
     condition: Condition, log_priors: np.ndarray, known: Known, row: int, k: int
 ) -> tuple[np.ndarray, bool]:
     """Up to `k` assignments of one example, best first, and whether it is proved that no better one exists."""
-    found, is_proved = _listed(condition, log_priors, known, row, k, _LISTED[0] * k)
+    are_few = np.log(condition.variables.sizes).sum() < np.log(_LISTED[1])  # listing all is quicker than a program
+    found, is_proved = _listed(condition, log_priors, known, row, k, _LISTED[1] if are_few else _LISTED[0] * k)
     if not is_proved and (program := _program(condition, known, row)):
         solutions, is_proved = program.best(log_priors[row], k)
         found = np.array(solutions if is_proved else [*solutions, *found], np.int64).reshape(-1, found.shape[1])

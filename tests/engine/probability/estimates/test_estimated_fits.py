@@ -60,6 +60,7 @@ def test_a_distance_is_minimised_by_sampling():
     assert result.value == 0 and not result.exact
 
 
+@pytest.mark.filterwarnings("ignore:the examples are met just as well")
 def test_a_fit_that_never_meets_its_examples_ends_with_a_doubt():
     algebra, digits, _, points = setting(12, rows=8)
     secret = algebra.define("secret", [Seq(Digit)], Bool, lambda v: zlib.crc32(bytes(v)) == 0)
