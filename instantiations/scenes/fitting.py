@@ -27,11 +27,11 @@ TRAINING = Training(learning_rate=6e-3, weight_decay=0.1)
 _CROP_STEPS, _VECTOR_STEPS = 1600, 1400
 _LEAST_EPOCHS, _MOST_EPOCHS = 6, 400
 _BATCH = 100  # descriptions
-_LEAST_SCENES, _MOST_OF_CROPS, _MOST_OF_VECTORS = 8, 24, 96  # scenes in a minibatch
+_BLOCK = 8  # scenes that are contrasted with each other; a minibatch takes whole blocks
+_MOST_OF_CROPS, _MOST_OF_VECTORS = 3, 12  # blocks in a minibatch
 _MOST_OF_ONE_SCENE = 24  # descriptions in a minibatch
 _CROP_SAMPLE, _VECTOR_SAMPLE = 256, 2000  # objects that set the scales
 _TRIED_SCENES, _TRIED_OBJECTS = 24, 16  # on which a relation is tried for asymmetry
-_MUTUAL = 0.1  # an asymmetric relation may by error hold both ways of this share of its pairs
 
 
 @whole_fit
@@ -125,12 +125,12 @@ def new_network(
 def _schedule(descriptions: Descriptions, scenes: int, given: dict[str, Any]) -> dict[str, Any]:
     """The given options of training, with defaults for the others."""
     crops, each = is_crop(descriptions.objects.shape[1:]), min(len(descriptions) / scenes, _MOST_OF_ONE_SCENE)
-    at_once = np.clip(_BATCH / each, _LEAST_SCENES, _MOST_OF_CROPS if crops else _MOST_OF_VECTORS)
+    blocks = np.clip(round(_BATCH / (_BLOCK * each)), 1, _MOST_OF_CROPS if crops else _MOST_OF_VECTORS)
     defaults: dict[str, Any] = {"starts": 1}
     if "optimizer" not in given:
         defaults.update(learning_rate=TRAINING.learning_rate, weight_decay=TRAINING.weight_decay)
     if "loader" not in given:
-        defaults["batch_size"] = size = given.get("batch_size", math.ceil(at_once * each))
+        defaults["batch_size"] = size = given.get("batch_size", math.ceil(blocks * _BLOCK * each))
         steps = Training(batch_size=size).schedule(len(descriptions))[1]
         epochs = math.ceil((_CROP_STEPS if crops else _VECTOR_STEPS) / steps)
         defaults["epochs"] = min(max(_LEAST_EPOCHS, epochs), _MOST_EPOCHS)
@@ -138,9 +138,9 @@ def _schedule(descriptions: Descriptions, scenes: int, given: dict[str, Any]) ->
 
 
 def _irreflexive(model: Model, descriptions: Descriptions) -> list[str]:
-    """The relations that no description applies to an object and itself, and that have come out asymmetric.
+    """The relations that no description applies to an object and itself, and that mostly hold one way only.
 
-    What never holds both ways cannot hold of an object and itself. For any other relation, the network decides.
+    An asymmetric relation cannot hold of an object and itself. For a more symmetric one, the network decides.
     """
     relations = {name for name, arity in descriptions.arities.items() if arity == 2}
     for term in set(descriptions.terms) if relations else ():
@@ -160,7 +160,7 @@ def _irreflexive(model: Model, descriptions: Descriptions) -> list[str]:
             holds = (tables[name] > 0.5) & ~np.eye(len(rows), dtype=bool)
             holding[name] += holds.sum()
             mutual[name] += (holds & holds.T).sum()
-    return sorted(name for name in relations if mutual[name] < _MUTUAL * holding[name])
+    return sorted(name for name in relations if 2 * mutual[name] < holding[name])
 
 
 def _doubts(descriptions: Descriptions) -> list[Doubt]:
