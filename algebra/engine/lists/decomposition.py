@@ -19,6 +19,7 @@ from algebra.engine.lists.expressions import (
     Obstacle,
     Variable,
     choose,
+    steps_of,
     undefined,
 )
 from algebra.engine.lists.functions import closure_of, unwrapped
@@ -63,8 +64,7 @@ def decompose(function: Callable[..., Any], graph: Graph, args: Sequence[Any]) -
     found = _as_sum(result, objects.sweeper) or Decomposition(
         [(objects.sweeper.automaton([result]).minimal(), 1)], None
     )
-    _check_errors(objects)
-    objects.sweeper.purity.check()
+    _check_all_steps(objects)
     _check_trials(found, function, graph, args)
     return found
 
@@ -126,15 +126,34 @@ def _as_sum(result: Expression, sweeper: Sweeper) -> Decomposition | None:
     return Decomposition(parts, form[1])
 
 
-def _check_errors(objects: Objects) -> None:
-    """A step may raise only in a branch that is not taken. That also holds for one whose value is never used."""
-    sweeper, graph = objects.sweeper, objects.graph
+def check_apart(objects: Objects, result: Expression) -> None:
+    """For a result whose parts were swept one by one: raise an `Obstacle` if they miss an error or a change."""
+    used = set(steps_of([result]))
+    for _, step in reversed(objects.steps):
+        if step not in used and step not in objects.sweeper.evaluated:
+            objects.sweeper.automaton([step])
+    _check_effects(objects)
+
+
+def _check_all_steps(objects: Objects) -> None:
+    """A step whose value is never used may still raise, or change something."""
+    sweeper = objects.sweeper
     unseen = [step for _, step in objects.steps if step not in sweeper.evaluated]
     if unseen := [step for step in unseen if not sweeper.arithmetic.cannot_raise(step)]:
         sweeper.automaton(unseen)
+    _check_effects(objects)
+
+
+def _check_effects(objects: Objects) -> None:
+    """A step may raise only in a branch that is not taken, and may leave no change behind."""
+    sweeper, graph = objects.sweeper, objects.graph
+    sweeper.purity.check()
     for conditions, step in dict.fromkeys(objects.steps):
         error = sweeper.errors.get(step, "reads an unset variable" if step in objects.memory.perhaps_unbound else None)
-        if error and objects.is_possible([*conditions, graph.step(undefined, step)]):
+        if not error:
+            continue
+        near = [condition for condition in conditions if not condition.support & ~step.support]  # cheap to try first
+        if all(objects.is_possible([*tests, graph.step(undefined, step)]) for tests in (near, conditions)):
             raise Obstacle(error, step.line)
 
 

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+from algebra import Algebra, Bool, Lifted, Seq, Sort, Var
 from algebra.engine.lists import decomposition
 from algebra.engine.lists.expressions import Graph, Obstacle
+from algebra.errors import InputError
 
 
 class Matcher:
@@ -155,3 +157,35 @@ def test_no_result_is_wrong(function, monkeypatch):
         assert function not in FOLLOWED
     else:
         assert all(found(ds) == function(list(ds)) for ds in itertools.product(range(3), repeat=4))
+
+
+def checks_beside_a_state(ds):
+    return shared_object(ds) < 2 and all(a != b for a, b in itertools.pairwise(ds))
+
+
+def checks_that_raise(ds):
+    try:
+        for a, b in itertools.pairwise(ds):
+            if 6 // (a + b) < 2:
+                return False
+    except ZeroDivisionError:
+        return False
+    return True
+
+
+def guarded_checks(ds):
+    for a, b in itertools.pairwise(ds):  # noqa: SIM110 - the early return is what is tested
+        if b and a % b:
+            return False
+    return True
+
+
+def test_a_function_is_taken_apart_only_if_its_checks_are_all_that_it_does():
+    def in_parts(function):
+        A, Digit = Algebra(), Sort("Digit", range(3))
+        return Lifted(A, A.define("valid", [Seq(Digit)], Bool, function)(Var("ds", Seq(Digit, 5))), method="parts")
+
+    assert in_parts(guarded_checks).method == "parts"
+    for function in (checks_beside_a_state, checks_that_raise):
+        with pytest.raises(InputError, match="does not apply"):
+            in_parts(function).method  # noqa: B018

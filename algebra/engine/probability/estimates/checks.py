@@ -16,7 +16,7 @@ from algebra.arrays.keys import hashable, value_key
 from algebra.arrays.operators import Operator
 from algebra.arrays.vectorized import OnColumns
 from algebra.engine.lists.automata import Automaton
-from algebra.engine.lists.decomposition import interpreted
+from algebra.engine.lists.decomposition import check_apart, interpreted
 from algebra.engine.lists.expressions import UNDEFINED, Expression, Graph, Obstacle, both, choose, either, fails
 from algebra.engine.probability.estimates.conjunction import Conjunction
 from algebra.engine.probability.inference import Query
@@ -74,6 +74,7 @@ class _Writer:
             if len(checks := _checks(result, value)) < 2 or not all(isinstance(c, Expression) for c, _ in checks):
                 return None
             automata = [(objects.sweeper.automaton([check]).minimal(), wanted) for check, wanted in checks]
+            check_apart(objects, result)
         except Obstacle:
             return None
         if any(output is UNDEFINED for automaton, _ in automata for output in automaton.outputs):
