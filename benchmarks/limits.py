@@ -1,4 +1,4 @@
-"""Past each limit, the refusal must take under ten seconds of CPU time and 2 GB: `python -m benchmarks.limits [WORD]`."""
+"""Past each limit, a refusal takes under ten CPU seconds and 2 GB: `python -m benchmarks.limits [WORD]`."""
 
 import functools
 import gc

@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -25,3 +26,9 @@ def private_ray():
 
     with running() as ray:
         yield ray
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_is_heard():
+    """A shell starts a background job with Ctrl-C ignored, which the tests of interrupts could not press."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
