@@ -61,8 +61,10 @@ class Template:
             return
         options = {key: {name: with_arity(op, n) for n, name in names.items()} for key, op in operators.items()}
         only = next(iter(options.values())) if known and len(options) == 1 else None
-        meanings = only or dict.fromkeys(names.values(), Choice(options))
-        self._sigma = {n: self._add(name, [Value] * n, Value, meanings[name]) for n, name in names.items()}
+        choice = Choice(options)
+        self._sigma = {
+            n: self._add(name, [Value] * n, Value, only[name] if only else choice) for n, name in names.items()
+        }
 
     def sigma(self, labels: Any, size: int) -> Term:
         """σ(y1, ..., yM), of a sequence or a list of terms."""

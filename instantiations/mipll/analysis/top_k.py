@@ -63,9 +63,9 @@ def _likeliest(log_q: torch.Tensor, sets: list[frozenset[Any]], operator: Operat
         np.full((len(sets), width, each, log_q.shape[1]), -1),
     )
     scores[rows, slots], positions[rows, slots] = readings.log_probs, readings.positions
-    scores, positions = scores.reshape(len(sets), -1), positions.reshape(len(sets), -1, log_q.shape[1])
-    kept = max(1, min(k, int(np.isfinite(scores).sum(axis=1).max())))
-    return np.take_along_axis(positions, np.argsort(-scores, axis=1, kind="stable")[:, :kept, None], axis=1)
+    kept = max(1, min(k, int(np.isfinite(scores).sum(axis=(1, 2)).max())))
+    best = np.argsort(-scores.reshape(len(sets), -1), axis=1, kind="stable")[:, :kept, None]
+    return np.take_along_axis(positions.reshape(len(sets), -1, log_q.shape[1]), best, axis=1)
 
 
 def _any_of(log_q: torch.Tensor, tuples: torch.Tensor, real: torch.Tensor) -> torch.Tensor:

@@ -86,7 +86,7 @@ def withstand(
     def plain_beats(explained: np.ndarray, by: float) -> bool:
         """Whether it explains as many held-out bags, and `by` standard errors more."""
         lead = plain_explains.astype(int) - explained
-        return lead.sum() >= by * math.sqrt(np.abs(lead).sum())
+        return lead.sum() >= by * math.sqrt(max(np.abs(lead).sum(), 1))
 
     if plain_beats(spectral.explains_held_out(teacher), float(_rate_of(teacher) > _HEAVY_RATE)):
         teacher, labels = plain, plain.probabilities(spectral.seen).argmax(axis=2)
@@ -137,6 +137,10 @@ def findings(fitted: Fitted, bags: Bags) -> dict[str, Any]:
             if example < len(rows):  # the others are anchors
                 chances[position[rows[example]]] = chance
     rate = np.average([review["noise"] for _, review in reviews], weights=[len(part) for part, _ in reviews])
+    if fitted.noisy and fitted.held_out is not None and "held_out" in notes:
+        # Wrong labels that were trained on are partly learned, so stay within a standard error of the held-out rate.
+        held = notes["held_out"]["noise"]
+        rate = max(rate, held - math.sqrt(held * (1 - held) / len(fitted.held_out)))
     # The core counts a set of candidates as right if it holds the true label, as a corrupted one may by luck.
     candidates, luck = np.mean([len(set(row)) for row in bags.s.tolist()]), notes["luck"]
     rate = min(1.0, float(rate * (1 - luck / candidates) / max(1 - luck, 1e-9)))
