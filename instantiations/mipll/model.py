@@ -128,7 +128,7 @@ class Model(Saveable):
             parts.append((rows, [columns.setdefault(value, len(columns)) for value in values], log_probs.exp().numpy()))
         found = np.zeros((len(given), len(columns)))
         for rows, places, chances in parts:
-            found[np.ix_(rows, places)] = chances
+            found[np.ix_(rows, np.array(places))] = chances
         return list(columns), found
 
     def _inputs(

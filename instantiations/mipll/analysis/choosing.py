@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from algebra import Result
+from algebra import Listable, Result
 from instantiations.mipll.analysis.hypotheses import Interpretation, Predictions
 from instantiations.mipll.analysis.imbalance import Group, checked_ratio, label_groups
 from instantiations.mipll.analysis.preimages import whole
@@ -83,9 +83,8 @@ def choose_operator(bags: Any, classifier: Any, operators: Operators = "auto") -
     named = candidates_of(operators)
     given = Predictions(bags, classifier, named)
     algebra = given.template.algebra
-    fillings = [filling for family, holes in algebra.families() for filling in family.candidates(algebra, holes)] or [
-        {}
-    ]
+    listed = [(family, holes) for family, holes in algebra.families() if isinstance(family, Listable)]
+    fillings = [filling for family, holes in listed for filling in family.candidates(algebra, holes)] or [{}]
     found = {
         name: given.interpretation(name, algebra.fill(filling)) for name, filling in zip(named, fillings, strict=True)
     }

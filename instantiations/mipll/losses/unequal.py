@@ -33,11 +33,15 @@ class Relabelling(Callback):
         self.ratio = label_ratio(bags, self.operator, classes) if loss == "pseudolabels" else None
 
     def before_step(self, trainer: Trainer) -> None:
-        batch, hole, loss = self.bags.select(self.rows[trainer.batch]), self.template.classifiers[0], trainer.loss
+        batch, hole, loss = (
+            self.bags.select(self.rows[np.asarray(trainer.batch)]),
+            self.template.classifiers[0],
+            trainer.loss,
+        )
         instances = batch.instances(*np.nonzero(batch.filled))
         logits = torch.zeros(*batch.filled.shape, len(hole.result.carrier))
         with torch.no_grad():  # the first rows are those of the first living start
-            logits[batch.filled] = (
+            logits[torch.from_numpy(batch.filled)] = (
                 loss.networks[0].outputs(hole, [instances])[hole.name][: len(instances)].cpu().float()
             )
         targets = np.zeros(logits.shape)
