@@ -227,7 +227,7 @@ class _Inspection:
         self.writes |= summary.writes
         for is_global, name, attributes in summary.reads:
             if is_global:
-                scope = function.__globals__ if name in function.__globals__ else function.__builtins__
+                scope = function.__globals__ if name in function.__globals__ else function.__builtins__  # type: ignore[attr-defined]
                 if name not in scope:
                     raise _Refused
                 self._expression(scope[name], attributes)

@@ -141,7 +141,7 @@ class Calls:
         """A table under a fold is asked for the same entries by the sequences of every length."""
         if not all(sort.finite and is_numeric(column) for sort, column in zip(symbol.arguments, columns, strict=True)):
             return source.outputs(symbol, columns)
-        key = source, symbol, *map(value_key, columns)
+        key: tuple[Any, ...] = source, symbol, *map(value_key, columns)
         if key not in self._on_labels:
             self._on_labels[key] = source.outputs(symbol, columns)
         return self._on_labels[key]

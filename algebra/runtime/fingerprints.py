@@ -180,5 +180,5 @@ def is_library(module: str) -> bool:
 def is_library_file(file: str) -> bool:
     here = Path(__file__).parents[1]
     installed = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
-    folders = [here, here.with_name("instantiations"), *installed]
+    folders = [here, here.with_name("instantiations"), *map(Path, installed)]
     return file.startswith("<frozen") or any(Path(file).is_relative_to(folder) for folder in folders)

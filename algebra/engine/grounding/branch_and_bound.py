@@ -75,10 +75,10 @@ def _search(
     for example in examples:
         first, end, levels = headers[example, FIRST_STEP], headers[example, END_STEP], headers[example, LEVELS]
         sorts, first_atom = all_sorts[example], headers[example, FIRST_ATOM]
-        for level in range(levels):
-            counts[level] = all_counts[example, sorts[level]]
-            for c in range(counts[level]):
-                uses[sorts[level], c] = 0
+        for variable in range(levels):
+            counts[variable] = all_counts[example, sorts[variable]]
+            for c in range(counts[variable]):
+                uses[sorts[variable], c] = 0
         for atom in range(first_atom, headers[example, END_ATOM]):
             base, start, injective = bases[atom], starts[atom], grounding == _INJECTIVE
             bound_atom(tables, base, scopes[atom], strides[atom], counts, sorts, injective, start, atom_low, atom_high)

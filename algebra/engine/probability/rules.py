@@ -36,7 +36,8 @@ def over_rules(query: Query, method: str) -> Inference | None:
     if seen and isinstance(term, Apply) and term.symbol in (equal, among):
         observed = term.args[1]
         if isinstance(observed, Var) and observed not in draws:
-            term, seen = term.args[0], Observed((), observed, candidates=term.symbol == among)
+            seen = Observed((), observed, candidates=term.symbol == among)
+            term = term.args[0]
     if not draws.issuperset(term.variables):
         return None
     goals = Goals(Store(query.algebra, _NoData(), {}))

@@ -108,7 +108,7 @@ def _advance(counts: Counts, code: int, weights: np.ndarray, at: int, floor: flo
 
 
 @inlined
-def _drawn(weights: np.ndarray, at: int, states: int, point: float) -> int:
+def _drawn(weights: np.ndarray, at: int, states: int, point: float | np.floating) -> int:
     """The state in whose share of a row of weights a point falls."""
     state = 0
     while state < states - 1 and point >= weights[uintp(at + state)]:

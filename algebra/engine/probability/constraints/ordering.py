@@ -42,7 +42,8 @@ def _greedy(count: int, scopes: Sequence[Collection[int]], parts_of: dict[int, l
 def _depth_first(count: int, scopes: Sequence[Collection[int]], parts_of: dict[int, list[int]]) -> list[int]:
     """This suits a tree, such as a hierarchy of classes."""
     order: dict[int, None] = {}
-    entered, stack = set(), list(reversed(range(count)))
+    entered: set[int] = set()
+    stack = list(reversed(range(count)))
     while stack:
         variable = stack.pop()
         if variable not in order:
