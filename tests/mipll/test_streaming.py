@@ -51,6 +51,7 @@ def test_every_source_of_unequal_noisy_bags_gives_one_model(vectors, tmp_path, m
 
 def test_selections_of_mapped_bags_copy_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(bags_module, "_NUMBERS_AT_ONCE", 1 << 16)
+    monkeypatch.setattr("algebra.engine.evaluator._CHUNK_INPUTS", 1 << 16)
     x = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.float32, (512, 16, 1024))
     bags, module = mipll.Bags(x, [0] * 512, np.arange(512) % 2 + 15), torch.nn.Linear(1024, 2)
     options = {"classes": 2, "classifier": module, "epochs": 1, "starts": 1, "batch_size": 32, "seconds": 0}
