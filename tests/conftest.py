@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 quiet = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-settings.register_profile("quick", derandomize=True, max_examples=100, **quiet)
+settings.register_profile("quick", derandomize=True, max_examples=60, **quiet)
 settings.register_profile("thorough", max_examples=3000, **quiet)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 

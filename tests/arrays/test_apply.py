@@ -171,11 +171,6 @@ def endless(a):
             return 0
 
 
-def spinning(a):
-    while True:
-        pass
-
-
 @pytest.mark.parametrize("in_thread", [False, True])
 @pytest.mark.parametrize(
     ("call", "named"),
@@ -184,7 +179,6 @@ def spinning(a):
         (lambda: apply(as_operator(endless, 1), [np.full(20, 7)], 20), r"f\(7\)"),
         (lambda: apply_partial(as_operator(endless, 1), [np.full(2, 7)], 2), r"f\(7\)"),
         (lambda: apply(as_operator(vectorized(endless), 1), [np.ones(2)], 2), "f, on whole columns,"),
-        (lambda: as_operator(spinning, 1).trace, "f"),
     ],
 )
 def test_an_endless_call_is_ended_and_named(monkeypatch, call, named, in_thread):

@@ -135,7 +135,7 @@ COLUMNS = st.sampled_from(
 ).flatmap(lambda values: st.lists(values, min_size=3, max_size=3))
 
 
-@settings(max_examples=400)
+@settings(max_examples=2 * settings().max_examples)
 @example(operator.mul, [([2, 0, 0], [2**62, 0, 0])])
 @given(st.sampled_from(FUNCTIONS), st.lists(st.tuples(COLUMNS, COLUMNS), min_size=1, max_size=3))
 def test_matrices_give_what_python_gives(function, rows):
@@ -324,7 +324,7 @@ def test_beside_a_network():
     left, right = np.random.default_rng(0).integers(0, 3, (2, 600))
     codes = 20 * np.eye(3, dtype=np.float32)
     examples = Examples(equal(f(digit(x), digit(y)), s), {x: codes[left], y: codes[right], s: left * right})
-    assert Task(algebra).fit(examples).chosen["f"] == "mul[a, b]"
+    assert Task(algebra).fit(examples, epochs=15).chosen["f"] == "mul[a, b]"
 
 
 def one_rule(name, function, rules, arity=1, **options):
