@@ -150,18 +150,12 @@ class Arranged:
     def _flattened(
         self, tensor: torch.Tensor, forms: Sequence[tuple[Any, ...]], values: int, boolean: bool, name: str
     ) -> torch.Tensor:
-        import torch
-        from torch.nn.functional import logsigmoid
-
         endings = [(values,), (), (1,)] if boolean else [(values,)]
         if is_tensor(tensor) and tensor.is_floating_point() and tensor.ndim:
             for ending in endings:
                 if any(_matches(tensor.shape[1:], (*axes, *ending)) for axes in forms):
                     self._single.append(ending != (values,))
-                    if self._single[-1]:
-                        tensor = tensor.to(torch.promote_types(tensor.dtype, torch.float32))
-                        tensor = torch.stack([logsigmoid(-tensor), logsigmoid(tensor)], dim=-1)
-                    return tensor.flatten(1)
+                    return (two_logits(tensor) if self._single[-1] else tensor).flatten(1)
         wanted = ", ".join(["B", *("length" if n is None else str(n) for n in forms[-1]), str(values)])
         found = f"{tensor.dtype} {list(tensor.shape)}" if is_tensor(tensor) else brief(tensor)
         raise InputError(f"{name} must be a float tensor [{wanted}], not {found}")
@@ -202,6 +196,14 @@ class Arranged:
                 f"row {wrong[0]}: {variable} cannot have length {lengths[wrong[0]]}; its logits have {most}"
             )
         return lengths.astype(np.int64)
+
+
+def two_logits(single: torch.Tensor) -> torch.Tensor:
+    """The logits of False and True on a new last axis, from one logit for each Boolean. It may be infinite."""
+    import torch
+
+    signs = torch.tensor([-1.0, 1.0], dtype=torch.promote_types(single.dtype, torch.float32), device=single.device)
+    return torch.nn.functional.logsigmoid(single[..., None] * signs)
 
 
 def _matches(shape: Sequence[int], wanted: Sequence[int | None]) -> bool:

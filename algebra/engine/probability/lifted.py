@@ -11,7 +11,7 @@ from algebra.arrays.codes import distinct
 from algebra.arrays.columns import Column, as_column, boxed, is_tensor, items, take
 from algebra.engine.probability.answers import check_count, check_possible, merge_equal, random_seed, warn_unless_proved
 from algebra.engine.probability.inference import Inference, Known, Query, Readings, Uncertainty
-from algebra.engine.probability.layout import Arranged, Group, Slot
+from algebra.engine.probability.layout import Arranged, Group, Slot, two_logits
 from algebra.engine.probability.limits import check_draws
 from algebra.engine.probability.methods import check_method, choose
 from algebra.errors import InputError, brief
@@ -94,6 +94,7 @@ class Lifted:
         self._open = [slot.variable for slot in self._slots if slot.is_open]
         alike = not self._open and len({slot.values for slot in self._slots}) == 1
         self._stacked = (elements, self._slots[0].values) if alike else None
+        self._booleans = (elements,) if alike and all(slot.boolean for slot in self._slots) else None
         self._shown: _Key = equal, (_TYPICAL_LENGTH,) * len(self._open)
         self._chosen: dict[_Key, Inference] = {}
 
@@ -232,7 +233,10 @@ class Lifted:
         return list(counts)
 
     def _log_prob(self, test: Symbol, logits: Any, observed: Any, lengths: Lengths) -> torch.Tensor:
-        if is_tensor(logits) and logits.shape[1:] == self._stacked and logits.is_floating_point() and lengths is None:
+        is_plain = is_tensor(logits) and logits.is_floating_point() and lengths is None
+        if is_plain and self._booleans and logits.shape[1:] == self._booleans:
+            logits = two_logits(logits)
+        if is_plain and logits.shape[1:] == self._stacked:
             # The usual case is kept short, since a small batch takes less time than arranging it would.
             self._shown = _HOLDS if observed is None and test is equal else test, ()
             column = self._observed(observed, logits.shape[0])
