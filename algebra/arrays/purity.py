@@ -194,6 +194,7 @@ class _Inspection:
         members = {name: member for base in type(value).__mro__[-2::-1] for name, member in vars(base).items()}
         special = {name for name, member in members.items() if name.startswith("__") and callable(member)}
         harmless = {"__call__", "__init__", "__post_init__", "__repr__", "__str__", "__setattr__", "__delattr__"}
+        harmless.add("__annotate_func__")  # where Python 3.14 keeps a class's annotations
         if hasattr(type(value), "__dataclass_fields__"):
             harmless |= {"__eq__", "__hash__", "__replace__", "__getstate__", "__setstate__"}
         if "__call__" not in special or special - harmless:

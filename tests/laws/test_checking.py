@@ -230,7 +230,7 @@ def test_values_that_are_awkward_to_compare_or_to_print(build):
     with pytest.raises(InputError, match="cannot be compared"):
         laws.check(algebra, laws.commutative(add), values=range(2))
     assert not laws.check(build(N, f=lambda a: float(a))[0], "f[x] = x", values=[2**53 + 1], tolerance=0)
-    assert "too long" in repr(laws.check(build(N, f=lambda a: 10**5000)[0], "f[x] = x"))
+    assert len(repr(laws.check(build(N, f=lambda a: 10**5000)[0], "f[x] = x"))) < 300
 
 
 def test_a_quantifier_over_too_many_values_is_refused(build):

@@ -33,7 +33,8 @@ _MAX_OBJECTS = 20_000
 _TRANSPARENT = {id(value) for value in library.TRANSPARENT}
 _MARKER_BASES = (object, abc.ABC, typing.Generic)
 _AS_THEY_ARE = ("__dataclass_fields__", "__dataclass_params__")  # read by `dataclasses`; code cannot name them
-_NOT_COPIED = ("__dict__", "__weakref__", "__slots__", "__slotnames__", "__abstractmethods__", "__annotations__")
+_ANNOTATIONS = ("__annotations__", "__annotate_func__", "__annotations_cache__")  # the last two from Python 3.14
+_NOT_COPIED = ("__dict__", "__weakref__", "__slots__", "__slotnames__", "__abstractmethods__", *_ANNOTATIONS)
 _HEAP_TYPE = 1 << 9
 
 

@@ -106,6 +106,7 @@ def _of_function(function: types.FunctionType) -> list[Any]:
     found: list[Any] = []
     for code in codes_in(function.__code__):
         found += [code, *(constant for constant in code.co_consts if constant is not function.__doc__)]
+        found += [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_SMALL_INT"]  # from 3.14
         outer = [function.__globals__[name] for name in code.co_names if name in function.__globals__]
         modules = [vars(m) for m in outer if isinstance(m, types.ModuleType) and not _in_library(m)]
         found += outer + [module[name] for module in modules for name in code.co_names if name in module]
