@@ -27,9 +27,11 @@ bench: .venv/dev .venv/bench
 	$(BIN)/python -m benchmarks.breadth
 	$(BIN)/python -m benchmarks.layer
 	$(BIN)/python -m benchmarks.grounding
+	$(BIN)/python -m benchmarks.rules
 	$(BIN)/python -m benchmarks.tables
 	$(BIN)/python -m benchmarks.synthesis
 	$(BIN)/python -m benchmarks.laws
+	$(BIN)/python -m benchmarks.faults
 	$(BIN)/python -m benchmarks.limits
 	$(BIN)/python -m benchmarks.collage
 	$(BIN)/python -m benchmarks.regular edsm

@@ -106,7 +106,9 @@ def _of_function(function: types.FunctionType) -> list[Any]:
     found: list[Any] = []
     for code in codes_in(function.__code__):
         found += [code, *(constant for constant in code.co_consts if constant is not function.__doc__)]
-        found += [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_SMALL_INT"]  # from 3.14
+        # Python 3.14 keeps small numbers in its instructions, and the bounds of a slice in one constant.
+        found += [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_SMALL_INT"]
+        found += [end for part in code.co_consts if isinstance(part, slice) for end in (part.start, part.stop)]
         outer = [function.__globals__[name] for name in code.co_names if name in function.__globals__]
         modules = [vars(m) for m in outer if isinstance(m, types.ModuleType) and not _in_library(m)]
         found += outer + [module[name] for module in modules for name in code.co_names if name in module]
