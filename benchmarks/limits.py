@@ -94,12 +94,13 @@ def archive_of(path, size):
 
 def long_fit(count, function=operator.add, options=0):
     """The term and its examples are made beforehand."""
-    algebra, Picture, pixels = Algebra(), Sort("Picture"), np.zeros((1, 4), np.float32)
+    algebra, Picture = Algebra(), Sort("Picture")
     digit = algebra.hole("digit", [Picture], labels(1)[0].sort, Neural(torch.nn.Linear(4, 10)))
     choice = options and Choice({str(number): function for number in range(options)})
     step = algebra.hole("step", [N, N], N, choice) if choice else algebra.define("step", [N, N], N, function)
-    pins = {Var(f"x{number}", Picture): pixels for number in range(count)}
-    return functools.partial(Task(algebra).fit, Examples(equal(functools.reduce(step, map(digit, pins)), 7), pins))
+    pins = {Var(f"x{number}", Picture): np.full((1, 4), number, np.float32) for number in range(count)}
+    examples = Examples(equal(functools.reduce(step, map(digit, pins)), 7), pins)
+    return functools.partial(Task(algebra).fit, examples, method="exact")
 
 
 def cases(folder):
