@@ -103,8 +103,9 @@ class Evaluator:
         for places, found in parts:
             positions[places, : found.positions.shape[1]] = found.positions
         values = _joined([found.values for _, found in parts])
-        if len(parts) > 1:
-            values = take(values, np.argsort(np.concatenate([places for places, _ in parts])))
+        order = np.concatenate([places for places, _ in parts])
+        if (order[1:] < order[:-1]).any():  # even a single answer may list its examples by shape
+            values = take(values, np.argsort(order))
         return Found(values, positions, all(found.exact for _, found in parts))
 
     def _answers(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
