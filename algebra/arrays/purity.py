@@ -16,7 +16,7 @@ import sys
 import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -228,7 +228,7 @@ class _Inspection:
         self.writes |= summary.writes
         for is_global, name, attributes in summary.reads:
             if is_global:
-                scope = function.__globals__ if name in function.__globals__ else function.__builtins__  # type: ignore[attr-defined]
+                scope = function.__globals__ if name in function.__globals__ else cast(Any, function).__builtins__
                 if name not in scope:
                     raise _Refused
                 self._expression(scope[name], attributes)

@@ -43,7 +43,8 @@ class Each(HigherOrder):
     def sort_of(self, args: Sequence[Term]) -> Sort:
         sequences = args[: len(self.parameters)]
         sorts = [sort for arg in sequences if isinstance(sort := arg.sort, Seq)]
-        lengths: set[int] = {length for sort in sorts if (length := sort.length) is not None}
+        given: list[int | None] = [sort.length for sort in sorts]
+        lengths = {length for length in given if length is not None}
         if len(lengths) > 1:
             raise SortError(f"the sequences of `each` differ in length: {' and '.join(map(str, sorted(lengths)))}")
         return Seq(self.body.sort, min(lengths, default=None))
