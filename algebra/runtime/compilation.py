@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from algebra.runtime.bytecode import codes_in
 from algebra.runtime.fingerprints import fingerprint
 
 _CONSTANTS = (bool, int, float, complex, str, bytes, tuple, np.ndarray, np.generic)  # numba freezes such globals
@@ -48,9 +49,7 @@ def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 def _dependencies(function: types.FunctionType) -> dict[str, Any]:
     """The kernels and constants that a function reads, from its own module or as attributes of another."""
-    namespace, codes = function.__globals__, [function.__code__]
-    for code in codes:
-        codes.extend(constant for constant in code.co_consts if isinstance(constant, types.CodeType))
+    namespace, codes = function.__globals__, list(codes_in(function.__code__))
     read = {step.argval for code in codes for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
     if any(name not in namespace and not hasattr(builtins, name) for name in read):
         # It calls a kernel further down in its file, which may read anything that the file has imported.

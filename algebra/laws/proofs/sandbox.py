@@ -25,8 +25,8 @@ from algebra.laws.proofs import library
 from algebra.laws.proofs.paths import Unsupported, refuse
 from algebra.laws.proofs.stand_ins import real_type
 from algebra.laws.proofs.vetting import is_faithful
-from algebra.laws.search.code import codes_in
 from algebra.laws.values.copies import attributes
+from algebra.runtime.bytecode import codes_in
 
 _PLAIN = (types.NoneType, bool, int, float, str, bytes, Fraction, range)
 _MAX_OBJECTS = 20_000

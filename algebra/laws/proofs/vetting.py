@@ -11,7 +11,7 @@ import types
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from algebra.laws.search.code import codes_in
+from algebra.runtime.bytecode import codes_in
 
 # A handler would turn a stand-in's shortcoming into a result. The others reach past the sandbox.
 _FORBIDDEN = {"PUSH_EXC_INFO", "IMPORT_NAME", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_BUILD_CLASS", "LOAD_NAME"}

@@ -9,13 +9,14 @@ import itertools
 import re
 import sys
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
 from algebra.laws.law import Constant
 from algebra.laws.values.copies import attributes, is_instance_of_class
+from algebra.runtime.bytecode import codes_in
 
 _MAX_ITEMS = 64  # read from one table
 _MAX_VISITED = 600
@@ -66,14 +67,6 @@ def has_open_loop(code: types.CodeType) -> bool:
     for_loops = {step.offset for step in steps if step.opname in ("FOR_ITER", "EXTENDED_ARG")}
     backward = (step.argval for step in steps if step.opcode in dis.hasjrel and step.argval <= step.offset)
     return bool({"range", "count", "cycle"} & {*code.co_names}) or not for_loops.issuperset(backward)
-
-
-def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
-    """The code, and that of the functions and comprehensions inside it."""
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from codes_in(constant)
 
 
 def _referred_to(value: Any) -> list[Any]:
