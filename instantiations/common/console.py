@@ -156,7 +156,8 @@ def check_outputs(*files: Path | None, plot: Path | None = None, inputs: Iterabl
             raise InputError(f"cannot write {path}: two of the output files have the same name")
     earlier = {_identity(path): path for path in paths if path.exists()}
     if earlier and (shared := earlier.keys() & map(_identity, _files_read(inputs))):
-        raise InputError(f"cannot write {earlier[min(shared)]}: it is also the input")
+        first = next(path for identity, path in earlier.items() if identity in shared)
+        raise InputError(f"cannot write {first}: it is also the input")
     if plot:
         plot_format(plot)
 
