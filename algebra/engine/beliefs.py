@@ -15,7 +15,7 @@ from algebra.engine.corpus import Shape, groups
 from algebra.engine.draws import Draws, is_draw
 from algebra.engine.frame import Frame
 from algebra.engine.mixed import Rows
-from algebra.engine.pins import Value
+from algebra.engine.pins import Indexed
 from algebra.engine.probability.answers import merge_equal
 from algebra.engine.probability.inference import Inference, Known, Query
 from algebra.engine.probability.methods import check_method, choose
@@ -160,7 +160,7 @@ class Beliefs:
 
     def values_of(self, term: Term, positions: np.ndarray, places: np.ndarray) -> Column:
         """A term's value in the rows at `places`, when the draws have the `positions [places, draws]`."""
-        known = {draw: Value(as_column(draw.sort.carrier), positions[:, n]) for n, draw in enumerate(self.draws)}
+        known = {draw: Indexed(as_column(draw.sort.carrier), positions[:, n]) for n, draw in enumerate(self.draws)}
         for subterm in term.subterms():
             is_outside = not self._frame.shape.scopes.get(subterm, True)
             if is_outside and (isinstance(subterm, Var | Quantified) or predicate_of(subterm)):

@@ -12,7 +12,7 @@ from algebra.arrays.columns import Column, is_numeric, join, stacking_key, take
 from algebra.arrays.keys import value_key
 from algebra.arrays.protocols import Source
 from algebra.engine.corpus import Corpus
-from algebra.engine.pins import Value
+from algebra.engine.pins import Indexed
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.terms import Apply, Symbol, Var
 
@@ -113,14 +113,14 @@ class Calls:
                     self._ready[(*key, id(column))] = places, offset, len(inputs), outputs
                     offset += len(places)
 
-    def __call__(self, source: Source, symbol: Symbol, args: Sequence[Value], start: np.ndarray) -> Value:
+    def __call__(self, source: Source, symbol: Symbol, args: Sequence[Indexed], start: np.ndarray) -> Indexed:
         """The operator on each row of `args`, for the start of that row."""
         ready = self._ready.get((source, symbol.arguments, id(args[0].data))) if len(args) == 1 else None
         if ready and args[0].index is not None:
             places, offset, length, outputs = ready
             found = places[:-1].searchsorted(args[0].index)
             if (places[found] == args[0].index).all():  # an element that is picked by a term may not have been run
-                return Value(outputs[symbol.name], start * length + offset + found)
+                return Indexed(outputs[symbol.name], start * length + offset + found)
         indices = [np.arange(len(start)) if arg.index is None else arg.index for arg in args]
         sample, position = distinct_rows(indices, len(start))
         made, keys, sizes = [], sample, [len(arg.data) for arg in args]
@@ -131,11 +131,11 @@ class Calls:
         for known, outputs in made:
             places = np.searchsorted(known[:-1], keys)
             if (known[places] == keys).all():
-                return Value(outputs[symbol.name], start * len(known) + places[position])
+                return Indexed(outputs[symbol.name], start * len(known) + places[position])
         outputs = self._outputs(source, symbol, [arg.at(sample).gather() for arg in args])
         if len(outputs) > 1 and len(keys):
             made[:] = [(keys, outputs), *made[: _KEPT_CALLS - 1]]
-        return Value(outputs[symbol.name], start * len(sample) + position)
+        return Indexed(outputs[symbol.name], start * len(sample) + position)
 
     def _outputs(self, source: Source, symbol: Symbol, columns: Sequence[Column]) -> Mapping[str, Column]:
         """A table under a fold is asked for the same entries by the sequences of every length."""

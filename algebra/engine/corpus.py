@@ -15,7 +15,7 @@ from algebra.arrays.columns import Column, as_column, boxed, is_tensor, item, jo
 from algebra.arrays.keys import hashable
 from algebra.arrays.streams import Stream, is_on_disk
 from algebra.engine.checks import check_keys, fault, unusable
-from algebra.engine.pins import Member, Nested, Value
+from algebra.engine.pins import Indexed, Member, Nested
 from algebra.errors import InputError, counted
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data, Example, Examples, Objects, parts
@@ -67,7 +67,7 @@ class Corpus:
         self.shapes: list[Shape] = []
         part_shapes = self._find_shapes(objective.algebra)
         self.shape_of = np.repeat(part_shapes, sizes)
-        self.pins: dict[Var, Value | Nested] = {}
+        self.pins: dict[Var, Indexed | Nested] = {}
         self.objects: dict[Sort, Objects] = {}
         self._sequences: dict[Var, list[Objects]] = {}
         self._collect([self.shapes[number] for number in part_shapes])
@@ -90,7 +90,7 @@ class Corpus:
         for number, places in groups(self.shape_of[rows]):
             yield self.shapes[number], places
 
-    def pinned(self, variable: Var) -> Value | Nested:
+    def pinned(self, variable: Var) -> Indexed | Nested:
         """The value in each example of a pinned variable, an `Element` or a `Member`."""
         if isinstance(variable, Member):
             return Nested([self.objects[variable.sort]], (variable.position,))
@@ -140,11 +140,11 @@ class Corpus:
             listed = [(rows, Objects.listed(objects, numbers=rows)) for rows, objects in blocks[sort]]
             self.objects[sort] = self._objects(listed, sort)
 
-    def _pinned(self, blocks: Blocks, sort: Sort) -> Value:
+    def _pinned(self, blocks: Blocks, sort: Sort) -> Indexed:
         rows = np.concatenate([rows for rows, _ in blocks])
         index = np.full(len(self), -1)
         index[rows] = np.arange(len(rows))
-        return Value(_plain(_chained([column for _, column in blocks]), sort), index)
+        return Indexed(_plain(_chained([column for _, column in blocks]), sort), index)
 
     def _objects(self, blocks: Blocks, sort: Sort) -> Objects:
         start, count = np.zeros(len(self), np.int64), np.zeros(len(self), np.int64)

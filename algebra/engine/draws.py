@@ -12,7 +12,7 @@ import numpy as np
 from algebra.arrays.columns import Column, as_column, take
 from algebra.engine.batches import Cells
 from algebra.engine.frame import Frame
-from algebra.engine.pins import Member, Value
+from algebra.engine.pins import Indexed, Member
 from algebra.engine.sequences import flattened
 from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
@@ -46,7 +46,7 @@ class Group:
     call_numbers: list[int] = field(default_factory=list)
     outputs: list[int] = field(default_factory=list)
 
-    def arguments(self, frame: Frame, cells: Cells, kept: np.ndarray) -> list[Value]:
+    def arguments(self, frame: Frame, cells: Cells, kept: np.ndarray) -> list[Indexed]:
         """For each argument of the hole, its value in each kept cell and call."""
         return [frame.interleaved(args, cells, kept) for args in zip(*(call.args for call in self.calls), strict=True)]
 
@@ -95,7 +95,7 @@ class Draws:
                 index = index[:, group.call_numbers] * math.prod(data.shape[1 : 1 + group.axes]) + group.outputs
                 data = flattened(data, 1 + group.axes)
             sharing[id(value.data)].append((data, index, group.numbers))
-        alike: dict[Hashable, Value] = {}  # along a fold, each step has the same logits
+        alike: dict[Hashable, Indexed] = {}  # along a fold, each step has the same logits
         for number, parents in self.parents.items():
             draw = self.draws[number]
             assert isinstance(draw, Apply)
@@ -138,10 +138,10 @@ def _flat_position(call: Apply, positions: Sequence[int]) -> int:
     return flat
 
 
-def _for_each_tuple(frame: Frame, draw: Apply, parents: Sequence[Term], cells: Cells, kept: np.ndarray) -> Value:
+def _for_each_tuple(frame: Frame, draw: Apply, parents: Sequence[Term], cells: Cells, kept: np.ndarray) -> Indexed:
     carriers = [parent.sort.carrier for parent in parents]
     tuples = np.indices([len(carrier) for carrier in carriers]).reshape(len(carriers), -1)
     repeated = kept.repeat(tuples.shape[1])
-    random = (Value(as_column(c), np.tile(t, len(kept))) for c, t in zip(carriers, tuples, strict=True))
+    random = (Indexed(as_column(c), np.tile(t, len(kept))) for c, t in zip(carriers, tuples, strict=True))
     args = [next(random) if arg in parents else frame.at(arg, cells).at(repeated) for arg in draw.args]
     return frame.call(draw, args, cells.owner[repeated])

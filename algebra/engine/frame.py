@@ -14,7 +14,7 @@ from algebra.engine.batches import Batch, Cells
 from algebra.engine.calls import source_of
 from algebra.engine.corpus import Shape
 from algebra.engine.ordering import best_of, nans
-from algebra.engine.pins import Nested, Value, descend
+from algebra.engine.pins import Indexed, Nested, descend
 from algebra.engine.rules.structures import Request
 from algebra.engine.rules.values import predicate_values
 from algebra.engine.sequences import apply_to_sequences, flattened, gathered, is_array, stacked
@@ -37,8 +37,8 @@ class Frame:
         self._order = {variable: number for number, variable in enumerate(shape.searched)}
         self._cells: dict[tuple[Var, ...], Cells] = {}
         self._allowed: dict[Cells, np.ndarray | None] = {}
-        self._values: dict[Term, Value] = {}
-        self._derived: dict[Term, Value] = {}
+        self._values: dict[Term, Indexed] = {}
+        self._derived: dict[Term, Indexed] = {}
         self._flat: dict[int, tuple[Column, Column]] = {}
 
     def cells(self, variables: tuple[Var, ...]) -> Cells:
@@ -80,7 +80,7 @@ class Frame:
         rank = [other for other in self.shape.searched if other.sort == variable.sort].index(variable)
         return np.minimum(rank, self.batch.corpus.objects[variable.sort].count[self.batch.rows][cells.owner] - 1)
 
-    def at(self, term: Term, cells: Cells) -> Value:
+    def at(self, term: Term, cells: Cells) -> Indexed:
         """The value of `term` in each of `cells`, which have all its variables."""
         if term not in self._values:
             due = [t for t in postorder([term], self._needs) if t not in self._values]
@@ -93,7 +93,7 @@ class Frame:
         fewer = self.cells_of(term)
         return self._values[term] if fewer is cells else self._values[term].at(fewer.find(cells))
 
-    def interleaved(self, terms: Sequence[Term], cells: Cells, kept: np.ndarray) -> Value:
+    def interleaved(self, terms: Sequence[Term], cells: Cells, kept: np.ndarray) -> Indexed:
         """The values of some terms as one column: those of all terms in the first kept cell, then in the next."""
         if all(map(self._is_pinned, terms)):
             pins = [self.batch.corpus.pinned(term) for term in terms]  # type: ignore[arg-type]
@@ -102,22 +102,22 @@ class Frame:
                 isinstance(p, Nested) and p.levels[0] is first.levels[0] for p in pins
             ):
                 paths = np.array([pin.path for pin in pins]).T  # type: ignore[union-attr]
-                return Value(first.data, descend(first.levels, paths, rows[:, None]).ravel())
+                return Indexed(first.data, descend(first.levels, paths, rows[:, None]).ravel())
             values = [pin.at(rows) for pin in pins]
         else:
             values = [self.at(term, cells).at(kept) for term in terms]
         if len(values) == 1:
             return values[0]
         if all(value.data is values[0].data for value in values):
-            return Value(values[0].data, np.stack([value.places() for value in values], axis=1).ravel())
-        return Value(flattened(stacked(values, len(kept))))
+            return Indexed(values[0].data, np.stack([value.places() for value in values], axis=1).ravel())
+        return Indexed(flattened(stacked(values, len(kept))))
 
     def request(self, cells: Cells, kept: np.ndarray) -> Request:
         """What the rules need to know of some cells."""
         positions = {variable: self.place(variable, cells)[kept] for variable in cells.variables}
         return Request(self.batch.corpus, self.batch.rows, cells.owner[kept], positions, self.call)
 
-    def _derive(self, term: Term, cells: Cells) -> Value:
+    def _derive(self, term: Term, cells: Cells) -> Indexed:
         """A predicate's value. All predicates over the same cells are found at once, from one grounding."""
         if term not in self._derived:
             atoms = [atom for atom in self.shape.scopes if predicate_of(atom) and self.cells_of(atom) is cells]
@@ -126,7 +126,7 @@ class Frame:
             index = np.zeros(len(cells), np.int64)
             index[kept] = np.arange(len(kept))
             columns = predicate_values(self.batch.algebra, atoms, self.request(cells, kept))
-            self._derived.update({atom: Value(column, index) for atom, column in zip(atoms, columns, strict=True)})
+            self._derived.update({atom: Indexed(column, index) for atom, column in zip(atoms, columns, strict=True)})
         return self._derived[term]
 
     def _is_pinned(self, term: Term) -> bool:
@@ -141,17 +141,19 @@ class Frame:
     def _is_pinned_list(self, term: Term) -> bool:
         return bool(elements_of(term)) and all(map(self._is_pinned, term.args))
 
-    def _evaluate(self, term: Term, cells: Cells) -> Value:
+    def _evaluate(self, term: Term, cells: Cells) -> Indexed:
         batch = self.batch
         if isinstance(term, Const):
-            return Value(as_column([term.value]), np.zeros(len(cells), np.int64))
+            return Indexed(as_column([term.value]), np.zeros(len(cells), np.int64))
         if isinstance(term, Var) and not cells.variables:
             return batch.corpus.pinned(term).at(batch.rows)
         if isinstance(term, Var):
             objects = batch.corpus.objects[term.sort]
-            return Value(objects.pool, objects.index[objects.start[batch.rows][cells.owner] + self.place(term, cells)])
+            return Indexed(
+                objects.pool, objects.index[objects.start[batch.rows][cells.owner] + self.place(term, cells)]
+            )
         if not len(cells):
-            return Value(np.zeros(0, bool))
+            return Indexed(np.zeros(0, bool))
         if isinstance(term, Quantified):
             return self._quantify(term, cells)
         if predicate_of(term):
@@ -159,7 +161,7 @@ class Frame:
         assert isinstance(term, Apply)
         if isinstance(term.sort, Seq) and self._is_pinned_list(term):
             elements = self.interleaved(term.args, cells, np.arange(len(cells)))
-            return Value(gathered(elements.data, elements.places().reshape(len(cells), -1)))
+            return Indexed(gathered(elements.data, elements.places().reshape(len(cells), -1)))
         args, owner, allowed = [self.at(arg, cells) for arg in term.args], cells.owner, self.allowed(cells)
         if allowed is None:
             return self._without_nan(term, self.call(term, args, owner), owner)
@@ -168,7 +170,7 @@ class Frame:
         owner = owner[allowed]
         return self._without_nan(term, self.call(term, [arg.at(allowed) for arg in args], owner), owner).at(index)
 
-    def _without_nan(self, term: Term, value: Value, owner: np.ndarray) -> Value:
+    def _without_nan(self, term: Term, value: Indexed, owner: np.ndarray) -> Indexed:
         """Further up, a `min` or a comparison would drop a NaN or keep it, as the order of its arguments falls."""
         if value.data.ndim > 1 or getattr(value.data, "requires_grad", False):  # torch's minimum keeps a NaN
             return value
@@ -178,25 +180,25 @@ class Frame:
                 raise InputError(f"example {rows[0]}: a value of its term is NaN, at {term!r}")
         return value
 
-    def call(self, term: Apply, args: Sequence[Value], owner: np.ndarray) -> Value:
+    def call(self, term: Apply, args: Sequence[Indexed], owner: np.ndarray) -> Indexed:
         """The operator at the head of `term` on each row of `args`. `owner` gives each row's place in the batch."""
         if isinstance(term.symbol, ListOf):
-            return Value(stacked(args, len(owner)))
+            return Indexed(stacked(args, len(owner)))
         if term.symbol == ITEM and (element := self._element(*args)):
             return element
         source = source_of(self.batch.algebra, term)
         at_once = _GATHERED // max(sum(math.prod(arg.data.shape[1:]) for arg in args), 1)
         if len(owner) > at_once > 0 and not (source and len(args) == 1):  # wide values, such as vectors in pairs
             pieces = np.array_split(np.arange(len(owner)), -(-len(owner) // at_once))
-            return Value(join([self.call(term, [a.at(rows) for a in args], owner[rows]).gather() for rows in pieces]))
+            return Indexed(join([self.call(term, [a.at(rows) for a in args], owner[rows]).gather() for rows in pieces]))
         if source:
             return self.batch.calls(source, term.symbol, args, self.batch.starts[owner])
         operator, columns = self.batch.algebra.operator(term), [arg.gather() for arg in args]
         sorts = [arg.sort for arg in term.args]
         try:
             if any(isinstance(sort, Seq) for sort in (term.sort, *sorts)):
-                return Value(apply_to_sequences(operator, columns, sorts, len(owner)))
-            return Value(apply(operator, columns, len(owner)))
+                return Indexed(apply_to_sequences(operator, columns, sorts, len(owner)))
+            return Indexed(apply(operator, columns, len(owner)))
         except OverdueError:
             raise
         except OperatorError:
@@ -207,7 +209,7 @@ class Frame:
                     raise OperatorError(f"example {self.batch.rows[owner[row]]}: {error}") from error.__cause__
             raise
 
-    def _element(self, sequences: Value, positions: Value) -> Value | None:
+    def _element(self, sequences: Indexed, positions: Indexed) -> Indexed | None:
         """Indexing that copies nothing. None if the sequences are no array, or if some position is wrong."""
         data, position = sequences.data, positions.gather()
         if not is_array(data) or data.ndim < 2 or not is_numeric(position) or position.dtype.kind != "i":
@@ -219,9 +221,9 @@ class Frame:
             flat = flattened(data)
             is_boxed = isinstance(flat, np.ndarray) and flat.dtype == object
             self._flat[id(data)] = data, as_column(flat.tolist()) if is_boxed and flat.ndim == 1 else flat
-        return Value(self._flat[id(data)][1], sequences.places() * length + position % length)
+        return Indexed(self._flat[id(data)][1], sequences.places() * length + position % length)
 
-    def _quantify(self, term: Quantified, cells: Cells) -> Value:
+    def _quantify(self, term: Quantified, cells: Cells) -> Indexed:
         inner = self.cells((*cells.variables, term.variable))
         body, counts = self.at(term.args[0], inner), inner.counts[-1][cells.owner]
         opt = "max" if term.quantifier == "exists" else "min"
@@ -236,4 +238,4 @@ class Frame:
             vacuous = vacuous.astype(column.dtype if len(column) else int)
         index = np.full(len(cells), len(column))
         index[counts > 0] = best
-        return Value(join([column, vacuous]) if len(column) else vacuous, index)
+        return Indexed(join([column, vacuous]) if len(column) else vacuous, index)

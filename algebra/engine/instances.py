@@ -13,7 +13,7 @@ from algebra.arrays.keys import value_key
 from algebra.arrays.records import Records
 from algebra.arrays.streams import is_on_disk
 from algebra.engine.corpus import Corpus
-from algebra.engine.pins import Value
+from algebra.engine.pins import Indexed
 
 _HASHED_AT_ONCE = 1 << 18  # numbers
 
@@ -34,7 +34,7 @@ class Instances:
         self._hashes: dict[int, np.ndarray | None] = dict.fromkeys(map(id, columns))
         self._numbers: dict[Hashable, int] = {}
 
-    def of(self, value: Value) -> np.ndarray:
+    def of(self, value: Indexed) -> np.ndarray:
         key = id(value.data)
         if key not in self._hashes:
             return self._hashed(value.gather())

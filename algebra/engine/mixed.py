@@ -17,7 +17,7 @@ from algebra.engine.batches import Cells
 from algebra.engine.corpus import Shape
 from algebra.engine.expectation import Expectation
 from algebra.engine.frame import Frame
-from algebra.engine.pins import Value
+from algebra.engine.pins import Indexed
 from algebra.errors import InputError, LimitError
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.arithmetic import ADD, SUBTRACT
@@ -116,7 +116,7 @@ class _Mean:
         repeated, outcome = kept.repeat(len(outcomes)), np.tile(np.arange(len(outcomes)), len(kept))
         known = {term: frame.at(term, cells).at(repeated) for term in self.known}
         for term, column in zip(self.discrete, zip(*outcomes, strict=True), strict=True):
-            known[term] = Value(as_column(list(column)), outcome)
+            known[term] = Indexed(as_column(list(column)), outcome)
         column = Rows(frame, cells.owner[repeated]).value(self.term, known).gather()
         if column.ndim > 1:
             raise InputError(f"the value of {self.term!r} is an array {list(column.shape[1:])}, not one number")
@@ -125,14 +125,14 @@ class _Mean:
         return torch.zeros_like(values) if log_probs is None else log_probs, values
 
 
-class Rows(Domain[Value]):
+class Rows(Domain[Indexed]):
     """Terms on columns, whose row r belongs to the example at place `owner[r]` of the frame's batch."""
 
     def __init__(self, frame: Frame, owner: np.ndarray) -> None:
         self.frame, self.owner = frame, owner
 
-    def constant(self, term: Const) -> Value:
-        return Value(as_column([term.value]), np.zeros_like(self.owner))
+    def constant(self, term: Const) -> Indexed:
+        return Indexed(as_column([term.value]), np.zeros_like(self.owner))
 
-    def apply(self, term: Apply, args: list[Value]) -> Value:
+    def apply(self, term: Apply, args: list[Indexed]) -> Indexed:
         return self.frame.call(term, args, self.owner)

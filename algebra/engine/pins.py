@@ -15,14 +15,14 @@ from algebra.syntax.terms import Var
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Value:
+class Indexed:
     """The column `data[index]`, not yet gathered. Without an index it is `data` itself."""
 
     data: Column
     index: np.ndarray | None = None
 
-    def at(self, rows: np.ndarray) -> Value:
-        return Value(self.data, rows if self.index is None else self.index[rows])
+    def at(self, rows: np.ndarray) -> Indexed:
+        return Indexed(self.data, rows if self.index is None else self.index[rows])
 
     def gather(self) -> Column:
         return self.data if self.index is None else take(self.data, self.index)
@@ -34,7 +34,7 @@ class Value:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Nested:
-    """The value of `xs[i][j]...` in each example. It acts as a `Value`, but makes its index only when asked.
+    """The value of `xs[i][j]...` in each example. It acts as an `Indexed`, but makes its index only when asked.
 
     Attributes:
         levels: For each level of nesting, where the elements of each sequence stand in the next level.
@@ -58,8 +58,8 @@ class Nested:
             places[~present] = -1
         return places
 
-    def at(self, rows: np.ndarray) -> Value:
-        return Value(self.data, descend(self.levels, self.path, rows))
+    def at(self, rows: np.ndarray) -> Indexed:
+        return Indexed(self.data, descend(self.levels, self.path, rows))
 
 
 def descend(levels: Sequence[Objects], path: Sequence[int | np.ndarray] | np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from algebra.engine.batches import Batch
 from algebra.engine.draws import Draws, Group
 from algebra.engine.expectation import Expectation
 from algebra.engine.instances import instances_of, mixed
-from algebra.engine.pins import Member, Nested, Value, descend
+from algebra.engine.pins import Indexed, Member, Nested, descend
 from algebra.engine.probability.gradients import differentiable
 from algebra.engine.probability.plan import Plan
 from algebra.syntax.terms import Const, Symbol, Term, Var
@@ -134,7 +134,7 @@ def _run_networks(batch: Batch, blocks: Sequence[Block]) -> tuple[torch.Tensor, 
     outputs, hashes, all_owners, size = [], [], [], 0
     for (symbol, _), requests in wanted.items():
         columns, indices, owned, targets = zip(*requests, strict=True)
-        argument, owners = Value(columns[0], np.concatenate(indices)), np.concatenate(owned)
+        argument, owners = Indexed(columns[0], np.concatenate(indices)), np.concatenate(owned)
         source = batch.algebra.operators[symbol.name].source
         assert source
         result = batch.calls(source, symbol, [argument], batch.starts[owners])

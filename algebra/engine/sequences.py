@@ -12,7 +12,7 @@ import numpy as np
 from algebra.arrays.apply import apply
 from algebra.arrays.columns import Column, boxed, is_tensor, items, stacking_key, take, to_numpy
 from algebra.arrays.operators import Operator
-from algebra.engine.pins import Value
+from algebra.engine.pins import Indexed
 from algebra.semantics.reference import as_value
 from algebra.syntax.connectives import among
 from algebra.syntax.sequences import all_different, count, exactly_one
@@ -38,7 +38,7 @@ def gathered(data: Column, index: np.ndarray) -> Column:
     return flat.reshape(*index.shape, *flat.shape[1:])
 
 
-def stacked(elements: Sequence[Value], rows: int) -> Column:
+def stacked(elements: Sequence[Indexed], rows: int) -> Column:
     """The column of the sequences that have these elements."""
     if not elements:
         return np.zeros((rows, 0), np.int64)

@@ -7,8 +7,9 @@ from typing import Any
 
 from algebra.errors import InputError, brief, unknown
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.families import Family, Filling, Stored
+from algebra.semantics.families import Family
 from algebra.syntax.terms import Symbol
+from algebra.typing import Filling, Stored
 
 
 class Choice(Family):

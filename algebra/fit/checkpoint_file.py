@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from algebra.errors import AlgebraError, InputError, Unsatisfiable
-from algebra.runtime.model_files import ModelFile, PathLike, encode, remove_partial_files
-from algebra.semantics.families import Stored
+from algebra.runtime.model_files import ModelFile, encode, remove_partial_files
+from algebra.typing import PathLike, Stored
 
 Digests = dict[str, str]  # of the parts of a fit, each under the name by which an error calls it
 _LAYOUT = 2  # to be raised whenever the state of a built-in search changes its meaning

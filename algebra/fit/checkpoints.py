@@ -14,8 +14,8 @@ import numpy as np
 from algebra.errors import AlgebraError, InputError
 from algebra.fit.checkpoint_file import open_checkpoint
 from algebra.fit.problem import Problem
-from algebra.runtime.model_files import ModelFile, PathLike, decode, encode
-from algebra.semantics.families import Stored
+from algebra.runtime.model_files import ModelFile, decode, encode
+from algebra.typing import PathLike, Stored
 
 
 class Resumable(Protocol):

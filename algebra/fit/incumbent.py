@@ -17,9 +17,9 @@ from algebra.engine.totals import MONOTONE, best_value, total
 from algebra.errors import OperatorError
 from algebra.fit.problem import MAX_TIES, Problem, Solution
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.families import Filling
 from algebra.semantics.objective import Objective
 from algebra.syntax.terms import Symbol
+from algebra.typing import Filling
 
 Families = Sequence[tuple[Any, Sequence[Symbol]]]
 _FIRST_BLOCK = 64

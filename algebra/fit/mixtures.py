@@ -15,7 +15,8 @@ from algebra.fit.incumbent import Families, Incumbent, combinations
 from algebra.fit.problem import Problem, Solution, unfinished
 from algebra.fit.protocols import Solver
 from algebra.fit.roles import FEW, ReviewsMixtures, assign_roles, lists_all
-from algebra.semantics.families import Filling, Listable, Stored
+from algebra.semantics.families import Listable
+from algebra.typing import Filling, Stored
 
 _FEW_SOLVED = 16  # combinations that need a solver, and are all tried before the default time starts
 _FIRST_SLICE, _SECOND_SLICE = 0.02, 0.25  # seconds for a solver on each combination, before any gets more

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 
 from algebra.engine.probability.methods import check_method
 from algebra.errors import InputError, brief, unknown
-from algebra.runtime.model_files import PathLike
 from algebra.semantics.algebra import Algebra
+from algebra.typing import PathLike
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -21,9 +21,9 @@ from algebra.laws import Law
 from algebra.runtime.budget import UNLIMITED, Budget
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, Examples
-from algebra.semantics.families import Filling
 from algebra.semantics.objective import Objective
 from algebra.syntax.terms import Symbol
+from algebra.typing import Filling
 
 DEFAULT_SECONDS = 20.0  # for a search that may have no end, if the user gives no budget
 MAX_TIES = 1000

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from algebra.fit.problem import Problem, Solution
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.families import Filling
 from algebra.syntax.terms import Symbol
+from algebra.typing import Filling
 
 if TYPE_CHECKING:
     import torch

@@ -16,12 +16,12 @@ from algebra.fit import saving
 from algebra.fit.explain import Explanation, explain, result_html
 from algebra.fit.groundings import Groundings
 from algebra.fit.verdicts import Verdict
-from algebra.runtime.model_files import PathLike
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, Examples
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Term, Var
+from algebra.typing import PathLike
 
 if TYPE_CHECKING:
     from algebra.engine.questions import Questions, Reading

@@ -10,11 +10,12 @@ from algebra.arrays.columns import as_column, is_numeric
 from algebra.doubts import Doubt
 from algebra.errors import AlgebraError, InputError
 from algebra.fit.groundings import Groundings
-from algebra.runtime.model_files import DAMAGE, ModelFile, PathLike, decode, encode
+from algebra.runtime.model_files import DAMAGE, ModelFile, decode, encode
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Bool, Sort
 from algebra.syntax.terms import Symbol, Var
+from algebra.typing import PathLike
 
 if TYPE_CHECKING:
     from algebra.fit.result import Result

@@ -9,7 +9,7 @@ from typing import Any
 from algebra.errors import InputError, Unsatisfiable
 from algebra.fit.checkpoint_file import Place, open_checkpoint
 from algebra.runtime.budget import Budget
-from algebra.runtime.model_files import PathLike
+from algebra.typing import PathLike
 
 
 class Stages:

@@ -27,11 +27,12 @@ from algebra.fit.result import Result
 from algebra.laws import Laws
 from algebra.runtime.budget import Budget
 from algebra.runtime.interrupts import interrupted, whole_fit
-from algebra.runtime.model_files import ModelFile, PathLike
+from algebra.runtime.model_files import ModelFile
 from algebra.runtime.watchdog import watchdog
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data
 from algebra.semantics.objective import Objective
+from algebra.typing import PathLike
 
 _VERDICT_SECONDS = 1.0  # past the deadline at most, to evaluate the answer
 

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from algebra.errors import InputError, LimitError, brief
+from algebra.typing import PathLike
 
 FORMAT = "template-algebra"
 VERSION = 2
@@ -25,8 +26,6 @@ MAX_FILE_BYTES = 1 << 34
 MAX_DESCRIPTION_BYTES = 90_000_000  # safetensors reads no header past 100,000,000
 _HEADER_ROOM = 10_000_000  # for the names and shapes of the arrays
 DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)  # from reading nonsense
-
-PathLike = str | os.PathLike[str]
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:

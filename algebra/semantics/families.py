@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
-
-import numpy as np
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, ClassVar, Protocol, runtime_checkable
 
 from algebra.errors import InputError
 from algebra.syntax.terms import Symbol
+from algebra.typing import Filling, Stored
 
 if TYPE_CHECKING:
     from algebra.semantics.algebra import Algebra
-
-Filling = dict[str, Callable[..., Any]]  # a function for each hole, by name
-Stored = tuple[Any, dict[str, np.ndarray]]  # what JSON can hold, and named arrays
 
 
 class Family:

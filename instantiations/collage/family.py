@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from algebra import Algebra, InputError, Landscape, Problem, Restarts, Solution, Symbol
+from algebra.typing import Filling
 from instantiations.collage.doubts import doubts_of
 from instantiations.collage.pictures import Maps
-
-Filling = dict[str, Any]
 
 
 class AffineMaps(Restarts):

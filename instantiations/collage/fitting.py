@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from algebra import Budget, InputError, Result, Term, whole_fit
+from algebra.typing import PathLike
 from instantiations.collage.distances import iou
 from instantiations.collage.drawing.pixels import frame_of, shape_of
 from instantiations.collage.family import AffineMaps
@@ -22,7 +23,7 @@ from instantiations.collage.model import Model
 from instantiations.collage.pictures import Maps, Picture, Raster
 from instantiations.collage.self_similar.seeds import best_redrawing, seeds_of, squared_error
 from instantiations.collage.template import DEFAULT_DISTANCE, Template, nested, x
-from instantiations.common.files import PathLike, naming
+from instantiations.common.files import naming
 from instantiations.common.images import IMAGE_SUFFIXES
 
 

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError, Term
+from algebra.typing import PathLike
 from instantiations.collage.declarations import shape_from
 from instantiations.collage.pictures import Maps, Polygon, Raster, window_of
 from instantiations.collage.template import DEFAULT_DISTANCE, Template
-from instantiations.common.files import PathLike, beside, fields, naming, read_json, write_together
+from instantiations.common.files import beside, fields, naming, read_json, write_together
 from instantiations.common.images import read_image
 
 _FAINTEST = 0.02  # an image with less contrast is blank

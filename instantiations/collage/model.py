@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from algebra import AlgebraError, Apply, Doubt, InputError, Result, Term, reference
+from algebra.typing import PathLike
 from instantiations.collage.doubts import KINDS, doubts_of
 from instantiations.collage.drawing.files import write_picture
 from instantiations.collage.drawing.pixels import draw, shape_of
 from instantiations.collage.formats import plain, read_picture, read_terms
 from instantiations.collage.pictures import Maps, Picture, Window, window_of
 from instantiations.collage.template import Template
-from instantiations.common.files import PathLike, naming
+from instantiations.common.files import naming
 from instantiations.common.images import IMAGE_SUFFIXES
 from instantiations.common.models import open_model
 

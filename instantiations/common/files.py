@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 
 from algebra import AlgebraError, InputError, LimitError, write_atomically
+from algebra.typing import PathLike
 
 MAX_TEXT_BYTES = 1 << 30
 MAX_UNPACKED_BYTES = 1 << 34  # of the compressed arrays of an .npz file
@@ -30,8 +31,6 @@ VERDICTS = ("label", "holds", "truth", "negated", "negative")  # keys by which a
 _MAPPED_BYTES = 1 << 27  # A larger array of an .npz file is unpacked to a temporary file, and mapped.
 _TOO_LARGE = "it does not fit in memory; split it, or use a machine with more"
 _BACKSLASH = "in JSON, write a backslash in a path as / or \\\\"
-
-PathLike = str | os.PathLike[str]
 
 
 @contextlib.contextmanager

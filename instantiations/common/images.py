@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from algebra import InputError, LimitError
-from instantiations.common.files import PathLike
+from algebra.typing import PathLike
 
 if TYPE_CHECKING:
     from PIL.Image import Image

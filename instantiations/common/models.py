@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from algebra import Doubt, InputError, ModelFile, Result
-from instantiations.common.files import PathLike
+from algebra.typing import PathLike
 
 
 class Saveable:

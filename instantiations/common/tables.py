@@ -17,7 +17,8 @@ from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from algebra import InputError, LimitError
-from instantiations.common.files import PathLike, opened_text
+from algebra.typing import PathLike
+from instantiations.common.files import opened_text
 from instantiations.common.text import listing
 
 MAX_CELLS = 1 << 30

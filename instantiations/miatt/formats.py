@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.common.files import PathLike, opened_text
+from algebra.typing import PathLike
+from instantiations.common.files import opened_text
 from instantiations.common.tables import SEPARATORS, Role, Table, heading, is_index, parse_table
 from instantiations.miatt.labels import Labels
 from instantiations.miatt.roles import ITEM, LABEL, WORKER, Chosen, Layout, layout_of

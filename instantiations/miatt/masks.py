@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
+from algebra.typing import PathLike
 from instantiations.common.arrays import untensored
-from instantiations.common.files import PathLike
 from instantiations.common.images import IMAGE_SUFFIXES, as_rgba, open_image, read_rgb
 
 _LOSSY = (".jpg", ".jpeg", ".webp")

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from algebra import InputError, Neural, Result
+from algebra.typing import PathLike
 from instantiations.common.arrays import check_rows
-from instantiations.common.files import PathLike
 from instantiations.common.models import Saveable, open_model, seeded
 from instantiations.common.text import listing
 from instantiations.miatt.features import Features, logits_of, rows_of_items

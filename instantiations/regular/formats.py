@@ -14,7 +14,8 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from algebra import Example, Examples, InputError, write_atomically
-from instantiations.common.files import PathLike, opened_text
+from algebra.typing import PathLike
+from instantiations.common.files import opened_text
 from instantiations.common.tables import Table
 from instantiations.regular.automata import machines
 from instantiations.regular.automata.dfa import DFA

@@ -9,7 +9,7 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from algebra import Doubt, InputError, ModelFile, Result
-from instantiations.common.files import PathLike
+from algebra.typing import PathLike
 from instantiations.common.text import listing
 from instantiations.regular import formats
 from instantiations.regular.automata.base import Automaton

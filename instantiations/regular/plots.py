@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from algebra import LimitError, write_atomically
-from instantiations.common.files import PathLike, plot_format
+from algebra.typing import PathLike
+from instantiations.common.files import plot_format
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from algebra import Apply, Budget, Doubt, InputError, Neural, Objects, Quantified, Training, whole_fit
-from instantiations.common.files import PathLike
+from algebra.typing import PathLike
 from instantiations.common.models import seeded
 from instantiations.scenes.data.annotated import Annotated
 from instantiations.scenes.data.describing import describe

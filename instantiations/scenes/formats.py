@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.common.files import PathLike, beside, fields, naming, read_array, read_json, write_together
+from algebra.typing import PathLike
+from instantiations.common.files import beside, fields, naming, read_array, read_json, write_together
 from instantiations.scenes.data.clevr import clevr_scenes, is_clevr
 from instantiations.scenes.data.describing import describe
 from instantiations.scenes.descriptions import Descriptions

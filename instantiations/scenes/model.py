@@ -14,8 +14,8 @@ import torch
 from numpy.typing import ArrayLike
 
 from algebra import InputError, LimitError, ModelFile, Neural, Result
+from algebra.typing import PathLike
 from instantiations.common.arrays import check_rows
-from instantiations.common.files import PathLike
 from instantiations.common.models import Saveable, open_model, seeded
 from instantiations.scenes.data.annotated import Annotated
 from instantiations.scenes.descriptions import Descriptions, check_room, checked_positions, checked_rows

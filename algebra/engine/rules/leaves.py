@@ -11,7 +11,7 @@ import numpy as np
 
 from algebra.arrays.columns import Column, as_column, join
 from algebra.engine.corpus import Corpus
-from algebra.engine.pins import Nested, Value, descend
+from algebra.engine.pins import Indexed, Nested, descend
 from algebra.engine.rules.store import Literal
 from algebra.engine.rules.structures import Request, origin_of
 from algebra.syntax.terms import Apply, Const, Term, Var
@@ -25,20 +25,20 @@ class Slot:
     literals: Column | None = None
     paths: np.ndarray | None = None
 
-    def at(self, corpus: Corpus, rows: np.ndarray) -> Value:
+    def at(self, corpus: Corpus, rows: np.ndarray) -> Indexed:
         """The value for each example and leaf."""
         first = self.terms[0]
         if isinstance(first, Literal | Const):
             if self.literals is None:
                 self.literals = as_column([term.value for term in self.terms])  # type: ignore[attr-defined]
-            return Value(self.literals, np.tile(np.arange(len(self.terms)), len(rows)))
+            return Indexed(self.literals, np.tile(np.arange(len(self.terms)), len(rows)))
         assert isinstance(first, Var)
         pinned = corpus.pinned(first)
         if not isinstance(pinned, Nested):
             return pinned.at(rows.repeat(len(self.terms)))
         if self.paths is None:
             self.paths = np.array([corpus.pinned(term).path for term in self.terms]).T  # type: ignore[arg-type,union-attr]
-        return Value(pinned.data, descend(pinned.levels, self.paths, rows[:, None]).ravel())
+        return Indexed(pinned.data, descend(pinned.levels, self.paths, rows[:, None]).ravel())
 
 
 class Form(NamedTuple):
@@ -75,7 +75,7 @@ class Outputs(NamedTuple):
 
     sample: Term
     column: Column
-    inputs: list[Value]
+    inputs: list[Indexed]
     shares: list[tuple[int, np.ndarray]]
 
 
@@ -104,15 +104,15 @@ def _data(term: Term) -> list[Term]:
     return [datum for arg in term.args for datum in _data(arg)] if isinstance(term, Apply) else [term]
 
 
-def _evaluated(term: Term, inputs: Iterator[Value], call: Callable[..., Value], owner: np.ndarray) -> Value:
+def _evaluated(term: Term, inputs: Iterator[Indexed], call: Callable[..., Indexed], owner: np.ndarray) -> Indexed:
     if not isinstance(term, Apply):
         return next(inputs)
     return call(term, [_evaluated(arg, inputs, call, owner) for arg in term.args], owner)
 
 
-def _end_to_end(values: Sequence[Value]) -> Value:
+def _end_to_end(values: Sequence[Indexed]) -> Indexed:
     if all(value.data is values[0].data for value in values):
-        return Value(values[0].data, np.concatenate([value.places() for value in values]))
+        return Indexed(values[0].data, np.concatenate([value.places() for value in values]))
     offsets = np.cumsum([0, *(len(value.data) for value in values)])
     places = [value.places() + offset for value, offset in zip(values, offsets, strict=False)]
-    return Value(join([value.data for value in values]), np.concatenate(places))
+    return Indexed(join([value.data for value in values]), np.concatenate(places))

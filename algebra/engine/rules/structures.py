@@ -12,7 +12,7 @@ from algebra.arrays.columns import item
 from algebra.arrays.keys import value_key
 from algebra.engine.corpus import Corpus, groups
 from algebra.engine.instances import instances_of
-from algebra.engine.pins import Member, Value
+from algebra.engine.pins import Indexed, Member
 from algebra.engine.rules.grounding import Goals
 from algebra.engine.rules.store import Store
 from algebra.errors import InputError, LimitError
@@ -42,7 +42,7 @@ class Request(NamedTuple):
     rows: np.ndarray
     owner: np.ndarray
     positions: Mapping[Var, np.ndarray]
-    call: Callable[[Apply, Sequence[Value], np.ndarray], Value]
+    call: Callable[[Apply, Sequence[Indexed], np.ndarray], Indexed]
 
 
 class Row:
@@ -62,7 +62,7 @@ class Row:
         if sort not in self._members:
             objects, firsts = self.corpus.objects[sort], dict[int, int]()
             places = objects.index[objects.start[self.row] :][: objects.count[self.row]]
-            hashes = instances_of(self.corpus).of(Value(objects.pool, places)).tolist()
+            hashes = instances_of(self.corpus).of(Indexed(objects.pool, places)).tolist()
             self._members[sort] = [Member(sort, firsts.setdefault(key, n)) for n, key in enumerate(hashes)]
         return self._members[sort]
 

@@ -24,10 +24,11 @@ from algebra.fit.problem import Problem, Solution, unfinished
 from algebra.runtime.progress import progress_bar
 from algebra.runtime.watchdog import watchdog
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.families import Family, Filling, Stored
+from algebra.semantics.families import Family
 from algebra.syntax.grammar.text import rule_trees
 from algebra.syntax.grammar.tree_grammar import TreeGrammar, check_whole
 from algebra.syntax.terms import Quantified, Symbol, Term, Var
+from algebra.typing import Filling, Stored
 
 MAX_LISTED = 256  # from a grammar without end
 _IDLE_WORK = 30_000_000  # a list is cut once this much has brought no new function

@@ -27,8 +27,8 @@ from algebra.families.grammar.space import Space
 from algebra.fit.checkpoints import drive
 from algebra.fit.incumbent import Incumbent
 from algebra.fit.problem import Problem
-from algebra.semantics.families import Filling, Stored
 from algebra.syntax.terms import Term
+from algebra.typing import Filling, Stored
 
 _SAMPLED_SHARE = 5  # times the work of the complete enumeration
 _DEDUCTION_SHARE = 4  # times the work of both enumerations

@@ -16,7 +16,8 @@ from algebra.families.restarts.search import Search, State
 from algebra.fit.checkpoints import drive
 from algebra.fit.problem import Problem, Solution, unfinished
 from algebra.runtime.progress import progress_bar
-from algebra.semantics.families import Family, Stored
+from algebra.semantics.families import Family
+from algebra.typing import Stored
 
 _CLIMBING_SHARE = 0.85  # of the time, if a direct search may follow
 _REPEATS = 4  # so many independent climbs with the same end say that there is no better one

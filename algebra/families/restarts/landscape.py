@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from algebra.families.restarts.descent import Stage
-from algebra.semantics.families import Filling
+from algebra.typing import Filling
 
 Move = Callable[[np.ndarray], np.ndarray]
 

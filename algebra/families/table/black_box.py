@@ -19,7 +19,7 @@ from algebra.families.table.outcome import Outcome
 from algebra.fit.checkpoints import Checkpoints, drive
 from algebra.fit.incumbent import Incumbent, comparable, tied
 from algebra.fit.problem import Problem
-from algebra.semantics.families import Stored
+from algebra.typing import Stored
 
 _GRACE = 256  # tables tried past the deadline, to find a first one
 _MAX_LISTED = 1 << 14  # tables; with more, hill climbing takes over

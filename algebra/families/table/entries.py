@@ -10,8 +10,8 @@ import numpy as np
 
 from algebra.families.table.function import TableFunction, shape_of
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.families import Filling
 from algebra.syntax.terms import Symbol
+from algebra.typing import Filling
 
 
 class Entries:

@@ -11,7 +11,7 @@ from algebra.families.table.branching import EXHAUSTED, FOUND, PAUSED
 from algebra.families.table.costs import Costs
 from algebra.families.table.network import Network, Part
 from algebra.runtime.budget import Budget
-from algebra.semantics.families import Stored
+from algebra.typing import Stored
 
 _SLICE = 1 << 21  # work between two looks at the budget
 _FIRST_ROUND = 1 << 16

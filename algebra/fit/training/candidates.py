@@ -13,8 +13,9 @@ from algebra.fit.incumbent import Families, combinations
 from algebra.fit.problem import Problem
 from algebra.fit.protocols import Differentiable
 from algebra.fit.training.losses import CorpusLoss
-from algebra.semantics.families import Family, Filling, Listable
+from algebra.semantics.families import Family, Listable
 from algebra.syntax.terms import Apply, Symbol
+from algebra.typing import Filling
 
 MAX_CANDIDATES = 256
 _FEW = 16  # a family that can be listed or trained is listed if it has no more candidates

@@ -12,10 +12,11 @@ from algebra.fit.mixtures import solve_discrete
 from algebra.fit.problem import Problem
 from algebra.fit.protocols import Differentiable, Solver
 from algebra.semantics.examples import Examples
-from algebra.semantics.families import Filling, Listable
+from algebra.semantics.families import Listable
 from algebra.semantics.objective import Objective
 from algebra.syntax.connectives import equal
 from algebra.syntax.terms import Symbol, Var
+from algebra.typing import Filling
 
 _LEAST_SECONDS = 1.0  # even if training has spent the budget
 

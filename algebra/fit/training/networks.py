@@ -17,9 +17,9 @@ from algebra.errors import InputError
 from algebra.fit.training.calling import Conversion, Outputs, check_truths, is_bytes, labels_of
 from algebra.fit.training.modules import duplicate, float_like
 from algebra.fit.training.scaling import Rescaled, Standardise
-from algebra.semantics.families import Filling, Stored
 from algebra.syntax.sorts import Seq
 from algebra.syntax.terms import Symbol
+from algebra.typing import Filling, Stored
 
 _ROWS_AT_ONCE = 256
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from algebra.arrays.columns import to_numpy
-from algebra.semantics.families import Stored
+from algebra.typing import Stored
 
 
 def pack(state: Any) -> Stored:

@@ -10,7 +10,7 @@ import numpy as np
 from algebra.arrays.codes import distinct_rows, spread
 from algebra.engine.calls import scenes_of
 from algebra.engine.corpus import Corpus, groups
-from algebra.engine.pins import Value
+from algebra.engine.pins import Indexed
 
 _MOST_OF_ONE_SCENE = 24  # examples in a block; a scene that has more stands in several blocks
 
@@ -91,5 +91,5 @@ def _crossed(corpus: Corpus, example: np.ndarray, host: np.ndarray) -> Corpus:
     crossed = copy.copy(corpus)
     crossed.parts, crossed.shape_of = [], corpus.shape_of[example]
     crossed.objects = {sort: objects.select(host) for sort, objects in corpus.objects.items()}
-    crossed.pins = {v: Value(pin.data, pin.index).at(example) for v, pin in corpus.pins.items()}
+    crossed.pins = {v: Indexed(pin.data, pin.index).at(example) for v, pin in corpus.pins.items()}
     return crossed

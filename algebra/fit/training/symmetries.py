@@ -14,9 +14,10 @@ from algebra.fit.problem import Problem
 from algebra.laws import relabellings
 from algebra.runtime.budget import Budget
 from algebra.semantics.examples import Example, Examples
-from algebra.semantics.families import Family, Filling
+from algebra.semantics.families import Family
 from algebra.syntax.sorts import Seq, Sort
 from algebra.syntax.terms import Apply, Symbol, Term
+from algebra.typing import Filling
 
 Parts = Sequence[Example | Examples]
 _ANCHORS_A_STEP = 8

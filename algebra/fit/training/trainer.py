@@ -20,7 +20,7 @@ from algebra.fit.training.task_loss import TaskLoss
 from algebra.runtime.devices import seed_torch
 from algebra.runtime.distributed import Processes
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.families import Stored
+from algebra.typing import Stored
 
 _SMOOTH_UNTIL = 0.5  # of training
 _MILESTONES = 15

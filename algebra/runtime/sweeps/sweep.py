@@ -19,10 +19,11 @@ from typing import Any
 from algebra.errors import InputError, brief
 from algebra.runtime.fingerprints import fingerprint
 from algebra.runtime.interrupts import interrupted
-from algebra.runtime.model_files import PathLike, write_atomically
+from algebra.runtime.model_files import write_atomically
 from algebra.runtime.progress import progress_bar
 from algebra.runtime.sweeps.remote import Job
 from algebra.runtime.sweeps.workers import Workers, describe
+from algebra.typing import PathLike
 
 _OWNERS = ".function"  # the file with the fingerprints of the function whose results a folder holds
 

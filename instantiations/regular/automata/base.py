@@ -11,14 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from algebra import InputError, ModelFile
+from algebra.typing import Stored
 from instantiations.regular import plots
 from instantiations.regular.automata import graphs
 from instantiations.regular.automata.words import Words, positions, symbol_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Stored = tuple[Any, dict[str, np.ndarray]]  # what JSON can hold, and named arrays
 
 
 class Automaton:

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from algebra import InputError, LimitError
+from algebra.typing import Stored
 from instantiations.regular.automata import dot, elimination, graphs, products, python_source, sampling
-from instantiations.regular.automata.base import Deterministic, Stored, numbered
+from instantiations.regular.automata.base import Deterministic, numbered
 from instantiations.regular.automata.words import Word, Words, positions, spell, symbol_name
 from instantiations.regular.plots import Diagram
 

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from algebra import InputError
+from algebra.typing import Stored
 from instantiations.regular.automata import dot, python_source
-from instantiations.regular.automata.base import Deterministic, Stored, check_nested, numbered
+from instantiations.regular.automata.base import Deterministic, check_nested, numbered
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.automata.words import Word, Words, compact, positions, symbol_name
 from instantiations.regular.plots import Diagram

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from algebra import InputError, LimitError
+from algebra.typing import Stored
 from instantiations.regular.automata import dot, graphs, python_source
-from instantiations.regular.automata.base import Automaton, Stored, check_nested, checked_edges
+from instantiations.regular.automata.base import Automaton, check_nested, checked_edges
 from instantiations.regular.automata.compiled import kernel
 from instantiations.regular.automata.words import Word, Words, positions, spell, symbol_name
 from instantiations.regular.plots import Diagram

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from algebra import Budget
-from instantiations.regular.automata.base import Stored
+from algebra.typing import Stored
 from instantiations.regular.automata.compiled import kernel, signed
 from instantiations.regular.completion.separation import Separation
 from instantiations.regular.completion.sketch import Sketch

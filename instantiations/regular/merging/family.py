@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numbers
 import reprlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from algebra import Algebra, Bool, Family, Found, InputError, Problem, Solution, Symbol
-from instantiations.regular.automata.base import Stored
+from algebra.typing import Filling, Stored
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.automata.words import Word, Words
 from instantiations.regular.completion.facts import Facts
@@ -24,7 +24,6 @@ from instantiations.regular.merging.scores import Score
 METHODS = ("completion", "rpni", "edsm", "search", "exact")
 _COMBINERS = ("and", "mean", "sum")
 
-Filling = dict[str, Callable[..., Any]]
 Noise = float | str  # the rate of wrong labels, or "auto"
 
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algebra import Budget
-from instantiations.regular.automata.base import Stored
+from algebra.typing import Stored
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.completion.facts import ACCEPT, REJECT
 from instantiations.regular.completion.prefix_tree import Completion

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from instantiations.regular.automata.base import Stored
+from algebra.typing import Stored
 from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.beam import MAX_CELLS, Beam
 from instantiations.regular.merging.evidence import convincing

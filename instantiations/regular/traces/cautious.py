@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algebra import Budget
-from instantiations.regular.automata.base import Stored
+from algebra.typing import Stored
 from instantiations.regular.automata.compiled import kernel, signed
 from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.evidence import BIT, information

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from algebra import Algebra, Apply, Doubt, Family, Found, InputError, Problem, Solution, Symbol, drive
-from instantiations.regular.automata.base import Stored
+from algebra.typing import Filling, Stored
 from instantiations.regular.automata.probabilistic import ProbabilisticAutomaton
 from instantiations.regular.automata.words import Word, Words, as_list, symbol_name
-from instantiations.regular.merging.family import Filling, automaton_in, check_method
+from instantiations.regular.merging.family import automaton_in, check_method
 from instantiations.regular.traces.ensemble import Ensemble
 from instantiations.regular.traces.observations import column_of
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algebra import Budget, Workers
-from instantiations.regular.automata.base import Stored
+from algebra.typing import Stored
 from instantiations.regular.automata.probabilistic import ProbabilisticAutomaton
 from instantiations.regular.automata.words import Words
 from instantiations.regular.traces import frequencies

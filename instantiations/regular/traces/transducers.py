@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from algebra import Algebra, Doubt, Family, Found, InputError, Problem, Solution, Symbol, drive
-from instantiations.regular.automata.base import Stored
+from algebra.typing import Filling, Stored
 from instantiations.regular.automata.machines import MACHINES, Machine, Outputs
 from instantiations.regular.automata.words import Word
 from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging import greedy
 from instantiations.regular.merging.evidence import structure_bits
-from instantiations.regular.merging.family import Filling, automaton_in, check_method
+from instantiations.regular.merging.family import automaton_in, check_method
 from instantiations.regular.merging.methods import CUT_SHORT, UNSETTLED
 from instantiations.regular.merging.scores import Score, by_score
 from instantiations.regular.merging.search import DEFAULT_SECONDS

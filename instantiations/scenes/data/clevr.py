@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from algebra import InputError
-from instantiations.common.files import PathLike, naming, read_json
+from algebra.typing import PathLike
+from instantiations.common.files import naming, read_json
 from instantiations.common.images import IMAGE_SUFFIXES, read_image
 from instantiations.scenes.data.annotated import Annotated, Scene
 from instantiations.scenes.descriptions import checked_scene

@@ -11,7 +11,7 @@ from algebra.arrays.apply import apply
 from algebra.arrays.codes import distinct
 from algebra.arrays.columns import Column, as_column, items, to_numpy
 from algebra.arrays.keys import value_key
-from algebra.engine.pins import Value
+from algebra.engine.pins import Indexed
 from algebra.engine.probability.estimates.conjunction import Conjunction, has_head, known_subterms
 from algebra.engine.probability.estimates.distances import LARGEST, distances
 from algebra.engine.probability.estimates.variables import Variables
@@ -78,29 +78,29 @@ class Condition:
 
     def values(
         self, assignments: np.ndarray, rows: np.ndarray, known: Known, order: Sequence[Term] = ()
-    ) -> dict[Term, Value]:
+    ) -> dict[Term, Indexed]:
         """The value of each part and of all that it needs, or of the terms in `order`."""
-        found: dict[Term, Value] = {}
+        found: dict[Term, Indexed] = {}
         carriers: dict[int, np.ndarray] = {}
         for term in order or self._order:
             if term in self._inputs:
                 node = self._inputs[term][0]
                 positions = assignments[np.arange(len(rows)), self._read(term, found)]
-                found[term] = Value(carriers.setdefault(id(node.values), node.values), positions.astype(np.int64))
+                found[term] = Indexed(carriers.setdefault(id(node.values), node.values), positions.astype(np.int64))
             elif isinstance(term, Const):
-                found[term] = Value(as_column([term.value]), np.zeros_like(rows))
+                found[term] = Indexed(as_column([term.value]), np.zeros_like(rows))
             elif term not in self._random:
-                found[term] = Value(to_numpy(known[term]), rows)
+                found[term] = Indexed(to_numpy(known[term]), rows)
             else:
                 assert isinstance(term, Apply)
                 args = [found[arg] for arg in term.args]
                 if term in self._cached:
                     found[term] = self._call_cached(term, args, self._keys(term, assignments, rows, known))
                 else:
-                    found[term] = Value(self._call(term, args, len(rows)))
+                    found[term] = Indexed(self._call(term, args, len(rows)))
         return found
 
-    def _read(self, draw: Term, found: dict[Term, Value]) -> Any:
+    def _read(self, draw: Term, found: dict[Term, Indexed]) -> Any:
         """The variable that a draw reads: one number, or a column if the draw has random arguments."""
         (node, first), offset = self._inputs[draw], np.int64(0)
         for parent, carrier in zip(node.parents, node.carriers, strict=True):
@@ -115,7 +115,7 @@ class Condition:
             read[:, number] = self._read(draw, found) if found else self._inputs[draw][1]
         return read
 
-    def _call(self, term: Apply, args: Sequence[Value], length: int) -> Column:
+    def _call(self, term: Apply, args: Sequence[Indexed], length: int) -> Column:
         if isinstance(term.symbol, ListOf):
             return stacked(args, length)
         operator, columns = self.query.algebra.operator(term), [arg.gather() for arg in args]
@@ -136,7 +136,7 @@ class Condition:
         keys = np.ascontiguousarray(np.hstack([keys, np.array(found, np.int32)[places, None].view(keys.dtype)]))
         return keys.view(f"V{keys.shape[1] * keys.itemsize}").ravel().tolist()
 
-    def _call_cached(self, term: Apply, args: Sequence[Value], keys: list[bytes]) -> Value:
+    def _call_cached(self, term: Apply, args: Sequence[Indexed], keys: list[bytes]) -> Indexed:
         results = self._results.setdefault(term, {})
         new = {key: number for number, key in enumerate(keys) if key not in results}
         if new:
@@ -145,7 +145,7 @@ class Condition:
             results.update(zip(new, items(column), strict=True))
             self.calls += len(new)
             self._bytes += len(new) * (len(keys[0]) + _BYTES_OF_A_CALL)
-        return Value(as_column([results[key] for key in keys]))
+        return Indexed(as_column([results[key] for key in keys]))
 
     def gaps(self, assignments: np.ndarray, rows: np.ndarray, known: Known) -> np.ndarray:
         """`[N, components]`: how far each assignment is from meeting the condition. It meets it if all are 0.
@@ -163,7 +163,7 @@ class Condition:
         gaps[~all_hold, 0] = misses[~all_hold]
         return gaps
 
-    def _gaps_of(self, part: Term, value: bool, found: dict[Term, Value], length: int) -> np.ndarray:
+    def _gaps_of(self, part: Term, value: bool, found: dict[Term, Indexed], length: int) -> np.ndarray:
         apart = distances(part, found) if value and part in self._compared else None
         if apart is None:
             apart = np.zeros((length, 1))

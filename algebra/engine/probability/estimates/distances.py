@@ -11,7 +11,7 @@ import numpy as np
 from algebra.arrays.codes import distinct, distinct_rows
 from algebra.arrays.columns import as_column, is_numeric, to_numpy
 from algebra.arrays.keys import hashable
-from algebra.engine.pins import Value
+from algebra.engine.pins import Indexed
 from algebra.engine.probability.estimates.conjunction import has_head
 from algebra.syntax.connectives import among, equal
 from algebra.syntax.terms import Term
@@ -19,7 +19,7 @@ from algebra.syntax.terms import Term
 LARGEST = np.finfo(float).max  # the distance between values that are no numbers
 
 
-def distances(part: Term, found: Mapping[Term, Value]) -> np.ndarray | None:
+def distances(part: Term, found: Mapping[Term, Indexed]) -> np.ndarray | None:
     """`[N, components]` for a comparison of numbers or of sequences, and None for any other part.
 
     Values that are equal have distance 0, but some that are not may have it too.
@@ -35,7 +35,7 @@ def distances(part: Term, found: Mapping[Term, Value]) -> np.ndarray | None:
     return _apart(_padded(left, width), _padded(right, width))
 
 
-def _elements(value: Value) -> np.ndarray:
+def _elements(value: Indexed) -> np.ndarray:
     """`[N, elements]`, in which a sequence is spread out. Short ones are padded with None."""
     column = to_numpy(value.data)
     if column.ndim > 1 or column.dtype != object:
