@@ -30,7 +30,7 @@ class FencedExamples(griffe.Extension):
 def public_names(package):
     """Those of `__all__`, and those that load at first use, which `import *` leaves out."""
     module = importlib.import_module(package)
-    return sorted(dir(module) if "__dir__" in vars(module) else module.__all__, key=str.lower)
+    return sorted(dir(module), key=str.lower)
 
 
 def on_config(config):
@@ -67,11 +67,11 @@ def site_path(path):
 
 
 def commands():
-    from instantiations.cli import app
+    from instantiations.cli import application
 
     def described(command, words):
         if hasattr(command, "commands"):
             return "".join(described(inner, f"{words} {name}") for name, inner in command.commands.items())
         return f"\n## {words}\n\n```text\n{command.get_help(typer.Context(command, info_name=words))}\n```\n"
 
-    return "# Commands\n" + described(typer.main.get_command(app), "talg")
+    return "# Commands\n" + described(typer.main.get_command(application()), "talg")

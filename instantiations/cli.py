@@ -2,38 +2,35 @@
 
 import atexit
 import gc
+import importlib
 import io
 import os
 import re
 import sys
 import traceback
 import warnings
-from typing import Any
 
 import typer
 
-from instantiations.collage import cli as collage
 from instantiations.laws_cli import laws
-from instantiations.miatt import cli as miatt
-from instantiations.mipll import cli as mipll
-from instantiations.regular import cli as regular
-from instantiations.scenes import cli as scenes
 
+_GROUPS = ("mipll", "regular", "miatt", "scenes", "collage")
 _NO_MEMORY = re.compile("can't allocate memory|out of memory|bad_alloc")  # as torch says it
 
-app = typer.Typer(
-    help="Learning with template algebras.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.add_typer(mipll.app, name="mipll")
-app.add_typer(regular.app, name="regular")
-app.add_typer(miatt.app, name="miatt")
-app.add_typer(scenes.app, name="scenes")
-app.add_typer(collage.app, name="collage")
-app.command()(laws)
+
+def application(group: str | None = None) -> typer.Typer:
+    """The commands of one group, or all commands if `group` names none. Preparing the others would take time."""
+    app = typer.Typer(
+        help="Learning with template algebras.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in [group] if group in _GROUPS else _GROUPS:
+        app.add_typer(importlib.import_module(f"instantiations.{name}.cli").app, name=name)
+    app.command()(laws)
+    return app
 
 
 class _Output(io.FileIO):
@@ -41,7 +38,7 @@ class _Output(io.FileIO):
 
     lost = False
 
-    def write(self, data: Any) -> int:
+    def write(self, data: bytes) -> int:  # type: ignore[override]
         try:
             return len(data) if self.lost else super().write(data)
         except OSError as error:
@@ -64,7 +61,8 @@ def main(arguments: list[str] | None = None) -> None:
     warnings.formatwarning = lambda message, *_, **__: f"note: {message}\n"
     try:
         try:
-            app(arguments, prog_name="talg")
+            arguments = sys.argv[1:] if arguments is None else arguments
+            application(arguments[0] if arguments else None)(arguments, prog_name="talg")
         finally:
             print(end="", flush=True)
     except Exception as error:

@@ -15,13 +15,13 @@ def module_of(path):
     return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
 
 
-PACKAGES = [module_of(path) for path in SOURCES if path.stem == "__init__" and "__all__" in path.read_text("utf-8")]
+PACKAGES = [module_of(path) for path in SOURCES if path.with_suffix(".pyi").exists()]
 
 
 @pytest.mark.parametrize("package", PACKAGES)
 def test_every_public_function_and_class_has_an_example(package):
     module = importlib.import_module(package)
-    public = {name: getattr(module, name) for name in (dir(module) if "__dir__" in vars(module) else module.__all__)}
+    public = {name: getattr(module, name) for name in dir(module)}
     documented = {name: value for name, value in public.items() if inspect.isclass(value) or inspect.isfunction(value)}
     assert [name for name, value in documented.items() if ">>>" not in (value.__doc__ or "")] == []
 

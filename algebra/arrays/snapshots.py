@@ -12,7 +12,8 @@ import numpy as np
 from algebra.arrays.columns import is_tensor, to_numpy
 from algebra.arrays.operators import Operator
 from algebra.arrays.streams import is_on_disk
-from algebra.runtime.fingerprints import is_library, is_library_file, names_in
+from algebra.runtime.bytecode import names_in
+from algebra.runtime.fingerprints import is_library, is_library_file
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, types.CodeType})
 _COPIED_BYTES = 1 << 20

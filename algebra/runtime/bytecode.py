@@ -10,3 +10,9 @@ def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
             yield from codes_in(constant)
+
+
+def names_in(code: types.CodeType) -> Iterator[str]:
+    """The globals and attributes that the code names."""
+    for part in codes_in(code):
+        yield from part.co_names

@@ -1,8 +1,7 @@
 """Compiling loops with numba, with a disk cache that cannot go stale."""
 
-import builtins
-import dis
 import functools
+import linecache
 import sys
 import types
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from algebra.runtime.bytecode import codes_in
+from algebra.runtime.bytecode import names_in
 from algebra.runtime.fingerprints import fingerprint
 
 _CONSTANTS = (bool, int, float, complex, str, bytes, tuple, np.ndarray, np.generic)  # numba freezes such globals
@@ -47,27 +46,23 @@ def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
-def _dependencies(function: types.FunctionType) -> dict[str, Any]:
+def _dependencies(function: types.FunctionType) -> dict[str, object]:
     """The kernels and constants that a function reads, from its own module or as attributes of another."""
-    namespace, codes = function.__globals__, list(codes_in(function.__code__))
-    read = {step.argval for code in codes for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
-    if any(name not in namespace and not hasattr(builtins, name) for name in read):
-        # It calls a kernel further down in its file, which may read anything that the file has imported.
-        read = {name for name in namespace if not name.startswith("__")}
-    found = {name: namespace.get(name) for name in sorted(read)}
-    attributes = sorted({name for code in codes for name in code.co_names})
-    for name, module in list(found.items()):
-        if isinstance(module, types.ModuleType):
-            found.update({f"{name}.{attribute}": vars(module).get(attribute) for attribute in attributes})
-    return {name: digest for name, value in found.items() if (digest := _compiled_in(value)) is not None}
-
-
-def _compiled_in(value: Any) -> Any:
     from numba.extending import is_jitted
 
-    if is_jitted(value):
-        return [value.py_func.__qualname__, value.py_func.__code__]
-    return value if isinstance(value, _CONSTANTS) else None
+    namespace, names = function.__globals__, sorted(set(names_in(function.__code__)))
+    found = {name: namespace[name] for name in names if name in namespace}
+    source = "".join(linecache.getlines(function.__code__.co_filename))
+    if any(f"\ndef {name}(" in source for name in names if name not in namespace):
+        # It calls a kernel further down in its file, which may read anything that the file has imported.
+        found = {name: value for name, value in namespace.items() if not name.startswith("__")}
+        found["__source__"] = source
+    for name, module in list(found.items()):
+        if isinstance(module, types.ModuleType):
+            found.update({f"{name}.{attribute}": vars(module).get(attribute) for attribute in names})
+    kernels = {name: value.py_func for name, value in found.items() if is_jitted(value)}
+    constants = {name: value for name, value in found.items() if isinstance(value, _CONSTANTS)}
+    return constants | {name: [kernel.__qualname__, kernel.__code__] for name, kernel in kernels.items()}
 
 
 @functools.cache

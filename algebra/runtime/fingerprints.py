@@ -18,6 +18,8 @@ from typing import Any
 
 import numpy as np
 
+from algebra.runtime.bytecode import names_in
+
 _BYTES_AT_ONCE = 1 << 24
 _PLAIN = (type(None), bool, float, complex, str, bytes, range)
 _Parts = tuple[str, Sequence[Any]]  # a label, and the values that the digest also depends on
@@ -118,13 +120,6 @@ def _function_parts(function: types.FunctionType) -> _Parts:
         if not is_library(module.__name__)
     ]
     return "function", [function.__code__, function.__defaults__, function.__kwdefaults__, cells, named, attributes]
-
-
-def names_in(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from names_in(constant)
 
 
 def _class_parts(kind: type) -> _Parts:

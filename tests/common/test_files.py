@@ -173,7 +173,7 @@ def test_deep_images_are_right_or_refused(tmp_path):
 
 @pytest.mark.parametrize("library", ["numpy", "torch"])
 def test_a_command_that_runs_out_of_memory_says_so(library, monkeypatch, capsys):
-    monkeypatch.setattr("instantiations.cli.app", lambda *_, **__: __import__(library).empty(1 << 55))
+    monkeypatch.setattr("instantiations.cli.application", lambda *_, **__: __import__(library).empty(1 << 55))
     with pytest.raises(SystemExit) as ended:
         main([])
     assert ended.value.code == 2 and capsys.readouterr().err.startswith("error: out of memory")

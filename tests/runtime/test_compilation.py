@@ -6,6 +6,9 @@ from algebra import jit
 STEP = {step}
 @jit()
 def grow(n):
+    return further_down(n)
+@jit()
+def further_down(n):
     return n * {factor}
 """
 CALLER = """
