@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
@@ -17,6 +18,8 @@ from algebra.engine.frame import Frame
 from algebra.engine.mixed import Rows
 from algebra.engine.pins import Indexed
 from algebra.engine.probability.answers import merge_equal
+from algebra.engine.probability.estimates.estimate import Estimate
+from algebra.engine.probability.estimates.repeating import Repeating
 from algebra.engine.probability.inference import Inference, Known, Query
 from algebra.engine.probability.methods import check_method, choose
 from algebra.engine.rules.structures import Structures
@@ -28,8 +31,10 @@ from algebra.syntax.rules import predicate_of
 from algebra.syntax.sequences import elements_of
 from algebra.syntax.sorts import ANY, Seq
 from algebra.syntax.terms import BuiltIn, Quantified, Term, Var
+from algebra.typing import IntArray
 
 pair = BuiltIn("tuple", (ANY, ANY), ANY)  # keeps a term and a condition together while they are unrolled
+_LISTABLE = 1 << 16  # assignments of the draws; with no more than these, every term has an exact plan
 
 
 class Methods:
@@ -59,20 +64,24 @@ class Methods:
 
 
 class Beliefs:
-    """Some rows of a batch whose shape is `pair(term, given)`, with no quantifier over a draw and no tied draws.
+    """Some rows of a batch whose shape is `pair(term, given)`, with no quantifier over a draw.
+
+    All rows repeat instances at the same places: `firsts` has, for each draw, the first one of its instance.
 
     Attributes:
         rows: Their numbers in the corpus.
-        draws: The classifiers' results in the term or in the condition.
+        draws: The classifiers' results in the term or in the condition, one for each distinct instance.
         logits: Theirs, `[rows, W]`.
     """
 
-    def __init__(self, batch: Batch, shape: Shape, methods: Methods) -> None:
+    def __init__(self, batch: Batch, shape: Shape, methods: Methods, firsts: IntArray | None = None) -> None:
         self.rows, self._methods = batch.rows, methods
         self.term, self.given = shape.term.args
         self._frame = Frame(batch, shape)
         self._cells, self._places = self._frame.cells(()), np.arange(len(batch.rows))
-        self.draws = _draws_of(batch, shape)
+        self._all_draws, self._firsts = _draws_of(batch, shape), firsts
+        self._same = {} if firsts is None else _copies(self._all_draws, firsts)
+        self.draws = [draw for draw in self._all_draws if draw not in self._same]
         self._layout = Draws(self.draws)
         self._widths = [self._layout.width(number) for number in range(len(self.draws))]
         self.logits = torch.zeros(len(self.rows), 0)
@@ -84,8 +93,8 @@ class Beliefs:
     def of(cls, batch: Batch, shape: Shape, methods: Methods) -> Iterator[Beliefs]:
         """Rows of one shape, by numbers of objects and by where an instance occurs twice."""
         for plain in _written_out(batch, shape):
-            for untied in _untied(*plain):
-                yield cls(*untied, methods)
+            for alike, whole, firsts in _by_repeats(*plain):
+                yield cls(alike, whole, methods, firsts)
 
     def _check_logits(self) -> None:
         if len(invalid := self.rows[to_numpy(~(self.logits < torch.inf).all(dim=1))]):
@@ -99,8 +108,17 @@ class Beliefs:
                 return extra[known]
             return to_numpy(self._frame.at(known, self._cells).gather())
 
-        query = Query(self._frame.batch.algebra, term, self.draws, lambda t: distinct(column_of(t))[0], outcomes)
-        return self._methods.prepared(query, column_of)
+        def prepared(term: Term, draws: list[Term]) -> tuple[Inference, Known]:
+            query = Query(self._frame.batch.algebra, term, draws, lambda t: distinct(column_of(t))[0], outcomes)
+            return self._methods.prepared(query, column_of)
+
+        if self._firsts is None:
+            return prepared(term, self.draws)
+        if self._methods.method != "exact" and math.prod(self._widths) > _LISTABLE:
+            shared, known = prepared(term, self._all_draws)
+            if isinstance(shared, Estimate) and (repeating := Repeating(shared, self._firsts)).is_affordable():
+                return repeating, known
+        return prepared(term.substitute(self._same), self.draws)
 
     def log_prob(self, condition: Term, extra: Known | None = None) -> np.ndarray:
         if not self._is_random(condition):
@@ -139,8 +157,8 @@ class Beliefs:
                 return np.stack(list(map(of, elements)), axis=1) if elements else np.zeros((len(self.rows), 0, 0))
             if isinstance(term.sort, Seq) or not term.sort.finite:
                 raise SortError(f"marginals need a finite sort, but {term!r} has sort {term.sort}; use `distribution`")
-            if term in of_draws:
-                return of_draws[term]
+            if (draw := self._same.get(term, term)) in of_draws:
+                return of_draws[draw]
             values, probabilities = self.distribution(term, evidence)
             result = np.zeros((len(self.rows), len(term.sort.carrier)))
             np.add.at(result.T, list(map(term.sort.position, values)), probabilities.T)
@@ -161,6 +179,7 @@ class Beliefs:
     def values_of(self, term: Term, positions: np.ndarray, places: np.ndarray) -> Column:
         """A term's value in the rows at `places`, when the draws have the `positions [places, draws]`."""
         known = {draw: Indexed(as_column(draw.sort.carrier), positions[:, n]) for n, draw in enumerate(self.draws)}
+        known |= {copy: known[first] for copy, first in self._same.items()}
         for subterm in term.subterms():
             is_outside = not self._frame.shape.scopes.get(subterm, True)
             if is_outside and (isinstance(subterm, Var | Quantified) or predicate_of(subterm)):
@@ -168,7 +187,7 @@ class Beliefs:
         return Rows(self._frame, places).value(term, known).gather()
 
     def _is_random(self, term: Term) -> bool:
-        return not set(self.draws).isdisjoint(term.subterms())
+        return not set(self._all_draws).isdisjoint(term.subterms())
 
 
 def _draws_of(batch: Batch, shape: Shape) -> list[Term]:
@@ -186,13 +205,23 @@ def _written_out(batch: Batch, shape: Shape) -> Iterator[tuple[Batch, Shape]]:
         yield batch.select(places), Shape(term, ())
 
 
-def _untied(batch: Batch, shape: Shape) -> Iterator[tuple[Batch, Shape]]:
-    """Where a classifier gets one instance at several places, the first of those draws replaces the others."""
+def _by_repeats(batch: Batch, shape: Shape) -> Iterator[tuple[Batch, Shape, IntArray | None]]:
+    """The rows by the places at which a classifier gets one instance, with the `firsts` of `Beliefs`."""
     draws, frame = _draws_of(batch, shape), Frame(batch, shape)
-    leaders = Ties(Draws(draws)).leaders(frame, frame.cells(()), np.arange(len(batch.rows))) if draws else None
+    layout = Draws(draws)
+    leaders = Ties(layout).leaders(frame, frame.cells(()), np.arange(len(batch.rows))) if draws else None
     if leaders is None:
-        yield batch, shape
+        yield batch, shape, None
         return
     for _, places in groups(distinct_rows(list(leaders.T + 1), len(leaders))[1]):
-        same = {draw: draws[leader] for draw, leader in zip(draws, leaders[places[0]], strict=True) if leader >= 0}
-        yield batch.select(places), Shape(shape.term.substitute(same), ())
+        firsts = np.where(leaders[places[0]] < 0, np.arange(len(draws)), leaders[places[0]])
+        same = _copies(draws, firsts)
+        if layout.parents or not same:  # merging a draw's arguments makes it another term
+            yield batch.select(places), Shape(shape.term.substitute(same), ()), None
+        else:
+            yield batch.select(places), shape, firsts
+
+
+def _copies(draws: list[Term], firsts: IntArray) -> dict[Term, Term]:
+    """For each draw that repeats an earlier one, that one."""
+    return {draw: draws[first] for draw, first in zip(draws, firsts, strict=True) if draws[first] is not draw}

@@ -12,6 +12,7 @@ from algebra.engine.batches import Cells
 from algebra.engine.corpus import Shape, groups
 from algebra.engine.draws import Draws
 from algebra.engine.frame import Frame
+from algebra.engine.probability.estimates.estimate import Estimate
 from algebra.engine.probability.inference import Inference, Known, Query
 from algebra.engine.probability.methods import choose
 from algebra.engine.probability.plan import Plan
@@ -55,6 +56,10 @@ class Expectation:
     def log_prob(self, frame: Frame, cells: Cells, kept: np.ndarray) -> torch.Tensor:
         """`[kept cells]` for a Boolean term, and `[kept cells, outcomes]` for any other."""
         inference, logits, known = self.prepare(frame, cells, kept)
+        if isinstance(inference, Estimate):
+            return inference.answer(
+                logits, self.ties.merged_by(inference, known, self.ties.leaders(frame, cells, kept))
+            )
         leaders = None
         if isinstance(inference, Plan) and self.ties.matter(inference.products):
             leaders = self.ties.leaders(frame, cells, kept)

@@ -76,6 +76,7 @@ class RuleBeliefs(Beliefs):
     ) -> None:
         self.rows, self._methods, self._algebra, self._grounded = batch.rows, methods, batch.algebra, grounded
         self.term, self.given = shape.term.args
+        self._same = {}  # its terms are grounded over the merged draws
         firsts, self.draw_of = np.unique(np.where(leaders < 0, np.arange(len(leaders)), leaders), return_inverse=True)
         self.draws = [grounded.leaves[first] for first in firsts]
         self._widths = np.diff(grounded.starts)[firsts].tolist()

@@ -17,6 +17,7 @@ from algebra.engine.corpus import Corpus, Shape
 from algebra.engine.draws import is_draw
 from algebra.engine.frame import Frame
 from algebra.engine.instances import instances_of, mixed
+from algebra.engine.probability.estimates.estimate import Estimate
 from algebra.engine.probability.inference import Inference, Query
 from algebra.engine.probability.nodes import Observed
 from algebra.engine.probability.plan import Plan
@@ -98,7 +99,10 @@ class RuleExpectation:
         conditioning = self._conditionings[plan]
         if not logits.shape[1]:  # no network has a say, and the plan has one draw with one value
             logits = logits.sum(dim=1, keepdim=True)
-        if isinstance(plan, Plan) and (leaders := conditioning.leaders_among(hashes)) is not None:
+        leaders = conditioning.leaders_among(hashes)
+        if isinstance(plan, Estimate):
+            result = plan.log_prob(logits, conditioning.merged_by(plan, {_SEEN: seen}, leaders))
+        elif isinstance(plan, Plan) and leaders is not None:
             result = conditioning.log_prob(logits, leaders, plan.products, run)
         else:
             result = run(logits, slice(None))

@@ -3,7 +3,7 @@
 One plan serves all examples, and takes its draws to be independent. An example with tied draws is therefore run once
 for each value of the shared variables, with those draws fixed to it, and the runs are added with the values' weights.
 Where that costs too much, `Expectation` tries a plan for the example's ties. Failing that, the draws count as
-independent, and the result is an estimate.
+independent, and the result is an estimate. The methods that estimate anyway merge tied draws themselves.
 """
 
 from __future__ import annotations
@@ -22,11 +22,15 @@ from algebra.engine.corpus import Corpus
 from algebra.engine.draws import Draws
 from algebra.engine.frame import Frame
 from algebra.engine.instances import instances_of, mixed
+from algebra.engine.probability.estimates.estimate import Estimate
+from algebra.engine.probability.inference import Known
 from algebra.engine.probability.tensor_plan import log_sum
 from algebra.syntax.terms import Var
 
 INDEPENDENT = "independent repeats"  # the name of the estimate that ignores ties
 MAX_WORK = 1 << 18  # products for all runs of one example
+FEW_RUNS = 128  # so many are affordable under any plan, if the examples that need them are rare
+_RARE_COUNT, _RARE_SHARE = 16, 0.25  # of a batch's rows
 _LOGIT_COST = 20  # in products
 
 Run = Callable[
@@ -56,7 +60,17 @@ class Conditioning:
 
     def too_costly(self, leaders: np.ndarray, products: int) -> np.ndarray:
         """For each row, whether its runs of a plan with so many products are past the limit."""
-        return np.log(self._radices(leaders)).sum(axis=1) > max(0, np.log(MAX_WORK / (products + self._logits_cost)))
+        log_runs = np.log(self._radices(leaders)).sum(axis=1)
+        costly = log_runs > max(0, np.log(MAX_WORK / (products + self._logits_cost)))
+        are_rare = costly.sum() <= _RARE_COUNT + _RARE_SHARE * len(costly)
+        return costly & (log_runs > np.log(FEW_RUNS)) if are_rare else costly
+
+    def merged_by(self, estimate: Estimate, known: Known, leaders: np.ndarray | None) -> Known:
+        """The known columns with which an estimate takes tied draws as one variable."""
+        if leaders is not None:
+            known = estimate.with_repeats(known, leaders)
+            self.has_ignored |= not estimate.honours_repeats(known)
+        return known
 
     def log_prob(self, logits: torch.Tensor, leaders: np.ndarray, products: int, run: Run) -> torch.Tensor:
         """The log-probabilities with all ties that are affordable."""

@@ -40,10 +40,17 @@ def test_a_factor_of_the_first_example_is_not_taken_for_all():
 
 @pytest.mark.parametrize(("rows", "method"), [(5, "auto"), (30, "exact")])
 def test_costly_ties_get_plans_of_their_own(rows, method, monkeypatch):
+    monkeypatch.setattr(ties, "FEW_RUNS", 1)
     monkeypatch.setattr(ties, "MAX_WORK", 1)
     task, examples, truth = weighted_sums(np.random.default_rng(0).integers(4, size=(rows, 4)), np.ones((rows, 4), int))
     assert log_probs(task.loss(examples, starts=1, method=method), rows) == pytest.approx(truth, abs=1e-4)
     assert task.fit(examples, epochs=1, method=method).exact
+
+
+def test_rare_ties_are_exact_under_any_plan(monkeypatch):
+    monkeypatch.setattr(ties, "MAX_WORK", 1)
+    task, examples, truth = weighted_sums(np.random.default_rng(0).integers(4, size=(20, 4)), np.ones((20, 4), int))
+    assert log_probs(task.loss(examples, starts=1), 20) == pytest.approx(truth, abs=1e-4)
 
 
 def test_a_fit_that_ignores_ties_says_so(monkeypatch):

@@ -14,6 +14,7 @@ from algebra.arrays.keys import value_key
 from algebra.engine.pins import Indexed
 from algebra.engine.probability.estimates.conjunction import Conjunction, has_head, known_subterms
 from algebra.engine.probability.estimates.distances import LARGEST, distances
+from algebra.engine.probability.estimates.repeats import Repeats
 from algebra.engine.probability.estimates.variables import Variables
 from algebra.engine.probability.inference import Known, Query
 from algebra.engine.probability.tables import positions_in
@@ -82,6 +83,7 @@ class Condition:
         """The value of each part and of all that it needs, or of the terms in `order`."""
         found: dict[Term, Indexed] = {}
         carriers: dict[int, np.ndarray] = {}
+        assignments = Repeats.of(known, rows).copied(assignments)
         for term in order or self._order:
             if term in self._inputs:
                 node = self._inputs[term][0]

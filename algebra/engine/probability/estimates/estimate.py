@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -11,12 +12,15 @@ import numpy as np
 from algebra.arrays.columns import Column, item, to_numpy
 from algebra.engine.probability.answers import random_seed
 from algebra.engine.probability.estimates.condition import Condition
+from algebra.engine.probability.estimates.repeats import FIRSTS, Repeats
 from algebra.engine.probability.estimates.search import best_assignments
 from algebra.engine.probability.estimates.variables import Variables
 from algebra.engine.probability.inference import Inference, Known, Query, Readings, Uncertainty
 from algebra.engine.probability.limits import check_draws
 from algebra.errors import LimitError, brief
 from algebra.syntax.rules import predicates_in
+from algebra.syntax.terms import Term
+from algebra.typing import IntArray
 
 if TYPE_CHECKING:
     import torch
@@ -63,6 +67,20 @@ class Estimate(Inference):
         """Whether calling operators on the draws gives the term's value. That of a predicate needs its rules."""
         return not predicates_in(query.term)
 
+    def with_repeats(self, known: Known, leaders: IntArray) -> Known:
+        """The known columns of examples that repeat instances. Every question then takes tied draws as one variable.
+
+        `leaders [rows, draws]` has the first draw of its instance for each tied draw, and -1 for any other.
+        """
+        (rows, draws), first = np.nonzero(leaders >= 0), self.variables.first
+        firsts = np.tile(np.arange(len(self.variables)), (len(leaders), 1))
+        firsts[rows, first[draws]] = first[leaders[rows, draws]]
+        return {**known, FIRSTS: firsts}
+
+    def honours_repeats(self, known: Known) -> bool:
+        """Whether none of these examples repeats more instances than the method can afford to merge."""
+        return True
+
     @abstractmethod
     def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> Rough:
         """With no seed no gradient is wanted, and the same logits always give the same answer."""
@@ -78,13 +96,13 @@ class Estimate(Inference):
     def log_prob(self, logits: torch.Tensor, known: Known) -> torch.Tensor:
         from algebra.engine.probability.gradients import differentiable
 
-        return differentiable(self._rowwise, logits, [known[term] for term in self.known])
+        return differentiable(functools.partial(self._rowwise, list(known)), logits, list(known.values()))
 
     def _rowwise(
-        self, logits: np.ndarray, columns: Sequence[Column], differentiate: bool
+        self, terms: Sequence[Term], logits: np.ndarray, columns: Sequence[Column], differentiate: bool
     ) -> tuple[np.ndarray, np.ndarray, bool]:
-        known = {term: to_numpy(column) for term, column in zip(self.known, columns, strict=True)}
-        log_priors, gradient = self.variables.log_priors(logits), np.zeros((len(logits), 0))
+        known = {term: to_numpy(column) for term, column in zip(terms, columns, strict=True)}
+        log_priors, gradient = self._log_priors(logits, known), np.zeros((len(logits), 0))
         if differentiate or self.query.training:
             result, error, is_met, padded = self.quick(log_priors, known, random_seed(None) if differentiate else None)
             if self.log is not None:
@@ -97,22 +115,22 @@ class Estimate(Inference):
         return result.astype(logits.dtype), gradient.astype(logits.dtype), bool(np.isfinite(result).all())
 
     def uncertainty(self, logits: torch.Tensor, known: Known) -> Uncertainty:
-        found = self.careful(self._log_priors(logits), known)
+        found = self.careful(self._log_priors(logits, known), known)
         self.watch()
         return Uncertainty(self.error_kind, found.error)
 
     def marginals(self, logits: torch.Tensor, known: Known) -> np.ndarray:
-        log_priors = self._log_priors(logits)
+        log_priors = self._log_priors(logits, known)
         found = self.careful(log_priors, known)
         found.marginals[~_has_values(log_priors)] = np.nan
         for row in np.flatnonzero(np.isnan(found.marginals).any(axis=(1, 2)) & (found.log_prob > -np.inf)).tolist():
             if len(best := self._best(log_priors, known, row, 1)[0]):
                 found.marginals[row] = np.eye(log_priors.shape[2])[best[0]]
         self.watch()
-        return self.variables.flat(found.marginals)
+        return self.variables.flat(Repeats.of(known).copied(found.marginals))
 
     def most_probable(self, logits: torch.Tensor, known: Known, k: int) -> Readings:
-        log_priors, rows = self._log_priors(logits), len(logits)
+        log_priors, rows = self._log_priors(logits, known), len(logits)
         result = Readings(
             np.full((rows, k, len(self.query.draws)), -1), np.full((rows, k), -np.inf), np.ones(rows, bool)
         )
@@ -120,14 +138,14 @@ class Estimate(Inference):
             assignments, result.proved[row] = self._best(log_priors, known, row, k)
             if found := len(assignments):
                 read, positions = self._of_draws(assignments, row, known)
-                scores = log_priors[row, read, positions].sum(axis=1)
+                scores = log_priors[row, read, np.take_along_axis(assignments, read, axis=1)].sum(axis=1)
                 order = np.argsort(-scores, kind="stable")
                 result.positions[row, :found], result.log_probs[row, :found] = positions[order], scores[order]
         self.watch()
         return result
 
     def sample(self, logits: torch.Tensor, known: Known, count: int, seed: int) -> np.ndarray:
-        log_priors, random = self._log_priors(logits), np.random.default_rng(seed)
+        log_priors, random = self._log_priors(logits, known), np.random.default_rng(seed)
         positions = np.full((count, len(logits), len(self.query.draws)), -1)
         for row in np.flatnonzero(_has_values(log_priors)).tolist():
             assignments = self.drawn(log_priors, known, row, count, int(random.integers(1 << 32)))
@@ -151,11 +169,13 @@ class Estimate(Inference):
 
     def _of_draws(self, assignments: np.ndarray, row: int, known: Known) -> tuple[np.ndarray, np.ndarray]:
         """For each draw, the variable that it reads and that variable's position."""
-        read = self.condition.read(assignments, np.full(len(assignments), row), known)
-        return read, np.take_along_axis(assignments.astype(np.int64), read, axis=1)
+        rows = np.full(len(assignments), row)
+        read = self.condition.read(assignments, rows, known)
+        return read, np.take_along_axis(Repeats.of(known, rows).copied(assignments).astype(np.int64), read, axis=1)
 
-    def _log_priors(self, logits: torch.Tensor) -> np.ndarray:
-        return self.variables.log_priors(to_numpy(logits.flatten(1)))
+    def _log_priors(self, logits: torch.Tensor | np.ndarray, known: Known) -> np.ndarray:
+        flat = logits if isinstance(logits, np.ndarray) else to_numpy(logits.flatten(1))
+        return Repeats.of(known).merged(self.variables.log_priors(flat))
 
     def __repr__(self) -> str:
         heading = f"Estimate of {self.query.term!r}\n  method: {self.method}, with a {self.error_kind}"

@@ -16,6 +16,7 @@ from algebra.engine.probability.estimates.conjunction import Conjunction
 from algebra.engine.probability.estimates.estimate import Estimate, Found, Rough
 from algebra.engine.probability.estimates.importance import draw, effective_size, in_pieces, shares
 from algebra.engine.probability.estimates.parts import Planner, planned
+from algebra.engine.probability.estimates.repeats import Repeats
 from algebra.engine.probability.estimates.search import best_assignments
 from algebra.engine.probability.estimates.variables import log_probs_of, normalised
 from algebra.engine.probability.inference import Known, Query
@@ -39,7 +40,8 @@ class Joined(Estimate):
         self.groups = planned(query, [(part, value) for part, value in self.conjunction.parts if part in random], plan)
         of_parts = (term for group in self.groups for terms in group.known.values() for term in terms)
         self.known = list(dict.fromkeys([*self.known, *dict(self.certain), *of_parts]))
-        self._overlap = np.bincount(np.concatenate([group.variables.ravel() for group in self.groups])).max()
+        used = np.concatenate([group.variables.ravel() for group in self.groups])
+        self._uses = np.bincount(used, minlength=len(self.variables))  # how many parts read each variable
         for group in self.groups:
             size = f"{group.variables.shape[1]} draws and {group.plan.products:,} products"
             self.notes += [*group.plan.notes, f"{len(group.variables):>4} × an exact part of {size}"]
@@ -61,27 +63,32 @@ class Joined(Estimate):
     def covers(self, known: Known) -> bool:
         return all(group.plan.covers(group.columns(known)) for group in self.groups)
 
+    def honours_repeats(self, known: Known) -> bool:
+        return all(group.honours(Repeats.of(known)) for group in self.groups)
+
     def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> Rough:
         logs, gradient = self._separately(log_priors, known)
         result, slope = self._as_wanted(logs.sum(axis=0), known)
-        error = _farthest(logs.sum(axis=0), *self._bounds(logs))
+        error = _farthest(logs.sum(axis=0), *self._bounds(logs, known))
         return Rough(result, error, np.ones(len(result), bool), slope[:, None, None] * gradient)
 
-    def _bounds(self, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _bounds(self, logs: np.ndarray, known: Known) -> tuple[np.ndarray, np.ndarray]:
         """On the log-probability that all parts hold, from that of each."""
         with np.errstate(divide="ignore"):
             lower = np.log1p(np.maximum(np.expm1(logs).sum(axis=0), -1))
-        return lower, np.minimum(logs.min(axis=0), logs.sum(axis=0) / self._overlap)
+        overlap = Repeats.of(known).added(np.tile(self._uses, (logs.shape[1], 1))).max(axis=1)
+        return lower, np.minimum(logs.min(axis=0), logs.sum(axis=0) / overlap)
 
     def _separately(self, log_priors: np.ndarray, known: Known) -> tuple[np.ndarray, np.ndarray]:
         """The log-probabilities `[parts, rows]`, and the gradient of their sum."""
         logs = [np.where(to_numpy(known[part]).astype(bool) == value, 0.0, -np.inf) for part, value in self.certain]
-        gradient = np.zeros(log_priors.shape)
+        gradient, repeats = np.zeros(log_priors.shape), Repeats.of(known)
+        log_priors = repeats.copied(log_priors)
         for group in self.groups:
-            found, slopes = group.run(group.gather(log_priors), group.columns(known))
+            found, slopes = group.run(group.gather(log_priors), group.columns(known), repeats)
             logs.append(np.minimum(found, 0))
             group.add(gradient, slopes)
-        return np.vstack(logs), gradient
+        return np.vstack(logs), repeats.added(gradient)
 
     def _as_wanted(self, log_all: np.ndarray, known: Known) -> tuple[np.ndarray, np.ndarray]:
         """From the log-probability that all parts hold to that of the term, and the derivative of this by that."""
@@ -92,7 +99,7 @@ class Joined(Estimate):
 
     def careful(self, log_priors: np.ndarray, known: Known) -> Found:
         logs, priors = self._separately(log_priors, known)[0], np.exp(log_priors)
-        lower, upper = self._bounds(logs)
+        lower, upper = self._bounds(logs, known)
         log_all, beliefs = np.full(len(upper), -np.inf), np.full(priors.shape, np.nan)
         numbers = sum(group.variables.size for group in self.groups) * priors.shape[2]
         for rows in in_pieces(np.flatnonzero(upper > -np.inf), numbers):
@@ -109,19 +116,20 @@ class Joined(Estimate):
         """The Bethe estimate of the log-probability that all parts hold, and the beliefs given that they do."""
         columns = [group.columns(known, rows) for group in self.groups]
         messages = [np.zeros(group.gather(log_priors).shape) for group in self.groups]
-        beliefs = log_priors
+        beliefs, repeats = log_priors, Repeats.of(known, rows)
         for _ in range(_ROUNDS):
-            total, undamped, damped = np.zeros(len(rows)), log_priors.copy(), log_priors.copy()
+            total, (undamped, damped) = np.zeros(len(rows)), np.zeros((2, *log_priors.shape))
             for group, sent, given in zip(self.groups, messages, columns, strict=True):
-                incoming = normalised(group.gather(beliefs) - sent)
+                incoming = normalised(group.gather(repeats.copied(beliefs)) - sent)
                 incoming = np.where(incoming > -np.inf, np.maximum(incoming, _LEAST_LOG), -np.inf)
-                logs, gradient = group.run(incoming, given)
+                logs, gradient = group.run(incoming, given, repeats)
                 # The gradient is the posterior less the prior, and the message is their ratio.
                 fresh = np.maximum(1 + gradient * np.exp(-np.maximum(incoming, _LEAST_LOG)), _LEAST_MESSAGE)
                 sent += (1 - _DAMPING) * (np.log(fresh) - sent)
                 total += logs.sum(axis=0)
                 group.add(undamped, np.log(fresh))
                 group.add(damped, sent)
+            undamped, damped = log_priors + repeats.added(undamped), log_priors + repeats.added(damped)
             before, beliefs = np.exp(beliefs), normalised(damped)
             if np.abs(np.exp(normalised(undamped)) - before).max(initial=0) < _SETTLED:
                 break

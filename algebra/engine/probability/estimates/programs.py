@@ -15,6 +15,7 @@ from algebra.arrays.keys import hashable, value_key
 from algebra.arrays.operators import OverdueError
 from algebra.engine.probability.estimates.condition import Condition
 from algebra.engine.probability.estimates.conjunction import has_head, literals
+from algebra.engine.probability.estimates.repeats import Repeats
 from algebra.engine.probability.inference import Known
 from algebra.errors import OperatorError
 from algebra.semantics.reference import as_value
@@ -49,9 +50,11 @@ class Program:
         self._first, self._choices = 1 + sizes.cumsum() - sizes, slice(1, 1 + int(sizes.sum()))
         self._columns, self._constraints = self._choices.stop, list[tuple[Sum, float, float]]()
         self._cases: dict[Term, Cases | None] = {}
-        for node, first in zip(condition.query.inputs, self._first.tolist(), strict=True):
-            cases = self._cases[node.term] = [(value, {first + n: 1}) for n, value in enumerate(node.values.tolist())]
-            self._constraints.append((_total(part for _, part in cases), 1, 1))
+        self._stands_for = Repeats.of(known, np.array([row])).copied(np.arange(len(sizes))[None])[0]
+        for first, size in zip(self._first.tolist(), sizes.tolist(), strict=True):
+            self._constraints.append((dict.fromkeys(range(first, first + size), 1), 1, 1))
+        for node, first in zip(condition.query.inputs, self._first[self._stands_for].tolist(), strict=True):
+            self._cases[node.term] = [(value, {first + n: 1}) for n, value in enumerate(node.values.tolist())]
         self.omitted = [signed for signed in condition.conjunction.parts if not self._require(*signed)]
 
     def best(self, log_priors: np.ndarray, k: int) -> tuple[list[np.ndarray], bool]:
@@ -62,7 +65,7 @@ class Program:
             assignment, is_proved = self._solve(costs)
             if assignment is None:
                 return found, is_proved
-            support: Sequence[int] = range(len(assignment))
+            support = list(range(len(assignment)))
             if self.condition.holds(assignment[None], self.row, self.known)[0]:
                 found.append(assignment)
             else:
@@ -72,7 +75,7 @@ class Program:
                 support = min(map(self.condition.support, broken), key=len, default=support)
             if not is_proved:
                 return found, False
-            chosen = {int(self._first[variable] + assignment[variable]): 1 for variable in support}
+            chosen = {int(self._first[variable] + assignment[variable]): 1 for variable in self._stands_for[support]}
             self._constraints.append((chosen, -np.inf, len(chosen) - 1))
         return found, len(found) == k
 

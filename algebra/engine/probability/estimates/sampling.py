@@ -14,6 +14,7 @@ from algebra.engine.probability.answers import random_seed
 from algebra.engine.probability.estimates import pruning
 from algebra.engine.probability.estimates.estimate import Estimate, Found, Rough
 from algebra.engine.probability.estimates.importance import Effort, Samples, draw, explore, in_pieces, shares
+from algebra.engine.probability.estimates.repeats import Repeats
 from algebra.engine.probability.estimates.variables import frequencies
 from algebra.engine.probability.inference import Known, Query
 
@@ -91,7 +92,7 @@ class Sampled(Estimate):
         """The frequencies of the values. Weights that add up to 1 give the gradient its baseline."""
         import torch
 
-        log_priors, differentiate = self._log_priors(logits), logits.requires_grad and torch.is_grad_enabled()
+        log_priors, differentiate = self._log_priors(logits, known), logits.requires_grad and torch.is_grad_enabled()
         size = _QUICK.size if differentiate or self.query.training else pruning.CAREFUL
         random = np.random.default_rng(random_seed(None) if differentiate else 0)
         assignments = draw(np.exp(log_priors), size, random, common=not differentiate)
@@ -106,6 +107,9 @@ class Sampled(Estimate):
         weights = flat.new_full(seen.shape, 1 / size)
         if differentiate:
             places = assignments + (self.variables.sizes.cumsum() - self.variables.sizes)
-            scores = flat.gather(1, torch.as_tensor(places, device=flat.device).flatten(1)).view(places.shape).sum(2)
+            scores = flat.gather(1, torch.as_tensor(places, device=flat.device).flatten(1)).view(places.shape)
+            if (repeats := Repeats.of(known)).firsts is not None:
+                scores = scores.masked_fill(torch.as_tensor(repeats.is_copy[:, None], device=flat.device), 0)
+            scores = scores.sum(2)
             weights = (scores - scores.detach()).softmax(dim=1)
         return flat.new_full((len(logits), len(self.outcomes)), _UNSEEN).scatter_add(1, seen, weights).log()
