@@ -6,6 +6,20 @@ from __future__ import annotations
 class Doubt(str):
     """One sentence on something that a result leaves open. It is text, so it prints and goes into JSON as it is.
 
+    These are the kinds that any task can have. A ready-made problem may add its own.
+
+    - "unfinished": the time ran out, or Ctrl-C was pressed, before the search had ended.
+    - "relabelling": a renaming of a classifier's labels explains the examples as well.
+    - "few examples", "anchor": only a few examples, or a single labelled one, decide what the labels mean.
+    - "unused labels", "one class": a classifier never gives some labels, or always gives one.
+    - "operator", "rival operator": an operator that was found beside a classifier may not be the right one.
+    - "open entries": other values in a table would do as well.
+    - "memorised": a term from a grammar may only repeat its examples.
+    - "memorised labels": with `noise`, a classifier may have learned the wrong labels by heart.
+    - "constant", "no rivals": a predicate says the same of all objects, or `contrast` had no others to try.
+    - "undecided law": a law could not be checked on some values.
+    - "estimate": the probabilities were estimated, and the estimate may mislead.
+
     Args:
         kind: A short fixed name that a program can test, such as "unfinished" or "relabelling".
         finding: What is open, as a clause.

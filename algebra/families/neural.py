@@ -20,6 +20,23 @@ if TYPE_CHECKING:
 class Neural(Family):
     """All settings of a module's parameters. `fit` trains a copy, and leaves `module` as it is.
 
+    **Calling.** Numbers arrive in the module's type of floats, or as int64 if it looks them up. Single numbers arrive
+    as `[rows]` or `[rows, 1]`, and a dict column as a dict or as keywords, whichever the module needs. A sequence
+    arrives as `[rows, n, ...]`, in one call for each length. These choices are made at the fit, and are saved. Of
+    several outputs, the one called `logits` counts, or else the first. For a sequence of `Bool`, one logit for each
+    element will do.
+
+    **Training.** A part whose parameters are all frozen keeps its running statistics too. bfloat16 and `torch.autocast`
+    work. A fit is refused under `inference_mode`, with a sigmoid or a softmax where logits are due, or if the copy
+    would use weights that are not its own, such as those of a global layer.
+
+    **Units.** `notes["start"]` says whether the module "as given" or its "standardised" twin has won. The scales end up
+    in the weights of the first and last layers. If the first cannot take them, the trained `module` is a wrapper that
+    has yours as its `module`. A module without a weight matrix is not scaled. To fix the scaling yourself, begin with a
+    `Standardise`.
+
+    **Splits** need a last linear layer, 3 to 40 labels and at least 100 steps.
+
     Args:
         module: It gets one tensor for each argument, with a row for each use. For a finite result sort it returns
             logits `[rows, values]`, and otherwise the values themselves. To fill several holes it returns a dict by

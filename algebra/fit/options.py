@@ -82,6 +82,27 @@ class FitOptions(LossOptions, total=False):
 class Training:
     """The options of a fit. Each is a keyword of `Task.fit`.
 
+    **Starts.** After 40% of training only the start with the least loss goes on. A discrete candidate drops out if it
+    makes clearly more examples impossible than the best one does.
+
+    **Labelled instances.** If examples such as `equal(digit(x), 7)` are at most a tenth of all, some join every
+    minibatch. A network could learn a very few by heart. So if those alone rule out a relabelling, they are withheld
+    for most of training, and then choose the order of the last layer's rows. `notes["anchor_certainty"]` is the
+    probability of that choice. This is not done with `laws`, `together` or `loader`.
+
+    **Unlabelled examples.** Those of a constraint that a constant network can meet join after a fifth of the steps,
+    with a tenth of the labelled examples' weight. `notes["constraint_examples"]` counts them. With `weights`, `loss`,
+    `together` or `loader`, the balance is left to you.
+
+    **Contrast.** An example then costs `-log(its truth) + weight * log(its mean truth in a block of scenes)`, where a
+    scene is one example's objects and the block includes its own. The default weight is 0.8, and less for holes in
+    exclusive groups. Training uses the product logic. A denial is not contrasted, unless nearly all examples are
+    denials.
+
+    **Checkpoints.** A resumed fit has its `seconds` anew. Without `resume`, a checkpoint that is in the way is renamed
+    to `FILE.earlier`. One that cannot be written stops the fit. Under torchrun, all processes must give the same
+    examples and options, unless `parallel` is false.
+
     Args:
         epochs: By default as many as give about 1,000 steps, and at least 3.
         batch_size: Examples in a minibatch. By default 64, and down to 16 for a term that is estimated by many parts.

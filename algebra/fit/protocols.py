@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 class Solver(Protocol):
     """A family with its own method of finding the best candidate.
 
+    Its answer is held to the laws even if it ignores them. If `Solution.ties` has every optimum, say so with
+    `notes={"ties_complete": True}`.
+
+    In a mixture, the family that cannot list its candidates solves, or else the one that has the most. Two that only
+    solve are an error. A solver may define `solves_with(other)` to claim another family's holes, `review(solution,
+    holes)` to amend the whole answer, and `lists_all(algebra, holes)` to say that its list of candidates is whole.
+
     >>> from algebra import Table
     >>> isinstance(Table(), Solver)
     True
@@ -32,6 +39,9 @@ class Solver(Protocol):
 @runtime_checkable
 class Differentiable(Protocol):
     """A family that is searched by gradient descent on a torch module.
+
+    A family that is also `Listable` is relaxed if it has more than 16 candidates. One whose members are the modules
+    themselves is saved by `TrainedModule.store`.
 
     >>> from algebra import Table
     >>> isinstance(Table(), Differentiable)

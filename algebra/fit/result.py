@@ -41,6 +41,20 @@ class QuestionOptions(TypedDict, total=False):
 class Result:
     """An instance, and how it does on the examples.
 
+    Attributes:
+        task: The measure of the instance.
+        algebra: The instance, with every hole filled.
+        value: The total.
+        values: The value of each example.
+        groundings: For each example, the position among its objects of each searched variable.
+        exact: False if a time budget cut a grounding search short, or the loss was estimated.
+        optimal: Whether it is proved that no instance has a better total.
+        ties: On request, every optimum that was found, this one first.
+        history: A record of each epoch, or of each step of a search.
+        notes: What the learner has to tell. They are saved with the result, and you may add your own.
+        examples: Those of the fit. They are not saved.
+        doubts: What the fit could not settle. The list is empty for a sound fit.
+
     >>> from algebra import Choice, Task, equal
     >>> A, x, y = Algebra(), Var("x", Sort("N")), Var("y", Sort("N"))
     >>> f = A.hole("f", [x.sort], x.sort, Choice({"double": lambda a: 2 * a, "square": lambda a: a * a}))
@@ -52,17 +66,17 @@ class Result:
     """
 
     task: Objective
-    algebra: Algebra  # with every hole filled
-    value: Any  # the total
-    values: np.ndarray  # of each example
+    algebra: Algebra
+    value: Any
+    values: np.ndarray
     groundings: Groundings
-    exact: bool = True  # false if a time budget cut a grounding search short, or the loss was estimated
-    optimal: bool = False  # whether it is proved that no instance has a better total
-    ties: Sequence[Algebra] = ()  # on request: every optimum found, this one first
+    exact: bool = True
+    optimal: bool = False
+    ties: Sequence[Algebra] = ()
     history: Sequence[Mapping[str, Any]] = ()
-    notes: dict[str, Any] = field(default_factory=dict)  # saved with the result; add your own
-    examples: Corpus | None = None  # not saved
-    doubts: list[Doubt] = field(default_factory=list)  # what the fit could not settle; empty if it is sound
+    notes: dict[str, Any] = field(default_factory=dict)
+    examples: Corpus | None = None
+    doubts: list[Doubt] = field(default_factory=list)
 
     @property
     def chosen(self) -> dict[str, str]:
@@ -113,7 +127,8 @@ class Result:
     ) -> np.ndarray:
         """`[N]`: the probability that a Boolean term holds, when each classifier draws its labels.
 
-        This and the following questions take `columns` and `objects` as `predict` does, and the `QuestionOptions`.
+        This and the following questions take `columns`, `objects` and `given` as `predict` does, and `method` as
+        `Lifted` does. All other holes keep their fitted values. A `DoubtWarning` says if an answer is estimated.
 
         >>> import torch
         >>> from algebra import Bool, Neural, Task
@@ -158,6 +173,8 @@ class Result:
         """`[N, ...]`: the term's value under the most probable labels; with `k`, under the k best, `[N, k, ...]`.
 
         If some row has fewer than `k` possible labellings, each row is a list of those that it has.
+
+        These are the best labellings. For the most probable values of the term, see `distribution`.
         """
         return self._questions(term, columns, objects, **options).most_probable(k)
 
@@ -189,7 +206,10 @@ class Result:
     def count(
         self, term: Term, columns: Columns = None, objects: Scenes = None, **options: Unpack[QuestionOptions]
     ) -> list[int]:
-        """For each row, exactly how many labellings make a Boolean term true."""
+        """For each row, exactly how many labellings make a Boolean term true.
+
+        Over recursive rules, it counts the labels that the ground rules read.
+        """
         return self._questions(term, columns, objects, **options).count()
 
     def _questions(
@@ -200,7 +220,12 @@ class Result:
         return Questions(self.task, self.algebra, Examples(term, columns, objects), given, method)
 
     def explain(self, example: int | Example) -> Explanation:
-        """The grounding and each subterm's value, for the example with this number or for any other."""
+        """The grounding and each subterm's value, for the example with this number or for any other.
+
+        The explanation prints as text, and has the attributes `value`, `grounding` and `values`. Under a quantifier it
+        follows the object that decides it. For an example that fails, `reading` has the most probable labels that would
+        fit. A loaded result has no examples, so it needs an `Example`.
+        """
         return explain(self, example)
 
     def _repr_html_(self) -> str:

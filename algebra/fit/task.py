@@ -43,6 +43,9 @@ if TYPE_CHECKING:
 class Task(Objective):
     """A template algebra with the measure of its instances. By default: the mean truth of the examples, maximised.
 
+    Among groundings of equal value, any may be returned. An example with too few objects, with a value outside a finite
+    sort, or with a subterm that is NaN is an error that names it.
+
     Args:
         algebra: The template.
         opt: "max" or "min": an example's value is the greatest or least of its term's values over all groundings.
@@ -92,6 +95,15 @@ class Task(Objective):
         **options: Unpack[FitOptions],
     ) -> Result:
         """Find the instance with the best total, by the method that the holes' families call for.
+
+        With `ties`, `notes["ties_complete"]` says whether the list is whole. If no candidate obeys the `laws`,
+        `Unsatisfiable` names the law. On an infinite sort a candidate's check may only sample, and a law whose premise
+        is never met rules nothing out. A network's penalty discourages violations, but cannot rule them out.
+
+        Training repeats with the same seed, module and number of threads, and leaves torch's own random state alone. It
+        applies `combine` to each minibatch, and averages log-probabilities unless `combine` asks for just one example
+        to hold. An example that no prediction can satisfy, or a loss that is not finite, is an error that names the
+        example.
 
         Args:
             examples: An `Example`, an `Examples`, or a list of them.

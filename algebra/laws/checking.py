@@ -37,6 +37,26 @@ def check(
 ) -> Verdict:
     """Whether an algebra, a class or a plain function obeys some laws.
 
+    **Functions.** One that is annotated `-> None` works in place, and its result is its first argument. A result cannot
+    be a generator.
+
+    **Values.** Integers, fractions, strings and bytes are all of their type. A proof covers all finite floats, and a
+    search draws them from -1000 to 1000 and near the constants in the code. Decimals are drawn from -10,000 to 10,000
+    with three places, and arrays are 3 by 3. A bare `list` or `dict` holds integers, and a `Counter` positive counts.
+    Arguments that a constructor refuses are drawn again, and a class that holds a collection of itself gets three
+    levels. In a fit, the examples' own values are the last resort. `exists` and `forall` need listed values. A type
+    error on values that you did not declare is an `InputError`, and no counterexample.
+
+    **Rounding.** The gap is relative to the larger of 1 and the two sides. Where fractions cannot be used, as with
+    `math.exp` or arrays, the tolerance alone decides. Premises are exact, and NaN never passes.
+
+    **Proofs.** They cover Python's arithmetic on integers and fractions, short IEEE arithmetic, the simple operations
+    on strings, and sets without loops over their items. Bit operations between two variables need bounds, unless the
+    law uses no other kind. A path that meets `try`, `random`, state that outlives a call, or `is` between numbers gives
+    no proof.
+
+    Hypothesis keeps its tables in `~/.cache/template-algebra`, so nothing is written to the working folder.
+
     Args:
         algebra: An `Algebra`, a class or a function. Laws that were stated about plain functions need none, and
             come first instead.

@@ -24,6 +24,9 @@ from algebra.syntax.terms import BUILT_IN, Apply, BuiltIn, Symbol, Term, Var
 class Algebra:
     """Symbols with their functions. It is a template while it has holes, and an instance once all are filled.
 
+    In Gödel's logic `a & b` is min(a, b) and `a | b` is max(a, b). In the product logic they are a·b and a + b − a·b,
+    and in Łukasiewicz's max(a + b − 1, 0) and min(a + b, 1). All three agree on `Bool`.
+
     Args:
         logic: The meaning of `&`, `|`, `~` and `implies` on degrees of truth: "godel", "product" or "lukasiewicz".
 
@@ -48,7 +51,11 @@ class Algebra:
         self.derived: dict[Hashable, Any] = {}
 
     def define(self, name: str, arguments: Sequence[Sort], result: Sort, function: Callable[..., Any]) -> Symbol:
-        """Add a known operator. `function` is pure, and defined on every value that can reach it."""
+        """Add a known operator. `function` is pure, and defined on every value that can reach it.
+
+        Calls with equal arguments may be merged into one, but what the function closes over may change between two fits
+        or evaluations. If it raises, the `OperatorError` names the arguments and the example.
+        """
         symbol = self._new_symbol(name, arguments, result)
         self.operators[name] = _operator(symbol, function)
         self.symbols[name] = symbol
@@ -92,7 +99,15 @@ class Algebra:
         return symbol
 
     def rule(self, head: Term, *body: Term) -> None:
-        """Add the rule that `head` holds wherever all terms of `body` do. Without a body it is a fact."""
+        """Add the rule that `head` holds wherever all terms of `body` do. Without a body it is a fact.
+
+        The conditions are terms of sort `Bool` or `Truth`. A predicate may depend on itself through `&`, `|`,
+        quantifiers, `all_of` and `any_of`. Where variables range over an example's objects, equal objects are one. A
+        known fact binds `i`, `i + 1` and `i - 1`.
+
+        A head with a position outside its sequence, or with a number outside its sort, is not derived. Only a literal
+        position counts from the end. A variable whose sort is too short for the sequence that it indexes is an error.
+        """
         self._add_rule(Rule.of(head, *body))
 
     def rules(self, text: str, variables: Iterable[Var] = ()) -> None:

@@ -53,6 +53,9 @@ class CNF:
 def read_dimacs(path: str | os.PathLike[str]) -> CNF:
     """The formula in a DIMACS file: the header `p cnf VARIABLES CLAUSES`, then clauses that each end with 0.
 
+    A malformed clause is named by its line. A wrong number of clauses in the header is an error too, since that is how
+    a lost 0 or a truncated file shows.
+
     Args:
         path: The file. Lines that begin with `c` are comments, and a line `%` ends it.
 

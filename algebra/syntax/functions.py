@@ -69,6 +69,10 @@ class Fold(HigherOrder):
 def each(function: Callable[..., Any], *args: Any) -> Term:
     """The sequence of `function`'s values, position by position.
 
+    The term is written out, and planned, for each length that occurs. A network still runs once for a batch, whatever
+    the lengths. A hole can only be taken along a sequence whose length is known by then, so an operator that makes such
+    a sequence needs a result sort of fixed length.
+
     Args:
         function: A symbol, or a Python function that builds a term from terms.
         args: Sequences of one length, and plain arguments, which are the same at every position. A sequence is a

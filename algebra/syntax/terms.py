@@ -32,6 +32,9 @@ class Term(Notation):
 
     `& | ~`, arithmetic, `< <= > >=` and indexing build larger terms. `==` does not: write `equal(a, b)`.
 
+    A result of arithmetic may stand wherever a single value may. Where a finite sort is expected, its value is checked
+    to be of that sort.
+
     Attributes:
         sort: The sort of its values.
         args: Its arguments, or the body of a quantifier.

@@ -71,6 +71,27 @@ def sufficient_examples(language: DFA | str) -> list[Example | Examples]:
 def check_sufficient(examples: Data, language: DFA | str) -> Sufficiency:
     """Whether examples meet the conditions under which right completion gives a language.
 
+    Call a string live if some continuation of it is in the language. Call a class a convergence if more than one way
+    enters it, counting each transition and, for the start class, the empty string, which always counts as live. The
+    positive strings are those of the `accept` and `equiv` examples.
+
+    - 1: Every example is true under all groundings, and the positive strings are live.
+    - 2a: Each accepting class has an `accept` example.
+    - 2b: For each transition from D on a into a convergence, some string of Da is positive, and so is every prefix of a
+      positive string that lies in Da.
+    - 2c: If the start class is a convergence, the empty string is positive.
+    - 3: The `equiv` examples connect all positive strings that share a class.
+    - 4: For every two distinct live classes, some `not equiv` example has a string of each.
+
+    Right completion then gives the canonical automaton, also with further true examples. That automaton embeds in the
+    canonical automaton of every other solution, so the language is the least solution, though perhaps not the only one.
+    Property tests check both claims, which are not proved.
+
+    Section 4.1 of the paper on template algebras lacks 2c. `accept("a")` meets its conditions for `a*` and yields {a},
+    against its Lemmas 4.4 and 4.7 and Theorem 4.9. The paper also asks for one true grounding where `opt = min` needs
+    all, asks needlessly for live strings in negative examples, and embeds into any automaton of another solution. No
+    language satisfies its Figure 1.
+
     Args:
         examples: Examples of `accept`, `equiv` and their negations.
         language: A DFA or a regular expression.

@@ -52,6 +52,10 @@ class Lifted:
     Every question takes `observed [B]`, the value of the term in each example. For a Boolean term it may be left out,
     and is then True.
 
+    The compiled pass works in float64, and under autocast returns float32. It supports `torch.func.grad`, `vmap` and
+    `jacrev`. Logits on a device go through the CPU's kernel, unless the batch is large enough to pay for running the
+    plan there.
+
     Args:
         algebra: It interprets the operators.
         term: Any term whose variables have finite sorts, or are sequences of such.

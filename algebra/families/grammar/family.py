@@ -39,6 +39,18 @@ class Grammar(Family):
 
     Given to several holes, it gives each a term of its own.
 
+    The learned function has its `term`, and `notes["searched_size"]` is the size up to which no term is better. A term
+    that raises on some example is no candidate.
+
+    Deduction solves arithmetic from an operator's trace, cuts the results of one that joins sequences, and makes a
+    decision tree for one that chooses between two arguments. These are recognised by behaviour. Any other operator is
+    inverted through `inverses`, or a table of its results. A deduced term that is large for its examples has the doubt
+    "memorised".
+
+    With `ties` there is no deduction, and without `max_size` the ties of a perfect term end at its size. If another
+    family searches a mixture, the grammar only lists candidates: all up to `max_size`, or else the 256 smallest, which
+    proves nothing.
+
     Args:
         rules: The text of a grammar, or a `TreeGrammar`.
         arguments: The names of the hole's arguments in the rules. By default they are `a`, `b`, and so on.

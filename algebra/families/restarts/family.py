@@ -29,6 +29,10 @@ class Restarts(Family):
     The search ends when the landscape says `enough`, and `notes["reached"]` is then true. Otherwise it ends after
     `starts` climbs or `seconds`; without either, when its `effort` is spent or it keeps finding the same best point.
 
+    A climb begins with 16 starts, of which the worse half drops out at each stage. It then takes each move that lowers
+    the loss, until none does. Climbs begin alternately at random and near the best point so far, and one whose end
+    breaks a law is discarded. `result.history` is the winning climb.
+
     >>> from algebra import Algebra, Example, Sort, Task
     >>> class Root(Landscape):
     ...     stages = [lambda p: p**2 - 2]

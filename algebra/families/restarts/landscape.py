@@ -19,6 +19,17 @@ class Landscape(ABC):
 
     A stage is a function of the parameters that returns residuals, or a `Quadratic` if it knows its derivatives.
 
+    Attributes:
+        stages: Coarse to fine. Every candidate descends through these, and the last one ranks them. Losses are not
+            negative, and are compared by ratio.
+        opening: Coarser ones, which only a random start goes through.
+        finishing: Finer ones, for a candidate that no move improves.
+        hint: A rough loss that may mislead, so only every other random start descends it first.
+        effort: Evaluations of stages after which to give up, if the user gives no budget.
+        direct_effort: Evaluations of the task's total in a last direct search, if no point is `enough`. That helps
+            where the stages only stand in for the total.
+        unscored: A mask of the parameters that only the stages read, which that search leaves alone.
+
     >>> class Root(Landscape):
     ...     stages = [lambda p: p**2 - 2]
     ...     def start(self, rng): return rng.uniform(1, 3, 1)
@@ -28,14 +39,13 @@ class Landscape(ABC):
     1.414
     """
 
-    stages: Sequence[Stage]  # coarse to fine; every candidate descends through these, and the last one ranks them
-    opening: Sequence[Stage] = ()  # coarser ones, which only a random start goes through
-    finishing: Sequence[Stage] = ()  # finer ones, for a candidate that no move improves
-    hint: Stage | None = None  # a rough loss that may mislead, so only every other random start descends it first
-    effort: int = 20_000  # evaluations of stages after which to give up, if the user gives no budget
-    # If the stages only stand in for the task's total, and no point is `enough`, a direct search improves that total.
-    direct_effort: int = 0  # evaluations of the total for that
-    unscored: np.ndarray | bool = False  # a mask of the parameters that only the stages read, which it leaves alone
+    stages: Sequence[Stage]
+    opening: Sequence[Stage] = ()
+    finishing: Sequence[Stage] = ()
+    hint: Stage | None = None
+    effort: int = 20_000
+    direct_effort: int = 0
+    unscored: np.ndarray | bool = False
 
     @abstractmethod
     def start(self, rng: np.random.Generator) -> np.ndarray:

@@ -32,6 +32,17 @@ MAX_ENTRIES = 1 << 24
 class Table(Family):
     """All functions between finite sorts. The tables of a task are solved together, even if they are several objects.
 
+    A hole without arguments is an unknown constant. The learned function has `table`, a dict from tuples of arguments
+    to results, and `positions`, the same as an array. Its `open_entries` are those at which another table does as well.
+    If `notes["open_complete"]` is true, every other entry is proved to be the same in all optima.
+
+    A table under which a known operator raises is no candidate, and `notes["undefined"]` then quotes the error. Totals
+    that differ only by rounding count as equal. Each case of a law is a constraint. A table that is trained beside a
+    network and still breaks a law is replaced by the nearest one that does not.
+
+    A resumed search keeps its best tables and proofs. If it has spent its default effort, it goes on only with
+    `seconds`.
+
     Args:
         given: Entries that are known, as a dict from tuples of arguments to results.
 

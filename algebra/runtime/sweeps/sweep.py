@@ -58,6 +58,16 @@ def sweep(
 ) -> list[Run]:
     """Call `function(**setting, seed=seed)` for each seed and setting, and return the runs in that order.
 
+    The function may be a lambda or a closure, and a script needs no `__main__` guard. It is sent to each worker once,
+    so bind large data to it with `functools.partial`. What it prints goes to standard error.
+
+    Results pass through JSON even when they are fresh, so a rerun returns what the first run did. The caller writes
+    each to a file, so workers need no shared disk, and a damaged file is made again. The folder keeps a `fingerprint`
+    of the function, which cannot see the files that it opens. A job that loses three workers raises `JobError`.
+
+    By default each worker gets one thread, so that results do not depend on `workers`. The variable `TALG_CORES` caps
+    the cores. While the library is connected to Ray, which prints notices, standard output goes to standard error.
+
     Args:
         function: Its settings and its result are what JSON holds.
         settings: A list of dicts, or a dict of lists that stands for all their combinations.

@@ -133,6 +133,10 @@ class TreeGrammar:
 
         With `weighted`, rules are chosen by weight instead, given that the term stays within the bounds. That is the
         default for a grammar that has weights.
+
+        An infinite grammar needs a bound. A term with several derivations is no likelier in a uniform draw, but in a
+        weighted one they add up. Most terms under a bound are nearly as large as it allows, so for a spread of sizes
+        draw by weight, or size by size.
         """
         check_whole(count=count, seed=seed)
         sizes = self._sizes(size, max_size, max_depth)

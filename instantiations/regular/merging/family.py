@@ -71,6 +71,17 @@ class RegularLanguages(Family):
     In a task with `combine="and"` every example is made true. With "mean" or "sum", labels may be outvoted, unless a
     method or a score is given or an example has `equiv`.
 
+    An automaton with exceptions replaces the exact fit if it is at least 10 bits shorter, and costs under half the bits
+    that it saves over the labels' bare frequencies, so that a rare class is not taken for noise. At most a third of the
+    labels may be wrong, and the errors must not gather in some states or avoid repeated words. With a given rate, the
+    shortest explanation is returned.
+
+    `not equiv` asks for different languages, not merely different states, so a word may be added to tell two strings
+    apart.
+
+    The result's notes say whether the automaton is proved `minimal` or else its `lower_bound`, whether a search
+    `converged` or was `cut_short`, whether completion `extended` the language, and the share of `noise`.
+
     Args:
         method: "completion", "rpni", "edsm", "search" or "exact". Without one: right completion if the examples leave
             nothing to generalise, and otherwise EDSM and a short exact search.

@@ -36,6 +36,8 @@ class ProbabilisticAutomata(Family):
 
     `seconds` buys more and longer chains of sampling. So does `starts`, their number, in a way that can be repeated.
 
+    Without either, one short chain runs, and the same seed gives the same model.
+
     Args:
         method: "merging" for a deterministic automaton, or "gibbs" for a mixture of non-deterministic ones. Without
             one, both are tried, and mixed by the likelihood of held-out traces.

@@ -44,6 +44,9 @@ class Respond:
 class Transducers(Family):
     """The Mealy or the Moore machines. The one that is learned gives every observed output.
 
+    A transition that no trace took stays missing. A Moore trace may have one more output than inputs, of which the
+    first is the start's.
+
     Args:
         kind: "mealy" or "moore".
         method: "rpni", "edsm" or "search". Without one, a few greedy passes merge by the evidence in bits, and the
