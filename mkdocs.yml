@@ -21,7 +21,7 @@ plugins:
             docstring_section_style: list
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}
             extensions: [docs/site.py:FencedExamples]
-            filters: ["!^_"]
+            filters: ["!^_", "^__(init|call)__$"]
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
@@ -31,10 +31,9 @@ plugins:
 nav:
   - Home: index.md
   - Start: [concepts.md, define-a-task.md, gallery.md, coming-from.md]
-  - Write a task: [sequences.md, python-over-lists.md, constraints.md, rules.md, estimates.md]
-  - Fill a hole: [families.md, networks.md, hard-data.md, grammars.md, restarts.md]
-  - Examine: [questions.md, laws.md, inspecting.md]
-  - Scale up: [long-fits.md, sweeps.md, engine.md]
+  - Write a task: [sequences.md, rules.md, inference.md, laws.md]
+  - Fill a hole: [families.md, networks.md, hard-data.md, own-family.md]
+  - Scale up: [long-fits.md, engine.md]
   - Ready-made problems:
       [mipll.md, mipll-analysis.md, mipll-paper.md, regular.md, traces.md, scenes.md, collage.md, miatt.md, files.md]
   - Look up: [figures.md, limits.md, architecture.md]
