@@ -73,11 +73,11 @@ from .syntax.sequences import (
     sum_of as sum_of,
 )
 from .syntax.sorts import Bool as Bool, Seq as Seq, Sort as Sort, Truth as Truth
+from .syntax.symbols import Symbol as Symbol
 from .syntax.terms import (
     Apply as Apply,
     Const as Const,
     Quantified as Quantified,
-    Symbol as Symbol,
     Term as Term,
     Var as Var,
 )

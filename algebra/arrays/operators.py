@@ -13,7 +13,7 @@ from algebra.arrays.tracing import Trace, trace
 from algebra.errors import AlgebraError, OperatorError, brief
 from algebra.runtime.watchdog import Overdue, calls_operators
 from algebra.syntax.sorts import Seq
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 
 class OverdueError(OperatorError):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
 from algebra.arrays.columns import Column
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -12,7 +12,7 @@ from algebra.semantics.algebra import Algebra
 from algebra.syntax.notation import implements
 from algebra.syntax.printer import shortened
 from algebra.syntax.rules import Predicate
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 _MAX_ROWS = 200
 _MAX_RULES = 30  # more never fit in a cell

@@ -10,7 +10,8 @@ from algebra.syntax.functions import HigherOrder
 from algebra.syntax.notation import implements
 from algebra.syntax.printer import shortened
 from algebra.syntax.sequences import ITEM, Slice
-from algebra.syntax.terms import Apply, Cast, Const, ListOf, Quantified, Symbol, Term, Var
+from algebra.syntax.symbols import Cast, ListOf, Symbol
+from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
 
 _MAX_NODES = 150
 _MAX_DEPTH = 24

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from algebra.syntax.connectives import AND, NOT, OR, among, at_most, equal, implies, less
 from algebra.syntax.functions import HigherOrder
 from algebra.syntax.printer import shortened
-from algebra.syntax.terms import Apply, Quantified, Symbol, Term
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Apply, Quantified, Term
 
 SIGNS: dict[Symbol, str] = {AND: "∧", OR: "∨", NOT: "¬", implies: "→", equal: "=", at_most: "≤", less: "<", among: "∈"}
 _MAX_ARGS = 16

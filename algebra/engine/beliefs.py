@@ -30,7 +30,8 @@ from algebra.syntax.connectives import equal
 from algebra.syntax.rules import predicate_of
 from algebra.syntax.sequences import elements_of
 from algebra.syntax.sorts import ANY, Seq
-from algebra.syntax.terms import BuiltIn, Quantified, Term, Var
+from algebra.syntax.symbols import BuiltIn
+from algebra.syntax.terms import Quantified, Term, Var
 from algebra.typing import IntArray
 
 pair = BuiltIn("tuple", (ANY, ANY), ANY)  # keeps a term and a condition together while they are unrolled

@@ -14,7 +14,8 @@ from algebra.arrays.protocols import Source
 from algebra.engine.corpus import Corpus
 from algebra.engine.pins import Indexed
 from algebra.semantics.algebra import Algebra
-from algebra.syntax.terms import Apply, Symbol, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Apply, Var
 
 _NEARBY = 256  # examples
 _KEPT_CALLS = 4

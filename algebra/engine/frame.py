@@ -23,7 +23,8 @@ from algebra.semantics.reference import as_value
 from algebra.syntax.rules import predicate_of
 from algebra.syntax.sequences import ITEM, elements_of
 from algebra.syntax.sorts import Bool, Seq
-from algebra.syntax.terms import Apply, Const, ListOf, Quantified, Term, Var
+from algebra.syntax.symbols import ListOf
+from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
 from algebra.syntax.traversal import postorder
 
 _GATHERED = 1 << 23  # numbers handed to an operator at a time

@@ -23,7 +23,8 @@ from algebra.semantics.algebra import Algebra
 from algebra.syntax.arithmetic import ADD, SUBTRACT
 from algebra.syntax.interpreter import Domain
 from algebra.syntax.sorts import ANY, Bool, Seq
-from algebra.syntax.terms import Apply, BuiltIn, Const, Term
+from algebra.syntax.symbols import BuiltIn
+from algebra.syntax.terms import Apply, Const, Term
 from algebra.syntax.traversal import postorder
 
 MAX_OUTCOMES = 1 << 16

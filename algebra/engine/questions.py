@@ -25,7 +25,8 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, Examples
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Bool, Seq
-from algebra.syntax.terms import Const, Symbol, Term
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Const, Term
 
 _TRUE = Const(True, Bool)
 

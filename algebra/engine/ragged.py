@@ -22,7 +22,8 @@ from algebra.engine.instances import instances_of, mixed
 from algebra.engine.pins import Indexed, Member, Nested, descend
 from algebra.engine.probability.gradients import differentiable
 from algebra.engine.probability.plan import Plan
-from algebra.syntax.terms import Const, Symbol, Term, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Const, Term, Var
 from algebra.syntax.unrolling import Element
 
 

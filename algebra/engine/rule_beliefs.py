@@ -30,7 +30,8 @@ from algebra.syntax.connectives import equal
 from algebra.syntax.rules import predicate_of, symbols_behind
 from algebra.syntax.sequences import all_of, elements_of
 from algebra.syntax.sorts import Bool
-from algebra.syntax.terms import BuiltIn, Const, Term, Var
+from algebra.syntax.symbols import BuiltIn
+from algebra.syntax.terms import Const, Term, Var
 
 _TRUE = Const(True, Bool)
 

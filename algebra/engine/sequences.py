@@ -17,7 +17,7 @@ from algebra.semantics.reference import as_value
 from algebra.syntax.connectives import among
 from algebra.syntax.sequences import all_different, count, exactly_one
 from algebra.syntax.sorts import ANY, Seq, Sort
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 _ON_WHOLE_NUMBERS: dict[Symbol, Callable[[np.ndarray], Column]] = {
     count: lambda rows: rows.sum(axis=1),

@@ -8,7 +8,7 @@ from typing import Any
 from algebra.errors import InputError, brief, unknown
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.families import Family
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 from algebra.typing import Filling, Stored
 
 

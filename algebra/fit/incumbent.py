@@ -18,7 +18,7 @@ from algebra.errors import OperatorError
 from algebra.fit.problem import MAX_TIES, Problem, Solution
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 from algebra.typing import Filling
 
 Families = Sequence[tuple[Any, Sequence[Symbol]]]

@@ -22,7 +22,7 @@ from algebra.runtime.budget import UNLIMITED, Budget
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, Examples
 from algebra.semantics.objective import Objective
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 from algebra.typing import Filling
 
 DEFAULT_SECONDS = 20.0  # for a search that may have no end, if the user gives no budget

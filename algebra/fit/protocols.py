@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from algebra.fit.problem import Problem, Solution
 from algebra.semantics.algebra import Algebra
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 from algebra.typing import Filling
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from algebra.fit.problem import Problem, Solution
 from algebra.fit.protocols import Solver
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.families import Listable
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 FEW = 256  # combinations; without a budget, so many are all evaluated however long that takes
 

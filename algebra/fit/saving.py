@@ -14,7 +14,8 @@ from algebra.runtime.model_files import DAMAGE, ModelFile, decode, encode
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Bool, Sort
-from algebra.syntax.terms import Symbol, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Var
 from algebra.typing import PathLike
 
 if TYPE_CHECKING:

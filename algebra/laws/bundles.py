@@ -20,7 +20,8 @@ from algebra.laws.operands import (
 )
 from algebra.laws.plain import BINARY, RELATION, UNARY, takes_functions
 from algebra.syntax.connectives import equal
-from algebra.syntax.terms import Symbol, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Var
 
 
 @takes_functions(op=BINARY)

@@ -25,7 +25,8 @@ from algebra.laws.operands import (
 from algebra.laws.plain import ANY_ARITY, BINARY, RELATION, UNARY, takes_functions
 from algebra.syntax.connectives import at_most, equal, exists, forall
 from algebra.syntax.sorts import Bool, Sort, Truth
-from algebra.syntax.terms import Symbol, Term, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Term, Var
 
 _Binary = Callable[[Any, Any], Term]
 

@@ -22,7 +22,8 @@ from algebra.semantics.algebra import Algebra
 from algebra.syntax.connectives import equal
 from algebra.syntax.interpreter import Domain
 from algebra.syntax.sorts import ANY, Bool, Sort
-from algebra.syntax.terms import Apply, Const, Quantified, Symbol, Term, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
 
 LARGEST_TABLE = 1 << 24
 FALSE, TRUE, FAILED = range(3)  # the codes of a Boolean

@@ -23,7 +23,8 @@ from algebra.laws.values.domains import Domain
 from algebra.runtime.budget import Budget
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import LITERAL_TYPES, Const, Symbol, Term, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import LITERAL_TYPES, Const, Term, Var
 
 _CASES = 1024
 _DIGITS = 8  # to which floats are compared

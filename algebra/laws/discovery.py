@@ -21,7 +21,8 @@ from algebra.laws.verdict import Verdict
 from algebra.runtime.budget import Budget
 from algebra.runtime.watchdog import watchdog
 from algebra.semantics.algebra import Algebra
-from algebra.syntax.terms import BUILT_IN, Apply, Const, Symbol, Term, Var
+from algebra.syntax.symbols import BUILT_IN, Symbol
+from algebra.syntax.terms import Apply, Const, Term, Var
 
 _MAX_SIZE = 15
 _EXAMPLES = 100  # for Hypothesis, after the probe's cases and the edge values

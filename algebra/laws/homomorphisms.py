@@ -14,7 +14,7 @@ from algebra.laws.operands import (
 )
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Sort, Truth
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 
 def homomorphism(

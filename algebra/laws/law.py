@@ -13,7 +13,8 @@ from algebra.errors import InputError, SortError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.connectives import AND, at_most, equal, implies
 from algebra.syntax.sorts import Bool, Sort, Truth
-from algebra.syntax.terms import Apply, Const, Symbol, Term, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Apply, Const, Term, Var
 
 RELATIONS = {"=": equal, "<=": at_most}  # each with its built-in symbol
 _USUAL_VARIABLE = re.compile(r".[\d_']*")  # such as x, q0 or y'

@@ -9,7 +9,8 @@ from algebra.errors import InputError, SortError, brief
 from algebra.laws.law import Constant, Definition, Law
 from algebra.laws.values.showing import show
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import LITERAL_TYPES, Const, Symbol, Term
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import LITERAL_TYPES, Const, Term
 
 UNNAMED: Any = ...  # in place of an element that is left out, since None may be one
 

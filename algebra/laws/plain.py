@@ -12,7 +12,8 @@ from algebra.laws.values.annotations import name_of, says_nothing
 from algebra.laws.values.signatures import UNKNOWN, signature_of
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Bool, Sort
-from algebra.syntax.terms import Symbol, Term
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Term
 
 _Maker = TypeVar("_Maker", bound=Callable[..., Any])
 _OPERATORS = "add sub mul matmul truediv floordiv mod and or xor neg invert abs le lt"

@@ -17,7 +17,8 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example
 from algebra.syntax.functions import quantified_variables
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import Symbol, Term, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Term, Var
 
 
 def values(sort: Sort, said: Any = None) -> st.SearchStrategy[Any]:

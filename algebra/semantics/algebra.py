@@ -18,7 +18,8 @@ from algebra.syntax.parser import parse
 from algebra.syntax.rule_text import read_program
 from algebra.syntax.rules import Predicate, Rule, check_stratified, predicates_in, reachable
 from algebra.syntax.sorts import ANY, Bool, Sort, Truth
-from algebra.syntax.terms import BUILT_IN, Apply, BuiltIn, Symbol, Term, Var
+from algebra.syntax.symbols import BUILT_IN, BuiltIn, Symbol
+from algebra.syntax.terms import Apply, Term, Var
 
 
 class Algebra:

@@ -11,7 +11,7 @@ from algebra.arrays.keys import hashable
 from algebra.arrays.operators import Operator
 from algebra.semantics.logic import BOOLEAN, LOGICS
 from algebra.syntax.sequences import Slice
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 
 def _all_different(values: Sequence[Any]) -> bool:

@@ -15,7 +15,8 @@ from algebra.syntax.interpreter import Domain
 from algebra.syntax.rules import Predicate, Program, Rule, strata
 from algebra.syntax.sequences import ITEM
 from algebra.syntax.sorts import Bool, Sort, Truth
-from algebra.syntax.terms import Apply, Cast, Const, Term, Var
+from algebra.syntax.symbols import Cast
+from algebra.syntax.terms import Apply, Const, Term, Var
 
 Scene = Mapping[Sort, Sequence[Any]] | None  # the objects that quantifiers and rules range over
 UNDEFINED = object()  # in a rule: an element outside its sequence, or a number outside its sort

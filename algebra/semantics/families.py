@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar, Protocol, runtime_checkable
 
 from algebra.errors import InputError
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 from algebra.typing import Filling, Stored
 
 if TYPE_CHECKING:

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from algebra.errors import SortError
 from algebra.syntax.notation import MEANINGS, implements
 from algebra.syntax.sorts import ANY, NUMBER, Seq, Sort, common_sort
-from algebra.syntax.terms import BuiltIn, Term, built_in
+from algebra.syntax.symbols import BuiltIn, built_in
+from algebra.syntax.terms import Term, TermLike
 
 
 class Arithmetic(BuiltIn):
     """An operation on numbers that every algebra has."""
 
-    def expected(self, position: int, siblings: Sequence[Any]) -> Sort:
+    def expected(self, position: int, siblings: Sequence[TermLike]) -> Sort:
         return NUMBER
 
     def sort_of(self, args: Sequence[Term]) -> Sort:
@@ -41,7 +41,7 @@ MEANINGS.update({s.name: s for s in (SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, M
 
 
 @implements("+")
-def plus(left: Any, right: Any) -> Term:
+def plus(left: TermLike, right: TermLike) -> Term:
     """A sum, or two sequences end to end."""
     if all(isinstance(side, list | tuple) or isinstance(getattr(side, "sort", None), Seq) for side in (left, right)):
         return MEANINGS["concatenate"](left, right)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 import json
 import re
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 from algebra.errors import AlgebraError, InputError, LimitError, ParseError, SortError, brief, unknown
 from algebra.syntax.connectives import Comparison
@@ -15,20 +15,39 @@ from algebra.syntax.notation import MEANINGS
 from algebra.syntax.rules import Predicate
 from algebra.syntax.sequences import Aggregate
 from algebra.syntax.sorts import ANY, NUMBER, Seq, Sort, Truth
-from algebra.syntax.terms import BUILT_IN, MAX_DIGITS, Quantified, Symbol, Term, Var, as_term
+from algebra.syntax.symbols import BUILT_IN, Symbol, as_term
+from algebra.syntax.terms import MAX_DIGITS, Quantified, Term, TermLike, Var
+from algebra.typing import Value
+
+if TYPE_CHECKING:
+    from lark import Token, UnexpectedInput
+
+
+class ParseTree(Protocol):
+    """A node that lark's parser gives. Its rule, `data`, decides which of its children are tokens and which trees."""
+
+    data: str
+    children: list[Any]
+
+    def find_data(self, data: str) -> Iterator[ParseTree]: ...
+
+    def iter_subtrees(self) -> Iterator[ParseTree]: ...
+
 
 # A generator that yields (tree, expected sort) for each subterm that it needs, and is sent that subterm.
-_Building = Generator[tuple[Any, Sort], Term, Term]
+_Building = Generator[tuple[ParseTree, Sort], Term, Term]
 
 
-def place(token: Any, text: str, always_line: bool = False) -> str:
+def place(token: Token | UnexpectedInput, text: str, always_line: bool = False) -> str:
+    """Where a token stands in the text, for a message."""
     lines = text.split("\n")
     number = f"line {token.line}, " if always_line or len(lines) > 1 else ""
-    line = lines[token.line - 1].rstrip()
+    line = lines[(token.line or 1) - 1].rstrip()
     return f"at {number}column {token.column} of {line if len(line) <= 80 else line[:77] + '...'!r}"
 
 
-def name_of(token: Any) -> str:
+def name_of(token: Token) -> str:
+    """A name without its backticks."""
     return str(token)[1:-1].replace("``", "`") if token.type == "QUOTED" else str(token)
 
 
@@ -52,9 +71,9 @@ class Builder:
         # None marks a quantified variable whose sort no use has shown yet.
         self.variables: dict[str, Var | None] = dict(self.declared)
 
-    def build(self, tree: Any, sort: Sort) -> Term:
+    def build(self, tree: ParseTree, sort: Sort) -> Term:
         stack = [self._node(tree, sort)]
-        result: Any = None
+        result: Any = None  # a generator is started by sending it None
         while stack:
             try:
                 stack.append(self._node(*stack[-1].send(result)))
@@ -64,7 +83,7 @@ class Builder:
                 result = finished.value
         return result
 
-    def _node(self, tree: Any, sort: Sort) -> _Building:
+    def _node(self, tree: ParseTree, sort: Sort) -> _Building:
         if tree.data == "list":
             return (yield from self._list(tree, sort))
         first, *rest = tree.children
@@ -105,10 +124,10 @@ class Builder:
             return (yield from self._apply(first, self.symbols[name_of(first)], []))
         return self._variable(first, sort)
 
-    def _apply(self, token: Any, symbol: Symbol, trees: list[Any]) -> _Building:
+    def _apply(self, token: Token, symbol: Symbol, trees: list[ParseTree]) -> _Building:
         if isinstance(symbol, Aggregate) and len(trees) > 1:
             return self._at(token, symbol, *(yield from self._operands(trees)))
-        args: list[Any] = [self._preview(tree) for tree in trees]
+        args: list[Value] = [self._preview(tree) for tree in trees]
         if len(trees) in (symbol.arity, symbol.places if isinstance(symbol, Predicate) else None):
             positions = list(range(len(trees)))
             if isinstance(symbol, Comparison) and self._untyped(trees[0]):
@@ -117,20 +136,22 @@ class Builder:
                 args[position] = yield trees[position], symbol.expected(position, args)
         return self._at(token, symbol, *args)
 
-    def _at(self, token: Any, build: Callable[..., Term], *args: Any) -> Term:
+    def _at(self, token: Token | None, build: Callable[..., Term], *args: object) -> Term:
         """`build(*args)`, with the place of `token` in the message if it is ill-typed."""
         try:
             return build(*args)
         except SortError as error:
             raise self.error(SortError, str(error), token) from None
 
-    def _preview(self, tree: Any) -> Any:
+    def _preview(self, tree: ParseTree) -> Value:
         """What a symbol needs to see of an argument in order to say which sort it expects."""
         if tree.data == "list":
             return []
         return self.literal(tree.children[0]) if tree.data == "literal" else None
 
-    def _operands(self, trees: list[Any], sorts: Sequence[Sort] = ()) -> Generator[tuple[Any, Sort], Term, list[Any]]:
+    def _operands(
+        self, trees: list[ParseTree], sorts: Sequence[Sort] = ()
+    ) -> Generator[tuple[ParseTree, Sort], Term, list[TermLike]]:
         """Literals as Python values, which get their sorts where they are used, and all else as terms."""
         operands = []
         for position, tree in enumerate(trees):
@@ -138,13 +159,13 @@ class Builder:
             operands.append(self.literal(tree.children[0]) if tree.data == "literal" else (yield tree, sort))
         return operands
 
-    def _list(self, tree: Any, sort: Sort) -> _Building:
+    def _list(self, tree: ParseTree, sort: Sort) -> _Building:
         sort = sort if isinstance(sort, Seq) else Seq(ANY)
         elements = yield from self._operands(tree.children, [sort.element] * len(tree.children))
         return self._at(first_token(tree), as_term, elements, sort)
 
-    def _index(self, sequence: Term, keys: list[Any], token: Any) -> _Building:
-        found: list[Any] = []
+    def _index(self, sequence: Term, keys: list[ParseTree], token: Token | None) -> _Building:
+        found: list[object] = []
         for key in keys:
             if key.data == "slice":
                 bounds = "".join(key.children).split(":")
@@ -157,13 +178,13 @@ class Builder:
                 found.append((yield key, NUMBER))
         return self._at(token, MEANINGS["[]"], sequence, tuple(found))
 
-    def _arithmetic(self, tree: Any, sort: Sort) -> _Building:
+    def _arithmetic(self, tree: ParseTree, sort: Sort) -> _Building:
         *left, sign, right = tree.children
         trees = [*left, right]
         operands = yield from self._operands(trees, [sort if isinstance(sort, Seq) else NUMBER] * len(trees))
         return self._at(sign, MEANINGS[str(sign) if left else "negative"], *operands)
 
-    def _higher_order(self, token: Any, trees: list[Any]) -> _Building:
+    def _higher_order(self, token: Token, trees: list[ParseTree]) -> _Building:
         build = each if token == "each" else fold
         if len(trees) < 2 or (build is fold and len(trees) > 3) or trees[0].data not in ("bare", "function"):
             form = "each[f, xs]" if build is each else "fold[f, xs, initial]"
@@ -181,7 +202,7 @@ class Builder:
                 sorts = [sorts[1], symbol.arguments[0]]
         return self._at(token, build, function, *(yield from self._operands(trees[1:], sorts)))
 
-    def _function_body(self, tree: Any, *args: Any) -> Term:
+    def _function_body(self, tree: ParseTree, *args: TermLike) -> Term:
         sign, *tokens, body = tree.children
         if len(tokens) != len(args):
             raise self.error(ParseError, f"the function has {len(tokens)} parameters, but gets {len(args)}", sign)
@@ -194,14 +215,14 @@ class Builder:
         self.variables.update(outer)
         return term
 
-    def _untyped(self, tree: Any) -> bool:
+    def _untyped(self, tree: ParseTree) -> bool:
         """Whether only its place can give this tree a sort."""
         if tree.data != "bare":
             return tree.data in ("literal", "list")
         name = name_of(tree.children[0])
         return self.variables[name] is None if name in self.variables else name not in self.symbols
 
-    def _variable(self, token: Any, sort: Sort) -> Var:
+    def _variable(self, token: Token, sort: Sort) -> Var:
         name = name_of(token)
         if (known := self.variables.get(name)) is not None:
             return known
@@ -215,7 +236,7 @@ class Builder:
         variable = self.variables[name] = Var(name, sort)
         return variable
 
-    def _quantified(self, quantifier: Any, tokens: list[Any], tree: Any) -> _Building:
+    def _quantified(self, quantifier: Token, tokens: list[Token], tree: ParseTree) -> _Building:
         names = [name_of(token) for token in tokens]
         outer = {name: self.variables[name] for name in names if name in self.variables}
         self.variables.update({name: self.declared.get(name) for name in names})
@@ -233,7 +254,7 @@ class Builder:
         self.variables.update(outer)
         return body
 
-    def literal(self, token: Any) -> Any:
+    def literal(self, token: Token) -> Value:
         if token.type == "NUMBER" and token.lstrip("-").isdigit():
             if len(token.lstrip("-")) > MAX_DIGITS:
                 raise self.error(LimitError, f"a number is past the limit of {MAX_DIGITS:,} digits", token)
@@ -245,12 +266,13 @@ class Builder:
                 ParseError, f"a string is written as in JSON: {error.msg.removesuffix(' at')}", token
             ) from None
 
-    def error(self, kind: type[AlgebraError], message: str, token: Any) -> AlgebraError:
+    def error(self, kind: type[AlgebraError], message: str, token: Token | None) -> AlgebraError:
         return kind(message if token is None else f"{message} ({place(token, self.text, self.always_line)})")
 
 
-def first_token(tree: Any) -> Any:
+def first_token(tree: ParseTree) -> Token | None:
     """The leftmost token of a parse tree, or None for an empty list."""
-    while hasattr(tree, "children"):
-        tree = tree.children[0] if tree.children else None
-    return tree
+    first = tree.children[0] if tree.children else None
+    while first is not None and hasattr(first, "children"):
+        first = first.children[0] if first.children else None
+    return first

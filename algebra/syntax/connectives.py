@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from algebra.errors import SortError
 from algebra.syntax.notation import MEANINGS
 from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Sort, Truth, comparable
-from algebra.syntax.terms import BuiltIn, Quantified, Term, Var, built_in
+from algebra.syntax.symbols import BuiltIn, built_in
+from algebra.syntax.terms import Quantified, Term, TermLike, Var
 
 
 class Connective(BuiltIn):
     """A logical sign that every algebra has. Over Booleans alone its result is Boolean."""
 
-    def expected(self, position: int, siblings: Sequence[Any]) -> Sort:
+    def expected(self, position: int, siblings: Sequence[TermLike]) -> Sort:
         return Bool if isinstance(siblings[position], bool) else Truth
 
     def sort_of(self, args: Sequence[Term]) -> Sort:
@@ -24,7 +24,7 @@ class Connective(BuiltIn):
 class Comparison(BuiltIn):
     """A test that every algebra has, on any sort."""
 
-    def expected(self, position: int, siblings: Sequence[Any]) -> Sort:
+    def expected(self, position: int, siblings: Sequence[TermLike]) -> Sort:
         other = siblings[1 - position]
         sort, value = other.sort if isinstance(other, Term) else ANY, siblings[position]
         if self.name == "among" and isinstance(sort, Seq) and not position:
@@ -71,6 +71,10 @@ MEANINGS.update(
 def exists(variable: Var, body: Term) -> Term:
     """The greatest value of `body` over the objects of the variable's sort; 0 if there are none.
 
+    Args:
+        variable: The variable that is bound.
+        body: A term of sort `Truth` or `Bool`.
+
     >>> from algebra import Algebra, Example, Task
     >>> z = Var("z", Sort("N"))
     >>> Task(Algebra()).value(Example(exists(z, z > 2), objects={z.sort: [1, 3]}))
@@ -82,6 +86,10 @@ def exists(variable: Var, body: Term) -> Term:
 def forall(variable: Var, body: Term) -> Term:
     """The least value of `body` over the objects of the variable's sort; 1 if there are none.
 
+    Args:
+        variable: The variable that is bound.
+        body: A term of sort `Truth` or `Bool`.
+
     >>> z = Var("z", Sort("N"))
     >>> forall(z, z > 2)
     forall z. 2 < z
@@ -89,7 +97,7 @@ def forall(variable: Var, body: Term) -> Term:
     return Quantified("forall", variable, body)
 
 
-def _exclusive_or(left: Any, right: Any) -> Term:
+def _exclusive_or(left: TermLike, right: TermLike) -> Term:
     if not all(isinstance(side, Term) and side.sort.fits(Bool) for side in (left, right)):
         raise SortError("^ takes two terms of sort Bool; for the bits of numbers, define an operator")
     return NOT(equal(left, right))
@@ -99,7 +107,7 @@ def _is_numeric(sort: Sort) -> bool:
     return sort.finite and type(sort.carrier[0]) in (int, float)
 
 
-def _formula(operand: Any) -> Any:
+def _formula(operand: TermLike) -> TermLike:
     if isinstance(operand, bool):
         raise SortError(f"a side of & or | is Python's {operand}, as `==` gives on terms; write equal(a, b)")
     return operand

@@ -1,6 +1,5 @@
 """Formulas in conjunctive normal form, and the DIMACS files that hold them."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,9 @@ from pathlib import Path
 from algebra.errors import InputError, ParseError, SortError, brief
 from algebra.syntax.sequences import all_of, any_of, index
 from algebra.syntax.sorts import Seq, Truth
-from algebra.syntax.terms import Term, list_of
+from algebra.syntax.symbols import list_of
+from algebra.syntax.terms import Term
+from algebra.typing import PathLike
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class CNF:
         return f"CNF of {len(self.clauses):,} clauses over {self.variables:,} variables"
 
 
-def read_dimacs(path: str | os.PathLike[str]) -> CNF:
+def read_dimacs(path: PathLike) -> CNF:
     """The formula in a DIMACS file: the header `p cnf VARIABLES CLAUSES`, then clauses that each end with 0.
 
     A malformed clause is named by its line. A wrong number of clauses in the header is an error too, since that is how

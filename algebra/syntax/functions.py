@@ -7,15 +7,16 @@ last arguments. So such a term is an ordinary application, and whatever walks a 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from algebra.errors import InputError, SortError, brief
 from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Sort, common_sort
-from algebra.syntax.terms import Apply, BuiltIn, Quantified, Symbol, Term, Var, as_term
+from algebra.syntax.symbols import BuiltIn, Symbol, as_term
+from algebra.syntax.terms import Apply, Quantified, Term, TermLike, Var, replace
+from algebra.typing import Value
 
-Body = Callable[[dict[Term, Any]], Any]  # the value of a function's body, given the values of its variables
+Body = Callable[[dict[Term, Value]], Value]  # the value of a function's body, given the values of its variables
 _fresh = itertools.count()
 
 
@@ -28,11 +29,11 @@ class HigherOrder(BuiltIn):
     body: Term
     __hash__ = BuiltIn.__hash__
 
-    def run(self, body: Body, args: Sequence[Any]) -> Any:
+    def run(self, body: Body, args: Sequence[Value]) -> Value:
         """The meaning of the symbol, where a sequence is a Python sequence of values of any kind."""
         raise NotImplementedError
 
-    def _call(self, body: Body, values: Sequence[Any], args: Sequence[Any]) -> Any:
+    def _call(self, body: Body, values: Sequence[Value], args: Sequence[Value]) -> Value:
         variables = (*self.parameters, *self.captured)
         return body(dict(zip(variables, (*values, *args[len(self.parameters) :]), strict=True)))
 
@@ -49,7 +50,7 @@ class Each(HigherOrder):
             raise SortError(f"the sequences of `each` differ in length: {' and '.join(map(str, sorted(lengths)))}")
         return Seq(self.body.sort, min(lengths, default=None))
 
-    def run(self, body: Body, args: Sequence[Any]) -> list[Any]:
+    def run(self, body: Body, args: Sequence[Value]) -> list[Value]:
         sequences = args[: len(self.parameters)]
         if len(lengths := set(map(len, sequences))) > 1:
             raise InputError(f"the sequences of `each` differ in length: {' and '.join(map(str, sorted(lengths)))}")
@@ -59,14 +60,14 @@ class Each(HigherOrder):
 class Fold(HigherOrder):
     """The function on a state and each element in turn. The arguments are the first state and the sequence."""
 
-    def run(self, body: Body, args: Sequence[Any]) -> Any:
+    def run(self, body: Body, args: Sequence[Value]) -> Value:
         state = args[0]
         for element in args[1]:
             state = self._call(body, (state, element), args)
         return state
 
 
-def each(function: Callable[..., Any], *args: Any) -> Term:
+def each(function: Callable[..., TermLike], *args: TermLike) -> Term:
     """The sequence of `function`'s values, position by position.
 
     The term is written out, and planned, for each length that occurs. A network still runs once for a batch, whatever
@@ -98,7 +99,7 @@ def each(function: Callable[..., Any], *args: Any) -> Term:
     return closure(Each, list(mapped.values()), body, [given[position] for position in mapped])
 
 
-def fold(function: Callable[..., Any], sequence: Any, initial: Any = None) -> Term:
+def fold(function: Callable[..., TermLike], sequence: TermLike, initial: TermLike | None = None) -> Term:
     """`function(... function(function(initial, first), second) ..., last)`, as `functools.reduce` computes it.
 
     Args:
@@ -152,11 +153,6 @@ def closure(
     return symbol(*args, *free)
 
 
-def replace(term: Term, replacements: Mapping[Any, Term]) -> Term:
-    """A function's body on some arguments. Each application checks the sorts of its new arguments."""
-    return term.fold(lambda old, args: replacements[old] if old in replacements else old.with_args(args))
-
-
 def symbols_of(term: Term) -> list[Symbol]:
     """Each symbol of a term once, with those in the functions of `each` and `fold`."""
     found = {subterm.symbol: None for subterm in term.subterms() if isinstance(subterm, Apply)}
@@ -183,13 +179,13 @@ def _parameter(sort: Sort) -> Var:
     return Var(f"element #{next(_fresh)}", sort)
 
 
-def _first_sort(initial: Any) -> Sort:
+def _first_sort(initial: TermLike) -> Sort:
     if isinstance(initial, Term | Symbol | list | tuple):
         return as_term(initial, ANY).sort
     return Bool if isinstance(initial, bool) else NUMBER
 
 
-def _argument(arg: Any, sort: Sort) -> Any:
+def _argument(arg: TermLike, sort: Sort) -> TermLike:
     """A list as a term: of elements of `sort` if it can be, and otherwise of `sort` itself."""
     if not isinstance(arg, list | tuple | range):
         return arg
@@ -206,7 +202,7 @@ def _check_callable(name: str, function: object) -> None:
         raise SortError(f"`{name}` takes a symbol or a function first, not {brief(function)}")
 
 
-def _body(name: str, result: Any) -> Term:
+def _body(name: str, result: TermLike) -> Term:
     if isinstance(result, bool):
         raise SortError(f"the function of `{name}` gave Python's {result}, as `==` does on terms; write equal(a, b)")
     return as_term(result, ANY if isinstance(result, Term | Symbol | list | tuple) else NUMBER)

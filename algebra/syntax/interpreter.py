@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping
-from typing import Any, Generic, TypeVar
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from algebra.errors import InputError
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
 from algebra.syntax.traversal import postorder
 
 V = TypeVar("V")
+Known: TypeAlias = Mapping[Any, V]
+"""Values by term. The keys are left open, or a type checker would not take a dict whose keys are all variables."""
 
 
 class Domain(Generic[V]):
@@ -39,19 +41,19 @@ class Domain(Generic[V]):
         """The value of a free variable that is not among the known terms."""
         raise InputError(f"the variable {term} has no value")
 
-    def objects(self, variable: Var, known: Mapping[Any, V]) -> Iterable[V]:
+    def objects(self, variable: Var, known: Known[V]) -> Iterable[V]:
         """The values that a quantified variable takes."""
         raise InputError(f"a quantifier over {variable} cannot be used here")
 
-    def extreme(self, term: Quantified, cases: list[V], known: Mapping[Any, V]) -> V:
+    def extreme(self, term: Quantified, cases: list[V], known: Known[V]) -> V:
         """The greatest (for `exists`) or the least of the body's values. There is at least one."""
         return term.pick(cases)
 
-    def value(self, term: Term, known: Mapping[Any, V]) -> V:
+    def value(self, term: Term, known: Known[V]) -> V:
         """The value of `term`, given those of its variables or of any other subterms."""
         return self.values([term], known)[term]
 
-    def values(self, terms: Iterable[Term], known: Mapping[Any, V]) -> dict[Term, V]:
+    def values(self, terms: Iterable[Term], known: Known[V]) -> dict[Term, V]:
         """The known values, and those of `terms` and of their subterms outside quantifiers. Each is computed once."""
         found = dict(known)
         for term in self._order(tuple(terms), known):
@@ -66,16 +68,16 @@ class Domain(Generic[V]):
                 found[term] = self.variable(term)
         return found
 
-    def _quantify(self, term: Quantified, known: Mapping[Any, V]) -> V:
+    def _quantify(self, term: Quantified, known: Known[V]) -> V:
         bound = term.variable
         cases = [self.value(term.args[0], {**known, bound: member}) for member in self.objects(bound, known)]
         return self.extreme(term, cases, known) if cases else self.constant(term.vacuous)
 
     @functools.cached_property
-    def _orders(self) -> dict[tuple[Any, ...], list[Term]]:
+    def _orders(self) -> dict[tuple[Hashable, ...], list[Term]]:
         return {}
 
-    def _order(self, terms: tuple[Term, ...], known: Mapping[Any, V]) -> list[Term]:
+    def _order(self, terms: tuple[Term, ...], known: Known[V]) -> list[Term]:
         """The subterms to compute. It is remembered, since a term is usually interpreted for many assignments."""
         key = (terms, *known)
         if key not in self._orders:

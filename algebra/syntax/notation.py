@@ -7,11 +7,15 @@ registers its function here instead, and importing `algebra` loads them all.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from algebra.errors import SortError
 
-F = TypeVar("F", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from algebra.display.trees import Tree
+    from algebra.syntax.terms import Term
+
+F = TypeVar("F", bound=Callable[..., object])
 MEANINGS: dict[str, Callable[..., Any]] = {}
 
 
@@ -25,11 +29,11 @@ def implements(notation: str) -> Callable[[F], F]:
     return register
 
 
-def _forward(sign: str) -> Callable[..., Any]:
+def _forward(sign: str) -> Callable[..., Term]:
     return lambda *operands: MEANINGS[sign](*operands)
 
 
-def _reflected(sign: str) -> Callable[..., Any]:
+def _reflected(sign: str) -> Callable[..., Term]:
     return lambda right, left: MEANINGS[sign](left, right)
 
 
@@ -58,7 +62,7 @@ class Notation:
     def __len__(self) -> int:
         return MEANINGS["len"](self)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Term]:
         return iter([self[position] for position in range(len(self))])
 
     def __index__(self) -> int:
@@ -74,7 +78,7 @@ class Notation:
         text = str(self)
         return text if len(text) <= 200 else text[:197] + "..."
 
-    def tree(self) -> Any:
+    def tree(self) -> Tree:
         """The term as a tree: a picture in a notebook, and an outline elsewhere. A large one is cut short."""
         return MEANINGS["tree"](self)
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from algebra.errors import LimitError, ParseError, SortError, brief, unknown
-from algebra.syntax.builder import Builder, name_of, place
+from algebra.syntax.builder import Builder, ParseTree, name_of, place
 from algebra.syntax.printer import NAME
 from algebra.syntax.sorts import ANY, Sort
-from algebra.syntax.terms import Symbol, Term, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Term, Var
 
 if TYPE_CHECKING:
     from lark import Lark
@@ -109,7 +110,7 @@ def _parser() -> Lark:
     return Lark(TERM_SYNTAX, parser="lalr")
 
 
-def read(parser: Lark, text: str, always_line: bool = False) -> Any:
+def read(parser: Lark, text: str, always_line: bool = False) -> ParseTree:
     """The parse tree of `text`. With `always_line`, a message names the line even if there is only one."""
     from lark import UnexpectedInput, UnexpectedToken
 

@@ -7,12 +7,13 @@ from collections import Counter
 
 from algebra.syntax.arithmetic import ADD, DIVIDE, FLOOR_DIVIDE, MODULO, MULTIPLY, NEGATIVE, SUBTRACT
 from algebra.syntax.connectives import AND, NOT, OR, among, at_most, equal, implies, less
-from algebra.syntax.functions import Fold, HigherOrder, replace
+from algebra.syntax.functions import Fold, HigherOrder
 from algebra.syntax.notation import implements
 from algebra.syntax.rules import Predicate
 from algebra.syntax.sequences import CONCATENATE, ITEM, Slice
 from algebra.syntax.sorts import Seq
-from algebra.syntax.terms import Apply, Cast, Const, ListOf, Quantified, Symbol, Term, Var
+from algebra.syntax.symbols import Cast, ListOf, Symbol
+from algebra.syntax.terms import Apply, Const, Quantified, Term, Var, replace
 from algebra.syntax.unrolling import Element
 
 NAME = r"[^\W\d][\w']*"

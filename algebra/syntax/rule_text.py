@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from algebra.errors import InputError, ParseError, brief, unknown
-from algebra.syntax.builder import Builder, name_of
+from algebra.syntax.builder import Builder, ParseTree, name_of
 from algebra.syntax.parser import TERM_SYNTAX, read
 from algebra.syntax.rules import Predicate, Rule
 from algebra.syntax.sorts import ANY, Sort, Truth
-from algebra.syntax.terms import Symbol, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Var
 
 if TYPE_CHECKING:
     from lark import Lark
@@ -54,7 +55,7 @@ def read_program(
             raise builder.error(type(error), str(error), token) from None
 
 
-def _shown_sorts(rule: Any, symbols: Mapping[str, Symbol]) -> dict[str, Sort]:
+def _shown_sorts(rule: ParseTree, symbols: Mapping[str, Symbol]) -> dict[str, Sort]:
     """The sort of each name that is an argument somewhere in the rule, by itself or else as in `i + 1`."""
     plain: dict[str, Sort] = {}
     shifted: dict[str, Sort] = {}

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from algebra.errors import InputError, SortError, brief
 from algebra.syntax.connectives import AND, OR, implies
 from algebra.syntax.functions import Each, HigherOrder, quantified_variables, symbols_of
 from algebra.syntax.sequences import all_of, any_of
 from algebra.syntax.sorts import NUMBER, Bool, Seq, Sort, Truth
-from algebra.syntax.terms import Apply, ListOf, Quantified, Symbol, Term, Var, as_term
+from algebra.syntax.symbols import ListOf, Symbol, as_term
+from algebra.syntax.terms import Apply, Quantified, Term, TermLike, Var
 from algebra.syntax.traversal import postorder
 
 
@@ -29,7 +29,7 @@ class Predicate(Symbol):
         """How many arguments a fact has."""
         return self.arity - len(self.given)
 
-    def __call__(self, *args: Any) -> Apply:
+    def __call__(self, *args: TermLike) -> Apply:
         if len(args) not in (self.places, self.arity):
             raise SortError(f"{self.name} takes {self.places} arguments, not {len(args)}")
         return Apply(self, *args, *self.given[: self.arity - len(args)])
@@ -52,7 +52,7 @@ class Rule:
     conditions: tuple[Term, ...]
 
     @classmethod
-    def of(cls, head: Any, *body: Any) -> Rule:
+    def of(cls, head: Term | Predicate, *body: TermLike) -> Rule:
         """A checked rule. A conjunction in the body is taken apart into conditions."""
         head = head() if isinstance(head, Predicate) else head
         if not isinstance(head, Apply) or not predicate_of(head):

@@ -5,20 +5,20 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from algebra.errors import SortError, brief
 from algebra.syntax.connectives import equal
 from algebra.syntax.functions import each
 from algebra.syntax.notation import MEANINGS, implements
 from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Sort, Truth, common_sort
-from algebra.syntax.terms import Apply, BuiltIn, Const, ListOf, Term, as_term, built_in, list_of
+from algebra.syntax.symbols import BuiltIn, ListOf, as_term, built_in, list_of
+from algebra.syntax.terms import Apply, Const, Term, TermLike
 
 
 class Item(BuiltIn):
     """`sequence[position]`."""
 
-    def expected(self, position: int, siblings: Sequence[Any]) -> Sort:
+    def expected(self, position: int, siblings: Sequence[TermLike]) -> Sort:
         return NUMBER if position else Seq(ANY)
 
     def sort_of(self, args: Sequence[Term]) -> Sort:
@@ -46,7 +46,7 @@ class Slice(BuiltIn):
 class Concatenation(BuiltIn):
     """`left + right` on two sequences."""
 
-    def expected(self, position: int, siblings: Sequence[Any]) -> Sort:
+    def expected(self, position: int, siblings: Sequence[TermLike]) -> Sort:
         other = siblings[1 - position]
         return Seq(_sequence_sort(other).element if isinstance(other, Term) else ANY)
 
@@ -59,7 +59,7 @@ class Concatenation(BuiltIn):
 class Aggregate(BuiltIn):
     """A built-in function of one sequence. It takes a sequence term, a list of terms, or the terms one by one."""
 
-    def __call__(self, *args: Any) -> Apply:
+    def __call__(self, *args: TermLike) -> Apply:
         if len(args) == 1 and isinstance(args[0], Iterator):
             return Apply(self, list(args[0]))
         whole = len(args) == 1 and isinstance(args[0], Term | list | tuple)
@@ -69,7 +69,7 @@ class Aggregate(BuiltIn):
 class Count(Aggregate):
     """`count(flags)`, or `count(sequence, value)`, which is short for counting the elements equal to the value."""
 
-    def __call__(self, *args: Any) -> Apply:
+    def __call__(self, *args: TermLike) -> Apply:
         if len(args) == 2 and (isinstance(args[0], list | tuple) or isinstance(getattr(args[0], "sort", None), Seq)):
             return Apply(self, each(lambda element: equal(element, args[1]), args[0]))
         return super().__call__(*args)
@@ -78,7 +78,7 @@ class Count(Aggregate):
 class Junction(Aggregate):
     """The conjunction or the disjunction of a sequence. Over Booleans alone its result is Boolean."""
 
-    def expected(self, position: int, siblings: Sequence[Any]) -> Sort:
+    def expected(self, position: int, siblings: Sequence[TermLike]) -> Sort:
         return Seq(Truth)
 
     def sort_of(self, args: Sequence[Term]) -> Sort:
@@ -128,7 +128,7 @@ def item_of(term: Term) -> tuple[Term, int] | None:
 
 
 @implements("[]")
-def index(sequence: Term, key: Any) -> Term:
+def index(sequence: Term, key: object) -> Term:
     """`sequence[key]` for a position, a term, a slice or a list of positions. A tuple indexes nested sequences."""
     length = _sequence_sort(sequence).length
     key = key.tolist() if hasattr(key, "tolist") else key

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from numbers import Integral, Real
-from typing import Any
 
 from algebra.errors import InputError, LimitError, SortError, brief
 from algebra.runtime.fingerprints import fingerprint
+from algebra.typing import Value
 
 MAX_SORT_SIZE = 1 << 22
 _ROUNDING = 1e-6  # by so much, a degree of truth in single precision may miss its range
@@ -17,9 +17,14 @@ _ROUNDING = 1e-6  # by so much, a degree of truth in single precision may miss i
 class Sort:
     """A named set of values.
 
-    `Sort("N")` admits any Python value, and `Sort("Digit", range(10))` is finite. With `within=N`, a term of this
-    sort may stand wherever one of sort `N` is expected. `type` says from which values to draw when a law over an
-    infinite sort is checked: an annotation such as `int`, `laws.between(...)`, or a Hypothesis strategy.
+    `Sort("N")` admits any Python value, and `Sort("Digit", range(10))` is finite.
+
+    Args:
+        name: Any non-empty text.
+        values: The distinct, hashable values of a finite sort.
+        within: A wider sort. A term of this sort may stand wherever one of that sort is expected.
+        type: From which values to draw when a law over an infinite sort is checked: an annotation such as `int`,
+            `laws.between(...)`, or a Hypothesis strategy.
 
     >>> Digit = Sort("Digit", range(10))
     >>> 7 in Digit, Digit.fits(Sort("N"))
@@ -29,7 +34,7 @@ class Sort:
     __slots__ = ("_digest", "_positions", "graded", "name", "type", "values", "within")
 
     def __init__(
-        self, name: str, values: Iterable[Hashable] | None = None, *, within: Sort | None = None, type: Any = None
+        self, name: str, values: Iterable[Hashable] | None = None, *, within: Sort | None = None, type: object = None
     ) -> None:
         if not isinstance(name, str) or not name:
             raise InputError(f"a sort's name is a non-empty string, not {brief(name)}")
@@ -41,7 +46,7 @@ class Sort:
         self._digest: str | None = None
         self.type = type
         self.within = within
-        self.values: tuple[Any, ...] | None = None if values is None else _distinct_values(name, values)
+        self.values: tuple[Value, ...] | None = None if values is None else _distinct_values(name, values)
         self.graded: bool = values is None and (within.graded if within else name == "Truth")  # from 0 to 1
         self._positions = {value: position for position, value in enumerate(self.values or ())}
         for wider in islice(self.lineage(), 1, None):
@@ -51,17 +56,18 @@ class Sort:
 
     @property
     def finite(self) -> bool:
+        """Whether its values are listed."""
         return self.values is not None
 
     @property
-    def carrier(self) -> tuple[Any, ...]:
+    def carrier(self) -> tuple[Value, ...]:
         """The values of a sort that must be finite."""
         if self.values is None:
             raise SortError(f"sort {self.name} is not finite; list its values, as in Sort({self.name!r}, range(10))")
         return self.values
 
     @property
-    def declared_types(self) -> tuple[Any, ...]:
+    def declared_types(self) -> tuple[object, ...]:
         """Each `type` that bears on this sort. Equality ignores them, but a variable must not lose them."""
         return (self.type, *(self.within.declared_types if self.within else ()))
 
@@ -106,7 +112,7 @@ class Sort:
     def __hash__(self) -> int:
         return hash(self.name)
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> str | tuple[object, ...]:
         if self is ANY or self is NUMBER:
             return "ANY" if self is ANY else "NUMBER"
         return _rebuild, (self.name, self.values, self.within, self.type)
@@ -139,11 +145,11 @@ class Seq(Sort):
         super().__init__(f"Seq({element})" if length is None else f"Seq({element}, {length})")
 
     @property
-    def declared_types(self) -> tuple[Any, ...]:
+    def declared_types(self) -> tuple[object, ...]:
         return self.element.declared_types
 
     @property
-    def carrier(self) -> tuple[Any, ...]:
+    def carrier(self) -> tuple[Value, ...]:
         raise SortError(f"the values of sort {self.name} are sequences, which cannot be listed here")
 
     def fits(self, expected: Sort) -> bool:
@@ -151,7 +157,7 @@ class Seq(Sort):
             return expected is ANY
         return expected.length in (None, self.length) and (self.length == 0 or self.element.fits(expected.element))
 
-    def __contains__(self, value: Any) -> bool:
+    def __contains__(self, value: Value) -> bool:
         if not isinstance(value, list | tuple | range | str) and getattr(value, "ndim", 0) == 0:
             return False
         if self.length not in (None, len(value)):
@@ -165,11 +171,11 @@ class Seq(Sort):
 
     __hash__ = Sort.__hash__
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> str | tuple[object, ...]:
         return Seq, (self.element, self.length)
 
 
-def outside_truth(numbers: Any) -> Any:
+def outside_truth(numbers: Value) -> Value:
     """Whether a number, or each of an array, is below 0 or above 1."""
     return (numbers < -_ROUNDING) | (numbers > 1 + _ROUNDING)
 
@@ -196,11 +202,11 @@ def comparable(left: Sort, right: Sort) -> bool:
     return ANY in (left, right) or common_sort([left, right]) is not ANY
 
 
-def _rebuild(name: str, values: tuple[Any, ...] | None, within: Sort | None, annotation: Any) -> Sort:
+def _rebuild(name: str, values: tuple[Value, ...] | None, within: Sort | None, annotation: object) -> Sort:
     return Sort(name, values, within=within, type=annotation)
 
 
-def _distinct_values(name: str, values: Iterable[Hashable]) -> tuple[Any, ...]:
+def _distinct_values(name: str, values: Iterable[Hashable]) -> tuple[Value, ...]:
     try:
         listed = tuple(islice(values.tolist() if hasattr(values, "tolist") else values, MAX_SORT_SIZE + 1))
         distinct = len(set(listed))

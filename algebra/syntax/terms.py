@@ -1,29 +1,37 @@
-"""Symbols and typed terms. Equal terms are one object, and nothing here recurses, so they may be deep."""
+"""Typed terms. Equal terms are one object, and nothing here recurses, so they may be deep."""
 
 from __future__ import annotations
 
 import functools
 import operator
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
 from algebra.errors import InputError, LimitError, SortError, brief, counted
 from algebra.syntax.notation import Notation
-from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Sort, Truth, common_sort
+from algebra.syntax.sorts import Bool, Seq, Sort, Truth
 from algebra.syntax.traversal import postorder
+from algebra.typing import Function, Value
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from algebra.syntax.symbols import Symbol
+
+TermLike: TypeAlias = "Term | Symbol | float | str | np.generic | Iterable[TermLike]"
+"""What a user may write for an argument: a term, a constant symbol, a literal, or a list of such."""
 
 T = TypeVar("T")
-S = TypeVar("S", bound="Symbol")
+TermT = TypeVar("TermT", bound="Term")  # the keys of a mapping, which may all be variables
 LITERAL_TYPES = (bool, int, float, str)
 MAX_DEPTH = 1_000_000
 MAX_SIZE_BITS = 1 << 16  # each subterm holds its size, so memory grows with the square of the doublings
 MAX_DIGITS = 4300  # of a literal; Python prints and reads no more
 _TOO_LONG = 10**MAX_DIGITS
 
-_terms: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
+_terms: WeakValueDictionary[Hashable, Term] = WeakValueDictionary()
 _terms_lock = threading.RLock()
 
 
@@ -57,7 +65,8 @@ class Term(Notation):
     _variables: tuple[Var, ...] | None
 
     @classmethod
-    def _shared(cls, key: tuple[Any, ...], sort: Sort, args: tuple[Term, ...], **fields: Any) -> Self:
+    def _shared(cls, key: tuple[Hashable, ...], sort: Sort, args: tuple[Term, ...], **fields: object) -> Self:
+        """The one term of this class with this key. It is made, with these fields, if it does not exist yet."""
         key, size, depth = (cls, *key), 1, 0
         with _terms_lock:
             term = _terms.get(key)
@@ -73,7 +82,7 @@ class Term(Notation):
                 fields.update(sort=sort, args=args, size=size, depth=depth, is_simple=is_simple, _variables=None)
                 for name, value in fields.items():
                     object.__setattr__(term, name, value)
-        return term
+        return term  # type: ignore[return-value]  # the key holds the class
 
     @property
     def variables(self) -> tuple[Var, ...]:
@@ -100,7 +109,7 @@ class Term(Notation):
         """The same head over other arguments."""
         return self
 
-    def substitute(self, replacements: Mapping[Any, Term]) -> Term:
+    def substitute(self, replacements: Mapping[TermT, Term]) -> Term:
         """Replace subterms, usually variables, all at once. Bound variables cannot take part."""
         bound = {term.variable for term in self.subterms() if isinstance(term, Quantified)}
         for old, new in replacements.items():
@@ -108,7 +117,7 @@ class Term(Notation):
                 raise SortError(f"cannot replace {old!r} of sort {old.sort} by a term of sort {new.sort}")
             if bound and (clash := bound.intersection((*old.variables, *new.variables))):
                 raise InputError(f"cannot substitute: {clash.pop()} is bound by a quantifier")
-        return self.fold(lambda term, args: replacements[term] if term in replacements else term.with_args(args))
+        return replace(self, replacements)
 
     def __bool__(self) -> bool:
         if self.sort.fits(Truth):  # `p(x) and q(y)` would quietly be `q(y)`
@@ -122,21 +131,25 @@ class Term(Notation):
 
     def _looks_like_a_number(self) -> bool:
         """Whether this is a result of arithmetic or an element, which a loop over a sequence treats as a value."""
-        return isinstance(self, Apply) and isinstance(self.symbol, BuiltIn) and not isinstance(self.sort, Seq)
+        return isinstance(self, Apply) and self.symbol.is_built_in and not isinstance(self.sort, Seq)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("terms are immutable")
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         numbers = {term: number for number, term in enumerate(self.subterms())}
         return _unflatten, ([(type(t), t._head(), [numbers[a] for a in t.args]) for t in numbers],)
 
-    def _head(self) -> tuple[Any, ...]:
+    def _head(self) -> tuple[object, ...]:
         raise NotImplementedError
 
 
 class Var(Term):
     """A typed variable. Two of one name and one sort are the same variable.
+
+    Args:
+        name: Any non-empty text.
+        sort: The sort of its values.
 
     >>> Var("x", Sort("N")) is Var("x", Sort("N"))
     True
@@ -150,21 +163,25 @@ class Var(Term):
             raise InputError(f"a variable takes a name and a Sort, not {brief(name)} and {brief(sort)}")
         return cls._shared((name, sort, sort.declared_types), sort, (), name=name)
 
-    def _head(self) -> tuple[Any, ...]:
+    def _head(self) -> tuple[object, ...]:
         return self.name, self.sort
 
 
 class Const(Term):
     """A number, string or Boolean written into a term. `f(x, 3)` makes one for you.
 
+    Args:
+        value: A value of `sort` other than NaN.
+        sort: The sort of the term.
+
     >>> Const(3, Sort("N")).value
     3
     """
 
     __slots__ = ("value",)
-    value: Any
+    value: Value
 
-    def __new__(cls, value: Any, sort: Sort) -> Const:
+    def __new__(cls, value: Value, sort: Sort) -> Const:
         value = value.item() if getattr(value, "shape", None) == () else value
         if type(value) not in LITERAL_TYPES or value != value:
             raise SortError(f"{brief(value)} is no term, number or string; pin it to a variable, or define a constant")
@@ -174,13 +191,18 @@ class Const(Term):
             raise SortError(f"{brief(value)} is not a value of sort {sort}")
         return cls._shared((type(value), repr(value) if type(value) is float else value, sort), sort, (), value=value)
 
-    def _head(self) -> tuple[Any, ...]:
+    def _head(self) -> tuple[object, ...]:
         return self.value, self.sort
 
 
 class Apply(Term):
     """`symbol[args...]`. Build one by calling the symbol.
 
+    Args:
+        symbol: The head.
+        args: A term, a literal or a list of such for each argument of the symbol.
+
+    >>> from algebra import Symbol
     >>> N = Sort("N")
     >>> term = Symbol("f", (N, N), N)(Var("x", N), 3)
     >>> term.symbol.name, term.args
@@ -190,7 +212,7 @@ class Apply(Term):
     __slots__ = ("symbol",)
     symbol: Symbol
 
-    def __new__(cls, symbol: Symbol, *args: Any) -> Apply:
+    def __new__(cls, symbol: Symbol, *args: TermLike) -> Apply:
         if len(args) != symbol.arity:
             raise SortError(f"{symbol.name} takes {counted(symbol.arity, 'argument')}, not {len(args)}")
         terms = tuple(symbol.argument(position, args) for position in range(len(args)))
@@ -199,7 +221,7 @@ class Apply(Term):
     def with_args(self, args: Sequence[Term]) -> Term:
         return self if tuple(args) == self.args else Apply(self.symbol, *args)
 
-    def _head(self) -> tuple[Any, ...]:
+    def _head(self) -> tuple[object, ...]:
         return (self.symbol,)
 
     def __eq__(self, other: object) -> bool:
@@ -212,6 +234,11 @@ class Apply(Term):
 
 class Quantified(Term):
     """`exists z. body` or `forall z. body`: the greatest or least value of the body over all objects of z's sort.
+
+    Args:
+        quantifier: "exists" or "forall".
+        variable: The variable that it binds.
+        body: A term of sort `Truth` or `Bool`.
 
     >>> z = Var("z", Sort("N"))
     >>> Quantified("exists", z, z < 3).variables
@@ -234,11 +261,11 @@ class Quantified(Term):
     def with_args(self, args: Sequence[Term]) -> Term:
         return Quantified(self.quantifier, self.variable, *args)
 
-    def _head(self) -> tuple[Any, ...]:
+    def _head(self) -> tuple[object, ...]:
         return self.quantifier, self.variable
 
     @property
-    def pick(self) -> Callable[..., Any]:
+    def pick(self) -> Function:
         """Python's `max` for `exists`, and `min` for `forall`."""
         return max if self.quantifier == "exists" else min
 
@@ -249,130 +276,10 @@ class Quantified(Term):
         return Const(holds if self.sort == Bool else int(holds), self.sort)
 
 
-@dataclass(frozen=True)
-class Symbol:
-    """A name with argument sorts and a result sort. Calling it builds a term.
-
-    `Algebra.define` and `Algebra.hole` make symbols. An argument may be a term, a literal, or a list of such.
-
-    >>> N = Sort("N")
-    >>> Symbol("f", (N, N), N)
-    f: N × N -> N
-    """
-
-    name: str
-    arguments: tuple[Sort, ...]
-    result: Sort
-    is_simple: ClassVar[bool] = True  # see `Term.is_simple`
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.name, str) or not self.name:
-            raise InputError(f"a symbol's name is a non-empty string, not {brief(self.name)}")
-        if not isinstance(self.arguments, Sequence) or not all(
-            isinstance(sort, Sort) for sort in (*self.arguments, self.result)
-        ):
-            raise SortError(f"{self.name} needs a list of argument sorts and one result sort, each made by Sort(name)")
-        object.__setattr__(self, "arguments", tuple(self.arguments))
-
-    @property
-    def arity(self) -> int:
-        return len(self.arguments)
-
-    def __call__(self, *args: Any) -> Apply:
-        return Apply(self, *args)
-
-    def __hash__(self) -> int:
-        return hash(self.name)
-
-    def expected(self, position: int, siblings: Sequence[Any]) -> Sort:
-        """The sort that a bare value or an undeclared variable takes at `position`."""
-        return self.arguments[position]
-
-    def argument(self, position: int, args: Sequence[Any]) -> Term:
-        """`args[position]` as a term of the right sort."""
-        arg = args[position]
-        if not isinstance(arg, Term):
-            try:
-                arg = as_term(arg, self.expected(position, args))
-            except SortError as error:
-                raise SortError(f"argument {position + 1} of {self.name}: {error}") from None
-        wanted = self.arguments[position]
-        if not arg.sort.fits(wanted):
-            if arg.sort is NUMBER and not isinstance(wanted, Seq):
-                return as_term(arg, wanted)
-            other = "another sort of that name" if arg.sort.name == wanted.name else f"sort {arg.sort}"
-            if isinstance(arg.sort, Seq) and arg.sort.element.fits(wanted) and self.arity == 1:
-                other += f"; to apply it to every element, write each({self.name}, {arg!r})"
-            raise SortError(f"argument {position + 1} of {self.name} must have sort {wanted}, but {arg!r} has {other}")
-        return arg
-
-    def sort_of(self, args: Sequence[Term]) -> Sort:
-        return self.result
-
-    def __repr__(self) -> str:
-        arguments = " × ".join(map(str, self.arguments))
-        return f"{self.name}: {arguments} -> {self.result}" if arguments else f"{self.name}: {self.result}"
-
-
-class BuiltIn(Symbol):
-    """A symbol that every algebra has. It never stands for a user's symbol of the same name."""
-
-
-class ListOf(BuiltIn):
-    """The list constructor. There is one for each length."""
-
-    def sort_of(self, args: Sequence[Term]) -> Sort:
-        return Seq(common_sort([arg.sort for arg in args]), len(args))
-
-
-class Cast(BuiltIn):
-    """A number where a narrower sort is expected. Its value is checked to be of that sort."""
-
-
-BUILT_IN: dict[str, Symbol] = {}
-
-
-def built_in(symbol: S) -> S:
-    """Make a symbol known by its name to the parser."""
-    BUILT_IN[symbol.name] = symbol
-    return symbol
-
-
-def list_of(elements: Sequence[Term]) -> Term:
-    """The list constructor over some terms."""
-    return _list_symbol(len(elements))(*elements)
-
-
-@functools.cache
-def _list_symbol(length: int) -> ListOf:
-    return ListOf("list", (ANY,) * length, Seq(ANY))
-
-
-def as_term(value: Any, sort: Sort) -> Term:
-    """A term for what a user wrote where `sort` is expected: a term, a constant, a literal, or a list of such."""
-    if isinstance(value, Symbol) and value.arity == 0:
-        value = value()
-    if isinstance(value, Term):
-        needs_check = value.sort is NUMBER and not isinstance(sort, Seq) and not NUMBER.fits(sort)
-        return Cast("cast", (ANY,), sort)(value) if needs_check else value
-    if isinstance(sort, Seq) and getattr(value, "ndim", 0) > 0:
-        value = value.tolist()
-    if not isinstance(value, list | tuple | range) or not (isinstance(sort, Seq) or sort is ANY):
-        return Const(value, sort)
-    wanted = sort.element if isinstance(sort, Seq) else ANY
-    beside = wanted if wanted is not ANY else common_sort([part.sort for part in value if isinstance(part, Term)])
-    elements = []
-    for position, part in enumerate(value):
-        if isinstance(part, bool) and wanted in (ANY, Truth):
-            element = as_term(part, Bool)
-        elif wanted is ANY and isinstance(part, LITERAL_TYPES):  # a literal takes the sort of the terms beside it
-            element = as_term(part, beside if beside is not ANY and part in beside else NUMBER)
-        else:
-            element = as_term(part, wanted)
-        if not element.sort.fits(wanted):
-            raise SortError(f"element {position} must have sort {wanted}, but {element!r} has sort {element.sort}")
-        elements.append(element)
-    return list_of(elements)
+def replace(term: Term, replacements: Mapping[TermT, Term]) -> Term:
+    """The term with some subterms replaced. Unlike `substitute`, it checks only the sorts of the new arguments."""
+    new: dict[Term, Term] = dict(replacements.items())
+    return term.fold(lambda old, args: new[old] if old in new else old.with_args(args))
 
 
 def _free_variables(root: Term) -> tuple[Var, ...]:
@@ -400,7 +307,7 @@ def _free_variables(root: Term) -> tuple[Var, ...]:
     return tuple(free)
 
 
-def _unflatten(nodes: list[tuple[Any, tuple[Any, ...], list[int]]]) -> Term:
+def _unflatten(nodes: list[tuple[Callable[..., Term], tuple[object, ...], list[int]]]) -> Term:
     terms: list[Term] = []
     for kind, head, args in nodes:
         terms.append(kind(*head, *(terms[number] for number in args)))

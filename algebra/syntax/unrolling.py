@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 from algebra.errors import InputError
 from algebra.syntax.arithmetic import ADD, MAXIMUM, MINIMUM
@@ -24,7 +23,8 @@ from algebra.syntax.sequences import (
     sum_of,
 )
 from algebra.syntax.sorts import NUMBER, Bool, Seq, Sort
-from algebra.syntax.terms import Apply, Const, Quantified, Symbol, Term, Var, list_of
+from algebra.syntax.symbols import Symbol, list_of
+from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
 
 Length = int | tuple["Length", ...]  # for a sequence of sequences, the length of each may be given
 _BINARY: dict[Symbol, Symbol] = {all_of: AND, any_of: OR, sum_of: ADD, max_of: MAXIMUM, min_of: MINIMUM}
@@ -42,7 +42,7 @@ class Element(Var):
         name, sort = f"{sequence.name}[{position}]", sequence.sort.element
         return cls._shared((sequence, position), sort, (), name=name, sequence=sequence, position=position)
 
-    def _head(self) -> tuple[Any, ...]:
+    def _head(self) -> tuple[object, ...]:
         return self.sequence, self.position
 
     @property
@@ -135,7 +135,7 @@ def _listed(term: Term) -> Term:
 
 
 def _applied(symbol: HigherOrder, args: list[Term]) -> Term:
-    values: list[Any] = list(args)
+    values: list[Term | tuple[Term, ...] | None] = list(args)
     for position in range(len(symbol.parameters)) if isinstance(symbol, Each) else [1]:
         values[position] = elements_of(args[position])
         if values[position] is None:
@@ -158,7 +158,7 @@ def _equal(left: Term, right: Term) -> Term:
 
 
 def _chain(term: Apply, elements: Sequence[Term]) -> Term:
-    operands: list[Any] = list(elements)
+    operands: list[Term] = list(elements)
     if term.symbol == sum_of and len(operands) < 2:
         operands.insert(0, Const(0, NUMBER))
     if operands:

@@ -34,7 +34,7 @@ from algebra.arrays.operators import Operator
 from algebra.families.grammar import bank, family
 from algebra.families.grammar.calculator import Calculator
 from algebra.families.grammar.matrix import Matrix, flat
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 N = Sort("N")
 a, b, x, y, z, s = (Var(name, N) for name in "abxyzs")

@@ -10,7 +10,7 @@ from algebra.arrays.vectorized import OnColumns
 from algebra.engine.probability.circuit import ONE, Circuit
 from algebra.engine.probability.nodes import Computed, Node
 from algebra.syntax.sorts import ANY
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 
 class Layers(NamedTuple):

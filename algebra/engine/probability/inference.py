@@ -18,7 +18,8 @@ from algebra.engine.probability.translation import Translation
 from algebra.errors import LimitError
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.rules import Predicate, predicates_in
-from algebra.syntax.terms import Apply, BuiltIn, Term
+from algebra.syntax.symbols import BuiltIn
+from algebra.syntax.terms import Apply, Term
 
 if TYPE_CHECKING:
     import torch

@@ -19,7 +19,8 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.reference import evaluate
 from algebra.syntax.connectives import AND, among, equal
 from algebra.syntax.sorts import ANY, Bool, Sort
-from algebra.syntax.terms import Symbol, Term, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Term, Var
 from algebra.syntax.unrolling import Element, listed_variable, unroll
 
 if TYPE_CHECKING:

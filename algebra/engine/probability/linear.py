@@ -14,7 +14,7 @@ from algebra.arrays.operators import Operator
 from algebra.engine.probability.nodes import Computed, Node, Observed
 from algebra.engine.probability.tables import Table
 from algebra.syntax.sorts import ANY
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 POLYNOMIAL = frozenset({"add", "sub", "mul", "neg"})
 _MAX_RADIX = 1 << 31

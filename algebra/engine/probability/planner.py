@@ -12,7 +12,7 @@ from algebra.engine.probability.rewrite import Structure
 from algebra.engine.probability.tables import Tables
 from algebra.errors import LimitError
 from algebra.syntax.sorts import ANY, Bool
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 _ANYTHING = Operator(Symbol("any value", (ANY,), Bool), lambda value: True)
 

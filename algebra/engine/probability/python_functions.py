@@ -19,7 +19,7 @@ from algebra.engine.probability.tables import Tables
 from algebra.errors import AlgebraError, OperatorError, brief
 from algebra.runtime.watchdog import Overdue
 from algebra.syntax.sorts import ANY
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 _EFFORT = 0.05  # the share of the limits on tables that finding the values of the arguments may use
 

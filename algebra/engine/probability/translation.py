@@ -19,7 +19,8 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.reference import evaluate
 from algebra.syntax.connectives import AND, among, equal
 from algebra.syntax.sequences import elements_of
-from algebra.syntax.terms import Apply, Const, Quantified, Symbol, Term
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Apply, Const, Quantified, Term
 from algebra.syntax.traversal import postorder
 
 _MANY = 6  # arguments, from which a function's structure is worth finding

@@ -18,7 +18,8 @@ from algebra.syntax.arithmetic import ADD, SUBTRACT
 from algebra.syntax.connectives import equal
 from algebra.syntax.rules import Predicate, Program, Rule, predicate_of, strata
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import Apply, Cast, Const, Term, Var
+from algebra.syntax.symbols import Cast
+from algebra.syntax.terms import Apply, Const, Term, Var
 
 MAX_ASSIGNMENTS = 1 << 22  # of the variables that one condition leaves open
 MAX_FACTS = 1 << 22

@@ -21,7 +21,8 @@ from algebra.syntax.interpreter import Domain
 from algebra.syntax.rules import Predicate
 from algebra.syntax.sequences import CONCATENATE, ITEM, Slice, all_of, any_of, count, index, length_of, sum_of
 from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Truth
-from algebra.syntax.terms import Apply, Const, ListOf, Quantified, Term, Var
+from algebra.syntax.symbols import ListOf
+from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
 
 MAX_CASES = 1 << 20
 _SUM = ADD(Var("a", NUMBER), Var("b", NUMBER))

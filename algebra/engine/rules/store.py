@@ -15,7 +15,8 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.calling import UNDEFINED
 from algebra.semantics.reference import as_value
 from algebra.syntax.sorts import Seq, Sort
-from algebra.syntax.terms import Apply, BuiltIn, Const, Symbol, Term, Var, list_of
+from algebra.syntax.symbols import BuiltIn, Symbol, list_of
+from algebra.syntax.terms import Apply, Const, Term, Var
 
 
 class Data(Protocol):

@@ -18,7 +18,8 @@ from algebra.engine.rules.structures import Request, Structures
 from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Bool
-from algebra.syntax.terms import Term, list_of
+from algebra.syntax.symbols import list_of
+from algebra.syntax.terms import Term
 
 
 class _Structure(NamedTuple):

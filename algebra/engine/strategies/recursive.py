@@ -12,7 +12,7 @@ from algebra.engine.frame import Frame
 from algebra.engine.strategies.dense import best_grounding, memory_needed, opt_of_likelihoods
 from algebra.engine.strategies.protocol import Answers, Strategy
 from algebra.syntax.rules import predicates_in, symbols_behind
-from algebra.syntax.terms import BuiltIn
+from algebra.syntax.symbols import BuiltIn
 
 _GROUND_RULES = 1 << 12  # values for each example; the true number shows only when the rules are grounded
 

@@ -27,7 +27,8 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.families import Family
 from algebra.syntax.grammar.text import rule_trees
 from algebra.syntax.grammar.tree_grammar import TreeGrammar, check_whole
-from algebra.syntax.terms import Quantified, Symbol, Term, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Quantified, Term, Var
 from algebra.typing import Filling, Stored
 
 MAX_LISTED = 256  # from a grammar without end

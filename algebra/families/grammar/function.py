@@ -14,7 +14,8 @@ from algebra.display.formulas import latex
 from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.printer import write
-from algebra.syntax.terms import Apply, Const, Symbol, Term, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Apply, Const, Term, Var
 
 
 class TermFunction:

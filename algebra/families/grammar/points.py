@@ -12,7 +12,7 @@ from algebra.arrays.columns import as_column, join
 from algebra.families.grammar.bank import Points
 from algebra.families.grammar.matrix import flat
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 MAX_POINTS = 1 << 14
 SAMPLE = 40

@@ -21,7 +21,7 @@ from algebra.families.grammar.matrix import Matrix, flat
 from algebra.families.grammar.points import merged
 from algebra.fit.incumbent import ROUNDING, Incumbent
 from algebra.syntax.functions import quantified_variables
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 MAX_CELLS = 1 << 19  # of all examples that are screened on; the engine takes over from there
 _MAX_EXAMPLE_CELLS = 1 << 15

@@ -10,7 +10,8 @@ from algebra.families.grammar.bank import Bank, Points
 from algebra.families.grammar.function import TermFunction
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.grammar.tree_grammar import TreeGrammar
-from algebra.syntax.terms import Symbol, Term, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Term, Var
 
 
 @dataclass(frozen=True)

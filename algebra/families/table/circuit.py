@@ -12,7 +12,7 @@ from algebra.arrays.operators import OverdueError
 from algebra.errors import OperatorError
 from algebra.families.table.entries import Entries
 from algebra.runtime.budget import Budget
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 # An ENTRY is unknown. Any other node is a function of two nodes, of which the right may be node 0, a constant:
 # a KNOWN node's table holds its code, or -1 where it is undefined, and a LOOKUP's table holds the entry that it equals.

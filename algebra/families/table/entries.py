@@ -10,7 +10,7 @@ import numpy as np
 
 from algebra.families.table.function import TableFunction, shape_of
 from algebra.semantics.algebra import Algebra
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 from algebra.typing import Filling
 
 

@@ -18,7 +18,7 @@ from algebra.families.table.outcome import doubts_on_open
 from algebra.fit.problem import Problem, Solution
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.families import Family
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 from algebra.typing import Filling, Stored
 
 if TYPE_CHECKING:

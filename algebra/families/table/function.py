@@ -12,7 +12,7 @@ from algebra.arrays.codes import distinct
 from algebra.arrays.columns import Column, as_column, boxed, is_numeric, to_numpy
 from algebra.errors import InputError
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 _SHOWN = 32  # rows and columns of a printed table
 

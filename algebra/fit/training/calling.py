@@ -19,7 +19,7 @@ from algebra.arrays.records import Records
 from algebra.errors import AlgebraError, OperatorError, brief
 from algebra.fit.training.modules import duplicate, float_like
 from algebra.syntax.sorts import Bool, Seq, Sort, Truth
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 Outputs = dict[str, torch.Tensor]  # by hole name
 _SAMPLE_ROWS = 3  # a single row would broadcast against anything

@@ -14,7 +14,8 @@ from algebra.fit.problem import Problem
 from algebra.fit.protocols import Differentiable
 from algebra.fit.training.losses import CorpusLoss
 from algebra.semantics.families import Family, Listable
-from algebra.syntax.terms import Apply, Symbol
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Apply
 from algebra.typing import Filling
 
 MAX_CANDIDATES = 256

@@ -13,7 +13,7 @@ from torch.nn import functional
 from algebra.errors import InputError
 from algebra.fit.training.calling import element_of, gives_truths, labels_of
 from algebra.fit.training.scaling import Standardise
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 _SMALLEST_SIDE = 6  # of a grid that convolutions can shrink three times
 _LARGEST_SIDE = 40  # larger grids are halved by further layers until they are this small

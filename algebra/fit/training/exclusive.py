@@ -11,7 +11,7 @@ from torch import nn
 from algebra.errors import InputError, OperatorError, unknown
 from algebra.fit.training.refusals import final_squashing
 from algebra.syntax.sorts import Truth
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 
 def make_exclusive(module: nn.Module, groups: Sequence[Sequence[str]], holes: Sequence[Symbol]) -> nn.Module:

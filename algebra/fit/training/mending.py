@@ -15,7 +15,8 @@ from algebra.semantics.examples import Examples
 from algebra.semantics.families import Listable
 from algebra.semantics.objective import Objective
 from algebra.syntax.connectives import equal
-from algebra.syntax.terms import Symbol, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Var
 from algebra.typing import Filling
 
 _LEAST_SECONDS = 1.0  # even if training has spent the budget

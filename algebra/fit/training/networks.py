@@ -18,7 +18,7 @@ from algebra.fit.training.calling import Conversion, Outputs, check_truths, is_b
 from algebra.fit.training.modules import duplicate, float_like
 from algebra.fit.training.scaling import Rescaled, Standardise
 from algebra.syntax.sorts import Seq
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 from algebra.typing import Filling, Stored
 
 _ROWS_AT_ONCE = 256

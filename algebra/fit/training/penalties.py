@@ -21,7 +21,8 @@ from algebra.semantics.objective import Objective
 from algebra.syntax.connectives import AND, implies
 from algebra.syntax.functions import quantified_variables
 from algebra.syntax.sorts import ANY, Bool, Sort
-from algebra.syntax.terms import Apply, Const, Symbol, Term
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Apply, Const, Term
 
 _INSTANCES = 2048  # of each law
 _SLACK = {relation: Symbol(f"slack of {relation}", (ANY, ANY, ANY), ANY) for relation in RELATIONS}

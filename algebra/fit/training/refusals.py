@@ -9,7 +9,7 @@ from torch import nn
 
 from algebra.errors import InputError, OperatorError
 from algebra.fit.training.calling import labels_of
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 # Nodes of the autograd graph that only move numbers about.
 _RESHAPING = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "ToCopy", "Clone")

@@ -23,7 +23,7 @@ from algebra.fit.training.networks import TrainedModule, shape_of
 from algebra.fit.training.refusals import check_module
 from algebra.fit.training.scaling import Rescaled
 from algebra.fit.training.units import Units
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 from algebra.typing import Filling
 
 

@@ -16,7 +16,8 @@ from algebra.runtime.budget import Budget
 from algebra.semantics.examples import Example, Examples
 from algebra.semantics.families import Family
 from algebra.syntax.sorts import Seq, Sort
-from algebra.syntax.terms import Apply, Symbol, Term
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Apply, Term
 from algebra.typing import Filling
 
 Parts = Sequence[Example | Examples]

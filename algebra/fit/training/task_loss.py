@@ -30,7 +30,7 @@ from algebra.fit.training.penalties import penalty
 from algebra.fit.training.scores import Scores, score
 from algebra.fit.training.starts import Starts
 from algebra.semantics.families import Listable
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 from algebra.typing import Filling
 
 _USUAL_STARTS, _MOST_HEADS = 8, 64  # by default, for each candidate and in all

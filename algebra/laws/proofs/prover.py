@@ -24,7 +24,8 @@ from algebra.semantics.algebra import Algebra
 from algebra.syntax import interpreter
 from algebra.syntax.connectives import Comparison, Connective
 from algebra.syntax.sorts import Seq, Sort
-from algebra.syntax.terms import Apply, Const, Symbol, Term, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Apply, Const, Term, Var
 
 _WORK = 2_000_000  # for a proof, in z3's resource units
 _WORK_ON_FLOATS = 100_000  # a unit takes longer there, and what is not proved at once seldom is

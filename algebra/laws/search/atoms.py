@@ -15,7 +15,8 @@ from algebra.laws.search.code import constants_in, reachable
 from algebra.laws.search.drawing import examples_of
 from algebra.laws.values.kinds import Choices, Drawn, Kind, Numbers, Record, Text, parts_of
 from algebra.semantics.algebra import Algebra
-from algebra.syntax.terms import Apply, Const, Symbol, Term
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Apply, Const, Term
 
 Leaf = Numbers | Text | Choices | Drawn
 

@@ -8,11 +8,10 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
 
 from algebra.errors import LimitError
 from algebra.syntax.grammar.automaton import assemble
-from algebra.syntax.grammar.items import Item
+from algebra.syntax.grammar.items import Item, Weight
 from algebra.syntax.terms import Term
 from algebra.syntax.traversal import postorder
 
@@ -24,6 +23,7 @@ _KEPT = 4096  # subterms of a kind with no more members than this are built once
 _TOO_MANY = "there are too many terms under this bound to count; lower the size or the depth"
 
 _Cell = tuple[Item, int, int]  # an item, a size and a layer
+_Way = tuple[_Cell, ...]  # the cells that one way of making a member draws on
 
 
 class Census:
@@ -36,12 +36,12 @@ class Census:
         self.items, self.depth, self.sized = items, depth, sized
         self._work = 0
         self._spend(len(items) * (depth or 0) * 20)
-        self._layers: list[dict[Item, dict[int, Any]]] = [defaultdict(dict) for _ in range((depth or 0) + 1)]
+        self._layers: list[dict[Item, dict[int, Weight]]] = [defaultdict(dict) for _ in range((depth or 0) + 1)]
         self._next_size = int(sized)
-        self._options: dict[_Cell, tuple[list[Any], list[Any]]] = {}
+        self._options: dict[_Cell, tuple[list[Weight], list[_Way]]] = {}
         self._built: dict[tuple[_Cell, int], Term] = {}
 
-    def weight(self, size: int) -> Any:
+    def weight(self, size: int) -> Weight:
         """That of the start's terms of this size."""
         while self._next_size <= size:
             if self._work * max(size, 1) > MAX_WORK * max(self._next_size, 1):  # no size is cheaper than a smaller one
@@ -52,10 +52,10 @@ class Census:
             self._next_size += 1
         return self._layers[-1][self.items[-1]].get(size, 0)
 
-    def weights(self, sizes: Sequence[int]) -> list[Any]:
+    def weights(self, sizes: Sequence[int]) -> list[Weight]:
         return [self.weight(size) for size in reversed(sizes)][::-1]  # the largest first, to be refused early
 
-    def _weigh(self, cell: _Cell) -> tuple[list[Any], list[tuple[_Cell, ...]]]:
+    def _weigh(self, cell: _Cell) -> tuple[list[Weight], list[_Way]]:
         """The ways to make a member, each with its weight and the cells that it draws on."""
         item, size, layer = cell
         counts, below = self._layers[layer], layer - (self.depth is not None)
@@ -64,7 +64,7 @@ class Census:
             return ([1], [()]) if size == self.sized else ([], [])
         parts = [(part, weight) for part, weight in item.parts if size in counts[part]]
         weights = [weight * counts[part][size] for part, weight in parts]
-        ways: list[tuple[_Cell, ...]] = [((part, size, layer),) for part, _ in parts]
+        ways: list[_Way] = [((part, size, layer),) for part, _ in parts]
         for begun, arg in item.steps if below >= 0 else ():
             left, right = counts[begun], self._layers[below][arg]
             shorter = left if len(left) <= len(right) else [size - n for n in right]
@@ -91,16 +91,18 @@ class Census:
         draw = choice if isinstance(choice, random.Random) else None
         terms: list[Term] = []
         start = (self.items[-1], size, len(self._layers) - 1)
-        stack: list[tuple[Any, ...]] = [(start, 0 if draw else choice)]
+        stack: list[tuple[_Cell, int, Term | None]] = [
+            (start, 0 if isinstance(choice, random.Random) else choice, None)
+        ]
         for step in range(2 * MAX_NODES):
             if step == _SURE_AFTER and not self.sized and self._mean_nodes(start, draw is None) > MAX_NODES:
                 break
             if not stack:
                 return terms[0]
-            cell, rank, *shape = stack.pop()
-            if shape:
-                first = len(terms) - len(shape[0].args)
-                terms[first:] = [assemble(shape[0], terms[first:])]
+            cell, rank, shape = stack.pop()
+            if shape is not None:  # its arguments are built
+                first = len(terms) - len(shape.args)
+                terms[first:] = [assemble(shape, terms[first:])]
                 if not draw and self._weight_of(cell) <= _KEPT:
                     self._built[cell, rank] = terms[-1]
             elif (cell, rank) in self._built:
@@ -123,7 +125,7 @@ class Census:
             means[cell] = 0 if reused and bounds[-1] <= _KEPT else min(mean, 1e100)
         return means[start]
 
-    def _ways(self, cell: _Cell) -> tuple[list[Any], list[Any]]:
+    def _ways(self, cell: _Cell) -> tuple[list[Weight], list[_Way]]:
         """The ways to make a member, and the running sums of their weights."""
         if cell not in self._options:
             spent, self._work = self._work, 0  # this was paid for when it was counted
@@ -131,7 +133,7 @@ class Census:
             self._work, self._options[cell] = spent, ([0, *itertools.accumulate(weights)], ways)
         return self._options[cell]
 
-    def _split(self, cell: _Cell, rank: int, draw: random.Random | None) -> tuple[Term, list[tuple[_Cell, int]]]:
+    def _split(self, cell: _Cell, rank: int, draw: random.Random | None) -> tuple[Term, list[tuple[_Cell, int, None]]]:
         """The head of a member, and which member of which cell each argument is, last first."""
         args = []
         while (shape := cell[0].shape) is None:
@@ -140,12 +142,12 @@ class Census:
             (cell, *arg), rank = ways[way], 0 if draw else rank - bounds[way]
             if arg:
                 rank, share = (0, 0) if draw else divmod(rank, self._weight_of(arg[0]))
-                args.append((arg[0], share))
+                args.append((arg[0], share, None))
         return shape, args
 
-    def _weight_of(self, cell: _Cell) -> Any:
+    def _weight_of(self, cell: _Cell) -> Weight:
         return self._layers[cell[2]][cell[0]][cell[1]]
 
 
-def _length(weight: Any) -> int:
+def _length(weight: Weight) -> int:
     return weight.bit_length() if isinstance(weight, int) else 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any
+from typing import TypeAlias
 
 from algebra.errors import LimitError
 from algebra.syntax.grammar.automaton import Automaton
@@ -13,6 +13,9 @@ from algebra.syntax.terms import Term
 
 MAX_STEPS = 25_000  # making an ambiguous grammar unambiguous can take exponentially many
 STEPS_FOR_ARGUMENT = 20  # more, for each argument in its rules
+
+Weight: TypeAlias = int | Decimal  # a number of terms, or their probability
+_Beginning = tuple[int, int, frozenset[int]]  # a head, how many arguments it has, and its productions still possible
 
 
 @dataclass(eq=False)
@@ -25,7 +28,7 @@ class Item:
 
     shape: Term | None = None
     steps: list[tuple[Item, Item]] = field(default_factory=list)
-    parts: list[tuple[Item, Any]] = field(default_factory=list)
+    parts: list[tuple[Item, Weight]] = field(default_factory=list)
 
 
 def derivations(automaton: Automaton) -> list[Item]:
@@ -50,13 +53,13 @@ def distinct_terms(automaton: Automaton) -> list[Item]:
     options = list(automaton.by_head.values())
     limit = MAX_STEPS + STEPS_FOR_ARGUMENT * sum(len(production.args) for alike in options for _, production in alike)
     finished: dict[frozenset[Term], Item] = {}
-    unfinished: dict[tuple[int, int, frozenset[int]], Item] = {}
+    unfinished: dict[_Beginning, Item] = {}
     holders: dict[Term, list[frozenset[Term]]] = defaultdict(list)  # a state -> the finished items that have it
-    waiting: dict[Term, list[Any]] = defaultdict(list)  # a state -> the unfinished items that can take it next
-    pairs: dict[tuple[Any, frozenset[Term]], None] = {}
-    queue: list[tuple[Any, frozenset[Term]]] = []
+    waiting: dict[Term, list[_Beginning]] = defaultdict(list)  # a state -> the unfinished items that can take it next
+    pairs: dict[tuple[_Beginning, frozenset[Term]], None] = {}
+    queue: list[tuple[_Beginning, frozenset[Term]]] = []
 
-    def meet(key: Any, states: frozenset[Term]) -> None:
+    def meet(key: _Beginning, states: frozenset[Term]) -> None:
         if (key, states) not in pairs:
             pairs[key, states] = None
             queue.append((key, states))

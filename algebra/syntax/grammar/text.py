@@ -6,18 +6,19 @@ import functools
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from algebra.errors import ParseError, SortError, brief, unknown
-from algebra.syntax.builder import Builder, first_token, name_of
+from algebra.syntax.builder import Builder, ParseTree, first_token, name_of
 from algebra.syntax.connectives import Comparison, Connective
 from algebra.syntax.parser import TERM_SYNTAX, read
 from algebra.syntax.printer import quote, shortened, write
 from algebra.syntax.sorts import ANY, NUMBER, Bool, Sort, Truth
-from algebra.syntax.terms import BUILT_IN, Quantified, Symbol, Term, Var, as_term
+from algebra.syntax.symbols import BUILT_IN, Symbol, as_term
+from algebra.syntax.terms import Quantified, Term, Var
 
 if TYPE_CHECKING:
-    from lark import Lark
+    from lark import Lark, Token
 
 # Outside brackets `|` and `->` belong to the grammar, so a right side is a term without them.
 _RULE_SYNTAX = r"""
@@ -46,7 +47,7 @@ def _parser() -> Lark:
     return Lark(TERM_SYNTAX + _RULE_SYNTAX, parser="lalr", start="rules")
 
 
-def rule_trees(text: str) -> list[Any]:
+def rule_trees(text: str) -> list[ParseTree]:
     """The parse tree of each group of rules. This much needs no symbols."""
     if not isinstance(text, str) or not text.strip():
         raise ParseError(f"a grammar's text is a string of rules such as 'E -> add[E, E] | a', not {brief(text)}")
@@ -93,22 +94,23 @@ def write_rules(rules: Iterable[Rule]) -> str:
     return "\n".join(f"{quote(v.name)}: {quote(v.sort.name)} -> {' | '.join(texts)}" for v, texts in sides.items())
 
 
-def _choices(group: Any) -> list[Any]:
-    return [child.children for child in group.children[2:] if hasattr(child, "children")]
+def _choices(group: ParseTree) -> list[tuple[ParseTree, Token | None]]:
+    """Each right side of a group of rules, with its weight if it has one."""
+    return [tuple(child.children) for child in group.children[2:] if hasattr(child, "children")]
 
 
-def _subtrees(tree: Any) -> list[Any]:
+def _subtrees(tree: ParseTree) -> list[ParseTree]:
     return [child for child in tree.children if hasattr(child, "children")]
 
 
 class _Sorts:
     """Finds the sort of each nonterminal and undeclared variable, from its rules or else from its uses."""
 
-    def __init__(self, builder: Builder, groups: list[Any], wanted: Sort) -> None:
+    def __init__(self, builder: Builder, groups: list[ParseTree], wanted: Sort) -> None:
         self.builder, self.wanted = builder, wanted
         self.sorts = {name: variable.sort for name, variable in builder.declared.items()}
-        self.sides: dict[str, list[Any]] = {}
-        self.tokens: dict[str, Any] = {}
+        self.sides: dict[str, list[ParseTree]] = {}
+        self.tokens: dict[str, Token] = {}
         used = [sort for symbol in builder.symbols.values() for sort in (*symbol.arguments, symbol.result)]
         known = {
             wider.name: wider
@@ -185,7 +187,7 @@ class _Sorts:
             elif symbol or tree.data == "quantified":
                 stack.extend(zip(args, symbol.arguments if symbol else [Truth], strict=False))
 
-    def _symbol(self, tree: Any) -> Symbol | None:
+    def _symbol(self, tree: ParseTree) -> Symbol | None:
         if tree.data == "sign":
             return BUILT_IN[tree.children[-2].type.lower()]
         if tree.data == "converse":
@@ -199,7 +201,7 @@ class _Sorts:
             return None if name in self.sides or name in self.sorts else self.builder.symbols.get(name)
         return self.builder.symbols.get(name) or BUILT_IN.get(name)
 
-    def _sorts_of(self, side: Any) -> Iterator[Sort]:
+    def _sorts_of(self, side: ParseTree) -> Iterator[Sort]:
         """Sorts that the sort of this tree must hold, as far as they are known."""
         stack = [side]
         while stack:

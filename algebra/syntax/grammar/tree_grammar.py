@@ -11,15 +11,20 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 from algebra.errors import InputError, LimitError, SortError, brief
 from algebra.syntax.grammar.automaton import Automaton
 from algebra.syntax.grammar.census import Census
-from algebra.syntax.grammar.items import Item, derivations, distinct_terms
+from algebra.syntax.grammar.items import Item, Weight, derivations, distinct_terms
 from algebra.syntax.grammar.text import Rule, read_rules, write_rules
 from algebra.syntax.sorts import ANY, Sort
-from algebra.syntax.terms import Const, Quantified, Symbol, Term, Var
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Const, Quantified, Term, TermLike, Var
+from algebra.typing import Value
+
+if TYPE_CHECKING:
+    from algebra.semantics.algebra import Algebra
 
 MAX_RULE_SIZE = 100_000
 MAX_BOUND = 100_000
@@ -33,6 +38,9 @@ class TreeGrammar:
     `TreeGrammar({E: [add(E, E), a, 1]})` is `TreeGrammar.parse("E -> add[E, E] | a | 1", algebra)`. A pair
     `(right side, weight)` is a weighted rule. The size of a term is its number of nodes, and a leaf has depth 0.
 
+    Args:
+        rules: The right sides of each nonterminal.
+
     >>> from algebra import Algebra, Sort
     >>> N, A = Sort("N"), Algebra()
     >>> _ = A.define("double", [N], N, lambda n: 2 * n)
@@ -40,7 +48,7 @@ class TreeGrammar:
     True
     """
 
-    def __init__(self, rules: Mapping[Var, Sequence[Any]]) -> None:
+    def __init__(self, rules: Mapping[Var, Sequence[TermLike | tuple[TermLike, float]]]) -> None:
         if not isinstance(rules, Mapping) or not rules or not all(isinstance(left, Var) for left in rules):
             raise InputError(
                 f"TreeGrammar takes a dict from variables to lists of terms, not {brief(rules)}; "
@@ -55,22 +63,28 @@ class TreeGrammar:
         _check_weights(self.rules)
         parts = [t for rule in self.rules for t in rule.right.subterms()]
         bound = [t.variable for t in parts if isinstance(t, Quantified)]
-        for variable in rules.keys() & bound:
-            raise InputError(f"the nonterminal {variable} cannot be bound by a quantifier")
+        if clash := rules.keys() & bound:
+            raise InputError(f"the nonterminal {clash.pop()} cannot be bound by a quantifier")
         self.variables = tuple(dict.fromkeys(t for t in (*parts, *bound) if isinstance(t, Var) and t not in rules))
         names: dict[str, Var] = {}
         for variable in (*self.nonterminals, *self.variables):
             if (other := names.setdefault(variable.name, variable)) is not variable:
                 raise SortError(f"{variable} has sort {other.sort} in one place and {variable.sort} in another")
-        self._censuses: dict[tuple[Any, ...], Census] = {}
+        self._censuses: dict[tuple[bool, int | None, bool], Census] = {}
 
     @classmethod
-    def parse(cls, text: str, algebra: Any, variables: Iterable[Var] | None = None, sort: Sort = ANY) -> TreeGrammar:
+    def parse(
+        cls,
+        text: str,
+        algebra: Algebra | Mapping[str, Symbol],
+        variables: Iterable[Var] | None = None,
+        sort: Sort = ANY,
+    ) -> TreeGrammar:
         """Read rules over an algebra's symbols. Without `variables`, each name that has no rule is a variable."""
         symbols = getattr(algebra, "symbols", algebra)
         if not isinstance(symbols, Mapping):
             raise InputError(f"a grammar is read over an Algebra, not {brief(algebra)}")
-        rules: dict[Var, list[Any]] = {}
+        rules: dict[Var, list[tuple[Term, float]]] = {}
         for left, right, weight in read_rules(text, symbols, variables, sort):
             rules.setdefault(left, []).append((right, weight))
         return cls(rules)
@@ -96,7 +110,7 @@ class TreeGrammar:
             raise InputError(f"a grammar holds terms, not {brief(term)}; read text with Algebra.parse")
         return self.automaton.accepts(term)
 
-    def count(self, *, size: int | None = None, max_size: int | None = None, max_depth: int | None = None) -> Any:
+    def count(self, *, size: int | None = None, max_size: int | None = None, max_depth: int | None = None) -> float:
         """The number of distinct terms within the bounds; `math.inf` if they have no end."""
         sizes = self._sizes(size, max_size, max_depth)
         if sizes is None and max_depth is None:
@@ -149,7 +163,7 @@ class TreeGrammar:
             raise InputError("the grammar has no term" if self.empty else "the grammar has no term within these bounds")
         draw, terms = random.Random(int(seed)), []
         for _ in range(count):
-            point: Any = Decimal(draw.random()) * bounds[-1] if weighted else draw.randrange(bounds[-1])
+            point: Weight = Decimal(draw.random()) * bounds[-1] if weighted else draw.randrange(bounds[-1])
             place = bisect.bisect(bounds, point) - 1
             terms.append(self._typed(census.term(listed[place], draw if weighted else point - bounds[place])))
         return terms
@@ -197,7 +211,8 @@ class TreeGrammar:
         return write_rules(self.rules)
 
 
-def check_whole(**given: Any) -> None:
+def check_whole(**given: object) -> None:
+    """Refuse any of these arguments that is not a whole number from 0 up."""
     for name, value in given.items():
         if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < 0:
             raise InputError(f"{name} must be a whole number that is not negative, not {brief(value)}")
@@ -213,7 +228,7 @@ def _check_weights(rules: Sequence[Rule]) -> None:
             raise LimitError(f"the weights of {left} are too large, or too far apart, for floats")
 
 
-def _rule(left: Var, side: Any) -> Rule:
+def _rule(left: Var, side: Value) -> Rule:
     right, weight = side if isinstance(side, tuple) and len(side) == 2 else (side, 1)
     try:
         right = right() if isinstance(right, Symbol) else right

@@ -25,7 +25,8 @@ from algebra.semantics.reference import evaluate
 from algebra.syntax.connectives import AND
 from algebra.syntax.sequences import all_different, elements_of
 from algebra.syntax.sorts import ANY, Bool, Seq, Sort
-from algebra.syntax.terms import Apply, BuiltIn, Const, Symbol, Term
+from algebra.syntax.symbols import BuiltIn, Symbol
+from algebra.syntax.terms import Apply, Const, Term
 from algebra.syntax.traversal import postorder
 
 _MOST_SETS = 1 << 12  # of values, when an automaton is compared with `all_different`

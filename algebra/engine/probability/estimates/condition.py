@@ -21,7 +21,8 @@ from algebra.engine.probability.tables import positions_in
 from algebra.engine.sequences import apply_to_sequences, stacked
 from algebra.syntax.connectives import among, equal
 from algebra.syntax.sorts import Seq
-from algebra.syntax.terms import Apply, BuiltIn, Const, ListOf, Term
+from algebra.syntax.symbols import BuiltIn, ListOf
+from algebra.syntax.terms import Apply, Const, Term
 from algebra.syntax.traversal import postorder
 
 _CACHE_BYTES = 1 << 26  # for the calls of one query; a full cache is emptied

@@ -12,7 +12,8 @@ from algebra.arrays.columns import to_numpy
 from algebra.engine.probability.inference import Known
 from algebra.syntax.connectives import AND, NOT, OR, equal
 from algebra.syntax.sorts import Bool
-from algebra.syntax.terms import Apply, Const, Symbol, Term
+from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Apply, Const, Term
 from algebra.syntax.traversal import postorder
 
 

@@ -25,7 +25,7 @@ from algebra.fit.training.symmetries import (
 from algebra.fit.training.trainer import Callback, Trainer
 from algebra.semantics.families import Listable
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import Symbol
+from algebra.syntax.symbols import Symbol
 
 _SAMPLES = (256, 4096)  # examples; a suspicion that the first raise is tested on the second
 _ENOUGH = 5  # instances for each label; with fewer, one may be missing by chance
