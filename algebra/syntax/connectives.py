@@ -40,7 +40,10 @@ class Comparison(BuiltIn):
         if self.name in ("at_most", "less"):  # the order of numbers does not depend on their sorts
             left, right = (NUMBER if _is_numeric(sort) else sort for sort in (left, right))
         if self.name != "among" and not comparable(left, right):
-            raise SortError(f"argument 2 of {self.name} must have sort {left}, as argument 1 has, but has sort {right}")
+            raise SortError(
+                f"argument 2 of {self.name} must have sort {left}, as argument 1 has, but has sort {right}; "
+                "give both sides one sort, or declare one sort `within` the other"
+            )
         return Bool
 
 

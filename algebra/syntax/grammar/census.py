@@ -139,9 +139,9 @@ class Census:
         while (shape := cell[0].shape) is None:
             bounds, ways = self._ways(cell)
             way = bisect.bisect(bounds, Decimal(draw.random()) * bounds[-1] if draw else rank, hi=len(ways)) - 1
-            (cell, *arg), rank = ways[way], 0 if draw else rank - bounds[way]
+            (cell, *arg), rank = ways[way], 0 if draw else rank - int(bounds[way])
             if arg:
-                rank, share = (0, 0) if draw else divmod(rank, self._weight_of(arg[0]))
+                rank, share = (0, 0) if draw else divmod(rank, int(self._weight_of(arg[0])))
                 args.append((arg[0], share, None))
         return shape, args
 

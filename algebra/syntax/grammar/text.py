@@ -72,7 +72,7 @@ def read_rules(text: str, symbols: Mapping[str, Symbol], variables: Iterable[Var
                 raise builder.error(SortError, message, first_token(tree))
             if not 0 < weight <= sys.float_info.max:
                 raise builder.error(
-                    ParseError, f"a weight is a positive number below 1e308, not {shortened(number, 20)}", number
+                    ParseError, f"a weight is a positive number below 1e308, not {shortened(str(number), 20)}", number
                 )
             rules.append(Rule(left, right, weight))
     if not (start := rules[0].left).sort.fits(sort):
