@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -85,8 +86,9 @@ class Predicates(nn.Module):
         An argument is a column of `Thing`s, or of row numbers into the features and positions that are `encoded`.
         """
         if encoded is None:
-            rows, codes = self._codes(dict.fromkeys(thing for column in arguments for thing in column))
-            arguments = tuple(torch.tensor([rows[t] for t in column], device=codes.device) for column in arguments)
+            rows, codes = self._codes(dict.fromkeys(itertools.chain(*arguments)))
+            numbers = np.fromiter(map(rows.__getitem__, itertools.chain(*arguments)), np.int64)
+            arguments = torch.from_numpy(numbers).to(codes.device).view(len(arguments), -1).unbind()
             encoded = codes, np.stack([thing.position for thing in rows])
         return self.heads[str(len(arguments))](encoded[0], self.standardise(self._tensor(encoded[1])), arguments)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +13,17 @@ import numpy as np
 from algebra.arrays.codes import distinct_rows, spread
 from algebra.arrays.columns import EXACT_IN_FLOAT, Column, is_numeric, is_tensor, to_numpy
 from algebra.engine.batches import Batch
-from algebra.engine.calls import scenes_of
-from algebra.engine.corpus import groups
+from algebra.engine.calls import scenes_of, source_of
+from algebra.engine.corpus import Shape, groups
 from algebra.engine.frame import Frame
 from algebra.engine.grounding.layout import END_ATOM, FIRST_ATOM, Layout, Programs
 from algebra.engine.grounding.skeleton import BRANCH_AND_BOUND, Formula, Skeleton, fits_float
 from algebra.engine.grounding.undefined import nan_finder, stays_finite
 from algebra.engine.ordering import check_ordered
 from algebra.errors import InputError, LimitError
+from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Bool, Sort
+from algebra.syntax.terms import Apply, list_of
 
 MAX_WORK = 1e10  # interval operations for one example when there is no time budget: some ten seconds
 _ADVICE = "give `seconds` to search for that long and take the best found, as in evaluate or fit(..., seconds=60)"
@@ -89,20 +91,35 @@ class Search:
         headers = self.programs.headers[program_of]
         owner, atom = spread(headers[:, END_ATOM] - headers[:, FIRST_ATOM])
         bases, tables, filled = np.empty(len(owner), np.int64), [], 0
-        for number, pairs in groups(self._kind_of[headers[owner, FIRST_ATOM] + atom]):
-            (kind, repeats), users = self._kinds[number], owner[pairs]
+        kind_of = self._kind_of[headers[owner, FIRST_ATOM] + atom]
+        for first, pairs in groups(self._first_of_call(batch.algebra)[kind_of]):
+            (kind, repeats), users = self._kinds[first], owner[pairs]
             sample, place = distinct_rows([users if kind.pinned else scene[users]], len(pairs))
-            frame = Frame((unrestricted if repeats else batch).select(users[sample]), kind)
-            cells = frame.cells_of(kind.term)
-            table = frame.at(kind.term, cells).gather()
-            if not _holds_numbers(to_numpy(table)):
-                return None
-            check_ordered(to_numpy(table), frame.batch.rows[cells.owner])
-            bases[pairs] = filled + cells.offsets[place]
-            tables.append(table)
-            filled += len(table)
+            members = [(self._kinds[number][0], among) for number, among in groups(kind_of[pairs])]
+            shape = _together(*(member for member, _ in members))
+            frame = Frame((unrestricted if repeats else batch).select(users[sample]), shape)
+            for member, among in members:
+                cells = frame.cells_of(member.term)
+                table = frame.at(member.term, cells).gather()
+                if not _holds_numbers(values := to_numpy(table)):
+                    return None
+                check_ordered(values, frame.batch.rows[cells.owner])
+                bases[pairs[among]] = filled + cells.offsets[place[among]]
+                tables.append(table)
+                filled += len(table)
         counts = np.stack([batch.corpus.objects[sort].count[batch.rows] for sort in self.sorts], axis=1)
         return self.on_tables(tables, Layout(self.programs, program_of, counts, bases), counts, batch.rows, deadline)
+
+    def _first_of_call(self, algebra: Algebra) -> np.ndarray:
+        """For each kind of atom, the first kind that the same call of a network gives. Those are tabulated together."""
+        firsts: dict[Hashable, int] = {}
+        found = []
+        for number, (kind, repeats) in enumerate(self._kinds):
+            term = kind.term
+            source = source_of(algebra, term) if isinstance(term, Apply) else None
+            call = (source, term.args, term.sort, kind.searched, repeats) if source else number
+            found.append(firsts.setdefault(call, number))
+        return np.array(found, np.int64)
 
     def on_tables(
         self, tables: Sequence[Column], layout: Layout, counts: np.ndarray, examples: np.ndarray, deadline: float
@@ -225,6 +242,12 @@ class Search:
     @functools.cached_property
     def _nan_finders(self) -> Programs:
         return Programs(list(map(nan_finder, self.skeletons)), self.sorts)
+
+
+@functools.lru_cache(maxsize=256)
+def _together(first: Shape, *others: Shape) -> Shape:
+    """One shape that has the terms of all these as subterms."""
+    return Shape(list_of([shape.term for shape in (first, *others)]), first.searched) if others else first
 
 
 def _holds_numbers(table: np.ndarray) -> bool:

@@ -109,7 +109,7 @@ class Starts(nn.Module):
             found[name] = _in_order(found[name], self.trial_orders[name])
         if self.margin and self.training:
             for name in found.keys() & {hole.name for hole in self.holes if gives_truths(hole)}:
-                found[name] = self.margin + (1 - 2 * self.margin) * found[name]
+                found[name] = torch.add(self.margin, found[name], alpha=1 - 2 * self.margin)
         if self.on_outputs:
             self.on_outputs(found)
         return found
