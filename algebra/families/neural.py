@@ -97,10 +97,12 @@ class Neural(Family):
         return TrainedModule.of(filling).store()
 
     def restore(self, algebra: Algebra, holes: Sequence[Symbol], stored: Stored) -> Filling:
+        from algebra.fit.training.exclusive import make_exclusive
         from algebra.fit.training.networks import TrainedModule
 
-        module = self.relax(algebra, holes) if self.module is not None else self._module_for(holes, stored)
-        return TrainedModule.restore(module, holes, stored).filling()
+        trained = TrainedModule.restore(self._module_for(holes, stored), holes, stored)
+        make_exclusive(trained.module, self.exclusive, holes)
+        return trained.filling()
 
     def describe(self, filling: Filling) -> str:
         return "default network" if self.module is None else type(self.module).__name__
