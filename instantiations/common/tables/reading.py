@@ -1,8 +1,4 @@
-"""The one reader of tables, and the one writer.
-
-The reader takes tables as people and spreadsheets save them: any common separator, titles above the header, empty rows,
-any letter case. What a column means comes from its header or from an option, never from its values.
-"""
+"""Reading tables as people and spreadsheets save them: any common separator, titles above the header, empty rows."""
 
 from __future__ import annotations
 
@@ -11,15 +7,13 @@ import io
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice, zip_longest
-from typing import Any, NamedTuple
 
 from algebra import InputError, LimitError
-from algebra.typing import PathLike
-from instantiations.common.files import opened_text
-from instantiations.common.text import listing
+from instantiations.common.tables.roles import Role
+from instantiations.common.tables.table import Table
+from instantiations.common.tables.writing import FORMULA
 
 MAX_CELLS = 1 << 30
 SEPARATORS = "\t;,|"  # A tie goes to the earlier one, since a comma may be a decimal mark.
@@ -28,116 +22,9 @@ _TOP_ROWS = 30  # The separator and the header are looked for in so many rows.
 _BLOCK_ROWS = 256
 _BLOCK_CHARACTERS = 1 << 20
 _DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)  # a first line that Excel understands
-_FORMULA = re.compile(r"'*+\s*+(?![-+]((\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?)?\Z)[-+=@]")  # no number or lone sign
-_INDEX = re.compile(r"|unnamed\d+|index|idx|level0|row(id|names?|number)?|n[or]")
 _QUOTED = re.compile(r'"([^"]*(?:""[^"]*)*)"')
-_NEEDS_QUOTES = re.compile(r'[",;|\t\r\n]|^\s|\s$')
 
 _Row = tuple[int, list[str]]  # the line on which a row begins, and its cells
-
-
-class Role(NamedTuple):
-    """What a column may be for.
-
-    Attributes:
-        name: The heading that gives a column this role, and the name of the option that chooses another column.
-        aliases: Other headings, best first, as regular expressions that match a whole `heading`.
-        chosen: The user's option: a column's name, or its number from 1.
-    """
-
-    name: str
-    aliases: tuple[str, ...] = ()
-    chosen: str | int | None = None
-
-    def choose(self, column: str | int | None) -> Role:
-        """This role, with the value of the user's option."""
-        return self._replace(chosen=column)
-
-    @property
-    def option(self) -> str:
-        """The option, as a message names it."""
-        return f"--{self.name} (in Python, {self.name}=)"
-
-    def places(self, header: Sequence[str]) -> list[int]:
-        """The columns that have the best name for this role."""
-        if self.chosen is not None:
-            exact = [place for place, name in enumerate(header) if name == str(self.chosen)]
-            plain = heading(str(self.chosen))
-            return exact or (headed(header, re.escape(plain)) if plain else [])
-        return next(filter(None, (headed(header, name) for name in (self.name, *self.aliases))), [])
-
-
-@dataclass(frozen=True)
-class Table:
-    """The cells of a table, by column.
-
-    Attributes:
-        header: The name of each column, or None if the table has no header.
-        header_line: The line of the header, or 0.
-        columns: The cells below the header. A short row is filled up with "".
-        lines: The line on which each row begins.
-        widths: How many cells each row had in the file.
-    """
-
-    header: list[str] | None
-    header_line: int
-    columns: list[list[str]]
-    lines: Sequence[int]
-    widths: Sequence[int]
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    @property
-    def used(self) -> list[int]:
-        """The places of the columns that have a name or a cell."""
-        names = self.header or [""] * len(self.columns)
-        return [place for place, cells in enumerate(self.columns) if names[place] or any(cells)]
-
-    def find(self, role: Role) -> int | None:
-        """The place of the column that has this role, or None. Two such columns, or a wrong option, are refused."""
-        return find_column(self.header or [""] * len(self.columns), role)
-
-    def column(self, role: Role) -> list[str]:
-        """The cells of the column that has this role. It must exist, and every row must reach it."""
-        place = self.find(role)
-        if place is None:
-            found = f"the header in line {self.header_line} has {listing(self.header, 12)}" if self.header else None
-            raise InputError(
-                f"no column is named `{role.name}` ({found or 'there is no header'}); choose one with {role.option}"
-            )
-        self.check_reached(place, role.name)
-        return self.columns[place]
-
-    def check_reached(self, place: int, what: str) -> None:
-        """Refuse a row that ends before this column."""
-        if min(self.widths, default=place + 1) <= place:
-            line = next(line for line, width in zip(self.lines, self.widths, strict=True) if width <= place)
-            raise InputError(f"line {line} has too few cells: it has no {what}")
-
-    def rows(self) -> Iterator[tuple[int, tuple[str, ...]]]:
-        """Each row's line and cells."""
-        return zip(self.lines, zip(*self.columns, strict=True), strict=True)
-
-
-def find_column(header: Sequence[str], role: Role) -> int | None:
-    """The place in a header of the one column that has this role, or None. It serves data frames too."""
-    places = role.places(header)
-    if len(places) > 1:
-        first, second = (header[place] for place in places[:2])
-        raise InputError(f"{first!r} or {second!r} could be the column `{role.name}`; choose one with {role.option}")
-    if places or role.chosen is None:
-        return places[0] if places else None
-    if str(role.chosen).isdecimal() and 1 <= int(role.chosen) <= len(header):
-        return int(role.chosen) - 1
-    known = f"the columns are {listing(header, 12)}" if any(header) else f"give a number from 1 to {len(header)}"
-    raise InputError(f"{role.option}: there is no column {role.chosen!r}; {known}")
-
-
-def read_table(path: PathLike, roles: Sequence[Role] = (), **options: Any) -> Table:
-    """The table in a file. The options are those of `parse_table`."""
-    with opened_text(path) as text:
-        return parse_table(text, roles, **options)
 
 
 def parse_table(
@@ -185,44 +72,6 @@ def parse_table(
         csv.field_size_limit(limit)
 
 
-def heading(name: str) -> str:
-    """A column's name without case, spaces or signs, so that `Worker ID` is `worker_id`."""
-    return re.sub(r"[\W_]", "", name.lower())
-
-
-def headed(header: Sequence[str], pattern: str) -> list[int]:
-    """The places of the columns whose `heading` matches a regular expression."""
-    return [place for place, name in enumerate(header) if re.fullmatch(pattern, heading(name))]
-
-
-def is_index(name: str) -> bool:
-    """Whether a column is headed as data frames and people head the numbers of the rows."""
-    return bool(_INDEX.fullmatch(heading(name)))
-
-
-def numbered_alike(names: Sequence[str]) -> list[str]:
-    """The names that differ from another one only by a number or a separate letter, as `rater1` and `rater2` do."""
-    stems = [re.fullmatch(r"(.*?)(?:\d+|[\W_][a-z])", name.lower()) for name in names]
-    counts = Counter(stem[1] for stem in stems if stem)
-    return [name for name, stem in zip(names, stems, strict=True) if stem and counts[stem[1]] > 1]
-
-
-def as_csv(rows: Iterable[Iterable[object]]) -> str:
-    r"""The rows as CSV. A cell that a spreadsheet would run as a formula gets a `'`, which `parse_table` takes off.
-
-    >>> as_csv([["item", "label"], ["=1+1", -1]])
-    "item,label\n'=1+1,-1\n"
-    """
-
-    def written(cell: str) -> str:
-        if _FORMULA.match(cell):
-            cell = "'" + cell
-        # The csv module would quote neither the other separators nor spaces at the ends, which the reader needs.
-        return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
-
-    return "".join((",".join(map(written, map(str, cells))) or '""') + "\n" for cells in rows)
-
-
 def _separator(text: str, roles: Sequence[Role], separators: str) -> str:
     """The one under which a row names the most roles, and then the most rows are equally wide."""
 
@@ -267,7 +116,7 @@ def _filled_rows(text: str, separator: str, strip: bool) -> Iterator[_Row]:
             elif strip:
                 cells = list(map(str.strip, cells))
             if escapes:
-                cells = [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
+                cells = [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in cells]
             if any(cells) if strip else cells == [""] or "".join(cells).strip():
                 yield line, cells
             line = reader.line_num + 1
@@ -276,8 +125,7 @@ def _filled_rows(text: str, separator: str, strip: bool) -> Iterator[_Row]:
 
 
 def _roles_named(cells: Sequence[str], roles: Sequence[Role]) -> int:
-    # A column's number is no name: a cell `2` does not make its row the header.
-    return sum(bool(role.places(cells)) for role in roles if not str(role.chosen).isdecimal())
+    return sum(role.is_among(cells) for role in roles)
 
 
 def _header_place(top: list[_Row], roles: Sequence[Role], required: bool) -> int | None:
