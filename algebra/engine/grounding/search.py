@@ -23,7 +23,8 @@ from algebra.engine.ordering import check_ordered
 from algebra.errors import InputError, LimitError
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Bool, Sort
-from algebra.syntax.terms import Apply, list_of
+from algebra.syntax.symbols import list_of
+from algebra.syntax.terms import Apply
 
 MAX_WORK = 1e10  # interval operations for one example when there is no time budget: some ten seconds
 _ADVICE = "give `seconds` to search for that long and take the best found, as in evaluate or fit(..., seconds=60)"
