@@ -22,6 +22,7 @@ from .families.restarts.family import Restarts as Restarts
 from .families.restarts.landscape import Landscape as Landscape
 from .families.table.family import Table as Table
 from .fit.checkpoints import Checkpoints as Checkpoints, Resumable as Resumable, drive as drive
+from .fit.open_labels import OpenRelabellings as OpenRelabellings
 from .fit.options import Training as Training
 from .fit.problem import Problem as Problem, Solution as Solution
 from .fit.protocols import Differentiable as Differentiable, Solver as Solver
@@ -29,6 +30,7 @@ from .fit.result import Result as Result
 from .fit.stages import in_stages as in_stages
 from .fit.task import Task as Task
 from .fit.training.defaults import default_network as default_network, grid_of as grid_of
+from .fit.training.logits import LogitLoss as LogitLoss
 from .fit.training.networks import TrainedModule as TrainedModule
 from .fit.training.scaling import Standardise as Standardise
 from .fit.training.task_loss import TaskLoss as TaskLoss

@@ -16,9 +16,9 @@ def solve(problem: Problem, validation: Corpus | None) -> Solution:
     """Fill all holes: by gradients if some family allows nothing else, and otherwise by discrete search."""
     if not needs_gradients(problem.algebra):
         return solve_discrete(problem)
-    from algebra.fit.training.descent import descend  # it loads torch
+    from algebra.fit.training.unlisted import find_and_descend  # it loads torch
 
-    return descend(problem, validation)
+    return find_and_descend(problem, validation)
 
 
 def needs_gradients(algebra: Algebra) -> bool:

@@ -15,7 +15,9 @@ from algebra.engine.evaluator import Evaluator
 from algebra.fit import saving
 from algebra.fit.explain import Explanation, explain, result_html
 from algebra.fit.groundings import Groundings
+from algebra.fit.open_labels import OpenRelabellings, open_labels
 from algebra.fit.verdicts import Verdict
+from algebra.runtime.budget import Budget
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, Examples
 from algebra.semantics.objective import Objective
@@ -101,6 +103,24 @@ class Result:
     def verdict(self) -> Verdict | None:
         """After a finished fit of an operator beside a classifier: what the `validation` examples say of it."""
         return Verdict(**self.notes["verdict"]) if "verdict" in self.notes else None
+
+    def relabellings(self, seconds: float = 10.0) -> OpenRelabellings | None:
+        """The renamings of the classifiers' labels that the examples leave open, and the labels that would settle them.
+
+        A fit works them out for short terms, and a file keeps them. Otherwise this takes up to `seconds`. It gives None
+        if that is too little, or if a network gives anything other than single labels of what the examples hold.
+
+        >>> from algebra import Table, Task, equal
+        >>> A, x, y = Algebra(), *(Var(name, Sort("Sign", ["+", "-"])) for name in "xy")
+        >>> bit = A.hole("bit", [x.sort], Sort("Bit", [0, 1]), Table())
+        >>> instance = A.fill(bit=lambda sign: int(sign == "+"))
+        >>> Task(A).evaluate(Examples(equal(bit(x), bit(y)), {x: ["+"], y: ["+"]}), instance).relabellings()
+        OpenRelabellings(count=2, maps=[{'bit': {0: 1, 1: 0}}], settled_by={'bit': [0]})
+        """
+        note = self.notes.get("open_labels")
+        if note is None and self.examples is not None:
+            note = self.notes["open_labels"] = open_labels(self.task, self.algebra, self.examples, Budget.of(seconds))
+        return None if note is None else OpenRelabellings.of(self.algebra, note)
 
     def predict(
         self, term: Term, columns: Columns = None, objects: Scenes = None, *, given: Term | None = None

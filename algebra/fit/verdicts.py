@@ -10,7 +10,7 @@ import numpy as np
 
 from algebra.doubts import Doubt
 
-_CLEAR, _SUGGESTIVE = 3.0, 2.0  # standard errors
+CLEAR, SUGGESTIVE = 3.0, 2.0  # standard errors
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,7 +28,7 @@ class Verdict:
         rivals: Under each other candidate, with the same network.
         held_out: Whether these are validation examples. Training examples flatter the operator.
         lead_in_training: Its `lead` over a free table on the training examples, which are more. The network was trained
-            to suit the operator there, so only a loss counts.
+            to suit the operator there, so only a loss counts. None if no table could win.
 
     >>> verdict = Verdict(0.9, [-0.1, -0.3, -0.2], chance=[-2.0, -2.1, -2.3], free_table=None, rivals={})
     >>> verdict.supported
@@ -50,17 +50,17 @@ class Verdict:
 
     def is_beaten_by(self, other: Sequence[float] | None) -> bool:
         """Whether these log-probabilities are higher than the operator's, by more than chance explains."""
-        return other is not None and self.lead(other) < -_SUGGESTIVE
+        return other is not None and self.lead(other) < -SUGGESTIVE
 
     @property
     def refuted(self) -> bool:
         """Whether a free table does better, so that the examples follow some other operator."""
-        return self.is_beaten_by(self.free_table) or (self.lead_in_training or 0) < -_CLEAR
+        return self.is_beaten_by(self.free_table) or (self.lead_in_training or 0) < -CLEAR
 
     @property
     def supported(self) -> bool:
         """Whether the operator clearly beats chance, and no free table beats it."""
-        return self.lead(self.chance) > _CLEAR and not self.refuted
+        return self.lead(self.chance) > CLEAR and not self.refuted
 
     def doubts(self, holes: str) -> list[Doubt]:
         """The doubts "operator" and "rival operator", for the discrete holes with these names."""
@@ -71,7 +71,7 @@ class Verdict:
         if not self.supported:
             finding = f"what was found for {holes} explains {examples} no better than chance may"
             return [Doubt("operator", finding, "offer other candidates, give more examples, or train for longer")]
-        if tied := [name for name, rival in self.rivals.items() if self.lead(rival) < _SUGGESTIVE]:
+        if tied := [name for name, rival in self.rivals.items() if self.lead(rival) < SUGGESTIVE]:
             finding = f"for {holes}, {tied[0]} explains {examples} about as well as what was found"
             return [Doubt("rival operator", finding, "add examples on which the two differ")]
         return []

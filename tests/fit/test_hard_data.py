@@ -1,5 +1,6 @@
 """Wrong labels, the verdict on a found operator, and the default networks, for a task as a user writes it."""
 
+import itertools
 import operator
 
 import numpy as np
@@ -13,11 +14,15 @@ from algebra import (
     DoubtWarning,
     Example,
     Examples,
+    Grammar,
     InputError,
+    LogitLoss,
     Neural,
+    OpenRelabellings,
     Sort,
     Table,
     Task,
+    Unsatisfiable,
     Var,
     equal,
 )
@@ -125,3 +130,91 @@ def test_the_default_network_regresses_on_several_arguments():
     numbers, digits = np.linspace(0, 1, 200), np.arange(200) % 4
     data = Examples((f(a, d) - s) ** 2, {a: numbers, d: digits, s: numbers + (digits == 2)})
     assert Task(algebra, goal="min").fit(data, epochs=30).value < 0.02
+
+
+def anchors(task, images, hidden, labels):
+    rows, known = [int(np.argmax(hidden[0] == label)) for label in labels], Var("known", Digit)
+    return Examples(equal(task.algebra.symbols["digit"](x), known), {x: images[0, rows], known: hidden[0, rows]})
+
+
+def task_with_formulas(rules, **options):
+    task, term = task_with(Grammar(rules, **options))
+    for name in ("add", "sub", "mul", "mod"):
+        task.algebra.define(name, [Number, Number], Number, getattr(operator, name))
+    return task, term
+
+
+ARITHMETIC = "E -> add[E, E] | sub[E, E] | mul[E, E] | mod[E, 5] | a | b | 2"
+
+
+def test_a_formula_is_found_among_more_than_can_be_listed(tmp_path):
+    (images, hidden), (task, term) = pairs(400), task_with_formulas(ARITHMETIC)
+    data, held_out = (examples(term, i, (h[0] + 2 * h[1]) % 5) for i, h in ((images, hidden), pairs(100, seed=1)))
+    task.fit([data, anchors(task, images, hidden, [1])], validation=held_out, **QUICK).save(tmp_path / "model")
+    result = task.load(tmp_path / "model")
+    assert all(result.algebra["op"](a, b) == (a + 2 * b) % 5 for a in range(4) for b in range(4))
+    assert (result.algebra["digit"](images[0]) == hidden[0]).all()
+    assert result.verdict.supported and result.verdict.held_out and result.relabellings().count == 1
+
+
+def test_a_formula_that_is_another_with_its_labels_reversed_is_doubted():
+    (images, hidden), (task, term) = pairs(400), task_with_formulas(ARITHMETIC)
+    with pytest.warns(DoubtWarning, match="2 readings"):
+        result = task.fit(examples(term, images, hidden[1] - hidden[0]), **QUICK)
+    assert result.relabellings() == OpenRelabellings(2, [{"digit": {0: 3, 1: 2, 2: 1, 3: 0}}], {"digit": [0]})
+
+
+def test_no_formula_is_named_for_a_table_that_none_agrees_with():
+    (images, hidden), (task, term) = pairs(400), task_with_formulas(ARITHMETIC, max_size=8)
+    with pytest.raises(Unsatisfiable, match=r"a free table explains 100% of the examples, but none of [\d,]+ formulas"):
+        task.fit(examples(term, images, TABLE[*hidden]), **QUICK)
+
+
+TABLE = np.array([[3, 1, 1, 0], [2, 2, 3, 1], [0, 3, 3, 3], [1, 0, 2, 1]])
+
+
+@pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")
+@pytest.mark.parametrize(
+    ("labelled", "count", "settled_by"), [([], 24, [0, 1, 2]), ([0, 2], 2, [1]), ([1, 2, 3], 1, [])]
+)
+def test_the_classes_of_a_free_table_are_named_by_labelled_instances(labelled, count, settled_by):
+    (images, hidden), (task, term) = pairs(400), task_with(Table(), Digit)
+    result = task.fit([examples(term, images, TABLE[*hidden]), anchors(task, images, hidden, labelled)], **QUICK)
+    left_open, named = result.relabellings(), np.isin(hidden[0], labelled)
+    assert (left_open.count, left_open.settled_by.get("digit", [])) == (count, settled_by)
+    assert [doubt.kind for doubt in result.doubts] == (["relabelling"] if count > 1 else [])
+    assert result.value == 1 and (result.algebra["digit"](images[0]) == hidden[0])[named].all()
+
+
+@pytest.mark.parametrize("sigma", [operator.xor, lambda a, b: (a + b) % 3, operator.gt, max])
+@pytest.mark.parametrize("anchored", [False, True])
+def test_the_relabellings_of_two_classifiers_are_those_of_brute_force(sigma, anchored):
+    algebra, Label = Algebra(), Sort("Label", range(3), within=Number)
+    f, g = (algebra.hole(name, [Image], Label, Neural(torch.nn.Identity())) for name in "fg")
+    op = algebra.define("op", [Label, Label], Number, lambda a, b: int(sigma(a, b)))
+    data = [Example(equal(op(f(x), g(y)), s), pin={x: 0, y: 0, s: 0})]
+    data += [Example(equal(g(x), 1), pin={x: 0})] if anchored else []
+    found = Task(algebra).evaluate(data, algebra.fill(f=int, g=int)).relabellings()
+    maps, tuples = list(itertools.product(range(3), repeat=3)), list(itertools.product(range(3), repeat=2))
+    true = {(p, q) for p in maps for q in maps if all(sigma(p[a], q[b]) == sigma(a, b) for a, b in tuples)}
+    true = {(p, q) for p, q in true if q[1] == 1 or not anchored} - {((0, 1, 2),) * 2}
+    assert {(tuple(h["f"].values()), tuple(h["g"].values())) for h in found.maps} == true and found.count == len(
+        true
+    ) + 1
+    fixed = [("fg".index(name), label) for name, labels in found.settled_by.items() for label in labels]
+    assert all(any(both[hole][label] != label for hole, label in fixed) for both in true)
+
+
+def test_a_loss_on_logits_trains_its_own_parameters_too():
+    class Supervised(LogitLoss):
+        def __init__(self):
+            super().__init__()
+            self.level = torch.nn.Parameter(torch.zeros(()))
+
+        def forward(self, logits, rows):
+            second = torch.nn.functional.cross_entropy(logits[1], torch.tensor(hidden[1, rows]), reduction="none")
+            return second + (self.level - 2) ** 2
+
+    (images, hidden), (task, term), loss = pairs(200), task_with(operator.add), Supervised()
+    assert task.fit(examples(term, images, hidden.sum(0)), loss=loss, epochs=30, learning_rate=0.1).value == 1
+    assert loss.level.item() == pytest.approx(2, abs=0.1)

@@ -18,6 +18,7 @@ from algebra.families.grammar.function import TermFunction
 from algebra.families.grammar.points import domain
 from algebra.families.grammar.search import Search
 from algebra.families.grammar.space import Space
+from algebra.families.table.family import Table
 from algebra.fit.incumbent import combinations
 from algebra.fit.mixtures import solve_discrete
 from algebra.fit.problem import Problem, Solution, unfinished
@@ -116,6 +117,17 @@ class Grammar(Family):
         space = self._space(algebra, holes[0])
         return ({holes[0].name: space.function(term)} for term in _listed(space))
 
+    def all_candidates(self, algebra: Algebra, holes: Sequence[Symbol]) -> Iterator[Filling]:
+        """As `candidates`, but a grammar without end goes on. Beside a network they are compared with a free table."""
+        if len(holes) > 1:
+            return self.candidates(algebra, holes)
+        space = self._space(algebra, holes[0])
+        return ({holes[0].name: space.function(term)} for term in _listed(space, None))
+
+    def free_table(self) -> Table:
+        """What stands in for the grammar while a network learns to tell the classes of its arguments apart."""
+        return Table()
+
     def lists_all(self, algebra: Algebra, holes: Sequence[Symbol]) -> bool:
         return all(_ends_whole(_listed(self._space(algebra, hole))) for hole in holes)
 
@@ -195,12 +207,12 @@ def _matched(grammar: TreeGrammar, hole: Symbol, arguments: list[Var]) -> list[V
     return list(named.values())
 
 
-def _listed(space: Space) -> Generator[Term, None, bool]:
+def _listed(space: Space, most: int | None = MAX_LISTED) -> Generator[Term, None, bool]:
     """The candidates, and at their end whether that was all."""
     points = domain(space.hole)
     bank = space.bank(points)
     terms = _functions(bank, space.max_size) if points else space.grammar.terms(max_size=space.max_size)
-    yield from itertools.islice(terms, None if space.bounded else MAX_LISTED)
+    yield from itertools.islice(terms, None if space.bounded else most)
     return next(terms, None) is None and bank.complete
 
 

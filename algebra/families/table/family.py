@@ -131,6 +131,10 @@ class Table(Family):
         (hole,) = holes
         return {hole.name: self.function(hole, trained.module().argmax(dim=-1).numpy(force=True))}
 
+    def renames_freely(self) -> bool:
+        """Without given entries, a table fits any names that a classifier has for its arguments."""
+        return not self._given
+
     def lists_all(self, algebra: Algebra, holes: Sequence[Symbol]) -> bool:
         return True
 

@@ -7,7 +7,7 @@ confusion matrix, a power and a share of random labels. All are fitted by EM, an
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ class Observations(NamedTuple):
     """Examples whose term is an operator over a few predicted labels, compared with an outcome."""
 
     logits: Sequence[np.ndarray]  # for each label in the term, [examples, values]
-    classifiers: Sequence[object]  # for each label, what predicts it
+    classifiers: Sequence[Hashable]  # for each label, what predicts it
     outcomes: np.ndarray  # [examples, outcomes]: whether the example allows each
 
 
@@ -37,13 +37,13 @@ def held_out_log_probs(seen: Observations, results: np.ndarray, *, free: bool) -
     """
     table = np.eye(seen.outcomes.shape[1], dtype=np.float32)[results]
     luck, allowed = seen.outcomes.mean(axis=1).clip(1e-9), seen.outcomes @ table.T
-    tried = np.array([(_joint(_chances(seen, power)) * allowed).sum(axis=1) for power in POWERS])
+    tried = np.array([_probabilities(allowed, _chances(seen, power)) for power in POWERS])
     power = POWERS[calibrate(np.log(tried.clip(1e-30)), np.log(luck)).power]
     folds, found = np.arange(len(luck)) % _FOLDS, []
     for tried_power in (power, 3 * power) if free else (power,):  # a wrong operator calls for too much doubt
         chances, log_probs = _chances(seen, tried_power), np.empty(len(luck))
         for fold in range(_FOLDS):
-            log_probs[folds == fold] = _fitted(seen, chances, table, folds != fold, free)[folds == fold]
+            log_probs[folds == fold] = _cross_validated(seen, chances, table, folds == fold, free)
         found.append(log_probs)
     return max(found, key=np.sum)
 
@@ -56,35 +56,53 @@ def blind_log_probs(outcomes: np.ndarray) -> np.ndarray:
     return np.log((outcomes @ shares).clip(1e-30))
 
 
-def _fitted(
-    seen: Observations, chances: list[np.ndarray], given: np.ndarray, fitted: np.ndarray, free: bool
+def _cross_validated(
+    seen: Observations, chances: list[np.ndarray], given: np.ndarray, tested: np.ndarray, free: bool
 ) -> np.ndarray:
-    """The log-probability of every example, after EM on those that are `fitted`."""
-    outcomes = seen.outcomes.astype(np.float32)
+    """The log-probabilities of the examples that are `tested`, after EM on the others."""
+    outcomes, fitted = seen.outcomes[~tested].astype(np.float32), [found[~tested] for found in chances]
     at_random, share = np.full(outcomes.shape[1], 1 / outcomes.shape[1]), 0.1  # how random labels are drawn, how often
     identities = {
         name: np.eye(found.shape[1], dtype=np.float32) for name, found in zip(seen.classifiers, chances, strict=True)
     }
     confusions = {name: _spread(identity) for name, identity in identities.items()}  # [predicted, true]
     table = _spread(given) if free else given
+    allowed = outcomes @ table.T
     for _ in range(_ROUNDS):
-        labels = [found @ confusions[name] for name, found in zip(seen.classifiers, chances, strict=True)]
-        joint = _joint(labels)
-        explained = joint * (outcomes @ table.T)
-        luck = (outcomes @ at_random).clip(1e-9)
-        total = (1 - share) * explained.sum(axis=1) + share * luck
-        weights = (fitted * (1 - share) / total).astype(np.float32)[:, None]
-        posterior = (weights * explained).reshape(-1, *(found.shape[1] for found in labels))
+        labels = [found @ confusions[name] for name, found in zip(seen.classifiers, fitted, strict=True)]
+        slopes, luck = _slopes(allowed, labels), (outcomes @ at_random).clip(1e-9)
+        total = (1 - share) * (slopes[0] * labels[0]).sum(axis=1) + share * luck
+        weights = ((1 - share) / total).astype(np.float32)[:, None]
         counts = {name: _PRIOR_LABEL * identity for name, identity in identities.items()}
-        for axis, name in enumerate(seen.classifiers):
-            marginal = posterior.sum(axis=tuple(other + 1 for other in range(len(labels)) if other != axis))
-            counts[name] = counts[name] + confusions[name] * (chances[axis].T @ (marginal / labels[axis].clip(1e-20)))
+        for name, found, slope in zip(seen.classifiers, fitted, slopes, strict=True):
+            counts[name] = counts[name] + confusions[name] * (found.T @ (weights * slope))
         confusions = {name: _rows_to_one(found) for name, found in counts.items()}
         if free:
-            table = _rows_to_one(_PRIOR_ENTRY * given + table * (joint.T @ (weights * outcomes)))
-        at_random = _rows_to_one(1 + at_random * ((fitted * share / total) @ outcomes)[None])[0]
-        share = float(((share * luck / total)[fitted].sum() + 0.5) / (fitted.sum() + 1))
-    return np.log(total)
+            by_entry = (_joint([weights, *labels[:-1]]).T @ _joint([labels[-1], outcomes])).reshape(table.shape)
+            table = _rows_to_one(_PRIOR_ENTRY * given + table * by_entry)
+            allowed = outcomes @ table.T
+        at_random = _rows_to_one(1 + at_random * ((share / total) @ outcomes)[None])[0]
+        share = float(((share * luck / total).sum() + 0.5) / (len(total) + 1))
+    outcomes = seen.outcomes[tested].astype(np.float32)
+    labels = [found[tested] @ confusions[name] for name, found in zip(seen.classifiers, chances, strict=True)]
+    return np.log((1 - share) * _probabilities(outcomes @ table.T, labels) + share * (outcomes @ at_random).clip(1e-9))
+
+
+def _slopes(allowed: np.ndarray, chances: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """For each label of the term, `[examples, values]`: the probability of the example if the label has that value.
+
+    `allowed` is `[examples, tuples]`. The labels are summed out from the last, so no joint distribution is as large.
+    """
+    slopes = []
+    for axis in reversed(range(1, len(chances))):
+        allowed = allowed.reshape(len(allowed), -1, chances[axis].shape[1])
+        slopes.append((_joint(chances[:axis])[:, None] @ allowed)[:, 0])
+        allowed = (allowed @ chances[axis][:, :, None])[:, :, 0]
+    return [allowed, *reversed(slopes)]
+
+
+def _probabilities(allowed: np.ndarray, chances: Sequence[np.ndarray]) -> np.ndarray:
+    return (_slopes(allowed, chances)[0] * chances[0]).sum(axis=1)
 
 
 def _chances(seen: Observations, power: float) -> list[np.ndarray]:

@@ -23,6 +23,7 @@ from algebra.fit.training.batches import Batch, as_batch, example_weights
 from algebra.fit.training.calling import Outputs
 from algebra.fit.training.candidates import list_candidates, relax
 from algebra.fit.training.contrast import MARGIN, ContrastLoss, check_contrast
+from algebra.fit.training.logits import LogitLoss, OnLogits
 from algebra.fit.training.losses import CorpusLoss, Losses, Mixture
 from algebra.fit.training.mending import held_to_laws
 from algebra.fit.training.modules import float_like
@@ -76,6 +77,7 @@ class TaskLoss(nn.Module):
         self.networks = [Starts(module.to(device) if device else module, holes) for _, holes, module in relaxations]
         self.families = [relaxation.family for relaxation in relaxations]
         self.modules_in_training = nn.ModuleList(self.networks)
+        self.logit_loss = options.loss.to(device) if isinstance(options.loss, LogitLoss) else None
         self.eval()
         self.alive, self.starts_each = [0], 1
         self.solves = not all(isinstance(family, Listable) for family, _ in discrete)
@@ -137,7 +139,8 @@ class TaskLoss(nn.Module):
         options["method"] = problem.training.method
         if problem.training.contrast:
             return ContrastLoss(problem, self._algebras, corpus, **options)
-        return CorpusLoss(problem.task, self._algebras, corpus, problem.deadline, **options)
+        kind = OnLogits if isinstance(options.get("custom"), LogitLoss) else CorpusLoss
+        return kind(problem.task, self._algebras, corpus, problem.deadline, **options)
 
     def forward(self, batch: Any = None) -> torch.Tensor:
         """The mean loss of the starts on a minibatch, or on all examples, with the penalty for breaking laws."""
@@ -160,6 +163,8 @@ class TaskLoss(nn.Module):
             return self.on_examples, batch
         if self._weights is not None:
             raise InputError("with `weights`, a minibatch must be a list of example numbers")
+        if self.logit_loss is not None:
+            raise InputError("with a LogitLoss, a minibatch must be a list of example numbers")
         loss = self.on_corpus(Corpus(self.problem.task, batch), "a minibatch's example")
         loss.custom = self.on_examples.custom
         return loss, np.arange(len(loss.corpus))
@@ -256,6 +261,8 @@ class TaskLoss(nn.Module):
         """Each parameter that trains, as "hole.name in its module". Several starts may have one name."""
         for network in self.networks:
             yield from ((f"{network.holes[0].name}.{name}", parameter) for name, parameter in network.trainable())
+        if self.logit_loss is not None:
+            yield from self.logit_loss.named_parameters("loss")
 
     def filling(self, start: int) -> Filling:
         """A function for each hole, from a copy of one start as it is now."""

@@ -15,6 +15,7 @@ import torch
 
 from algebra.arrays.columns import to_numpy
 from algebra.doubts import Doubt
+from algebra.fit.open_labels import hidden_holes, weak_shapes
 from algebra.fit.training.callbacks.selection import Selection
 from algebra.fit.training.calling import Outputs
 from algebra.fit.training.modules import float_like
@@ -22,10 +23,8 @@ from algebra.fit.training.symmetries import (
     anchors_among,
     is_short,
     labelled_directly,
-    latent_holes,
     permutations,
     simple_permutations,
-    weak_parts,
 )
 from algebra.fit.training.trainer import Callback, Trainer
 
@@ -57,15 +56,14 @@ class Anchors(Callback):
             self._withhold(trainer)
 
     def _withhold(self, trainer: Trainer) -> None:
-        loss, weak = self.loss, weak_parts(trainer.problem, self.anchors)
+        loss, problem = self.loss, trainer.problem
         self.owners = {hole: network for network in loss.networks for hole in network.holes}
-        self.holes = latent_holes(list(self.owners), weak) if is_short(trainer.problem) else []
+        hidden = (
+            hidden_holes(problem.algebra, weak_shapes(problem.algebra, problem.corpus)) if is_short(problem) else []
+        )
+        self.holes = [hole for hole in hidden if hole in self.owners]
         budget = trainer.setup_budget.at_most(_LISTING_SECONDS)
-        listed = [
-            permutations(trainer.problem, filling, self.holes, weak, budget)
-            for filling in loss.candidates
-            if self.holes
-        ]
+        listed = [permutations(problem, filling, self.holes, budget) for filling in loss.candidates if self.holes]
         if not trainer.processes.any(not listed or any(maps is None for maps in listed)):
             self.maps = [self._by_hole(maps) for maps in listed if maps is not None]
         elif len({hole.result for hole in self.owners}) == 1 and next(iter(self.owners)).result.finite:

@@ -12,15 +12,14 @@ import torch
 from algebra.arrays.columns import to_numpy
 from algebra.doubts import Doubt
 from algebra.errors import brief
+from algebra.fit.open_labels import open_labels
 from algebra.fit.training.calling import Outputs, labels_of
 from algebra.fit.training.modules import float_like
 from algebra.fit.training.symmetries import (
     is_short,
     labelled_directly,
-    latent_holes,
-    permutations,
+    one_to_one,
     simple_permutations,
-    weak_parts,
 )
 from algebra.fit.training.trainer import Callback, Trainer
 from algebra.semantics.families import Listable
@@ -60,6 +59,13 @@ class Diagnosis(Callback):
                 if not doubts or size >= len(self.order) or self.problem.budget.spent:
                     break
         trainer.doubts += doubts
+        self.open_labels = None
+        if is_short(self.problem) and not self.problem.budget.spent:
+            instance = self.problem.algebra.fill(self.loss.candidates[self.loss.candidate_of(self.start)])
+            budget = self.problem.budget.at_most(_LISTING_SECONDS)
+            self.open_labels = open_labels(self.problem.task, instance, self.problem.corpus, budget)
+        if self.open_labels:
+            trainer.notes["open_labels"] = self.open_labels
         if chances and not self.direct.all():
             # A network that has hardly learned is hardly changed by any map, so smaller changes must count.
             self.sureness = min(float((found.max(1) - found.mean(1)).mean()) for found in chances.values())
@@ -133,15 +139,12 @@ class Diagnosis(Callback):
     def _candidates(self, holes: Sequence[Symbol]) -> Iterator[Map]:
         """Every relabelling of short terms, and for any term the exchanges, rotations and reversal of each sort."""
         identity = {hole: np.arange(len(_labels(hole).carrier)) for hole in holes}
-        weak = weak_parts(self.problem, np.flatnonzero(self.direct))
-        latent = latent_holes(holes, weak) if is_short(self.problem) else []
-        if latent and not self.problem.budget.spent:
-            candidate = self.loss.candidates[self.loss.candidate_of(self.start)]
-            listed = permutations(self.problem, candidate, latent, weak, self.problem.budget.at_most(_LISTING_SECONDS))
-            ends = np.cumsum([len(identity[hole]) for hole in latent])
-            for joint in () if listed is None else listed[1:]:
-                parts = zip(latent, np.split(joint, ends[:-1]), strict=True)
-                yield {**identity, **{hole: part - part.min() for hole, part in parts}}
+        if self.open_labels and self.open_labels["maps"]:
+            listed = [self.problem.algebra.symbols[name] for name in self.open_labels["holes"]]
+            ends = np.cumsum([len(hole.result.carrier) for hole in listed])
+            for joint in one_to_one(np.array(self.open_labels["maps"])):
+                parts = zip(listed, np.split(joint, ends[:-1]), strict=True)
+                yield {**identity, **{hole: part - part.min() for hole, part in parts if hole in identity}}
         for sort in dict.fromkeys(map(_labels, holes)):
             for order in simple_permutations(len(sort.carrier)):
                 yield {**identity, **{hole: order for hole in holes if _labels(hole) == sort}}

@@ -71,6 +71,8 @@ class ClassSplits(Callback):
             self._hooks.enter_context(hooked(self._head_layers(self.group), self._note_shares))
 
     def _note_shares(self, layer: Any, inputs: Any, logits: torch.Tensor) -> None:
+        if not torch.is_grad_enabled():  # another callback is measuring, perhaps with other starts
+            return
         by_start = logits.view(len(self.pairs) + 1, -1, logits.shape[-1])[1:]
         shares = (_SHARPNESS * by_start).softmax(2).sum(1)
         self._shares.append(shares.gather(1, torch.tensor(self.pairs, device=logits.device)))
