@@ -30,7 +30,7 @@ _SAMPLES = (256, 4096)  # examples; a suspicion that the first raise is tested o
 _ENOUGH = 5  # instances for each label; with fewer, one may be missing by chance
 _BY_HEART = 8  # examples; a network can meet so few whatever it means by its labels
 _NOTICED = 0.1  # a change in an example's log-probability by which it tells two readings apart
-_LISTING_SECONDS = 2.0
+_LEAST_LISTING_SECONDS, _LISTING_SECONDS = 0.5, 2.0
 _ROWS_AT_ONCE = 1024
 
 Map = dict[Symbol, np.ndarray]  # for each hole, the output that each label reads
@@ -60,9 +60,9 @@ class Diagnosis(Callback):
                     break
         trainer.doubts += doubts
         self.open_labels = None
-        if is_short(self.problem) and not self.problem.budget.spent:
+        if is_short(self.problem):
             instance = self.problem.algebra.fill(self.loss.candidates[self.loss.candidate_of(self.start)])
-            budget = self.problem.budget.at_most(_LISTING_SECONDS)
+            budget = self.problem.budget.at_least(_LEAST_LISTING_SECONDS).at_most(_LISTING_SECONDS)
             self.open_labels = open_labels(self.problem.task, instance, self.problem.corpus, budget)
         if self.open_labels:
             trainer.notes["open_labels"] = self.open_labels
