@@ -129,7 +129,7 @@ class Result:
 
         Args:
             term: A term of this algebra, of any sort. No example need have had it.
-            columns: A list, array or tensor `[N, ...]` for each pinned variable.
+            columns: A list, array or tensor `[N, ...]` for each pinned variable. Without any there is one row.
             objects: For a term with other variables, the objects among which the task grounds them, as in `Examples`.
             given: A constraint. The classifiers then take the most probable labels that satisfy it.
 
@@ -138,7 +138,7 @@ class Result:
         """
         if given is not None:
             return self.most_probable(term, columns, objects, given=given)
-        corpus = Corpus(self.task, Examples(term, columns, objects))
+        corpus = Corpus(self.task, _rows(term, columns, objects))
         self.algebra.forget()
         return Evaluator(self.task, self.algebra, corpus).predict()
 
@@ -237,7 +237,7 @@ class Result:
     ) -> Questions:
         from algebra.engine.questions import Questions
 
-        return Questions(self.task, self.algebra, Examples(term, columns, objects), given, method)
+        return Questions(self.task, self.algebra, _rows(term, columns, objects), given, method)
 
     def explain(self, example: int | Example) -> Explanation:
         """The grounding and each subterm's value, for the example with this number or for any other.
@@ -261,3 +261,7 @@ class Result:
         if methods := dict.fromkeys(entry["method"] for entry in self.notes.get("estimates", ())):
             return f"Result(value={value}, {proved}, trained on estimates by {' and '.join(methods)})"
         return f"Result(value={value}, {proved}{'' if self.exact else ', groundings not proved best'})"
+
+
+def _rows(term: Term, columns: Columns, objects: Scenes) -> Example | Examples:
+    return Examples(term, columns, objects) if columns or objects else Example(term)

@@ -225,3 +225,13 @@ def test_rules_past_the_limit_are_estimated(monkeypatch):
         Task(B).fit(examples, method="exact")
     layer = Lifted(B, B.parse("open[2]", [flags]), method="sampling")
     assert layer.log_prob(torch.zeros(1, 3)).exp().item() == pytest.approx(0.25, abs=0.02) and not layer.exact
+
+
+def test_a_term_without_variables_has_one_row():
+    coins = torch.nn.Embedding.from_pretrained(torch.tensor([[0.0], [1.0]]), freeze=False)
+    A = Algebra()
+    heads = A.hole("heads", [Sort("Coin", ["a", "b"])], Bool, Neural(coins))
+    result = Task(A).fit(Example(heads("b")), epochs=1, starts=1)
+    each_coin = result.algebra["heads"].module.weight.sigmoid()
+    assert result.probability(heads("a") & heads("b")) == pytest.approx([each_coin.prod().item()], abs=1e-5)
+    assert result.predict(heads("b")).tolist() == [True]
