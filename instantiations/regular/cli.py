@@ -159,6 +159,7 @@ def fit(
         write_atomically(python, model.to_python().encode())
     facts = {"kind": model.kind, "states": model.states, "symbols": len(model.alphabet)}
     facts.update(examples=len(model.result.values), **model.notes, seconds=took)
+    facts.pop("columns", None)  # They only repeat the options.
     if model.kind == "probabilistic":
         facts["mean_log_probability"] = float(model.result.value)
     if not as_json and facts.pop("suspects", None):
@@ -227,7 +228,7 @@ def _scores(model: "ProbabilisticModel", file: Path, layout: "Layout", as_json: 
 def _outputs(model: "MachineModel", file: Path, layout: "Layout", as_json: bool) -> Facts:
     from instantiations.regular import formats
 
-    steps = formats.steps_in(file, layout)
+    steps = model.read_steps(file, layout)
     names: list[str] = []
     outputs: list[str | None] = []
     answers = model.run(model.coded(formats.inputs_of(steps)))

@@ -90,6 +90,8 @@ def fit(
         result = _machine(machine_task(kind, method, score=score), data, labels, layout, options)
     if dataset and dataset.listing and dataset.listing.split is not None:
         result.notes["split"] = dataset.listing.split
+    if layout.columns:
+        result.notes["columns"] = layout.columns
     return Model.of(automaton(result), result)
 
 

@@ -174,7 +174,7 @@ def is_source(data: object) -> bool:
 
 def read_dataset(source: Source, layout: Layout, positive: bool = False) -> Dataset:
     """The examples of a language. A listing without labels has none, and nor has one that is read as `positive`."""
-    with _opened(source, layout, positive) as (content, kind):
+    with _opened(source, layout, positive) as (content, kind, layout):
         if kind == "dot" and not positive:
             return Dataset(sufficient_examples(DFA.from_dot(content)), np.zeros(0, int))
         if kind == "examples" and not positive:
@@ -189,16 +189,16 @@ def read_dataset(source: Source, layout: Layout, positive: bool = False) -> Data
 
 def read_listing(source: Source, layout: Layout, positive: bool = False, compose: bool = True) -> Listing:
     """The words of a file or a data frame. `positive` says that they are traces which need no labels."""
-    with _opened(source, layout, positive) as (content, kind):
+    with _opened(source, layout, positive) as (content, kind, layout):
         return _listing(content, kind, layout, positive, compose)
 
 
 def steps_in(source: Source, layout: Layout) -> Steps:
     """The steps of a file or a data frame."""
-    with _opened(source, Layout(), False) as (content, kind):
+    with _opened(source, Layout(), False) as (content, kind, _):
         if kind in _NOT_TABLES:
             raise InputError(f"it is in the {_NOT_TABLES[kind]} format, and not a table `trace,input,output`")
-        steps = event_logs.read_steps(content, layout)
+        steps = event_logs.read_steps(content, layout.completed(content))
     return steps._replace(inputs=composed_names(steps.inputs), outputs=steps.outputs and composed_names(steps.outputs))
 
 
@@ -241,17 +241,19 @@ def without_labels(listing: Listing) -> str:
 
 
 @contextmanager
-def _opened(source: Source, layout: Layout, positive: bool) -> Iterator[tuple[Any, str]]:
-    """A file's text or a data frame's table, and its format. Errors raised meanwhile name the file."""
+def _opened(source: Source, layout: Layout, positive: bool) -> Iterator[tuple[Any, str, Layout]]:
+    """A file's text or a data frame's table, its format and its layout. Errors raised meanwhile name the file."""
     if hasattr(source, "columns"):
-        yield _table_of(source), "table"
+        table = _table_of(source)
+        yield table, "table", layout.completed(table)
         return
     with opened_text(source) as text:
+        layout = layout.completed(text)
         chosen = any(getattr(layout, name) is not None for name in ("word", "label", "case", "activity"))
         kind = "table" if chosen else _format(source, text, positive)
         if kind in _NOT_TABLES:
             layout.refuse([name for name in FIELDS if name != "split"], f"the {_NOT_TABLES[kind]} format")
-        yield text, kind
+        yield text, kind, layout
 
 
 def _listing(content: Any, kind: str, layout: Layout, positive: bool, compose: bool = True) -> Listing:

@@ -17,6 +17,7 @@ from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.automata.machines import Machine, Mealy, Moore, Outputs
 from instantiations.regular.automata.probabilistic import ProbabilisticAutomaton
 from instantiations.regular.automata.words import Word, Words, as_list
+from instantiations.regular.readers.event_logs import Steps
 from instantiations.regular.readers.layout import Layout, LayoutOptions, Listing, note
 from instantiations.regular.readers.unicode_forms import composed
 from instantiations.regular.template import machine_task, probabilistic_task, task
@@ -66,10 +67,13 @@ class Model(Automaton):
             super().save(path)
 
     def read(self, source: formats.Source, layout: Layout) -> Listing:
-        """The words of a file or a data frame, with its cells split into events as those of the fit were."""
+        """The words of a file or a data frame. Its columns and events are found as those of the fit were."""
+        return formats.read_listing(source, self._as_fitted(layout), self.kind == "probabilistic", compose=False)
+
+    def _as_fitted(self, layout: Layout) -> Layout:
         named = " " if any(len(symbol) > 1 for symbol in self.alphabet) else None
-        layout = dataclasses.replace(layout, default_split=self.notes.get("split", named))
-        return formats.read_listing(source, layout, self.kind == "probabilistic", compose=False)
+        split, columns = self.notes.get("split", named), self.notes.get("columns", {})
+        return dataclasses.replace(layout, default_split=split, default_columns=columns, symbols=self.alphabet)
 
     def coded(self, words: Iterable[Word]) -> Words:
         """The words as arrays. One with a symbol that the model lacks is tried in Unicode's composed form."""
@@ -100,10 +104,14 @@ class DFAModel(Model, DFA):
 class MachineModel(Model, Machine):
     """A fitted machine with outputs."""
 
+    def read_steps(self, source: formats.Source, layout: Layout) -> Steps:
+        """The steps of a file or a data frame. Its columns are found as those of the fit were."""
+        return formats.steps_in(source, self._as_fitted(layout))
+
     def predict(self, inputs: Inputs, **layout: Unpack[LayoutOptions]) -> list[Outputs]:
         """The outputs of each trace, with None where they are unknown. The inputs are traces, or a table of steps."""
         if formats.is_source(inputs):
-            return self.run(self.coded(formats.inputs_of(formats.steps_in(inputs, Layout.of(layout)))))
+            return self.run(self.coded(formats.inputs_of(self.read_steps(inputs, Layout.of(layout)))))
         return self.run(self._words(inputs, layout))
 
 

@@ -147,6 +147,23 @@ def test_a_log_gives_a_distribution(talg):
     assert json.loads(talg("predict model log.csv --json")[1])["cases"] == ["1", "2", "3"]
 
 
+def test_predict_takes_the_columns_that_the_fit_was_given(talg):
+    rows = "2,o1,pay\n1,o1,open\n1,o2,open\n3,o2,pay\n0,o3,open\n"
+    Path("log.csv").write_text("when,order,event\n" + rows)
+    assert "--case" in talg("fit log.csv")[2]
+    assert talg("fit log.csv --case order --time when --method merging --out model")[0] == 0
+    Path("usual.csv").write_text("time,case,activity\n" + rows)
+    scores = talg("predict model log.csv")[1]
+    assert len(scores.split()) == 3 and scores == talg("predict model usual.csv")[1]
+    Path("other.csv").write_text("when,basket,event\n" + rows)
+    status, _, error = talg("predict model other.csv")
+    assert status == 2 and "--case" in error
+
+    Path("steps.csv").write_text("trace,sent,got\n1,a,x\n1,b,y\n")
+    assert talg("fit steps.csv --kind mealy --input sent --output got --out machine")[0] == 0
+    assert talg("predict machine steps.csv")[1] == "trace,input,output\n1,a,x\n1,b,y\n"
+
+
 def test_predict_splits_traces_as_the_model_needs(talg):
     Path("train.txt").write_text("+ open close\n+ open read close\n- read close\n- open read\n- close\n")
     Path("new.txt").write_text("open close\nopen read close\nclose\n")

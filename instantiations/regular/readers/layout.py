@@ -7,7 +7,7 @@ import re
 import reprlib
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple, TypedDict
 
@@ -55,7 +55,10 @@ class Layout:
     trace: Column = None  # In a table of steps.
     input: Column = None
     output: Column = None
-    default_split: str | None = None  # No option: a model sets it to what its own traces were split at.
+    # The rest are no options. A model sets them, so that a file is read as that of its fit was.
+    default_split: str | None = None
+    default_columns: Mapping[str, str | int] = field(default_factory=dict)
+    symbols: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.split, str | None):
@@ -72,6 +75,27 @@ class Layout:
                 raise InputError(f"unknown option {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
         return cls(**options)
 
+    @property
+    def columns(self) -> dict[str, str | int]:
+        """The columns that are chosen, by role."""
+        return {name: getattr(self, name) for name in _COLUMNS if getattr(self, name) is not None}
+
+    def completed(self, source: str | Table) -> Layout:
+        """With the default columns, if the user has chosen none and the header has them. Answers may be missing."""
+        if self.columns:
+            return self
+        named: dict[str, Any] = {
+            name: column
+            for name, column in self.default_columns.items()
+            if not self._may_be_word(str(column)) and names_roles(source, Role(name, chosen=column))
+        }
+        missing = self.default_columns.keys() - named.keys()
+        return replace(self, **named) if missing <= {"label", "output"} else self
+
+    def _may_be_word(self, name: str) -> bool:
+        """A line with such a name does not show that the file has a header."""
+        return name in self.symbols or set(name) <= set(self.symbols)
+
     def refuse(self, names: Sequence[str], what: str) -> None:
         """Refuse any of these options, which would have no effect on such a file."""
         for name in names:
@@ -80,6 +104,7 @@ class Layout:
 
 
 FIELDS = tuple(LayoutOptions.__annotations__)
+_COLUMNS = tuple(name for name in FIELDS if name not in ("split", "dates"))
 
 
 class Listing(NamedTuple):

@@ -27,6 +27,7 @@ _TITLES = 20  # rows at most
 _MARK = r"(?i:0|1|true|false)"
 _AS_TEXT = "format the column as text"
 _NAME_COLUMNS = "; head the columns `word` and `label`, or choose them with --word and --label"
+_OR_LOG = "; for a log with a row for each event, give --case and --activity"
 
 
 def read_word_table(source: str | Table, layout: Layout, positive: bool) -> Listing:
@@ -41,6 +42,8 @@ def read_word_table(source: str | Table, layout: Layout, positive: bool) -> List
     split = layout.default_split if layout.split is None else layout.split
     roles = WORD.choose(layout.word), LABEL.choose(layout.label)
     if positive and isinstance(source, str) and layout.word is None and not _is_headed(source, roles):
+        if layout.split is None:
+            _check_separators(source, layout)
         return _trace_lines(source, split)
     table = source if isinstance(source, Table) else _parsed(source, roles, split)
     word, label = _columns(table, *roles, positive)
@@ -72,15 +75,21 @@ def _is_headed(text: str, roles: Sequence[Role]) -> bool:
     )
 
 
-def _trace_lines(text: str, split: str | None) -> Listing:
-    """One trace on each line, with no header."""
-    lines, cells = zip(*numbered(text), strict=True)
-    if split is None and (found := re.search("[,;|]", text)):
+def _check_separators(text: str, layout: Layout) -> None:
+    """A sign that no fit has explained may show that these lines are the rows of a table, and not traces."""
+    explained = "".join([layout.default_split or "", *layout.symbols])
+    signs = "".join(sign for sign in ",;|" if sign not in explained)
+    if signs and (found := re.search(f"[{signs}]", text)):
         line = text.count("\n", 0, found.start()) + 1
         raise InputError(
             f"line {line}: {found[0]!r} may separate events or columns, or be part of a name; "
             "say what separates the events with --split, head the column `trace`, or give --case and --activity"
         )
+
+
+def _trace_lines(text: str, split: str | None) -> Listing:
+    """One trace on each line, with no header."""
+    lines, cells = zip(*numbered(text), strict=True)
     traces = ["" if cell.strip() == '""' else cell.strip() for cell in cells]
     split = _default_split(traces) if split is None else split
     return Listing(_split(traces, split, lines), [None] * len(lines), lines, split=split)
@@ -181,7 +190,7 @@ def _columns(table: Table, word: Role, label: Role, positive: bool) -> tuple[int
             return 0, 1 if len(table.columns) == 2 else None
         if len(others) != 2:
             line = next(line for line, cells in table.rows() if "".join(cells[2:]).strip() or len(others) < 2)
-            raise InputError(f"line {line}: expected 2 cells, with a word and a label{_NAME_COLUMNS}")
+            raise InputError(f"line {line}: expected 2 cells, with a word and a label{_NAME_COLUMNS}{_OR_LOG}")
         return others[0], others[1]
     else:
         other = others[0] if len(others) == 1 else None
