@@ -4,6 +4,7 @@ hooks: [docs/site.py]
 exclude_docs: "*.py"
 validation:
   anchors: warn
+  unrecognized_links: warn
   omitted_files: warn
 theme:
   name: material

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import griffe
 import typer
-from mkdocs.structure.files import File
+from mkdocs.structure.files import File, InclusionLevel
 
 ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT))
@@ -28,7 +28,6 @@ class FencedExamples(griffe.Extension):
 
 
 def public_names(package):
-    """Those of `__all__`, and those that load at first use, which `import *` leaves out."""
     module = importlib.import_module(package)
     return sorted(dir(module), key=str.lower)
 
@@ -51,11 +50,21 @@ def on_files(files, config):
         for link in LINK.findall(page.read_text("utf-8")):
             target = (page.parent / link).resolve()
             if target.is_file() and target.parent != ROOT / "docs" and site_path(target) not in files.src_uris:
-                files.append(File.generated(config, site_path(target), abs_src_path=str(target)))
+                files.append(linked_file(config, target))
+
+
+def linked_file(config, path):
+    """A program becomes a page of its own, and any other file is copied."""
+    if path.suffix != ".py":
+        return File.generated(config, site_path(path), abs_src_path=str(path))
+    page = f"# {path.relative_to(ROOT).as_posix()}\n\n```python\n{path.read_text('utf-8')}```\n"
+    return File.generated(config, site_path(path), content=page, inclusion=InclusionLevel.NOT_IN_NAV)
 
 
 def on_page_markdown(markdown, page, **_):
     """Links are written for the repository, where the README is one folder above the pages."""
+    if "/" in page.file.src_uri:  # It is generated from code.
+        return markdown
     folder = ROOT if page.file.src_uri == "index.md" else ROOT / "docs"
     return LINK.sub(lambda link: f"]({site_path((folder / link[1]).resolve())}", markdown)
 
@@ -63,6 +72,8 @@ def on_page_markdown(markdown, page, **_):
 def site_path(path):
     if path == ROOT / "README.md":
         return "index.md"
+    if path.suffix == ".py":
+        path = path.with_suffix(".md")
     return path.relative_to(ROOT / "docs" if path.is_relative_to(ROOT / "docs") else ROOT).as_posix()
 
 

@@ -28,7 +28,7 @@ def laws(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """List the laws that an algebra obeys.
+    """List the laws that a class, a function or an algebra obeys.
 
     With --check, test the given laws, and exit with status 1 unless all of them hold.
     """
