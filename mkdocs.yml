@@ -10,6 +10,7 @@ theme:
   name: material
   font: false
   features: [content.code.copy, navigation.sections, search.highlight]
+extra_css: [site.css]
 markdown_extensions:
   - pymdownx.superfences
   - toc: {permalink: true}
@@ -25,6 +26,7 @@ plugins:
             filters: ["!^_", "^__(init|call)__$"]
             merge_init_into_class: true
             separate_signature: true
+            show_attribute_values: false
             show_bases: false
             show_root_full_path: false
             show_root_heading: true

@@ -9,7 +9,8 @@ class Doubt(str):
     These are the kinds that any task can have. A ready-made problem may add its own.
 
     - "unfinished": the time ran out, or Ctrl-C was pressed, before the search had ended.
-    - "relabelling": a renaming of a classifier's labels explains the examples as well.
+    - "relabelling": a renaming of a classifier's labels explains the examples as well. For long terms, only
+      exchanges of two labels, rotations and the reversal are tried.
     - "few examples", "anchor": only a few examples, or a single labelled one, decide what the labels mean.
     - "unused labels", "one class": a classifier never gives some labels, or always gives one.
     - "operator", "rival operator": an operator that was found beside a classifier may not be the right one.

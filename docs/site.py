@@ -12,6 +12,7 @@ from mkdocs.structure.files import File, InclusionLevel
 ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT))
 LINK = re.compile(r"\]\((?!https?:|#)([^)#\s]+)")
+INLINE_CODE = re.compile(r"`[^`\n]+`")
 PACKAGES = [
     "algebra",
     "algebra.laws",
@@ -65,6 +66,8 @@ def on_page_markdown(markdown, page, **_):
     """Links are written for the repository, where the README is one folder above the pages."""
     if "/" in page.file.src_uri:  # It is generated from code.
         return markdown
+    # In a table, GitHub needs a backslash before a bar even within code. MkDocs would show it.
+    markdown = INLINE_CODE.sub(lambda code: code[0].replace(r"\|", "|"), markdown)
     folder = ROOT if page.file.src_uri == "index.md" else ROOT / "docs"
     return LINK.sub(lambda link: f"]({site_path((folder / link[1]).resolve())}", markdown)
 
