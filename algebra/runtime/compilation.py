@@ -1,6 +1,7 @@
 """Compiling loops with numba, with a disk cache that cannot go stale."""
 
 import functools
+import gc
 import linecache
 import sys
 import types
@@ -31,13 +32,16 @@ def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """
     from numba import njit
 
-    _announce_compilation()
+    _watch_compilation()
+    options = {"no_cfunc_wrapper": True, **options}
 
     def decorate(function: Callable[..., Any]) -> Any:
         assert isinstance(function, types.FunctionType)
         digest = fingerprint([function.__code__, options, _dependencies(function)])
         function.__qualname__ = f"{function.__qualname__}_{digest[:12]}"
         _kernels.add(function)
+        if options.get("no_cpython_wrapper"):  # only other kernels can call it, and they are cached with its code
+            return njit(**options)(function)
         try:
             return njit(cache=True, **options)(function)
         except RuntimeError:  # no folder can be written
@@ -66,20 +70,30 @@ def _dependencies(function: types.FunctionType) -> dict[str, object]:
 
 
 @functools.cache
-def _announce_compilation() -> None:
-    """From now on, say on a terminal why the first use of a kernel takes some seconds."""
+def _watch_compilation() -> None:
+    """From now on, say on a terminal why the first use of a kernel takes some seconds, and collect no garbage then.
+
+    The compiler makes very many objects that live until it is done, so collecting among them is wasted.
+    """
     from numba.core import event
 
-    class Announcer(event.Listener):
+    class Watcher(event.Listener):
         announced = False
+        paused_for: object = None  # the outermost kernel that is being compiled
 
         def on_start(self, started: event.Event) -> None:
-            ours = started.data["dispatcher"].py_func in _kernels
-            if ours and not self.announced and sys.stderr and sys.stderr.isatty():
+            if started.data["dispatcher"].py_func not in _kernels:
+                return
+            if gc.isenabled():
+                self.paused_for = started.data["dispatcher"]
+                gc.disable()
+            if not self.announced and sys.stderr and sys.stderr.isatty():
                 self.announced = True
                 print("compiling for this machine; later runs will start at once", file=sys.stderr)
 
         def on_end(self, ended: event.Event) -> None:
-            pass
+            if ended.data["dispatcher"] is self.paused_for:
+                self.paused_for = None
+                gc.enable()
 
-    event.register("numba:compile", Announcer())
+    event.register("numba:compile", Watcher())

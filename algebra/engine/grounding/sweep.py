@@ -13,6 +13,8 @@ from algebra.runtime.compilation import jit
 
 SPARE_CELLS = 1 << 12  # the room after the atoms' tables that is enough for most formulas
 
+_inlined = jit(_nrt=False, forceinline=True, no_cpython_wrapper=True)  # Python must not call these
+
 
 def sweep(
     layout: Layout, counts: np.ndarray, cells: np.ndarray, injective: bool, chosen: np.ndarray, values: np.ndarray
@@ -34,7 +36,7 @@ def sweep(
         cells = np.concatenate([cells[:filled], np.empty(2 * (needed - filled))])
 
 
-@jit(forceinline=True)
+@_inlined
 def _cell(strides: np.ndarray, step: int, position: np.ndarray, levels: int) -> int:
     """The last column of `strides` says where the step's table begins."""
     cell = strides[step, -1]
@@ -43,7 +45,7 @@ def _cell(strides: np.ndarray, step: int, position: np.ndarray, levels: int) -> 
     return cell
 
 
-@jit(forceinline=True)
+@_inlined
 def _advance(position: np.ndarray, strides: np.ndarray, step: int, counts: np.ndarray, last: int) -> bool:
     """Move to the next row of the step's table, along which the level `last` runs. After the last row, go back."""
     for level in range(last - 1, -1, -1):
@@ -55,7 +57,7 @@ def _advance(position: np.ndarray, strides: np.ndarray, step: int, counts: np.nd
     return False
 
 
-@jit(forceinline=True)
+@_inlined
 def _extreme(cells: np.ndarray, first: int, pace: int, count: int, greatest: bool) -> int:
     best = 0
     for c in range(1, count):
@@ -65,7 +67,7 @@ def _extreme(cells: np.ndarray, first: int, pace: int, count: int, greatest: boo
     return best
 
 
-@jit(forceinline=True)
+@_inlined
 def _connect(operation: int, p: float, q: float) -> float:
     """The operations that connectives are made of. The last case is AT_MOST."""
     if operation == MUL:
@@ -77,7 +79,7 @@ def _connect(operation: int, p: float, q: float) -> float:
     return 1.0 if (operation != EQUAL and p < q) or (operation != LESS and p == q) else 0.0
 
 
-@jit()
+@jit(_nrt=False)
 def _sweep(
     arrays: tuple,
     counts: np.ndarray,

@@ -46,7 +46,7 @@ def operate(operation: int, a: float, b: float, c: float) -> float:
     return 1.0 if holds else 0.0
 
 
-@jit(error_model="numpy")
+@jit(error_model="numpy", _nrt=False)
 def differentiate(arrays: tuple, tables: np.ndarray, chosen: np.ndarray, results: tuple, scratch: np.ndarray) -> None:
     """Each example's value at the objects `chosen[example, level]`, and its derivative by each atom.
 

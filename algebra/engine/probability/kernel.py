@@ -59,7 +59,7 @@ def _find(keys: np.ndarray, low: int, end: int, key: int) -> int:
     return low if low < end and keys[0, low] == key else -1
 
 
-@jit(fastmath=_REORDER, error_model="numpy", nogil=True, no_cfunc_wrapper=True)
+@jit(fastmath=_REORDER, error_model="numpy", nogil=True, _nrt=False)
 def evaluate(
     semiring: Semiring,
     value: np.ndarray,
@@ -138,7 +138,7 @@ def evaluate(
     return total
 
 
-@jit(error_model="numpy", nogil=True, no_cfunc_wrapper=True)
+@jit(error_model="numpy", nogil=True, _nrt=False)
 def log_probs(
     logits: np.ndarray,
     segments: np.ndarray,
@@ -191,7 +191,7 @@ def log_probs(
     return finite
 
 
-@jit(nogil=True, no_cfunc_wrapper=True)
+@jit(nogil=True)
 def backtrace(
     value: np.ndarray,
     observed: np.ndarray,

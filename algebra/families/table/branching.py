@@ -21,13 +21,14 @@ from algebra.families.table.propagation import (
     TRAIL,
     WIDEST,
     WORK,
-    compiled,
     decide,
     first_code,
     inlined,
+    kernel,
     next_code,
     propagate,
     set_cost,
+    subroutine,
     undo,
 )
 
@@ -42,7 +43,7 @@ def _random(registers: np.ndarray) -> float:
     return registers[RANDOM] / 2147483647
 
 
-@compiled
+@subroutine
 def _pick_entry(nodes: np.ndarray, state: tuple, entries: np.ndarray, weights: np.ndarray, unit: float) -> int:
     """One that is in many conflicts, has few codes left, and has a clear favourite among them. 0 if all are fixed."""
     bits, costs, registers = state[0], state[1], state[6]
@@ -67,7 +68,7 @@ def _pick_entry(nodes: np.ndarray, state: tuple, entries: np.ndarray, weights: n
     return best
 
 
-@compiled
+@subroutine
 def _pick_code(nodes: np.ndarray, state: tuple, entry: int) -> int:
     """One of the cheapest, at random."""
     bits, costs, at = state[0], state[1], nodes[entry, COSTS]
@@ -81,7 +82,7 @@ def _pick_code(nodes: np.ndarray, state: tuple, entry: int) -> int:
     return best
 
 
-@compiled
+@subroutine
 def _blame(net: tuple, state: tuple, weights: np.ndarray) -> None:
     """Add weight to the entries below the node that failed. The queue is empty, and serves as the list of nodes."""
     nodes, lists, _ = net
@@ -102,7 +103,7 @@ def _blame(net: tuple, state: tuple, weights: np.ndarray) -> None:
             weights[lists[nodes[node, TABLE] + row]] += 1
 
 
-@compiled
+@kernel
 def advance(
     net: tuple, state: tuple, memory: tuple, entries: np.ndarray, part: np.ndarray, limit: float, work: int
 ) -> int:
@@ -138,7 +139,7 @@ def advance(
         possible = decide(net, state, entry, code, possible)
 
 
-@compiled
+@kernel
 def impose(net: tuple, state: tuple, nodes: np.ndarray, codes: np.ndarray, keep: bool) -> bool:
     """Give each node its code, or take that away. `propagate` must follow, whatever the answer."""
     possible = True
@@ -147,7 +148,7 @@ def impose(net: tuple, state: tuple, nodes: np.ndarray, codes: np.ndarray, keep:
     return possible
 
 
-@compiled
+@kernel
 def read(nodes: np.ndarray, bits: np.ndarray, wanted: np.ndarray, codes: np.ndarray) -> None:
     for place in range(len(wanted)):
         codes[place] = first_code(nodes, bits, wanted[place])

@@ -17,12 +17,18 @@ from algebra.runtime.compilation import jit
 # (first left bundle, first right bundle, end of left bundles, end of right bundles, left code, right code).
 KIND, LEFT, RIGHT, TABLE, CODES, BITS, COSTS, USERS, PLACES, QUEUED = range(10)
 TRAIL, COST_TRAIL, COST_ROOM, HEAD, TAIL, WORK, CULPRIT, DEPTH, FIRST, BACKTRACK, RANDOM = range(11)
-BOUND, WIDEST = 0, 1  # the latter is at least the difference between any node's greatest and least cost
+# Constants that are passed on are numpy's, since numba compiles a function anew for each plain number.
+BOUND, WIDEST = np.arange(2)  # the latter is at least the difference between any node's greatest and least cost
 _MANY_PAIRS = 64  # a lookup with so many possible entries rules out too little to be worth revising
 
+_SPARE, _SPARE_LEFT, _SPARE_RIGHT = np.arange(3)  # three sets in `bits` that belong to no node
+_NONE, _ALL = np.array([0, 0xFFFFFFFF])  # words of a set
+
 # Nothing here allocates, so references need no counting; that would cost more than the work.
-compiled = jit(_nrt=False)
-inlined = jit(_nrt=False, forceinline=True)
+# Python may call only a `kernel`. The others compile sooner for having no way in.
+kernel = jit(_nrt=False, error_model="numpy")
+subroutine = jit(_nrt=False, error_model="numpy", no_cpython_wrapper=True)
+inlined = jit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, forceinline=True)
 
 
 @inlined
@@ -43,7 +49,7 @@ def next_code(bits: np.ndarray, at: int, code: int, codes: int) -> int:
 
 @inlined
 def first_code(nodes: np.ndarray, bits: np.ndarray, node: int) -> int:
-    return next_code(bits, nodes[node, BITS], 0, nodes[node, CODES])
+    return next_code(bits, nodes[node, BITS], np.int64(0), nodes[node, CODES])
 
 
 @inlined
@@ -62,7 +68,7 @@ def _enqueue(nodes: np.ndarray, queue: np.ndarray, registers: np.ndarray, node: 
         registers[TAIL] += 1
 
 
-@compiled
+@kernel
 def undo(state: tuple, length: int, cost_length: int) -> None:
     bits, costs, trail, places, olds, _, registers = state
     for step in range(registers[TRAIL] - 1, length - 1, -1):
@@ -72,10 +78,10 @@ def undo(state: tuple, length: int, cost_length: int) -> None:
     registers[TRAIL], registers[COST_TRAIL] = length, cost_length
 
 
-@compiled
+@subroutine
 def _measure(nodes: np.ndarray, state: tuple, node: int) -> None:
     """Bring a node's least and greatest cost up to date, and the bound with them."""
-    bits, costs, at = state[0], state[1], nodes[node, COSTS]
+    bits, costs, at = state[0], state[1], np.int64(nodes[node, COSTS])
     least, greatest, code = np.inf, 0.0, first_code(nodes, bits, node)
     while code >= 0:
         least, greatest = min(least, costs[at + 2 + code]), max(greatest, costs[at + 2 + code])
@@ -86,7 +92,7 @@ def _measure(nodes: np.ndarray, state: tuple, node: int) -> None:
     set_cost(state, at + 1, greatest)
 
 
-@compiled
+@subroutine
 def narrow(net: tuple, state: tuple, node: int, keep: int) -> bool:
     """Leave the node only the codes of the set at `keep`, and queue what that affects. False if none would be left."""
     nodes, lists, _ = net
@@ -147,15 +153,15 @@ def _put(bits: np.ndarray, at: int, code: int) -> None:
     bits[at + 1 + (code >> 5)] |= 1 << (code & 31)
 
 
-@compiled
+@subroutine
 def decide(net: tuple, state: tuple, node: int, code: int, keep: bool) -> bool:
     """Give the node this code, or take it away."""
-    spare = _blank(net, state[0], 0, node, 0 if keep else 0xFFFFFFFF)
+    spare = _blank(net, state[0], _SPARE, node, _NONE if keep else _ALL)
     _flip(state[0], spare, code)
     return narrow(net, state, node, spare)
 
 
-@compiled
+@subroutine
 def _pass_cost(net: tuple, state: tuple, node: int) -> None:
     """A node that depends on only one other hands it its costs. Costs that meet there give a higher bound."""
     nodes, lists, _ = net
@@ -184,7 +190,7 @@ def _pass_cost(net: tuple, state: tuple, node: int) -> None:
         _enqueue(nodes, state[5], registers, target)
 
 
-@compiled
+@subroutine
 def _revise_equal(net: tuple, state: tuple, node: int) -> bool:
     nodes, bits = net[0], state[0]
     a, b = np.int64(nodes[node, LEFT]), np.int64(nodes[node, RIGHT])
@@ -202,7 +208,7 @@ def _revise_equal(net: tuple, state: tuple, node: int) -> bool:
     return True
 
 
-@compiled
+@subroutine
 def _revise_table(net: tuple, state: tuple, node: int) -> bool:
     """Keep the codes of the node and of its arguments that some row of its table still supports."""
     nodes, lists, _ = net
@@ -216,7 +222,8 @@ def _revise_table(net: tuple, state: tuple, node: int) -> bool:
     if not known and pairs > _MANY_PAIRS and bits[at_a] > 1 and bits[at_b] > 1:
         return True
     state[6][WORK] += pairs * (1 if known else words)
-    keep, keep_a, keep_b = _blank(net, bits, 0, node, 0), _blank(net, bits, 1, a, 0), _blank(net, bits, 2, b, 0)
+    keep = _blank(net, bits, _SPARE, node, _NONE)
+    keep_a, keep_b = _blank(net, bits, _SPARE_LEFT, a, _NONE), _blank(net, bits, _SPARE_RIGHT, b, _NONE)
     i, first_j = first_code(nodes, bits, a), first_code(nodes, bits, b)
     while i >= 0:
         j = first_j
@@ -228,7 +235,7 @@ def _revise_table(net: tuple, state: tuple, node: int) -> bool:
                     bits[keep + word] |= bits[nodes[found, BITS] + word]
             elif found >= 0 and has(bits, at, found):
                 common = 1
-                _put(bits, keep, found)
+                _put(bits, keep, np.int64(found))
             if common:
                 _put(bits, keep_a, i)
                 _put(bits, keep_b, j)
@@ -237,7 +244,7 @@ def _revise_table(net: tuple, state: tuple, node: int) -> bool:
     return narrow(net, state, node, keep) and narrow(net, state, a, keep_a) and narrow(net, state, b, keep_b)
 
 
-@compiled
+@subroutine
 def _drop_costly(net: tuple, state: tuple, part: np.ndarray, slack: float) -> None:
     """Remove each code that costs more than `slack` beyond its node's cheapest."""
     nodes, bits, costs, widest = net[0], state[0], state[1], 0.0
@@ -245,7 +252,7 @@ def _drop_costly(net: tuple, state: tuple, part: np.ndarray, slack: float) -> No
     for node in part:
         at = nodes[node, COSTS]
         if costs[at + 1] - costs[at] > slack:
-            keep = _blank(net, bits, 0, node, 0)
+            keep = _blank(net, bits, _SPARE, node, _NONE)
             for code in range(nodes[node, CODES]):
                 if costs[at + 2 + code] - costs[at] <= slack:
                     _put(bits, keep, code)
@@ -254,7 +261,7 @@ def _drop_costly(net: tuple, state: tuple, part: np.ndarray, slack: float) -> No
     costs[WIDEST] = widest
 
 
-@compiled
+@kernel
 def propagate(net: tuple, state: tuple, part: np.ndarray, limit: float) -> bool:
     """Revise until nothing changes. False if the nodes `part` can no longer cost `limit` or less."""
     nodes, costs, queue, registers = net[0], state[1], state[5], state[6]

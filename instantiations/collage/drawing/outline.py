@@ -10,7 +10,7 @@ import numpy as np
 
 from algebra import jit
 
-kernel = jit(error_model="numpy")
+kernel = jit(error_model="numpy", _nrt=False)  # nothing here allocates, and counting references is slow to compile
 
 _NUDGE = 1e-9  # each polygon is shifted by up to so much, so that no two edges coincide
 _GAUSS = 0.5 / math.sqrt(3)

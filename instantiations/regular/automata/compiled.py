@@ -14,7 +14,7 @@ signed = cast(Callable[[Any], int], np.int64)
 narrow = cast(Callable[[Any], int], np.uint32)
 flag = cast(Callable[[Any], bool], np.bool_)
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False}
 
 
 def kernel(function: F) -> F:
@@ -22,9 +22,15 @@ def kernel(function: F) -> F:
     return cast(F, jit(**_OPTIONS)(function))
 
 
+def subroutine(function: F) -> F:
+    """A part of a kernel. It compiles sooner for having no way in from Python, which must never call it."""
+    return cast(F, jit(**_OPTIONS, no_cpython_wrapper=True)(function))
+
+
 def inlined(function: F) -> F:
-    """A small step of a kernel's inner loop, where a call would cost more than the step."""
-    return cast(F, jit(**_OPTIONS, forceinline=True, fastmath=True, error_model="numpy")(function))
+    """A small subroutine of an inner loop, where a call would cost more than the step."""
+    options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True, "fastmath": True, "error_model": "numpy"}
+    return cast(F, jit(**options)(function))
 
 
 def numerical(function: F) -> F:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from instantiations.regular.automata.compiled import inlined, kernel
+from instantiations.regular.automata.compiled import inlined, kernel, signed, subroutine
 from instantiations.regular.automata.words import offsets_of
 
 _ELEMENTS, _PLACE, _SET, _FIRST, _PAST, _MARKED, _TOUCHED = range(7)  # the rows of a partition
@@ -42,7 +42,7 @@ def run(
     for word in range(len(ends)):
         state = 0
         for place in range(offsets[word], offsets[word + 1]):
-            edge = _transition(rows, symbol, state, codes[place])
+            edge = _transition(rows, symbol, signed(state), codes[place])
             if edge < 0:
                 state = -1
                 break
@@ -58,7 +58,7 @@ def walk(
     for word in range(len(offsets) - 1):
         state = 0
         for place in range(offsets[word], offsets[word + 1]):
-            taken[place] = -1 if state < 0 else _transition(rows, symbol, state, codes[place])
+            taken[place] = -1 if state < 0 else _transition(rows, symbol, signed(state), codes[place])
             state = -1 if taken[place] < 0 else target[taken[place]]
 
 
@@ -130,7 +130,7 @@ def _refine(
         first, past = cords[_FIRST, cord], cords[_PAST, cord]
         for place in range(first, past):
             chosen[place - first] = source[cords[_ELEMENTS, place]]
-        block_count = _split(blocks, block_count, chosen, past - first)
+        block_count = _split(blocks, block_count, chosen, signed(past - first))
         cord += 1
         while block < block_count:
             count = 0
@@ -139,11 +139,11 @@ def _refine(
                 for edge in range(incoming[state], incoming[state + 1]):
                     chosen[count] = edge
                     count += 1
-            cord_count = _split(cords, cord_count, chosen, count)
+            cord_count = _split(cords, cord_count, chosen, signed(count))
             block += 1
 
 
-@kernel
+@subroutine
 def _split(partition: np.ndarray, sets: int, chosen: np.ndarray, count: int) -> int:
     """Part the chosen elements from the rest of their sets. The smaller half becomes the new set."""
     touched = 0

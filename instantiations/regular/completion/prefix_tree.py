@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algebra import LimitError
-from instantiations.regular.automata.compiled import kernel
+from instantiations.regular.automata.compiled import kernel, signed, subroutine
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.automata.words import Words
 from instantiations.regular.completion.facts import ACCEPT, APART, REJECT, SAME, Data, Facts, undistinguished_states
@@ -154,7 +154,7 @@ def _number_downwards(parent: np.ndarray, sizes: np.ndarray, free: np.ndarray) -
         sizes[node], free[node] = number, number + 1
 
 
-@kernel
+@subroutine
 def _link(links: np.ndarray, symbol: np.ndarray, owner: int, code: int) -> int:
     """The place in `links` that holds the owner's edge on this symbol, or would."""
     place, bits = 3 * owner, code
@@ -178,7 +178,7 @@ def _grow_tree(
     for word in range(len(ends)):
         node = 0
         for position in range(offsets[word], offsets[word + 1]):
-            place = _link(links, symbol, node, codes[position])
+            place = _link(links, symbol, signed(node), codes[position])
             if not links[place]:
                 links[place], parent[size], symbol[size] = size, node, codes[position]
                 size += 1
@@ -195,7 +195,7 @@ def _add_upwards(parent: np.ndarray, counts: np.ndarray) -> None:
         counts[parent[node]] += counts[node]
 
 
-@kernel
+@subroutine
 def _find(leader: np.ndarray, node: int) -> int:
     while leader[node] != node:
         leader[node] = leader[leader[node]]
@@ -244,7 +244,7 @@ def _unite(
     return count
 
 
-@kernel
+@subroutine
 def _pluck(links: np.ndarray, owner: int) -> int:
     """Remove a leaf from the owner's tree of edges."""
     place = 3 * owner

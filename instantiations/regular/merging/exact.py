@@ -7,7 +7,7 @@ import numpy as np
 
 from algebra import Budget
 from algebra.typing import Stored
-from instantiations.regular.automata.compiled import kernel, signed
+from instantiations.regular.automata.compiled import kernel, signed, subroutine
 from instantiations.regular.completion.separation import Separation
 from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.fold import (
@@ -134,7 +134,7 @@ def _search(fold: Fold, branches: np.ndarray, evidence: np.ndarray, backtrack: b
         decide(fold, signed(branches[depth, _SLOT]), signed(branches[depth, _OPTIONS + branches[depth, _LEFT]]))
 
 
-@kernel
+@subroutine
 def _branch(fold: Fold, branch: np.ndarray, evidence: np.ndarray) -> bool:
     """List the choices for the blue state that fits the fewest red ones. False if no state is blue."""
     count, reds, limit = list_blues(fold), fold.counters[REDS], evidence.shape[1]

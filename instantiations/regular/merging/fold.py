@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import int32, uintp
 
-from instantiations.regular.automata.compiled import flag, inlined, kernel, narrow, signed
+from instantiations.regular.automata.compiled import flag, inlined, kernel, narrow, signed, subroutine
 from instantiations.regular.merging.evidence import BIT, COUNTS, EQUAL, VOTES
 
 FLAGS, WEIGHT = 2, 3  # the cells of a node after its children
@@ -62,7 +62,7 @@ def group_rings(states: int, apart: np.ndarray, group: np.ndarray) -> np.ndarray
     return rings
 
 
-@kernel
+@subroutine
 def heir(nodes: np.ndarray, node: int) -> int:
     """The node itself, or the one that it was folded into."""
     found = signed(node)
@@ -89,7 +89,7 @@ def list_blues(fold: Fold) -> int:
     return count
 
 
-@kernel
+@subroutine
 def heaviest(fold: Fold, first: int, past: int) -> int:
     """The place in `blues[0, first:past]` of the state that the most labelled words pass through."""
     best, most = first, -1
@@ -100,7 +100,7 @@ def heaviest(fold: Fold, first: int, past: int) -> int:
     return best
 
 
-@kernel
+@subroutine
 def _share_group(rings: np.ndarray, one: int, other: int) -> bool:
     """Each node with the flag APART has an entry in a ring, and the ring has an entry for each of its groups."""
     shared = False
@@ -117,7 +117,7 @@ def _share_group(rings: np.ndarray, one: int, other: int) -> bool:
     return shared
 
 
-@kernel
+@subroutine
 def _splice(rings: np.ndarray, stays: int, goes: int, flags: int) -> None:
     """Join the rings of two nodes. Doing it again parts them."""
     ours, theirs = rings[_ENTRY_OF, stays >> 2], rings[_ENTRY_OF, goes >> 2]
@@ -127,7 +127,7 @@ def _splice(rings: np.ndarray, stays: int, goes: int, flags: int) -> None:
         rings[_ENTRY_OF, stays >> 2] = theirs
 
 
-@kernel
+@subroutine
 def _remember(fold: Fold, node: int) -> None:
     """Log a node that is about to change outside a pair."""
     log, top = fold.log, fold.counters[TOP]
@@ -253,7 +253,7 @@ def undo(fold: Fold, mark: int) -> None:
     fold.counters[TOP] = top
 
 
-@kernel
+@subroutine
 def score(fold: Fold, slot: int, choice: int) -> int:
     """The evidence for a merge, or FAILED, with nothing changed."""
     mark = fold.counters[TOP]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algebra import Budget
-from instantiations.regular.automata.compiled import flag, kernel, signed
+from instantiations.regular.automata.compiled import flag, kernel, signed, subroutine
 from instantiations.regular.automata.graphs import reach
 from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.fold import (
@@ -168,7 +168,7 @@ def _edsm(fold: Fold, scores: Scores, pause: int) -> int:
         fold.counters[TOP] = fold.counters[DEPTH] = 0
 
 
-@kernel
+@subroutine
 def _new_row(scores: Scores) -> int:
     counters = scores.counters
     if counters[_ROWS_SPARE]:
@@ -183,7 +183,7 @@ def _new_row(scores: Scores) -> int:
     return row
 
 
-@kernel
+@subroutine
 def _refresh(fold: Fold, scores: Scores, slot: int, row: int, enough: int) -> None:
     """Bring a blue state's scores up to date, as far as the first that is enough."""
     table, rows = scores.table, scores.rows
@@ -202,7 +202,7 @@ def _refresh(fold: Fold, scores: Scores, slot: int, row: int, enough: int) -> No
             break
 
 
-@kernel
+@subroutine
 def _watch(fold: Fold, scores: Scores, row: int, red: int) -> None:
     """Tie a score to the nodes in the log. A long trial is tied to node 0 instead, which every merge changes."""
     log, watches, used = fold.log, scores.watches, scores.counters[_WATCHES_USED]
@@ -221,7 +221,7 @@ def _watch(fold: Fold, scores: Scores, row: int, red: int) -> None:
     scores.counters[_WATCHES_USED] = used
 
 
-@kernel
+@subroutine
 def _expire(fold: Fold, scores: Scores) -> None:
     """Forget the scores that read a node which the merge in the log has changed; or all, if watches ran out."""
     table, watches, log, nodes = scores.table, scores.watches, fold.log, fold.nodes

@@ -17,7 +17,7 @@ import numpy as np
 
 from algebra import Budget
 from algebra.typing import Stored
-from instantiations.regular.automata.compiled import kernel, signed
+from instantiations.regular.automata.compiled import kernel, signed, subroutine
 from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.evidence import BIT, information
 from instantiations.regular.merging.fold import (
@@ -120,7 +120,7 @@ class MachineSearch:
         return merger.improved(best, random, _NEIGHBOURS_IN_ROUND / max(len(best.automaton.source), 1))
 
 
-@kernel
+@subroutine
 def _source_of(fold: Fold, slot: int) -> int:
     """The number of the red state that a slot belongs to."""
     nodes, stack = fold.nodes, fold.stack
@@ -137,13 +137,13 @@ def _source_of(fold: Fold, slot: int) -> int:
     return 0
 
 
-@kernel
+@subroutine
 def _label_at(fold: Fold, slot: int) -> int:
     """The output of the transition in a slot."""
     return signed(fold.nodes[(slot & -4 if fold.shift else signed(fold.nodes[slot])) + FLAGS]) >> LABEL
 
 
-@kernel
+@subroutine
 def _expect(precedents: np.ndarray, label: int, source: int, prior: np.ndarray) -> int:
     """Put the prior odds of each red state as a transition's target into `prior`, and give the most probable."""
     for red in range(len(prior)):
