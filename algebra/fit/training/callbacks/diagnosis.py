@@ -83,7 +83,7 @@ class Diagnosis(Callback):
                     seen[hole].append(to_numpy(outputs[hole.name].softmax(-1).flatten(0, -2)))
 
         with self.loss.intercepting(note):
-            for piece in np.array_split(rows, -(-len(rows) // (2 * self.problem.training.batch_size))):
+            for piece in self.on_examples.evaluators[0].pieces(rows):
                 self.on_examples(piece, self.loss.living_candidates())
         return {hole: np.concatenate(parts) for hole, parts in seen.items()}
 
