@@ -24,6 +24,7 @@ from algebra.typing import Filling, Stored
 if TYPE_CHECKING:
     import torch
 
+    from algebra.families.table.soft import SoftTable
     from algebra.fit.training.networks import TrainedModule
 
 MAX_ENTRIES = 1 << 24
@@ -126,6 +127,10 @@ class Table(Family):
         from algebra.families.table.soft import SoftTable
 
         return {hole.name: SoftTable(self.given(hole), len(hole.result.carrier)) for hole in holes}
+
+    def start_at(self, module: SoftTable, probabilities: np.ndarray) -> None:
+        """Make a module from `relax` give these probabilities `[*arguments, results]`."""
+        module.start_at(probabilities)
 
     def harden(self, algebra: Algebra, holes: Sequence[Symbol], trained: TrainedModule) -> Filling:
         (hole,) = holes

@@ -30,5 +30,10 @@ class SoftTable(nn.Module):
         before, (self.pace, self.spread) = self.spread / self.pace, _UNDER_FOLD
         self.weight.data *= self.spread / self.pace / before
 
+    def start_at(self, probabilities: np.ndarray) -> None:
+        """Give each entry this distribution, over the results that are not ruled out."""
+        logits = torch.as_tensor(np.log(probabilities), dtype=self.weight.dtype)
+        self.weight.data.copy_((logits - logits.mean(-1, keepdim=True)) / self.pace)
+
     def forward(self, *positions: torch.Tensor) -> torch.Tensor:
         return (self.pace * self.weight[positions]).masked_fill(self.ruled_out[positions], -torch.inf)

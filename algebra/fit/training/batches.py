@@ -15,11 +15,13 @@ from algebra.semantics.examples import Example, Examples
 Batch = np.ndarray | Sequence[Example | Examples]  # example numbers, or examples that are not in the corpus
 
 
-def epoch(problem: Problem, rows: np.ndarray, steps: int, rng: np.random.Generator) -> Iterator[Batch]:
+def epoch(problem: Problem, rows: np.ndarray, steps: int, rng: np.random.Generator, bucketed: bool) -> Iterator[Batch]:
     """One pass over the examples at `rows` in random order, or over the user's loader."""
     options = problem.training
     if options.loader is not None:
         return (as_batch(batch, problem) for batch in options.loader)
+    if options.together is None and bucketed and len(rows) >= 2 * steps:
+        return (rows[places] for places in bucketed_minibatches(problem.corpus.shape_of[rows], steps, rng))
     if options.together is None:
         return iter(np.array_split(rng.permutation(rows), steps))
     return iter(grouped_minibatches(np.unique(options.together, return_inverse=True)[1], steps, rng))
@@ -30,6 +32,13 @@ def grouped_minibatches(groups: np.ndarray, steps: int, rng: np.random.Generator
     rank = rng.permutation(groups.max() + 1)[groups]
     ends = np.bincount(rank).cumsum()
     return np.split(np.argsort(rank, kind="stable"), ends[np.arange(1, steps) * len(ends) // steps - 1])
+
+
+def bucketed_minibatches(shapes: np.ndarray, steps: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """One epoch of places in `shapes`. Each half of a minibatch has one shape, where there are enough examples."""
+    places = rng.permutation(len(shapes))
+    halves = np.array_split(places[np.argsort(shapes[places], kind="stable")], 2 * steps)
+    return [np.concatenate([halves[a], halves[b]]) for a, b in rng.permutation(2 * steps).reshape(steps, 2)]
 
 
 def sample_rows(problem: Problem, batches: int) -> list[np.ndarray]:

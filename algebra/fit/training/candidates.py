@@ -37,12 +37,13 @@ class Relaxation(NamedTuple):
     module: nn.Module
 
 
-def relax(problem: Problem) -> tuple[list[Relaxation], Families]:
-    """The modules to train, and the families that stay discrete."""
+def relax(problem: Problem, trained: Collection[Symbol] = ()) -> tuple[list[Relaxation], Families]:
+    """The modules to train, and the families that stay discrete. The holes in `trained` are never listed."""
     algebra, relaxations, discrete = problem.algebra, [], []
     for family, holes in algebra.families():
         few = (
             isinstance(family, Listable)
+            and not any(hole in trained for hole in holes)
             and len(list(itertools.islice(family.candidates(algebra, holes), _FEW + 1))) <= _FEW
         )
         if few or not isinstance(family, Differentiable):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 
 import torch
 
@@ -13,8 +14,10 @@ from algebra.errors import InputError, brief
 from algebra.fit.checkpoints import drive
 from algebra.fit.options import Training, Usual
 from algebra.fit.problem import Problem, Solution
+from algebra.fit.training.automata.recognition import FoldedTable, folded_table
 from algebra.fit.training.callbacks.alternation import Alternation
 from algebra.fit.training.callbacks.anchors import Anchors
+from algebra.fit.training.callbacks.automata import Automata
 from algebra.fit.training.callbacks.collapse import Collapse
 from algebra.fit.training.callbacks.constraints import Constraints
 from algebra.fit.training.callbacks.diagnosis import Diagnosis
@@ -31,17 +34,18 @@ from algebra.fit.training.trainer import Callback, Trainer
 from algebra.runtime.devices import private_randomness, seed_torch, usable_device
 from algebra.runtime.distributed import Processes
 from algebra.runtime.progress import progress_bar
+from algebra.syntax.symbols import Symbol
 
 _PARTS_IN_A_BATCH, _SMALLEST_BATCH = 512, 16
 
 
-def task_loss(problem: Problem, device: torch.device | None) -> TaskLoss:
+def task_loss(problem: Problem, device: torch.device | None, trained: Sequence[Symbol] = ()) -> TaskLoss:
     """The loss with its starts drawn from the problem's seed. Torch's random state stays as it was."""
     if torch.is_inference_mode_enabled():
         raise InputError("nothing can be trained under torch.inference_mode(); call `fit` outside it")
     with private_randomness(device):
         seed_torch([problem.seed], device)
-        return TaskLoss(problem, device)
+        return TaskLoss(problem, device, trained)
 
 
 def descend(problem: Problem, validation: Corpus | None) -> Solution:
@@ -49,7 +53,10 @@ def descend(problem: Problem, validation: Corpus | None) -> Solution:
     options = problem.training
     _check_applicable(problem)
     processes = Processes(options.parallel)
-    loss = task_loss(problem, None if options.device is None else usable_device(processes.device(options.device)))
+    if folded := folded_table(problem):  # its search tries far more starts than training could
+        problem = dataclasses.replace(problem, training=dataclasses.replace(options, starts=options.starts or 1))
+    device = None if options.device is None else usable_device(processes.device(options.device))
+    loss = task_loss(problem, device, folded.holes.tables if folded else ())
     loss.problem = _with_batch_size(loss)
     device = next(parameter for _, parameter in loss.named_trainable()).device
     with private_randomness(device), torch.enable_grad():
@@ -59,7 +66,7 @@ def descend(problem: Problem, validation: Corpus | None) -> Solution:
             processes.follow_first(loss.state_dict().values())
         progress = Progress()
         trainer = Trainer(
-            loss, [*_callbacks(problem, validation), *([progress] if problem.progress else [])], processes
+            loss, [*_callbacks(problem, validation, folded), *([progress] if problem.progress else [])], processes
         )
         with progress_bar("training", trainer.total_steps, problem.progress and not processes.rank) as progress.advance:
             drive(problem, trainer, stop=lambda: trainer.out_of_time)
@@ -94,12 +101,13 @@ def _check_applicable(problem: Problem) -> None:
             raise InputError(f"a callback is an instance of Callback or a function, not {brief(callback)}")
 
 
-def _callbacks(problem: Problem, validation: Corpus | None) -> list[Callback]:
+def _callbacks(problem: Problem, validation: Corpus | None, folded: FoldedTable | None) -> list[Callback]:
     """In this order: rival starts are added and dropped first, and labels are named before starts are compared."""
     options, held_out = problem.training, Validation(validation)
     selection = Selection(held_out)
     built_in = [
         Rescaling(),
+        *([Automata(folded)] if folded else []),
         Constraints(),
         Anchors(selection),
         selection,

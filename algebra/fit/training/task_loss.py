@@ -66,12 +66,12 @@ class TaskLoss(nn.Module):
     1.0
     """
 
-    def __init__(self, problem: Problem, device: torch.device | None = None) -> None:
+    def __init__(self, problem: Problem, device: torch.device | None = None, trained: Sequence[Symbol] = ()) -> None:
         super().__init__()
         self.problem, options = problem, problem.training
         if options.contrast:
             check_contrast(problem)
-        relaxations, discrete = relax(problem)
+        relaxations, discrete = relax(problem, trained)
         devices = (float_like(relaxation.module).device for relaxation in relaxations)
         device = device or next((found for found in devices if found.type != "cpu"), None)  # their outputs must meet
         self.networks = [Starts(module.to(device) if device else module, holes) for _, holes, module in relaxations]

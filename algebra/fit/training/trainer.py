@@ -73,6 +73,7 @@ class Trainer:
         optimizer: The torch optimiser.
         step: How many of the `total_steps` are done. An epoch has `epoch_steps`.
         rows: The numbers of the examples from which minibatches are drawn.
+        bucketed: Whether a minibatch has only a few lengths of sequences, which makes a step cheaper.
         batch: The minibatch of this step, as example numbers unless a loader gives columns.
         weigh: If it is set, it gives a factor for the loss of each of these example numbers in this step.
         value: The leading start's loss on that minibatch.
@@ -103,7 +104,7 @@ class Trainer:
         self.history: list[dict[str, Any]] = []
         self.notes: dict[str, Any] = {}
         self.doubts: list[Doubt] = []
-        self.stopped = self.out_of_time = False
+        self.stopped = self.out_of_time = self.bucketed = False
         self.setup_budget = self.problem.budget.at_least(_SETUP_SECONDS)
         self._call("prepare")
         self.recent = np.zeros((len(loss.networks[0].copy_of), 2))
@@ -130,7 +131,9 @@ class Trainer:
     def _batches(self, epoch: int) -> Iterator[batches.Batch]:
         seed, device, first = self.problem.seed, self.parameters[0].device, epoch * self.epoch_steps
         seed_torch([seed, epoch, 1], device)
-        drawn = batches.epoch(self.problem, self.rows, self.epoch_steps, np.random.default_rng([seed, epoch]))
+        drawn = batches.epoch(
+            self.problem, self.rows, self.epoch_steps, np.random.default_rng([seed, epoch]), self.bucketed
+        )
         for step in range(first, first + self.epoch_steps):
             seed_torch([seed, step, 2], device)  # a loader must draw the same in all processes, and dropout must not
             if (batch := next(drawn, None)) is None:
