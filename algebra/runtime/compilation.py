@@ -14,10 +14,10 @@ from algebra.runtime.bytecode import names_in
 from algebra.runtime.fingerprints import fingerprint
 
 _CONSTANTS = (bool, int, float, complex, str, bytes, tuple, np.ndarray, np.generic)  # numba freezes such globals
-_kernels: set[Callable[..., Any]] = set()
+_kernels: set[types.FunctionType] = set()
 
 
-def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+def jit(**options: object) -> Callable[[Callable[..., object]], Any]:
     """A decorator like numba's `njit`, which caches the machine code on disk if any folder can be written.
 
     A cached kernel holds the code of the kernels that it calls, but numba renews it only when its own file changes.
@@ -35,7 +35,7 @@ def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     _watch_compilation()
     options = {"no_cfunc_wrapper": True, **options}
 
-    def decorate(function: Callable[..., Any]) -> Any:
+    def decorate(function: Callable[..., object]) -> Any:
         assert isinstance(function, types.FunctionType)
         digest = fingerprint([function.__code__, options, _dependencies(function)])
         function.__qualname__ = f"{function.__qualname__}_{digest[:12]}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _WITH_GENERATORS = ("cuda", "mps", "xpu")
 
 
-def usable_device(named: Any) -> torch.device:
+def usable_device(named: str | torch.device) -> torch.device:
     """It is tried out, so that a wrong name fails before any work is done."""
     import torch
 

@@ -6,8 +6,7 @@ import atexit
 import functools
 import hashlib
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -31,11 +30,11 @@ class Processes:
             atexit.register(lambda: distributed.is_initialized() and distributed.destroy_process_group())
         self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
 
-    def device(self, named: Any) -> Any:
+    def device(self, named: str | torch.device) -> str | torch.device:
         """Plain "cuda" is a card for each process."""
         return f"cuda:{os.environ['LOCAL_RANK']}" if self.size > 1 and str(named) == "cuda" else named
 
-    def check_same(self, identity: dict[str, Any]) -> None:
+    def check_same(self, identity: Mapping[str, object]) -> None:
         digests = np.array([list(hashlib.sha256(repr(part).encode()).digest()) for part in identity.values()], float)
         spread = self.added(digests**2) * self.size - self.added(digests) ** 2
         for part, differs in zip(identity, spread.any(axis=1), strict=True):
@@ -79,6 +78,6 @@ class Processes:
 
 
 @functools.cache
-def _group(device_type: str) -> Any:
+def _group(device_type: str) -> distributed.ProcessGroup | None:
     """Gloo serves the CPU. NCCL is set up only once a tensor on a card must be shared."""
     return distributed.new_group(backend="nccl") if device_type == "cuda" and distributed.is_nccl_available() else None

@@ -14,15 +14,15 @@ import sysconfig
 import types
 from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from algebra.runtime.bytecode import names_in
+from algebra.typing import Value
 
 _BYTES_AT_ONCE = 1 << 24
 _PLAIN = (type(None), bool, float, complex, str, bytes, range)
-_Parts = tuple[str, Sequence[Any]]  # a label, and the values that the digest also depends on
+_Parts = tuple[str, Sequence[object]]  # a label, and the values that the digest also depends on
 
 
 def fingerprint(value: object) -> str:
@@ -38,7 +38,7 @@ def fingerprint(value: object) -> str:
     """
     digests: dict[int, str] = {}
     alive = []  # an id is unique only while its object exists
-    stack: list[tuple[Any, _Parts | None]] = [(value, None)]
+    stack: list[tuple[object, _Parts | None]] = [(value, None)]
     while stack:
         current, parts = stack.pop()
         if parts is not None:
@@ -55,7 +55,7 @@ def fingerprint(value: object) -> str:
     return digests[id(value)]
 
 
-def _parts(value: Any) -> _Parts:
+def _parts(value: Value) -> _Parts:
     kind = type(value)
     if kind in _PLAIN:
         return repr(value), ()
@@ -133,7 +133,7 @@ def _class_parts(kind: type) -> _Parts:
     return kind.__name__, [kind.__bases__, members]
 
 
-def _state(value: Any) -> list[Any]:
+def _state(value: Value) -> list[object]:
     """What an object holds, as it would tell `copy`. Nothing of an open file or a lock can be compared."""
     if isinstance(value, property):
         return [value.fget]
@@ -152,7 +152,7 @@ def _state(value: Any) -> list[Any]:
     return [_without_caches(type(value), part) for part in reduced[1:]]
 
 
-def _without_caches(kind: type, part: Any) -> Any:
+def _without_caches(kind: type, part: object) -> object:
     if isinstance(part, Iterator):
         return list(part)
     if not isinstance(part, Mapping):

@@ -10,15 +10,15 @@ import os
 import shutil
 import uuid
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from algebra.errors import InputError, LimitError, brief
-from algebra.typing import PathLike
+from algebra.typing import Json, JsonObject, PathLike, Value
 
 FORMAT = "template-algebra"
 VERSION = 2
@@ -89,11 +89,11 @@ class ModelFile:
     """
 
     path: PathLike
-    description: dict[str, Any]
+    description: JsonObject
     arrays: dict[str, np.ndarray]
 
     @property
-    def notes(self) -> dict[str, Any]:
+    def notes(self) -> JsonObject:
         return decode(self.description["notes"])
 
     def write(self) -> None:
@@ -154,7 +154,7 @@ def _check_size(size: int, limit: int, what: str) -> None:
         raise LimitError(f"{what} has {size:,} bytes, past the limit of {limit:,}")
 
 
-def encode(value: Any) -> Any:
+def encode(value: Value) -> Json:
     """A value as strict JSON. Whatever JSON lacks becomes an object with one key, which names its type."""
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     if isinstance(value, float) and not np.isfinite(value):
@@ -175,7 +175,7 @@ def encode(value: Any) -> Any:
     raise InputError(f"cannot save {brief(value)}: a model holds numbers, strings, fractions and collections of them")
 
 
-_DECODERS: dict[str, Any] = {
+_DECODERS: dict[str, Callable[[Json], Value]] = {
     "float": float,
     "int": lambda text: int(text, 16),
     "dict": dict,
@@ -185,7 +185,7 @@ _DECODERS: dict[str, Any] = {
 }
 
 
-def decode(stored: Any) -> Any:
+def decode(stored: Json) -> Value:
     if isinstance(stored, dict):
         ((kind, content),) = stored.items()
         return _DECODERS[kind](decode(content))

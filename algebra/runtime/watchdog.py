@@ -12,12 +12,12 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from algebra.runtime.budget import Budget
 
 PATIENCE = 1.0  # seconds that one call may run on after the deadline
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Function = TypeVar("_Function", bound=Callable[..., object])
 _callers: set[CodeType] = set()
 
 

@@ -50,7 +50,7 @@ class Circuit:
     - deterministic: the products that are added in one cell exclude each other;
     - smooth: those products depend on the same inputs. An input that no step reads is allowed.
 
-    `diagrams.py` and `gates.py` build such steps from a decision diagram and from a d-DNNF.
+    `diagrams.py` builds such steps from a decision diagram.
 
     Args:
         inputs: `query.inputs`, followed by any inputs that are known and not random.

@@ -1,7 +1,10 @@
-"""Ordered decision diagrams, as steps of a circuit or as nodes among those of a term."""
+"""Ordered decision diagrams, as steps of a circuit or as nodes among those of a term.
+
+A diagram here tests every variable on every path, so it is an automaton that reads one variable at a time. Its
+`transitions` have a table `[state, position of the value] -> next state` for each variable, and the first state is 0.
+"""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,34 +14,6 @@ from algebra.engine.probability.circuit import ONE, Circuit
 from algebra.engine.probability.nodes import Computed, Node
 from algebra.syntax.sorts import ANY
 from algebra.syntax.symbols import Symbol
-
-
-class Layers(NamedTuple):
-    """A diagram that tests every variable on every path, which is an automaton that reads one variable at a time."""
-
-    transitions: list[np.ndarray]  # for each variable, [state, position of its value] -> next state; the first is 0
-    terminals: np.ndarray  # for each last state, its node in the diagram
-
-
-def layers_of(levels: np.ndarray, children: np.ndarray, root: int, widths: Sequence[int]) -> Layers:
-    """The layers of a diagram whose paths may skip variables.
-
-    Args:
-        levels: `[nodes]`, the number of the variable that each node tests. A terminal has `len(widths)` or more.
-        children: `[nodes, values]`, the node that follows for each position of a value. A terminal's row is ignored.
-        root: The node at which paths begin.
-        widths: For each variable in the order of the diagram, how many values it has.
-
-    >>> either = layers_of(np.array([2, 2, 1, 0]), np.array([[0, 0], [1, 1], [0, 1], [2, 1]]), 3, [2, 2])
-    >>> [table.tolist() for table in either.transitions], either.terminals.tolist()
-    ([[[1, 0]], [[1, 1], [0, 1]]], [0, 1])
-    """
-    states, transitions = np.array([root]), []
-    for level, width in enumerate(widths):
-        following = np.where((levels[states] == level)[:, None], children[states, :width], states[:, None])
-        states, numbers = np.unique(following, return_inverse=True)
-        transitions.append(numbers.reshape(following.shape))
-    return Layers(transitions, states)
 
 
 def read(circuit: Circuit, transitions: Sequence[np.ndarray], registers: Sequence[int]) -> int:

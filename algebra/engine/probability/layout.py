@@ -18,14 +18,14 @@ if TYPE_CHECKING:
     import torch
 
     Logits = torch.Tensor | Sequence[torch.Tensor] | Mapping[Var, Any]
-    Lengths = Sequence[int] | np.ndarray | torch.Tensor | Mapping[Var, Any] | None
+    Lengths = Sequence[int] | np.ndarray | torch.Tensor | Mapping[Var, Sequence[int] | np.ndarray | torch.Tensor] | None
 
 
 class Slot(NamedTuple):
     """The logits of one variable are `[B, *axes, values]`, and the first axis is None if its length is open."""
 
     variable: Var
-    axes: tuple[Any, ...]
+    axes: tuple[int | None, ...]
     values: int
     boolean: bool
 
@@ -148,7 +148,7 @@ class Arranged:
         return flat, flat.shape[1] // slot.values
 
     def _flattened(
-        self, tensor: torch.Tensor, forms: Sequence[tuple[Any, ...]], values: int, boolean: bool, name: str
+        self, tensor: torch.Tensor, forms: Sequence[tuple[int | None, ...]], values: int, boolean: bool, name: str
     ) -> torch.Tensor:
         endings = [(values,), (), (1,)] if boolean else [(values,)]
         if is_tensor(tensor) and tensor.is_floating_point() and tensor.ndim:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from algebra.arrays.operators import Operator
 from algebra.syntax.terms import Term
 from algebra.syntax.traversal import postorder
+from algebra.typing import Value
 
 
 @dataclass(eq=False)
@@ -32,7 +32,7 @@ class Input(Node):
     parents: tuple[Term, ...] = ()  # the terms of `args`
 
     @property
-    def carriers(self) -> list[tuple[Any, ...]]:
+    def carriers(self) -> list[tuple[Value, ...]]:
         return [parent.sort.carrier for parent in self.parents]
 
     @property

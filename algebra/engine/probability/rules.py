@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -25,6 +24,7 @@ from algebra.syntax.connectives import among, equal
 from algebra.syntax.rules import predicates_in
 from algebra.syntax.sorts import Bool, Sort
 from algebra.syntax.terms import Apply, Const, Var
+from algebra.typing import Value
 
 
 def over_rules(query: Query, method: str) -> Inference | None:
@@ -50,7 +50,7 @@ def over_rules(query: Query, method: str) -> Inference | None:
 
 
 def inference_of(
-    query: Query, graph: Graph, values: Sequence[Any], inputs: Sequence[Input], seen: Observed | None, method: str
+    query: Query, graph: Graph, values: Sequence[Value], inputs: Sequence[Input], seen: Observed | None, method: str
 ) -> Inference:
     """As `plan_of`, but an estimate if the method is "sampling", or is "auto" and the diagram is too large."""
     if method != "sampling" or not any(node.kind == "leaf" for node in graph.nodes):
@@ -62,7 +62,9 @@ def inference_of(
     return SampledRules(query, graph, values, inputs, seen)
 
 
-def plan_of(query: Query, graph: Graph, values: Sequence[Any], inputs: Sequence[Input], seen: Observed | None) -> Plan:
+def plan_of(
+    query: Query, graph: Graph, values: Sequence[Value], inputs: Sequence[Input], seen: Observed | None
+) -> Plan:
     """The plan of a term that has `values[n]` exactly where root n of the graph holds.
 
     Args:
@@ -82,7 +84,7 @@ def plan_of(query: Query, graph: Graph, values: Sequence[Any], inputs: Sequence[
     return Plan(query, circuit, circuit.observe(output, np.asarray(outcomes), seen), method="rules", notes=notes)
 
 
-def ground_cases(goals: Goals, value: Any) -> tuple[Graph, list[Any], list[int]]:
+def ground_cases(goals: Goals, value: Value) -> tuple[Graph, list[Value], list[int]]:
     """A graph with a root for each value that a term may have, those values, and the numbers of its leaves."""
     if goals.formulas.graded:
         raise InputError(
@@ -96,7 +98,7 @@ def ground_cases(goals: Goals, value: Any) -> tuple[Graph, list[Any], list[int]]
 
 
 class _NoData:
-    def value(self, variable: Var) -> Any:
+    def value(self, variable: Var) -> Value:
         raise InputError(f"the variable {variable} has no value")
 
     def members(self, sort: Sort) -> Sequence[Member]:

@@ -83,7 +83,8 @@ def positions_in(values: np.ndarray, column: np.ndarray) -> np.ndarray:
     if is_plain and 0 < len(values) * len(column) <= _FEW_PAIRS:
         matches = values[:, None] == column
         return np.where(matches.any(axis=0), matches.argmax(axis=0), -1)
-    kinds, kind_of = distinct(column)
+    # Objects are hashed one by one, so finding the column's distinct values first would only do that twice.
+    kinds, kind_of = (column, np.arange(len(column))) if column.dtype == object else distinct(column)
     codes = distinct(join([values, kinds]))[1]
     positions = np.full(len(codes), -1)
     positions[codes[: len(values)]] = np.arange(len(values))

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from algebra.syntax.sequences import elements_of
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Apply, Const, Quantified, Term
 from algebra.syntax.traversal import postorder
+from algebra.typing import Value
 
 _MANY = 6  # arguments, from which a function's structure is worth finding
 
@@ -36,7 +36,7 @@ class Translation:
     reach: Callable[[Term], np.ndarray]
     nodes: dict[Term, Node] = field(default_factory=dict)
     given: list[Input] = field(default_factory=list)  # the nodes of known subterms, with the values that they assume
-    partials: dict[Any, Operator] = field(default_factory=dict)
+    partials: dict[Hashable, Operator] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # for the printed plan: what was found, or what stood in the way
 
     def __post_init__(self) -> None:
@@ -103,7 +103,7 @@ class Translation:
         args = [evaluate(self.algebra, arg, {}) if arg in self.constant else self.node(arg) for arg in term.args]
         return self._applied(operator, args)
 
-    def _spread(self, term: Term, known: dict[Term, Node]) -> Any:
+    def _spread(self, term: Term, known: dict[Term, Node]) -> Node | Value:
         """A constant's value, a Python list for a list of terms, and otherwise the term's node."""
         if term in self.constant:
             return evaluate(self.algebra, term, {})
@@ -113,7 +113,7 @@ class Translation:
             known[term] = self.node(term)
         return known[term]
 
-    def _applied(self, operator: Operator, args: Sequence[Any]) -> Any:
+    def _applied(self, operator: Operator, args: Sequence[Node | Value]) -> Node | Value:
         """The node of an operator over nodes and plain values."""
         fixed = {position: arg for position, arg in enumerate(args) if not isinstance(arg, Node)}
         if len(fixed) == len(args):
@@ -128,7 +128,7 @@ def _is(term: Term, symbol: Symbol) -> bool:
     return isinstance(term, Apply) and term.symbol == symbol
 
 
-def _partial(operator: Operator, fixed: Mapping[int, Any]) -> Operator:
+def _partial(operator: Operator, fixed: Mapping[int, Value]) -> Operator:
     """The operator with some arguments given."""
     symbol = operator.symbol
     sorts = tuple(sort for position, sort in enumerate(symbol.arguments) if position not in fixed)
@@ -138,15 +138,15 @@ def _partial(operator: Operator, fixed: Mapping[int, Any]) -> Operator:
 class _Partial:
     """It has a trace, or takes whole columns, if the operator does."""
 
-    def __init__(self, operator: Operator, fixed: Mapping[int, Any]) -> None:
+    def __init__(self, operator: Operator, fixed: Mapping[int, Value]) -> None:
         self.operator, self.fixed = operator, fixed
         if operator.batched:
             self.batched = self._on_columns
 
-    def traced_parts(self) -> list[Any]:
+    def traced_parts(self) -> list[object]:
         return [self.operator.function]
 
-    def __call__(self, *free: Any) -> Any:
+    def __call__(self, *free: Value) -> Value:
         return self.operator.function(*_merged(free, self.fixed))
 
     def _on_columns(self, *free: Column) -> Column:
@@ -155,7 +155,7 @@ class _Partial:
         return self.operator.batched(*_merged(free, {p: as_column([value])[first] for p, value in self.fixed.items()}))
 
 
-def _merged(free: Sequence[Any], fixed: Mapping[int, Any]) -> list[Any]:
+def _merged(free: Sequence[Value], fixed: Mapping[int, Value]) -> list[Value]:
     args = list(free)
     for position, value in fixed.items():  # in rising order
         args.insert(position, value)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from algebra.arrays.columns import to_numpy
 from algebra.errors import InputError, brief
 from algebra.fit.problem import Problem
 from algebra.semantics.examples import Example, Examples
+from algebra.typing import ColumnLike
 
 Batch = np.ndarray | Sequence[Example | Examples]  # example numbers, or examples that are not in the corpus
 
@@ -48,7 +48,7 @@ def sample_rows(problem: Problem, batches: int) -> list[np.ndarray]:
     return grouped_minibatches(groups, min(-(-count // options.batch_size), groups.max() + 1), rng)[:batches]
 
 
-def as_batch(batch: Any, problem: Problem) -> Batch:
+def as_batch(batch: object, problem: Problem) -> Batch:
     """From example numbers, examples, or columns for the pinned variables: a tuple in their order, or a dict."""
     count = len(problem.corpus)
     if batch is None:
@@ -67,7 +67,9 @@ def as_batch(batch: Any, problem: Problem) -> Batch:
     return rows
 
 
-def _from_columns(columns: Mapping[Any, Any] | Sequence[Any], parts: Sequence[Example | Examples]) -> Examples:
+def _from_columns(
+    columns: Mapping[object, ColumnLike] | Sequence[ColumnLike], parts: Sequence[Example | Examples]
+) -> Examples:
     if len(parts) > 1 or parts[0].objects:
         raise InputError(
             "a minibatch of columns needs the examples as one Examples without objects; "
@@ -83,7 +85,7 @@ def _from_columns(columns: Mapping[Any, Any] | Sequence[Any], parts: Sequence[Ex
     return Examples(parts[0].term, found)
 
 
-def example_weights(weights: Sequence[Any] | None, parts: Sequence[Example | Examples]) -> np.ndarray | None:
+def example_weights(weights: Sequence[object] | None, parts: Sequence[Example | Examples]) -> np.ndarray | None:
     """A weight for each example, from a number or a column for each item of the list of examples."""
     if weights is None:
         return None

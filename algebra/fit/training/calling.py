@@ -7,7 +7,6 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +19,7 @@ from algebra.errors import AlgebraError, OperatorError, brief
 from algebra.fit.training.modules import duplicate, float_like
 from algebra.syntax.sorts import Bool, Seq, Sort, Truth
 from algebra.syntax.symbols import Symbol
+from algebra.typing import Value
 
 Outputs = dict[str, torch.Tensor]  # by hole name
 _SAMPLE_ROWS = 3  # a single row would broadcast against anything
@@ -72,8 +72,8 @@ class Conversion:
         keywords = [False, True] if len(inputs) == 1 and isinstance(inputs[0], dict) else [False]
         return itertools.starmap(cls, itertools.product(dict.fromkeys([likeliest, *subsets]), uprights, keywords))
 
-    def arguments(self, module: nn.Module, symbol: Symbol, columns: Sequence[Column]) -> list[Any]:
-        like, arguments = float_like(module), list[Any]()
+    def arguments(self, module: nn.Module, symbol: Symbol, columns: Sequence[Column]) -> list[Value]:
+        like, arguments = float_like(module), list[Value]()
         for position, (column, sort) in enumerate(zip(columns, symbol.arguments, strict=True)):
             if (element := element_of(sort)[0]).finite:
                 arguments.append(_positions(column, sort, element).to(like.device))
@@ -81,7 +81,7 @@ class Conversion:
                 arguments.append(self._converted(str(position), _as_numbers(column), like))
         return arguments
 
-    def _converted(self, key: str, value: Any, like: torch.Tensor) -> Any:
+    def _converted(self, key: str, value: Value, like: torch.Tensor) -> Value:
         if isinstance(value, dict):
             return {name: self._converted(f"{key}.{name}", field, like) for name, field in value.items()}
         if not is_tensor(value) or value.is_complex():
@@ -147,7 +147,7 @@ def check_truths(hole: Symbol, output: torch.Tensor) -> None:
         raise OperatorError(f"the module of {hole.name} must return truth values in [0, 1]; end it with a sigmoid")
 
 
-def _fields(key: str, value: Any) -> list[tuple[str, Any]]:
+def _fields(key: str, value: Value) -> list[tuple[str, Value]]:
     return [(f"{key}.{name}", field) for name, field in value.items()] if isinstance(value, dict) else [(key, value)]
 
 
@@ -164,7 +164,7 @@ def _positions(column: Column, sort: Sort, element: Sort) -> torch.Tensor:
     return torch.from_numpy(positions.reshape(array.shape) if isinstance(sort, Seq) else positions)
 
 
-def _as_numbers(column: Column) -> Any:
+def _as_numbers(column: Column) -> Value:
     """A tensor in the column's type, a dict of such, or else a list: the module knows what to do with text."""
     if is_tensor(column):
         return column
@@ -183,7 +183,7 @@ def _as_numbers(column: Column) -> Any:
     return torch.from_numpy(np.require(column, native, ["C", "W"]))
 
 
-def _output_for(hole: Symbol, output: Any, alone: bool) -> torch.Tensor:
+def _output_for(hole: Symbol, output: object, alone: bool) -> torch.Tensor:
     """Beside auxiliary outputs, the one that has the hole's name or the name `logits`, or else a tuple's first."""
     for name in (hole.name, "logits") if alone else (hole.name,):
         if isinstance(output, Mapping):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -74,10 +73,10 @@ class Health:
             "lower learning_rate, or look for an operator with an infinite slope"
         )
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, bool]:
         return {"can_learn": self.can_learn}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: dict[str, bool]) -> None:
         self.can_learn = state["can_learn"]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -69,7 +69,7 @@ class CorpusLoss:
         corpus: Corpus,
         deadline: float = math.inf,
         kind: str = "example",
-        custom: Callable[[Any, np.ndarray], Any] | None = None,
+        custom: Callable[[torch.Tensor, np.ndarray], torch.Tensor] | None = None,
         weights: np.ndarray | None = None,
         method: str = "auto",
     ) -> None:

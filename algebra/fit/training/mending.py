@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
-from typing import Any
 
 from algebra.engine.corpus import Corpus
 from algebra.fit.knowledge import Knowledge, holes_of
@@ -17,7 +15,7 @@ from algebra.semantics.objective import Objective
 from algebra.syntax.connectives import equal
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Var
-from algebra.typing import Filling
+from algebra.typing import Filling, Function
 
 _LEAST_SECONDS = 1.0  # even if training has spent the budget
 
@@ -43,7 +41,7 @@ def held_to_laws(problem: Problem, filling: Filling) -> Filling:
     return {**filling, **solve_discrete(nearest).filling}
 
 
-def _entries(hole: Symbol, function: Callable[..., Any]) -> Examples:
+def _entries(hole: Symbol, function: Function) -> Examples:
     rows = [(*args, function(*args)) for args in itertools.product(*(sort.carrier for sort in hole.arguments))]
     variables = [Var(f"{hole.name} {n}", sort) for n, sort in enumerate((*hole.arguments, hole.result))]
     columns = {variable: [row[n] for row in rows] for n, variable in enumerate(variables)}

@@ -7,7 +7,6 @@ import copy
 import functools
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
 
 import torch
 from torch import nn
@@ -17,7 +16,7 @@ from algebra.errors import InputError
 
 def duplicate(module: nn.Module) -> nn.Module:
     """A deep copy, also of lazy, scripted and weight-normalised modules, which `copy.deepcopy` alone mishandles."""
-    memo: dict[int, Any] = {}
+    memo: dict[int, object] = {}
     for part in module.modules():
         for value in (*vars(part).values(), *part.buffers(recurse=False)):
             if isinstance(value, nn.UninitializedBuffer):
@@ -95,7 +94,7 @@ def float_like(module: nn.Module) -> torch.Tensor:
 
 
 @contextlib.contextmanager
-def hooked(layers: Iterable[nn.Module], hook: Callable[..., Any]) -> Iterator[None]:
+def hooked(layers: Iterable[nn.Module], hook: Callable[..., object]) -> Iterator[None]:
     """Within the block, each layer has this forward hook."""
     with contextlib.ExitStack() as hooks:
         for layer in layers:

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch.optim.adamw import adamw
+from torch.optim.lr_scheduler import LRScheduler
 
 from algebra.errors import InputError, unknown
 from algebra.fit.options import Training
@@ -124,8 +125,8 @@ def make_optimizer(options: Training, named: Iterable[tuple[str, torch.Tensor]])
     return options.optimizer(groups)
 
 
-def make_scheduler(options: Training, optimizer: torch.optim.Optimizer, steps: int) -> Any:
-    """Something with `step`, `state_dict` and `load_state_dict`, or None for a constant learning rate."""
+def make_scheduler(options: Training, optimizer: torch.optim.Optimizer, steps: int) -> LRScheduler | OneCycle | None:
+    """The user's scheduler or the default one, or None for a constant learning rate."""
     if options.scheduler is not None:
         return options.scheduler(optimizer, steps)
     return OneCycle(optimizer, steps) if options.one_cycle else None

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from algebra.arrays.columns import to_numpy
-from algebra.typing import Stored
+from algebra.typing import Json, Stored
 
 
-def pack(state: Any) -> Stored:
+def pack(state: object) -> Stored:
     arrays: dict[str, np.ndarray] = {}
 
-    def packed(value: Any) -> list[Any]:
+    def packed(value: object) -> Json:
         if isinstance(value, torch.Tensor | np.ndarray):
             name = str(len(arrays))
             arrays[name] = np.array(to_numpy(value)).ravel()

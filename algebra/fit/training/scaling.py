@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import nn
 
 from algebra.arrays.columns import to_numpy
+from algebra.typing import Value
 
 
 class Standardise(nn.Module):
@@ -35,7 +36,7 @@ class Standardise(nn.Module):
         self.register_buffer("mean", torch.zeros(tuple(shape)))
         self.register_buffer("spread", torch.ones(tuple(shape)))
 
-    def measure(self, sample: Any, reach: float = 8.0) -> Standardise:
+    def measure(self, sample: ArrayLike, reach: float = 8.0) -> Standardise:
         """Take the statistics from instances `[N, ...]` of any dtype, and return this layer.
 
         No value of the sample ends up further than `reach` from 0, so a feature that is almost always the same does not
@@ -64,6 +65,6 @@ class Rescaled(nn.Module):
         super().__init__()
         self.module, self.scalers = module, nn.ModuleDict(scalers)
 
-    def forward(self, *inputs: Any) -> Any:
+    def forward(self, *inputs: Value) -> Value:
         scalers = self.scalers
         return self.module(*(scalers[str(n)](given) if str(n) in scalers else given for n, given in enumerate(inputs)))

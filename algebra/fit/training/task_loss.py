@@ -142,7 +142,7 @@ class TaskLoss(nn.Module):
         kind = OnLogits if isinstance(options.get("custom"), LogitLoss) else CorpusLoss
         return kind(problem.task, self._algebras, corpus, problem.deadline, **options)
 
-    def forward(self, batch: Any = None) -> torch.Tensor:
+    def forward(self, batch: object = None) -> torch.Tensor:
         """The mean loss of the starts on a minibatch, or on all examples, with the penalty for breaking laws."""
         on_examples, rows = self.locate(as_batch(batch, self.problem))
         losses = on_examples(rows, self.living_candidates())

@@ -20,7 +20,7 @@ from algebra.fit.training.task_loss import TaskLoss
 from algebra.runtime.devices import seed_torch
 from algebra.runtime.distributed import Processes
 from algebra.semantics.algebra import Algebra
-from algebra.typing import Stored
+from algebra.typing import JsonObject, Stored
 
 _SMOOTH_UNTIL = 0.5  # of training
 _MILESTONES = 15
@@ -101,8 +101,8 @@ class Trainer:
         self.weigh: Callable[[np.ndarray], np.ndarray] | None = None
         self.value, self.loss_unit = np.nan, 1.0
         self.epoch_losses: list[float] = []
-        self.history: list[dict[str, Any]] = []
-        self.notes: dict[str, Any] = {}
+        self.history: list[JsonObject] = []
+        self.notes: JsonObject = {}
         self.doubts: list[Doubt] = []
         self.stopped = self.out_of_time = self.bucketed = False
         self.setup_budget = self.problem.budget.at_least(_SETUP_SECONDS)

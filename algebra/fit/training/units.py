@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.utils.hooks import RemovableHandle
 
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _RECURRENT = (nn.RNN, nn.GRU, nn.LSTM)
@@ -87,18 +88,18 @@ class Units(nn.Module):
         self.register_buffer("shift", shift)
         self.register_buffer("scale", scale)
 
-    def hooks(self, module: nn.Module, starts: Sequence[int]) -> list[Any]:
+    def hooks(self, module: nn.Module, starts: Sequence[int]) -> list[RemovableHandle]:
         """With several `starts`, the layer gives the rows of one after those of another."""
 
-        def before(layer: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        def before(layer: nn.Module, args: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
             centred = args[0] if _pads_with_zeros(layer) else args[0] - along(layer, self.shift[0])
             return centred / along(layer, self.scale[0]), *args[1:]
 
-        def centre(layer: Any, args: Any, result: torch.Tensor) -> torch.Tensor:
+        def centre(layer: Any, args: object, result: torch.Tensor) -> torch.Tensor:
             """The padding must shift with the input, or else the weights could not take the shift over."""
             return result - along(layer, (layer.weight * along(layer, self.shift[0] / self.scale[0])).flatten(1).sum(1))
 
-        def after(layer: nn.Module, args: Any, result: torch.Tensor) -> torch.Tensor:
+        def after(layer: nn.Module, args: object, result: torch.Tensor) -> torch.Tensor:
             row = torch.tensor(starts).repeat_interleave(len(result) // len(starts)) if len(starts) > 1 else starts[0]
             return along(layer, self.shift[row]) + along(layer, self.scale[row]) * result
 
@@ -122,7 +123,7 @@ class Units(nn.Module):
                 bias.copy_(bias.cpu() - (weight.cpu().double() * along(layer, shift.cpu())).flatten(1).sum(1))
 
 
-def maps(layer: Any) -> list[tuple[torch.Tensor, torch.Tensor | None]]:
+def maps(layer: nn.Module) -> list[tuple[torch.Tensor, torch.Tensor | None]]:
     """Each weight that meets the layer's input, with its bias."""
     ends = ["_ih_l0", "_ih_l0_reverse"][: 1 + layer.bidirectional] if isinstance(layer, _RECURRENT) else [""]
     return [(getattr(layer, f"weight{end}"), getattr(layer, f"bias{end}", None)) for end in ends]

@@ -7,19 +7,19 @@ import logging
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future
-from typing import Any
 
 from algebra.errors import InputError
 from algebra.runtime.sweeps.remote import receive
+from algebra.typing import Function, Value
 
 
 class _Host:
     def __init__(self, pickled_function: bytes) -> None:
         receive(pickled_function)
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def call(self, function: Function, *arguments: object) -> object:
         return function(*arguments)
 
 
@@ -29,16 +29,16 @@ class ActorExecutor(Executor):
     def __init__(self, pickled_function: bytes, environment: Mapping[str, str], cpus: int, gpus: float) -> None:
         import ray
 
-        host: Any = ray.remote(_Host)
+        host: Value = ray.remote(_Host)
         options = {"num_cpus": cpus, "num_gpus": gpus, "runtime_env": {"env_vars": dict(environment)}}
         self._actor = host.options(**options).remote(pickled_function)
 
-    def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Future[Any]:  # type: ignore[override]
+    def submit(self, function: Function, /, *arguments: object) -> Future[object]:  # type: ignore[override]
         from ray import exceptions
 
-        outcome: Future[Any] = Future()
+        outcome: Future[object] = Future()
 
-        def relay(done: Future[Any]) -> None:
+        def relay(done: Future[object]) -> None:
             error = done.exception()
             if isinstance(error, exceptions.RayActorError | exceptions.OutOfMemoryError | exceptions.ObjectLostError):
                 outcome.set_exception(BrokenExecutor(str(error)))

@@ -9,11 +9,12 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-Job = Mapping[str, Any]
+from algebra.typing import Function, Value
+
+Job = Mapping[str, Value]
 _pickled_function = b""
 
 
@@ -25,7 +26,7 @@ class Failure:
     trace: str
 
 
-def attempt(function: Callable[..., Any], job: Job) -> Any:
+def attempt(function: Function, job: Job) -> Value:
     """The job's result, or a `Failure`."""
     try:
         return function(**job)
@@ -41,13 +42,13 @@ def receive(pickled_function: bytes) -> None:
     _pickled_function = pickled_function
 
 
-def call_received(**job: Any) -> Any:
+def call_received(**job: Value) -> Value:
     with contextlib.redirect_stdout(sys.stderr):
         return _received()(**job)
 
 
 @functools.cache
-def _received() -> Callable[..., Any]:
+def _received() -> Function:
     return pickle.loads(_pickled_function)  # from our own parent process
 
 

@@ -14,7 +14,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from algebra.errors import InputError, brief
 from algebra.runtime.fingerprints import fingerprint
@@ -23,7 +22,7 @@ from algebra.runtime.model_files import write_atomically
 from algebra.runtime.progress import progress_bar
 from algebra.runtime.sweeps.remote import Job
 from algebra.runtime.sweeps.workers import Workers, describe
-from algebra.typing import PathLike
+from algebra.typing import Json, JsonObject, PathLike
 
 _OWNERS = ".function"  # the file with the fingerprints of the function whose results a folder holds
 
@@ -40,13 +39,13 @@ class Run:
     [Run(settings={'n': 3}, result=9)]
     """
 
-    settings: dict[str, Any]
-    result: Any
+    settings: JsonObject
+    result: Json
 
 
 def sweep(
-    function: Callable[..., Any],
-    settings: Mapping[str, Any] | Iterable[Job] = ({},),
+    function: Callable[..., Json],
+    settings: Mapping[str, Json] | Iterable[Job] = ({},),
     *,
     seeds: int | Iterable[int] | None = None,
     folder: PathLike | None = None,
@@ -91,10 +90,10 @@ def sweep(
     if pending:
         shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
         work, here = functools.partial(_as_json, function), workers == 0
-        options: dict[str, Any] = {"ray": ray, "threads": threads, "gpus": gpus, "at_most": len(pending)}
+        count = 1 if here else workers
         with (
             contextlib.nullcontext() if folder is None else _claimed(Path(folder), function),
-            Workers(work, 1 if here else workers, in_process=here, **options) as pool,
+            Workers(work, count, ray=ray, in_process=here, threads=threads, gpus=gpus, at_most=len(pending)) as pool,
             progress_bar("sweep", len(pending), shown) as advance,
         ):
             copies = (copy.deepcopy(job) for _, job in pending)  # a job in this process may change its arguments
@@ -125,7 +124,7 @@ def read_runs(folder: PathLike) -> list[Run]:
 
 
 @contextlib.contextmanager
-def _claimed(folder: Path, function: Callable[..., Any]) -> Iterator[None]:
+def _claimed(folder: Path, function: Callable[..., Json]) -> Iterator[None]:
     """Note whose results the folder holds, also as the function is after its runs, which may have filled a cache."""
     if not os.access(folder, os.W_OK):
         raise InputError(f"cannot write to {folder}: it is read-only")
@@ -147,7 +146,7 @@ def _owners(folder: Path) -> list[str]:
     return file.read_text("ascii", errors="replace").split() if file.is_file() else []
 
 
-def _jobs(settings: Any, seeds: Any) -> list[dict[str, Any]]:
+def _jobs(settings: object, seeds: object) -> list[JsonObject]:
     if isinstance(settings, Mapping):
         axes = [[v] if isinstance(v, str | Mapping) or not isinstance(v, Iterable) else v for v in settings.values()]
         settings = [dict(zip(settings, values, strict=True)) for values in itertools.product(*axes)]
@@ -166,8 +165,8 @@ def _jobs(settings: Any, seeds: Any) -> list[dict[str, Any]]:
     return [{**setting, "seed": seed} for seed in seeds for setting in listed]
 
 
-def _json(value: Any, sort_keys: bool = False) -> str:
-    def plain(other: Any) -> Any:
+def _json(value: object, sort_keys: bool = False) -> str:
+    def plain(other: object) -> Json:
         if not hasattr(other, "tolist"):  # numpy's and torch's arrays and numbers
             raise TypeError(f"JSON cannot hold {brief(other)}")
         return other.tolist()
@@ -175,7 +174,7 @@ def _json(value: Any, sort_keys: bool = False) -> str:
     return json.dumps(value, default=plain, sort_keys=sort_keys)
 
 
-def _as_json(function: Callable[..., Any], /, **job: Any) -> str:
+def _as_json(function: Callable[..., Json], /, **job: Json) -> str:
     return _json(function(**job))
 
 
@@ -186,13 +185,13 @@ def _key(job: Job) -> str:
         raise InputError(f"{describe(job)}: {error}; bind such a value with functools.partial") from None
 
 
-def _name(function: Any) -> str:
+def _name(function: object) -> str:
     while isinstance(function, functools.partial):
         function = function.func
     return getattr(function, "__name__", type(function).__name__)
 
 
-def _resume(folder: Path, function: Callable[..., Any]) -> dict[str, Run]:
+def _resume(folder: Path, function: Callable[..., Json]) -> dict[str, Run]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

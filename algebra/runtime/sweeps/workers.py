@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from algebra.errors import AlgebraError, InputError, brief
 from algebra.runtime.sweeps.ray_cluster import ActorExecutor, connected
 from algebra.runtime.sweeps.remote import Failure, Job, attempt, call_received, start_local
+from algebra.typing import Function, Value
 
 ATTEMPTS = 3
 _CORES = "TALG_CORES"  # the variable that tells a worker how many cores it may use
@@ -56,9 +56,9 @@ class _Worker:
     def __init__(self, launch: _Launch) -> None:
         self.executor, self.kill = launch()
         # It takes no job until it has answered once, so a worker for which a cluster has no room holds nothing up.
-        self.latest: Future[Any] = self.executor.submit(int)
+        self.latest: Future[Value] = self.executor.submit(int)
 
-    def start(self, function: Callable[..., Any], job: Job) -> None:
+    def start(self, function: Function, job: Job) -> None:
         try:
             self.latest = self.executor.submit(attempt, function, job)
         except BrokenExecutor as error:  # it died while it was idle
@@ -85,7 +85,7 @@ class Workers:
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Function,
         count: int | None = None,
         *,
         ray: bool | str = False,
@@ -132,12 +132,12 @@ class Workers:
             limits.append(int(os.environ[_CORES]))
         return max(min(limits), 1)
 
-    def map(self, jobs: Iterable[Job]) -> list[Any]:
+    def map(self, jobs: Iterable[Job]) -> list[Value]:
         """The results, in the order of the jobs."""
         results = dict(self.finished(jobs))
         return [results[number] for number in range(len(results))]
 
-    def finished(self, jobs: Iterable[Job]) -> Iterator[tuple[int, Any]]:
+    def finished(self, jobs: Iterable[Job]) -> Iterator[tuple[int, Value]]:
         """The number and the result of each job, as it ends. The first failure raises `JobError`.
 
         A job is drawn only when a worker is free, so a generator can decide late.
@@ -209,12 +209,12 @@ def _actor(pickled: bytes, environment: dict[str, str], cpus: int, gpus: float) 
     return executor, executor.kill
 
 
-def _outcome(future: Future[Any]) -> Any:
+def _outcome(future: Future[Value]) -> Value:
     error = future.exception()  # a job or its result could not be sent
     return Failure(f"{type(error).__name__}: {error}", str(error.__cause__ or "")) if error else future.result()
 
 
-def _result(job: Job, outcome: Any) -> Any:
+def _result(job: Job, outcome: Value) -> Value:
     if isinstance(outcome, Failure):
         error = JobError(f"{describe(job)} raised {outcome.summary}", job)
         error.add_note(outcome.trace)
@@ -222,7 +222,7 @@ def _result(job: Job, outcome: Any) -> Any:
     return outcome
 
 
-def _pickled(function: Callable[..., Any]) -> bytes:
+def _pickled(function: Function) -> bytes:
     """Functions from a script or a notebook are sent whole, because a worker cannot import them."""
     import cloudpickle
 

@@ -1,4 +1,4 @@
-"""Plans that are built from a decision diagram or from gates answer as enumeration does."""
+"""Plans that are built from a decision diagram answer as enumeration does."""
 
 import itertools
 import math
@@ -10,7 +10,6 @@ import torch
 from algebra import Algebra, Bool, InputError, LimitError, Sort, Var, equal
 from algebra.engine.probability import diagrams
 from algebra.engine.probability.circuit import Circuit
-from algebra.engine.probability.gates import Gates
 from algebra.engine.probability.inference import Query
 from algebra.engine.probability.methods import choose
 from algebra.engine.probability.nodes import Observed
@@ -21,32 +20,23 @@ BITS = a, b, c, d, unused = [Var(name, Bool) for name in "abcde"]
 SEEN = Var("seen", Bool)
 CONDITION = equal((a & b) | (~a & c & d), SEEN)
 OBSERVED = Observed((), SEEN, candidates=False)
-LEVELS, CHILDREN = np.array([4, 4, 3, 2, 1, 0]), np.array([[0, 0], [1, 1], [0, 1], [0, 2], [0, 1], [3, 4]])
+TABLES = [[0, 1]], [[0, 0], [1, 2]], [[1, 0], [1, 1], [2, 2]], [[0, 1], [0, 0], [1, 1]]
+TRANSITIONS, RESULTS = list(map(np.array, TABLES)), np.array([False, True])
 
 
 def from_diagram(query):
-    circuit, layers = Circuit(query.inputs), diagrams.layers_of(LEVELS, CHILDREN, 5, [2] * 4)
-    last = diagrams.read(circuit, layers.transitions, [circuit.register(node) for node in query.inputs[:4]])
-    return Plan(query, circuit, circuit.observe(last, layers.terminals == 1, OBSERVED))
-
-
-def from_gates(query):
     circuit = Circuit(query.inputs)
-    gates = Gates(circuit)
-    no, yes = ([gates.literal(circuit.register(node), value) for node in query.inputs] for value in (0, 1))
-    true = gates.any_of([(yes[0], yes[1]), (no[0], gates.any_of([(yes[2], yes[3])]))])
-    false = gates.any_of([(yes[0], no[1]), (no[0], gates.any_of([(no[2], Gates.TRUE), (yes[2], no[3])]))])
-    return Plan(query, circuit, circuit.observe(gates.emit([false, true]), np.array([False, True]), OBSERVED))
+    last = diagrams.read(circuit, TRANSITIONS, [circuit.register(node) for node in query.inputs[:4]])
+    return Plan(query, circuit, circuit.observe(last, RESULTS, OBSERVED))
 
 
 def from_nodes(query):
-    layers = diagrams.layers_of(LEVELS, CHILDREN, 5, [2] * 4)
-    node = diagrams.as_node(layers.transitions, query.inputs[:4], layers.terminals == 1)
+    node = diagrams.as_node(TRANSITIONS, query.inputs[:4], RESULTS)
     query.translation.nodes[CONDITION.args[0]] = node
     return exact_plan(query)
 
 
-@pytest.mark.parametrize("build", [from_diagram, from_gates, from_nodes, choose])
+@pytest.mark.parametrize("build", [from_diagram, from_nodes, choose])
 @pytest.mark.parametrize("compiled", [True, False])
 def test_every_question_equals_enumeration(build, compiled):
     plan = build(Query(Algebra(), CONDITION, BITS, None, compiled=compiled))

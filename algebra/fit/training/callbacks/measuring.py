@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -18,6 +17,7 @@ from algebra.fit.training.modules import float_like, hooked
 from algebra.fit.training.scaling import Standardise
 from algebra.fit.training.starts import Starts
 from algebra.fit.training.units import Moments, Units, affine_layers, as_rows, ends_affine, has_bias, moments
+from algebra.typing import Value
 
 _KEPT = 1 << 17  # numbers of one call of a layer
 _RAW = 30.0  # so large an input of a later layer has come past the first ones
@@ -34,10 +34,10 @@ class Ends:
     def __init__(self, network: Starts, loss: CorpusLoss) -> None:
         self.network, self.loss, self.module = network, loss, network.copies[0]
         self.names = {layer: name for name, layer in affine_layers(self.module).items()}
-        calls: list[tuple[nn.Module, Any]] = []
+        calls: list[tuple[nn.Module, Value]] = []
         self.mixes_first = False
 
-        def cut_off(layer: nn.Module, args: tuple[Any, ...], output: Any) -> Any:
+        def cut_off(layer: nn.Module, args: tuple[torch.Tensor, ...], output: torch.Tensor) -> torch.Tensor | None:
             if isinstance(layer, _LOOKUPS):
                 return output.detach()
             if isinstance(layer, _MIXING):
@@ -131,11 +131,11 @@ class Ends:
         """What the first layers get in training, and by position the arguments that are floats."""
         inputs, arguments = defaultdict(list), defaultdict(list)
 
-        def note_input(layer: nn.Module, args: tuple[Any, ...], output: Any) -> None:
+        def note_input(layer: nn.Module, args: tuple[torch.Tensor, ...], output: object) -> None:
             if args[0].numel():
                 inputs[layer].append(as_rows(layer, args[0])[:: args[0].numel() // _KEPT | 1].clone())
 
-        def note_arguments(given: Sequence[Any]) -> None:
+        def note_arguments(given: Sequence[object]) -> None:
             for position, value in enumerate(given):
                 if isinstance(value, torch.Tensor) and value.is_floating_point() and value.numel():
                     arguments[position].append(value[:: value.numel() // _KEPT | 1].clone())

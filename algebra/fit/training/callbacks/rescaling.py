@@ -8,7 +8,6 @@ module should. The loss decides between them early on.
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
@@ -19,6 +18,7 @@ from algebra.fit.training.callbacks.measuring import Ends
 from algebra.fit.training.callbacks.selection import SELECT_AT, compared
 from algebra.fit.training.callbacks.targets import wanted_outputs
 from algebra.fit.training.trainer import Callback, Trainer
+from algebra.typing import JsonObject
 
 _GLANCE, _BATCHES = 2, 16  # minibatches that show whether the data are far from standard, and that measure them
 # At these shares of training, the module as given wins if its loss is at most this share of its twin's.
@@ -102,5 +102,5 @@ class Rescaling(Callback):
         trainer.loss.keep(starts)
         trainer.notes["start"], self.given = winner, []
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> JsonObject:
         return {"given": self.given, "checks": self.checks}

@@ -10,8 +10,8 @@ from __future__ import annotations
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -62,13 +62,13 @@ class _Free:
 def wanted_outputs(
     layers: Sequence[nn.Module], loss: CorpusLoss, rows: np.ndarray, candidate: int, budget: Budget
 ) -> Wanted:
-    free: dict[tuple[Any, ...], _Free] = {}
+    free: dict[Hashable, _Free] = {}
     nothing = Wanted({}, -math.inf, -math.inf)
 
     def under(replace: Callable[[_Free], torch.Tensor]) -> torch.Tensor:
         calls = itertools.count()
 
-        def hook(layer: nn.Module, args: Any, output: torch.Tensor) -> torch.Tensor:
+        def hook(layer: nn.Module, args: object, output: torch.Tensor) -> torch.Tensor:
             if (key := (next(calls), layer, output.shape)) not in free:
                 free[key] = _Free(layer, output.detach())
             return replace(free[key]).clone()
