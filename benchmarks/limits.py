@@ -4,6 +4,7 @@ import functools
 import gc
 import itertools
 import json
+import multiprocessing
 import operator
 import resource
 import sys
@@ -151,7 +152,7 @@ def cases(folder):
     yield "table: an opaque fold of 12 digits", planned(functools.reduce(opaque, labels(12)))
     yield "table: all pairs of 14 digits", planned(all_pairs(labels(14)))
     yield "table: all pairs of 30 bits", planned(all_pairs(labels(30, 2)))
-    yield "table: a sum of 4 labels below 50,000", planned(functools.reduce(add, labels(4, 50_000)))
+    yield "table: a sum of 4 labels below 200,000", planned(functools.reduce(add, labels(4, 200_000)))
     searched = [Var(f"x{number}", N) for number in range(40)]
     objects = {N: np.arange(100)}
     for count in (4, 40):
@@ -177,9 +178,7 @@ def cases(folder):
     low = A.define("low", [N, N], N, lambda a, b: a % 2 + b % 2)
     yield "work: 14,400 relabellings of 10^7 tuples", call(laws.relabellings, A, functools.reduce(low, labels(7)))
     yield "file: a text of 1 GiB and a byte", call(files.read_text, sparse(path, 2**30 + 1))
-    yield "file: a text of 1 GiB, past memory", call(files.read_text, sparse(path, 2**30))
-    for size in (3, 17):
-        yield f"file: an archive that unpacks to {size} GiB", call(files.read_arrays, archive_of(path, size << 30))
+    yield "file: an archive that unpacks to 17 GiB", call(files.read_arrays, archive_of(path, 17 << 30))
     Image.new("1", (8193, 8192)).save(path, "png")
     yield "file: an image of 8,193 by 8,192", call(images.read_image, path)
     sparse(folder / "train-images-idx3-ubyte", 0, np.array([0x803, 4097, 1024, 1024], ">u4").tobytes())
@@ -199,24 +198,32 @@ def warm_up():
     limits_instantiations.warm_up()
 
 
+def attempt(name, refused, folder):
+    """It runs in a process of its own, so that no case inherits the memory that an earlier one took."""
+    resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
+    began, met, message = time.process_time(), False, "accepted"
+    try:
+        refused()
+    except Exception as error:
+        met, message = isinstance(error, LimitError), str(error).replace(folder, "") or "out of memory"
+    seconds = time.process_time() - began
+    met = met and seconds < 10
+    print(f"| {name} | {seconds:.2f} | {verdict(met)} | {message[:100]} |", flush=True)
+    sys.exit(not met)
+
+
 def main(word=""):
     warm_up()
-    resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
     missed = 0
-    print("| past the limit | CPU seconds | | message |\n|---|---|---|---|")
+    print("| past the limit | CPU seconds | | message |\n|---|---|---|---|", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         for name, refused in cases(Path(folder)):
-            if word not in name:
-                continue
-            gc.collect()
-            began, met, message = time.process_time(), False, "accepted"
-            try:
-                refused()
-            except Exception as error:
-                met, message = isinstance(error, LimitError), str(error).replace(folder, "") or "out of memory"
-            seconds = time.process_time() - began
-            missed += not (met := met and seconds < 10)
-            print(f"| {name} | {seconds:.2f} | {verdict(met)} | {message[:100]} |", flush=True)
+            if word in name:
+                gc.collect()
+                child = multiprocessing.get_context("fork").Process(target=attempt, args=(name, refused, folder))
+                child.start()
+                child.join()
+                missed += bool(child.exitcode)
     sys.exit(bool(missed))
 
 

@@ -17,7 +17,7 @@ _CONSTANTS = (bool, int, float, complex, str, bytes, tuple, np.ndarray, np.gener
 _kernels: set[types.FunctionType] = set()
 
 
-def jit(**options: object) -> Callable[[Callable[..., object]], Any]:
+def jit(**options: Any) -> Callable[[Callable[..., object]], Any]:
     """A decorator like numba's `njit`, which caches the machine code on disk if any folder can be written.
 
     A cached kernel holds the code of the kernels that it calls, but numba renews it only when its own file changes.

@@ -92,7 +92,7 @@ class Arranged:
         self.shape: tuple[int, ...] = (self.elements,)
         nested = len(slots) == 1 and len(slots[0].axes) > 1
         if nested and self._tensors[0].shape[1 : len(slots[0].axes) + 1].numel() == self.elements:
-            self.shape = (*self.padded, *slots[0].axes[len(self.padded) :])
+            self.shape = (*self.padded, *(length for length in slots[0].axes if length is not None))
 
     def groups(self) -> list[Group]:
         """The examples by their lengths."""

@@ -146,7 +146,7 @@ def _owners(folder: Path) -> list[str]:
     return file.read_text("ascii", errors="replace").split() if file.is_file() else []
 
 
-def _jobs(settings: object, seeds: object) -> list[JsonObject]:
+def _jobs(settings: Json, seeds: object) -> list[JsonObject]:
     if isinstance(settings, Mapping):
         axes = [[v] if isinstance(v, str | Mapping) or not isinstance(v, Iterable) else v for v in settings.values()]
         settings = [dict(zip(settings, values, strict=True)) for values in itertools.product(*axes)]
