@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from algebra.errors import AlgebraError, OperatorError
 from algebra.runtime.watchdog import Overdue, calls_operators
 from algebra.syntax.connectives import among
 from algebra.syntax.sorts import Sort, outside_truth
+from algebra.typing import Value
 
 _FEW_ROWS = 12  # up to here, plain calls cost less than setting up arrays
 
@@ -110,9 +111,9 @@ def _apply_plain(operator: Operator, columns: Sequence[Column], length: int, rep
     return _call_distinct(operator, columns, repeats, partial)
 
 
-def _apply_traced(operator: Operator, columns: list[np.ndarray], repeats: bool, partial: bool) -> Partial | None:
+def _apply_traced(operator: Operator, columns: Sequence[Column], repeats: bool, partial: bool) -> Partial | None:
     """Most rows in machine numbers. The others, which may all take another branch, are then tried by themselves."""
-    computed = compute(operator.trace, columns) if operator.trace else None
+    computed = compute(operator.trace, cast("list[np.ndarray]", columns)) if operator.trace else None
     if computed is None:
         return None
     values, unsure = computed
@@ -170,12 +171,12 @@ def _call_each(operator: Operator, columns: Sequence[Column], length: int, parti
 
 @calls_operators
 def _call_rows(
-    operator: Operator, arguments: list[list[Any]], length: int, partial: bool
-) -> tuple[list[Any], list[int]]:
+    operator: Operator, arguments: list[list[Value]], length: int, partial: bool
+) -> tuple[list[Value], list[int]]:
     """The results of the calls that returned, and the numbers of the rows that raised."""
     function = operator.function
     calls = map(function, *arguments) if arguments else itertools.starmap(function, [()] * length)
-    results: list[Any] = []
+    results: list[Value] = []
     failures: list[int] = []
     while len(results) + len(failures) < length:
         try:
@@ -198,7 +199,9 @@ def _call_rows(
 
 def _within_sort(column: Column, sort: Sort) -> bool:
     if sort.graded and not is_tensor(column):  # reading a tensor would stall its device
-        return all(map(sort.__contains__, column.flat)) if not is_numeric(column) else not outside_truth(column).any()
+        if is_numeric(column):
+            return not outside_truth(column).any()
+        return all(map(sort.__contains__, to_numpy(column).flat))
     if not sort.finite or not len(column):
         return True
     if column.ndim > 1:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from types import EllipsisType
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from algebra.arrays.codes import distinct, distinct_rows
 from algebra.arrays.columns import Column, as_column, items, take
 from algebra.arrays.operators import Operator
 from algebra.syntax.sorts import Sort
+from algebra.typing import ColumnLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +36,12 @@ class Coded:
     lasting: bool = True
 
     @classmethod
-    def of(cls, values: Any) -> Coded:
+    def of(cls, values: ColumnLike) -> Coded:
         """A column or a list, with one code for all the values that no operator can tell apart."""
         return cls(*distinct(as_column(values)))
 
     @classmethod
-    def along(cls, values: Any, axis: int, axes: int) -> Coded:
+    def along(cls, values: ColumnLike, axis: int, axes: int) -> Coded:
         """Each of the values once, along one axis of a grid with `axes` axes."""
         column = as_column(values)
         return cls(column, np.arange(len(column)).reshape([-1 if other == axis else 1 for other in range(axes)]))
@@ -50,7 +51,7 @@ class Coded:
         """A mask of the cells that have no value."""
         return self.codes == len(self.values)
 
-    def gather(self, shape: tuple[int, ...] | None = None, where: Any = ...) -> Column:
+    def gather(self, shape: tuple[int, ...] | None = None, where: np.ndarray | EllipsisType = ...) -> Column:
         """The column of the cells `where`, after the codes are broadcast to `shape`. None of them may have failed."""
         codes = self.codes if shape is None else np.broadcast_to(self.codes, shape)
         return take(self.values, codes[where].ravel().astype(np.int64, copy=False))

@@ -2,13 +2,12 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from algebra.arrays.columns import Column, boxed, items, to_numpy
-from algebra.arrays.keys import OWN_KEYS, value_key
+from algebra.arrays.keys import PLAIN_KEYS, value_key
 
 
 def distinct(column: Column) -> tuple[np.ndarray, np.ndarray]:
@@ -30,8 +29,8 @@ def distinct(column: Column) -> tuple[np.ndarray, np.ndarray]:
         if column.dtype.kind not in "OcV":
             return np.unique(column, return_inverse=True)
     values = items(column)
-    keys = values if OWN_KEYS.issuperset(map(type, values)) else map(value_key, values)
-    positions: dict[Any, int] = defaultdict(itertools.count().__next__)
+    keys = values if PLAIN_KEYS.issuperset(map(type, values)) else map(value_key, values)
+    positions: dict[Hashable, int] = defaultdict(itertools.count().__next__)
     codes = np.fromiter(map(positions.__getitem__, keys), np.int64, len(values))
     first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
     return boxed([values[row] for row in first.tolist()]), codes

@@ -7,13 +7,13 @@ import enum
 from collections.abc import Hashable
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from algebra.arrays.columns import is_tensor, to_numpy
+from algebra.typing import Value
 
-OWN_KEYS = frozenset({int, str, type(None)})  # a value of one of these types is its own key
+PLAIN_KEYS = frozenset({int, str, type(None)})  # a value of one of these types is its own key
 _TOLD_BY_EQUALITY = frozenset({bool, bytes, Fraction, datetime.date, datetime.timedelta})
 _TOLD_BY_TEXT = frozenset({complex, Decimal, range, bytearray, datetime.datetime, datetime.time})
 
@@ -35,14 +35,14 @@ def value_key(value: object) -> Hashable:
         return _Identity(value)
 
 
-def _key(value: Any) -> Any:
-    kind = type(value)
-    if kind in OWN_KEYS:
+def _key(value: Value) -> Hashable:
+    kind: type = type(value)
+    if kind in PLAIN_KEYS:
         return value
     if kind is float:
         return kind, (value if value and value == value else repr(value))
     if kind is tuple or kind is list:
-        return kind, *(value if OWN_KEYS.issuperset(map(type, value)) else map(_key, value))
+        return kind, *(value if PLAIN_KEYS.issuperset(map(type, value)) else map(_key, value))
     if kind in _TOLD_BY_EQUALITY or isinstance(value, enum.Enum):
         return kind, value
     if kind in _TOLD_BY_TEXT:
@@ -57,9 +57,9 @@ def _key(value: Any) -> Any:
     return _object_key(value)
 
 
-def _object_key(value: Any) -> Any:
+def _object_key(value: Value) -> Hashable:
     """Objects are alike if their class compares by value and they hold the same, since `==` may overlook a field."""
-    kind = type(value)
+    kind: type = type(value)
     if kind.__eq__ is object.__eq__ or isinstance(value, type | np.ndarray) or is_tensor(value):
         return _Identity(value)
     state = _key(object.__getstate__(value))
@@ -93,7 +93,7 @@ class _Identity:
         return isinstance(other, _Identity) and self.value is other.value
 
 
-def hashable(value: Any) -> Any:
+def hashable(value: Value) -> Hashable:
     """A key that is equal where `equal` holds. It is for matching observations, and never goes to an operator.
 
     Args:

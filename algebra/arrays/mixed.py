@@ -1,12 +1,12 @@
 """A column that is filled piece by piece with values of any types, and keeps numbers as machine numbers."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from algebra.arrays.codes import distinct_rows
 from algebra.arrays.columns import as_column, boxed, widened
+from algebra.typing import IntArray, Value
 
 _BOOL, _INT, _FLOAT, _OBJECT = range(4)
 _TAG_OF_DTYPE = {np.dtype(bool): _BOOL, np.dtype(np.int64): _INT, np.dtype(np.float64): _FLOAT}
@@ -41,7 +41,7 @@ class MixedColumn:
     def __init__(self, length: int) -> None:
         self._tags = np.empty(length, np.int8)
         self._numbers = np.empty(length, np.int64)  # the bits of a float, or an object's place in `_objects`
-        self._objects: list[Any] = []
+        self._objects: list[Value] = []
 
     def put(self, cells: np.ndarray, column: np.ndarray) -> None:
         """Write a row of the column into each of the cells."""
@@ -60,7 +60,7 @@ class MixedColumn:
         self._numbers[cells[others]] = len(self._objects) + np.arange(len(others))
         self._objects += column[others].tolist()
 
-    def take(self, cells: np.ndarray) -> Any:
+    def take(self, cells: np.ndarray) -> np.ndarray:
         """The values of some cells, at least one, as `as_column` would hold them."""
         tags, numbers = self._tags[cells], self._numbers[cells]
         if tags.min() == tags.max():
@@ -71,7 +71,7 @@ class MixedColumn:
             column[tags == tag] = part if part.ndim == 1 else boxed(list(part))
         return column
 
-    def alike(self, arguments: Sequence[np.ndarray]) -> Iterator[Any]:
+    def alike(self, arguments: Sequence[np.ndarray]) -> Iterator[slice | IntArray]:
         """Split the rows of some equally long arrays of cells, so that within a part each array has one type."""
         mixed = [tags for cells in arguments if (tags := self._tags[cells]).min() != tags.max()]
         if not mixed:
@@ -81,7 +81,7 @@ class MixedColumn:
         for part in range(len(sample)):
             yield np.flatnonzero(part_of == part)
 
-    def _values(self, tag: int, numbers: np.ndarray) -> Any:
+    def _values(self, tag: int, numbers: np.ndarray) -> np.ndarray:
         if tag == _OBJECT:
             return as_column(list(map(self._objects.__getitem__, numbers.tolist())))
         return numbers.view(float) if tag == _FLOAT else numbers.astype(bool) if tag == _BOOL else numbers

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from algebra.arrays.columns import Column, python_value
 from algebra.arrays.protocols import Source
@@ -14,6 +13,7 @@ from algebra.errors import AlgebraError, OperatorError, brief
 from algebra.runtime.watchdog import Overdue, calls_operators
 from algebra.syntax.sorts import Seq
 from algebra.syntax.symbols import Symbol
+from algebra.typing import Function, Value
 
 
 class OverdueError(OperatorError):
@@ -35,7 +35,7 @@ class Operator:
     """
 
     symbol: Symbol
-    function: Callable[..., Any]
+    function: Function
 
     @cached_property
     def trace(self) -> Trace | None:
@@ -74,7 +74,7 @@ class Operator:
         self.__dict__.pop("trace", None)
 
     @calls_operators
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Value) -> Value:
         try:
             result = python_value(self.function(*args))
         except AlgebraError:

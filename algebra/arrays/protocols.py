@@ -1,12 +1,13 @@
 """What a function may declare about itself. `Operator` is the only place that reads these declarations."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol, TypeVar
 
 from algebra.arrays.columns import Column
 from algebra.syntax.symbols import Symbol
+from algebra.typing import Function
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Function = TypeVar("_Function", bound=Function)
 
 
 class Batched(Protocol):
@@ -51,7 +52,7 @@ class Sourced(Protocol):
 class Composite(Protocol):
     """A function that may be traced although its code is not plain arithmetic."""
 
-    def traced_parts(self) -> Iterable[Callable[..., Any]]:
+    def traced_parts(self) -> Iterable[Function]:
         """The functions that it calls. It promises that its own code is pure and treats all numbers alike."""
 
 

@@ -5,7 +5,7 @@ import operator
 import types
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,10 +14,11 @@ from algebra.arrays.operators import Operator
 from algebra.arrays.streams import is_on_disk
 from algebra.runtime.bytecode import names_in
 from algebra.runtime.fingerprints import is_library, is_library_file
+from algebra.typing import Function, Value
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, types.CodeType})
 _COPIED_BYTES = 1 << 20
-_Reader = Callable[[Any], list[Any]]
+_Holder = TypeVar("_Holder")
 
 
 class Snapshot:
@@ -38,13 +39,13 @@ class Snapshot:
     True
     """
 
-    def __init__(self, functions: Iterable[Callable[..., Any]]) -> None:
-        self._references: list[tuple[_Reader, Any, list[Any]]] = []
-        self._buffers: list[tuple[Any, Any]] = []
+    def __init__(self, functions: Iterable[Function]) -> None:
+        self._references: list[tuple[Callable[..., list[object]], object, list[object]]] = []
+        self._buffers: list[tuple[Value, object]] = []
         self._names: set[str] = set()  # all that the user's code mentions
-        seen: dict[int, Any] = {}
+        seen: dict[int, object] = {}
         modules: list[tuple[types.ModuleType, set[str]]] = []  # each with the names that are watched in it
-        pending = list(functions)
+        pending: list[object] = list(functions)
         while pending:
             value = pending.pop()
             if id(value) not in seen:
@@ -67,10 +68,10 @@ class Snapshot:
                 return True
         return any(_content(buffer) != before for buffer, before in self._buffers)
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[object, ...]:
         return _Outdated, ()  # a copy would watch other objects
 
-    def _watch(self, value: Any) -> Iterator[Any]:
+    def _watch(self, value: Value) -> Iterator[object]:
         """Record what `value` holds, and yield those parts."""
         if isinstance(value, Operator):
             yield value.function
@@ -102,7 +103,7 @@ class Snapshot:
             getattr(value, "__dict__", None)  # Python makes this dict on first use, which would look like a change
             yield from self._record(gc.get_referents, value)
 
-    def _record(self, read: _Reader, holder: Any) -> list[Any]:
+    def _record(self, read: Callable[[_Holder], list[object]], holder: _Holder) -> list[object]:
         parts = read(holder)
         self._references.append((read, holder, parts))
         return parts
@@ -116,28 +117,28 @@ class _Outdated(Snapshot):
         return True
 
 
-def _named(holder: tuple[dict[str, Any], list[str]]) -> list[Any]:
+def _named(holder: tuple[dict[str, object], list[str]]) -> list[object]:
     namespace, names = holder
     return list(map(namespace.get, names))
 
 
-def _function_parts(function: types.FunctionType) -> list[Any]:
+def _function_parts(function: types.FunctionType) -> list[object]:
     return [function.__code__, function.__defaults__, function.__kwdefaults__, function.__dict__]
 
 
-def _class_members(kind: type) -> list[Any]:
+def _class_members(kind: type) -> list[object]:
     return list(vars(kind).values())
 
 
-def _keys_and_values(mapping: dict[Any, Any]) -> list[Any]:
+def _keys_and_values(mapping: dict[object, object]) -> list[object]:
     return [*dict.keys(mapping), *dict.values(mapping)]
 
 
-def _entries(array: np.ndarray) -> list[Any]:
+def _entries(array: np.ndarray) -> list[object]:
     return list(array.flat)
 
 
-def _content(buffer: Any) -> Any:
+def _content(buffer: Value) -> object:
     """What stands for the numbers in an array or a tensor. A large one is not copied."""
     try:
         array = np.asarray(to_numpy(buffer))

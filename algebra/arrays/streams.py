@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from algebra.errors import InputError
+from algebra.typing import Value
+
+if TYPE_CHECKING:
+    from algebra.arrays.columns import Column
 
 
 class Stream:
@@ -28,7 +33,7 @@ class Stream:
         self.shape = (length, *first.shape[1:])
 
     @classmethod
-    def of_items(cls, length: int, item: Callable[[int], Any]) -> Stream:
+    def of_items(cls, length: int, item: Callable[[int], Value]) -> Stream:
         """A stream whose rows are made one at a time.
 
         Args:
@@ -53,7 +58,7 @@ class Stream:
         return cls(length, read)
 
     @classmethod
-    def chained(cls, columns: Sequence[Any]) -> Stream:
+    def chained(cls, columns: Sequence[Column]) -> Stream:
         """Arrays or streams end to end, uncopied."""
         starts = np.cumsum([0, *map(len, columns)])
         dtype = np.result_type(*(column.dtype for column in columns))
@@ -67,14 +72,14 @@ class Stream:
         return cls(int(starts[-1]), read)
 
     @classmethod
-    def rows_of(cls, column: Any, rows: np.ndarray) -> Any:
+    def rows_of(cls, column: Column, rows: np.ndarray) -> Column:
         """`column[rows]`, but a stream if the column is one or is mapped, so that nothing is copied."""
         return cls(len(rows), lambda some: column[rows[some]]) if len(rows) and is_on_disk(column) else column[rows]
 
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: Any) -> np.ndarray:
+    def __getitem__(self, rows: int | slice | ArrayLike) -> np.ndarray:
         if isinstance(rows, int | np.integer):
             return self._read(np.array([range(len(self))[rows]]))[0]
         if isinstance(rows, tuple):
@@ -82,23 +87,26 @@ class Stream:
         numbers = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows)
         return self._read(np.flatnonzero(numbers) if numbers.dtype == bool else numbers)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (self[row] for row in range(len(self)))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
 
 
-def is_on_disk(column: Any) -> bool:
+def is_on_disk(column: object) -> bool:
     """Whether this is a stream, or a view of a mapped file."""
     while isinstance(column, np.ndarray) and not isinstance(column, np.memmap):
         column = column.base
     return isinstance(column, Stream | np.memmap)
 
 
-def column_of_items(length: int, item: Callable[[int], Any]) -> Stream | list[Any]:
+def column_of_items(length: int, item: Callable[[int], Value]) -> Stream | list[Value]:
     """Arrays and pictures are streamed. Anything else, such as labels, is small and is read at once."""
     if length and (getattr(first := item(0), "ndim", 0) or hasattr(first, "getpixel")):
         return Stream.of_items(length, item)
     return [value.item() if getattr(value, "ndim", 1) == 0 else value for value in map(item, range(length))]
 
 
-def _as_array(value: Any) -> np.ndarray:
+def _as_array(value: Value) -> np.ndarray:
     return value.numpy(force=True) if hasattr(value, "detach") else np.asarray(value)

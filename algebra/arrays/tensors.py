@@ -1,10 +1,10 @@
 """Operators on columns that carry gradients."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from algebra.arrays.columns import Column, is_tensor, item, items, to_numpy
 from algebra.arrays.operators import Operator
@@ -12,9 +12,10 @@ from algebra.arrays.tracing import PRIMITIVES
 from algebra.errors import OperatorError
 from algebra.runtime.watchdog import Overdue, calls_operators
 from algebra.syntax.connectives import equal
+from algebra.typing import Value
 
 
-def as_tensor(column: Any, like: torch.Tensor) -> torch.Tensor:
+def as_tensor(column: Column | ArrayLike, like: torch.Tensor) -> torch.Tensor:
     """Numbers as a tensor of the type and on the device of `like`."""
     if not is_tensor(column):
         column = torch.from_numpy(np.array(column, dtype=float))
@@ -72,14 +73,14 @@ def _holds_numbers(column: Column) -> bool:
     return column.ndim == 1 and {bool, int, float}.issuperset(map(type, column))
 
 
-def _rows(column: Column, like: torch.Tensor) -> list[Any]:
+def _rows(column: Column, like: torch.Tensor) -> list[Value]:
     if is_tensor(column) or column.ndim > 1:
         return list(as_tensor(column, like).as_subclass(_Attached))
     return items(column)
 
 
 @calls_operators
-def _call_rows(operator: Operator, rows: Sequence[Sequence[Any]]) -> list[Any]:
+def _call_rows(operator: Operator, rows: Sequence[Sequence[Value]]) -> list[Value]:
     return list(map(operator.function, *rows))
 
 
@@ -110,7 +111,7 @@ def all_tensors(columns: Sequence[Column]) -> list[Column]:
     """Each column of numbers as a tensor. Floats take the type and device of those that already are."""
     like = next((c for c in columns if is_tensor(c) and c.is_floating_point()), torch.empty(0))
 
-    def convert(column: np.ndarray) -> Column:
+    def convert(column: Column) -> Column:
         if column.dtype.kind == "f":
             return as_tensor(column, like)
         return torch.tensor(column, device=like.device) if column.dtype.kind in "biu" else column
@@ -130,7 +131,7 @@ class _Attached(torch.Tensor):
         raise TypeError("a tensor is hashed by its identity, so it is never found in a set or a dict")
 
 
-def _primitive(name: str, operands: Sequence[Any], like: torch.Tensor) -> torch.Tensor:
+def _primitive(name: str, operands: Sequence[torch.Tensor | float], like: torch.Tensor) -> torch.Tensor:
     tensors = [as_tensor(operand, like) for operand in operands]
     if name == "where":
         return torch.where(tensors[0] != 0, tensors[1], tensors[2])

@@ -11,7 +11,7 @@ value, of the same type. Here `where` looks only at the branch that it takes. If
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -21,6 +21,7 @@ from algebra.arrays.keys import value_key
 from algebra.arrays.purity import inspect_function
 from algebra.runtime.steps import OutOfSteps, Steps
 from algebra.runtime.watchdog import calls_operators
+from algebra.typing import Function, Value
 
 _MAX_PATHS = 32
 _MAX_STEPS = 4096
@@ -29,7 +30,7 @@ _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", 
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 _MAY_RAISE = ("truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 
-PRIMITIVES: dict[str, Callable[..., Any]] = {
+PRIMITIVES: dict[str, Function] = {
     **{name: getattr(operator, f"__{name}__") for name in (*_ARITHMETIC, *_COMPARISONS, "neg", "abs")},
     "min": min,
     "max": max,
@@ -52,9 +53,9 @@ class Trace:
     steps: tuple[Step, ...]
     exact_on_floats: bool = True
 
-    def run(self, args: Sequence[Any], primitive: Callable[..., Any]) -> Any:
+    def run(self, args: Sequence[object], primitive: Function) -> Value:
         """Interpret the steps with `primitive(name, *operands)`. Constants stay Python numbers."""
-        values: list[Any] = []
+        values: list[Value] = []
         for name, *operands in self.steps:
             if name in ("arg", "const"):
                 values.append(args[operands[0]] if name == "arg" else operands[0])
@@ -68,7 +69,7 @@ class Trace:
         return {step[0] for step in self.steps} - {"arg", "const"}
 
 
-def trace(function: Callable[..., Any], arity: int) -> Trace | None:
+def trace(function: Function, arity: int) -> Trace | None:
     """The trace of a function on numbers, or None if it has no sound one. It is never called on real values here.
 
     Args:
@@ -109,11 +110,11 @@ class _Opaque(BaseException):
 class _Recorder:
     """Calls a function once for each path through its branches, and collects the steps."""
 
-    def __init__(self, function: Callable[..., Any], arity: int, containers: list[Any]) -> None:
+    def __init__(self, function: Function, arity: int, containers: list[object]) -> None:
         self.function = function
         self.containers, self.contents = containers, value_key(containers)
         self.met_numpy = False
-        self.numbers: dict[Any, int] = {}
+        self.numbers: dict[Hashable, int] = {}
         self.steps: list[Step] = []
         self.opaque = False
         self.paths = 0
@@ -126,7 +127,7 @@ class _Recorder:
         self.opaque = True
         raise _Opaque
 
-    def record(self, *step: Any) -> int:
+    def record(self, *step: object) -> int:
         key = value_key(step) if step[0] == "const" else step
         if key not in self.numbers:
             if len(self.steps) >= _MAX_STEPS:
@@ -135,7 +136,7 @@ class _Recorder:
             self.steps.append(step)
         return self.numbers[key]
 
-    def number_of(self, value: Any) -> int:
+    def number_of(self, value: Value) -> int:
         if type(value) is _Number and value._recorder is self:
             return value._step
         if type(value) is np.float64:
@@ -164,7 +165,7 @@ class _Recorder:
         return result
 
     @calls_operators
-    def _call(self) -> Any:
+    def _call(self) -> Value:
         with self.lines:
             return self.function(*self.args)
 
@@ -202,10 +203,10 @@ class _Number:
     def __bool__(self) -> bool:
         return self._recorder.decide(self._step)
 
-    def __pos__(self) -> Any:
+    def __pos__(self) -> _Number:
         return operator.mul(self, 1)
 
-    def _refuse(self, *args: Any, **options: Any) -> NoReturn:
+    def _refuse(self, *args: object, **options: object) -> NoReturn:
         self._recorder.refuse()
 
     __getattr__ = __hash__ = __int__ = __float__ = __index__ = __repr__ = __format__ = __round__ = _refuse
@@ -214,7 +215,7 @@ class _Number:
 
 
 def _recording(name: str, reflected: bool = False) -> Callable[..., _Number]:
-    def method(self: _Number, *others: Any) -> _Number:
+    def method(self: _Number, *others: object) -> _Number:
         recorder = self._recorder
         operands = [recorder.number_of(value) for value in (self, *others)]
         return _Number(recorder, recorder.record(name, *(reversed(operands) if reflected else operands)))

@@ -3,15 +3,16 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 
 from algebra.arrays.arithmetic import SAFE_FACTOR, reaches
 from algebra.arrays.codes import distinct_rows
-from algebra.arrays.columns import Column, as_column, is_numeric, is_tensor, item, join, take, widened
+from algebra.arrays.columns import Column, as_column, is_numeric, is_tensor, item, join, take, to_numpy, widened
 from algebra.arrays.mixed import type_tags
 from algebra.runtime.watchdog import calls_operators
+from algebra.typing import ObjectArray, Value
 
 
 class OnColumns:
@@ -20,7 +21,7 @@ class OnColumns:
     def __init__(self, function: Callable[..., Column]) -> None:
         self.batched = function
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Value) -> Value:
         return item(self.batched(*(as_column([arg]) for arg in args)), 0)
 
 
@@ -68,12 +69,12 @@ def _on_arrays(function: Callable[..., Column], *columns: Column) -> Column:
     return take(join(list(map(as_column, results))), np.argsort(np.concatenate(groups)))
 
 
-def has_rows(result: Any, length: int) -> bool:
+def has_rows(result: Value, length: int) -> bool:
     """Whether a function's result is a column of this length."""
     return hasattr(result, "__len__") and getattr(result, "ndim", 1) > 0 and len(result) == length
 
 
-def _is_boxed(column: Column) -> bool:
+def _is_boxed(column: Column) -> TypeGuard[ObjectArray]:
     return isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype == object
 
 
@@ -89,8 +90,10 @@ def _without_overflow(function: Callable[..., Column], columns: Sequence[Column]
     if not any(whole) or not len(columns[0]) or not isinstance(result, np.ndarray) or result.dtype.kind not in "biuf":
         return result
 
-    def with_type(dtype: type) -> Any:
-        converted = [column.astype(dtype) if chosen else column for column, chosen in zip(columns, whole, strict=True)]
+    def with_type(dtype: type) -> np.ndarray | None:
+        converted = [
+            to_numpy(column).astype(dtype) if chosen else column for column, chosen in zip(columns, whole, strict=True)
+        ]
         try:
             with np.errstate(all="ignore"):
                 other = _call(function, converted)
@@ -103,7 +106,7 @@ def _without_overflow(function: Callable[..., Column], columns: Sequence[Column]
         return result
     agree = ((in_floats == result) | (in_floats != in_floats)).all()
     # With large numbers the floats are rounded, and could agree with a wrong result by chance.
-    if agree and not any(reaches(column, SAFE_FACTOR) for column in itertools.compress(columns, whole)):
+    if agree and not any(reaches(to_numpy(column), SAFE_FACTOR) for column in itertools.compress(columns, whole)):
         return result
     exact = with_type(object)
     if exact is None:

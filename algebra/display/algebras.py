@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
 from algebra.display.tables import html_table, text_table
 from algebra.display.values import MAX_CELL, summary
@@ -13,6 +12,7 @@ from algebra.syntax.notation import implements
 from algebra.syntax.printer import shortened
 from algebra.syntax.rules import Predicate
 from algebra.syntax.symbols import Symbol
+from algebra.typing import Function
 
 _MAX_ROWS = 200
 _MAX_RULES = 30  # more never fit in a cell
@@ -57,7 +57,7 @@ def _symbol_rows(algebra: Algebra) -> list[list[str]]:
     return rows
 
 
-def _named(function: Callable[..., Any]) -> str:
+def _named(function: Function) -> str:
     if type(function).__name__ == "vectorized":
         return "vectorized " + _named(function.batched)  # type: ignore[attr-defined]
     name = getattr(function, "__name__", None)

@@ -6,7 +6,6 @@ import base64
 import html
 import io
 import math
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from algebra.arrays.columns import is_tensor, to_numpy
 from algebra.display.tables import Markup
 from algebra.errors import brief
 from algebra.syntax.printer import shortened
+from algebra.typing import Value
 
 MAX_CELL = 120
 _LISTED = 8  # entries of an array that are written out
@@ -21,7 +21,7 @@ _LEAST_SIDE = 8  # of an array that is taken for a picture
 _THUMBNAIL = 48
 
 
-def summary(value: Any) -> str:
+def summary(value: Value) -> str:
     """One short line. A large array is its shape, type and range."""
     value = to_numpy(value) if is_tensor(value) else value
     if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
@@ -42,7 +42,7 @@ def summary(value: Any) -> str:
     return f"{text}, {np.count_nonzero(value):,} true" if value.dtype == bool else text
 
 
-def pictured(value: Any) -> Markup:
+def pictured(value: Value) -> Markup:
     """The summary as HTML, behind a thumbnail if the value is an image."""
     pixels, text = _pixels(value), html.escape(summary(value))
     if pixels is None:
@@ -58,7 +58,7 @@ def pictured(value: Any) -> Markup:
     return Markup(f'<img src="{source}" alt="" style="{style}"> {text}')
 
 
-def _pixels(value: Any) -> np.ndarray | None:
+def _pixels(value: Value) -> np.ndarray | None:
     """Bytes `[height, width]` or `[height, width, 3]`, from an array with its channels first, last or absent."""
     array = to_numpy(value) if is_tensor(value) else value
     if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":

@@ -106,7 +106,7 @@ class Beliefs:
 
         def column_of(known: Term) -> np.ndarray:
             if extra and known in extra:
-                return extra[known]
+                return to_numpy(extra[known])
             return to_numpy(self._frame.at(known, self._cells).gather())
 
         def prepared(term: Term, draws: list[Term]) -> tuple[Inference, Known]:
@@ -139,6 +139,7 @@ class Beliefs:
             assert inference.outcomes is not None
             values = inference.outcomes
             if independent:
+                assert alone is not None
                 return values.tolist(), np.exp(to_numpy(alone))
         merged = as_column(merge_equal(values)[0])
         return merged.tolist(), np.exp(np.array(self._log_prob_of_values(term, merged)) - evidence).T

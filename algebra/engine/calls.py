@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,11 +13,14 @@ from algebra.arrays.protocols import Source
 from algebra.engine.corpus import Corpus
 from algebra.engine.pins import Indexed
 from algebra.semantics.algebra import Algebra
+from algebra.syntax.sorts import Sort
 from algebra.syntax.symbols import Symbol
-from algebra.syntax.terms import Apply, Var
+from algebra.syntax.terms import Apply, Term, Var
+from algebra.typing import BoolArray
 
 _NEARBY = 256  # examples
 _KEPT_CALLS = 4
+_Use = tuple[Source, tuple[Sort, ...]]  # a source, and the sort of its one argument
 
 
 def source_of(algebra: Algebra, term: Apply) -> Source | None:
@@ -42,12 +44,12 @@ class DirectUses:
 
     def __init__(self, algebra: Algebra, corpus: Corpus) -> None:
         self.corpus = corpus
-        # (source, sort of its argument) -> (a pinned variable or a sort of objects) -> whether each shape does so
-        self.uses: dict[Any, dict[Any, np.ndarray]] = defaultdict(dict)
-        self.symbols: dict[Any, Symbol] = {}
+        # For each use, and each pinned variable or sort of objects: a mask of the shapes that apply it to that.
+        self.uses: dict[_Use, dict[Var | Sort, BoolArray]] = defaultdict(dict)
+        self.symbols: dict[_Use, Symbol] = {}
         if all(operator.source is None for operator in algebra.operators.values()):
             return
-        users: dict[tuple[Any, bool], list[int]] = defaultdict(list)
+        users: dict[tuple[Term, bool], list[int]] = defaultdict(list)
         for number, shape in enumerate(corpus.shapes):
             for term, scope in shape.scopes.items():
                 if term.depth == len(term.args) == 1:
@@ -78,7 +80,7 @@ class DirectUses:
             found[order[1:]] = (np.diff(scenes[order]) == 0) & (np.diff(order) <= _NEARBY)
         return found
 
-    def needed(self, pool: Any, rows: np.ndarray) -> tuple[Column, np.ndarray]:
+    def needed(self, pool: Var | Sort, rows: np.ndarray) -> tuple[Column, np.ndarray]:
         """A pool's column, and the places in it that some examples use."""
         if isinstance(pool, Var):
             pinned = self.corpus.pins[pool].at(rows)
@@ -92,10 +94,10 @@ class Calls:
     """The calls of one batch of examples."""
 
     def __init__(self, direct: DirectUses, rows: np.ndarray) -> None:
-        self._ready: dict[Any, tuple[np.ndarray, int, int, Mapping[str, Column]]] = {}
+        self._ready: dict[object, tuple[np.ndarray, int, int, Mapping[str, Column]]] = {}
         self._pools = {id(objects.pool) for objects in direct.corpus.objects.values()}
-        self._made: dict[Any, list[tuple[np.ndarray, Mapping[str, Column]]]] = defaultdict(list)
-        self._on_labels: dict[Any, Mapping[str, Column]] = {}
+        self._made: dict[object, list[tuple[np.ndarray, Mapping[str, Column]]]] = defaultdict(list)
+        self._on_labels: dict[object, Mapping[str, Column]] = {}
         rows = distinct(rows)[0] if direct.uses and self._pools else rows
         shapes = direct.corpus.shape_of[rows]
         for key, pools in direct.uses.items():
@@ -142,7 +144,7 @@ class Calls:
         """A table under a fold is asked for the same entries by the sequences of every length."""
         if not all(sort.finite and is_numeric(column) for sort, column in zip(symbol.arguments, columns, strict=True)):
             return source.outputs(symbol, columns)
-        key: tuple[Any, ...] = source, symbol, *map(value_key, columns)
+        key = source, symbol, tuple(map(value_key, columns))
         if key not in self._on_labels:
             self._on_labels[key] = source.outputs(symbol, columns)
         return self._on_labels[key]

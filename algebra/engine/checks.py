@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from algebra.semantics.examples import Example, Examples
 from algebra.syntax.functions import quantified_variables
 from algebra.syntax.rules import predicates_in
 from algebra.syntax.sorts import Seq, Sort, outside_truth
+from algebra.typing import Value
 
 _CHECKED_AT_ONCE = 1 << 22  # numbers
 
@@ -72,7 +72,7 @@ def unusable(column: Column, sort: Sort) -> np.ndarray:
     return np.concatenate([to_numpy((block != block).reshape(len(block), -1).any(1)) for block in blocks])
 
 
-def fault(value: Any, sort: Sort) -> str:
+def fault(value: Value, sort: Sort) -> str:
     """Why `unusable` marked this value, as the end of a sentence."""
     if sort.finite or isinstance(sort, Seq) or value not in sort:
         return f"is {brief(value)}, not a value of sort {sort}"
@@ -80,5 +80,5 @@ def fault(value: Any, sort: Sort) -> str:
     return "holds NaN" if has_nan else "is not a uint8 array, as others of its sort are; give all one type"
 
 
-def _is_bytes(value: Any) -> bool:
+def _is_bytes(value: Value) -> bool:
     return getattr(value, "ndim", 0) > 0 and str(value.dtype).endswith("uint8")

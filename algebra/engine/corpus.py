@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -26,8 +26,9 @@ from algebra.syntax.scopes import bound_apart, scopes
 from algebra.syntax.sorts import Seq, Sort
 from algebra.syntax.terms import Apply, Term, Var
 from algebra.syntax.unrolling import Element, Length, unroll
+from algebra.typing import IntArray, Value
 
-Blocks = list[tuple[Any, Any]]  # some rows of the corpus, each time with a column or `Objects` for them
+Blocks = list[tuple[IntArray, Any]]  # some rows of the corpus, each time with a column or `Objects` for them
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Corpus:
 
     def _find_shapes(self, algebra: Algebra) -> list[int]:
         """The number of each part's shape. These shapes are not unrolled yet."""
-        numbers: dict[Any, int] = {}
+        numbers: dict[Hashable, int] = {}
         found = []
         for first, part in zip(self._firsts.tolist(), self.parts, strict=False):
             key = (part.term, *part.pin, *part.objects)
@@ -117,9 +118,9 @@ class Corpus:
 
     def _collect(self, shapes: list[Shape]) -> None:
         blocks: dict[Var | Sort, Blocks] = defaultdict(list)
-        singles: dict[Var | Sort, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+        singles: dict[Var | Sort, tuple[list[int], list[Value]]] = defaultdict(lambda: ([], []))
         for first, part, shape in zip(self._firsts.tolist(), self.parts, shapes, strict=False):
-            given: list[tuple[Any, Any]] = [(variable, part.pin[variable]) for variable in shape.pinned]
+            given: list[tuple[Var | Sort, Value]] = [(variable, part.pin[variable]) for variable in shape.pinned]
             given += [(sort, part.objects[sort]) for sort in shape.sorts if sort in part.objects]
             if isinstance(part, Examples):
                 for key, column in given:

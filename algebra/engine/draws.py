@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from algebra.syntax.sequences import item_of
 from algebra.syntax.sorts import Seq
 from algebra.syntax.terms import Apply, Term, Var
 from algebra.syntax.unrolling import Element
+
+if TYPE_CHECKING:
+    import torch
 
 
 def call_of(term: Term) -> tuple[Term, tuple[int, ...]]:
@@ -81,7 +85,7 @@ class Draws:
         """How many logits a draw has."""
         return math.prod(len(term.sort.carrier) for term in (self.draws[number], *self.parents.get(number, ())))
 
-    def logits(self, frame: Frame, cells: Cells, kept: np.ndarray) -> Column:
+    def logits(self, frame: Frame, cells: Cells, kept: np.ndarray) -> torch.Tensor:
         """`[kept cells, width of all draws]`."""
         import torch
 
@@ -105,7 +109,9 @@ class Draws:
             value = alike[key]
             sharing[id(value.data)].append((value.data, value.places().reshape(len(kept), -1), [number]))
         parts = [
-            take(found[0][0], np.concatenate([index for _, index, _ in found], axis=1).ravel()).reshape(len(kept), -1)
+            take(
+                cast("torch.Tensor", found[0][0]), np.concatenate([index for _, index, _ in found], axis=1).ravel()
+            ).reshape(len(kept), -1)
             for found in sharing.values()
         ]
         logits = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,6 +20,7 @@ from algebra.engine.strategies.recursive import Recursive
 from algebra.engine.strategies.searched import Searched, Swept
 from algebra.engine.strategies.stacked import Stacked
 from algebra.errors import InputError, unknown
+from algebra.runtime.budget import UNLIMITED, Budget
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Seq
@@ -66,14 +65,14 @@ class Evaluator:
                 self._costs[rows] = costs = candidate.plan(rows)
                 rows = rows[costs == 0] if costs.any() else rows
 
-    def run(self, rows: np.ndarray | None = None, *, deadline: float = math.inf, smooth: float | None = None) -> Found:
+    def run(self, rows: np.ndarray | None = None, *, budget: Budget = UNLIMITED, smooth: float | None = None) -> Found:
         """All examples or those at `rows`, in pieces of bounded memory."""
         rows = np.arange(len(self.corpus)) if rows is None else rows
-        pieces, last_moment = [], max(deadline, time.monotonic() + _GRACE)
+        pieces, with_grace = [], budget.at_least(_GRACE)
         for piece in self.pieces(rows):
             batch = self.batch(piece)
-            batch.hurried = time.monotonic() > last_moment
-            pieces.append(self.on(batch, deadline=deadline, smooth=smooth))
+            batch.hurried = with_grace.expired
+            pieces.append(self.on(batch, budget=budget, smooth=smooth))
         values, positions, exact = zip(*pieces, strict=True)
         return Found(_joined(values), np.concatenate(positions), all(exact))
 
@@ -96,9 +95,9 @@ class Evaluator:
         tiled, calls = np.tile(rows, len(starts)), calls or Calls(self.direct, rows)
         return Batch(self.algebra, self.corpus, self.objective.grounding, calls, tiled, np.repeat(starts, len(rows)))
 
-    def on(self, batch: Batch, *, deadline: float = math.inf, smooth: float | None = None) -> Found:
+    def on(self, batch: Batch, *, budget: Budget = UNLIMITED, smooth: float | None = None) -> Found:
         """With `smooth`, a value is the log of the mean of exp(value / smooth) over groundings, times `smooth`."""
-        parts = list(self._answers(batch, deadline, smooth))
+        parts = list(self._answers(batch, budget, smooth))
         positions = np.full((len(batch.rows), self.width), -1)
         for places, found in parts:
             positions[places, : found.positions.shape[1]] = found.positions
@@ -108,16 +107,16 @@ class Evaluator:
             values = take(values, np.argsort(order))
         return Found(values, positions, all(found.exact for _, found in parts))
 
-    def _answers(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
+    def _answers(self, batch: Batch, budget: Budget, smooth: float | None) -> Answers:
         left = np.ones(len(batch.rows), bool)
         for number, taken in groups(self._strategy_of[batch.rows]):
-            for places, found in self.strategies[number].run(batch.select(taken), deadline, smooth):
+            for places, found in self.strategies[number].run(batch.select(taken), budget, smooth):
                 left[taken[places]] = False
                 yield taken[places], found
         if left.any():
             rest = np.flatnonzero(left)
             for piece in [rest] if batch.hurried else cut(rest, self.dense.plan(batch.rows[rest]), _CHUNK_CELLS):
-                for places, found in self.dense.run(batch.select(piece), deadline, smooth):
+                for places, found in self.dense.run(batch.select(piece), budget, smooth):
                     yield piece[places], found
 
 

@@ -70,7 +70,7 @@ class Expectation:
         def run(fixed: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
             return inference.answer(fixed, {term: take(column, rows) for term, column in known.items()})
 
-        merged = self._with_own_plans(frame, cells, kept, logits, leaders, inference.products)
+        merged = self._with_merged_draws(frame, cells, kept, logits, leaders, inference.products)
         for rows, _ in merged:
             leaders[rows] = -1
         result = self.ties.log_prob(logits, leaders, inference.products, run)
@@ -85,7 +85,7 @@ class Expectation:
         """Whether a repeated instance has counted as two independent ones."""
         return self.ties.has_ignored
 
-    def _with_own_plans(
+    def _with_merged_draws(
         self, frame: Frame, cells: Cells, kept: np.ndarray, logits: torch.Tensor, leaders: np.ndarray, products: int
     ) -> list[tuple[np.ndarray, torch.Tensor]]:
         """Rows whose ties are too costly, with their log-probabilities under a term that has one draw for each tie."""

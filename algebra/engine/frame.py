@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from algebra.arrays.apply import apply
-from algebra.arrays.columns import Column, as_column, is_numeric, is_tensor, item, join
+from algebra.arrays.columns import Array, Column, as_column, is_numeric, is_tensor, item, join
 from algebra.arrays.operators import OverdueError
 from algebra.engine.batches import Batch, Cells
 from algebra.engine.calls import source_of
@@ -20,18 +20,18 @@ from algebra.engine.rules.values import predicate_values
 from algebra.engine.sequences import apply_to_sequences, flattened, gathered, is_array, stacked
 from algebra.errors import InputError, OperatorError
 from algebra.semantics.reference import as_value
+from algebra.syntax.interpreter import Domain, Known
 from algebra.syntax.rules import predicate_of
 from algebra.syntax.sequences import ITEM, elements_of
 from algebra.syntax.sorts import Bool, Seq
 from algebra.syntax.symbols import ListOf
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
-from algebra.syntax.traversal import postorder
 
 _GATHERED = 1 << 23  # numbers handed to an operator at a time
 
 
-class Frame:
-    """The values of one shape's subterms on a batch."""
+class Frame(Domain[Indexed]):
+    """The values of one shape's subterms on a batch. Each has a row for each of the cells of its own variables."""
 
     def __init__(self, batch: Batch, shape: Shape) -> None:
         self.batch, self.shape = batch, shape
@@ -84,15 +84,12 @@ class Frame:
     def at(self, term: Term, cells: Cells) -> Indexed:
         """The value of `term` in each of `cells`, which have all its variables."""
         if term not in self._values:
-            due = [t for t in postorder([term], self._needs) if t not in self._values]
-            last_user = {arg: subterm for subterm in due for arg in subterm.args if arg not in self._values}
-            for subterm in due:
-                self._values[subterm] = self._evaluate(subterm, self.cells_of(subterm))
-                for arg in subterm.args:
-                    if last_user.get(arg) is subterm:  # memory then follows a term's width, not its size
-                        self._values.pop(arg, None)
+            self.extend(self._values, term, frugal=True)
+        return self._widened(term, self._values[term], cells)
+
+    def _widened(self, term: Term, value: Indexed, cells: Cells) -> Indexed:
         fewer = self.cells_of(term)
-        return self._values[term] if fewer is cells else self._values[term].at(fewer.find(cells))
+        return value if fewer is cells else value.at(fewer.find(cells))
 
     def interleaved(self, terms: Sequence[Term], cells: Cells, kept: np.ndarray) -> Indexed:
         """The values of some terms as one column: those of all terms in the first kept cell, then in the next."""
@@ -133,37 +130,35 @@ class Frame:
     def _is_pinned(self, term: Term) -> bool:
         return isinstance(term, Var) and not self.shape.scopes.get(term)
 
-    def _needs(self, term: Term) -> Sequence[Term]:
-        """The subterms to evaluate first. A list of pinned elements is gathered at once, and rules read their own."""
-        if term in self._values or predicate_of(term) or (isinstance(term.sort, Seq) and self._is_pinned_list(term)):
-            return ()
-        return term.args
+    def parts(self, term: Term) -> Sequence[Term]:
+        """A list of pinned elements is gathered at once, and rules read their arguments themselves."""
+        return () if predicate_of(term) or self._is_pinned_list(term) else term.args
 
     def _is_pinned_list(self, term: Term) -> bool:
-        return bool(elements_of(term)) and all(map(self._is_pinned, term.args))
+        return isinstance(term.sort, Seq) and bool(elements_of(term)) and all(map(self._is_pinned, term.args))
 
-    def _evaluate(self, term: Term, cells: Cells) -> Indexed:
-        batch = self.batch
-        if isinstance(term, Const):
-            return Indexed(as_column([term.value]), np.zeros(len(cells), np.int64))
-        if isinstance(term, Var) and not cells.variables:
+    def constant(self, term: Const) -> Indexed:
+        return Indexed(as_column([term.value]), np.zeros(len(self.cells_of(term)), np.int64))
+
+    def variable(self, term: Var) -> Indexed:
+        batch, cells = self.batch, self.cells_of(term)
+        if not cells.variables:
             return batch.corpus.pinned(term).at(batch.rows)
-        if isinstance(term, Var):
-            objects = batch.corpus.objects[term.sort]
-            return Indexed(
-                objects.pool, objects.index[objects.start[batch.rows][cells.owner] + self.place(term, cells)]
-            )
+        objects = batch.corpus.objects[term.sort]
+        firsts = objects.start[batch.rows][cells.owner]
+        return Indexed(objects.pool, objects.index[firsts + self.place(term, cells)])
+
+    def apply(self, term: Apply, args: list[Indexed]) -> Indexed:
+        cells = self.cells_of(term)
         if not len(cells):
             return Indexed(np.zeros(0, bool))
-        if isinstance(term, Quantified):
-            return self._quantify(term, cells)
         if predicate_of(term):
             return self._derive(term, cells)
-        assert isinstance(term, Apply)
-        if isinstance(term.sort, Seq) and self._is_pinned_list(term):
+        if self._is_pinned_list(term):
             elements = self.interleaved(term.args, cells, np.arange(len(cells)))
             return Indexed(gathered(elements.data, elements.places().reshape(len(cells), -1)))
-        args, owner, allowed = [self.at(arg, cells) for arg in term.args], cells.owner, self.allowed(cells)
+        args = [self._widened(part, value, cells) for part, value in zip(term.args, args, strict=True)]
+        owner, allowed = cells.owner, self.allowed(cells)
         if allowed is None:
             return self._without_nan(term, self.call(term, args, owner), owner)
         index = np.zeros(len(cells), np.int64)
@@ -224,19 +219,22 @@ class Frame:
             self._flat[id(data)] = data, as_column(flat.tolist()) if is_boxed and flat.ndim == 1 else flat
         return Indexed(self._flat[id(data)][1], sequences.places() * length + position % length)
 
-    def _quantify(self, term: Quantified, cells: Cells) -> Indexed:
+    def quantified(self, term: Quantified, args: list[Indexed], known: Known[Indexed]) -> Indexed:
+        cells = self.cells_of(term)
+        if not len(cells):
+            return Indexed(np.zeros(0, bool))
         inner = self.cells((*cells.variables, term.variable))
-        body, counts = self.at(term.args[0], inner), inner.counts[-1][cells.owner]
+        body, counts = self._widened(term.args[0], args[0], inner), inner.counts[-1][cells.owner]
         opt = "max" if term.quantifier == "exists" else "min"
         column = body.gather()
         best = best_of(column, counts[counts > 0], opt, self.batch.rows[inner.owner])
         if counts.all():
             return body.at(best)
-        vacuous = np.array([opt == "min"])
+        vacuous: Array = np.array([opt == "min"])
         if is_tensor(column):
             vacuous = column.new_tensor([opt == "min"])
         elif term.sort != Bool:
-            vacuous = vacuous.astype(column.dtype if len(column) else int)
+            vacuous = np.array([opt == "min"], column.dtype if len(column) else int)
         index = np.full(len(cells), len(column))
         index[counts > 0] = best
         return Indexed(join([column, vacuous]) if len(column) else vacuous, index)

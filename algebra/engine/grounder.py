@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from algebra.arrays.columns import Column, as_column, is_tensor, take, to_numpy
+from algebra.arrays.columns import Column, as_column, is_tensor, reshaped, take, to_numpy
 from algebra.arrays.snapshots import Snapshot
 from algebra.arrays.vectorized import OnColumns
 from algebra.engine.corpus import Corpus, Shape
@@ -23,6 +23,7 @@ from algebra.semantics.objective import Objective
 from algebra.syntax.functions import quantified_variables
 from algebra.syntax.scopes import bound_apart
 from algebra.syntax.terms import Apply, Term, Var
+from algebra.typing import ColumnLike
 
 _ROUNDING = 1e-3
 _SWEPT = 256  # groundings; up to here trying all is faster than bounds
@@ -75,8 +76,8 @@ class Grounder:
 
     def __call__(
         self,
-        tables: Mapping[str, Any],
-        counts: Any = None,
+        tables: Mapping[str, Column],
+        counts: ColumnLike | None = None,
         *,
         smooth: float | None = None,
         seconds: float | None = None,
@@ -93,7 +94,7 @@ class Grounder:
         """
         if smooth is not None and not smooth > 0:
             raise InputError(f"smooth is a positive temperature, not {brief(smooth)}")
-        deadline = Budget.of(seconds).deadline
+        budget = Budget.of(seconds)
         tables, scenes, n = self._checked(tables)
         if counts is None:
             counts, fewest = np.full(scenes, n), n
@@ -107,12 +108,12 @@ class Grounder:
         has_objects = scenes and fewest >= max(len(self.term.variables), 1)
         if smooth is None and has_objects and (plan := self._plan(scenes, n, timed=seconds is not None)):
             search = plan.search
-            found = search.on_tables(list(tables.values()), plan.layout, counts[:, None], plan.scenes, deadline)
+            found = search.on_tables(list(tables.values()), plan.layout, counts[:, None], plan.scenes, budget)
             in_range = search.range[0] >= 0 and search.range[1] <= 1
         if truths and not in_range:
             _check_truths(tables, counts)
         if found is None:
-            found = self._evaluate(tables, counts, n, smooth, deadline)
+            found = self._evaluate(tables, counts, n, smooth, budget)
         self.exact = found.exact
         positions = list(found.positions.T)
         if is_tensor(found.values):
@@ -122,7 +123,7 @@ class Grounder:
             positions = positions if found.values.is_cpu else [column.to(found.values.device) for column in positions]
         return found.values, dict(zip(self.term.variables, positions, strict=True))
 
-    def _checked(self, tables: Mapping[str, Any]) -> tuple[dict[str, Column], int, int]:
+    def _checked(self, tables: Mapping[str, Column]) -> tuple[dict[str, Column], int, int]:
         found = {}
         for name in self.arities:
             if name not in tables or getattr(tables[name], "ndim", 0) < 1:
@@ -169,7 +170,9 @@ class Grounder:
         if sweeps:
             skeleton = Formula(algebra.logic, self._shape, opt)
         else:
-            filled = algebra.fill(dict.fromkeys(self.arities, OnColumns(len)))  # never called: only its form is read
+            filled = algebra.fill(
+                dict.fromkeys(self.arities, OnColumns(lambda *columns: columns[0]))
+            )  # never called: only its form is read
             skeleton = Skeleton(filled, self._shape, opt, {self.sort: 1}, grounding)
         if not all(algebra.family(atom.kind.term) for atom in skeleton.atoms):
             return self._search(False) if sweeps else None
@@ -178,7 +181,7 @@ class Grounder:
         return Search([skeleton], [self.sort], grounding), holes
 
     def _evaluate(
-        self, tables: dict[str, Column], counts: np.ndarray, n: int, smooth: float | None, deadline: float
+        self, tables: dict[str, Column], counts: np.ndarray, n: int, smooth: float | None, budget: Budget
     ) -> Found:
         """Through the general engine, with objects that are their own numbers."""
 
@@ -186,14 +189,14 @@ class Grounder:
             def read(first: np.ndarray, *others: np.ndarray) -> Column:
                 for other in others:
                     first = first * n + other % n
-                return take(table.reshape(-1), first)
+                return take(reshaped(table, -1), first)
 
             return OnColumns(read)
 
         objects = [range(scene * n, scene * n + count) for scene, count in enumerate(counts.tolist())]
         corpus = Corpus(self.objective, Examples(self.term, objects={self.sort: objects}))
         algebra = self.objective.algebra.fill({name: reader(table) for name, table in tables.items()})
-        return Evaluator(self.objective, algebra, corpus).run(deadline=deadline, smooth=smooth)
+        return Evaluator(self.objective, algebra, corpus).run(budget=budget, smooth=smooth)
 
 
 def _check_truths(tables: Mapping[str, Column], counts: np.ndarray) -> None:

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from algebra.arrays.columns import Column, is_tensor, to_numpy, widened
+from algebra.arrays.columns import Column, is_tensor, items, to_numpy, widened
 from algebra.arrays.keys import value_key
 from algebra.arrays.records import Records
 from algebra.arrays.streams import is_on_disk
@@ -51,7 +51,7 @@ class Instances:
         if is_on_disk(column):  # reading all of it would cost an epoch, so a row is the same only as itself
             return mixed(mixed(zeros, self.number(("column", id(column)))), np.arange(len(column)))
         if not is_tensor(column) and column.dtype.kind not in "biuf":
-            return mixed(zeros, np.array([self.number(value_key(value)) for value in column.tolist()]))
+            return mixed(zeros, np.array([self.number(value_key(value)) for value in items(column)]))
         rows = max(1, _HASHED_AT_ONCE // max(1, math.prod(column.shape[1:])))
         factors = None
         for first in range(0, len(column), rows):

@@ -116,8 +116,8 @@ class _Mean:
             )
         repeated, outcome = kept.repeat(len(outcomes)), np.tile(np.arange(len(outcomes)), len(kept))
         known = {term: frame.at(term, cells).at(repeated) for term in self.known}
-        for term, column in zip(self.discrete, zip(*outcomes, strict=True), strict=True):
-            known[term] = Indexed(as_column(list(column)), outcome)
+        for term, labels in zip(self.discrete, zip(*outcomes, strict=True), strict=True):
+            known[term] = Indexed(as_column(list(labels)), outcome)
         column = Rows(frame, cells.owner[repeated]).value(self.term, known).gather()
         if column.ndim > 1:
             raise InputError(f"the value of {self.term!r} is an array {list(column.shape[1:])}, not one number")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -78,5 +77,5 @@ class Member(Var):
     def __new__(cls, sort: Sort, position: int) -> Member:
         return cls._shared((sort, position), sort, (), name=f"{sort} #{position}", position=position)
 
-    def _head(self) -> tuple[Any, ...]:
+    def _head(self) -> tuple[object, ...]:
         return self.sort, self.position

@@ -6,7 +6,7 @@ import contextlib
 import copy
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -27,6 +27,10 @@ from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Bool, Seq
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Const, Term
+from algebra.typing import Value
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _TRUE = Const(True, Bool)
 
@@ -34,7 +38,7 @@ _TRUE = Const(True, Bool)
 class Reading(NamedTuple):
     """One way to label the instances of an example."""
 
-    value: Any  # of the term that was asked about
+    value: Value  # of the term that was asked about
     probability: float  # of this labelling, given the condition
     proved: bool  # whether its rank is proved
 
@@ -71,10 +75,10 @@ class Questions:
             result[part.rows] = part.log_prob(part.term & part.given) - self._evidence(part)
         return np.minimum(result, 0)
 
-    def distribution(self) -> tuple[list[Any], np.ndarray]:
+    def distribution(self) -> tuple[list[Value], np.ndarray]:
         found = [(part.rows, *part.distribution(part.term, self._evidence(part))) for part in self._parts()]
         listed = [*(self.term.sort.values or ()), *(value for _, values, _ in found for value in values)]
-        merged: dict[Hashable, Any] = {}
+        merged: dict[Hashable, Value] = {}
         for value in listed:
             merged.setdefault(hashable(value), value)
         keys = list(merged)
@@ -107,7 +111,7 @@ class Questions:
             return values.reshape(self._rows, k, *values.shape[1:])
         return boxed([row.tolist() for row in np.split(values, counts.cumsum()[:-1])])
 
-    def labels(self) -> tuple[dict[Term, Any], dict[Term, np.ndarray]]:
+    def labels(self) -> tuple[dict[Term, Value], dict[Term, np.ndarray]]:
         """For a single example: each classifier's label in the best reading, and its probabilities on its own."""
         (part,) = self._parts()
         inference, known = part.inference(part.given)
@@ -209,7 +213,7 @@ class _Drawn:
 
     def outputs(self, symbol: Symbol, columns: Sequence[Column]) -> Mapping[str, Column]:
         assert self.classifier.logits
-        return {symbol.name: self.classifier.logits(*columns).double()}
+        return {symbol.name: cast(Tensor, self.classifier.logits(*columns)).double()}
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Value) -> Value:
         return self.classifier(*args)

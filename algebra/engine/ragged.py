@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -139,12 +139,13 @@ def _run_networks(batch: Batch, blocks: Sequence[Block]) -> tuple[torch.Tensor, 
         source = batch.algebra.operators[symbol.name].source
         assert source
         result = batch.calls(source, symbol, [argument], batch.starts[owners])
-        starts, first = size + result.places() * result.data.shape[1:].numel(), 0
+        logits = cast(torch.Tensor, result.data)
+        starts, first = size + result.places() * logits.shape[1:].numel(), 0
         for target in targets:
             target.ravel()[:] = starts[first : first + target.size]
             first += target.size
-        outputs.append(result.data.flatten())
-        size += result.data.numel()
+        outputs.append(logits.flatten())
+        size += logits.numel()
         if checked.any():
             number = list(batch.algebra.operators).index(symbol.name)
             hashes.append(mixed(instances_of(batch.corpus).of(argument), owners + number * len(checked)))

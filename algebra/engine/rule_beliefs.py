@@ -5,13 +5,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 
 from algebra.arrays.codes import distinct_rows
-from algebra.arrays.columns import Column, as_column, take
+from algebra.arrays.columns import Column, as_column, take, to_numpy
 from algebra.engine.batches import Batch
 from algebra.engine.beliefs import Beliefs, Methods
 from algebra.engine.corpus import Shape, groups
@@ -32,6 +31,7 @@ from algebra.syntax.sequences import all_of, elements_of
 from algebra.syntax.sorts import Bool
 from algebra.syntax.symbols import BuiltIn
 from algebra.syntax.terms import Const, Term, Var
+from algebra.typing import Value
 
 _TRUE = Const(True, Bool)
 
@@ -54,7 +54,7 @@ class _Grounded:
     starts: np.ndarray
 
     @classmethod
-    def of(cls, parts: Sequence[Term], goals: Goals, values: list[Any]) -> _Grounded:
+    def of(cls, parts: Sequence[Term], goals: Goals, values: list[Value]) -> _Grounded:
         numbers = sorted({number for part in parts for number in ground_cases(goals, goals.value(part, {}))[2]})
         met = list(goals.store.leaves)
         leaves = [met[number] for number in numbers]
@@ -116,18 +116,18 @@ class RuleBeliefs(Beliefs):
 
     def values_of(self, term: Term, positions: np.ndarray, places: np.ndarray) -> Column:
         if (elements := elements_of(term)) is not None:
-            columns = [self.values_of(element, positions, places).tolist() for element in elements]
+            columns = [to_numpy(self.values_of(element, positions, places)).tolist() for element in elements]
             return np.array([[column[row] for column in columns] for row in range(len(places))])
         graph, values, numbers = self._ground(term)
         return as_column(values)[roots_in_worlds(graph, list(positions.T[numbers]), len(places))]
 
     def _log_prob_of_values(self, term: Term, values: Column) -> list[np.ndarray]:
-        return [self.log_prob(self.given & equal(term, value)) for value in values.tolist()]
+        return [self.log_prob(self.given & equal(term, value)) for value in to_numpy(values).tolist()]
 
     def _is_random(self, term: Term) -> bool:
         return bool(self._ground(term)[2])
 
-    def _ground(self, term: Term) -> tuple[Graph, list[Any], list[int]]:
+    def _ground(self, term: Term) -> tuple[Graph, list[Value], list[int]]:
         """As `ground_cases`, but over the draws, so that tied leaves are one."""
         goals = self._grounded.goals
         graph, values, leaves = ground_cases(goals, goals.value(term, {}))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 import torch
@@ -33,6 +33,7 @@ from algebra.syntax.connectives import equal
 from algebra.syntax.rules import predicates_in
 from algebra.syntax.sorts import Bool, Sort
 from algebra.syntax.terms import Apply, Const, Term, Var
+from algebra.typing import Value
 
 _SEEN = Var("observed value", Bool)
 
@@ -43,6 +44,16 @@ class _Goal(NamedTuple):
     plan: Inference
     leaves: np.ndarray
     columns: np.ndarray
+
+
+class Leaves(Protocol):
+    """The uses of networks that some ground rules read, and where the logits of each begin."""
+
+    @property
+    def forms(self) -> dict[Hashable, Form]: ...
+
+    @property
+    def starts(self) -> np.ndarray: ...
 
 
 class _Structure(NamedTuple):
@@ -115,7 +126,7 @@ class RuleExpectation:
         except (TypeError, ValueError):
             raise InputError("the term is neither a truth value nor a number; compare it with `equal`") from None
 
-    def _finish(self, goals: Goals, values: list[Any]) -> _Structure:
+    def _finish(self, goals: Goals, values: list[Value]) -> _Structure:
         grounded = [ground_cases(goals, value) for value in values]
         leaves = list(goals.store.leaves)
         used = {number: None for _, _, numbers in grounded for number in numbers}
@@ -139,15 +150,15 @@ class RuleExpectation:
 
 
 def leaf_logits(
-    algebra: Algebra, request: Request, found: Sequence[tuple[Any, np.ndarray]]
+    algebra: Algebra, request: Request, found: Sequence[tuple[Leaves, np.ndarray]]
 ) -> tuple[torch.Tensor, list[np.ndarray], list[np.ndarray]]:
-    """The logits of all leaves, and their `_layout`. Each structure that was `found` has `forms` and `starts`."""
+    """The logits of all leaves, and their `_layout`."""
     outputs = list(run_networks(request, [(structure.forms, request.owner[at[:, 0]]) for structure, at in found]))
     return _logits(algebra, outputs), *_layout(request.corpus, found, outputs)
 
 
 def _layout(
-    corpus: Corpus, found: Sequence[tuple[_Structure, np.ndarray]], outputs: Sequence[Outputs]
+    corpus: Corpus, found: Sequence[tuple[Leaves, np.ndarray]], outputs: Sequence[Outputs]
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """For each structure and example, where its logits are among all, and a hash of each leaf's instance."""
     places = [np.empty((len(at), structure.starts[-1]), np.int64) for structure, at in found]
@@ -168,11 +179,11 @@ def _layout(
 
 def _logits(algebra: Algebra, outputs: Sequence[Outputs]) -> torch.Tensor:
     """The logits of all leaves, end to end. A network that is not random is sure of its value."""
-    like = next((o.column for o in outputs if is_draw(algebra, o.sample)), torch.zeros(0))
+    like = cast(torch.Tensor, next((o.column for o in outputs if is_draw(algebra, o.sample)), torch.zeros(0)))
     parts = [like.new_zeros(0)]
     for output in outputs:
         if is_draw(algebra, output.sample):
-            parts.append(output.column.reshape(-1))
+            parts.append(cast(torch.Tensor, output.column).reshape(-1))
         else:
             is_chosen = positions_of(output)[:, None] == np.arange(len(output.sample.sort.carrier))
             parts.append(like.new_tensor(np.where(is_chosen, 0, -np.inf).ravel()))

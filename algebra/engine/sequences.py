@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra.arrays.apply import apply
-from algebra.arrays.columns import Column, boxed, is_tensor, items, stacking_key, take, to_numpy
+from algebra.arrays.columns import Array, Column, boxed, is_tensor, items, reshaped, stacking_key, take, to_numpy
 from algebra.arrays.operators import Operator
 from algebra.engine.pins import Indexed
 from algebra.semantics.reference import as_value
@@ -18,15 +19,16 @@ from algebra.syntax.connectives import among
 from algebra.syntax.sequences import all_different, count, exactly_one
 from algebra.syntax.sorts import ANY, Seq, Sort
 from algebra.syntax.symbols import Symbol
+from algebra.typing import Function, Value
 
-_ON_WHOLE_NUMBERS: dict[Symbol, Callable[[np.ndarray], Column]] = {
+_ON_WHOLE_NUMBERS: dict[Symbol, Callable[[np.ndarray], ArrayLike]] = {
     count: lambda rows: rows.sum(axis=1),
     exactly_one: lambda rows: rows.sum(axis=1) == 1,
     all_different: lambda rows: np.diff(np.sort(rows), axis=1).all(axis=1),
 }
 
 
-def is_array(column: Column) -> bool:
+def is_array(column: Column) -> TypeGuard[Array]:
     """Whether a column can be reshaped, which a stream or a dict column cannot."""
     return isinstance(column, np.ndarray) or is_tensor(column)
 
@@ -35,7 +37,7 @@ def gathered(data: Column, index: np.ndarray) -> Column:
     """`data[index]` for an index `[rows, length]`."""
     flat = take(data, index.ravel())
     flat = flat if is_array(flat) else boxed(items(flat))
-    return flat.reshape(*index.shape, *flat.shape[1:])
+    return reshaped(flat, *index.shape, *flat.shape[1:])
 
 
 def stacked(elements: Sequence[Indexed], rows: int) -> Column:
@@ -75,7 +77,7 @@ def apply_to_sequences(operator: Operator, columns: Sequence[Column], sorts: Seq
     elif any(is_tensor(column) and column.requires_grad for column in columns):
         return _apply_to_elements(operator, columns, is_listed, rows)
     elif symbol in _ON_WHOLE_NUMBERS and _are_whole_numbers(columns[0]):
-        return _ON_WHOLE_NUMBERS[symbol](columns[0])
+        return np.asarray(_ON_WHOLE_NUMBERS[symbol](to_numpy(columns[0])))
     else:
         columns = [
             as_lists(c, sort) if listed else c for c, sort, listed in zip(columns, sorts, is_listed, strict=True)
@@ -96,10 +98,10 @@ def _are_whole_numbers(column: Column) -> bool:
 class _OnElements:
     """A function of lists as a function of their elements. A length of None marks an argument that is no list."""
 
-    function: Callable[..., Any]
+    function: Function
     lengths: tuple[int | None, ...]
 
-    def __call__(self, *elements: Any) -> Any:
+    def __call__(self, *elements: Value) -> Value:
         rest = iter(elements)
         result = self.function(*(next(rest) if n is None else [next(rest) for _ in range(n)] for n in self.lengths))
         if type(result) in (list, tuple) and any(map(is_tensor, result)):
@@ -108,7 +110,7 @@ class _OnElements:
             return torch.stack([torch.as_tensor(element) for element in result])
         return result
 
-    def traced_parts(self) -> list[Callable[..., Any]]:
+    def traced_parts(self) -> list[Function]:
         return [self.function]
 
 
@@ -122,6 +124,6 @@ def _apply_to_elements(operator: Operator, columns: Sequence[Column], is_listed:
     return apply(Operator(symbol, _OnElements(operator.function, lengths)), elements, rows)
 
 
-def flattened(column: Column, axes: int = 2) -> Column:
+def flattened(column: Column, axes: int = 2) -> Array:
     """The column whose rows are the elements of all rows, end to end."""
-    return column.reshape(math.prod(column.shape[:axes]), *column.shape[axes:])
+    return reshaped(column, math.prod(column.shape[:axes]), *column.shape[axes:])

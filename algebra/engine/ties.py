@@ -33,9 +33,8 @@ FEW_RUNS = 128  # so many are affordable under any plan, if the examples that ne
 _RARE_COUNT, _RARE_SHARE = 16, 0.25  # of a batch's rows
 _LOGIT_COST = 20  # in products
 
-Run = Callable[
-    [torch.Tensor, np.ndarray], torch.Tensor
-]  # from logits and the row of each, as if draws were independent
+# From logits and the row of each to log-probabilities, as if the draws were independent.
+Run = Callable[[torch.Tensor, np.ndarray], torch.Tensor]
 
 
 class Conditioning:

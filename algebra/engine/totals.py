@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,11 +11,12 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Truth
 from algebra.syntax.terms import Apply, Term
+from algebra.typing import Value
 
 MONOTONE = ("sum", "mean", "and", "or", "min", "max")  # a better value never gives a worse total
 
 
-def total(objective: Objective, column: Column) -> Any:
+def total(objective: Objective, column: Column) -> Value:
     """What `objective.total` gives, without Python for each value where that can be avoided."""
     values, combine = to_numpy(column), objective.combine
     if not is_numeric(values) or combine not in MONOTONE:
@@ -30,7 +30,7 @@ def total(objective: Objective, column: Column) -> Any:
     return added if combine == "sum" else added / len(values)
 
 
-def _total_of_any(objective: Objective, values: Sequence[Any]) -> Any:
+def _total_of_any(objective: Objective, values: Sequence[Value]) -> Value:
     try:
         return objective.total(values)
     except TypeError as error:
@@ -42,7 +42,7 @@ def _total_of_any(objective: Objective, values: Sequence[Any]) -> Any:
         ) from None
 
 
-def best_value(algebra: Algebra, term: Term, goal: str) -> Any:
+def best_value(algebra: Algebra, term: Term, goal: str) -> Value:
     """A value that no instance can beat on `term`; an infinity if nothing is known."""
     if term.sort.finite and all(isinstance(value, int | float) for value in term.sort.carrier):
         return min(term.sort.carrier) if goal == "min" else max(term.sort.carrier)
@@ -58,7 +58,7 @@ def best_value(algebra: Algebra, term: Term, goal: str) -> Any:
 _NOT_NEGATIVE = object()
 
 
-def _never_negative(name: str, *operands: Any) -> object:
+def _never_negative(name: str, *operands: object) -> object:
     known = [value is _NOT_NEGATIVE or (isinstance(value, int | float) and value >= 0) for value in operands]
     square = (name == "pow" and operands[1] == 2) or (name == "mul" and operands[0] is operands[1] is not None)
     holds = (

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from algebra.errors import InputError, brief, unknown
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.families import Family
 from algebra.syntax.symbols import Symbol
-from algebra.typing import Filling, Stored
+from algebra.typing import Filling, Function, Stored
 
 
 class Choice(Family):
@@ -25,14 +24,14 @@ class Choice(Family):
     {'f': 'greatest'}
     """
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
+    def __init__(self, options: Mapping[str, Function | Mapping[str, Function]]) -> None:
         if not isinstance(options, Mapping) or not options or not all(isinstance(name, str) for name in options):
             raise InputError(f"Choice takes a non-empty dict from names to functions, not {brief(options)}")
         self.options = dict(options)
 
     def check(self, hole: Symbol) -> None:
-        for name in self.options:
-            if not callable(self._function(name, hole.name)):
+        for name, option in self.options.items():
+            if not callable(option.get(hole.name) if isinstance(option, Mapping) else option):
                 raise InputError(f"choice {name!r} has no function for the hole {hole.name}")
 
     def candidates(self, algebra: Algebra, holes: Sequence[Symbol]) -> Iterator[Filling]:
@@ -52,9 +51,9 @@ class Choice(Family):
     def _filling(self, name: str, holes: Sequence[Symbol]) -> Filling:
         return {hole.name: self._function(name, hole.name) for hole in holes}
 
-    def _function(self, name: str, hole: str) -> Any:
+    def _function(self, name: str, hole: str) -> Function:
         option = self.options[name]
-        return option.get(hole) if isinstance(option, Mapping) else option
+        return option[hole] if isinstance(option, Mapping) else option
 
     def __repr__(self) -> str:
         return f"Choice({', '.join(self.options)})"

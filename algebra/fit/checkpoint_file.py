@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from algebra.errors import AlgebraError, InputError, Unsatisfiable
+from algebra.runtime.budget import UNLIMITED, Stopwatch
 from algebra.runtime.model_files import ModelFile, encode, remove_partial_files
 from algebra.typing import PathLike, Stored
 
@@ -25,7 +25,7 @@ class CheckpointFile:
     def __init__(self, path: PathLike | None = None, pause: float = 0.0, resume: bool = False) -> None:
         self.path = None if path is None else Path(path)
         self.pause, self.resume = pause, resume
-        self.next_write = time.monotonic() + pause
+        self.until_next_write = UNLIMITED.at_most(pause)
         self.read_only = False  # of processes that share a fit, only the first writes
         self.states: dict[str, Stored] = {}
         self.unfinished: set[str] = set()
@@ -97,7 +97,7 @@ class CheckpointFile:
         """Write the file, and put off the next write for long enough that writing stays cheap."""
         if self.path is None or self.read_only or not self.changed or not self.states:
             return
-        began, self.changed = time.monotonic(), False
+        stopwatch, self.changed = Stopwatch(), False
         description = {
             "layout": _LAYOUT,
             "checkpoint": self._accepted,
@@ -112,7 +112,8 @@ class CheckpointFile:
         }
         ModelFile(self.path, description, arrays).write()
         if self.pause:
-            self.next_write = began + max(self.pause, (time.monotonic() - began) / _TIME_FOR_WRITING)
+            took = stopwatch.seconds
+            self.until_next_write = UNLIMITED.at_most(max(self.pause, took / _TIME_FOR_WRITING) - took)
 
     def close(self, keep: bool) -> None:
         """Bring the file up to date if it may still be needed, and otherwise remove it."""

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import time
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from algebra.errors import AlgebraError, InputError
 from algebra.fit.checkpoint_file import open_checkpoint
 from algebra.fit.problem import Problem
 from algebra.runtime.model_files import ModelFile, decode, encode
-from algebra.typing import PathLike, Stored
+from algebra.typing import Json, PathLike, Stored
 
 
 class Resumable(Protocol):
@@ -72,15 +71,17 @@ def drive(problem: Problem, search: Resumable, *, stop: Callable[[], bool] | Non
     if stored := checkpoints.read():
         search.restore(stored)
     ended, file = True, problem.place.file
-    next_write = file.next_write
+    pause = file.until_next_write
     with contextlib.closing(_as_generator(search.steps())) as steps:
         for _ in steps:
             if stop() if stop else problem.budget.spent:
                 ended = False
                 break
-            if checkpoints.due or file.next_write != next_write:  # a search within this one may have written the file
+            if (
+                checkpoints.due or file.until_next_write is not pause
+            ):  # a search within this one may have written the file
                 checkpoints.write(*search.state())
-                next_write = file.next_write
+                pause = file.until_next_write
         if file.writes:
             checkpoints.write(*search.state())
     if ended:
@@ -139,9 +140,9 @@ class Checkpoints:
     @property
     def due(self) -> bool:
         """Whether it is time to write."""
-        return self._file.writes and time.monotonic() >= self._file.next_write
+        return self._file.writes and self._file.until_next_write.expired
 
-    def write(self, state: Any, arrays: dict[str, np.ndarray]) -> None:
+    def write(self, state: Json, arrays: dict[str, np.ndarray]) -> None:
         """Keep a state. It reaches the disk now if it is due, and otherwise with a later one or at the fit's end."""
         if self._file.writes:
             self._file.states[self._part] = encode(state), {name: np.array(array) for name, array in arrays.items()}

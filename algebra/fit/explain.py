@@ -6,7 +6,7 @@ import functools
 import html
 import numbers
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from algebra.syntax.printer import shortened
 from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Apply, Quantified, Term, Var
 from algebra.syntax.traversal import postorder
+from algebra.typing import Value
 
 if TYPE_CHECKING:
     from algebra.fit.result import Result
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 _MAX_NOTE = 80
 _MAX_LINES = 200
 _READING = "the most probable reading that fits changes"
+_Row = tuple[str, Value, str]  # a name, its value and a note
 
 
 def explain(result: Result, which: int | Example) -> Explanation:
@@ -50,7 +52,7 @@ def explain(result: Result, which: int | Example) -> Explanation:
     return Explanation(result, f"Example {row}", result.examples[row], result.groundings[row])
 
 
-def _search(task: Objective, algebra: Algebra, example: Example) -> tuple[Any, dict[Var, int]]:
+def _search(task: Objective, algebra: Algebra, example: Example) -> tuple[Value, dict[Var, int]]:
     found = Evaluator(task, algebra, Corpus(task, example)).run()
     return item(found.values, 0), dict(zip(example.searched, found.positions[0].tolist(), strict=True))
 
@@ -69,11 +71,11 @@ class Explanation:
         self.values, witnesses = self._evaluate(example.term, assignment)
         self.value = self.values[example.term]
         self._root = top(example.term, MAX_NODES, MAX_DEPTH)
-        self._shown: dict[Node, tuple[Any, str]] = {}
+        self._shown: dict[Node, tuple[Value, str]] = {}
         self._annotate(self._root, assignment, self.values, witnesses)
 
     @property
-    def reading(self) -> dict[Term, Any] | None:
+    def reading(self) -> dict[Term, Value] | None:
         """The most probable label of each classifier with which the example meets the goal, at this grounding.
 
         It is None if the term is not Boolean, if no labels fit, or if they are too hard to find.
@@ -81,7 +83,7 @@ class Explanation:
         return self._best_labels[0]
 
     @functools.cached_property
-    def _best_labels(self) -> tuple[dict[Term, Any] | None, dict[Term, np.ndarray]]:
+    def _best_labels(self) -> tuple[dict[Term, Value] | None, dict[Term, np.ndarray]]:
         term = self.example.term
         if not term.sort.fits(Bool) or not any(operator.logits for operator in self._algebra.operators.values()):
             return None, {}
@@ -96,7 +98,7 @@ class Explanation:
         except (LimitError, Unsatisfiable):
             return None, {}
 
-    def _corrections(self) -> list[tuple[str, Any, str]]:
+    def _corrections(self) -> list[_Row]:
         """The labels of the reading that the classifiers did not choose. An example that meets the goal has none."""
         if not self.example.term.sort.fits(Bool) or bool(self.value) == (self._task.goal == "max"):
             return []
@@ -110,9 +112,9 @@ class Explanation:
                 rows.append((shortened(repr(draw), _MAX_NOTE), label, note))
         return rows[:MAX_NODES]
 
-    def _evaluate(self, term: Term, assignment: Mapping[Var, Any]) -> tuple[dict[Term, Any], dict[Term, int]]:
+    def _evaluate(self, term: Term, assignment: Mapping[Var, Value]) -> tuple[dict[Term, Value], dict[Term, int]]:
         """The values outside quantifiers, and for each outermost quantifier the position of the deciding object."""
-        objects, decided, witnesses = self.example.objects, dict[Any, Any](), dict[Term, int]()
+        objects, decided, witnesses = self.example.objects, dict[Term, Value](), dict[Term, int]()
         for t in postorder([term], lambda t: () if isinstance(t, Quantified) else t.args):
             if isinstance(t, Quantified) and len(objects.get(t.variable.sort, ())):
                 task = Objective(self._algebra, "max" if t.quantifier == "exists" else "min")
@@ -121,7 +123,9 @@ class Explanation:
                 witnesses[t] = grounding.get(t.variable, 0)
         return subterm_values(self._algebra, term, {**assignment, **decided}, objects), witnesses
 
-    def _annotate(self, node: Node, given: Mapping[Var, Any], values: dict[Term, Any], witnesses: Any) -> None:
+    def _annotate(
+        self, node: Node, given: Mapping[Var, Value], values: dict[Term, Value], witnesses: dict[Term, int]
+    ) -> None:
         term, note = node.term, ""
         value = values[term]
         if isinstance(term, Quantified) and term not in witnesses:
@@ -138,7 +142,7 @@ class Explanation:
         for child in node.children:
             self._annotate(child, given, values, witnesses)
 
-    def _learned(self, term: Apply, values: Mapping[Term, Any]) -> str:
+    def _learned(self, term: Apply, values: Mapping[Term, Value]) -> str:
         chosen, function = self._chosen[term.symbol.name], self._algebra[term.symbol]
         note = "learned" if "\n" in chosen else f"learned: {chosen}"
         if isinstance(function, SelfDescribing):
@@ -150,7 +154,7 @@ class Explanation:
     def _heading(self) -> str:
         return f"{self._title}: {shortened(repr(self.example.term), 200)} has the value {summary(self.value)}"
 
-    def _variables(self) -> list[tuple[str, Any, str]]:
+    def _variables(self) -> list[_Row]:
         rows = []
         for variable in self.example.term.variables[:MAX_NODES]:
             source = "pinned"
@@ -160,7 +164,7 @@ class Explanation:
             rows.append((Node(variable).label, self._assignment[variable], source))
         return rows
 
-    def _subterms(self) -> list[tuple[str, Any, str]]:
+    def _subterms(self) -> list[_Row]:
         return [(line, *self._shown[node]) for line, node in outline(self._root)]
 
     def __repr__(self) -> str:

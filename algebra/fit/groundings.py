@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import overload
 
 import numpy as np
 
@@ -20,7 +20,13 @@ class Groundings(Sequence[dict[Var, int]]):
     def __len__(self) -> int:
         return len(self.shape_of)
 
-    def __getitem__(self, row: Any) -> Any:
+    @overload
+    def __getitem__(self, row: int) -> dict[Var, int]: ...
+
+    @overload
+    def __getitem__(self, row: slice) -> list[dict[Var, int]]: ...
+
+    def __getitem__(self, row: int | slice) -> dict[Var, int] | list[dict[Var, int]]:
         if isinstance(row, slice):
             return [self[number] for number in range(len(self))[row]]
         return dict(zip(self.variables[self.shape_of[row]], self.positions[row].tolist(), strict=False))

@@ -49,7 +49,7 @@ def code_digests(task: Objective, laws: Sequence[Law], training: Training) -> Di
     }
 
 
-def _column_digest(column: Column) -> str:
+def _column_digest(column: Column | None) -> str:
     if not isinstance(column, Stream):
         return fingerprint(column)
     blocks = np.array_split(np.arange(len(column)), -(-len(column) // _ROWS_AT_ONCE))

@@ -19,9 +19,9 @@ from algebra.fit.problem import MAX_TIES, Problem, Solution
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
 from algebra.syntax.symbols import Symbol
-from algebra.typing import Filling
+from algebra.typing import Filling, Value
 
-Families = Sequence[tuple[Any, Sequence[Symbol]]]
+Families = Sequence[tuple[Any, Sequence[Symbol]]]  # each a `Family` that also follows some of the protocols
 _FIRST_BLOCK = 64
 ROUNDING = 4 * sys.float_info.epsilon  # relative; totals that are closer may differ by the order of their terms alone
 
@@ -46,14 +46,14 @@ def combinations(
     return extend({}, 0)
 
 
-def comparable(value: Any) -> Any:
+def comparable(value: Value) -> Value:
     """A total, unless it is NaN, which nothing would ever be found to beat."""
     if isinstance(value, float) and math.isnan(value):
         raise OperatorError("a candidate's total is NaN, as when infinities of both signs are added")
     return value
 
 
-def tied(task: Objective, value: Any, other: Any) -> bool:
+def tied(task: Objective, value: Value, other: Value) -> bool:
     """Whether two totals are equal, but for the rounding of sums and products."""
     if task.combine in ("sum", "mean", "product") and isinstance(value, float) and isinstance(other, float):
         return math.isclose(value, other, rel_tol=ROUNDING)
@@ -74,7 +74,7 @@ class Incumbent:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.best: Any = None
+        self.best: Value = None
         self.winners: list[Filling] = []
         self.found: Found | None = None
         self.exact = True
@@ -138,7 +138,7 @@ class Incumbent:
         done = 0
         while done < length:
             end = min(4 * done or _FIRST_BLOCK, length) if self.winners and self._ideal is not None else length
-            blocks.append(evaluator.run(np.arange(done, end), deadline=problem.deadline))
+            blocks.append(evaluator.run(np.arange(done, end), budget=problem.budget))
             self.exact &= blocks[-1].exact
             done = end
             if done < length and self._beaten(to_numpy(join([block.values for block in blocks]))):

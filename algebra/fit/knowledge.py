@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from algebra.doubts import Doubt
 from algebra.errors import InputError, Unsatisfiable
@@ -11,7 +10,9 @@ from algebra.laws import Law, Laws, Verdict, check, flatten
 from algebra.laws.values.domains import values_in_examples
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data
+from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Apply
+from algebra.typing import Function
 
 _REMEMBERED = 4096  # verdicts; each keeps its candidate alive
 
@@ -25,12 +26,12 @@ class Knowledge:
     """The laws of one fit. `broken` names those that have ruled out a candidate."""
 
     def __init__(
-        self, laws: Sequence[Law] = (), holes: Sequence[Sequence[str]] = (), values: Mapping[Any, Any] | None = None
+        self, laws: Sequence[Law] = (), holes: Sequence[Sequence[str]] = (), values: Mapping[Sort, object] | None = None
     ) -> None:
         self.values = values  # what the sorts of the laws hold, as `check` takes it
         self.laws, self._holes = list(laws), holes
         self.broken: dict[str, None] = {}
-        self._verdicts: dict[tuple[int, ...], tuple[Verdict, list[Any]]] = {}
+        self._verdicts: dict[tuple[int, ...], tuple[Verdict, list[Function]]] = {}
 
     @classmethod
     def of(cls, template: Algebra, given: Laws | None, examples: Data = ()) -> Knowledge:

@@ -7,7 +7,7 @@ import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,13 +15,15 @@ from numpy.typing import ArrayLike
 from algebra.engine.probability.methods import check_method
 from algebra.errors import InputError, brief, unknown
 from algebra.semantics.algebra import Algebra
-from algebra.typing import PathLike
+from algebra.typing import Json, PathLike
 
 if TYPE_CHECKING:
     from torch import Tensor
     from torch import device as Device
     from torch.optim import Optimizer
     from torch.optim.lr_scheduler import LRScheduler
+
+    from algebra.fit.training.trainer import Callback, Trainer
 
 _USUAL_STEPS = 1000
 
@@ -62,7 +64,7 @@ class FitOptions(LossOptions, total=False):
     noise: float | Literal["auto"] | None
     device: str | Device | None
     together: ArrayLike | None
-    watch: Callable[[Algebra], Mapping[str, Any]] | None
+    watch: Callable[[Algebra], Mapping[str, Json]] | None
     verdict: Callable[[Algebra], ArrayLike] | None
     checkpoint: PathLike | None
     checkpoint_seconds: float
@@ -72,10 +74,10 @@ class FitOptions(LossOptions, total=False):
     parallel: bool
     optimizer: Callable[[list[dict[str, Any]]], Optimizer] | None
     scheduler: Callable[[Optimizer, int], LRScheduler] | None
-    parameter_groups: Mapping[str, Mapping[str, Any]] | None
+    parameter_groups: Mapping[str, Mapping[str, object]] | None
     clip_norm: float | None
-    loader: Iterable[Any] | None
-    callbacks: Sequence[Any]
+    loader: Iterable[object] | None
+    callbacks: Sequence[Callback | Callable[[Trainer], object]]
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,7 @@ class Training:
     method: str = "auto"
     device: str | Device | None = None
     together: ArrayLike | None = None
-    watch: Callable[[Algebra], Mapping[str, Any]] | None = None
+    watch: Callable[[Algebra], Mapping[str, Json]] | None = None
     verdict: Callable[[Algebra], ArrayLike] | None = None
     checkpoint: PathLike | None = None
     checkpoint_seconds: float = 10.0
@@ -161,11 +163,11 @@ class Training:
     parallel: bool = True
     optimizer: Callable[[list[dict[str, Any]]], Optimizer] | None = None
     scheduler: Callable[[Optimizer, int], LRScheduler] | None = None
-    parameter_groups: Mapping[str, Mapping[str, Any]] | None = None
+    parameter_groups: Mapping[str, Mapping[str, object]] | None = None
     clip_norm: float | None = None
-    loader: Iterable[Any] | None = None
+    loader: Iterable[object] | None = None
     weights: Sequence[ArrayLike] | None = None
-    callbacks: Sequence[Any] = ()
+    callbacks: Sequence[Callback | Callable[[Trainer], object]] = ()
     contrast: bool | float | None = None
     noise: float | Literal["auto"] | None = None
 
@@ -209,7 +211,7 @@ class Training:
         value = getattr(self, name)
         if value is None and getattr(Training, name) is None:
             return
-        number: Any = value if isinstance(value, kind) else math.nan
+        number = cast(float, value) if isinstance(value, kind) else math.nan
         if not (0 < number < math.inf or (zero and number == 0)):
             raise InputError(f"{name} must be {words}, not {brief(value)}")
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from algebra.doubts import Doubt
 from algebra.engine.corpus import Corpus
@@ -23,7 +22,7 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, Examples
 from algebra.semantics.objective import Objective
 from algebra.syntax.symbols import Symbol
-from algebra.typing import Filling
+from algebra.typing import Filling, Json, Value
 
 DEFAULT_SECONDS = 20.0  # for a search that may have no end, if the user gives no budget
 MAX_TIES = 1000
@@ -70,7 +69,7 @@ class Problem:
     ties: bool = False
     progress: bool = False
     knowledge: Knowledge = field(default_factory=Knowledge)
-    to_match: Any = None
+    to_match: Value = None
     training: Training = field(default_factory=Training)
     place: Place = field(default_factory=lambda: Place(CheckpointFile()))
 
@@ -133,9 +132,9 @@ class Problem:
 
     def evaluate(self, filling: Filling) -> Found:
         """Each example's value and best grounding under a filling of all open holes."""
-        return Evaluator(self.task, self.algebra.fill(filling), self.corpus).run(deadline=self.deadline)
+        return Evaluator(self.task, self.algebra.fill(filling), self.corpus).run(budget=self.budget)
 
-    def total(self, filling: Filling) -> Any:
+    def total(self, filling: Filling) -> Value:
         """The task's total under a filling of all open holes."""
         return total(self.task, self.evaluate(filling).values)
 
@@ -160,7 +159,7 @@ class Solution:
     filling: Filling
     optimal: bool = False
     ties: Sequence[Filling] = ()
-    notes: Mapping[str, Any] = field(default_factory=dict)
-    history: Sequence[Mapping[str, Any]] = ()
+    notes: Mapping[str, Json] = field(default_factory=dict)
+    history: Sequence[Mapping[str, Json]] = ()
     found: Found | None = None
     doubts: Sequence[Doubt] = ()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import numpy as np
 
@@ -19,17 +19,17 @@ from algebra.fit.open_labels import OpenRelabellings, open_labels
 from algebra.fit.verdicts import Verdict
 from algebra.runtime.budget import Budget
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.examples import Example, Examples
+from algebra.semantics.examples import Example, Examples, ObjectsLike
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Term, Var
-from algebra.typing import PathLike
+from algebra.typing import Json, JsonObject, PathLike, Value
 
 if TYPE_CHECKING:
     from algebra.engine.questions import Questions, Reading
 
-Columns = Mapping[Var, Any] | None
-Scenes = Mapping[Sort, Any] | None
+Columns = Mapping[Var, ObjectsLike] | None
+Scenes = Mapping[Sort, ObjectsLike] | None
 
 
 class QuestionOptions(TypedDict, total=False):
@@ -69,14 +69,14 @@ class Result:
 
     task: Objective
     algebra: Algebra
-    value: Any
+    value: Value
     values: np.ndarray
     groundings: Groundings
     exact: bool = True
     optimal: bool = False
     ties: Sequence[Algebra] = ()
-    history: Sequence[Mapping[str, Any]] = ()
-    notes: dict[str, Any] = field(default_factory=dict)
+    history: Sequence[Mapping[str, Json]] = ()
+    notes: JsonObject = field(default_factory=dict)
     examples: Corpus | None = None
     doubts: list[Doubt] = field(default_factory=list)
 
@@ -168,7 +168,7 @@ class Result:
 
     def distribution(
         self, term: Term, columns: Columns = None, objects: Scenes = None, **options: Unpack[QuestionOptions]
-    ) -> tuple[list[Any], np.ndarray]:
+    ) -> tuple[list[Value], np.ndarray]:
         """The values that any term can have, and their probabilities `[N, values]`."""
         return self._questions(term, columns, objects, **options).distribution()
 

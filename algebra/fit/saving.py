@@ -16,7 +16,7 @@ from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Bool, Sort
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Var
-from algebra.typing import PathLike
+from algebra.typing import Json, JsonObject, PathLike, Value
 
 if TYPE_CHECKING:
     from algebra.fit.result import Result
@@ -27,7 +27,7 @@ def save(result: Result, path: PathLike) -> None:
     arrays = {"shape_of": _narrow(groundings.shape_of), "positions": _narrow(groundings.positions)}
     instances = []
     for number, instance in enumerate([result.algebra, *result.ties[1:]]):
-        families: dict[str, Any] = {}
+        families: JsonObject = {}
         for family, holes in template.families():
             content, stored = family.store({hole.name: instance[hole.name] for hole in holes})
             prefix = f"{number}/{len(families)}/"
@@ -105,23 +105,23 @@ def _check_groundings(groundings: Groundings, examples: int) -> None:
         raise ValueError("its groundings do not match its examples")
 
 
-def _variables(template: Algebra, stored: list[Any]) -> list[tuple[Var, ...]]:
+def _variables(template: Algebra, stored: list[Json]) -> list[tuple[Var, ...]]:
     """Sorts are found by name among the algebra's, or else made anew."""
     used = [Bool, *(sort for symbol in template.symbols.values() for sort in (*symbol.arguments, symbol.result))]
     sorts = {wider.name: wider for sort in used for wider in sort.lineage()}
     return [tuple(Var(name, sorts.get(sort) or Sort(sort)) for name, sort in variables) for variables in stored]
 
 
-def _signatures(template: Algebra) -> dict[str, Any]:
+def _signatures(template: Algebra) -> JsonObject:
     return {name: _signature(template.symbols[name]) for name in template.holes}
 
 
-def _signature(hole: Symbol) -> list[Any]:
+def _signature(hole: Symbol) -> list[Json]:
     """Stored weights and tables refer to positions in a finite sort, so the order of its values must match too."""
     return [[sort.name, sort.values and list(map(_stable, sort.values))] for sort in (*hole.arguments, hole.result)]
 
 
-def _stable(value: Any) -> Any:
+def _stable(value: Value) -> Json:
     try:
         return encode(value)
     except InputError:  # of other objects only a name, as an enum's, is the same from run to run

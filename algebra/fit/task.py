@@ -32,7 +32,7 @@ from algebra.runtime.watchdog import watchdog
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data
 from algebra.semantics.objective import Objective
-from algebra.typing import PathLike
+from algebra.typing import PathLike, Value
 
 _VERDICT_SECONDS = 1.0  # past the deadline at most, to evaluate the answer
 
@@ -62,7 +62,7 @@ class Task(Objective):
     ({'f': 'product'}, 1.0, True)
     """
 
-    def value(self, examples: Data, algebra: Algebra | None = None) -> Any:
+    def value(self, examples: Data, algebra: Algebra | None = None) -> Value:
         """The total of an instance. Without one, the task's own algebra must have no hole in these examples."""
         return self.evaluate(examples, algebra).value
 
@@ -77,9 +77,9 @@ class Task(Objective):
         """
         if algebra is not None and not isinstance(algebra, Algebra):
             raise InputError(f"the instance is an Algebra, such as `result.algebra`, not {brief(algebra)}")
-        deadline, corpus, instance = Budget.of(seconds).deadline, Corpus(self, examples), algebra or self.algebra
+        budget, corpus, instance = Budget.of(seconds), Corpus(self, examples), algebra or self.algebra
         instance.forget()
-        return self._result(instance, corpus, Evaluator(self, instance, corpus, strategy).run(deadline=deadline))
+        return self._result(instance, corpus, Evaluator(self, instance, corpus, strategy).run(budget=budget))
 
     @whole_fit
     def fit(
@@ -170,7 +170,7 @@ class Task(Objective):
             found = Found(np.asarray(problem.training.verdict(instance)), np.zeros((len(problem.corpus), 0), int))
         if not (found and found.exact):  # the search may have spent the budget, but a result needs its values
             budget = problem.budget.at_least(min(seconds or 0, _VERDICT_SECONDS))
-            found = Evaluator(self, instance, problem.corpus).run(deadline=budget.deadline)
+            found = Evaluator(self, instance, problem.corpus).run(budget=budget)
         return self._result(
             instance,
             problem.corpus,

@@ -61,7 +61,7 @@ def agree_rows(left: Column, right: Column, relation: str = "=", tolerance: floa
         with np.errstate(all="ignore"):
             allowed = tolerance * np.maximum(1, np.maximum(abs(left), abs(right)))
             met |= (abs(left - right) <= allowed) & np.isfinite(allowed)
-    return met.all(axis=tuple(range(1, met.ndim)))
+    return np.asarray(met.all(axis=tuple(range(1, met.ndim))))
 
 
 def misses(left: Column, right: Column, relation: str) -> np.ndarray:

@@ -85,7 +85,7 @@ def outcomes(
     for premise in law.premises:
         truth = found[premise].codes
         if found[premise].values is not coder.carrier(Bool):
-            truth = np.array([*map(bool, found[premise].values.tolist()), FAILED], np.uint8)[truth]
+            truth = np.array([*map(bool, items(found[premise].values)), FAILED], np.uint8)[truth]
         if (truth == FAILED).any():
             failed = failed | (met & (truth == FAILED))
         met = met & (truth == TRUE) if met.ndim or not met else np.asarray(truth == TRUE)

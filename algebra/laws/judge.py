@@ -6,9 +6,9 @@ import contextlib
 import decimal
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
-from algebra.arrays.columns import items
+from algebra.arrays.columns import Column, items
 from algebra.arrays.operators import Operator, OverdueError
 from algebra.errors import AlgebraError, InputError
 from algebra.laws.comparing import agree
@@ -36,7 +36,7 @@ class _Evaluation(Calling):
         self.over = over
 
     def objects(self, variable: Var, known: Mapping[Any, Any]) -> list[Any]:
-        return items(self.over[variable].listed)
+        return items(cast(Column, self.over[variable].listed))
 
 
 class Judge:

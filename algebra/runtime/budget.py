@@ -49,6 +49,11 @@ class Budget:
         """Whether a search should stop and return its best."""
         return not self.seconds_left
 
+    @property
+    def expired(self) -> bool:
+        """Whether the deadline has passed. Ctrl-C does not count, so this suits work that every result needs."""
+        return time.monotonic() >= self.deadline
+
     def at_most(self, seconds: float) -> Budget:
         """A share of this budget, which ends within so many seconds from now."""
         return Budget(min(self.deadline, time.monotonic() + seconds))
@@ -63,6 +68,17 @@ class Budget:
 
 
 UNLIMITED = Budget()
+
+
+class Stopwatch:
+    """The time since it was made, on the clock of budgets. It tells how large a share to set aside for a step."""
+
+    def __init__(self) -> None:
+        self._began = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
 
 
 def out_of_time(deadline: float, *, together: bool = False) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from algebra.arrays.operators import Operator
@@ -20,6 +20,7 @@ from algebra.syntax.rules import Predicate, Rule, check_stratified, predicates_i
 from algebra.syntax.sorts import ANY, Bool, Sort, Truth
 from algebra.syntax.symbols import BUILT_IN, BuiltIn, Symbol
 from algebra.syntax.terms import Apply, Term, Var
+from algebra.typing import Function
 
 
 class Algebra:
@@ -51,7 +52,7 @@ class Algebra:
         self.program: dict[Predicate, tuple[Rule, ...]] = {}
         self.derived: dict[Hashable, Any] = {}
 
-    def define(self, name: str, arguments: Sequence[Sort], result: Sort, function: Callable[..., Any]) -> Symbol:
+    def define(self, name: str, arguments: Sequence[Sort], result: Sort, function: Function) -> Symbol:
         """Add a known operator. `function` is pure, and defined on every value that can reach it.
 
         Calls with equal arguments may be merged into one, but what the function closes over may change between two fits
@@ -132,7 +133,7 @@ class Algebra:
         check_stratified(program, rule)
         self.program, self.derived = program, {}
 
-    def fill(self, functions: Mapping[str, Callable[..., Any]] | None = None, /, **more: Callable[..., Any]) -> Algebra:
+    def fill(self, functions: Mapping[str, Function] | None = None, /, **more: Function) -> Algebra:
         """A copy in which the named holes are known operators."""
         filled = copy.copy(self)
         filled.symbols, filled.operators, filled.holes = dict(self.symbols), dict(self.operators), dict(self.holes)
@@ -177,6 +178,7 @@ class Algebra:
                     raise SortError(f"the term uses {symbol}, but this algebra has {declared}")
 
     def is_hole(self, symbol: Symbol) -> bool:
+        """Whether the symbol is one of the holes that are still open."""
         return not isinstance(symbol, BuiltIn) and symbol.name in self.holes
 
     def family(self, term: Term) -> Family | None:
@@ -195,7 +197,7 @@ class Algebra:
             return Operator(symbol, lambda *args: calls.apply(term, list(args)))
         return built_in_operator(symbol, self.logic if term.sort == Truth else None)
 
-    def __getitem__(self, symbol: str | Symbol) -> Callable[..., Any]:
+    def __getitem__(self, symbol: str | Symbol) -> Function:
         """The function of a known operator, or of a built-in symbol in this algebra's logic."""
         name = symbol if isinstance(symbol, str) else symbol.name
         if name in BUILT_IN and (name not in self.symbols or isinstance(symbol, BuiltIn)):
@@ -217,7 +219,7 @@ class Algebra:
             raise InputError(f"the algebra already has a symbol named {name}")
         return symbol
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "derived": {}}
 
     def __repr__(self) -> str:
@@ -227,7 +229,7 @@ class Algebra:
         return MEANINGS["algebra as HTML"](self)
 
 
-def _operator(symbol: Symbol, function: Callable[..., Any]) -> Operator:
+def _operator(symbol: Symbol, function: Function) -> Operator:
     if not callable(function):
         raise InputError(f"{symbol.name} needs a function, not {brief(function)}")
     return Operator(symbol, function)

@@ -4,32 +4,32 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from algebra.arrays.keys import hashable
 from algebra.arrays.operators import Operator
 from algebra.semantics.logic import BOOLEAN, LOGICS
 from algebra.syntax.sequences import Slice
 from algebra.syntax.symbols import Symbol
+from algebra.typing import Function, Value
 
 
-def _all_different(values: Sequence[Any]) -> bool:
+def _all_different(values: Sequence[Value]) -> bool:
     try:
         return len(set(map(hashable, values))) == len(values)
     except TypeError:
         return not any(value == earlier for number, value in enumerate(values) for earlier in values[:number])
 
 
-def _sum(values: Sequence[Any]) -> Any:
+def _sum(values: Sequence[Value]) -> Value:
     return functools.reduce(operator.add, values, 0)  # from left to right, where `sum` would round otherwise
 
 
-def _item(values: Sequence[Any], position: int) -> Any:
+def _item(values: Sequence[Value], position: int) -> Value:
     return values[position]
 
 
-_IN_EVERY_LOGIC: dict[str, Callable[..., Any]] = {
+_IN_EVERY_LOGIC: dict[str, Function] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -56,7 +56,7 @@ _IN_EVERY_LOGIC: dict[str, Callable[..., Any]] = {
 }
 
 
-def built_in_function(symbol: Symbol, logic: str | None) -> Callable[..., Any]:
+def built_in_function(symbol: Symbol, logic: str | None) -> Function:
     """The function of a built-in symbol in a logic, or on Booleans if `logic` is None."""
     connectives = BOOLEAN if logic is None else {**BOOLEAN, **LOGICS[logic]}
     if isinstance(symbol, Slice):

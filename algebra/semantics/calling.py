@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from algebra.arrays.keys import hashable, value_key
 from algebra.arrays.operators import Operator
 from algebra.errors import InputError, LimitError, brief
 from algebra.syntax.connectives import AND
 from algebra.syntax.functions import HigherOrder
-from algebra.syntax.interpreter import Domain
+from algebra.syntax.interpreter import Domain, Known
 from algebra.syntax.rules import Predicate, Program, Rule, strata
 from algebra.syntax.sequences import ITEM
 from algebra.syntax.sorts import Bool, Sort, Truth
 from algebra.syntax.symbols import Cast
 from algebra.syntax.terms import Apply, Const, Term, Var
+from algebra.typing import Value
 
-Scene = Mapping[Sort, Sequence[Any]] | None  # the objects that quantifiers and rules range over
+Scene = Mapping[Sort, Sequence[Value]] | None  # the objects that quantifiers and rules range over
 UNDEFINED = object()  # in a rule: an element outside its sequence, or a number outside its sort
 MAX_ROUNDS = 10_000
 TOLERANCE = 1e-13  # a degree of truth may reach its fixed point only in the limit
@@ -35,20 +36,20 @@ class Interpretation(Protocol):
     def operator(self, term: Apply) -> Operator: ...
 
 
-class Calling(Domain[Any]):
+class Calling(Domain[Value]):
     """The domain of Python values."""
 
     def __init__(self, algebra: Interpretation, scene: Scene = None) -> None:
         self.algebra, self.scene = algebra, scene or {}
         self._fixed_points: dict[Hashable, FixedPoint] = {}
 
-    def constant(self, term: Const) -> Any:
+    def constant(self, term: Const) -> Value:
         return term.value
 
-    def objects(self, variable: Var, known: Mapping[Any, Any]) -> Sequence[Any]:
+    def objects(self, variable: Var, known: Known[Value]) -> Sequence[Value]:
         return self.scene.get(variable.sort, ())
 
-    def apply(self, term: Apply, args: list[Any]) -> Any:
+    def apply(self, term: Apply, args: list[Value]) -> Value:
         symbol = term.symbol
         if isinstance(symbol, HigherOrder):
             return symbol.run(lambda known: self.value(symbol.body, known), args)
@@ -56,7 +57,7 @@ class Calling(Domain[Any]):
             return self.holds(symbol, args)
         return self.algebra.operator(term)(*args)
 
-    def holds(self, predicate: Predicate, args: Sequence[Any]) -> Any:
+    def holds(self, predicate: Predicate, args: Sequence[Value]) -> Value:
         """The value of a predicate on its arguments, which end with its given data."""
         given = args[predicate.places :]
         if (key := (predicate, value_key(list(given)))) not in self._fixed_points:
@@ -71,11 +72,11 @@ class Calling(Domain[Any]):
 class FixedPoint(Calling):
     """The facts that one predicate needs. Every rule is tried on every assignment, until nothing changes."""
 
-    def __init__(self, outer: Calling, predicate: Predicate, given: dict[Var, Any]) -> None:
+    def __init__(self, outer: Calling, predicate: Predicate, given: dict[Var, Value]) -> None:
         super().__init__(outer.algebra, outer.scene)
         self.given = given
-        self.facts: dict[tuple[Hashable, ...], Any] = {}
-        self._ranges: dict[Sort, dict[Hashable, Any]] = {}
+        self.facts: dict[tuple[Hashable, ...], Value] = {}
+        self._ranges: dict[Sort, dict[Hashable, Value]] = {}
         for group in strata(self.algebra.program, predicate):
             rules = [rule for member in group for rule in self.algebra.program.get(member, ())]
             rounds = 0
@@ -83,7 +84,7 @@ class FixedPoint(Calling):
                 if (rounds := rounds + 1) > MAX_ROUNDS:
                     raise unsettled(predicate.name)
 
-    def range_of(self, sort: Sort) -> dict[Hashable, Any]:
+    def range_of(self, sort: Sort) -> dict[Hashable, Value]:
         """The values of a finite sort, or the objects of any other, by their keys."""
         if sort not in self._ranges:
             if not sort.finite and sort not in self.scene:
@@ -91,14 +92,14 @@ class FixedPoint(Calling):
             self._ranges[sort] = {hashable(value): value for value in sort.values or self.scene[sort]}
         return self._ranges[sort]
 
-    def objects(self, variable: Var, known: Mapping[Any, Any]) -> Sequence[Any]:
+    def objects(self, variable: Var, known: Known[Value]) -> Sequence[Value]:
         return list(self.range_of(variable.sort).values())
 
-    def holds(self, predicate: Predicate, args: Sequence[Any]) -> Any:
+    def holds(self, predicate: Predicate, args: Sequence[Value]) -> Value:
         degree = self.facts.get((predicate, *map(hashable, args[: predicate.places])), 0)
         return bool(degree) if predicate.result == Bool else degree
 
-    def apply(self, term: Apply, args: list[Any]) -> Any:
+    def apply(self, term: Apply, args: list[Value]) -> Value:
         if any(arg is UNDEFINED for arg in args) or is_undefined(term, args):
             return False if term.sort.fits(Truth) else UNDEFINED
         return super().apply(term, args)
@@ -115,9 +116,9 @@ class FixedPoint(Calling):
                     self.facts[predicate, *keys], improved = degree, True
         return improved
 
-    def _body(self, rule: Rule, known: dict[Var, Any]) -> Any:
+    def _body(self, rule: Rule, known: dict[Var, Value]) -> Value:
         """The conjunction of the conditions. Those after a false one are not looked at, so a condition can guard."""
-        degree: Any = True
+        degree: Value = True
         for number, condition in enumerate(rule.conditions):
             value = self.value(condition, known)
             degree = self.algebra.operator(_GRADED_AND)(degree, value) if number else value
@@ -129,7 +130,7 @@ class FixedPoint(Calling):
 _GRADED_AND = AND(Var("a", Truth), Var("b", Truth))
 
 
-def is_undefined(term: Apply, args: Sequence[Any]) -> bool:
+def is_undefined(term: Apply, args: Sequence[Value]) -> bool:
     """Whether a rule asks for an element or a value that is not there. Only a literal position counts from the end."""
     if isinstance(term.symbol, Cast):
         return args[0] not in term.sort
@@ -150,7 +151,7 @@ def _check_positions(term: Apply, length: int) -> None:
         )
 
 
-def outside(predicate: Predicate, value: Any, sort: Sort) -> InputError:
+def outside(predicate: Predicate, value: Value, sort: Sort) -> InputError:
     return InputError(f"{predicate.name} is asked about {brief(value)}, which is not among the objects of sort {sort}")
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from algebra.arrays.columns import (
     items,
     join,
     python_value,
+    reshaped,
     stacking_key,
     take,
 )
@@ -24,6 +25,7 @@ from algebra.arrays.streams import Stream, column_of_items, is_on_disk
 from algebra.errors import InputError, brief
 from algebra.syntax.sorts import Seq, Sort
 from algebra.syntax.terms import Term, Var
+from algebra.typing import ColumnLike, Indexable, IntArray, Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +43,15 @@ class Example:
     """
 
     term: Term
-    objects: Mapping[Sort, Sequence[Any]] = field(default_factory=dict)
-    pin: Mapping[Var, Any] = field(default_factory=dict)
+    objects: Mapping[Sort, Sequence[Value]] = field(default_factory=dict)
+    pin: Mapping[Var, Value] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_parts(self.term, self.pin, self.objects)
 
     @property
     def searched(self) -> tuple[Var, ...]:
+        """The free variables that are not pinned, in order of first occurrence."""
         return tuple(variable for variable in self.term.variables if variable not in self.pin)
 
 
@@ -68,7 +71,7 @@ class Objects:
     count: np.ndarray
 
     @classmethod
-    def of(cls, pool: Any, members: Iterable[Sequence[int]]) -> Objects:
+    def of(cls, pool: ColumnLike, members: Iterable[Sequence[int]]) -> Objects:
         """Example i has the rows `members[i]` of `pool`."""
         pool, rows = as_column(pool), list(members)
         count = np.fromiter(map(len, rows), np.int64, len(rows))
@@ -82,7 +85,9 @@ class Objects:
         return cls(pool, index.astype(np.int64), count.cumsum() - count, count)
 
     @classmethod
-    def listed(cls, objects: Any, of: Var | None = None, numbers: Any = None, *, inner: bool = False) -> Objects:
+    def listed(
+        cls, objects: Value, of: Var | None = None, numbers: IntArray | None = None, *, inner: bool = False
+    ) -> Objects:
         """From an array `[N, n, ...]`, or from one collection for each example.
 
         Args:
@@ -106,17 +111,23 @@ class Objects:
                     place = "an element" if inner else f"example {number if numbers is None else numbers[number]}"
                     what = "its objects are" if of is None else f"{of} has sort {of.sort}, which needs"
                     raise InputError(f"{place}: {what} a list, not {brief(row)}")
-            count, pool = np.fromiter(map(len, rows), np.int64, len(rows)), _end_to_end(rows)
+            count, pool = np.fromiter(map(len, rows), np.int64, len(rows)), as_column(_end_to_end(rows))
         return cls(as_column(pool), np.arange(len(pool)), count.cumsum() - count, count)
 
     def __len__(self) -> int:
         return len(self.count)
 
     def select(self, rows: np.ndarray) -> Objects:
+        """The objects of the examples with these numbers. The pool is shared."""
         return Objects(self.pool, self.index, self.start[rows], self.count[rows])
 
-    def members(self, row: int) -> list[Any]:
+    def members(self, row: int) -> list[Value]:
+        """The objects of one example."""
         return items(take(self.pool, self.index[self.start[row] : self.start[row] + self.count[row]]))
+
+
+ObjectsLike: TypeAlias = ColumnLike | Mapping[str, ColumnLike] | Objects
+"""What a user gives for one variable or one sort of `Examples`."""
 
 
 class Examples:
@@ -135,7 +146,12 @@ class Examples:
     0.5
     """
 
-    def __init__(self, term: Term, pin: Mapping[Var, Any] | None = None, objects: Mapping[Sort, Any] | None = None):
+    def __init__(
+        self,
+        term: Term,
+        pin: Mapping[Var, ObjectsLike] | None = None,
+        objects: Mapping[Sort, ObjectsLike] | None = None,
+    ) -> None:
         pin, objects = {} if pin is None else pin, {} if objects is None else objects
         _check_parts(term, pin, objects)
         for variable, values in pin.items():
@@ -143,16 +159,18 @@ class Examples:
             if isinstance(values, Objects) and not isinstance(variable.sort, Seq):
                 raise InputError(f"`Objects` gives several values for each example, but {variable} is no sequence")
         self.term = term
-        self.pin: dict[Var, Column] = {variable: _column(variable, values) for variable, values in pin.items()}
+        # Each is a `Column` of the kind that was given, or `Objects`.
+        self.pin: dict[Var, Any] = {variable: _column(variable, values) for variable, values in pin.items()}
         self.objects = {sort: Objects.listed(values) for sort, values in objects.items()}
-        lengths = {len(column): name for name, column in (*self.pin.items(), *self.objects.items())}
+        columns: list[tuple[Var | Sort, Sized]] = [*self.pin.items(), *self.objects.items()]
+        lengths = {len(column): name for name, column in columns}
         if len(lengths) != 1:
             found = " and ".join(f"{name} has {length}" for length, name in lengths.items())
             raise InputError(f"the columns differ in length: {found}" if lengths else "Examples needs a column")
         (self._length,) = lengths
 
     @classmethod
-    def from_dataset(cls, term: Term, dataset: Any, variables: Sequence[Var]) -> Examples:
+    def from_dataset(cls, term: Term, dataset: Indexable, variables: Sequence[Var]) -> Examples:
         """Each item of a torch `Dataset` has a value for each of `variables`. Arrays are read as batches need them."""
         length = dataset_length(dataset)
         if length and (not isinstance(first := dataset[0], tuple | list) or len(first) != len(variables)):
@@ -175,7 +193,7 @@ class Examples:
     def __iter__(self) -> Iterator[Example]:
         return (self[row] for row in range(len(self)))
 
-    def select(self, rows: Any) -> Examples:
+    def select(self, rows: slice | Sequence[int] | np.ndarray) -> Examples:
         """The examples at `rows`: a slice, row numbers or a mask."""
         numbers = np.arange(len(self))[rows]
         pin = {variable: _selected(column, numbers) for variable, column in self.pin.items()}
@@ -190,7 +208,7 @@ Data = Example | Examples | Iterable[Example | Examples]
 
 def parts(data: Data) -> list[Example | Examples]:
     """Whatever a user may pass as examples, as a list."""
-    listed: list[Any] = (
+    listed: list[Value] = (
         [data] if isinstance(data, Example | Examples | Term) or not isinstance(data, Iterable) else list(data)
     )
     for number, part in enumerate(listed):
@@ -207,7 +225,7 @@ def one_by_one(data: Data) -> Iterator[Example]:
         yield from [part] if isinstance(part, Example) else part
 
 
-def _check_parts(term: Term, pin: Mapping[Var, Any], objects: Mapping[Sort, Any]) -> None:
+def _check_parts(term: Term, pin: Mapping[Var, Value], objects: Mapping[Sort, object]) -> None:
     if not isinstance(term, Term):
         hint = "write equal(a, b) for a == b" if isinstance(term, bool) else "read text with Algebra.parse"
         raise InputError(f"an example's term is a Term, not {brief(term)}; {hint}")
@@ -222,19 +240,19 @@ def _check_parts(term: Term, pin: Mapping[Var, Any], objects: Mapping[Sort, Any]
         _check_collection(f"the objects of sort {sort}", values)
 
 
-def _is_collection(values: Any) -> bool:
+def _is_collection(values: Value) -> bool:
     return (
         not isinstance(values, str | Mapping | Term) and hasattr(values, "__len__") and getattr(values, "ndim", 1) > 0
     )
 
 
-def _check_collection(what: str, values: Any) -> None:
+def _check_collection(what: str, values: Value) -> None:
     has_columns = isinstance(values, Mapping) and all(isinstance(name, str) for name in values)
     if not _is_collection(values) and not (has_columns and all(map(_is_collection, values.values()))):
         raise InputError(f"{what} must be a list, an array or a dict of such, not {brief(values)}")
 
 
-def _column(variable: Var, values: Any) -> Column | Objects:
+def _column(variable: Var, values: Value) -> Column | Objects:
     if isinstance(values, Mapping):
         values = Records(values)
     if isinstance(values, Objects) or (isinstance(values, Records) and isinstance(variable.sort, Seq)):
@@ -252,7 +270,7 @@ def _elements(array: Column) -> Column:
     """An array `[N, n, ...]` as `[N * n, ...]`. A stream stays one."""
     count, length = array.shape[:2]
     if not isinstance(array, Stream):
-        return array.reshape(count * length, *array.shape[2:])
+        return reshaped(array, count * length, *array.shape[2:])
     if array.ndim == 2 or not length:  # single numbers are small
         return _elements(array[:])
 
@@ -263,7 +281,7 @@ def _elements(array: Column) -> Column:
     return Stream(count * length, read)
 
 
-def _end_to_end(rows: list[Any]) -> Column | list[Any]:
+def _end_to_end(rows: list[Value]) -> Column | list[Value]:
     """The elements of all rows. Arrays of one kind are joined whole, with no Python for each element."""
     filled = [row for row in rows if len(row)]
     if len(set(map(type, filled))) == 1 and hasattr(filled[0], "reshape") and len(set(map(stacking_key, filled))) == 1:
@@ -271,7 +289,7 @@ def _end_to_end(rows: list[Any]) -> Column | list[Any]:
     return [single_value(value) for row in filled for value in row]
 
 
-def single_value(value: Any) -> Any:
+def single_value(value: Value) -> Value:
     """A numpy number, or an array or tensor without axes, as a Python value. Anything else stays as it is."""
     if isinstance(value, np.generic):
         return python_value(value)

@@ -1,30 +1,28 @@
 """The connectives of each logic, as plain functions of truth values in [0, 1]. On Booleans all logics agree."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Hashable
 
 from algebra.arrays.keys import hashable
 from algebra.arrays.protocols import traceable
+from algebra.typing import Function, Value
 
-Function = Callable[..., Any]
 
-
-def _negation(a: Any) -> Any:
+def _negation(a: Value) -> Value:
     return 1 - a
 
 
 @traceable
-def _equal(a: Any, b: Any) -> Any:
+def _equal(a: Value, b: Value) -> Value:
     """Python's `==`, but two sequences are compared by their entries, be they lists, tuples, arrays or tensors."""
     return _entries(a) == _entries(b) if _is_sequence(a) and _is_sequence(b) else a == b
 
 
-def _is_sequence(value: Any) -> bool:
+def _is_sequence(value: Value) -> bool:
     kind = type(value)  # a stand-in of the tracer must not be asked anything
     return kind is list or kind is tuple or (hasattr(kind, "tolist") and getattr(value, "ndim", 0) > 0)
 
 
-def _entries(sequence: Any) -> Any:
+def _entries(sequence: Value) -> Hashable:
     return hashable(sequence.tolist() if hasattr(sequence, "tolist") else sequence)
 
 

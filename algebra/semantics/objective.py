@@ -7,14 +7,14 @@ import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from algebra.errors import InputError, brief, unknown
 from algebra.semantics.algebra import Algebra
+from algebra.typing import Function, Value
 
-COMBINERS: dict[str, Callable[[Sequence[Any]], Any]] = {
+COMBINERS: dict[str, Callable[[Sequence[Value]], Value]] = {
     "sum": sum,
     "mean": lambda values: sum(values) / len(values),
     "product": math.prod,
@@ -38,7 +38,7 @@ class Objective:
 
     algebra: Algebra
     opt: str = "max"
-    combine: str | Callable[..., Any] = "mean"
+    combine: str | Function = "mean"
     goal: str = "max"
     grounding: str = "injective"
 
@@ -51,18 +51,18 @@ class Objective:
         if not callable(self.combine) and self.combine not in tuple(COMBINERS):
             raise InputError(unknown("combine", self.combine, COMBINERS))
 
-    def total(self, values: Sequence[Any]) -> Any:
+    def total(self, values: Sequence[Value]) -> Value:
         """Combine the examples' values."""
         if isinstance(self.combine, str):
             return COMBINERS[self.combine](values)
         return functools.reduce(self.combine, values) if _takes_two(self.combine) else self.combine(values)
 
-    def better(self, total: Any, other: Any) -> bool:
+    def better(self, total: Value, other: Value) -> bool:
         """Whether `total` is strictly better than `other`."""
         return bool(total < other if self.goal == "min" else total > other)
 
 
-def _takes_two(function: Callable[..., Any]) -> bool:
+def _takes_two(function: Function) -> bool:
     if isinstance(function, np.ufunc):
         return function.nin == 2
     try:

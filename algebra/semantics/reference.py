@@ -3,17 +3,18 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
 from algebra.errors import InputError, OperatorError
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.calling import Calling, Scene
 from algebra.semantics.examples import Data, Example, one_by_one, single_value
 from algebra.semantics.objective import Objective
+from algebra.syntax.interpreter import Known
 from algebra.syntax.sorts import Seq, Sort
 from algebra.syntax.terms import Apply, Term, Var
 from algebra.syntax.unrolling import Element
+from algebra.typing import Value
 
 Grounding = dict[Var, int]  # a position among the example's objects of the variable's sort
 
@@ -23,19 +24,19 @@ class _Values(Calling):
         super().__init__(algebra, scene)
         self.allow_nan = allow_nan
 
-    def apply(self, term: Apply, args: list[Any]) -> Any:
+    def apply(self, term: Apply, args: list[Value]) -> Value:
         return self.checked(term, super().apply(term, args))
 
-    def objects(self, variable: Var, known: Mapping[Any, Any]) -> list[Any]:
+    def objects(self, variable: Var, known: Known[Value]) -> list[Value]:
         return [self.checked(variable, member) for member in self.scene.get(variable.sort, ())]
 
-    def checked(self, term: Term, value: Any) -> Any:
+    def checked(self, term: Term, value: Value) -> Value:
         if isinstance(value, float) and math.isnan(value) and not self.allow_nan:
             raise OperatorError(f"a value of the term is NaN, at {term!r}")
         return as_value(value, term.sort) if isinstance(term.sort, Seq) else value
 
 
-def as_value(value: Any, sort: Sort) -> Any:
+def as_value(value: Value, sort: Sort) -> Value:
     """A value as an operator gets it: a sequence is a list, and a single number of an array is a Python number."""
     if isinstance(sort, Seq) and hasattr(value, "__iter__"):
         return [as_value(element, sort.element) for element in value]
@@ -43,8 +44,8 @@ def as_value(value: Any, sort: Sort) -> Any:
 
 
 def subterm_values(
-    algebra: Algebra, term: Term, assignment: Mapping[Any, Any], objects: Scene = None, *, allow_nan: bool = False
-) -> dict[Term, Any]:
+    algebra: Algebra, term: Term, assignment: Known[Value], objects: Scene = None, *, allow_nan: bool = False
+) -> dict[Term, Value]:
     """The value of each subterm outside quantifiers, when the variables (or any subterms) have the assigned values.
 
     NaN is an error, since a `min` or a comparison above it would drop it or keep it by the order of its arguments.
@@ -54,8 +55,8 @@ def subterm_values(
 
 
 def evaluate(
-    algebra: Algebra, term: Term, assignment: Mapping[Any, Any], objects: Scene = None, *, allow_nan: bool = False
-) -> Any:
+    algebra: Algebra, term: Term, assignment: Known[Value], objects: Scene = None, *, allow_nan: bool = False
+) -> Value:
     """The value of `term`."""
     return subterm_values(algebra, term, assignment, objects, allow_nan=allow_nan)[term]
 
@@ -72,7 +73,7 @@ def groundings(example: Example, kind: str = "injective") -> Iterator[Grounding]
         yield dict(zip(variables, positions, strict=True))
 
 
-def assignment_of(example: Example, grounding: Grounding) -> dict[Var, Any]:
+def assignment_of(example: Example, grounding: Grounding) -> dict[Var, Value]:
     """The value of each variable: its pin, or the object that the grounding gives it."""
     chosen = {variable: list(example.objects[variable.sort])[position] for variable, position in grounding.items()}
     values = {**example.pin, **chosen}
@@ -85,7 +86,7 @@ def assignment_of(example: Example, grounding: Grounding) -> dict[Var, Any]:
     return assignment
 
 
-def example_value(task: Objective, algebra: Algebra, example: Example) -> tuple[Any, Grounding]:
+def example_value(task: Objective, algebra: Algebra, example: Example) -> tuple[Value, Grounding]:
     """`opt` of the term's value over all groundings, and the first grounding that reaches it."""
     cases = [
         (evaluate(algebra, example.term, assignment_of(example, grounding), example.objects), grounding)
@@ -97,7 +98,7 @@ def example_value(task: Objective, algebra: Algebra, example: Example) -> tuple[
     return opt(cases, key=lambda case: case[0])
 
 
-def total(task: Objective, examples: Data, algebra: Algebra | None = None) -> Any:
+def total(task: Objective, examples: Data, algebra: Algebra | None = None) -> Value:
     """The examples' values, combined."""
     values = []
     for number, example in enumerate(one_by_one(examples)):
@@ -109,17 +110,17 @@ def total(task: Objective, examples: Data, algebra: Algebra | None = None) -> An
 
 
 def distribution(
-    algebra: Algebra, term: Term, assignment: Mapping[Any, Any], random: Mapping[Any, Callable[..., Sequence[Any]]]
-) -> dict[Any, Any]:
+    algebra: Algebra, term: Term, assignment: Known[Value], random: Known[Callable[..., Sequence[Value]]]
+) -> dict[Value, Value]:
     """The probability of each value of `term`, when some subterms are drawn at random.
 
     `random[subterm](*values of its arguments)` gives the probability of each value of the subterm's sort. A subterm
     that occurs twice is drawn once. Probabilities may be floats, fractions or tensors.
     """
     drawn = [t for t in term.subterms() if t in random]
-    result: dict[Any, Any] = defaultdict(int)
+    result: dict[Value, Value] = defaultdict(int)
     for outcome in itertools.product(*(t.sort.carrier for t in drawn)):
-        world: dict[Any, Any] = {**assignment, **dict(zip(drawn, outcome, strict=True))}
+        world: dict[Term, Value] = {**assignment, **dict(zip(drawn, outcome, strict=True))}
         probability = 1
         for t in drawn:
             args = [evaluate(algebra, arg, world) for arg in t.args]

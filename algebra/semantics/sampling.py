@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping, Set
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Set
+from typing import TypedDict, Unpack
 
 import numpy as np
 
@@ -18,8 +18,19 @@ from algebra.syntax.functions import quantified_variables
 from algebra.syntax.grammar.tree_grammar import TreeGrammar, check_whole
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Term, Var
+from algebra.typing import Value
 
 _MAX_FAILURES = 1000  # in a row
+_Pool = Collection[Value] | Callable[["np.random.Generator"], Value]
+
+
+class Bounds(TypedDict, total=False):
+    """The keywords of `TreeGrammar.sample` that say which terms are drawn."""
+
+    size: int | None
+    max_size: int | None
+    max_depth: int | None
+    weighted: bool | None
 
 
 def sample_examples(
@@ -27,11 +38,11 @@ def sample_examples(
     algebra: Algebra,
     count: int,
     *,
-    values: Mapping[Sort | Var, Any] | None = None,
+    values: Mapping[Sort | Var, _Pool] | None = None,
     objects: Mapping[Sort, int] | None = None,
     compare: Callable[[Term, Var], Term] = equal,
     seed: int = 0,
-    **bounds: Any,
+    **bounds: Unpack[Bounds],
 ) -> list[Example]:
     """`count` examples `compare(term, result)`, where `result` is pinned to the value of a random term in `algebra`.
 
@@ -75,16 +86,16 @@ def sample_examples(
 
 
 class _Source:
-    def __init__(self, values: Mapping[Any, Any], seed: int) -> None:
+    def __init__(self, values: Mapping[Sort | Var, Value], seed: int) -> None:
         self.random = np.random.default_rng(seed)
-        self.values = {}
+        self.values: dict[Sort | Var, Value] = {}
         for key, given in values.items():
             if not callable(given) and (isinstance(given, str) or not hasattr(given, "__len__") or not len(given)):
                 raise InputError(f"the values of {key} are a non-empty collection or a function, not {brief(given)}")
             # The order of a set differs from run to run, and the seed should fix the draws.
             self.values[key] = sorted(given, key=repr) if isinstance(given, Set | Mapping) else given
 
-    def draw(self, key: Sort | Var) -> Any:
+    def draw(self, key: Sort | Var) -> Value:
         sort = key.sort if isinstance(key, Var) else key
         given = self.values.get(key, self.values.get(sort, sort.values))
         if given is None:
@@ -99,12 +110,12 @@ class _Source:
             raise InputError(f"{brief(value)} was drawn for {key}, but is not a value of sort {sort}")
         return value
 
-    def ground(self, term: Term, scene: Mapping[Sort, list[Any]]) -> dict[Var, Any]:
+    def ground(self, term: Term, scene: Mapping[Sort, list[Value]]) -> dict[Var, Value]:
         """A different object for each variable that the example will leave to search."""
         for variable in quantified_variables(term):
             if variable.sort not in scene:
                 raise InputError(f"{variable} is quantified, so examples need objects={{{variable.sort}: how many}}")
-        chosen: dict[Var, Any] = {}
+        chosen: dict[Var, Value] = {}
         for sort, members in scene.items():
             hidden = [variable for variable in term.variables if variable.sort == sort]
             if len(hidden) > len(members):

@@ -96,7 +96,7 @@ def each(function: Callable[..., TermLike], *args: TermLike) -> Term:
     if not mapped:
         raise SortError("`each` needs a sequence to go along: a term of a Seq sort, or a list of terms")
     body = _body("each", function(*(mapped.get(position, arg) for position, arg in enumerate(given))))
-    return closure(Each, list(mapped.values()), body, [given[position] for position in mapped])
+    return closure(Each, list(mapped.values()), body, [as_term(given[position], ANY) for position in mapped])
 
 
 def fold(function: Callable[..., TermLike], sequence: TermLike, initial: TermLike | None = None) -> Term:
@@ -119,6 +119,7 @@ def fold(function: Callable[..., TermLike], sequence: TermLike, initial: TermLik
         raise SortError(f"`fold` takes a function and then a sequence, not {brief(sequence)}")
     if initial is None:
         initial, sequence = sequence[0], sequence[1:]
+    assert isinstance(sequence.sort, Seq)
     element = _parameter(sequence.sort.element if sequence.sort.length != 0 else declared[1])
     # The state has the sort of the function's result, which shows only once the function has been applied.
     sort = _first_sort(initial) if declared[0] is ANY else declared[0]

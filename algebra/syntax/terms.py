@@ -65,7 +65,7 @@ class Term(Notation):
     _variables: tuple[Var, ...] | None
 
     @classmethod
-    def _shared(cls, key: tuple[Hashable, ...], sort: Sort, args: tuple[Term, ...], **fields: object) -> Self:
+    def _shared(cls, key: tuple[object, ...], sort: Sort, args: tuple[Term, ...], **fields: object) -> Self:
         """The one term of this class with this key. It is made, with these fields, if it does not exist yet."""
         key, size, depth = (cls, *key), 1, 0
         with _terms_lock:

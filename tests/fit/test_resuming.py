@@ -31,6 +31,7 @@ from algebra import (
 )
 from algebra.engine.evaluator import Evaluator
 from algebra.families.table import search
+from algebra.runtime.budget import Budget
 from algebra.runtime.fingerprints import fingerprint as _digest
 
 N = Sort("N")
@@ -102,9 +103,9 @@ def writes(monkeypatch):
 
     def counted(self, state, arrays):
         Writes.count += 1
-        self._file.next_write = 0 if Writes.count == Writes.fatal else np.inf
+        self._file.until_next_write = Budget.of(0 if Writes.count == Writes.fatal else None)
         write(self, state, arrays)
-        self._file.next_write = 0
+        self._file.until_next_write = Budget.of(0)
         if Writes.count == Writes.fatal:
             raise Killed
 

@@ -1,13 +1,12 @@
 """The best grounding of each example by depth-first branch and bound, with the most promising object first."""
 
-import time
-
 import numpy as np
 from numba import objmode
 
 from algebra.engine.grounding.intervals import bound_atom, expand
 from algebra.engine.grounding.layout import END_ATOM, END_STEP, FIRST_ATOM, FIRST_STEP, LEVELS, Layout
 from algebra.engine.grounding.skeleton import NEG
+from algebra.runtime.budget import Budget
 from algebra.runtime.compilation import jit
 from algebra.semantics.objective import GROUNDINGS
 
@@ -50,10 +49,10 @@ def branch_and_bound(
 
 
 @jit()
-def _now() -> float:
-    with objmode(now="float64"):
-        now = time.monotonic()
-    return now
+def _has_expired(deadline: float) -> bool:
+    with objmode(expired="boolean"):
+        expired = Budget(deadline).expired
+    return expired
 
 
 @jit()
@@ -117,7 +116,7 @@ def _search(
                 uses[sort, path[level]] -= 1
             if found and (spent > limits[0] or spent > looked + _CLOCK_WORK):
                 looked = spent
-                if spent > limits[0] or _now() > limits[1]:
+                if spent > limits[0] or _has_expired(limits[1]):
                     limits[0], status[example] = 0.0, STOPPED  # the other examples take their first grounding
                     break
             top = 0

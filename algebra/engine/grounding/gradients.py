@@ -25,7 +25,7 @@ class ThroughWinners(torch.autograd.Function):
         return torch.as_tensor(values, dtype=like.dtype, device=like.device)
 
     @staticmethod
-    def backward(ctx: Any, outer: torch.Tensor) -> tuple[Any, ...]:
+    def backward(ctx: Any, outer: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise InputError("second derivatives need the dense strategy, or a smooth value")
         cells, slopes, atom_counts = ctx.weights

@@ -24,7 +24,7 @@ class Programs:
         steps: `[step, 4]`: an operation and its operands, numbered within the program.
         constants: `[step]`.
         step_levels: `[step]`: as `Skeleton.step_levels`.
-        parts: `[part, 2]`: as `Skeleton.parts`.
+        parts: `[part, 2]`: as `Skeleton.conjuncts`.
         axes: `[atom, axis]`: the level of each axis of the atom's table.
         scopes: `[atom, place]`: the distinct levels among those, in rising order. Each row ends in padding.
         sorts: `[program, level]`: the number of the level's sort.
@@ -32,14 +32,14 @@ class Programs:
     """
 
     def __init__(self, skeletons: Sequence[Skeleton], sorts: Sequence[Sort]) -> None:
-        sizes = np.array([(len(s.steps), len(s.atoms), len(s.parts)) for s in skeletons], np.int64)
+        sizes = np.array([(len(s.steps), len(s.atoms), len(s.conjuncts)) for s in skeletons], np.int64)
         ends = sizes.cumsum(axis=0)
         ranges = np.stack([ends - sizes, ends], axis=2).reshape(len(skeletons), -1)
         self.headers = np.hstack([ranges, [(len(s.levels), len(s.shape.searched), s.method) for s in skeletons]])
         self.steps = np.array([step for s in skeletons for step in s.steps], np.int64).reshape(-1, 4)
         self.constants = np.array([constant for s in skeletons for constant in s.constants], float)
         self.step_levels = np.array([level for s in skeletons for level in s.step_levels()], np.int64)
-        self.parts = np.array([part for s in skeletons for part in s.parts], np.int64).reshape(-1, 2)
+        self.parts = np.array([part for s in skeletons for part in s.conjuncts], np.int64).reshape(-1, 2)
         axes, levels = list[list[int]](), list[list[int]]()
         for skeleton in skeletons:
             level_of = {variable: level for level, variable in enumerate(skeleton.levels)}

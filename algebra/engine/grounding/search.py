@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from algebra.engine.grounding.skeleton import BRANCH_AND_BOUND, Formula, Skeleto
 from algebra.engine.grounding.undefined import nan_finder, stays_finite
 from algebra.engine.ordering import check_ordered
 from algebra.errors import InputError, LimitError
+from algebra.runtime.budget import Budget
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Bool, Sort
 from algebra.syntax.symbols import list_of
@@ -54,7 +55,7 @@ class _Job(NamedTuple):
     counts: np.ndarray  # [example, sort]
     tables: np.ndarray  # flattened and laid end to end
     examples: np.ndarray  # their numbers in messages
-    deadline: float
+    budget: Budget
     chosen: np.ndarray  # [example, level]
     values: np.ndarray
 
@@ -75,7 +76,7 @@ class Search:
         self.skeletons, self.sorts, self.grounding = skeletons, sorts, grounding
         self.programs = Programs(skeletons, sorts)
         self.range = 0.0, 0.0
-        numbers: dict[Any, int] = {}
+        numbers: dict[tuple[Shape, bool], int] = {}
         kinds = [numbers.setdefault((a.kind, a.repeats), len(numbers)) for s in skeletons for a in s.atoms]
         self._kinds, self._kind_of = list(numbers), np.array(kinds, np.int64)
         self._finite = math.inf, -math.inf  # a range of atoms in which no step is infinite
@@ -83,7 +84,7 @@ class Search:
         self._sweeps = isinstance(skeletons[0], Formula)
         self._assigns = any(skeleton.method != BRANCH_AND_BOUND for skeleton in skeletons)
 
-    def on_batch(self, batch: Batch, program_of: np.ndarray, deadline: float) -> Found | None:
+    def on_batch(self, batch: Batch, program_of: np.ndarray, budget: Budget) -> Found | None:
         """Tabulate the atoms and search. None if their values are not numbers that floats hold exactly."""
         unrestricted = dataclasses.replace(batch, grounding="any")
         if batch.grounding == "covering":  # an atom has only some of the variables, so it cannot tell what covers
@@ -109,11 +110,11 @@ class Search:
                 tables.append(table)
                 filled += len(table)
         counts = np.stack([batch.corpus.objects[sort].count[batch.rows] for sort in self.sorts], axis=1)
-        return self.on_tables(tables, Layout(self.programs, program_of, counts, bases), counts, batch.rows, deadline)
+        return self.on_tables(tables, Layout(self.programs, program_of, counts, bases), counts, batch.rows, budget)
 
     def _first_of_call(self, algebra: Algebra) -> np.ndarray:
         """For each kind of atom, the first kind that the same call of a network gives. Those are tabulated together."""
-        firsts: dict[Hashable, int] = {}
+        firsts: dict[object, int] = {}
         found = []
         for number, (kind, repeats) in enumerate(self._kinds):
             term = kind.term
@@ -123,7 +124,7 @@ class Search:
         return np.array(found, np.int64)
 
     def on_tables(
-        self, tables: Sequence[Column], layout: Layout, counts: np.ndarray, examples: np.ndarray, deadline: float
+        self, tables: Sequence[Column], layout: Layout, counts: np.ndarray, examples: np.ndarray, budget: Budget
     ) -> Found | None:
         """None if the tables hold NaN, whole numbers too large for floats, or for a sweep anything but truth values.
 
@@ -132,7 +133,7 @@ class Search:
             layout: Where they lie.
             counts: `[example, sort]`: how many objects there are.
             examples: Their numbers in messages.
-            deadline: When to settle for the best so far.
+            budget: When to settle for the best so far.
         """
         from algebra.engine.grounding.sweep import SPARE_CELLS, sweep
 
@@ -141,7 +142,7 @@ class Search:
         flat = cells[:-SPARE_CELLS]
         least, greatest = self.range = np.minimum.reduce(flat, initial=0), np.maximum.reduce(flat, initial=0)
         chosen = np.full((len(counts), layout.levels), -1)
-        job = _Job(layout, counts, flat, examples, deadline, chosen, np.zeros(len(counts)))
+        job = _Job(layout, counts, flat, examples, budget, chosen, np.zeros(len(counts)))
         exact: bool | None = None
         if self._sweeps and least >= -1 and greatest <= 2:  # with room for rounding
             sweep(layout, counts, cells, self.grounding == "injective", chosen, job.values)
@@ -186,7 +187,7 @@ class Search:
             return None
         if math.isnan(job.values.max()):
             check_ordered(job.values, job.examples)
-        if not proved and job.deadline == math.inf:
+        if not proved and not job.budget.limited:
             raise LimitError(
                 f"example {job.examples[status.argmax()]}: its best grounding so far has the value "
                 f"{job.values[status.argmax()]:g}, but that is not proved best within the limit of {MAX_WORK:,.0f} "
@@ -198,7 +199,7 @@ class Search:
     def _branch(self, job: _Job, examples: np.ndarray, work: float, limit: float) -> np.ndarray:
         from algebra.engine.grounding.branch_and_bound import branch_and_bound
 
-        limits = work if job.deadline == math.inf else math.inf, job.deadline, limit
+        limits = math.inf if job.budget.limited else work, job.budget.deadline, limit
         return branch_and_bound(
             job.layout, job.counts, job.tables, examples, self.grounding, limits, job.chosen, job.values
         )
@@ -207,7 +208,7 @@ class Search:
         """The way down to a first grounding tries every step on every object of every variable."""
         from algebra.engine.grounding.branch_and_bound import STEP_OVERHEAD
 
-        if job.deadline < math.inf or self._descent * (job.layout.most_objects + STEP_OVERHEAD) <= MAX_WORK:
+        if job.budget.limited or self._descent * (job.layout.most_objects + STEP_OVERHEAD) <= MAX_WORK:
             return
         for number, places in groups(job.layout.program_of):
             skeleton = self.skeletons[number]

@@ -6,7 +6,6 @@ import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -16,9 +15,9 @@ from algebra.engine.corpus import Shape
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.logic import LOGICS
 from algebra.syntax.connectives import Connective
+from algebra.syntax.interpreter import Domain, Known
 from algebra.syntax.sorts import Bool, Sort, Truth
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
-from algebra.syntax.traversal import postorder
 
 OPERATIONS = ("atom", "const", "min", "max", "add", "sub", "mul", "truediv", "neg", "abs", "lt", "le", "eq", "where")
 ATOM, CONST, MIN, MAX, ADD, SUB, MUL, DIV, NEG, ABS, LESS, AT_MOST, EQUAL, WHERE = range(len(OPERATIONS))
@@ -46,7 +45,7 @@ def _standard(term: Term, scope: frozenset[Var]) -> Atom:
     return Atom(Shape(term.substitute(dict(zip(variables, standard, strict=True))), standard), variables)
 
 
-class Skeleton:
+class Skeleton(Domain[int]):
     """A term as steps of arithmetic over atoms. An operator above the atoms is replaced by the steps of its trace.
 
     Args:
@@ -60,9 +59,10 @@ class Skeleton:
         steps: Each is an operation and up to three operands: earlier steps, or the number of an atom.
         constants: For each step, its value if it is a constant.
         atoms: The subterms that are read from tables.
+        operators: For each use of an operator, the step with its value, and all of its steps.
         levels: The variables, in the order in which they get their objects.
         method: BRANCH_AND_BOUND, or the kind of assignment problem if the term joins one-variable parts.
-        parts: For an assignment problem, each part's step and level.
+        conjuncts: For an assignment problem, the step and the level of each one-variable part.
         fractional: Whether whole atoms can give a value that is not whole.
         splits: Whether the term is more than one atom, so that a search can gain anything.
     """
@@ -72,12 +72,10 @@ class Skeleton:
         self.steps: list[tuple[int, int, int, int]] = []
         self.constants: list[float] = []
         self.atoms: list[Atom] = []
-        self.subterms: list[tuple[int, int]] = []  # the step with each one's value, and the end of its steps
+        self.operators: list[tuple[int, slice]] = []
         self.fractional = False
         step_of: dict[Term, int] = {}
-        for term in postorder([shape.term], lambda t: t.args if self._is_expanded(t) else ()):
-            step_of[term] = self._translate(term, step_of)
-            self.subterms.append((step_of[term], len(self.steps)))
+        self.extend(step_of, shape.term)
         self.emit(NEG if opt == "min" else MAX, step_of[shape.term], step_of[shape.term])  # the search maximises
         self.splits = self._is_expanded(shape.term)
         self._arrange(opt, grounding, step_of)
@@ -85,9 +83,9 @@ class Skeleton:
     def _arrange(self, opt: str, grounding: str, step_of: Mapping[Term, int]) -> None:
         scopes = self.shape.scopes
         self.levels = _connected_order(self.shape.searched, [atom.variables for atom in self.atoms])
-        self.method, parts = self._conjunction(opt) if grounding == "injective" else (BRANCH_AND_BOUND, [])
+        self.method, conjuncts = self._conjunction(opt) if grounding == "injective" else (BRANCH_AND_BOUND, [])
         level_of = _places(self.levels)
-        self.parts = [(step_of[t], level_of[v]) for t in parts for v in scopes[t] or self.levels[:1]]
+        self.conjuncts = [(step_of[t], level_of[v]) for t in conjuncts for v in scopes[t] or self.levels[:1]]
 
     def _is_expanded(self, term: Term) -> bool:
         """Whether the subterm becomes steps over its arguments. Otherwise it is an atom."""
@@ -99,17 +97,32 @@ class Skeleton:
         separates = all(len(self.shape.scopes[arg]) < 2 for arg in term.args) and _joins(operator) is not None
         return len(scope) == 2 and (separates or math.prod(self.counts[v.sort] for v in scope) > _LARGE_ATOM)
 
-    def _translate(self, term: Term, step_of: Mapping[Term, int]) -> int:
-        if isinstance(term, Const) and fits_float(term.value):
-            return self._step_of(term.value)
-        if isinstance(term, Apply) and self._is_expanded(term):
-            trace = self.algebra.operator(term).trace
-            assert trace
-            return self._step_of(trace.run([[step_of[arg]] for arg in term.args], self._primitive))
+    def parts(self, term: Term) -> Sequence[Term]:
+        return term.args if self._is_expanded(term) else ()
+
+    def constant(self, term: Const) -> int:
+        return self._step_of(term.value) if fits_float(term.value) else self._atom(term)
+
+    def variable(self, term: Var) -> int:
+        return self._atom(term)
+
+    def quantified(self, term: Quantified, args: list[int], known: Known[int]) -> int:
+        return self._atom(term)
+
+    def apply(self, term: Apply, args: list[int]) -> int:
+        if not args:
+            return self._atom(term)
+        trace, first = self.algebra.operator(term).trace, len(self.steps)
+        assert trace
+        result = self._step_of(trace.run([[step] for step in args], self._primitive))
+        self.operators.append((result, slice(first, len(self.steps))))
+        return result
+
+    def _atom(self, term: Term) -> int:
         self.atoms.append(_standard(term, self.shape.scopes[term]))
         return self.emit(ATOM, len(self.atoms) - 1)
 
-    def _primitive(self, name: str, *operands: Any) -> list[int]:
+    def _primitive(self, name: str, *operands: list[int] | float) -> list[int]:
         """While a trace runs, a step is its number in a list, which tells it from a constant."""
         steps = [self._step_of(operand) for operand in operands]
         self.fractional |= name == "truediv"
@@ -122,7 +135,7 @@ class Skeleton:
             name, steps = "l" + name[1], steps[::-1]
         return [self.emit(OPERATIONS.index(name), *steps)]
 
-    def _step_of(self, operand: Any) -> int:
+    def _step_of(self, operand: list[int] | float) -> int:
         if isinstance(operand, list):
             return operand[0]
         self.fractional |= isinstance(operand, float)
@@ -177,7 +190,7 @@ class Formula(Skeleton):
     """
 
     def __init__(self, logic: str, shape: Shape, opt: str) -> None:
-        self.levels, self.method, self.parts = list(shape.searched), BRANCH_AND_BOUND, []
+        self.levels, self.method, self.conjuncts = list(shape.searched), BRANCH_AND_BOUND, []
         super().__init__(Algebra(logic=logic), shape, opt, {}, "any")
 
     @staticmethod
@@ -198,11 +211,9 @@ class Formula(Skeleton):
     def _is_expanded(self, term: Term) -> bool:
         return isinstance(term, Quantified) or _is_connective(term)
 
-    def _translate(self, term: Term, step_of: Mapping[Term, int]) -> int:
-        if not isinstance(term, Quantified):
-            return super()._translate(term, step_of)
+    def quantified(self, term: Quantified, args: list[int], known: Known[int]) -> int:
         self.levels.append(term.variable)
-        body = step_of[term.args[0]]
+        (body,) = args
         return self.emit(MAX if term.quantifier == "exists" else MIN, body, body, len(self.levels))
 
     def _arrange(self, opt: str, grounding: str, step_of: Mapping[Term, int]) -> None:
@@ -216,7 +227,7 @@ def _is_connective(term: Term) -> bool:
     return isinstance(term, Apply) and isinstance(term.symbol, Connective)
 
 
-def fits_float(value: Any) -> bool:
+def fits_float(value: object) -> bool:
     """Whether this is a number that a float holds exactly."""
     return isinstance(value, float) or (isinstance(value, int) and abs(value) < EXACT_IN_FLOAT)
 

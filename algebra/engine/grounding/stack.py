@@ -10,14 +10,14 @@ from __future__ import annotations
 import functools
 import math
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from algebra.arrays.apply import apply
 from algebra.arrays.codes import distinct_rows, spread
-from algebra.arrays.columns import Column, boxed
+from algebra.arrays.columns import Column, boxed, to_numpy
 from algebra.arrays.mixed import MixedColumn
 from algebra.arrays.operators import OverdueError
 from algebra.engine.batches import Batch
@@ -29,6 +29,7 @@ from algebra.errors import AlgebraError
 from algebra.syntax.connectives import Connective
 from algebra.syntax.sorts import Seq
 from algebra.syntax.terms import Apply, Const, Term, Var
+from algebra.typing import IntArray
 
 _MAX_CELLS = 1 << 16  # of all examples of one shape; with more, it has long columns of its own or is worth a search
 _MAX_ROWS = 32  # examples of one shape
@@ -56,7 +57,7 @@ class Stack:
         self.cells = np.zeros(len(corpus.shapes), np.int64)
         self._sizes = np.zeros(len(corpus.shapes), np.int64)  # the number of subterms
         self._samples: list[Term] = []  # one subterm of each kind
-        self._kind_numbers: dict[Any, int] = {}
+        self._kind_numbers: dict[Hashable, int] = {}
         self._sorts = {sort: number for number, sort in enumerate(corpus.objects)}
         signatures: dict[tuple[int, ...], int] = {(): 0}
         self._signature_of = np.zeros(len(corpus.shapes), np.int64)
@@ -93,9 +94,9 @@ class Stack:
     def _kind_of(self, term: Term, scope: int) -> int:
         """Subterms of one kind are evaluated in one step."""
         if isinstance(term, Apply):
-            key: Any = term.depth, term.symbol, term.sort
-            for arg in term.args:  # a list is handed over in another way than a vector
-                key += (arg.sort if type(arg.sort) is Seq else None,)
+            # A list is handed over in another way than a vector.
+            lists = [arg.sort if type(arg.sort) is Seq else None for arg in term.args]
+            key: Hashable = term.depth, term.symbol, term.sort, *lists
         elif isinstance(term, Var):
             key = term.sort if scope else term
         else:
@@ -140,7 +141,7 @@ class Stack:
                 values.put(cells, objects.pool[objects.index[starts[owner] + rank]])
             else:
                 assert isinstance(term, Var)
-                values.put(cells, batch.corpus.pinned(term).at(batch.rows[example[members]]).gather())
+                values.put(cells, to_numpy(batch.corpus.pinned(term).at(batch.rows[example[members]]).gather()))
         roots = self._sizes[shapes].cumsum() - 1
         owner, rank = spread(nodes.sizes[roots])
         cells = nodes.starts[roots][owner] + rank
@@ -182,7 +183,7 @@ class _Nodes:
 
 def _results(
     batch: Batch, term: Apply, values: MixedColumn, args: list[np.ndarray], length: int
-) -> Iterator[tuple[Any, Column]]:
+) -> Iterator[tuple[slice | IntArray, Column]]:
     """The operator on the values in these cells, in one piece for each combination of types."""
     operator, sorts = batch.algebra.operator(term), [arg.sort for arg in term.args]
     for rows in values.alike(args):

@@ -49,7 +49,7 @@ def nan_finder(skeleton: Skeleton) -> Skeleton:
     """A skeleton over the same atoms that is 1 where a subterm is NaN, and 0 elsewhere."""
     finder = copy.copy(skeleton)
     finder.steps, finder.constants = list(skeleton.steps), list(skeleton.constants)
-    finder.method, finder.parts, emit = BRANCH_AND_BOUND, [], finder.emit
+    finder.method, finder.conjuncts, emit = BRANCH_AND_BOUND, [], finder.emit
     zero, one, infinity = (emit(CONST, constant=value) for value in (0, 1, math.inf))
 
     def is_infinite(step: int) -> int:
@@ -63,14 +63,13 @@ def nan_finder(skeleton: Skeleton) -> Skeleton:
         b = emit(NEG, b) if operation == ADD else b  # now both must be the same infinity
         return emit(AT_MOST, infinity, emit(MAX, emit(MIN, a, b), emit(NEG, emit(MAX, a, b))))
 
-    found, first = zero, 0
-    for result, end in skeleton.subterms:
+    found = zero
+    for result, steps in skeleton.operators:
         begun = zero
-        for operation, a, b, _ in skeleton.steps[first:end]:
+        for operation, a, b, _ in skeleton.steps[steps]:
             if operation in (ADD, SUB, MUL, DIV):
                 begun = emit(MAX, begun, begins_nan(operation, a, b))
         if begun != zero:  # the operator may yet drop it, as in a branch that it does not take
             found = emit(MAX, found, emit(MIN, begun, emit(SUB, one, emit(EQUAL, result, result))))
-        first = end
     emit(MAX, found, found)
     return finder

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -113,12 +113,14 @@ class _Transformable(torch.autograd.Function):
         """Rows are independent, so the mapped axis is folded into the batch."""
         function, differentiate, *columns = inputs
         logits, *columns = (_folded(c, axis, info.batch_size) for c, axis in zip(columns, in_dims[2:], strict=True))
-        outputs = _Transformable.apply(function, differentiate or logits.requires_grad, logits, *columns)
+        outputs = _Transformable.apply(
+            function, differentiate or cast(torch.Tensor, logits).requires_grad, logits, *columns
+        )
         unfolded = tuple(None if part is None else part.unflatten(0, (info.batch_size, -1)) for part in outputs)
         return unfolded, tuple(None if part is None else 0 for part in outputs)
 
 
 def _folded(column: Column, axis: int | None, copies: int) -> Column:
     if axis is not None:
-        return column.movedim(axis, 0).flatten(0, 1)
+        return cast(torch.Tensor, column).movedim(axis, 0).flatten(0, 1)
     return torch.cat([column] * copies) if isinstance(column, torch.Tensor) else np.concatenate([column] * copies)

@@ -103,8 +103,8 @@ class Structure:
 
     def associative(self, operator: Operator, operands: Sequence[Node]) -> bool:
         """Whether the operator is associative on a small closed set that holds all values of the operands."""
-        reached = [self.reach(operand) for operand in operands]
-        if any(values is None for values in reached):
+        reached = [values for operand in operands if (values := self.reach(operand)) is not None]
+        if len(reached) < len(operands):
             return False
         closure = distinct(join(reached))[0]
         largest = min(2 * len(closure), _LARGEST_CLOSURE)  # past this a tree's tables cost more than a chain's

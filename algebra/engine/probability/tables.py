@@ -8,7 +8,7 @@ import numpy as np
 
 from algebra.arrays.coded import Coded, tabulate
 from algebra.arrays.codes import distinct
-from algebra.arrays.columns import join
+from algebra.arrays.columns import join, to_numpy
 from algebra.arrays.keys import value_key
 from algebra.arrays.operators import Operator
 from algebra.engine.probability.limits import Limits
@@ -56,7 +56,7 @@ class Tables:
 def _tabulated(operator: Operator, arguments: Sequence[Argument]) -> Table:
     axes = len({axis for axis, _ in arguments})
     table = tabulate(operator, [Coded.along(values, axis, axes) for axis, values in arguments])
-    return Table(table.values, table.codes.astype(np.int32))
+    return Table(to_numpy(table.values), table.codes.astype(np.int32))
 
 
 def _extended(operator: Operator, arguments: Sequence[Argument], earlier: np.ndarray, table: Table) -> Table:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from algebra.arrays.columns import Column, is_tensor
+from algebra.arrays.columns import Array, is_tensor
 from algebra.engine.rules.formulas import Graph, Kind
 from algebra.semantics.calling import MAX_ROUNDS, TOLERANCE, unsettled
 
@@ -32,8 +33,10 @@ class Schedule:
         self.leaf_nodes, self.leaves, self.positions = table.reshape(-1, 3).T
         self.phases = [(_steps(graph, once), _steps(graph, repeated)) for once, repeated in _phases(graph)]
 
-    def __call__(self, leaves: Column, logic: str) -> Column:
+    def __call__(self, leaves: Array, logic: str) -> Array:
         """`[examples, roots]`, from the degree or the position of the value of each leaf, `[examples, leaves]`."""
+        values: Any  # of the same kind as `leaves`
+        array: Callable[[np.ndarray], Any]
         if is_tensor(leaves):
             values, array = leaves.new_zeros(self.size, len(leaves)), leaves.new_tensor
         else:

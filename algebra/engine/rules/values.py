@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from algebra.arrays.codes import distinct
-from algebra.arrays.columns import Column, is_tensor, join, take, to_numpy
+from algebra.arrays.columns import Array, Column, is_tensor, join, reshaped, take, to_numpy
 from algebra.engine.rules.degrees import Schedule
 from algebra.engine.rules.formulas import Graph
 from algebra.engine.rules.grounding import Goals
@@ -48,7 +48,7 @@ def predicate_values(algebra: Algebra, atoms: Sequence[Term], request: Request) 
     for schedule, users in alike.items():
         index = np.concatenate([places[number] for number in users])
         degrees.append(
-            schedule(take(numbers, index.ravel()).reshape(index.shape), algebra.logic).reshape(-1, len(atoms))
+            schedule(reshaped(take(numbers, index.ravel()), *index.shape), algebra.logic).reshape(-1, len(atoms))
         )
     order = np.concatenate([found[number][1].ravel() for users in alike.values() for number in users])
     table = take(join(degrees), np.argsort(order))
@@ -67,7 +67,7 @@ def _as_numbers(output: Outputs) -> Column:
     """Each leaf's degree of truth, or the position of its value."""
     sort, column = output.sample.sort, output.column
     if not sort.finite:
-        if column.ndim > 1 or (column != column).any():
+        if column.ndim > 1 or cast(Array, column != column).any():
             raise InputError(f"a rule needs a degree of truth from {output.sample!r}, but gets NaN or an array")
         return column
     return positions_of(output)

@@ -15,6 +15,7 @@ from algebra.engine.grounding.search import Found
 from algebra.engine.ordering import best_of
 from algebra.engine.strategies.protocol import Answers, Strategy
 from algebra.errors import LimitError
+from algebra.runtime.budget import Budget
 from algebra.semantics.objective import Objective
 from algebra.syntax.terms import Var
 
@@ -35,7 +36,7 @@ class Dense(Strategy):
             costs[places] = memory_needed(self.corpus, [shape], rows[places])
         return costs
 
-    def run(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
+    def run(self, batch: Batch, budget: Budget, smooth: float | None) -> Answers:
         for shape, places in self.corpus.by_shape(batch.rows):
             frame = Frame(batch.select(places), shape)
             if self.any_values and not shape.searched:
@@ -61,10 +62,10 @@ def best_grounding(frame: Frame, values: CellValues, opt: str, smooth: float | N
     sizes = np.bincount(owner, minlength=len(batch.rows))
     best = best_of(column, sizes, opt, batch.rows[owner])
     positions = np.array([frame.place(v, cells)[kept[best]] for v in searched], np.int64).reshape(-1, len(best)).T
+    exact = not (batch.hurried and searched)
     if smooth is None or not searched:
-        exact = not (batch.hurried and searched)
         return Found(column if len(best) == len(column) else take(column, best), positions, exact)
-    return Found(_soft_best(column, owner, sizes, smooth if opt == "max" else -smooth), positions)
+    return Found(_soft_best(column, owner, sizes, smooth if opt == "max" else -smooth), positions, exact)
 
 
 def opt_of_likelihoods(objective: Objective) -> str:
@@ -102,7 +103,7 @@ def _soft_best(column: Column, owner: np.ndarray, sizes: np.ndarray, temperature
 
     from algebra.engine.probability.tensor_plan import log_sum
 
-    values = column if is_tensor(column) else torch.from_numpy(column.astype(float))
+    values = column if is_tensor(column) else torch.from_numpy(to_numpy(column).astype(float))
     sums = log_sum(values / temperature, torch.from_numpy(owner).to(values.device), len(sizes))
     result = temperature * (sums - sums.new_tensor(np.log(sizes)))
     return result if is_tensor(column) else to_numpy(result)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from algebra.engine.grounding.search import Found
 from algebra.engine.strategies.dense import tuples_of
 from algebra.engine.strategies.protocol import Answers, Strategy
 from algebra.engine.strategies.searched import Searched
+from algebra.runtime.budget import Budget
 from algebra.semantics.objective import Objective
 from algebra.syntax.connectives import NOT
 from algebra.syntax.sorts import Truth
@@ -41,11 +43,11 @@ class Existential(Strategy):
             costs[taken] = self._search.plan(rows[taken])
         return costs
 
-    def run(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
+    def run(self, batch: Batch, budget: Budget, smooth: float | None) -> Answers:
         opened = dataclasses.replace(batch, corpus=self._opened, grounding="any")
-        for places, (values, _, exact) in self._search.run(opened, deadline, None):  # a quantifier is never smoothed
+        for places, (values, _, exact) in self._search.run(opened, budget, None):  # a quantifier is never smoothed
             negated = self._negated[self.corpus.shape_of[batch.rows[places]]]
-            ones = values.new_tensor(negated) if is_tensor(values) else negated.astype(values.dtype)
+            ones: Any = values.new_tensor(negated) if is_tensor(values) else negated.astype(values.dtype)
             yield places, Found(ones + (1 - 2 * ones) * values, np.zeros((len(places), 0), int), exact)
 
 

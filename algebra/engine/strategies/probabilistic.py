@@ -11,18 +11,20 @@ import numpy as np
 from algebra.arrays.codes import distinct_rows
 from algebra.arrays.columns import take, to_numpy
 from algebra.engine.batches import Batch
-from algebra.engine.corpus import Shape, groups
+from algebra.engine.corpus import Corpus, Shape, groups
 from algebra.engine.draws import is_draw
 from algebra.engine.frame import Frame
 from algebra.engine.grounding.search import Found
 from algebra.engine.ordering import check_ordered
 from algebra.engine.pins import Member
-from algebra.engine.strategies.dense import best_grounding, memory_needed
+from algebra.engine.strategies.dense import best_grounding, memory_needed, opt_of_likelihoods
 from algebra.engine.strategies.protocol import Answers, Strategy
+from algebra.runtime.budget import Budget
 from algebra.semantics.algebra import Algebra
+from algebra.semantics.objective import Objective
 from algebra.syntax.arithmetic import MAXIMUM, MINIMUM
 from algebra.syntax.connectives import AND, OR
-from algebra.syntax.interpreter import Domain
+from algebra.syntax.interpreter import Domain, Known
 from algebra.syntax.sorts import Bool, Sort
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
 
@@ -44,8 +46,10 @@ class Probabilistic(Strategy):
         expectations: The inference for each shape that has a random subterm.
     """
 
-    def __init__(self, *args: Any, method: str = "auto") -> None:
-        super().__init__(*args)
+    def __init__(
+        self, objective: Objective, algebra: Algebra, corpus: Corpus, requested: str, method: str = "auto"
+    ) -> None:
+        super().__init__(objective, algebra, corpus, requested)
         self.method = method
         self.expectations: dict[Shape, Any] = {}
         self._layouts: dict[object, Layout | None] = {}
@@ -69,15 +73,14 @@ class Probabilistic(Strategy):
             found += [getattr(expectation, "inference", None), *getattr(expectation, "plans", {}).values()]
         return list(filter(None, found))
 
-    def run(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
+    def run(self, batch: Batch, budget: Budget, smooth: float | None) -> Answers:
         shapes = list(self.corpus.by_shape(batch.rows))
         if len(shapes) > 1:
             answered, shapes = self._run_together(batch, shapes)
             yield from answered
         for shape, places in shapes:
-            expectation, opt = self.expectations[shape], self.objective.opt
-            if expectation.is_likelihood:  # of meeting the goal, so more is better
-                opt = "max" if opt == self.objective.goal else "min"
+            expectation = self.expectations[shape]
+            opt = opt_of_likelihoods(self.objective) if expectation.is_likelihood else self.objective.opt
             if not isinstance(expectation, Quantifying):
                 yield places, best_grounding(Frame(batch.select(places), shape), expectation, opt, smooth)
                 continue
@@ -112,7 +115,7 @@ class Probabilistic(Strategy):
         return [(places, Found(values, np.zeros((len(places), 0), np.int64)))], remaining
 
 
-def nested(expectations: Iterable[Any]) -> Iterator[Any]:
+def nested(expectations: Iterable[object]) -> Iterator[object]:
     """Each expectation, after those that it is made of."""
     for expectation in expectations:
         yield from nested(getattr(expectation, "inner", ()))
@@ -168,9 +171,9 @@ class _WithoutQuantifiers(Domain[Term]):
     def apply(self, term: Apply, args: list[Term]) -> Term:
         return term.with_args(args)
 
-    def objects(self, variable: Var, known: Mapping[Any, Term]) -> list[Term]:
+    def objects(self, variable: Var, known: Known[Term]) -> list[Term]:
         return [Member(variable.sort, position) for position in range(self.counts[variable.sort])]
 
-    def extreme(self, term: Quantified, cases: list[Term], known: Mapping[Any, Term]) -> Term:
+    def extreme(self, term: Quantified, cases: list[Term], known: Known[Term]) -> Term:
         greatest, least = (OR, AND) if term.sort == Bool else (MAXIMUM, MINIMUM)
         return functools.reduce(greatest if term.quantifier == "exists" else least, cases)

@@ -10,6 +10,7 @@ import numpy as np
 from algebra.engine.batches import Batch
 from algebra.engine.corpus import Corpus
 from algebra.engine.grounding.search import Found
+from algebra.runtime.budget import Budget
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
 
@@ -36,7 +37,7 @@ class Strategy(ABC):
         """
 
     @abstractmethod
-    def run(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
+    def run(self, batch: Batch, budget: Budget, smooth: float | None) -> Answers:
         """Evaluate examples that `plan` took. For any that it leaves out, every grounding is tried."""
 
 

@@ -11,6 +11,7 @@ from algebra.engine.corpus import Shape
 from algebra.engine.frame import Frame
 from algebra.engine.strategies.dense import best_grounding, memory_needed, opt_of_likelihoods
 from algebra.engine.strategies.protocol import Answers, Strategy
+from algebra.runtime.budget import Budget
 from algebra.syntax.rules import predicates_in, symbols_behind
 from algebra.syntax.symbols import BuiltIn
 
@@ -35,7 +36,7 @@ class Recursive(Strategy):
                     self.expectations[shape] = RuleExpectation(algebra, shape, self.objective.goal, self.method)
         return costs
 
-    def run(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
+    def run(self, batch: Batch, budget: Budget, smooth: float | None) -> Answers:
         for shape, places in self.corpus.by_shape(batch.rows):
             if expectation := self.expectations.get(shape):
                 opt = opt_of_likelihoods(self.objective) if expectation.is_likelihood else self.objective.opt

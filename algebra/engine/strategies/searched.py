@@ -14,6 +14,7 @@ from algebra.engine.grounding.search import Search
 from algebra.engine.grounding.skeleton import Formula, Skeleton
 from algebra.engine.strategies.dense import memory_needed, tuples_of
 from algebra.engine.strategies.protocol import FEW_SHAPES, Answers, Strategy
+from algebra.runtime.budget import Budget
 
 _SMALL_JOB = 1 << 15  # groundings in all; below this, trying each beats loading the compiled search
 _SMALL_EXAMPLE = 32
@@ -45,9 +46,9 @@ class Searched(Strategy):
         self.search = Search(skeletons, list(corpus.objects), objective.grounding) if skeletons else None
         return costs
 
-    def run(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
+    def run(self, batch: Batch, budget: Budget, smooth: float | None) -> Answers:
         if self.search and smooth is None and not batch.hurried:
-            found = self.search.on_batch(batch, self.program_of[self.corpus.shape_of[batch.rows]], deadline)
+            found = self.search.on_batch(batch, self.program_of[self.corpus.shape_of[batch.rows]], budget)
             if found:
                 yield np.arange(len(batch.rows)), found
 

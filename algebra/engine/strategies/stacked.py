@@ -10,6 +10,7 @@ from algebra.engine.batches import Batch
 from algebra.engine.corpus import Corpus
 from algebra.engine.grounding.stack import Stack
 from algebra.engine.strategies.protocol import FEW_SHAPES, Answers, Strategy
+from algebra.runtime.budget import Budget
 
 _stacks: WeakKeyDictionary[Corpus, Stack] = WeakKeyDictionary()  # the evaluators of one corpus share it
 
@@ -26,7 +27,7 @@ class Stacked(Strategy):
         cells = _stacks[self.corpus].cells
         return cells[self.corpus.shape_of[rows]] if np.count_nonzero(cells) > FEW_SHAPES else np.zeros(len(rows))
 
-    def run(self, batch: Batch, deadline: float, smooth: float | None) -> Answers:
+    def run(self, batch: Batch, budget: Budget, smooth: float | None) -> Answers:
         if self.corpus.objects and (smooth is not None or batch.hurried):
             return
         if found := _stacks[self.corpus].evaluate(batch, self.objective.opt):

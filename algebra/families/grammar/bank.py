@@ -5,9 +5,8 @@ from __future__ import annotations
 import functools
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from algebra.semantics.algebra import Algebra
 from algebra.syntax.grammar.automaton import Production, assemble
 from algebra.syntax.grammar.tree_grammar import TreeGrammar
 from algebra.syntax.terms import Apply, Const, Term, Var
+from algebra.typing import IntArray, Value
 
 MAX_SIZE = 200
 MAX_BYTES = 1 << 28
@@ -48,7 +48,7 @@ class Points:
 
 @dataclass(frozen=True)
 class Terms:
-    """Each is a production over terms of the bank. Rows of `args` are padded with -1."""
+    """Some terms, each a production over terms of the bank. Rows of `args` are padded with -1."""
 
     production: np.ndarray
     args: np.ndarray
@@ -56,7 +56,7 @@ class Terms:
     def __len__(self) -> int:
         return len(self.production)
 
-    def __getitem__(self, rows: Any) -> Terms:
+    def __getitem__(self, rows: slice | IntArray) -> Terms:
         return Terms(self.production[rows], self.args[rows])
 
     @classmethod
@@ -74,7 +74,11 @@ class Layer:
 
 
 class Bank:
-    """Without `points` every derivation is kept. `size` is that of the terms being made."""
+    """The terms that bottom-up enumeration has kept so far, in a layer for each state and size.
+
+    Of terms with the same values at all `points`, only the first is kept. Without points every derivation is.
+    `size` is that of the terms being made.
+    """
 
     def __init__(self, algebra: Algebra, grammar: TreeGrammar, arguments: Sequence[Var], points: Points | None) -> None:
         self.algebra, self.start, self.arguments, self.points = algebra, grammar.start, arguments, points
@@ -88,7 +92,7 @@ class Bank:
         self._kept = Terms(np.zeros(0, np.int32), np.zeros((0, self._arity), np.int32))
         self.layers: dict[Term, dict[int, Layer]] = {state: {} for state in grammar.automaton.productions}
         self._seen: dict[Term, set[bytes]] = {state: set() for state in self.layers}
-        self._codes: dict[Any, int] = {}
+        self._codes: dict[Hashable, int] = {}
         self._bytes = 0
         self._width = points.count if points else 0
 
@@ -178,7 +182,8 @@ class Bank:
                 for position, layer in reversed(list(enumerate(layers))):
                     rest, pick = np.divmod(rest, layer.count)
                     terms.args[:, position] = layer.first + pick
-                    picks.append(layer.values and layer.values.take(pick))
+                    if layer.values is not None:
+                        picks.append(layer.values.take(pick))
                 if self.points is None:
                     self.calculator.work += 1000 + 10 * len(terms)
                     yield terms, None
@@ -231,7 +236,7 @@ class Bank:
         hashes = row_hashes(values, block.defined, words=2) + np.uint64(block.values.dtype.num)
         return hashes.view("V16").ravel().tolist()
 
-    def _coded(self, values: list[Any]) -> np.ndarray:
+    def _coded(self, values: list[Value]) -> np.ndarray:
         """A number for each value. Text has a 64-bit hash at hand, and needs no entry in the table of codes.
 
         Codes begin at 1, since the hash of the empty text is 0.
@@ -243,7 +248,7 @@ class Bank:
         listed = [hash(v) if type(v) is str else codes.setdefault(value_key(v), len(codes) + 1) for v in values]
         return np.array(listed, np.int64)
 
-    def _head(self, number: int, args: Sequence[Any], given: Sequence[Matrix], count: int, width: int) -> Matrix:
+    def _head(self, number: int, args: Sequence[Matrix], given: Sequence[Matrix], count: int, width: int) -> Matrix:
         shape = self._productions[number][1].shape
         if isinstance(shape, Var):
             return given[self.arguments.index(shape)]

@@ -6,7 +6,6 @@ import itertools
 import numbers
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from algebra.arrays.operators import Operator
 from algebra.arrays.tracing import PRIMITIVES
 from algebra.engine.corpus import groups
 from algebra.families.grammar.matrix import Block, Matrix, Piece, flat
+from algebra.typing import IntArray, ObjectArray, Value
 
 MAX_BITS = 4096  # of a number on the way to a result; a tower of powers would not finish
 MAX_LENGTH = 4096  # of a string or a list, beyond what the length of the arguments explains
@@ -113,7 +113,9 @@ class Calculator:
                 values, defined = values[rows], defined[rows]
         return [*pieces, (rows, _block(values, defined))]
 
-    def _by_calls(self, operator: Operator, arrays: list[np.ndarray], wanted: np.ndarray) -> tuple[Any, np.ndarray]:
+    def _by_calls(
+        self, operator: Operator, arrays: list[np.ndarray], wanted: np.ndarray
+    ) -> tuple[ObjectArray, IntArray]:
         """Results, and the place among them of each cell. Cells that are not wanted are undefined."""
         cells = np.flatnonzero(wanted)
         columns, inverse = [array.ravel()[cells] for array in arrays], np.arange(len(cells))
@@ -134,7 +136,7 @@ class Calculator:
         too_long = np.array(list(map(self._is_too_long, listed)))
         return too_long if too_long.any() else None
 
-    def _is_too_long(self, value: Any) -> bool:
+    def _is_too_long(self, value: Value) -> bool:
         """Squaring or doubling again and again would soon take all the time and memory."""
         if type(value) is int:
             return value.bit_length() > MAX_BITS
@@ -143,10 +145,10 @@ class Calculator:
         return isinstance(value, SEQUENCES) and len(value) > self._max_length
 
 
-def _explodes(operator: Operator, args: Sequence[Any]) -> bool:
+def _explodes(operator: Operator, args: Sequence[Value]) -> bool:
     """Whether a power in the operator would be too long to work out."""
 
-    def primitive(name: str, *operands: Any) -> Any:
+    def primitive(name: str, *operands: Value) -> Value:
         if name == "pow" and all(isinstance(operand, numbers.Rational) for operand in operands):
             base, exponent = operands
             length = int(max(abs(base.numerator), base.denominator)).bit_length() - 1

@@ -12,6 +12,7 @@ from algebra.engine.frame import Frame
 from algebra.families.grammar.bank import Bank, Points, Terms
 from algebra.families.grammar.matrix import Block, Matrix, flat
 from algebra.families.grammar.points import without_repeats
+from algebra.syntax.interpreter import Domain, Known
 from algebra.syntax.terms import Apply, Quantified, Term
 
 
@@ -26,7 +27,7 @@ class Layout:
                 self.open[term] = None
         self.uses = [term for term in self.open if self.algebra.family(term)]
         self.nested = [term for term in self.uses if any(arg in self.open for arg in term.args)]
-        self._inputs: dict[tuple[Term, Cells], np.ndarray] = {}
+        self._columns: dict[tuple[Term, Cells], np.ndarray] = {}
 
     @property
     def widest_use(self) -> int:
@@ -41,52 +42,70 @@ class Layout:
         found = {}
         for term in (term for term in self.uses if term not in self.nested):
             cells = self.frame.cells_of(term)
-            if length := len(self._reached(cells)):
-                columns, inverse = without_repeats([self._input(arg, cells) for arg in term.args], length)
+            if length := len(self.reached(cells)):
+                columns, inverse = without_repeats([self.column(arg, cells) for arg in term.args], length)
                 found[term] = Points(columns, count := int(inverse.max()) + 1, count), inverse
         return found
 
-    def _reached(self, cells: Cells) -> np.ndarray:
+    def reached(self, cells: Cells) -> np.ndarray:
+        """The cells that some grounding reaches."""
         allowed = self.frame.allowed(cells)
         return np.arange(len(cells)) if allowed is None else allowed
 
-    def _input(self, term: Term, cells: Cells) -> np.ndarray:
+    def column(self, term: Term, cells: Cells) -> np.ndarray:
         """For each of `cells` that is reached: the value of `term`, or if it is open, the column that will have it."""
-        if (term, cells) not in self._inputs:
-            reached, narrower = self._reached(cells), self.frame.cells_of(term)
+        if (term, cells) not in self._columns:
+            reached, narrower = self.reached(cells), self.frame.cells_of(term)
             if term in self.open:
-                self._inputs[term, cells] = np.searchsorted(self._reached(narrower), narrower.find(cells)[reached])
+                self._columns[term, cells] = np.searchsorted(self.reached(narrower), narrower.find(cells)[reached])
             else:
-                self._inputs[term, cells] = flat(self.frame.at(term, cells).at(reached).gather())
-        return self._inputs[term, cells]
+                self._columns[term, cells] = flat(self.frame.at(term, cells).at(reached).gather())
+        return self._columns[term, cells]
 
     def values(self, bank: Bank, terms: Terms, opt: str) -> Matrix:
         """Each example's value under each candidate."""
-        frame, shape, found = self.frame, self.frame.shape, dict[Term, Matrix]()
+        shape, candidates = self.frame.shape, _Candidates(self, bank, terms)
+        found = {shape.term: candidates.value(shape.term, {})} if self.open else {}
+        cells = self.frame.cells(shape.searched)
+        return _best(candidates.widened(shape.term, found, cells), np.bincount(cells.owner[self.reached(cells)]), opt)
 
-        def at(term: Term, cells: Cells) -> Matrix:
-            if term not in self.open:
-                return Matrix.repeated(self._input(term, cells), len(terms))
-            return found[term] if frame.cells_of(term) is cells else found[term].columns(self._input(term, cells))
 
-        for term in self.open:
-            cells = frame.cells_of(term)
-            if isinstance(term, Quantified):
-                inner = frame.cells((*cells.variables, term.variable))
-                counts = inner.counts[-1][cells.owner[self._reached(cells)]]
-                found[term] = _best(at(term.args[0], inner), counts, "max" if term.quantifier == "exists" else "min")
-            elif term in self.points:
-                points, inverse = self.points[term]
-                given = [Matrix.repeated(column, len(terms)) for column in points.columns]
-                found[term] = bank.evaluate(terms, given, points.count, shared=True).columns(inverse)
-            elif term in self.uses:
-                given = [at(arg, cells) for arg in term.args]
-                found[term] = _strict(bank.evaluate(terms, given, len(self._reached(cells)), shared=False), given)
-            else:
-                assert isinstance(term, Apply)
-                found[term] = bank.calculator(self.algebra.operator(term), [at(arg, cells) for arg in term.args])
-        cells = frame.cells(shape.searched)
-        return _best(at(shape.term, cells), np.bincount(cells.owner[self._reached(cells)]), opt)
+class _Candidates(Domain[Matrix]):
+    """The open subterms of a layout under many candidates, with a column for each cell that is reached."""
+
+    def __init__(self, layout: Layout, bank: Bank, terms: Terms) -> None:
+        self.layout, self.frame, self.bank, self.terms = layout, layout.frame, bank, terms
+
+    def parts(self, term: Term) -> list[Term]:
+        return [arg for arg in term.args if arg in self.layout.open]
+
+    def widened(self, term: Term, found: Known[Matrix], cells: Cells) -> Matrix:
+        """The value of any subterm in `cells`, which have all its variables. An open one must be among `found`."""
+        if term not in found:
+            return Matrix.repeated(self.layout.column(term, cells), len(self.terms))
+        return (
+            found[term] if self.frame.cells_of(term) is cells else found[term].columns(self.layout.column(term, cells))
+        )
+
+    def apply(self, term: Apply, args: list[Matrix]) -> Matrix:
+        layout, bank, cells = self.layout, self.bank, self.frame.cells_of(term)
+        if term in layout.points:
+            points, inverse = layout.points[term]
+            given = [Matrix.repeated(column, len(self.terms)) for column in points.columns]
+            return bank.evaluate(self.terms, given, points.count, shared=True).columns(inverse)
+        found = dict(zip(self.parts(term), args, strict=True))
+        given = [self.widened(arg, found, cells) for arg in term.args]
+        if term in layout.uses:
+            return _strict(bank.evaluate(self.terms, given, len(layout.reached(cells)), shared=False), given)
+        return bank.calculator(layout.algebra.operator(term), given)
+
+    def quantified(self, term: Quantified, args: list[Matrix], known: Known[Matrix]) -> Matrix:
+        (body,), cells = term.args, self.frame.cells_of(term)
+        inner = self.frame.cells((*cells.variables, term.variable))
+        counts = inner.counts[-1][cells.owner[self.layout.reached(cells)]]
+        return _best(
+            self.widened(body, {body: args[0]}, inner), counts, "max" if term.quantifier == "exists" else "min"
+        )
 
 
 def _strict(result: Matrix, args: list[Matrix]) -> Matrix:

@@ -13,6 +13,7 @@ from algebra.arrays.columns import EXACT_IN_FLOAT
 from algebra.engine.batches import Batch
 from algebra.engine.calls import Calls, DirectUses
 from algebra.engine.frame import Frame
+from algebra.engine.grounding.search import Found
 from algebra.engine.totals import MONOTONE, best_value
 from algebra.errors import AlgebraError
 from algebra.families.grammar.bank import CHUNK_CELLS, Bank, Points, Terms
@@ -30,7 +31,7 @@ _FIRST_CELLS = 24
 _GROWTH = 4
 _TELLING = 128  # examples on which a candidate that does worse than the best so far is hardly better on all
 _LOOSE_ROUNDING = 1e-9  # where it does no harm to let too many candidates through
-_REDUCERS: dict[Any, np.ufunc] = {
+_REDUCERS: dict[object, np.ufunc] = {
     **dict.fromkeys(("sum", "mean"), np.add),
     **dict.fromkeys(("and", "min"), np.minimum),
     **dict.fromkeys(("or", "max"), np.maximum),
@@ -62,7 +63,7 @@ class Screen:
         ideal = [best_value(self.problem.algebra, shape.term, task.goal) for shape in corpus.shapes]
         self._ideal = self._bounds(np.array(ideal, float)[corpus.shape_of])
         self._layouts: dict[int, list[tuple[np.ndarray, Layout]]] = {}
-        self._leader: tuple[Any, list[tuple[float, float]]] = (None, [])
+        self._leader: tuple[Found | None, list[tuple[float, float]]] = (None, [])
 
     def _costs(self) -> tuple[np.ndarray, np.ndarray]:
         """Each example's tuples of objects, and whether it can be laid out in full."""
@@ -162,7 +163,7 @@ class Screen:
         bank.calculator.work += 10 * values.size
         return totals, sizes, defined
 
-    def _may_win(self, hope: Any) -> Any:
+    def _may_win(self, hope: np.ndarray) -> np.ndarray:
         """Whether a loss of `hope` could beat the best so far, or tie if ties are wanted. NaN counts as yes."""
         if not self.incumbent.winners:
             return np.ones(np.shape(hope), bool)
@@ -203,5 +204,5 @@ def _numbers(matrix: Matrix, width: int, defined: np.ndarray) -> np.ndarray:
     return numbers
 
 
-def _unfilled(*args: Any) -> None:
+def _unfilled(*args: object) -> None:
     raise NotImplementedError("a layout evaluates the hole itself")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from algebra.families.grammar.bank import Bank, Points
 from algebra.families.grammar.function import TermFunction
@@ -12,6 +11,7 @@ from algebra.semantics.algebra import Algebra
 from algebra.syntax.grammar.tree_grammar import TreeGrammar
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Term, Var
+from algebra.typing import Value
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Space:
     arguments: Sequence[Var]
     grammar: TreeGrammar
     max_size: int | None
-    inverses: Mapping[str, Sequence[Callable[..., Iterable[Any]] | None]]
+    inverses: Mapping[str, Sequence[Callable[..., Iterable[Value]] | None]]
 
     @property
     def bounded(self) -> bool:

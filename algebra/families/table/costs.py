@@ -200,7 +200,7 @@ class Sum:
             constant = TableFunction(hole, np.broadcast_to(result, shape_of(hole)))
             instance = problem.algebra.fill({**entries.filling(entries.given), hole.name: constant})
             try:
-                found = Evaluator(problem.task, instance, problem.corpus).run(group.sample, deadline=problem.deadline)
+                found = Evaluator(problem.task, instance, problem.corpus).run(group.sample, budget=problem.budget)
             except OperatorError as error:
                 if isinstance(error, OverdueError):
                     raise OutOfTime from error

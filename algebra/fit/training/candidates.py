@@ -94,7 +94,7 @@ def _is_defined(problem: Problem, filling: Filling) -> bool:
             problem.task,
             [problem.algebra.fill(filling)],
             problem.corpus,
-            problem.deadline,
+            problem.budget,
             method=problem.training.method,
         ).probe()
     except OperatorError as error:

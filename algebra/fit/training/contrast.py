@@ -48,7 +48,7 @@ class ContrastLoss(CorpusLoss):
     """
 
     def __init__(self, problem: Problem, algebras: Sequence[Algebra], corpus: Corpus, **options: Any) -> None:
-        super().__init__(problem.task, algebras, corpus, problem.deadline, **options)
+        super().__init__(problem.task, algebras, corpus, problem.budget, **options)
         self._method, self._algebras = problem.training.method, algebras
         usual = np.array([_usual_weight(problem.algebra, shape) for shape in corpus.shapes])
         given = problem.training.contrast
@@ -63,7 +63,7 @@ class ContrastLoss(CorpusLoss):
         algebras = [algebra.fill() for algebra in self._algebras]
         for algebra in algebras:
             algebra.logic = "product"
-        crossed = CorpusLoss(self.task, algebras, self.rivals.crossed, self.deadline, method=self._method)
+        crossed = CorpusLoss(self.task, algebras, self.rivals.crossed, self.budget, method=self._method)
         crossed.share_plans(self)
         return crossed
 

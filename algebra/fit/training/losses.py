@@ -17,6 +17,7 @@ from algebra.engine.evaluator import Evaluator
 from algebra.engine.probability.estimates.estimate import Estimate
 from algebra.engine.strategies.probabilistic import nested
 from algebra.errors import InputError, brief
+from algebra.runtime.budget import UNLIMITED, Budget
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
 from algebra.syntax.terms import Const, Term
@@ -67,13 +68,13 @@ class CorpusLoss:
         task: Objective,
         algebras: Sequence[Algebra],
         corpus: Corpus,
-        deadline: float = math.inf,
+        budget: Budget = UNLIMITED,
         kind: str = "example",
         custom: Callable[[torch.Tensor, np.ndarray], torch.Tensor] | None = None,
         weights: np.ndarray | None = None,
         method: str = "auto",
     ) -> None:
-        self.task, self.corpus, self.deadline = task, corpus, deadline
+        self.task, self.corpus, self.budget = task, corpus, budget
         self.kind, self.custom, self.weights = kind, custom, weights
         self.combine = next((name for known, name in _NAMES.items() if known == task.combine), task.combine)
         self.evaluators = [Evaluator(task, algebra, corpus, method=method) for algebra in algebras]
@@ -84,7 +85,7 @@ class CorpusLoss:
     @torch.no_grad()
     def probe(self) -> None:
         """Evaluate one example of each shape, which makes the plans and shows how the modules are called."""
-        self.evaluators[0].run(np.unique(self.corpus.shape_of, return_index=True)[1], deadline=self.deadline)
+        self.evaluators[0].run(np.unique(self.corpus.shape_of, return_index=True)[1], budget=self.budget)
 
     def without_kernels(self) -> None:
         """Run plans by tensor operations, which are slower but need no time to load. Call it before `probe`."""
@@ -167,8 +168,10 @@ class CorpusLoss:
         for candidate, places in itertools.groupby(range(len(candidates)), candidates.__getitem__):
             evaluator = self.evaluators[candidate]
             batch = evaluator.batch(rows, list(places), calls)
-            values = evaluator.on(batch, deadline=self.deadline, smooth=smooth).values
-            parts.append((values if is_tensor(values) else torch.from_numpy(values.astype(float))).view(-1, len(rows)))
+            values = evaluator.on(batch, budget=self.budget, smooth=smooth).values
+            parts.append(
+                (values if is_tensor(values) else torch.from_numpy(to_numpy(values).astype(float))).view(-1, len(rows))
+            )
         if parts[0].dtype == torch.bool:
             raise self.no_gradient(int(rows[0]))
         return parts[0] if len(parts) == 1 else torch.cat(parts)
@@ -230,6 +233,7 @@ class CorpusLoss:
         )
 
     def never_true(self, rows: np.ndarray, losses: Losses) -> InputError:
+        assert losses.hopeless is not None
         row = int(rows[to_numpy(losses.hopeless)].min())
         example = self.corpus[row]
         small = [f"{v} = {brief(value)}" for v, value in example.pin.items() if len(str(value)) < 40]

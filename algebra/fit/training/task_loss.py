@@ -99,7 +99,7 @@ class TaskLoss(nn.Module):
             network.multiply(len(self.candidates), self.starts_each)
         self.keep(range(len(self.candidates) * self.starts_each))
         # An operator that works only in training must fail now, not after it.
-        CorpusLoss(problem.task, [problem.algebra.fill(self.filling(0))], problem.corpus, problem.deadline).probe()
+        CorpusLoss(problem.task, [problem.algebra.fill(self.filling(0))], problem.corpus, problem.budget).probe()
         self.train()
 
     def _prepare_contrast(self) -> None:
@@ -140,7 +140,7 @@ class TaskLoss(nn.Module):
         if problem.training.contrast:
             return ContrastLoss(problem, self._algebras, corpus, **options)
         kind = OnLogits if isinstance(options.get("custom"), LogitLoss) else CorpusLoss
-        return kind(problem.task, self._algebras, corpus, problem.deadline, **options)
+        return kind(problem.task, self._algebras, corpus, problem.budget, **options)
 
     def forward(self, batch: object = None) -> torch.Tensor:
         """The mean loss of the starts on a minibatch, or on all examples, with the penalty for breaking laws."""

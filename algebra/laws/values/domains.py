@@ -10,7 +10,7 @@ import typing
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Domain:
 
     @functools.cached_property
     def kind(self) -> Kind:
-        return self.described or Choices(items(self.listed))
+        return self.described or Choices(items(cast(Column, self.listed)))
 
     def __str__(self) -> str:
         return self.words
@@ -86,7 +86,7 @@ def domain_of(sort: Sort, said: Any = None) -> Domain:
             f"the values of {sort} are a non-empty list, a type, laws.between(...) or a strategy, not {brief(said)}"
         )
     domain = _listed(said)
-    for value in items(domain.listed) if sort.finite else ():
+    for value in items(domain.listed) if sort.finite and domain.listed is not None else ():
         sort.position(value)
     return domain
 

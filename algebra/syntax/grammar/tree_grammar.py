@@ -116,7 +116,7 @@ class TreeGrammar:
         if sizes is None and max_depth is None:
             return math.inf
         census = self._census(False, max_depth, sizes)
-        return sum(census.weights([0] if sizes is None else sizes))
+        return sum(map(int, census.weights([0] if sizes is None else sizes)))
 
     def terms(
         self, *, size: int | None = None, max_size: int | None = None, max_depth: int | None = None
@@ -125,9 +125,9 @@ class TreeGrammar:
         sizes = self._sizes(size, max_size, max_depth)
         every = range(1, 1 << 62) if sizes is None else sizes
         census = self._census(False, max_depth, every)
-        found = (self._typed(census.term(n, rank)) for n in every for rank in range(census.weight(n)))
+        found = (self._typed(census.term(n, rank)) for n in every for rank in range(int(census.weight(n))))
         if sizes is None and max_depth is not None:
-            return (term for _, term in zip(range(self.count(max_depth=max_depth)), found, strict=False))
+            return (term for _, term in zip(range(int(self.count(max_depth=max_depth))), found, strict=False))
         return found
 
     def __iter__(self) -> Iterator[Term]:
@@ -163,9 +163,9 @@ class TreeGrammar:
             raise InputError("the grammar has no term" if self.empty else "the grammar has no term within these bounds")
         draw, terms = random.Random(int(seed)), []
         for _ in range(count):
-            point: Weight = Decimal(draw.random()) * bounds[-1] if weighted else draw.randrange(bounds[-1])
+            point: Weight = Decimal(draw.random()) * bounds[-1] if weighted else draw.randrange(int(bounds[-1]))
             place = bisect.bisect(bounds, point) - 1
-            terms.append(self._typed(census.term(listed[place], draw if weighted else point - bounds[place])))
+            terms.append(self._typed(census.term(listed[place], draw if weighted else int(point - bounds[place]))))
         return terms
 
     def _sizes(self, size: int | None, max_size: int | None, max_depth: int | None) -> range | None:

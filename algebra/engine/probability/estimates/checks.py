@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from algebra.arrays.columns import as_column
+from algebra.arrays.columns import as_column, to_numpy
 from algebra.arrays.keys import hashable, value_key
 from algebra.arrays.operators import Operator
 from algebra.arrays.vectorized import OnColumns
@@ -99,7 +99,7 @@ class _Writer:
         if key not in self._symbols:
             name = f"check {len(self._symbols)}"
             symbol = self._symbols[key] = Symbol(name, (ANY, sort), Bool if layer.dtype == bool else ANY)
-            lookup = OnColumns(lambda states, values: layer[states, positions_in(carrier, values)])
+            lookup = OnColumns(lambda states, values: layer[states, positions_in(carrier, to_numpy(values))])
             self.algebra.operators[name] = Operator(symbol, lookup)
         return self._symbols[key]
 

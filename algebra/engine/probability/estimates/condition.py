@@ -177,7 +177,7 @@ class Condition:
             truth = to_numpy(found[part].at(unsure).gather())
         else:
             assert isinstance(part, Apply)
-            truth = self._call(part, [found[arg].at(unsure) for arg in part.args], len(unsure))
+            truth = to_numpy(self._call(part, [found[arg].at(unsure) for arg in part.args], len(unsure)))
         holds = truth.astype(bool) == value
         apart[unsure[holds]] = 0
         apart[unsure[~holds & ~apart[unsure].any(axis=1)]] = 1

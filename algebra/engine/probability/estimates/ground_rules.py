@@ -47,4 +47,4 @@ class _Derived:
         return self.values[roots_in_worlds(self.graph, positions, len(columns[0]))]
 
     def __call__(self, *values: Any) -> Any:
-        return self.batched(*(as_column([value]) for value in values)).tolist()[0]
+        return to_numpy(self.batched(*(as_column([value]) for value in values))).tolist()[0]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
 
 from algebra.families.grammar.deduction.goals import Goal, GoalSearch, Rule
 from algebra.syntax.grammar.automaton import assemble
 from algebra.syntax.terms import Term
+from algebra.typing import Value
 
 _FROM_BANK = 8  # terms that are kept for each point that no earlier term has met
 
@@ -18,7 +18,7 @@ def conditional_of(search: GoalSearch, state: Term) -> Rule | None:
 
 
 class CaseSplit:
-    """Sets of the goal's points are bit masks.
+    """Builds a decision tree for one goal. Sets of the goal's points are bit masks.
 
     Args:
         search: It finds the terms and the conditions.
@@ -27,7 +27,7 @@ class CaseSplit:
         work: For each search for a term.
     """
 
-    def __init__(self, search: GoalSearch, goal: Goal, value: Callable[[Term, int], Any], work: float) -> None:
+    def __init__(self, search: GoalSearch, goal: Goal, value: Callable[[Term, int], Value], work: float) -> None:
         self.search, self.goal, self.value, self.work = search, goal, value, work
         self._everywhere = (1 << len(goal.points)) - 1
         self._terms: dict[Term, dict[int, Term]] = {}  # for each state, by the points at which they meet the goal
@@ -46,14 +46,14 @@ class CaseSplit:
         covers = [self._cover(states[place], points) for place in (yes, no)]
         if not any(covers) or (found := self._condition(states[test], points, *covers)) is None:
             return None
-        args: list[Any] = [None] * 3
-        args[test], holds = found
+        condition, holds = found
+        args = {test: condition}
         for place, side in ((yes, points & holds), (no, points & ~holds)):
-            leaf = self._leaf(states[place], side)
-            args[place] = self._split(states[place], side) if leaf is None else leaf
-            if args[place] is None:
+            branch = self._leaf(states[place], side)
+            if branch is None and (branch := self._split(states[place], side)) is None:
                 return None
-        return assemble(rule.production.shape, args)
+            args[place] = branch
+        return assemble(rule.production.shape, [args[place] for place in range(3)])
 
     def _leaf(self, state: Term, points: int) -> Term | None:
         """The smallest known term that meets the goal at all these points."""

@@ -6,7 +6,6 @@ import itertools
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from algebra.families.grammar.bank import Bank
 from algebra.families.grammar.calculator import SEQUENCES
 from algebra.runtime.budget import Budget
 from algebra.syntax.terms import Term
+from algebra.typing import Value
 
 _MAX_INDEXED = 40_000  # terms of one state
 _MAX_PARTS = 2000  # of one argument
@@ -52,12 +52,12 @@ class Effort:
                 raise Spent
 
 
-class _HashableList(list[Any]):
+class _HashableList(list[Value]):
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(tuple(self))
 
 
-def frozen(values: list[Any]) -> list[Any]:
+def frozen(values: list[Value]) -> list[Value]:
     """The same values in a form that can be hashed. Here 1, 1.0 and True are one, since every answer is checked."""
     if list in set(map(type, values)):
         values = [_HashableList(frozen(value)) if type(value) is list else value for value in values]
@@ -94,7 +94,7 @@ class Components:
         bank.calculator.work += 3 * STEP_WORK * len(self.sizes) * len(self.columns)
 
     @cached_property
-    def index(self) -> list[dict[Any, list[int]]]:
+    def index(self) -> list[dict[Value, list[int]]]:
         """For each point, the terms that have each value there. Values come in the order of their first term."""
         found = []
         for column in self.columns:
@@ -107,7 +107,7 @@ class Components:
     def term(self, number: int) -> Term:
         return self._bank.kept_term(self._numbers[number])
 
-    def values_at(self, point: int) -> list[Any]:
+    def values_at(self, point: int) -> list[Value]:
         """The values that a term of this state is likely to have at a point, the likeliest first.
 
         Even if no small term reaches them, these include the positions in the arguments, or their parts.
@@ -124,7 +124,7 @@ class Components:
                 values += frozen(list(itertools.islice(parts, _MAX_PARTS)))
         return list(dict.fromkeys(values))
 
-    def matching(self, points: Sequence[int], wanted: Sequence[Collection[Any]], effort: Effort) -> list[int]:
+    def matching(self, points: Sequence[int], wanted: Sequence[Collection[Value]], effort: Effort) -> list[int]:
         """The terms that have one of the wanted values at each of these points, smallest first."""
         first = min(range(len(points)), key=lambda place: len(wanted[place]))
         index = self.index[points[first]]

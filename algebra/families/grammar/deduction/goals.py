@@ -7,9 +7,9 @@ import functools
 import heapq
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from algebra.arrays.operators import Operator
 from algebra.families.grammar.bank import Bank
@@ -18,9 +18,11 @@ from algebra.families.grammar.deduction.components import Components, Effort, fr
 from algebra.families.grammar.deduction.preimages import Inverse, Preimages
 from algebra.syntax.grammar.automaton import Production, assemble
 from algebra.syntax.terms import Term
+from algebra.typing import Value
 
 _GREED = 3  # how much more the estimated size of a goal counts than the size that is spent on reaching it
 _MAX_PREIMAGE = 4000  # tuples of arguments that are read for one goal at one point
+_Trie: TypeAlias = "dict[Value, _Trie]"
 
 
 class Goal(NamedTuple):
@@ -28,7 +30,7 @@ class Goal(NamedTuple):
 
     state: Term
     points: tuple[int, ...]
-    wanted: tuple[frozenset[Any], ...]
+    wanted: tuple[frozenset[Value], ...]
 
     def at(self, places: Sequence[int]) -> Goal:
         """The same goal at some of its points only."""
@@ -49,7 +51,7 @@ class Piece(NamedTuple):
     """A term that is not built until it is needed, with its values at a goal's points."""
 
     size: int
-    values: Sequence[Any]
+    values: Sequence[Value]
     build: Callable[[], Term]
 
 
@@ -112,7 +114,7 @@ class GoalSearch:
         self.bank, self.rules, self.inverses, self.effort, self.fan = bank, rules, inverses, effort, fan
         self.components = functools.cache(functools.partial(Components, bank))
         self._preimages = Preimages(bank.calculator, self.components, inverses, effort, rows)
-        self._tries: dict[tuple[Any, ...], Any] = {}
+        self._tries: dict[Hashable, _Trie] = {}
 
     def solutions(
         self, goal: Goal, work: float, visit: Callable[[Goal, Context], None] | None = None
@@ -188,11 +190,11 @@ class GoalSearch:
                         self.effort.spend(40 + sum(map(len, leaves)) // 4)
                         yield rule, place, pieces, Goal(states[place], goal.points, tuple(map(frozenset, leaves)))
 
-    def _trie(self, rule: Rule, place: int, point: int, wanted: frozenset[Any]) -> Any:
+    def _trie(self, rule: Rule, place: int, point: int, wanted: frozenset[Value]) -> _Trie:
         """Dicts by the value of each other argument in turn, which end in the values left for the one at `place`."""
         key = (rule.operator, rule.production.args, place, point, wanted)
         if key not in self._tries:
-            trie: dict[Any, Any] = {}
+            trie: _Trie = {}
             rows = list(itertools.islice(self._preimage(rule, place, point, wanted), _MAX_PREIMAGE))
             path = [*(other for other in range(len(rule.production.args)) if other != place), place]
             for args in rows:
@@ -203,7 +205,7 @@ class GoalSearch:
             self._tries[key] = trie
         return self._tries[key]
 
-    def _preimage(self, rule: Rule, place: int, point: int, wanted: frozenset[Any]) -> Iterator[tuple[Any, ...]]:
+    def _preimage(self, rule: Rule, place: int, point: int, wanted: frozenset[Value]) -> Iterator[tuple[Value, ...]]:
         for result in sorted(wanted, key=repr):  # the order of a set of strings differs from one process to the next
             if not rule.concatenates:
                 yield from self._preimages.of(rule.operator, rule.production, place, point, result)
@@ -211,8 +213,8 @@ class GoalSearch:
                 yield from (tuple(frozen([result[:cut], result[cut:]])) for cut in range(len(result) + 1))
 
     def _choices(
-        self, states: Sequence[Term], points: tuple[int, ...], tries: Sequence[Any], fan: int, deduced: bool = False
-    ) -> Iterator[tuple[list[Piece], Sequence[Any]]]:
+        self, states: Sequence[Term], points: tuple[int, ...], tries: Sequence[_Trie], fan: int, deduced: bool = False
+    ) -> Iterator[tuple[list[Piece], Sequence[_Trie]]]:
         """Terms of these states whose values lead down the trie of each point, and where they lead.
 
         A part of a sequence may be `deduced` itself, since a long sequence may have several parts that the bank lacks.
@@ -240,7 +242,7 @@ class GoalSearch:
 
     def _deduced_pieces(self, goal: Goal) -> list[Piece]:
         """The smallest term for each way to meet a goal with one operator over terms of the bank."""
-        found: dict[tuple[Any, ...], Piece] = {}
+        found: dict[tuple[Value, ...], Piece] = {}
         for rule, place, others, subgoal in self._reductions(goal, Way.TABLES):
             components, context = self.components(subgoal.state), Context().around(rule, place, others)
             for number in self._matching(subgoal)[: self.fan]:

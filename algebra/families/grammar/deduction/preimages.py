@@ -6,7 +6,6 @@ import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -20,14 +19,15 @@ from algebra.runtime.watchdog import Overdue, calls_operators
 from algebra.syntax.grammar.automaton import Production
 from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Term
+from algebra.typing import Value
 
-Inverse = Callable[..., Iterable[Any]]  # (result, *the other arguments) -> the values that one argument may have
-Args = tuple[Any, ...]
+Inverse = Callable[..., Iterable[Value]]  # (result, *the other arguments) -> the values that one argument may have
+Args = tuple[Value, ...]
 _SAMPLES = 6  # values of each argument, on which an operator's behaviour is observed
 _MAX_VALUES = 64  # taken from one call of a declared inverse
 
 
-def results(calculator: Calculator, operator: Operator, rows: Sequence[Args]) -> list[tuple[Args, Any]]:
+def results(calculator: Calculator, operator: Operator, rows: Sequence[Args]) -> list[tuple[Args, Value]]:
     """Those tuples of arguments on which the operator is defined, each with its result."""
     if not rows:
         return []
@@ -35,7 +35,7 @@ def results(calculator: Calculator, operator: Operator, rows: Sequence[Args]) ->
     return list(zip(itertools.compress(rows, defined.tolist()), frozen(values.tolist()), strict=True))
 
 
-def concatenates(calculator: Calculator, operator: Operator, samples: Sequence[Sequence[Any]]) -> bool:
+def concatenates(calculator: Calculator, operator: Operator, samples: Sequence[Sequence[Value]]) -> bool:
     """Whether the operator joins two sequences end to end, as far as these values of its arguments show."""
     if len(samples) != 2:
         return False
@@ -46,7 +46,7 @@ def concatenates(calculator: Calculator, operator: Operator, samples: Sequence[S
     return len(found) == len(rows) and all(a + b == both for (a, b), both in found) and any(a and b for a, b in rows)
 
 
-def branches(calculator: Calculator, operator: Operator, samples: Sequence[Sequence[Any]]) -> tuple[int, ...] | None:
+def branches(calculator: Calculator, operator: Operator, samples: Sequence[Sequence[Value]]) -> tuple[int, ...] | None:
     """If the operator behaves as a conditional: the positions of its condition, its true branch and its false one."""
     for test, yes, no in itertools.permutations(range(3)) if len(samples) == 3 else ():
         if not Bool.fits(operator.symbol.arguments[test]):
@@ -78,14 +78,14 @@ class Preimages:
         self.rows = rows
         self._table = functools.cache(self._tabulated)
 
-    def of(self, operator: Operator, production: Production, place: int, point: int, result: Any) -> Sequence[Args]:
+    def of(self, operator: Operator, production: Production, place: int, point: int, result: Value) -> Sequence[Args]:
         """The argument at `place` is the one that is to be deduced."""
         inverses = self.declared.get(operator.symbol.name)
         if inverses and (inverse := inverses[place]):
             return self._by_inverse(operator, inverse, production.args, place, point, result)
         return self._table(operator, production.args, point).get(result, ())
 
-    def _tabulated(self, operator: Operator, states: tuple[Term, ...], point: int) -> dict[Any, list[Args]]:
+    def _tabulated(self, operator: Operator, states: tuple[Term, ...], point: int) -> dict[Value, list[Args]]:
         columns = self._likely(states, point, self.rows)
         self.effort.spend(1000 + 6 * len(columns[0]))
         values, defined = self.calculator.on_columns(operator, columns)
@@ -96,7 +96,7 @@ class Preimages:
         return table
 
     def _by_inverse(
-        self, operator: Operator, inverse: Inverse, states: tuple[Term, ...], place: int, point: int, result: Any
+        self, operator: Operator, inverse: Inverse, states: tuple[Term, ...], place: int, point: int, result: Value
     ) -> list[Args]:
         others = self._likely(states[:place] + states[place + 1 :], point, self.rows // 16)
         rows: list[Args] = []
@@ -113,7 +113,7 @@ class Preimages:
 
 
 @calls_operators
-def _inverted(operator: Operator, inverse: Inverse, result: Any, others: Args) -> list[Any]:
+def _inverted(operator: Operator, inverse: Inverse, result: Value, others: Args) -> list[Value]:
     try:
         values = inverse(result, *others)
         if isinstance(values, str | bytes) or not isinstance(values, Iterable):

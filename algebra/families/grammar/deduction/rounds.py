@@ -7,7 +7,6 @@ import gc
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -26,6 +25,7 @@ from algebra.families.grammar.space import Space
 from algebra.fit.problem import Problem
 from algebra.semantics.algebra import Calling
 from algebra.syntax.terms import Apply, Term
+from algebra.typing import Value
 
 _FIRST_EFFORT = 4_000_000  # in the unit of a calculator's work, which is about ten nanoseconds
 _GROWTH = 3
@@ -238,10 +238,10 @@ class Deduction:
             raise _Counterexamples
         return not missed and self.problem.admits({self.space.hole.name: self.space.function(term)})
 
-    def _value_at(self, term: Term, point: int) -> Any:
+    def _value_at(self, term: Term, point: int) -> Value:
         return frozen([self._value(term, self._points[point].args)])[0]
 
-    def _value(self, term: Term, args: Sequence[Any]) -> Any:
+    def _value(self, term: Term, args: Sequence[Value]) -> Value:
         try:
             return self._calling.value(term, dict(zip(self.space.arguments, args, strict=True)))
         except OverdueError:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from algebra.fit.problem import Problem
 from algebra.semantics import reference
 from algebra.semantics.algebra import Calling
 from algebra.syntax.sorts import Bool
-from algebra.syntax.terms import Apply, Quantified, Term
+from algebra.syntax.terms import Apply, Quantified, Term, Var
+from algebra.typing import Value
 
 _MAX_TARGETS = 2000  # a term that meets so many is judged on the other examples by the engine
 
@@ -20,8 +21,8 @@ _MAX_TARGETS = 2000  # a term that meets so many is judged on the other examples
 class Target(NamedTuple):
     """Arguments of the hole, and the result that would give their example its best value."""
 
-    args: tuple[Any, ...]
-    result: Any
+    args: tuple[Value, ...]
+    result: Value
 
 
 def targets_of(problem: Problem, rng: np.random.Generator) -> list[Target]:
@@ -48,9 +49,9 @@ def targets_of(problem: Problem, rng: np.random.Generator) -> list[Target]:
 class _Reader:
     def __init__(self, problem: Problem) -> None:
         self.algebra, self.goal, self.calling = problem.algebra, problem.task.goal, Calling(problem.algebra)
-        self._forms: dict[Term, tuple[Term | None, Any]] = {}
+        self._forms: dict[Term, tuple[Term | None, Value]] = {}
 
-    def target(self, term: Term, pinned: dict[Any, Any]) -> Target | None:
+    def target(self, term: Term, pinned: dict[Var, Value]) -> Target | None:
         if term not in self._forms:
             self._forms[term] = self._only_use(term), best_value(self.algebra, term, self.goal)
         use, ideal = self._forms[term]

@@ -56,7 +56,7 @@ def _constant(trainer: Trainer) -> list[str]:
             if trainer.problem.budget.spent:
                 return []
             if suspects:
-                loss.on_examples.evaluators[0].run(rows, deadline=trainer.problem.deadline)
+                loss.on_examples.evaluators[0].run(rows, budget=trainer.problem.budget)
     if suspects:
         suspects &= {symbol for shape in corpus.shapes for symbol in symbols_of(shape.term)}
     return sorted(hole.name for hole in suspects if sum(map(len, verdicts[hole.name])) >= _ENOUGH)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from algebra.arrays.columns import to_numpy
 from algebra.engine.evaluator import Evaluator
 from algebra.errors import OperatorError
 from algebra.fit.training.symmetries import labelled_directly
@@ -72,10 +73,10 @@ def _can_collapse(loss: TaskLoss, rows: np.ndarray) -> bool:
         constant = {hole.name: _always(answer) for hole, answer in zip(holes, answers, strict=True)}
         instance = problem.algebra.fill({**loss.candidates[0], **constant})
         try:
-            values = Evaluator(problem.task, instance, problem.corpus).run(rows, deadline=problem.deadline).values
+            values = Evaluator(problem.task, instance, problem.corpus).run(rows, budget=problem.budget).values
         except OperatorError:  # then this answer does not meet them
             continue
-        if (values == (problem.task.goal == "max")).all():
+        if (to_numpy(values) == (problem.task.goal == "max")).all():
             return True
     return False
 

@@ -143,7 +143,7 @@ class Ends:
         self.network.on_arguments = note_arguments if len(self.network.samples) == 1 else None
         with hooked(self.first, note_input), _rehearsal(self.network):
             for rows in batches:
-                self.loss.evaluators[0].run(rows, deadline=self.loss.deadline)
+                self.loss.evaluators[0].run(rows, budget=self.loss.budget)
         self.network.on_arguments = None
         alike = {position: parts for position, parts in arguments.items() if len({p.shape[1:] for p in parts}) == 1}
         return (
