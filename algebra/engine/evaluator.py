@@ -60,10 +60,10 @@ class Evaluator:
         self._strategy_of, self._costs = np.zeros(len(corpus), np.int8), np.zeros(len(corpus))
         rows = np.arange(len(corpus))
         for number, candidate in enumerate(self.strategies):
-            if len(rows):
-                self._strategy_of[rows] = number
-                self._costs[rows] = costs = candidate.plan(rows)
-                rows = rows[costs == 0] if costs.any() else rows
+            if len(rows) and (costs := candidate.plan(rows)).any():
+                self._strategy_of[rows], self._costs[rows] = number, costs
+                rows = rows[costs == 0]
+        self._strategy_of[rows] = len(self.strategies) - 1
 
     def run(self, rows: np.ndarray | None = None, *, budget: Budget = UNLIMITED, smooth: float | None = None) -> Found:
         """All examples or those at `rows`, in pieces of bounded memory."""
