@@ -1,13 +1,15 @@
 """The nodes of a plain Python function of many random values: small automata where it has them, or else one table."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
+from typing import TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from algebra.arrays.columns import as_column, items
 from algebra.arrays.keys import value_key
 from algebra.arrays.operators import Operator
+from algebra.arrays.snapshots import Snapshot
 from algebra.engine.lists.automata import Automaton
 from algebra.engine.lists.decomposition import Decomposition, decompose, describe
 from algebra.engine.lists.expressions import Graph, Obstacle
@@ -20,8 +22,14 @@ from algebra.errors import AlgebraError, OperatorError, brief
 from algebra.runtime.watchdog import Overdue
 from algebra.syntax.sorts import ANY
 from algebra.syntax.symbols import Symbol
+from algebra.typing import Value
 
 _EFFORT = 0.05  # the share of the limits on tables that finding the values of the arguments may use
+
+Argument: TypeAlias = "Node | list[Argument] | Value"  # a node, a constant, or a list of such
+
+# By operator and form of call. A search can take seconds to fail, and each question on a result would repeat it.
+_obstacles: WeakKeyDictionary[Operator, dict[Hashable, tuple[str, Snapshot]]] = WeakKeyDictionary()
 
 
 class PythonFunctions:
@@ -31,8 +39,8 @@ class PythonFunctions:
         self.notes = notes
         self._found: dict[Hashable, Decomposition | None] = {}
 
-    def node(self, operator: Operator, args: list[Any]) -> Node:
-        """The node of a call. Each argument is a node, a constant, or a list of such."""
+    def node(self, operator: Operator, args: list[Argument]) -> Node:
+        """The node of a call."""
         nodes = list(dict.fromkeys(_nodes_in(args)))
         found = self._decomposition(operator, args, nodes)
         if found is None:
@@ -41,18 +49,23 @@ class PythonFunctions:
         result = parts[0][0] if found.constant is None else weighted_sum(parts, found.constant, chain=False)
         return _within_sort(operator, result) if operator.symbol.result.finite else result
 
-    def _decomposition(self, operator: Operator, args: list[Any], nodes: Sequence[Node]) -> Decomposition | None:
-        name, expressions = operator.symbol.name, Graph()
+    def _decomposition(self, operator: Operator, args: list[Argument], nodes: Sequence[Node]) -> Decomposition | None:
+        name, expressions, form = operator.symbol.name, Graph(), None
         try:
             variables = {node: expressions.variable(items(values)) for node, values in _values_of(nodes).items()}
-            key = operator, value_key(_replaced(args, lambda n: (Node, variables[n].number, variables[n].values)))
-            if key not in self._found:
+            form = value_key(_replaced(args, lambda n: (Node, variables[n].number, variables[n].values)))
+            if (earlier := _obstacles.get(operator, {}).get(form)) and not earlier[1].changed():
+                self._note(earlier[0])
+                return None
+            if (key := (operator, form)) not in self._found:
                 self._found[key] = None
                 self._found[key] = decompose(operator.function, expressions, _replaced(args, variables.__getitem__))
                 self._note(f"{name} is {self._found[key]}")
             return self._found[key]
         except Obstacle as obstacle:
-            self._note(f"{name} has no small state: {describe(obstacle, 'it')}")
+            self._note(note := f"{name} has no small state: {describe(obstacle, 'it')}")
+            if form is not None:
+                _obstacles.setdefault(operator, {})[form] = note, Snapshot([operator.function])
             return None
         except Overdue:
             raise operator.overdue(name) from None
@@ -62,7 +75,7 @@ class PythonFunctions:
             self.notes.append(note)
 
 
-def _nodes_in(arg: Any) -> Iterator[Node]:
+def _nodes_in(arg: Argument) -> Iterator[Node]:
     if type(arg) is list:
         for item in arg:
             yield from _nodes_in(item)
@@ -70,7 +83,7 @@ def _nodes_in(arg: Any) -> Iterator[Node]:
         yield arg
 
 
-def _replaced(arg: Any, replacement: Callable[[Node], Any]) -> Any:
+def _replaced(arg: Argument, replacement: Callable[[Node], Value]) -> Value:
     if type(arg) is list:
         return [_replaced(item, replacement) for item in arg]
     return replacement(arg) if isinstance(arg, Node) else arg
@@ -101,7 +114,7 @@ def _automaton_node(automaton: Automaton, nodes: Sequence[Node]) -> Node:
     return as_node(automaton.transitions, positions, as_column(list(automaton.outputs)))
 
 
-def _position(node: Node, values: Sequence[Any]) -> Node:
+def _position(node: Node, values: Sequence[Value]) -> Node:
     """The node of a value's position among the values."""
     if all(type(value) in (int, bool) and value == place for place, value in enumerate(values)):
         return node
@@ -112,7 +125,7 @@ def _position(node: Node, values: Sequence[Any]) -> Node:
 def _within_sort(operator: Operator, result: Node) -> Node:
     name, sort = operator.symbol.name, operator.symbol.result
 
-    def checked(value: Any) -> Any:
+    def checked(value: Value) -> Value:
         if value not in sort:
             raise OperatorError(f"{name} can return {brief(value)}, which is not a value of sort {sort}")
         return value
@@ -120,12 +133,12 @@ def _within_sort(operator: Operator, result: Node) -> Node:
     return Computed((result,), Operator(Symbol(name, (ANY,), sort), checked))
 
 
-def _as_table(operator: Operator, args: Sequence[Any], nodes: Sequence[Node]) -> Node:
+def _as_table(operator: Operator, args: Sequence[Argument], nodes: Sequence[Node]) -> Node:
     """One operator with an argument for each node, so that no list is ever a value of the plan."""
     if len(args) == len(nodes) and all(arg is node for arg, node in zip(args, nodes, strict=True)):
         return Computed(tuple(nodes), operator)
 
-    def spread(*values: Any) -> Any:
+    def spread(*values: Value) -> Value:
         return operator(*_replaced(list(args), dict(zip(nodes, values, strict=True)).__getitem__))
 
     symbol = Symbol(operator.symbol.name, (ANY,) * len(nodes), operator.symbol.result)
