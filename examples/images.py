@@ -79,6 +79,28 @@ def convolutional(classes):
     return nn.Sequential(*layers).to(memory_format=torch.channels_last)
 
 
+class Jitter(nn.Module):
+    """In training, turns, stretches and shifts each image a little."""
+
+    def forward(self, images):
+        if not self.training:
+            return images
+        maps = torch.eye(2, 3) + 0.15 * (2 * torch.rand(len(images), 2, 3) - 1)
+        grid = nn.functional.affine_grid(maps, images.shape, align_corners=False)
+        return nn.functional.grid_sample(images, grid, align_corners=False)
+
+
+def augmented(classes):
+    """A deeper network for MNIST, which needs fewer images."""
+
+    def block(inputs, outputs, kernel):
+        return nn.Conv2d(inputs, outputs, kernel, 2, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)
+
+    trunk = *block(1, 16, 5), *block(16, 32, 3), *block(32, 64, 3), nn.Flatten()
+    head = nn.Linear(1024, 128), nn.BatchNorm1d(128), nn.ReLU(), nn.Linear(128, classes)
+    return nn.Sequential(Jitter(), *trunk, *head).to(memory_format=torch.channels_last)
+
+
 def renaming(predicted, truth):
     """For each label, the true class in the one-to-one renaming that is right most often."""
     counts = np.zeros((max(predicted.max(), truth.max()) + 1,) * 2)

@@ -16,7 +16,8 @@ from algebra import Algebra, Bool, Examples, Lifted, Neural, Seq, Sort, Task, Va
 parser = images.parser(__doc__, examples=400)
 parser.add_argument("mnist")
 parser.add_argument("--puzzles")
-parser.add_argument("--tests", type=int, default=200, help="how many new boards to judge, and puzzles to solve")
+parser.add_argument("--boards", type=int, default=400, help="how many new boards to judge")
+parser.add_argument("--tests", type=int, default=200, help="how many puzzles to solve")
 options = parser.parse_args()
 rng, (training, test) = images.seeded(options.seed), images.mnist(options.mnist, options.validate)
 grid = np.arange(81).reshape(9, 9)
@@ -39,22 +40,28 @@ def obeys_rules(cells):
 
 Image, Digit = Sort("Image"), Sort("Digit", range(9))
 A = Algebra()
-digit = A.hole("digit", [Image], Digit, Neural(images.convolutional(9)))
+digit = A.hole("digit", [Image], Digit, Neural(images.augmented(9)))
 xs, valid, x = Var("xs", Seq(Image, 81)), Var("valid", Bool), Var("x", Image)
 
 
 def boards(pool, count):
     labels = np.arange(count) % 2 == 0
-    shown = pool.show([board(is_valid) for is_valid in labels], rng)
-    return Examples(equal(obeys_rules(each(digit, xs)), valid), {xs: shown, valid: labels})
+    return {xs: pool.show([board(is_valid) for is_valid in labels], rng), valid: labels}
 
 
-result = Task(A).fit(boards(training, options.examples), seed=options.seed, epochs=options.epochs)
+is_sudoku = obeys_rules(each(digit, xs))
+examples = Examples(equal(is_sudoku, valid), boards(training, options.examples))
+result = Task(A).fit(examples, seed=options.seed, epochs=options.epochs)
 shown = test.of(range(1, 10))
 read = result.predict(digit(x), {x: shown.images})
 names = images.renaming(read, shown.digits - 1) + 1
 figures = {"digit_accuracy": np.mean(names[read] == shown.digits)}
-figures["board_accuracy"] = Task(A).value(boards(test, options.tests), result.algebra)
+
+# One misread digit in 81 spoils the reading of a board, but leaves it far likelier to be valid than a wrong digit does.
+# The line between the two was drawn on held-out training images.
+new = boards(test, options.boards)
+figures["board_accuracy"] = np.mean((result.probability(is_sudoku, new) > 1e-4) == new[valid])
+figures["boards_by_reading"] = np.mean(result.predict(is_sudoku, new) == new[valid])
 
 if options.puzzles:
     with fileinput.input(options.puzzles, openhook=fileinput.hook_compressed, encoding="ascii") as lines:

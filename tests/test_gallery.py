@@ -119,7 +119,7 @@ def test_a_sudoku_is_judged_and_solved(run, tmp_path):
         (tmp_path / f"{split}-images-idx3-ubyte.gz").write_bytes(gzip.compress(bytes(16) + pixels))
         (tmp_path / f"{split}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(bytes(8) + bytes(range(10)) * 9))
     (tmp_path / "puzzles.txt").write_text("123456789" + "." * 72 + "\n")
-    puzzles = ["--puzzles", tmp_path / "puzzles.txt", "--tests", 2]
+    puzzles = ["--puzzles", tmp_path / "puzzles.txt", "--tests", 2, "--boards", 2]
     program, figures = run("sudoku", tmp_path, *puzzles, "--examples", 2, "--epochs", 1)
     assert (figures["inference"], figures["proved"]) == (["parts"], 1)
     assert (np.sort(program["solved"].positions[0, 0][program["GROUPS"]]) == np.arange(9)).all()

@@ -107,7 +107,7 @@ class Training:
 
     Args:
         epochs: By default as many as give about 1,000 steps, and at least 3.
-        batch_size: Examples in a minibatch. By default 64, and down to 16 for a term that is estimated by many parts.
+        batch_size: Examples in a minibatch. By default 64, and down to 8 for a term that is estimated by many parts.
         learning_rate: Of the default optimiser, AdamW.
         one_cycle: Whether the rate rises for a quarter of the run and then falls along a cosine, or stays constant.
         weight_decay: Of the default optimiser.

@@ -36,7 +36,7 @@ from algebra.runtime.distributed import Processes
 from algebra.runtime.progress import progress_bar
 from algebra.syntax.symbols import Symbol
 
-_PARTS_IN_A_BATCH, _SMALLEST_BATCH = 512, 16
+_PARTS_IN_A_BATCH, _SMALLEST_BATCH = 256, 8
 
 
 def task_loss(problem: Problem, device: torch.device | None, trained: Sequence[Symbol] = ()) -> TaskLoss:

@@ -82,7 +82,7 @@ def test_draws_with_random_arguments_are_sampled_in_order():
 def test_a_minibatch_of_many_parts_is_smaller_unless_its_size_is_given():
     algebra, digits, _, points = setting(20, rows=64)
     examples = Examples(all_of(digits[i] <= digits[i + 1] for i in range(16)), {xs: points})
-    for options, steps in (({}, 2), ({"batch_size": 64}, 1)):
+    for options, steps in (({}, 4), ({"batch_size": 64}, 1)):
         taken = []
         with warnings.catch_warnings(action="ignore", category=DoubtWarning):
             Task(algebra).fit(examples, epochs=1, method="parts", callbacks=[taken.append], **options)
