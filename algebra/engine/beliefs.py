@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from algebra.arrays.codes import distinct, distinct_rows
-from algebra.arrays.columns import Column, as_column, to_numpy
+from algebra.arrays.columns import Column, as_column, boxed, join, to_numpy
 from algebra.engine.batches import Batch
 from algebra.engine.corpus import Shape, groups
 from algebra.engine.draws import Draws, is_draw
@@ -20,6 +20,8 @@ from algebra.engine.pins import Indexed
 from algebra.engine.probability.answers import merge_equal
 from algebra.engine.probability.estimates.estimate import Estimate
 from algebra.engine.probability.estimates.repeating import Repeating
+from algebra.engine.probability.estimates.sampling import Sampled
+from algebra.engine.probability.estimates.variables import normalised
 from algebra.engine.probability.inference import Inference, Known, Query
 from algebra.engine.probability.methods import check_method, choose
 from algebra.engine.rules.structures import Structures
@@ -32,9 +34,10 @@ from algebra.syntax.sequences import elements_of
 from algebra.syntax.sorts import ANY, Seq
 from algebra.syntax.symbols import BuiltIn
 from algebra.syntax.terms import Quantified, Term, Var
-from algebra.typing import IntArray
+from algebra.typing import FloatArray, IntArray, Value
 
 pair = BuiltIn("tuple", (ANY, ANY), ANY)  # keeps a term and a condition together while they are unrolled
+_SAMPLES = 1024  # for a distribution given a condition that has no plan
 _LISTABLE = 1 << 16  # assignments of the draws; with no more than these, every term has an exact plan
 
 
@@ -74,6 +77,8 @@ class Beliefs:
         draws: The classifiers' results in the term or in the condition, one for each distinct instance.
         logits: Theirs, `[rows, W]`.
     """
+
+    _has_sampled = False  # whether some probability of these rows has been estimated by sampling
 
     def __init__(self, batch: Batch, shape: Shape, methods: Methods, firsts: IntArray | None = None) -> None:
         self.rows, self._methods = batch.rows, methods
@@ -126,23 +131,54 @@ class Beliefs:
             any_labels, places = np.zeros((len(self.rows), len(self.draws)), np.int64), np.arange(len(self.rows))
             return np.where(to_numpy(self.values_of(condition, any_labels, places)), 0.0, -np.inf)
         inference, known = self.inference(condition, extra=extra)
+        self._has_sampled |= inference.method == Sampled.method
         return to_numpy(inference.log_prob(self.logits, known))
 
-    def distribution(self, term: Term, evidence: np.ndarray) -> tuple[list[Any], np.ndarray]:
-        """Values that a term may have, and their probabilities given the condition, whose logarithm is `evidence`."""
+    def log_prob_given(self, term: Term, evidence: FloatArray) -> FloatArray:
+        """The log-probability of a Boolean term given the condition, whose own is `evidence`."""
+        ratio = self.log_prob(term & self.given) - evidence
+        if not (self._has_sampled and self._is_random(self.given) and self._is_random(term)):
+            return ratio
+        share = self._sampled(term).astype(bool).reshape(-1, _SAMPLES).mean(axis=1)
+        return np.where(share > 0, np.log(share.clip(1 / _SAMPLES)), np.minimum(ratio, -np.log(2 * _SAMPLES)))
+
+    def _sampled(self, term: Term) -> np.ndarray:
+        """`[rows * samples]`: values of a term given the condition.
+
+        A ratio of two sampled probabilities would be mostly noise where the condition is unlikely.
+        """
+        inference, known = self.inference(self.given)
+        found = []
+        for row in range(len(self.rows)):
+            columns = {part: column[row : row + 1] for part, column in known.items()}
+            drawn = inference.sample(self.logits[row : row + 1], columns, _SAMPLES, 0)[:, 0]
+            positions, alike = np.unique(drawn, axis=0, return_inverse=True)
+            values = to_numpy(self.values_of(term, positions, np.full(len(positions), row)))
+            found.append((values if values.ndim == 1 else boxed(values.tolist()))[alike.ravel()])
+        return to_numpy(join(found))
+
+    def distribution(self, term: Term) -> tuple[list[Value], FloatArray]:
+        """Values that a term may have, and their probabilities given the condition, which must be possible."""
         independent = not (self._is_random(self.given) and self._is_random(term))
         values = as_column(term.sort.values or ())
         if independent or not term.sort.finite:
             inference, known = self.inference(term, outcomes=True)
-            # An estimate knows its outcomes only when it has run.
-            alone = inference.log_prob(self.logits, known) if independent or not inference.exact else None
-            assert inference.outcomes is not None
-            values = inference.outcomes
+            alone = inference.log_prob(self.logits, known) if independent else None  # an estimate finds its outcomes so
+            assert inference.outcomes is not None or not inference.exact
+            values = as_column([]) if inference.outcomes is None else inference.outcomes
             if independent:
                 assert alone is not None
                 return values.tolist(), np.exp(to_numpy(alone))
-        merged = as_column(merge_equal(values)[0])
-        return merged.tolist(), np.exp(np.array(self._log_prob_of_values(term, merged)) - evidence).T
+            self._has_sampled |= not inference.exact
+        if not self._has_sampled:
+            merged = as_column(merge_equal(values)[0])
+            joint = np.array(self._log_prob_of_values(term, merged)).T
+            if not self._has_sampled:
+                return merged.tolist(), np.exp(normalised(joint))
+        values, codes = distinct(self._sampled(term))
+        counts = np.zeros((len(self.rows), len(values)))
+        np.add.at(counts, (np.arange(len(self.rows)).repeat(_SAMPLES), codes), 1)
+        return values.tolist(), counts / _SAMPLES
 
     def _log_prob_of_values(self, term: Term, values: Column) -> list[np.ndarray]:
         """For each value, that the term has it and the condition holds."""
@@ -150,7 +186,7 @@ class Beliefs:
         joint = self.given & equal(term, asked)
         return [self.log_prob(joint, {asked: values[np.full(len(self.rows), n)]}) for n in range(len(values))]
 
-    def marginals(self, evidence: np.ndarray) -> np.ndarray:
+    def marginals(self) -> FloatArray:
         """`[rows, *lengths, values]` for a term of a finite sort, or for sequences of such."""
         of_draws = self.marginals_of_draws(self.given)
 
@@ -161,7 +197,7 @@ class Beliefs:
                 raise SortError(f"marginals need a finite sort, but {term!r} has sort {term.sort}; use `distribution`")
             if (draw := self._same.get(term, term)) in of_draws:
                 return of_draws[draw]
-            values, probabilities = self.distribution(term, evidence)
+            values, probabilities = self.distribution(term)
             result = np.zeros((len(self.rows), len(term.sort.carrier)))
             np.add.at(result.T, list(map(term.sort.position, values)), probabilities.T)
             return result

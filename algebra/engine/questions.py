@@ -72,11 +72,11 @@ class Questions:
         _check_boolean(self.term, "the term of a probability")
         result = np.empty(self._rows)
         for part in self._parts():
-            result[part.rows] = part.log_prob(part.term & part.given) - self._evidence(part)
+            result[part.rows] = part.log_prob_given(part.term, self._evidence(part))
         return np.minimum(result, 0)
 
     def distribution(self) -> tuple[list[Value], np.ndarray]:
-        found = [(part.rows, *part.distribution(part.term, self._evidence(part))) for part in self._parts()]
+        found = [(part.rows, *part.distribution(part.term)) for part in self._possible_parts()]
         listed = [*(self.term.sort.values or ()), *(value for _, values, _ in found for value in values)]
         merged: dict[Hashable, Value] = {}
         for value in listed:
@@ -92,7 +92,7 @@ class Questions:
         return [merged[key] for key in keys], result
 
     def marginals(self) -> np.ndarray:
-        found = [(part.rows, part.marginals(self._evidence(part))) for part in self._parts()]
+        found = [(part.rows, part.marginals()) for part in self._possible_parts()]
         return _in_order(found)
 
     def readings(self, k: int) -> list[list[Reading]]:
@@ -125,8 +125,7 @@ class Questions:
     def sample(self, count: int, seed: int | None) -> np.ndarray:
         check_count("count", count)
         random, found = np.random.default_rng(random_seed(seed)), []
-        for part in self._parts():
-            self._evidence(part)
+        for part in self._possible_parts():
             inference, known = part.inference(part.given)
             positions = inference.sample(part.logits, known, count, int(random.integers(1 << 32)))
             draws, places = np.divmod(np.arange(count * len(part.rows)), len(part.rows))
@@ -169,6 +168,11 @@ class Questions:
             finding = f"the probabilities are estimates by {' and '.join(sorted(self._methods.estimates))}"
             doubt = Doubt("estimate", finding, 'pass method="exact" to get exact ones or an error')
             warnings.warn(doubt, DoubtWarning, stacklevel=2)
+
+    def _possible_parts(self) -> Iterator[Beliefs]:
+        for part in self._parts():
+            self._evidence(part)
+            yield part
 
     def _evidence(self, part: Beliefs) -> np.ndarray:
         """The log-probability of the condition, which must be possible."""

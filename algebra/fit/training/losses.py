@@ -16,11 +16,13 @@ from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.probability.estimates.estimate import Estimate
 from algebra.engine.strategies.probabilistic import nested
+from algebra.engine.ties import INDEPENDENT
 from algebra.errors import InputError, brief
 from algebra.runtime.budget import UNLIMITED, Budget
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
-from algebra.syntax.terms import Const, Term
+from algebra.syntax.terms import Const
+from algebra.typing import JsonObject
 
 _NAMES = {sum: "sum", math.prod: "product", min: "min", all: "min", "and": "min", max: "max", any: "max", "or": "max"}
 
@@ -98,10 +100,14 @@ class CorpusLoss:
         chosen = (inference for evaluator in self.evaluators for inference in evaluator.inferences())
         return [inference for inference in dict.fromkeys(chosen) if isinstance(inference, Estimate)]
 
-    def ignoring_ties(self) -> list[Term]:
-        """The terms in which a repeated instance has counted as two independent ones."""
+    def estimate_notes(self) -> list[JsonObject]:
+        """An entry for each term in which a repeated instance has counted as two, and then one for each estimate."""
         found = (pair for evaluator in self.evaluators for pair in evaluator.expectations.items())
-        return [shape.term for shape, outer in found if any(getattr(e, "ignores_ties", False) for e in nested([outer]))]
+        tied = [shape.term for shape, outer in found if any(getattr(e, "ignores_ties", False) for e in nested([outer]))]
+        entries: list[JsonObject] = [
+            {"term": brief(term), "method": INDEPENDENT, "error_kind": None} for term in dict.fromkeys(tied)
+        ]
+        return entries + [estimate.note() for estimate in self.estimates()]
 
     def share_plans(self, other: CorpusLoss) -> None:
         """Use the plans that another corpus has made for the same terms, and leave it those that it lacks."""

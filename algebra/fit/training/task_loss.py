@@ -155,7 +155,9 @@ class TaskLoss(nn.Module):
         problem = self.problem
         start = self.alive[self.scores().best] if len(self.alive) > 1 else self.alive[0]
         instance = problem.algebra.fill(held_to_laws(problem, self.filling(start)))
-        return problem.task.evaluate(problem.examples, instance)  # type: ignore[attr-defined]
+        result = problem.task.evaluate(problem.examples, instance)  # type: ignore[attr-defined]
+        entries = self.on_examples.estimate_notes()
+        return dataclasses.replace(result, exact=False, notes={"estimates": entries}) if entries else result
 
     def locate(self, batch: Batch) -> tuple[CorpusLoss, np.ndarray]:
         """The loss of a corpus that holds the minibatch, and the minibatch's rows in it."""

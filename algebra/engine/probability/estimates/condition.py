@@ -35,6 +35,7 @@ class Condition:
 
     Attributes:
         known: The subterms whose columns it needs.
+        compares: Whether some part compares values, so that a miss may be near or far.
         calls: How often it has called a function of many draws.
     """
 
@@ -51,6 +52,7 @@ class Condition:
         roots = [term for root in self._roots for term in (root.args if root in self._compared else [root])]
         self._order_of_gaps = postorder(roots, self._needs)
         label = self.conjunction.label
+        self.compares = label is None and any(parts[part] for part in self._compared)
         outside = [term for term in self._order if term not in random and not isinstance(term, Const)]
         self.known = list(dict.fromkeys(outside if label is None else [*outside, label]))
         self._cached = {term: found for term in self._order if (found := self._cache_key(term))}
@@ -153,7 +155,8 @@ class Condition:
     def gaps(self, assignments: np.ndarray, rows: np.ndarray, known: Known) -> np.ndarray:
         """`[N, components]`: how far each assignment is from meeting the condition. It meets it if all are 0.
 
-        A component is a part of the conjunction, or one element of a sequence that is compared with an observed one.
+        The gap between two numbers has a sign. A component is a part of the conjunction, or one element of a sequence
+        that is compared with an observed one.
         """
         found = self.values(assignments, rows, known, self._order_of_gaps)
         gaps = np.hstack([self._gaps_of(part, value, found, len(rows)) for part, value in self.conjunction.parts])
@@ -170,7 +173,7 @@ class Condition:
         apart = distances(part, found) if value and part in self._compared else None
         if apart is None:
             apart = np.zeros((length, 1))
-        unsure = np.flatnonzero(~apart.any(axis=1) | ~(apart < LARGEST).all(axis=1))
+        unsure = np.flatnonzero(~apart.any(axis=1) | ~(np.abs(apart) < LARGEST).all(axis=1))
         if not len(unsure):
             return apart
         if part in found:
@@ -185,7 +188,7 @@ class Condition:
 
     def holds(self, assignments: np.ndarray, row: int, known: Known) -> np.ndarray:
         """`[N]`: whether each of these assignments meets the condition of one example."""
-        return self.gaps(assignments, np.full(len(assignments), row), known).max(axis=1) == 0
+        return ~self.gaps(assignments, np.full(len(assignments), row), known).any(axis=1)
 
     def outcomes(self, assignments: np.ndarray, rows: np.ndarray, known: Known) -> tuple[np.ndarray, np.ndarray]:
         """The distinct values of the term, and the place among them of each assignment's."""

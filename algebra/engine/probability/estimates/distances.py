@@ -4,7 +4,6 @@ import itertools
 import math
 import numbers
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,7 @@ def distances(part: Term, found: Mapping[Term, Indexed]) -> np.ndarray | None:
     if has_head(part, among):
         value, candidates = (to_numpy(found[arg].gather()) for arg in part.args)
         if is_numeric(value) and candidates.ndim == 2 and candidates.dtype.kind in "iuf" and candidates.shape[1]:
-            return _apart(value[:, None], candidates).min(axis=1, keepdims=True)
+            return np.abs(_apart(value[:, None], candidates)).min(axis=1, keepdims=True)
     if not has_head(part, equal):
         return None
     left, right = (_elements(found[arg]) for arg in part.args)
@@ -54,20 +53,20 @@ def _padded(elements: np.ndarray, width: int) -> np.ndarray:
 
 
 def _apart(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The distance between numbers. Between other values it is 0 if they are alike, and otherwise `LARGEST`."""
+    """The difference between numbers. Between other values it is 0 if they are alike, and otherwise `LARGEST`."""
     if left.dtype.kind in "biuf" and right.dtype.kind in "biuf":
         with np.errstate(invalid="ignore", over="ignore"):
-            return np.nan_to_num(np.abs(left.astype(float) - right), nan=0.0)
+            return np.nan_to_num(left.astype(float) - right, nan=0.0)
     sides = [distinct(side.ravel()) for side in np.broadcast_arrays(left, right)]
     sample, pairs = distinct_rows([codes for _, codes in sides], left.size)
     found = map(_distance, *(values[codes[sample]].tolist() for values, codes in sides))
     return np.fromiter(found, float, len(sample))[pairs].reshape(left.shape)
 
 
-def _distance(left: Any, right: Any) -> float:
+def _distance(left: object, right: object) -> float:
     if isinstance(left, numbers.Real) and isinstance(right, numbers.Real):
         try:
-            return 0.0 if math.isnan(apart := abs(float(left) - float(right))) else min(apart, LARGEST)
+            return 0.0 if math.isnan(apart := float(left) - float(right)) else min(max(apart, -LARGEST), LARGEST)
         except OverflowError:
             pass
     return 0.0 if hashable(left) == hashable(right) else LARGEST

@@ -20,7 +20,7 @@ from algebra.engine.probability.limits import check_draws
 from algebra.errors import LimitError, brief
 from algebra.syntax.rules import predicates_in
 from algebra.syntax.terms import Term
-from algebra.typing import IntArray
+from algebra.typing import IntArray, JsonObject
 
 if TYPE_CHECKING:
     import torch
@@ -176,6 +176,14 @@ class Estimate(Inference):
     def _log_priors(self, logits: torch.Tensor | np.ndarray, known: Known) -> np.ndarray:
         flat = logits if isinstance(logits, np.ndarray) else to_numpy(logits.flatten(1))
         return Repeats.of(known).merged(self.variables.log_priors(flat))
+
+    def note(self) -> JsonObject:
+        """Its entry in a result's notes, with the quality of the estimates in `log` if there are any."""
+        entry: JsonObject = {"term": brief(self.query.term), "method": self.method, "error_kind": self.error_kind}
+        if self.log:
+            errors, is_met = np.hstack(self.log)
+            entry |= {"mean_error": float(errors.mean()), "never_met": float(1 - is_met.mean())}
+        return entry
 
     def __repr__(self) -> str:
         heading = f"Estimate of {self.query.term!r}\n  method: {self.method}, with a {self.error_kind}"

@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algebra.engine.probability.estimates.variables import frequencies, log_probs_of, normalised
+from algebra.engine.probability.estimates.near_misses import pulls, shows_the_way
+from algebra.engine.probability.estimates.variables import frequencies, log_probs_of, normalised, shares
 
-_NEAREST = 0.5  # the share of the probability, nearest first, towards which an example without enough hits is pulled
+_ENOUGH = 8  # hits, from which a gradient needs no help from the near misses
 _ELITE = 8  # one in so many of a round's samples shape the next round
 _LEAST_LOG_WEIGHT = -600.0  # so that no weight underflows
 _NUMBERS_AT_ONCE = 1 << 22
@@ -26,7 +27,7 @@ Gaps = Callable[[np.ndarray, np.ndarray], np.ndarray]  # as `Condition.gaps`, wi
 class Effort(NamedTuple):
     size: int  # samples in a round
     rounds: int  # at most
-    hits: int  # an example is done at this effective number of hits; at 0, when each component has been met
+    hits: int  # an example is done at this effective number of hits; at 0, when each component gives a gradient
 
 
 @dataclass
@@ -57,50 +58,25 @@ class Samples:
         """The estimate. With no hit it is finite, below half a sample's share, and lower the worse the misses are."""
         mass, unseen = self.hits.sum(axis=1), 0.5 / self.weights.shape[1]
         each = (self.weights[:, :, None] * (self.gaps == 0)).sum(axis=1)
-        missed = np.log(unseen) - np.log1p(np.minimum(self.gaps.min(axis=1), 1 / unseen))
+        missed = np.log(unseen) - np.log1p(np.minimum(np.abs(self.gaps).min(axis=1), 1 / unseen))
         separately = np.where(each > 0, np.log(each.clip(1e-300, 1)), missed).sum(axis=1)
         return np.where(mass > 0, np.log(mass.clip(1e-300, 1)), np.minimum(separately, np.log(unseen)))
 
     def standard_error(self) -> np.ndarray:
         """Where all samples agree, it is the share of one sample."""
-        meets = self.gaps.max(axis=2) == 0
+        meets = ~self.gaps.any(axis=2)
         error = np.linalg.norm(self.weights * (meets - self.hits.sum(axis=1, keepdims=True)), axis=1)
         return np.where(meets.any(axis=1) & ~meets.all(axis=1), error, 1 / meets.shape[1])
 
-    def gradient(self, shape: tuple[int, ...], enough: float) -> np.ndarray:
+    def gradient(self, shape: tuple[int, ...]) -> np.ndarray:
         """Of the log-probability by the logits: the frequencies among the hits, less those among all samples.
 
-        With fewer than `enough` hits that is mostly noise. It is then the sum, over the components, of the gradients
-        of the log-probability of coming near.
+        With few hits that is mostly noise. The near misses then give it, component by component.
         """
-        pull = (_near(self.gaps.transpose(0, 2, 1), self.weights[:, None]) - self.weights[:, None]).sum(axis=1)
         hits = self.hits
-        suffices = effective_size(hits) >= enough
-        pull[suffices] = shares(hits[suffices]) - self.weights[suffices]
+        pull, few = shares(hits) - self.weights, effective_size(hits) < _ENOUGH
+        pull[few] = pulls(self.gaps[few].transpose(0, 2, 1), self.weights[few, None]).sum(axis=1)
         return frequencies(self.assignments, pull, shape)
-
-
-def _near(gaps: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """New weights along the last axis, which fall as 1 / (the probability of coming at least as near).
-
-    They average the conditions "at least this near" over a logarithmic scale, so they need no unit of distance. Where
-    values are only right or wrong, they are those of the hits.
-    """
-    order = gaps.argsort(axis=-1, kind="stable")
-    gaps, weights = (np.take_along_axis(array, order, axis=-1) for array in (gaps, weights))
-    is_last = np.ones(gaps.shape, bool)
-    is_last[..., :-1] = gaps[..., :-1] != gaps[..., 1:]
-    mass = np.minimum.accumulate(np.where(is_last, weights.cumsum(axis=-1), np.inf)[..., ::-1], axis=-1)[..., ::-1]
-    factors = np.maximum(1 / mass - 1 / _NEAREST, 1e-9 * (gaps == gaps[..., :1]))
-    result = np.empty(gaps.shape)
-    np.put_along_axis(result, order, shares(weights * factors), axis=-1)
-    return result
-
-
-def shares(weights: np.ndarray) -> np.ndarray:
-    """Scaled to a sum of 1 along the last axis, unless they are all 0."""
-    total = weights.sum(axis=-1, keepdims=True)
-    return weights / np.where(total > 0, total, 1)
 
 
 def effective_size(weights: np.ndarray) -> np.ndarray:
@@ -145,7 +121,10 @@ def explore(
             assignments = np.hstack([pool.assignments, new])
             log_weights = normalised(log_probs_of(assignments, proposals[0]) - density)
             pool = Samples(rows, assignments, np.exp(log_weights.clip(_LEAST_LOG_WEIGHT)), _joined(pool.gaps, found))
-        goes_on = effective_size(pool.hits) < effort.hits if effort.hits else pool.gaps.min(axis=1).any(axis=1)
+        if effort.hits:
+            goes_on = effective_size(pool.hits) < effort.hits
+        else:
+            goes_on = ~shows_the_way(pool.gaps.transpose(0, 2, 1), pool.weights[:, None]).all(axis=1)
         goes_on &= done < effort.rounds
         if not goes_on.all():
             yield pool.at(~goes_on)
@@ -164,7 +143,8 @@ def _joined(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
 
 def _proposal(pool: Samples, log_priors: np.ndarray, size: int, done: int) -> np.ndarray:
     priors, allowed = np.exp(log_priors), log_priors > -np.inf
-    distance = ((pool.gaps > 0) + pool.gaps / (1 + pool.gaps) / (2 * pool.gaps.shape[2])).sum(axis=2)
+    apart = np.abs(pool.gaps)
+    distance = ((apart > 0) + apart / (1 + apart) / (2 * apart.shape[2])).sum(axis=2)
     threshold = np.partition(distance, size // _ELITE, axis=1)[:, size // _ELITE, None]
     is_nearer = distance < threshold
     elite = pool.weights * np.where(is_nearer.any(axis=1, keepdims=True), is_nearer, distance == threshold)

@@ -14,11 +14,11 @@ from algebra.arrays.columns import to_numpy
 from algebra.engine.probability.estimates.checks import with_checks_opened
 from algebra.engine.probability.estimates.conjunction import Conjunction
 from algebra.engine.probability.estimates.estimate import Estimate, Found, Rough
-from algebra.engine.probability.estimates.importance import draw, effective_size, in_pieces, shares
+from algebra.engine.probability.estimates.importance import draw, effective_size, in_pieces
 from algebra.engine.probability.estimates.parts import Planner, planned
 from algebra.engine.probability.estimates.repeats import Repeats
 from algebra.engine.probability.estimates.search import best_assignments
-from algebra.engine.probability.estimates.variables import log_probs_of, normalised
+from algebra.engine.probability.estimates.variables import log_probs_of, normalised, shares
 from algebra.engine.probability.inference import Known, Query
 
 _ROUNDS, _SETTLED, _DAMPING = 50, 1e-4, 0.5  # of belief propagation

@@ -4,9 +4,10 @@ import numpy as np
 
 from algebra.engine.probability.estimates.condition import Condition
 from algebra.engine.probability.estimates.estimate import Estimate, Found, Rough
-from algebra.engine.probability.estimates.importance import Samples, in_pieces, shares
+from algebra.engine.probability.estimates.importance import Samples, in_pieces
 from algebra.engine.probability.estimates.likeliest import likeliest
-from algebra.engine.probability.estimates.variables import frequencies, normalised
+from algebra.engine.probability.estimates.near_misses import pulls_by_ranks
+from algebra.engine.probability.estimates.variables import frequencies, normalised, shares
 from algebra.engine.probability.inference import Known, Query
 
 QUICK, CAREFUL = 128, 4096  # assignments that are kept
@@ -26,7 +27,9 @@ class Pruned(Estimate):
         gradient = found.marginals - np.exp(log_priors)
         is_met = ~np.isnan(gradient).any(axis=(1, 2))
         for rows in in_pieces(np.flatnonzero(~is_met), QUICK * log_priors.shape[1]):
-            gradient[rows] = _kept(self.condition, log_priors, known, rows, QUICK)[0].gradient(gradient[rows].shape, 1)
+            kept = _kept(self.condition, log_priors, known, rows, QUICK)[0]
+            pull = pulls_by_ranks(kept.gaps.transpose(0, 2, 1), kept.weights[:, None]).sum(axis=1)
+            gradient[rows] = frequencies(kept.assignments, pull, gradient[rows].shape)
         return Rough(found.log_prob, found.error, is_met, gradient)
 
     def careful(self, log_priors: np.ndarray, known: Known) -> Found:

@@ -13,17 +13,20 @@ from algebra.arrays.columns import as_column, join
 from algebra.engine.probability.answers import random_seed
 from algebra.engine.probability.estimates import pruning
 from algebra.engine.probability.estimates.estimate import Estimate, Found, Rough
-from algebra.engine.probability.estimates.importance import Effort, Samples, draw, explore, in_pieces, shares
+from algebra.engine.probability.estimates.importance import Effort, Samples, draw, explore, in_pieces
+from algebra.engine.probability.estimates.posteriors import Listing, Posterior
 from algebra.engine.probability.estimates.repeats import Repeats
 from algebra.engine.probability.estimates.variables import frequencies
 from algebra.engine.probability.inference import Known, Query
+from algebra.typing import FloatArray, IntArray
 
 if TYPE_CHECKING:
     import torch
 
-_QUICK = Effort(size=32, rounds=2, hits=0)
+_ROUND, _MOST = 32, 64  # samples for one example in training: at a time, and in all
+_LEAST_ROUND, _LABELS_IN_A_ROUND = 8, 512  # for a comparison of many variables, whose calls are dear
 _CAREFUL = Effort(size=1024, rounds=8, hits=256)
-_ENOUGH = 8  # hits, from which a gradient needs no help from the near misses
+_LISTED = 1024  # of the likeliest assignments
 _TIGHT = 0.01  # a bound of this share of the probability is better than a sample
 _UNSEEN = 1e-12  # the probability of a value that some example has shown, in one that has not
 
@@ -39,6 +42,10 @@ class Sampled(Estimate):
     def __init__(self, query: Query) -> None:
         super().__init__(query)
         self.outcomes = as_column(query.term.sort.values or ()) if query.outcomes else None
+        size = _ROUND  # a bare truth value has no near misses, so it needs all the hits that it can get
+        if self.condition.compares:
+            size = min(max(_LABELS_IN_A_ROUND // max(len(self.variables), 1), _LEAST_ROUND), _ROUND)
+        self._quick = Effort(size, _MOST // size, hits=0)
 
     @classmethod
     def of(cls, query: Query) -> Sampled | None:
@@ -46,34 +53,43 @@ class Sampled(Estimate):
 
     def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> Rough:
         (result, error, is_met), gradient = np.empty((3, len(log_priors))), np.zeros(log_priors.shape)
-        for samples in self._samples(log_priors, known, np.arange(len(log_priors)), _QUICK, seed):
+        for samples in self._samples(log_priors, known, np.arange(len(log_priors)), self._quick, seed):
             result[samples.rows], error[samples.rows] = samples.log_prob(), samples.standard_error()
             is_met[samples.rows] = samples.hits.any(axis=1)
             if seed is not None:
-                gradient[samples.rows] = samples.gradient((len(samples.rows), *log_priors.shape[1:]), _ENOUGH)
+                gradient[samples.rows] = samples.gradient((len(samples.rows), *log_priors.shape[1:]))
         return Rough(result, error, is_met > 0, gradient)
 
-    def careful(self, log_priors: np.ndarray, known: Known) -> Found:
-        rows = np.arange(len(log_priors))
-        result = Found(np.zeros(len(rows)), np.full(len(rows), np.inf), np.zeros(log_priors.shape))
-        confident = rows[log_priors.max(axis=2).sum(axis=1) > -np.log(pruning.CAREFUL) / 2]
-        listed = pruning.pruned(self.condition, log_priors, known, confident, _CAREFUL.size)
-        for whole, part in zip(result, listed, strict=True):
-            whole[confident] = part
-        loose = rows[result.error > _TIGHT * np.exp(result.log_prob)]
-        for samples in self._samples(log_priors, known, loose, _CAREFUL, None):
-            hits, shape = samples.hits, (len(samples.rows), *log_priors.shape[1:])
-            result.log_prob[samples.rows], result.error[samples.rows] = samples.log_prob(), samples.standard_error()
-            result.marginals[samples.rows] = frequencies(samples.assignments, shares(hits), shape)
-            result.marginals[samples.rows[~hits.any(axis=1)]] = np.nan
+    def careful(self, log_priors: FloatArray, known: Known) -> Found:
+        result = Found(np.empty(len(log_priors)), np.empty(len(log_priors)), np.empty(log_priors.shape))
+        for found in self._posteriors(log_priors, known, np.arange(len(log_priors)), _CAREFUL, None):
+            result.log_prob[found.rows], result.error[found.rows] = found.log_prob, found.error
+            shape = (len(found.rows), *log_priors.shape[1:])
+            result.marginals[found.rows] = frequencies(found.assignments, found.chances, shape)
+            result.marginals[found.rows[~found.chances.any(axis=1)]] = np.nan
         return result
 
-    def drawn(self, log_priors: np.ndarray, known: Known, row: int, count: int, seed: int) -> np.ndarray | None:
-        effort = Effort(max(_CAREFUL.size, 2 * count), _CAREFUL.rounds, 4 * count)
-        (samples,) = self._samples(log_priors, known, np.array([row]), effort, seed)
-        if not samples.hits.any():
+    def drawn(self, log_priors: FloatArray, known: Known, row: int, count: int, seed: int) -> IntArray | None:
+        effort = Effort(max(_CAREFUL.size, count), _CAREFUL.rounds, max(_CAREFUL.hits, 2 * count))
+        (found,) = self._posteriors(log_priors, known, np.array([row]), effort, seed)
+        if not found.chances.any():
             return None
-        return np.random.default_rng([seed, 1]).choice(samples.assignments[0], count, p=shares(samples.hits[0]))
+        return np.random.default_rng([seed, 1]).choice(found.assignments[0], count, p=found.chances[0])
+
+    def _posteriors(
+        self, log_priors: FloatArray, known: Known, rows: IntArray, effort: Effort, seed: int | None
+    ) -> Iterator[Posterior]:
+        """Where the classifiers are confident, the likeliest assignments are listed, and only the rest is sampled."""
+        is_confident = log_priors[rows].max(axis=2).sum(axis=1) > -np.log(pruning.CAREFUL) / 2
+        for samples in self._samples(log_priors, known, rows[~is_confident], effort, seed):
+            yield Posterior.sampled(samples)
+        for piece in in_pieces(rows[is_confident], _LISTED * len(self.variables)):
+            listing = Listing.of(self.condition, log_priors, known, piece, _LISTED)
+            is_tight = listing.rest <= _TIGHT * np.exp(listing.log_prob)
+            if is_tight.any():
+                yield Posterior.listed(listing.at(is_tight))
+            for samples in self._samples(log_priors, known, piece[~is_tight], effort, seed):
+                yield Posterior.of_both(listing.at(piece.searchsorted(samples.rows)), samples, log_priors)
 
     def _samples(
         self, log_priors: np.ndarray, known: Known, rows: np.ndarray, effort: Effort, seed: int | None
@@ -93,7 +109,7 @@ class Sampled(Estimate):
         import torch
 
         log_priors, differentiate = self._log_priors(logits, known), logits.requires_grad and torch.is_grad_enabled()
-        size = _QUICK.size if differentiate or self.query.training else pruning.CAREFUL
+        size = _ROUND if differentiate or self.query.training else pruning.CAREFUL
         random = np.random.default_rng(random_seed(None) if differentiate else 0)
         assignments = draw(np.exp(log_priors), size, random, common=not differentiate)
         found = [

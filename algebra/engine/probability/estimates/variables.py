@@ -50,6 +50,12 @@ def normalised(logs: np.ndarray) -> np.ndarray:
     return shifted - np.log(np.maximum(np.exp(shifted).sum(axis=-1, keepdims=True), 1))
 
 
+def shares(weights: np.ndarray) -> np.ndarray:
+    """Scaled to a sum of 1 along the last axis, unless they are all 0."""
+    total = weights.sum(axis=-1, keepdims=True)
+    return weights / np.where(total > 0, total, 1)
+
+
 def log_probs_of(assignments: np.ndarray, log_priors: np.ndarray) -> np.ndarray:
     """`[rows, samples]`: the log-probability of each assignment."""
     return log_priors.ravel()[_places(assignments, log_priors.shape)].sum(axis=2)
