@@ -12,7 +12,8 @@ from algebra.typing import BoolArray, FloatArray
 
 _NEAREST = 0.5  # the share of the probability, nearest first, towards which an example is pulled by ranks
 _LEAST_SPREAD = 0.2  # of the samples' mean distance from the observed number
-_WIDEST = 1e300  # the ratio of two gaps, past which it could overflow
+_WIDEST = 1e30  # the ratio of two gaps, past which float32 could overflow
+_PAIRS_AT_ONCE = 1 << 15  # of samples; so few stay in the processor's cache
 
 
 def pulls(gaps: FloatArray, weights: FloatArray) -> FloatArray:
@@ -41,10 +42,13 @@ def _by_kernel_score(gaps: FloatArray, weights: FloatArray) -> tuple[FloatArray,
     apart = np.abs(gaps)
     unit, largest = np.where(apart > 0, apart, np.inf).min(axis=-1), apart.max(axis=-1)
     applies = (unit < largest) & (largest < LARGEST) & (largest / _WIDEST < unit)
-    scaled, weights = gaps[applies] / unit[applies, None], weights[applies]
-    from_observed, from_others = np.log1p(np.abs(scaled)), np.zeros(scaled.shape)
-    for other, weight in zip(scaled.T, weights.T, strict=True):
-        from_others += weight[:, None] * np.log1p(np.abs(scaled - other[:, None]))
+    scaled, weights = (gaps[applies] / unit[applies, None]).astype(np.float32), weights[applies]
+    from_observed, from_others = np.log1p(np.abs(scaled)), np.empty(scaled.shape)
+    at_once = max(1, _PAIRS_AT_ONCE // gaps.shape[-1] ** 2)
+    for first in range(0, len(scaled), at_once):
+        some = slice(first, first + at_once)
+        between = np.log(1 + np.abs(scaled[some, :, None] - scaled[some, None]))
+        from_others[some] = (between @ weights[some, :, None].astype(np.float32))[:, :, 0]
     costs = from_observed - from_others / np.maximum(1 - weights, 0.5)  # a sample is not compared with itself
     distance, spread, cost = ((weights * each).sum(axis=1) for each in (from_observed, from_others, costs))
     result = np.zeros(gaps.shape)
