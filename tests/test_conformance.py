@@ -45,7 +45,7 @@ def pictures_of_terms(rng):
 
 
 def labels_of_a_crowd(rng):
-    return Case(miatt, (miatt.simulate(rng.integers(3, size=30), sources=5, each=4),), {}, -1.0)
+    return Case(miatt, (miatt.simulate(rng.integers(3, size=30), sources=5, each=4),), {}, 4 * np.log(1 / 3) + 0.1)
 
 
 CASES = {

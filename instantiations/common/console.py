@@ -12,11 +12,14 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Protocol
 
 import typer
 
 from instantiations.common.text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Out = Annotated[Path | None, typer.Option("--out", metavar="MODEL", help="Save the model to this file.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same run.")]
@@ -29,6 +32,10 @@ Workers = Annotated[int | None, typer.Option(min=1, help="How many worker proces
 Ray = Annotated[bool, typer.Option("--ray", help="Join the running Ray cluster, and run the workers on it.")]
 RayAddress = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Run the workers on your own Ray cluster.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint that a stopped run left by --out.")]
+
+
+class _Savable(Protocol):
+    def save(self, path: Path, /) -> None: ...
 
 
 def long_run(out: Path | None, resume: bool, device: str | None) -> dict[str, Any]:
@@ -62,7 +69,7 @@ def fitting() -> Iterator[None]:
             raise
 
 
-def save(model: Any, out: Path | None) -> None:
+def save(model: _Savable, out: Path | None) -> None:
     """Write a model or a result, if a file is named, and say whether `--resume` can go on. Call it within `fitting`."""
     from algebra import Checkpoints, InputError
 
@@ -86,7 +93,7 @@ def checkpoint_of(out: Path) -> Path:
     return out.with_name(out.name + ".checkpoint")
 
 
-def report(facts: Mapping[str, Any], as_json: bool, title: str = "", *, doubts: Sequence[str] | None = None) -> None:
+def report(facts: Mapping[str, object], as_json: bool, title: str = "", *, doubts: Sequence[str] | None = None) -> None:
     """Print the facts as one JSON object, or as a table. Under torchrun only the first process prints.
 
     A command that fits or uses a model passes its `doubts`. They go to standard error, and under the key `doubts`.
@@ -124,7 +131,7 @@ def print_csv(rows: Iterable[Iterable[object]]) -> None:
     sys.stdout.flush()
 
 
-def column_option(text: str) -> Any:
+def column_option(text: str) -> object:
     """An option that gives a column its role: `Annotated[str | None, column_option("The column of the items.")]`."""
     return typer.Option(metavar="COLUMN", help=f"{text} Give its name, or its number from 1.")
 
@@ -207,7 +214,7 @@ def load_object(reference: str) -> Any:
     return names[name]
 
 
-def write_plot(figure: Any, path: Path) -> None:
+def write_plot(figure: "Figure", path: Path) -> None:
     """Save a matplotlib figure in the format that the file's name gives."""
     from algebra import write_atomically
 

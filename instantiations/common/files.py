@@ -16,12 +16,11 @@ import uuid
 import zipfile
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from algebra import AlgebraError, InputError, LimitError, write_atomically
-from algebra.typing import PathLike
+from algebra.typing import Json, JsonObject, PathLike, Value
 
 MAX_TEXT_BYTES = 1 << 30
 MAX_UNPACKED_BYTES = 1 << 34  # of the compressed arrays of an .npz file
@@ -53,8 +52,8 @@ def beside(file: PathLike, name: str) -> Path:
 
 
 def fields(
-    content: Any, needed: tuple[str, ...], optional: tuple[str, ...] = (), refused: Collection[str] = ()
-) -> Mapping[str, Any]:
+    content: object, needed: tuple[str, ...], optional: tuple[str, ...] = (), refused: Collection[str] = ()
+) -> Mapping[str, Value]:
     """The values under these keys, in whatever letter case they are given.
 
     Other keys are passed over as ids or comments, unless they are `refused` or look like one of these.
@@ -66,10 +65,12 @@ def fields(
 
 
 @functools.lru_cache
-def _matched(keys: tuple[Any, ...], needed: tuple[str, ...], known: tuple[str, ...], refused: Any) -> dict[str, Any]:
+def _matched(
+    keys: tuple[Value, ...], needed: tuple[str, ...], known: tuple[str, ...], refused: tuple[str, ...]
+) -> dict[str, Value]:
     names, listed = {key: str(key).strip().lower() for key in keys}, f"the keys are {', '.join(known)}"
     absent = [name for name in known if name not in names.values()]
-    found: dict[str, Any] = {}
+    found: dict[str, Value] = {}
     for key, name in names.items():
         if name in known:
             if found.setdefault(name, key) != key:
@@ -138,7 +139,7 @@ def opened_text(path: PathLike) -> Iterator[str]:
         yield text
 
 
-def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
     """An `object_pairs_hook` for JSON, which would otherwise keep the last value of a key."""
     if len(content := dict(pairs)) < len(pairs):
         keys = sorted(key for key, _ in pairs)
@@ -147,7 +148,7 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return content
 
 
-def read_json(path: PathLike) -> Any:
+def read_json(path: PathLike) -> Json:
     """The content of a JSON file, in which no key may be repeated."""
     with opened_text(path) as text:
         try:
@@ -179,7 +180,7 @@ def read_arrays(path: PathLike) -> np.ndarray | dict[str, np.ndarray]:
         try:
             if not Path(path).stat().st_size:
                 raise InputError("the file is empty")
-            loaded: Any = np.load(path, mmap_mode="r", allow_pickle=False)
+            loaded = np.load(path, mmap_mode="r", allow_pickle=False)
             if isinstance(loaded, np.ndarray):
                 return loaded
             with loaded:

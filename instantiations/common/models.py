@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Collection, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,7 @@ class Saveable:
         self.result.save(path)
 
 
-def open_model(path: PathLike, kind: str, needed: Collection[str] = (), **modules: Any) -> ModelFile:
+def open_model(path: PathLike, kind: str, needed: Collection[str] = (), **modules: object) -> ModelFile:
     """A file that this instantiation wrote, with the `needed` notes.
 
     `modules` are the arguments of its `load`. One that the notes mark as `own_NAME` is the user's, and must be given.

@@ -1,7 +1,7 @@
 """`talg miatt`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -40,6 +40,10 @@ from instantiations.miatt.options import (
     target_files,
     weights_of,
 )
+
+if TYPE_CHECKING:
+    from instantiations.miatt import MaskModel
+    from instantiations.miatt import Model as Fitted
 
 app = typer.Typer(help="Evaluate and learn with several inaccurate targets.", no_args_is_help=True)
 
@@ -104,17 +108,21 @@ def fit(
         options.update(loss=miatt.Loss(kind, method or "A", aggregate=aggregate or "mean"), weights=weights_of(weight))
     if masks and gold:
         raise InputError("--gold is for class labels")
-    columns = {"item": item, "worker": worker, "label": label, "gold": None if gold_file else gold, "header": header}
-    targets = read_targets(file, missing, raters, **columns)
+    targets = read_targets(file, missing, item, worker, label, raters, header, None if gold_file else gold)
     if features:
         options.update(long_run(out, resume, device), epochs=epochs)
     elif device:
         note("note: without --features there is no network, so --device is not used")
     model: miatt.Model | miatt.MaskModel
     with fitting():
-        if features and masks:
+        if isinstance(targets, miatt.Masks):
+            assert features
             model = miatt.fit_masks(targets, miatt.read_images(features), **options)
-            facts = {"items": len(targets.items), "sources": len(targets.sources), "masks": len(targets.masks)}
+            facts: dict[str, object] = {
+                "items": len(targets.items),
+                "sources": len(targets.sources),
+                "masks": len(targets.masks),
+            }
         else:
             model = miatt.fit(targets, features, gold=gold_file, **options)
             facts = _crowd_facts(model, len(targets), as_json)
@@ -154,10 +162,11 @@ def predict(
         return
     if out:
         raise InputError("--out is for masks; labels go to standard output")
-    inputs: Any = file
+    inputs: Path | miatt.Labels | None = file
     if file and file.suffix.lower() not in (".npy", ".npz"):
-        columns = {"item": item, "worker": worker, "label": label, "header": header}
-        inputs = miatt.read_labels(file, missing, raters=column_list(raters), **columns)  # type: ignore[arg-type]
+        inputs = miatt.read_labels(
+            file, missing, item=item, worker=worker, label=label, raters=column_list(raters), header=header
+        )
     elif file and features:
         raise InputError("--features goes with a table of labels")
     found = loaded.predict(inputs, features)
@@ -175,8 +184,8 @@ def predict(
 app.command()(evaluate)
 
 
-def _crowd_facts(model: Any, labels: int, as_json: bool) -> dict[str, Any]:
-    facts: dict[str, Any] = {**{kind: len(names) for kind, names in model.names._asdict().items()}, "labels": labels}
+def _crowd_facts(model: "Fitted", labels: int, as_json: bool) -> dict[str, object]:
+    facts: dict[str, object] = {**{kind: len(names) for kind, names in model.names._asdict().items()}, "labels": labels}
     ranked = sorted(model.accuracies.items(), key=lambda entry: -entry[1])
     if as_json:
         return {**facts, "accuracies": dict(ranked)}
@@ -185,7 +194,7 @@ def _crowd_facts(model: Any, labels: int, as_json: bool) -> dict[str, Any]:
     return facts
 
 
-def _write_masks(model: Any, images: Path | None, out: Path | None, inputs: list[Path]) -> int:
+def _write_masks(model: "MaskModel", images: Path | None, out: Path | None, inputs: list[Path]) -> int:
     from algebra import InputError, write_atomically
     from instantiations.common.images import png_of, read_rgb
     from instantiations.miatt.masks import image_files

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from sklearn.datasets import load_digits
 
@@ -16,7 +14,7 @@ from instantiations.miatt.reliability.crowds import simulate
 _LABELLED = 1200
 
 
-def run(seed: int, epochs: int | None) -> tuple[dict[str, Any], Model, Report]:
+def run(seed: int, epochs: int | None) -> tuple[dict[str, float], Model, Report]:
     images, digits = load_digits(return_X_y=True)
     order = np.random.default_rng(seed).permutation(len(digits))
     images, (truth, unseen) = images[order], np.split(digits[order], [_LABELLED])

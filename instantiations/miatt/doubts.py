@@ -5,11 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
-import numpy as np
-
 from algebra import Doubt
-from instantiations.common.text import listing
-from instantiations.miatt.roles import RATERS
 
 _LIKE_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "-1", "-1.0")
 
@@ -31,28 +27,13 @@ def spelled_alike(kind: str, names: Sequence[object], place: Place) -> Iterator[
     if not any(isinstance(name, str) for name in names):
         return
     first: dict[str, int] = {}
-    keys = map(_as_number if kind == "classes" else _folded, names)
+    keys = list(map(_as_number if kind == "classes" else _folded, names))
+    if len(set(keys)) == len(keys):
+        return
     twins = [(first[key], position) for position, key in enumerate(keys) if first.setdefault(key, position) != position]
     for pair in twins[:3]:
         shown = " and ".join(f"{names[position]!r} ({place(position)})" for position in pair)
         yield Doubt("spelling", f"{shown} are taken as two {kind}", "if they are one, spell them alike")
-
-
-def outsiders(names: Sequence[object], item: np.ndarray, source: np.ndarray, label: np.ndarray) -> Iterator[Doubt]:
-    """The supposed sources whose agreement with the others (Cohen's kappa) is far below the usual."""
-    classes = label.max() + 1
-    _, pair, alike = np.unique(item * classes + label, return_inverse=True, return_counts=True)
-    others = np.bincount(item)[item] - 1
-    given = np.bincount(source * classes + label, minlength=len(names) * classes).reshape(-1, classes)
-    by_others = given.sum(axis=0) - given
-    chance = (by_others / by_others.sum(axis=1, keepdims=True))[source, label]
-    gained = np.bincount(source, alike[pair] - 1 - chance * others)
-    kappas = gained / np.bincount(source, (1 - chance) * others).clip(1e-9)
-    usual = np.median(kappas)
-    odd = [names[position] for position in np.flatnonzero(kappas < usual / 4).tolist()]
-    if odd and usual > 0.1:
-        finding = f"the columns {listing(odd)} hardly agree with the others, and may be no sources"
-        yield Doubt("column", finding, f"list the sources with {RATERS.option}")
 
 
 def _as_number(name: object) -> str:

@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from algebra import InputError
+from algebra.typing import Value
+from instantiations.common.arrays import Frame
+from instantiations.miatt.columns.entries import entries_of_rows
 from instantiations.miatt.features import Features
 from instantiations.miatt.fitting import fit
-from instantiations.miatt.labels import Labels, is_missing, positions_in
+from instantiations.miatt.labels import Labels
+from instantiations.miatt.names import is_missing, positions_in
 
 if TYPE_CHECKING:
+    import torch
     from sklearn.utils import Tags
+
+    from instantiations.miatt.training.losses import Loss
 
 
 class CrowdClassifier(ClassifierMixin, BaseEstimator):
@@ -39,9 +48,9 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
         self,
         *,
         missing: object = None,
-        loss: Any = None,
-        weights: dict[Any, float] | None = None,
-        predictor: Any = None,
+        loss: Loss | None = None,
+        weights: dict[Value, float] | None = None,
+        predictor: torch.nn.Module | None = None,
         epochs: int | None = None,
         seconds: float | None = None,
         device: str | None = None,
@@ -50,36 +59,36 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
         self.missing, self.loss, self.weights, self.predictor = missing, loss, weights, predictor
         self.epochs, self.seconds, self.device, self.random_state = epochs, seconds, device, random_state
 
-    def fit(self, X: Any, y: Any, gold: Any = None) -> CrowdClassifier:
+    def fit(self, X: ArrayLike | Frame, y: ArrayLike | Frame, gold: Iterable[Value] | None = None) -> CrowdClassifier:
         """Learn from features `[rows, ...]` and labels `[rows, sources]`. `gold` is `[rows]`, with None where unknown.
 
         Rows are matched by position, as everywhere in scikit-learn, whatever the index of a frame.
         """
-        if len(y) != (rows := X.shape[0] if hasattr(X, "shape") else len(X)):
-            raise InputError(f"X has {rows} rows, but y has {len(y)}")
+        features, rows = dataclasses.replace(Features.of(X), index=None), len(np.asarray(y, object))
+        if rows != len(features):
+            raise InputError(f"X has {len(features)} rows, but y has {rows}")
         if gold is not None:
             gold = [None if is_missing(answer) or answer == self.missing else answer for answer in gold]
         options = {
             name: getattr(self, name) for name in ("loss", "weights", "predictor", "epochs", "seconds", "device")
         }
-        features = dataclasses.replace(Features.of(X), index=None)
         self.model_ = fit(self._labels(y), features, gold=gold, seed=self.random_state or 0, **options)
         classes = self.model_.names.classes
         self.classes_ = np.array(classes, object if len(set(map(type, classes))) > 1 else None)
         self.n_features_in_ = self.model_.result.notes["shape"][0]
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike | Frame) -> np.ndarray:
         """`[rows, classes]`."""
         check_is_fitted(self)
         return self.model_.probabilities(features=X)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike | Frame) -> np.ndarray:
         """The likeliest class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: ArrayLike | Frame, y: ArrayLike | Frame, sample_weight: ArrayLike | None = None) -> float:
         """The mean over the rows of the share of their labels that are predicted. For `y` `[rows]`, the accuracy."""
         best, labels = self.predict_proba(X).argmax(axis=1), self._labels(y)
         rows, classes = np.array(labels.names.items), positions_in(self.model_.names.classes, labels.names.classes)
@@ -92,8 +101,9 @@ class CrowdClassifier(ClassifierMixin, BaseEstimator):
         tags.estimator_type = "classifier" if hasattr(self, "model_") else None
         return tags
 
-    def _labels(self, y: Any) -> Labels:
+    def _labels(self, y: ArrayLike | Frame) -> Labels:
         """Every column of `y` is a source, and an item is a row number."""
-        table = np.asarray(y, object).reshape(len(y), -1)
+        table = np.asarray(y, object)
+        table = table.reshape(len(table), -1)
         sources = list(getattr(y, "columns", range(table.shape[1])))
-        return Labels.from_rows(np.arange(len(table)), sources, list(table.T), self.missing)
+        return Labels(*entries_of_rows(np.arange(len(table)), sources, list(table.T), self.missing)[:3])

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra import InputError
-from instantiations.common.arrays import as_array, finite_rows
+from algebra.typing import Function, PathLike, Value
+from instantiations.common.arrays import Frame, as_array, finite_rows
 from instantiations.common.files import read_array
 from instantiations.common.tables import heading
 from instantiations.common.text import listing
@@ -25,16 +27,16 @@ class Features:
 
     array: np.ndarray
     columns: list[str] | None = None
-    index: list[Any] | None = None
+    index: list[Value] | None = None
 
     @classmethod
-    def of(cls, given: Any, columns: Sequence[str] | None = None) -> Features:
+    def of(cls, given: FeaturesLike, columns: Sequence[str] | None = None) -> Features:
         """`columns` are those that a model was fitted to. They are taken from a data frame by name."""
         if isinstance(given, Features):
             return given
         if isinstance(given, str | os.PathLike):
             given = read_array(given)
-        if hasattr(given, "columns"):
+        if isinstance(given, Frame):
             return cls._of_frame(given, columns)
         array = as_array("the features", given.toarray() if hasattr(given, "toarray") else given)
         if not array.ndim or not array.size:
@@ -42,7 +44,7 @@ class Features:
         return cls(array[:, None] if array.ndim == 1 else array)
 
     @classmethod
-    def _of_frame(cls, frame: Any, wanted: Sequence[str] | None) -> Features:
+    def _of_frame(cls, frame: Frame, wanted: Sequence[str] | None) -> Features:
         keys = {str(key): key for key in frame.columns}
         if len(keys) < len(frame.columns):
             raise InputError("two columns of the features have the same name")
@@ -72,7 +74,7 @@ class Features:
         step = max(1, _PIECE // self.array[0].size)
         return (self.take(rows[start : start + step]) for start in range(0, len(rows), step))
 
-    def rows_of(self, items: Sequence[Any]) -> np.ndarray:
+    def rows_of(self, items: Sequence[object]) -> np.ndarray:
         """The row of each item, or -1. An item is a name in the frame's index, or else a row number."""
         keys = [_row_number(item) for item in items]
         numbered = np.array([key if isinstance(key, int) and key < len(self) else -1 for key in keys], np.int64)
@@ -92,7 +94,10 @@ class Features:
         return named
 
 
-def _row_number(item: Any) -> int | None:
+FeaturesLike: TypeAlias = Features | PathLike | Frame | ArrayLike
+
+
+def _row_number(item: object) -> int | None:
     digits = str(item).removesuffix(".0")
     return int(digits) if digits.isdecimal() and len(digits) < 19 else None
 
@@ -109,9 +114,11 @@ def rows_of_items(labels: Labels, features: Features) -> np.ndarray:
         if (earlier := first.setdefault(row, item)) != item:
             place, other = labels.place_of_item(item), f"{items[earlier]!r} in {labels.place_of_item(earlier)}"
             raise InputError(f"{place}: item {items[item]!r} is the same row as {other}; spell them alike")
+    if features.index is None:
+        labels.check_row_numbers(rows, len(features), "the features")
     return rows
 
 
-def logits_of(network: Any, features: Features, rows: np.ndarray) -> np.ndarray:
-    """`[rows, classes]` from the hole `predict` of `stored_task`."""
-    return np.concatenate([network.batched(piece) for piece in features.pieces(rows)])
+def logits_of(network: Function, features: Features, rows: np.ndarray) -> np.ndarray:
+    """`[rows, classes]` from the hole `predict` of a model."""
+    return np.concatenate([network(piece) for piece in features.pieces(rows)])

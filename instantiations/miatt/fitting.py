@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from algebra import Budget, Doubt, Examples, InputError, Result, whole_fit
+from algebra import Budget, Doubt, InputError, whole_fit
+from algebra.typing import PathLike, Value
 from instantiations.common.text import listing
-from instantiations.miatt import template
-from instantiations.miatt.features import Features
+from instantiations.miatt.features import Features, FeaturesLike
 from instantiations.miatt.formats import labels_from, read_predictions
-from instantiations.miatt.labels import Labels, is_missing, positions_in
+from instantiations.miatt.labels import Labels, LabelsLike
 from instantiations.miatt.model import Model
+from instantiations.miatt.names import ByItem, is_missing, positions_in
 from instantiations.miatt.reliability.consensus import Consensus
 
 if TYPE_CHECKING:
@@ -25,17 +26,18 @@ if TYPE_CHECKING:
 
 @whole_fit
 def fit(
-    labels: Any,
-    features: Any = None,
+    labels: LabelsLike,
+    features: FeaturesLike | None = None,
     *,
-    gold: Any = None,
+    gold: ByItem | PathLike | None = None,
     item: str | int | None = None,
     worker: str | int | None = None,
     label: str | int | None = None,
     raters: Sequence[str | int] | None = None,
+    header: bool | None = None,
     missing: object = None,
     loss: Loss | None = None,
-    weights: Mapping[Any, float] | None = None,
+    weights: Mapping[Value, float] | None = None,
     predictor: torch.nn.Module | None = None,
     seed: int = 0,
     seconds: float | None = None,
@@ -49,7 +51,7 @@ def fit(
             it is named by the index or by a column `item`.
         gold: The true class of some items: a dict or Series by item, a list with None for the rest if items are row
             numbers, the name of a column of `labels`, or the `Path` of a table with the columns item and label.
-        item, worker, label, raters: Columns of `labels`, as for `read_labels`.
+        item, worker, label, raters, header: How to read a table of `labels`, as for `read_labels`.
         missing: A value that means no label.
         loss: Train the predictor under this loss, and not together with the reliabilities.
         weights: With a loss, the weight of each source by name. The others have 1.
@@ -63,7 +65,9 @@ def fit(
     ('y', 'ann')
     """
     budget, gold_column = Budget.of(seconds), gold if isinstance(gold, str) else None
-    labels = labels_from(labels, missing, item=item, worker=worker, label=label, raters=raters, gold=gold_column)
+    labels = labels_from(
+        labels, missing, header, item=item, worker=worker, label=label, raters=raters, gold=gold_column
+    )
     if len(labels.names.classes) < 2:
         raise InputError(f"every label is {labels.names.classes[0]!r}, so there is nothing to learn")
     if weights is not None and loss is None:
@@ -82,7 +86,7 @@ def fit(
     if features is None:
         if unlabelled and len(unlabelled) == len(answers):
             raise InputError(f"none of the gold items ({listing(list(answers))}) has a label")
-        model = Model(_consensus(labels, known, seed=seed, seconds=seconds_left(), **options))
+        model = Model(Consensus(labels, known).fit(seed=seed, seconds=seconds_left(), **options))
         if unlabelled:
             finding = f"the gold items {listing(list(unlabelled))} have no label, so they are left out"
             model.doubts.append(Doubt("gold", finding, "check their names, or remove them"))
@@ -91,10 +95,11 @@ def fit(
 
         problem = Classification.of(labels, Features.of(features), known, unlabelled)
         # A resumed fit must begin from the same reliabilities, so one with a checkpoint finds them in full.
-        alone = _consensus(labels, known, seconds=None if options.get("checkpoint") else seconds_left())
+        alone = Consensus(labels, known).fit(seconds=None if options.get("checkpoint") else seconds_left())
         if alone.notes.get("interrupted"):
             raise KeyboardInterrupt  # There is no predictor yet to keep.
         model = Model(problem.fit(alone, predictor, loss, weights, seed=seed, seconds=seconds_left(), **options))
+    model.result.notes.update(instantiation="miatt", listed_raters=labels.listed_raters)
     model.doubts.extend(labels.doubts())
     if len(set(model.labels.values())) == 1 < len(labels.names.items):
         finding = f"every item gets the class {next(iter(model.labels.values()))!r}"
@@ -102,15 +107,7 @@ def fit(
     return model
 
 
-def _consensus(labels: Labels, known: np.ndarray, **options: Any) -> Result:
-    task, term = template.consensus(Consensus(labels.names, known))
-    pins = {template.item: labels.item, template.source: labels.source, template.given: labels.label}
-    result = task.fit(Examples(term, pins), **options)
-    result.notes.update(instantiation="miatt")
-    return result
-
-
-def _gold_classes(gold: Any, labels: Labels) -> dict[Any, int]:
+def _gold_classes(gold: Value, labels: Labels) -> dict[Value, int]:
     """The position of each gold answer among the classes, by item."""
     if isinstance(gold, os.PathLike):
         gold = read_predictions(gold)

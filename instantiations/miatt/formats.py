@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from algebra import InputError
 from algebra.typing import PathLike
 from instantiations.common.files import opened_text
 from instantiations.common.tables import SEPARATORS, Role, Table, heading, is_index, parse_table
-from instantiations.miatt.labels import Labels
-from instantiations.miatt.roles import ITEM, LABEL, WORKER, Chosen, Layout, layout_of
+from instantiations.miatt.columns.entries import Columns
+from instantiations.miatt.columns.roles import ITEM, LABEL, WORKER, Chosen, ColumnOptions, Layout, layout_of
+from instantiations.miatt.labels import Labels, LabelsLike
 
 _PREDICTION = Role("label", ("prediction", *LABEL.aliases, "pred(icted)?(label|class)?", "truth|gold"))
 _HEADER_OPTION = "--header or --no-header (in Python, header=)"
@@ -32,6 +33,13 @@ def read_labels(
     header: bool | None = None,
 ) -> Labels:
     r"""The labels in a table with a row for each label, or with a row for each item and a column for each source.
+
+    Names are text, and come back as given, so `007` is not `7`. The one exception is a source's column of numbers such
+    as `1.0` beside columns of whole ones, as a data frame writes one that has a gap: it is read as whole. A repeated
+    label counts once, and two different labels by one source for one item are an error.
+
+    Without `raters`, every column of no other role is a source. One is refused if its name says otherwise (`gold_v2`,
+    `confidence`), breaks the pattern of the others (`shelf` beside `r1` and `r2`), or if its values are unlike theirs.
 
     Args:
         path: A CSV file, with any common separator.
@@ -62,13 +70,17 @@ def read_labels(
             for role, place in ((ITEM, layout.item), (WORKER, layout.worker), (LABEL, layout.label)):
                 table.check_reached(place or 0, role.name)
         sources = [name or str(place + 1) for place, name in enumerate(names)]
-        return Labels.from_columns(sources, columns, layout, chosen, missing, lines=table.lines)
+        return Labels.from_columns(Columns(sources, columns, layout, chosen, missing, table.lines))
 
 
-def labels_from(given: Any, missing: object = None, **columns: Any) -> Labels:
+def labels_from(
+    given: LabelsLike, missing: object = None, header: bool | None = None, **columns: Unpack[ColumnOptions]
+) -> Labels:
     """Labels from a table's path, or from anything that `Labels.of` takes."""
     if isinstance(given, str | os.PathLike):
-        return read_labels(given, None if missing is None else str(missing), **columns)
+        return read_labels(given, None if missing is None else str(missing), header=header, **columns)
+    if header is not None:
+        raise InputError("`header` is for a file")
     return Labels.of(given, missing, **columns)
 
 

@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from algebra import InputError
-from algebra.typing import PathLike
+from algebra.typing import PathLike, Value
 from instantiations.common.arrays import untensored
 from instantiations.common.images import IMAGE_SUFFIXES, as_rgba, open_image, read_rgb
+from instantiations.miatt.names import ByItem
 
 _LOSSY = (".jpg", ".jpeg", ".webp")
 _FLAT_COLOURS = 64  # an image with more is a soft mask, and no map of classes
@@ -30,7 +31,7 @@ class Masks:
     ['cell']
     """
 
-    def __init__(self, given: Mapping[Any, Any]) -> None:
+    def __init__(self, given: Mapping[Value, ByItem]) -> None:
         if not isinstance(given, Mapping) or not given:
             raise InputError("masks are a dict by source, with a mask for each item")
         self.sources = list(given)
@@ -47,7 +48,7 @@ class Masks:
             self.check_size(item, mask.shape, f"that of {self.sources[source]!r}")
 
     @classmethod
-    def of(cls, given: Any) -> Masks:
+    def of(cls, given: MasksLike) -> Masks:
         """Masks from a dict by source, or from the path of a folder that `read_masks` takes."""
         if isinstance(given, str | os.PathLike):
             return read_masks(given)
@@ -61,7 +62,7 @@ class Masks:
             source = self.sources[self.source[first]]
             raise InputError(f"item {self.items[item]!r}: the mask of {source!r} is {size}, but {what} is {other}")
 
-    def partners(self, given: Any, what: str) -> list[Any]:
+    def partners(self, given: ByItem, what: str) -> list[Value]:
         """For each item, its value in a dict by item or in a list."""
         found = by_item(given)
         if lacking := [item for item in self.items if item not in found]:
@@ -69,7 +70,10 @@ class Masks:
         return [found[item] for item in self.items]
 
 
-def by_item(values: Any) -> dict[Any, Any]:
+MasksLike: TypeAlias = Masks | Mapping[Value, ByItem] | PathLike
+
+
+def by_item(values: ByItem) -> dict[Value, Value]:
     """A dict by item or a list as a dict, without the values that are None."""
     if isinstance(values, str) or not hasattr(values, "__len__"):
         raise InputError("give a dict by item, a list, or an array with a row for each item")
@@ -78,7 +82,7 @@ def by_item(values: Any) -> dict[Any, Any]:
     return {item: value for item, value in pairs if value is not None}
 
 
-def as_mask(values: Any, place: str) -> np.ndarray:
+def as_mask(values: object, place: str) -> np.ndarray:
     """Booleans, from numbers in [0, 1] or from whole numbers of two levels. The higher half is inside."""
     array = np.asarray(untensored(values))
     if array.dtype.kind not in "biuf" or not array.ndim or not array.size:
@@ -94,7 +98,8 @@ def as_mask(values: Any, place: str) -> np.ndarray:
 def read_masks(folder: PathLike) -> Masks:
     """The masks in a folder that has a folder for each source, with an image for each item.
 
-    Bright is inside. A file's name may end in that of its source: `b/eye1_b.png` is the item `eye1`.
+    What is bright, or painted on a clear layer, is inside. A source may skip items.
+    A file's name may end in that of its source: `b/eye1_b.png` is the item `eye1`.
 
     >>> read_masks("masks").sources  # doctest: +SKIP
     ['ann', 'bob']
@@ -169,7 +174,7 @@ def _read_mask(path: Path) -> np.ndarray:
     return grey > grey.max() // 2 if grey.max() > 127 else as_mask(grey, str(path))
 
 
-def predicted_masks(predictions: Any, masks: Masks) -> list[np.ndarray]:
+def predicted_masks(predictions: ByItem, masks: Masks) -> list[np.ndarray]:
     """The prediction for each item of `masks`, as Booleans of the right size."""
     given = masks.partners(predictions, "prediction")
     predicted = [as_mask(mask, f"the prediction for {item!r}") for item, mask in zip(masks.items, given, strict=True)]

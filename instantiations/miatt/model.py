@@ -7,21 +7,22 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from algebra import InputError, Neural, Result
-from algebra.typing import PathLike
+from algebra.typing import PathLike, Value
 from instantiations.common.arrays import check_rows
 from instantiations.common.models import Saveable, open_model, seeded
 from instantiations.common.text import listing
-from instantiations.miatt.features import Features, logits_of, rows_of_items
+from instantiations.miatt.columns.roles import RATERS, WORKER
+from instantiations.miatt.features import Features, FeaturesLike, logits_of, rows_of_items
 from instantiations.miatt.formats import labels_from
-from instantiations.miatt.labels import Labels, Names, positions_in
+from instantiations.miatt.labels import Labels, LabelsLike
+from instantiations.miatt.names import Names, positions_in
 from instantiations.miatt.reliability.confusions import Confusions, softmax
-from instantiations.miatt.reliability.consensus import Truths, stored_task
-from instantiations.miatt.roles import WORKER
+from instantiations.miatt.reliability.consensus import Truths, load_crowd
 
 if TYPE_CHECKING:
     import torch
@@ -32,6 +33,9 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Model(Saveable):
     """The class of each labelled item, the reliability of each source and, with features, a classifier of new items.
+
+    Unless it was trained under a `Loss`, `result.values` has the log-probability of each item's labels. The lowest are
+    those of the items on which trusted sources disagree.
 
     >>> from instantiations import miatt
     >>> model = miatt.fit({"ann": list("xxyy"), "bob": list("xxyy"), "cy": list("xxyx")})
@@ -54,12 +58,12 @@ class Model(Saveable):
         return "shape" in self.result.notes
 
     @property
-    def labels(self) -> dict[Any, Any]:
+    def labels(self) -> dict[Value, Value]:
         """The likeliest class of each labelled item."""
         return dict(zip(self.names.items, self._named(self._truths.best), strict=True))
 
     @property
-    def accuracies(self) -> dict[Any, float]:
+    def accuracies(self) -> dict[Value, float]:
         """Each source's estimated chance of being right."""
         return dict(zip(self.names.sources, self._confusions.accuracies().tolist(), strict=True))
 
@@ -69,13 +73,16 @@ class Model(Saveable):
             raise InputError(f"there is no source {source!r}")
         return self._confusions.matrix(self.names.sources.index(source))
 
-    def predict(self, inputs: Any = None, features: Any = None) -> Any:
+    def predict(
+        self, inputs: LabelsLike | FeaturesLike | None = None, features: FeaturesLike | None = None
+    ) -> list[Value] | dict[Value, Value]:
         """The likeliest classes: a list for rows of features, and a dict by item for labels.
 
         Args:
             inputs: Features `[rows, ...]`, or new labels in any form that `fit` takes, which are weighed by the
-                sources' learned reliability. By default, the items of the fit. A model that has a predictor takes an
-                array or a frame as features, unless the frame has a column of workers.
+                sources' learned reliability. A new source is taken to be like the crowd. By default, the items of the
+                fit, which judged each label by the others alone; given again, they may differ on close cases. A model
+                that has a predictor takes an array or a frame as features, unless a column names workers or a source.
             features: Beside labels, those of their items. Both then count.
         """
         if inputs is None and features is None:
@@ -84,13 +91,17 @@ class Model(Saveable):
         best = self._named(self._scores(labels, features).argmax(axis=1))
         return best if labels is None else dict(zip(labels.names.items, best, strict=True))
 
-    def probabilities(self, inputs: Any = None, features: Any = None) -> np.ndarray:
+    def probabilities(
+        self, inputs: LabelsLike | FeaturesLike | None = None, features: FeaturesLike | None = None
+    ) -> np.ndarray:
         """`[rows or items, classes]`, for the arguments of `predict`. Columns follow `names.classes`."""
         if inputs is None and features is None:
             return self._truths.probabilities()
         return softmax(self._scores(*self._sorted_out(inputs, features)))
 
-    def confidences(self, inputs: Any = None, features: Any = None) -> np.ndarray:
+    def confidences(
+        self, inputs: LabelsLike | FeaturesLike | None = None, features: FeaturesLike | None = None
+    ) -> np.ndarray:
         """`[rows or items]`: the probability of the class that `predict` gives."""
         if inputs is None and features is None:
             return self._truths.confidences()
@@ -98,16 +109,16 @@ class Model(Saveable):
 
     @property
     def _truths(self) -> Truths:
-        return self.result.algebra["truth"]  # type: ignore[return-value]
+        return self.result.algebra["crowd"]().truths
 
     @property
     def _confusions(self) -> Confusions:
-        return self.result.algebra["gives"]  # type: ignore[return-value]
+        return self.result.algebra["crowd"]().confusions
 
-    def _named(self, classes: np.ndarray) -> list[Any]:
+    def _named(self, classes: np.ndarray) -> list[Value]:
         return list(map(self.names.classes.__getitem__, classes.tolist()))
 
-    def _sorted_out(self, inputs: Any, features: Any) -> tuple[Labels | None, Features | None]:
+    def _sorted_out(self, inputs: Value, features: FeaturesLike | None) -> tuple[Labels | None, Features | None]:
         if features is None and self._are_features(inputs):
             inputs, features = None, inputs
         if features is not None and not self.has_predictor:
@@ -117,13 +128,15 @@ class Model(Saveable):
             None if features is None else Features.of(features, self.result.notes.get("columns")),
         )
 
-    def _are_features(self, inputs: Any) -> bool:
+    def _are_features(self, inputs: object) -> bool:
         if isinstance(inputs, str | os.PathLike):
             return Path(inputs).suffix.lower() in (".npy", ".npz")
         if isinstance(inputs, Labels | Mapping) or not self.has_predictor:
             return False
         columns = set(map(str, getattr(inputs, "columns", ()))) - set(self.result.notes.get("columns") or ())
-        return not WORKER.places(list(columns))
+        return not WORKER.places(list(columns)) and columns.isdisjoint(
+            name for name in self.names.sources if not str(name).isdecimal()
+        )
 
     def _scores(self, labels: Labels | None, features: Features | None) -> np.ndarray:
         """The log-probability of each class, less a constant for each row."""
@@ -145,6 +158,9 @@ class Model(Saveable):
             )
         if sources.max() < 0:
             raise InputError(f"the model knows none of these sources, only {listing(self.names.sources)}")
+        if sources.min() < 0 and labels.named_freely and self.result.notes.get("listed_raters"):
+            stranger = labels.names.sources[sources.argmin()]
+            raise InputError(f"the column {stranger!r} was no source in the fit; list the sources with {RATERS.option}")
         sources[sources < 0] = len(self.names.sources)
         confusions = self._confusions.with_newcomer()
         return scores + confusions.evidence(labels.item, sources[labels.source], classes[labels.label])
@@ -171,10 +187,10 @@ def load(path: PathLike, predictor: torch.nn.Module | None = None) -> Model | Ma
 
         return load_segmenter(file, predictor)
     if "shape" not in notes:
-        return Model(stored_task(None).load(file))
+        return Model(load_crowd(file, None))
     if predictor is None:
         from instantiations.miatt.training.networks import Classifier
 
         with seeded(0):
             predictor = Classifier(math.prod(notes["shape"]), notes["classes"])
-    return Model(stored_task(Neural(predictor)).load(file))
+    return Model(load_crowd(file, Neural(predictor)))

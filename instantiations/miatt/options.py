@@ -1,10 +1,11 @@
 """What the commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from instantiations import miatt
 from instantiations.common.console import column_list, column_option
 
 Targets = Annotated[
@@ -25,13 +26,22 @@ Weights = Annotated[
 Plot = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw where the model fails which target.")]
 
 
-def read_targets(path: Path, missing: str | None, raters: str | None, **columns: Any) -> Any:
+def read_targets(
+    path: Path,
+    missing: Missing,
+    item: Item,
+    worker: Worker,
+    label: Label,
+    raters: Raters,
+    header: Header,
+    gold: str | None = None,
+) -> "miatt.Labels | miatt.Masks":
     """The masks in a folder, or the labels in a table."""
-    from instantiations import miatt
-
     if path.is_dir():
         return miatt.read_masks(path)
-    return miatt.read_labels(path, missing, raters=column_list(raters), **columns)
+    return miatt.read_labels(
+        path, missing, item=item, worker=worker, label=label, raters=column_list(raters), gold=gold, header=header
+    )
 
 
 def target_files(path: Path) -> list[Path]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,7 +12,8 @@ from matplotlib.patches import Patch
 
 from algebra import InputError
 from instantiations.common.text import printable
-from instantiations.miatt.masks import Masks, predicted_masks
+from instantiations.miatt.masks import Masks, MasksLike, predicted_masks
+from instantiations.miatt.names import ByItem
 
 if TYPE_CHECKING:
     from instantiations.miatt.evaluation.report import Report
@@ -53,7 +54,7 @@ def failure_map(report: Report) -> Figure:
     return figure
 
 
-def plot_masks(predictions: Any, masks: Any, item: Any) -> Figure:
+def plot_masks(predictions: ByItem, masks: MasksLike, item: object) -> Figure:
     """The pixels in which one item's prediction differs from each source's mask.
 
     Args:

@@ -1,7 +1,8 @@
 """Several inaccurate targets as a template algebra.
 
-No true target is given. An item has targets t1..tN from several sources, each partly right. The predictor is one hole,
-and the reliability of the sources is another. Each function here gives the term that one kind of fit optimises.
+No true target is given. An item has labels t1..tN from several sources, each partly right. The probability of its
+class is one hole, and the reliability of the sources is another. The default fit raises the probability of the labels,
+Σ_k P(k) Π_n P(t_n | k), where P(k) is a predictor's if there are features, and otherwise the share of the class.
 The scores of a prediction are terms too: see `evaluation/scores.py`.
 """
 
@@ -9,33 +10,46 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from algebra import Algebra, Bool, Family, Sort, Symbol, Task, Term, Truth, Var, vectorized
+from algebra import Algebra, Bool, Family, Seq, Sort, Symbol, Task, Term, Var, each, fold, vectorized
+from algebra.typing import Function
 
 Input, Prediction, Targets, Weights = Sort("Input"), Sort("Prediction"), Sort("Targets"), Sort("Weights")
-Item, Source, Label, Number = Sort("Item"), Sort("Source"), Sort("Label"), Sort("Number")
-x, t, w = Var("x", Input), Var("t", Targets), Var("w", Weights)
-item, source, given = Var("item", Item), Var("source", Source), Var("given", Label)
+Item, Label, Number = Sort("Item"), Sort("Label"), Sort("Number")
+x, t, w, item = Var("x", Input), Var("t", Targets), Var("w", Weights), Var("item", Item)
 
 predict = Symbol("predict", (Input,), Prediction)
+Crowd = Sort("Crowd")  # the share of each class, and a confusion matrix for each source
 
 
-def consensus(family: Family) -> tuple[Task, Term]:
-    """Without features: the log-probability of one label, if `truth` has each item's class and `gives` the confusions.
-
-    The family's solver gives each item its likeliest class under this likelihood, with a prior on the confusions.
-    """
+def crowd_hole(family: Family) -> Algebra:
+    """The one hole of a fit without features: the constant `crowd`."""
     algebra = Algebra()
-    truth = algebra.hole("truth", [Item], Label, family)
-    gives = algebra.hole("gives", [Source, Label, Label], Truth, family)
-    log = algebra.define("log", [Truth], Number, vectorized(np.log))
-    return Task(algebra), log(gives(source, truth(item), given))
+    algebra.hole("crowd", [], Crowd, family)
+    return algebra
+
+
+def consensus(
+    family: Family, classes: int, possible: Function, share: Function, labelled: Function
+) -> tuple[Task, Term]:
+    """Without features: the log-probability of an item's labels, as a sum over so many classes.
+
+    `possible(i)` lists those that item i may have: all, unless gold or a shortlist rules some out. `share(c, k)` is
+    log P(k) in the crowd c, and `labelled(c, i, k)` is log Π_n P(t_n | k) for the labels of item i.
+    """
+    algebra = crowd_hole(family)
+    crowd = algebra.symbols["crowd"]()
+    classes_of = algebra.define("possible", [Item], Seq(Label, classes), possible)
+    prior = algebra.define("share", [Crowd, Label], Number, share)
+    evidence = algebra.define("labelled", [Crowd, Item, Label], Number, labelled)
+    log_add = algebra.define("log_add", [Number, Number], Number, vectorized(np.logaddexp))
+    return Task(algebra), fold(log_add, each(lambda k: prior(crowd, k) + evidence(crowd, item, k), classes_of(item)))
 
 
 def joint(predictor: Family, reliability: Family, classes: Sequence[object]) -> tuple[Task, Symbol, Symbol]:
     """With features: the holes of the term `labelled(item, predict(x))`.
 
     `labelled(i, k)` says that the sources give item i the labels that it has, if its class is k. Both results are
-    finite, so the core trains on the term's exact probability, Σ_k P(k | x) Π_n P(t_n | k).
+    finite, so the core trains on the term's exact probability.
     """
     algebra, Class = Algebra(), Sort("Class", classes)
     classify = algebra.hole("predict", [Input], Class, predictor)
@@ -43,9 +57,9 @@ def joint(predictor: Family, reliability: Family, classes: Sequence[object]) -> 
     return Task(algebra), classify, labelled
 
 
-def loss(spread: Symbol, each: Symbol, merge: Symbol, aggregate: Symbol, hybrid: Symbol, blend: float) -> Term:
+def loss(spread: Symbol, single: Symbol, merge: Symbol, aggregate: Symbol, hybrid: Symbol, blend: float) -> Term:
     """Under a `miatt.Loss`, whose operators these are: blend · A + (1 - blend) · B."""
     p, targets = predict(x), spread(t, predict(x))
-    a = aggregate(each(p, targets), targets, w)  # the loss for each target, then their mean
-    b = aggregate(each(p, merge(targets, w)), merge(targets, w), 1)  # the loss at the mean target
+    a = aggregate(single(p, targets), targets, w)  # the loss for each target, then their mean
+    b = aggregate(single(p, merge(targets, w)), merge(targets, w), 1)  # the loss at the mean target
     return a if blend == 1 else b if blend == 0 else hybrid(a, b)

@@ -147,6 +147,9 @@ def test_masks_are_learned():
     (images, _, masks), (unseen, truth, _) = discs(12), discs(4, seed=1)
     model = miatt.fit_masks(masks, images, patches=64, side=16, epochs=15)
     assert miatt.evaluate_masks(list(map(model.predict, unseen)), {"truth": truth}).dice.mean() > 0.85
+    pixels = np.uint8(255 * images.clip(0, 1))
+    with pytest.raises(InputError, match="fitted to pixels from 0 to 255; multiply by 255"):
+        miatt.fit_masks(masks, pixels, patches=2, side=8, epochs=1).predict(pixels[0] / 255)
     with pytest.raises(InputError, match="item 0: the mask of 'wide' is 24x21, but its image is 23x21"):
         miatt.fit_masks(masks, images[..., 1:])
 
@@ -264,3 +267,34 @@ def test_ctrl_c_raises_with_a_whole_model():
 def test_a_sound_fit_has_no_doubts_however_unlikely_each_item_s_labels_are():
     features, truth = blobs(150)
     assert miatt.fit(miatt.simulate(truth, sources=40, each=30), features, epochs=10).doubts == []
+
+
+def test_values_are_the_log_probabilities_of_the_items_labels():
+    features, truth = blobs(40)
+    labels = miatt.simulate(truth, sources=5, each=3)
+    for model in (miatt.fit(labels, gold={0: 1}), miatt.fit(labels, features, gold={0: 1}, epochs=1)):
+        joint = model.probabilities(features) if model.has_predictor else np.tile(shares_of(model), (40, 1))
+        matrices = np.array([model.confusion(source) for source in labels.names.sources])
+        np.multiply.at(joint, labels.item, matrices[labels.source, :, labels.label])
+        assert model.result.values == pytest.approx(np.log([joint[0, 1], *joint[1:].sum(axis=1)]), abs=1e-4)
+
+
+def shares_of(model):
+    return model.result.algebra["crowd"]().confusions.shares
+
+
+def test_a_shuffled_frame_is_not_matched_with_plain_rows():
+    features, truth = blobs(20)
+    labels = pandas.DataFrame({"ann": truth, "bob": truth})[::-1]
+    for use in (lambda: miatt.fit(labels, features), lambda: miatt.evaluate(truth, labels)):
+        with pytest.raises(InputError, match="the rows of the labels' frame or its index"):
+            use()
+
+
+def test_new_tables_are_read_as_the_fit_was():
+    features, truth = blobs(20)
+    table = pandas.DataFrame({"ann": truth, "bob": truth, "cy": truth[::-1]})
+    model = miatt.fit(table, features, raters=["ann", "bob"], epochs=1)
+    with pytest.raises(InputError, match="the column 'cy' was no source in the fit"):
+        model.predict(table)  # it has as many columns as the features
+    assert list(model.predict(table[["ann", "bob"]]).values()) == truth.tolist()

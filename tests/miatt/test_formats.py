@@ -184,11 +184,42 @@ def test_masks_on_clear_layers_and_of_several_classes(tmp_path):
         miatt.read_masks(tmp_path)
 
 
-def test_a_column_that_only_its_values_betray_is_a_doubt():
+def rated(rows=200):
     rng = np.random.default_rng(0)
-    truth = rng.integers(5, size=200)
-    table = {name: np.where(rng.random(200) < 0.7, truth, rng.integers(5, size=200)) for name in ("ann", "bob", "cy")}
+    truth = rng.integers(5, size=rows)
+    return rng, {name: np.where(rng.random(rows) < 0.7, truth, rng.integers(5, size=rows)) for name in ("a", "b", "c")}
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        lambda rng: {"wochentag": rng.integers(7, size=200)},
+        lambda rng: {"tag": np.arange(200) // 50},
+        lambda rng: {"bemerkung": [*[None] * 196, 2, 3, "blurred", "dark"]},
+        lambda rng: {name: rng.choice(["1 May", "2 May", "3 May"], 200) for name in ("beginn", "ende")},
+    ],
+)
+def test_a_column_whose_values_are_no_labels_is_refused(columns):
+    rng, table = rated()
+    others = columns(rng)
+    with pytest.raises(InputError, match=f"'{next(iter(others))}'.* list the sources with --raters"):
+        miatt.Labels.of(table | others)
+    assert miatt.Labels.of(table | others, raters=list(table)).names.sources == list(table)
+
+
+def test_poor_sources_and_rare_labels_are_read():
+    rng, table = rated()
     assert not miatt.Labels.of(table).doubts()
-    table["shelf"] = np.arange(200) // 50
+    table["d"] = np.where(rng.random(200) < 0.2, 9, table["a"])  # only this one ever says "unsure"
+    table["e"] = rng.integers(5, size=200)
     (doubt,) = miatt.Labels.of(table).doubts()
-    assert "'shelf'" in doubt.finding and not miatt.Labels.of(table, raters=list(table)).doubts()
+    assert "'e'" in doubt.finding and not miatt.Labels.of(table, raters=list(table)).doubts()
+
+
+@pytest.mark.parametrize(("items", "classes", "sources", "each"), [(8, 3, 3, 3), (30, 10, 4, 3), (300, 20, 40, 4)])
+def test_true_crowds_pass_as_columns(items, classes, sources, each):
+    for seed in range(20):
+        labels = miatt.simulate(np.arange(items) % classes, sources=sources, each=each, seed=seed)
+        table = np.full((sources, items), np.nan)
+        table[labels.source, labels.item] = labels.label
+        assert len(miatt.Labels.of({f"w{n}": column for n, column in enumerate(table)})) == len(labels)

@@ -6,15 +6,16 @@ import math
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from algebra import InputError
+from algebra.typing import Value
 from instantiations.common.arrays import untensored
+from instantiations.miatt.columns.roles import ITEM
 from instantiations.miatt.labels import Labels
 from instantiations.miatt.masks import Masks
-from instantiations.miatt.roles import ITEM
+from instantiations.miatt.names import ByItem
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,14 @@ class Assessment:
     {0: 0.5, 1: 1.0, 2: 1.0}
     """
 
-    partial_representation: dict[Any, float]  # the share of each target's entries that are near the mean target
+    partial_representation: dict[Value, float]  # the share of each target's entries that are near the mean target
     coverage: float  # the mean of those
     redundancy: float  # up to (N - 1) / 2
     relative_redundancy: float  # as a share of the most that it can be
     quality: float
 
 
-def generate(models: Any, inputs: Any) -> dict[Any, np.ndarray]:
+def generate(models: Mapping[Value, Value] | Iterable[Value], inputs: Value) -> dict[Value, np.ndarray]:
     """Each model's targets `[rows, ...]` for the inputs.
 
     Args:
@@ -57,7 +58,9 @@ def generate(models: Any, inputs: Any) -> dict[Any, np.ndarray]:
     return targets
 
 
-def assess(targets: Any, *, delta: float = 0.5, alpha: float = 1.0, gamma: float = 0.5) -> Assessment:
+def assess(
+    targets: Labels | Masks | ByItem, *, delta: float = 0.5, alpha: float = 1.0, gamma: float = 0.5
+) -> Assessment:
     """The partial representation, redundancy and quality of some targets.
 
     Floats are compared with their mean, and NaN is missing. Any other values are classes, and the mean is then the
@@ -109,7 +112,7 @@ def assess(targets: Any, *, delta: float = 0.5, alpha: float = 1.0, gamma: float
     )
 
 
-def _run(model: Any, inputs: Any) -> np.ndarray:
+def _run(model: Value, inputs: Value) -> np.ndarray:
     if hasattr(model, "named_modules"):
         import torch
 
@@ -127,7 +130,7 @@ def _run(model: Any, inputs: Any) -> np.ndarray:
     return np.asarray(untensored(output))
 
 
-def _blocks(targets: Any) -> tuple[list[Any], Any]:
+def _blocks(targets: Masks | ByItem) -> tuple[list[Value], Iterable[tuple[np.ndarray, np.ndarray]]]:
     """The names of the targets, and pieces of them: some of their numbers, with those targets' entries stacked."""
     if isinstance(targets, Masks):
         groups = (np.flatnonzero(targets.item == item) for item in range(len(targets.items)))

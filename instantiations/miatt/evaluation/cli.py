@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -21,6 +21,9 @@ from instantiations.miatt.options import (
     target_files,
     weights_of,
 )
+
+if TYPE_CHECKING:
+    from instantiations.miatt.names import ByItem
 
 
 def evaluate(
@@ -49,15 +52,14 @@ def evaluate(
     from instantiations.common.tables import as_csv
 
     check_outputs(failures, plot=plot, inputs=[predictions, *target_files(file), features])
-    targets = read_targets(file, missing, raters, item=item, worker=worker, label=label, header=header)
-    options = dict[str, Any](weights=weights_of(weight), blend=blend)
-    predicted = _predicted(predictions, features, file.is_dir())
-    if file.is_dir():
-        found = miatt.evaluate_masks(predicted, targets, met=met, failed=failed, **options)
+    targets = read_targets(file, missing, item, worker, label, raters, header)
+    weights, predicted = weights_of(weight), _predicted(predictions, features, file.is_dir())
+    if isinstance(targets, miatt.Masks):
+        found = miatt.evaluate_masks(predicted, targets, met=met, failed=failed, weights=weights, blend=blend)
     else:
         with warnings.catch_warnings(action="ignore", category=DoubtWarning):
-            found = miatt.evaluate(predicted, targets, **options)
-    facts: dict[str, Any] = {"items": len(found.items), **found.summary()}
+            found = miatt.evaluate(predicted, targets, weights=weights, blend=blend)
+    facts: dict[str, object] = {"items": len(found.items), **found.summary()}
     if len(found.targets) > 1:
         assessed = miatt.assess(targets)
         facts |= {f"targets_{name}": value for name, value in vars(assessed).items() if isinstance(value, float)}
@@ -71,7 +73,7 @@ def evaluate(
         print(found)
 
 
-def _predicted(path: Path, features: Path | None, masks: bool) -> Any:
+def _predicted(path: Path, features: Path | None, masks: bool) -> "ByItem":
     from algebra import InputError
     from instantiations import miatt
     from instantiations.common.files import read_array

@@ -5,19 +5,20 @@ from __future__ import annotations
 import dataclasses
 import warnings
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
 
 import numpy as np
 
 from algebra import Algebra, Doubt, DoubtWarning, Examples, InputError, Task, Term, Truth, Var, vectorized
+from algebra.typing import Value
 from instantiations.common.text import listing
 from instantiations.miatt.evaluation import scores
 from instantiations.miatt.evaluation.report import Report
 from instantiations.miatt.evaluation.rubric import check_shares, scoring_algebra, truth_values
 from instantiations.miatt.evaluation.scores import Tally
 from instantiations.miatt.formats import labels_from
-from instantiations.miatt.labels import Labels, is_missing, positions_in, source_weights
-from instantiations.miatt.masks import Masks, predicted_masks
+from instantiations.miatt.labels import Labels, LabelsLike
+from instantiations.miatt.masks import Masks, MasksLike, predicted_masks
+from instantiations.miatt.names import ByItem, is_missing, positions_in, source_weights
 from instantiations.miatt.template import Input, Number, Prediction, Targets, predict, t, x
 
 _ABSTAINS = -2  # A prediction that is none of the classes is -1.
@@ -26,7 +27,7 @@ _SHARE = Var("share", Truth)
 
 
 def evaluate(
-    predictions: Any, labels: Any, *, weights: Mapping[Any, float] | None = None, blend: float = 0.5
+    predictions: ByItem, labels: LabelsLike, *, weights: Mapping[Value, float] | None = None, blend: float = 0.5
 ) -> Report:
     """Score predicted classes. A source's one fact is that the prediction is its label.
 
@@ -56,12 +57,12 @@ def evaluate(
 
 
 def evaluate_masks(
-    predictions: Any,
-    masks: Any,
+    predictions: ByItem,
+    masks: MasksLike,
     *,
     met: float = 0.7,
     failed: float = 0.5,
-    weights: Mapping[Any, float] | None = None,
+    weights: Mapping[Value, float] | None = None,
     blend: float = 0.5,
 ) -> Report:
     """Score predicted masks. A source's two facts are that the prediction covers its mask, and stays within it.
@@ -107,7 +108,7 @@ def evaluate_masks(
     return dataclasses.replace(report, dice=np.where(sizes > 0, 2 * counts[:, 0] / sizes.clip(1), 1))
 
 
-def _class_numbers(predictions: Any, labels: Labels, doubts: list[Doubt]) -> np.ndarray:
+def _class_numbers(predictions: ByItem, labels: Labels, doubts: list[Doubt]) -> np.ndarray:
     """The position of each item's predicted class. Predictions that are no class add to `doubts`."""
     items, _, classes = labels.names
     if hasattr(predictions, "items"):
@@ -122,6 +123,8 @@ def _class_numbers(predictions: Any, labels: Labels, doubts: list[Doubt]) -> np.
         raise InputError(
             f"{labels.place_of_item(item)}: item {items[item]!r} has no prediction; give it an empty one to abstain"
         )
+    if not hasattr(predictions, "items"):
+        labels.check_row_numbers(places, len(given), "the predictions")
     chosen = list(map(list(given.values()).__getitem__, places.tolist()))
     try:
         named = [name for name in dict.fromkeys(chosen) if not is_missing(name)]
@@ -141,8 +144,8 @@ def _report(
     facts: dict[str, Term],
     pins: dict[Var, np.ndarray],
     source: np.ndarray,
-    names: tuple[list[Any], ...],
-    weights: Mapping[Any, float] | None,
+    names: tuple[list[Value], ...],
+    weights: Mapping[Value, float] | None,
     blend: float,
 ) -> Report:
     """Each row of `pins` is one target of one item."""
@@ -172,8 +175,10 @@ def _joined(task: Task, tallies: np.ndarray, item: np.ndarray) -> np.ndarray:
     return tallies[:, rank == 0]
 
 
-def _values(task: Task, terms: Collection[Term], variables: Iterable[Term], columns: Any) -> np.ndarray:
+def _values(
+    task: Task, terms: Collection[Term], variables: Iterable[Term], columns: Iterable[np.ndarray]
+) -> np.ndarray:
     """[term, row]"""
-    pins: dict[Any, np.ndarray] = dict(zip(variables, columns, strict=True))
+    pins: dict[Value, np.ndarray] = dict(zip(variables, columns, strict=True))
     found = {term: pins[term] if term in pins else truth_values(task, Examples(term, pins)) for term in set(terms)}
     return np.stack([found[term] for term in terms])

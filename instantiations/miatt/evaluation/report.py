@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from algebra import Doubt, InputError
+from algebra.typing import JsonObject, Value
 from instantiations.common.text import printable
 
 if TYPE_CHECKING:
@@ -28,8 +29,8 @@ class Report:
     (0.5, [(1, 'bob', 'agrees')])
     """
 
-    items: list[Any]
-    targets: list[Any]
+    items: list[Value]
+    targets: list[Value]
     fact_names: list[list[str]]  # of each target
     item: np.ndarray
     target: np.ndarray
@@ -49,10 +50,10 @@ class Report:
         shares = {"all_met": self.ternary == 1, "undecided": self.ternary == 0.5, "all_failed": self.ternary == 0}
         return {name: float(values.mean()) for name, values in {**means, "ternary": self.ternary, **shares}.items()}
 
-    def table(self) -> list[dict[str, Any]]:
+    def table(self) -> list[JsonObject]:
         """A row for each target, the most often failed first. `facts` counts the items on which each fact is 0."""
 
-        def counted(values: Any) -> list[Any]:
+        def counted(values: np.ndarray | None) -> list[int]:
             return np.bincount(self.target, values, len(self.targets)).astype(int).tolist()
 
         sizes, met, failed = map(counted, (None, self.satisfaction == 1, self.satisfaction == 0))
@@ -73,7 +74,7 @@ class Report:
                 row["dice"] = total / max(row["items"], 1)
         return sorted(rows, key=lambda row: -row["failed"])
 
-    def failures(self, target: Any = None) -> list[tuple[Any, Any, str]]:
+    def failures(self, target: object = None) -> list[tuple[Value, Value, str]]:
         """(item, target, fact) wherever a fact is 0, for one target or for all."""
         if target is not None and target not in self.targets:
             raise InputError(f"there is no target {target!r}")
@@ -107,5 +108,5 @@ class Report:
         return "\n".join(map(str.rstrip, text))
 
 
-def _one_line(value: Any) -> str:
+def _one_line(value: object) -> str:
     return printable(" ".join(str(value).split()))

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from algebra import Algebra, Examples, InputError, Sort, Task, Term, Truth, Var
+from algebra.typing import ColumnLike, Function, Value
 from instantiations.miatt.evaluation import scores
 from instantiations.miatt.evaluation.report import Report
-from instantiations.miatt.labels import source_weights
+from instantiations.miatt.names import source_weights
 
 
 class Rubric:
@@ -36,10 +36,10 @@ class Rubric:
     def __init__(
         self,
         algebra: Algebra,
-        targets: Mapping[Any, Sequence[Term]],
+        targets: Mapping[Value, Sequence[Term]],
         *,
         exclusive: Sequence[tuple[Term, Term]] = (),
-        weights: Mapping[Any, float] | None = None,
+        weights: Mapping[Value, float] | None = None,
         blend: float = 0.5,
         penalty: float = 0.5,
     ) -> None:
@@ -63,7 +63,7 @@ class Rubric:
         self.terms = self._terms(lambda fact: fact)[0]
 
     def evaluate(
-        self, pin: Mapping[Var, Any], objects: Mapping[Sort, Any] | None = None, /, **holes: Callable[..., Any]
+        self, pin: Mapping[Var, ColumnLike], objects: Mapping[Sort, ColumnLike] | None = None, /, **holes: Function
     ) -> Report:
         """On items given as columns, as for `Examples`, with a function for each hole by name."""
         task = Task(self.algebra.fill(holes))
@@ -95,7 +95,7 @@ class Rubric:
         tallies = list(map(scores.tally, targets, satisfied, self._trust))
         return scores.scores(tallies, pairs, self.blend, self.penalty), satisfied
 
-    def _facts(self, place: str, given: Any) -> list[Term]:
+    def _facts(self, place: str, given: object) -> list[Term]:
         listed = [given] if isinstance(given, Term) else list(given) if isinstance(given, list | tuple) else []
         if not listed or not all(isinstance(fact, Term) and fact.sort.fits(Truth) for fact in listed):
             raise InputError(f"{place} needs facts, which are terms of sort Truth or Bool, not {given!r}")
@@ -119,7 +119,7 @@ def truth_values(task: Task, examples: Examples) -> np.ndarray:
     return values
 
 
-def check_shares(**shares: Any) -> None:
+def check_shares(**shares: object) -> None:
     """Refuse an option that is no number from 0 to 1."""
     for name, value in shares.items():
         if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:

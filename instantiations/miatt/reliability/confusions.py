@@ -42,9 +42,6 @@ class Confusions:
         expected = expected * np.where(truth == label, self.skill[source], 1) / self._scale.ravel()[row]
         return (counted + self.strength * expected) / (self.seen.ravel()[row] + self.strength)
 
-    def __call__(self, source: int, truth: int, label: int) -> float:
-        return self.batched(*np.array([[source], [truth], [label]])).item()
-
     def matrix(self, source: int) -> np.ndarray:
         """The source's confusion matrix `[truth, label]`."""
         classes = np.arange(len(self.pooled))
@@ -55,8 +52,19 @@ class Confusions:
         classes = np.arange(len(self.pooled))
         total = np.zeros((max(items, item.max(initial=-1) + 1), len(classes)))
         for part in np.array_split(np.arange(len(item)), math.ceil(len(item) * len(classes) / _PIECE) or 1):
-            np.add.at(total, item[part], np.log(self.batched(source[part, None], classes, label[part, None])))
+            np.add.at(total, item[part], self.log(source[part, None], classes, label[part, None]))
         return total
+
+    def log(self, source: np.ndarray, truth: np.ndarray, label: np.ndarray) -> np.ndarray:
+        """The logarithm of `batched`, from a table if that has no more entries than are asked for in all classes."""
+        classes = len(self.pooled)
+        if self.habit.size > source.size or self.habit.size * classes > _PIECE:
+            return np.log(self.batched(source, truth, label))
+        return self._logs.take((source * classes + truth) * classes + label)
+
+    @cached_property
+    def _logs(self) -> np.ndarray:
+        return np.log(self.batched(*np.ogrid[: len(self.skill), : len(self.pooled), : len(self.pooled)]))
 
     def with_newcomer(self) -> Confusions:
         """These sources and a last one of which nothing is known, so that it is taken to be like the crowd."""
@@ -83,6 +91,12 @@ class Confusions:
     @cached_property
     def _scale(self) -> np.ndarray:
         return self.habit @ self.pooled.T + self.habit * self.pooled.diagonal() * (self.skill[:, None] - 1)
+
+
+def log_sum(scores: np.ndarray) -> np.ndarray:
+    """The logarithm of each row's sum, from the logarithms of its entries."""
+    most = scores.max(axis=1)
+    return most + np.log(np.exp(scores - most[:, None]).sum(axis=1))
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:

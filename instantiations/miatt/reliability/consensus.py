@@ -1,4 +1,4 @@
-"""The family that fills `truth` and `gives` together, from labels alone."""
+"""The family that finds the classes of items and the confusions of sources together, from labels alone."""
 
 from __future__ import annotations
 
@@ -11,16 +11,31 @@ from typing import Any
 
 import numpy as np
 
-from algebra import Algebra, Doubt, Examples, Family, InputError, Neural, Problem, Solution, Symbol, Task
+from algebra import (
+    Algebra,
+    Doubt,
+    Examples,
+    Family,
+    ModelFile,
+    Neural,
+    Problem,
+    Result,
+    Solution,
+    Symbol,
+    Task,
+    vectorized,
+)
+from algebra.typing import Filling, Stored
 from instantiations.miatt import template
-from instantiations.miatt.labels import Names
+from instantiations.miatt.labels import Labels
+from instantiations.miatt.names import Names
 from instantiations.miatt.reliability.confusions import Confusions
-from instantiations.miatt.reliability.inference import infer
+from instantiations.miatt.reliability.inference import candidates_of, infer
 
 
 @dataclass(frozen=True, eq=False)
 class Truths:
-    """The likeliest class of each item. See `Inferred` for the arrays."""
+    """The likeliest class of each item. See `Candidates` for the arrays."""
 
     names: Names
     candidates: np.ndarray
@@ -28,11 +43,12 @@ class Truths:
 
     @cached_property
     def best(self) -> np.ndarray:
-        return np.take_along_axis(self.candidates, self._named().argmax(axis=0)[None], axis=0)[0].astype(np.int64)
+        return np.take_along_axis(self.candidates, self._named.argmax(axis=0)[None], axis=0)[0].astype(np.int64)
 
     def confidences(self) -> np.ndarray:
-        return self._named().max(axis=0)
+        return self._named.max(axis=0)
 
+    @cached_property
     def _named(self) -> np.ndarray:
         return np.where(self.candidates < len(self.names.classes), self.chances, -1)
 
@@ -45,55 +61,91 @@ class Truths:
         np.put_along_axis(table, self.candidates.T, self.chances.T, axis=1)
         return table[:, :classes]
 
-    def batched(self, items: np.ndarray) -> np.ndarray:
-        return self.best[items]
 
-    def __call__(self, item: int) -> int:
-        return int(self.best[item])
+@dataclass(frozen=True, eq=False)
+class Crowd:
+    """The value of the template's hole, with the classes of the items that follow from it. Calling it gives itself."""
+
+    confusions: Confusions
+    truths: Truths
+
+    def __call__(self) -> Crowd:
+        return self
 
 
-class Consensus(Family):
-    """Each assignment of classes to items, with a confusion matrix for each source. Terms hold positions in `names`.
+class Crowds(Family):
+    """All class shares with a confusion matrix for each source. This much of the family stores and restores."""
 
-    `known` has the gold class of each item, or -1.
-    """
+    def task(self, predictor: Neural | None = None) -> Task:
+        """The holes that a model file fills."""
+        algebra = template.crowd_hole(self)
+        if predictor is not None:
+            algebra.hole("predict", [template.Input], template.Prediction, predictor)
+        return Task(algebra)
 
-    def __init__(self, names: Names | None = None, known: np.ndarray | None = None) -> None:
-        self.names, self.known = names, known
-
-    def solve(self, problem: Problem) -> Solution:
-        columns, *others = problem.examples
-        if others or not isinstance(columns, Examples) or self.names is None:
-            raise InputError("a consensus is found from one `Examples` of the template's term, and its names")
-        item, source, label = (columns.pin[v] for v in (template.item, template.source, template.given))
-        found = infer(item, source, label, len(self.names.classes), self.known, problem.budget)
-        filling: dict[str, Any] = {
-            "truth": Truths(self.names, found.candidates, found.chances),
-            "gives": found.confusions,
-        }
-        stopped = Doubt("unfinished", "the fit stopped before the reliabilities settled", "give it more `seconds`")
-        return Solution(filling, notes={"rounds": found.rounds}, doubts=[] if found.finished else [stopped])
-
-    def store(self, filling: dict[str, Any]) -> tuple[Any, dict[str, np.ndarray]]:
-        truths, confusions = filling["truth"], filling["gives"]
+    def store(self, filling: Filling) -> Stored:
+        confusions, truths = filling["crowd"]().confusions, filling["crowd"]().truths
         names = np.frombuffer(json.dumps(truths.names).encode(), np.uint8)  # a file's description has too little room
         arrays = {field.name: getattr(confusions, field.name) for field in dataclasses.fields(Confusions)}
         candidates = truths.candidates.astype(np.int16)
         return None, {**arrays, "names": names, "candidates": candidates, "chances": truths.chances}
 
-    def restore(self, algebra: Algebra, holes: Sequence[Symbol], stored: tuple[Any, dict[str, Any]]) -> dict[str, Any]:
+    def restore(self, algebra: Algebra, holes: Sequence[Symbol], stored: Stored) -> Filling:
         arrays = stored[1]
         names = Names(*json.loads(arrays["names"].tobytes()))
         confusions = Confusions(*(arrays[field.name] for field in dataclasses.fields(Confusions)))
-        return {"truth": Truths(names, arrays["candidates"], arrays["chances"]), "gives": confusions}
+        return {"crowd": Crowd(confusions, Truths(names, arrays["candidates"], arrays["chances"]))}
 
-    def describe(self, filling: dict[str, Any]) -> str:
-        return "the consensus on {:,} items of {:,} sources".format(*map(len, filling["truth"].names))
+    def describe(self, filling: Filling) -> str:
+        return "the consensus on {:,} items of {:,} sources".format(*map(len, filling["crowd"]().truths.names))
 
 
-def stored_task(predictor: Neural | None) -> Task:
-    """The holes that a model file fills."""
-    task, _ = template.consensus(Consensus())
-    if predictor is not None:
-        task.algebra.hole("predict", [template.Input], template.Prediction, predictor)
-    return task
+class Consensus(Crowds):
+    """The same family with a solver for some labels. `known` has the gold class of each item, or -1.
+
+    Terms hold positions in the labels' names. The class -1 pads a list of classes, and has the share 0.
+    """
+
+    def __init__(self, labels: Labels, known: np.ndarray) -> None:
+        self.labels, self.known, self.candidates = labels, known, candidates_of(labels, known)
+        classes = self.candidates.classes
+        self._possible = np.where(
+            (classes < len(labels.names.classes)) & ((known < 0) | (classes == known)), classes, -1
+        )
+        order, self._sizes = np.argsort(labels.item, kind="stable"), np.bincount(labels.item)
+        self._ends, self._source, self._label = self._sizes.cumsum(), labels.source[order], labels.label[order]
+
+    def fit(self, **options: Any) -> Result:
+        """`Task.fit` on the template's term, with an example for each item."""
+        operators = map(vectorized, (self._possible_for, self._share, self._labelled))
+        task, term = template.consensus(self, len(self._possible), *operators)
+        return task.fit(Examples(term, {template.item: np.arange(len(self.known))}), **options)
+
+    def solve(self, problem: Problem) -> Solution:
+        found = infer(self.labels, self.known, self.candidates, problem.budget)
+        crowd = Crowd(found.confusions, Truths(self.labels.names, self.candidates.classes, found.chances))
+        stopped = Doubt("unfinished", "the fit stopped before the reliabilities settled", "give it more `seconds`")
+        return Solution({"crowd": crowd}, notes={"rounds": found.rounds}, doubts=[] if found.finished else [stopped])
+
+    def _possible_for(self, items: np.ndarray) -> np.ndarray:
+        return self._possible[:, items].T
+
+    def _share(self, crowds: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        return np.append(np.log(crowds[0].confusions.shares), -np.inf)[classes]
+
+    def _labelled(self, crowds: np.ndarray, items: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        sizes = self._sizes[items]
+        ends = sizes.cumsum()
+        entries = np.arange(ends[-1]) + (self._ends[items] - ends).repeat(sizes)
+        each = crowds[0].confusions.log(self._source[entries], classes.clip(0).repeat(sizes), self._label[entries])
+        return np.add.reduceat(each, ends - sizes)
+
+
+def load_crowd(file: ModelFile, predictor: Neural | None) -> Result:
+    """A file of format 1 has the same arrays under two holes, `truth` and `gives`."""
+    holes, instance = dict(file.description["holes"]), dict(file.description["instances"][0])
+    if holes.keys() >= {"truth", "gives"}:
+        del holes["truth"], holes["gives"]
+        holes["crowd"], instance["crowd"] = [["Crowd", None]], instance.get("gives")
+    description = {**file.description, "holes": holes, "instances": [instance]}
+    return Crowds().task(predictor).load(dataclasses.replace(file, description=description))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra import InputError
 from instantiations.miatt.labels import Labels
@@ -12,7 +11,7 @@ from instantiations.miatt.labels import Labels
 KINDS = ("plain", "spammers", "adversaries", "confused", "ordinal", "hard items")
 
 
-def simulate(truth: Any, kind: str = "plain", *, sources: int = 50, each: int = 5, seed: int = 0) -> Labels:
+def simulate(truth: ArrayLike, kind: str = "plain", *, sources: int = 50, each: int = 5, seed: int = 0) -> Labels:
     """The labels of a simulated crowd, whose sources are of uneven skill and do uneven shares of the work.
 
     Args:

@@ -1,6 +1,7 @@
 """The classes of items and the reliability of sources, from the labels alone.
 
-This is Dawid and Skene's model under a hierarchical prior, so a source with few labels is taken to be like the crowd.
+This is expectation maximisation of the template's term, which is Dawid and Skene's likelihood, under a hierarchical
+prior: a source with few labels confuses classes as the crowd does, scaled by its skill and its liking for each label.
 Each label is judged by all the others, never by itself (collapsed variational inference), and the strengths of the
 priors are those that best predict each label from the rest.
 """
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algebra import Budget
+from instantiations.miatt.labels import Labels
 from instantiations.miatt.reliability.confusions import Confusions
 from instantiations.miatt.reliability.pooled import Pooled
 
@@ -24,26 +26,28 @@ _EVEN = 0.25  # the weight of even errors in the crowd's confusions, beside 1 fo
 _STRENGTHS, _HABIT_STRENGTHS = (2.0, 1000.0), (0.5, 100.0)  # in labels
 
 
-class Inferred(NamedTuple):
-    """Column i has item i's candidate classes and their chances. A class past the last stands for all the others."""
+class Candidates(NamedTuple):
+    """Column i has the `classes` that item i may have, and their `votes`. One past the last stands for all others."""
 
-    candidates: np.ndarray
-    chances: np.ndarray
+    classes: np.ndarray
+    votes: np.ndarray
+
+
+class Inferred(NamedTuple):
+    chances: np.ndarray  # of the candidates
     confusions: Confusions
     rounds: int
     finished: bool
 
 
-def infer(
-    item: np.ndarray, source: np.ndarray, label: np.ndarray, classes: int, known: np.ndarray | None, budget: Budget
-) -> Inferred:
-    """Items and sources are numbered from 0, and each item has a label. `known` has each item's gold class, or -1."""
-    state = _State(item, source, label, classes, np.full(item.max() + 1, -1) if known is None else known)
+def infer(labels: Labels, known: np.ndarray, candidates: Candidates, budget: Budget) -> Inferred:
+    """`known` has each item's gold class, or -1."""
+    state = _State(labels, known, candidates)
     for rounds in range(1, _ROUNDS + 1):
         finished = (state.update() < _SETTLED and rounds > 3) or rounds == _ROUNDS
         if finished or budget.spent:
             break
-    return Inferred(state.candidates, state.chances, state.confusions(), rounds, finished)
+    return Inferred(state.chances, state.confusions(), rounds, finished)
 
 
 class _State:
@@ -52,18 +56,14 @@ class _State:
     A row is a source with a class that one of its items may have, and a cell is a row with a label.
     """
 
-    def __init__(
-        self, item: np.ndarray, source: np.ndarray, label: np.ndarray, classes: int, known: np.ndarray
-    ) -> None:
+    def __init__(self, labels: Labels, known: np.ndarray, candidates: Candidates) -> None:
+        item, source, label, classes = labels.item, labels.source, labels.label, len(labels.names.classes)
         order = np.argsort(item, kind="stable")
         self.source, self.label, self.classes = source[order], label[order], classes
         self.sizes, self.given = np.bincount(item), np.bincount(source)
         self.starts = self.sizes.cumsum() - self.sizes
-        self.candidates, votes = _candidates(item, label, classes)
+        self.candidates, votes = candidates
         self.gold = np.flatnonzero(known >= 0)
-        if len(self.candidates) < classes:  # A shortlist may lack the gold class.
-            self.candidates[:, self.gold] = classes
-            self.candidates[0, self.gold] = known[self.gold]
         self.gold_chances = self.candidates[:, self.gold] == known[self.gold]
         truth = self.candidates.repeat(self.sizes, axis=1)
         if len(self.gold):
@@ -193,12 +193,12 @@ class _State:
         )
 
 
-def _candidates(item: np.ndarray, label: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """The classes that each item may have, and their votes: both [candidate, item]."""
-    items = int(item.max()) + 1
+def candidates_of(labels: Labels, known: np.ndarray) -> Candidates:
+    """Every class, or if that is too much work, each item's gold class or its most frequent labels."""
+    item, label, items, classes = labels.item, labels.label, len(labels.names.items), len(labels.names.classes)
     if classes <= (room := max(_SHORTLIST, _PAIRS // len(item))):
         votes = np.bincount(label * items + item, minlength=classes * items).reshape(classes, items)
-        return np.arange(classes)[:, None].repeat(items, axis=1), votes
+        return Candidates(np.arange(classes)[:, None].repeat(items, axis=1), votes)
     pairs, counts = np.unique(item * classes + label, return_counts=True)
     order = np.lexsort((-counts, pairs // classes))
     (owner, named), counts = np.divmod(pairs[order], classes), counts[order]
@@ -206,7 +206,9 @@ def _candidates(item: np.ndarray, label: np.ndarray, classes: int) -> tuple[np.n
     kept = rank < (width := min(room - 1, rank.max() + 1, classes - 2))
     candidates, votes = np.full((width + 1, items), classes), np.zeros((width + 1, items))
     candidates[rank[kept], owner[kept]], votes[rank[kept], owner[kept]] = named[kept], counts[kept]
-    return candidates, votes
+    gold = known >= 0
+    candidates[1:, gold], candidates[0, gold] = classes, known[gold]
+    return Candidates(candidates, votes)
 
 
 def _take(table: np.ndarray, places: np.ndarray) -> np.ndarray:

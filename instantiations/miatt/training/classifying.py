@@ -12,12 +12,14 @@ import numpy as np
 import torch
 
 from algebra import Doubt, Examples, InputError, Neural, Result, Stream, Training, Var, equal
+from algebra.typing import Function, JsonObject, Value
 from instantiations.common.models import seeded
 from instantiations.miatt import template
 from instantiations.miatt.features import Features, logits_of, rows_of_items
-from instantiations.miatt.labels import Labels, source_weights
-from instantiations.miatt.reliability.confusions import Confusions, softmax
-from instantiations.miatt.reliability.consensus import Truths, stored_task
+from instantiations.miatt.labels import Labels
+from instantiations.miatt.names import source_weights
+from instantiations.miatt.reliability.confusions import Confusions, log_sum, softmax
+from instantiations.miatt.reliability.consensus import Crowd, Crowds, Truths
 from instantiations.miatt.training.losses import Loss
 from instantiations.miatt.training.networks import Classifier, Reliability
 
@@ -41,7 +43,7 @@ class Classification:
     known: np.ndarray
 
     @classmethod
-    def of(cls, labels: Labels, features: Features, known: np.ndarray, unlabelled: dict[Any, int]) -> Classification:
+    def of(cls, labels: Labels, features: Features, known: np.ndarray, unlabelled: dict[Value, int]) -> Classification:
         """`known` has the gold classes of the labelled items, and `unlabelled` those of others."""
         rows = rows_of_items(labels, features)
         more = features.rows_of([*labels.names.items, *unlabelled])[len(rows) :]
@@ -54,12 +56,12 @@ class Classification:
         alone: Result,
         predictor: torch.nn.Module | None,
         loss: Loss | None,
-        weights: Mapping[Any, float] | None,
+        weights: Mapping[Value, float] | None,
         **options: Any,
     ) -> Result:
         """`alone` is the consensus of the labels, where the reliabilities begin. The options go to `Task.fit`."""
         shape, classes = self.features.array.shape[1:], len(self.labels.names.classes)
-        notes: dict[str, Any] = {"shape": list(shape), "columns": self.features.columns, "classes": classes}
+        notes: JsonObject = {"shape": list(shape), "columns": self.features.columns, "classes": classes}
         notes["own_predictor"] = predictor is not None
         if predictor is None:
             with seeded(options["seed"]):
@@ -70,18 +72,20 @@ class Classification:
             options["epochs"] = max(5, math.ceil(_STEPS / steps))
         options.setdefault("starts", 1)
         family = Neural(predictor, rescale=notes["own_predictor"], split=False)
-        filling: dict[str, Any] = {name: alone.algebra[name] for name in ("truth", "gives")}
+        truths, confusions = alone.algebra["crowd"]().truths, alone.algebra["crowd"]().confusions
         if loss is None:
-            result, filling["gives"] = self._with_reliability(family, filling["gives"], options)
+            result, confusions = self._with_reliability(family, confusions, options)
         else:
             result = self._under_loss(family, loss, weights, options)
         # However it was trained, the stored predictor gives logits.
-        task, trained = stored_task(family), family.store({"predict": result.algebra["predict"]})
-        filling.update(family.restore(task.algebra, [task.algebra.symbols["predict"]], trained))
+        task, trained = Crowds().task(family), family.store({"predict": result.algebra["predict"]})
+        filling = family.restore(task.algebra, [task.algebra.symbols["predict"]], trained)
         if loss is None:
-            filling["truth"] = self._posterior(filling["predict"], filling["gives"])
+            truths, values = self._posterior(filling["predict"], confusions)
+            result = dataclasses.replace(result, value=float(values.mean()), values=values)
+        instance = task.algebra.fill({**filling, "crowd": Crowd(confusions, truths)})
         notes = {**alone.notes, **result.notes, **notes}
-        return dataclasses.replace(result, task=task, algebra=task.algebra.fill(filling), notes=notes)
+        return dataclasses.replace(result, task=task, algebra=instance, notes=notes, examples=None)
 
     def _inputs(self, items: np.ndarray) -> np.ndarray | Stream:
         rows = self.rows[items]
@@ -117,11 +121,11 @@ class Classification:
                 "predictor, and that of the others rests on the labels alone"
             )
             result.doubts.append(Doubt("reliability", finding, "use fewer classes or fewer sources to train them all"))
-        matrices = result.algebra["labelled"].module.log_confusions().exp().numpy(force=True)  # type: ignore[attr-defined]
+        matrices = result.algebra["labelled"].module.log_confusions().mT.exp().numpy(force=True)  # type: ignore[attr-defined]
         return result, start.with_matrices(trained, matrices)
 
     def _under_loss(
-        self, family: Neural, loss: Loss, weights: Mapping[Any, float] | None, options: dict[str, Any]
+        self, family: Neural, loss: Loss, weights: Mapping[Value, float] | None, options: dict[str, Any]
     ) -> Result:
         if not isinstance(loss, Loss):
             raise InputError(f'a loss is a miatt.Loss, such as Loss("dice", "A"), not {loss!r}')
@@ -135,11 +139,13 @@ class Classification:
         inputs = self._inputs(np.arange(len(self.rows)))
         return dataclasses.replace(loss, categorical=True).fit(family, inputs, targets, trust, **options)
 
-    def _posterior(self, network: Any, confusions: Confusions) -> Truths:
-        """Each item's class, by the predictor and all its labels together."""
+    def _posterior(self, network: Function, confusions: Confusions) -> tuple[Truths, np.ndarray]:
+        """Each item's class, by the predictor and all its labels together, and the log-probability of its example."""
         labels, items = self.labels, len(self.labels.names.items)
-        scores = logits_of(network, self.features, self.rows[:items])
-        chances = softmax(scores + confusions.evidence(labels.item, labels.source, labels.label)).T
-        classes, known = np.arange(len(chances))[:, None], self.known[:items]
-        chances = np.where(known < 0, chances, classes == known).astype(np.float32)
-        return Truths(labels.names, np.broadcast_to(classes, chances.shape), chances)
+        logits = logits_of(network, self.features, self.rows)
+        joint = confusions.evidence(labels.item, labels.source, labels.label, len(logits))
+        joint += logits - log_sum(logits)[:, None]
+        classes, known = np.arange(joint.shape[1]), self.known[:, None]
+        joint[(known >= 0) & (known != classes)] = -np.inf
+        chances = softmax(joint[:items]).T.astype(np.float32)
+        return Truths(labels.names, np.broadcast_to(classes[:, None], chances.shape), chances), log_sum(joint)

@@ -9,11 +9,14 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional
 
-from algebra import Algebra, Examples, Family, InputError, Sort, Task, Term, reference, vectorized
+from algebra import Algebra, Examples, Family, InputError, Result, Sort, Task, Term, reference, vectorized
+from algebra.typing import ColumnLike, Function
 from instantiations.miatt import template
 from instantiations.miatt.template import Input, Number, Prediction, Targets, Weights
 from instantiations.miatt.training.aggregation import median_of_means, trimmed_mean, weighted_mean
@@ -34,25 +37,42 @@ class Loss:
 
     Binary: a prediction `[B, ...]`, and targets `[B, N, ...]` in [0, 1]. Categorical: a prediction `[B, C, ...]`, and
     as targets class numbers `[B, N, ...]` or probabilities `[B, N, C, ...]`. A missing target or entry is -1 or NaN.
-    Weights are `[N]` or `[B, N]`. The fields below are its options.
+    Weights are `[N]` or `[B, N]`.
+
+    For cross entropy, Method A equals B in value and gradient, also with weights, gaps and smoothing. Dice is concave
+    in t below √3·p, where B's score is at least A's, and convex above. "pixel_dice" has no gradient where t = 0, so
+    under Method A it learns the union of binary targets.
+
+    Args:
+        kind: "cross_entropy"; "dice", which is 1 - 2Σpt / (Σp² + Σt²) over the mask; or "pixel_dice", the paper's.
+        method: "A" takes a loss for each target and then their mean, and "B" the loss at the mean target. "hybrid" is
+            `blend` · A + (1 - `blend`) · B.
+        categorical: Whether there are classes. Dice is then the mean over the classes that the target has.
+        logits: Whether the prediction holds logits, or else probabilities.
+        aggregate: Method A's weighted mean: "mean", "trimmed" or "median_of_means".
+        trim: The share that "trimmed" drops at each end, rounded down to whole targets.
+        groups: Of "median_of_means".
+        smoothing: Of the labels.
+        epsilon: It is added to both sides of Dice's fraction.
+        reduction: "mean", "sum" or "none", over the items that have a target.
 
     >>> loss = Loss("pixel_dice", "A", logits=False)
     >>> round(loss(torch.tensor([0.6]), [[0.2, 0.8]]).item(), 2)
     0.22
     """
 
-    kind: str = "cross_entropy"  # "dice" is summed over the mask; "pixel_dice" is the mean of each entry's own
+    kind: str = "cross_entropy"
     method: str = "A"
     _: KW_ONLY
     categorical: bool = False
-    logits: bool = True  # or else the prediction holds probabilities
-    blend: float = 0.5  # Method A's part in the hybrid
-    aggregate: str = "mean"  # of Method A's losses
-    trim: float = 1 / 3  # the share that "trimmed" drops at each end, rounded down to whole targets
-    groups: int = 3  # of "median_of_means"
-    smoothing: float = 0.0  # of the labels
-    epsilon: float = 1e-10  # added to both sides of Dice's fraction
-    reduction: str = "mean"  # over the items that have a target
+    logits: bool = True
+    blend: float = 0.5
+    aggregate: str = "mean"
+    trim: float = 1 / 3
+    groups: int = 3
+    smoothing: float = 0.0
+    epsilon: float = 1e-10
+    reduction: str = "mean"
 
     def __post_init__(self) -> None:
         for name, allowed in _CHOICES.items():
@@ -76,7 +96,9 @@ class Loss:
                 f"Method B has one loss, at the mean target; {self.aggregate} needs Method A or the hybrid"
             )
 
-    def __call__(self, prediction: Tensor, targets: Any, weights: Any = None) -> Tensor:
+    def __call__(
+        self, prediction: Tensor, targets: Tensor | ArrayLike, weights: Tensor | ArrayLike | None = None
+    ) -> Tensor:
         if not isinstance(prediction, Tensor) or not prediction.is_floating_point():
             raise InputError("the prediction must be a tensor of floats")
         if isinstance(targets, list | tuple) and targets and isinstance(targets[0], Tensor):  # one for each source
@@ -92,13 +114,13 @@ class Loss:
         labelled = (targets >= 0).reshape(*targets.shape[:2], -1).any(dim=2) & (weights > 0)
         return losses.sum() / labelled.any(dim=1).sum().clamp(min=1)
 
-    def task(self, predictor: Family | Callable[..., Any]) -> tuple[Task, Term]:
+    def task(self, predictor: Family | Function) -> tuple[Task, Term]:
         """The task of learning `predict` under this loss. The term's variables are the template's x, t and w."""
         algebra = Algebra()
-        add: Any = algebra.hole if isinstance(predictor, Family) else algebra.define
+        add: Callable[..., object] = algebra.hole if isinstance(predictor, Family) else algebra.define
         add("predict", [Input], Prediction, predictor)
         # Two are named as the choices are, so that a checkpoint tells one loss from another.
-        operators: list[tuple[str, list[Sort], Sort, Any]] = [
+        operators: list[tuple[str, list[Sort], Sort, Callable[..., Tensor]]] = [
             ("spread", [Targets, Prediction], Spread, self._spread),
             (self.kind, [Prediction, Spread], Each, self._each),
             ("merge", [Spread, Weights], Spread, _merge),
@@ -111,13 +133,15 @@ class Loss:
         blend = {"a": 1, "b": 0}.get(self.method, self.blend)
         return Task(algebra, goal="min"), template.loss(spread, each, merge, aggregate, hybrid, blend)
 
-    def fit(self, predictor: Family, inputs: Any, targets: Any, weights: Any, **options: Any) -> Any:
+    def fit(
+        self, predictor: Family, inputs: ColumnLike, targets: np.ndarray, weights: np.ndarray, **options: Any
+    ) -> Result:
         """`Task.fit` on one example for each row of `inputs`, `targets` and `weights [rows, N]`."""
         task, term = self.task(predictor)
         options["inputs"] = repr((self, options.get("inputs")))  # a checkpoint sees operators only by name
         return task.fit(Examples(term, {template.x: inputs, template.t: targets, template.w: weights}), **options)
 
-    def checked(self, shape: tuple[int, ...], targets: Tensor, weights: Any) -> Tensor:
+    def checked(self, shape: tuple[int, ...], targets: Tensor, weights: Tensor | ArrayLike | None) -> Tensor:
         """The weights as `[B, N]`, if all fits a prediction of this shape."""
         numbered = self.categorical and targets.ndim == len(shape)
         if len(shape) <= self.categorical or targets.ndim < 2 or not targets.numel():
@@ -183,7 +207,7 @@ class Loss:
             return functional.logsigmoid(torch.cat([-values, values], dim=1))
         return (values if self.categorical else torch.cat([1 - values, values], dim=1)).add(1e-30).log()
 
-    def _aggregate(self, losses: Tensor, targets: Tensor, weights: Any) -> Tensor:
+    def _aggregate(self, losses: Tensor, targets: Tensor, weights: Tensor | int) -> Tensor:
         weights = _shares(targets) * torch.as_tensor(weights).to(losses).reshape(-1, losses.shape[1])
         if self.aggregate == "trimmed":
             return trimmed_mean(losses, weights, self.trim)
@@ -207,7 +231,7 @@ def _wide_enough(prediction: Tensor) -> torch.dtype:
     return torch.promote_types(prediction.dtype, torch.float32)  # sums over a mask overflow half precision
 
 
-def _tensor(values: Any, like: Tensor) -> Tensor:
+def _tensor(values: object, like: Tensor) -> Tensor:
     try:
         lacking = like.device.type == "mps" and str(getattr(values, "dtype", "")).endswith("float64")
         dtype = None if hasattr(values, "dtype") and not lacking else _wide_enough(like)

@@ -58,39 +58,38 @@ class Reliability(nn.Module):
     start: Tensor
     fixed: Tensor
     ends: Tensor
-    source: Tensor
-    label: Tensor
+    cells: Tensor
 
     def __init__(self, labels: Labels, start: Confusions, trained: np.ndarray) -> None:
         super().__init__()
         items, _, classes = map(len, labels.names)
-        matrices = start.batched(trained[:, None, None], *np.ogrid[:classes, :classes])
+        label, truth = np.ogrid[:classes, :classes]
         free = np.isin(labels.source, trained)
         order = np.flatnonzero(free)[np.argsort(labels.item[free], kind="stable")]
         fixed = start.evidence(labels.item[~free], labels.source[~free], labels.label[~free], items)
         # A module with an embedding gets whole numbers as they are.
         self.change = nn.Embedding.from_pretrained(torch.zeros(len(trained), classes**2), freeze=False)
         for name, values in {
-            "start": np.log(matrices.clip(1e-12)).astype(np.float32),
-            "fixed": fixed.astype(np.float32),
+            "start": np.log(start.batched(trained[:, None, None], truth, label).clip(1e-12)).astype(np.float32),
+            "fixed": (fixed - 1e-6).astype(np.float32),  # a probability of 1 has no logit
             "ends": np.append(0, np.bincount(labels.item[free], minlength=items).cumsum()),  # of each item's labels
-            "source": np.searchsorted(trained, labels.source[order]),
-            "label": labels.label[order],
+            "cells": np.searchsorted(trained, labels.source[order]) * classes + labels.label[order],
         }.items():
             self.register_buffer(name, torch.from_numpy(values))
 
     def log_confusions(self) -> Tensor:
-        """`[trained source, truth, label]`."""
-        return (self.start + _PACE * self.change.weight.view_as(self.start)).log_softmax(dim=2)
+        """`[trained source, label, truth]`."""
+        return self.start.add(self.change.weight.view_as(self.start), alpha=_PACE).log_softmax(dim=1)
 
     def forward(self, item: Tensor, truth: Tensor) -> Tensor:
-        items, place = item.unique(return_inverse=True)
-        sizes = self.ends[items + 1] - self.ends[items]
+        items, place = item.unique_consecutive(return_inverse=True)
+        ends = self.ends.index_select(0, items + 1)
+        sizes = ends - self.ends.index_select(0, items)
         owner = torch.repeat_interleave(sizes)
-        entry = (self.ends[items + 1] - sizes.cumsum(0))[owner] + torch.arange(len(owner), device=owner.device)
-        each = self.log_confusions()[self.source[entry], :, self.label[entry]]
-        log_p = self.fixed[items].index_add(0, owner, each)[place, truth]
-        log_p = log_p - 1e-6  # A probability of 1 has no logit.
+        entry = (ends - sizes.cumsum(0)).index_select(0, owner) + torch.arange(len(owner), device=owner.device)
+        each = self.log_confusions().flatten(0, 1).index_select(0, self.cells.index_select(0, entry))
+        by_class = self.fixed.index_select(0, items).index_add(0, owner, each)
+        log_p = by_class.flatten().index_select(0, place * by_class.shape[1] + truth)
         return log_p - torch.log(-torch.expm1(log_p))
 
 

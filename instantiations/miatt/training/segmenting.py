@@ -9,18 +9,21 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from algebra import InputError, ModelFile, Neural, Result, whole_fit
-from instantiations.common.arrays import untensored
+from algebra.typing import JsonObject, PathLike, Value
+from instantiations.common.arrays import check_white, untensored, white_of
 from instantiations.common.images import read_rgb
 from instantiations.common.models import Saveable, generator, seeded
-from instantiations.miatt.labels import source_weights
-from instantiations.miatt.masks import Masks, read_images
+from instantiations.miatt.masks import Masks, MasksLike, read_images
+from instantiations.miatt.names import ByItem, source_weights
 from instantiations.miatt.training.losses import Loss
 from instantiations.miatt.training.networks import Segmenter
 
 _TRAINING = {"epochs": 4, "batch_size": 6, "learning_rate": 1e-2, "starts": 1}
 _PATCHES = 1536  # or one for each item, if that is more
+_SCALE_SAMPLE = 64  # images that say on which scale their pixels are
 _EPSILON = 0.02  # of a patch; with less, Dice is ruled by the patches that are nearly empty
 
 
@@ -35,27 +38,28 @@ class MaskModel(Saveable):
 
     result: Result
 
-    def predict(self, image: Any) -> np.ndarray:
+    def predict(self, image: ArrayLike | PathLike) -> np.ndarray:
         """The mask of an image or of an image file, as Booleans `[H, W]`."""
         return self.probabilities(image) > 0.5
 
-    def probabilities(self, image: Any) -> np.ndarray:
+    def probabilities(self, image: ArrayLike | PathLike) -> np.ndarray:
         """For each pixel, the probability that it is inside: `[H, W]`."""
         image = read_rgb(image) if isinstance(image, str | os.PathLike) else image
         planes, channels = _planes(image, "the image"), self.result.notes["channels"]
         if len(planes) != channels:
             raise InputError(f"the model reads images of {channels} channels, but this one has {len(planes)}")
-        logits = self.result.algebra["predict"].batched(planes[None])  # type: ignore[attr-defined]
+        check_white(planes[None], self.result.notes.get("white"), "the image")
+        logits = self.result.algebra["predict"](planes[None])
         return torch.from_numpy(logits[0]).sigmoid().numpy()
 
 
 @whole_fit
 def fit_masks(
-    masks: Any,
-    images: Any,
+    masks: MasksLike,
+    images: ByItem | PathLike,
     *,
     loss: Loss | None = None,
-    weights: Mapping[Any, float] | None = None,
+    weights: Mapping[Value, float] | None = None,
     predictor: torch.nn.Module | None = None,
     patches: int | None = None,
     side: int = 96,
@@ -63,6 +67,8 @@ def fit_masks(
     **options: Any,
 ) -> MaskModel:
     """Train on random square patches, turned and mirrored; by default under Dice by Method A.
+
+    Dice's `epsilon` is by default 2% of a patch. The model refuses images on another scale (0..1 against 0..255).
 
     Args:
         masks: `Masks`, the dict by source that makes them, or the folder that holds them.
@@ -94,9 +100,10 @@ def fit_masks(
             raise InputError(
                 f"the images of {masks.items[0]!r} and {masks.items[item]!r} differ in channels or in type"
             )
-    notes: dict[str, Any] = {
+    notes: JsonObject = {
         "instantiation": "miatt",
         "channels": len(planes[0]),
+        "white": white_of(np.concatenate([image[:, ::4, ::4].ravel() for image in planes[:_SCALE_SAMPLE]])),
         "own_predictor": predictor is not None,
     }
     with seeded(seed):
@@ -122,7 +129,7 @@ def load_segmenter(file: ModelFile, predictor: torch.nn.Module | None) -> MaskMo
     return MaskModel(Loss().task(Neural(module))[0].load(file))
 
 
-def _planes(image: Any, place: str) -> np.ndarray:
+def _planes(image: object, place: str) -> np.ndarray:
     """[channels, H, W]. Bytes stay bytes, to save memory."""
     array = np.asarray(untensored(image))
     if array.dtype.kind not in "biuf" or array.ndim not in (2, 3) or not array.size or not np.isfinite(array).all():

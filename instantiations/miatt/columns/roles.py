@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypedDict
 
 from algebra import InputError
 from instantiations.common.tables import Role, find_column, heading, is_index, numbered_alike
@@ -31,6 +31,16 @@ _REMARK = re.compile(
 )
 _OTHER_DATA = re.compile("id|pred(icted|iction)?s?|solution|key|ref|conf|prob(ability)?|avg|created|updated|is|has|num")
 _LABEL_WORD = re.compile("label|rating|answer|vote|score|grade|code")
+
+
+class ColumnOptions(TypedDict, total=False):
+    """The keywords that choose columns."""
+
+    item: str | int | None
+    worker: str | int | None
+    label: str | int | None
+    raters: Sequence[str | int] | None
+    gold: str | int | None
 
 
 class Chosen(NamedTuple):
@@ -100,16 +110,6 @@ def layout_of(header: Sequence[str], used: Sequence[int], chosen: Chosen) -> Lay
 def is_rater(name: str) -> bool:
     """Whether a column's name says that it is a source, as `Rater 2` does."""
     return bool(_RATER.fullmatch(heading(name)))
-
-
-def check_shared(values: Mapping[object, set[object]], advice: str) -> None:
-    """Refuse a supposed source that shares few of its labels with the others, as a column of ids or remarks does."""
-    users = Counter(value for given in values.values() for value in given)
-    shared = sum(times > 1 for times in users.values())
-    for name, given in values.items():
-        alone = sorted((value for value in given if users[value] == 1), key=str)
-        if len(values) > 1 and ((shared and given and len(alone) == len(given)) or len(alone) > max(5, 2 * shared)):
-            raise InputError(f"unknown column {name!r}: no other has values like {listing(alone, 3)}; {advice}")
 
 
 def _check_rater_names(names: list[str]) -> None:

@@ -1,0 +1,1 @@
+"""From the columns of a table or a data frame to labels."""
