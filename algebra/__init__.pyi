@@ -23,7 +23,7 @@ from .families.restarts.landscape import Landscape as Landscape
 from .families.table.family import Table as Table
 from .fit.checkpoints import Checkpoints as Checkpoints, Resumable as Resumable, drive as drive
 from .fit.open_labels import OpenRelabellings as OpenRelabellings
-from .fit.options import Training as Training
+from .fit.options import FitOptions as FitOptions, Training as Training
 from .fit.problem import Problem as Problem, Solution as Solution
 from .fit.protocols import Differentiable as Differentiable, Solver as Solver
 from .fit.result import Result as Result

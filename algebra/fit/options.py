@@ -53,7 +53,11 @@ class LossOptions(TypedDict, total=False):
 
 
 class FitOptions(LossOptions, total=False):
-    """The keywords of `Task.fit`, for editors and type checkers. `Training` has their meanings and defaults."""
+    """The keywords of `Task.fit`, for editors and type checkers. `Training` has their meanings and defaults.
+
+    >>> FitOptions(epochs=3)
+    {'epochs': 3}
+    """
 
     epochs: int | None
     batch_size: int

@@ -39,6 +39,11 @@ def column_of(values: Value, what: str) -> np.ndarray:
 
 def numbered(column: np.ndarray) -> tuple[list[Value], np.ndarray]:
     """The distinct values in order of first appearance, and each entry's position among them."""
+    if column.dtype.kind in "iu" and column.min(initial=0) >= 0 and column.max(initial=0) < 4 * len(column):
+        first = np.full(int(column.max()) + 1, len(column))
+        np.minimum.at(first, column, np.arange(len(column)))
+        values = np.argsort(first)
+        return values[: np.count_nonzero(first < len(column))].tolist(), np.argsort(values)[column]
     if column.dtype.kind in "biuf":
         values, first, codes = np.unique(column, return_index=True, return_inverse=True)
         order = np.argsort(first)

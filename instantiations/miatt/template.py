@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from algebra import Algebra, Bool, Family, Seq, Sort, Symbol, Task, Term, Var, each, fold, vectorized
+from algebra import Algebra, Bool, Family, Seq, Sort, Symbol, Task, Term, Var, fold, vectorized
 from algebra.typing import Function
 
 Input, Prediction, Targets, Weights = Sort("Input"), Sort("Prediction"), Sort("Targets"), Sort("Weights")
@@ -28,21 +28,19 @@ def crowd_hole(family: Family) -> Algebra:
     return algebra
 
 
-def consensus(
-    family: Family, classes: int, possible: Function, share: Function, labelled: Function
-) -> tuple[Task, Term]:
+def consensus(family: Family, classes: int, shares: Function, evidence: Function) -> tuple[Task, Term]:
     """Without features: the log-probability of an item's labels, as a sum over so many classes.
 
-    `possible(i)` lists those that item i may have: all, unless gold or a shortlist rules some out. `share(c, k)` is
-    log P(k) in the crowd c, and `labelled(c, i, k)` is log Π_n P(t_n | k) for the labels of item i.
+    For each class k that item i may have, `shares(c, i)` lists log P(k) in the crowd c, and `evidence(c, i)` lists
+    log Π_n P(t_n | k). Those classes are all, unless gold or a shortlist rules some out.
     """
-    algebra = crowd_hole(family)
+    algebra, ByClass = crowd_hole(family), Seq(Number, classes)
     crowd = algebra.symbols["crowd"]()
-    classes_of = algebra.define("possible", [Item], Seq(Label, classes), possible)
-    prior = algebra.define("share", [Crowd, Label], Number, share)
-    evidence = algebra.define("labelled", [Crowd, Item, Label], Number, labelled)
+    prior = algebra.define("shares", [Crowd, Item], ByClass, shares)
+    labelled = algebra.define("evidence", [Crowd, Item], ByClass, evidence)
+    log_times = algebra.define("log_times", [ByClass, ByClass], ByClass, vectorized(np.add))
     log_add = algebra.define("log_add", [Number, Number], Number, vectorized(np.logaddexp))
-    return Task(algebra), fold(log_add, each(lambda k: prior(crowd, k) + evidence(crowd, item, k), classes_of(item)))
+    return Task(algebra), fold(log_add, log_times(prior(crowd, item), labelled(crowd, item)))
 
 
 def joint(predictor: Family, reliability: Family, classes: Sequence[object]) -> tuple[Task, Symbol, Symbol]:

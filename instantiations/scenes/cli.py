@@ -165,7 +165,7 @@ def _plot(found: "scenes.Grounding", scene: "scenes.Scene", path: Path) -> None:
     write_plot(scenes.plot_grounding(found, scene.objects, positions, picture=picture, circles=scene.circles), path)
 
 
-def _refuse(options: dict[str, Any], reason: str) -> None:
+def _refuse(options: dict[str, object], reason: str) -> None:
     from algebra import InputError
 
     if given := [name for name, value in options.items() if value is not None]:
@@ -182,7 +182,9 @@ def _clevr_scene(file: Path, images: Path | None, index: int | None) -> "scenes.
     return clevr_scenes(read_json(file), file, images, only=index)[0]
 
 
-def _listed_scene(file: Path, rows: str | None, positions: Path | None, picture: Path | None) -> tuple[list[int], Any]:
+def _listed_scene(
+    file: Path, rows: str | None, positions: Path | None, picture: Path | None
+) -> tuple[list[int], "scenes.Scene"]:
     from algebra import InputError
     from instantiations.common.files import read_array
     from instantiations.common.images import read_image

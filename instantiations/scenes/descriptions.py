@@ -7,13 +7,14 @@ import numbers
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from algebra import AlgebraError, InputError, Term
-from instantiations.common.arrays import as_array, finite_rows
+from algebra.typing import Value
+from instantiations.common.arrays import Frame, as_array, finite_rows
 from instantiations.common.files import VERDICTS, fields
 from instantiations.common.text import listing
 from instantiations.scenes.template import Template
@@ -38,11 +39,13 @@ class Descriptions:
     """What is said of some scenes.
 
     Args:
-        objects: Vectors `[N, D]`, or crops `[N, H, W, 3]`.
+        objects: Vectors `[N, D]`, which may be a data frame, or crops `[N, H, W, 3]` with the object in the middle.
         examples: Each is a `Description`, or a tuple or dict of its fields. A data frame has a column for each field.
         groups: Lists of predicates, of which exactly one holds of an object.
         positions: `[N, P]`. Relations see them beside the objects.
         predicates: If it is given, any other name outside the groups is an error.
+        reflexive: For some relations by name, whether they hold of an object and itself. Of the others, one that seems
+            asymmetric is false there, unless descriptions teach those values by `r[x, x]` or under a quantifier.
 
     >>> Descriptions(np.eye(3), [("red[x] & left[x, y]", [0, 1]), ("red[x]", [2], False)]).arities
     {'red': 1, 'left': 2}
@@ -51,11 +54,16 @@ class Descriptions:
     def __init__(
         self,
         objects: ArrayLike,
-        examples: Iterable[Any],
+        examples: Iterable[Value] | Frame,
         groups: Mapping[str, Sequence[str]] | None = None,
         positions: ArrayLike | None = None,
         predicates: Sequence[str] | None = None,
+        reflexive: Mapping[str, bool] | None = None,
     ) -> None:
+        frames = {
+            name: given for name, given in (("objects", objects), ("positions", positions)) if isinstance(given, Frame)
+        }
+        self.columns = {name: _columns_of(name, frame) for name, frame in frames.items()}
         self.objects = checked_rows("objects", objects)
         self.positions = checked_positions(positions, len(self.objects))
         self.groups = checked_groups(groups)
@@ -67,6 +75,7 @@ class Descriptions:
         if not self.examples:
             raise InputError("there are no examples")
         self.arities = arities_of([example.formula for example in self.examples], self.groups, predicates)
+        self.reflexive = _checked_reflexive(reflexive, self.arities)
         template = Template(self.arities)
         parse = functools.cache(template.parse)
 
@@ -83,7 +92,26 @@ class Descriptions:
         return f"Descriptions({len(self):,} of {len(self.objects):,} objects, with {len(self.arities)} predicates)"
 
 
-def _each(read: Callable[[Any], T], examples: Iterable[Any]) -> list[T]:
+def _columns_of(name: str, frame: Frame) -> list[str]:
+    index = np.asarray(getattr(frame, "index", ()))
+    if index.dtype.kind in "iu" and (index != np.arange(len(index))).any():
+        raise InputError(
+            f"the numbers in the examples may count the rows of {name} or follow its index, which differ; "
+            f"give `{name}.reset_index(drop=True)` for the first, or `{name}.sort_index()` for the second"
+        )
+    return list(map(str, frame.columns))
+
+
+def _checked_reflexive(given: object, arities: Mapping[str, int]) -> dict[str, bool]:
+    given = {} if given is None else given
+    if not isinstance(given, Mapping) or not all(isinstance(value, bool) for value in given.values()):
+        raise InputError('reflexive has the form {"left": false, "as_large": true}')
+    if strangers := [name for name in given if arities.get(name) != 2]:
+        raise InputError(f"reflexive: {strangers[0]!r} is no relation of two objects in these descriptions")
+    return dict(given)
+
+
+def _each(read: Callable[[Value], T], examples: Iterable[Value]) -> list[T]:
     found: list[T] = []
     try:
         for example in examples:
@@ -109,7 +137,7 @@ def check_room(template: Template, formula: str, term: Term, objects: int) -> No
         ) from None
 
 
-def checked_scene(scene: Any, rows: int) -> tuple[int, ...]:
+def checked_scene(scene: object, rows: int) -> tuple[int, ...]:
     """Distinct row numbers."""
     scene = scene.tolist() if hasattr(scene, "tolist") else scene
     if not isinstance(scene, list | tuple | range):
@@ -124,7 +152,7 @@ def checked_scene(scene: Any, rows: int) -> tuple[int, ...]:
     return tuple(map(int, scene))
 
 
-def checked_rows(name: str, values: Any) -> np.ndarray:
+def checked_rows(name: str, values: object) -> np.ndarray:
     """Finite numbers with a row for each object."""
     array = as_array(name, values)
     if array.ndim < 2 or 0 in array.shape[1:]:
@@ -134,7 +162,7 @@ def checked_rows(name: str, values: Any) -> np.ndarray:
     return array
 
 
-def checked_positions(positions: Any, objects: int) -> np.ndarray:
+def checked_positions(positions: Value, objects: int) -> np.ndarray:
     """`[objects, P]`, where P is 0 if none are given."""
     if positions is None:
         return np.zeros((objects, 0), np.float32)
@@ -144,7 +172,7 @@ def checked_positions(positions: Any, objects: int) -> np.ndarray:
     return array
 
 
-def _description(example: Any, rows: int) -> Description:
+def _description(example: object, rows: int) -> Description:
     if isinstance(example, Mapping):
         example = Description(**fields(example, ("formula", "objects"), ("holds",), VERDICTS))
     if not isinstance(example, tuple | list) or len(example) not in (2, 3) or not isinstance(example[0], str):

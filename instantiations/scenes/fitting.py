@@ -4,13 +4,24 @@ from __future__ import annotations
 
 import math
 import os
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import torch
 
-from algebra import Apply, Budget, Doubt, InputError, Neural, Objects, Quantified, Training, whole_fit
+from algebra import (
+    Budget,
+    Doubt,
+    Examples,
+    FitOptions,
+    InputError,
+    Neural,
+    Objects,
+    Training,
+    whole_fit,
+)
 from algebra.typing import PathLike
+from instantiations.common.files import naming
 from instantiations.common.models import seeded
 from instantiations.scenes.data.annotated import Annotated
 from instantiations.scenes.data.describing import describe
@@ -19,6 +30,7 @@ from instantiations.scenes.encoders import is_crop
 from instantiations.scenes.formats import read_descriptions
 from instantiations.scenes.model import Model
 from instantiations.scenes.network import Predicates
+from instantiations.scenes.reflexivity import asymmetric
 from instantiations.scenes.template import Template, Thing
 from instantiations.scenes.vocabulary import doubts_about_words
 
@@ -31,7 +43,6 @@ _BLOCK = 8  # scenes that are contrasted with each other; a minibatch takes whol
 _MOST_OF_CROPS, _MOST_OF_VECTORS = 3, 12  # blocks in a minibatch
 _MOST_OF_ONE_SCENE = 24  # descriptions in a minibatch
 _CROP_SAMPLE, _VECTOR_SAMPLE = 256, 2000  # objects that set the scales
-_TRIED_SCENES, _TRIED_OBJECTS = 24, 16  # on which a relation is tried for asymmetry
 
 
 @whole_fit
@@ -45,20 +56,25 @@ def fit(
     augment: bool | None = None,
     seed: int = 0,
     seconds: float | None = None,
-    **options: Any,
+    validation: Descriptions | PathLike | None = None,
+    **options: Unpack[FitOptions],
 ) -> Model:
     """Learn every predicate that the descriptions use.
+
+    The scale of pixels is fixed here, from their values and not from their dtype. Crops of whole numbers up to 255
+    reach the encoder as 0..1, and all other numbers as they are. The model refuses crops on the other of those scales.
 
     Args:
         descriptions: `Descriptions` or their file. For annotated scenes or a CLEVR file, descriptions are drawn.
         images: For a CLEVR file, the folder of its images.
         logic: That of the model's values and groundings.
         objective: "contrast", or "paper" for the mean truth alone, which constant predicates maximise.
-        encoder: A module from a batch of objects to features `[B, F]`. A copy of it is trained.
-        augment: Whether the objects are pictures that the default encoder may shift and partly hide. By default only
-            those of the shape `[H, W, 3]` are.
+        encoder: A module from a batch of objects to features `[B, F]`. A copy is trained. `load` needs one like it.
+        augment: Whether the objects are pictures that the default encoder may shift and partly hide. It then predicts
+            from five slight shifts. By default only those of the shape `[H, W, 3]` are.
         seed: The same seed gives the same run.
         seconds: The time for the whole call.
+        validation: Descriptions of other scenes, which choose the epoch whose weights are kept.
         options: Any other keyword of `Task.fit`.
 
     >>> said = [("red[x]", [0]), ("blue[x]", [1]), ("red[x] & blue[y]", [0, 1])]
@@ -73,21 +89,31 @@ def fit(
     if objective == "paper":
         network.stop_centring()
     template = Template(descriptions.arities, Neural(network, rescale=False, exclusive=descriptions.groups), logic)
+    examples = _examples(template, descriptions)
+    given = {name: value for name, value in options.items() if value is not None}
+    settings = {"contrast": objective == "contrast", **_schedule(descriptions, given)}
+    if validation is not None:
+        with naming("validation"):
+            settings["validation"] = _examples(template, _as_descriptions(validation, None, seed))
+    result = template.fit(examples, seed=seed, seconds=budget.seconds_left if budget.limited else None, **settings)
+
+    model, notes = Model(result), result.notes
+    notes.update(instantiation="scenes", logic=logic, objective=objective, own_encoder=encoder is not None)
+    notes.update(arities=descriptions.arities, groups=descriptions.groups, columns=descriptions.columns)
+    notes.update(network.reading, agreement=float(np.mean(result.values > 0.5)))
+    strict, notes["doubtfully_strict"] = asymmetric(descriptions, result, model.network)
+    notes["reflexive"] = [name for name, holds in descriptions.reflexive.items() if holds]
+    notes["irreflexive"] = strict + [name for name, holds in descriptions.reflexive.items() if not holds]
+    result.doubts.extend(_doubts(descriptions))
+    notes["warnings"] = list(map(str, result.doubts))
+    return model
+
+
+def _examples(template: Template, descriptions: Descriptions) -> list[Examples]:
     things = Thing.column(descriptions.objects, descriptions.positions)
     scenes = {rows: Objects.of(things, [rows]) for rows in {example.objects for example in descriptions.examples}}
     pairs = zip(descriptions.terms, descriptions.examples, strict=True)
-    examples = [template.example(term, scenes[example.objects], example.holds) for term, example in pairs]
-    given = {name: value for name, value in options.items() if value is not None}
-    settings = {"contrast": objective == "contrast", **_schedule(descriptions, len(scenes), given)}
-    result = template.fit(examples, seed=seed, seconds=budget.seconds_left if budget.limited else None, **settings)
-
-    result.notes.update(instantiation="scenes", logic=logic, objective=objective, own_encoder=encoder is not None)
-    result.notes.update(arities=descriptions.arities, groups=descriptions.groups, irreflexive=[], **network.reading)
-    model = Model(result)
-    result.notes.update(irreflexive=_irreflexive(model, descriptions), agreement=float(np.mean(result.values > 0.5)))
-    result.doubts.extend(_doubts(descriptions))
-    result.notes["warnings"] = list(map(str, result.doubts))
-    return model
+    return [template.example(term, scenes[example.objects], example.holds) for term, example in pairs]
 
 
 def _as_descriptions(given: object, images: PathLike | None, seed: int) -> Descriptions:
@@ -122,8 +148,9 @@ def new_network(
         return Predicates(descriptions.arities, descriptions.groups, *sample, encoder, bool(augment))
 
 
-def _schedule(descriptions: Descriptions, scenes: int, given: dict[str, Any]) -> dict[str, Any]:
+def _schedule(descriptions: Descriptions, given: dict[str, Any]) -> dict[str, Any]:
     """The given options of training, with defaults for the others."""
+    scenes = len({example.objects for example in descriptions.examples})
     crops, each = is_crop(descriptions.objects.shape[1:]), min(len(descriptions) / scenes, _MOST_OF_ONE_SCENE)
     blocks = np.clip(round(_BATCH / (_BLOCK * each)), 1, _MOST_OF_CROPS if crops else _MOST_OF_VECTORS)
     defaults: dict[str, Any] = {"starts": 1}
@@ -137,35 +164,11 @@ def _schedule(descriptions: Descriptions, scenes: int, given: dict[str, Any]) ->
     return defaults | given
 
 
-def _irreflexive(model: Model, descriptions: Descriptions) -> list[str]:
-    """The relations that no description applies to an object and itself, and that mostly hold one way only.
-
-    An asymmetric relation cannot hold of an object and itself. For a more symmetric one, the network decides.
-    """
-    relations = {name for name, arity in descriptions.arities.items() if arity == 2}
-    for term in set(descriptions.terms) if relations else ():
-        subterms = term.subterms()
-        bound = {part.variable for part in subterms if isinstance(part, Quantified)}
-        for part in subterms:
-            if isinstance(part, Apply) and (len(set(part.args)) == 1 or bound.intersection(part.args)):
-                relations.discard(part.symbol.name)
-    if not relations:
-        return []
-    holding, mutual = dict.fromkeys(relations, 0), dict.fromkeys(relations, 0)
-    scenes = list(dict.fromkeys(example.objects[:_TRIED_OBJECTS] for example in descriptions.examples))
-    for number in np.random.default_rng(0).permutation(len(scenes))[:_TRIED_SCENES]:
-        rows = list(scenes[number])
-        tables = model.tables(descriptions.objects[rows], descriptions.positions[rows], {2})
-        for name in relations:
-            holds = (tables[name] > 0.5) & ~np.eye(len(rows), dtype=bool)
-            holding[name] += holds.sum()
-            mutual[name] += (holds & holds.T).sum()
-    return sorted(name for name in relations if 2 * mutual[name] < holding[name])
-
-
 def _doubts(descriptions: Descriptions) -> list[Doubt]:
     arities = descriptions.arities
-    doubts = list(doubts_about_words([example.formula for example in descriptions.examples], list(arities)))
+    doubts = list(
+        doubts_about_words([example.formula for example in descriptions.examples], list(arities), descriptions.groups)
+    )
     if max(arities.values()) > 1 and not descriptions.positions.shape[1] and is_crop(descriptions.objects.shape[1:]):
         finding = "no positions are given, so relations see only what their objects look like"
         doubts.append(Doubt("no positions", finding, "give `positions` if a relation is about places"))

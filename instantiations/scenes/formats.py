@@ -5,18 +5,17 @@ from __future__ import annotations
 import io
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from algebra import InputError
-from algebra.typing import PathLike
+from algebra.typing import Json, JsonObject, PathLike
 from instantiations.common.files import beside, fields, naming, read_array, read_json, write_together
 from instantiations.scenes.data.clevr import clevr_scenes, is_clevr
 from instantiations.scenes.data.describing import describe
 from instantiations.scenes.descriptions import Descriptions
 
-_KEYS = ("objects", "examples"), ("groups", "positions", "predicates")
+_KEYS = ("objects", "examples"), ("groups", "positions", "predicates", "reflexive")
 
 
 def read_examples(path: PathLike) -> Descriptions:
@@ -65,13 +64,13 @@ def _refuse_images(images: PathLike | None, path: PathLike) -> None:
         raise InputError(f"--images is for a CLEVR scene file, and {path} is not one")
 
 
-def descriptions_in(content: Any, path: PathLike) -> Descriptions:
+def descriptions_in(content: Json, path: PathLike) -> Descriptions:
     with naming(path):
         arrays = {key: read_array(file) for key, file in arrays_of(content, path).items()}
         return Descriptions(**{**fields(content, *_KEYS), **arrays})
 
 
-def arrays_of(content: dict[str, Any], path: PathLike) -> dict[str, Path]:
+def arrays_of(content: JsonObject, path: PathLike) -> dict[str, Path]:
     """The files that the JSON file names."""
     given = fields(content, *_KEYS)
     named = {key: given[key] for key in ("objects", "positions") if key == "objects" or given.get(key) is not None}
@@ -92,7 +91,9 @@ def write_examples(descriptions: Descriptions, path: PathLike) -> None:
     >>> np.load("said.objects.npy").shape
     (2, 2)
     """
-    content: dict[str, Any] = {"groups": descriptions.groups, "predicates": list(descriptions.arities)}
+    content: JsonObject = {"groups": descriptions.groups, "predicates": list(descriptions.arities)}
+    if descriptions.reflexive:
+        content["reflexive"] = descriptions.reflexive
     files = {}
     for key, array in (("objects", descriptions.objects), ("positions", descriptions.positions)):
         if array.size:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
+
+from numpy.typing import ArrayLike
 
 from algebra import Grounder, InputError
 from instantiations.common.files import naming
@@ -12,10 +14,21 @@ from instantiations.scenes.descriptions import check_room
 from instantiations.scenes.template import Template
 from instantiations.scenes.vocabulary import uses
 
+if TYPE_CHECKING:
+    import numpy as np
+    import torch
+
+Table = TypeVar("Table", "np.ndarray", "torch.Tensor")
+
 
 def ground(
-    formula: str, truth: Mapping[str, Any], counts: Any = None, *, logic: str = "godel", smooth: float | None = None
-) -> tuple[Any, dict[str, Any]]:
+    formula: str,
+    truth: Mapping[str, Table],
+    counts: ArrayLike | None = None,
+    *,
+    logic: str = "godel",
+    smooth: float | None = None,
+) -> tuple[Table, dict[str, Table]]:
     """The description's truth `[B]` in each of B scenes, and by name each variable's position `[B]` there.
 
     Gradients pass through the best assignment of distinct objects.
@@ -47,7 +60,7 @@ def _grounder(formula: str, logic: str) -> Grounder:
     return Grounder(template.algebra, template.parse(formula))
 
 
-def _read_with(truth: Mapping[str, Any], counts: Any, formula: str, logic: str) -> None:
+def _read_with(truth: Mapping[str, Table], counts: ArrayLike | None, formula: str, logic: str) -> None:
     """Raise, with the column, if the formula does not suit the tables that were given."""
     arities = {name: getattr(table, "ndim", 0) - 1 for name, table in truth.items() if isinstance(name, str)}
     for name, _ in uses(formula):

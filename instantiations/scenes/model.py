@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +14,11 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from algebra import InputError, LimitError, ModelFile, Neural, Result
+from algebra import Doubt, DoubtWarning, InputError, LimitError, ModelFile, Neural, Result
 from algebra.typing import PathLike
-from instantiations.common.arrays import check_rows
+from instantiations.common.arrays import Frame, check_rows, check_white
 from instantiations.common.models import Saveable, open_model, seeded
+from instantiations.common.text import listing
 from instantiations.scenes.data.annotated import Annotated
 from instantiations.scenes.descriptions import Descriptions, check_room, checked_positions, checked_rows
 from instantiations.scenes.formats import read_objects
@@ -28,7 +30,6 @@ from instantiations.scenes.vocabulary import uses
 MAX_TUPLES = 1 << 24  # for one relation in one scene
 _OBJECTS_AT_ONCE = 256
 _TUPLES_AT_ONCE = 1 << 16
-_BETWEEN_SCALES = 16  # as many times more than 1 as less than 255
 _NOTES = {"logic", "own_encoder", "arities", "groups", "shape", "positions", "irreflexive"}
 
 Tables = dict[str, np.ndarray]  # by the name of a predicate
@@ -50,6 +51,8 @@ class Grounding(NamedTuple):
 @dataclass(frozen=True)
 class Model(Saveable):
     """What `fit` gives. Its `result` has the value and the best assignment of each description that it learned from.
+
+    Those come from one look at each crop. A false description counts there as its negation, `~exists x. ...`.
 
     >>> from instantiations import scenes
     >>> said = [("red[x]", [0]), ("blue[x]", [1]), ("red[x] & blue[y]", [0, 1])]
@@ -97,10 +100,22 @@ class Model(Saveable):
         return self.tables(objects, positions, set(self.arities.values()))
 
     def ground(self, formula: str, objects: ArrayLike, positions: ArrayLike | None = None) -> Grounding:
-        """The assignment of one scene's objects that makes the description truest."""
+        """The assignment of one scene's objects that makes the description truest.
+
+        It warns if the answer rests on whether a relation holds of an object and itself, and the fit left that open.
+        """
         term = self._template.parse(formula)
         tables = self.tables(objects, positions, {arity for _, arity in uses(formula)})
         check_room(self._template, formula, term, len(next(iter(tables.values()))))
+        found = self._best(formula, tables)
+        for name in tables.keys() & self.result.notes.get("doubtfully_strict", []) & dict(uses(formula)).keys():
+            other = self._best(formula, {**tables, name: np.maximum(tables[name], np.eye(len(tables[name])))})
+            if abs(other.value - found.value) > 0.5 or (found.value > 0.5 and other.assignment != found.assignment):
+                finding = f"this rests on {name} being false of an object and itself, which no description says"
+                warnings.warn(Doubt("reflexive", finding, "declare it under `reflexive`"), DoubtWarning, stacklevel=2)
+        return found
+
+    def _best(self, formula: str, tables: Tables) -> Grounding:
         truth = {name: table[None] for name, table in tables.items()}
         values, found = ground(formula, truth, logic=self.result.notes["logic"])
         return Grounding(formula, float(values[0]), {name: int(places[0]) for name, places in found.items()})
@@ -129,42 +144,39 @@ class Model(Saveable):
                 tuples = np.unravel_index(cells, [n] * arity)
                 for name, truths in network(*tuples, encoded=(torch.cat(codes), places)).items():
                     tables[name].flat[cells] = truths.float().cpu().numpy()
-        for name in tables.keys() & self.result.notes["irreflexive"]:
-            np.fill_diagonal(tables[name], 0)
+        for kind, truth in (("irreflexive", 0), ("reflexive", 1)):
+            for name in tables.keys() & self.result.notes.get(kind, []):
+                np.fill_diagonal(tables[name], truth)
         return tables
 
     def _checked(self, objects: ArrayLike, positions: ArrayLike | None, arity: int) -> tuple[np.ndarray, np.ndarray]:
-        notes, array = self.result.notes, checked_rows("objects", objects)
+        notes, columns = self.result.notes, self.result.notes.get("columns", {})
+        array = checked_rows("objects", _by_name("objects", objects, columns.get("objects")))
         check_rows("objects", array, self.shape)
         if arity > 1 and len(array) ** arity > MAX_TUPLES:
             raise LimitError(f"a scene of {len(array):,} objects is past the limit of {MAX_TUPLES:,} tuples of them")
         places = np.broadcast_to(np.float32(0), (len(array), notes["positions"]))
         if arity > 1 and notes["positions"]:
-            places = checked_positions(positions, len(array))
+            places = checked_positions(_by_name("positions", positions, columns.get("positions")), len(array))
             if places.shape[1] != notes["positions"]:
                 given = "none are given" if positions is None else f"these are {list(places.shape)}"
                 raise InputError(f"the model's relations need positions [N, {notes['positions']}], but {given}")
         if "white" in notes:
-            _check_scale(array, notes["white"])
+            check_white(array, notes["white"], "objects, row {}")
         elif notes.get("pixels") and array.dtype != np.uint8:  # a file of format 1 takes floats on either scale
-            is_unit = array.max(initial=0) <= _BETWEEN_SCALES * notes.get("brightest", 1.0)
+            is_unit = array.max(initial=0) <= 16 * notes.get("brightest", 1.0)
             array = array * np.float32(255) if is_unit else array
         return array, places
 
 
-def _check_scale(objects: np.ndarray, white: int | None) -> None:
-    """Refuse a crop on the other of the two usual scales, which would be read as all black or all white."""
-    if white is None:
-        return
-    brightest = objects.max(axis=tuple(range(1, objects.ndim)))
-    is_odd = brightest > _BETWEEN_SCALES if white == 1 else (brightest > 0) & (brightest <= 1)
-    for row in np.flatnonzero(is_odd):
-        if white == 1 or (objects[row] % 1).any():
-            remedy = "divide by 255" if white == 1 else "multiply by 255"
-            raise InputError(
-                f"objects, row {row}: its greatest value is {brightest[row]:g}, "
-                f"but the model was fitted to pixels from 0 to {white}; {remedy}"
-            )
+def _by_name(name: str, given: ArrayLike | None, columns: list[str] | None) -> ArrayLike | None:
+    """A data frame's columns in the order of the fit's."""
+    if columns is None or not isinstance(given, Frame):
+        return given
+    keys = {str(key): key for key in given.columns}
+    if lacking := [column for column in columns if column not in keys]:
+        raise InputError(f"the {name} lack the columns {listing(lacking)}, which the model was fitted to")
+    return given[[keys[column] for column in columns]]
 
 
 def load(path: PathLike, encoder: torch.nn.Module | None = None) -> Model:

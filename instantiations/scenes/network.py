@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
 from algebra import InputError
+from algebra.typing import JsonObject, Value
+from instantiations.common.arrays import white_of
 from instantiations.scenes.encoders import CropEncoder, default_encoder, is_crop, scaler_for
 from instantiations.scenes.template import Thing
 from instantiations.scenes.vocabulary import Groups
@@ -19,6 +20,8 @@ _HIDDEN = 64
 _CODE = 16  # numbers by which a relation knows an object
 _FALL = 10  # times as fast as it rises may a bias fall, since many words are rare and few are nearly universal
 _SLOPE = 0.1  # left to a saturated sigmoid
+
+Rows = torch.Tensor | np.ndarray | slice
 
 
 class Predicates(nn.Module):
@@ -46,7 +49,8 @@ class Predicates(nn.Module):
         augment: bool = False,
     ) -> None:
         super().__init__()
-        self.white, self.augment, self.shape = _white_of(objects), augment, list(objects.shape[1:])
+        self.augment, self.shape = augment, list(objects.shape[1:])
+        self.white = white_of(objects) if is_crop(self.shape) else None
         self.standardise = scaler_for(positions)
         sample = self._looks(objects)
         self.encoder = default_encoder(sample, augment) if encoder is None else encoder
@@ -56,10 +60,10 @@ class Predicates(nn.Module):
             grouped = [name for names in groups.values() for name in names if arities[name] == arity]
             free = [name for name in arities if arities[name] == arity and name not in grouped]
             self.heads[str(arity)] = _Head(arity, grouped, free, features, positions.shape[1])
-        self._encoded: dict[str, Any] = {}
+        self._encoded: list[tuple[dict[Thing, int], torch.Tensor]] = []  # at most one
 
     @property
-    def reading(self) -> dict[str, Any]:
+    def reading(self) -> JsonObject:
         """How it reads its inputs, for the notes of a model."""
         return {
             "shape": self.shape,
@@ -80,7 +84,9 @@ class Predicates(nn.Module):
         run = encoder.averaged if averaged and self.augment and isinstance(encoder, CropEncoder) else encoder
         return run(self._looks(objects)).flatten(1).to(self.standardise.mean.dtype)
 
-    def forward(self, *arguments: Any, encoded: tuple[torch.Tensor, np.ndarray] | None = None) -> dict[str, Any]:
+    def forward(
+        self, *arguments: Value, encoded: tuple[torch.Tensor, np.ndarray] | None = None
+    ) -> dict[str, torch.Tensor]:
         """Each predicate of so many arguments, on tuples of objects.
 
         An argument is a column of `Thing`s, or of row numbers into the features and positions that are `encoded`.
@@ -95,12 +101,12 @@ class Predicates(nn.Module):
     def _codes(self, things: Mapping[Thing, None]) -> tuple[dict[Thing, int], torch.Tensor]:
         """In a step of training, relations reuse what was encoded for the predicates. The backward pass ends that."""
         kept = self._encoded
-        if kept and torch.is_grad_enabled() and things.keys() <= kept["rows"].keys():
-            return kept["rows"], kept["codes"]
+        if kept and torch.is_grad_enabled() and things.keys() <= kept[0][0].keys():
+            return kept[0]
         rows = {thing: row for row, thing in enumerate(things)}
         codes = self.encode(np.stack([thing.look for thing in things]))
         if codes.requires_grad and self.training and len(self.heads) > 1:
-            kept.update(rows=rows, codes=codes)
+            kept[:] = [(rows, codes)]
             codes.register_hook(lambda _: kept.clear())
         return rows, codes
 
@@ -127,15 +133,6 @@ class Predicates(nn.Module):
                 part.training = training
 
 
-def _white_of(objects: np.ndarray) -> int | None:
-    """1 for crops with values from 0 to 1, and 255 for those with whole values up to that. The dtype has no say."""
-    if not is_crop(objects.shape[1:]) or objects.min() < 0 or objects.max() > 255:
-        return None
-    if objects.max() <= 1:
-        return 1
-    return None if (objects % 1).any() else 255
-
-
 class _Head(nn.Module):
     """The predicates of one arity: a logit for each that is in a group, and a truth for each that is free."""
 
@@ -148,7 +145,9 @@ class _Head(nn.Module):
         self.logits = nn.Sequential(_Centre(inputs), nn.Linear(inputs, len(self.names), bias=False))
         self.bias = nn.Parameter(torch.zeros(len(self.names), 1))
 
-    def forward(self, codes: torch.Tensor, positions: torch.Tensor, arguments: Sequence[Any]) -> dict[str, Any]:
+    def forward(
+        self, codes: torch.Tensor, positions: torch.Tensor, arguments: Sequence[Rows]
+    ) -> dict[str, torch.Tensor]:
         logits = self.logits(self.relate(codes, positions, arguments) if self.relate else codes[arguments[0]]).T
         logits = logits + torch.where(self.bias > 0, self.bias, _FALL * self.bias)
         if self.training and not self.relate:  # noise lets objects other than the best so far win a variable at times
@@ -194,7 +193,7 @@ class _Relate(nn.Module):
         inputs = arity * (_CODE + places) + (arity - 1) * (_CODE + 2 * places)
         self.layers = nn.Sequential(nn.Linear(inputs, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, _HIDDEN), nn.GELU())
 
-    def forward(self, codes: torch.Tensor, positions: torch.Tensor, arguments: Sequence[Any]) -> torch.Tensor:
+    def forward(self, codes: torch.Tensor, positions: torch.Tensor, arguments: Sequence[Rows]) -> torch.Tensor:
         known = torch.cat([positions, self.code(codes)], dim=1)
         first, *others = parts = [known[rows] for rows in arguments]
         for other in others:

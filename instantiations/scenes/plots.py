@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
+from numpy.typing import ArrayLike
 
 from algebra import InputError, LimitError
 from instantiations.common.text import printable
@@ -20,11 +21,15 @@ if TYPE_CHECKING:
 
 MAX_DRAWN = 1000  # objects, without a picture
 _MARKS = ("#d81b60", "#00796b", "#5e35b1", "#e65100", "#1565c0", "#4e342e")
-_LABEL: dict[str, Any] = {"ha": "center", "parse_math": False}
 
 
 def plot_grounding(
-    grounding: Grounding, objects: Any, positions: Any = None, *, picture: Any = None, circles: Any = None
+    grounding: Grounding,
+    objects: ArrayLike,
+    positions: ArrayLike | None = None,
+    *,
+    picture: ArrayLike | None = None,
+    circles: ArrayLike | None = None,
 ) -> Figure:
     """A figure of the scene, with each variable marked on its object.
 
@@ -56,7 +61,18 @@ def plot_grounding(
         (x, y, radius), color = circles[place], _MARKS[number % len(_MARKS)]
         axes.add_patch(Circle((x, y), radius, fill=False, color=color, linewidth=2.5, zorder=4, clip_on=False))
         box = {"boxstyle": "round,pad=0.25", "facecolor": color, "edgecolor": "none"}
-        axes.text(x, y - radius, printable(name), color="white", size=13, va="center", bbox=box, zorder=5, **_LABEL)
+        axes.text(
+            x,
+            y - radius,
+            printable(name),
+            color="white",
+            size=13,
+            va="center",
+            bbox=box,
+            zorder=5,
+            ha="center",
+            parse_math=False,
+        )
     lines = textwrap.wrap(printable(" ".join(grounding.formula.split())), 70, max_lines=4, placeholder=" ...")
     axes.set_title("\n".join([*lines, f"truth {grounding.value:.3f}"]), size=11, pad=14, parse_math=False)
     axes.set_axis_off()
@@ -76,7 +92,7 @@ def _draw_objects(axes: Axes, objects: np.ndarray, positions: np.ndarray) -> np.
     for number, ((x, y), image) in enumerate(zip(centres, _images(objects), strict=True)):
         if image is None:
             axes.add_patch(Circle((x, y), half, color="0.85"))
-            axes.text(x, y, str(number), va="center", **_LABEL)
+            axes.text(x, y, str(number), va="center", ha="center", parse_math=False)
         else:
             axes.imshow(image, extent=(x - half, x + half, y + half, y - half), cmap="gray", vmin=0, vmax=1)
     low, high = (centres.min(axis=0), centres.max(axis=0)) if len(centres) else (np.zeros(2), np.zeros(2))
@@ -84,7 +100,7 @@ def _draw_objects(axes: Axes, objects: np.ndarray, positions: np.ndarray) -> np.
     return np.column_stack([centres, np.full(len(centres), 1.42 * half)])
 
 
-def _images(objects: np.ndarray) -> list[Any]:
+def _images(objects: np.ndarray) -> list[np.ndarray | None]:
     """Each crop on the scale 0..1, or None for what is no crop."""
     if objects.ndim == 4 and objects.shape[3] > 4:
         objects = np.moveaxis(objects, 1, 3)

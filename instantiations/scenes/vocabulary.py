@@ -69,7 +69,7 @@ def _commonest(votes: Counter[int]) -> int:
     return min(max(votes, key=votes.__getitem__, default=1), MAX_ARITY)
 
 
-def doubts_about_words(formulas: Sequence[str], words: Sequence[str]) -> Iterator[Doubt]:
+def doubts_about_words(formulas: Sequence[str], words: Sequence[str], groups: Groups) -> Iterator[Doubt]:
     """Words that are used too seldom to be learned, and words that may be one word written in two ways."""
     mentions = Counter(name for formula in formulas for name in dict(uses(formula)))
     if rare := [word for word in words if 0 < mentions[word] < _ENOUGH]:
@@ -81,6 +81,11 @@ def doubts_about_words(formulas: Sequence[str], words: Sequence[str]) -> Iterato
 
         finding = f"fewer than three descriptions use {listing(rare, _NAMED, with_likeness)}"
         yield Doubt("rare words", finding, "add descriptions that do, or correct what is misspelt")
+    unused = [word for word in words if not mentions[word]]
+    alone = {left[0] for names in groups.values() if len(left := [name for name in names if name in unused]) == 1}
+    if unused := [word for word in unused if word not in alone]:  # the last word of a group is what the others are not
+        finding = f"no description uses {listing(unused, _NAMED, str)}, so the model's values for them mean nothing"
+        yield Doubt("unused words", finding, "add descriptions that do, or take them out of their groups")
     spellings = defaultdict(list)
     for word in words:
         if len(word) > 1:  # a single letter keeps its case, as in mathematics

@@ -2,10 +2,11 @@ import signal
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 import torch
 
-from algebra import Example, InputError, Interrupted, reference
+from algebra import DoubtWarning, Example, InputError, Interrupted, reference
 from instantiations import scenes
 from instantiations.scenes.template import Object, Thing
 
@@ -47,6 +48,58 @@ def test_another_relation_may_hold_of_an_object_and_itself(world):
         scenes.describe(known, 4, grammar="D -> alike[x, y] & red[x] | alike[x, y]", false=0.5), epochs=40
     )
     assert all((model.truth(scene.objects, scene.positions)["alike"].diagonal() > 0.5).all() for scene in known[:10])
+
+
+def ranked(levels, count=120):
+    """Scenes with one strict and one non-strict order, on two numbers with so many levels."""
+    rng, found = np.random.default_rng(0), []
+    for _ in range(count):
+        kinds, ranks = rng.permutation(7)[:4], rng.integers(levels, size=(4, 2)).astype(np.float32)
+        facts = {word: kinds == number for number, word in enumerate("abcdefg")}
+        facts.update(at_most=ranks[:, None, 0] <= ranks[:, 0], below=ranks[:, None, 1] < ranks[:, 1])
+        found.append(scenes.Scene(np.eye(7)[kinds], ranks, facts))
+    return scenes.Annotated(found, {"kind": list("abcdefg")}, ["at_most", "below"])
+
+
+def test_an_order_with_many_levels_is_strict_or_not_as_its_descriptions_show():
+    known = ranked(16)
+    model = scenes.fit(scenes.describe(known, 10, relations=True), epochs=12)
+    for scene in known[:10]:
+        tables = model.truth(scene.objects, scene.positions)
+        assert tables["at_most"].diagonal().min() > 0.5 > tables["below"].diagonal().max()
+
+
+def test_an_order_without_ties_needs_a_declaration(tmp_path):
+    known = ranked(10**6, 60)
+    said, scene = scenes.describe(known, 10, relations=True), known[0]
+    least = "(a[x] | ~a[x]) & forall z. at_most[x, z]"
+    with pytest.warns(DoubtWarning, match="rests on at_most being false of an object and itself"):
+        scenes.fit(said, epochs=20).ground(least, scene.objects, scene.positions)
+    declared = {"at_most": True, "below": False}
+    said = scenes.Descriptions(said.objects, said.examples, said.groups, said.positions, reflexive=declared)
+    scenes.write_examples(said, tmp_path / "said.json")
+    tables = scenes.fit(tmp_path / "said.json", epochs=1).truth(scene.objects, scene.positions)
+    assert tables["at_most"].diagonal().all() and not tables["below"].diagonal().any()
+
+
+def test_data_frames_are_read_by_their_columns():
+    frame = pandas.DataFrame({"hue": [0.0, 1.0, 0.2], "weight": [5.0, 1.0, 2.0]})
+    said = pandas.DataFrame({"formula": ["red[x]", "~red[x]"], "objects": [[0], [1, 2]]})
+    descriptions = scenes.Descriptions(frame, said)
+    model = scenes.fit(descriptions, epochs=2, validation=descriptions)
+    assert np.array_equal(model.predict(frame[["weight", "hue"]])["red"], model.predict(frame.to_numpy())["red"])
+    with pytest.raises(InputError, match="lack the columns 'hue'"):
+        model.predict(frame[["weight"]])
+    with pytest.raises(InputError, match="count the rows of objects or follow its index"):
+        scenes.Descriptions(frame[::-1], said)
+
+
+def test_words_that_no_description_uses_are_doubted():
+    groups = {"color": ["red", "green", "blue"], "size": ["big", "small"]}
+    model = scenes.fit(
+        scenes.Descriptions(np.eye(2), 3 * [("red[x] & big[x]", [0]), ("~red[x]", [1])], groups), epochs=1
+    )
+    assert "no description uses green, blue," in model.doubts[-1]
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ _TOP_ROWS = 30  # The separator and the header are looked for in so many rows.
 _BLOCK_ROWS = 256
 _BLOCK_CHARACTERS = 1 << 20
 _DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)  # a first line that Excel understands
+_SPACES = " \t\v\f\x1c\x1d\x1e\x1f"  # what `str.strip` takes off, in ASCII and within a line
 _QUOTED = re.compile(r'"([^"]*(?:""[^"]*)*)"')
 
 _Row = tuple[int, list[str]]  # the line on which a row begins, and its cells
@@ -108,12 +109,13 @@ def _filled_rows(text: str, separator: str, strip: bool) -> Iterator[_Row]:
     # The csv module does not say which cells were quoted.
     padded = {cell.replace('""', '"') for cell in _QUOTED.findall(text) if strip and cell != cell.strip() != ""}
     escapes = "'" in text
+    has_spaces = '"' in text or not text.isascii() or any(space in text for space in _SPACES.replace(separator, ""))
     reader, line = csv.reader(_lines(text), delimiter=separator, skipinitialspace=spaced, strict=True), 1
     try:
         for cells in reader:
             if padded:
                 cells = [cell if cell in padded else cell.strip() for cell in cells]
-            elif strip:
+            elif strip and has_spaces:
                 cells = list(map(str.strip, cells))
             if escapes:
                 cells = [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in cells]

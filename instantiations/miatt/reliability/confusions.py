@@ -60,7 +60,7 @@ class Confusions:
         classes = len(self.pooled)
         if self.habit.size > source.size or self.habit.size * classes > _PIECE:
             return np.log(self.batched(source, truth, label))
-        return self._logs.take((source * classes + truth) * classes + label)
+        return self._logs.take(truth * classes + (source * classes**2 + label))
 
     @cached_property
     def _logs(self) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -23,7 +23,6 @@ from algebra import (
     Solution,
     Symbol,
     Task,
-    vectorized,
 )
 from algebra.typing import Filling, Stored
 from instantiations.miatt import template
@@ -100,6 +99,16 @@ class Crowds(Family):
         return "the consensus on {:,} items of {:,} sources".format(*map(len, filling["crowd"]().truths.names))
 
 
+class _OnColumns:
+    """An operator that takes whole columns as they are. `vectorized` would look at each crowd in one."""
+
+    def __init__(self, function: Callable[..., np.ndarray]) -> None:
+        self.batched = function
+
+    def __call__(self, *args: object) -> object:
+        return self.batched(*(np.array([arg]) for arg in args))[0].tolist()
+
+
 class Consensus(Crowds):
     """The same family with a solver for some labels. `known` has the gold class of each item, or -1.
 
@@ -117,8 +126,7 @@ class Consensus(Crowds):
 
     def fit(self, **options: Any) -> Result:
         """`Task.fit` on the template's term, with an example for each item."""
-        operators = map(vectorized, (self._possible_for, self._share, self._labelled))
-        task, term = template.consensus(self, len(self._possible), *operators)
+        task, term = template.consensus(self, len(self._possible), _OnColumns(self._shares), _OnColumns(self._evidence))
         return task.fit(Examples(term, {template.item: np.arange(len(self.known))}), **options)
 
     def solve(self, problem: Problem) -> Solution:
@@ -127,18 +135,16 @@ class Consensus(Crowds):
         stopped = Doubt("unfinished", "the fit stopped before the reliabilities settled", "give it more `seconds`")
         return Solution({"crowd": crowd}, notes={"rounds": found.rounds}, doubts=[] if found.finished else [stopped])
 
-    def _possible_for(self, items: np.ndarray) -> np.ndarray:
-        return self._possible[:, items].T
+    def _shares(self, crowds: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return np.append(np.log(crowds[0].confusions.shares), -np.inf)[self._possible[:, items]].T
 
-    def _share(self, crowds: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        return np.append(np.log(crowds[0].confusions.shares), -np.inf)[classes]
-
-    def _labelled(self, crowds: np.ndarray, items: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    def _evidence(self, crowds: np.ndarray, items: np.ndarray) -> np.ndarray:
         sizes = self._sizes[items]
         ends = sizes.cumsum()
         entries = np.arange(ends[-1]) + (self._ends[items] - ends).repeat(sizes)
-        each = crowds[0].confusions.log(self._source[entries], classes.clip(0).repeat(sizes), self._label[entries])
-        return np.add.reduceat(each, ends - sizes)
+        classes = self._possible[:, items].clip(0).repeat(sizes, axis=1)
+        each = crowds[0].confusions.log(self._source[entries], classes, self._label[entries])
+        return np.add.reduceat(each, ends - sizes, axis=1).T
 
 
 def load_crowd(file: ModelFile, predictor: Neural | None) -> Result:

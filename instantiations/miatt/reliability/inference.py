@@ -171,11 +171,13 @@ class _State:
 
     def _shares(self) -> np.ndarray:
         """How common each candidate is among the other items."""
+        if len(self.candidates) == self.classes:
+            self.totals = self.chances.sum(axis=1, dtype=float) + 1
+            return (self.totals.astype(np.float32)[:, None] - self.chances).clip(1e-30)
         self.totals = np.bincount(self.candidates.ravel(), self.chances.ravel(), self.classes + 1)[:-1] + 1
         shares = _take(np.append(self.totals, 0), self.candidates) - self.chances
-        if len(shares) < self.classes:
-            shares[-1] = 0
-            shares[-1] = self.totals.sum() - 1 - shares.clip(0).sum(axis=0)
+        shares[-1] = 0
+        shares[-1] = self.totals.sum() - 1 - shares.clip(0).sum(axis=0)
         return shares.clip(1e-30)
 
     def confusions(self) -> Confusions:
@@ -224,7 +226,9 @@ def _others(counts: np.ndarray, places: np.ndarray, part: np.ndarray) -> np.ndar
 
 def _fitter(strength: float, weights: np.ndarray, alike: np.ndarray, others: np.ndarray) -> float:
     """One scoring step towards the strength s with the greatest weighted sum of log((alike + s) / (others + s))."""
-    slopes = strength / (alike + strength) - strength / (others + strength)
+    slopes, spare = alike + strength, others + strength
+    np.divide(strength, slopes, out=slopes)
+    slopes -= np.divide(strength, spare, out=spare)
     weighted = weights * slopes
     step = float(weighted.sum()) / (float(np.vdot(weighted, slopes)) + 1e-9)
     return min(max(strength * math.exp(min(max(step, -1), 1)), _STRENGTHS[0]), _STRENGTHS[1])

@@ -29,7 +29,7 @@ class Classifier(Standardise):
     def __init__(self, features: int, classes: int) -> None:
         super().__init__([features], limit=5)
         hidden = min(max(128, 4 * classes), 1024)
-        self.layers = nn.Sequential(nn.Linear(features, hidden), nn.ReLU(), nn.Dropout(0.5), nn.Linear(hidden, classes))
+        self.layers = nn.Sequential(nn.Linear(features, hidden), nn.ReLU(), _DropHalf(), nn.Linear(hidden, classes))
         self.register_buffer("noise", torch.ones(1))
 
     def adapt(self, features: Features, rows: np.ndarray, classes: int) -> None:
@@ -46,6 +46,13 @@ class Classifier(Standardise):
     def forward(self, inputs: Tensor) -> Tensor:
         values = super().forward(inputs.reshape(len(inputs), -1))
         return self.layers(values + self.noise * torch.randn_like(values) if self.training else values)
+
+
+class _DropHalf(nn.Module):
+    """`nn.Dropout(0.5)`, which on a CPU takes three times as long to draw its mask."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        return values * torch.randint_like(values, 2).mul_(2) if self.training else values
 
 
 class Reliability(nn.Module):

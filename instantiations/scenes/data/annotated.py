@@ -5,11 +5,14 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
 from instantiations.scenes.vocabulary import Groups
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +33,7 @@ class Scene:
     objects: np.ndarray
     positions: np.ndarray
     facts: dict[str, np.ndarray]
-    picture: Callable[[], Any] | None = None
+    picture: Callable[[], Image] | None = None
     circles: np.ndarray | None = None
 
     def __len__(self) -> int:
@@ -58,7 +61,13 @@ class Annotated(Sequence[Scene]):
     def __len__(self) -> int:
         return len(self.scenes)
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> Scene: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> Annotated: ...
+
+    def __getitem__(self, index: int | slice) -> Scene | Annotated:
         if isinstance(index, slice):
             return dataclasses.replace(self, scenes=self.scenes[index])
         return self.scenes[index]

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import functools
 from pathlib import Path, PureWindowsPath
-from typing import Any
 
 import numpy as np
 
 from algebra import InputError
-from algebra.typing import PathLike
+from algebra.typing import Json, JsonObject, PathLike
 from instantiations.common.files import naming, read_json
 from instantiations.common.images import IMAGE_SUFFIXES, read_image
 from instantiations.scenes.data.annotated import Annotated, Scene
@@ -30,8 +29,9 @@ def read_clevr(path: PathLike, images: PathLike | None = None) -> Annotated:
 
     Args:
         path: A file such as CLEVR_val_scenes.json.
-        images: A folder. Only the scenes pictured there are read, with each object as a crop round its `pixel_coords`.
-            Without it, an object is the one-hot vector of its attributes.
+        images: A folder. Only the scenes pictured there are read, with each object as a 40 × 40 crop of
+            half-width 480 / depth round its `pixel_coords`. Without it, an object is the one-hot vector of its
+            attributes.
 
     >>> import json
     >>> cube = {"size": "large", "color": "red", "material": "metal", "shape": "cube", "3d_coords": [0, 0, 0.7]}
@@ -43,11 +43,11 @@ def read_clevr(path: PathLike, images: PathLike | None = None) -> Annotated:
     return clevr_scenes(read_json(path), path, images)
 
 
-def is_clevr(content: Any) -> bool:
+def is_clevr(content: Json) -> bool:
     return isinstance(content, dict) and "scenes" in content and "examples" not in content
 
 
-def clevr_scenes(content: Any, path: PathLike, images: PathLike | None, only: int | None = None) -> Annotated:
+def clevr_scenes(content: Json, path: PathLike, images: PathLike | None, only: int | None = None) -> Annotated:
     """`only` keeps the scene with that `image_index`."""
     if not is_clevr(content) or not isinstance(content["scenes"], list) or not content["scenes"]:
         raise InputError(f'{path}: a CLEVR scene file has a list of "scenes"')
@@ -79,7 +79,7 @@ def _image_files(folder: Path) -> dict[str, Path]:
     return files
 
 
-def _scene(record: dict[str, Any], file: Path | None) -> Scene:
+def _scene(record: JsonObject, file: Path | None) -> Scene:
     objects, facts = record["objects"], {}
     for group, words in GROUPS.items():
         if strangers := {thing[group] for thing in objects}.difference(words):
