@@ -84,7 +84,9 @@ def apply_to_sequences(operator: Operator, columns: Sequence[Column], sorts: Seq
         ]
         result = apply(operator, columns, rows)
     if isinstance(symbol.result, Seq) and type(symbol) is Symbol and not getattr(result, "requires_grad", False):
-        for row, value in enumerate(items(result)):
+        element = symbol.result.element
+        only_length_counts = not (element.finite or element.graded or isinstance(element, Seq))
+        for row, value in enumerate(items(result[:1] if only_length_counts and result.ndim > 1 else result)):
             if value not in symbol.result:
                 raise operator.wrong_sort([items(column)[row] for column in columns], value)
     return result
