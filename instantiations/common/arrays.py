@@ -1,6 +1,6 @@
 """Checks on the arrays that users hand in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -21,6 +21,16 @@ class Frame(Protocol):
     def __getitem__(self, name: Value, /) -> Value: ...
 
     def __len__(self) -> int: ...
+
+
+class OnArrays:
+    """An operator that takes whole columns as they are, with none of the checks on types that `vectorized` makes."""
+
+    def __init__(self, function: Callable[..., np.ndarray]) -> None:
+        self.batched = function
+
+    def __call__(self, *args: object) -> object:
+        return self.batched(*(np.array([arg]) for arg in args)).tolist()[0]
 
 
 def untensored(values: Value) -> Value:

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from algebra import Algebra, Bool, Family, Seq, Sort, Symbol, Task, Term, Var, fold, vectorized
+from algebra import Algebra, Bool, Family, Seq, Sort, Symbol, Task, Term, Var, fold
 from algebra.typing import Function
+from instantiations.common.arrays import OnArrays
 
 Input, Prediction, Targets, Weights = Sort("Input"), Sort("Prediction"), Sort("Targets"), Sort("Weights")
 Item, Label, Number = Sort("Item"), Sort("Label"), Sort("Number")
@@ -32,14 +33,14 @@ def consensus(family: Family, classes: int, shares: Function, evidence: Function
     """Without features: the log-probability of an item's labels, as a sum over so many classes.
 
     For each class k that item i may have, `shares(c, i)` lists log P(k) in the crowd c, and `evidence(c, i)` lists
-    log Π_n P(t_n | k). Those classes are all, unless gold or a shortlist rules some out.
+    log Π_n P(t_n | k). Those classes are all, unless gold or a shortlist rules some out. Both take columns.
     """
     algebra, ByClass = crowd_hole(family), Seq(Number, classes)
     crowd = algebra.symbols["crowd"]()
-    prior = algebra.define("shares", [Crowd, Item], ByClass, shares)
-    labelled = algebra.define("evidence", [Crowd, Item], ByClass, evidence)
-    log_times = algebra.define("log_times", [ByClass, ByClass], ByClass, vectorized(np.add))
-    log_add = algebra.define("log_add", [Number, Number], Number, vectorized(np.logaddexp))
+    prior = algebra.define("shares", [Crowd, Item], ByClass, OnArrays(shares))
+    labelled = algebra.define("evidence", [Crowd, Item], ByClass, OnArrays(evidence))
+    log_times = algebra.define("log_times", [ByClass, ByClass], ByClass, OnArrays(np.add))
+    log_add = algebra.define("log_add", [Number, Number], Number, OnArrays(np.logaddexp))
     return Task(algebra), fold(log_add, log_times(prior(crowd, item), labelled(crowd, item)))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -99,16 +99,6 @@ class Crowds(Family):
         return "the consensus on {:,} items of {:,} sources".format(*map(len, filling["crowd"]().truths.names))
 
 
-class _OnColumns:
-    """An operator that takes whole columns as they are. `vectorized` would look at each crowd in one."""
-
-    def __init__(self, function: Callable[..., np.ndarray]) -> None:
-        self.batched = function
-
-    def __call__(self, *args: object) -> object:
-        return self.batched(*(np.array([arg]) for arg in args))[0].tolist()
-
-
 class Consensus(Crowds):
     """The same family with a solver for some labels. `known` has the gold class of each item, or -1.
 
@@ -126,7 +116,7 @@ class Consensus(Crowds):
 
     def fit(self, **options: Any) -> Result:
         """`Task.fit` on the template's term, with an example for each item."""
-        task, term = template.consensus(self, len(self._possible), _OnColumns(self._shares), _OnColumns(self._evidence))
+        task, term = template.consensus(self, len(self._possible), self._shares, self._evidence)
         return task.fit(Examples(term, {template.item: np.arange(len(self.known))}), **options)
 
     def solve(self, problem: Problem) -> Solution:
