@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -23,8 +22,7 @@ from algebra.engine.probability.estimates.repeating import Repeating
 from algebra.engine.probability.estimates.sampling import Sampled
 from algebra.engine.probability.estimates.variables import normalised
 from algebra.engine.probability.inference import Inference, Known, Query
-from algebra.engine.probability.methods import check_method, choose
-from algebra.engine.rules.structures import Structures
+from algebra.engine.question_methods import Methods
 from algebra.engine.strategies.probabilistic import without_quantifiers
 from algebra.engine.ties import Ties
 from algebra.errors import InputError, SortError
@@ -39,32 +37,6 @@ from algebra.typing import FloatArray, IntArray, Value
 pair = BuiltIn("tuple", (ANY, ANY), ANY)  # keeps a term and a condition together while they are unrolled
 _SAMPLES = 1024  # for a distribution given a condition that has no plan
 _LISTABLE = 1 << 16  # assignments of the draws; with no more than these, every term has an exact plan
-
-
-class Methods:
-    """The methods that one question has chosen, which all its parts share."""
-
-    def __init__(self, method: str) -> None:
-        check_method(method)
-        self.method = method
-        self.estimates: set[str] = set()
-        self.structures: dict[Shape, Structures[Any]] = {}  # the groundings of rules
-        self._chosen: dict[Hashable, Inference] = {}
-
-    def prepared(self, query: Query, column_of: Callable[[Term], Column]) -> tuple[Inference, Known]:
-        key = (query.term, query.outcomes, *query.draws)
-        inference = self._chosen.get(key)
-        if inference is not None and not inference.covers({term: column_of(term) for term in inference.known}):
-            del self._chosen[key]
-        inference = self.made(key, lambda: choose(query, self.method))
-        return inference, {term: column_of(term) for term in inference.known}
-
-    def made(self, key: Hashable, make: Callable[[], Inference]) -> Inference:
-        if key not in self._chosen:
-            self._chosen[key] = make()
-        if not self._chosen[key].exact:
-            self.estimates.add(self._chosen[key].method)
-        return self._chosen[key]
 
 
 class Beliefs:

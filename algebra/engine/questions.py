@@ -14,10 +14,11 @@ from algebra.arrays.columns import Column, boxed, join, take, to_numpy
 from algebra.arrays.keys import hashable
 from algebra.arrays.operators import Operator
 from algebra.doubts import Doubt, DoubtWarning
-from algebra.engine.beliefs import Beliefs, Methods, pair
+from algebra.engine.beliefs import Beliefs, pair
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.probability.answers import check_count, check_possible, random_seed, warn_unless_proved
+from algebra.engine.question_methods import Methods
 from algebra.engine.rule_beliefs import parts_of
 from algebra.engine.sequences import as_lists
 from algebra.errors import InputError, SortError, brief

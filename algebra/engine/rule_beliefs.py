@@ -12,12 +12,13 @@ import torch
 from algebra.arrays.codes import distinct_rows
 from algebra.arrays.columns import Column, as_column, take, to_numpy
 from algebra.engine.batches import Batch
-from algebra.engine.beliefs import Beliefs, Methods
+from algebra.engine.beliefs import Beliefs
 from algebra.engine.corpus import Shape, groups
 from algebra.engine.frame import Frame
 from algebra.engine.probability.inference import Inference, Known, Query
 from algebra.engine.probability.nodes import Observed
 from algebra.engine.probability.rules import ground_cases, inference_of
+from algebra.engine.question_methods import Methods
 from algebra.engine.rule_expectation import leaf_logits, no_reach
 from algebra.engine.rules.compilation import roots_in_worlds
 from algebra.engine.rules.formulas import Graph

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import torch
@@ -19,12 +18,12 @@ from algebra.fit.training.modules import duplicate, float_like
 from algebra.fit.training.scaling import Rescaled, Standardise
 from algebra.syntax.sorts import Seq
 from algebra.syntax.symbols import Symbol
-from algebra.typing import Filling, Stored
+from algebra.typing import Filling, JsonObject, Stored, Value
 
 _ROWS_AT_ONCE = 256
 
 
-def shape_of(value: Any, nesting: Any = list) -> list[int]:
+def shape_of(value: Value, nesting: tuple[type[Sequence[Value]], ...] = (list,)) -> list[int]:
     """The axes of an array, of nested lists by their first entries, or of a dict by its first field."""
     shape = []
     if isinstance(value, Mapping) and value:
@@ -76,7 +75,7 @@ class TrainedModule:
 
     def store(self) -> Stored:
         """The weights and the conversions, for `Family.store`."""
-        content: dict[str, Any] = {"shapes": dict(self.shapes)}
+        content: JsonObject = {"shapes": dict(self.shapes)}
         if not self.divides_bytes:
             content["conversions"] = {name: dataclasses.asdict(found) for name, found in self.conversions.items()}
         if self.wrapped and isinstance(self.module, Rescaled):
@@ -131,7 +130,7 @@ def _values(hole: Symbol, output: torch.Tensor) -> Column:
     return as_column(labels.carrier)[values.argmax(-1)]
 
 
-def _as_column(argument: Any, single: bool) -> Column:
+def _as_column(argument: Value, single: bool) -> Column:
     if isinstance(argument, Mapping):
         return as_column([argument]) if single else Records(argument)
     return as_column([argument] if single else argument)
@@ -151,7 +150,7 @@ class Network:
     def batched(self, *columns: Column) -> Column:
         return self.source.outputs(self.symbol, columns)[self.symbol.name]
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Value) -> Value:
         columns, single = self._columns(args)
         result = self.batched(*columns)
         if single:
@@ -163,7 +162,7 @@ class Network:
         """`[rows, values]` on the CPU for whole columns, or `[rows, length, values]` if the result is a sequence."""
         return self.source.raw(self.symbol, columns)[self.symbol.name].cpu()
 
-    def probabilities(self, *args: Any) -> np.ndarray:
+    def probabilities(self, *args: Value) -> np.ndarray:
         """The probability of each value of a finite result sort, in the sort's order."""
         if not labels_of(self.symbol):
             raise InputError(f"{self.symbol.name} has no finite result sort, so it gives values, not probabilities")
@@ -171,12 +170,12 @@ class Network:
         result = to_numpy(self.logits(*columns).softmax(dim=-1))
         return result[0] if single else result
 
-    def _columns(self, args: Sequence[Any]) -> tuple[list[Column], bool]:
+    def _columns(self, args: Sequence[Value]) -> tuple[list[Column], bool]:
         if len(args) != self.symbol.arity:
             raise InputError(f"{self.symbol.name} takes {self.symbol.arity} arguments, not {len(args)}")
         shapes = self.source.shapes.get(self.symbol.name)
         single = all(
-            len(shape_of(arg, list | tuple if shape else list)) == len(shape)
+            len(shape_of(arg, (list, tuple) if shape else (list,))) == len(shape)
             for arg, shape in zip(args, shapes or [[]] * len(args), strict=True)
         )
         return [_as_column(arg, single) for arg in args], single

@@ -7,7 +7,6 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -28,10 +27,11 @@ from algebra.syntax.sorts import ANY, Bool, Seq, Sort
 from algebra.syntax.symbols import BuiltIn, Symbol
 from algebra.syntax.terms import Apply, Const, Term
 from algebra.syntax.traversal import postorder
+from algebra.typing import Value
 
 _MOST_SETS = 1 << 12  # of values, when an automaton is compared with `all_different`
 
-Signed = tuple[Any, bool]  # an expression or a constant, and the truth value that it must have
+Signed = tuple[Value, bool]  # an expression or a constant, and the truth value that it must have
 
 
 def with_checks_opened(query: Query) -> Query:
@@ -58,7 +58,7 @@ class _Writer:
             return None
         graph, variables = Graph(), dict[Term, Expression]()
 
-        def spread(term: Term) -> Any:
+        def spread(term: Term) -> Value:
             if term in self.query.translation.constant and term not in self.query.translation.random:
                 return evaluate(self.algebra, term, {})
             if (elements := elements_of(term)) is not None:
@@ -130,7 +130,7 @@ def _checks(result: Expression, value: bool) -> list[Signed]:
     return [(step, wanted) for step, wanted in leaves if step is not wanted]
 
 
-def _is_truth(value: Any) -> bool:
+def _is_truth(value: object) -> bool:
     """Whether it is surely True or False. `all` and `any` make long chains of `&` and `|`."""
     while (
         isinstance(value, Expression) and value.function in (operator.and_, operator.or_) and _is_truth(value.args[1])
@@ -139,7 +139,7 @@ def _is_truth(value: Any) -> bool:
     return isinstance(value, bool) or (isinstance(value, Expression) and value.function in (bool, both, either, fails))
 
 
-def _same_truth(value: Any, test: Expression) -> bool:
+def _same_truth(value: object, test: Expression) -> bool:
     return value is test or (test.function is bool and test.args[0] is value)
 
 

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from algebra.arrays.apply import apply
-from algebra.arrays.codes import distinct
-from algebra.arrays.columns import Column, as_column, items, to_numpy
-from algebra.arrays.keys import value_key
+from algebra.arrays.codes import distinct, distinct_rows
+from algebra.arrays.columns import Column, as_column, to_numpy
 from algebra.engine.pins import Indexed
+from algebra.engine.probability.estimates.call_cache import CallCache
 from algebra.engine.probability.estimates.conjunction import Conjunction, has_head, known_subterms
 from algebra.engine.probability.estimates.distances import LARGEST, distances
 from algebra.engine.probability.estimates.repeats import Repeats
@@ -24,9 +23,8 @@ from algebra.syntax.sorts import Seq
 from algebra.syntax.symbols import BuiltIn, ListOf
 from algebra.syntax.terms import Apply, Const, Term
 from algebra.syntax.traversal import postorder
+from algebra.typing import IntArray
 
-_CACHE_BYTES = 1 << 26  # for the calls of one query; a full cache is emptied
-_BYTES_OF_A_CALL = 200  # beside its key
 _MANY = 4  # draws, from which a call is cached; `apply` makes few distinct calls on fewer
 
 
@@ -36,11 +34,10 @@ class Condition:
     Attributes:
         known: The subterms whose columns it needs.
         compares: Whether some part compares values, so that a miss may be near or far.
-        calls: How often it has called a function of many draws.
     """
 
     def __init__(self, query: Query, variables: Variables) -> None:
-        self.query, self.variables, self.calls = query, variables, 0
+        self.query, self.variables = query, variables
         random = self._random = query.translation.random
         self.conjunction = Conjunction([(query.term, True)]) if query.outcomes else Conjunction.of(query.term, random)
         self._inputs = {node.term: (node, first) for node, first in zip(query.inputs, variables.first, strict=True)}
@@ -55,10 +52,8 @@ class Condition:
         self.compares = label is None and any(parts[part] for part in self._compared)
         outside = [term for term in self._order if term not in random and not isinstance(term, Const)]
         self.known = list(dict.fromkeys(outside if label is None else [*outside, label]))
-        self._cached = {term: found for term in self._order if (found := self._cache_key(term))}
-        self._results: dict[Hashable, dict[bytes, Any]] = {}
-        self._known_numbers: dict[Hashable, int] = {}
-        self._bytes = 0
+        self._cached = {term: found for term in self._order if (found := self._deciders(term))}
+        self._cache = CallCache(int(variables.sizes.max(initial=0)))
 
     def _needs(self, term: Term) -> Sequence[Term]:
         if term in self._inputs:
@@ -70,7 +65,7 @@ class Condition:
         found = (self._inputs[part] for part in postorder([term], self._needs) if part in self._inputs)
         return [first + n for node, first in found for n in range(node.width // len(node.values))]
 
-    def _cache_key(self, term: Term) -> tuple[list[int], list[Term]] | None:
+    def _deciders(self, term: Term) -> tuple[list[int], list[Term]] | None:
         """For a call that is worth caching, the variables and the known subterms that decide its result."""
         if term in self._inputs or term not in self._random or not isinstance(term, Apply):
             return None
@@ -81,7 +76,7 @@ class Condition:
         return self.support(term), [t for t in known_subterms(term, self._random) if t in self.known]
 
     def values(
-        self, assignments: np.ndarray, rows: np.ndarray, known: Known, order: Sequence[Term] = ()
+        self, assignments: IntArray, rows: IntArray, known: Known, order: Sequence[Term] = ()
     ) -> dict[Term, Indexed]:
         """The value of each part and of all that it needs, or of the terms in `order`."""
         found: dict[Term, Indexed] = {}
@@ -100,19 +95,19 @@ class Condition:
                 assert isinstance(term, Apply)
                 args = [found[arg] for arg in term.args]
                 if term in self._cached:
-                    found[term] = self._call_cached(term, args, self._keys(term, assignments, rows, known))
+                    found[term] = Indexed(self._call_cached(term, args, assignments, rows, known))
                 else:
                     found[term] = Indexed(self._call(term, args, len(rows)))
         return found
 
-    def _read(self, draw: Term, found: dict[Term, Indexed]) -> Any:
+    def _read(self, draw: Term, found: dict[Term, Indexed]) -> np.integer | IntArray:
         """The variable that a draw reads: one number, or a column if the draw has random arguments."""
         (node, first), offset = self._inputs[draw], np.int64(0)
         for parent, carrier in zip(node.parents, node.carriers, strict=True):
             offset = offset * len(carrier) + positions_in(as_column(carrier), to_numpy(found[parent].gather()))
         return first + offset
 
-    def read(self, assignments: np.ndarray, rows: np.ndarray, known: Known) -> np.ndarray:
+    def read(self, assignments: IntArray, rows: IntArray, known: Known) -> np.ndarray:
         """`[N, draws]`: the variable that each draw reads."""
         found = {} if self.variables.are_draws else self.values(assignments, rows, known)
         read = np.empty((len(rows), len(self._inputs)), np.int64)
@@ -129,35 +124,25 @@ class Condition:
             return to_numpy(apply_to_sequences(operator, columns, sorts, length))
         return to_numpy(apply(operator, columns, length))
 
-    def _keys(self, term: Term, assignments: np.ndarray, rows: np.ndarray, known: Known) -> list[bytes]:
-        if self._bytes > _CACHE_BYTES:
-            self._results, self._known_numbers, self._bytes = {}, {}, 0
+    def _call_cached(
+        self, term: Apply, args: Sequence[Indexed], assignments: IntArray, rows: IntArray, known: Known
+    ) -> Column:
+        def call(places: IntArray) -> Column:
+            return self._call(term, [arg.at(places) for arg in args], len(places))
+
         support, given = self._cached[term]
-        keys = assignments[:, support].astype(np.min_scalar_type(self.variables.sizes.max(initial=0)))
-        examples, places = np.unique(rows, return_inverse=True)
-        columns = [items(to_numpy(known[part])[examples]) for part in given]
-        numbers = self._known_numbers
-        found = [numbers.setdefault(value_key([c[n] for c in columns]), len(numbers)) for n in range(len(examples))]
-        keys = np.ascontiguousarray(np.hstack([keys, np.array(found, np.int32)[places, None].view(keys.dtype)]))
-        return keys.view(f"V{keys.shape[1] * keys.itemsize}").ravel().tolist()
+        return self._cache.results(term, assignments[:, support], rows, [to_numpy(known[t]) for t in given], call)
 
-    def _call_cached(self, term: Apply, args: Sequence[Indexed], keys: list[bytes]) -> Indexed:
-        results = self._results.setdefault(term, {})
-        new = {key: number for number, key in enumerate(keys) if key not in results}
-        if new:
-            places = np.fromiter(new.values(), np.int64, len(new))
-            column = self._call(term, [arg.at(places) for arg in args], len(new))
-            results.update(zip(new, items(column), strict=True))
-            self.calls += len(new)
-            self._bytes += len(new) * (len(keys[0]) + _BYTES_OF_A_CALL)
-        return Indexed(as_column([results[key] for key in keys]))
-
-    def gaps(self, assignments: np.ndarray, rows: np.ndarray, known: Known) -> np.ndarray:
+    def gaps(self, assignments: IntArray, rows: IntArray, known: Known) -> np.ndarray:
         """`[N, components]`: how far each assignment is from meeting the condition. It meets it if all are 0.
 
         The gap between two numbers has a sign. A component is a part of the conjunction, or one element of a sequence
         that is compared with an observed one.
         """
+        first, alike = distinct_rows([rows, *assignments.T], len(rows))  # confident classifiers repeat their samples
+        return self._gaps(assignments[first], rows[first], known)[alike]
+
+    def _gaps(self, assignments: IntArray, rows: IntArray, known: Known) -> FloatArray:
         found = self.values(assignments, rows, known, self._order_of_gaps)
         gaps = np.hstack([self._gaps_of(part, value, found, len(rows)) for part, value in self.conjunction.parts])
         if self.conjunction.label is None and not self.conjunction.negated:
@@ -186,11 +171,11 @@ class Condition:
         apart[unsure[~holds & ~apart[unsure].any(axis=1)]] = 1
         return apart
 
-    def holds(self, assignments: np.ndarray, row: int, known: Known) -> np.ndarray:
+    def holds(self, assignments: IntArray, row: int, known: Known) -> np.ndarray:
         """`[N]`: whether each of these assignments meets the condition of one example."""
-        return ~self.gaps(assignments, np.full(len(assignments), row), known).any(axis=1)
+        return np.abs(self.gaps(assignments, np.full(len(assignments), row), known)).max(axis=1) == 0
 
-    def outcomes(self, assignments: np.ndarray, rows: np.ndarray, known: Known) -> tuple[np.ndarray, np.ndarray]:
+    def outcomes(self, assignments: IntArray, rows: IntArray, known: Known) -> tuple[np.ndarray, np.ndarray]:
         """The distinct values of the term, and the place among them of each assignment's."""
         column = to_numpy(self.values(assignments, rows, known)[self.query.term].gather())
         return distinct(column if column.ndim == 1 else as_column(column.tolist()))

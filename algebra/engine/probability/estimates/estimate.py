@@ -20,7 +20,7 @@ from algebra.engine.probability.limits import check_draws
 from algebra.errors import LimitError, brief
 from algebra.syntax.rules import predicates_in
 from algebra.syntax.terms import Term
-from algebra.typing import IntArray, JsonObject
+from algebra.typing import BoolArray, FloatArray, IntArray, JsonObject
 
 if TYPE_CHECKING:
     import torch
@@ -29,18 +29,18 @@ if TYPE_CHECKING:
 class Found(NamedTuple):
     """An estimate for each example."""
 
-    log_prob: np.ndarray  # [B]; minus infinity only where it is proved
-    error: np.ndarray  # [B], on the scale of probabilities
-    marginals: np.ndarray  # [B, variables, values]; NaN where nothing that meets the condition was found
+    log_prob: FloatArray  # [B]; minus infinity only where it is proved
+    error: FloatArray  # [B], on the scale of probabilities
+    marginals: FloatArray  # [B, variables, values]; NaN where nothing that meets the condition was found
 
 
 class Rough(NamedTuple):
     """A quick estimate for each example."""
 
-    log_prob: np.ndarray  # [B]
-    error: np.ndarray  # [B]
-    is_met: np.ndarray  # [B]; false where no assignment that was tried meets the condition
-    gradient: np.ndarray  # [B, variables, values]
+    log_prob: FloatArray  # [B]
+    error: FloatArray  # [B]
+    is_met: BoolArray  # [B]; false where no assignment that was tried meets the condition
+    gradient: FloatArray  # [B, variables, values]
 
 
 class Estimate(Inference):
@@ -82,15 +82,15 @@ class Estimate(Inference):
         return True
 
     @abstractmethod
-    def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> Rough:
+    def quick(self, log_priors: FloatArray, known: Known, seed: int | None) -> Rough:
         """With no seed no gradient is wanted, and the same logits always give the same answer."""
 
     @abstractmethod
-    def careful(self, log_priors: np.ndarray, known: Known) -> Found:
+    def careful(self, log_priors: FloatArray, known: Known) -> Found:
         """The same arguments always give the same answer."""
 
     @abstractmethod
-    def drawn(self, log_priors: np.ndarray, known: Known, row: int, count: int, seed: int) -> np.ndarray | None:
+    def drawn(self, log_priors: FloatArray, known: Known, row: int, count: int, seed: int) -> np.ndarray | None:
         """`count` assignments of one example that meet the condition, or None if none is found."""
 
     def log_prob(self, logits: torch.Tensor, known: Known) -> torch.Tensor:
@@ -99,7 +99,7 @@ class Estimate(Inference):
         return differentiable(functools.partial(self._rowwise, list(known)), logits, list(known.values()))
 
     def _rowwise(
-        self, terms: Sequence[Term], logits: np.ndarray, columns: Sequence[Column], differentiate: bool
+        self, terms: Sequence[Term], logits: FloatArray, columns: Sequence[Column], differentiate: bool
     ) -> tuple[np.ndarray, np.ndarray, bool]:
         known = {term: to_numpy(column) for term, column in zip(terms, columns, strict=True)}
         log_priors, gradient = self._log_priors(logits, known), np.zeros((len(logits), 0))
@@ -156,7 +156,7 @@ class Estimate(Inference):
         self.watch()
         return positions
 
-    def _best(self, log_priors: np.ndarray, known: Known, row: int, k: int) -> tuple[np.ndarray, bool]:
+    def _best(self, log_priors: FloatArray, known: Known, row: int, k: int) -> tuple[np.ndarray, bool]:
         """As `best_assignments`. Finding none is an answer only with a proof."""
         assignments, is_proved = best_assignments(self.condition, log_priors, known, row, k)
         if not len(assignments) and not is_proved:
@@ -167,7 +167,7 @@ class Estimate(Inference):
             )
         return assignments, is_proved
 
-    def _of_draws(self, assignments: np.ndarray, row: int, known: Known) -> tuple[np.ndarray, np.ndarray]:
+    def _of_draws(self, assignments: IntArray, row: int, known: Known) -> tuple[np.ndarray, np.ndarray]:
         """For each draw, the variable that it reads and that variable's position."""
         rows = np.full(len(assignments), row)
         read = self.condition.read(assignments, rows, known)
@@ -190,6 +190,6 @@ class Estimate(Inference):
         return "\n".join([heading, *(f"  {note}" for note in dict.fromkeys(self.notes))])
 
 
-def _has_values(log_priors: np.ndarray) -> np.ndarray:
+def _has_values(log_priors: FloatArray) -> np.ndarray:
     """Whether each example leaves every variable some value."""
     return (log_priors.max(axis=2) > -np.inf).all(axis=1)

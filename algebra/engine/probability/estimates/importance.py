@@ -15,6 +15,7 @@ import numpy as np
 
 from algebra.engine.probability.estimates.near_misses import pulls, shows_the_way
 from algebra.engine.probability.estimates.variables import frequencies, log_probs_of, normalised, shares
+from algebra.typing import FloatArray, IntArray
 
 _ENOUGH = 8  # hits, from which a gradient needs no help from the near misses
 _ELITE = 8  # one in so many of a round's samples shape the next round
@@ -41,10 +42,10 @@ class Samples:
         gaps: `[rows, samples, components]`.
     """
 
-    rows: np.ndarray
-    assignments: np.ndarray
-    weights: np.ndarray
-    gaps: np.ndarray
+    rows: IntArray
+    assignments: IntArray
+    weights: FloatArray
+    gaps: FloatArray
 
     def at(self, kept: np.ndarray) -> Samples:
         return Samples(self.rows[kept], self.assignments[kept], self.weights[kept], self.gaps[kept])
@@ -64,7 +65,7 @@ class Samples:
 
     def standard_error(self) -> np.ndarray:
         """Where all samples agree, it is the share of one sample."""
-        meets = ~self.gaps.any(axis=2)
+        meets = np.abs(self.gaps).max(axis=2) == 0
         error = np.linalg.norm(self.weights * (meets - self.hits.sum(axis=1, keepdims=True)), axis=1)
         return np.where(meets.any(axis=1) & ~meets.all(axis=1), error, 1 / meets.shape[1])
 
@@ -79,13 +80,13 @@ class Samples:
         return frequencies(self.assignments, pull, shape)
 
 
-def effective_size(weights: np.ndarray) -> np.ndarray:
+def effective_size(weights: FloatArray) -> np.ndarray:
     """How many samples of equal weight these are worth."""
     squares = np.square(shares(weights)).sum(axis=-1)
     return (squares > 0) / np.where(squares > 0, squares, 1)
 
 
-def draw(chances: np.ndarray, size: int, random: np.random.Generator, common: bool) -> np.ndarray:
+def draw(chances: FloatArray, size: int, random: np.random.Generator, common: bool) -> np.ndarray:
     """A Latin hypercube of assignments `[rows, size, variables]`. With `common`, all rows get the same noise."""
     rows, variables, values = chances.shape
     noise = (np.arange(size) + random.random((1 if common else rows, variables, size))) / size
@@ -97,14 +98,14 @@ def draw(chances: np.ndarray, size: int, random: np.random.Generator, common: bo
     return positions.clip(0, values - 1).astype(np.min_scalar_type(values)).transpose(0, 2, 1)
 
 
-def in_pieces(rows: np.ndarray, numbers_each: int) -> list[np.ndarray]:
+def in_pieces(rows: IntArray, numbers_each: int) -> list[np.ndarray]:
     """So few rows at a time that their samples fit in memory."""
     at_once = max(1, _NUMBERS_AT_ONCE // max(numbers_each, 1))
     return [rows[first : first + at_once] for first in range(0, len(rows), at_once)]
 
 
 def explore(
-    log_priors: np.ndarray, rows: np.ndarray, gaps: Gaps, effort: Effort, random: np.random.Generator, common: bool
+    log_priors: FloatArray, rows: IntArray, gaps: Gaps, effort: Effort, random: np.random.Generator, common: bool
 ) -> Iterator[Samples]:
     """The samples of the examples at `rows`, in groups that took the same number of rounds."""
     log_priors = log_priors[rows]
@@ -124,7 +125,7 @@ def explore(
         if effort.hits:
             goes_on = effective_size(pool.hits) < effort.hits
         else:
-            goes_on = ~shows_the_way(pool.gaps.transpose(0, 2, 1), pool.weights[:, None]).all(axis=1)
+            goes_on = ~shows_the_way(pool.gaps.transpose(0, 2, 1), pool.weights[:, None]).min(axis=1)
         goes_on &= done < effort.rounds
         if not goes_on.all():
             yield pool.at(~goes_on)
@@ -135,13 +136,13 @@ def explore(
         proposals.append(_proposal(pool, proposals[0], effort.size, done))
 
 
-def _joined(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+def _joined(earlier: FloatArray, later: FloatArray) -> np.ndarray:
     """Results of many lengths give each round its own number of components."""
     width = max(earlier.shape[2], later.shape[2])
     return np.hstack([np.pad(gaps, [(0, 0), (0, 0), (0, width - gaps.shape[2])]) for gaps in (earlier, later)])
 
 
-def _proposal(pool: Samples, log_priors: np.ndarray, size: int, done: int) -> np.ndarray:
+def _proposal(pool: Samples, log_priors: FloatArray, size: int, done: int) -> np.ndarray:
     priors, allowed = np.exp(log_priors), log_priors > -np.inf
     apart = np.abs(pool.gaps)
     distance = ((apart > 0) + apart / (1 + apart) / (2 * apart.shape[2])).sum(axis=2)

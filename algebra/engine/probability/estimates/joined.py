@@ -20,6 +20,7 @@ from algebra.engine.probability.estimates.repeats import Repeats
 from algebra.engine.probability.estimates.search import best_assignments
 from algebra.engine.probability.estimates.variables import log_probs_of, normalised, shares
 from algebra.engine.probability.inference import Known, Query
+from algebra.typing import FloatArray, IntArray
 
 _ROUNDS, _SETTLED, _DAMPING = 50, 1e-4, 0.5  # of belief propagation
 _LEAST_MESSAGE = 1e-12  # below it, a message is rounding error
@@ -66,20 +67,20 @@ class Joined(Estimate):
     def honours_repeats(self, known: Known) -> bool:
         return all(group.honours(Repeats.of(known)) for group in self.groups)
 
-    def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> Rough:
+    def quick(self, log_priors: FloatArray, known: Known, seed: int | None) -> Rough:
         logs, gradient = self._separately(log_priors, known)
         result, slope = self._as_wanted(logs.sum(axis=0), known)
         error = _farthest(logs.sum(axis=0), *self._bounds(logs, known))
         return Rough(result, error, np.ones(len(result), bool), slope[:, None, None] * gradient)
 
-    def _bounds(self, logs: np.ndarray, known: Known) -> tuple[np.ndarray, np.ndarray]:
+    def _bounds(self, logs: FloatArray, known: Known) -> tuple[np.ndarray, np.ndarray]:
         """On the log-probability that all parts hold, from that of each."""
         with np.errstate(divide="ignore"):
             lower = np.log1p(np.maximum(np.expm1(logs).sum(axis=0), -1))
         overlap = Repeats.of(known).added(np.tile(self._uses, (logs.shape[1], 1))).max(axis=1)
         return lower, np.minimum(logs.min(axis=0), logs.sum(axis=0) / overlap)
 
-    def _separately(self, log_priors: np.ndarray, known: Known) -> tuple[np.ndarray, np.ndarray]:
+    def _separately(self, log_priors: FloatArray, known: Known) -> tuple[np.ndarray, np.ndarray]:
         """The log-probabilities `[parts, rows]`, and the gradient of their sum."""
         logs = [np.where(to_numpy(known[part]).astype(bool) == value, 0.0, -np.inf) for part, value in self.certain]
         gradient, repeats = np.zeros(log_priors.shape), Repeats.of(known)
@@ -90,14 +91,14 @@ class Joined(Estimate):
             group.add(gradient, slopes)
         return np.vstack(logs), repeats.added(gradient)
 
-    def _as_wanted(self, log_all: np.ndarray, known: Known) -> tuple[np.ndarray, np.ndarray]:
+    def _as_wanted(self, log_all: FloatArray, known: Known) -> tuple[np.ndarray, np.ndarray]:
         """From the log-probability that all parts hold to that of the term, and the derivative of this by that."""
         all_hold, some_fail = self.conjunction.wanted(known, len(log_all))
         rest = -np.expm1(np.minimum(log_all, _NEARLY_SURE))
         result = np.select([all_hold, some_fail], [log_all, np.log(rest)], -np.inf)
         return result, np.select([all_hold, some_fail], [1.0, -np.exp(log_all) / np.maximum(rest, _LEAST_MESSAGE)])
 
-    def careful(self, log_priors: np.ndarray, known: Known) -> Found:
+    def careful(self, log_priors: FloatArray, known: Known) -> Found:
         logs, priors = self._separately(log_priors, known)[0], np.exp(log_priors)
         lower, upper = self._bounds(logs, known)
         log_all, beliefs = np.full(len(upper), -np.inf), np.full(priors.shape, np.nan)
@@ -112,7 +113,7 @@ class Joined(Estimate):
         marginals = np.select([all_hold[:, None, None], some_fail[:, None, None]], [beliefs, otherwise], np.nan)
         return Found(self._as_wanted(log_all, known)[0], error, marginals)
 
-    def _propagate(self, log_priors: np.ndarray, known: Known, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _propagate(self, log_priors: FloatArray, known: Known, rows: IntArray) -> tuple[np.ndarray, np.ndarray]:
         """The Bethe estimate of the log-probability that all parts hold, and the beliefs given that they do."""
         columns = [group.columns(known, rows) for group in self.groups]
         messages = [np.zeros(group.gather(log_priors).shape) for group in self.groups]
@@ -135,7 +136,7 @@ class Joined(Estimate):
                 break
         return total + np.logaddexp.reduce(undamped, axis=2).sum(axis=1), np.exp(normalised(undamped))
 
-    def drawn(self, log_priors: np.ndarray, known: Known, row: int, count: int, seed: int) -> np.ndarray | None:
+    def drawn(self, log_priors: FloatArray, known: Known, row: int, count: int, seed: int) -> np.ndarray | None:
         """By importance resampling from the marginals. If that fails, the best assignments under random logits."""
         random, priors = np.random.default_rng(seed), log_priors[row, None]
         marginals = self.careful(priors, {term: column[row : row + 1] for term, column in known.items()}).marginals
@@ -159,6 +160,6 @@ class Joined(Estimate):
         return np.vstack(found)
 
 
-def _farthest(log_prob: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+def _farthest(log_prob: FloatArray, lower: FloatArray, upper: FloatArray) -> np.ndarray:
     """How far a probability may be from one between these bounds."""
     return np.maximum(np.exp(upper) - np.exp(log_prob), np.exp(log_prob) - np.exp(lower))

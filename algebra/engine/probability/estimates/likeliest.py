@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from algebra.typing import FloatArray
 
-def likeliest(log_priors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+
+def likeliest(log_priors: FloatArray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Up to `count` assignments `[rows, n, variables]`, best first, and their log-probabilities `[rows, n]`.
 
     A beam is exact here, since the beginning of one of the best assignments is one of the best beginnings.

@@ -57,7 +57,7 @@ class AlikeParts:
         sizes = self._sizes = np.array([len(draw.sort.carrier) for draw in draws])
         self._draw, self._position = np.nonzero(np.arange(sizes.max()) < sizes[:, None])  # of each logit
 
-    def columns(self, known: Known, rows: np.ndarray | slice = slice(None)) -> dict[Term, np.ndarray]:
+    def columns(self, known: Known, rows: IntArray | slice = slice(None)) -> dict[Term, np.ndarray]:
         """The plan's known columns, with the rows of one part after those of another."""
         return {term: join([to_numpy(known[part])[rows] for part in parts]) for term, parts in self.known.items()}
 

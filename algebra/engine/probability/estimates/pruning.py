@@ -9,6 +9,7 @@ from algebra.engine.probability.estimates.likeliest import likeliest
 from algebra.engine.probability.estimates.near_misses import pulls_by_ranks
 from algebra.engine.probability.estimates.variables import frequencies, normalised, shares
 from algebra.engine.probability.inference import Known, Query
+from algebra.typing import FloatArray, IntArray
 
 QUICK, CAREFUL = 128, 4096  # assignments that are kept
 
@@ -22,27 +23,27 @@ class Pruned(Estimate):
     def of(cls, query: Query) -> Estimate | None:
         return cls(query) if cls.can_call(query) and not query.outcomes else None
 
-    def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> Rough:
+    def quick(self, log_priors: FloatArray, known: Known, seed: int | None) -> Rough:
         found = pruned(self.condition, log_priors, known, np.arange(len(log_priors)), QUICK)
         gradient = found.marginals - np.exp(log_priors)
-        is_met = ~np.isnan(gradient).any(axis=(1, 2))
+        is_met = ~np.isnan(gradient.sum(axis=(1, 2)))
         for rows in in_pieces(np.flatnonzero(~is_met), QUICK * log_priors.shape[1]):
             kept = _kept(self.condition, log_priors, known, rows, QUICK)[0]
             pull = pulls_by_ranks(kept.gaps.transpose(0, 2, 1), kept.weights[:, None]).sum(axis=1)
             gradient[rows] = frequencies(kept.assignments, pull, gradient[rows].shape)
         return Rough(found.log_prob, found.error, is_met, gradient)
 
-    def careful(self, log_priors: np.ndarray, known: Known) -> Found:
+    def careful(self, log_priors: FloatArray, known: Known) -> Found:
         return pruned(self.condition, log_priors, known, np.arange(len(log_priors)), CAREFUL)
 
-    def drawn(self, log_priors: np.ndarray, known: Known, row: int, count: int, seed: int) -> np.ndarray | None:
+    def drawn(self, log_priors: FloatArray, known: Known, row: int, count: int, seed: int) -> np.ndarray | None:
         samples = _kept(self.condition, log_priors, known, np.array([row]), CAREFUL)[0]
         if not samples.hits.any():
             return None
         return np.random.default_rng(seed).choice(samples.assignments[0], count, p=shares(samples.hits[0]))
 
 
-def pruned(condition: Condition, log_priors: np.ndarray, known: Known, rows: np.ndarray, count: int) -> Found:
+def pruned(condition: Condition, log_priors: FloatArray, known: Known, rows: IntArray, count: int) -> Found:
     """For the examples at `rows`. The probability is a lower bound; with no hit, it is that of one more assignment."""
     result = Found(np.zeros(len(rows)), np.zeros(len(rows)), np.zeros((len(rows), *log_priors.shape[1:])))
     for places in in_pieces(np.arange(len(rows)), count * log_priors.shape[1]):
@@ -57,7 +58,7 @@ def pruned(condition: Condition, log_priors: np.ndarray, known: Known, rows: np.
 
 
 def _kept(
-    condition: Condition, log_priors: np.ndarray, known: Known, rows: np.ndarray, count: int
+    condition: Condition, log_priors: FloatArray, known: Known, rows: IntArray, count: int
 ) -> tuple[Samples, np.ndarray]:
     assignments, scores = likeliest(log_priors[rows], count)
     gaps = condition.gaps(assignments.reshape(scores.size, -1), rows.repeat(scores.shape[1]), known)

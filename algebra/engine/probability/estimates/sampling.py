@@ -51,7 +51,7 @@ class Sampled(Estimate):
     def of(cls, query: Query) -> Sampled | None:
         return cls(query) if cls.can_call(query) else None
 
-    def quick(self, log_priors: np.ndarray, known: Known, seed: int | None) -> Rough:
+    def quick(self, log_priors: FloatArray, known: Known, seed: int | None) -> Rough:
         (result, error, is_met), gradient = np.empty((3, len(log_priors))), np.zeros(log_priors.shape)
         for samples in self._samples(log_priors, known, np.arange(len(log_priors)), self._quick, seed):
             result[samples.rows], error[samples.rows] = samples.log_prob(), samples.standard_error()
@@ -92,7 +92,7 @@ class Sampled(Estimate):
                 yield Posterior.of_both(listing.at(piece.searchsorted(samples.rows)), samples, log_priors)
 
     def _samples(
-        self, log_priors: np.ndarray, known: Known, rows: np.ndarray, effort: Effort, seed: int | None
+        self, log_priors: FloatArray, known: Known, rows: IntArray, effort: Effort, seed: int | None
     ) -> Iterator[Samples]:
         """With no seed every example gets the same noise, so that its estimate does not depend on the batch."""
         gaps, random = functools.partial(self.condition.gaps, known=known), np.random.default_rng(seed)

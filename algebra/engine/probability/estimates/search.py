@@ -8,6 +8,7 @@ from algebra.engine.probability.estimates.likeliest import likeliest
 from algebra.engine.probability.estimates.programs import Program
 from algebra.engine.probability.estimates.variables import log_probs_of, normalised
 from algebra.engine.probability.inference import Known
+from algebra.typing import FloatArray, IntArray
 
 _LISTED = (16, 1 << 13)  # how many of the likeliest assignments are tried before a program, and after it
 _SEARCH = Effort(size=512, rounds=12, hits=16)
@@ -15,7 +16,7 @@ _SHARPNESS = (1, 3)  # powers of the priors from which samples are drawn; the hi
 
 
 def best_assignments(
-    condition: Condition, log_priors: np.ndarray, known: Known, row: int, k: int
+    condition: Condition, log_priors: FloatArray, known: Known, row: int, k: int
 ) -> tuple[np.ndarray, bool]:
     """Up to `k` assignments of one example, best first, and whether it is proved that no better one exists."""
     are_few = np.log(condition.variables.sizes).sum() < np.log(_LISTED[1])  # listing all is quicker than a program
@@ -32,7 +33,7 @@ def best_assignments(
 
 
 def _listed(
-    condition: Condition, log_priors: np.ndarray, known: Known, row: int, k: int, count: int
+    condition: Condition, log_priors: FloatArray, known: Known, row: int, k: int, count: int
 ) -> tuple[np.ndarray, bool]:
     """The first hits among the likeliest assignments are the best."""
     (assignments,), (scores,) = likeliest(log_priors[row, None], count)
@@ -50,10 +51,10 @@ def _program(condition: Condition, known: Known, row: int) -> Program | None:
     return program if len(program.omitted) < len(conjunction.parts) else None
 
 
-def _sampled(condition: Condition, log_priors: np.ndarray, known: Known, row: int) -> np.ndarray:
+def _sampled(condition: Condition, log_priors: FloatArray, known: Known, row: int) -> np.ndarray:
     found, random = [], np.random.default_rng(0)
 
-    def gaps(assignments: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def gaps(assignments: IntArray, rows: IntArray) -> np.ndarray:
         return condition.gaps(assignments, rows + row, known)
 
     for power in _SHARPNESS:
@@ -63,7 +64,7 @@ def _sampled(condition: Condition, log_priors: np.ndarray, known: Known, row: in
 
 
 def _improved(
-    condition: Condition, log_priors: np.ndarray, known: Known, row: int, found: np.ndarray, k: int
+    condition: Condition, log_priors: FloatArray, known: Known, row: int, found: np.ndarray, k: int
 ) -> np.ndarray:
     """Local search: change one variable of each of the best few, for as long as that gives better ones."""
     priors, kept, tried = log_priors[row], max(k, 4), set[bytes]()

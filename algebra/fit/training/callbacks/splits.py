@@ -11,7 +11,6 @@ import contextlib
 import heapq
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -70,7 +69,7 @@ class ClassSplits(Callback):
             self._shares = []
             self._hooks.enter_context(hooked(self._head_layers(self.group), self._note_shares))
 
-    def _note_shares(self, layer: Any, inputs: Any, logits: torch.Tensor) -> None:
+    def _note_shares(self, layer: torch.nn.Module, inputs: object, logits: torch.Tensor) -> None:
         if not torch.is_grad_enabled():  # another callback is measuring, perhaps with other starts
             return
         by_start = logits.view(len(self.pairs) + 1, -1, logits.shape[-1])[1:]
@@ -91,7 +90,7 @@ class ClassSplits(Callback):
         if self.pairs:  # a trial that was cut short proves nothing
             self.loss.keep(self.loss.alive[:1])
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in ("pairs", "group", "trials", "failures", "over")}
 
     def _begin_trial(self, rows: np.ndarray) -> bool:
@@ -146,7 +145,7 @@ class ClassSplits(Callback):
         """`[living starts, labels]`: how often each label is the likeliest."""
         counts = np.zeros((len(self.loss.alive), self.groups[self.group][0].heads[0].shape[1]))
 
-        def note(layer: Any, inputs: Any, logits: torch.Tensor) -> None:
+        def note(layer: torch.nn.Module, inputs: object, logits: torch.Tensor) -> None:
             labels = to_numpy(logits.argmax(-1).view(len(counts), -1))
             np.add.at(counts, (np.arange(len(counts))[:, None], labels), 1)
 
