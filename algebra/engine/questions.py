@@ -218,7 +218,7 @@ class _Drawn:
 
     def outputs(self, symbol: Symbol, columns: Sequence[Column]) -> Mapping[str, Column]:
         assert self.classifier.logits
-        return {symbol.name: cast(Tensor, self.classifier.logits(*columns)).double()}
+        return {symbol.name: cast("Tensor", self.classifier.logits(*columns)).double()}
 
     def __call__(self, *args: Value) -> Value:
         return self.classifier(*args)
