@@ -23,7 +23,7 @@ from algebra.syntax.sorts import Seq
 from algebra.syntax.symbols import BuiltIn, ListOf
 from algebra.syntax.terms import Apply, Const, Term
 from algebra.syntax.traversal import postorder
-from algebra.typing import IntArray
+from algebra.typing import FloatArray, IntArray
 
 _MANY = 4  # draws, from which a call is cached; `apply` makes few distinct calls on fewer
 
