@@ -97,7 +97,8 @@ class Training:
     probability of that choice. This is not done with `laws`, `together` or `loader`.
 
     **Unlabelled examples.** Those of a constraint that a constant network can meet join after a fifth of the steps,
-    with a tenth of the labelled examples' weight. `notes["constraint_examples"]` counts them. With `weights`, `loss`,
+    with a tenth of the labelled examples' weight. Their likelihood is the constraint's probability divided by that
+    under the minibatch's mean prediction. `notes["constraint_examples"]` counts them. With `weights`, `loss`,
     `together` or `loader`, the balance is left to you.
 
     **Contrast.** An example then costs `-log(its truth) + weight * log(its mean truth in a block of scenes)`, where a

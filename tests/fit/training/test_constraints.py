@@ -45,6 +45,13 @@ def test_only_a_constraint_that_a_constant_meets_is_held_back(shift, can_collaps
     assert (result.predict(read(x), {x: points(many)}) == many).mean() > 0.97
 
 
+def test_a_constraint_does_not_favour_the_labels_that_meet_it_easily():
+    (task, read), blank = reader(Kind), np.zeros((640, 4))  # only the biases can learn, so they show each label's share
+    labelled, pairs = Examples(equal(read(x), kind), {x: blank[:8], kind: FEW}), {x: blank, y: blank + 1e-6}
+    result = task.fit([labelled, Examples(read(x) + read(y) < 3, pairs)], **QUICK | {"epochs": 10})
+    assert result.algebra["read"].probabilities(blank[0]) == pytest.approx([0.25] * 4, abs=0.005)
+
+
 def test_a_constraint_alone_trains():
     task, read = reader(Seq(Bool, 4))
     result = task.fit(Examples(exactly_one(read(x)), {x: points(np.arange(640) % 4)}), **QUICK | {"epochs": 15})

@@ -132,7 +132,7 @@ def _chain(uses: list[Apply], holes: Holes, shape: Shape) -> Chain | None:
     end = max(uses, key=lambda use: use.depth)
     if end.symbol != holes.tables[-1]:
         return None
-    state, inside, letters = end.args[0] if holes.output else end, {end}, []
+    state, inside, letters = end.args[0] if holes.output else end, set[Term]([end]), []
     while _applies(state, holes.step):
         letter = state.args[1 - holes.state_at]
         if (instance := _instance(letter, holes, shape)) is None:

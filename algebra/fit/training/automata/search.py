@@ -110,4 +110,5 @@ def _normal(shape: tuple[int, ...], rng: np.random.Generator) -> Tensor:
 
 
 def _log_uniform(bounds: tuple[float, float], rng: np.random.Generator) -> Tensor:
-    return torch.from_numpy(np.exp(rng.uniform(*np.log(bounds), _MODELS)).astype(np.float32))
+    low, high = np.log(bounds)
+    return torch.from_numpy(np.exp(rng.uniform(low, high, _MODELS)).astype(np.float32))

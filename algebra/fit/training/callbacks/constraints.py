@@ -1,21 +1,26 @@
 """Unlabelled examples of a constraint, beside labelled examples.
 
-If a network that ignores its input can meet the constraint, such examples are most likely when the network
-collapses onto that one answer. Where they outnumber the labelled examples, it does. So the labelled examples lead: they
-fill every minibatch and train alone at first, and the constraint then joins with a small share of the loss.
+Such examples are shown because they meet the constraint. Their probability alone would be greatest if the network gave
+every instance a label that meets it easily, so it draws the network towards such labels, and at worst onto one. The
+likelihood of instances that were picked for meeting it is that probability divided by the probability that instances
+drawn at random meet it. That ratio is what is trained here. A network gains nothing by it from ignoring its input.
+
+The ratio cannot name the classes. So the labelled examples lead: they fill every minibatch and train alone at first.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
-from typing import Any
+import math
 
 import numpy as np
+import torch
 
 from algebra.arrays.columns import to_numpy
 from algebra.engine.evaluator import Evaluator
 from algebra.errors import OperatorError
+from algebra.fit.training.calling import Outputs, labels_of
+from algebra.fit.training.constants import Constant
 from algebra.fit.training.symmetries import labelled_directly
 from algebra.fit.training.task_loss import TaskLoss
 from algebra.fit.training.trainer import Callback, Trainer
@@ -31,7 +36,7 @@ class Constraints(Callback):
 
     def prepare(self, trainer: Trainer) -> None:
         options, loss = trainer.options, trainer.loss
-        self.is_constraint = np.zeros(len(trainer.rows), bool)
+        self.is_constraint, self.weight = np.zeros(len(trainer.rows), bool), 0.0
         is_arranged = any(o is not None for o in (options.weights, options.loss, options.together, options.loader))
         if is_arranged or loss.on_examples.combine not in ("mean", "sum"):
             return
@@ -52,6 +57,24 @@ class Constraints(Callback):
         trainer.batch = np.concatenate([labelled, constraints])
         unit, each = len(trainer.batch) / size, share * size / max(size, len(constraints))
         trainer.weigh = lambda rows: unit * np.where(self.is_constraint[rows], each, 1)
+        self.drawn, self.weight = constraints, each / size
+
+    def penalty(self, trainer: Trainer) -> torch.Tensor | None:
+        """The log-probability of the minibatch's constraints if each instance had the mean of all their predictions."""
+        if not self.weight or not len(rows := trainer.processes.share(self.drawn)):
+            return None
+        loss = trainer.loss
+        holes = (hole for network in loss.networks for hole in network.holes)
+        classifiers = {h.name for h in holes if labels_of(h) and not all(_element(s).finite for s in h.arguments)}
+
+        def average(outputs: Outputs) -> None:
+            for name in classifiers & outputs.keys():
+                by_start = outputs[name].log_softmax(-1).unflatten(0, (len(loss.alive), -1))
+                mean = by_start.logsumexp(1, keepdim=True) - math.log(by_start.shape[1])
+                outputs[name] = mean.expand_as(by_start).flatten(0, 1)
+
+        with loss.intercepting(average):
+            return -loss.losses(rows).mean.mean() * (self.weight * len(rows) / trainer.loss_unit)
 
 
 def _unlabelled(loss: TaskLoss) -> np.ndarray:
@@ -70,7 +93,7 @@ def _can_collapse(loss: TaskLoss, rows: np.ndarray) -> bool:
         return True
     rows = np.random.default_rng(problem.seed).permutation(rows)[:_TRIED_EXAMPLES]
     for answers in itertools.islice(itertools.product(*(hole.result.carrier for hole in holes)), _TRIED_ANSWERS):
-        constant = {hole.name: _always(answer) for hole, answer in zip(holes, answers, strict=True)}
+        constant = {hole.name: Constant(answer) for hole, answer in zip(holes, answers, strict=True)}
         instance = problem.algebra.fill({**loss.candidates[0], **constant})
         try:
             values = Evaluator(problem.task, instance, problem.corpus).run(rows, budget=problem.budget).values
@@ -79,10 +102,6 @@ def _can_collapse(loss: TaskLoss, rows: np.ndarray) -> bool:
         if (to_numpy(values) == (problem.task.goal == "max")).all():
             return True
     return False
-
-
-def _always(answer: Any) -> Callable[..., Any]:
-    return lambda *instances: answer
 
 
 def _element(sort: Sort) -> Sort:
