@@ -12,7 +12,7 @@ from pathlib import Path
 import images
 import numpy as np
 
-from algebra import Algebra, Examples, Neural, Seq, Sort, Task, Var, each, equal, fold
+from algebra import Algebra, Examples, Neural, Seq, Sort, Task, Var, each, equal
 
 SIGNS = {"plus": "+", "minus": "-", "dot": "*", "slash": "/"}
 parser = images.parser(__doc__, examples=10_000)
@@ -42,28 +42,28 @@ else:
     training, test = load("train_org", slice(options.examples), [1, 2, 3, 4]), load("test", slice(None), [0])
 
 
-def step(state, move):
-    """The state is (sum of the finished products, the running product), or None after a division by zero."""
-    if state is None or move == ("/", 0):
-        return None
-    (done, running), (operation, operand) = state, move
-    if operation in "+-":
-        return done + running, Fraction(operand if operation == "+" else -operand)
-    return done, running * operand if operation == "*" else running / operand
+def calculate(digits, signs):
+    """With the usual precedence. A division by zero has no result."""
+    done, running = 0, Fraction(digits[0])
+    for operation, operand in zip(signs, digits[1:], strict=True):
+        if operation in "+-":
+            done, running = done + running, Fraction(operand if operation == "+" else -operand)
+        elif operation == "*":
+            running *= operand
+        elif operand == 0:
+            return None
+        else:
+            running /= operand
+    return done + running
 
 
-Image, Digit, Sign = Sort("Image"), Sort("Digit", range(10)), Sort("Sign", "+-*/")
-Move, State, Number = Sort("Move"), Sort("State"), Sort("Number")
+Image, Digit, Sign, Number = Sort("Image"), Sort("Digit", range(10)), Sort("Sign", "+-*/"), Sort("Number")
 A = Algebra()
 digit = A.hole("digit", [Image], Digit, Neural(images.convolutional(10)))
 sign = A.hole("sign", [Image], Sign, Neural(images.convolutional(4)))
-pair = A.define("pair", [Sign, Digit], Move, lambda operation, operand: (operation, operand))
-begin = A.define("begin", [Digit], State, lambda operand: (0, Fraction(operand)))
-then = A.define("then", [State, Move], State, step)
-end = A.define("end", [State], Number, lambda state: state and sum(state))
+value = A.define("value", [Seq(Digit), Seq(Sign)], Number, calculate)
 xs, r = Var("xs", Seq(Image)), Var("r", Number)
-moves = each(pair, each(sign, xs[1::2]), each(digit, xs[2::2]))
-is_right = equal(end(fold(then, moves, begin(digit(xs[0])))), r)
+is_right = equal(value(each(digit, xs[::2]), each(sign, xs[1::2])), r)
 
 result = Task(A).fit(Examples(is_right, {xs: training[0], r: training[1]}), seed=options.seed, epochs=options.epochs)
 images.report(result, accuracy=Task(A).value(Examples(is_right, {xs: test[0], r: test[1]}), result.algebra))

@@ -16,6 +16,7 @@ from algebra.typing import Value
 PLAIN_KEYS = frozenset({int, str, type(None)})  # a value of one of these types is its own key
 _TOLD_BY_EQUALITY = frozenset({bool, bytes, Fraction, datetime.date, datetime.timedelta})
 _TOLD_BY_TEXT = frozenset({complex, Decimal, range, bytearray, datetime.datetime, datetime.time})
+_VIEWS = frozenset({type({}.keys()), type({}.items())})
 
 
 def value_key(value: object) -> Hashable:
@@ -49,6 +50,8 @@ def _key(value: Value) -> Hashable:
         return kind, repr(value)
     if kind is set or kind is frozenset:
         return kind, frozenset(map(_key, value))
+    if kind in _VIEWS:
+        return kind, *map(_key, value)
     if kind is np.ndarray or isinstance(value, np.generic):
         content = tuple(map(_key, value.ravel())) if value.dtype == object else value.tobytes()
         return kind, value.dtype, value.shape, content

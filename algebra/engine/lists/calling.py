@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import operator
 from collections import deque
-from collections.abc import Callable, Sequence, ValuesView
+from collections.abc import Callable, ItemsView, KeysView, Sequence, ValuesView
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from algebra.engine.lists.expressions import Obstacle
 from algebra.runtime.watchdog import calls_operators
 
 _MUTABLE = (list, set, dict, deque, np.ndarray)
+_VIEWS = (KeysView, ItemsView)
 _COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
 _SET_OPERATORS = (operator.and_, operator.or_, operator.xor, operator.sub)
 # These keep no reference to a container that they are given, and do not change it.
@@ -81,7 +82,7 @@ def in_order(values: Any) -> list[Any]:
 @calls_operators
 def call_on_values(function: Callable[..., Any], args: Sequence[Any]) -> Any:
     """The result, unless it could depend on the order of a set, or the call changed an argument."""
-    containers = [arg for arg in args if isinstance(arg, (*_MUTABLE, frozenset, tuple))]
+    containers = [arg for arg in args if isinstance(arg, (*_MUTABLE, *_VIEWS, frozenset, tuple))]
     if not containers or function in _BLIND_TO_ORDER or function is in_order:
         return function(*args)
     if any(map(_holds_set, containers)) and not _is_set_operation(function, args[0]):
@@ -96,7 +97,7 @@ def call_on_values(function: Callable[..., Any], args: Sequence[Any]) -> Any:
 
 
 def _holds_set(value: Any) -> bool:
-    if isinstance(value, tuple | list | deque | dict):
+    if isinstance(value, (tuple, list, deque, dict, *_VIEWS)):
         return any(map(_holds_set, value.values() if isinstance(value, dict) else value))
     return isinstance(value, set | frozenset) and len(value) > 1
 

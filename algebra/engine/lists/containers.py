@@ -10,7 +10,9 @@ from typing import Any
 from algebra.engine.lists import prelude
 from algebra.engine.lists.arithmetic import ADDITIONS
 from algebra.engine.lists.calling import Method, WithKeywords, in_order
-from algebra.engine.lists.expressions import Expression, Obstacle, same
+from algebra.engine.lists.concatenations import Mark, concatenation_of, spells
+from algebra.engine.lists.counters import Counters
+from algebra.engine.lists.expressions import Expression, Held, Obstacle, same
 from algebra.engine.lists.memory import SYMBOLIC, Entry, Items, Reference, holds
 from algebra.engine.lists.objects import MAX_ITEMS, Objects, attempt
 
@@ -21,7 +23,7 @@ CHANGING = _RETURNING | {
     *("add", "discard", "update", "subtract", "__setitem__", "__delitem__", "move_to_end"),
     *("difference_update", "intersection_update", "symmetric_difference_update"),
 }
-_BY_POSITION = frozenset({"pop", "insert", "reverse", "clear", "__setitem__", "__delitem__"})
+_BY_POSITION = frozenset({"pop", "insert", "reverse", "__setitem__", "__delitem__"})
 _IN_PLACE = (operator.iadd, operator.isub, operator.imul, operator.iand, operator.ior, operator.ixor)
 
 
@@ -40,6 +42,7 @@ class Containers:
 
     def __init__(self, objects: Objects, call: Callable[..., Any]) -> None:
         self.objects, self.graph, self.call = objects, objects.graph, call
+        self.counters = Counters(objects)
         self._sorted: dict[tuple[Any, ...], tuple[list[Any], bool]] = {}  # the arguments of each result of `sorted`
 
     def binary(self, function: Callable[..., Any], left: Any, right: Any) -> Any:
@@ -61,7 +64,25 @@ class Containers:
             result = self._on_sequences(function, left, right)
             if result is not NotImplemented:
                 return result
+        if function in (operator.eq, operator.ne):
+            equal = next(
+                (e for sides in ((left, right), (right, left)) if (e := self._spelled(*sides)) is not None), None
+            )
+            if equal is not None:
+                return equal if function is operator.eq else objects.native(operator.not_, equal)
         return objects.native(function, left, right)
+
+    def _spelled(self, built: Held, other: Held) -> Held:
+        """`built == other`, if the one is joined from pieces and the other has a fixed length; and otherwise None."""
+        objects = self.objects
+        items = Items.of(other) if type(other) is str else objects.items(other)
+        if items is None or items.certain is None or not isinstance(built, Expression | Reference):
+            return None
+        found = concatenation_of(objects.value(built, freeze=False), objects)
+        if found is None or found.kind is not (list if isinstance(other, Reference) else type(other)):
+            return None
+        wanted = [objects.value(letter, freeze=False) for letter in items.certain]
+        return spells(found.letters, [*wanted, Mark.END], objects)
 
     def contains(self, container: Any, wanted: Any) -> Any:
         if self.objects.is_iterator(container):
@@ -85,8 +106,12 @@ class Containers:
         objects, items = self.objects, self.objects.items(receiver)
         if items and name in ("count", "index") and len(args) == 1:
             return self.call(prelude.count if name == "count" else prelude.index, receiver, *args)
-        if items and name == "__getitem__":
+        if name == "__getitem__" and (items or self.counters.has_default(receiver)):
             return self._item(receiver, *args)
+        if name == "__setitem__" and self.counters.has_default(receiver):
+            return self.counters.set(receiver, *args)
+        if name == "values" and not args and self.counters.counted(receiver):
+            return self.counters.values(receiver)
         if items and isinstance(receiver, Reference):
             result = self._list_method(receiver, items, name, args, keywords)
             if result is not NotImplemented:
@@ -105,14 +130,31 @@ class Containers:
             return objects.native(WithKeywords(sorted, ("reverse",)), objects.native(in_order, values), reverse)
         items = Items(objects.entries(values))
         listed = items.certain
-        if listed is None or not self._of_one_ordered_type(listed):
+        if listed is None or not self.are_of_one_ordered_type(listed):
             return objects.native(WithKeywords(sorted, ("reverse",)), objects.new(items), reverse)
-        ranked = [self._order_statistic(listed, rank) for rank in range(len(listed))]
-        ranked = ranked[::-1] if reverse else ranked
+        ranked = self.ranked(listed)[:: -1 if reverse else 1]
         self._sorted[tuple(ranked)] = (listed, reverse)
         return objects.new(Items.of(ranked))
 
-    def _of_one_ordered_type(self, listed: Sequence[Any]) -> bool:
+    def in_any_order(self, values: Held) -> Held:
+        """A collection for a reader to whom its order does not matter.
+
+        A counter lists its counts as the keys first came. Without that order there is far less to remember.
+        """
+        objects, counted = self.objects, self.counters.behind(values)
+        keys = [entry.value for entry in objects.content(counted).entries] if counted else []
+        if not keys or not self.are_of_one_ordered_type(keys):
+            return values
+        possible = {v for key in keys for v in (objects.sweeper.values(key) if isinstance(key, Expression) else [key])}
+        counts = [self.call(prelude.count, counted, key) for key in sorted(possible)]
+        return objects.new(Items(tuple(Entry(self.graph.step(bool, count), count) for count in counts)))
+
+    def ranked(self, listed: Sequence[Held]) -> list[Held]:
+        """Values of one ordered type, in rising order."""
+        return [self._order_statistic(listed, rank) for rank in range(len(listed))]
+
+    def are_of_one_ordered_type(self, listed: Sequence[Any]) -> bool:
+        """Whether they can all be compared, and those that are equal cannot be told apart."""
         values = self.objects.sweeper.values
         kinds = {type(v) for item in listed for v in (values(item) if isinstance(item, Expression) else [item])}
         return len(kinds) == 1 and kinds <= {int, bool, str}
@@ -127,6 +169,10 @@ class Containers:
 
     def _item(self, container: Any, index: Any) -> Any:
         objects = self.objects
+        if self.counters.has_default(container):
+            return self.counters.get(container, index)
+        if type(index) in (int, bool, str) and (counted := self.counters.counted(container)):
+            return self.call(prelude.count, counted, index)
         items = objects.items(container) if holds(container, SYMBOLIC) else None
         is_table = items is None or not any(holds(entry.value, SYMBOLIC) for entry in items.entries)
         if items is None or (is_table and not isinstance(index, slice)):  # a slice is a new list, which may change
@@ -169,6 +215,8 @@ class Containers:
 
     def _list_method(self, receiver: Any, items: Items, name: str, args: Sequence[Any], keywords: Any) -> Any:
         objects, values = self.objects, items.certain
+        if name == "clear" and not args:
+            return objects.write(receiver, Items(()))
         if name == "copy":
             return objects.new(items)
         if name in ("append", "extend") and len(args) == 1:

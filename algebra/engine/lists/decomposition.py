@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import linecache
 import math
 import operator
@@ -11,8 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from algebra.arrays.keys import value_key
+from algebra.arrays.keys import hashable, value_key
 from algebra.engine.lists.automata import Automaton
+from algebra.engine.lists.concatenations import Mark, Spelling, concatenation_of, spells
 from algebra.engine.lists.expressions import (
     Expression,
     Graph,
@@ -24,20 +26,27 @@ from algebra.engine.lists.expressions import (
 )
 from algebra.engine.lists.functions import closure_of, unwrapped
 from algebra.engine.lists.interpreter import Interpreter
-from algebra.engine.lists.memory import Items
-from algebra.engine.lists.objects import Objects
+from algebra.engine.lists.memory import Entry, Items
+from algebra.engine.lists.objects import Objects, attempt
 from algebra.engine.lists.sweep import Sweeper
 from algebra.runtime.watchdog import calls_operators
 
+_FEW_RESULTS = 1 << 10  # so many are cheaper to list than to compare letter by letter
 _TRIALS = 32  # inputs on which the result is compared with the function itself
 
 
 @dataclass(frozen=True)
 class Decomposition:
-    """`constant + sum(weight * automaton)`. If `constant` is None, it is the result of the one automaton as it is."""
+    """`constant + sum(weight * automaton)`. If `constant` is None, it is the result of the one automaton as it is.
+
+    With a `spelling`, that result is whether the function gives the observed value, whose letters are the variables
+    from `first_letter` on.
+    """
 
     parts: Sequence[tuple[Automaton, int]]
     constant: int | None
+    spelling: Spelling | None = None
+    first_letter: int = 0
 
     def __call__(self, positions: Sequence[int]) -> Any:
         """The result when each variable has the value at its position."""
@@ -52,18 +61,21 @@ class Decomposition:
         return f"a sum of {len(self.parts)} separate parts" + (f" of at most {states:,} states" if states > 1 else "")
 
 
-def decompose(function: Callable[..., Any], graph: Graph, args: Sequence[Any]) -> Decomposition:
+def decompose(
+    function: Callable[..., Any], graph: Graph, args: Sequence[Any], observed_length: float | None = None
+) -> Decomposition:
     """Find the structure of a call, or raise the `Obstacle` that stands in the way.
 
     Args:
         function: Plain Python, whose result depends on its arguments alone.
         graph: Where the variables were made. It needs at least one.
         args: Each is a constant, a variable, or a list of such at any depth.
+        observed_length: If the result is only compared with an observed value, the most letters that this can have.
     """
     result, objects = interpreted(function, graph, args)
-    found = _as_sum(result, objects.sweeper) or Decomposition(
-        [(objects.sweeper.automaton([result]).minimal(), 1)], None
-    )
+    found = None if observed_length is None else _as_comparison(result, objects, observed_length)
+    found = found or _as_sum(result, objects.sweeper)
+    found = found or Decomposition([(objects.sweeper.automaton([result]).minimal(), 1)], None)
     _check_all_steps(objects)
     _check_trials(found, function, graph, args)
     return found
@@ -98,6 +110,25 @@ def describe(obstacle: Obstacle, name: str) -> str:
     source = linecache.getline(file, number).strip()
     quoted = f" (`{source}`)" if source else ""
     return f"line {number} of {Path(file).name}, in {function}{quoted}, {obstacle.reason}"
+
+
+def _as_comparison(result: Expression, objects: Objects, length: float) -> Decomposition | None:
+    """For a sequence with many values, whose letters come out while the variables are read."""
+    graph, sweeper = objects.graph, objects.sweeper
+    if (found := concatenation_of(result, objects)) is None:
+        return None
+    letters = [Entry(present, graph.step(hashable, value)) for present, value in found.letters]
+    shown = [graph.choose(present, value, Mark.END) for present, value in letters]
+    if next((letter.support for letter in shown if isinstance(letter, Expression)), 0) == result.support:
+        return None
+    values = [sweeper.values(letter) if isinstance(letter, Expression) else [letter] for letter in shown]
+    if math.prod(map(len, values)) <= _FEW_RESULTS:
+        return None
+    alphabet = attempt(dict.fromkeys, itertools.chain(Mark, *values))
+    wanted = [graph.variable(list(alphabet), is_known=True) for _ in range(int(min(length, len(letters))) + 1)]
+    spelling = Spelling(found.kind is str, {letter: place for place, letter in enumerate(alphabet)}, len(wanted))
+    automaton = sweeper.automaton([spells(letters, wanted, objects)]).minimal()
+    return Decomposition([(automaton, 1)], None, spelling, wanted[0].number)
 
 
 def _as_sum(result: Expression, sweeper: Sweeper) -> Decomposition | None:
@@ -148,6 +179,9 @@ def _check_effects(objects: Objects) -> None:
     """A step may raise only in a branch that is not taken, and may leave no change behind."""
     sweeper, graph = objects.sweeper, objects.graph
     sweeper.purity.check()
+    for conditions, mapping, key, line in {id(read): read for read in objects.memory.missed}.values():
+        if objects.is_possible([*conditions, graph.negation(graph.step(operator.contains, mapping, key))]):
+            raise Obstacle("adds a key to a defaultdict by reading it, and later uses all its keys", line)
     for conditions, step in dict.fromkeys(objects.steps):
         error = sweeper.errors.get(step, "reads an unset variable" if step in objects.memory.perhaps_unbound else None)
         if not error:
@@ -173,7 +207,11 @@ def _check_trials(found: Decomposition, function: Callable[..., Any], graph: Gra
     for _ in range(_TRIALS):
         positions = [rng.randrange(len(variable.values)) for variable in graph.variables]
         try:
-            agrees = value_key(call([filled(arg, positions) for arg in args])) == value_key(found(positions))
+            result = call([filled(arg, positions) for arg in args])
+            if found.spelling:
+                positions[found.first_letter : found.first_letter + found.spelling.length] = found.spelling(result)
+                result = len(result) < found.spelling.length
+            agrees = value_key(result) == value_key(found(positions))
         except Exception:
             agrees = False
         if not agrees:

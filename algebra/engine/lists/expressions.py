@@ -6,15 +6,20 @@ import collections
 import dataclasses
 import datetime
 import enum
+import itertools
 import numbers
 import types
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, ItemsView, Iterable, KeysView, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from algebra.arrays.keys import value_key
 from algebra.syntax.traversal import postorder
+from algebra.typing import Value
+
+Held: TypeAlias = Value
+"""A Python value as the interpreter holds it: the value itself, an `Expression`, or one of the objects of `memory`."""
 
 IMMUTABLE = (numbers.Number, np.generic, range, slice, enum.Enum, datetime.date, datetime.time, datetime.timedelta)
 _CODE = (type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
@@ -63,6 +68,8 @@ class Variable(Expression):
     number: int
     values: Sequence[Any]
     is_guess: bool = False  # whether it stands in for a value that is known only later
+    is_known: bool = False  # whether each example gives its value
+    is_copy: bool = False  # whether it reads the known variable of its number once more
 
 
 def choose(condition: Any, then: Any, otherwise: Any) -> Any:
@@ -94,12 +101,20 @@ class Graph:
     def __init__(self) -> None:
         self.variables: list[Variable] = []
         self.line: Line | None = None  # where new expressions come from
+        self.first_use: dict[Expression, int] = {}  # the order in which the code came to each
         self._made: dict[Hashable, Expression] = {}
+        self._bits = itertools.count()
 
-    def variable(self, values: Sequence[Any], *, is_guess: bool = False) -> Variable:
+    def variable(self, values: Sequence[Any], *, is_guess: bool = False, is_known: bool = False) -> Variable:
         number = len(self.variables)
-        self.variables.append(Variable(Variable, (), (), 1 << number, None, number, values, is_guess))
+        self.variables.append(
+            Variable(Variable, (), (), 1 << next(self._bits), None, number, values, is_guess, is_known)
+        )
         return self.variables[-1]
+
+    def copy(self, known: Variable) -> Variable:
+        """A variable that is swept as if it had nothing to do with the known one, and is then given the same value."""
+        return dataclasses.replace(known, support=1 << next(self._bits), is_copy=True)
 
     def step(self, function: Callable[..., Any], *args: Any) -> Any:
         """The expression of a call. Without any expression among the arguments it is the call's value."""
@@ -109,6 +124,8 @@ class Graph:
         key = tuple(part if isinstance(part, Expression) else value_key(part) for part in (function, *args))
         if key not in self._made:
             self._made[key] = Expression(function, args, operands, support_of(operands), self.line)
+            for operand in operands:
+                self.first_use.setdefault(operand, len(self.first_use))
         return self._made[key]
 
     def choose(self, condition: Any, then: Any, otherwise: Any) -> Any:
@@ -161,7 +178,7 @@ def check_plain(value: Any) -> None:
     if type(value) in _ATOMS or isinstance(value, (*IMMUTABLE, *_CODE)):
         return
     parts: Iterable[Any]
-    if isinstance(value, tuple | list | set | frozenset | collections.deque):
+    if isinstance(value, tuple | list | set | frozenset | collections.deque | KeysView | ItemsView):
         parts = value
     elif type(value) in (dict, collections.Counter, collections.OrderedDict):  # reading a defaultdict would change it
         parts = value.items()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 import functools
 import inspect
 import itertools
@@ -14,7 +15,8 @@ from typing import Any
 from algebra.engine.lists import prelude
 from algebra.engine.lists.calling import OnlyIf, WithKeywords, in_order
 from algebra.engine.lists.containers import CHANGING, Containers, is_plain_sort
-from algebra.engine.lists.expressions import Expression, Obstacle, support_of
+from algebra.engine.lists.expressions import Expression, Held, Obstacle, support_of
+from algebra.engine.lists.heaps import HEAP_FUNCTIONS, Heaps
 from algebra.engine.lists.memory import SYMBOLIC, BoundMethod, Closure, Entry, Items, Iteration, Reference, Whole, holds
 from algebra.engine.lists.objects import Objects, attempt, bounded
 
@@ -34,6 +36,8 @@ _REARRANGING: dict[Any, int | None] = {
     itertools.product: None,
     itertools.zip_longest: None,
 }
+_ORDER_BLIND = (sum, max, min, sorted, set, len, any, all)
+_LAZY = (map, filter, itertools.accumulate, itertools.takewhile, itertools.dropwhile)
 _OPERATORS = (operator.add, operator.mul, operator.mod, operator.eq, operator.ne, operator.getitem)
 
 Interpret = Callable[[Closure, Sequence[Any], dict[str, Any]], Any]
@@ -45,6 +49,7 @@ class Functions:
     def __init__(self, objects: Objects, interpret: Interpret) -> None:
         self.objects, self.interpret = objects, interpret
         self.containers = Containers(objects, lambda function, *args: self.call(function, args, {}))
+        self.heaps = Heaps(self.containers)
 
     def call(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         function, args, keywords = unwrapped(function, args, keywords)
@@ -55,6 +60,7 @@ class Functions:
         if isinstance(function, SYMBOLIC):
             return self._one_step(operator.call, [function, *args], keywords)
         if isinstance(function, types.FunctionType):
+            function = prelude.REPLACEMENTS.get(function, function)
             if _takes_collections(args, keywords) or inspect.isgeneratorfunction(function):
                 return self.interpret(closure_of(function), args, keywords)
             return self._python_step(function, args, keywords)
@@ -65,12 +71,22 @@ class Functions:
         objects, owner = self.objects, getattr(function, "__self__", None)
         if isinstance(owner, _MUTABLE) and function.__name__ in CHANGING:
             raise Obstacle("changes an object that may be shared with other code")
+        if function in _ORDER_BLIND and len(args) == 1 and "key" not in keywords:
+            args = [self.containers.in_any_order(args[0])]
         if function in _REARRANGING:
             return self._rearranged(function, args, keywords)
         if function in _OPERATORS and len(args) == 2:
             return self.containers.binary(function, *args)
         if function is sorted and len(args) == 1 and is_plain_sort(keywords):
             return self.containers.sorted(args[0], **keywords)
+        if function in HEAP_FUNCTIONS and args and not keywords:
+            return self.heaps.call(function, *args)
+        if function is itertools.groupby:
+            groups = self.interpret(closure_of(prelude.groupby), args, keywords)
+            objects.write(groups, dataclasses.replace(objects.content(groups), has_groups=True))
+            return groups
+        if function is collections.defaultdict and len(args) == 1 and args[0] is not None and not keywords:
+            return self._default_dict(args[0])
         if function is list and not args:
             return objects.new(Items(()))
         if args and not keywords and (result := self._of_collection(function, *args)) is not NotImplemented:
@@ -78,14 +94,15 @@ class Functions:
         by_item = bool(args) and bool(objects.items(args[0]) or objects.is_iterator(args[0]))
         if type(owner) is str and function.__name__ == "join" and len(args) == 1 and by_item:
             return self.call(prelude.join, [owner, *args], {})
+        if function is collections.Counter and len(args) == 1 and by_item and not keywords:
+            return self.containers.counters.counter(args[0])
         if function not in prelude.REPLACEMENTS:
             return NotImplemented
         if function in (any, all) and len(args) == 1 and objects.is_iterator(args[0]):
             args = [objects.alone(args[0])]
         if len(args) == 1 and not by_item and not keywords:  # it is one value already, and its order does not matter
-            listed = args[0] if function is collections.Counter else objects.native(in_order, args[0])
-            return self._one_step(function, [listed], {})
-        if _takes_collections(args, keywords) or function in (map, filter, itertools.accumulate):
+            return self._one_step(function, [objects.native(in_order, args[0])], {})
+        if _takes_collections(args, keywords) or function in _LAZY:
             return self.interpret(closure_of(prelude.REPLACEMENTS[function]), args, keywords)
         return NotImplemented
 
@@ -114,6 +131,15 @@ class Functions:
             items = Items(objects.entries(first))
             return objects.native(tuple, objects.new(items)) if items.certain is None else tuple(items.certain)
         return NotImplemented
+
+    def _default_dict(self, factory: Held) -> Reference:
+        """The factory is called once, so it must be one that always gives the same."""
+        if factory in (int, float, bool, str, tuple, frozenset):
+            return self.containers.counters.default_dict(factory())
+        is_literal = isinstance(factory, Closure) and not factory.cells and not factory.defaults
+        if not is_literal or holds(default := self.call(factory, [], {}), SYMBOLIC):
+            raise Obstacle("makes a defaultdict whose values may change in place")
+        return self.containers.counters.default_dict(default)
 
     def _next(self, iterator: Any, *default: Any) -> Any:
         iteration = self.objects.content(iterator)

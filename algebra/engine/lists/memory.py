@@ -10,13 +10,23 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from algebra.engine.lists.calling import Method, OnCopy
-from algebra.engine.lists.expressions import UNDEFINED, Expression, Graph, Obstacle
+from algebra.engine.lists.expressions import UNDEFINED, Expression, Graph, Held, Line, Obstacle
+
+
+class MissingKey(NamedTuple):
+    """A reading of a defaultdict, which in Python adds the key if it is missing."""
+
+    conditions: tuple[Expression, ...]
+    mapping: Held
+    key: Held
+    line: Line | None
 
 
 class Reference:
     """The identity of a list, set, dict, iterator or closure cell. What it holds is in the heap of each path."""
 
     frozen = False  # whether its contents were copied into a value, which would miss a later change
+    missed: tuple[MissingKey, ...] = ()  # for a defaultdict, the keys that its contents may lack
 
 
 class Entry(NamedTuple):
@@ -58,6 +68,7 @@ class Iteration:
     position: int = 0
     in_step: bool = False  # whether entry i comes from item i of the lists read, so that earlier items may change
     endless: bool = False  # whether the entries are only the first of infinitely many
+    has_groups: bool = False  # whether each entry is a key and an iterator that ends when this one goes on
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +96,7 @@ class Unusable:
 
 
 Heap = dict[Reference, Any]
-_APPENDED = OnCopy(Method("append"), gives_copy=True)
+APPENDED = OnCopy(Method("append"), gives_copy=True)
 _DIFFERS = Unusable("uses an iterator or a function that depends on a branch")
 SYMBOLIC = (Expression, Reference, Closure, BoundMethod, Unusable)
 
@@ -101,6 +112,7 @@ class Memory:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.perhaps_unbound: set[Expression] = set()
+        self.missed: list[MissingKey] = []  # of the defaultdicts that were then used as a whole
 
     def snapshot(self, value: Any, heap: Heap, *, freeze: bool = True) -> Any:
         """The value as a single constant or expression, for ordinary Python to work on."""
@@ -109,6 +121,7 @@ class Memory:
         if isinstance(value, Reference):
             content = heap[value]
             value.frozen |= freeze
+            self.missed += value.missed
             if isinstance(content, Items):
                 return self.listed(content.entries, heap)
             value = content.value if isinstance(content, Whole) else content
@@ -126,7 +139,7 @@ class Memory:
             if present is True and isinstance(result, list) and not isinstance(value, Expression):
                 result.append(value)
             else:
-                result = self.graph.choose(present, self.graph.step(_APPENDED, result, value), result)
+                result = self.graph.choose(present, self.graph.step(APPENDED, result, value), result)
         return result
 
     def merged_heap(self, condition: Any, then: Heap, otherwise: Heap) -> Heap:

@@ -18,6 +18,7 @@ MAX_ITEMS = 1 << 16  # of one list or iterator
 _ENDLESS = (itertools.count, itertools.cycle, itertools.repeat)
 _ENDLESS_ITEMS = 1 << 12
 _TAKEN = Unusable("uses one iterator in two places")
+_PASSED = Unusable("uses a group after `groupby` has gone on")
 
 
 class Objects:
@@ -116,6 +117,7 @@ class Objects:
     def advance(self, iterator: Any) -> Entry | None:
         """The next entry, or None at the end."""
         iteration = self._unchanged(iterator)
+        self._end_groups(iteration, max(iteration.position - 1, 0), iteration.position)
         if iteration.position == len(iteration.entries):
             if iteration.endless:
                 raise Obstacle("goes through an endless iterator")
@@ -128,6 +130,7 @@ class Objects:
         iterator = self.iterator(value)
         iteration = self._unchanged(iterator)
         self.path.heap[iterator] = _TAKEN
+        self._end_groups(iteration, 0, len(iteration.entries))
         if not iteration.position:
             return iteration
         return Iteration(iteration.entries[iteration.position :], iteration.read, endless=iteration.endless)
@@ -151,6 +154,10 @@ class Objects:
                     raise Obstacle("changes a variable or a list from within a generator")
                 self.path.heap[reference] = _TAKEN
         return self.new(Iteration(entries, read, in_step=in_step))
+
+    def _end_groups(self, iteration: Iteration, start: int, stop: int) -> None:
+        if iteration.has_groups:
+            self.path.heap.update({group: _PASSED for _, (_, group) in iteration.entries[start:stop]})
 
     def _unchanged(self, iterator: Any) -> Iteration:
         iteration = self.content(iterator)

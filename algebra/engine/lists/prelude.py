@@ -6,9 +6,9 @@ step, such as `_larger`, is a function of its own: the interpreter calls a funct
 """
 
 import bisect
-import collections
 import enum
 import functools
+import heapq
 import itertools
 import math
 import operator
@@ -109,13 +109,6 @@ def _frozenset(values=(), /):
     return frozenset(_set(values))
 
 
-def _counter(values, /):
-    counts = collections.Counter()
-    for value in values:
-        counts[value] += 1
-    return counts
-
-
 def _map(function, /, *sequences):
     if len(sequences) == 1:
         for value in sequences[0]:
@@ -153,6 +146,46 @@ def _accumulate(iterable, func=None, *, initial=None):
     for value in iterable:
         started, total = True, (func or operator.add)(total, value) if started else value
         yield total
+
+
+def _takewhile(test, values, /):
+    is_taking = True
+    for value in values:
+        is_taking = is_taking and bool(test(value))
+        if is_taking:
+            yield value
+
+
+def _dropwhile(test, values, /):
+    is_dropping = True
+    for value in values:
+        is_dropping = is_dropping and bool(test(value))
+        if not is_dropping:
+            yield value
+
+
+def groupby(iterable, key=None):
+    """A group is given when it ends, so that it depends on no later value but the next."""
+    current, group = _MISSING, []
+    for value in iterable:
+        rank = value if key is None else key(value)
+        if current is _MISSING:
+            current = rank
+        elif not _matches(current, rank):
+            yield current, iter(group.copy())
+            current = rank
+            group.clear()
+        group.append(value)
+    if current is not _MISSING:
+        yield current, iter(group)
+
+
+def _nsmallest(n, iterable, key=None):
+    return (sorted(iterable) if key is None else sorted(iterable, key=key))[: max(n, 0)]
+
+
+def _nlargest(n, iterable, key=None):
+    return (sorted(iterable, reverse=True) if key is None else sorted(iterable, key=key, reverse=True))[: max(n, 0)]
 
 
 def _matches(first, second):
@@ -229,9 +262,12 @@ REPLACEMENTS = {
     min: _min,
     set: _set,
     frozenset: _frozenset,
-    collections.Counter: _counter,
     map: _map,
     filter: _filter,
     functools.reduce: _reduce,
     itertools.accumulate: _accumulate,
+    itertools.takewhile: _takewhile,
+    itertools.dropwhile: _dropwhile,
+    heapq.nsmallest: _nsmallest,
+    heapq.nlargest: _nlargest,
 }

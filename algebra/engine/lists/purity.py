@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import time
 import types
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from algebra.runtime.fingerprints import fingerprint, is_library, is_library_fil
 
 _WATCHED_CALLS = 32  # of each function
 _SECONDS = 0.25  # in all, since a helper may name a large table
-_CONTAINERS = (list, set, dict, collections.deque, np.ndarray)
+_CONTAINERS = (list, set, dict, collections.deque, np.ndarray, KeysView, ItemsView)
 _STATELESS = (str, bytes, type(None), tuple, frozenset, types.ModuleType, Method, SumModulo, *IMMUTABLE)
 _NOT_WATCHED = (*_STATELESS, *_CONTAINERS)  # `call_on_values` sees a change in a container
 

@@ -35,16 +35,30 @@ class Stage:
 
 
 def schedule(roots: Sequence[Expression], arithmetic: Arithmetic) -> list[Stage]:
-    """The narrower of two orders: as the variables were given, and as the computation comes to them.
+    """The narrowest of three orders of the variables: as given, as the roots need them, and as the code used them.
 
     The last stage remembers the first root. The other roots are only computed.
     """
     met = postorder(roots, lambda step: sorted(step.operands, key=lambda operand: -operand.support.bit_count()))
-    as_met = [step for step in met if isinstance(step, Variable) and not step.is_guess]
+    as_met = [step for step in met if isinstance(step, Variable) and not step.is_guess and not step.is_copy]
     guesses = [step for step in met if isinstance(step, Variable) and step.is_guess]
     as_given = sorted(as_met, key=lambda variable: variable.number)
-    orders = [as_given] if as_met == as_given else [as_given, as_met]
-    return min((_stages(roots, [*guesses, *order], arithmetic) for order in orders), key=width)
+    as_used = sorted(as_given, key=lambda variable: arithmetic.graph.first_use.get(variable, 0))
+    orders = dict.fromkeys(map(tuple, (as_given, as_met, as_used)))
+    return min((_stages(roots, _with_copies([*guesses, *order], met), arithmetic) for order in orders), key=width)
+
+
+def _with_copies(order: Sequence[Variable], steps: Sequence[Expression]) -> list[Variable]:
+    """Each copy is read just when all else that its step needs is known. `steps` come after their operands."""
+    ready: dict[Expression, int] = {variable: place for place, variable in enumerate(order)}
+    copies = []
+    for step in steps:
+        if step.operands:
+            ready[step] = max(ready.get(operand, -1) for operand in step.operands)
+            new = [operand for operand in step.operands if isinstance(operand, Variable) and operand not in ready]
+            ready.update(dict.fromkeys(new, ready[step]))
+            copies += new
+    return sorted([*order, *copies], key=ready.__getitem__)
 
 
 def width(stages: Sequence[Stage]) -> float:

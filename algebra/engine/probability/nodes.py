@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +38,14 @@ class Input(Node):
     @property
     def width(self) -> int:
         return len(self.values) * math.prod(map(len, self.carriers))
+
+
+@dataclass(eq=False, kw_only=True)
+class Letter(Input):
+    """One letter of a known sequence, as the number at this `place` in what `spelling` makes of the term's value."""
+
+    spelling: Callable[[Value], list[int]]
+    place: int
 
 
 @dataclass(eq=False)

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from algebra.arrays.columns import Column, to_numpy
+from algebra.arrays.columns import Column, items, to_numpy
 from algebra.engine.probability.circuit import Circuit, Step
 from algebra.engine.probability.evidence import Evidence
 from algebra.engine.probability.inference import Inference, Known, Query, Readings
+from algebra.engine.probability.nodes import Letter
 from algebra.engine.probability.tables import positions_in
 
 if TYPE_CHECKING:
@@ -59,8 +60,8 @@ class Plan(Inference):
         self._given = [node for node in circuit.inputs if not node.random]
         # A known value may have gone into the plan and left no input, as a factor that was the same in every example.
         self._assumed = {node.term: node.values for node in query.translation.given if node.term.variables}
-        self._assumed |= {node.term: node.values for node in self._given}
-        self.known = list(dict.fromkeys([*self._evidence.terms, *self._assumed]))
+        self._assumed |= {node.term: node.values for node in self._given if not isinstance(node, Letter)}
+        self.known = list(dict.fromkeys([*self._evidence.terms, *self._assumed, *(node.term for node in self._given)]))
         self._tensor_plans: dict[torch.device, TensorPlan] = {}
 
     @cached_property
@@ -143,9 +144,14 @@ class Plan(Inference):
 
     def _certain(self, known: Known) -> list[np.ndarray]:
         """For each input that is not random, logits that put all weight on each example's value."""
-        parts = []
+        parts, spelled = [], {}
         for node in self._given:
-            positions = positions_in(node.values, to_numpy(known[node.term]))
+            if isinstance(node, Letter):
+                if (key := (node.term, id(node.spelling))) not in spelled:
+                    spelled[key] = np.array(list(map(node.spelling, items(known[node.term]))))
+                positions = spelled[key][:, node.place]
+            else:
+                positions = positions_in(node.values, to_numpy(known[node.term]))
             parts.append(np.where(positions[:, None] == np.arange(node.width), np.float32(0), np.float32(-np.inf)))
         return parts
 

@@ -1,6 +1,8 @@
 """The nodes of a plain Python function of many random values: small automata where it has them, or else one table."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+import copy
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -16,12 +18,14 @@ from algebra.engine.lists.expressions import Graph, Obstacle
 from algebra.engine.probability.diagrams import as_node
 from algebra.engine.probability.limits import Limits
 from algebra.engine.probability.linear import weighted_sum
-from algebra.engine.probability.nodes import Computed, Input, Node, graph
+from algebra.engine.probability.nodes import Computed, Input, Letter, Node, Observed, Required, graph
 from algebra.engine.probability.tables import Tables
 from algebra.errors import AlgebraError, OperatorError, brief
 from algebra.runtime.watchdog import Overdue
+from algebra.syntax.sequences import elements_of
 from algebra.syntax.sorts import ANY
 from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Term
 from algebra.typing import Value
 
 _EFFORT = 0.05  # the share of the limits on tables that finding the values of the arguments may use
@@ -42,24 +46,38 @@ class PythonFunctions:
     def node(self, operator: Operator, args: list[Argument]) -> Node:
         """The node of a call."""
         nodes = list(dict.fromkeys(_nodes_in(args)))
-        found = self._decomposition(operator, args, nodes)
-        if found is None:
-            return _as_table(operator, args, nodes)
-        parts = [(_automaton_node(automaton, nodes), weight) for automaton, weight in found.parts]
-        result = parts[0][0] if found.constant is None else weighted_sum(parts, found.constant, chain=False)
-        return _within_sort(operator, result) if operator.symbol.result.finite else result
+        return _call_node(self._decomposition(operator, args, nodes, None), operator, args, nodes)
 
-    def _decomposition(self, operator: Operator, args: list[Argument], nodes: Sequence[Node]) -> Decomposition | None:
+    def observed(self, operator: Operator, args: list[Argument], seen: Term) -> Observed | Required:
+        """The condition that a call gives the value of a known term. A long sequence is compared letter by letter."""
+        nodes, elements = list(dict.fromkeys(_nodes_in(args))), elements_of(seen)
+        found = self._decomposition(operator, args, nodes, math.inf if elements is None else len(elements))
+        if found is None or found.spelling is None:
+            return Observed((_call_node(found, operator, args, nodes),), seen, candidates=False)
+        spelling, inputs = found.spelling, dict(enumerate(nodes))
+        for place in range(spelling.length):
+            letter = Letter((), seen, np.arange(len(spelling.alphabet)), random=False, spelling=spelling, place=place)
+            inputs[found.first_letter + place] = letter
+        return Required((_automaton_node(found.parts[0][0], inputs),))
+
+    def _decomposition(
+        self, operator: Operator, args: list[Argument], nodes: Sequence[Node], observed_length: float | None
+    ) -> Decomposition | None:
         name, expressions, form = operator.symbol.name, Graph(), None
         try:
-            variables = {node: expressions.variable(items(values)) for node, values in _values_of(nodes).items()}
-            form = value_key(_replaced(args, lambda n: (Node, variables[n].number, variables[n].values)))
+            variables = {
+                node: expressions.variable(items(values), is_known=isinstance(node, Input) and not node.random)
+                for node, values in _values_of(nodes).items()
+            }
+            described = {node: (Node, v.number, v.values, v.is_known) for node, v in variables.items()}
+            form = value_key([observed_length, _replaced(args, described.__getitem__)])
             if (earlier := _obstacles.get(operator, {}).get(form)) and not earlier[1].changed():
                 self._note(earlier[0])
                 return None
             if (key := (operator, form)) not in self._found:
                 self._found[key] = None
-                self._found[key] = decompose(operator.function, expressions, _replaced(args, variables.__getitem__))
+                given = _replaced(args, variables.__getitem__)
+                self._found[key] = decompose(operator.function, expressions, given, observed_length)
                 self._note(f"{name} is {self._found[key]}")
             return self._found[key]
         except Obstacle as obstacle:
@@ -105,8 +123,18 @@ def _values_of(nodes: Sequence[Node]) -> dict[Node, np.ndarray]:
     return {node: values[node] for node in nodes}
 
 
-def _automaton_node(automaton: Automaton, nodes: Sequence[Node]) -> Node:
-    positions = [_position(nodes[variable.number], variable.values) for variable in automaton.variables]
+def _call_node(found: Decomposition | None, operator: Operator, args: list[Argument], nodes: Sequence[Node]) -> Node:
+    if found is None:
+        return _as_table(operator, args, nodes)
+    parts = [(_automaton_node(automaton, dict(enumerate(nodes))), weight) for automaton, weight in found.parts]
+    result = parts[0][0] if found.constant is None else weighted_sum(parts, found.constant, chain=False)
+    return _within_sort(operator, result) if operator.symbol.result.finite else result
+
+
+def _automaton_node(automaton: Automaton, nodes: Mapping[int, Node]) -> Node:
+    """`nodes` has that of each variable, by its number."""
+    read = [copy.copy(nodes[v.number]) if v.is_copy else nodes[v.number] for v in automaton.variables]
+    positions = [_position(node, variable.values) for node, variable in zip(read, automaton.variables, strict=True)]
     if len(positions) == 1:
         (variable,), results = automaton.variables, [automaton.outputs[state] for state in automaton.transitions[0][0]]
         if value_key(results) == value_key(list(variable.values)):
@@ -116,7 +144,7 @@ def _automaton_node(automaton: Automaton, nodes: Sequence[Node]) -> Node:
 
 def _position(node: Node, values: Sequence[Value]) -> Node:
     """The node of a value's position among the values."""
-    if all(type(value) in (int, bool) and value == place for place, value in enumerate(values)):
+    if isinstance(node, Letter) or all(type(v) in (int, bool) and v == place for place, v in enumerate(values)):
         return node
     places = {value_key(value): place for place, value in enumerate(values)}
     return Computed((node,), Operator(Symbol("position", (ANY,), ANY), lambda value: places[value_key(value)]))

@@ -12,7 +12,7 @@ from algebra.arrays.columns import Column, as_column
 from algebra.arrays.keys import value_key
 from algebra.arrays.operators import Operator
 from algebra.engine.probability.nodes import Computed, Input, Node, Observed, Required
-from algebra.engine.probability.python_functions import PythonFunctions
+from algebra.engine.probability.python_functions import Argument, PythonFunctions
 from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.reference import evaluate
@@ -60,13 +60,23 @@ class Translation:
             unknown = [arg for arg in part.args if arg in self.random]
             if _is(part, equal) and len(unknown) == 1:
                 seen = next(arg for arg in part.args if arg not in self.random)
-                found.append(Observed((self.node(unknown[0]),), seen, candidates=False))
+                found.append(self._observation(unknown[0], seen))
             elif _is(part, among) and unknown == [part.args[0]] and not has_candidates:
                 has_candidates = True
                 found.append(Observed((self.node(unknown[0]),), part.args[1], candidates=True))
             else:
                 found.append(Required((self.node(part),)))
         return found
+
+    def _observation(self, term: Term, seen: Term) -> Node:
+        """The condition that a random term has the value of a known one."""
+        if term not in self.nodes and not term.sort.finite and (args := self._arguments_of_function(term)) is not None:
+            assert isinstance(term, Apply)
+            condition = self._functions.observed(self.algebra.operator(term), args, seen)
+            if not isinstance(condition, Observed):
+                return condition
+            self.nodes[term] = condition.args[0]
+        return Observed((self.node(term),), seen, candidates=False)
 
     def node(self, term: Term) -> Node:
         if term not in self.random:
@@ -96,12 +106,19 @@ class Translation:
             )
         assert isinstance(term, Apply)
         operator = self.algebra.operator(term)
-        is_plain_python = elements_of(term) is None and not operator.batched
-        if is_plain_python and (len(term.args) >= _MANY or any(elements_of(arg) for arg in term.args)):
-            known: dict[Term, Node] = {}
-            return self._functions.node(operator, [self._spread(arg, known) for arg in term.args])
+        if (spread := self._arguments_of_function(term)) is not None:
+            return self._functions.node(operator, spread)
         args = [evaluate(self.algebra, arg, {}) if arg in self.constant else self.node(arg) for arg in term.args]
         return self._applied(operator, args)
+
+    def _arguments_of_function(self, term: Term) -> list[Argument] | None:
+        """None unless the term calls plain Python on so many values that its structure is worth finding."""
+        if not isinstance(term, Apply) or term in self.draws or elements_of(term) is not None:
+            return None
+        has_many = len(term.args) >= _MANY or any(elements_of(arg) for arg in term.args)
+        known: dict[Term, Node] = {}
+        is_worth = has_many and not self.algebra.operator(term).batched
+        return [self._spread(arg, known) for arg in term.args] if is_worth else None
 
     def _spread(self, term: Term, known: dict[Term, Node]) -> Node | Value:
         """A constant's value, a Python list for a list of terms, and otherwise the term's node."""

@@ -1,11 +1,12 @@
 """Functions of a list of digits, as people write them."""
 
 import functools
+import heapq
 import itertools
 import math
 import operator
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 
 DOUBLED = [0, 2, 4, 6, 8, 1, 3, 5, 7, 9]
 
@@ -145,7 +146,60 @@ def rises(ds):
             yield b - a
 
 
+def commonest_remainder(ds):
+    counts = defaultdict(int)
+    for d in ds:
+        counts[d % 2] += 1
+    return max(counts, key=lambda remainder: counts[remainder]), len(counts)
+
+
+def last_places(ds):
+    places = defaultdict(lambda: -1)
+    for place, d in enumerate(ds):
+        if d < 2:
+            places[d] = place % 3
+    return sum(places[d] for d in range(3))
+
+
+def two_largest_by_heap(ds):
+    heap = []
+    for d in ds:
+        heapq.heappush(heap, d)
+        if len(heap) > 2:
+            heapq.heappop(heap)
+    return tuple(heap)
+
+
+def smallest_after_changes(ds):
+    heapq.heapify(ds)
+    heapq.heapreplace(ds, 4)
+    return heapq.heappushpop(ds, 1) + ds[0]
+
+
+def collapsed(ds):
+    return [d for d, _ in itertools.groupby(ds) if d != 0]
+
+
+def collapsed_text(ds):
+    text, last = "", None
+    for d in ds:
+        if d and d != last:
+            text += "x" * (d % 2) + str(d)
+        last = d
+    return text
+
+
 SMALL_STATE = {
+    "runs": lambda ds: len(list(itertools.groupby(ds))),
+    "longest odd run": lambda ds: max(sum(odd for _ in run) for odd, run in itertools.groupby(ds, lambda d: d % 2)),
+    "collapses to one letter": lambda ds: collapsed(ds) == [3] or collapsed_text(ds) == "x1",
+    "counts in order": lambda ds: [(key, n > 3) for key, n in Counter(d % 2 for d in ds).items()],
+    "largest count": lambda ds: max(Counter(d % 4 for d in ds).values()),
+    "two counts": lambda ds: (counts := Counter(ds))[3] > counts[4],
+    "two largest": lambda ds: sum(heapq.nlargest(2, ds)),
+    "small ones after the large": lambda ds: len(
+        list(itertools.takewhile(lambda d: d < 5, itertools.dropwhile(lambda d: d > 4, ds)))
+    ),
     "sum": sum,
     "max": max,
     "sum modulo": lambda ds: sum(ds) % 7,
@@ -193,7 +247,7 @@ SMALL_STATE = {
         for function in (
             *(luhn_in_place, luhn_by_text, luhn_by_divmod, luhn_by_table, balanced, balanced_by_stack, deepest),
             *(longest_run, first_repeat, leading_zeros, until_nine, digital_root, recursive_sum, checked),
-            state_machine,
+            *(state_machine, commonest_remainder, last_places, two_largest_by_heap, smallest_after_changes),
         )
     },
 }

@@ -1,5 +1,8 @@
 """Random programs over a list of small numbers, with branches, loops, early exits and shared mutable objects."""
 
+import collections
+import heapq
+import itertools
 import random
 
 NUMBERS = [
@@ -7,20 +10,30 @@ NUMBERS = [
     "len({l})", "sum({l})", "max({l}, default=0)", "min({l})", "{l}[{n}]", "{l}[0]", "{l}[-1]", "{l}.count({n})",
     "sum(x * {n} for x in {l} if x != {n})", "len(set({l}))", "len(seen)", "sorted({l})[0]", "{l}.index({n})",
     "({b} or {n})", "({n} and {n})", "int({b})", "next(iter({l}), 7)", "table.get({n}, 0)", "twice({n})", "{n} / 2",
+    "tally[{n}]", "len(tally)", "sum(tally[k] for k in {l})", "Counter({l})[1]",
+    "max(Counter({l}).values(), default=0)",
+    "sum(len(list(g)) * k for k, g in groupby({l}))", "len(list(groupby({l}, lambda x: x > {n})))", "len(text)",
 ]  # fmt: skip
 TESTS = [
     "{n} < {n}", "{n} == {n}", "{n} in {l}", "{n} in seen", "not {b}", "({b} and {b})", "({b} or {b})", "bool({l})",
     "any(x > {n} for x in {l})", "all({l})", "{l} == {l}", "0 < {n} <= {n}", "({b}) is True", "{l} == sorted({l})",
+    "{l} == [1, 3]", "tuple({l}) != ({n},)", "text == '13'", "{n} in tally",
 ]  # fmt: skip
 LISTS = [
     "{l}[1:]", "{l}[::-1]", "({l} + {l})", "[{n}, {n}]", "[x + {n} for x in {l}]", "[x for x in {l} if x > {n}]",
     "sorted({l})", "list(reversed({l}))", "({l} if {b} else {l})", "[x * y for x, y in zip({l}, {l})]",
     "[i + x for i, x in enumerate({l})]", "list(lazy)", "list(seen)", "max({l}, {l})",
+    "[k for k, _ in groupby({l})]", "[sum(g) for _, g in list(groupby({l}))]", "list(tally)",
+    "heapq.nlargest({n}, {l})", "heapq.nsmallest(2, {l})",
+    "[k * n for k, n in Counter({l}).items()]", "list(takewhile(bool, {l}))", "list(dropwhile(bool, {l}))",
 ]  # fmt: skip
 SIMPLE = [
     "a = {n}", "b = {n}", "a += {n}", "c = {n}", "a, b = b, a", "us = {l}", "vs = us", "us = ds", "us.append({n})",
     "vs.append({n})", "us += [{n}]", "seen.add({n})", "table[{n}] = {n}", "us[0] = {n}", "ds[-1] = {n}",
     "a = us.pop()", "us.sort()", "lazy = (x + a for x in {l})", "bump()", "a = c",
+    "tally[{n}] += 1", "tally[{n}] = {n}", "text += str({n})", "us.clear()", "heapq.heapify(ds)",
+    "a = heapq.heappop(us)",
+    "heapq.heappush(us, {n})", "a = heapq.heappushpop(ds, {n})", "b = heapq.heapreplace(us, {n})",
 ]  # fmt: skip
 LEAVES = {
     "n": ["a", "b", "ds[0]", "ds[1]", "ds[2]", "0", "1", "2"],
@@ -29,7 +42,7 @@ LEAVES = {
 }
 OPENING = """def f(ds):
     a, b, us, vs, seen, table = 0, 1, [1], [], set(), {}
-    lazy = iter(ds)
+    lazy, tally, text = iter(ds), defaultdict(int), ""
     def bump():
         nonlocal b
         b += 1
@@ -74,7 +87,7 @@ def random_program(seed):
 
     ending = filled(rng.choice(["return {n}", "return a, b, {l}", "return {b}, us, vs"]), 2)
     text = OPENING + "\n".join(indented([*block(2, False), ending]))
-    namespace = {"twice": twice}
+    namespace = {"twice": twice, "heapq": heapq, **vars(collections), **vars(itertools)}
     exec(compile(text, "<program>", "exec"), namespace)
     return text, namespace["f"]
 

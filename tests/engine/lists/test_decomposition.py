@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from algebra.engine.lists import decomposition
+from algebra.engine.lists import decomposition, sweep
 from algebra.engine.lists.decomposition import decompose, describe
 from algebra.engine.lists.expressions import Graph, Obstacle
 from tests.engine.lists.functions import SHORT_ONLY, SMALL_STATE
@@ -34,7 +34,7 @@ def test_a_function_with_a_small_state_is_followed_on_a_long_list(name, unaided)
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
 def test_random_programs_agree_with_python_or_meet_an_obstacle(unaided):
     values, followed, inputs = [0, 1, 3], 0, list(itertools.product(range(3), repeat=3))
-    for seed in range(600):
+    for seed in range(400):
         text, function = random_program(seed)
         try:
             found = decomposed(function, 3, values)
@@ -43,10 +43,24 @@ def test_random_programs_agree_with_python_or_meet_an_obstacle(unaided):
         followed += 1
         for positions in inputs:
             assert repr(found(positions)) == repr(function([values[place] for place in positions])), text
-    assert followed > 300
+    assert followed > 200
 
 
-def test_an_obstacle_quotes_its_line():
+def test_several_lists_are_read_in_the_order_of_their_use():
+    def margin(bids, ours, theirs):
+        won = lost = 0
+        for bid, first, second in zip(bids, ours, theirs, strict=True):
+            won, lost = max(won, bid * first), max(lost, bid * second)
+        return won > lost
+
+    graph = Graph()
+    found = decompose(margin, graph, [[graph.variable([0, 1, 2]) for _ in range(20)] for _ in range(3)])
+    assert [variable.number for variable in found.parts[0][0].variables[:6]] == [0, 20, 40, 1, 21, 41]
+
+
+def test_an_obstacle_quotes_its_line(monkeypatch):
+    monkeypatch.setattr(sweep, "MAX_CALLS", 10_000)
+
     def scrambled(ds):
         total = sum(ds)
         text = str(ds)

@@ -5,9 +5,23 @@ import math
 import pytest
 import torch
 
-from algebra import Algebra, Bool, Lifted, LimitError, OperatorError, Seq, Sort, Var, each
-from algebra.engine.lists import sweep
-from tests.engine.lists.functions import SMALL_STATE
+from algebra import (
+    Algebra,
+    Bool,
+    Examples,
+    Lifted,
+    LimitError,
+    Neural,
+    OperatorError,
+    Seq,
+    Sort,
+    Task,
+    Var,
+    each,
+    equal,
+)
+from algebra.engine.lists import decomposition, sweep
+from tests.engine.lists.functions import SMALL_STATE, collapsed, collapsed_text
 
 Digit, Number = Sort("Digit", range(10)), Sort("Number")
 
@@ -72,6 +86,33 @@ def test_arguments_may_be_computed_shared_constant_or_separate():
     ]:
         expected = by_enumeration(function, range(10), logits)[value]
         assert Lifted(algebra, term).log_prob(logits, [value]).exp().item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("function", [collapsed, collapsed_text, lambda ds: tuple(d for d in ds if d > 2)])
+def test_a_sequence_that_is_compared_letter_by_letter_agrees_with_enumeration(function, monkeypatch):
+    monkeypatch.setattr(decomposition, "_FEW_RESULTS", 0)
+    values, logits = [7, 0, 3, 4], torch.randn(1, 4, 4, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    layer, is_text = lifted(function, 4, Sort("Some", values)), function is collapsed_text
+    expected = by_enumeration(lambda ds: function(ds) if is_text else tuple(function(ds)), values, logits)
+    expected.update(dict.fromkeys([(9,), "9", (3,) * 9, "x3" * 9, () if is_text else "", None], 0))
+    found = layer.log_prob(logits.expand(len(expected), -1, -1), list(expected)).exp()
+    assert layer.exact and found.tolist() == pytest.approx(list(expected.values()))
+
+
+@pytest.mark.parametrize("is_compared_inside", [False, True])
+def test_the_collapse_of_ctc_has_the_loss_of_torch(is_compared_inside):
+    algebra, xs, ys = Algebra(), Var("xs", Seq(Sort("Frame"))), Var("ys", Seq(Digit))
+    module, frames = torch.nn.Linear(3, 10), torch.randn(3, 12, 3, generator=torch.Generator().manual_seed(0))
+    digits = each(algebra.hole("digit", [xs.sort.element], Digit, Neural(module)), xs)
+    if is_compared_inside:
+        term = algebra.define("reads", [Seq(Digit)] * 2, Bool, lambda ds, wanted: collapsed(ds) == wanted)(digits, ys)
+    else:
+        term = equal(algebra.define("collapsed", [Seq(Digit)], Seq(Digit), collapsed)(digits), ys)
+    labels = [[1, 2, 2, 9], [], [5, 3, 5, 3]]
+    found = Task(algebra).loss(Examples(term, {xs: frames, ys: labels}), starts=1, method="exact")()
+    log_probs, joined = module(frames).log_softmax(2).transpose(0, 1), torch.tensor(list(itertools.chain(*labels)))
+    expected = torch.nn.functional.ctc_loss(log_probs, joined, [12] * 3, [4, 0, 4], reduction="none").mean()
+    assert found.item() == pytest.approx(expected.item(), rel=1e-5)
 
 
 def test_the_plan_says_what_was_found_or_what_stood_in_the_way(monkeypatch):
