@@ -6,9 +6,8 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from algebra.engine.lists.expressions import Expression, Graph, choose
+from algebra.engine.lists.expressions import Expression, Graph, Held, choose
 from algebra.syntax.traversal import postorder
 
 ADDITIONS = (operator.add, operator.iadd)
@@ -32,12 +31,12 @@ class SumModulo:
 class Arithmetic:
     """What is known of whole numbers. `values(expression)` lists the values of any expression, at some cost."""
 
-    def __init__(self, graph: Graph, values: Callable[[Expression], Sequence[Any]]) -> None:
+    def __init__(self, graph: Graph, values: Callable[[Expression], Sequence[Held]]) -> None:
         self.graph, self.values = graph, values
         self._whole: dict[Expression, bool] = {}
         self._joined_digits: set[Expression] = set()
 
-    def is_whole(self, value: Any) -> bool:
+    def is_whole(self, value: Held) -> bool:
         """Whether it is an int or a bool wherever it is defined."""
         if not isinstance(value, Expression):
             return type(value) in (int, bool)
@@ -69,7 +68,7 @@ class Arithmetic:
                         constant += outer * weight * part
         return {part: weights[part] for part in order if weights[part]}, constant
 
-    def remainder(self, value: Expression, modulus: int) -> Any:
+    def remainder(self, value: Expression, modulus: int) -> Held:
         """`value % modulus`. A sum takes the remainder after each part, so that it never has many values."""
         form = self.linear_form(value)
         if form is None:
@@ -82,11 +81,11 @@ class Arithmetic:
     def scaled(self, part: Expression, weight: int) -> Expression:
         return part if weight == 1 else self.graph.step(operator.mul, part, weight)
 
-    def decimal_number(self, text: Expression) -> Any:
+    def decimal_number(self, text: Expression) -> Held:
         """`int(text)` as a sum, if the text is joined from runs of digits of fixed lengths; and otherwise None."""
         if text.function not in ADDITIONS:
             return None
-        number: Any = 0
+        number: Held = 0
         pieces, joins = [text], []
         while pieces:
             piece = pieces.pop()
@@ -102,7 +101,7 @@ class Arithmetic:
         self._joined_digits.update(joins)
         return number
 
-    def _weighted(self, step: Expression) -> list[tuple[Any, int]] | None:
+    def _weighted(self, step: Expression) -> list[tuple[Held, int]] | None:
         """The parts that one step adds up, each with its weight."""
         if step.function in (*ADDITIONS, *_SUBTRACTIONS):
             parts = [(step.args[0], 1), (step.args[1], 1 if step.function in ADDITIONS else -1)]
@@ -114,14 +113,14 @@ class Arithmetic:
             return None
         return parts if all(map(self.is_whole, step.args)) else None
 
-    def _is_known_whole(self, value: Any) -> bool:
+    def _is_known_whole(self, value: Held) -> bool:
         return self._whole.get(value, False) if isinstance(value, Expression) else self.is_whole(value)
 
     def _undecided_operands(self, step: Expression) -> list[Expression]:
         return [] if step in self._whole else [part for part in _numbers_of(step) if isinstance(part, Expression)]
 
 
-def _numbers_of(step: Expression) -> tuple[Any, ...]:
+def _numbers_of(step: Expression) -> tuple[Held, ...]:
     """The arguments that make the step whole if they all are."""
     if step.function is choose:
         return step.args[1:]

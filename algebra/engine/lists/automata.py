@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from algebra.arrays.codes import distinct_rows
 from algebra.engine.lists.expressions import UNDEFINED, Obstacle, Variable
+from algebra.typing import Value
 
 MAX_TRANSITIONS = 1 << 21  # of one layer
 
@@ -23,14 +23,14 @@ class Automaton:
 
     variables: Sequence[Variable]
     transitions: Sequence[np.ndarray]
-    outputs: Sequence[Any]
+    outputs: Sequence[Value]
 
     @property
     def states(self) -> int:
         """The most states that it has between two variables."""
         return max(map(len, self.transitions))
 
-    def __call__(self, positions: Sequence[int]) -> Any:
+    def __call__(self, positions: Sequence[int]) -> Value:
         """The result when each variable of the graph has the value at its position."""
         state = 0
         for variable, layer in zip(self.variables, self.transitions, strict=True):

@@ -5,15 +5,15 @@ from __future__ import annotations
 import copy
 import operator
 from collections import deque
-from collections.abc import Callable, ItemsView, KeysView, Sequence, ValuesView
+from collections.abc import ItemsView, KeysView, Sequence, ValuesView
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from algebra.arrays.keys import value_key
 from algebra.engine.lists.expressions import Obstacle
 from algebra.runtime.watchdog import calls_operators
+from algebra.typing import Function, Value
 
 _MUTABLE = (list, set, dict, deque, np.ndarray)
 _VIEWS = (KeysView, ItemsView)
@@ -30,7 +30,7 @@ class Method:
 
     name: str
 
-    def __call__(self, receiver: Any, *args: Any, **keywords: Any) -> Any:
+    def __call__(self, receiver: Value, *args: Value, **keywords: Value) -> Value:
         result = getattr(receiver, self.name)(*args, **keywords)
         return list(result) if isinstance(result, ValuesView) else result
 
@@ -39,10 +39,10 @@ class Method:
 class WithKeywords:
     """Passes its last arguments by these names."""
 
-    function: Callable[..., Any]
+    function: Function
     names: tuple[str, ...]
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Value) -> Value:
         count = len(args) - len(self.names)
         return self.function(*args[:count], **dict(zip(self.names, args[count:], strict=True)))
 
@@ -51,10 +51,10 @@ class WithKeywords:
 class OnCopy:
     """Lets a function change a copy of its first argument. Gives that copy, or else what the function returned."""
 
-    function: Callable[..., Any]
+    function: Function
     gives_copy: bool
 
-    def __call__(self, container: Any, *args: Any) -> Any:
+    def __call__(self, container: Value, *args: Value) -> Value:
         changed = copy.copy(container)
         result = self.function(changed, *args)
         return changed if self.gives_copy else result
@@ -64,13 +64,13 @@ class OnCopy:
 class OnlyIf:
     """Calls a user's function only where its branch is taken, since elsewhere it might never return."""
 
-    function: Callable[..., Any]
+    function: Function
 
-    def __call__(self, taken: bool, *args: Any) -> Any:
+    def __call__(self, taken: bool, *args: Value) -> Value:
         return self.function(*args) if taken else None
 
 
-def in_order(values: Any) -> list[Any]:
+def in_order(values: Value) -> list[Value]:
     """A container's items. A set's are sorted, for a caller to whom their order does not matter."""
     if not isinstance(values, set | frozenset):
         return list(values)
@@ -80,7 +80,7 @@ def in_order(values: Any) -> list[Any]:
 
 
 @calls_operators
-def call_on_values(function: Callable[..., Any], args: Sequence[Any]) -> Any:
+def call_on_values(function: Function, args: Sequence[Value]) -> Value:
     """The result, unless it could depend on the order of a set, or the call changed an argument."""
     containers = [arg for arg in args if isinstance(arg, (*_MUTABLE, *_VIEWS, frozenset, tuple))]
     if not containers or function in _BLIND_TO_ORDER or function is in_order:
@@ -96,13 +96,13 @@ def call_on_values(function: Callable[..., Any], args: Sequence[Any]) -> Any:
     return result
 
 
-def _holds_set(value: Any) -> bool:
+def _holds_set(value: object) -> bool:
     if isinstance(value, (tuple, list, deque, dict, *_VIEWS)):
         return any(map(_holds_set, value.values() if isinstance(value, dict) else value))
     return isinstance(value, set | frozenset) and len(value) > 1
 
 
-def _is_set_operation(function: Callable[..., Any], receiver: Any) -> bool:
+def _is_set_operation(function: Function, receiver: object) -> bool:
     function = function.function if isinstance(function, OnCopy) else function
     if function in (operator.iand, operator.ior, operator.ixor, operator.isub):
         return True

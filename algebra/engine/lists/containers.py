@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import enum
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from algebra.engine.lists import prelude
 from algebra.engine.lists.arithmetic import ADDITIONS
@@ -15,6 +14,7 @@ from algebra.engine.lists.counters import Counters
 from algebra.engine.lists.expressions import Expression, Held, Obstacle, same
 from algebra.engine.lists.memory import SYMBOLIC, Entry, Items, Reference, holds
 from algebra.engine.lists.objects import MAX_ITEMS, Objects, attempt
+from algebra.typing import Function
 
 # The methods by which lists, sets, dicts and deques change, and those of them that also return something.
 _RETURNING = frozenset({"pop", "popleft", "popitem", "setdefault"})
@@ -27,11 +27,11 @@ _BY_POSITION = frozenset({"pop", "insert", "reverse", "__setitem__", "__delitem_
 _IN_PLACE = (operator.iadd, operator.isub, operator.imul, operator.iand, operator.ior, operator.ixor)
 
 
-def is_plain_sort(keywords: dict[str, Any]) -> bool:
+def is_plain_sort(keywords: dict[str, Held]) -> bool:
     return keywords.keys() <= {"reverse"} and not holds(tuple(keywords.values()), SYMBOLIC)
 
 
-def _may_be_copy(value: Any, original: Any) -> bool:
+def _may_be_copy(value: Held, original: Held) -> bool:
     """Where two branches join, a container may be replaced by a copy of its contents."""
     is_copied = original.frozen if isinstance(original, Reference) else type(original) is type(value)
     return is_copied and isinstance(value, list | set | dict)
@@ -40,12 +40,12 @@ def _may_be_copy(value: Any, original: Any) -> bool:
 class Containers:
     """`call(function, *args)` calls a function of the prelude."""
 
-    def __init__(self, objects: Objects, call: Callable[..., Any]) -> None:
+    def __init__(self, objects: Objects, call: Function) -> None:
         self.objects, self.graph, self.call = objects, objects.graph, call
         self.counters = Counters(objects)
-        self._sorted: dict[tuple[Any, ...], tuple[list[Any], bool]] = {}  # the arguments of each result of `sorted`
+        self._sorted: dict[tuple[Held, ...], tuple[list[Held], bool]] = {}  # the arguments of each result of `sorted`
 
-    def binary(self, function: Callable[..., Any], left: Any, right: Any) -> Any:
+    def binary(self, function: Function, left: Held, right: Held) -> Held:
         objects = self.objects
         if function is operator.getitem:
             return self._item(left, right)
@@ -84,14 +84,14 @@ class Containers:
         wanted = [objects.value(letter, freeze=False) for letter in items.certain]
         return spells(found.letters, [*wanted, Mark.END], objects)
 
-    def contains(self, container: Any, wanted: Any) -> Any:
+    def contains(self, container: Held, wanted: Held) -> Held:
         if self.objects.is_iterator(container):
             return self.call(prelude.contains, self.objects.alone(container), wanted)
         if self.objects.items(container) and holds(container, SYMBOLIC):
             return self.call(prelude.contains, container, wanted)
         return self.objects.native(operator.contains, container, wanted)
 
-    def identical(self, left: Any, right: Any) -> Any:
+    def identical(self, left: Held, right: Held) -> Held:
         """`left is right`. Equal values share a code, so only a singleton can be looked for in an expression."""
         if left is not right and (_may_be_copy(left, right) or _may_be_copy(right, left)):
             raise Obstacle("asks whether two values are one object")
@@ -102,7 +102,7 @@ class Containers:
         is_tuple = type(left) is tuple or type(right) is tuple
         return False if is_tuple else self.objects.native(operator.is_, left, right)
 
-    def method(self, receiver: Any, name: str, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    def method(self, receiver: Held, name: str, args: Sequence[Held], keywords: dict[str, Held]) -> Held:
         objects, items = self.objects, self.objects.items(receiver)
         if items and name in ("count", "index") and len(args) == 1:
             return self.call(prelude.count if name == "count" else prelude.index, receiver, *args)
@@ -116,14 +116,14 @@ class Containers:
             result = self._list_method(receiver, items, name, args, keywords)
             if result is not NotImplemented:
                 return result
-        function: Any = WithKeywords(Method(name), tuple(keywords)) if keywords else Method(name)
+        function: Function = WithKeywords(Method(name), tuple(keywords)) if keywords else Method(name)
         if name in CHANGING and not isinstance(receiver, Expression | tuple):
             return objects.change(receiver, function, *args, *keywords.values(), returns=name in _RETURNING)
         result = objects.native(function, objects.value(receiver, freeze=False), *args, *keywords.values())
         is_view = name in ("keys", "values", "items") and isinstance(receiver, Reference)
         return objects.view(receiver, result) if is_view else result
 
-    def sorted(self, values: Any, reverse: bool = False) -> Any:
+    def sorted(self, values: Held, reverse: bool = False) -> Held:
         """Each item of the result is an order statistic, which needs only the smallest or largest few so far."""
         objects = self.objects
         if not (objects.items(values) or objects.is_iterator(values)):
@@ -153,21 +153,21 @@ class Containers:
         """Values of one ordered type, in rising order."""
         return [self._order_statistic(listed, rank) for rank in range(len(listed))]
 
-    def are_of_one_ordered_type(self, listed: Sequence[Any]) -> bool:
+    def are_of_one_ordered_type(self, listed: Sequence[Held]) -> bool:
         """Whether they can all be compared, and those that are equal cannot be told apart."""
         values = self.objects.sweeper.values
         kinds = {type(v) for item in listed for v in (values(item) if isinstance(item, Expression) else [item])}
         return len(kinds) == 1 and kinds <= {int, bool, str}
 
-    def _order_statistic(self, listed: Sequence[Any], rank: int) -> Any:
+    def _order_statistic(self, listed: Sequence[Held], rank: int) -> Held:
         from_below = rank < len(listed) / 2
         keep, count = (prelude.keep_smallest, rank + 1) if from_below else (prelude.keep_largest, len(listed) - rank)
-        kept: Any = ()
+        kept: Held = ()
         for value in listed:
             kept = self.graph.step(keep, kept, value, count)
         return self.graph.step(operator.getitem, kept, -1 if from_below else 0)
 
-    def _item(self, container: Any, index: Any) -> Any:
+    def _item(self, container: Held, index: Held) -> Held:
         objects = self.objects
         if self.counters.has_default(container):
             return self.counters.get(container, index)
@@ -189,7 +189,7 @@ class Containers:
             return self.call(prelude.item_at, container, index)
         return objects.native(operator.getitem, container, index)
 
-    def _on_sequences(self, function: Callable[..., Any], left: Any, right: Any) -> Any:
+    def _on_sequences(self, function: Function, left: Held, right: Held) -> Held:
         if function is operator.mul and type(left) is int:
             left, right = right, left
         first, second = self.objects.items(left), self.objects.items(right)
@@ -204,7 +204,7 @@ class Containers:
             return equal if function is operator.eq else self.objects.native(operator.not_, equal)
         return NotImplemented
 
-    def _equal(self, first: list[Any], second: list[Any]) -> Any:
+    def _equal(self, first: list[Held], second: list[Held]) -> Held:
         if len(first) != len(second):
             return False
         for ranked, other in ((first, second), (second, first)):
@@ -213,7 +213,9 @@ class Containers:
                 return self.call(prelude.ascending, tuple(other[::-1] if source[1] else other))
         return self.call(prelude.equal, tuple(first), tuple(second))
 
-    def _list_method(self, receiver: Any, items: Items, name: str, args: Sequence[Any], keywords: Any) -> Any:
+    def _list_method(
+        self, receiver: Held, items: Items, name: str, args: Sequence[Held], keywords: dict[str, Held]
+    ) -> Held:
         objects, values = self.objects, items.certain
         if name == "clear" and not args:
             return objects.write(receiver, Items(()))
@@ -226,7 +228,7 @@ class Containers:
             return objects.write(receiver, result)
         if name not in _BY_POSITION or values is None or holds(tuple(args[:1]), SYMBOLIC):
             return NotImplemented
-        entries: list[Any] = list(items.entries)  # those that stay are the same objects for a loop
+        entries = list(items.entries)  # those that stay are the same objects for a loop
         if name in ("insert", "__setitem__") and len(args) == 2:
             args = [args[0], objects.entries(args[1]) if isinstance(args[0], slice) else Entry(True, args[1])]
         removed = attempt(Method(name), entries, *args)

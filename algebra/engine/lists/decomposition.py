@@ -7,10 +7,9 @@ import linecache
 import math
 import operator
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from algebra.arrays.keys import hashable, value_key
 from algebra.engine.lists.automata import Automaton
@@ -18,10 +17,12 @@ from algebra.engine.lists.concatenations import Mark, Spelling, concatenation_of
 from algebra.engine.lists.expressions import (
     Expression,
     Graph,
+    Held,
     Obstacle,
     Variable,
     choose,
     steps_of,
+    support_of,
     undefined,
 )
 from algebra.engine.lists.functions import closure_of, unwrapped
@@ -30,6 +31,7 @@ from algebra.engine.lists.memory import Entry, Items
 from algebra.engine.lists.objects import Objects, attempt
 from algebra.engine.lists.sweep import Sweeper
 from algebra.runtime.watchdog import calls_operators
+from algebra.typing import Function
 
 _FEW_RESULTS = 1 << 10  # so many are cheaper to list than to compare letter by letter
 _TRIALS = 32  # inputs on which the result is compared with the function itself
@@ -48,7 +50,7 @@ class Decomposition:
     spelling: Spelling | None = None
     first_letter: int = 0
 
-    def __call__(self, positions: Sequence[int]) -> Any:
+    def __call__(self, positions: Sequence[int]) -> Held:
         """The result when each variable has the value at its position."""
         if self.constant is None:
             return self.parts[0][0](positions)
@@ -62,7 +64,7 @@ class Decomposition:
 
 
 def decompose(
-    function: Callable[..., Any], graph: Graph, args: Sequence[Any], observed_length: float | None = None
+    function: Function, graph: Graph, args: Sequence[Held], observed_length: float | None = None
 ) -> Decomposition:
     """Find the structure of a call, or raise the `Obstacle` that stands in the way.
 
@@ -81,11 +83,11 @@ def decompose(
     return found
 
 
-def interpreted(function: Callable[..., Any], graph: Graph, args: Sequence[Any]) -> tuple[Expression, Objects]:
+def interpreted(function: Function, graph: Graph, args: Sequence[Held]) -> tuple[Expression, Objects]:
     """The expression of a call's result, and the objects that hold its steps. The arguments are as for `decompose`."""
     objects = Objects(graph)
 
-    def allocated(arg: Any) -> Any:
+    def allocated(arg: Held) -> Held:
         return objects.new(Items.of(map(allocated, arg))) if type(arg) is list else arg
 
     interpreter = Interpreter(objects)
@@ -186,22 +188,22 @@ def _check_effects(objects: Objects) -> None:
         error = sweeper.errors.get(step, "reads an unset variable" if step in objects.memory.perhaps_unbound else None)
         if not error:
             continue
-        near = [condition for condition in conditions if not condition.support & ~step.support]  # cheap to try first
+        near = [test for test in conditions if not support_of([test]) & ~step.support]  # cheap to try first
         if all(objects.is_possible([*tests, graph.step(undefined, step)]) for tests in (near, conditions)):
             raise Obstacle(error, step.line)
 
 
-def _check_trials(found: Decomposition, function: Callable[..., Any], graph: Graph, args: Sequence[Any]) -> None:
+def _check_trials(found: Decomposition, function: Function, graph: Graph, args: Sequence[Held]) -> None:
     """Catches a function that keeps a state of its own, or draws at random, in code that was not followed."""
     rng = random.Random(0)
 
-    def filled(arg: Any, positions: Sequence[int]) -> Any:
+    def filled(arg: Held, positions: Sequence[int]) -> Held:
         if isinstance(arg, Variable):
             return arg.values[positions[arg.number]]
         return [filled(item, positions) for item in arg] if type(arg) is list else arg
 
     @calls_operators
-    def call(values: list[Any]) -> Any:
+    def call(values: list[Held]) -> Held:
         return function(*values)
 
     for _ in range(_TRIALS):

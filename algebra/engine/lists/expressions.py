@@ -10,13 +10,13 @@ import itertools
 import numbers
 import types
 from collections.abc import Callable, Hashable, ItemsView, Iterable, KeysView, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from algebra.arrays.keys import value_key
 from algebra.syntax.traversal import postorder
-from algebra.typing import Value
+from algebra.typing import Function, Value
 
 Held: TypeAlias = Value
 """A Python value as the interpreter holds it: the value itself, an `Expression`, or one of the objects of `memory`."""
@@ -54,8 +54,8 @@ UNDEFINED = _Undefined.UNDEFINED
 class Expression:
     """`function(*args)`, where some arguments are expressions and the others constants."""
 
-    function: Callable[..., Any]
-    args: tuple[Any, ...]
+    function: Function
+    args: tuple[Held, ...]
     operands: tuple[Expression, ...]  # the arguments that are expressions
     support: int  # a bit for each variable that it depends on
     line: Line | None
@@ -66,29 +66,33 @@ class Variable(Expression):
     """A random input, which takes one of `values`."""
 
     number: int
-    values: Sequence[Any]
+    values: Sequence[Value]
     is_guess: bool = False  # whether it stands in for a value that is known only later
     is_known: bool = False  # whether each example gives its value
     is_copy: bool = False  # whether it reads the known variable of its number once more
 
 
-def choose(condition: Any, then: Any, otherwise: Any) -> Any:
+Condition: TypeAlias = bool | Expression
+"""True, False, or an expression with those values."""
+
+
+def choose(condition: object, then: Value, otherwise: Value) -> Value:
     return then if condition is True else otherwise
 
 
-def both(first: Any, second: Any) -> bool:
+def both(first: object, second: object) -> bool:
     return first is True and second is True
 
 
-def either(first: Any, second: Any) -> bool:
+def either(first: object, second: object) -> bool:
     return first is True or second is True
 
 
-def fails(condition: Any) -> bool:
+def fails(condition: object) -> bool:
     return condition is not True
 
 
-def undefined(value: Any) -> bool:
+def undefined(value: object) -> bool:
     return value is UNDEFINED
 
 
@@ -96,7 +100,7 @@ LOGIC = (choose, both, either, fails, undefined)  # the only functions that may 
 
 
 class Graph:
-    """Makes each expression once. A condition is True, False, or an expression with those values."""
+    """Makes each expression once."""
 
     def __init__(self) -> None:
         self.variables: list[Variable] = []
@@ -105,7 +109,7 @@ class Graph:
         self._made: dict[Hashable, Expression] = {}
         self._bits = itertools.count()
 
-    def variable(self, values: Sequence[Any], *, is_guess: bool = False, is_known: bool = False) -> Variable:
+    def variable(self, values: Sequence[Value], *, is_guess: bool = False, is_known: bool = False) -> Variable:
         number = len(self.variables)
         self.variables.append(
             Variable(Variable, (), (), 1 << next(self._bits), None, number, values, is_guess, is_known)
@@ -116,7 +120,7 @@ class Graph:
         """A variable that is swept as if it had nothing to do with the known one, and is then given the same value."""
         return dataclasses.replace(known, support=1 << next(self._bits), is_copy=True)
 
-    def step(self, function: Callable[..., Any], *args: Any) -> Any:
+    def step(self, function: Function, *args: Held) -> Held:
         """The expression of a call. Without any expression among the arguments it is the call's value."""
         operands = tuple(arg for arg in args if isinstance(arg, Expression))
         if not operands:
@@ -128,24 +132,26 @@ class Graph:
                 self.first_use.setdefault(operand, len(self.first_use))
         return self._made[key]
 
-    def choose(self, condition: Any, then: Any, otherwise: Any) -> Any:
+    def choose(self, condition: Condition, then: Held, otherwise: Held) -> Held:
         if not isinstance(condition, Expression):
             return choose(condition, then, otherwise)
         if same(then, otherwise):
             return then
         return condition if then is True and otherwise is False else self.step(choose, condition, then, otherwise)
 
-    def all_of(self, conditions: Iterable[Any]) -> Any:
+    def all_of(self, conditions: Iterable[Condition]) -> Condition:
         return self._joined(both, True, conditions)
 
-    def any_of(self, conditions: Iterable[Any]) -> Any:
+    def any_of(self, conditions: Iterable[Condition]) -> Condition:
         return self._joined(either, False, conditions)
 
-    def negation(self, condition: Any) -> Any:
+    def negation(self, condition: Condition) -> Condition:
         return self.step(fails, condition)
 
-    def _joined(self, join: Callable[[Any, Any], bool], neutral: bool, conditions: Iterable[Any]) -> Any:
-        result: Any = neutral
+    def _joined(
+        self, join: Callable[[object, object], bool], neutral: bool, conditions: Iterable[Condition]
+    ) -> Condition:
+        result: Condition = neutral
         for condition in dict.fromkeys(conditions):
             if isinstance(condition, Expression):
                 result = condition if result is neutral else self.step(join, result, condition)
@@ -154,10 +160,11 @@ class Graph:
         return result
 
 
-def support_of(expressions: Iterable[Expression]) -> int:
+def support_of(values: Iterable[object]) -> int:
+    """A bit for each variable that some of these expressions and constants depend on."""
     support = 0
-    for expression in expressions:
-        support |= expression.support
+    for value in values:
+        support |= value.support if isinstance(value, Expression) else 0
     return support
 
 
@@ -166,18 +173,18 @@ def steps_of(roots: Iterable[Expression]) -> list[Expression]:
     return postorder(roots, lambda expression: expression.operands)
 
 
-def same(first: Any, second: Any) -> bool:
+def same(first: object, second: object) -> bool:
     """Whether two constants or expressions are interchangeable."""
     if first is second or isinstance(first, Expression) or isinstance(second, Expression):
         return first is second
     return type(first) is type(second) and value_key(first) == value_key(second)
 
 
-def check_plain(value: Any) -> None:
+def check_plain(value: Value) -> None:
     """Refuse a new object with a state of its own. One value stands for many inputs, so none may change."""
     if type(value) in _ATOMS or isinstance(value, (*IMMUTABLE, *_CODE)):
         return
-    parts: Iterable[Any]
+    parts: Iterable[object]
     if isinstance(value, tuple | list | set | frozenset | collections.deque | KeysView | ItemsView):
         parts = value
     elif type(value) in (dict, collections.Counter, collections.OrderedDict):  # reading a defaultdict would change it

@@ -10,7 +10,6 @@ import itertools
 import operator
 import types
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 from algebra.engine.lists import prelude
 from algebra.engine.lists.calling import OnlyIf, WithKeywords, in_order
@@ -19,12 +18,13 @@ from algebra.engine.lists.expressions import Expression, Held, Obstacle, support
 from algebra.engine.lists.heaps import HEAP_FUNCTIONS, Heaps
 from algebra.engine.lists.memory import SYMBOLIC, BoundMethod, Closure, Entry, Items, Iteration, Reference, Whole, holds
 from algebra.engine.lists.objects import Objects, attempt, bounded
+from algebra.typing import Function
 
 _FEW = 3  # a function of no more random values than this is called on each tuple of them
 _FOLLOWED = (Reference, Closure, BoundMethod)
 _MUTABLE = (list, set, dict, collections.deque, collections.Counter)
 # These pass items on without looking at them. Each with the number of its leading arguments that are collections.
-_REARRANGING: dict[Any, int | None] = {
+_REARRANGING: dict[Function, int | None] = {
     zip: None,
     enumerate: 1,
     reversed: 1,
@@ -40,7 +40,7 @@ _ORDER_BLIND = (sum, max, min, sorted, set, len, any, all)
 _LAZY = (map, filter, itertools.accumulate, itertools.takewhile, itertools.dropwhile)
 _OPERATORS = (operator.add, operator.mul, operator.mod, operator.eq, operator.ne, operator.getitem)
 
-Interpret = Callable[[Closure, Sequence[Any], dict[str, Any]], Any]
+Interpret = Callable[[Closure, Sequence[Held], dict[str, Held]], Held]
 
 
 class Functions:
@@ -51,7 +51,7 @@ class Functions:
         self.containers = Containers(objects, lambda function, *args: self.call(function, args, {}))
         self.heaps = Heaps(self.containers)
 
-    def call(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    def call(self, function: Held, args: Sequence[Held], keywords: dict[str, Held]) -> Held:
         function, args, keywords = unwrapped(function, args, keywords)
         if isinstance(function, Closure):
             return self.interpret(function, args, keywords)
@@ -67,7 +67,7 @@ class Functions:
         result = self._built_in(function, args, keywords) if isinstance(function, _BUILT_IN) else NotImplemented
         return self._one_step(function, args, keywords) if result is NotImplemented else result
 
-    def _built_in(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    def _built_in(self, function: Held, args: Sequence[Held], keywords: dict[str, Held]) -> Held:
         objects, owner = self.objects, getattr(function, "__self__", None)
         if isinstance(owner, _MUTABLE) and function.__name__ in CHANGING:
             raise Obstacle("changes an object that may be shared with other code")
@@ -106,7 +106,7 @@ class Functions:
             return self.interpret(closure_of(prelude.REPLACEMENTS[function]), args, keywords)
         return NotImplemented
 
-    def _of_collection(self, function: Any, first: Any, *others: Any) -> Any:
+    def _of_collection(self, function: Held, first: Held, *others: Held) -> Held:
         """The built-in functions that the memory can answer."""
         objects = self.objects
         items = objects.items(first)
@@ -141,7 +141,7 @@ class Functions:
             raise Obstacle("makes a defaultdict whose values may change in place")
         return self.containers.counters.default_dict(default)
 
-    def _next(self, iterator: Any, *default: Any) -> Any:
+    def _next(self, iterator: Held, *default: Held) -> Held:
         iteration = self.objects.content(iterator)
         ahead = iteration.entries[iteration.position :][:1] if isinstance(iteration, Iteration) else ()
         if ahead and ahead[0].present is True and (entry := self.objects.advance(iterator)):
@@ -149,7 +149,7 @@ class Functions:
         entries = (*self.objects.entries(iterator), *(Entry(True, value) for value in default))
         return self.call(prelude.item_at, [self.objects.new(Items(entries)), 0], {})
 
-    def _rearranged(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    def _rearranged(self, function: Held, args: Sequence[Held], keywords: dict[str, Held]) -> Held:
         objects, count = self.objects, _REARRANGING[function]
         collected, options = args[:count], args[len(args[:count]) :]
         if function is reversed and len(args) == 1 and not objects.is_iterator(args[0]):
@@ -169,18 +169,18 @@ class Functions:
         aligned = function in (zip, enumerate) and all(it.in_step and not it.position for it in iterations)
         return objects.lazily(make, in_step=aligned)
 
-    def _python_step(self, function: types.FunctionType, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    def _python_step(self, function: types.FunctionType, args: Sequence[Held], keywords: dict[str, Held]) -> Held:
         """A Python function of a few plain values, called on each tuple for which its branch is taken."""
         objects = self.objects
         values = [objects.value(arg) for arg in (*args, *keywords.values())]
-        support = support_of(value for value in values if isinstance(value, Expression))
-        local = [condition for condition in objects.path.conditions if not condition.support & ~support]
-        called: Any = WithKeywords(function, tuple(keywords)) if keywords else function
+        support = support_of(values)
+        local = [condition for condition in objects.path.conditions if not support_of([condition]) & ~support]
+        called: Function = WithKeywords(function, tuple(keywords)) if keywords else function
         if not local or function.__globals__ is vars(prelude):
             return objects.native(called, *values)
         return objects.native(OnlyIf(called), objects.graph.all_of(local), *values)
 
-    def _one_step(self, function: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    def _one_step(self, function: Held, args: Sequence[Held], keywords: dict[str, Held]) -> Held:
         objects = self.objects
         if function in _MUTABLE and args and objects.is_iterator(args[0]):
             args = [objects.new(Items(objects.entries(args[0]))), *args[1:]]
@@ -193,8 +193,8 @@ _BUILT_IN = (type, types.BuiltinFunctionType)
 
 
 def unwrapped(
-    function: Any, args: Sequence[Any], keywords: dict[str, Any]
-) -> tuple[Any, Sequence[Any], dict[str, Any]]:
+    function: Held, args: Sequence[Held], keywords: dict[str, Held]
+) -> tuple[Held, Sequence[Held], dict[str, Held]]:
     """The call of a partial function, a method or a callable object, as a call of the plain function behind it."""
     while not isinstance(function, (*SYMBOLIC, *_BUILT_IN, types.FunctionType)):
         if isinstance(function, functools.partial):
@@ -208,21 +208,21 @@ def unwrapped(
     return function, args, keywords
 
 
-def closure_of(function: Any) -> Closure:
+def closure_of(function: Held) -> Closure:
     cells, defaults = function.__closure__ or (), function.__defaults__ or ()
     return Closure(function.__code__, function.__globals__, cells, defaults, function.__kwdefaults__ or {})
 
 
-def _takes_collections(args: Sequence[Any], keywords: dict[str, Any]) -> bool:
+def _takes_collections(args: Sequence[Held], keywords: dict[str, Held]) -> bool:
     given = (*args, *keywords.values())
     return holds(given, _FOLLOWED) or _random_values(given) > _FEW
 
 
-def _random_values(value: Any) -> int:
+def _random_values(value: object) -> int:
     return sum(map(_random_values, value)) if type(value) is tuple else isinstance(value, Expression)
 
 
-def _values_of(iteration: Iteration, function: Any) -> Iterator[Any]:
+def _values_of(iteration: Iteration, function: Held) -> Iterator[Held]:
     for present, value in iteration.entries:
         if present is not True:
             raise Obstacle(f"calls {function.__name__} on a list whose length depends on the inputs")

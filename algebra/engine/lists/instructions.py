@@ -10,9 +10,8 @@ import dataclasses
 import operator
 import sys
 from dis import Instruction
-from typing import Any
 
-from algebra.engine.lists.expressions import UNDEFINED, Expression, Obstacle
+from algebra.engine.lists.expressions import UNDEFINED, Expression, Held, Obstacle
 from algebra.engine.lists.functions import Functions
 from algebra.engine.lists.memory import SYMBOLIC, BoundMethod, Closure, Items, Reference, Unusable, Whole, holds
 from algebra.engine.lists.objects import attempt
@@ -37,16 +36,16 @@ class Instructions:
         self.closure = closure
         self._keywords: tuple[str, ...] = ()
 
-    def push(self, *values: Any) -> None:
+    def push(self, *values: Held) -> None:
         self.objects.path.stack.extend(values)
 
-    def pop(self) -> Any:
+    def pop(self) -> Held:
         return self.objects.path.stack.pop()
 
-    def pop_many(self, count: Any) -> list[Any]:
+    def pop_many(self, count: int) -> list[Held]:
         return [self.pop() for _ in range(count)][::-1]
 
-    def peek(self, depth: Any) -> Any:
+    def peek(self, depth: int) -> Held:
         return self.objects.path.stack[-depth]
 
     # The stack
@@ -65,7 +64,7 @@ class Instructions:
         self.push(_NULL)
 
     def COPY(self, step: Instruction) -> None:
-        self.push(self.peek(step.arg))
+        self.push(self.peek(step.argval))
 
     def SWAP(self, step: Instruction) -> None:
         stack, depth = self.objects.path.stack, step.argval
@@ -131,7 +130,7 @@ class Instructions:
     def IMPORT_FROM(self, step: Instruction) -> None:
         self.push(attempt(getattr, self.peek(1), step.argval))
 
-    def _bound(self, value: Any) -> Any:
+    def _bound(self, value: Held) -> Held:
         if value is UNDEFINED:
             raise Obstacle("reads a variable that has no value")
         if isinstance(value, Expression) and value in self.objects.memory.perhaps_unbound:
@@ -165,19 +164,19 @@ class Instructions:
     def UNARY_INVERT(self, _: Instruction) -> None:
         self.push(self.objects.native(operator.invert, self.pop()))
 
-    def _push_test(self, result: Any, *, negated: bool) -> None:
+    def _push_test(self, result: Held, *, negated: bool) -> None:
         self.push(self.objects.native(operator.not_, result) if negated else result)
 
     # Collections
 
     def BUILD_TUPLE(self, step: Instruction) -> None:
-        self.push(tuple(self.pop_many(step.arg)))
+        self.push(tuple(self.pop_many(step.argval)))
 
     def BUILD_LIST(self, step: Instruction) -> None:
-        self.push(self.objects.new(Items.of(self.pop_many(step.arg))))
+        self.push(self.objects.new(Items.of(self.pop_many(step.argval))))
 
     def BUILD_SET(self, step: Instruction) -> None:
-        values = self.pop_many(step.arg)
+        values = self.pop_many(step.argval)
         self.push(self.functions.call(set, [], {}))
         for value in values:
             self.containers.method(self.peek(1), "add", [value], {})
@@ -188,10 +187,10 @@ class Instructions:
 
     def BUILD_CONST_KEY_MAP(self, step: Instruction) -> None:
         keys = self.pop()
-        self.push(self.functions.call(dict, [tuple(zip(keys, self.pop_many(step.arg), strict=True))], {}))
+        self.push(self.functions.call(dict, [tuple(zip(keys, self.pop_many(step.argval), strict=True))], {}))
 
     def BUILD_SLICE(self, step: Instruction) -> None:
-        self.push(self.objects.native(slice, *self.pop_many(step.arg)))
+        self.push(self.objects.native(slice, *self.pop_many(step.argval)))
 
     def LIST_APPEND(self, step: Instruction) -> None:
         self._add(step, "append", [self.pop()])
@@ -208,8 +207,8 @@ class Instructions:
     def MAP_ADD(self, step: Instruction) -> None:
         self._add(step, "__setitem__", self.pop_many(2))
 
-    def _add(self, step: Instruction, method: str, args: list[Any]) -> None:
-        self.containers.method(self.peek(step.arg), method, args, {})
+    def _add(self, step: Instruction, method: str, args: list[Held]) -> None:
+        self.containers.method(self.peek(step.argval), method, args, {})
 
     def LIST_TO_TUPLE(self, _: Instruction) -> None:
         self.push(self.functions.call(tuple, [self.pop()], {}))
@@ -254,7 +253,7 @@ class Instructions:
             raise Obstacle("raises ValueError")
         self.push(*reversed([*values[:before], self.objects.new(Items.of(values[before:end])), *values[end:]]))
 
-    def _unpacked(self, collection: Any) -> list[Any]:
+    def _unpacked(self, collection: Held) -> list[Held]:
         values = Items(self.objects.entries(collection)).certain
         if values is None:
             raise Obstacle("unpacks a list whose length depends on the inputs")
@@ -275,7 +274,7 @@ class Instructions:
         self.push(self.objects.native(format, *self.pop_many(2)))
 
     def BUILD_STRING(self, step: Instruction) -> None:
-        self.push(self.functions.call("".join, [tuple(self.pop_many(step.arg))], {}))
+        self.push(self.functions.call("".join, [tuple(self.pop_many(step.argval))], {}))
 
     # Functions
 

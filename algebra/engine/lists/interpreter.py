@@ -9,10 +9,9 @@ import math
 import sys
 import types
 from collections.abc import Sequence
-from typing import Any
 
 from algebra.engine.lists import prelude
-from algebra.engine.lists.expressions import Expression, Line, Obstacle
+from algebra.engine.lists.expressions import Expression, Held, Line, Obstacle
 from algebra.engine.lists.functions import Functions
 from algebra.engine.lists.instructions import YIELDED, Instructions
 from algebra.engine.lists.memory import Closure, Entry, Items
@@ -47,7 +46,7 @@ class Interpreter:
         self.instructions = self.rounds = 0
         self._running: list[types.CodeType] = []
 
-    def interpret(self, closure: Closure, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    def interpret(self, closure: Closure, args: Sequence[Held], keywords: dict[str, Held]) -> Held:
         """The result of a call on the current path, whose heap it updates."""
         objects, code = self.objects, closure.code
         if len(self._running) > MAX_DEPTH:
@@ -67,7 +66,7 @@ class Interpreter:
 
         return objects.lazily(generate)
 
-    def _run(self, closure: Closure, names: dict[str, Any]) -> Any:
+    def _run(self, closure: Closure, names: dict[str, Held]) -> Held:
         objects, caller, line = self.objects, self.objects.path, self.objects.graph.line
         self._running.append(closure.code)
         try:
@@ -179,7 +178,7 @@ class _Call:
         return None
 
 
-def _bound_arguments(closure: Closure, args: Sequence[Any], keywords: dict[str, Any]) -> dict[str, Any]:
+def _bound_arguments(closure: Closure, args: Sequence[Held], keywords: dict[str, Held]) -> dict[str, Held]:
     code = closure.code
     if code.co_flags & (inspect.CO_VARKEYWORDS | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
         raise Obstacle(f"calls {code.co_name}, which takes ** keywords or is asynchronous")

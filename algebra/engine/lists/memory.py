@@ -7,16 +7,17 @@ import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from algebra.engine.lists.calling import Method, OnCopy
-from algebra.engine.lists.expressions import UNDEFINED, Expression, Graph, Held, Line, Obstacle
+from algebra.engine.lists.expressions import UNDEFINED, Condition, Expression, Graph, Held, Line, Obstacle
+from algebra.typing import Value
 
 
 class MissingKey(NamedTuple):
     """A reading of a defaultdict, which in Python adds the key if it is missing."""
 
-    conditions: tuple[Expression, ...]
+    conditions: tuple[Condition, ...]
     mapping: Held
     key: Held
     line: Line | None
@@ -32,8 +33,8 @@ class Reference:
 class Entry(NamedTuple):
     """An item of a list that is there only if a condition holds, as after `[d for d in ds if d > 4]`."""
 
-    present: Any
-    value: Any
+    present: Condition
+    value: Held
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +44,11 @@ class Items:
     entries: tuple[Entry, ...]
 
     @classmethod
-    def of(cls, values: Iterable[Any]) -> Items:
+    def of(cls, values: Iterable[Held]) -> Items:
         return cls(tuple(Entry(True, value) for value in values))
 
     @property
-    def certain(self) -> list[Any] | None:
+    def certain(self) -> list[Held] | None:
         """The values, if every entry is present for every input."""
         return [entry.value for entry in self.entries] if all(e.present is True for e in self.entries) else None
 
@@ -56,7 +57,7 @@ class Items:
 class Whole:
     """A container followed as one value, or what a closure cell holds."""
 
-    value: Any
+    value: Held
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ class Iteration:
     """An iterator. Its entries are worked out when it is made, so they hold only while what it read stays the same."""
 
     entries: tuple[Entry, ...]
-    read: dict[Reference, Any] = field(default_factory=dict)
+    read: Heap = field(default_factory=dict)
     position: int = 0
     in_step: bool = False  # whether entry i comes from item i of the lists read, so that earlier items may change
     endless: bool = False  # whether the entries are only the first of infinitely many
@@ -76,15 +77,15 @@ class Closure:
     """A function that the interpreted code has defined."""
 
     code: CodeType
-    namespace: dict[str, Any]
-    cells: tuple[Any, ...] = ()
-    defaults: tuple[Any, ...] = ()
-    keyword_defaults: dict[str, Any] = field(default_factory=dict)
+    namespace: dict[str, Value]
+    cells: tuple[Held, ...] = ()
+    defaults: tuple[Held, ...] = ()
+    keyword_defaults: dict[str, Held] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
 class BoundMethod:
-    receiver: Any
+    receiver: Held
     name: str
 
 
@@ -95,13 +96,14 @@ class Unusable:
     reason: str
 
 
-Heap = dict[Reference, Any]
+Content = Items | Whole | Iteration | Unusable
+Heap = dict[Reference, Content]
 APPENDED = OnCopy(Method("append"), gives_copy=True)
 _DIFFERS = Unusable("uses an iterator or a function that depends on a branch")
 SYMBOLIC = (Expression, Reference, Closure, BoundMethod, Unusable)
 
 
-def holds(value: Any, kinds: type | tuple[type, ...]) -> bool:
+def holds(value: object, kinds: type | tuple[type, ...]) -> bool:
     """Whether the value, or an item of a tuple in it, is of one of these kinds."""
     return any(holds(item, kinds) for item in value) if type(value) is tuple else isinstance(value, kinds)
 
@@ -114,7 +116,7 @@ class Memory:
         self.perhaps_unbound: set[Expression] = set()
         self.missed: list[MissingKey] = []  # of the defaultdicts that were then used as a whole
 
-    def snapshot(self, value: Any, heap: Heap, *, freeze: bool = True) -> Any:
+    def snapshot(self, value: Held, heap: Heap, *, freeze: bool = True) -> Held:
         """The value as a single constant or expression, for ordinary Python to work on."""
         if type(value) is tuple and holds(value, SYMBOLIC):
             return self.graph.step(tuple, self.listed(Items.of(value).entries, heap))
@@ -131,9 +133,9 @@ class Memory:
             raise Obstacle("hands an iterator or a function to code that cannot be followed")
         return value
 
-    def listed(self, entries: Sequence[Entry], heap: Heap) -> Any:
+    def listed(self, entries: Sequence[Entry], heap: Heap) -> Held:
         """The list of the entries that are present, as one constant or expression."""
-        result: Any = []
+        result: Held = []
         for present, value in entries:
             value = self.snapshot(value, heap)
             if present is True and isinstance(result, list) and not isinstance(value, Expression):
@@ -142,14 +144,14 @@ class Memory:
                 result = self.graph.choose(present, self.graph.step(APPENDED, result, value), result)
         return result
 
-    def merged_heap(self, condition: Any, then: Heap, otherwise: Heap) -> Heap:
+    def merged_heap(self, condition: Condition, then: Heap, otherwise: Heap) -> Heap:
         heap = otherwise | then
         for reference, content in otherwise.items():
             if heap[reference] is not content:
                 heap[reference] = self._merged_content(condition, reference, then, otherwise)
         return heap
 
-    def merged(self, condition: Any, first: Any, second: Any, heaps: tuple[Heap, Heap]) -> Any:
+    def merged(self, condition: Condition, first: Held, second: Held, heaps: tuple[Heap, Heap]) -> Held:
         """The value that is `first` if the condition holds, and `second` otherwise."""
         if first is second:
             return first
@@ -164,7 +166,7 @@ class Memory:
             self.perhaps_unbound.add(result)
         return result
 
-    def _merged_content(self, condition: Any, reference: Reference, then: Heap, otherwise: Heap) -> Any:
+    def _merged_content(self, condition: Condition, reference: Reference, then: Heap, otherwise: Heap) -> Held:
         first, second, heaps = then[reference], otherwise[reference], (then, otherwise)
         if isinstance(first, Iteration) and isinstance(second, Iteration):
             return first if first.position == second.position else _DIFFERS
@@ -179,7 +181,7 @@ class Memory:
             return _DIFFERS
         return Whole(self.graph.choose(condition, *sides))
 
-    def _merged_entry(self, condition: Any, a: Entry | None, b: Entry | None, heaps: tuple[Heap, Heap]) -> Entry:
+    def _merged_entry(self, condition: Condition, a: Entry | None, b: Entry | None, heaps: tuple[Heap, Heap]) -> Entry:
         if a and b:
             present = self.graph.choose(condition, a.present, b.present)
             return Entry(present, self.merged(condition, a.value, b.value, heaps))
@@ -187,8 +189,8 @@ class Memory:
         assert only
         return Entry(self.graph.all_of([condition if a else self.graph.negation(condition), only.present]), only.value)
 
-    def length(self, items: Items) -> Any:
-        length: Any = sum(entry.present is True for entry in items.entries)
+    def length(self, items: Items) -> Held:
+        length: Held = sum(entry.present is True for entry in items.entries)
         for entry in items.entries:
             if entry.present is not True:
                 length = self.graph.step(operator.add, length, entry.present)

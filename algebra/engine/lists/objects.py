@@ -6,13 +6,25 @@ import dataclasses
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator, MappingView, Sequence
-from typing import Any
 
 from algebra.engine.lists.calling import READERS, OnCopy, in_order
-from algebra.engine.lists.expressions import LOGIC, Expression, Graph, Obstacle, check_plain
-from algebra.engine.lists.memory import SYMBOLIC, Entry, Items, Iteration, Memory, Reference, Unusable, Whole, holds
+from algebra.engine.lists.expressions import LOGIC, Condition, Expression, Graph, Held, Obstacle, check_plain
+from algebra.engine.lists.memory import (
+    SYMBOLIC,
+    Content,
+    Entry,
+    Heap,
+    Items,
+    Iteration,
+    Memory,
+    Reference,
+    Unusable,
+    Whole,
+    holds,
+)
 from algebra.engine.lists.paths import Path
 from algebra.engine.lists.sweep import Sweeper
+from algebra.typing import Function
 
 MAX_ITEMS = 1 << 16  # of one list or iterator
 _ENDLESS = (itertools.count, itertools.cycle, itertools.repeat)
@@ -27,19 +39,19 @@ class Objects:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.memory, self.sweeper = graph, Memory(graph), Sweeper(graph)
         self.path = Path(0, [], {}, {}, ())
-        self.steps: list[tuple[tuple[Expression, ...], Expression]] = []
-        self.read: dict[Reference, Any] = {}  # what was read since the innermost iterator was begun
-        self._views: dict[Reference, tuple[Reference, Any]] = {}  # each with its dict, and what that held
+        self.steps: list[tuple[tuple[Condition, ...], Expression]] = []
+        self.read: Heap = {}  # what was read since the innermost iterator was begun
+        self._views: dict[Reference, tuple[Reference, Content]] = {}  # each with its dict, and what that held
 
-    def is_possible(self, conditions: Sequence[Expression]) -> bool:
+    def is_possible(self, conditions: Sequence[Condition]) -> bool:
         return self.sweeper.is_possible(self.graph.all_of(conditions))
 
-    def new(self, content: Any) -> Reference:
+    def new(self, content: Content) -> Reference:
         reference = Reference()
         self.path.heap[reference] = content
         return reference
 
-    def content(self, value: Any) -> Any:
+    def content(self, value: Held) -> Held:
         """What a reference holds, or None for any other value."""
         content = self.path.heap[value] if isinstance(value, Reference) else value
         if isinstance(content, Unusable):
@@ -52,31 +64,31 @@ class Objects:
             self.read.setdefault(value, content)
         return content
 
-    def view(self, mapping: Reference, seen: Any) -> Reference:
+    def view(self, mapping: Reference, seen: Held) -> Reference:
         """The keys, values or items of a dict. They can be used only while it stays as it is."""
         view = self.new(Whole(seen))
         self._views[view] = mapping, self.content(mapping)
         return view
 
-    def alone(self, iterator: Any) -> Reference:
+    def alone(self, iterator: Held) -> Reference:
         """The iterator for a reader that may stop early. Where it stops is not followed, so nothing else may go on."""
         return self.new(self.take(iterator))
 
-    def write(self, reference: Any, content: Any) -> None:
+    def write(self, reference: Held, content: Content) -> None:
         if not isinstance(reference, Reference):
             raise Obstacle("changes an object that may be shared with other code")
         if reference.frozen:
             raise Obstacle("changes a list, set or dict after handing it on")
         self.path.heap[reference] = content
 
-    def items(self, value: Any) -> Items | None:
+    def items(self, value: Held) -> Items | None:
         """The items of a list or tuple, if they are followed one by one."""
         if type(value) in (tuple, list):
             return Items.of(value)
         content = self.content(value)
         return content if isinstance(content, Items) else None
 
-    def native(self, function: Callable[..., Any], *args: Any) -> Any:
+    def native(self, function: Function, *args: Held) -> Held:
         """A call that is not looked into. It is made now if the arguments are constants, and is otherwise one step."""
         values = [self.value(arg, freeze=function not in (*READERS, in_order)) for arg in args]
         if not any(isinstance(value, Expression) for value in values):
@@ -85,18 +97,18 @@ class Objects:
         self.steps.append((self.path.conditions, step))
         return step
 
-    def value(self, value: Any, *, freeze: bool = True) -> Any:
+    def value(self, value: Held, *, freeze: bool = True) -> Held:
         """As a single constant or expression."""
         self.content(value)
         return self.memory.snapshot(value, self.path.heap, freeze=freeze)
 
-    def change(self, container: Any, function: Callable[..., Any], *args: Any, returns: bool = False) -> Any:
+    def change(self, container: Held, function: Function, *args: Held, returns: bool = False) -> Held:
         """Let a function change a container, which from now on is followed as one value."""
         before = self.value(container, freeze=False)
         self.write(container, Whole(self.native(OnCopy(function, gives_copy=True), before, *args)))
         return self.native(OnCopy(function, gives_copy=False), before, *args) if returns else None
 
-    def truth(self, value: Any) -> Any:
+    def truth(self, value: Held) -> Condition:
         """`bool(value)`, as a condition."""
         if isinstance(value, Expression) and (value.function is bool or value.function in LOGIC[1:]):
             return value
@@ -104,17 +116,17 @@ class Objects:
             return self.graph.any_of(entry.present for entry in items.entries)
         return self.native(bool, value) if isinstance(value, Expression | Reference | Unusable) else bool(value)
 
-    def is_iterator(self, value: Any) -> bool:
+    def is_iterator(self, value: Held) -> bool:
         return isinstance(self.content(value), Iteration)
 
-    def iterator(self, value: Any) -> Reference:
+    def iterator(self, value: Held) -> Reference:
         content = self.content(value)
         if isinstance(content, Iteration):
             return value
         read = {value: content} if content else {}
         return self.new(Iteration(self._entries(value), read, in_step=True))
 
-    def advance(self, iterator: Any) -> Entry | None:
+    def advance(self, iterator: Held) -> Entry | None:
         """The next entry, or None at the end."""
         iteration = self._unchanged(iterator)
         self._end_groups(iteration, max(iteration.position - 1, 0), iteration.position)
@@ -125,7 +137,7 @@ class Objects:
         self.path.heap[iterator] = dataclasses.replace(iteration, position=iteration.position + 1)
         return iteration.entries[iteration.position]
 
-    def take(self, value: Any) -> Iteration:
+    def take(self, value: Held) -> Iteration:
         """All that is left of an iterator, or all of any other collection."""
         iterator = self.iterator(value)
         iteration = self._unchanged(iterator)
@@ -135,7 +147,7 @@ class Objects:
             return iteration
         return Iteration(iteration.entries[iteration.position :], iteration.read, endless=iteration.endless)
 
-    def entries(self, value: Any) -> tuple[Entry, ...]:
+    def entries(self, value: Held) -> tuple[Entry, ...]:
         iteration = self.take(value)
         if iteration.endless:
             raise Obstacle("goes through an endless iterator")
@@ -159,18 +171,17 @@ class Objects:
         if iteration.has_groups:
             self.path.heap.update({group: _PASSED for _, (_, group) in iteration.entries[start:stop]})
 
-    def _unchanged(self, iterator: Any) -> Iteration:
+    def _unchanged(self, iterator: Held) -> Iteration:
         iteration = self.content(iterator)
         if not isinstance(iteration, Iteration):
             raise Obstacle("uses an iterator that was made elsewhere")
         for reference, then in iteration.read.items():
-            now, start = self.content(reference), iteration.position
-            ahead = iteration.in_step and isinstance(now, Items) and isinstance(then, Items) and now.certain
-            if now is not then and not (ahead and _identical(now.entries, then.entries, start)):
+            now = self.content(reference)
+            if now is not then and not (iteration.in_step and _same_from(iteration.position, now, then)):
                 raise Obstacle("changes something that an unfinished loop or generator reads")
         return iteration
 
-    def _entries(self, value: Any) -> tuple[Entry, ...]:
+    def _entries(self, value: Held) -> tuple[Entry, ...]:
         if items := self.items(value):
             return items.entries
         if not holds(value, SYMBOLIC):
@@ -191,7 +202,7 @@ class Objects:
             for place in range(max(lengths))
         )
 
-    def _constant(self, function: Callable[..., Any], values: list[Any]) -> Any:
+    def _constant(self, function: Function, values: list[Held]) -> Held:
         result = attempt(self.sweeper.purity.call, function, values)
         if function in (getattr, operator.getitem) or isinstance(result, MappingView):  # it makes nothing new
             return result
@@ -206,7 +217,7 @@ class Objects:
         return self.new(Iteration(first, endless=len(first) == _ENDLESS_ITEMS))
 
 
-def attempt(function: Callable[..., Any], *args: Any) -> Any:
+def attempt(function: Function, *args: Held) -> Held:
     """A call that the user's code makes on this path, so that an error is an obstacle there."""
     try:
         return function(*args)
@@ -216,12 +227,15 @@ def attempt(function: Callable[..., Any], *args: Any) -> Any:
         raise Obstacle(f"raises {type(error).__name__}") from None
 
 
-def bounded(values: Iterable[Any]) -> list[Any]:
+def bounded(values: Iterable[Held]) -> list[Held]:
     listed = list(itertools.islice(values, MAX_ITEMS + 1))
     if len(listed) > MAX_ITEMS:
         raise Obstacle(f"goes through more than {MAX_ITEMS:,} items")
     return listed
 
 
-def _identical(first: Sequence[Entry], second: Sequence[Entry], start: int) -> bool:
-    return len(first) == len(second) and all(map(operator.is_, first[start:], second[start:]))
+def _same_from(start: int, now: Content, then: Content) -> bool:
+    """Whether a list has changed only before this position."""
+    if not (isinstance(now, Items) and isinstance(then, Items) and now.certain):
+        return False
+    return len(now.entries) == len(then.entries) and all(map(operator.is_, now.entries[start:], then.entries[start:]))

@@ -6,9 +6,8 @@ import dataclasses
 import functools
 import itertools
 from dataclasses import dataclass
-from typing import Any
 
-from algebra.engine.lists.expressions import UNDEFINED, Expression
+from algebra.engine.lists.expressions import UNDEFINED, Condition, Held
 from algebra.engine.lists.memory import Heap, Memory
 
 
@@ -17,12 +16,12 @@ class Path:
     """The state of a call for the inputs that meet all `conditions`."""
 
     index: int  # of the next instruction
-    stack: list[Any]
-    names: dict[str, Any]
+    stack: list[Held]
+    names: dict[str, Held]
     heap: Heap
-    conditions: tuple[Expression, ...]
+    conditions: tuple[Condition, ...]
 
-    def branch(self, condition: Expression) -> Path:
+    def branch(self, condition: Condition) -> Path:
         """A copy for the inputs that also meet this condition."""
         return Path(self.index, [*self.stack], {**self.names}, {**self.heap}, (*self.conditions, condition))
 
@@ -51,7 +50,7 @@ class Frontier:
         # The test is that of the new path. Then the exits of a loop are folded in as they come, and none is remembered.
         is_new, is_earlier = (graph.all_of(path.conditions[len(shared) :]) for path in (new, earlier))
         opposite = graph.negation(is_new) is is_earlier or graph.negation(is_earlier) is is_new
-        is_either: Any = True if opposite else graph.any_of([is_earlier, is_new])
+        is_either = True if opposite else graph.any_of([is_earlier, is_new])
         merged = functools.partial(self.memory.merged, is_new, heaps=(new.heap, earlier.heap))
         return dataclasses.replace(
             new,

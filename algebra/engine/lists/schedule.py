@@ -7,11 +7,11 @@ import operator
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from algebra.engine.lists.arithmetic import ADDITIONS, Arithmetic, SumModulo
-from algebra.engine.lists.expressions import Expression, Variable, both, either, steps_of
+from algebra.engine.lists.expressions import Expression, Held, Variable, both, either, steps_of
 from algebra.syntax.traversal import postorder
+from algebra.typing import Function
 
 # On whole numbers each of these gives the same result in any order. Those in one group do the same.
 _COMMUTATIVE = (
@@ -115,13 +115,13 @@ def _inside_folds(steps: Sequence[Expression], roots: Sequence[Expression], arit
     return inner
 
 
-def _fold_kind(step: Expression) -> Any:
+def _fold_kind(step: Expression) -> Function | None:
     if isinstance(step.function, SumModulo):
         return step.function
     return next((group[0] for group in _COMMUTATIVE if step.function in group), None)
 
 
-def _parts_of_fold(top: Expression, inner: set[Expression]) -> list[Any]:
+def _parts_of_fold(top: Expression, inner: set[Expression]) -> list[Held]:
     parts, pending = [], list(reversed(top.args))
     while pending:
         part = pending.pop()

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import collections
 import operator
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -16,8 +15,10 @@ from algebra.engine.lists.automata import MAX_TRANSITIONS, Automaton
 from algebra.engine.lists.expressions import (
     LOGIC,
     UNDEFINED,
+    Condition,
     Expression,
     Graph,
+    Line,
     Obstacle,
     Variable,
     both,
@@ -31,6 +32,7 @@ from algebra.engine.lists.expressions import (
 )
 from algebra.engine.lists.purity import Purity
 from algebra.engine.lists.schedule import Stage, schedule, width
+from algebra.typing import Function, Value
 
 MAX_CALLS = 1 << 20  # of Python functions in all; a call counts once more for each item of its arguments
 MAX_WORK = 1 << 27  # values of steps, summed over all rows
@@ -47,7 +49,7 @@ class Sweeper:
         self.graph, self.purity = graph, Purity()
         self.arithmetic = Arithmetic(graph, self.values)
         self.errors: dict[Expression, str] = {}  # what went wrong in a step, perhaps in a branch not taken
-        self._values: list[Any] = []
+        self._values: list[Value] = []
         self._codes: dict[Hashable, int] = {}
         self._reached: dict[Expression, np.ndarray] = {}
         self.evaluated: set[Expression] = set()  # the steps whose errors are known
@@ -56,7 +58,7 @@ class Sweeper:
         for value in (False, True, UNDEFINED):
             self._code(value)
 
-    def values(self, expression: Expression) -> list[Any]:
+    def values(self, expression: Expression) -> list[Value]:
         """Every value that it has on some input."""
         if isinstance(expression, Variable):
             return list(expression.values)
@@ -64,7 +66,7 @@ class Sweeper:
             self.automaton([expression])
         return [self._values[code] for code in self._reached[expression].tolist() if code != _UNDEFINED]
 
-    def is_possible(self, condition: Any) -> bool:
+    def is_possible(self, condition: Condition) -> bool:
         """Whether some input makes the condition true."""
         return (
             any(value is True for value in self.values(condition)) if isinstance(condition, Expression) else condition
@@ -122,10 +124,12 @@ class Sweeper:
         (results,) = columns.values()
         return Automaton([stage.variable for stage in stages], transitions, [self._values[code] for code in results])
 
-    def _column(self, target: Expression, step: Expression, columns: dict[Expression, np.ndarray], rows: int) -> Any:
+    def _column(
+        self, target: Expression, step: Expression, columns: dict[Expression, np.ndarray], rows: int
+    ) -> np.ndarray:
         if step.function in LOGIC:
             args = [columns[arg] if isinstance(arg, Expression) else self._code(arg) for arg in step.args]
-            return _logic(step.function, *args).astype(np.int64)
+            return np.asarray(_logic(step.function, *args), np.int64)
         operands = [columns[operand] for operand in step.operands]
         kept, inverse = distinct_rows(operands, rows)
         constants = (Expression if isinstance(arg, Expression) else value_key(arg) for arg in step.args)
@@ -162,7 +166,7 @@ class Sweeper:
             return obstacle.reason
         return self._code(result)
 
-    def _code(self, value: Any) -> int:
+    def _code(self, value: Value) -> int:
         code = self._codes.setdefault(value_key(value), len(self._values))
         if code == len(self._values):
             self._values.append(value)
@@ -170,14 +174,14 @@ class Sweeper:
 
     def _too_many(self, states: int, columns: dict[Expression, np.ndarray]) -> Obstacle:
         """Blames the line whose remembered values have the most combinations."""
-        bits: dict[Any, float] = collections.defaultdict(float)
+        bits: dict[Line | None, float] = collections.defaultdict(float)
         for expression, column in columns.items():
             bits[expression.line] += np.log2(len(distinct(column)[0]))
         line = max(bits.items(), key=operator.itemgetter(1))[0] if bits else None
         return Obstacle(f"must remember one of more than {states:,} states", line)
 
 
-def _logic(function: Callable[..., Any], first: Any, *others: Any) -> np.ndarray:
+def _logic(function: Function, first: np.ndarray | int, *others: np.ndarray | int) -> np.ndarray | bool:
     """The functions of `LOGIC`, on codes."""
     if function is choose:
         return np.where(first == _TRUE, *others)

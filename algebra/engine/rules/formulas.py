@@ -39,7 +39,7 @@ class Formulas:
         self.graded = False  # whether any node can have a degree between 0 and 1
         self._numbers = {node: number for number, node in enumerate(self.nodes)}
 
-    def constant(self, degree: Any) -> int:
+    def constant(self, degree: float) -> int:
         self.graded |= degree not in (0, 1)
         return self._shared(Node("constant", (), degree))
 

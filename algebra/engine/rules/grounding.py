@@ -6,11 +6,11 @@ import itertools
 import math
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import Any
 
 from algebra.arrays.keys import value_key
+from algebra.engine.rules.closures import with_linear_closures
 from algebra.engine.rules.formulas import FALSE, TRUE
-from algebra.engine.rules.partial import Case, Partial
+from algebra.engine.rules.partial import Case, Partial, Reduced
 from algebra.engine.rules.store import Store
 from algebra.errors import LimitError
 from algebra.semantics.calling import UNDEFINED, outside
@@ -20,13 +20,14 @@ from algebra.syntax.rules import Predicate, Program, Rule, predicate_of, strata
 from algebra.syntax.sorts import Sort
 from algebra.syntax.symbols import Cast
 from algebra.syntax.terms import Apply, Const, Term, Var
+from algebra.typing import Value
 
 MAX_ASSIGNMENTS = 1 << 22  # of the variables that one condition leaves open
 MAX_FACTS = 1 << 22
 _OPEN = object()
 
-Bindings = dict[Var, Any]
-Arguments = tuple[Any, ...]
+Bindings = dict[Var, Value]
+Arguments = tuple[Value, ...]
 
 
 class Relation:
@@ -201,7 +202,7 @@ class Grounding:
                 return None
         return bindings
 
-    def _formula_of(self, atom: Apply, values: Sequence[Any]) -> int:
+    def _formula_of(self, atom: Apply, values: Sequence[Reduced]) -> int:
         """A predicate inside a condition. Its fact may be derived only later, and so gets its node now."""
         predicate = predicate_of(atom)
         assert predicate
@@ -217,7 +218,7 @@ class Grounding:
 Pattern = tuple[int, Var, int, bool]  # at this position stands a variable plus an offset; whether it is just the value
 
 
-def _pattern(term: Term, given: Mapping[Var, Any]) -> tuple[Var, int] | None:
+def _pattern(term: Term, given: Mapping[Var, Value]) -> tuple[Var, int] | None:
     """An argument such as `i` or `i + 1` as its variable and its offset, so that a fact can bind the variable."""
     if isinstance(term, Apply) and isinstance(term.symbol, Cast):
         term = term.args[0]
@@ -238,7 +239,7 @@ class Goals(Partial):
         self.program = with_linear_closures(store.algebra.program)
         self._groundings: dict[Hashable, Grounding] = {}
 
-    def _formula_of(self, atom: Apply, values: Sequence[Any]) -> int:
+    def _formula_of(self, atom: Apply, values: Sequence[Reduced]) -> int:
         predicate = predicate_of(atom)
         assert predicate
         given = list(values[predicate.places :])
@@ -249,35 +250,3 @@ class Goals(Partial):
             if arg is UNDEFINED:
                 raise outside(predicate, self.store.forced(value), sort)
         return self._groundings[key].complete(predicate).formulas.get(args, FALSE)
-
-
-def with_linear_closures(program: Program) -> Program:
-    """The same relations, with `p[a, c] :- p[a, b], p[b, c]` taking one step at a time.
-
-    That needs a factor of the number of objects fewer ground rules, and their equations can be solved by elimination.
-    """
-    changed = dict(program)
-    for predicate, rules in program.items():
-        closing = [rule for rule in rules if _is_transitivity(rule)]
-        others = [rule for rule in rules if rule not in closing]
-        if closing and strata(program, predicate)[-1] == [predicate] and all(predicate not in r.uses for r in others):
-            step = Predicate(f"one step of {predicate.name}", predicate.arguments, predicate.result, predicate.given)
-            a, c = closing[0].head.args[:2]
-            (b,) = set(closing[0].variables) - {a, c}
-            changed[step] = [Rule(step(*rule.head.args), rule.conditions) for rule in others]
-            changed[predicate] = [
-                Rule.of(predicate(a, c), step(a, c)),
-                Rule.of(predicate(a, c), predicate(a, b), step(b, c)),
-            ]
-    return changed
-
-
-def _is_transitivity(rule: Rule) -> bool:
-    predicate = rule.predicate
-    if predicate.places != 2 or len(rule.variables) != 3 or len(rule.conditions) != 2:
-        return False
-    (a, c), middle = rule.head.args[:2], set(rule.variables).difference(rule.head.args)
-    if len(middle) != 1 or {*predicate.arguments[:2]} != {variable.sort for variable in rule.variables}:
-        return False
-    (b,) = middle
-    return len({a.sort, b.sort, c.sort}) == 1 and {*rule.conditions} == {predicate(a, b), predicate(b, c)}

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 from algebra.arrays.keys import value_key
 from algebra.engine.rules.formulas import FALSE, TRUE
@@ -17,17 +17,20 @@ from algebra.semantics.calling import UNDEFINED, is_undefined
 from algebra.syntax.arithmetic import ADD
 from algebra.syntax.connectives import AND, NOT, OR, Connective
 from algebra.syntax.functions import HigherOrder, symbols_of
-from algebra.syntax.interpreter import Domain
+from algebra.syntax.interpreter import Domain, Known
 from algebra.syntax.rules import Predicate
 from algebra.syntax.sequences import CONCATENATE, ITEM, Slice, all_of, any_of, count, index, length_of, sum_of
 from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Truth
 from algebra.syntax.symbols import ListOf
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
+from algebra.typing import Value
 
 MAX_CASES = 1 << 20
 _SUM = ADD(Var("a", NUMBER), Var("b", NUMBER))
 
-Case = tuple[Any, int]  # a value, and the formula under which a term has it
+Reduced: TypeAlias = Value
+"""What is known of a term before the networks run: its value, a term that waits, a `Formula` or an `Uncertain`."""
+Case = tuple[Value, int]  # a value, and the formula under which a term has it
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Uncertain:
     cases: tuple[Case, ...]
 
 
-class Partial(Domain[Any]):
+class Partial(Domain[Reduced]):
     """A value here is a Python value, a term for a datum not yet read, a `Formula`, an `Uncertain`, or a list.
 
     Args:
@@ -54,13 +57,13 @@ class Partial(Domain[Any]):
         in_rule: Whether what is undefined is false, and quantifiers range as the variables of a rule do.
     """
 
-    def __init__(self, store: Store, facts: Callable[[Apply, Sequence[Any]], int], in_rule: bool) -> None:
+    def __init__(self, store: Store, facts: Callable[[Apply, Sequence[Reduced]], int], in_rule: bool) -> None:
         self.store, self.formulas, self.facts, self.in_rule = store, store.formulas, facts, in_rule
         self._for_networks: set[Term] = set()  # subterms whose values a network gets
         self._prepared: set[Term] = set()
-        self._resolved: dict[Term, Any] = {}
+        self._resolved: dict[Term, Reduced] = {}
 
-    def value(self, term: Term, known: Mapping[Any, Any]) -> Any:
+    def value(self, term: Term, known: Known[Reduced]) -> Reduced:
         if term not in self._prepared:
             self._prepared.add(term)
             for subterm in reversed(term.subterms() if symbols_of(term) else []):
@@ -68,20 +71,20 @@ class Partial(Domain[Any]):
                     self._for_networks.update(subterm.args)
         return super().value(term, known)
 
-    def constant(self, term: Const) -> Any:
+    def constant(self, term: Const) -> Reduced:
         return term.value
 
-    def variable(self, term: Var) -> Any:
+    def variable(self, term: Var) -> Reduced:
         return self.resolved(term) if term in self.store.awaited else term
 
-    def objects(self, variable: Var, known: Mapping[Any, Any]) -> Sequence[Any]:
+    def objects(self, variable: Var, known: Known[Reduced]) -> Sequence[Reduced]:
         return self.store.range_of(variable.sort) if self.in_rule else self.store.data.members(variable.sort)
 
-    def extreme(self, term: Quantified, cases: list[Any], known: Mapping[Any, Any]) -> Any:
+    def extreme(self, term: Quantified, cases: list[Reduced], known: Known[Reduced]) -> Reduced:
         kind = "max" if term.quantifier == "exists" else "min"
         return self._truth(term, self.formulas.extreme(kind, map(self.formula, cases)))  # type: ignore[arg-type]
 
-    def apply(self, term: Apply, args: list[Any]) -> Any:
+    def apply(self, term: Apply, args: list[Reduced]) -> Reduced:
         symbol = term.symbol
         if isinstance(symbol, Connective):
             return self._truth(term, self._connected(term, [self.formula(arg) for arg in args]))
@@ -100,7 +103,7 @@ class Partial(Domain[Any]):
         ]
         return self._merged(term, outcomes)
 
-    def formula(self, value: Any) -> int:
+    def formula(self, value: Reduced) -> int:
         """The node of a truth value."""
         if isinstance(value, Formula):
             return value.node
@@ -110,7 +113,7 @@ class Partial(Domain[Any]):
             return self.store.leaf(value, None)
         return FALSE if value is UNDEFINED else self.formulas.constant(self.store.forced(value))
 
-    def cases(self, value: Any, deep: bool = False) -> Sequence[Case]:
+    def cases(self, value: Reduced, deep: bool = False) -> Sequence[Case]:
         """What a value may be. With `deep`, the elements of a list are made certain too."""
         if isinstance(value, Uncertain):
             return value.cases
@@ -122,11 +125,11 @@ class Partial(Domain[Any]):
             return [(list(values), node) for values, node in self._combinations([self.cases(v, deep) for v in value])]
         return [(value, TRUE)]
 
-    def resolved(self, term: Term) -> Any:
+    def resolved(self, term: Term) -> Reduced:
         """The value of a term that waits for a network."""
         if term not in self._resolved:
             self.store.awaited.add(term)
-            found: Any = term
+            found: Reduced = term
             if isinstance(term.sort, Seq) and term.sort.length is not None:
                 found = [self.resolved(index(term, position)) for position in range(term.sort.length)]
             elif term.sort == Bool:
@@ -144,7 +147,7 @@ class Partial(Domain[Any]):
             return formulas.both(*nodes)
         return formulas.either(nodes[0] if term.symbol == OR else formulas.negation(nodes[0]), nodes[1])
 
-    def _applied(self, term: Apply, args: Sequence[Any]) -> Any:
+    def _applied(self, term: Apply, args: Sequence[Reduced]) -> Reduced:
         """The value of `term` where none of its arguments is uncertain at the top."""
         store, symbol = self.store, term.symbol
         if isinstance(symbol, Predicate):
@@ -162,7 +165,7 @@ class Partial(Domain[Any]):
         values = store.forced(list(args))
         return UNDEFINED if self.in_rule and is_undefined(term, values) else store.call(term, values)
 
-    def _on_lists(self, term: Apply, args: Sequence[Any]) -> Any:
+    def _on_lists(self, term: Apply, args: Sequence[Reduced]) -> Reduced:
         """A built-in function of lists, which need not know their elements."""
         symbol, store = term.symbol, self.store
         is_read = [isinstance(arg.sort, Seq) or symbol == ITEM for arg in term.args]
@@ -178,7 +181,7 @@ class Partial(Domain[Any]):
             return UNDEFINED
         return store.algebra.operator(term)(*args)
 
-    def _combinations(self, options: Sequence[Sequence[Case]]) -> Iterable[tuple[Sequence[Any], int]]:
+    def _combinations(self, options: Sequence[Sequence[Case]]) -> Iterable[tuple[Sequence[Reduced], int]]:
         size = math.prod(map(len, options))
         if size > MAX_CASES:
             raise LimitError(
@@ -189,13 +192,13 @@ class Partial(Domain[Any]):
             node = functools.reduce(self.formulas.both, [node for _, node in cases], TRUE)
             yield [value for value, _ in cases], node
 
-    def _merged(self, term: Term, outcomes: Sequence[Case]) -> Any:
+    def _merged(self, term: Term, outcomes: Sequence[Case]) -> Reduced:
         is_truth = term.sort.fits(Truth)
         if len(outcomes) == 1 and outcomes[0][1] == TRUE:
             return False if is_truth and outcomes[0][0] is UNDEFINED else outcomes[0][0]
         if is_truth:
             return self._truth(term, self._any(outcomes))
-        merged: dict[Any, tuple[Any, list[int]]] = {}
+        merged: dict[Hashable, tuple[Value, list[int]]] = {}
         for outcome, condition in outcomes:
             for value, node in self.cases(outcome) if outcome is not UNDEFINED else ():
                 merged.setdefault(value_key(value), (value, []))[1].append(self.formulas.both(condition, node))
@@ -204,7 +207,7 @@ class Partial(Domain[Any]):
     def _any(self, cases: Iterable[Case]) -> int:
         return self.formulas.extreme("max", [self.formulas.both(node, self.formula(value)) for value, node in cases])
 
-    def _truth(self, term: Term, node: int) -> Any:
+    def _truth(self, term: Term, node: int) -> Reduced:
         if node <= TRUE:
             return bool(node) if term.sort == Bool else node
         return Formula(node, term.sort == Bool or not self.formulas.graded)
@@ -222,7 +225,7 @@ def _keeps_elements(term: Apply) -> bool:
     )
 
 
-def _terms_in(values: Iterable[Any]) -> Iterable[Term]:
+def _terms_in(values: Iterable[Reduced]) -> Iterable[Term]:
     for value in values:
         if isinstance(value, Term):
             yield value

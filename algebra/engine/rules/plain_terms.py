@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from algebra.engine.corpus import Corpus
 from algebra.engine.pins import Member
 from algebra.engine.rules.formulas import Graph
 from algebra.engine.rules.grounding import Goals
-from algebra.engine.rules.partial import Formula
+from algebra.engine.rules.partial import Formula, Reduced
 from algebra.engine.rules.store import Literal
 from algebra.engine.rules.structures import Row, Structures
 from algebra.errors import InputError
@@ -59,7 +59,7 @@ def without_rules(objective: Objective, algebra: Algebra, corpus: Corpus) -> Cor
     return Corpus(objective, [examples[row] for row in range(len(corpus))])
 
 
-def _plain(opt: str, sort: Sort, goals: Goals, values: list[Any]) -> _Plain:
+def _plain(opt: str, sort: Sort, goals: Goals, values: list[Reduced]) -> _Plain:
     term = _extreme(opt, [_term_of(goals, value, sort) for value in values])
     renamed: dict[Term, Term] = {}
     sources: dict[Var, Var] = {}
@@ -73,7 +73,7 @@ def _plain(opt: str, sort: Sort, goals: Goals, values: list[Any]) -> _Plain:
     return _Plain(term.substitute(renamed), sources)
 
 
-def _term_of(goals: Goals, value: Any, sort: Sort) -> Term:
+def _term_of(goals: Goals, value: Reduced, sort: Sort) -> Term:
     if sort.fits(Truth) or isinstance(value, Formula):
         return _written_out(goals, goals.formula(value))
     cases = [(goals.store.quoted(case, NUMBER), _written_out(goals, node)) for case, node in goals.cases(value)]

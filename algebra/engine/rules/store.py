@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from algebra.arrays.apply import apply
 from algebra.arrays.columns import as_column, item
@@ -17,12 +17,13 @@ from algebra.semantics.reference import as_value
 from algebra.syntax.sorts import Seq, Sort
 from algebra.syntax.symbols import BuiltIn, Symbol, list_of
 from algebra.syntax.terms import Apply, Const, Term, Var
+from algebra.typing import Value
 
 
 class Data(Protocol):
     """One example. A grounding serves every example that agrees with it on all that was asked here."""
 
-    def value(self, variable: Var) -> Any:
+    def value(self, variable: Var) -> Value:
         """The value of a pinned variable, an `Element` or a `Member`."""
 
     def members(self, sort: Sort) -> Sequence[Member]:
@@ -33,12 +34,12 @@ class Literal(Var):
     """The variable that stands for a known value of any type, as an argument of a network."""
 
     __slots__ = ("value",)
-    value: Any
+    value: Value
 
-    def __new__(cls, value: Any, sort: Sort) -> Literal:
+    def __new__(cls, value: Value, sort: Sort) -> Literal:
         return cls._shared((value_key(value), sort), sort, (), name=brief(value), value=value)
 
-    def _head(self) -> tuple[Any, ...]:
+    def _head(self) -> tuple[object, ...]:
         return self.value, self.sort
 
 
@@ -51,13 +52,13 @@ class Store:
         results: What the operators gave on values of finite sorts. It may be shared among examples.
     """
 
-    def __init__(self, algebra: Algebra, data: Data, results: dict[Hashable, Any]) -> None:
+    def __init__(self, algebra: Algebra, data: Data, results: dict[Hashable, Value]) -> None:
         self.algebra, self.data, self.results = algebra, data, results
         self.formulas = Formulas()
         self.leaves: dict[Term, int] = {}
         self.awaited: set[Term] = set()
-        self._values: dict[Term, Any] = {}
-        self._ranges: dict[Sort, Sequence[Any]] = {}
+        self._values: dict[Term, Value] = {}
+        self._ranges: dict[Sort, Sequence[Value]] = {}
         self._objects: dict[Sort, dict[Hashable, Member]] = {}
         self._networks: dict[Symbol, bool] = {}
 
@@ -75,13 +76,13 @@ class Store:
     def leaf(self, term: Term, position: int | None) -> int:
         return self.formulas.leaf(self.leaves.setdefault(term, len(self.leaves)), position)
 
-    def range_of(self, sort: Sort) -> Sequence[Any]:
+    def range_of(self, sort: Sort) -> Sequence[Value]:
         """What a variable of a rule ranges over: the values of a finite sort, and otherwise `Member`s."""
         if sort not in self._ranges:
             self._ranges[sort] = sort.values or list(dict.fromkeys(self.data.members(sort)))
         return self._ranges[sort]
 
-    def within(self, value: Any, sort: Sort) -> Any:
+    def within(self, value: Value, sort: Sort) -> Value:
         """The entry of `range_of(sort)` that equals the value, or UNDEFINED."""
         if isinstance(value, Member) and value.sort == sort and not sort.finite:
             return self.data.members(sort)[value.position]
@@ -92,7 +93,7 @@ class Store:
             self._objects[sort] = {hashable(self.forced(member)): member for member in self.range_of(sort)}
         return self._objects[sort].get(hashable(value), UNDEFINED)
 
-    def forced(self, value: Any) -> Any:
+    def forced(self, value: Value) -> Value:
         """The Python value that a value or a term stands for."""
         if type(value) is list:
             return [self.forced(element) for element in value]
@@ -110,7 +111,7 @@ class Store:
                 self._values[value] = self.data.value(value)
         return self._values[value]
 
-    def call(self, term: Apply, args: Sequence[Any]) -> Any:
+    def call(self, term: Apply, args: Sequence[Value]) -> Value:
         """The operator at the head of `term` on Python values."""
         symbol = term.symbol
         if isinstance(symbol, BuiltIn) or not all(sort.finite for sort in symbol.arguments):
@@ -119,14 +120,14 @@ class Store:
             self.results[key] = self._called(term, args)
         return self.results[key]
 
-    def _called(self, term: Apply, args: Sequence[Any]) -> Any:
+    def _called(self, term: Apply, args: Sequence[Value]) -> Value:
         operator = self.algebra.operator(term)
         result = (
             item(apply(operator, [as_column([arg]) for arg in args], 1), 0) if operator.batched else operator(*args)
         )
         return as_value(result, term.sort) if isinstance(term.sort, Seq) else result
 
-    def quoted(self, value: Any, sort: Sort) -> Term:
+    def quoted(self, value: Value, sort: Sort) -> Term:
         """A value as a term."""
         if isinstance(value, Term):
             return Literal(self.forced(value), sort) if sort.finite and value not in self.awaited else value

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,6 +14,7 @@ from algebra.engine.corpus import Corpus, groups
 from algebra.engine.instances import instances_of
 from algebra.engine.pins import Indexed, Member
 from algebra.engine.rules.grounding import Goals
+from algebra.engine.rules.partial import Reduced
 from algebra.engine.rules.store import Store
 from algebra.errors import InputError, LimitError
 from algebra.semantics.algebra import Algebra
@@ -23,6 +24,7 @@ from algebra.syntax.rules import object_sorts
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Apply, Term, Var
 from algebra.syntax.unrolling import Element
+from algebra.typing import Value
 
 T = TypeVar("T")
 
@@ -53,7 +55,7 @@ class Row:
         self.read: dict[Var | Sort, None] = {}
         self._members: dict[Sort, list[Member]] = {}
 
-    def value(self, variable: Var) -> Any:
+    def value(self, variable: Var) -> Value:
         self.read[origin_of(variable)] = None
         value = self.corpus.pinned(variable).at(np.array([self.row]))
         return as_value(item(value.data, int(value.places()[0])), variable.sort)
@@ -83,13 +85,13 @@ class Structures(Generic[T]):
         finish: Makes what is kept of a grounding, from the term's partial value in each cell of the example.
     """
 
-    def __init__(self, algebra: Algebra, term: Term, finish: Callable[[Goals, list[Any]], T]) -> None:
+    def __init__(self, algebra: Algebra, term: Term, finish: Callable[[Goals, list[Reduced]], T]) -> None:
         self.algebra, self.term, self.finish = algebra, term, finish
         self._sorts = list({*object_sorts(algebra.program, term), *(v.sort for v in quantified_variables(term))})
         self._read: dict[Var | Sort, None] = {}  # all that any grounding has read
         self._by_key: dict[Hashable, T] = {}
         self._by_row: WeakKeyDictionary[Corpus, dict[Hashable, T]] = WeakKeyDictionary()
-        self._results: dict[Hashable, Any] = {}
+        self._results: dict[Hashable, Value] = {}
 
     def of(self, request: Request) -> list[tuple[T, np.ndarray]]:
         """Each structure among the examples, with their cells as `[examples, cells of each]`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from algebra.engine.rules.degrees import Schedule
 from algebra.engine.rules.formulas import Graph
 from algebra.engine.rules.grounding import Goals
 from algebra.engine.rules.leaves import Form, Outputs, forms_of, run_networks
+from algebra.engine.rules.partial import Reduced
 from algebra.engine.rules.structures import Request, Structures
 from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
@@ -55,7 +56,7 @@ def predicate_values(algebra: Algebra, atoms: Sequence[Term], request: Request) 
     return [to_numpy(table[:, n]) != 0 if atom.sort == Bool else table[:, n] for n, atom in enumerate(atoms)]
 
 
-def _finish(schedules: dict[Graph, Schedule], goals: Goals, values: list[Any]) -> _Structure:
+def _finish(schedules: dict[Graph, Schedule], goals: Goals, values: list[Reduced]) -> _Structure:
     graph, numbers = goals.formulas.graph([goals.formula(value) for cell in values for value in cell])
     if graph not in schedules:
         schedules[graph] = Schedule(graph)

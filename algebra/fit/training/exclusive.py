@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import torch
 from torch import nn
@@ -32,7 +31,7 @@ class _Softmax:
     def __init__(self, groups: Sequence[Sequence[str]]) -> None:
         self.groups = groups
 
-    def __call__(self, module: nn.Module, inputs: Any, output: Any) -> Any:
+    def __call__(self, module: nn.Module, inputs: object, output: object) -> dict[str, torch.Tensor]:
         if not isinstance(output, Mapping):
             raise OperatorError("a module with exclusive groups must return a dict of tensors by hole name")
         truths = dict(output)

@@ -100,3 +100,8 @@ def hooked(layers: Iterable[nn.Module], hook: Callable[..., object]) -> Iterator
         for layer in layers:
             hooks.enter_context(layer.register_forward_hook(hook))
         yield
+
+
+def are_close(found: torch.Tensor, wanted: torch.Tensor) -> bool:
+    """Whether two outputs are equal up to the rounding of bfloat16."""
+    return bool((found - wanted).abs().max() <= 0.01 * wanted.abs().max() + 1e-6)

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -23,6 +22,7 @@ from algebra.syntax.functions import quantified_variables
 from algebra.syntax.sorts import ANY, Bool, Sort
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Apply, Const, Term
+from algebra.typing import ColumnLike
 
 _INSTANCES = 2048  # of each law
 _SLACK = {relation: Symbol(f"slack of {relation}", (ANY, ANY, ANY), ANY) for relation in RELATIONS}
@@ -51,7 +51,7 @@ def _instances(law: Law, algebra: Algebra, corpus: Corpus, rng: np.random.Genera
     else:
         term = _SLACK[law.relation](premise, law.lhs, law.rhs)
     pins = {variable: _sample(law, variable.sort, corpus, rng) for variable in law.variables}
-    objects: dict[Sort, Any] = {
+    objects: dict[Sort, ColumnLike] = {
         variable.sort: [variable.sort.carrier] * _INSTANCES for variable in quantified_variables(term)
     }
     return Examples(term, pins, objects or {ANY: np.zeros((_INSTANCES, 0))})
@@ -73,7 +73,7 @@ def _sample(law: Law, sort: Sort, corpus: Corpus, rng: np.random.Generator) -> C
     return take(mixed, rng.permutation(len(mixed))[:_INSTANCES])
 
 
-def _slack(relation: str, premise: Any, left: Any, right: Any) -> torch.Tensor:
+def _slack(relation: str, premise: Column, left: Column, right: Column) -> torch.Tensor:
     like = next((side for side in (left, right) if is_tensor(side) and side.is_floating_point()), torch.empty(0))
     left, right = (as_tensor(side, like).reshape(len(side), -1) for side in (left, right))
     excess = left - right if relation == "=" else (left - right).relu()

@@ -10,7 +10,6 @@ import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import nn
@@ -18,13 +17,14 @@ from torch import nn
 from algebra.arrays.columns import Column, item
 from algebra.errors import OperatorError
 from algebra.fit.training.calling import Conversion, Outputs, gives_truths, labels_of, sample_of
-from algebra.fit.training.modules import duplicate, frozen_parts, hooked, part_of, reinitialised
+from algebra.fit.training.label_orders import in_order, label_layer, reorder
+from algebra.fit.training.modules import are_close, duplicate, frozen_parts, hooked, part_of, reinitialised
 from algebra.fit.training.networks import TrainedModule, shape_of
 from algebra.fit.training.refusals import check_module
 from algebra.fit.training.scaling import Rescaled
 from algebra.fit.training.units import Units
 from algebra.syntax.symbols import Symbol
-from algebra.typing import Filling
+from algebra.typing import Filling, Value
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Starts(nn.Module):
         self.units, self.scalers, self.first_scaled = nn.ModuleList(), nn.ModuleDict(), 0
         self.orders: dict[str, torch.Tensor] = {}
         self.trial_orders: dict[str, torch.Tensor] = {}
-        self.on_arguments: Callable[[Sequence[Any]], None] | None = None
+        self.on_arguments: Callable[[Sequence[Value]], None] | None = None
         self.on_outputs: Callable[[Outputs], None] | None = None
         self.margin = 0.0
         self.samples: dict[Symbol, Sequence[Column]] = {}
@@ -104,9 +104,9 @@ class Starts(nn.Module):
         parts = [self._run(copy, list(starts), symbol, columns) for copy, starts in runs]
         found = parts[0] if len(parts) == 1 else {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
         for name in found.keys() & self.orders.keys():
-            found[name] = _in_order(found[name], self.orders[name][self.alive])
+            found[name] = in_order(found[name], self.orders[name][self.alive])
         for name in found.keys() & self.trial_orders.keys():
-            found[name] = _in_order(found[name], self.trial_orders[name])
+            found[name] = in_order(found[name], self.trial_orders[name])
         if self.margin and self.training:
             for name in found.keys() & {hole.name for hole in self.holes if gives_truths(hole)}:
                 found[name] = torch.add(self.margin, found[name], alpha=1 - 2 * self.margin)
@@ -185,7 +185,7 @@ class Starts(nn.Module):
         self.heads = nn.ParameterList(parameter.detach()[None].clone() for parameter in last.parameters())
         try:
             works = all(
-                _close(twice[name], torch.cat([once[name]] * 2))
+                are_close(twice[name], torch.cat([once[name]] * 2))
                 for once, twice in zip(plain, self.sample_outputs(), strict=True)
                 for name in once
             )
@@ -253,7 +253,7 @@ class Starts(nn.Module):
         module = duplicate(self.copies[copy])
         self._put_head(module, start)
         for name, orders in self.orders.items():
-            _reorder(part_of(module, self._label_layers[name]), orders[start])
+            reorder(part_of(module, self._label_layers[name]), orders[start])
         for units in self._units():
             units.fold(module, start)
         whole = self._behind_scalers(module, copy)
@@ -267,35 +267,6 @@ class Starts(nn.Module):
     def can_reorder(self, hole: Symbol) -> bool:
         """Whether some layer has a row for each of the hole's labels, and moving the rows moves those alone."""
         columns = next(sample for symbol, sample in self.samples.items() if symbol.arguments == hole.arguments)
-        trained, labels = self.trained(self.alive[-1]), len(hole.result.carrier)
-        module = part_of(trained.module, "module" if trained.wrapped else None)
-        wanted, order = trained.raw(hole, columns), torch.arange(labels).roll(1)
-        wanted[hole.name] = wanted[hole.name].log_softmax(1)[:, order]
-        for name, layer in reversed(list(module.named_modules())):
-            rows = {parameter.shape[:1] for parameter in layer.parameters(recurse=False)}
-            is_free = all(parameter.requires_grad for parameter in layer.parameters(recurse=False))
-            if is_free and (rows == {(labels,)} or (rows == {(1,)} and labels == 2)):
-                _reorder(layer, order)
-                found = trained.raw(hole, columns)
-                found[hole.name] = found[hole.name].log_softmax(1)
-                if all(_close(found[output], wanted[output]) for output in wanted):
-                    self._label_layers[hole.name] = name
-                    return True
-                _reorder(layer, order.argsort())
-        return False
-
-
-def _in_order(logits: torch.Tensor, orders: torch.Tensor) -> torch.Tensor:
-    by_start = logits.reshape(len(orders), -1, logits.shape[-1])
-    return by_start.take_along_dim(orders[:, None], 2).view(logits.shape)
-
-
-def _close(found: torch.Tensor, wanted: torch.Tensor) -> bool:
-    """Up to the rounding of bfloat16."""
-    return bool((found - wanted).abs().max() <= 0.01 * wanted.abs().max() + 1e-6)
-
-
-def _reorder(layer: nn.Module, order: torch.Tensor) -> None:
-    """A single logit stands for two labels, which its sign swaps."""
-    for parameter in layer.parameters(recurse=False):
-        parameter.data = parameter.data[order] if len(parameter) > 1 else parameter.data * (1 - 2 * int(order[0]))
+        if (layer := label_layer(self.trained(self.alive[-1]), hole, columns)) is not None:
+            self._label_layers[hole.name] = layer
+        return layer is not None

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
+from algebra.fit.incumbent import Families
 from algebra.fit.training.trainer import Callback, Trainer
 from algebra.syntax.terms import Apply
+from algebra.typing import Stored
 
 _WARM_UP = 0.2  # of training
 
@@ -37,18 +38,18 @@ class Alternation(Callback):
         if self.loss.solves and trainer.at_milestone and not trainer.out_of_time:
             self.loss.use(self.loss.solved(trainer.leader))
 
-    def _families(self) -> list[Any]:
+    def _families(self) -> Families:
         solved = self.loss.candidates[0] if self.loss.solves else {}
         return [(family, holes) for family, holes in self.loss.problem.algebra.families() if holes[0].name in solved]
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, Stored]:
         solved = self.loss.candidates[0]
         return {
             holes[0].name: family.store({hole.name: solved[hole.name] for hole in holes})
             for family, holes in self._families()
         }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: dict[str, Stored]) -> None:
         algebra = self.loss.problem.algebra
         parts = [family.restore(algebra, holes, state[holes[0].name]) for family, holes in self._families()]
         self.loss.use({name: function for part in parts for name, function in part.items()})

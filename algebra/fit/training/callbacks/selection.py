@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
+from torch import Tensor
 
 from algebra.engine.corpus import Corpus
 from algebra.fit.training.batches import sample_rows
@@ -16,12 +17,18 @@ SELECT_AT = 0.4  # of training; from then on the best start has the trunk to its
 _COMPARED_BATCHES = 16
 
 
+class _Best(TypedDict):
+    loss: float
+    start: int | None
+    weights: dict[str, Tensor]
+
+
 class Validation(Callback):
     """Scores the starts on held-out examples at each milestone, and ends with the weights that did best."""
 
     def __init__(self, corpus: Corpus | None) -> None:
         self.corpus = corpus
-        self.best: dict[str, Any] = {"loss": math.inf, "start": None}
+        self.best: _Best = {"loss": math.inf, "start": None, "weights": {}}
 
     def prepare(self, trainer: Trainer) -> None:
         if self.corpus is not None:  # a fault in them should show before the work is done
@@ -53,11 +60,11 @@ class Validation(Callback):
             return
         if "validation_loss" not in trainer.history[-1]:
             self._measure(trainer)
-        if self.best["start"] in trainer.loss.alive:
+        if self.best["start"] is not None and self.best["start"] in trainer.loss.alive:
             trainer.loss.load_state_dict(self.best["weights"])
             trainer.loss.keep([self.best["start"]])
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, object]:
         return {"best": self.best}
 
 
@@ -86,7 +93,7 @@ class Selection(Callback):
 
     finish = before_step
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, object]:
         return {"decided": self.decided}
 
 
