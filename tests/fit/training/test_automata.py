@@ -42,17 +42,17 @@ def problem_of(algebra, examples):
     return Problem(Task(algebra), algebra, Corpus(Task(algebra), examples))
 
 
-def both_even(count, lengths, read, step, accepts):
+def both_even(count, lengths, read, step, accepts, first=0):
     words, points = drawn(count, lengths)
     labels = [(word == 0).sum() % 2 == (word == 1).sum() % 2 == 0 for word in words]
-    return Examples(equal(accepts(fold(step, each(read, xs), 0)), flag), {xs: points, flag: labels})
+    return Examples(equal(accepts(fold(step, each(read, xs), first)), flag), {xs: points, flag: labels})
 
 
 def test_two_parities_are_learned_with_the_fewest_states_and_the_network_keeps_its_names():
     trained = nn.Linear(3, 3)
     trained.weight.data = 3 * torch.eye(3)[[2, 0, 1]]
     algebra, read, step = template(module=trained)
-    holes = read, step, algebra.hole("accepts", [State], Bool, Table())
+    holes = read, step, algebra.hole("accepts", [State], Bool, Table()), algebra.hole("start", [], State, Table())()
     result = Task(algebra).fit(both_even(300, range(6), *holes), **QUICK)
     assert result.notes["automaton"] == {"rounds": 1, "states": 4, "errors": 0}
     assert Task(algebra).value(both_even(50, [20], *holes), result.algebra) == 1
@@ -72,7 +72,7 @@ def test_a_fold_without_a_first_state_learns_a_group_in_the_names_of_its_labelle
 def test_a_resumed_fit_goes_on_with_its_lesson(tmp_path, monkeypatch):
     monkeypatch.setattr(soft, "STEPS", 5)
     algebra, read, step = template()
-    examples = both_even(100, [1, 2], read, step, algebra.hole("accepts", [State], Bool, Table()))
+    examples = both_even(100, [0, 0, 0, 2], read, step, algebra.hole("accepts", [State], Bool, Table()))
     fit = functools.partial(Task(algebra).fit, examples, **QUICK)
 
     def fail(trainer):
@@ -109,7 +109,10 @@ def test_the_words_have_the_likelihood_that_the_engine_gives(form, monkeypatch):
     examples = examples_of(FORMS[form](*holes))
     problem, loss = problem_of(algebra, examples), Task(algebra).loss(examples, starts=1)
     folded, modules = folded_table(problem), {n.holes[0]: n.copies[0] for n in loss.networks}
-    sample, (classifier, step, output, state_at) = Sample(problem, folded, loss.filling(0)), vars(folded.holes).values()
+    sample, (classifier, step, output, _, state_at) = (
+        Sample(problem, folded, loss.filling(0)),
+        vars(folded.holes).values(),
+    )
     steps = modules[step]().softmax(-1).swapaxes(0, state_at)
     outputs = modules[output]().softmax(-1) if output else torch.eye(5)
     logits = modules[classifier](torch.from_numpy(sample.instances(np.arange(sample.size))))

@@ -7,11 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeGuard, runtime_checkable
 
+import numpy as np
 from torch import nn
 
 from algebra.engine.corpus import Shape
 from algebra.fit.problem import Problem
 from algebra.fit.protocols import Differentiable
+from algebra.fit.training.batches import example_weights
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.families import Listable
 from algebra.syntax.sorts import Bool
@@ -43,16 +45,25 @@ class Chain(NamedTuple):
 
 @dataclass(frozen=True)
 class Holes:
-    """The holes in `output(step(... step(first, classifier(x1)) ..., classifier(xn)))`. The output may be missing."""
+    """The holes in `output(step(... step(first, classifier(x1)) ..., classifier(xn)))`.
+
+    The output may be missing. `start` is the first state, if that is an unknown constant.
+    """
 
     classifier: Symbol
     step: Symbol
     output: Symbol | None
+    start: Symbol | None
     state_at: int  # which argument of `step` is the state
 
     @property
     def tables(self) -> list[Symbol]:
-        return [self.step, self.output] if self.output else [self.step]
+        return [hole for hole in (self.step, self.output, self.start) if hole]
+
+    @property
+    def last(self) -> Symbol:
+        """The hole whose result the rest of a term sees."""
+        return self.output or self.step
 
 
 @dataclass(frozen=True)
@@ -95,7 +106,9 @@ def folded_table(problem: Problem) -> FoldedTable | None:
             begins.add(chain.begins_with_symbol)
         else:
             return None
-    return FoldedTable(holes, chains, labelled, begins.pop()) if len(begins) == 1 else None
+    weights = example_weights(options.weights, problem.examples)
+    has_words = weights is None or weights[np.isin(problem.corpus.shape_of, list(chains))].any()
+    return FoldedTable(holes, chains, labelled, begins.pop()) if len(begins) == 1 and has_words else None
 
 
 def _holes_in(algebra: Algebra, shape: Shape) -> Holes | None:
@@ -104,8 +117,9 @@ def _holes_in(algebra: Algebra, shape: Shape) -> Holes | None:
         for state_at, (state, letter) in enumerate((use.args, use.args[::-1])):
             if _applies(state, use.symbol) and isinstance(letter, Apply) and _is_classifier(algebra, letter):
                 outer = (term.symbol for term in tables if len(term.args) == 1 and _applies(term.args[0], use.symbol))
-                holes = Holes(letter.symbol, use.symbol, next(outer, None), state_at)
-                return holes if _is_searchable(holes) else None
+                constants = (term.symbol for term in tables if not term.args)
+                holes = Holes(letter.symbol, use.symbol, next(outer, None), next(constants, None), state_at)
+                return holes if _is_searchable(holes) and (not holes.start or _are_alike(algebra, holes)) else None
     return None
 
 
@@ -117,7 +131,7 @@ def _is_classifier(algebra: Algebra, term: Apply) -> bool:
 
 def _is_searchable(holes: Holes) -> bool:
     """Whether each hole's result has just the sort that the next one takes, and the tables are small enough."""
-    step, last = holes.step, holes.tables[-1]
+    step, last = holes.step, holes.last
     takes_state = step.arguments[holes.state_at], *(holes.output.arguments if holes.output else ())
     return (
         all(sort == step.result for sort in takes_state)
@@ -127,10 +141,17 @@ def _is_searchable(holes: Holes) -> bool:
     )
 
 
+def _are_alike(algebra: Algebra, holes: Holes) -> bool:
+    """Whether nothing tells the states apart, so that any of them can be taken as the start."""
+    families = ((algebra.holes[hole.name], hole) for hole in holes.tables)
+    are_open = all(isinstance(family, Tabular) and (family.given(hole) < 0).all() for family, hole in families)
+    return are_open and holes.output is not None
+
+
 def _chain(uses: list[Apply], holes: Holes, shape: Shape) -> Chain | None:
     """The word, if the uses of holes make one, and the rest of the term sees only its end."""
     end = max(uses, key=lambda use: use.depth)
-    if end.symbol != holes.tables[-1]:
+    if end.symbol != holes.last:
         return None
     state, inside, letters = end.args[0] if holes.output else end, set[Term]([end]), []
     while _applies(state, holes.step):
@@ -140,17 +161,17 @@ def _chain(uses: list[Apply], holes: Holes, shape: Shape) -> Chain | None:
         inside |= {state, letter}
         letters.append(instance)
         state = state.args[holes.state_at]
-    first: Term | None = state
-    if _applies(state, holes.classifier) and state.sort == holes.step.result:
-        first = _instance(state, holes, shape)
-        inside.add(state)
-    elif state.sort != holes.step.result:
+    if state.sort != holes.step.result or (holes.start and not _applies(state, holes.start)):
         return None
+    first: Term | None = state
+    if isinstance(state, Apply):
+        first = Const(state.sort.carrier[0], state.sort) if holes.start else _instance(state, holes, shape)
+        inside.add(state)
     seen_outside = {arg for term in shape.scopes if term not in inside for arg in term.args}
     if inside != set(uses) or not (inside & seen_outside) <= {end}:
         return None
     if isinstance(first, Const) or (isinstance(first, Var) and first in shape.pinned):
-        return Chain(first, letters[::-1], begins_with_symbol=first is not state)
+        return Chain(first, letters[::-1], begins_with_symbol=isinstance(first, Var) and first is not state)
     return None
 
 

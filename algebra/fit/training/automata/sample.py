@@ -40,7 +40,7 @@ class Sample:
         self.words = Words(
             letters=np.where(letters >= 0, self._used.searchsorted(letters), -1),
             first=self._used.searchsorted(first) if folded.begins_with_symbol else first,
-            wanted=self._met(holes.tables[-1], rows),
+            wanted=self._met(holes.last, rows),
             labelled=self._used.searchsorted(labelled),
             labels=self._met(holes.classifier, labelled_rows),
             allowed_steps=self._allowed(holes.step).swapaxes(0, holes.state_at),

@@ -158,4 +158,5 @@ class Automata(Callback):
             return (1 - share) * np.eye(results)[positions] + share * rng.dirichlet([1] * results, positions.shape)
 
         steps = table(machine.steps, len(machine.steps)).swapaxes(0, self.holes.state_at)
-        return [steps, table(machine.outputs, self.words.wanted.shape[1])][: len(self.holes.tables)]
+        start = (1 - _LEAST_DOUBT) * np.eye(len(doubt))[0] + _LEAST_DOUBT / len(doubt)
+        return [steps, table(machine.outputs, self.words.wanted.shape[1]), start][: len(self.holes.tables)]
