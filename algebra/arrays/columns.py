@@ -54,8 +54,8 @@ def is_tensor(value: object) -> TypeGuard[Tensor]:
     return torch is not None and type(value) is not np.ndarray and isinstance(value, torch.Tensor)
 
 
-def to_numpy(column: Column) -> np.ndarray:
-    """A tensor's values on the CPU, without its gradient. Any other column is returned as it is."""
+def to_numpy(column: object) -> np.ndarray:
+    """A tensor's values on the CPU, without its gradient. Anything else is returned as it is."""
     if not is_tensor(column):
         return column  # type: ignore[return-value]  # a stream or a dict column is read like an array
     narrow = column.dtype.is_floating_point and column.dtype.itemsize < 4  # numpy lacks bfloat16

@@ -16,7 +16,7 @@ from algebra.typing import Value
 PLAIN_KEYS = frozenset({int, str, type(None)})  # a value of one of these types is its own key
 _TOLD_BY_EQUALITY = frozenset({bool, bytes, Fraction, datetime.date, datetime.timedelta})
 _TOLD_BY_TEXT = frozenset({complex, Decimal, range, bytearray, datetime.datetime, datetime.time})
-_VIEWS = frozenset({type({}.keys()), type({}.items())})
+_VIEWS: frozenset[type] = frozenset({type({}.keys()), type({}.items())})
 
 
 def value_key(value: object) -> Hashable:

@@ -1,8 +1,6 @@
 """Whether a function can be traced soundly, judged by its bytecode and by every value that it can reach.
 
-A stand-in for a number notices each operation that Python asks it to do. It cannot notice `is`, `type`, an exception
-handler, a side effect or a random draw. So a function is traced only if none of those can happen in it. The check lists
-what is allowed, and refuses everything else.
+Only what `allowed.py` lists may occur, and the few things more that do no harm to a stand-in for a number.
 """
 
 import builtins
@@ -10,43 +8,27 @@ import dis
 import functools
 import inspect
 import itertools
-import math
 import operator
-import sys
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from algebra.arrays.allowed import COMPENSATED, TRANSPARENT, allowed_instructions, members, right_operand
+from algebra.runtime.bytecode import closure_values
+from algebra.typing import Function, Value
+
 _MAX_VALUES = 10_000  # that a function can reach; past this, it is a table and not arithmetic
 _CONSTANTS = frozenset({type(None), bool, int, float, np.float64, str, bytes, range, operator.itemgetter})
-_BUILTINS = (
-    "abs all any bool dict divmod enumerate filter float format frozenset int isinstance iter len list map max min "
-    "next pow range repr reversed round set slice sorted str sum tuple zip"
-)
-_OPERATORS = "abs add and_ contains eq floordiv ge getitem gt itemgetter le lt mod mul ne neg not_ or_ pos pow sub"
-_ITERTOOLS = "accumulate chain combinations islice pairwise permutations product repeat starmap zip_longest"
-_PURE = {
-    id(function): function
-    for function in (
-        *(getattr(builtins, name) for name in _BUILTINS.split()),
-        *(getattr(operator, name) for name in [*_OPERATORS.split(), "truediv", "truth", "xor"]),
-        *(getattr(itertools, name) for name in _ITERTOOLS.split()),
-        *(function for name, function in vars(math).items() if callable(function) and not name.startswith("_")),
-        functools.reduce,
-    )
-}
-# Since Python 3.12 these add floats with extra precision, which a chain of additions does not reproduce.
-_COMPENSATED = (sum, vars(math).get("sumprod")) if sys.version_info >= (3, 12) else ()
+# A stand-in for a number refuses whatever these ask of it, other than to be compared or added.
+_INSPECTING = members(builtins, "float format frozenset int isinstance len max min repr set str sum")
+_PURE = {id(function): function for function in (*TRANSPARENT, *COMPENSATED, *_INSPECTING)}
 _READING_METHODS = frozenset({"copy", "count", "get", "index", "items", "keys", "values"})
 _WRITING_METHODS = frozenset({"append", "extend", "insert", "pop", "reverse", "sort"})
 _WRITING = frozenset({"STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR"})
-_FORBIDDEN = (
-    *("PUSH_EXC_INFO", "MATCH_CLASS", "IMPORT_", "LOAD_NAME", "LOAD_BUILD_CLASS", "LOAD_SUPER_ATTR", "LOAD_SPECIAL"),
-    *("STORE_GLOBAL", "STORE_ATTR", "DELETE_GLOBAL", "DELETE_ATTR"),
-)
+_ON_OBJECTS = frozenset({"MATCH_CLASS", "LOAD_SUPER_ATTR", "LOAD_SPECIAL", "STORE_ATTR", "DELETE_ATTR"})
 _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
 
 
@@ -59,11 +41,11 @@ class Findings:
         exact_on_floats: False if it may add floats more precisely than one `+` after another.
     """
 
-    containers: list[Any] = field(default_factory=list)
+    containers: list[object] = field(default_factory=list)
     exact_on_floats: bool = True
 
 
-def inspect_function(function: Callable[..., Any]) -> Findings | None:
+def inspect_function(function: Function) -> Findings | None:
     """None unless the function is sure to be pure, and to learn about numbers only through Python's operators.
 
     >>> inspect_function(lambda a: a + 1) is not None, inspect_function(lambda a: a is True) is not None
@@ -98,15 +80,16 @@ class _Summary(NamedTuple):
 @functools.lru_cache(maxsize=1024)
 def _summarise(code: types.CodeType) -> _Summary | None:
     """What one code object does, or None if it does something that is never allowed."""
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG" or step.is_jump_target]
+    if (steps := allowed_instructions(code)) is None:
+        return None
     reads, assigned, writes = set(), set(), False
     for place, step in enumerate(steps):
         opname = step.opname
-        if opname.startswith(_FORBIDDEN):
+        if opname in _ON_OBJECTS:
             return None
         if opname == "IS_OP":  # no number is None, so that one test is safe
-            before = steps[place - 1]
-            if step.is_jump_target or before.opname != "LOAD_CONST" or before.argval is not None:
+            other = right_operand(steps, place)
+            if other is None or other.opname != "LOAD_CONST" or other.argval is not None:
                 return None
         writes |= opname in _WRITING or (opname in _ATTRIBUTES and step.argval in _WRITING_METHODS)
         if not any(kind in opname for kind in ("_FAST", "_DEREF", "_GLOBAL")):
@@ -145,9 +128,9 @@ class _Inspection:
     def __init__(self) -> None:
         self.findings = Findings()
         self.writes = False
-        self._seen: dict[Any, Any] = {}
+        self._seen: dict[object, object] = {}
 
-    def value(self, value: Any) -> None:
+    def value(self, value: Value) -> None:
         """A value that the function may use in any way."""
         kind = type(value)
         if kind in _CONSTANTS:
@@ -157,18 +140,18 @@ class _Inspection:
         if kind is type and issubclass(value, Exception):
             return  # a path that raises leaves the function without a trace
         if id(value) in _PURE:
-            self.findings.exact_on_floats &= not any(value is function for function in _COMPENSATED)
+            self.findings.exact_on_floats &= not any(value is function for function in COMPENSATED)
         elif self._is_new(id(value), value):
             self._compound(value)
 
-    def _is_new(self, key: Any, value: Any) -> bool:
+    def _is_new(self, key: object, value: object) -> bool:
         if len(self._seen) > _MAX_VALUES:
             raise _Refused
         is_new = key not in self._seen
         self._seen[key] = value  # an id is unique only while its object exists
         return is_new
 
-    def _compound(self, value: Any) -> None:
+    def _compound(self, value: Value) -> None:
         kind = type(value)
         if kind in (tuple, frozenset, list, set, dict) or (kind is np.ndarray and value.dtype == float):
             if (value.size if kind is np.ndarray else len(value)) > _MAX_VALUES:
@@ -189,29 +172,26 @@ class _Inspection:
         for part in parts:
             self.value(part)
 
-    def _callable_object(self, value: Any) -> None:
+    def _callable_object(self, value: object) -> None:
         """An object that can only be called, since any other special method could run code that is not seen."""
-        members = {name: member for base in type(value).__mro__[-2::-1] for name, member in vars(base).items()}
-        special = {name for name, member in members.items() if name.startswith("__") and callable(member)}
+        defined = {name: member for base in type(value).__mro__[-2::-1] for name, member in vars(base).items()}
+        special = {name for name, member in defined.items() if name.startswith("__") and callable(member)}
         harmless = {"__call__", "__init__", "__post_init__", "__repr__", "__str__", "__setattr__", "__delattr__"}
         harmless.add("__annotate_func__")  # where Python 3.14 keeps a class's annotations
         if hasattr(type(value), "__dataclass_fields__"):
             harmless |= {"__eq__", "__hash__", "__replace__", "__getstate__", "__setstate__"}
         if "__call__" not in special or special - harmless:
             raise _Refused
-        self._function(members["__call__"], value)
+        self._function(defined["__call__"], value)
 
-    def _function(self, function: Any, instance: Any) -> None:
+    def _function(self, function: object, instance: object) -> None:
         if type(function) is not types.FunctionType:
             raise _Refused
         if not self._is_new((id(function), id(instance)), instance):
             return
-        code = function.__code__
-        try:
-            cells = [cell.cell_contents for cell in function.__closure__ or ()]
-        except ValueError:  # a variable has no value yet
-            raise _Refused from None
-        known = dict(zip(code.co_freevars, cells, strict=True))
+        code, known = function.__code__, closure_values(function)
+        if len(known) < len(code.co_freevars):
+            raise _Refused
         if instance is not None:
             if not code.co_argcount:
                 raise _Refused
@@ -220,7 +200,7 @@ class _Inspection:
             self.value(default)
         self._code(code, known, function)
 
-    def _code(self, code: types.CodeType, known: Mapping[str, Any], function: types.FunctionType) -> None:
+    def _code(self, code: types.CodeType, known: Mapping[str, object], function: types.FunctionType) -> None:
         """`known` has the variables whose values come from outside the call."""
         summary = _summarise(code)
         if summary is None or not summary.assigned.isdisjoint(known):
@@ -240,7 +220,7 @@ class _Inspection:
             if isinstance(inner, types.CodeType):
                 self._code(inner, {name: known[name] for name in inner.co_freevars if name in known}, function)
 
-    def _expression(self, value: Any, attributes: tuple[str, ...]) -> None:
+    def _expression(self, value: Value, attributes: tuple[str, ...]) -> None:
         """A module or an object is allowed as a holder of attributes, if what is read from it is allowed."""
         for place, name in enumerate(attributes):
             kind = type(value)

@@ -1,5 +1,6 @@
 """What the readers of bytecode share."""
 
+import contextlib
 import types
 from collections.abc import Iterator
 
@@ -10,6 +11,15 @@ def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
             yield from codes_in(constant)
+
+
+def closure_values(function: types.FunctionType) -> dict[str, object]:
+    """The variables that a function closes over, but for those that have no value yet."""
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):
+            found[name] = cell.cell_contents
+    return found
 
 
 def names_in(code: types.CodeType) -> Iterator[str]:

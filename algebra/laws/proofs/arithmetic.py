@@ -7,20 +7,20 @@ import numbers
 import operator
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any
 
 from algebra.laws.proofs.integers import Bits, Integer
-from algebra.laws.proofs.numbers import Number
+from algebra.laws.proofs.numbers import Number, Relation
 from algebra.laws.proofs.paths import Path, refuse
 from algebra.laws.proofs.reals import IeeeFloat, Rational, RealFloat
 from algebra.laws.proofs.stand_ins import real_type
+from algebra.typing import Value
 
 
-def _float_class(path: Path) -> Any:
+def _float_class(path: Path) -> type[Number]:
     return IeeeFloat if path.encoding.ieee else RealFloat
 
 
-def class_for(path: Path, *types: type) -> Any:
+def class_for(path: Path, *types: type) -> type[Number]:
     """The class of stand-ins in which Python would compute with numbers of these types."""
     if float in types:
         return _float_class(path)
@@ -35,8 +35,8 @@ def _is_number(other: object) -> bool:
     return refuse() if isinstance(other, numbers.Number) else False
 
 
-def _arithmetic(name: str, reflected: bool) -> Callable[[Number, Any], Any]:
-    def method(self: Number, other: Any) -> Any:
+def _arithmetic(name: str, reflected: bool) -> Callable[[Number, Value], Value]:
+    def method(self: Number, other: Value) -> Value:
         if not _is_number(other):
             return NotImplemented
         types = [self.stands_for, real_type(other)]
@@ -49,8 +49,8 @@ def _arithmetic(name: str, reflected: bool) -> Callable[[Number, Any], Any]:
     return method
 
 
-def _comparison(relation: Callable[[Any, Any], Any]) -> Callable[[Number, Any], Any]:
-    def method(self: Number, other: Any) -> Any:
+def _comparison(relation: Relation) -> Callable[[Number, Value], Value]:
+    def method(self: Number, other: Value) -> Value:
         if not _is_number(other):
             return NotImplemented
         if type(other) is float and not math.isfinite(other) and not isinstance(self, IeeeFloat):

@@ -6,7 +6,7 @@ import re
 import struct
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import z3
 
@@ -20,6 +20,7 @@ from algebra.laws.proofs.vetting import raising_code
 from algebra.laws.search.atoms import Atoms
 from algebra.laws.search.scopes import Scope
 from algebra.laws.values.kinds import Choices, Collection, Kind, Numbers, Record, Text, Union
+from algebra.typing import Value
 
 OPEN_WIDTH = 96  # of a bit vector that stands for an integer without bounds
 _MAX_CHOICES = 64
@@ -27,8 +28,8 @@ _MAX_ITEMS = 2  # of a list or a dict
 
 
 class Input(NamedTuple):
-    stand_in: Any
-    value_in: Callable[[z3.ModelRef], Any]
+    stand_in: Value
+    value_in: Callable[[z3.ModelRef], Value]
 
 
 class Inputs:
@@ -56,7 +57,7 @@ class Inputs:
                 return self._collection(kind)
         return self._some_of(kind)
 
-    def _one_of(self, values: Sequence[Any]) -> Input:
+    def _one_of(self, values: Sequence[Value]) -> Input:
         value = values[self.path.choose(len(values))]
         return Input(self.sandbox.copy(value), lambda model: value)
 
@@ -121,7 +122,7 @@ class Inputs:
         sort = (z3.StringSort if isinstance(kind.item, Text) else z3.IntSort)(self.path.context)
         formula = z3.Const(self.path.name(), z3.ArraySort(sort, z3.BoolSort(self.path.context)))
 
-        def value_in(model: z3.ModelRef) -> Any:
+        def value_in(model: z3.ModelRef) -> Value:
             """The model's set may be infinite, so only the items that the model mentions are taken."""
             mentioned = [literal for name in model.decls() for literal in _literals(model[name], sort)]
             items = [_plain(item) for item in mentioned if z3.is_true(model.eval(formula[item], True))]
@@ -130,14 +131,14 @@ class Inputs:
         return Input((MutableSet if kind.type is set else FrozenSet)(self.path, formula), value_in)
 
 
-def as_interval(values: Sequence[Any]) -> Numbers | None:
+def as_interval(values: Sequence[Value]) -> Numbers | None:
     """The bounds of a run of consecutive integers, if the values are one."""
     if not all(type(value) is int for value in values) or max(values) - min(values) + 1 != len(set(values)):
         return None
     return Numbers(int, min(values), max(values))
 
 
-def _literals(formula: Any, sort: z3.SortRef) -> list[Any]:
+def _literals(formula: z3.ExprRef, sort: z3.SortRef) -> list[z3.ExprRef]:
     if not z3.is_expr(formula):
         return []
     if (z3.is_int_value(formula) or z3.is_string_value(formula)) and formula.sort() == sort:
@@ -145,7 +146,7 @@ def _literals(formula: Any, sort: z3.SortRef) -> list[Any]:
     return [literal for child in formula.children() for literal in _literals(child, sort)]
 
 
-def _plain(literal: Any) -> Any:
+def _plain(literal: z3.ExprRef) -> Value:
     """A value of a model as Python's."""
     literal = z3.simplify(literal)
     if z3.is_string_value(literal):

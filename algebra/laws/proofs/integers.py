@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import z3
 
-from algebra.laws.proofs.numbers import Number
+from algebra.laws.proofs.numbers import Number, Relation
 from algebra.laws.proofs.paths import NeedsBits, Path, Unsupported, refuse
+from algebra.typing import Value
 
 _MAX_INDEX = 256  # an integer that must be known, such as an index or a count, gets a path for each value up to this
 _MAX_WIDTH = 400
@@ -59,15 +59,15 @@ class Integer(Whole):
 
     __slots__ = ("modulus", "unreduced")
 
-    def __init__(self, path: Path, formula: Any, unreduced: Any = None, modulus: int = 0) -> None:
+    def __init__(self, path: Path, formula: z3.ExprRef, unreduced: z3.ExprRef | None = None, modulus: int = 0) -> None:
         super().__init__(path, formula)
         self.unreduced, self.modulus = formula if unreduced is None else unreduced, modulus
 
     @classmethod
-    def of(cls, path: Path, value: Any) -> Integer:
+    def of(cls, path: Path, value: Value) -> Integer:
         return value if isinstance(value, Integer) else cls(path, z3.IntVal(int(value), path.context))
 
-    def _ring(self, operation: Callable[[Any, Any], Any], other: Integer) -> Integer:
+    def _ring(self, operation: Callable[[z3.ExprRef, z3.ExprRef], z3.ExprRef], other: Integer) -> Integer:
         modulus = math.gcd(self.modulus, other.modulus)
         unreduced = operation(self.unreduced, other.unreduced) if modulus else None
         return Integer(self.path, operation(self.formula, other.formula), unreduced, modulus)
@@ -97,31 +97,31 @@ class Integer(Whole):
     def __invert__(self) -> Integer:
         return Integer(self.path, -self.formula - 1)
 
-    def lshift(self, other: Integer) -> Any:
+    def lshift(self, other: Integer) -> Integer:
         self._prefer_bits()
         return self.mul(self.of(self.path, 1 << other._count()))
 
-    def rshift(self, other: Integer) -> Any:
+    def rshift(self, other: Integer) -> Integer:
         self._prefer_bits()
         return self.floordiv(self.of(self.path, 1 << other._count()))
 
-    def and_(self, other: Integer) -> Any:
+    def and_(self, other: Integer) -> Integer:
         """With a constant mask, a sum of remainders: one for each place at which the mask's bits change."""
         self._prefer_bits()
         number, mask = (other, self.constant()) if other.constant() is None else (self, other.constant())
         if mask is None:
             raise NeedsBits
-        total: Any = number if mask < 0 else self.of(self.path, 0)
+        total = number if mask < 0 else self.of(self.path, 0)
         for place in range(1, mask.bit_length() + 1):
             if change := (mask >> place - 1 & 1) - (mask >> place & 1):
-                total += self.of(self.path, change).mul(number.mod(self.of(self.path, 1 << place)))
+                total = total.add(self.of(self.path, change).mul(number.mod(self.of(self.path, 1 << place))))
         return total
 
-    def or_(self, other: Integer) -> Any:
-        return self.add(other) - self.and_(other)
+    def or_(self, other: Integer) -> Integer:
+        return self.add(other).sub(self.and_(other))
 
-    def xor(self, other: Integer) -> Any:
-        return self.add(other) - 2 * self.and_(other)
+    def xor(self, other: Integer) -> Integer:
+        return self.add(other).sub(self.of(self.path, 2).mul(self.and_(other)))
 
     def _prefer_bits(self) -> None:
         if not self.path.unbounded:
@@ -134,7 +134,7 @@ class Bits(Whole):
     __slots__ = ()
 
     @classmethod
-    def of(cls, path: Path, value: Any) -> Bits:
+    def of(cls, path: Path, value: Value) -> Bits:
         if isinstance(value, Bits):
             return value
         if value.bit_length() > _NARROW_CONSTANT:
@@ -145,25 +145,25 @@ class Bits(Whole):
     def width(self) -> int:
         return int(self.formula.size())
 
-    def _widened(self, width: int) -> Any:
+    def _widened(self, width: int) -> z3.ExprRef:
         if width > _MAX_WIDTH:
             raise Unsupported
         return z3.SignExt(width - self.width, self.formula) if width > self.width else self.formula
 
-    def _aligned(self, other: Bits, extra: int = 0) -> tuple[Any, Any]:
+    def _aligned(self, other: Bits, extra: int = 0) -> tuple[z3.ExprRef, z3.ExprRef]:
         width = max(self.width, other.width) + extra
         return self._widened(width), other._widened(width)
 
-    def _carrying(self, formula: Any) -> Bits:
+    def _carrying(self, formula: z3.ExprRef) -> Bits:
         self.path.only_bitwise = False
         return Bits(self.path, formula)
 
-    def compare(self, relation: Callable[[Any, Any], Any], other: Bits) -> Any:
+    def compare(self, relation: Relation, other: Bits) -> z3.ExprRef:
         if relation not in (operator.eq, operator.ne):
             self.path.only_bitwise = False
         return relation(*self._aligned(other))
 
-    def select(self, condition: Any, other: Bits) -> Bits:
+    def select(self, condition: z3.ExprRef, other: Bits) -> Bits:
         return self._carrying(z3.If(condition, *self._aligned(other)))
 
     def __neg__(self) -> Bits:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import z3
 
@@ -122,7 +122,7 @@ class Path:
             low, high = (low, middle) if self.taken[-1] else (middle + 1, high)
         return low
 
-    def model(self) -> Any:
+    def model(self) -> z3.ModelRef | None:
         """Values that take this path, or None if the solver gave up. Raises `Infeasible` if there are none."""
         result = self.explorer.check()
         if result == z3.unsat:

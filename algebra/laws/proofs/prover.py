@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from algebra.arrays.operators import Operator
 from algebra.arrays.tracing import PRIMITIVES
@@ -17,7 +16,7 @@ from algebra.laws.search.atoms import Atoms
 from algebra.laws.search.code import has_open_loop
 from algebra.laws.values.copies import spare
 from algebra.laws.values.domains import Domain
-from algebra.laws.values.kinds import Refused
+from algebra.laws.values.kinds import Numbers, Refused
 from algebra.runtime.budget import UNLIMITED, Budget
 from algebra.runtime.steps import OutOfSteps, Steps
 from algebra.semantics.algebra import Algebra
@@ -26,6 +25,7 @@ from algebra.syntax.connectives import Comparison, Connective
 from algebra.syntax.sorts import Seq, Sort
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Apply, Const, Term, Var
+from algebra.typing import Value
 
 _WORK = 2_000_000  # for a proof, in z3's resource units
 _WORK_ON_FLOATS = 100_000  # a unit takes longer there, and what is not proved at once seldom is
@@ -46,14 +46,14 @@ class Prover:
         self._sandbox = Sandbox()
         self._terms = _OnStandIns(algebra, self._sandbox)
 
-    def cases(self, ieee: bool = False) -> Iterator[list[Any]]:
+    def cases(self, ieee: bool = False) -> Iterator[list[Value]]:
         """Cases to try on the real functions: counter-models, and one that meets the premises. Sets `proved`."""
         try:
             yield from self._explore(Encoding(ieee=ieee))
         except NeedsBits:
             yield from self._explore(Encoding(bits=True, ieee=ieee))
 
-    def _explore(self, encoding: Encoding) -> Iterator[list[Any]]:
+    def _explore(self, encoding: Encoding) -> Iterator[list[Value]]:
         explorer = Explorer(encoding, _WORK_ON_FLOATS if encoding.ieee else _WORK, self.budget, self.atoms.seed)
         complete, approximate, has_witness = True, False, not self.law.premises
         for path in explorer.paths():
@@ -86,7 +86,7 @@ class Prover:
             with Steps(_MAX_STEPS, codes.__contains__) if loops else contextlib.nullcontext():
                 maker = Inputs(path, self._sandbox, self.atoms)
                 inputs.extend(maker.of(self.over[variable].kind) for variable in law.variables)
-                known: dict[Term, Any] = {v: entry.stand_in for v, entry in zip(law.variables, inputs, strict=True)}
+                known: dict[Term, Value] = {v: entry.stand_in for v, entry in zip(law.variables, inputs, strict=True)}
                 if not all(self._terms.value(premise, known) for premise in law.premises):
                     return None
                 return agree(self._terms.value(law.lhs, known), self._terms.value(law.rhs, known), law.relation, 0)
@@ -94,17 +94,17 @@ class Prover:
             return False
 
 
-class _OnStandIns(interpreter.Domain[Any]):
+class _OnStandIns(interpreter.Domain[Value]):
     """Terms over stand-ins, in which a symbol means a call of its function's copy in the sandbox."""
 
     def __init__(self, algebra: Algebra, sandbox: Sandbox) -> None:
         self.algebra, self.sandbox = algebra, sandbox
-        self._intervals: dict[Sort, Any] = {}
+        self._intervals: dict[Sort, Numbers | None] = {}
 
-    def constant(self, term: Const) -> Any:
+    def constant(self, term: Const) -> Value:
         return term.value
 
-    def apply(self, term: Apply, args: list[Any]) -> Any:
+    def apply(self, term: Apply, args: list[Value]) -> Value:
         operator = self.algebra.operator(term)
         if isinstance(term.symbol, Connective | Comparison):  # these are ours, and only compare
             return operator.function(*args)
@@ -114,7 +114,7 @@ class _OnStandIns(interpreter.Domain[Any]):
             raise Unsupported
         return spare(result)
 
-    def _call(self, operator: Operator, args: list[Any]) -> Any:
+    def _call(self, operator: Operator, args: list[Value]) -> Value:
         try:
             return self.sandbox.copy(operator.function)(*map(spare, args))
         except Unsupported:
@@ -124,7 +124,7 @@ class _OnStandIns(interpreter.Domain[Any]):
                 raise
             return trace.run(args, lambda name, *operands: PRIMITIVES[name](*operands))
 
-    def _is_in(self, value: Any, sort: Sort) -> bool:
+    def _is_in(self, value: Value, sort: Sort) -> bool:
         if isinstance(sort, Seq):
             fits = type(value) is list and sort.length in (None, len(value))
             return fits and all(self._is_in(item, sort.element) for item in value)
@@ -132,8 +132,8 @@ class _OnStandIns(interpreter.Domain[Any]):
             return True
         if sort not in self._intervals:
             self._intervals[sort] = as_interval(sort.carrier)
-        if isinstance(value, Whole) and self._intervals[sort] is not None:
-            return value in self._intervals[sort]
+        if isinstance(value, Whole) and (interval := self._intervals[sort]) is not None:
+            return value in interval
         return value in sort.carrier if len(sort.carrier) <= _MAX_LISTED else value in sort
 
 

@@ -7,14 +7,15 @@ import operator
 import struct
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, ClassVar
+from typing import ClassVar, Self
 
 import z3
 
 from algebra.laws.proofs.integers import Integer
-from algebra.laws.proofs.numbers import Number
+from algebra.laws.proofs.numbers import Number, Relation
 from algebra.laws.proofs.paths import Path, Unsupported, refuse
 from algebra.laws.proofs.stand_ins import StandIn
+from algebra.typing import Value
 
 
 class Rational(Number):
@@ -24,42 +25,42 @@ class Rational(Number):
     stands_for: ClassVar[type] = Fraction
 
     @classmethod
-    def of(cls, path: Path, value: Any) -> Any:
+    def of(cls, path: Path, value: Value) -> Self:
         if isinstance(value, Integer | Rational):
             return cls(path, z3.ToReal(value.formula) if isinstance(value, Integer) else value.formula)
         if isinstance(value, StandIn) or (isinstance(value, float) and not math.isfinite(value)):
             raise Unsupported
         return cls(path, z3.RealVal(str(Fraction(value)), path.context))
 
-    def _result(self, formula: Any) -> Any:
+    def _result(self, formula: z3.ExprRef) -> Rational:
         return Rational(self.path, formula)
 
-    def add(self, other: Rational) -> Any:
+    def add(self, other: Rational) -> Rational:
         return self._result(self.formula + other.formula)
 
-    def sub(self, other: Rational) -> Any:
+    def sub(self, other: Rational) -> Rational:
         return self._result(self.formula - other.formula)
 
-    def mul(self, other: Rational) -> Any:
+    def mul(self, other: Rational) -> Rational:
         return self._result(self.formula * other.formula)
 
-    def truediv(self, other: Rational) -> Any:
+    def truediv(self, other: Rational) -> Rational:
         other._not_zero()
         return self._result(self.formula / other.formula)
 
-    def floordiv(self, other: Rational) -> Any:
+    def floordiv(self, other: Rational) -> Value:
         return math.floor(self.truediv(other))
 
-    def mod(self, other: Rational) -> Any:
+    def mod(self, other: Rational) -> Value:
         return self - other * self.floordiv(other)
 
-    def __floor__(self) -> Any:
+    def __floor__(self) -> Value:
         return refuse() if self.path.encoding.bits else Integer(self.path, z3.ToInt(self.formula))
 
-    def __ceil__(self) -> Any:
+    def __ceil__(self) -> Value:
         return -math.floor(-self)
 
-    def __trunc__(self) -> Any:
+    def __trunc__(self) -> Value:
         return math.floor(self) if self.path.decide(self.formula >= 0) else math.ceil(self)
 
 
@@ -69,11 +70,11 @@ class RealFloat(Rational):
     __slots__ = ()
     stands_for = float
 
-    def _result(self, formula: Any) -> RealFloat:
+    def _result(self, formula: z3.ExprRef) -> RealFloat:
         self.path.approximate = True
         return RealFloat(self.path, formula)
 
-    def floordiv(self, other: Rational) -> Any:
+    def floordiv(self, other: Rational) -> Value:
         return self.of(self.path, super().floordiv(other))
 
 
@@ -83,12 +84,12 @@ class IeeeFloat(Number):
     __slots__ = ("is_finite",)
     stands_for = float
 
-    def __init__(self, path: Path, formula: Any, is_finite: bool = False) -> None:
+    def __init__(self, path: Path, formula: z3.ExprRef, is_finite: bool = False) -> None:
         super().__init__(path, formula)
         self.is_finite = is_finite
 
     @classmethod
-    def of(cls, path: Path, value: Any) -> IeeeFloat:
+    def of(cls, path: Path, value: Value) -> IeeeFloat:
         if isinstance(value, IeeeFloat):
             return value
         if isinstance(value, StandIn) or float(value) != value:
@@ -97,7 +98,7 @@ class IeeeFloat(Number):
         formula = z3.fpBVToFP(z3.BitVecVal(bits, 64, path.context), z3.Float64(path.context), path.context)
         return cls(path, z3.simplify(formula), math.isfinite(value))
 
-    def compare(self, relation: Callable[[Any, Any], Any], other: IeeeFloat) -> Any:
+    def compare(self, relation: Relation, other: IeeeFloat) -> z3.BoolRef:
         if relation not in (operator.eq, operator.ne):
             return relation(self.formula, other.formula)
         same = self.formula.eq(other.formula)
@@ -110,7 +111,7 @@ class IeeeFloat(Number):
     def __abs__(self) -> IeeeFloat:
         return IeeeFloat(self.path, z3.fpAbs(self.formula, self.path.context), self.is_finite)
 
-    def _rounded(self, operation: Callable[..., Any], other: IeeeFloat) -> IeeeFloat:
+    def _rounded(self, operation: Callable[..., z3.ExprRef], other: IeeeFloat) -> IeeeFloat:
         context, operands = self.path.context, [self.formula, other.formula]
         if operation in (z3.fpAdd, z3.fpMul):  # a + b and b + a are one term
             operands.sort(key=z3.AstRef.get_id)

@@ -10,15 +10,14 @@ from __future__ import annotations
 import abc
 import builtins
 import collections
-import contextlib
 import enum
 import functools
 import operator
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
-from typing import Any
+from typing import cast
 
 from algebra.laws.law import Constant
 from algebra.laws.proofs import library
@@ -26,7 +25,8 @@ from algebra.laws.proofs.paths import Unsupported, refuse
 from algebra.laws.proofs.stand_ins import real_type
 from algebra.laws.proofs.vetting import is_faithful
 from algebra.laws.values.copies import attributes
-from algebra.runtime.bytecode import codes_in
+from algebra.runtime.bytecode import closure_values, codes_in
+from algebra.typing import Function, Value
 
 _PLAIN = (types.NoneType, bool, int, float, str, bytes, Fraction, range)
 _MAX_OBJECTS = 20_000
@@ -49,10 +49,10 @@ class _TypeName:
 
     __slots__ = ("_convert",)
 
-    def __init__(self, convert: Callable[..., Any]) -> None:
+    def __init__(self, convert: Function) -> None:
         self._convert = convert
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Value) -> Value:
         return self._convert(*args)
 
     def __or__(self, other: object) -> tuple[object, ...]:
@@ -65,10 +65,10 @@ class _TypeName:
 class _Module:
     __slots__ = ("_look_up",)
 
-    def __init__(self, look_up: Callable[[str], Any]) -> None:
+    def __init__(self, look_up: Callable[[str], Value]) -> None:
         self._look_up = look_up
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> Value:
         return self._look_up(name)
 
 
@@ -77,11 +77,11 @@ class Sandbox:
 
     def __init__(self) -> None:
         self.codes: set[types.CodeType] = set()  # of the functions that were let in
-        self._copies: dict[int, tuple[Any, Any]] = {}  # holding the original keeps its id unique
-        self._originals: dict[int, Any] = {}
-        self._watched: list[tuple[Any, list[Any]]] = []
+        self._copies: dict[int, tuple[object, Value]] = {}  # holding the original keeps its id unique
+        self._originals: dict[int, Value] = {}
+        self._watched: list[tuple[object, list[object]]] = []
 
-    def copy(self, value: Any) -> Any:
+    def copy(self, value: Value) -> Value:
         if type(value) in _PLAIN:
             return value
         if id(value) not in self._copies:
@@ -98,16 +98,16 @@ class Sandbox:
             if len(now) != len(before) or not all(map(operator.is_, now, before)):
                 raise Unsupported
 
-    def _remember(self, original: Any, copied: Any) -> Any:
+    def _remember(self, original: object, copied: Value) -> Value:
         self._copies[id(original)] = original, copied
         self._originals[id(copied)] = original if type(copied) is not _Barrier else None
         return copied
 
-    def _watch(self, holder: Any) -> Any:
+    def _watch(self, holder: Value) -> Value:
         self._watched.append((holder, _contents(holder)))
         return holder
 
-    def _copied(self, value: Any) -> Any:
+    def _copied(self, value: Value) -> Value:
         kind = type(value)
         if kind is types.BuiltinFunctionType and value in library.FUNCTIONS:
             return library.FUNCTIONS[value]
@@ -137,7 +137,7 @@ class Sandbox:
             return value if self.copy(kind) is kind else _Barrier()
         return self._instance(value)
 
-    def _container(self, value: Any) -> Any:
+    def _container(self, value: Value) -> Value:
         parts = [self.copy(part) for part in _contents(value)]
         if type(value) in (set, frozenset):  # built anew, it might be iterated in another order
             copied = value.copy() if all(map(operator.is_, parts, value)) else _Barrier()
@@ -145,17 +145,14 @@ class Sandbox:
             copied = dict(zip(parts[::2], parts[1::2], strict=True)) if type(value) is dict else type(value)(parts)
         return self._watch(copied) if type(copied) in (list, set, dict) else copied
 
-    def _function(self, function: types.FunctionType) -> Any:
-        code, cells = function.__code__, {}
-        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            with contextlib.suppress(ValueError):  # a variable that is not bound yet
-                cells[name] = cell.cell_contents
+    def _function(self, function: types.FunctionType) -> Value:
+        code, cells = function.__code__, closure_values(function)
         read = {name for inner in codes_in(code) for name in inner.co_names}
         known = collections.ChainMap(function.__globals__, vars(builtins))
         outer = {name: known[name] for name in sorted(read) if name in known}
         if len(cells) < len(code.co_freevars) or not is_faithful(code, outer, cells):
             return _Barrier()
-        names: dict[str, Any] = {"__builtins__": {}}
+        names: dict[str, object] = {"__builtins__": {}}
         closure = tuple(types.CellType() for _ in cells)
         copied = self._remember(function, types.FunctionType(code, names, None, None, closure))
         names.update({name: self.copy(value) for name, value in outer.items()})
@@ -168,7 +165,7 @@ class Sandbox:
         self.codes.update(codes_in(code))
         return self._watch(copied)
 
-    def _class(self, cls: Any) -> Any:
+    def _class(self, cls: Value) -> Value:
         if cls in library.CONSTRUCTORS or cls is type:
             return _TypeName(library.CONSTRUCTORS.get(cls, self._type))
         if isinstance(cls, enum.EnumType):
@@ -177,7 +174,8 @@ class Sandbox:
             return _TypeName(refuse)
         members, bases = dict(vars(cls)), [base for base in cls.__bases__ if base not in _MARKER_BASES]
         if bases == [tuple] and "_fields" in members:
-            plain: Any = collections.namedtuple(cls.__name__, cls._fields, defaults=self.copy(cls.__new__.__defaults__))  # type: ignore[misc]
+            defaults = self.copy(cls.__new__.__defaults__)
+            plain: Value = collections.namedtuple(cls.__name__, cls._fields, defaults=defaults)  # type: ignore[misc]
             bases, members = [plain], {name: m for name, m in members.items() if _is_added(m, vars(plain).get(name))}
         else:
             bases = [self.copy(base) for base in bases]
@@ -194,7 +192,7 @@ class Sandbox:
         copied.__slotnames__ = [name for base in cls.__mro__ for name in _slot_names(base)]  # or copying would add it
         return self._watch(copied)
 
-    def _instance(self, value: Any) -> Any:
+    def _instance(self, value: Value) -> Value:
         cls = self.copy(type(value))
         if type(cls) is not type or cls is type(value):
             return _Barrier()
@@ -207,21 +205,21 @@ class Sandbox:
             object.__setattr__(copied, name, self.copy(part))
         return self._watch(copied)
 
-    def _type(self, value: Any) -> Any:
+    def _type(self, value: Value) -> Value:
         return self.copy(self._real_type(value))
 
-    def _real_type(self, value: Any) -> Any:
+    def _real_type(self, value: object) -> type:
         if type(value) in (_Barrier, _TypeName, _Module):
             raise Unsupported
         return self._originals.get(id(type(value))) or real_type(value)
 
-    def _isinstance(self, value: Any, cls: Any) -> bool:
+    def _isinstance(self, value: object, cls: object) -> bool:
         if type(cls) is tuple:
             return any(self._isinstance(value, option) for option in cls)
         return issubclass(self._real_type(value), self._originals.get(id(cls)) or refuse())
 
 
-def _contents(holder: Any) -> list[Any]:
+def _contents(holder: Value) -> list[Value]:
     if type(holder) in (tuple, frozenset, list, set):
         return list(holder)
     is_namespace = isinstance(holder, type | types.FunctionType)
@@ -233,15 +231,15 @@ def _slot_names(cls: type) -> list[str]:
     return [name for name, member in vars(cls).items() if isinstance(member, types.MemberDescriptorType)]
 
 
-def _is_added(member: Any, usual: Any) -> bool:
+def _is_added(member: object, usual: object) -> bool:
     """Whether the member of a named tuple is its author's, given the one that every named tuple has by that name."""
     return usual is None or getattr(member, "__code__", None) != getattr(usual, "__code__", None)
 
 
-def _is_plain_enum(cls: Any) -> bool:
+def _is_plain_enum(cls: enum.EnumType) -> bool:
     """Whether it has only plain values and no code of its own, since its members are let in uncopied."""
     written = [vars(base) for base in cls.__mro__ if base.__module__ not in ("enum", "builtins")]
     members = [getattr(member, "__func__", member) for names in written for member in names.values()]
     functions = [member for member in members if isinstance(member, types.FunctionType | property)]
     has_code = any(getattr(function, "__module__", None) != "enum" for function in functions)
-    return not has_code and all(type(member.value) in _PLAIN for member in cls)
+    return not has_code and all(type(member.value) in _PLAIN for member in cast(Iterable[enum.Enum], cls))

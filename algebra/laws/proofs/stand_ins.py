@@ -1,7 +1,9 @@
 """What all stand-ins share. There is none for a Boolean: a comparison splits the path, and is then True or False."""
 
 import sys
-from typing import Any, ClassVar
+from typing import ClassVar
+
+import z3
 
 from algebra.laws.proofs.paths import Path, refuse
 from algebra.laws.proofs.vetting import is_about_to_raise
@@ -13,7 +15,7 @@ class StandIn:
     __slots__ = ("formula", "path")
     stands_for: ClassVar[type]
 
-    def __init__(self, path: Path, formula: Any) -> None:
+    def __init__(self, path: Path, formula: z3.ExprRef) -> None:
         self.path, self.formula = path, formula
 
     def __format__(self, *specification: str) -> str:

@@ -1,6 +1,6 @@
 """Reading bytecode for the few things by which a function could tell a stand-in from a real value, unseen.
 
-Everything else that it could do goes through a name, and the sandbox decides what each name gives.
+It adds to `arrays/allowed.py`. All else that it could do goes through a name, and the sandbox decides what that gives.
 """
 
 import dis
@@ -9,34 +9,27 @@ import functools
 import numbers
 import types
 from collections.abc import Mapping, Sequence
-from typing import Any
 
+from algebra.arrays.allowed import allowed_instructions, right_operand
 from algebra.runtime.bytecode import codes_in
 
-# A handler would turn a stand-in's shortcoming into a result. The others reach past the sandbox.
-_FORBIDDEN = {"PUSH_EXC_INFO", "IMPORT_NAME", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_BUILD_CLASS", "LOAD_NAME"}
 _CONSTRUCTION = {"__init__", "__post_init__", "__setattr__"}
 _COMPARISONS = {"__eq__", "__lt__", "__le__", "__gt__", "__ge__"}
 _STOOD_IN_FOR = (numbers.Number, str, bytes, tuple, frozenset, set)
 
 
-def is_faithful(code: types.CodeType, outer: Mapping[str, Any], cells: Mapping[str, Any]) -> bool:
+def is_faithful(code: types.CodeType, outer: Mapping[str, object], cells: Mapping[str, object]) -> bool:
     """Whether the code does to stand-ins just what it does to real values, given its globals and its closure."""
     for inner in codes_in(code):
-        steps = [step for step in dis.get_instructions(inner) if step.opname != "EXTENDED_ARG"]
+        if (steps := allowed_instructions(inner)) is None:
+            return False
         for place, step in enumerate(steps):
-            if step.opname in _FORBIDDEN or (step.opname in ("STORE_DEREF", "DELETE_DEREF") and step.argval in cells):
+            if step.opname in ("STORE_DEREF", "DELETE_DEREF") and step.argval in cells:
                 return False
-            if step.opname == "IS_OP" and not _is_safe_identity(
-                steps[: place + 1], outer, cells if inner is code else {}
-            ):
+            if step.opname == "IS_OP" and not _is_safe_identity(steps, place, outer, cells if inner is code else {}):
                 return False
-            is_attribute = "ATTR" in step.opname or step.opname == "LOAD_METHOD"
-            if (
-                is_attribute
-                and step.argval.endswith("__")
-                and not _is_safe_special(step.argval, steps[place - 1], code)
-            ):
+            is_special = ("ATTR" in step.opname or step.opname == "LOAD_METHOD") and step.argval.endswith("__")
+            if is_special and not _is_safe_special(step.argval, steps[place - 1], code):
                 return False
     return True
 
@@ -67,10 +60,11 @@ def _is_safe_special(name: str, before: dis.Instruction, code: types.CodeType) -
     return name in _CONSTRUCTION or (name in _COMPARISONS and code.co_filename == functools.__file__)
 
 
-def _is_safe_identity(steps: Sequence[dis.Instruction], outer: Mapping[str, Any], cells: Mapping[str, Any]) -> bool:
-    """Whether the `is` that ends these steps has an operand for which nothing stands in, such as None or a class."""
-    *_, before, right, test = [steps[0], *steps]
-    if test.is_jump_target:
+def _is_safe_identity(
+    steps: Sequence[dis.Instruction], place: int, outer: Mapping[str, object], cells: Mapping[str, object]
+) -> bool:
+    """Whether the `is` at `place` has an operand for which nothing stands in, such as None or a class."""
+    if (right := right_operand(steps, place)) is None:
         return False
     if right.opname == "LOAD_CONST":
         return right.argval is None or type(right.argval) is bool
@@ -78,6 +72,7 @@ def _is_safe_identity(steps: Sequence[dis.Instruction], outer: Mapping[str, Any]
         value = (outer if right.opname == "LOAD_GLOBAL" else cells).get(right.argval, 0)
         return isinstance(value, bool | enum.Enum) or not isinstance(value, _STOOD_IN_FOR)
     if right.opname == "LOAD_ATTR" and not right.is_jump_target:
+        before = steps[place - 2]
         holder = {"LOAD_GLOBAL": outer, "LOAD_DEREF": cells}.get(before.opname, {}).get(before.argval)
         return right.argval == "__class__" or (isinstance(holder, enum.EnumType) and right.argval in holder.__members__)
     return right.argval == ("self", "other")  # the shortcut in a dataclass's `__eq__`, from Python 3.13
