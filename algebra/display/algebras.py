@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from algebra.arrays.vectorized import vectorized
 from algebra.display.tables import html_table, text_table
 from algebra.display.values import MAX_CELL, summary
 from algebra.errors import counted
@@ -58,8 +59,8 @@ def _symbol_rows(algebra: Algebra) -> list[list[str]]:
 
 
 def _named(function: Function) -> str:
-    if type(function).__name__ == "vectorized":
-        return "vectorized " + _named(function.batched)  # type: ignore[attr-defined]
+    if isinstance(function, vectorized):
+        return "vectorized " + _named(function.batched)
     name = getattr(function, "__name__", None)
     if name:
         return name.strip("<>")

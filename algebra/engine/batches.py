@@ -25,7 +25,7 @@ class Batch:
     calls: Calls
     rows: np.ndarray
     starts: np.ndarray
-    hurried: bool = False  # time is up: only the first grounding of each example is tried
+    out_of_time: bool = False  # then only the first grounding of each example is tried
 
     def select(self, places: np.ndarray) -> Batch:
         return replace(self, rows=self.rows[places], starts=self.starts[places])

@@ -71,7 +71,7 @@ class Evaluator:
         pieces, with_grace = [], budget.at_least(_GRACE)
         for piece in self.pieces(rows):
             batch = self.batch(piece)
-            batch.hurried = with_grace.expired
+            batch.out_of_time = with_grace.expired
             pieces.append(self.on(batch, budget=budget, smooth=smooth))
         values, positions, exact = zip(*pieces, strict=True)
         return Found(_joined(values), np.concatenate(positions), all(exact))
@@ -115,7 +115,7 @@ class Evaluator:
                 yield taken[places], found
         if left.any():
             rest = np.flatnonzero(left)
-            for piece in [rest] if batch.hurried else cut(rest, self.dense.plan(batch.rows[rest]), _CHUNK_CELLS):
+            for piece in [rest] if batch.out_of_time else cut(rest, self.dense.plan(batch.rows[rest]), _CHUNK_CELLS):
                 for places, found in self.dense.run(batch.select(piece), budget, smooth):
                     yield piece[places], found
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from algebra.arrays.apply import apply
 from algebra.arrays.columns import Array, Column, as_column, is_numeric, is_tensor, item, join
 from algebra.arrays.operators import OverdueError
 from algebra.engine.batches import Batch, Cells
@@ -17,7 +16,7 @@ from algebra.engine.ordering import best_of, nans
 from algebra.engine.pins import Indexed, Nested, descend
 from algebra.engine.rules.structures import Request
 from algebra.engine.rules.values import predicate_values
-from algebra.engine.sequences import apply_to_sequences, flattened, gathered, is_array, stacked
+from algebra.engine.sequences import apply_at, flattened, gathered, is_array, stacked
 from algebra.errors import InputError, OperatorError
 from algebra.semantics.reference import as_value
 from algebra.syntax.interpreter import Domain, Known
@@ -44,7 +43,7 @@ class Frame(Domain[Indexed]):
 
     def cells(self, variables: tuple[Var, ...]) -> Cells:
         if variables not in self._cells:
-            self._cells[variables] = Cells(self.batch, variables, self.shape.searched if self.batch.hurried else ())
+            self._cells[variables] = Cells(self.batch, variables, self.shape.searched if self.batch.out_of_time else ())
         return self._cells[variables]
 
     def cells_of(self, term: Term) -> Cells:
@@ -59,7 +58,7 @@ class Frame(Domain[Indexed]):
 
     def _find_allowed(self, cells: Cells) -> np.ndarray | None:
         searched = [variable for variable in cells.variables if variable in self.shape.searched]
-        if len(searched) < 2 or self.batch.grounding == "any" or self.batch.hurried:
+        if len(searched) < 2 or self.batch.grounding == "any" or self.batch.out_of_time:
             return None
         allowed = np.ones(len(cells), bool)
         for sort in dict.fromkeys(variable.sort for variable in searched):
@@ -76,7 +75,7 @@ class Frame(Domain[Indexed]):
 
     def place(self, variable: Var, cells: Cells) -> np.ndarray:
         """The position of the variable's object in each cell."""
-        if not self.batch.hurried or variable not in self.shape.searched:
+        if not self.batch.out_of_time or variable not in self.shape.searched:
             return cells.positions[variable]
         rank = [other for other in self.shape.searched if other.sort == variable.sort].index(variable)
         return np.minimum(rank, self.batch.corpus.objects[variable.sort].count[self.batch.rows][cells.owner] - 1)
@@ -190,19 +189,17 @@ class Frame(Domain[Indexed]):
         if source:
             return self.batch.calls(source, term.symbol, args, self.batch.starts[owner])
         operator, columns = self.batch.algebra.operator(term), [arg.gather() for arg in args]
-        sorts = [arg.sort for arg in term.args]
         try:
-            if any(isinstance(sort, Seq) for sort in (term.sort, *sorts)):
-                return Indexed(apply_to_sequences(operator, columns, sorts, len(owner)))
-            return Indexed(apply(operator, columns, len(owner)))
+            return Indexed(apply_at(term, operator, columns, len(owner)))
         except OverdueError:
             raise
         except OperatorError:
-            for row in () if operator.batched else range(len(owner)):
-                try:
-                    operator(*(as_value(item(c, row), sort) for c, sort in zip(columns, sorts, strict=True)))
-                except OperatorError as error:
-                    raise OperatorError(f"example {self.batch.rows[owner[row]]}: {error}") from error.__cause__
+            if not operator.batched:
+                for row in range(len(owner)):
+                    try:
+                        operator(*(as_value(item(c, row), arg.sort) for c, arg in zip(columns, term.args, strict=True)))
+                    except OperatorError as error:
+                        raise OperatorError(f"example {self.batch.rows[owner[row]]}: {error}") from error.__cause__
             raise
 
     def _element(self, sequences: Indexed, positions: Indexed) -> Indexed | None:

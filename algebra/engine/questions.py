@@ -17,11 +17,12 @@ from algebra.doubts import Doubt, DoubtWarning
 from algebra.engine.beliefs import Beliefs, pair
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
-from algebra.engine.probability.answers import check_count, check_possible, random_seed, warn_unless_proved
+from algebra.engine.probability.answers import check_possible, random_seed, warn_unless_proved
 from algebra.engine.question_methods import Methods
 from algebra.engine.rule_beliefs import parts_of
 from algebra.engine.sequences import as_lists
 from algebra.errors import InputError, SortError, brief
+from algebra.runtime.arguments import whole_number
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example, Examples
 from algebra.semantics.objective import Objective
@@ -124,7 +125,7 @@ class Questions:
         return labels, {draw: marginal[0] for draw, marginal in part.marginals_of_draws(_TRUE).items()}
 
     def sample(self, count: int, seed: int | None) -> np.ndarray:
-        check_count("count", count)
+        whole_number("count", count, 1)
         random, found = np.random.default_rng(random_seed(seed)), []
         for part in self._possible_parts():
             inference, known = part.inference(part.given)
@@ -146,7 +147,7 @@ class Questions:
 
     def _best(self, k: int, *, with_probabilities: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The values and probabilities of all readings, row after row; how many each row has; and which are proved."""
-        check_count("k", k)
+        whole_number("k", k, 1)
         found, log_probs, proved = [], np.empty((self._rows, k)), np.empty(self._rows, bool)
         for part in self._parts():
             inference, known = part.inference(part.given)

@@ -19,6 +19,7 @@ from algebra.syntax.connectives import among
 from algebra.syntax.sequences import all_different, count, exactly_one
 from algebra.syntax.sorts import ANY, Seq, Sort
 from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Apply
 from algebra.typing import Function, Value
 
 _ON_WHOLE_NUMBERS: dict[Symbol, Callable[[np.ndarray], ArrayLike]] = {
@@ -67,6 +68,14 @@ def as_lists(column: Column, sort: Sort) -> np.ndarray:
     if column.ndim == axes and is_array(column):
         return boxed(column.tolist())
     return boxed([as_value(row, sort) for row in items(column)])
+
+
+def apply_at(term: Apply, operator: Operator, columns: Sequence[Column], rows: int) -> Column:
+    """The operator at the head of `term` on a column for each argument, whether or not sequences take part."""
+    sorts = [arg.sort for arg in term.args]
+    if any(isinstance(sort, Seq) for sort in (term.sort, *sorts)):
+        return apply_to_sequences(operator, columns, sorts, rows)
+    return apply(operator, columns, rows)
 
 
 def apply_to_sequences(operator: Operator, columns: Sequence[Column], sorts: Sequence[Sort], rows: int) -> Column:

@@ -164,9 +164,10 @@ class Algebra:
     def check(self, term: Term) -> None:
         """Raise unless every symbol of `term` is this algebra's, and every predicate that it needs has a rule."""
         self._check_symbols(term)
-        for predicate in reachable(self.program, predicates_in(term)) if self.program else ():
-            if not self.program[predicate]:
-                raise InputError(f"the predicate {predicate.name} has no rules; add them with `rule` or `rules`")
+        if self.program:
+            for predicate in reachable(self.program, predicates_in(term)):
+                if not self.program[predicate]:
+                    raise InputError(f"the predicate {predicate.name} has no rules; add them with `rule` or `rules`")
 
     def _check_symbols(self, term: Term) -> None:
         for symbol in symbols_of(term):

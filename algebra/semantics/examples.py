@@ -61,6 +61,12 @@ class Objects:
 
     With `Objects.of(pool, members)`, examples share a pool, and a network runs once on an object that several use.
 
+    Attributes:
+        pool: The objects of all examples, `[objects, ...]`.
+        index: Rows of the pool, example after example.
+        start: `[N]`: where each example's rows begin in `index`.
+        count: `[N]`: how many objects each example has.
+
     >>> Objects.of(["a", "b", "c"], [[0, 1], [1, 2]]).members(1)
     ['b', 'c']
     """

@@ -10,12 +10,13 @@ import numpy as np
 
 from algebra.arrays.columns import item, python_value
 from algebra.errors import InputError, OperatorError, brief
+from algebra.runtime.arguments import whole_number
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Example
 from algebra.semantics.reference import evaluate
 from algebra.syntax.connectives import equal
 from algebra.syntax.functions import quantified_variables
-from algebra.syntax.grammar.tree_grammar import TreeGrammar, check_whole
+from algebra.syntax.grammar.tree_grammar import TreeGrammar
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Term, Var
 from algebra.typing import Value
@@ -44,12 +45,21 @@ def sample_examples(
     seed: int = 0,
     **bounds: Unpack[Bounds],
 ) -> list[Example]:
-    """`count` examples `compare(term, result)`, where `result` is pinned to the value of a random term in `algebra`.
+    """Examples `compare(term, result)`, where `result` is pinned to the value of a random term.
 
-    `bounds` are the keywords of `TreeGrammar.sample`. A variable is pinned to a draw from `values`, which gives for it
-    or for its sort a collection, or a function of a numpy generator; a finite sort needs no entry. With
-    `objects={sort: n}` each example has n such draws, and does not say which its variables of that sort stood for.
     A draw on which an operator raises, or whose value is NaN, is replaced.
+
+    Args:
+        grammar: The terms to draw from.
+        algebra: Gives each term its value. It has no holes.
+        count: How many examples.
+        values: For a variable or its sort, a collection to draw its pin from, or a function of a numpy generator. A
+            finite sort needs no entry.
+        objects: With `{sort: n}` each example has n such draws, and does not say which of them its variables of that
+            sort stood for.
+        compare: Makes an example's term from the drawn term and the variable `result`.
+        seed: Fixes the random choices.
+        bounds: `size`, `max_size`, `max_depth` and `weighted`, as for `TreeGrammar.sample`.
 
     >>> N, A = Sort("N"), Algebra()
     >>> _ = A.define("double", [N], N, lambda n: 2 * n)
@@ -62,7 +72,9 @@ def sample_examples(
         if given is not None and not (isinstance(given, Mapping) and all(isinstance(key, kinds) for key in given)):
             raise InputError(f"`{name}` is a dict with sorts as its keys, not {brief(given)}")
     objects = objects or {}
-    check_whole(count=count, seed=seed, **{f"the number of objects of sort {sort}": n for sort, n in objects.items()})
+    count, seed = whole_number("count", count, 0), whole_number("seed", seed, 0)
+    for sort, number in objects.items():
+        whole_number(f"the number of objects of sort {sort}", number, 0)
     for rule in grammar.rules:
         algebra.check(rule.right)
     taken = {variable.name for variable in grammar.variables}

@@ -164,11 +164,12 @@ def symbols_of(term: Term) -> list[Symbol]:
 def quantified_variables(term: Term) -> set[Var]:
     """The variables that quantifiers bind, also in the functions of `each` and `fold`."""
     found = set()
-    for subterm in () if term.is_simple else term.subterms():
-        if isinstance(subterm, Quantified):
-            found.add(subterm.variable)
-        elif isinstance(subterm, Apply) and isinstance(subterm.symbol, HigherOrder):
-            found |= quantified_variables(subterm.symbol.body)
+    if not term.is_simple:
+        for subterm in term.subterms():
+            if isinstance(subterm, Quantified):
+                found.add(subterm.variable)
+            elif isinstance(subterm, Apply) and isinstance(subterm.symbol, HigherOrder):
+                found |= quantified_variables(subterm.symbol.body)
     return found
 
 

@@ -145,7 +145,7 @@ def test_a_hurried_candidate_does_not_win_by_the_groundings_it_missed(monkeypatc
     class Late(Family):
         def candidates(self, algebra, holes):
             yield {"f": abs}
-            monkeypatch.setattr("algebra.engine.evaluator.Batch.hurried", property(lambda _: True, lambda *_: None))
+            monkeypatch.setattr("algebra.engine.evaluator.Batch.out_of_time", property(lambda _: True, lambda *_: None))
             yield {"f": late}
             monkeypatch.undo()
 

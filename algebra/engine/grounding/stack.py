@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algebra.arrays.apply import apply
 from algebra.arrays.codes import distinct_rows, spread
 from algebra.arrays.columns import Column, boxed, to_numpy
 from algebra.arrays.mixed import MixedColumn
@@ -24,7 +23,7 @@ from algebra.engine.batches import Batch
 from algebra.engine.corpus import Corpus, Shape, groups
 from algebra.engine.grounding.search import Found
 from algebra.engine.ordering import best_of, nans
-from algebra.engine.sequences import apply_to_sequences
+from algebra.engine.sequences import apply_at
 from algebra.errors import AlgebraError
 from algebra.syntax.connectives import Connective
 from algebra.syntax.sorts import Seq
@@ -185,14 +184,10 @@ def _results(
     batch: Batch, term: Apply, values: MixedColumn, args: list[np.ndarray], length: int
 ) -> Iterator[tuple[slice | IntArray, Column]]:
     """The operator on the values in these cells, in one piece for each combination of types."""
-    operator, sorts = batch.algebra.operator(term), [arg.sort for arg in term.args]
+    operator = batch.algebra.operator(term)
     for rows in values.alike(args):
         columns = [values.take(cells[rows]) for cells in args]
-        count = len(columns[0]) if columns else length
-        if any(isinstance(sort, Seq) for sort in (term.sort, *sorts)):
-            yield rows, apply_to_sequences(operator, columns, sorts, count)
-        else:
-            yield rows, apply(operator, columns, count)
+        yield rows, apply_at(term, operator, columns, len(columns[0]) if columns else length)
 
 
 def _suits(shape: Shape, corpus: Corpus) -> bool:
@@ -237,11 +232,12 @@ def _tuples(layout: _Layout, scope: int) -> np.ndarray:
     variables = _variables_in(scope)
     counts = [layout.counts[variable] for variable in variables]
     tuples = np.indices(counts, np.int32).reshape(len(counts), math.prod(counts))
-    for sort in () if layout.grounding == "any" else {layout.sorts[variable] for variable in variables}:
-        positions = np.sort(tuples[[layout.sorts[variable] == sort for variable in variables]], axis=0)
-        repeats = (positions[1:] == positions[:-1]).sum(axis=0)
-        surplus = layout.sorts.count(sort) - layout.counts[layout.sorts.index(sort)]  # of variables over objects
-        tuples = tuples[:, repeats <= (surplus if layout.grounding == "covering" else 0)]
+    if layout.grounding != "any":
+        for sort in {layout.sorts[variable] for variable in variables}:
+            positions = np.sort(tuples[[layout.sorts[variable] == sort for variable in variables]], axis=0)
+            repeats = (positions[1:] == positions[:-1]).sum(axis=0)
+            surplus = layout.sorts.count(sort) - layout.counts[layout.sorts.index(sort)]  # of variables over objects
+            tuples = tuples[:, repeats <= (surplus if layout.grounding == "covering" else 0)]
     return tuples
 
 

@@ -90,7 +90,7 @@ def _sweep(
     chosen: np.ndarray,
     values: np.ndarray,
 ) -> int:
-    """Returns 0, or the length that `cells` must have if it is too short."""
+    """Sweep each example. It returns 0, or the length that `cells` must have if it is too short."""
     headers, sorts, steps, constants, scopes, atom_strides, bases = arrays
     strides, n, at = scratch
     for example in range(len(headers)):

@@ -12,11 +12,6 @@ from algebra.doubts import Doubt, DoubtWarning
 from algebra.errors import InputError, Unsatisfiable, brief
 
 
-def check_count(name: str, count: object) -> None:
-    if not isinstance(count, numbers.Integral) or isinstance(count, bool) or int(count) < 1:
-        raise InputError(f"{name} must be a whole number of at least 1, not {brief(count)}")
-
-
 def random_seed(seed: int | None) -> int:
     """The seed, or else one from torch's generator."""
     import torch

@@ -9,12 +9,13 @@ import numpy as np
 
 from algebra.arrays.codes import distinct
 from algebra.arrays.columns import Column, as_column, boxed, is_tensor, items, take
-from algebra.engine.probability.answers import check_count, check_possible, merge_equal, random_seed, warn_unless_proved
+from algebra.engine.probability.answers import check_possible, merge_equal, random_seed, warn_unless_proved
 from algebra.engine.probability.inference import Inference, Known, Query, Readings, Uncertainty
 from algebra.engine.probability.layout import Arranged, Group, Slot, two_logits
 from algebra.engine.probability.limits import check_draws
 from algebra.engine.probability.methods import check_method, choose
 from algebra.errors import InputError, brief
+from algebra.runtime.arguments import whole_number
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.reference import evaluate
 from algebra.syntax.connectives import AND, among, equal
@@ -211,7 +212,7 @@ class Lifted:
         Raises:
             Unsatisfiable: If an example's observed value is impossible.
         """
-        check_count("count", count)
+        whole_number("count", count, 1)
         batch, random = Arranged(self._slots, logits, lengths), np.random.default_rng(random_seed(seed))
         positions, possible = np.full((count, len(batch.logits), batch.elements), -1), np.ones(len(batch.logits), bool)
         for group, inference, given, known in self._parts(equal, batch, observed):
@@ -257,7 +258,7 @@ class Lifted:
         return take(torch.cat(results), np.argsort(np.concatenate([part.group.rows for part in parts])))
 
     def _readings(self, batch: Arranged, observed: Any, k: int) -> Readings:
-        check_count("k", k)
+        whole_number("k", k, 1)
         rows = len(batch.logits)
         whole = Readings(np.full((rows, k, batch.elements), -1), np.zeros((rows, k)), np.zeros(rows, bool))
         for group, inference, given, known in self._parts(equal, batch, observed):

@@ -62,7 +62,7 @@ def best_grounding(frame: Frame, values: CellValues, opt: str, smooth: float | N
     sizes = np.bincount(owner, minlength=len(batch.rows))
     best = best_of(column, sizes, opt, batch.rows[owner])
     positions = np.array([frame.place(v, cells)[kept[best]] for v in searched], np.int64).reshape(-1, len(best)).T
-    exact = not (batch.hurried and searched)
+    exact = not (batch.out_of_time and searched)
     if smooth is None or not searched:
         return Found(column if len(best) == len(column) else take(column, best), positions, exact)
     return Found(_soft_best(column, owner, sizes, smooth if opt == "max" else -smooth), positions, exact)

@@ -26,14 +26,15 @@ class Recursive(Strategy):
 
     def plan(self, rows: np.ndarray) -> np.ndarray:
         algebra, costs = self.algebra, np.zeros(len(rows))
-        for shape, places in self.corpus.by_shape(rows) if algebra.program else ():
-            if predicates_in(shape.term):
-                costs[places] = _GROUND_RULES + memory_needed(self.corpus, [shape], rows[places])
-                names = [s.name for s in symbols_behind(algebra.program, shape.term) if not isinstance(s, BuiltIn)]
-                if any(algebra.operators[name].random for name in names if name in algebra.operators):
-                    from algebra.engine.rule_expectation import RuleExpectation
+        if algebra.program:
+            for shape, places in self.corpus.by_shape(rows):
+                if predicates_in(shape.term):
+                    costs[places] = _GROUND_RULES + memory_needed(self.corpus, [shape], rows[places])
+                    names = [s.name for s in symbols_behind(algebra.program, shape.term) if not isinstance(s, BuiltIn)]
+                    if any(algebra.operators[name].random for name in names if name in algebra.operators):
+                        from algebra.engine.rule_expectation import RuleExpectation
 
-                    self.expectations[shape] = RuleExpectation(algebra, shape, self.objective.goal, self.method)
+                        self.expectations[shape] = RuleExpectation(algebra, shape, self.objective.goal, self.method)
         return costs
 
     def run(self, batch: Batch, budget: Budget, smooth: float | None) -> Answers:

@@ -47,7 +47,7 @@ class Searched(Strategy):
         return costs
 
     def run(self, batch: Batch, budget: Budget, smooth: float | None) -> Answers:
-        if self.search and smooth is None and not batch.hurried:
+        if self.search and smooth is None and not batch.out_of_time:
             found = self.search.on_batch(batch, self.program_of[self.corpus.shape_of[batch.rows]], budget)
             if found:
                 yield np.arange(len(batch.rows)), found

@@ -28,7 +28,7 @@ class Stacked(Strategy):
         return cells[self.corpus.shape_of[rows]] if np.count_nonzero(cells) > FEW_SHAPES else np.zeros(len(rows))
 
     def run(self, batch: Batch, budget: Budget, smooth: float | None) -> Answers:
-        if self.corpus.objects and (smooth is not None or batch.hurried):
+        if self.corpus.objects and (smooth is not None or batch.out_of_time):
             return
         if found := _stacks[self.corpus].evaluate(batch, self.objective.opt):
             yield np.arange(len(batch.rows)), found

@@ -65,16 +65,19 @@ class Census:
         parts = [(part, weight) for part, weight in item.parts if size in counts[part]]
         weights = [weight * counts[part][size] for part, weight in parts]
         ways: list[_Way] = [((part, size, layer),) for part, _ in parts]
-        for begun, arg in item.steps if below >= 0 else ():
-            left, right = counts[begun], self._layers[below][arg]
-            shorter = left if len(left) <= len(right) else [size - n for n in right]
-            splits = [n for n in shorter if n in left and size - n in right]
-            self._spend(len(shorter))
-            if splits:
-                middle = splits[len(splits) // 2]
-                self._spend(len(splits) * (_length(left[middle]) * _length(right[size - middle]) // _BITS_AS_SMALL**2))
-            weights += [left[n] * right[size - n] for n in splits]
-            ways += [((begun, n, layer), (arg, size - n, below)) for n in splits]
+        if below >= 0:
+            for begun, arg in item.steps:
+                left, right = counts[begun], self._layers[below][arg]
+                shorter = left if len(left) <= len(right) else [size - n for n in right]
+                splits = [n for n in shorter if n in left and size - n in right]
+                self._spend(len(shorter))
+                if splits:
+                    middle = splits[len(splits) // 2]
+                    self._spend(
+                        len(splits) * (_length(left[middle]) * _length(right[size - middle]) // _BITS_AS_SMALL**2)
+                    )
+                weights += [left[n] * right[size - n] for n in splits]
+                ways += [((begun, n, layer), (arg, size - n, below)) for n in splits]
         return weights, ways
 
     @property

@@ -14,6 +14,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from algebra.errors import InputError, LimitError, SortError, brief
+from algebra.runtime.arguments import whole_number
 from algebra.syntax.grammar.automaton import Automaton
 from algebra.syntax.grammar.census import Census
 from algebra.syntax.grammar.items import Item, Weight, derivations, distinct_terms
@@ -91,18 +92,22 @@ class TreeGrammar:
 
     @property
     def sort(self) -> Sort:
+        """The sort of its terms."""
         return self.start.sort
 
     @cached_property
     def automaton(self) -> Automaton:
+        """The same terms as a tree automaton, without unit rules or useless states."""
         return Automaton(self.rules, self.start)
 
     @property
     def empty(self) -> bool:
+        """Whether it has no term."""
         return not self.automaton.productions
 
     @property
     def finite(self) -> bool:
+        """Whether it has finitely many terms."""
         return self.automaton.largest is not None
 
     def __contains__(self, term: object) -> bool:
@@ -152,7 +157,7 @@ class TreeGrammar:
         weighted one they add up. Most terms under a bound are nearly as large as it allows, so for a spread of sizes
         draw by weight, or size by size.
         """
-        check_whole(count=count, seed=seed)
+        count, seed = whole_number("count", count, 0), whole_number("seed", seed, 0)
         sizes = self._sizes(size, max_size, max_depth)
         if sizes is None and max_depth is None:
             raise InputError("the grammar has infinitely many terms, so sampling needs size, max_size or max_depth")
@@ -161,7 +166,7 @@ class TreeGrammar:
         bounds = [0, *itertools.accumulate(census.weights(listed))]
         if not bounds[-1]:
             raise InputError("the grammar has no term" if self.empty else "the grammar has no term within these bounds")
-        draw, terms = random.Random(int(seed)), []
+        draw, terms = random.Random(seed), []
         for _ in range(count):
             point: Weight = Decimal(draw.random()) * bounds[-1] if weighted else draw.randrange(int(bounds[-1]))
             place = bisect.bisect(bounds, point) - 1
@@ -171,7 +176,9 @@ class TreeGrammar:
     def _sizes(self, size: int | None, max_size: int | None, max_depth: int | None) -> range | None:
         """The sizes to look at, or None if nothing but a depth bounds them."""
         given = {"size": size, "max_size": max_size, "max_depth": max_depth}
-        check_whole(**{name: bound for name, bound in given.items() if bound is not None})
+        for name, bound in given.items():
+            if bound is not None:
+                whole_number(name, bound, 0)
         limits = [int(limit) for limit in (size, max_size) if limit is not None]
         if (not limits and max_depth is None) or max(limits, default=0) > 1000:
             limits += [] if self.automaton.largest is None else [self.automaton.largest]
@@ -209,13 +216,6 @@ class TreeGrammar:
 
     def __repr__(self) -> str:
         return write_rules(self.rules)
-
-
-def check_whole(**given: object) -> None:
-    """Refuse any of these arguments that is not a whole number from 0 up."""
-    for name, value in given.items():
-        if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < 0:
-            raise InputError(f"{name} must be a whole number that is not negative, not {brief(value)}")
 
 
 def _check_weights(rules: Sequence[Rule]) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from algebra.arrays.apply import apply
 from algebra.arrays.codes import distinct, distinct_rows
 from algebra.arrays.columns import Column, as_column, to_numpy
 from algebra.engine.pins import Indexed
@@ -17,7 +16,7 @@ from algebra.engine.probability.estimates.repeats import Repeats
 from algebra.engine.probability.estimates.variables import Variables
 from algebra.engine.probability.inference import Known, Query
 from algebra.engine.probability.tables import positions_in
-from algebra.engine.sequences import apply_to_sequences, stacked
+from algebra.engine.sequences import apply_at, stacked
 from algebra.syntax.connectives import among, equal
 from algebra.syntax.sorts import Seq
 from algebra.syntax.symbols import BuiltIn, ListOf
@@ -119,10 +118,7 @@ class Condition:
         if isinstance(term.symbol, ListOf):
             return stacked(args, length)
         operator, columns = self.query.algebra.operator(term), [arg.gather() for arg in args]
-        sorts = [arg.sort for arg in term.args]
-        if any(isinstance(sort, Seq) for sort in (term.sort, *sorts)):
-            return to_numpy(apply_to_sequences(operator, columns, sorts, length))
-        return to_numpy(apply(operator, columns, length))
+        return to_numpy(apply_at(term, operator, columns, length))
 
     def _call_cached(
         self, term: Apply, args: Sequence[Indexed], assignments: IntArray, rows: IntArray, known: Known
