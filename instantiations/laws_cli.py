@@ -1,13 +1,28 @@
 """`talg laws`: list the laws that an algebra obeys, or check given ones."""
 
+from __future__ import annotations
+
 import json
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, TypedDict
 
 import typer
 
 from instantiations.common.console import AsJson, Seed, load_object, note
 
+if TYPE_CHECKING:
+    from algebra import Algebra, Sort
+    from algebra.laws import Verdict
+    from algebra.typing import JsonObject
+
 _Texts = list[str] | None
+
+
+class _Shared(TypedDict):
+    """The keywords that `check` and `discover` both take."""
+
+    values: object
+    tolerance: float | None
+    seconds: float | None
 
 
 def laws(
@@ -40,34 +55,34 @@ def laws(
         instance = core.laws.algebra_of(instance)
     if not isinstance(instance, core.Algebra):
         raise core.InputError(f"{algebra} is of type {type(loaded).__name__}, not an Algebra, a class or a function")
-    options: dict[str, Any] = {
+    options: _Shared = {
         "values": dict(_values(instance, text) for text in values or ()),
         "tolerance": tolerance,
         "seconds": seconds,
     }
     if check:
-        found: Any = core.laws.check(instance, check, seed=seed, **options)
-        verdicts = found.parts
+        verdict = core.laws.check(instance, check, seed=seed, **options)
+        verdicts, text = verdict.parts, repr(verdict)
     else:
         found = core.laws.discover(instance, symbol or None, size=size, seed=seed, **options)
-        verdicts = found.verdicts
+        verdicts, text = found.verdicts, repr(found)
         for verdict in found.undecided if as_json else ():
             note(f"left out: {verdict.law.name}: {verdict.undecided}")
         if instance.holes:
             note(f"left out, as holes: {', '.join(instance.holes)}")
-    print(json.dumps({"laws": [_facts(verdict) for verdict in verdicts]}) if as_json else repr(found))
+    print(json.dumps({"laws": [_facts(verdict) for verdict in verdicts]}) if as_json else text)
     if not all(verdicts):
         raise typer.Exit(1)
 
 
-def _facts(verdict: Any) -> dict[str, Any]:
+def _facts(verdict: Verdict) -> JsonObject:
     counterexample = verdict.counterexample and repr(verdict.counterexample)
     said = {"law": str(verdict.law), "name": verdict.law.name, "holds": verdict.holds, "how": verdict.how}
     tried = {"cases": verdict.cases, "scope": verdict.scope, "undecided": verdict.undecided}
     return {**said, **tried, "counterexample": counterexample}
 
 
-def _values(instance: Any, text: str) -> tuple[Any, Any]:
+def _values(instance: Algebra, text: str) -> tuple[Sort, object]:
     from fractions import Fraction
 
     import algebra as core

@@ -7,13 +7,11 @@ from .bundles import (
     lattice as lattice,
     lens as lens,
     monoid as monoid,
-    partial_order as partial_order,
     ring as ring,
     round_trip as round_trip,
     semilattice as semilattice,
     semiring as semiring,
     t_norm as t_norm,
-    total_order as total_order,
 )
 from .catalogue import (
     absorbing as absorbing,
@@ -21,15 +19,12 @@ from .catalogue import (
     associative as associative,
     cancellative as cancellative,
     commutative as commutative,
-    congruence as congruence,
     de_morgan as de_morgan,
     distributive as distributive,
-    equivalence as equivalence,
     idempotent as idempotent,
     identity as identity,
     inverse as inverse,
     involution as involution,
-    monotone as monotone,
     symmetric as symmetric,
 )
 from .checking import check as check
@@ -48,6 +43,13 @@ from .law import (
 from .measuring import Violations as Violations, violations as violations
 from .plain import algebra_of as algebra_of
 from .relabelling.counting import Relabellings as Relabellings, relabellings as relabellings
+from .relations import (
+    congruence as congruence,
+    equivalence as equivalence,
+    monotone as monotone,
+    partial_order as partial_order,
+    total_order as total_order,
+)
 from .testing import as_tests as as_tests
 from .values.kinds import between as between
 from .verdict import Counterexample as Counterexample, Verdict as Verdict

@@ -4,12 +4,10 @@ An operator is a symbol or a plain function. An element is a constant symbol, a 
 """
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any
 
 from algebra.laws import catalogue
 from algebra.laws.catalogue import absorbing, absorption, associative, cancellative, commutative, distributive
-from algebra.laws.law import Law, equation, flatten, implication, variables_of
+from algebra.laws.law import Law, equation, flatten, implication
 from algebra.laws.operands import (
     UNNAMED,
     argument_sorts,
@@ -18,10 +16,12 @@ from algebra.laws.operands import (
     finite_carrier_of,
     is_unnamed,
 )
-from algebra.laws.plain import BINARY, RELATION, UNARY, takes_functions
+from algebra.laws.plain import BINARY, UNARY, takes_functions
+from algebra.laws.relations import monotone
 from algebra.syntax.connectives import equal
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Var
+from algebra.typing import Function, Value
 
 
 @takes_functions(op=BINARY)
@@ -38,7 +38,7 @@ def semilattice(op: Symbol) -> list[Law]:
 
 
 @takes_functions(op=BINARY)
-def monoid(op: Symbol, identity: Any = UNNAMED) -> list[Law]:
+def monoid(op: Symbol, identity: Value = UNNAMED) -> list[Law]:
     """Associative, with an identity.
 
     Args:
@@ -52,7 +52,7 @@ def monoid(op: Symbol, identity: Any = UNNAMED) -> list[Law]:
 
 
 @takes_functions(op=BINARY, inverse=UNARY)
-def group(op: Symbol, identity: Any = UNNAMED, inverse: Any = None) -> list[Law]:
+def group(op: Symbol, identity: Value = UNNAMED, inverse: Symbol | Function | None = None) -> list[Law]:
     """A monoid with inverses.
 
     On a finite sort the identity and the inverse need not be named: an associative operator that cancels on both sides
@@ -77,7 +77,7 @@ def group(op: Symbol, identity: Any = UNNAMED, inverse: Any = None) -> list[Law]
 
 
 @takes_functions(plus=BINARY, times=BINARY)
-def semiring(plus: Symbol, times: Symbol, zero: Any, one: Any) -> list[Law]:
+def semiring(plus: Symbol, times: Symbol, zero: Value, one: Value) -> list[Law]:
     """A commutative monoid, and a monoid that distributes over it and for which `zero` is absorbing.
 
     Args:
@@ -89,12 +89,12 @@ def semiring(plus: Symbol, times: Symbol, zero: Any, one: Any) -> list[Law]:
     >>> len(semiring(max, min, 0, 9))
     11
     """
-    additive = [monoid(plus, zero), commutative(plus)]
+    additive = [*monoid(plus, zero), commutative(plus)]
     return flatten([additive, monoid(times, one), distributive(times, plus), absorbing(times, zero)])
 
 
 @takes_functions(plus=BINARY, times=BINARY, negative=UNARY)
-def ring(plus: Symbol, times: Symbol, zero: Any, one: Any, negative: Symbol | Callable[[Any], Any]) -> list[Law]:
+def ring(plus: Symbol, times: Symbol, zero: Value, one: Value, negative: Symbol | Function) -> list[Law]:
     """A semiring whose addition has inverses. Its multiplication need not commute.
 
     Args:
@@ -112,7 +112,9 @@ def ring(plus: Symbol, times: Symbol, zero: Any, one: Any, negative: Symbol | Ca
 
 
 @takes_functions(plus=BINARY, times=BINARY, negative=UNARY, reciprocal=UNARY)
-def field(plus: Symbol, times: Symbol, zero: Any, one: Any, negative: Any, reciprocal: Any) -> list[Law]:
+def field(
+    plus: Symbol, times: Symbol, zero: Value, one: Value, negative: Symbol | Function, reciprocal: Symbol | Function
+) -> list[Law]:
     """A commutative ring in which `one` is not `zero`, and all but `zero` has a reciprocal.
 
     Args:
@@ -153,7 +155,7 @@ def lattice(meet: Symbol, join: Symbol) -> list[Law]:
 
 
 @takes_functions(op=BINARY)
-def t_norm(op: Symbol, one: Any = 1) -> list[Law]:
+def t_norm(op: Symbol, one: Value = 1) -> list[Law]:
     """A commutative monoid on the truth values that is monotone.
 
     Args:
@@ -163,40 +165,7 @@ def t_norm(op: Symbol, one: Any = 1) -> list[Law]:
     >>> t_norm(min)[-1].name
     'min is monotone in argument 2'
     """
-    return [*monoid(op, one), commutative(op), *catalogue.monotone(op)]
-
-
-@takes_functions(relation=RELATION)
-def partial_order(relation: Symbol) -> list[Law]:
-    """Reflexive, antisymmetric and transitive.
-
-    Args:
-        relation: Whether its first argument is at most its second, as a `Bool`.
-
-    >>> import operator
-    >>> print(partial_order(operator.le)[1])
-    le[x, y] & le[y, x] -> x = y
-    """
-    reflexive, _, transitive = catalogue.equivalence(relation)
-    x, y = variables_of(relation.arguments)
-    antisymmetric = equation(x, y, given=[relation(x, y), relation(y, x)], name=f"{relation.name} is antisymmetric")
-    return [reflexive, antisymmetric, transitive]
-
-
-@takes_functions(relation=RELATION)
-def total_order(relation: Symbol) -> list[Law]:
-    """A partial order in which any two values are comparable.
-
-    Args:
-        relation: Whether its first argument is at most its second, as a `Bool`.
-
-    >>> import operator
-    >>> total_order(operator.le)[-1].name
-    'le is total'
-    """
-    partial = partial_order(relation)
-    x, y = variables_of(relation.arguments)
-    return [*partial, implication((), relation(x, y) | relation(y, x), name=f"{relation.name} is total")]
+    return [*monoid(op, one), commutative(op), *monotone(op)]
 
 
 @takes_functions(get="Source View", put="Source View Source")

@@ -1,17 +1,16 @@
-"""The customary laws by name. A law with a left and a right form is a list of both, unless `side` picks one.
+"""The customary equations by name. Those of orders and equivalences are in `relations.py`.
 
+A law with a left and a right form is a list of both, unless `side` picks one.
 An operator is a symbol or a plain function. An element is a constant symbol, a term or a plain value.
 """
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
-from algebra.errors import InputError, SortError, brief, unknown
-from algebra.laws.law import Law, equation, implication, inequality, variables_of
+from algebra.errors import InputError, unknown
+from algebra.laws.law import Law, equation, implication, variables_of
 from algebra.laws.operands import (
     UNNAMED,
     argument_sorts,
@@ -20,15 +19,17 @@ from algebra.laws.operands import (
     carrier_of,
     finite_carrier_of,
     is_unnamed,
+    positions_of,
     with_defined,
 )
-from algebra.laws.plain import ANY_ARITY, BINARY, RELATION, UNARY, takes_functions
-from algebra.syntax.connectives import at_most, equal, exists, forall
-from algebra.syntax.sorts import Bool, Sort, Truth
+from algebra.laws.plain import ANY_ARITY, BINARY, UNARY, takes_functions
+from algebra.syntax.connectives import equal, exists, forall
+from algebra.syntax.sorts import Sort
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Term, Var
+from algebra.typing import Function, Value
 
-_Binary = Callable[[Any, Any], Term]
+_Binary = Callable[[Term, Term], Term]
 
 
 @takes_functions(op=BINARY)
@@ -89,7 +90,7 @@ def involution(op: Symbol) -> Law:
 
 
 @takes_functions(op=BINARY)
-def identity(op: Symbol, element: Any = UNNAMED, *, side: str = "both") -> list[Law]:
+def identity(op: Symbol, element: Value = UNNAMED, *, side: str = "both") -> list[Law]:
     """`op[e, x] = x` and `op[x, e] = x`. Without an element: some value of a finite carrier is such an e.
 
     Args:
@@ -115,7 +116,7 @@ def identity(op: Symbol, element: Any = UNNAMED, *, side: str = "both") -> list[
 
 
 @takes_functions(op=BINARY)
-def absorbing(op: Symbol, element: Any, *, side: str = "both") -> list[Law]:
+def absorbing(op: Symbol, element: Value, *, side: str = "both") -> list[Law]:
     """`op[z, x] = z` and `op[x, z] = z`
 
     Args:
@@ -135,7 +136,7 @@ def absorbing(op: Symbol, element: Any, *, side: str = "both") -> list[Law]:
 
 
 @takes_functions(op=BINARY, inverse=UNARY)
-def inverse(op: Symbol, identity: Any, inverse: Symbol | Callable[[Any], Any], *, side: str = "both") -> list[Law]:
+def inverse(op: Symbol, identity: Value, inverse: Symbol | Function, *, side: str = "both") -> list[Law]:
     """`op[inverse[x], x] = identity` and `op[x, inverse[x]] = identity`.
 
     With `...` as the identity, these products act as one: `op[op[inverse[x], x], y] = y`, and its mirror image.
@@ -239,27 +240,6 @@ def de_morgan(negation: Symbol, meet: Symbol, join: Symbol) -> list[Law]:
 
 
 @takes_functions(op=ANY_ARITY)
-def monotone(op: Symbol, positions: int | Iterable[int] | None = None, *, decreasing: bool = False) -> list[Law]:
-    """`x <= y -> op[..., x, ...] <= op[..., y, ...]` at each of the positions, counted from 0. By default at all.
-
-    Args:
-        op: An operator of any arity.
-        positions: Which arguments, counted from 0. By default all.
-        decreasing: Whether a greater argument should give no greater result.
-
-    >>> print(monotone(abs)[0])
-    x <= y -> abs[x] <= abs[y]
-    """
-    found = []
-    for position in _positions(op, positions):
-        low, high, before, after = _varied(op, position)
-        name = f"{op.name} is {'antitone' if decreasing else 'monotone'} in argument {position + 1}"
-        sides = (after, before) if decreasing else (before, after)
-        found.append(inequality(*sides, given=at_most(low, high), name=name))
-    return found
-
-
-@takes_functions(op=ANY_ARITY)
 def symmetric(op: Symbol, positions: Iterable[int] | None = None) -> list[Law]:
     """The order of the arguments at these positions, counted from 0, does not matter. By default of all.
 
@@ -270,7 +250,7 @@ def symmetric(op: Symbol, positions: Iterable[int] | None = None) -> list[Law]:
     >>> print(symmetric(lambda a, b, c: a * c - b, [0, 2])[0])
     op[x, y, z] = op[z, y, x]
     """
-    chosen, args = _positions(op, positions), variables_of(op.arguments)
+    chosen, args = positions_of(op, positions), variables_of(op.arguments)
     if len(chosen) < 2:
         raise InputError(f"{op.name} can only be symmetric in two or more arguments")
     found = []
@@ -280,84 +260,13 @@ def symmetric(op: Symbol, positions: Iterable[int] | None = None) -> list[Law]:
     return found
 
 
-@takes_functions(relation=RELATION)
-def equivalence(relation: Symbol) -> list[Law]:
-    """Reflexive, symmetric and transitive. A graded relation is transitive if `r[x, y] & r[y, z] <= r[x, z]`.
-
-    Args:
-        relation: A binary operator with results in `Bool` or `Truth`.
-
-    >>> print(equivalence(lambda a, b: a == b)[0].name)
-    relation is reflexive
-    """
-    x, y, z = variables_of([_related(relation)] * 3)
-    return [
-        implication((), relation(x, x), name=f"{relation.name} is reflexive"),
-        dataclasses.replace(commutative(relation), name=f"{relation.name} is symmetric"),
-        _entails(relation(x, y) & relation(y, z), relation(x, z), f"{relation.name} is transitive"),
-    ]
-
-
-@takes_functions(relation=RELATION, op=ANY_ARITY)
-def congruence(relation: Symbol, op: Symbol, positions: int | Iterable[int] | None = None) -> list[Law]:
-    """Related arguments give related results, at each of the positions. By default at all of the relation's sort.
-
-    A right congruence of concatenation is `congruence(equiv, concat, 0)`. State `equivalence` beside it.
-
-    Args:
-        relation: A binary operator with results in `Bool` or `Truth`.
-        op: An operator of any arity.
-        positions: Which arguments, counted from 0.
-
-    >>> print(congruence(lambda a, b: a == b, abs)[0])
-    relation[x, y] -> relation[abs[x], abs[y]]
-    """
-    sort = _related(relation)
-    chosen = [n for n in _positions(op, positions) if positions is not None or op.arguments[n].fits(sort)]
-    if not chosen:
-        raise SortError(f"{op.name} has no argument of sort {sort}")
-    found = []
-    for position in chosen:
-        x, y, before, after = _varied(op, position)
-        results = relation(before, after) if op.result.fits(sort) else equal(before, after)
-        found.append(
-            _entails(relation(x, y), results, f"{op.name} respects {relation.name} in argument {position + 1}")
-        )
-    return found
-
-
 def _sides(op: Symbol, side: str) -> list[tuple[str, _Binary, Sequence[Sort]]]:
     """For each side: its name, `op` with the argument of that side first, and the sorts in that order."""
     sorts = argument_sorts(op, 2)
     if side not in ("left", "right", "both"):
         raise InputError(unknown("side", side, ["left", "right", "both"]))
-    both: list[Any] = [("left", op, sorts), ("right", lambda a, b: op(b, a), sorts[::-1])]
+    both: list[tuple[str, _Binary, Sequence[Sort]]] = [
+        ("left", op, sorts),
+        ("right", lambda a, b: op(b, a), sorts[::-1]),
+    ]
     return [entry for entry in both if side in (entry[0], "both")]
-
-
-def _positions(op: Symbol, positions: int | Iterable[int] | None) -> list[int]:
-    every = range(len(argument_sorts(op)))
-    chosen = list(every if positions is None else positions if isinstance(positions, Iterable) else [positions])
-    if not chosen or not all(isinstance(position, int) and position in every for position in chosen):
-        raise InputError(f"{op.name} has the positions {list(every)}, not {brief(positions)}")
-    return sorted(set(chosen))
-
-
-def _varied(op: Symbol, position: int) -> tuple[Var, Var, Term, Term]:
-    """Two variables, and `op` with either at `position` and the same other arguments."""
-    before, (sort, *after) = op.arguments[:position], op.arguments[position:]
-    x, y, *others = variables_of([sort, sort, *before, *after])
-    return x, y, op(*others[:position], x, *others[position:]), op(*others[:position], y, *others[position:])
-
-
-def _related(relation: Symbol) -> Sort:
-    left, right = argument_sorts(relation, 2)
-    if left != right or not (relation.result.fits(Truth)):
-        raise SortError(f"a relation takes two values of one sort to Bool or Truth, but {relation} does not")
-    return left
-
-
-def _entails(premise: Term, conclusion: Term, name: str) -> Law:
-    if premise.sort.fits(Bool):
-        return implication(premise, conclusion, name=name)
-    return inequality(premise, conclusion, name=name)

@@ -1,9 +1,8 @@
 """Checking laws by the strongest method that applies."""
 
 import dataclasses
-import numbers
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TypedDict
 
 from algebra.arrays.operators import OverdueError
 from algebra.errors import InputError, LimitError, brief, unknown
@@ -12,9 +11,10 @@ from algebra.laws.comparing import checked_tolerance, require_equality
 from algebra.laws.investigation import Investigation
 from algebra.laws.judge import Judge
 from algebra.laws.law import Law, Laws, flatten, with_definitions
-from algebra.laws.plain import algebra_and_laws
+from algebra.laws.plain import Claims, Subject, algebra_and_laws
 from algebra.laws.values.domains import Domain, domains, operators_in
 from algebra.laws.verdict import STRENGTHS, Verdict
+from algebra.runtime.arguments import whole_number
 from algebra.runtime.budget import Budget
 from algebra.runtime.watchdog import watchdog
 from algebra.semantics.algebra import Algebra
@@ -24,11 +24,22 @@ _MAX_QUANTIFIED = 1 << 12  # choices for the quantifiers, in each sampled case
 _LEAST_SECONDS = 1.0  # that are worth giving to CrossHair
 
 
+class CheckOptions(TypedDict, total=False):
+    """The keywords of `check`."""
+
+    values: object
+    tolerance: float | None
+    how: str | None
+    examples: int
+    seconds: float | None
+    seed: int
+
+
 def check(
-    algebra: Any,
-    laws: Any = None,
+    algebra: Subject,
+    laws: Claims | None = None,
     *,
-    values: Any = None,
+    values: object = None,
     tolerance: float | None = None,
     how: str | None = None,
     examples: int = 300,
@@ -77,16 +88,19 @@ def check(
     >>> laws.check(merge, laws.semilattice).how
     'symbolic'
     """
-    algebra, laws = algebra_and_laws(algebra, laws)
-    listed = stated(algebra, laws)
-    options: dict[str, Any] = {
-        "tolerance": tolerance,
-        "how": how,
-        "examples": examples,
-        "seconds": seconds,
-        "seed": seed,
-    }
-    return check_among(algebra, listed, listed, values=values, **options)
+    algebra, claimed = algebra_and_laws(algebra, laws)
+    listed = stated(algebra, claimed)
+    return check_among(
+        algebra,
+        listed,
+        listed,
+        values=values,
+        tolerance=tolerance,
+        how=how,
+        examples=examples,
+        seconds=seconds,
+        seed=seed,
+    )
 
 
 def check_among(
@@ -94,7 +108,7 @@ def check_among(
     laws: Sequence[Law],
     context: Sequence[Law],
     *,
-    values: Any = None,
+    values: object = None,
     tolerance: float | None = None,
     how: str | None = None,
     examples: int = 300,
@@ -139,14 +153,8 @@ def stated(algebra: Algebra, laws: Laws) -> list[Law]:
     return listed
 
 
-def whole_number(name: str, number: Any, least: int) -> int:
-    if not isinstance(number, numbers.Integral) or int(number) < least:
-        raise InputError(f"{name} must be a whole number from {least} up, not {brief(number)}")
-    return int(number)
-
-
 def _prepared(
-    algebra: Algebra, law: Law, context: Sequence[Law], values: Any
+    algebra: Algebra, law: Law, context: Sequence[Law], values: object
 ) -> tuple[Algebra, Law, dict[Var, Domain]]:
     algebra = law.extend(algebra)
     for operator in operators_in(algebra, law.subterms):

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from enum import Enum
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -20,16 +19,17 @@ from algebra.arrays.vectorized import OnColumns
 from algebra.laws.comparing import agree_rows
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.connectives import equal
-from algebra.syntax.interpreter import Domain
+from algebra.syntax.interpreter import Domain, Known
 from algebra.syntax.sorts import ANY, Bool, Sort
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
+from algebra.typing import Value
 
 LARGEST_TABLE = 1 << 24
 FALSE, TRUE, FAILED = range(3)  # the codes of a Boolean
 
 
-def classes_of(coded: Coded, numbers: dict[Any, int], digits: int = 12) -> np.ndarray:
+def classes_of(coded: Coded, numbers: dict[Hashable, int], digits: int = 12) -> np.ndarray:
     """Each case's number in `numbers`, which gains the new values. Floats are rounded, and failure is -1."""
     values, codes = to_numpy(coded.values), coded.codes
     if len(values) > codes.size:  # most of a table's values may be unused
@@ -53,7 +53,7 @@ class Coder(Domain[Coded]):
         self._carriers: dict[Sort, Column] = {}
         self._exact: set[int] = set()  # the ids of the carriers whose values agree only if their codes do
         self._leaves: dict[Term, Coded] = {}
-        self._tables: dict[Any, tuple[Coded, Sequence[Column]]] = {}
+        self._tables: dict[Hashable, tuple[Coded, Sequence[Column]]] = {}
 
     def carrier(self, sort: Sort) -> Column:
         if sort not in self._carriers:
@@ -76,11 +76,11 @@ class Coder(Domain[Coded]):
             self._leaves[term] = self._tabulated(self.algebra.operator(term), [])
         return self._leaves[term]
 
-    def objects(self, variable: Var, known: Mapping[Any, Coded]) -> list[Coded]:
+    def objects(self, variable: Var, known: Known[Coded]) -> list[Coded]:
         """All of them at once, along a new first axis."""
         return [Coded(self.ranges[variable], np.arange(len(self.ranges[variable])).reshape(-1, *[1] * _axes(known)))]
 
-    def extreme(self, term: Quantified, cases: list[Coded], known: Mapping[Any, Coded]) -> Coded:
+    def extreme(self, term: Quantified, cases: list[Coded], known: Known[Coded]) -> Coded:
         (body,) = cases
         order = np.argsort(to_numpy(body.values), kind="stable")
         order = np.append(order if term.quantifier == "exists" else order[::-1], len(order))  # a failure wins
@@ -133,7 +133,7 @@ class Coder(Domain[Coded]):
         return Coded(self.carrier(sort), np.asarray(result.positions(sort))) if sort.finite else result
 
 
-def _axes(known: Mapping[Any, Coded]) -> int:
+def _axes(known: Known[Coded]) -> int:
     return max((value.codes.ndim for value in known.values()), default=0)
 
 
@@ -153,13 +153,13 @@ def look_up(table: np.ndarray, codes: Sequence[np.ndarray]) -> np.ndarray:
     return np.asarray(table[tuple(codes)])
 
 
-def _run(codes: np.ndarray) -> Any:
+def _run(codes: np.ndarray) -> slice | np.ndarray:
     """Consecutive codes as a slice, which copies nothing."""
     consecutive = (np.diff(codes.astype(np.int64)) == 1).all()
     return slice(int(codes[0]), int(codes[-1]) + 1) if consecutive else codes
 
 
-def _is_exact(value: Any) -> bool:
+def _is_exact(value: Value) -> bool:
     if type(value) is tuple:
         return all(map(_is_exact, value))
     return value is None or isinstance(value, int | str | bytes | frozenset | Fraction | Enum)
@@ -167,11 +167,11 @@ def _is_exact(value: Any) -> bool:
 
 @functools.lru_cache(maxsize=16)
 def _comparison(relation: str, tolerance: float) -> Operator:
-    function: Callable[..., Any] = functools.partial(agree_rows, relation=relation, tolerance=tolerance)
+    function = functools.partial(agree_rows, relation=relation, tolerance=tolerance)
     return Operator(Symbol(relation, (ANY, ANY), Bool), OnColumns(function))
 
 
-def _rounded(value: Any, digits: int) -> Any:
+def _rounded(value: Value, digits: int) -> Hashable:
     if isinstance(value, float):
         return float(f"{round(value, digits):.{digits}g}")
     value = hashable(value)

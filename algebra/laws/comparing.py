@@ -4,13 +4,13 @@ import dataclasses
 import math
 import numbers
 from collections.abc import Coroutine, Iterator
-from typing import Any
 
 import numpy as np
 
 from algebra.arrays.columns import Column, is_tensor, items, to_numpy
 from algebra.errors import InputError, brief
 from algebra.laws.values.copies import attributes, is_instance_of_class
+from algebra.typing import Value
 
 TOLERANCE = 1e-9
 
@@ -23,7 +23,7 @@ def checked_tolerance(tolerance: float | None) -> float:
     return float(tolerance)
 
 
-def agree(left: Any, right: Any, relation: str = "=", tolerance: float = TOLERANCE) -> bool:
+def agree(left: Value, right: Value, relation: str = "=", tolerance: float = TOLERANCE) -> bool:
     """Floats, in containers too, may miss by `tolerance` times the larger of 1 and their sizes. NaN always fails."""
     if type(left) is type(right) and type(left) in (int, str):
         return bool(left == right if relation == "=" else left <= right)
@@ -78,7 +78,7 @@ def misses(left: Column, right: Column, relation: str) -> np.ndarray:
     return np.where(np.isnan(gaps), math.inf, gaps)
 
 
-def require_equality(left: Any, right: Any) -> None:
+def require_equality(left: Value, right: Value) -> None:
     """Refuse two sides that are unequal only because they are compared by identity. They show nothing about a law."""
     kind = type(left)
     if kind is not type(right) or kind.__eq__ is not object.__eq__:
@@ -89,7 +89,7 @@ def require_equality(left: Any, right: Any) -> None:
         raise InputError(f"{kind.__name__} has no __eq__, so no two of its objects are equal; write one")
 
 
-def _is_record(value: Any) -> bool:
+def _is_record(value: Value) -> bool:
     """Whether this is a dataclass that is compared field by field, and not by an `__eq__` that its author wrote."""
     code = getattr(type(value).__eq__, "__code__", None)
     return dataclasses.is_dataclass(value) and code is not None and code.co_filename == "<string>"

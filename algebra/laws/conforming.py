@@ -7,21 +7,27 @@ import json
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from algebra.arrays.columns import boxed, items
 from algebra.arrays.keys import hashable
 from algebra.errors import AlgebraError, InputError, brief
-from algebra.laws.catalogue import equivalence
-from algebra.laws.checking import check, whole_number
+from algebra.laws.checking import check
 from algebra.laws.comparing import agree, checked_tolerance
 from algebra.laws.law import equation, implication, variables_of
+from algebra.laws.relations import equivalence
+from algebra.runtime.arguments import whole_number
 from algebra.semantics import reference
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data, Example, one_by_one, parts
 from algebra.semantics.families import Family, Listable
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Bool, Sort
+from algebra.typing import Value
+
+if TYPE_CHECKING:
+    from algebra.fit.result import Result
+    from algebra.fit.task import Task
 
 _SHUFFLES = 50
 _ORDERED = 40  # values compared in every triple
@@ -43,6 +49,7 @@ class Conformance:
 
     @property
     def holds(self) -> bool:
+        """Whether every promise that was tested was kept."""
         return not any(self.findings.values())
 
     def __bool__(self) -> bool:
@@ -53,7 +60,7 @@ class Conformance:
 
 
 def conformance(
-    task: Objective, examples: Data, *, candidates: int = 20, tolerance: float = 1e-5, seed: int = 0, **fit: Any
+    task: Task, examples: Data, *, candidates: int = 20, tolerance: float = 1e-5, seed: int = 0, **fit: object
 ) -> Conformance:
     """Whether a task, and any family of your own in it, keeps the promises on which learning relies.
 
@@ -103,11 +110,11 @@ class _NotApplicable(Exception):
 class _Trial:
     """Each public method yields the ways in which one promise is broken."""
 
-    def __init__(self, task: Any, examples: list[Example], tolerance: float, seed: int) -> None:
+    def __init__(self, task: Task, examples: list[Example], tolerance: float, seed: int) -> None:
         self.task, self.examples, self.tolerance, self.seed = task, examples, tolerance, seed
         self.instances: list[Algebra] = []
-        self.result: Any = None
-        self._values: dict[Algebra, list[Any]] = {}
+        self.result: Result | None = None
+        self._values: dict[Algebra, list[Value]] = {}
         for number, example in enumerate(examples):
             if next(itertools.islice(reference.groundings(example, "any"), _MAX_GROUNDINGS, None), None):
                 raise InputError(f"example {number} has over {_MAX_GROUNDINGS:,} groundings; test on smaller examples")
@@ -151,7 +158,7 @@ class _Trial:
         tied = algebra.define("tied", [sort, sort], Bool, lambda a, b: bool(a == b))
         x, y, z = variables_of([sort] * 3)
         order = [
-            equivalence(tied),
+            *equivalence(tied),
             equation(~less(x, y) & ~less(y, x), tied(x, y), name="any two values are comparable"),
             implication(less(x, y), ~less(y, x), name="less is asymmetric"),
             implication(less(x, y) & less(y, z), less(x, z), name="less is transitive"),
@@ -186,18 +193,18 @@ class _Trial:
             raise _NotApplicable
         return self.instances
 
-    def _reference(self, instance: Algebra) -> list[Any]:
+    def _reference(self, instance: Algebra) -> list[Value]:
         if instance not in self._values:
             self._values[instance] = [reference.example_value(self.task, instance, e)[0] for e in self.examples]
         return self._values[instance]
 
-    def _total(self, instance: Algebra) -> Any:
+    def _total(self, instance: Algebra) -> Value:
         return self.task.total(self._reference(instance))
 
-    def _same(self, one: Any, other: Any) -> bool:
+    def _same(self, one: Value, other: Value) -> bool:
         return agree(one, other, "=", self.tolerance)
 
-    def _differences(self, values: Sequence[Any], instance: Algebra, when: str) -> Iterator[str]:
+    def _differences(self, values: Sequence[Value], instance: Algebra, when: str) -> Iterator[str]:
         for number, (value, expected) in enumerate(zip(values, self._reference(instance), strict=True)):
             if not self._same(value, expected):
                 yield f"example {number} has the value {brief(value)} {when}, and {brief(expected)} by the reference"

@@ -2,13 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from algebra.arrays.coded import Coded
-from algebra.arrays.columns import as_column, item, items
+from algebra.arrays.columns import Column, as_column, item, items
 from algebra.arrays.operators import OverdueError
 from algebra.errors import LimitError, SortError
 from algebra.laws import catalogue
@@ -16,7 +15,7 @@ from algebra.laws.coder import Coder, classes_of
 from algebra.laws.exhaustive import outcomes
 from algebra.laws.investigation import some_values
 from algebra.laws.judge import protected
-from algebra.laws.law import Law, flatten
+from algebra.laws.law import Law, Laws, flatten
 from algebra.laws.search.atoms import Atoms
 from algebra.laws.search.costs import TooCostly
 from algebra.laws.values.domains import Domain
@@ -25,6 +24,7 @@ from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Sort
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import LITERAL_TYPES, Const, Term, Var
+from algebra.typing import Value
 
 _CASES = 1024
 _DIGITS = 8  # to which floats are compared
@@ -46,7 +46,7 @@ class Probe:
     ) -> None:
         self.budget = budget
         self.coder, self.tolerance = Coder(protected(algebra, over, budget), 1 << 16), tolerance
-        self.pools: dict[Sort, Any] = {}
+        self.pools: dict[Sort, Column] = {}
         for variable, domain in over.items():
             if variable.sort not in self.pools:
                 listed = self.coder.carrier(variable.sort) if domain.whole else domain.listed
@@ -63,10 +63,10 @@ class Probe:
             codes = np.random.default_rng(seed).integers(sizes, size=(_CASES, len(sizes))).T
         self.shape = codes.shape[1:]
         self.variables = list(over)
-        self.values: dict[Any, Coded] = {v: Coded(self.pools[v.sort], row) for v, row in zip(over, codes, strict=True)}
-        self._numbers: dict[Any, int] = {}
+        self.values: dict[Term, Coded] = {v: Coded(self.pools[v.sort], row) for v, row in zip(over, codes, strict=True)}
+        self._numbers: dict[Hashable, int] = {}
 
-    def _affords(self, symbols: Sequence[Symbol], sort: Sort, value: Any) -> bool:
+    def _affords(self, symbols: Sequence[Symbol], sort: Sort, value: Value) -> bool:
         """Whether no operator finds the value too costly, which would rule out every term with that operator."""
         for symbol in symbols:
             args = [value if other == sort else item(self.pools[other], 0) for other in symbol.arguments]
@@ -89,7 +89,7 @@ class Probe:
         self.coder.algebra = algebra
         return not broken
 
-    def signature(self, term: Term) -> tuple[Any, Term | None] | None:
+    def signature(self, term: Term) -> tuple[Hashable, Term | None] | None:
         """What equal terms share, and the literal that the term seems to be. None if an operator fails on it."""
         known = {part: self.values[part] for part in (term, *term.args) if part in self.values}
         coded = self.values[term] = self.coder.values([term], known)[term]
@@ -101,7 +101,7 @@ class Probe:
         return (list(term.sort.lineage())[-1], classes.tobytes()), literal
 
 
-def elements(probe: Probe, op: Symbol, constants: Sequence[Term]) -> list[Any]:
+def elements(probe: Probe, op: Symbol, constants: Sequence[Term]) -> list[Value]:
     """What may be the identity or the absorbing element of `op`: the constants first, then the sort's other values."""
     named = [term for term in constants if any(term.sort.fits(sort) for sort in op.arguments)]
     values = items(probe.pools[op.arguments[0]][:_MAX_ELEMENTS]) if op.result.fits(op.arguments[0]) else []
@@ -114,7 +114,7 @@ def customary(
     """The laws of the catalogue that hold. A commutative operator gets no mirror images."""
     unary, binary = ([symbol for symbol in symbols if symbol.arity == arity] for arity in (1, 2))
 
-    def true(make: Callable[..., Any], *args: Any, **options: Any) -> list[Law]:
+    def true(make: Callable[..., Laws], *args: object, **options: object) -> list[Law]:
         try:
             return [law for law in flatten(make(*args, **options)) if probe.passes(law) and holds(law)]
         except SortError:  # the law cannot be stated for these sorts
@@ -129,8 +129,9 @@ def customary(
             tried = ((element, true(make, op, element, side=side)) for element in elements(probe, op, constants))
             element, found = next((pair for pair in tried if pair[1]), (None, []))
             yield from found
-            for inverse in unary if found and make is catalogue.identity else ():
-                yield from true(catalogue.inverse, op, element, inverse, side=side)
+            if found and make is catalogue.identity:
+                for inverse in unary:
+                    yield from true(catalogue.inverse, op, element, inverse, side=side)
     for op in unary:
         yield from true(catalogue.involution, op) + true(catalogue.idempotent, op)
     for times, plus in itertools.permutations(binary, 2):
@@ -141,8 +142,9 @@ def customary(
     for negation, (meet, join) in itertools.product(unary, itertools.combinations_with_replacement(binary, 2)):
         yield from true(catalogue.de_morgan, negation, meet, join)
     for op in symbols:
-        for last in range(op.arity) if op.arity > 2 else ():  # one swap ties an argument to all its like before it
-            yield from next(filter(None, (true(catalogue.symmetric, op, (n, last)) for n in range(last))), [])
+        if op.arity > 2:
+            for last in range(op.arity):  # one swap ties an argument to all its like before it
+                yield from next(filter(None, (true(catalogue.symmetric, op, (n, last)) for n in range(last))), [])
 
 
 def terms_of_size(symbols: Sequence[Symbol], smaller: Sequence[Term], size: int) -> list[Term]:

@@ -4,12 +4,11 @@ import dataclasses
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from algebra.arrays.columns import item
 from algebra.errors import InputError, LimitError, OperatorError, unknown
-from algebra.laws.checking import check, whole_number
+from algebra.laws.checking import CheckOptions, check
 from algebra.laws.comparing import checked_tolerance
 from algebra.laws.conjectures import Probe, customary, terms_of_size
 from algebra.laws.judge import Judge, check_time
@@ -18,11 +17,13 @@ from algebra.laws.plain import algebra_of
 from algebra.laws.rewriting import Rewriter
 from algebra.laws.values.domains import domains
 from algebra.laws.verdict import Verdict
+from algebra.runtime.arguments import whole_number
 from algebra.runtime.budget import Budget
 from algebra.runtime.watchdog import watchdog
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.symbols import BUILT_IN, Symbol
 from algebra.syntax.terms import Apply, Const, Term, Var
+from algebra.typing import Function
 
 _MAX_SIZE = 15
 _EXAMPLES = 100  # for Hypothesis, after the probe's cases and the edge values
@@ -58,11 +59,11 @@ class Discovered(list[Law]):
 
 
 def discover(
-    algebra: Any,
+    algebra: Algebra | Function | Sequence[Function],
     symbols: Iterable[Symbol | str] | None = None,
     *,
     size: int = 5,
-    values: Any = None,
+    values: object = None,
     tolerance: float | None = None,
     seconds: float | None = None,
     seed: int = 0,
@@ -94,7 +95,13 @@ def discover(
 
 
 def _discover(
-    algebra: Algebra, chosen: list[Symbol], size: int, values: Any, tolerance: float | None, seed: int, budget: Budget
+    algebra: Algebra,
+    chosen: list[Symbol],
+    size: int,
+    values: object,
+    tolerance: float | None,
+    seed: int,
+    budget: Budget,
 ) -> Discovered:
     operators = [symbol for symbol in chosen if symbol.arity]
     sorts = list(dict.fromkeys(sort for symbol in operators for sort in symbol.arguments))
@@ -112,7 +119,7 @@ def _discover(
                 .error
             )
             raise OperatorError(f"{reason}, and no other arguments tried did better; check the sorts' `values`")
-    options: dict[str, Any] = {"values": said, "tolerance": tolerance, "examples": _EXAMPLES, "seed": seed}
+    options: CheckOptions = {"values": said, "tolerance": tolerance, "examples": _EXAMPLES, "seed": seed}
     verdict = functools.cache(lambda law: check(algebra, law, **options))
 
     def unrefuted(law: Law) -> bool:
@@ -163,7 +170,7 @@ def _equations(
 ) -> Iterator[Law]:
     """Terms are built by size, and only from the first of each set of equal terms."""
     kept: list[Term] = []
-    alike: dict[Any, list[Term]] = defaultdict(list)
+    alike: dict[Hashable, list[Term]] = defaultdict(list)
     settled: dict[Law, bool] = {}
     for size in range(1, largest + 1):
         terms = terms_of_size(operators, kept, size) if size > 1 else leaves

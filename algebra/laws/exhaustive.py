@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,9 +13,11 @@ from algebra.laws.comparing import misses
 from algebra.laws.judge import Judge, check_time
 from algebra.laws.law import Law
 from algebra.laws.values.domains import Domain
+from algebra.syntax.interpreter import Known
 from algebra.syntax.scopes import scopes
 from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Term, Var
+from algebra.typing import Value
 
 MAX_CASES = 1 << 30
 _BLOCK = 1 << 19
@@ -38,17 +39,17 @@ def feasible(law: Law, over: Mapping[Var, Domain]) -> bool:
     )
 
 
-def exhaust(judge: Judge) -> tuple[int, int, list[Any] | None]:
+def exhaust(judge: Judge) -> tuple[int, int, list[Value] | None]:
     """How many cases met the premises, how many needed the tolerance, and the first case that breaks the law."""
     law, over, variables = judge.law, judge.over, judge.variables
     cases, met, rounded = int(count_cases(over)), 0, 0
-    columns: dict[Var, Any] = {variable: domain.listed for variable, domain in over.items()}
+    columns = {variable: domain.column for variable, domain in over.items()}
     coder = Coder(judge.protected, cases, columns)
     for variable in columns:  # variables and results share a carrier, and so a table
         if over[variable].whole:
             columns[variable] = coder.carrier(variable.sort)
 
-    def case_at(block: Sequence[np.ndarray], cell: Any) -> list[Any]:
+    def case_at(block: Sequence[np.ndarray], cell: int | np.integer) -> list[Value]:
         place = np.unravel_index(cell, tuple(map(len, block)))
         return [item(columns[v], rows[n]) for v, rows, n in zip(variables, block, place, strict=True)]
 
@@ -77,7 +78,7 @@ def exhaust(judge: Judge) -> tuple[int, int, list[Any] | None]:
 
 
 def outcomes(
-    coder: Coder, law: Law, known: Mapping[Any, Coded], tolerance: float
+    coder: Coder, law: Law, known: Known[Coded], tolerance: float
 ) -> tuple[np.ndarray, np.ndarray, dict[Term, Coded]]:
     """Where the law is put to the test, where it breaks, and the values of its subterms."""
     found = coder.values(law.terms, known)
@@ -91,11 +92,9 @@ def outcomes(
         met = met & (truth == TRUE) if met.ndim or not met else np.asarray(truth == TRUE)
     wrong = ~coder.compare(found[law.lhs], found[law.rhs], law.relation, tolerance)
     broken = np.asarray(met & wrong if law.premises else wrong)
-    return (
-        (np.asarray(met | failed), np.asarray(failed | broken), found)
-        if failed.any()
-        else (np.asarray(met), broken, found)
-    )
+    if failed.any():
+        return np.asarray(met | failed), np.asarray(failed | broken), found
+    return np.asarray(met), broken, found
 
 
 def _size(term: Term) -> float:

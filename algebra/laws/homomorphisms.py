@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 from algebra.errors import InputError, SortError, brief, unknown
 from algebra.laws.law import Definition, Law, equation, variables_of
@@ -15,13 +14,14 @@ from algebra.laws.operands import (
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Sort, Truth
 from algebra.syntax.symbols import Symbol
+from algebra.typing import Function
 
 
 def homomorphism(
-    h: Symbol | Callable[[Any], Any] | Mapping[Sort, Any],
+    h: Symbol | Function | Mapping[Sort, Symbol | Function],
     source: Algebra | Mapping[Symbol, Symbol],
     target: Algebra | None = None,
-    pairs: Mapping[Any, Any] | None = None,
+    pairs: Mapping[Symbol, Symbol] | Mapping[str, str] | None = None,
 ) -> list[Law]:
     """`h[f[x, y]] = g[h[x], h[y]]` for each operator f and its counterpart g. Check it in the source algebra.
 
@@ -81,7 +81,7 @@ def _sort_pairs(f: Symbol, g: Symbol) -> Iterable[tuple[Sort, Sort]]:
     return zip((*f.arguments, f.result), (*g.arguments, g.result), strict=False)
 
 
-def _map_of(h: Any, sort: Sort) -> Any:
+def _map_of(h: Symbol | Mapping[Sort, Symbol | Function], sort: Sort) -> Symbol | Function | None:
     if isinstance(h, Mapping):
         return h.get(sort)
     return h if sort.fits(argument_sorts(h, 1)[0]) else None

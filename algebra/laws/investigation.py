@@ -4,7 +4,6 @@ import contextlib
 import importlib.util
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from algebra.arrays.keys import value_key
 from algebra.arrays.operators import OverdueError
@@ -18,6 +17,7 @@ from algebra.laws.search.shrinking import shrink
 from algebra.laws.values.kinds import Kind, Numbers, Record, Refused
 from algebra.laws.verdict import Counterexample, Verdict
 from algebra.runtime.budget import Budget
+from algebra.typing import Value
 
 _FIRST_SCOPE = 64  # cases, before a proof is tried
 _SCOPE_PER_EXAMPLE = 8  # cases of each larger scope, for each of the `examples`
@@ -57,7 +57,7 @@ class Investigation:
         if self.judge.skipped or not importlib.util.find_spec("hypothesis_crosshair_provider"):
             return  # its cases pass no guard, and it likes huge numbers
 
-        def breaks(case: Sequence[Any]) -> bool:
+        def breaks(case: Sequence[Value]) -> bool:
             if budget.spent:
                 raise _Stop
             return self.judge.seems_broken(case)
@@ -109,12 +109,12 @@ class Investigation:
             check_time(self.judge.budget)
         return self.proved
 
-    def _breaks(self, case: Sequence[Any]) -> bool:
+    def _breaks(self, case: Sequence[Value]) -> bool:
         found = self.judge(case)
         self.found = found or self.found
         return found is not None
 
-    def _try(self, cases: Iterable[Sequence[Any]]) -> bool:
+    def _try(self, cases: Iterable[Sequence[Value]]) -> bool:
         return any(map(self._breaks, cases))
 
     def _try_scopes(self, cases: int) -> bool:
@@ -126,7 +126,7 @@ class Investigation:
         self.exhausted = done
         return False
 
-    def _collisions(self) -> Iterator[Sequence[Any]]:
+    def _collisions(self) -> Iterator[Sequence[Value]]:
         collisions, refusals, count = Collisions(self.atoms, self.seed), [], _COLLISIONS_PER_EXAMPLE * self.examples
         for number in range(count):
             check_time(self.judge.budget)
@@ -145,7 +145,7 @@ class Investigation:
         drawn = st.tuples(*map(drawing.strategy_of, self.kinds))
         stopped: list[AlgebraError] = []
 
-        def breaks(case: Sequence[Any]) -> bool:
+        def breaks(case: Sequence[Value]) -> bool:
             try:
                 return self._breaks(case)
             except AlgebraError as error:  # Hypothesis would take it for a failure, and repeat the call
@@ -177,7 +177,7 @@ class _Stop(BaseException):
     """Ends a run of Hypothesis, which lets no `Exception` through."""
 
 
-def some_values(kind: Kind, atoms: Atoms) -> list[Any]:
+def some_values(kind: Kind, atoms: Atoms) -> list[Value]:
     """A few dozen values of a kind, mostly of modest size."""
     if isinstance(kind, Numbers):
         edges = [number for number in atoms.of(kind) if abs(number) <= _MODEST or number in (kind.low, kind.high)]

@@ -6,9 +6,8 @@ import contextlib
 import decimal
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, cast
 
-from algebra.arrays.columns import Column, items
+from algebra.arrays.columns import items
 from algebra.arrays.operators import Operator, OverdueError
 from algebra.errors import AlgebraError, InputError
 from algebra.laws.comparing import agree
@@ -22,7 +21,9 @@ from algebra.laws.values.kinds import MODEST_DECIMAL, MODEST_FLOAT, Choices, Kin
 from algebra.laws.verdict import Counterexample
 from algebra.runtime.budget import UNLIMITED, Budget
 from algebra.semantics.algebra import Algebra, Calling
+from algebra.syntax.interpreter import Known
 from algebra.syntax.terms import Apply, Var
+from algebra.typing import Function, Value
 
 _AMPLE_DIGITS = 1000
 _WRONG_TYPE = (TypeError, AttributeError)
@@ -35,8 +36,8 @@ class _Evaluation(Calling):
         super().__init__(algebra)
         self.over = over
 
-    def objects(self, variable: Var, known: Mapping[Any, Any]) -> list[Any]:
-        return items(cast(Column, self.over[variable].listed))
+    def objects(self, variable: Var, known: Known[Value]) -> list[Value]:
+        return items(self.over[variable].column)
 
 
 class Judge:
@@ -60,7 +61,7 @@ class Judge:
             isinstance(k, Numbers) and k.type is decimal.Decimal and k != k.drawn for k in described
         )
 
-    def __call__(self, values: Sequence[Any]) -> Counterexample | None:
+    def __call__(self, values: Sequence[Value]) -> Counterexample | None:
         """The counterexample that these values are, if they are one."""
         check_time(self.budget)
         law, case = self.law, dict(zip(self.variables, values, strict=True))
@@ -74,7 +75,7 @@ class Judge:
         except OverdueError:
             raise
         except AlgebraError as error:
-            self._refuse_own_mistake(error)
+            self._refuse_guessed_types(error)
             if isinstance(error.__cause__, OverflowError) and self._is_extreme(values):
                 return None
             return Counterexample(law, case, error=str(error), exception=error.__cause__)
@@ -85,19 +86,18 @@ class Judge:
         if self._needs_more_digits(values):
             self.rounded += 1
             return None
-        if (agree(lhs, rhs, law.relation, self.tolerance) or self._is_extreme(values)) and self._may_be_rounding(
-            values
-        ):
+        is_close = agree(lhs, rhs, law.relation, self.tolerance) or self._is_extreme(values)
+        if is_close and self._may_be_rounding(values):
             self.rounded += 1
             return None
         return Counterexample(law, case, lhs, rhs)
 
-    def explain(self, values: Sequence[Any]) -> Counterexample:
+    def explain(self, values: Sequence[Value]) -> Counterexample:
         """Both sides of a case that has broken the law already."""
         case = dict(zip(self.variables, values, strict=True))
         return self(values) or Counterexample(self.law, case, error="an operator gave another result when called again")
 
-    def seems_broken(self, values: Sequence[Any]) -> bool:
+    def seems_broken(self, values: Sequence[Value]) -> bool:
         """A first opinion that keeps no count and uses no guard, for CrossHair's symbolic values."""
         case = dict(zip(self.variables, values, strict=True))
         try:
@@ -119,16 +119,16 @@ class Judge:
                     "its result, or be a plain function that is annotated `-> None`"
                 )
 
-    def _sides(self, values: Sequence[Any], evaluation: _Evaluation) -> list[Any]:
+    def _sides(self, values: Sequence[Value], evaluation: _Evaluation) -> list[Value]:
         case = dict(zip(self.variables, values, strict=True))
         return [evaluation.value(side, case) for side in (self.law.lhs, self.law.rhs)]
 
-    def _may_be_rounding(self, values: Sequence[Any]) -> bool:
+    def _may_be_rounding(self, values: Sequence[Value]) -> bool:
         return may_be_rounding(
             lambda case: self._sides(case, self._on_copies), values, self.law.relation, self.tolerance
         )
 
-    def _needs_more_digits(self, values: Sequence[Any]) -> bool:
+    def _needs_more_digits(self, values: Sequence[Value]) -> bool:
         """Whether the sides differ only because Decimal rounded a number larger than any bounds asked for."""
         decimals = (leaf for leaf in leaves(values) if type(leaf) is decimal.Decimal and leaf.is_finite())
         if not self._any_decimal or all(abs(leaf) <= MODEST_DECIMAL for leaf in decimals):
@@ -138,13 +138,14 @@ class Judge:
             return agree(left, right, self.law.relation, 0)
         return False
 
-    def _is_extreme(self, values: Sequence[Any]) -> bool:
+    def _is_extreme(self, values: Sequence[Value]) -> bool:
         """Whether a float is so large that overflow and cancellation are no fault, since no bounds asked for it."""
         if not self._any_float or not self.tolerance:
             return False
         return any(type(leaf) is float and MODEST_FLOAT < abs(leaf) < math.inf for leaf in leaves(values))
 
-    def _refuse_own_mistake(self, error: AlgebraError) -> None:
+    def _refuse_guessed_types(self, error: AlgebraError) -> None:
+        """A type error on values whose type the user did not declare is our mistake, and no counterexample."""
         inferred = [variable for variable in self.variables if self.over[variable].inferred]
         wrong_shape = isinstance(error.__cause__, ValueError | IndexError) and "array(" in str(error)
         if inferred and (is_type_error(error.__cause__) or wrong_shape):
@@ -186,7 +187,7 @@ def protected(algebra: Algebra, over: Mapping[Var, Domain], budget: Budget = UNL
     only_numbers = all(isinstance(kind, Numbers) for kind in described)
     copies = bool(described) or any(map(may_change, listed))
 
-    def protect(op: Operator) -> Callable[..., Any]:
+    def protect(op: Operator) -> Function:
         function = Guard(op, only_numbers) if described and op.symbol.arity else op.function
         if not op.symbol.arity:
             return lambda: spare(function())
@@ -197,7 +198,7 @@ def protected(algebra: Algebra, over: Mapping[Var, Domain], budget: Budget = UNL
     return _wrapped(algebra, protect)
 
 
-def _wrapped(algebra: Algebra, wrap: Callable[[Operator], Callable[..., Any]]) -> Algebra:
+def _wrapped(algebra: Algebra, wrap: Callable[[Operator], Function]) -> Algebra:
     copied = algebra.fill()
     for name, op in algebra.operators.items():
         if not op.batched and (function := wrap(op)) is not op.function:
@@ -205,13 +206,13 @@ def _wrapped(algebra: Algebra, wrap: Callable[[Operator], Callable[..., Any]]) -
     return copied
 
 
-def _on_copies(function: Callable[..., Any]) -> Callable[..., Any]:
+def _on_copies(function: Function) -> Function:
     """An operator that works in place would spoil the case, and make both sides one object."""
     return lambda *args: function(*map(spare, args))
 
 
-def _in_time(function: Callable[..., Any], budget: Budget) -> Callable[..., Any]:
-    def timely(*args: Any) -> Any:
+def _in_time(function: Function, budget: Budget) -> Function:
+    def timely(*args: Value) -> Value:
         check_time(budget)
         return function(*args)
 

@@ -5,29 +5,30 @@ from __future__ import annotations
 import dataclasses
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeGuard
+from typing import TypeAlias, TypeGuard, cast
 
 from algebra.errors import InputError, SortError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.connectives import AND, at_most, equal, implies
 from algebra.syntax.sorts import Bool, Sort, Truth
 from algebra.syntax.symbols import Symbol
-from algebra.syntax.terms import Apply, Const, Term, Var
+from algebra.syntax.terms import Apply, Const, Term, TermLike, Var
+from algebra.typing import Function, Value
 
 RELATIONS = {"=": equal, "<=": at_most}  # each with its built-in symbol
 _USUAL_VARIABLE = re.compile(r".[\d_']*")  # such as x, q0 or y'
-Definition = tuple[Symbol, Callable[..., Any]]
+Definition = tuple[Symbol, Function]
 
 
 @dataclass(frozen=True, eq=False)
 class Constant:
     """The function of a symbol that names a plain value. Two are equal if they hold the same object."""
 
-    value: Any
+    value: Value
 
-    def __call__(self) -> Any:
+    def __call__(self) -> Value:
         return self.value
 
     def __eq__(self, other: object) -> bool:
@@ -128,10 +129,12 @@ class Law:
         return f"Law({self})" if self.name == str(self) else f"Law({self.name}: {self})"
 
 
-Laws = Law | str | Iterable[Any]  # a law, its text, or any nesting of them; a bundle is a list
+Laws: TypeAlias = (
+    Law | Term | str | Iterable["Laws"]
+)  # a law, a formula, its text, or any nesting of them; a bundle is a list
 
 
-def equation(lhs: Any, rhs: Any, *, given: Term | Iterable[Term] = (), name: str = "") -> Law:
+def equation(lhs: TermLike, rhs: TermLike, *, given: Term | Iterable[Term] = (), name: str = "") -> Law:
     """`lhs = rhs` wherever the premises `given` are true.
 
     Args:
@@ -147,8 +150,14 @@ def equation(lhs: Any, rhs: Any, *, given: Term | Iterable[Term] = (), name: str
     return Law(name, *_sides(lhs, rhs), "=", _premises(given))
 
 
-def inequality(lhs: Any, rhs: Any, *, given: Term | Iterable[Term] = (), name: str = "") -> Law:
-    """`lhs <= rhs` wherever the premises `given` are true. The arguments are those of `equation`.
+def inequality(lhs: TermLike, rhs: TermLike, *, given: Term | Iterable[Term] = (), name: str = "") -> Law:
+    """`lhs <= rhs` wherever the premises `given` are true.
+
+    Args:
+        lhs: A term, or a plain value if the other side is a term.
+        rhs: Likewise.
+        given: Terms of sort `Bool`.
+        name: What verdicts call the law.
 
     >>> inequality(0, Var("x", Sort("N")))
     Law(0 <= x)
@@ -192,14 +201,17 @@ def parse(algebra: Algebra, text: str, variables: Iterable[Var] | None = None, *
     '<='
     """
     term = algebra.parse(text, variables)
-    for variable in term.variables if variables is None else ():
-        if variable.sort.finite and variable.name in variable.sort and not _USUAL_VARIABLE.fullmatch(variable.name):
-            advice = f'write "{variable.name}" if you mean that one value'
-            warnings.warn(f"in {brief(text)}, {variable.name} stands for every {variable.sort}; {advice}", stacklevel=2)
+    if variables is None:
+        for variable in term.variables:
+            if variable.sort.finite and variable.name in variable.sort and not _USUAL_VARIABLE.fullmatch(variable.name):
+                advice = f'write "{variable.name}" if you mean that one value'
+                warnings.warn(
+                    f"in {brief(text)}, {variable.name} stands for every {variable.sort}; {advice}", stacklevel=2
+                )
     return implication((), term, name=name)
 
 
-def flatten(laws: Laws | Term, algebra: Algebra | None = None) -> list[Law]:
+def flatten(laws: Laws, algebra: Algebra | None = None) -> list[Law]:
     """A law, a bundle or a list of them as a list of laws, each once.
 
     Args:
@@ -240,7 +252,7 @@ def _headed(term: Term, symbol: Symbol) -> bool:
     return isinstance(term, Apply) and term.symbol == symbol
 
 
-def _sides(lhs: Any, rhs: Any) -> tuple[Term, Term]:
+def _sides(lhs: TermLike, rhs: TermLike) -> tuple[Term, Term]:
     if not any(isinstance(side, Term | Symbol) for side in (lhs, rhs)):
         raise InputError(f"neither {brief(lhs)} nor {brief(rhs)} is a term; read text with laws.parse")
     left, right = equal(*(side() if isinstance(side, Symbol) else side for side in (lhs, rhs))).args
@@ -249,10 +261,12 @@ def _sides(lhs: Any, rhs: Any) -> tuple[Term, Term]:
 
 def _premises(given: Term | Iterable[Term]) -> tuple[Term, ...]:
     """Conjunctions are taken apart, so that each part guards the next."""
-    stack = list(given)[::-1] if isinstance(given, Iterable) and not isinstance(given, str | Term) else [given]
-    found: list[Any] = []
+    stack = (
+        list(given)[::-1] if isinstance(given, Iterable) and not isinstance(given, str | Term) else [cast(Term, given)]
+    )
+    found: list[Term] = []
     while stack:
-        term: Any = stack.pop()
+        term = stack.pop()
         if _headed(term, AND):
             stack.extend(reversed(term.args))
         else:

@@ -12,7 +12,7 @@ import numpy as np
 from algebra.arrays.coded import Coded
 from algebra.arrays.columns import item
 from algebra.errors import InputError
-from algebra.laws.checking import stated, whole_number
+from algebra.laws.checking import stated
 from algebra.laws.coder import Coder
 from algebra.laws.comparing import checked_tolerance, misses
 from algebra.laws.exhaustive import outcomes
@@ -20,8 +20,10 @@ from algebra.laws.judge import Judge
 from algebra.laws.law import Law, Laws
 from algebra.laws.values.domains import UnknownValues, domains
 from algebra.laws.verdict import Counterexample
+from algebra.runtime.arguments import whole_number
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.terms import Var
+from algebra.typing import ColumnLike
 
 _ROWS_AT_ONCE = 1 << 14
 
@@ -71,7 +73,7 @@ class Violations:
 def violations(
     algebra: Algebra,
     laws: Laws,
-    data: Mapping[Any, Any] | None = None,
+    data: Mapping[Any, ColumnLike] | ColumnLike | None = None,
     *,
     tolerance: float = 1e-5,
     cases: int = 100_000,
@@ -100,17 +102,17 @@ def violations(
     return Violations(name, sum(part.cases for part in parts), count, mean, worst.largest, worst.worst, parts)
 
 
-def _measure(algebra: Algebra, law: Law, data: Any, tolerance: float, cases: int, seed: int) -> Violations:
+def _measure(algebra: Algebra, law: Law, data: object, tolerance: float, cases: int, seed: int) -> Violations:
     try:
         over = domains(algebra, law.subterms, data)
     except UnknownValues as error:
         given = data if isinstance(data, Mapping) else {}
         missing = next((v for v in law.variables if v.sort == error.sort and v not in given), "in question")
         raise InputError(f"the data has no column for the variable {missing} or for its sort {error.sort}") from None
-    columns: dict[Var, Any] = {variable: domain.listed for variable, domain in over.items()}
-    for variable, column in columns.items():
-        if column is None:
+    for variable, domain in over.items():
+        if domain.listed is None:
             raise InputError(f"the data has no column for the variable {variable} or for its sort {variable.sort}")
+    columns = {variable: domain.column for variable, domain in over.items()}
     aligned = [variable for variable in law.variables if isinstance(data, Mapping) and variable in data]
     rows, length = _rows({variable: len(columns[variable]) for variable in law.variables}, aligned, cases, seed)
     coder, tested, sizes = Coder(algebra, length, columns), 0, np.full(length, -1.0)  # -1 where nothing breaks

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
+from collections.abc import Iterable
 
 from algebra.errors import InputError, SortError, brief
 from algebra.laws.law import Constant, Definition, Law
@@ -11,11 +11,12 @@ from algebra.laws.values.showing import show
 from algebra.syntax.sorts import Sort
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import LITERAL_TYPES, Const, Term
+from algebra.typing import Function, Value
 
-UNNAMED: Any = ...  # in place of an element that is left out, since None may be one
+UNNAMED = ...  # in place of an element that is left out, since None may be one
 
 
-def is_unnamed(element: Any, sort: Sort) -> bool:
+def is_unnamed(element: Value, sort: Sort) -> bool:
     """Whether an element was left out. None says so too, on a finite sort that lacks it."""
     return element is UNNAMED or (element is None and None not in sort)
 
@@ -43,7 +44,8 @@ def argument_sorts(op: Symbol, *arities: int) -> tuple[Sort, ...]:
     return op.arguments
 
 
-def as_element(element: Any, sort: Sort) -> tuple[Term, tuple[Definition, ...]]:
+def as_element(element: Value, sort: Sort) -> tuple[Term, tuple[Definition, ...]]:
+    """A term for an element. A value that is no literal gets a constant symbol, whose definition comes too."""
     if isinstance(element, Term | Symbol):
         return element() if isinstance(element, Symbol) else element, ()
     if type(element) in LITERAL_TYPES or getattr(element, "shape", None) == () or element not in sort:
@@ -52,7 +54,9 @@ def as_element(element: Any, sort: Sort) -> tuple[Term, tuple[Definition, ...]]:
     return symbol(), ((symbol, Constant(element)),)
 
 
-def as_function(function: Any, name: str, argument: Sort, result: Sort) -> tuple[Symbol, tuple[Definition, ...]]:
+def as_function(
+    function: Symbol | Function, name: str, argument: Sort, result: Sort
+) -> tuple[Symbol, tuple[Definition, ...]]:
     if isinstance(function, Symbol):
         argument_sorts(function, 1)
         return function, ()
@@ -64,3 +68,12 @@ def as_function(function: Any, name: str, argument: Sort, result: Sort) -> tuple
 
 def with_defined(law: Law, definitions: tuple[Definition, ...]) -> Law:
     return dataclasses.replace(law, definitions=tuple(dict(definitions).items()))
+
+
+def positions_of(op: Symbol, positions: int | Iterable[int] | None) -> list[int]:
+    """Some argument positions, checked and in order. None gives all."""
+    every = range(len(argument_sorts(op)))
+    chosen = list(every if positions is None else positions if isinstance(positions, Iterable) else [positions])
+    if not chosen or not all(isinstance(position, int) and position in every for position in chosen):
+        raise InputError(f"{op.name} has the positions {list(every)}, not {brief(positions)}")
+    return sorted(set(chosen))

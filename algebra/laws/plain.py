@@ -3,19 +3,25 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar, cast, get_args, get_origin
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias, TypeVar, cast, get_args, get_origin
 
 from algebra.errors import InputError, brief
-from algebra.laws.law import Law, flatten
+from algebra.laws.law import Law, Laws, flatten
 from algebra.laws.values.annotations import name_of, says_nothing
-from algebra.laws.values.signatures import UNKNOWN, signature_of
+from algebra.laws.values.signatures import UNKNOWN, Hint, signature_of
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.sorts import Bool, Sort
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Term
+from algebra.typing import Function, Value
 
-_Maker = TypeVar("_Maker", bound=Callable[..., Any])
+Subject: TypeAlias = Algebra | Function | Laws
+"""What laws are about: an algebra, a class or a function. Laws that carry their functions may stand in its place."""
+Claims: TypeAlias = Laws | Callable[..., Laws] | Iterable["Claims"]
+"""Laws, or functions such as `semilattice` that state them about an operator."""
+
+_Maker = TypeVar("_Maker", bound=Callable[..., Laws])
 _OPERATORS = "add sub mul matmul truediv floordiv mod and or xor neg invert abs le lt"
 _SPECIAL = {f"__{name}__": f"{name}_" if name in ("and", "or") else name for name in _OPERATORS.split()}
 BINARY, UNARY, RELATION, ANY_ARITY = "Value Value Value", "Value Value", "Value Value Bool", "Value ..."
@@ -29,7 +35,7 @@ def takes_functions(**signatures: str) -> Callable[[_Maker], _Maker]:
 
     def decorate(make: _Maker) -> _Maker:
         @functools.wraps(make)
-        def with_functions(*args: Any, **options: Any) -> Any:
+        def with_functions(*args: object, **options: object) -> Laws:
             call, defined = inspect.signature(make).bind(*args, **options), Algebra()
             known = {"Bool": Bool}
             for parameter, sorts in signatures.items():  # a function beside a symbol takes that symbol's sorts
@@ -42,14 +48,16 @@ def takes_functions(**signatures: str) -> Callable[[_Maker], _Maker]:
             made = make(*call.args, **call.kwargs)
             definitions = tuple((op.symbol, op.function) for op in defined.operators.values())
             laws = [dataclasses.replace(law, definitions=definitions + law.definitions) for law in flatten(made)]
-            return made if not definitions else laws[0] if isinstance(made, Law) else laws
+            if not definitions:
+                return made
+            return laws[0] if isinstance(made, Law) else laws
 
         return cast(_Maker, with_functions)
 
     return decorate
 
 
-def algebra_and_laws(subject: Any, laws: Any) -> tuple[Algebra, Any]:
+def algebra_and_laws(subject: Subject, laws: Any) -> tuple[Algebra, Any]:
     """The first two arguments of `check`, in whichever form, as an algebra and laws about it."""
     if isinstance(subject, Algebra):
         if laws is None:
@@ -69,7 +77,7 @@ def algebra_and_laws(subject: Any, laws: Any) -> tuple[Algebra, Any]:
     return algebra, [_applied(law, _main_symbol(algebra, subject)) if callable(law) else law for law in listed]
 
 
-def algebra_of(subject: Any) -> Algebra:
+def algebra_of(subject: Function | Sequence[Function]) -> Algebra:
     """An algebra of a function, of several, or of the public methods and the operators of a class.
 
     There is one sort for each type in the annotations. What is not annotated has the type of the first argument.
@@ -97,7 +105,7 @@ def algebra_of(subject: Any) -> Algebra:
     return algebra
 
 
-def _main_symbol(algebra: Algebra, subject: Any) -> Symbol:
+def _main_symbol(algebra: Algebra, subject: Function) -> Symbol:
     """A function's symbol, or the one method of a class that takes two of its objects to a third."""
     symbols = list(algebra.symbols.values())
     if isinstance(subject, type):
@@ -108,7 +116,7 @@ def _main_symbol(algebra: Algebra, subject: Any) -> Symbol:
     return symbols[0]
 
 
-def _applied(make: Callable[..., Any], op: Any) -> Any:
+def _applied(make: Callable[..., Laws], op: Symbol | Function) -> Laws:
     try:
         inspect.signature(make).bind(op)
     except TypeError as error:
@@ -117,7 +125,7 @@ def _applied(make: Callable[..., Any], op: Any) -> Any:
     return make(op)
 
 
-def _define_by_annotations(algebra: Algebra, function: Callable[..., Any], name: str, owner: type | None) -> None:
+def _define_by_annotations(algebra: Algebra, function: Function, name: str, owner: type | None) -> None:
     hints, result = signature_of(function, owner)
     hints = (hints + [UNKNOWN] * 2)[: _arity(function)] if len(hints) < 2 else hints[: _arity(function)]
     first = owner or next((hint for hint in hints if not says_nothing(hint)), UNKNOWN)
@@ -130,12 +138,12 @@ def _define_by_annotations(algebra: Algebra, function: Callable[..., Any], name:
     _define(algebra, function, name, list(map(_sort_of_type, types)), named=owner is not None)
 
 
-def _is_generic_form(hint: Any, owner: type) -> bool:
+def _is_generic_form(hint: Hint, owner: type) -> bool:
     """Whether this is the class with its parameters left open, as `Register[T]` is."""
     return get_origin(hint) is owner and all(map(says_nothing, get_args(hint)))
 
 
-def _sort_of_type(hint: Any) -> Sort:
+def _sort_of_type(hint: Hint) -> Sort:
     if hint is bool:
         return Bool
     if says_nothing(hint):
@@ -143,12 +151,12 @@ def _sort_of_type(hint: Any) -> Sort:
     return Sort(hint.__name__ if isinstance(hint, type) else name_of(hint), type=hint)
 
 
-def _sorts(names: str, function: Callable[..., Any], known: dict[str, Sort]) -> list[Sort]:
+def _sorts(names: str, function: Function, known: dict[str, Sort]) -> list[Sort]:
     words = ["Value"] * (_arity(function) + 1) if names == ANY_ARITY else names.split()
     return [known.get(word) or Sort(word) for word in words]
 
 
-def _arity(function: Callable[..., Any]) -> int:
+def _arity(function: Function) -> int:
     """How many arguments it needs. The likes of `max`, which take any number, count as binary."""
     try:
         parameters = inspect.signature(function).parameters.values()
@@ -158,9 +166,7 @@ def _arity(function: Callable[..., Any]) -> int:
     return max(len(needed), 2) if any(p.kind == p.VAR_POSITIONAL for p in parameters) else len(needed)
 
 
-def _define(
-    algebra: Algebra, function: Callable[..., Any], name: str, sorts: list[Sort], named: bool = False
-) -> Symbol:
+def _define(algebra: Algebra, function: Function, name: str, sorts: list[Sort], named: bool = False) -> Symbol:
     """Define it under its own name, if it has one that is free and `name` is only a fallback."""
     written = getattr(function, "__name__", "")
     written = _SPECIAL.get(written, written)
@@ -173,11 +179,11 @@ def _define(
 
 
 @functools.lru_cache(maxsize=256)  # one wrapper for one function, so that laws about it can be checked together
-def _returning_first(function: Callable[..., Any]) -> Callable[..., Any]:
+def _returning_first(function: Function) -> Function:
     """A function that is annotated `-> None` works in place, so its result is what became of its first argument."""
 
     @functools.wraps(function)
-    def in_place(first: Any, *others: Any) -> Any:
+    def in_place(first: Value, *others: Value) -> Value:
         function(first, *others)
         return first
 

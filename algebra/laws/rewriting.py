@@ -5,9 +5,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from algebra.laws.law import Law
+from algebra.syntax.sorts import Sort
+from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Apply, Term, Var
 
-_Tree = Any  # a leaf as its term, or (number of the symbol, arguments...): far cheaper to build than a term
+# A leaf is its term, and a node is a tuple of its symbol's number and its arguments: far cheaper to build than a term.
+_Node = tuple[Any, ...]
+_Tree = Term | _Node
 _SLACK = 3  # how much larger than the equation's sides a term on the way may be
 
 
@@ -15,9 +19,9 @@ class Rewriter:
     """Equations as rules that run both ways."""
 
     def __init__(self, laws: Iterable[Law] = ()) -> None:
-        self._numbers: dict[Any, int] = {}
-        self._results: list[Any] = []
-        self._rules: dict[Any, list[tuple[_Tree, _Tree, Law]]] = defaultdict(list)
+        self._numbers: dict[Symbol, int] = {}
+        self._results: list[Sort] = []
+        self._rules: dict[int | None, list[tuple[_Tree, _Tree, Law]]] = defaultdict(list)
         self._steps: dict[_Tree, list[tuple[_Tree, Law]]] = {}
         self.retired: set[Law] = set()
         for law in laws:
@@ -28,7 +32,7 @@ class Rewriter:
         for old, new in ((law.lhs, law.rhs), (law.rhs, law.lhs)):
             if isinstance(old, Apply) and old.args and set(new.variables) <= set(old.variables):
                 pattern = self._tree(old)
-                self._rules[pattern[0]].append((pattern, self._tree(new), law))
+                self._rules[self._numbers[old.symbol]].append((pattern, self._tree(new), law))
         self._rules[None].append((self._tree(law.lhs), self._tree(law.rhs), law))
 
     def is_instance(self, law: Law) -> bool:
@@ -38,7 +42,7 @@ class Rewriter:
             for a, b, other in self._rules[None]:
                 if other is not law and other not in self.retired:
                     for first, second in ((a, b), (b, a)):
-                        bound: dict[Var, _Tree] = {}
+                        bound: dict[_Tree, _Tree] = {}
                         if self._match(first, left, bound) and self._match(second, right, bound):
                             return True
             if type(left) is not tuple or type(right) is not tuple or left[0] != right[0]:
@@ -81,25 +85,25 @@ class Rewriter:
             self._steps[tree] = list(self._rewrites(tree))
         return self._steps[tree]
 
-    def _rewrites(self, tree: _Tree) -> Iterator[tuple[_Tree, Law]]:
+    def _rewrites(self, tree: _Node) -> Iterator[tuple[_Tree, Law]]:
         for old, new, law in self._rules[tree[0]]:
-            bound: dict[Var, _Tree] = {}
+            bound: dict[_Tree, _Tree] = {}
             if self._match(old, tree, bound):
                 yield _filled(new, bound), law
         for position in range(1, len(tree)):
             for inner, law in self._neighbours(tree[position]):
                 yield (*tree[:position], inner, *tree[position + 1 :]), law
 
-    def _match(self, pattern: _Tree, tree: _Tree, bound: dict[Var, _Tree]) -> bool:
+    def _match(self, pattern: _Tree, tree: _Tree, bound: dict[_Tree, _Tree]) -> bool:
         if type(pattern) is Var:
-            sort = self._results[tree[0]] if type(tree) is tuple else tree.sort
+            sort = self._results[tree[0]] if isinstance(tree, tuple) else tree.sort
             return bound.setdefault(pattern, tree) == tree and sort.fits(pattern.sort)
         if type(pattern) is not tuple or type(tree) is not tuple:
             return pattern is tree
         return pattern[0] == tree[0] and all(self._match(pattern[n], tree[n], bound) for n in range(1, len(tree)))
 
 
-def _filled(pattern: _Tree, bound: dict[Var, _Tree]) -> _Tree:
+def _filled(pattern: _Tree, bound: dict[_Tree, _Tree]) -> _Tree:
     if type(pattern) is tuple:
         return (pattern[0], *(_filled(part, bound) for part in pattern[1:]))
     return bound.get(pattern, pattern)

@@ -6,10 +6,11 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import NoReturn
 
 from algebra.laws.comparing import TOLERANCE, agree
 from algebra.laws.values.copies import leaves, map_leaves
+from algebra.typing import Function, Value
 
 _SHORT_BITS = 32  # a float with more significant bits, such as 0.1, is taken to have been rounded
 _CONSTANT_ERROR = 1e-12  # relative; generous, since a constant may be the result of a few steps
@@ -22,7 +23,7 @@ class _Rounded(BaseException):
 
 
 def may_be_rounding(
-    sides: Callable[[Sequence[Any]], Sequence[Any]], case: Sequence[Any], relation: str, tolerance: float
+    sides: Callable[[Sequence[Value]], Sequence[Value]], case: Sequence[Value], relation: str, tolerance: float
 ) -> bool:
     """False if the sides still differ when the case's floats are exact numbers. True too if that cannot be found out.
 
@@ -31,7 +32,7 @@ def may_be_rounding(
     """
     computation = _Computation()
 
-    def exact(leaf: Any) -> Any:
+    def exact(leaf: Value) -> Value:
         return _Exact(Fraction(leaf), computation) if _is_finite_float(leaf) else leaf
 
     try:
@@ -47,12 +48,12 @@ def may_be_rounding(
         return True
 
 
-def _is_small_whole(value: Any) -> bool:
+def _is_small_whole(value: Value) -> bool:
     """Whether rounding could not have moved this number by 1."""
     return isinstance(value, int | float) and abs(value) < 1 / _CONSTANT_ERROR and value == int(value)
 
 
-def _is_finite_float(value: Any) -> bool:
+def _is_finite_float(value: Value) -> bool:
     return type(value) is float and math.isfinite(value)
 
 
@@ -61,9 +62,9 @@ class _Computation:
 
     def __init__(self) -> None:
         self.has_rounded_constant = False
-        self.largest: Any = 0
+        self.largest = Fraction(0)
 
-    def settled(self, value: Any) -> Any:
+    def settled(self, value: Value) -> Value:
         """The exact number that a value stands for."""
         if type(value) is _Exact:
             return value.fraction
@@ -86,23 +87,23 @@ class _Exact:
         self.fraction, self.computation = fraction, computation
         computation.largest = max(computation.largest, abs(fraction))
 
-    def _rounds(self, *args: Any) -> Any:
+    def _rounds(self, *args: object) -> NoReturn:
         raise _Rounded
 
     __float__ = __round__ = __repr__ = __format__ = __rpow__ = _rounds
     __class__ = property(lambda self: float)  # for `isinstance`
 
-    def __pow__(self, exponent: Any) -> _Exact:
+    def __pow__(self, exponent: object) -> _Exact:
         if type(exponent) is not int or abs(exponent) > _MAX_EXPONENT:
             raise _Rounded
         return _Exact(self.fraction**exponent, self.computation)
 
-    def __deepcopy__(self, memo: Any) -> _Exact:
+    def __deepcopy__(self, memo: object) -> _Exact:
         return self
 
 
-def _arithmetic(function: Callable[..., Any], reflected: bool = False) -> Callable[..., _Exact]:
-    def method(*operands: Any) -> _Exact:
+def _arithmetic(function: Function, reflected: bool = False) -> Callable[..., _Exact]:
+    def method(*operands: Value) -> _Exact:
         computation = operands[0].computation
         result = function(*map(computation.settled, operands[::-1] if reflected else operands))
         if not isinstance(result, int | Fraction):
@@ -112,7 +113,7 @@ def _arithmetic(function: Callable[..., Any], reflected: bool = False) -> Callab
     return method
 
 
-def _plain(function: Callable[..., Any]) -> Callable[..., Any]:
+def _plain(function: Function) -> Function:
     return lambda *operands: function(*(x.fraction if type(x) is _Exact else x for x in operands))
 
 

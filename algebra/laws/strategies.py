@@ -3,7 +3,6 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from hypothesis import strategies as st
 
@@ -19,9 +18,10 @@ from algebra.syntax.functions import quantified_variables
 from algebra.syntax.sorts import Sort
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Term, Var
+from algebra.typing import Value
 
 
-def values(sort: Sort, said: Any = None) -> st.SearchStrategy[Any]:
+def values(sort: Sort, said: object = None) -> st.SearchStrategy[Value]:
     """Values of a sort, with the edge values among them. `said` is an entry of `values` as `laws.check` takes it.
 
     >>> isinstance(values(Sort("N"), int), st.SearchStrategy)
@@ -48,8 +48,9 @@ def terms(
     leaves = [*variables, *(symbol() for symbol in symbols if not symbol.arity)]
     levels: list[list[Symbol]] = [[]]  # the symbols that can head a term of each depth or less
 
-    def options(wanted: Sort | None, level: int) -> list[Any]:
-        heads = [(leaf, leaf.sort) for leaf in leaves] + [(symbol, symbol.result) for symbol in levels[level]]
+    def options(wanted: Sort | None, level: int) -> list[Term | Symbol]:
+        heads: list[tuple[Term | Symbol, Sort]] = [(leaf, leaf.sort) for leaf in leaves]
+        heads += [(symbol, symbol.result) for symbol in levels[level]]
         return [head for head, result in heads if wanted is None or result.fits(wanted)]
 
     for level in range(depth):
@@ -70,7 +71,7 @@ def terms(
 
 @st.composite
 def examples(
-    draw: st.DrawFn, term: Term | st.SearchStrategy[Term], said: Mapping[Sort, Any] | None = None, *, spare: int = 2
+    draw: st.DrawFn, term: Term | st.SearchStrategy[Term], said: Mapping[Sort, object] | None = None, *, spare: int = 2
 ) -> Example:
     """Examples of a term, or of terms from a strategy. Each variable is pinned or searched.
 
@@ -106,10 +107,10 @@ def algebras(
     return algebra
 
 
-class _Lookup(dict[tuple[Any, ...], Any]):
+class _Lookup(dict[tuple[Value, ...], Value]):
     """A function that shows its table in a failing test's report."""
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Value) -> Value:
         return self[args]
 
 

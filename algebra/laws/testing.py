@@ -1,15 +1,17 @@
 """Laws as pytest cases."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Unpack
 
-from algebra.laws.checking import check_among, stated
+from algebra.laws.checking import CheckOptions, check_among, stated
 from algebra.laws.law import Law, flatten
-from algebra.laws.plain import algebra_and_laws
+from algebra.laws.plain import Claims, Subject, algebra_and_laws
 from algebra.semantics.algebra import Algebra
 
 
-def as_tests(algebra: Any, *laws: Any, broken: Any = (), **options: Any) -> Callable[..., None]:
+def as_tests(
+    algebra: Subject, *laws: Claims, broken: Claims = (), **options: Unpack[CheckOptions]
+) -> Callable[..., None]:
     """A pytest test with one case for each law. Assign it to a name that begins with `test_`.
 
     Args:
@@ -25,10 +27,10 @@ def as_tests(algebra: Any, *laws: Any, broken: Any = (), **options: Any) -> Call
 
     subject = algebra
     if isinstance(subject, Law | list | tuple):
-        subject, laws = Algebra(), (subject, *laws)
-    holding, failing = _unnested(laws), _unnested(broken)
-    algebra, both = algebra_and_laws(subject, [*holding, *failing])  # at once, so that they share their sorts
-    holding, failing = both[: len(holding)], flatten(both[len(holding) :], algebra)
+        laws, subject = (subject, *laws), Algebra()
+    claims = _unnested(laws)
+    algebra, both = algebra_and_laws(subject, [*claims, *_unnested(broken)])  # at once, so that they share their sorts
+    holding, failing = both[: len(claims)], flatten(both[len(claims) :], algebra)
     cases = [(law, True) for law in (flatten(holding, algebra) if failing else stated(algebra, holding))]
     cases += [(law, False) for law in failing]
     names = [law.name if holds else f"broken: {law.name}" for law, holds in cases]
@@ -44,5 +46,5 @@ def as_tests(algebra: Any, *laws: Any, broken: Any = (), **options: Any) -> Call
     return test
 
 
-def _unnested(laws: Any) -> list[Any]:
+def _unnested(laws: Claims) -> list[Claims]:
     return [law for part in laws for law in _unnested(part)] if isinstance(laws, list | tuple) else [laws]

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from algebra.laws.law import Law
 from algebra.laws.values.domains import Domain
 from algebra.laws.values.kinds import MODEST_FLOAT, Numbers, parts_of
 from algebra.laws.values.showing import show
 from algebra.syntax.terms import Var
+from algebra.typing import Value
 
 STRENGTHS = ("sampled", "symbolic", "exhaustive")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Counterexample(Mapping[Any, Any]):
+class Counterexample(Mapping[Var | str, Value]):
     """Values at which a law fails. It maps each variable, or its name, to a value.
 
     Attributes:
@@ -34,15 +34,16 @@ class Counterexample(Mapping[Any, Any]):
     """
 
     law: Law
-    assignment: dict[Var, Any]
-    lhs: Any = None
-    rhs: Any = None
+    assignment: dict[Var, Value]
+    lhs: Value = None
+    rhs: Value = None
     error: str | None = None
     exception: BaseException | None = None
 
-    def __getitem__(self, variable: Any) -> Any:
-        names: dict[Any, Var] = {known.name: known for known in self.assignment}
-        return self.assignment[names.get(variable, variable)]
+    def __getitem__(self, variable: Var | str) -> Value:
+        if isinstance(variable, str):
+            variable = {known.name: known for known in self.assignment}[variable]
+        return self.assignment[variable]
 
     def __iter__(self) -> Iterator[Var]:
         return iter(self.assignment)

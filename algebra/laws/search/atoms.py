@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
 
 from algebra.laws.search.code import constants_in, reachable
 from algebra.laws.search.drawing import examples_of
@@ -17,6 +16,7 @@ from algebra.laws.values.kinds import Choices, Drawn, Kind, Numbers, Record, Tex
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Apply, Const, Term
+from algebra.typing import Value
 
 Leaf = Numbers | Text | Choices | Drawn
 
@@ -24,7 +24,7 @@ _MAX_CONSTANTS = 48
 _MAX_STRINGS = 2048
 _LONGEST_PIECE = 24
 _MOST_UNITS = 100_000
-_SIMPLEST: dict[type, list[Any]] = {
+_SIMPLEST: dict[type, list[Value]] = {
     int: [0, 1, -1, 2],
     Fraction: [0, 1, -1, Fraction(1, 2)],
     float: [0.0, 1.0, -1.0, 0.5],
@@ -33,7 +33,7 @@ _SIMPLEST: dict[type, list[Any]] = {
 _POWERS = [
     sign * 2**bits + step for bits in (7, 8, 15, 16, 31, 32, 53, 63, 64) for sign in (1, -1) for step in (-1, 0, 1)
 ]
-_EDGES: dict[type, list[Any]] = {
+_EDGES: dict[type, list[Value]] = {
     int: [*range(3, 13), -2, -3, -7, 99, 100, 1000, -1000, *_POWERS, *(10**digits for digits in (6, 9, 12, 18))],
     Fraction: [2, Fraction(1, 3), Fraction(-1, 2), Fraction(2, 3), Fraction(1, 10), Fraction(99, 100), 3, 100, -1000],
     float: [0.1, 0.2, 0.3, 2.0, 1 / 3, -0.0, -0.5, 0.7, 3.0, 100.0, 1 - 2**-53, 1e-9, -1e-9, 1e-20, -1e-20, 5e-324],
@@ -49,33 +49,33 @@ _AWKWARD = [*"0,\n\\\"'/.-_%1\t\r\0", "é", "ß", "İ", "e\u0301", "\u2028", "�
 class Atoms:
     """The telling values of each leaf of a kind, given the constants in the operators' code."""
 
-    def __init__(self, constants: Sequence[Any], seed: int) -> None:
+    def __init__(self, constants: Sequence[Value], seed: int) -> None:
         self.seed = seed
         numbers = [c for c in constants if isinstance(c, int | float | Fraction | Decimal) and abs(c) != math.inf]
         written = [Decimal(c) for c in constants if isinstance(c, str) and _DECIMAL.fullmatch(c)]  # Decimal("0.05")
         self.numbers = [*numbers, *written][:_MAX_CONSTANTS]
         self.times = [c for c in constants if isinstance(c, date | timedelta)]
         self.texts = [c for c in constants if isinstance(c, str | bytes) and 0 < len(c) <= _LONGEST_PIECE]
-        self._known: dict[Any, Sequence[Any]] = {}
+        self._known: dict[object, Sequence[Value]] = {}
 
-    def of(self, leaf: Leaf) -> Sequence[Any]:
+    def of(self, leaf: Leaf) -> Sequence[Value]:
         if leaf not in self._known:
             self._known[leaf] = self._listed(leaf)
         return self._known[leaf]
 
-    def mentioned(self, leaf: Numbers | Choices) -> list[Any]:
+    def mentioned(self, leaf: Numbers | Choices) -> list[Value]:
         """The constants of the code, as values of this leaf."""
         if isinstance(leaf, Numbers):
             return _as_numbers(leaf, self.numbers)
         wanted = {*self.numbers, *self.texts}
         return [value for value in leaf.values if type(value) in (int, float, str) and value in wanted]
 
-    def pieces(self, leaf: Text) -> tuple[list[Any], list[Any]]:
+    def pieces(self, leaf: Text) -> tuple[list[Value], list[Value]]:
         """What strings are put together from: the pieces that the code suggests, and those that are often awkward."""
         if (leaf, "pieces") not in self._known:
             texts = [text for text in self.texts if type(text) is leaf.type][:_MAX_CONSTANTS]
             letters = [text[n : n + 1] for text in sorted(texts, key=len) for n in range(len(text))]
-            usual: list[Any] = [*_LETTERS, *_AWKWARD]
+            usual: list[Value] = [*_LETTERS, *_AWKWARD]
             if leaf.type is bytes:
                 letters += [bytes([n]) for n in self.numbers if type(n) is int and 0 <= n < 256]
                 usual = [b"\0", b"a", b"\1", b"\xff", b"\x80", b"\x7f", *(text.encode() for text in usual)]
@@ -84,7 +84,7 @@ class Atoms:
         suggested, usual = self._known[leaf, "pieces"]
         return suggested, usual
 
-    def _listed(self, leaf: Leaf) -> Sequence[Any]:
+    def _listed(self, leaf: Leaf) -> Sequence[Value]:
         match leaf:
             case Numbers():
                 return _as_numbers(leaf, self._numbers(leaf))
@@ -97,7 +97,7 @@ class Atoms:
             case Drawn():
                 return [*dict.fromkeys(self._times(leaf.type)), *examples_of(leaf, self.seed)]
 
-    def _times(self, kind: Any) -> Iterator[Any]:
+    def _times(self, kind: type | None) -> Iterator[Value]:
         """Edge values if the type is that of dates or durations. A number in the code may count any unit."""
         counts = [1, -1, *(n for n in self.numbers if type(n) is int and 1 < n <= _MOST_UNITS)][:8]
         durations = [timedelta(0), *(count * unit for count in counts for unit in _UNITS)]
@@ -109,7 +109,7 @@ class Atoms:
             yield from (kind(*moment) for moment in _MOMENTS)
             yield from (kind(*_MOMENTS[0]) + duration for duration in durations if abs(duration.days) <= _MOST_UNITS)
 
-    def _numbers(self, leaf: Numbers) -> Iterator[Any]:
+    def _numbers(self, leaf: Numbers) -> Iterator[Value]:
         ends = [end for end in (leaf.drawn.low, leaf.drawn.high) if end is not None]
         marks = [*ends, *self.mentioned(leaf)]
         yield from _SIMPLEST[leaf.type]
@@ -126,7 +126,7 @@ class Atoms:
             yield from (mark // 2 + step for mark in marks for step in (0, 1))
             yield from (10**n + step for n in self.numbers if type(n) is int and 2 < n <= 40 for step in (0, -1))
 
-    def _strings(self, leaf: Text) -> Iterator[Any]:
+    def _strings(self, leaf: Text) -> Iterator[Value]:
         suggested, usual = self.pieces(leaf)
         pieces = list(dict.fromkeys([*usual[:3], *suggested, *usual]))
         yield leaf.type()
@@ -147,7 +147,7 @@ def atoms_for(algebra: Algebra, subterms: Sequence[Term], kinds: Iterable[Kind],
     return Atoms(constants_in(reachable([*literals, *functions, *classes])), seed)
 
 
-def _as_numbers(leaf: Numbers, numbers: Iterable[Any]) -> list[Any]:
+def _as_numbers(leaf: Numbers, numbers: Iterable[Value]) -> list[Value]:
     """Those that the leaf holds, converted to its type, each once."""
     found = {}
     for number in numbers:

@@ -1,6 +1,5 @@
 """What the code of the operators shows: its constants and its loops."""
 
-import contextlib
 import datetime
 import dis
 import functools
@@ -12,11 +11,11 @@ import types
 from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
 
 from algebra.laws.law import Constant
 from algebra.laws.values.copies import attributes, is_instance_of_class
-from algebra.runtime.bytecode import codes_in
+from algebra.runtime.bytecode import closure_values, codes_in
+from algebra.typing import Value
 
 _MAX_ITEMS = 64  # read from one table
 _MAX_VISITED = 600
@@ -25,7 +24,7 @@ _LITERALS = (int, float, Fraction, Decimal, str, bytes, datetime.date, datetime.
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "torch", "scipy", "pandas", "hypothesis", "pydantic"}
 
 
-def reachable(roots: Iterable[Any]) -> list[Any]:
+def reachable(roots: Iterable[object]) -> list[object]:
     """What functions and classes refer to, nearest first: code, helpers, tables and literals. Libraries stay shut."""
     found = list(roots)
     seen = set(map(id, found))
@@ -37,18 +36,18 @@ def reachable(roots: Iterable[Any]) -> list[Any]:
     return found
 
 
-def constants_in(reached: Iterable[Any]) -> list[Any]:
+def constants_in(reached: Iterable[object]) -> list[Value]:
     """The numbers, strings, dates and durations among what was reached."""
     literals = (value for value in reached if type(value) in _LITERALS)
     return [value for _, value in dict.fromkeys((type(value), value) for value in literals if value == value)]
 
 
-def may_run_long(reached: Iterable[Any]) -> bool:
+def may_run_long(reached: Iterable[object]) -> bool:
     """Whether some loop is not bounded by the size of a collection."""
     return any(has_open_loop(value) for value in reached if isinstance(value, types.CodeType))
 
 
-def may_explode(reached: Iterable[Any]) -> bool:
+def may_explode(reached: Iterable[object]) -> bool:
     """Whether a number may decide the size of a result, as an exponent or a number of repeats does."""
     codes = [value for value in reached if isinstance(value, types.CodeType)]
     return any(_SIZED_BY_NUMBER & {*code.co_names} or _has_growing_operation(code) for code in codes)
@@ -69,7 +68,7 @@ def has_open_loop(code: types.CodeType) -> bool:
     return bool({"range", "count", "cycle"} & {*code.co_names}) or not for_loops.issuperset(backward)
 
 
-def _referred_to(value: Any) -> list[Any]:
+def _referred_to(value: Value) -> list[object]:
     if isinstance(value, types.FunctionType):
         return [] if _in_library(value) else _of_function(value)
     if isinstance(value, functools.partial):
@@ -95,8 +94,8 @@ def _referred_to(value: Any) -> list[Any]:
     return [type(value), *(attributes(value).values() if is_instance_of_class(value) or callable(value) else ())]
 
 
-def _of_function(function: types.FunctionType) -> list[Any]:
-    found: list[Any] = []
+def _of_function(function: types.FunctionType) -> list[object]:
+    found: list[object] = []
     for code in codes_in(function.__code__):
         found += [code, *(constant for constant in code.co_consts if constant is not function.__doc__)]
         # Python 3.14 keeps small numbers in its instructions, and the bounds of a slice in one constant.
@@ -105,18 +104,16 @@ def _of_function(function: types.FunctionType) -> list[Any]:
         outer = [function.__globals__[name] for name in code.co_names if name in function.__globals__]
         modules = [vars(m) for m in outer if isinstance(m, types.ModuleType) and not _in_library(m)]
         found += outer + [module[name] for module in modules for name in code.co_names if name in module]
-    for cell in function.__closure__ or ():
-        with contextlib.suppress(ValueError):  # a variable that is not bound yet
-            found.append(cell.cell_contents)
+    found += closure_values(function).values()
     return [*found, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
 
 
-def _is_written(member: Any) -> bool:
+def _is_written(member: object) -> bool:
     """Whether it is a method, and not one of those that `dataclass` makes to print and to freeze."""
     generated = ("__repr__", "__setattr__", "__delattr__")
     return isinstance(member, types.FunctionType) and member.__name__ not in generated
 
 
-def _in_library(value: Any) -> bool:
+def _in_library(value: Value) -> bool:
     module = value.__name__ if isinstance(value, types.ModuleType) else value.__module__
     return str(module).partition(".")[0] in _LIBRARIES

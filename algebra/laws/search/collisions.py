@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
 
 from algebra.laws.search.atoms import Atoms
 from algebra.laws.values.kinds import DECIMAL_PLACES, Choices, Collection, Kind, Numbers, Record, Refused, Text, Union
+from algebra.typing import Value
 
 _ATTEMPTS = 20  # to satisfy a constructor
 _REFILLS = 12
@@ -25,18 +25,18 @@ class Collisions:
     def __init__(self, atoms: Atoms, seed: int) -> None:
         self.atoms, self.random = atoms, random.Random(seed)
         self._lengths = [n for n in atoms.numbers if type(n) is int and 2 < n <= _LONGEST] or [16]
-        self._mentioned: dict[Kind, list[Any]] = {}
-        self._earlier: dict[Kind, list[Any]] = defaultdict(list)
+        self._mentioned: dict[Kind, list[Value]] = {}
+        self._earlier: dict[Kind, list[Value]] = defaultdict(list)
         self._repeats = 0.0
         self._has_long_collection = False
 
-    def case(self, kinds: Sequence[Kind]) -> list[Any]:
+    def case(self, kinds: Sequence[Kind]) -> list[Value]:
         """A value of each kind. Raises `Refused` if a constructor accepts nothing that it is offered."""
         self._earlier.clear()
         self._repeats, self._has_long_collection = self.random.choice((0, 0.2, 0.4, 0.6)), False
         return [self._value(kind) for kind in kinds]
 
-    def _value(self, kind: Kind) -> Any:
+    def _value(self, kind: Kind) -> Value:
         earlier = self._earlier[kind]
         is_leaf = not isinstance(kind, Record | Collection | Union)
         if earlier and self.random.random() < (self._repeats if is_leaf else self._repeats / 4):
@@ -44,7 +44,7 @@ class Collisions:
         earlier.append(value := self._fresh(kind))
         return value
 
-    def _fresh(self, kind: Kind) -> Any:
+    def _fresh(self, kind: Kind) -> Value:
         match kind:
             case Numbers():
                 return self._number(kind)
@@ -63,7 +63,7 @@ class Collisions:
                 return self.random.choice(self._constants(kind) if self.random.random() < 0.5 else values)
         return self.random.choice(self.atoms.of(kind))
 
-    def _collection(self, kind: Collection) -> Any:
+    def _collection(self, kind: Collection) -> Value:
         """A long set or dict is filled up, since repeats would keep it below the length that a constant suggests."""
         length = self._length()
         items = [self._value(kind.item) for _ in range(length)]
@@ -71,7 +71,7 @@ class Collisions:
             items += [self._fresh(kind.item) for _ in range(length - len(kind.build(items)))]
         return kind.build(items)
 
-    def _constants(self, leaf: Numbers | Choices) -> list[Any]:
+    def _constants(self, leaf: Numbers | Choices) -> list[Value]:
         if leaf not in self._mentioned:
             self._mentioned[leaf] = self.atoms.mentioned(leaf) or list(self.atoms.of(leaf))
         return self._mentioned[leaf]
@@ -82,7 +82,7 @@ class Collisions:
         self._has_long_collection = True
         return self.random.choice(self._lengths) + self.random.choice((-1, 0, 1, 2))
 
-    def _number(self, kind: Numbers) -> Any:
+    def _number(self, kind: Numbers) -> Value:
         choice, roll, atoms = self.random.choice, self.random.random(), self.atoms.of(kind)
         if roll < 0.2:
             return choice(atoms[:6])
@@ -96,7 +96,7 @@ class Collisions:
             return choice(atoms)
         return number if number in kind.drawn else choice(atoms)
 
-    def _derived(self, kind: Numbers) -> Any:
+    def _derived(self, kind: Numbers) -> Value:
         """A number at a telling distance from an earlier one, or in a telling ratio to it."""
         choice = self.random.choice
         base, constant = choice(self._earlier[kind] or self._constants(kind)), choice(self._constants(kind))
@@ -107,7 +107,7 @@ class Collisions:
             derived += [base * constant, constant // (base or 1), base ^ constant]
         return choice(derived) + choice((0, 0, 1, -1))
 
-    def _spread(self, kind: Numbers) -> Any:
+    def _spread(self, kind: Numbers) -> Value:
         """A number from anywhere between the bounds, or of any order of magnitude."""
         rng = self.random
         if kind.low is not None and kind.high is not None and rng.random() < 0.5:
@@ -126,7 +126,7 @@ class Collisions:
         number = whole if kind.type is int else Fraction(whole, rng.randint(1, 12))
         return number if number in kind else (kind.high - abs(number) if kind.low is None else kind.low + abs(number))
 
-    def _text(self, kind: Text) -> Any:
+    def _text(self, kind: Text) -> Value:
         choice, roll, earlier = self.random.choice, self.random.random(), self._earlier[kind]
         suggested, usual = self.atoms.pieces(kind)
         if roll < 0.25:

@@ -10,9 +10,8 @@ import math
 import sys
 import tracemalloc
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from fractions import Fraction
-from typing import Any
 
 from algebra.arrays.operators import Operator, OverdueError
 from algebra.errors import LimitError
@@ -20,6 +19,7 @@ from algebra.laws.search.code import may_explode, may_run_long, reachable
 from algebra.laws.values.copies import leaves, map_leaves, spare
 from algebra.laws.values.showing import show
 from algebra.runtime.steps import OutOfSteps, Steps
+from algebra.typing import Value
 
 MAX_STEPS = 1_000_000  # of a call on small arguments, after which it is reported
 _STEPS_WHEN_LARGE = 50_000  # of a call on large ones, after which the case is skipped
@@ -53,12 +53,12 @@ class Guard:
         self.is_cheap = (
             only_numbers and not self.loops and op.trace is not None and not {"pow", "lshift"} & op.trace.primitives
         )
-        self.cheap_up_to: dict[Any, int] = {}  # for each pattern of arguments
-        self.ended: set[Any] = set()
-        self.allowed: dict[Any, tuple[int, int]] = {}
-        self.overruns: list[Any] = []  # the size of the arguments of each call that was ended
+        self.cheap_up_to: dict[Hashable, int] = {}  # for each pattern of arguments
+        self.ended: set[Hashable] = set()
+        self.allowed: dict[Hashable, tuple[int, int]] = {}
+        self.overruns: list[float] = []  # the size of the arguments of each call that was ended
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Value) -> Value:
         if self.is_cheap:
             return self.function(*args)
         large = [n for n, arg in enumerate(args) if self.unlisted[n] and self._size(arg) > _SMALL]
@@ -66,13 +66,13 @@ class Guard:
             raise TooCostly("the arguments are too large")
         return self._counted(args) if self.loops else self.function(*args)
 
-    def _size(self, arg: Any) -> Any:
+    def _size(self, arg: Value) -> float:
         """The magnitude of a number. Those inside other values count only where the code suggests that they matter."""
         if _is_number(arg):
             return abs(arg) if abs(arg) < math.inf else 0
         return max((abs(leaf) for leaf in leaves(arg) if type(leaf) is int), default=0) if self.may_explode else 0
 
-    def _counted(self, args: Sequence[Any]) -> Any:
+    def _counted(self, args: Sequence[Value]) -> Value:
         size = max((abs(leaf) for leaf in leaves(args) if _is_number(leaf)), default=0)
         if len(self.overruns) >= _MAX_OVERRUNS and size >= min(self.overruns):
             raise TooCostly("the arguments are too large")
@@ -87,7 +87,7 @@ class Guard:
             self.overruns.append(size)
             raise TooCostly("the arguments are too large") from None
 
-    def _affords(self, args: Sequence[Any], large: list[int]) -> bool:
+    def _affords(self, args: Sequence[Value], large: list[int]) -> bool:
         pattern = tuple(_signs(arg) if n in large else _outline(arg) for n, arg in enumerate(args))
         if pattern not in self.cheap_up_to:
             steps, size = min(self._cost(args, large, _SMALL, MAX_STEPS) for _ in range(2))  # a first call loads things
@@ -103,7 +103,7 @@ class Guard:
                 self.ended.add(pattern)
         return bool(needed <= self.cheap_up_to[pattern])
 
-    def _cost(self, args: Sequence[Any], large: list[int], bound: int, limit: int) -> tuple[int, int]:
+    def _cost(self, args: Sequence[Value], large: list[int], bound: int, limit: int) -> tuple[int, int]:
         """The most steps and bytes of a call with one large argument at `bound`, and the others lower."""
         most_steps = most_bytes = 0
         for position in large:
@@ -146,7 +146,7 @@ def _peak_memory() -> Iterator[list[int]]:
             tracemalloc.stop()
 
 
-def _counting_ranges(function: Any, steps: Steps, depth: int) -> Any:
+def _counting_ranges(function: Value, steps: Steps, depth: int) -> Value:
     """A copy in which a `range` costs its length, since `sum(range(n))` runs no line of Python."""
     if not isinstance(function, types.FunctionType) or not depth:
         return function
@@ -174,24 +174,24 @@ def _after(bound: int) -> int:
     return bound + bound // 4 if bound < 1 << 6 else 4 * bound if bound < 1 << 34 else bound * bound
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: Value) -> bool:
     return type(value) in (int, float, Fraction)
 
 
-def _resized(arg: Any, size: int) -> Any:
+def _resized(arg: Value, size: int) -> Value:
     """The number with this magnitude, or the value with this magnitude for each large integer in it."""
     if _is_number(arg):
         return type(arg)(size if arg > 0 else -size)
     return map_leaves(lambda leaf: _resized(leaf, size) if type(leaf) is int and abs(leaf) > _SMALL else leaf, arg)
 
 
-def _signs(arg: Any) -> Any:
+def _signs(arg: Value) -> tuple[int, ...]:
     """The signs of the first few numbers in a large argument, with 0 for those that are small."""
     numbers = itertools.islice(filter(_is_number, leaves(arg)), _SIGNS_READ)
     return tuple((number > _SMALL) - (number < -_SMALL) for number in numbers)
 
 
-def _outline(value: Any) -> Any:
+def _outline(value: Value) -> object:
     """What the cost of a call may depend on, of an argument that is no large number."""
     if _is_number(value) and abs(value) <= _SMALL:
         return math.ceil(value)

@@ -1,5 +1,7 @@
 """Drawing with Hypothesis, on its own engine or on CrossHair's."""
 
+from __future__ import annotations
+
 import contextlib
 import math
 import os
@@ -8,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from algebra.arrays.keys import value_key
 from algebra.errors import InputError
@@ -25,11 +27,15 @@ from algebra.laws.values.kinds import (
     Union,
 )
 from algebra.laws.values.showing import show
+from algebra.typing import Value
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
 
 _POOL = 60  # values drawn once from a strategy, to be combined like atoms
 
 
-def strategy_of(kind: Kind) -> Any:
+def strategy_of(kind: Kind) -> SearchStrategy[Value]:
     """The Hypothesis strategy for a kind."""
     from hypothesis import strategies as st
 
@@ -50,16 +56,18 @@ def strategy_of(kind: Kind) -> Any:
             return kind.strategy()
 
 
-def examples_of(kind: Kind, seed: int) -> list[Any]:
+def examples_of(kind: Kind, seed: int) -> list[Value]:
     """Some values of a kind, roughly the simplest first."""
-    drawn: list[Any] = []
+    drawn: list[Value] = []
     find(strategy_of(kind), drawn.append, _POOL, seed)
     if not drawn:
         raise InputError("Hypothesis could draw no value of this type; pass a list or a strategy as values=...")
     return sorted({value_key(value): value for value in drawn}.values(), key=lambda value: len(show(value)))
 
 
-def find(strategy: Any, wanted: Callable[[Any], Any], examples: int, seed: int, **settings: Any) -> list[Any]:
+def find(
+    strategy: SearchStrategy[Value], wanted: Callable[[Value], Value], examples: int, seed: int, **settings: Any
+) -> list[Value]:
     """Call `wanted` on what the strategy gives, and once it is true, on ever simpler values. The last is returned."""
     import hypothesis
     from hypothesis import errors
@@ -101,7 +109,7 @@ def _files_in_cache() -> Iterator[None]:
         configuration.set_hypothesis_home_dir(getattr(before, "path", before))  # older releases give the path itself
 
 
-def _numbers(kind: Numbers) -> Any:
+def _numbers(kind: Numbers) -> SearchStrategy[Value]:
     from hypothesis import strategies as st
 
     if kind.type is float:
@@ -112,10 +120,10 @@ def _numbers(kind: Numbers) -> Any:
     return (st.integers if kind.type is int else st.fractions)(kind.low, kind.high)
 
 
-def _unless_refused(build: Callable[[Sequence[Any]], Any]) -> Callable[[Sequence[Any]], Any]:
+def _unless_refused(build: Callable[[Sequence[Value]], Value]) -> Callable[[Sequence[Value]], Value]:
     from hypothesis import reject
 
-    def built(parts: Sequence[Any]) -> Any:
+    def built(parts: Sequence[Value]) -> Value:
         try:
             return build(parts)
         except Refused:

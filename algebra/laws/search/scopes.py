@@ -5,10 +5,10 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from algebra.laws.search.atoms import Atoms
 from algebra.laws.values.kinds import Collection, Kind, Record, Refused, Union, parts_of
+from algebra.typing import Value
 
 _WIDTHS = sorted({round(1.25**n) for n in range(35)})
 
@@ -21,10 +21,10 @@ class Scope:
     width: int
     length: int
 
-    def cases(self, kinds: Sequence[Kind]) -> Iterator[tuple[Any, ...]]:
+    def cases(self, kinds: Sequence[Kind]) -> Iterator[tuple[Value, ...]]:
         return itertools.product(*map(self.values, kinds))
 
-    def values(self, kind: Kind) -> list[Any]:
+    def values(self, kind: Kind) -> list[Value]:
         if isinstance(kind, Union):
             return [value for option in kind.options for value in self.values(option)]
         if not isinstance(kind, Record | Collection):
@@ -50,7 +50,7 @@ class Scope:
         count = self.count(kind.item)
         return sum(math.comb(count, n) if kind.type in (set, frozenset) else count**n for n in lengths)
 
-    def _contents(self, kind: Collection) -> Iterator[Sequence[Any]]:
+    def _contents(self, kind: Collection) -> Iterator[Sequence[Value]]:
         for n in range(self.length + 1):
             if kind.is_mapping and isinstance(kind.item, Record):
                 keys, entries = map(self.values, kind.item.fields)

@@ -4,24 +4,26 @@ import contextlib
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 from algebra.laws.search.atoms import Atoms
 from algebra.laws.values.kinds import Choices, Collection, Kind, Numbers, Record, Refused, Text, Union
+from algebra.typing import Value
 
 _MAX_ATTEMPTS = 2000
 
 
-def shrink(case: Sequence[Any], kinds: Sequence[Kind], atoms: Atoms, breaks: Callable[[Sequence[Any]], Any]) -> None:
+def shrink(
+    case: Sequence[Value], kinds: Sequence[Kind], atoms: Atoms, breaks: Callable[[Sequence[Value]], bool]
+) -> None:
     """Call `breaks` on simpler cases, and go on from each one for which it is true."""
     whole, attempts = Record(tuple, tuple(kinds)), iter(range(_MAX_ATTEMPTS))
-    smallest: Any = tuple(case)
+    smallest: Value = tuple(case)
     while smallest is not None:
         candidates = zip(_simpler(smallest, whole, atoms), attempts, strict=False)
         smallest = next((candidate for candidate, _ in candidates if breaks(candidate)), None)
 
 
-def _simpler(value: Any, kind: Kind, atoms: Atoms) -> Iterator[Any]:
+def _simpler(value: Value, kind: Kind, atoms: Atoms) -> Iterator[Value]:
     """Values of the kind that differ from this one in one place, and are simpler there."""
     match kind:
         case Union(options):
@@ -43,7 +45,7 @@ def _simpler(value: Any, kind: Kind, atoms: Atoms) -> Iterator[Any]:
             yield from _built(kind, _one_simpler(items, [kind.item] * len(items), atoms))
 
 
-def _simpler_numbers(value: Any, kind: Numbers, atoms: Atoms) -> Iterator[Any]:
+def _simpler_numbers(value: Value, kind: Numbers, atoms: Atoms) -> Iterator[Value]:
     first = atoms.of(kind)[:4]
     yield from itertools.takewhile(lambda atom: atom != value, first)
     if value in first:
@@ -56,23 +58,23 @@ def _simpler_numbers(value: Any, kind: Numbers, atoms: Atoms) -> Iterator[Any]:
         yield from (number for number in rounded if len(str(number)) < len(str(value)) and number in kind)
 
 
-def _shorter(items: Any) -> Iterator[Any]:
+def _shorter(items: Value) -> Iterator[Value]:
     for size in dict.fromkeys(size for size in (len(items), len(items) // 2, 2, 1) if size):
         yield from (items[:start] + items[start + size :] for start in range(0, len(items), size))
 
 
-def _one_simpler(parts: Sequence[Any], kinds: Sequence[Kind], atoms: Atoms) -> Iterator[list[Any]]:
+def _one_simpler(parts: Sequence[Value], kinds: Sequence[Kind], atoms: Atoms) -> Iterator[list[Value]]:
     for place, (part, kind) in enumerate(zip(parts, kinds, strict=True)):
         yield from ([*parts[:place], simpler, *parts[place + 1 :]] for simpler in _simpler(part, kind, atoms))
 
 
-def _built(kind: Record | Collection, contents: Iterator[Sequence[Any]]) -> Iterator[Any]:
+def _built(kind: Record | Collection, contents: Iterator[Sequence[Value]]) -> Iterator[Value]:
     for parts in contents:
         with contextlib.suppress(Refused):
             yield kind.build(parts)
 
 
-def _arguments(value: Any, kind: Record) -> list[Any] | None:
+def _arguments(value: Value, kind: Record) -> list[Value] | None:
     """What the value was built from, if that can be told."""
     if type(value) is not kind.type:
         return None

@@ -15,7 +15,7 @@ import types
 import typing
 from collections import abc
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -32,17 +32,21 @@ from algebra.laws.values.kinds import (
     Text,
     Union,
 )
-from algebra.laws.values.signatures import UNKNOWN, is_strategy, resolved, source_of
+from algebra.laws.values.signatures import UNKNOWN, Hint, is_strategy, resolved, source_of
+from algebra.typing import Value
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
 
 ARRAY_SHAPE = (3, 3)  # an annotation gives none; square, so that products are defined
 _TREE_LEVELS = 3
-_COLLECTIONS: dict[Any, type] = {
+_COLLECTIONS: dict[object, type] = {
     **{kind: kind for kind in (list, tuple, set, frozenset, collections.deque)},
     **dict.fromkeys((abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable), list),
     abc.Set: frozenset,
     abc.MutableSet: set,
 }
-_MAPPINGS: dict[Any, type] = {
+_MAPPINGS: dict[object, type] = {
     **dict.fromkeys((dict, abc.Mapping, abc.MutableMapping), dict),
     collections.OrderedDict: collections.OrderedDict,
 }
@@ -58,7 +62,7 @@ def says_nothing(hint: object) -> bool:
     return hint is UNKNOWN or hint is Any or hint is object or isinstance(hint, typing.TypeVar)
 
 
-def name_of(hint: Any) -> str:
+def name_of(hint: Hint) -> str:
     """A type in the words of a verdict."""
     if typing.get_origin(hint) is typing.Annotated:
         return name_of(_refinement(hint) or typing.get_args(hint)[0])
@@ -75,7 +79,7 @@ class Reader:
         self.filled_in = False
         self._open: list[type] = []  # the classes whose fields are being read, and the collections between them
 
-    def read(self, hint: Any) -> Kind:
+    def read(self, hint: Hint) -> Kind:
         origin, args = typing.get_origin(hint) or hint, typing.get_args(hint)
         if isinstance(hint, Numbers):
             return hint
@@ -101,7 +105,7 @@ class Reader:
             return Choices([None])
         return self._of_class(hint, origin, args) if isinstance(origin, type) else _from_type(hint)
 
-    def _of_class(self, hint: Any, origin: type, args: tuple[Any, ...]) -> Kind:
+    def _of_class(self, hint: Hint, origin: type, args: tuple[Hint, ...]) -> Kind:
         if origin in NUMBER_NAMES:
             return Numbers(origin)
         if origin in (str, bytes):
@@ -130,7 +134,7 @@ class Reader:
         with self._reading(origin):
             return Record(origin, tuple(self.read(_filled(field, given)) for field in fields.values()), tuple(fields))
 
-    def _collection(self, kind: type, item: Any) -> Kind:
+    def _collection(self, kind: type, item: Hint) -> Kind:
         """A tree ends after a few levels. Hypothesis would give each node several children, and draw for minutes."""
         if any(self._open.count(part) >= _TREE_LEVELS for part in _mentioned(item)):
             return Drawn(functools.partial(_empty, kind))  # no proof takes a drawn value for all values
@@ -143,13 +147,13 @@ class Reader:
         return kind not in since_collection and self._open.count(kind) <= _TREE_LEVELS
 
     @contextlib.contextmanager
-    def _reading(self, hint: Any) -> abc.Iterator[None]:
+    def _reading(self, hint: Hint) -> abc.Iterator[None]:
         self._open.append(hint)
         yield
         self._open.pop()
 
 
-def _fields(kind: type) -> dict[str, Any] | None:
+def _fields(kind: type) -> dict[str, Hint] | None:
     """The types of a constructor's arguments, or None unless all that it needs are annotated."""
     if typing.is_typeddict(kind):
         return None if kind.__optional_keys__ else typing.get_type_hints(kind)  # type: ignore[attr-defined]
@@ -170,7 +174,7 @@ def _fields(kind: type) -> dict[str, Any] | None:
     return fields or None
 
 
-def _filled(hint: Any, given: Mapping[Any, Any]) -> Any:
+def _filled(hint: Hint, given: Mapping[Hint, Hint]) -> Hint:
     """The field of a generic class, with its type variables replaced."""
     if isinstance(hint, typing.TypeVar):
         return given.get(hint, hint)
@@ -178,7 +182,7 @@ def _filled(hint: Any, given: Mapping[Any, Any]) -> Any:
     return hint[tuple(given.get(variable, Any) for variable in variables)] if variables else hint
 
 
-def _mentioned(hint: Any) -> list[Any]:
+def _mentioned(hint: Hint) -> list[Hint]:
     """A type and all the types inside it."""
     return [typing.get_origin(hint) or hint, *(part for arg in typing.get_args(hint) for part in _mentioned(arg))]
 
@@ -187,12 +191,12 @@ def _is_alias(hint: object) -> bool:
     return type(hint).__name__ == "TypeAliasType"
 
 
-def _refinement(hint: Any) -> Any:
+def _refinement(hint: Hint) -> Hint:
     """The `between` or the strategy inside `Annotated`."""
     return next((note for note in typing.get_args(hint)[1:] if isinstance(note, Numbers) or is_strategy(note)), None)
 
 
-def _is_registered(kind: Any, fields: Mapping[str, Any]) -> bool:
+def _is_registered(kind: Hint, fields: Mapping[str, Hint]) -> bool:
     """Whether `register_type_strategy` was called for it. Hypothesis tells only by drawing something else."""
     strategies = sys.modules.get("hypothesis.strategies")
     if strategies is None:
@@ -203,9 +207,8 @@ def _is_registered(kind: Any, fields: Mapping[str, Any]) -> bool:
             return shown != repr(strategies.from_type(kind.__supertype__))
         if typing.is_typeddict(kind) or shown.startswith("from_type(") or shown == f"builds({kind.__name__})":
             return False
-        plain = {
-            name: hint for name, hint in fields.items() if kind not in _mentioned(hint)
-        }  # the others vary in print
+        # A field that mentions its own class varies in print.
+        plain = {name: hint for name, hint in fields.items() if kind not in _mentioned(hint)}
         usual = {name: repr(strategies.from_type(hint)) for name, hint in plain.items()}
     except Exception:  # it cannot draw this type unaided
         return False
@@ -216,17 +219,17 @@ def _is_registered(kind: Any, fields: Mapping[str, Any]) -> bool:
     return not shown.startswith(f"builds({kind.__name__}, ") or not any(f"{name}=" in shown for name in fields)
 
 
-def _from_type(hint: Any) -> Drawn:
+def _from_type(hint: Hint) -> Drawn:
     if isinstance(hint, str):
         raise InputError(f"the annotation {hint!r} names something that is not defined at the top of its module")
 
-    def strategy() -> Any:
+    def strategy() -> SearchStrategy[Value]:
         from hypothesis import reject
         from hypothesis import strategies as st
         from hypothesis.errors import HypothesisException
 
         @st.composite
-        def accepted(draw: st.DrawFn) -> Any:
+        def accepted(draw: st.DrawFn) -> Value:
             try:
                 return draw(st.from_type(hint))
             except HypothesisException:
@@ -239,7 +242,7 @@ def _from_type(hint: Any) -> Drawn:
     return Drawn(strategy)
 
 
-def _modest(kind: type) -> Any:
+def _modest(kind: type) -> SearchStrategy[Value]:
     """Values far from the ends of their range, so that a sum of a few does not overflow."""
     from hypothesis import strategies as st
 
@@ -252,13 +255,13 @@ def _modest(kind: type) -> Any:
     }[kind]
 
 
-def _empty(kind: type) -> Any:
+def _empty(kind: type) -> SearchStrategy[Value]:
     from hypothesis import strategies as st
 
     return st.builds(lambda: kind())
 
 
-def _arrays(scalar: Any = None) -> Any:
+def _arrays(scalar: Hint = None) -> SearchStrategy[Value]:
     from hypothesis.extra import numpy as arrays
 
     dtype = np.dtype(scalar if scalar in np.sctypeDict.values() else float)

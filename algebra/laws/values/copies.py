@@ -5,28 +5,29 @@ import dataclasses
 import enum
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
+
+from algebra.typing import Value
 
 _ATOMS = frozenset([int, float, str, bytes, bool, type(None), frozenset])
 _SEQUENCES = (list, tuple, set, frozenset, deque)
 _MAX_DEPTH = 12  # an object may refer to itself
 
 
-def is_instance_of_class(value: Any) -> bool:
+def is_instance_of_class(value: Value) -> bool:
     """Whether this is an object whose state is in its attributes."""
     has_state = hasattr(value, "__dict__") or dataclasses.is_dataclass(value)
     return has_state and not isinstance(value, enum.Enum) and not callable(value)
 
 
-def attributes(value: Any) -> dict[str, Any]:
+def attributes(value: Value) -> dict[str, Value]:
     """The attributes of an object, be they in a dict or in slots."""
-    state: Any = object.__getstate__(value)
+    state: Value = object.__getstate__(value)
     return {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else dict(state or {})
 
 
-def spare(value: Any) -> Any:
+def spare(value: Value) -> Value:
     """A copy, if the value can change."""
     if type(value) in _ATOMS:
         return value
@@ -37,7 +38,7 @@ def spare(value: Any) -> Any:
     return copy.deepcopy(value) if may_change(value) else value
 
 
-def may_change(value: Any) -> bool:
+def may_change(value: Value) -> bool:
     """Whether an operator could change it. An object that is compared by identity cannot be replaced by a copy."""
     if type(value) in _ATOMS:
         return False
@@ -51,7 +52,7 @@ def may_change(value: Any) -> bool:
     return not frozen or any(map(may_change, attributes(value).values()))
 
 
-def leaves(value: Any, depth: int = 0) -> Iterator[Any]:
+def leaves(value: Value, depth: int = 0) -> Iterator[Value]:
     """The numbers, strings and other plain values inside a value."""
     if type(value) in (int, float, str) or depth > _MAX_DEPTH:
         yield value
@@ -66,10 +67,10 @@ def leaves(value: Any, depth: int = 0) -> Iterator[Any]:
         yield value
 
 
-def map_leaves(change: Callable[[Any], Any], value: Any, depth: int = 0) -> Any:
+def map_leaves(change: Callable[[Value], Value], value: Value, depth: int = 0) -> Value:
     """A copy with each leaf changed. Objects are copied without their constructors."""
 
-    def changed(part: Any) -> Any:
+    def changed(part: Value) -> Value:
         return map_leaves(change, part, depth + 1)
 
     if depth > _MAX_DEPTH:
@@ -85,7 +86,8 @@ def map_leaves(change: Callable[[Any], Any], value: Any, depth: int = 0) -> Any:
         return copied
     if is_instance_of_class(value) and not hasattr(value, "shape"):
         copied = copy.copy(value)
-        for name, entry in attributes(value).items() if copied is not value else ():
-            object.__setattr__(copied, name, changed(entry))
+        if copied is not value:
+            for name, entry in attributes(value).items():
+                object.__setattr__(copied, name, changed(entry))
         return copied
     return change(value)

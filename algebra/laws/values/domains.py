@@ -10,7 +10,6 @@ import typing
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, cast
 
 import numpy as np
 
@@ -21,11 +20,12 @@ from algebra.errors import InputError, SortError, brief
 from algebra.laws.law import Law, with_definitions
 from algebra.laws.values.annotations import Reader, is_type, name_of, says_nothing
 from algebra.laws.values.kinds import Choices, Collection, Kind, Record, between
-from algebra.laws.values.signatures import signature_of
+from algebra.laws.values.signatures import Hint, signature_of
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data, Example, parts
 from algebra.syntax.sorts import MAX_SORT_SIZE, Seq, Sort, Truth
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
+from algebra.typing import ColumnLike, Value
 
 _FROM_EXAMPLES = 32  # values of one sort
 _ROWS_READ = 1024  # of each column, to find them
@@ -49,13 +49,19 @@ class Domain:
 
     @functools.cached_property
     def kind(self) -> Kind:
-        return self.described or Choices(items(cast(Column, self.listed)))
+        return self.described or Choices(items(self.column))
+
+    @property
+    def column(self) -> Column:
+        """The values of a domain that lists them."""
+        assert self.listed is not None
+        return self.listed
 
     def __str__(self) -> str:
         return self.words
 
 
-def domain_of(sort: Sort, said: Any = None) -> Domain:
+def domain_of(sort: Sort, said: Value = None) -> Domain:
     """What a user `said` that a sort holds, or else what the sort itself says."""
     if said is None and isinstance(sort, Seq):
         return _sequences(sort, domain_of(sort.element))
@@ -86,12 +92,15 @@ def domain_of(sort: Sort, said: Any = None) -> Domain:
             f"the values of {sort} are a non-empty list, a type, laws.between(...) or a strategy, not {brief(said)}"
         )
     domain = _listed(said)
-    for value in items(domain.listed) if sort.finite and domain.listed is not None else ():
-        sort.position(value)
+    if sort.finite:
+        for value in items(domain.column):
+            sort.position(value)
     return domain
 
 
-def domains(algebra: Algebra, subterms: Sequence[Term], values: Any, context: Sequence[Term] = ()) -> dict[Var, Domain]:
+def domains(
+    algebra: Algebra, subterms: Sequence[Term], values: object, context: Sequence[Term] = ()
+) -> dict[Var, Domain]:
     """The domain of each variable among the subterms.
 
     `values` is a dict by sort or variable, or one entry for every sort that is not finite. What it leaves out comes
@@ -101,7 +110,7 @@ def domains(algebra: Algebra, subterms: Sequence[Term], values: Any, context: Se
     if isinstance(values, Mapping) and not all(isinstance(key, Sort | Var) for key in values):
         raise InputError(f"`values` is a dict whose keys are sorts or variables, not {brief(values)}")
     found: dict[Var, Domain] = {}
-    shared: dict[Any, Domain] = {}
+    shared: dict[Sort | Var, Domain] = {}
     for variable in dict.fromkeys(t.variable if isinstance(t, Quantified) else t for t in subterms):
         if not isinstance(variable, Var):
             continue
@@ -142,7 +151,7 @@ def operators_in(algebra: Algebra, subterms: Iterable[Term]) -> list[Operator]:
     return list(dict.fromkeys(algebra.operator(term) for term in subterms if isinstance(term, Apply)))
 
 
-def _listed(values: Any) -> Domain:
+def _listed(values: ColumnLike) -> Domain:
     column = as_column(values)
     return Domain("1 value" if len(column) == 1 else f"{len(column):,} values", column)
 
@@ -157,19 +166,20 @@ def _lists_elements(sort: Sort) -> bool:
     return isinstance(sort, Seq) and (sort.length is not None or sort.element.finite or sort.element.type is not None)
 
 
-def _shown(sort: Sort, examples: Data) -> Iterator[Any]:
+def _shown(sort: Sort, examples: Data) -> Iterator[Value]:
     """The values of this sort, or of a narrower one, that the examples hold."""
     terms: dict[Term, None] = {}
-    for part in parts(examples) if examples else ():
-        terms[part.term] = None
-        pinned = [given for variable, given in part.pin.items() if variable.sort.fits(sort)]
-        objects: list[Any] = [given for narrower, given in part.objects.items() if narrower.fits(sort)]
-        if isinstance(part, Example):
-            yield from pinned
-            yield from (value for given in objects for value in given)
-        else:
-            for column in (*pinned, *(given.pool for given in objects)):
-                yield from items(take(column, np.arange(0, len(column), len(column) // _ROWS_READ + 1)))
+    if examples:
+        for part in parts(examples):
+            terms[part.term] = None
+            pinned = [given for variable, given in part.pin.items() if variable.sort.fits(sort)]
+            objects: list[Value] = [given for narrower, given in part.objects.items() if narrower.fits(sort)]
+            if isinstance(part, Example):
+                yield from pinned
+                yield from (value for given in objects for value in given)
+            else:
+                for column in (*pinned, *(given.pool for given in objects)):
+                    yield from items(take(column, np.arange(0, len(column), len(column) // _ROWS_READ + 1)))
     subterms = [subterm for term in terms for subterm in term.subterms() if subterm.sort.fits(sort)]
     yield from (subterm.value for subterm in subterms if isinstance(subterm, Const))
     for narrower in dict.fromkeys(subterm.sort for subterm in subterms if subterm.sort.finite):
@@ -196,10 +206,10 @@ def _evident(algebra: Algebra, sort: Sort, subterms: Sequence[Term], context: Se
     return dataclasses.replace(domain, words=f"{domain}, as its constants are", inferred=True)
 
 
-def _annotated(sort: Sort, operators: Sequence[Operator]) -> Any:
+def _annotated(sort: Sort, operators: Sequence[Operator]) -> Hint:
     """The type that all the operators take for this sort; failing that, the one that they return."""
-    taken: dict[str, Any] = {}
-    returned: dict[str, Any] = {}
+    taken: dict[str, Hint] = {}
+    returned: dict[str, Hint] = {}
     for op in operators:
         if op.batched:  # its annotations describe columns
             continue
@@ -223,7 +233,7 @@ def _annotated(sort: Sort, operators: Sequence[Operator]) -> Any:
     return None
 
 
-def _within(narrow: Any, wide: Any) -> bool:
+def _within(narrow: Hint, wide: Hint) -> bool:
     """Whether a function annotated with `wide` takes every value of `narrow`."""
     if narrow == wide or (narrow, wide) in ((int, float), (int, complex), (float, complex)):
         return True
@@ -238,7 +248,7 @@ def _within(narrow: Any, wide: Any) -> bool:
     return isinstance(origin, type) and isinstance(wide, type) and wide in origin.__mro__
 
 
-def _of_constants(algebra: Algebra, sort: Sort, subterms: Sequence[Term]) -> Any:
+def _of_constants(algebra: Algebra, sort: Sort, subterms: Sequence[Term]) -> Hint:
     """The type of the sort's constants. An infinity or None may stand beside any type, and so shows none."""
     constants = [term.value for term in subterms if isinstance(term, Const) and term.sort == sort]
     for op in algebra.operators.values():
@@ -253,7 +263,7 @@ def _of_constants(algebra: Algebra, sort: Sort, subterms: Sequence[Term]) -> Any
     return operator.or_(hints[0], None) if any(constant is None for constant in constants) else hints[0]
 
 
-def _type_of(constant: Any) -> Any:
+def _type_of(constant: object) -> Hint:
     if type(constant) is tuple and constant:
         return tuple[tuple(map(_type_of, constant))]  # type: ignore[misc]
     return type(constant)

@@ -1,7 +1,6 @@
 """Values as they appear in a verdict."""
 
 import reprlib
-from typing import Any
 
 from algebra.laws.values.copies import attributes, is_instance_of_class
 
@@ -12,7 +11,7 @@ class _Short(reprlib.Repr):
         self.maxstring = self.maxother = self.maxlong = 120
         self.maxtuple = self.maxlist = self.maxset = self.maxfrozenset = self.maxdict = 12
 
-    def repr_instance(self, x: Any, level: int) -> str:
+    def repr_instance(self, x: object, level: int) -> str:
         """An object without a `__repr__` shows its attributes, where Python would show its address."""
         if type(x).__repr__ is not object.__repr__ or not is_instance_of_class(x) or level <= 0:
             return super().repr_instance(x, level)
@@ -23,7 +22,7 @@ class _Short(reprlib.Repr):
 _short = _Short()
 
 
-def show(value: Any) -> str:
+def show(value: object) -> str:
     """A value on one line, cut short if it is long."""
     try:
         text = _short.repr(value)

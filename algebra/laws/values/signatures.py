@@ -6,12 +6,15 @@ import inspect
 import sys
 import types
 import typing
-from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from algebra.laws.values.kinds import Numbers
+from algebra.typing import Function
 
-UNKNOWN: Any = inspect.Parameter.empty
+Hint: TypeAlias = Any
+"""Whatever a user may write as an annotation, such as `int` or `list[str] | None`. Python has no type for these."""
+
+UNKNOWN: Hint = inspect.Parameter.empty
 
 
 def is_strategy(value: object) -> bool:
@@ -19,7 +22,7 @@ def is_strategy(value: object) -> bool:
     return strategies is not None and isinstance(value, strategies.SearchStrategy)
 
 
-def signature_of(function: Callable[..., Any], owner: type | None = None) -> tuple[list[Any], Any]:
+def signature_of(function: Function, owner: type | None = None) -> tuple[list[Hint], Hint]:
     """The types of the positional arguments and of the result, or `UNKNOWN`. A method's `self` has its class."""
     try:
         signature = inspect.signature(function)
@@ -28,7 +31,7 @@ def signature_of(function: Callable[..., Any], owner: type | None = None) -> tup
     source = source_of(function)
     owner = owner or _owner(source)
     is_method = owner is not None and _is_method(function, owner)
-    hints: list[Any] = []
+    hints: list[Hint] = []
     for parameter in signature.parameters.values():
         if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
             is_self = is_method and not hints and parameter.annotation is UNKNOWN
@@ -36,7 +39,7 @@ def signature_of(function: Callable[..., Any], owner: type | None = None) -> tup
     return hints, function if isinstance(function, type) else resolved(signature.return_annotation, source, owner)
 
 
-def _is_method(function: Any, owner: type) -> bool:
+def _is_method(function: Function, owner: type) -> bool:
     """Whether its first argument is an object of the class, whatever that argument is called."""
     member = inspect.getattr_static(owner, getattr(function, "__name__", ""), None)
     if inspect.isfunction(member) and inspect.unwrap(member) is inspect.unwrap(function):
@@ -44,7 +47,7 @@ def _is_method(function: Any, owner: type) -> bool:
     return next(iter(inspect.signature(function).parameters), None) == "self"
 
 
-def source_of(function: Any) -> Any:
+def source_of(function: Function) -> Function:
     """The plain function in which the annotations were written."""
     while isinstance(function, functools.partial):
         function = function.func
@@ -55,13 +58,13 @@ def source_of(function: Any) -> Any:
     return inspect.unwrap(function if inspect.isroutine(function) else type(function).__call__)
 
 
-def _local_names(function: Any) -> dict[str, Any]:
+def _local_names(function: Function) -> dict[str, object]:
     with contextlib.suppress(TypeError, ValueError):  # no Python function, or a variable that is not bound yet
         return dict(inspect.getclosurevars(function).nonlocals)
     return {}
 
 
-def _owner(function: Any) -> type | None:
+def _owner(function: Function) -> type | None:
     """The class in which a function was defined, if it can be reached by name."""
     if hasattr(function, "__objclass__"):
         return typing.cast(type, function.__objclass__)
@@ -72,7 +75,7 @@ def _owner(function: Any) -> type | None:
     return found if isinstance(found, type) else None
 
 
-def resolved(annotation: Any, function: Any, owner: type | None) -> Any:
+def resolved(annotation: Hint, function: Function, owner: type | None) -> Hint:
     """An annotation with its quoted names looked up. One that names something out of reach stays a string."""
     if annotation is UNKNOWN or isinstance(annotation, Numbers) or is_strategy(annotation):
         return annotation
