@@ -22,6 +22,7 @@ from .families.restarts.family import Restarts as Restarts
 from .families.restarts.landscape import Landscape as Landscape
 from .families.table.family import Table as Table
 from .fit.checkpoints import Checkpoints as Checkpoints, Resumable as Resumable, drive as drive
+from .fit.incumbent import Incumbent as Incumbent
 from .fit.open_labels import OpenRelabellings as OpenRelabellings
 from .fit.options import FitOptions as FitOptions, Training as Training
 from .fit.problem import Problem as Problem, Solution as Solution

@@ -127,7 +127,7 @@ class Checkpoints:
     """
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._file, self._part = problem, problem.place.file, problem.place.part
+        self._file, self._part = problem.place.file, problem.place.part
         self.path = self._file.path
 
     def read(self) -> Stored | None:
@@ -159,10 +159,6 @@ class Checkpoints:
         """Drop the states of this problem, which will not be solved again."""
         self._file.drop(self._part)
 
-    def leave_to_another_process(self) -> None:
-        """Neither write nor remove the file, since another process that shares this fit does."""
-        self._file.read_only = True
-
     @staticmethod
     def discard(*paths: PathLike) -> None:
         """Remove files that `keep_checkpoint` has kept, if all their fits have ended. Do so once the model is saved."""
@@ -174,8 +170,3 @@ class Checkpoints:
     def mismatch(self, what: str) -> InputError:
         """The error for a state that was read, but cannot be of this problem."""
         return self._file.mismatch(what)
-
-    @property
-    def identity(self) -> dict[str, str]:
-        """A digest of each part of the fit, by name."""
-        return self._problem.digests()

@@ -63,6 +63,11 @@ def tied(task: Objective, value: Value, other: Value) -> bool:
 class Incumbent:
     """Keeps the best of the lawful fillings that are entered, and those that tie with it.
 
+    A solver of your own may use it to keep its best so far.
+
+    Args:
+        problem: What the solver was given.
+
     Attributes:
         best: The best total so far, or None.
         winners: The filling with that total, then those that tie with it if the problem asks for ties.
@@ -70,6 +75,18 @@ class Incumbent:
         exact: Whether every entry was evaluated in full.
         unbeatable: Whether no instance at all could have a better total.
         overdue: Whether an entry was given up because an operator did not return.
+
+    >>> from algebra import Example, Family, Sort, Task, equal
+    >>> class Constants(Family):
+    ...     def solve(self, problem):
+    ...         incumbent = Incumbent(problem)
+    ...         for number in range(9):
+    ...             incumbent.enter({"c": lambda number=number: number})
+    ...         return incumbent.solution(exhausted=True)
+    >>> A = Algebra()
+    >>> c = A.hole("c", [], Sort("N"), Constants())
+    >>> Task(A).fit([Example(equal(c(), 7))]).algebra["c"]()
+    7
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -85,6 +102,7 @@ class Incumbent:
 
     @property
     def wants_ties(self) -> bool:
+        """Whether a filling that ties with the best would be kept."""
         return self.problem.ties and len(self.winners) < MAX_TIES
 
     @property
@@ -93,7 +111,7 @@ class Incumbent:
         return self.unbeatable and not self.wants_ties
 
     def enter(self, filling: Filling, found: Found | None = None) -> bool:
-        """Whether `filling` is among the winners now."""
+        """Evaluate a filling, unless its values are `found` already. Returns whether it is among the winners now."""
         problem, task = self.problem, self.problem.task
         try:
             if (found := found or self._evaluate(filling)) is None:

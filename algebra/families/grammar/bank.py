@@ -164,12 +164,13 @@ class Bank:
         if self.overflowed:
             return False
         self._bytes += len(terms) * (_BYTES_A_TERM if values else 16 * (1 + self._arity))
-        for block in values.blocks if values else ():
-            self._bytes += block.values.size * 9
-            if block.values.dtype == object:
-                cells = block.values.ravel()
-                some = cells[:: -(-len(cells) // 64)]
-                self._bytes += len(cells) * (_BYTES_AN_OBJECT + sum(map(sys.getsizeof, some)) // len(some))
+        if values:
+            for block in values.blocks:
+                self._bytes += block.values.size * 9
+                if block.values.dtype == object:
+                    cells = block.values.ravel()
+                    some = cells[:: -(-len(cells) // 64)]
+                    self._bytes += len(cells) * (_BYTES_AN_OBJECT + sum(map(sys.getsizeof, some)) // len(some))
         self.overflowed |= self._bytes > MAX_BYTES
         return not self.overflowed
 

@@ -37,7 +37,7 @@ _DTYPES = {0: np.int64, 1 << 1: bool, 1 << 2: np.int64, 1 << 3: float}
 
 
 class Calculator:
-    """Counts its `work`, and notes whether it has `refused` a value as too long."""
+    """Applies operators to matrices. It counts its `work`, and notes whether it has `refused` a value as too long."""
 
     def __init__(self) -> None:
         self.work = 0

@@ -22,12 +22,13 @@ from algebra.families.table.family import Table
 from algebra.fit.incumbent import combinations
 from algebra.fit.mixtures import solve_discrete
 from algebra.fit.problem import Problem, Solution, unfinished
+from algebra.runtime.arguments import whole_number
 from algebra.runtime.progress import progress_bar
 from algebra.runtime.watchdog import watchdog
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.families import Family
 from algebra.syntax.grammar.text import rule_trees
-from algebra.syntax.grammar.tree_grammar import TreeGrammar, check_whole
+from algebra.syntax.grammar.tree_grammar import TreeGrammar
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Quantified, Term, Var
 from algebra.typing import Filling, Stored
@@ -81,7 +82,7 @@ class Grammar(Family):
         if not isinstance(rules, TreeGrammar):
             rule_trees(rules)  # the symbols may not be defined yet, but the text can be read
         if max_size is not None:
-            check_whole(max_size=max_size)
+            whole_number("max_size", max_size, 0)
         names = arguments.replace(",", " ").split() if isinstance(arguments, str) else arguments
         if names is not None:
             names = [name.name if isinstance(name, Var) else name for name in names]

@@ -17,7 +17,11 @@ from algebra.syntax.terms import Apply, Quantified, Term
 
 
 class Layout:
-    """What does not depend on the hole is evaluated by the engine. The `open` subterms get a row for each candidate."""
+    """Some examples of one shape, ready for many candidates.
+
+    The engine evaluates what does not depend on the hole. The other subterms are `open`, and get a row for each
+    candidate.
+    """
 
     def __init__(self, frame: Frame) -> None:
         self.frame, self.algebra = frame, frame.batch.algebra

@@ -77,9 +77,10 @@ class Screen:
     def _bounds(self, values: np.ndarray) -> list[tuple[float, float]]:
         """After each stage: the total of `values` over the examples so far, and over the rest (NaN if none is left)."""
         bounds, done = [], np.zeros(len(values), bool)
-        for rows in self.stages if self._reducer else ():
-            done[rows] = True
-            bounds.append((self._total(values[done]), math.nan if done.all() else self._total(values[~done])))
+        if self._reducer:
+            for rows in self.stages:
+                done[rows] = True
+                bounds.append((self._total(values[done]), math.nan if done.all() else self._total(values[~done])))
         return bounds
 
     def _total(self, values: np.ndarray) -> Any:

@@ -6,7 +6,6 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from algebra.families.table.outcome import Outcome
 from algebra.fit.checkpoints import Checkpoints, drive
 from algebra.fit.incumbent import Incumbent, comparable, tied
 from algebra.fit.problem import Problem
-from algebra.typing import Stored
+from algebra.typing import Stored, Value
 
 _GRACE = 256  # tables tried past the deadline, to find a first one
 _MAX_LISTED = 1 << 14  # tables; with more, hill climbing takes over
@@ -46,7 +45,7 @@ class _Assignments:
     def __init__(self, problem: Problem, grounding: Grounding, groups: Sequence[Group], most_ties: int) -> None:
         from algebra.families.table.network import Network  # it loads numba
 
-        values: list[Any] = [None] * len(problem.corpus)
+        values: list[Value] = [None] * len(problem.corpus)
         for group in groups:
             sampled = grounding.examples(problem, group)
             for row, place in zip(group.rows.tolist(), group.alike.tolist(), strict=True):
@@ -56,7 +55,7 @@ class _Assignments:
             raise Impossible
         self._nodes = np.array([value.node if type(value) is Open else 0 for value in values])
         self._meanings = [value.view.values if type(value) is Open else (value,) for value in values]
-        self.best: Any = None
+        self.best: Value = None
         self.optima: list[np.ndarray] = []
         self.varies = np.zeros(len(self.network.whole.entries), bool)
 

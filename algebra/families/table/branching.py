@@ -45,7 +45,7 @@ def _random(registers: np.ndarray) -> float:
 
 @subroutine
 def _pick_entry(nodes: np.ndarray, state: tuple, entries: np.ndarray, weights: np.ndarray, unit: float) -> int:
-    """One that is in many conflicts, has few codes left, and has a clear favourite among them. 0 if all are fixed."""
+    """The entry to branch on: in many conflicts, with few codes left and a clear favourite. 0 if all are fixed."""
     bits, costs, registers = state[0], state[1], state[6]
     while registers[FIRST] < len(entries) and bits[nodes[entries[registers[FIRST]], BITS]] == 1:
         registers[FIRST] += 1
@@ -70,7 +70,7 @@ def _pick_entry(nodes: np.ndarray, state: tuple, entries: np.ndarray, weights: n
 
 @subroutine
 def _pick_code(nodes: np.ndarray, state: tuple, entry: int) -> int:
-    """One of the cheapest, at random."""
+    """One of the entry's cheapest codes, at random."""
     bits, costs, at = state[0], state[1], nodes[entry, COSTS]
     best, best_score, code = -1, -1.0, first_code(nodes, bits, entry)
     while code >= 0:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from algebra.errors import OperatorError
 from algebra.families.table.entries import Entries
 from algebra.runtime.budget import Budget
 from algebra.syntax.symbols import Symbol
+from algebra.typing import Function, Value
 
 # An ENTRY is unknown. Any other node is a function of two nodes, of which the right may be node 0, a constant:
 # a KNOWN node's table holds its code, or -1 where it is undefined, and a LOOKUP's table holds the entry that it equals.
@@ -38,7 +39,7 @@ class OutOfTime(Exception):
 class View:
     """What each code of a node stands for."""
 
-    values: tuple[Any, ...]
+    values: tuple[Value, ...]
     distinct: bool
 
 
@@ -51,11 +52,11 @@ class Open:
 
 
 class Circuit:
-    """Its methods take and return plain values and `Open` ones alike."""
+    """A circuit in the making. Its methods take and return plain values and `Open` ones alike."""
 
     def __init__(self, entries: Entries, budget: Budget) -> None:
         self.entries, self.budget = entries, budget
-        self.nodes: list[tuple[int, int, int, int, int]] = [(ENTRY, 0, 0, 0, 1)]  # kind, left, right, table, codes
+        self.nodes: list[tuple[int, ...]] = [(ENTRY, 0, 0, 0, 1)]  # kind, left, right, table, codes
         self.tables: list[Sequence[int]] = [()]
         self.entry_nodes: dict[int, int] = {}
         self.forbidden: set[tuple[int, int]] = set()  # a node and a code
@@ -63,9 +64,9 @@ class Circuit:
         self.exact = True  # false once a search for a grounding was cut short
         self._steps = self._codes = 0
         self._next_look = _STEPS_BETWEEN_LOOKS
-        self._memo: dict[tuple[Any, ...], Any] = {}
+        self._memo: dict[Hashable, Any] = {}
         self._opens: dict[tuple[int, View], Open] = {}
-        self._views: dict[tuple[Any, ...], View] = {}
+        self._views: dict[Hashable, View] = {}
         self._carriers = {hole.name: self._view(hole.result.carrier) for hole in entries.holes}
         self._truth = self._view((False, True))
 
@@ -81,14 +82,14 @@ class Circuit:
         if self._steps + steps > MAX_STEPS:
             raise TooLarge
 
-    def lookup(self, hole: Symbol, args: Sequence[Any]) -> Any:
+    def lookup(self, hole: Symbol, args: Sequence[Value]) -> Value:
         """The hole's result on `args`."""
         key = (hole.name, *args)
         if key not in self._memo:
             self._memo[key] = self._lookup(hole, args)
         return self._memo[key]
 
-    def apply(self, function: Callable[..., Any], args: Sequence[Any]) -> Any:
+    def apply(self, function: Function, args: Sequence[Value]) -> Value:
         """A known function of `args`. Tables on which it fails are ruled out."""
         if Open not in map(type, args):
             return function(*args)
@@ -103,14 +104,14 @@ class Circuit:
             left = self._node(KNOWN, left, right, table, len(view.values))
         return view.values[0] if len(view.values) == 1 else self._open(left, view)
 
-    def equal(self, function: Callable[..., Any], args: Sequence[Any]) -> Any:
+    def equal(self, function: Function, args: Sequence[Value]) -> Value:
         """As `apply`, for a function that tests whether its two arguments are equal."""
         a, b = args
         if type(a) is not Open or type(b) is not Open or a.view is not b.view or not a.view.distinct:
             return self.apply(function, args)
         return a is b or self._open(self._node(EQUAL, min(a.node, b.node), max(a.node, b.node), 0, 2), self._truth)
 
-    def fold(self, function: Callable[..., Any], values: Sequence[Any]) -> Any:
+    def fold(self, function: Function, values: Sequence[Value]) -> Value:
         """`min` or `max` of some values, as a balanced tree."""
         level = list(dict.fromkeys(value for value in values if type(value) is Open))
         if plain := [value for value in values if type(value) is not Open]:
@@ -121,12 +122,12 @@ class Circuit:
             level = pairs + level[2 * len(pairs) :]
         return level[0]
 
-    def require(self, value: Any, test: Callable[[Any], Any] = bool) -> None:
+    def require(self, value: Value, test: Callable[[Value], Value] = bool) -> None:
         """Rule out the tables under which `value` fails `test`."""
         node, values = (value.node, value.view.values) if type(value) is Open else (0, (value,))
         self.forbidden.update((node, code) for code, meant in enumerate(values) if not test(meant))
 
-    def _lookup(self, hole: Symbol, args: Sequence[Any]) -> Any:
+    def _lookup(self, hole: Symbol, args: Sequence[Value]) -> Value:
         view = self._carriers[hole.name]
         if Open not in map(type, args):
             entry = self.entries.number(hole, args)
@@ -145,7 +146,9 @@ class Circuit:
             self.entry_nodes[entry] = self._add((ENTRY, 0, 0, 0, int(self.entries.results[entry])))
         return self.entry_nodes[entry]
 
-    def _tabulate(self, function: Callable[..., Any], args: Sequence[Any], left: int, right: int) -> tuple[Any, ...]:
+    def _tabulate(
+        self, function: Function, args: Sequence[Value], left: int, right: int
+    ) -> tuple[View, int, OperatorError | None]:
         """A view of the results, the table that leads to it if the left node will not do, and any failure."""
         results, failure = [], None
         for case in self._cases(args, left, right):
@@ -167,7 +170,7 @@ class Circuit:
             return view if len(view.values) == 1 else self._view(results), 0, None
         return view, self._table(codes), failure
 
-    def _cases(self, args: Sequence[Any], left: int, right: int) -> list[list[Any]]:
+    def _cases(self, args: Sequence[Value], left: int, right: int) -> list[list[Value]]:
         """The values of `args`, for each code of the left node and each of the right."""
         lefts, rights = self.nodes[left][4], self.nodes[right][4]
         if lefts * rights > _MAX_TABLE:
@@ -178,7 +181,7 @@ class Circuit:
             for i, j in itertools.product(range(lefts), range(rights))
         ]
 
-    def _on_two_nodes(self, args: Sequence[Any]) -> tuple[Sequence[Any], int, int]:
+    def _on_two_nodes(self, args: Sequence[Value]) -> tuple[Sequence[Value], int, int]:
         """The same values as views of at most two nodes. Further nodes are paired up."""
         nodes = _nodes(args)
         if len(nodes) > 1:
@@ -207,7 +210,7 @@ class Circuit:
         view, table = self._memo[key]
         return self._open(self._node(KNOWN, value.node, 0, table, len(view.values)), view)
 
-    def _coded(self, values: Sequence[Any]) -> tuple[View, list[int]]:
+    def _coded(self, values: Sequence[Value]) -> tuple[View, list[int]]:
         """A view of the distinct values, sorted if they are numbers so that views recur, and each value's code."""
         keys = list(map(value_key, values))
         found = [item for item in dict(zip(keys, values, strict=True)).items() if item[1] is not _UNDEFINED]
@@ -216,7 +219,7 @@ class Circuit:
         codes = {key: code for code, (key, _) in enumerate(found)}
         return self._view([value for _, value in found]), [codes.get(key, -1) for key in keys]
 
-    def _view(self, values: Sequence[Any]) -> View:
+    def _view(self, values: Sequence[Value]) -> View:
         keys = tuple(map(value_key, values))
         if keys not in self._views:
             self._views[keys] = View(tuple(values), _all_unequal(values))
@@ -232,7 +235,7 @@ class Circuit:
     def _node(self, *node: int) -> int:
         return self._memo.get(node) or self._memo.setdefault(node, self._add(node))
 
-    def _add(self, node: Any) -> int:
+    def _add(self, node: tuple[int, ...]) -> int:
         self.nodes.append(node)
         self._codes += node[4]
         if len(self.nodes) > MAX_NODES or self._codes > MAX_CODES:
@@ -240,16 +243,16 @@ class Circuit:
         return len(self.nodes) - 1
 
 
-def _nodes(args: Sequence[Any]) -> list[int]:
+def _nodes(args: Sequence[Value]) -> list[int]:
     return list({arg.node: None for arg in args if type(arg) is Open})
 
 
-def _pattern(args: Sequence[Any], left: int) -> list[Any]:
+def _pattern(args: Sequence[Value], left: int) -> list[Hashable]:
     """What a table over `args` depends on: not the nodes, but how they are seen."""
     return [(arg.node == left, arg.view) if type(arg) is Open else value_key(arg) for arg in args]
 
 
-def _all_unequal(values: Sequence[Any]) -> bool:
+def _all_unequal(values: Sequence[Value]) -> bool:
     """Whether `equal` tells each of the values from the others, as it does not 1 from 1.0."""
     try:
         return len(set(map(hashable, values))) == len(values)

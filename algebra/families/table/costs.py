@@ -9,7 +9,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -24,9 +24,11 @@ from algebra.families.table.grounding import Grounding, Group
 from algebra.fit.problem import Problem
 from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Apply
+from algebra.typing import Value
 
 _NAMES = {"and": "min", "or": "max", min: "min", max: "max", sum: "sum", operator.add: "sum"}
 _NAMES |= {math.prod: "product", operator.mul: "product"}
+_Cost = TypeVar("_Cost", float, np.ndarray)
 _MAX_TALLY = 1 << 26  # entries times results
 _EPSILON = sys.float_info.epsilon
 
@@ -37,7 +39,10 @@ class NoSum(Exception):
 
 @dataclass
 class Costs:
-    """Less is better. Each cost is counted from the least that its example could have; those add up to `offset`."""
+    """What each code of a node costs, where less is better.
+
+    Each cost is counted from the least that its example could have, and those add up to `offset`.
+    """
 
     nodes: dict[int, np.ndarray] = field(default_factory=dict)  # for each code
     tallies: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # entries, and a row of costs for each
@@ -49,7 +54,7 @@ class Costs:
     ceiling: float = math.inf  # the total to match, as a cost with the offset
     finite_only: bool = False  # whether tables with an infinite cost were ruled out
 
-    def margin(self, cost: Any) -> Any:
+    def margin(self, cost: _Cost) -> _Cost | float:
         """Costs that differ by less are equal: it bounds the rounding in the examples' values and in their sum."""
         return 0.5 if self.whole else _EPSILON * ((8 + self.count) * cost + 2 * self.scale) + math.ulp(0)
 
@@ -94,7 +99,7 @@ def extreme(problem: Problem, grounding: Grounding, groups: Sequence[Group]) -> 
 
 
 class Sum:
-    """Sums and means are sums of costs already, and a product is one of logarithms."""
+    """Collects the `Costs` of a sum or a mean, or of a product as a sum of logarithms."""
 
     def __init__(self, problem: Problem, grounding: Grounding, kind: str, cutoffs: Cutoffs | None = None) -> None:
         self.problem, self.grounding, self.kind, self.cutoffs = problem, grounding, kind, cutoffs
@@ -106,8 +111,8 @@ class Sum:
             self.costs.ceiling = self.sign * float(problem.to_match) * (len(problem.corpus) if kind == "mean" else 1)
 
     def of(self, groups: Sequence[Group]) -> Costs:
-        uses: Counter[Any] = Counter()
-        plain: list[Any] = []
+        uses: Counter[Open] = Counter()
+        plain: list[Value] = []
         for group in groups:
             weights = np.bincount(group.alike)
             self.costs.count += len(weights)
@@ -142,7 +147,7 @@ class Sum:
             costs[np.isinf(costs)] = 0
         self.costs.nodes[node] = costs + self.costs.nodes.get(node, 0)
 
-    def _add_to_offset(self, costs: np.ndarray, weights: Any) -> None:
+    def _add_to_offset(self, costs: np.ndarray, weights: np.ndarray | int) -> None:
         if not np.isfinite(costs).all():
             raise NoSum
         self.costs.offset += float(np.sum(costs * weights))

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from algebra.families.table.function import TableFunction, shape_of
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.symbols import Symbol
-from algebra.typing import Filling
+from algebra.typing import Filling, Value
 
 
 class Entries:
@@ -26,7 +25,7 @@ class Entries:
         self.results = np.repeat([len(hole.result.carrier) for hole in holes], lengths)
         self.free = (self.given < 0) & (self.results > 1)
 
-    def number(self, hole: Symbol, args: Sequence[Any]) -> int:
+    def number(self, hole: Symbol, args: Sequence[Value]) -> int:
         number = 0
         for sort, arg in zip(hole.arguments, args, strict=True):
             number = number * len(sort.carrier) + sort.position(arg)

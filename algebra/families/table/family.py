@@ -7,9 +7,10 @@ import functools
 import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra.errors import InputError, LimitError, SortError, brief
 from algebra.families.table.entries import Entries
@@ -19,7 +20,7 @@ from algebra.fit.problem import Problem, Solution
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.families import Family
 from algebra.syntax.symbols import Symbol
-from algebra.typing import Filling, Stored
+from algebra.typing import Filling, Stored, Value
 
 if TYPE_CHECKING:
     import torch
@@ -57,7 +58,7 @@ class Table(Family):
 
     partial = True
 
-    def __init__(self, given: Mapping[Any, Any] | None = None) -> None:
+    def __init__(self, given: Mapping[Value, Value] | None = None) -> None:
         if given is not None and not isinstance(given, Mapping):
             raise InputError(f"Table takes a dict from arguments to results, not {brief(given)}")
         self._given = dict(given or {})
@@ -92,7 +93,7 @@ class Table(Family):
         return positions
 
     @staticmethod
-    def function(hole: Symbol, positions: Any, open: np.ndarray | None = None) -> TableFunction:
+    def function(hole: Symbol, positions: ArrayLike, open: np.ndarray | None = None) -> TableFunction:
         """The function whose table is `positions`: positions in the result sort, with an axis for each argument."""
         array, results = np.array(positions), len(hole.result.carrier)
         if array.shape != shape_of(hole) or array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= results:
@@ -149,7 +150,7 @@ class Table(Family):
     def store(self, filling: Filling) -> Stored:
         arrays = {}
         for number, name in enumerate(sorted(filling)):
-            function: Any = filling[name]
+            function = cast(TableFunction, filling[name])
             arrays[f"{number}/positions"] = function.positions.astype(np.min_scalar_type(function.positions.max()))
             arrays[f"{number}/open"] = np.packbits(function.open.ravel())
         return None, {name: array.ravel() for name, array in arrays.items()}

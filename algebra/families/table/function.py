@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable, Sized
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from algebra.arrays.columns import Column, as_column, boxed, is_numeric, to_nump
 from algebra.errors import InputError
 from algebra.syntax.sorts import Sort
 from algebra.syntax.symbols import Symbol
+from algebra.typing import Value
 
 _SHOWN = 32  # rows and columns of a printed table
 
@@ -29,7 +30,7 @@ def positions_in(sort: Sort, column: Column) -> np.ndarray:
 
 
 class TableFunction:
-    """`positions` has an axis for each argument, and holds positions in the result sort.
+    """A learned table. `positions` has an axis for each argument, and holds positions in the result sort.
 
     `open` marks the entries at which another table does as well on the examples. They print with a question mark.
     """
@@ -38,29 +39,29 @@ class TableFunction:
         self.hole, self.positions = hole, positions
         self.open = np.broadcast_to(False, positions.shape) if open is None else open
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Value) -> Value:
         return self.hole.result.carrier[self.positions[self.index(*args)]]
 
-    def describe_call(self, *args: Any) -> str:
+    def describe_call(self, *args: Value) -> str:
         return "learned table, entry left open" if self.open[self.index(*args)] else "learned table"
 
-    def index(self, *args: Any) -> tuple[int, ...]:
+    def index(self, *args: Value) -> tuple[int, ...]:
         """Where these arguments are in `positions` and `open`."""
         self._check_arity(args)
         return tuple(sort.position(arg) for sort, arg in zip(self.hole.arguments, args, strict=True))
 
     @property
-    def batched(self) -> Any:
+    def batched(self) -> Callable[..., np.ndarray] | None:
         """The function on whole columns. A constant has no column to take the length from, and so has None."""
         return self._on_columns if self.hole.arity else None
 
     @property
-    def table(self) -> dict[tuple[Any, ...], Any]:
+    def table(self) -> dict[tuple[Value, ...], Value]:
         """The result for each tuple of arguments."""
         return dict(zip(self._arguments(), self._results[self.positions.ravel()].tolist(), strict=True))
 
     @property
-    def open_entries(self) -> list[tuple[Any, ...]]:
+    def open_entries(self) -> list[tuple[Value, ...]]:
         """The tuples of arguments whose result the examples leave open."""
         return list(itertools.compress(self._arguments(), self.open.ravel().tolist()))
 
@@ -99,14 +100,14 @@ class TableFunction:
         self._check_arity(columns)
         return self._results[self.positions[tuple(map(positions_in, self.hole.arguments, columns))]]
 
-    def _arguments(self) -> itertools.product[tuple[Any, ...]]:
+    def _arguments(self) -> itertools.product[tuple[Value, ...]]:
         return itertools.product(*(sort.carrier for sort in self.hole.arguments))
 
     def _entry(self, number: int) -> str:
         result = self.hole.result.carrier[self.positions.flat[number]]
         return f"{result}?" if self.open.flat[number] else str(result)
 
-    def _check_arity(self, args: tuple[Any, ...]) -> None:
+    def _check_arity(self, args: Sized) -> None:
         if len(args) != (arity := self.hole.arity):
             raise InputError(
                 f"{self.hole.name} takes {arity} {'argument' if arity == 1 else 'arguments'}, not {len(args)}"

@@ -5,9 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -26,10 +25,11 @@ from algebra.laws.comparing import agree
 from algebra.semantics import reference
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.connectives import equal
-from algebra.syntax.interpreter import Domain
+from algebra.syntax.interpreter import Domain, Known
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
 from algebra.syntax.traversal import postorder
+from algebra.typing import Function, Value
 
 _FEW_ROWS = 32  # below this, arrays cost more than they save
 _FEW_OBJECTS = 16  # examples with more are hardly ever alike
@@ -97,15 +97,15 @@ def _codes(column: Column) -> np.ndarray:
         return np.arange(len(column))
 
 
-class Grounding(Domain[Any]):
+class Grounding(Domain[Value]):
     """The domain in which terms are evaluated in a circuit. A value is plain, or `Open` if it depends on the tables."""
 
     def __init__(self, circuit: Circuit, algebra: Algebra) -> None:
         self.circuit, self.algebra = circuit, algebra
-        self._objects: Mapping[Sort, Any] = {}  # of the example or the law at hand
-        self._methods: dict[Term, tuple[Callable[..., Any], Any]] = {}
+        self._objects: Mapping[Sort, Sequence[Value]] = {}  # of the example or the law at hand
+        self._methods: dict[Term, tuple[Function, object]] = {}
 
-    def examples(self, problem: Problem, group: Group) -> list[Any]:
+    def examples(self, problem: Problem, group: Group) -> list[Value]:
         """The value of each example of the group's sample."""
         shape, opt = group.shape, min if problem.task.opt == "min" else max
         if shape.sorts:
@@ -127,7 +127,7 @@ class Grounding(Domain[Any]):
                 raise type(error)(f"example {row}: {error}") from error.__cause__
         return values
 
-    def law(self, law: Law, cases: Sequence[Mapping[Any, Any]] | None = None) -> None:
+    def law(self, law: Law, cases: Sequence[Known[Value]] | None = None) -> None:
         """Require the law for `cases`, or else for all values of its variables."""
         variables = law.variables
         self._objects = {t.variable.sort: t.variable.sort.carrier for t in law.subterms if isinstance(t, Quantified)}
@@ -138,21 +138,21 @@ class Grounding(Domain[Any]):
         for case in everywhere if cases is None else cases:
             self._instance(law, case)
 
-    def constant(self, term: Const) -> Any:
+    def constant(self, term: Const) -> Value:
         return term.value
 
-    def apply(self, term: Apply, args: list[Any]) -> Any:
+    def apply(self, term: Apply, args: list[Value]) -> Value:
         self.circuit.spend(1)
         method, head = self._methods.get(term) or self._methods.setdefault(term, self._method(term))
         return method(head, args)
 
-    def objects(self, variable: Var, known: Mapping[Any, Any]) -> list[Any]:
+    def objects(self, variable: Var, known: Known[Value]) -> list[Value]:
         return [reference.as_value(member, variable.sort) for member in self._objects.get(variable.sort, ())]
 
-    def extreme(self, term: Quantified, cases: list[Any], known: Mapping[Any, Any]) -> Any:
+    def extreme(self, term: Quantified, cases: list[Value], known: Known[Value]) -> Value:
         return self.circuit.fold(term.pick, cases)
 
-    def _instance(self, law: Law, case: Mapping[Any, Any]) -> None:
+    def _instance(self, law: Law, case: Known[Value]) -> None:
         circuit, guarded_from = self.circuit, None
         premises: list[Open] = []
         try:
@@ -180,19 +180,19 @@ class Grounding(Domain[Any]):
                 holds = circuit.apply(_unless, [holds, met])
             circuit.require(holds)
 
-    def _related(self, relation: str, sides: list[Any]) -> Any:
+    def _related(self, relation: str, sides: list[Value]) -> Value:
         left, right = sides
         if relation != "=":
             return self.circuit.apply(_at_most, sides)
         return left == right if type(left) is type(right) is int else self.circuit.equal(agree, sides)
 
-    def _method(self, term: Apply) -> tuple[Callable[..., Any], Any]:
+    def _method(self, term: Apply) -> tuple[Function, object]:
         if self.algebra.family(term):
             return self.circuit.lookup, term.symbol
         return self.circuit.equal if term.symbol is equal else self.circuit.apply, self.algebra.operator(term)
 
 
-def _rows(group: Group) -> Iterator[dict[Term, Any]]:
+def _rows(group: Group) -> Iterator[dict[Term, Value]]:
     if not group.known:
         yield from itertools.repeat({}, len(group.sample))
         return
@@ -210,7 +210,7 @@ def _steps(problem: Problem, group: Group) -> float:
         return max(float(np.sum(count)) for count in counts) * 2
 
 
-def _at_most(a: Any, b: Any) -> bool:
+def _at_most(a: Value, b: Value) -> bool:
     return agree(a, b, "<=")
 
 

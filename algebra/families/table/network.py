@@ -28,7 +28,10 @@ class Part:
 
 
 class Network:
-    """`possible` is false if propagation alone shows that no table meets the circuit's requirements."""
+    """The constraint network of a circuit, with the state of the search on it.
+
+    `possible` is false if propagation alone shows that no table meets the circuit's requirements.
+    """
 
     def __init__(self, circuit: Circuit, costs: Mapping[int, np.ndarray], seed: int) -> None:
         rows = np.array(circuit.nodes, np.int64)
@@ -63,6 +66,7 @@ class Network:
         return float(self._costs[p.BOUND])
 
     def parts(self) -> list[Part]:
+        """The connected components, each of which can be searched by itself."""
         from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from algebra.doubts import Doubt
 from algebra.engine.grounding.search import Found
 from algebra.families.table.entries import Entries
 from algebra.fit.problem import MAX_TIES, Solution, unfinished
+from algebra.typing import JsonObject
 
 _MAX_TIE_ENTRIES = 1 << 26  # of all listed tables together
 
@@ -25,18 +25,23 @@ def doubts_on_open(counts: Mapping[str, int]) -> list[Doubt]:
 
 
 class Outcome:
-    """It starts as if no example read any entry: all are open, and any result will do."""
+    """What a search has found out about the best tables.
+
+    It starts as if no example read any entry: all are open, and any result will do.
+    """
 
     def __init__(self, entries: Entries, ties: bool) -> None:
         self.entries, self.positions, self.open = entries, entries.lowest(), entries.free.copy()
         self.most_ties = max(2, min(MAX_TIES, _MAX_TIE_ENTRIES // len(self.open))) if ties else 1
         self.optimal = self.ties_complete = self.open_complete = True
-        self.notes: dict[str, Any] = {}
+        self.notes: JsonObject = {}
         self.found: Found | None = None
         self._unread = entries.free.copy()
-        self._choices: list[tuple[Any, Any]] = []  # some entries, and the ways to fill them
+        self._choices: list[
+            tuple[np.ndarray | int, Iterable[np.ndarray | int]]
+        ] = []  # some entries, and the ways to fill them
 
-    def settle(self, entries: np.ndarray, optima: Sequence[np.ndarray], open: Any) -> None:
+    def settle(self, entries: np.ndarray, optima: Sequence[np.ndarray], open: np.ndarray | bool) -> None:
         """These entries can be filled in these ways, whatever the others hold."""
         self.positions[entries], self.open[entries], self._unread[entries] = optima[0], open, False
         if len(optima) > 1:

@@ -7,7 +7,6 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -26,6 +25,8 @@ from algebra.fit.knowledge import holes_of
 from algebra.fit.problem import Problem, Solution
 from algebra.laws import Law, check
 from algebra.runtime.budget import Budget
+from algebra.syntax.terms import Var
+from algebra.typing import Filling, Value
 
 MAX_INSTANCES = 1 << 19  # of a law that is grounded in full
 _MAX_REFINEMENTS = 200
@@ -68,7 +69,9 @@ class _Solver:
         self._is_small = self._sample() is self.groups  # or else a sample is solved first, with half the work
         self._costs = Costs()  # of the latest sum
         self.laws = [law for law in problem.laws if holes_of(problem.algebra, law)]
-        self.cases: dict[Law, list[Any]] = {law: [] for law in self.laws if _instances(law) > MAX_INSTANCES}
+        self.cases: dict[Law, list[dict[Var, Value]]] = {
+            law: [] for law in self.laws if _instances(law) > MAX_INSTANCES
+        }
 
     def solve(self) -> Solution:
         for _ in range(_MAX_REFINEMENTS):
@@ -85,7 +88,7 @@ class _Solver:
                 break
         raise TooLarge
 
-    def _obeys(self, filling: Any) -> bool:
+    def _obeys(self, filling: Filling) -> bool:
         instance = self.problem.algebra.fill(filling)
         verdicts = [check(instance, law, values=self.problem.knowledge.values) for law in self.cases]
         broken = {verdict.law: verdict.counterexample for verdict in verdicts if verdict.counterexample}
@@ -234,14 +237,15 @@ class _Solver:
         """Names as few laws as can quickly be shown to leave no table."""
         budget, laws = self.problem.budget.at_most(_BLAME_SECONDS), self.laws
         quick = dataclasses.replace(self.problem.within("blame"), budget=budget, ties=False, progress=False)
-        for law in self.laws if len(laws) > 1 else ():
-            others = [other for other in laws if other is not law]
-            try:
-                cheapest(quick, self._grounded(others, budget).circuit, Costs())
-            except Impossible:
-                laws = others
-            except (OutOfTime, LimitError):
-                break
+        if len(laws) > 1:
+            for law in self.laws:
+                others = [other for other in laws if other is not law]
+                try:
+                    cheapest(quick, self._grounded(others, budget).circuit, Costs())
+                except Impossible:
+                    laws = others
+                except (OutOfTime, LimitError):
+                    break
         holes = ", ".join(hole.name for hole in self.entries.holes)
         given = " with the given entries" if (self.entries.given >= 0).any() else ""
         return Unsatisfiable(f"no table for {holes}{given} obeys {' and '.join(f'the law {law.name}' for law in laws)}")

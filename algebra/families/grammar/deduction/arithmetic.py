@@ -48,8 +48,9 @@ def telling_points(wanted: np.ndarray, order: Sequence[int]) -> np.ndarray:
 
 
 class NumberSearch:
-    """Follows operators of one or two arguments whose trace can be solved, and remainders by a constant.
+    """The search for a term with given numbers as its values, from the result down.
 
+    It follows operators of one or two arguments whose trace can be solved, and remainders by a constant.
     It looks only at some of the bank's `points`, where the values are to be `wanted`.
     """
 
@@ -180,10 +181,11 @@ class NumberSearch:
         """The numbers and the values of the bank's terms of one size, if their values are numbers like the wanted."""
         numbers, values = [np.zeros(0, np.int64)], [self.wanted[None][:0]]
         layer = self.bank.layers[state].get(size)
-        for places, block in layer.values.columns(self.points).pieces() if layer and layer.values else ():
-            if layer and block.values.dtype in (np.int64, self.wanted.dtype):
-                numbers.append(layer.first + places)
-                values.append(block.values)
+        if layer and layer.values:
+            for places, block in layer.values.columns(self.points).pieces():
+                if layer and block.values.dtype in (np.int64, self.wanted.dtype):
+                    numbers.append(layer.first + places)
+                    values.append(block.values)
         return np.concatenate(numbers), np.concatenate(values)
 
     def _indexed(self, state: Term, modulus: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

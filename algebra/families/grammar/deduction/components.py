@@ -86,8 +86,9 @@ class Components:
             assert layer.values
             count = min(layer.count, _MAX_INDEXED - len(self.sizes))
             tables.append(np.empty((count, bank.points.count), object))
-            for places, block in layer.values.take(np.arange(count)).pieces() if count else ():
-                tables[-1][places] = block.values
+            if count:
+                for places, block in layer.values.take(np.arange(count)).pieces():
+                    tables[-1][places] = block.values
             self._numbers += range(layer.first, layer.first + count)
             self.sizes += [size] * count
         self.columns = [frozen(column) for column in np.concatenate(tables).T.tolist()]

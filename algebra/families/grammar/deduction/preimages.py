@@ -48,15 +48,16 @@ def concatenates(calculator: Calculator, operator: Operator, samples: Sequence[S
 
 def branches(calculator: Calculator, operator: Operator, samples: Sequence[Sequence[Value]]) -> tuple[int, ...] | None:
     """If the operator behaves as a conditional: the positions of its condition, its true branch and its false one."""
-    for test, yes, no in itertools.permutations(range(3)) if len(samples) == 3 else ():
-        if not Bool.fits(operator.symbol.arguments[test]):
-            continue
-        choices = [(False, True) if place == test else samples[place][:_SAMPLES] for place in range(3)]
-        rows = list(itertools.product(*choices))
-        found = results(calculator, operator, rows)
-        chooses = all(result == args[yes if args[test] else no] for args, result in found)
-        if chooses and len(found) == len(rows) and any(args[yes] != args[no] for args in rows):
-            return test, yes, no
+    if len(samples) == 3:
+        for test, yes, no in itertools.permutations(range(3)):
+            if not Bool.fits(operator.symbol.arguments[test]):
+                continue
+            choices = [(False, True) if place == test else samples[place][:_SAMPLES] for place in range(3)]
+            rows = list(itertools.product(*choices))
+            found = results(calculator, operator, rows)
+            chooses = all(result == args[yes if args[test] else no] for args, result in found)
+            if chooses and len(found) == len(rows) and any(args[yes] != args[no] for args in rows):
+                return test, yes, no
     return None
 
 
