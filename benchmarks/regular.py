@@ -25,7 +25,7 @@ from instantiations.regular import (
     task,
     write_examples,
 )
-from instantiations.regular.formats import labelled
+from instantiations.regular.readers.sources import labelled
 
 SOLVED_OF_20 = {(64, 2499): 19, (64, 1521): 8}
 SAT_TOOLS = ("inductor", "inductor2", "dfa_identify", "miner_ddfa", "miner_3dfa")

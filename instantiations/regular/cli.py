@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from pathlib import Path
 from time import perf_counter
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from instantiations.regular.model import DFAModel, MachineModel, ProbabilisticModel
     from instantiations.regular.readers.layout import Layout
 
-Facts = dict[str, Any]
+Facts = dict[str, Any]  # what a command reports
 
 app = typer.Typer(help="Learn an automaton from labelled words, from steps or from logs.", no_args_is_help=True)
 
@@ -226,12 +226,12 @@ def _scores(model: "ProbabilisticModel", file: Path, layout: "Layout", as_json: 
 
 
 def _outputs(model: "MachineModel", file: Path, layout: "Layout", as_json: bool) -> Facts:
-    from instantiations.regular import formats
+    from instantiations.regular.readers import sources
 
     steps = model.read_steps(file, layout)
     names: list[str] = []
     outputs: list[str | None] = []
-    answers = model.run(model.coded(formats.inputs_of(steps)))
+    answers = model.run(model.coded(sources.inputs_of(steps)))
     for name, first, past, answer in zip(steps.names, steps.offsets, steps.offsets[1:], answers, strict=False):
         names += [name] * (past - first)
         outputs += answer if steps.inputs[first] else (model.initial_output, *answer)
@@ -242,7 +242,7 @@ def _outputs(model: "MachineModel", file: Path, layout: "Layout", as_json: bool)
     return {"predictions": [outputs[step] for step in order], "accuracy": accuracy}
 
 
-def _accuracy(predictions: list[Any], labels: list[Any]) -> float | None:
+def _accuracy(predictions: Sequence[object], labels: Sequence[object]) -> float | None:
     right = [found == label for found, label in zip(predictions, labels, strict=False) if label is not None]
     return sum(right) / len(right) if right else None
 
@@ -269,7 +269,7 @@ def _notes() -> Iterator[None]:
         yield
 
 
-def _busy() -> contextlib.AbstractContextManager[Any]:
+def _busy() -> contextlib.AbstractContextManager[object]:
     if not sys.stderr.isatty():
         return contextlib.nullcontext()
     from rich.console import Console

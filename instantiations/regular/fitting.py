@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from algebra import Examples, InputError, Result, Task, whole_fit
-from instantiations.regular import formats
 from instantiations.regular.automata.words import Word, as_list
 from instantiations.regular.completion.clashes import Contradiction
 from instantiations.regular.merging.family import Noise
 from instantiations.regular.merging.scores import Score
 from instantiations.regular.model import MODELS, DFAModel, Inputs, Model, automaton
+from instantiations.regular.readers import sources
 from instantiations.regular.readers.layout import FIELDS, Layout, Listing, note
 from instantiations.regular.template import (
     agrees,
@@ -29,7 +29,7 @@ from instantiations.regular.traces.observations import Nondeterminism
 @whole_fit
 def fit(
     data: Inputs,
-    labels: Iterable[Any] | None = None,
+    labels: Iterable[int] | Iterable[Iterable[object]] | None = None,
     *,
     kind: str | None = None,
     method: str | None = None,
@@ -69,14 +69,14 @@ def fit(
     if kind is not None and kind not in MODELS:
         raise InputError(f"unknown kind {kind!r}; choose from {', '.join(MODELS)}")
     layout = Layout.of({name: options.pop(name) for name in FIELDS if name in options})
-    source = data if formats.is_source(data) else None
+    source = data if sources.is_source(data) else None
     if source is None:
         layout.refuse(FIELDS, "a list of words")
     elif labels is not None:
         raise InputError("a file or a data frame has its labels in a column, and words are given as a list")
     dataset = None
     if source is not None and kind not in ("mealy", "moore"):
-        dataset = formats.read_dataset(source, layout, positive=kind == "probabilistic")
+        dataset = sources.read_dataset(source, layout, positive=kind == "probabilistic")
         kind = kind or ("probabilistic" if dataset.listing and dataset.listing.positive else "dfa")
     kind, alphabet = kind or "dfa", list(alphabet)
     _refuse_unused(kind, noise, score, alphabet, workers, ray)
@@ -90,13 +90,15 @@ def fit(
         result = _machine(machine_task(kind, method, score=score), data, labels, layout, options)
     if dataset and dataset.listing and dataset.listing.split is not None:
         result.notes["split"] = dataset.listing.split
+    if dataset and dataset.listing:
+        result.doubts.extend(dataset.listing.doubts)
     if layout.columns:
         result.notes["columns"] = layout.columns
     return Model.of(automaton(result), result)
 
 
 @whole_fit
-def learn(words: Iterable[Word], labels: Iterable[Any], method: str | None = None, **options: Any) -> DFAModel:
+def learn(words: Iterable[Word], labels: Iterable[int], method: str | None = None, **options: Any) -> DFAModel:
     """A DFA that accepts the words labelled 1 or True and rejects the others, but for labels that it outvotes.
 
     Args:
@@ -126,7 +128,7 @@ def _refuse_unused(kind: str, noise: Noise, score: object, alphabet: list[str], 
 
 def _place(data: object, unit: str) -> Callable[[int], str]:
     """How a message names a line of a file, a row of a data frame, or a place in a list."""
-    prefix = "row" if hasattr(data, "columns") else f"{data}, line" if formats.is_source(data) else unit
+    prefix = "row" if hasattr(data, "columns") else f"{data}, line" if sources.is_source(data) else unit
     return lambda number: f"{prefix} {number}"
 
 
@@ -135,18 +137,18 @@ def _named(data: object, message: str) -> InputError:
 
 
 def _language(
-    language: Task, data: Any, labels: Any, dataset: formats.Dataset | None, options: dict[str, Any]
+    language: Task, data: Any, labels: Any, dataset: sources.Dataset | None, options: dict[str, Any]
 ) -> Result:
     if dataset is None:
         if labels is None:
             raise InputError(
                 'a DFA is learned from words and their labels; for positive traces, give kind="probabilistic"'
             )
-        examples, places = formats.labelled(data, labels)
-        dataset = formats.Dataset(list(examples), places)
+        examples, places = sources.labelled(data, labels)
+        dataset = sources.Dataset(list(examples), places)
     elif dataset.listing:
         if not dataset.examples:
-            raise _named(data, formats.without_labels(dataset.listing))
+            raise _named(data, sources.without_labels(dataset.listing))
         if unlabelled := len(dataset.listing.words) - len(dataset.lines):
             note(f"words without a label are left out: {unlabelled:,}")
     try:
@@ -159,11 +161,11 @@ def _language(
 
 
 def _machine(machine: Task, data: Any, outputs: Any, layout: Layout, options: dict[str, Any]) -> Result:
-    steps = formats.steps_in(data, layout) if formats.is_source(data) else None
+    steps = sources.steps_in(data, layout) if sources.is_source(data) else None
     if steps:
         if not any(steps.outputs or ()):
             raise _named(data, "it has no outputs; choose their column with --output (in Python, output=)")
-        inputs, outputs = formats.inputs_of(steps), formats.outputs_of(steps)
+        inputs, outputs = sources.inputs_of(steps), sources.outputs_of(steps)
         answered = [first for first in steps.offsets[:-1] if not steps.inputs[first] and steps.outputs[first]]  # type: ignore[index]
         if answered and machine.algebra.holes["respond"].kind == "mealy":  # type: ignore[attr-defined]
             raise _named(data, f"line {steps.lines[answered[0]]}: only a Moore machine has an output without an input")
@@ -173,7 +175,7 @@ def _machine(machine: Task, data: Any, outputs: Any, layout: Layout, options: di
         inputs, outputs = as_list(data, "traces"), as_list(outputs, "outputs")
         if len(inputs) != len(outputs):
             raise InputError(f"there are {len(inputs):,} traces of inputs and {len(outputs):,} of outputs")
-    examples = Examples(agrees(respond(x), observed), {x: formats.boxed(inputs), observed: formats.boxed(outputs)})
+    examples = Examples(agrees(respond(x), observed), {x: sources.boxed(inputs), observed: sources.boxed(outputs)})
     try:
         return machine.fit(examples, **options)
     except Nondeterminism as error:
@@ -194,4 +196,4 @@ def _distribution(
         raise _named(data, f"lines {min(lines)} and {max(lines)} have different labels; {advice}")
     traces = listing.words if listing else as_list(data, "traces")
     distribution = probabilistic_task(method, alphabet=[*alphabet, *(listing.alphabet if listing else ())])
-    return distribution.fit(Examples(log_probability(x), {x: formats.boxed(traces)}), **options)
+    return distribution.fit(Examples(log_probability(x), {x: sources.boxed(traces)}), **options)

@@ -9,14 +9,14 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from algebra import Doubt, InputError, ModelFile, Result
-from algebra.typing import PathLike
+from algebra.typing import JsonObject, PathLike
 from instantiations.common.text import listing
-from instantiations.regular import formats
 from instantiations.regular.automata.base import Automaton
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.automata.machines import Machine, Mealy, Moore, Outputs
 from instantiations.regular.automata.probabilistic import ProbabilisticAutomaton
 from instantiations.regular.automata.words import Word, Words, as_list
+from instantiations.regular.readers import sources
 from instantiations.regular.readers.event_logs import Steps
 from instantiations.regular.readers.layout import Layout, LayoutOptions, Listing, note
 from instantiations.regular.readers.unicode_forms import composed
@@ -46,7 +46,7 @@ class Model(Automaton):
         return model  # type: ignore[return-value]
 
     @property
-    def notes(self) -> dict[str, Any]:
+    def notes(self) -> JsonObject:
         """What the fit reports, such as its `method`."""
         return self.result.notes if self.result else {}
 
@@ -66,9 +66,9 @@ class Model(Automaton):
         else:
             super().save(path)
 
-    def read(self, source: formats.Source, layout: Layout) -> Listing:
+    def read(self, source: sources.Source, layout: Layout) -> Listing:
         """The words of a file or a data frame. Its columns and events are found as those of the fit were."""
-        return formats.read_listing(source, self._as_fitted(layout), self.kind == "probabilistic", compose=False)
+        return sources.read_listing(source, self._as_fitted(layout), self.kind == "probabilistic", compose=False)
 
     def _as_fitted(self, layout: Layout) -> Layout:
         named = " " if any(len(symbol) > 1 for symbol in self.alphabet) else None
@@ -87,7 +87,7 @@ class Model(Automaton):
         return coded
 
     def _words(self, inputs: Inputs, layout: LayoutOptions) -> Words:
-        if formats.is_source(inputs):
+        if sources.is_source(inputs):
             return self.coded(self.read(inputs, Layout.of(layout)).words)
         Layout.of(layout).refuse(list(layout), "a list of words")
         return self.coded(inputs)  # type: ignore[arg-type]
@@ -104,14 +104,14 @@ class DFAModel(Model, DFA):
 class MachineModel(Model, Machine):
     """A fitted machine with outputs."""
 
-    def read_steps(self, source: formats.Source, layout: Layout) -> Steps:
+    def read_steps(self, source: sources.Source, layout: Layout) -> Steps:
         """The steps of a file or a data frame. Its columns are found as those of the fit were."""
-        return formats.steps_in(source, self._as_fitted(layout))
+        return sources.steps_in(source, self._as_fitted(layout))
 
     def predict(self, inputs: Inputs, **layout: Unpack[LayoutOptions]) -> list[Outputs]:
         """The outputs of each trace, with None where they are unknown. The inputs are traces, or a table of steps."""
-        if formats.is_source(inputs):
-            return self.run(self.coded(formats.inputs_of(self.read_steps(inputs, Layout.of(layout)))))
+        if sources.is_source(inputs):
+            return self.run(self.coded(sources.inputs_of(self.read_steps(inputs, Layout.of(layout)))))
         return self.run(self._words(inputs, layout))
 
 

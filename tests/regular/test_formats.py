@@ -1,9 +1,10 @@
 import pytest
 
-from algebra import InputError
+from algebra import DoubtWarning, InputError
 from instantiations.regular import (
     DFA,
     automaton,
+    fit,
     read_dfa,
     read_examples,
     read_words,
@@ -90,6 +91,15 @@ def test_column_numbers_are_no_word(written):
         assert read_words(written("0,1\n1,0\n01,1\n")) == (["0", "1", "01"], [True, False, True])
 
 
+def test_a_first_row_that_may_be_a_header_is_a_doubt_of_the_model(written):
+    rows = ",0\nab,1\nb,0\n"
+    with pytest.warns(DoubtWarning, match="line 1: `,0` is read as a word") as caught:
+        model = fit(written(rows))
+    assert [doubt.kind for doubt in model.doubts].count("ambiguous header") == 1
+    assert sum("line 1" in str(warning.message) for warning in caught) == 1
+    assert "ambiguous header" not in [doubt.kind for doubt in fit(written("word,label\n" + rows)).doubts]
+
+
 def test_a_guess_gets_a_note(written):
     with pytest.warns(UserWarning, match="line 1: 'xyz' is skipped"):
         assert read_words(written("xyz,maybe\nab,1\nba,0\n"))[0] == ["ab", "ba"]
@@ -104,7 +114,10 @@ def test_a_guess_gets_a_note(written):
 def test_dot_as_people_draw_it(written):
     begin = "digraph { __start0 -> p; q [shape=doublecircle]; "
     assert read_dfa(written(begin + 'p:e -> "q":w [label=a] }')) == DFA.from_regex("a")
-    assert read_dfa(written(begin + 'p -> q [label="0,1"] }')) == DFA.from_regex("<0,1>")
+    with pytest.raises(InputError, match=r"'0,1' of p -> q seems to list several.*`comment=dfa` if it is one"):
+        read_dfa(written(begin + 'p -> q [label="0,1"] }'))
+    assert read_dfa(written(begin + 'comment=dfa; p -> q [label="0,1"] }')) == DFA.from_regex("<0,1>")
+    assert read_dfa(written(begin + 'p -> q [label="f(0,1)"]; q -> q [label=","] }')).alphabet == (",", "f(0,1)")
     with pytest.raises(InputError, match="'a, b' of q -> q seems to list several"):
         read_dfa(written(begin + 'p -> q [label=a]; q -> q [label="a, b"] }'))
     assert read_dfa(written(begin + 'p -> q [label=<a>]; q -> p [label="&lt;"] }')).alphabet == ("<", "a")
@@ -126,7 +139,7 @@ def test_dot_as_people_draw_it(written):
         ("+ a\n- b\nb a\n", "line 3: a StaMinA line"),
         ("ab,1\nba,maybe\n", "line 2: a label is"),
         ("ab,maybe\nba,1\n", "line 1: a label is"),
-        ("ab;1\nb,1\nba,0\n", "line 1: expected 2 cells"),
+        ("ab;1\nb,1\nba,0\n", "line 1 has too few cells"),
         ("abz,2\nab,1\nba,0\n", "line 1: a label is"),
         ("abz,ture\nab,true\nba,false\n", "line 1: a label is .* not 'ture'"),
         ("xyz,ture\nab,true\nba,false\n", "line 1: a label is"),
@@ -143,7 +156,7 @@ def test_dot_as_people_draw_it(written):
         ("word,label\nab,1\nlabel,word\n0,b\n", "line 3 repeats the header of line 1 in another order"),
         ('{"term": "accept[x]", "objects": ["a"], "Holds": false}', "line 1: the key 'Holds' would have no effect"),
         ('{"term": "accept[x]", "objects": ["a"], "objects": []}', "line 1: the key 'objects' stands twice"),
-        ("ab,1\nba\n", "line 2: expected 2 cells"),
+        ("ab,1\nba\n", "line 2 has too few cells"),
         ("ab,1\nb,1,0\n", "line 2: expected 2 cells"),
         ('ab,1\n"ba,0\nb,1\n', "line 2: its quotes"),
         ('{"term": "accept[x]", "objects": ["a"]}\n{"term": \n', "line 2: not one JSON object"),

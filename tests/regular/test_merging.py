@@ -19,9 +19,9 @@ from instantiations.regular import (
     sufficient_examples,
     task,
 )
-from instantiations.regular.formats import labelled
 from instantiations.regular.merging import greedy
 from instantiations.regular.merging.family import METHODS
+from instantiations.regular.readers.sources import labelled
 from tests.regular.drawn import all_words, any_examples, automata, complete_automata, example, satisfies, true_examples
 
 randoms = st.randoms(use_true_random=True)

@@ -7,11 +7,11 @@ from algebra import Budget, DoubtWarning, Examples, InputError, reference
 from instantiations.regular import DFA, Contradiction, String, accept, automaton, learn, random_problem, task, x
 from instantiations.regular.completion.facts import Facts
 from instantiations.regular.completion.prefix_tree import Completion
-from instantiations.regular.formats import labelled
 from instantiations.regular.merging import methods, outvoting
 from instantiations.regular.merging.evidence import structure_bits, votes
 from instantiations.regular.merging.noise import Labels
 from instantiations.regular.merging.posterior import Merger
+from instantiations.regular.readers.sources import labelled
 from tests.regular.drawn import all_words, example
 
 THREES = DFA.from_regex("(0|1(01*0)*1)*")

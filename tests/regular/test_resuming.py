@@ -3,8 +3,9 @@ import pytest
 from algebra import Checkpoints, InputError, Result
 from instantiations.cli import main
 from instantiations.regular import automaton, random_problem, task
-from instantiations.regular.formats import labelled, write_examples
+from instantiations.regular.formats import write_examples
 from instantiations.regular.merging import exact
+from instantiations.regular.readers.sources import labelled
 
 
 class Killed(Exception):

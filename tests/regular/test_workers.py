@@ -14,9 +14,9 @@ from algebra import Budget, InputError, Interrupted
 from instantiations.regular import automaton, load, random_problem, task
 from instantiations.regular.completion.facts import Facts
 from instantiations.regular.completion.prefix_tree import Completion
-from instantiations.regular.formats import labelled
 from instantiations.regular.merging import jobs, search
 from instantiations.regular.merging.beam import Beam
+from instantiations.regular.readers.sources import labelled
 
 PROBLEM = random_problem(48, 1500, seed=3)
 LABELS = PROBLEM.target.accepts(PROBLEM.train)

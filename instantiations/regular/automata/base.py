@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from algebra import InputError, ModelFile
 from algebra.typing import Stored
 from instantiations.regular import plots
 from instantiations.regular.automata import graphs
-from instantiations.regular.automata.words import Words, positions, symbol_name
+from instantiations.regular.automata.words import State, Words, positions, symbol_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -67,7 +67,7 @@ class Automaton:
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a {type(self).__name__} is immutable")
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         value_class = next(base for base in type(self).__mro__ if "kind" in vars(base))
         return value_class.restored, (self.stored(),)  # type: ignore[attr-defined]
 
@@ -135,7 +135,7 @@ def checked_edges(alphabet: Sequence[str], states: int, *edges: ArrayLike) -> tu
 
 
 def numbered(
-    transitions: Mapping[Any, Mapping[str, Any]],
+    transitions: Mapping[State, Mapping[str, State]],
     start: Hashable,
     mentioned: Iterable[Hashable],
     alphabet: Iterable[str],
@@ -146,7 +146,8 @@ def numbered(
     """
     check_nested(transitions)
     edges = [(state, symbol_name(on), to) for state, row in transitions.items() for on, to in row.items()]
-    known = dict.fromkeys([*transitions, *(to for _, _, to in edges)] or [start])
+    states: list[Hashable] = [*transitions, *(to for _, _, to in edges)]
+    known = dict.fromkeys(states or [start])
     for state in (start, *mentioned):
         if state not in known:
             raise InputError(f"the state {state!r} is not among the transitions")

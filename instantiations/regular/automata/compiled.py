@@ -7,12 +7,12 @@ import numpy as np
 
 from algebra import jit
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 
 # Numba compiles a function anew for each type of integer and for each literal; a cast keeps that to once.
-signed = cast(Callable[[Any], int], np.int64)
-narrow = cast(Callable[[Any], int], np.uint32)
-flag = cast(Callable[[Any], bool], np.bool_)
+signed = cast(Callable[[object], int], np.int64)
+narrow = cast(Callable[[object], int], np.uint32)
+flag = cast(Callable[[object], bool], np.bool_)
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from algebra import InputError, LimitError
 from algebra.typing import Stored
 from instantiations.regular.automata import dot, elimination, graphs, products, python_source, sampling
 from instantiations.regular.automata.base import Deterministic, numbered
-from instantiations.regular.automata.words import Word, Words, positions, spell, symbol_name
+from instantiations.regular.automata.words import State, Word, Words, positions, spell, symbol_name
 from instantiations.regular.plots import Diagram
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class DFA(Deterministic):
 
     def __init__(
         self,
-        transitions: Mapping[Any, Mapping[str, Any]],
+        transitions: Mapping[State, Mapping[str, State]],
         start: Hashable,
         accepting: Iterable[Hashable],
         alphabet: Iterable[str] = (),
@@ -65,7 +65,7 @@ class DFA(Deterministic):
         return dfa
 
     @classmethod
-    def from_table(cls, alphabet: Sequence[str], accepting: Any, table: Any) -> DFA:
+    def from_table(cls, alphabet: Sequence[str], accepting: Sequence[bool] | np.ndarray, table: ArrayLike) -> DFA:
         """From the target of each state and symbol, `[states, symbols]`, with -1 for none. The alphabet is sorted."""
         table = np.asarray(table)
         if table.shape != (len(accepting), len(alphabet)):
@@ -230,7 +230,7 @@ class DFA(Deterministic):
         return minimal
 
     @cached_property
-    def _language(self) -> tuple[Any, ...]:
+    def _language(self) -> tuple[Hashable, ...]:
         """Equal just where the languages are, whatever unused symbols the alphabets have."""
         minimal = self._minimal
         used, symbol = np.unique(minimal.symbol, return_inverse=True)

@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from algebra import InputError
 from instantiations.regular.automata import dot_syntax
@@ -18,10 +18,13 @@ from instantiations.regular.automata.dot_syntax import (
     quoted,
     unescaped,
 )
+from instantiations.regular.automata.words import State
 from instantiations.regular.plots import Diagram
 
 NAMES = {"dfa": "a DFA", "mealy": "a Mealy machine", "moore": "a Moore machine"}
 DIALECTS = ("aalpy", "learnlib")
+
+T = TypeVar("T")
 
 _START = "__start"
 _PICTURE = "probabilistic"
@@ -31,6 +34,8 @@ _OTHER_MACHINES = {
     "a pushdown automaton": re.compile(r"/\s*(push|pop)\(|/\s*\(\s*'"),
     "a probabilistic automaton": re.compile(r"(^|:\s*)[01]\.\d+(e-\d+)?\s*$"),
 }
+_SEPARATOR = re.compile(r"\s*[,\n]\s*")
+_BRACKETED = re.compile(r"\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|<[^<>]*>")
 _EMPTY_WORD = re.compile("[εϵλ]|epsilon")
 _FINAL_COUNTS = re.compile(r"\bfin:((\s*[^\s:,]+:\d+\s*,?)*)")  # FlexFringe: how many words of each label end here
 
@@ -39,7 +44,7 @@ class Parts(NamedTuple):
     """An automaton as its constructor takes it."""
 
     kind: str
-    transitions: dict[str, dict[str, Any]]
+    transitions: dict[str, dict[str, Any]]  # to a state, or in a Mealy machine to an output and a state
     start: str
     marks: Any  # the accepting states of a DFA, or the outputs of a Moore machine
     alphabet: Sequence[str]
@@ -59,12 +64,12 @@ def read(text: str, kind: str | None = None) -> Parts:
         raise InputError(f"the graph marks {len(starts)} start states; mark one with an edge `{_START}0 -> state`")
     marks: Any = None
     if found == "mealy":
-        steps: Iterable[tuple[str, str, Any]] = _mealy_steps(graph.edges)
+        steps: Iterable[tuple[str, str, object]] = _mealy_steps(graph.edges)
     else:
         spelled = _first_line if _has_final_counts(graph) else plain
         steps = [(source, spelled(label), target) for source, target, label in graph.edges]
         if alphabet is None:
-            _check_single(steps)
+            _check_single(steps, declared, found)
         if declared is None:
             _check_no_empty_word(steps, found)
         marks = _accepting(graph) if found == "dfa" else _state_outputs(graph)
@@ -116,9 +121,9 @@ def write_diagram(diagram: Diagram) -> str:
     return dot_syntax.write("probabilistic", nodes, edges, _PICTURE)
 
 
-def nested(states: Iterable[Any], steps: Iterable[tuple[Any, Any, Any]]) -> dict[Any, dict[Any, Any]]:
+def nested(states: Iterable[State], steps: Iterable[tuple[State, str | None, T]]) -> dict[State, dict[str, T]]:
     """For each state and symbol, what follows. The steps are triples of those three."""
-    transitions: dict[Any, dict[Any, Any]] = {state: {} for state in states}
+    transitions: dict[State, dict[str, T]] = {state: {} for state in states}
     for source, symbol, following in steps:
         if symbol is None or symbol == "":
             raise InputError(f"an edge from {source} has no label")
@@ -246,15 +251,22 @@ def _first_line(label: str) -> str:
     return plain(label).partition("\n")[0].strip()
 
 
-def _check_single(steps: Iterable[tuple[str, str, str]]) -> None:
-    """Drawings often put several symbols on one arrow, but a symbol may have a comma too."""
+def _check_single(steps: Iterable[tuple[str, str, str]], declared: str | None, kind: str) -> None:
+    """Drawings often put several symbols on one arrow, but a symbol may have a comma too.
+
+    A label is one symbol if its commas are within brackets, as in `send(a,b)`, or if the graph declares its kind. Even
+    then, no part of it may be the label of another edge.
+    """
     labels = {label for _, label, _ in steps}
     for source, label, target in steps:
-        parts = re.split(r"\s*[,\n]\s*", label)
-        if len(parts) > 1 and labels.intersection(filter(None, parts)):
-            raise InputError(
-                f"the label {label!r} of {source} -> {target} seems to list several symbols; write one edge for each"
-            )
+        parts = _SEPARATOR.split(label)
+        if len(parts) < 2:
+            continue
+        listed = f"the label {label!r} of {source} -> {target} seems to list several symbols; write one edge for each"
+        if labels.intersection(filter(None, parts)):
+            raise InputError(listed)
+        if not declared and len(list(filter(None, _SEPARATOR.split(_BRACKETED.sub("()", label))))) > 1:
+            raise InputError(f"{listed}, or add the line `comment={kind}` if it is one symbol")
 
 
 def _check_no_empty_word(steps: Iterable[tuple[str, str, str]], kind: str) -> None:

@@ -16,7 +16,7 @@ from algebra.typing import Stored
 from instantiations.regular.automata import dot, python_source
 from instantiations.regular.automata.base import Deterministic, check_nested, numbered
 from instantiations.regular.automata.dfa import DFA
-from instantiations.regular.automata.words import Word, Words, compact, positions, symbol_name
+from instantiations.regular.automata.words import State, Word, Words, compact, positions, symbol_name
 from instantiations.regular.plots import Diagram
 
 Outputs = tuple[str | None, ...]  # None stands for an output that the machine does not know
@@ -165,7 +165,10 @@ class Mealy(Machine):
     kind = "mealy"
 
     def __init__(
-        self, transitions: Mapping[Any, Mapping[str, tuple[Any, Any]]], start: Hashable, alphabet: Iterable[str] = ()
+        self,
+        transitions: Mapping[State, Mapping[str, tuple[str | int | None, State]]],
+        start: Hashable,
+        alphabet: Iterable[str] = (),
     ) -> None:
         check_nested(transitions)
         steps = [step for row in transitions.values() for step in row.values()]
@@ -215,9 +218,9 @@ class Moore(Machine):
 
     def __init__(
         self,
-        transitions: Mapping[Any, Mapping[str, Any]],
+        transitions: Mapping[State, Mapping[str, State]],
         start: Hashable,
-        outputs: Mapping[Any, Any],
+        outputs: Mapping[Any, str | int | None],
         alphabet: Iterable[str] = (),
     ) -> None:
         if not isinstance(outputs, Mapping):
@@ -265,7 +268,7 @@ def from_dot(text: str) -> DFA | Mealy | Moore:
     return (DFA if parts.kind == "dfa" else Moore)(parts.transitions, parts.start, parts.marks, parts.alphabet)
 
 
-def _coded(outputs: Iterable[Any]) -> tuple[list[str], np.ndarray]:
+def _coded(outputs: Iterable[object]) -> tuple[list[str], np.ndarray]:
     names = [None if output is None else symbol_name(output) for output in outputs]
     distinct = sorted({name for name in names if name is not None})
     return distinct, positions(names, distinct)

@@ -15,7 +15,7 @@ from algebra.typing import Stored
 from instantiations.regular.automata import dot, graphs, python_source
 from instantiations.regular.automata.base import Automaton, check_nested, checked_edges
 from instantiations.regular.automata.compiled import kernel
-from instantiations.regular.automata.words import Word, Words, positions, spell, symbol_name
+from instantiations.regular.automata.words import State, Word, Words, positions, spell, symbol_name
 from instantiations.regular.plots import Diagram
 
 MAX_SAMPLED = 100_000_000  # symbols
@@ -50,7 +50,10 @@ class ProbabilisticAutomaton(Automaton):
     probability: np.ndarray
 
     def __init__(
-        self, transitions: Mapping[Any, Mapping[str, Mapping[Any, float]]], start: Hashable, stop: Mapping[Any, float]
+        self,
+        transitions: Mapping[State, Mapping[str, Mapping[State, float]]],
+        start: Hashable,
+        stop: Mapping[Any, float],
     ) -> None:
         check_nested(transitions)
         if not all(isinstance(found, Mapping) for row in transitions.values() for found in (stop, *row.values())):

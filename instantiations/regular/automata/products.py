@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,10 +21,11 @@ _PAIRS_FULL, _EDGES_FULL = -1, -2
 Rule = Callable[[bool, bool], bool]  # false of two rejections
 
 
-def product(left: DFA, right: DFA, rule: Rule) -> tuple[Any, ...]:
+def product(left: DFA, right: DFA, rule: Rule) -> tuple[Sequence[str], np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The arguments of `DFA.from_arrays`."""
     alphabet, accepting, edges = _explored(left, right, rule, False)
-    return alphabet, accepting, *edges.T
+    source, symbol, target = edges.T
+    return alphabet, accepting, source, symbol, target
 
 
 def first_word(left: DFA, right: DFA, rule: Rule) -> Word | None:

@@ -127,7 +127,7 @@ def _symbols(token: Token, alphabet: Iterable[str] = ()) -> list[str]:
 def _thompson(tree: Tree, alphabet: set[str]) -> Moves:
     """Moves from state 0 to state 1. No part leads into its start or out of its end."""
     moves: Moves = defaultdict(list)
-    jobs: list[tuple[Any, int, int]] = [(tree, 0, 1)]
+    jobs: list[tuple[Any, int, int]] = [(tree, 0, 1)]  # a tree or a token, and the states that it joins
     states = 2
     while jobs:
         node, begin, end = jobs.pop()

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import reprlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from algebra import InputError
+from algebra.typing import Value
 
+State = TypeVar("State", bound=Hashable)  # as a user names it
 Word = str | Sequence[str]  # a string has one symbol for each character
 
 
@@ -39,7 +41,7 @@ class Words:
             used = np.zeros(int(points.max(initial=0)) + 1, bool)
             used[points] = True
             return cls(tuple(map(chr, np.flatnonzero(used))), (used.cumsum(dtype=np.int32) - 1)[points], offsets)
-        number: dict[Any, int] = defaultdict(count().__next__)  # Symbols are numbered as they first appear.
+        number: dict[object, int] = defaultdict(count().__next__)  # Symbols are numbered as they first appear.
         try:
             drawn = np.fromiter(map(number.__getitem__, chain.from_iterable(listed)), np.int32, offsets[-1])
         except TypeError as error:
@@ -67,14 +69,14 @@ class Words:
         return spell(self.codes[self.offsets[row] : self.offsets[row + 1]].tolist(), self.alphabet)
 
 
-def as_list(values: Any, what: str) -> list[Any]:
+def as_list(values: object, what: str) -> list[Value]:
     """Any collection but a string as a list. `what` names it in the error."""
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InputError(f"the {what} are a list, not {reprlib.repr(values)}")
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
 
-def symbol_name(symbol: Any) -> str:
+def symbol_name(symbol: object) -> str:
     """Whole numbers stand for their digits, so that [0, 1] and "01" are one word."""
     if isinstance(symbol, bool) or not isinstance(symbol, str | int | np.integer) or symbol == "":
         raise InputError(f"a symbol is a non-empty string or a whole number, not {reprlib.repr(symbol)}")

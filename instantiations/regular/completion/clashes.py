@@ -69,7 +69,7 @@ def check(completion: Completion) -> None:
 
 
 def inseparable(facts: Facts, pair: tuple[int, int]) -> Contradiction:
-    """For two words of a `not equiv`, given by their places among all such, that no continuation can tell apart."""
+    """The error for two words of a `not equiv`, given by their places among all such that no suffix tells apart."""
     one, other = facts.words_in(APART)[list(pair)]
     reason = f"the other examples leave no continuation over their alphabet that tells {_both(facts, one, other)} apart"
     return Contradiction(reason, [_link(facts, one, other)])

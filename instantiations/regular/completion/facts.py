@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 
 from algebra import Apply, Const, Example, Examples, InputError, Sort, Term, Var
+from algebra.typing import Value
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.automata.words import Words, as_list, offsets_of, show
 
@@ -39,7 +39,7 @@ class Facts:
         kinds: list[int] = []
         numbers = array("q")  # a list would hold an object for each
         counts: list[int] = []
-        words: list[Any] = []
+        words: list[Value] = []
         first = 0
         for part in parts:
             if not isinstance(part, Example | Examples):
@@ -58,7 +58,7 @@ class Facts:
 
     @cached_property
     def fact_of(self) -> np.ndarray:
-        """For each word."""
+        """The number of the fact that each word belongs to."""
         return np.repeat(np.arange(len(self.kind)), self.count)
 
     @cached_property
@@ -130,7 +130,7 @@ def form_of(term: Term) -> tuple[int, tuple[Term, ...]]:
 
 def _statements(
     part: Example | Examples, arguments: tuple[Term, ...], first: int
-) -> Iterator[tuple[Iterable[int], list[int], list[Any]]]:
+) -> Iterator[tuple[Iterable[int], list[int], list[Value]]]:
     """Blocks of facts: their examples' numbers, their sizes and their words."""
     searched = {argument for argument in arguments if isinstance(argument, Var) and argument not in part.pin}
     all_searched, sort = len(searched) == len(arguments), arguments[0].sort
@@ -154,7 +154,7 @@ def _statements(
             yield from _statements(example, arguments, number)
 
 
-def _objects(example: Example, sort: Sort, needed: int) -> list[Any]:
+def _objects(example: Example, sort: Sort, needed: int) -> list[Value]:
     objects = list(example.objects.get(sort, ()))
     if len(objects) < needed:
         raise InputError(f"{example.term!r} needs {needed} or more strings, and has {len(objects)}")

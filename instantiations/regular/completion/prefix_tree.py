@@ -232,7 +232,7 @@ def _unite(
             leader[light] = heavy
             bulk[heavy] += bulk[light]
             while links[3 * light]:
-                edge = _pluck(links, light)
+                edge = _remove_leaf(links, light)
                 place = _link(links, symbol, heavy, symbol[edge])
                 if links[place]:
                     pending[waiting, 0], pending[waiting, 1], kept[edge] = links[place], edge, False
@@ -245,7 +245,7 @@ def _unite(
 
 
 @subroutine
-def _pluck(links: np.ndarray, owner: int) -> int:
+def _remove_leaf(links: np.ndarray, owner: int) -> int:
     """Remove a leaf from the owner's tree of edges."""
     place = 3 * owner
     while True:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from instantiations.regular.completion.facts import ACCEPT, REJECT
 from instantiations.regular.completion.sketch import Sketch
 
-Pending = tuple[tuple[int, int], Any] | None  # a linked list of pairs of places in `apart`
+Pending: TypeAlias = tuple[tuple[int, int], "Pending"] | None  # a linked list of pairs of places in `apart`
 Spot = tuple[int, int | None]  # a state's transition on a symbol or, with None, its label
 
 

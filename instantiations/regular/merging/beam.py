@@ -23,7 +23,7 @@ _FULL_UNTIL, _HALF_LIFE = 0.35, 0.05  # of the width, in decisions for each expe
 
 
 class Moves(NamedTuple):
-    """What can follow some paths."""
+    """The merges and promotions that can follow some paths of decisions."""
 
     slots: np.ndarray  # each path's next blue state, or 0 if it has none
     parent: np.ndarray  # for each decision that fits: its path,
@@ -69,7 +69,7 @@ class Beam:
 
 
 def _width_at(progress: float, width: int) -> int:
-    """Width pays while evidence is scarce. Later the right path leads by far, or it is lost already."""
+    """The beam's width at this point. Width pays while evidence is scarce; later the right path leads or is lost."""
     return math.ceil(max(width * 0.5 ** (max(progress - _FULL_UNTIL, 0) / _HALF_LIFE), min(width, 4 * width**0.5)))
 
 

@@ -33,12 +33,12 @@ def agreements(sketch: Sketch) -> Evidence:
 
 
 def information(sketch: Sketch) -> Evidence:
-    """Each pair of equal labels explains one of them, and earns the information that it carried."""
+    """The rule under which a pair of equal labels earns the information that one of them carried."""
     return Evidence(EQUAL, np.ceil(BIT * label_bits(sketch)[1]).astype(np.int64))
 
 
 def votes(sketch: Sketch, rate: float, accepting: float) -> Evidence:
-    """For labels that are flipped at this rate, if a state accepts with the probability `accepting`."""
+    """The rule for labels that are flipped at this rate, if a state accepts with the probability `accepting`."""
     most = int(abs(sketch.label).sum())
     lead = np.arange(-most, most + 1) * math.log2((1 - rate) / rate) / 2
     marginal = np.logaddexp2(math.log2(accepting) + lead, math.log2(1 - accepting) - lead)
@@ -46,7 +46,7 @@ def votes(sketch: Sketch, rate: float, accepting: float) -> Evidence:
 
 
 def branchings(sketch: Sketch, concentration: float) -> Evidence:
-    """For random traces, if each branching of a node has a symmetric beta prior with this concentration.
+    """The rule for random traces, if each branching of a node has a symmetric beta prior with this concentration.
 
     The table has the logarithms of two rising factorials in turn, for one branch and for both together.
     """

@@ -39,7 +39,7 @@ class EffortSpent(Exception):
 
 @dataclass
 class Effort:
-    """So many dead ends, within a budget. Unlike time, work runs out at the same point on any machine."""
+    """A limit on dead ends, within a budget. Unlike time, work runs out at the same point on any machine."""
 
     dead_ends: float
     budget: Budget = Budget()  # noqa: RUF009
@@ -105,7 +105,7 @@ class Quotients:
             yield finish(fold, self.sketch) if status == _FOUND else None
 
     def position(self) -> dict[str, np.ndarray]:
-        """From this, with `limit` as the first, another goes on with the quotient that came last."""
+        """Where the search stands. One that starts from here, at `limit`, gives the latest quotient first."""
         depth = self._fold.counters[DEPTH]
         return {"path": self._fold.trail[:depth, :2], "branches": self._branches[:depth]}
 

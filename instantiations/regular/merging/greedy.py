@@ -90,7 +90,7 @@ def by_order(fold: Fold, sketch: Sketch, budget: Budget) -> bool:
 
 
 def _by_evidence(fold: Fold, budget: Budget, grace: int, watch: Watch | None = None) -> bool:
-    """Earlier decisions can no longer be retracted."""
+    """Finish by EDSM. Earlier decisions can no longer be retracted."""
     fold.counters[TOP] = fold.counters[DEPTH] = 0
     row_of, first_watch = np.zeros((2, len(fold.nodes) // 4), np.int32)
     table, rows, watches = np.empty((0, 0), np.int32), np.empty((0, 4), np.int32), np.empty((_WATCHES, 4), np.int32)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -26,10 +25,10 @@ class Jobs:
     def __init__(self, sketch: Sketch) -> None:
         self.sketch, self._local = sketch, threading.local()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Jobs, (self.sketch,)
 
-    def __call__(self, kind: str, **job: Any) -> Any:
+    def __call__(self, kind: str, **job: object) -> Moves | Sketch:
         return getattr(self, kind)(**job)
 
     def expand(self, paths: np.ndarray, reds: int) -> Moves:
@@ -38,7 +37,7 @@ class Jobs:
         return moves(self._local.fold, paths, reds)
 
     def repair(self, guide: Sketch, random: np.random.Generator, seconds: float) -> Sketch:
-        """It gets the time that is left, because machines share no clock."""
+        """A neighbour of `guide`. It gets the seconds that are left, because machines share no clock."""
         return rebuilt(self.sketch, guide, random, Budget.of(seconds))
 
 

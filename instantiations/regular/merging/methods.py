@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
-from typing import Any
 
 from algebra import Checkpoints, Doubt, LimitError, Problem, drive
+from algebra.typing import JsonObject
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.completion import clashes
 from instantiations.regular.completion.facts import ACCEPT, APART, REJECT, SAME
@@ -53,7 +53,7 @@ class Learner:
         clashes.check(completion)
         self.facts, self.problem, self._completion = completion.facts, problem, completion
         self._workers, self._ray, self._score, self._watch = workers, ray, score, watch
-        self.notes: dict[str, Any] = {}
+        self.notes: JsonObject = {}
         self.doubts: list[Doubt] = []
 
     def run(self, method: str | None) -> DFA:

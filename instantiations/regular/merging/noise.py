@@ -69,7 +69,7 @@ class Labels:
         return dataclasses.replace(tree, label=lead)
 
     def spares_repeats(self, explanation: Explanation) -> bool:
-        """Whether the words that are listed several times speak against it, if no word has both labels.
+        """Whether repeated words are evidence against an explanation, given that no word has both labels.
 
         Wrong labels would hit those words too. Only a credible explanation may suppose that the wrong ones were copied.
         """

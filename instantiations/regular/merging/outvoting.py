@@ -6,11 +6,11 @@ little more than their exact fit, so the full search starts only once a short pr
 
 import dataclasses
 import math
-from typing import Any
 
 import numpy as np
 
 from algebra import Doubt, Problem, drive
+from algebra.typing import JsonObject
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.completion.clashes import Contradiction
 from instantiations.regular.completion.prefix_tree import Completion
@@ -27,7 +27,7 @@ _PROBE_IN_EDSM = 0.05  # a probe's share of the work of a long exact fit,
 _LONG_EDSM = 200_000_000  # which has visited so many pairs.
 _PATIENCE, _PATIENCE_WITH_BUDGET = 2, 6  # rounds without a gain
 
-Outcome = tuple[DFA, dict[str, Any], list[Doubt]]  # with its notes
+Outcome = tuple[DFA, JsonObject, list[Doubt]]  # with its notes
 
 
 class _Overtaken(Exception):

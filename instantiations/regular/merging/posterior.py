@@ -106,7 +106,7 @@ class Merger:
             evidence += next(decisions)
         self.cut_short = bool(list_blues(fold))
         if self.cut_short:
-            evidence += _hurry(fold)
+            evidence += _merge_first_fit(fold)
             if list_blues(fold):
                 return math.inf
         return structure_bits(int(fold.counters[REDS]), int(fold.counters[DEPTH])) - evidence / BIT
@@ -159,7 +159,7 @@ def _complete(fold: Fold, pause: int) -> int:
 
 
 @kernel
-def _hurry(fold: Fold) -> int:
+def _merge_first_fit(fold: Fold) -> int:
     """Merge each blue state into the first red one that the rule allows. Gives the evidence.
 
     Where merges can fail even that may take long, so it stops after a moment. What is left still fits the examples.

@@ -2,12 +2,12 @@
 
 import dataclasses
 import math
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from algebra.runtime.budget import Stopwatch
 from algebra.typing import Stored
 from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.beam import MAX_CELLS, Beam
@@ -81,12 +81,12 @@ class Search:
 
     def _round(self) -> None:
         at, before, budget = self._at, self.best, self.workers.budget
-        beam, started = Beam(len(self.sketch.alphabet), self.workers.expand), time.monotonic()
+        beam, stopwatch = Beam(len(self.sketch.alphabet), self.workers.expand), Stopwatch()
         guess = at.by_chance * self._random.uniform(*_TARGET_SHARE)
         fold = start(self.sketch)
         follow(fold, beam.run(at.width, 1.25 * before.states if self._convincing(before) else guess))
         found = tidied(fold, self.sketch, budget)
-        took, patience = time.monotonic() - started, _PATIENCE + at.width // 2000
+        took, patience = stopwatch.seconds, _PATIENCE + at.width // 2000
         found = self._repaired(found, patience)
         if found.states > before.states:
             self._repaired(before, patience)

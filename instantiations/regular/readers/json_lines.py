@@ -1,16 +1,18 @@
 """Examples of the four forms as JSON Lines."""
 
+from __future__ import annotations
+
 import json
 import reprlib
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from algebra import AlgebraError, Example, Examples, InputError, Objects
+from algebra.typing import Json
 from instantiations.common.files import VERDICTS, fields, without_repeats
 from instantiations.regular.automata.words import Word, compact, symbol_name
 from instantiations.regular.completion.facts import ACCEPT, APART, REJECT, SAME, Facts, form_of
@@ -41,7 +43,7 @@ def listing(text: str) -> Listing:
 
 def examples_in(text: str) -> tuple[list[Example | Examples], np.ndarray]:
     """The examples, with those of one form together, and the line of each."""
-    groups: dict[int, tuple[Any, list[int], list[Word]]] = defaultdict(lambda: (array("q"), [], []))
+    groups: dict[int, tuple[array[int], list[int], list[Word]]] = defaultdict(lambda: (array("q"), [], []))
     for line, kind, words in _examples(text):
         lines, counts, pool = groups[kind]
         lines.append(line)
@@ -80,7 +82,7 @@ def _examples(text: str) -> Iterator[tuple[int, int, list[Word]]]:
             raise InputError(f"line {number}: {error}") from None
 
 
-def _decoded(line: str) -> Any:
+def _decoded(line: str) -> Json:
     """Each key has a colon, so with no more colons than keys none stands twice. Looking for that doubles the time."""
     try:
         entry, end = _PLAIN.raw_decode(line)
@@ -100,7 +102,7 @@ def _kind(text: str) -> int:
     return kind
 
 
-def _word(symbols: Any) -> Word:
+def _word(symbols: Json) -> Word:
     if not isinstance(symbols, list):
         raise InputError(f"an object is a string or a list of symbols, not {reprlib.repr(symbols)}")
     return compact([symbol if type(symbol) is str and symbol else symbol_name(symbol) for symbol in symbols])

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple, TypedDict
 
-from algebra import InputError
+from algebra import Doubt, InputError
 from instantiations.common.tables import SEPARATORS, Role, Table
 from instantiations.regular.automata.words import Word
 
@@ -117,6 +117,7 @@ class Listing(NamedTuple):
     alphabet: Sequence[str] = ()  # symbols that the file declares
     cases: Sequence[str] | None = None  # the name of each trace of an event log
     split: str | None = None  # what the cells were split at
+    doubts: Sequence[Doubt] = ()  # where the file could also be read in another way
 
 
 def label_name(cell: str) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from algebra import InputError
+from algebra import Doubt, InputError
 from instantiations.common.tables import SEPARATORS, Role, Table, heading, is_index, parse_table
 from instantiations.regular.automata.words import Word, compact, show
 from instantiations.regular.readers.layout import (
@@ -45,7 +45,7 @@ def read_word_table(source: str | Table, layout: Layout, positive: bool) -> List
         if layout.split is None:
             _check_separators(source, layout)
         return _trace_lines(source, split)
-    table = source if isinstance(source, Table) else _parsed(source, roles, split)
+    table, doubts = (source, []) if isinstance(source, Table) else _parsed(source, roles, split)
     word, label = _columns(table, *roles, positive)
     cells = _cells(table, word, "word")
     labels: list[bool | None] = [None] * len(table)
@@ -65,7 +65,7 @@ def read_word_table(source: str | Table, layout: Layout, positive: bool) -> List
         _check_digits(source, cells, table.lines)
     if split is None:
         _check_event_names(cells, table.lines)
-    return Listing(_split(cells, split, table.lines), labels, table.lines, split=split)
+    return Listing(_split(cells, split, table.lines), labels, table.lines, split=split, doubts=doubts)
 
 
 def _is_headed(text: str, roles: Sequence[Role]) -> bool:
@@ -113,7 +113,7 @@ def _split(cells: Sequence[Word], split: str | None, lines: Sequence[int]) -> li
     return [words[cell] if isinstance(cell, str) else cell for cell in cells]
 
 
-def _parsed(text: str, roles: Sequence[Role], split: str | None) -> Table:
+def _parsed(text: str, roles: Sequence[Role], split: str | None) -> tuple[Table, list[Doubt]]:
     separators = SEPARATORS
     if split and not names_roles(text, *roles):
         separators = separators.replace(split, "")
@@ -125,7 +125,7 @@ def _parsed(text: str, roles: Sequence[Role], split: str | None) -> Table:
     beside_label = table.header and table.header[1:] and LABELS.get(label_name(table.header[1])) is not None
     if beside_label and not any(role.chosen for role in roles):  # That row is a word such as `text`, and no header.
         table = parse_table(text, header=False, separators=separators, strip=False)
-    return table if table.header else _without_column_numbers(_without_titles(table))
+    return (table, []) if table.header else _without_column_numbers(_without_titles(table))
 
 
 def _below(table: Table, rows: int) -> Table:
@@ -157,22 +157,27 @@ def _without_titles(table: Table) -> Table:
     return _below(table, first)
 
 
-def _without_column_numbers(table: Table) -> Table:
-    """Pandas heads unnamed columns with numbers. That is also how a word of digits and its label are written."""
+def _without_column_numbers(table: Table) -> tuple[Table, list[Doubt]]:
+    """Pandas heads unnamed columns with numbers. That is also how a word and its label are written.
+
+    Unless the rows below show it to be a header, such a row is a word, as any first row of a table without a header is.
+    """
     line, first = next(table.rows())
     if first == ("", "0", "1"):
-        return replace(_below(table, 1), header=["", "word", "label"], header_line=line)
+        return replace(_below(table, 1), header=["", "word", "label"], header_line=line), []
     if first not in (("0",), ("", "0"), ("0", "1")) or len(table) == 1:
-        return table
-    if len(first) == 2 and {"0", "1", "", "?"}.isdisjoint(cell.strip() for cell in table.columns[1][1:]):
-        return _below(table, 1)  # The labels below are spelled otherwise.
-    if not any(first[0] in word or word.isdecimal() for word in table.columns[0][1:]):
-        return _below(table, 1)  # So are the words.
-    if len(first) == 2 and first[0] in table.columns[0][1:]:
-        return _below(table, 1)  # The word has its label further down.
-    read, header = ("a word and its label", "word,label") if len(first) == 2 else ("a word", "word")
-    note(f"line {line}: `{','.join(first)}` is read as {read}; if it is a header, write `{header}` in its place")
-    return table
+        return table, []
+    has_label, words = len(first) == 2, table.columns[0][1:]
+    other_labels = has_label and {"0", "1", "", "?"}.isdisjoint(cell.strip() for cell in table.columns[1][1:])
+    other_words = not any(first[0] in word or word.isdecimal() for word in words)
+    labelled_again = has_label and first[0] in words
+    if other_labels or other_words or labelled_again:
+        return _below(table, 1), []
+    read, header = ("a word and its label", "word,label") if has_label else ("a word", "word")
+    finding = f"line {line}: `{','.join(first)}` is read as {read}, but pandas writes a header in the same way"
+    return table, [
+        Doubt("ambiguous header", finding, f"write `{header}` in its place if it is one, and above it if not")
+    ]
 
 
 def _columns(table: Table, word: Role, label: Role, positive: bool) -> tuple[int, int | None]:
@@ -203,9 +208,7 @@ def _columns(table: Table, word: Role, label: Role, positive: bool) -> tuple[int
 
 
 def _cells(table: Table, place: int, role: str) -> list[str]:
-    if min(table.widths, default=place + 1) <= place:
-        line = next(line for line, width in zip(table.lines, table.widths, strict=True) if width <= place)
-        raise InputError(f"line {line}: expected {place + 1} cells or more, but it has no {role}")
+    table.check_reached(place, role)
     return table.columns[place]
 
 

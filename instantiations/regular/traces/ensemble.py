@@ -7,13 +7,13 @@ hidden Markov models and other non-deterministic ones, but each chain finds a di
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from algebra import Budget, Workers
+from algebra.runtime.budget import Stopwatch
 from algebra.typing import Stored
 from instantiations.regular.automata.probabilistic import ProbabilisticAutomaton
 from instantiations.regular.automata.words import Words
@@ -130,10 +130,10 @@ class Ensemble:
         return larger[0] if larger and size > _STATES[0] and used.sum() > 0.9 * size and number % 2 else size
 
     def _scores(self, counted: Counted) -> np.ndarray:
-        automaton, started = mixture(self.words.alphabet, [counted], [1.0]), time.monotonic()
+        automaton, stopwatch = mixture(self.words.alphabet, [counted], [1.0]), Stopwatch()
         scores = automaton.log_probabilities(self._held_out)
         if self.components:  # The first call also loads the compiled code.
-            self._scoring_seconds = max(self._scoring_seconds, time.monotonic() - started)
+            self._scoring_seconds = max(self._scoring_seconds, stopwatch.seconds)
         return scores
 
     def _merged(self) -> Component:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from algebra import Apply, Const, Example, Examples, InputError, Term
+from algebra.typing import Value
 from instantiations.regular.automata.machines import MACHINES, UNKNOWN, Machine
 from instantiations.regular.automata.words import Words, show
 from instantiations.regular.completion.clashes import Contradiction
@@ -17,7 +17,7 @@ from instantiations.regular.completion.sketch import Sketch
 
 
 class Nondeterminism(Contradiction):
-    """Two traces have different outputs after the same inputs. `step` counts those inputs."""
+    """The error that two traces have different outputs after the same inputs. `step` counts those inputs."""
 
     step = 0
 
@@ -74,7 +74,7 @@ class Observations:
         return MACHINES[self.kind].from_arrays(merged.alphabet, self.outputs, merged.states, output, *edges)
 
 
-def column_of(part: Example | Examples, argument: Term) -> list[Any]:
+def column_of(part: Example | Examples, argument: Term) -> list[Value]:
     """The value of a pinned variable or a literal in each of these examples."""
     count = len(part) if isinstance(part, Examples) else 1
     if isinstance(argument, Const):

@@ -6,12 +6,11 @@ import dataclasses
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from algebra import Algebra, Doubt, Family, Found, InputError, Problem, Solution, Symbol, drive
-from algebra.typing import Filling, Stored
+from algebra.typing import Filling, JsonObject, Stored
 from instantiations.regular.automata.machines import MACHINES, Machine, Outputs
 from instantiations.regular.automata.words import Word
 from instantiations.regular.completion.sketch import Sketch
@@ -71,7 +70,7 @@ class Transducers(Family):
 
     def solve(self, problem: Problem) -> Solution:
         observed = Observations.of(problem.examples, self.kind)
-        notes: dict[str, Any] = {"method": self.method or ("edsm" if self.score else "evidence")}
+        notes: JsonObject = {"method": self.method or ("edsm" if self.score else "evidence")}
         if self.method == "search":
             merged, notes["converged"] = _searched(observed.sketch, problem)
             doubts = [] if notes["converged"] else [UNSETTLED]
