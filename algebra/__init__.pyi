@@ -5,6 +5,7 @@ from .doubts import Doubt as Doubt, DoubtWarning as DoubtWarning
 from .engine.grounder import Grounder as Grounder
 from .engine.grounding.search import Found as Found
 from .engine.probability.lifted import Lifted as Lifted
+from .engine.probability.preimages import Preimages as Preimages
 from .errors import (
     AlgebraError as AlgebraError,
     InputError as InputError,

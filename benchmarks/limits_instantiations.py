@@ -39,7 +39,7 @@ def bags():
     yield "bags: a free table of 10,000 tuples", fit(4, [0] * 50, "table")
     yield "bags: a free table with 257 labels", fit(2, list(range(257)), "table")
     yield "bags: analysing bags of 1,001", call(mipll.analyze, "sum", 1001)
-    yield "bags: pre-images of the product of 26 digits", pseudolabels(26, "product")
+    yield "bags: pre-images of the product of 40 digits", pseudolabels(40, "product")
     yield "bags: pre-images of 7 digits at once", pseudolabels(7, lambda *labels: sum(labels))
     yield "bags: top-k with 100,000 tuples", top_k(30, "sum", 100_000)
     yield "bags: 13 tuples as independent Booleans", top_k(3, "sum", 13, independent=True)

@@ -66,6 +66,7 @@ class LearnedTable:
         self.explained, sure = float(first.sum() / len(predicted)), first > second
         self._tuples, self._results = tuples[sure], counts.argmax(axis=1)[sure]
         self._shares = (first - second)[sure] / max((first - second).sum(), 1)
+        self._met: set[int] = set()  # a hash of each table that has been tried
         self._histogram = np.bincount(self._results, minlength=len(self._numbers))
 
     def meaning_by_votes(self) -> np.ndarray:
@@ -101,7 +102,11 @@ class LearnedTable:
     def _match(self, algebra: Algebra, filling: Filling, least: float) -> Match | None:
         """By a beam search over meanings, which gives a label to one class after another."""
         results = self.comparison.table(algebra.fill(filling), dict(self._numbers))
-        histogram = np.bincount(results.ravel() + 1, minlength=len(self._numbers) + 1)[1 : len(self._numbers) + 1]
+        results = np.minimum(results, len(self._numbers))  # all outcomes that no example has are alike
+        if results.min() < 0 or (key := hash(results.tobytes())) in self._met:
+            return None
+        self._met.add(key)
+        histogram = np.bincount(results.ravel(), minlength=len(self._numbers))[: len(self._numbers)]
         if not len(self._results) or np.minimum(histogram, self._histogram).sum() < least * 0.8 * len(self._results):
             return None  # its outcomes are too unlike the table's, however the classes are named
         order = np.argsort(-self.votes.max(axis=1), kind="stable")

@@ -183,10 +183,8 @@ def open_labels(
         ignored: The numbers of labelled instances that settle nothing.
     """
     shapes = weak_shapes(task.algebra, corpus)
-    if not shapes:
-        return {"holes": [], "count": 1, "maps": [], "settled_by": []}
-    holes = hidden_holes(task.algebra, shapes)
-    free = freely_named(task.algebra, shapes, holes)
+    holes = hidden_holes(task.algebra, shapes or corpus.shapes)
+    free = freely_named(task.algebra, shapes, holes) if shapes else holes
     if not holes or 0 < len(free) < len(holes):
         return None
     names = {"holes": [hole.name for hole in holes]}
@@ -237,7 +235,7 @@ def _fewest(moves: np.ndarray) -> list[int]:
 
 
 def _in_any_order(holes: Sequence[Symbol], sets: Sequence[np.ndarray]) -> JsonObject:
-    """Under free tables, the labels of a hole that are in just the same sets may be exchanged at will."""
+    """Under free tables, or with no weak example, a hole's labels that are in the same sets may be exchanged."""
     owners = [hole for hole in holes for _ in hole.result.carrier]
     alike = defaultdict(list)
     for label, hole in enumerate(owners):

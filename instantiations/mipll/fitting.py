@@ -13,22 +13,24 @@ import numpy as np
 import torch
 
 from algebra import Doubt, Grammar, InputError, in_stages, whole_fit
-from instantiations.common.models import generator
+from algebra.typing import JsonObject
+from instantiations.common.models import generator, seeded
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.discovery import relabellings
 from instantiations.mipll.discovery.feasibility import feasible
-from instantiations.mipll.discovery.formulas import default_grammars
+from instantiations.mipll.discovery.formulas import DefaultFormulas
 from instantiations.mipll.discovery.listed import among_listed
 from instantiations.mipll.discovery.unlisted import unlisted
 from instantiations.mipll.discovery.wrong_labels import FEWEST_BAGS, Split, against_noise, findings
 from instantiations.mipll.formats import as_bags
-from instantiations.mipll.losses.named import train_by
+from instantiations.mipll.losses.four_terms import ADAM, Outcomes, PaperLoss
 from instantiations.mipll.model import Model
 from instantiations.mipll.operators import NAMED, Operator, candidates_of
-from instantiations.mipll.options import LOSSES
+from instantiations.mipll.options import LOSSES, PAPER_LOSSES
 from instantiations.mipll.runs import Fitted, Runs
 
 _HELD_OUT = 8  # one bag in so many tests a found operator, if no validation bags are given
+_LEAST_SECONDS, _MOST_SECONDS = 0.5, 30.0  # for the relabellings of long bags, even if training has spent the budget
 _OF_FINDING = ("held_out_explained", "unconfirmed", "verdict")  # notes that outlast a later run
 _OF_STAGES = ("checkpoint", "resume", "keep_checkpoint", "checkpoint_seconds")
 
@@ -82,8 +84,8 @@ def fit(
         _check_bags(given, classes)
         sizes = sorted({size for part in given.values() for size, _ in part.by_size()})
         modules = _modules(classifier, each_position, sizes[-1], given[""])
-        offered, grammars = _on_offer(operator, classes, sizes[0])
-        if (offered or grammars) and all(sigma in NAMED.values() for sigma in offered.values()):
+        offered, grammar = _on_offer(operator, classes, sizes[0])
+        if (offered or grammar) and all(sigma in NAMED.values() for sigma in offered.values()):
             given = {name: _with_numbers(part) for name, part in given.items()}
         rate = _checked_noise(noise, options.get("loss"), len(offered), len(modules))
         if augment and classifier is not None:
@@ -94,7 +96,7 @@ def fit(
         if len(offered) == 1:
             fitted = _under_known(runs, operators, bags, validation, rate)
         else:
-            fitted = _with_found(runs, operators, offered, grammars, _split(bags, validation, seed), rate)
+            fitted = _with_found(runs, operators, offered, grammar, _split(bags, validation, seed), rate)
         return _as_model(runs, fitted, bags, rate)
 
 
@@ -103,7 +105,11 @@ def _under_known(
 ) -> Fitted:
     template, loss = runs.template(operators), runs.options.get("loss")
     if isinstance(loss, str):
-        return train_by(loss, runs, template, bags, validation)
+        fitted = runs.train(
+            template, bags, validation, **_options_for(loss, runs, next(iter(operators.values())), bags)
+        )
+        fitted.result.notes["loss"] = loss
+        return fitted
     if rate == 0 or loss is not None:
         return runs.train(template, bags, validation)
     split = _split(bags, validation, runs.seed) if rate or len(bags) >= FEWEST_BAGS else None
@@ -111,16 +117,31 @@ def _under_known(
     return plain if split is None or runs.stopped else against_noise(runs, plain, split, rate)
 
 
+def _options_for(loss: str, runs: Runs, operator: Operator, bags: Bags) -> dict[str, object]:
+    """The options of `Task.fit` that the name of a loss stands for."""
+    if loss in PAPER_LOSSES:
+        with seeded(runs.seed):
+            module = PaperLoss(loss, bags, operator, Outcomes([operator], runs.sizes, runs.classes))
+        given = {name: value for name, value in runs.given.items() if value is not None}
+        return {**ADAM, "batch_size": None, **given, "loss": module}
+    from instantiations.mipll.losses.unequal import Pseudolabels, TopK  # it loads scipy
+
+    return {
+        "loss": TopK(bags, operator) if loss == "top-k" else Pseudolabels(bags, operator, runs.classes),
+        "starts": 1,
+    }
+
+
 def _with_found(
     runs: Runs,
     operators: Mapping[str, Operator],
     offered: Mapping[str, Operator],
-    grammars: list[Grammar],
+    grammar: Grammar | None,
     split: Split,
     rate: float | None,
 ) -> Fitted:
     if not offered:
-        return unlisted(runs, grammars, *split)
+        return unlisted(runs, grammar, *split)
     found = among_listed(runs, operators, offered, split, rate)
     if found.noisy is not None or runs.stopped or rate == 0 or (not rate and sum(map(len, split)) < FEWEST_BAGS):
         return found
@@ -142,24 +163,22 @@ def _as_model(runs: Runs, fitted: Fitted, bags: Bags, rate: float | None) -> Mod
     notes.update(bags_explained=float(explained.mean()), violated=np.flatnonzero(~explained).tolist())
     if runs.is_past(math.inf):
         notes["interrupted"] = True
-    if "relabellings" not in notes:
-        work_out = relabellings.open_relabellings if len(runs.modules) == 1 else relabellings.open_by_position
-        notes["relabellings"] = work_out(bags, fitted.operator, runs.classes, budget=runs.stages.budget)
+    left_open = result.relabellings(runs.stages.budget.at_least(_LEAST_SECONDS).at_most(_MOST_SECONDS).seconds_left)
+    notes["relabellings"] = relabellings.as_lists(left_open, template)
+    doubts = _doubts(result.doubts, relabellings.doubt_about(left_open, template), notes)
     name = f"{fitted.name} (unconfirmed)" if "unconfirmed" in notes else fitted.name
     notes.update(instantiation="mipll", operator=name, classes=runs.classes, shape=list(bags.x.shape[2:]))
     notes.update(range=[float(runs.sample.min()), float(runs.sample.max())])
     notes.update(own_classifier=not runs.has_default_network, classifiers=len(runs.modules))
     operators = {hole: result.algebra[hole] for hole in template.algebra.holes if hole.startswith("sigma")}
     task = dataclasses.replace(template.task, algebra=template.algebra.fill(operators))
-    return Model(
-        dataclasses.replace(result, task=task, notes=notes, doubts=_doubts(result.doubts, notes)), fitted.operator
-    )
+    return Model(dataclasses.replace(result, task=task, notes=notes, doubts=doubts), fitted.operator)
 
 
-def _doubts(of_last_run: Sequence[Doubt], notes: Mapping[str, Any]) -> list[Doubt]:
+def _doubts(of_last_run: Sequence[Doubt], relabelling: Doubt | None, notes: JsonObject) -> list[Doubt]:
     doubts = list(of_last_run)
-    if doubt := relabellings.doubt_about(notes["relabellings"]):
-        doubts = [*(other for other in doubts if other.kind != "relabelling"), doubt]
+    if relabelling:
+        doubts = [*(other for other in doubts if other.kind != "relabelling"), relabelling]
     if rows := notes.get("doubtful_anchors"):
         finding = f"the anchors in rows {rows} look like instances of other classes"
         doubts.append(Doubt("anchor", finding, "check their labels, or give more"))
@@ -170,14 +189,14 @@ def _doubts(of_last_run: Sequence[Doubt], notes: Mapping[str, Any]) -> list[Doub
     return doubts
 
 
-def _on_offer(operator: Any, classes: int, size: int) -> tuple[dict[str, Operator], list[Grammar]]:
-    """The listed operators, and the grammars. With neither, the operator is a free table."""
+def _on_offer(operator: Any, classes: int, size: int) -> tuple[dict[str, Operator], Grammar | None]:
+    """The listed operators, and the grammar. With neither, the operator is a free table."""
     kind = operator.lower() if isinstance(operator, str) else operator
     if isinstance(kind, Grammar):
-        return {}, [kind]
+        return {}, kind
     if kind in ("table", "grammar"):
-        return {}, default_grammars(classes, size) if kind == "grammar" else []
-    return candidates_of(operator), []
+        return {}, DefaultFormulas(classes, size) if kind == "grammar" else None
+    return candidates_of(operator), None
 
 
 def _checked_noise(noise: Any, loss: Any, operators: int, classifiers: int) -> float | None:

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from algebra import Algebra, Apply, Family, InputError, Lifted, Term, Var
+from algebra import Algebra, Family, InputError, Lifted, Seq, Term, Var
+from algebra.typing import ColumnLike
 from instantiations.mipll.data.bags import Bags
-from instantiations.mipll.operators import Operator, function_of, is_folded, with_arity
+from instantiations.mipll.operators import Operator, function_of, with_arity
 from instantiations.mipll.template import Template
 
 if TYPE_CHECKING:
     import torch
 
 _KEPT = 256
-_LONG = 2048  # instances
-_layers: dict[Any, tuple[Operator, Lifted]] = {}
+_layers: dict[Hashable, tuple[Operator, Lifted]] = {}
 
 
-def bag_log_prob(logits: torch.Tensor, s: Any, operator: Operator) -> torch.Tensor:
+def bag_log_prob(logits: torch.Tensor, s: ColumnLike, operator: Operator) -> torch.Tensor:
     """`[B]`: the log-probability that the operator of a bag's labels is `s[b]`, or is among the candidates `s[b, :]`.
 
     `logits` is `[B, M, C]`. The operator is a name, a function of two labels to fold, or a function of all M. It is
@@ -64,7 +64,7 @@ def explains(probabilities: np.ndarray, bags: Bags, operator: Operator) -> np.nd
     return found
 
 
-def _is_set(label: Any) -> bool:
+def _is_set(label: object) -> bool:
     return isinstance(label, list | tuple | set | frozenset) or getattr(label, "ndim", 0) == 1
 
 
@@ -74,20 +74,13 @@ def over_labels(operator: Operator, size: int, classes: int) -> tuple[Algebra, T
     return template.algebra, template.sigma([Var(f"y{position + 1}", template.Label) for position in range(size)], size)
 
 
-def _check_long(operator: Operator, size: int, classes: int) -> None:
-    """Building the term of a long bag takes longer than seeing that it is past a limit."""
-    if size > _LONG and is_folded(operator, size):
-        algebra, step = over_labels(operator, 2, classes)
-        assert isinstance(step, Apply)
-        Lifted.check_fold(algebra, step.symbol, step.args[0].sort, size)
-
-
 def lifted(operator: Operator, size: int, classes: int) -> Lifted:
     """The layer of one operator. It is kept, with the operator, so that its plan is made once."""
     key = (operator if isinstance(operator, Hashable) else id(operator), size, classes)
     if key not in _layers:
-        _check_long(operator, size, classes)
         if len(_layers) >= _KEPT:
             del _layers[next(iter(_layers))]
-        _layers[key] = operator, Lifted(*over_labels(operator, size, classes), method="exact")
+        template = Template({"known": operator}, classes, Family(), [size])
+        term = template.sigma(Var("labels", Seq(template.Label, size)), size)
+        _layers[key] = operator, Lifted(template.algebra, term, method="exact")
     return _layers[key][1]

@@ -3,14 +3,16 @@
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+
+import numpy as np
 
 from algebra import InputError
+from algebra.typing import Function, Value
 
-Operator = str | Callable[..., Any]
+Operator = str | Function
 
-OPERATORS: dict[str, Callable[..., Any]] = {
+OPERATORS: dict[str, Function] = {
     "sum": operator.add,
     "product": operator.mul,
     "xor": operator.xor,
@@ -27,16 +29,29 @@ def addition(*digits: int) -> int:
     return sum(functools.reduce(lambda high, low: 10 * high + low, part) for part in (digits[:half], digits[half:]))
 
 
-NAMED: dict[str, Callable[..., Any]] = {**OPERATORS, "difference": operator.sub, "addition": addition}
+NAMED: dict[str, Function] = {**OPERATORS, "difference": operator.sub, "addition": addition}
+
+# What the formulas of a grammar may call.
+ARITHMETIC: dict[str, np.ufunc] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "mod": np.mod,
+    "floordiv": np.floor_divide,
+    "xor": np.bitwise_xor,
+    "max": np.maximum,
+    "min": np.minimum,
+    "abs": np.abs,
+}
 
 
 class Tabulated:
     """An operator that was found, as its `results` for all tuples in order. One that no bag showed is None."""
 
-    def __init__(self, name: str, results: list[Any], classes: int, size: int) -> None:
+    def __init__(self, name: str, results: list[Value], classes: int, size: int) -> None:
         self.__name__, self.results, self.classes, self.size = name, results, classes, size
 
-    def __call__(self, *labels: int) -> Any:
+    def __call__(self, *labels: int) -> Value:
         if len(labels) != self.size or not all(0 <= label < self.classes for label in labels):
             raise InputError(f"the operator {self.__name__} takes {self.size} labels in 0..{self.classes - 1}")
         return self.results[functools.reduce(lambda high, low: self.classes * high + low, labels)]
@@ -45,7 +60,7 @@ class Tabulated:
         return self.__name__
 
 
-def function_of(sigma: Operator) -> Callable[..., Any]:
+def function_of(sigma: Operator) -> Function:
     if callable(sigma):
         return sigma
     if not isinstance(sigma, str) or sigma.lower() not in NAMED:
@@ -79,7 +94,7 @@ def is_folded(sigma: Operator, size: int) -> bool:
     raise InputError(f"the operator {name_of(sigma)}{signature} takes neither two labels nor the {size} of a bag")
 
 
-def with_arity(sigma: Operator, arity: int) -> Callable[..., Any]:
+def with_arity(sigma: Operator, arity: int) -> Function:
     """The operator as a function of exactly `arity` labels."""
     function = function_of(sigma)
     return (lambda *labels: functools.reduce(function, labels)) if arity != 2 and is_folded(sigma, arity) else function
@@ -92,7 +107,7 @@ def candidates_of(given: Operator | Iterable[Operator] | Mapping[str, Operator])
     if isinstance(given, Mapping):
         named = dict(given)
     else:
-        listed: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        listed: list[Value] = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
         named = {name_of(sigma): sigma for sigma in listed}
         if len(named) < len(listed):
             raise InputError("two of the operators have one name; give them as a dict by name")

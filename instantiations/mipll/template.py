@@ -6,17 +6,36 @@ its candidates, and training maximises the probability of that.
 """
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-from algebra import Algebra, Choice, Family, Seq, Sort, Symbol, Table, Task, Term, Var, among, each, equal, fold
-from instantiations.mipll.operators import Operator, is_folded, with_arity
+import numpy as np
+
+from algebra import (
+    Algebra,
+    Choice,
+    Family,
+    Grammar,
+    Seq,
+    Sort,
+    Symbol,
+    Table,
+    Task,
+    Term,
+    Var,
+    among,
+    each,
+    equal,
+    fold,
+    vectorized,
+)
+from algebra.typing import Function
+from instantiations.mipll.operators import ARITHMETIC, Operator, is_folded, with_arity
 
 Instance, Value, Candidates = Sort("Instance"), Sort("Value"), Sort("Candidates")
 bag, s = Var("bag", Seq(Instance)), Var("s", Candidates)
 
-Classifier = Family | Callable[..., Any]
-Operators = Mapping[str, Operator] | Sort
+Classifier = Family | Function
+Operators = Mapping[str, Operator] | Sort | Grammar
 
 
 def classifier_name(position: int) -> str:
@@ -27,7 +46,7 @@ class Template:
     """The algebra of a bag's label.
 
     Args:
-        operators: The candidates for σ by name. A finite sort stands for every table with results in it.
+        operators: The candidates for σ by name, or a grammar. A finite sort stands for every table with results in it.
         classes: Instances have the labels 0 to `classes - 1`.
         classifier: A family or a function for all instances, or a list of them by position.
         sizes: The sizes that bags may have.
@@ -53,11 +72,16 @@ class Template:
             self._add(classifier_name(position), [Instance], self.Label, meaning)
             for position, meaning in enumerate(classifier if isinstance(classifier, list) else [classifier])
         ]
-        self.operators = {} if isinstance(operators, Sort) else operators
+        self.operators = {} if isinstance(operators, Sort | Grammar) else operators
         self.folded = bool(self.operators) and all(is_folded(op, n) for op in self.operators.values() for n in sizes)
         names = {arity: f"sigma{arity}" for arity in ([2] if self.folded else sizes)}
         if isinstance(operators, Sort):
             self._sigma = {n: self._add(name, [self.Label] * n, operators, Table()) for n, name in names.items()}
+            return
+        if isinstance(operators, Grammar):
+            for name, function in ARITHMETIC.items():
+                self._add(name, [Value] * function.nin, Value, vectorized(np.errstate(divide="raise")(function)))
+            self._sigma = {n: self._add(name, [self.Label] * n, Value, operators) for n, name in names.items()}
             return
         options = {key: {name: with_arity(op, n) for n, name in names.items()} for key, op in operators.items()}
         only = next(iter(options.values())) if known and len(options) == 1 else None
@@ -66,7 +90,7 @@ class Template:
             n: self._add(name, [Value] * n, Value, only[name] if only else choice) for n, name in names.items()
         }
 
-    def sigma(self, labels: Any, size: int) -> Term:
+    def sigma(self, labels: Term | list[Term], size: int) -> Term:
         """σ(y1, ..., yM), of a sequence or a list of terms."""
         if self.folded and isinstance(labels, list):
             return functools.reduce(self._sigma[2], labels)
@@ -84,6 +108,7 @@ class Template:
         """f(x) = y, for the few instances whose label is known."""
         return equal(self.classifiers[position % len(self.classifiers)](instance), label)
 
-    def _add(self, name: str, arguments: Sequence[Sort], result: Sort, meaning: Any) -> Symbol:
-        add = self.algebra.hole if isinstance(meaning, Family) else self.algebra.define
-        return add(name, arguments, result, meaning)
+    def _add(self, name: str, arguments: Sequence[Sort], result: Sort, meaning: Classifier) -> Symbol:
+        if isinstance(meaning, Family):
+            return self.algebra.hole(name, arguments, result, meaning)
+        return self.algebra.define(name, arguments, result, meaning)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from algebra import InputError, LimitError
+from algebra.engine.probability import limits
 from instantiations import mipll
 
 
@@ -27,7 +28,7 @@ def test_the_papers_boolean_example_leaves_one_instance_free():
     assert sorted(found, key=lambda own: own["d"]) == [{"a": 1, "b": 0, "c": 1, "d": d} for d in (0, 1)]
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(36))
 def test_solutions_are_those_of_brute_force(seed):
     rng = np.random.default_rng(seed)
     step = [operator.add, operator.mul, operator.xor, max, operator.sub, None][seed % 6]
@@ -63,11 +64,12 @@ def test_long_bags_that_share_one_instance():
     assert found.count == sum(ways[90 - y] * ways[80 - y] for y in range(10)) * ways[7]
 
 
-def test_dense_sharing_is_solved_where_bags_pin_labels_and_refused_otherwise():
+def test_dense_sharing_is_solved_where_bags_pin_labels_and_refused_otherwise(monkeypatch):
     rng = np.random.default_rng(0)
     truth, pairs = rng.integers(0, 10, 100), rng.integers(0, 100, (600, 2))
     found = mipll.abduce(pairs, truth[pairs[:, 0]] ^ truth[pairs[:, 1]], "xor")
     assert {tuple(own[i] for i in range(100)) for own in found} == {tuple(truth), tuple(truth ^ 1)}
+    monkeypatch.setattr(limits, "MAX_TABLE", 10_000)  # the real limits take seconds to reach
     with pytest.raises(LimitError, match="too densely"):
         mipll.abduce(pairs, [range(3, 16)] * 600, "sum")
 

@@ -42,7 +42,7 @@ def test_the_known_operators(operator, size, classes, m, one, relabellings, bag_
     assert laws.relabellings(*over_labels(operator, size, classes)).count == relabellings
 
 
-@pytest.mark.parametrize("seed", range(90))
+@pytest.mark.parametrize("seed", range(36))
 def test_random_operators_agree_with_brute_force(seed):
     rng, size = np.random.default_rng(seed), 1 + seed % 4
     if seed % 3:

@@ -8,7 +8,6 @@ import pytest
 from algebra import Grammar, InputError, LimitError, Unsatisfiable
 from instantiations import mipll
 from instantiations.mipll import plots, protocol
-from instantiations.mipll.discovery.relabellings import open_by_position
 
 
 def anchored(x, y, s, classes):
@@ -120,7 +119,7 @@ def test_a_formula_comes_from_a_grammar(vectors):
     model = mipll.fit(bags, "grammar", classes=4, epochs=8)
     assert model.table.tolist() == [[(a + 2 * b) % 5 for b in range(4)] for a in range(4)]
     assert "% 5" in model.operator and (model.predict(x[:, 0]) == y[:, 0]).mean() > 0.99
-    with pytest.raises(Unsatisfiable, match=r"none of \d+ formulas"):
+    with pytest.raises(Unsatisfiable, match="no operator fits"):
         mipll.fit(bags, Grammar("E -> add[E, E] | a | b", max_size=5), classes=4, epochs=8)
 
 
@@ -150,13 +149,14 @@ def test_each_position_reads_the_same_instance_its_own_way(vectors, tmp_path):
         model.predict(x[:, 0])
 
 
-@pytest.mark.parametrize("operator", [lambda a, b: a ^ b, lambda a, b: (a + b) % 3, lambda a, b: a > b, max])
-def test_relabellings_by_position_are_those_of_brute_force(operator):
-    maps, pairs = list(itertools.product(range(3), repeat=3)), list(itertools.product(range(3), repeat=2))
-    true = [(g, h) for g in maps for h in maps if all(operator(g[a], h[b]) == operator(a, b) for a, b in pairs)]
-    found = open_by_position(mipll.Bags(np.zeros((1, 2, 1)), [0]), operator, 3)
-    assert {tuple(map(tuple, own)) for own in found["maps"]} | {((0, 1, 2),) * 2} == set(true)
-    assert found["count"] == len(true)
+def test_each_position_has_a_relabelling_of_its_own():
+    bags = mipll.Bags(np.zeros((4, 2, 1)), [0] * 4, anchor_x=np.zeros((1, 1)), anchor_y=[2], anchor_position=[1])
+    model = mipll.fit(bags, lambda a, b: (a + b) % 2 if b < 2 else 7, classes=3, each_position=True, epochs=1)
+    maps = list(itertools.product(range(3), repeat=3))
+    table = np.array([[0, 1, 7], [1, 0, 7], [0, 1, 7]])
+    true = [[[*g], [*h]] for g in maps for h in maps if (table[np.ix_(g, h)] == table).all()]
+    assert sorted([*model.relabellings["maps"], [[0, 1, 2]] * 2]) == true
+    assert model.relabellings["settled_by"] == [[0, 0], [0, 2]]
 
 
 def test_long_additions_are_learned_from_labels_as_text():

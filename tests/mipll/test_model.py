@@ -7,7 +7,6 @@ from torch import nn
 from algebra import InputError, Unsatisfiable
 from instantiations import mipll
 from instantiations.mipll import protocol
-from instantiations.mipll.discovery.relabellings import open_relabellings
 
 
 def test_unequal_bags_and_an_anchor_settle_xor(vectors):
@@ -98,6 +97,9 @@ def test_when_no_operator_fits_none_is_named(vectors):
 
 
 def test_the_result_carries_what_the_bags_leave_open():
+    def open_relabellings(bags, operator, classes):
+        return mipll.fit(bags, operator, classes=classes, epochs=1, starts=1).relabellings
+
     x, s = np.zeros((4, 3, 1)), [0] * 4
     pairs, anchored = mipll.Bags(x[:, :2], s), mipll.Bags(x[:, :2], s, anchor_x=x[:1, 0], anchor_y=[7])
     swapped = [label ^ 1 for label in range(10)]

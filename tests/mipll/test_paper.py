@@ -31,21 +31,22 @@ def linear():
 @pytest.mark.parametrize("loss", paper.LOSSES)
 def test_each_loss_is_its_formula(loss, vectors):
     sample = sample_of(*vectors(20, 2), operator.mul, results=5)
-    result = paper.Method(loss, "product", 4, linear(), [2]).fit(
-        sample.bags, sample.labels, epochs=3, learning_rate=0.1
-    )
-    for x, label, candidates, value in zip(sample.bags.x, sample.labels, sample.bags.s, result.values, strict=True):
-        q = torch.tensor(result.algebra["logits"](x)).softmax(1).numpy()
+    method = paper.Method(loss, "product", 4, linear(), [2])
+    instance = method.fit(sample.bags, sample.labels, epochs=3, learning_rate=0.1).algebra
+    trained, logits = method.trained[instance], torch.tensor(method.predictions(instance, sample.bags)[0])
+    values = trained.requires_grad_(False)(logits.unbind(1), np.arange(20)).tolist()
+    for x, label, candidates, value in zip(sample.bags.x, sample.labels, sample.bags.s, values, strict=True):
+        q = instance["classify"].probabilities(x)
         q = np.full_like(q, 0.25) if loss == "no-cp" else q
         chance = dict.fromkeys(sorted({a * b for a in range(4) for b in range(4)}), 0.0)
         for a, b in itertools.product(range(4), repeat=2):
             chance[a * b] += q[0, a] * q[1, b]
         entropy = -(q * np.log(q)).sum() / 2
         if loss in ("no-tp", "op-only"):
-            direct = result.algebra["head"](torch.tensor(q).view(1, 8)).softmax(1)[0, list(chance).index(label)]
+            direct = trained.head(torch.tensor(q).view(1, 8)).softmax(1)[0, list(chance).index(label)]
             expected = -math.log(direct) + 0.05 * entropy * (loss == "no-tp")
         else:
-            weight, hard, listed = result.algebra["mix"]()[1], q.argmax(1).prod(), set(candidates) & set(chance)
+            weight, hard, listed = trained.mix.softmax(0)[1].item(), q.argmax(1).prod(), set(candidates) & set(chance)
             assert weight != pytest.approx(0.3)
             expected = -math.log((1 - weight) * chance[label] + weight / len(listed))
             expected -= math.log(sum(chance[own] for own in listed))
@@ -137,7 +138,7 @@ def test_labels_are_one_for_each_bag_and_predictions_are_for_one_size(vectors):
     with pytest.raises(InputError, match=r"for each bag, \[6\], not \[5\]"):
         method.fit(sample.bags, sample.labels[:5])
     with pytest.raises(InputError, match="bags of one size"):
-        method.predictions(method.algebra, Bags(sample.bags.x, sample.bags.s, [2, 2, 2, 2, 2, 1]))
+        method.predictions(method.template.algebra, Bags(sample.bags.x, sample.bags.s, [2, 2, 2, 2, 2, 1]))
 
 
 def test_by_default_the_seeds_are_the_papers(tmp_path, monkeypatch):

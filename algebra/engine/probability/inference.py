@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -151,6 +151,14 @@ class Inference(ABC):
     def count(self, logits: torch.Tensor, known: Known) -> list[int]:
         """For each example, how many assignments satisfy the condition and use no logit of minus infinity."""
         raise self._unanswered("counts")
+
+    def count_all(self, known: Known, rows: int) -> list[int]:
+        """`count` with no logit of minus infinity. It needs no torch."""
+        raise self._unanswered("counts")
+
+    def assignments(self, known: Known) -> Iterator[list[int]]:
+        """For a single example, the positions of the draws in each assignment that satisfies the condition."""
+        raise self._unanswered("list of assignments")
 
     def _unanswered(self, question: str) -> LimitError:
         return LimitError(f"{self.query.term!r} is answered by {self.method}, which gives no {question}")

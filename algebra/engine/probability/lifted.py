@@ -3,44 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from algebra.arrays.codes import distinct
-from algebra.arrays.columns import Column, as_column, boxed, is_tensor, items, take
+from algebra.arrays.columns import boxed, is_tensor, take
 from algebra.engine.probability.answers import check_possible, merge_equal, random_seed, warn_unless_proved
-from algebra.engine.probability.inference import Inference, Known, Query, Readings, Uncertainty
-from algebra.engine.probability.layout import Arranged, Group, Slot, two_logits
+from algebra.engine.probability.inference import Inference, Readings, Uncertainty
+from algebra.engine.probability.layout import Arranged, Slot, two_logits
 from algebra.engine.probability.limits import check_draws
-from algebra.engine.probability.methods import check_method, choose
+from algebra.engine.probability.methods import check_method
+from algebra.engine.probability.preimages import Preimages
+from algebra.engine.probability.term_methods import Observed, TermMethods
 from algebra.errors import InputError, brief
 from algebra.runtime.arguments import whole_number
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.reference import evaluate
-from algebra.syntax.connectives import AND, among, equal
-from algebra.syntax.sorts import ANY, Bool, Sort
+from algebra.syntax.connectives import among, equal
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Term, Var
-from algebra.syntax.unrolling import Element, listed_variable, unroll
+from algebra.syntax.unrolling import listed_variable, unroll
+from algebra.typing import Value
 
 if TYPE_CHECKING:
     import torch
 
     from algebra.engine.probability.layout import Lengths, Logits
-
-_TYPICAL_LENGTH = 8  # for the plan that is shown of an open sequence before any logits are given
-_HOLDS = AND  # the test of a Boolean term with no observed value, whose plan can drop every outcome that fails
-_Key = tuple[Symbol | None, tuple[int, ...]]  # a test, or None for the whole distribution; and the open lengths
-
-
-class _Part(NamedTuple):
-    """Some rows of a batch, with all that a question about them needs."""
-
-    group: Group
-    inference: Inference
-    logits: torch.Tensor
-    known: Known
 
 
 class Lifted:
@@ -66,7 +53,7 @@ class Lifted:
         method: "auto" is exact where it can be, "exact" raises `LimitError` where it cannot, and a name picks a method.
 
     >>> import torch
-    >>> from algebra import Seq, sum_of
+    >>> from algebra import Seq, Sort, sum_of
     >>> dice = Var("dice", Seq(Sort("Face", range(1, 7)), 2))
     >>> layer, fair = Lifted(Algebra(), sum_of(dice)), torch.zeros(1, 2, 6)
     >>> round(36 * layer.log_prob(fair, [4]).exp().item()), layer.count([4])
@@ -87,7 +74,7 @@ class Lifted:
         if not isinstance(term, Term):
             raise InputError(f"Lifted takes an algebra and a term, not {brief(term)}")
         check_method(method)
-        self.algebra, self.term, self.compiled, self._method = algebra, term, compiled, method
+        self.algebra, self.term = algebra, term
         self.variables = term.variables if variables is None else tuple(variables)
         if not term.variables or len(set(self.variables)) < len(self.variables):
             raise InputError(f"lifting {term!r} needs at least one variable, and each listed once")
@@ -97,49 +84,42 @@ class Lifted:
         self._slots = [Slot.of(variable) for variable in self.variables]
         check_draws(elements := sum(slot.block for slot in self._slots))
         algebra.check(term)
-        self._open = [slot.variable for slot in self._slots if slot.is_open]
-        alike = not self._open and len({slot.values for slot in self._slots}) == 1
+        self._methods = TermMethods(algebra, term, self._slots, compiled, method)
+        alike = not self._methods.open and len({slot.values for slot in self._slots}) == 1
         self._stacked = (elements, self._slots[0].values) if alike else None
         self._booleans = (elements,) if alike and all(slot.boolean for slot in self._slots) else None
-        self._shown: _Key = equal, (_TYPICAL_LENGTH,) * len(self._open)
-        self._chosen: dict[_Key, Inference] = {}
-
-    @staticmethod
-    def check_fold(algebra: Algebra, symbol: Symbol, sort: Sort, count: int) -> None:
-        """Raise `LimitError` if a fold over `count` variables has too many, before its term is built."""
-        check_draws(count)
 
     @property
     def plan(self) -> Inference:
         """What answered the last question, at its greatest length; at first, what answers `log_prob`. Print it."""
-        return self._inference(*self._shown)
+        return self._methods.inference(*self._methods.shown)
 
     @property
     def exact(self) -> bool:
         """Whether the answers are exact. It is false as soon as any question or length has needed an estimate."""
-        return all(inference.exact for inference in [*self._chosen.values()] or [self.plan])
+        return all(inference.exact for inference in [*self._methods.chosen.values()] or [self.plan])
 
     @property
     def method(self) -> str:
         """The name of the method of `plan`."""
         return self.plan.method
 
-    def log_prob(self, logits: Logits, observed: Any = None, *, lengths: Lengths = None) -> torch.Tensor:
+    def log_prob(self, logits: Logits, observed: Observed = None, *, lengths: Lengths = None) -> torch.Tensor:
         """`[B]`: the log-probability that the term has the value `observed[b]`; minus infinity if it cannot."""
         return self._log_prob(equal, logits, observed, lengths)
 
-    def log_prob_among(self, logits: Logits, candidates: Any, *, lengths: Lengths = None) -> torch.Tensor:
+    def log_prob_among(self, logits: Logits, candidates: Observed, *, lengths: Lengths = None) -> torch.Tensor:
         """`[B]`: the log-probability that the term's value is in `candidates[b]`, a row or any collection."""
         return self._log_prob(among, logits, candidates, lengths)
 
-    def distribution(self, logits: Logits) -> tuple[list[Any], torch.Tensor]:
+    def distribution(self, logits: Logits) -> tuple[list[Value], torch.Tensor]:
         """Every value that the term can have, and their log-probabilities `[B, values]`. Lengths must be equal."""
         import torch
 
         from algebra.engine.probability.tensor_plan import log_sum
 
         batch = Arranged(self._slots, logits)
-        parts = list(self._parts(None, batch, np.zeros(len(batch.logits))))
+        parts = list(self._methods.parts(None, batch, np.zeros(len(batch.logits))))
         if len(parts) > 1:
             raise InputError("the values of a term depend on the lengths, so give `distribution` one length at a time")
         (part,) = parts
@@ -150,11 +130,11 @@ class Lifted:
             log_probs = log_sum(log_probs, torch.as_tensor(codes, device=log_probs.device), len(values))
         return values, log_probs
 
-    def uncertainty(self, logits: Logits, observed: Any = None, *, lengths: Lengths = None) -> Uncertainty | None:
+    def uncertainty(self, logits: Logits, observed: Observed = None, *, lengths: Lengths = None) -> Uncertainty | None:
         """A bound or a standard error `[B]` for the probabilities of `log_prob`: zeros if exact, None if not known."""
         batch = Arranged(self._slots, logits, lengths)
         amount, kinds = np.zeros(len(batch.logits)), set()
-        for part in self._parts(equal, batch, observed):
+        for part in self._methods.parts(equal, batch, observed):
             if not part.inference.exact:
                 if (found := part.inference.uncertainty(part.logits, part.known)) is None:
                     return None
@@ -162,7 +142,7 @@ class Lifted:
                 kinds.add(found.kind)
         return Uncertainty("standard error" if "standard error" in kinds else "bound", amount)
 
-    def marginals(self, logits: Logits, observed: Any = None, *, lengths: Lengths = None) -> Logits:
+    def marginals(self, logits: Logits, observed: Observed = None, *, lengths: Lengths = None) -> Logits:
         """The probability of each value of each element given `observed`, in the form of the logits, with no gradient.
 
         Raises:
@@ -172,14 +152,14 @@ class Lifted:
 
         batch = Arranged(self._slots, logits, lengths)
         result = np.zeros(batch.logits.shape)
-        for group, inference, given, known in self._parts(equal, batch, observed):
+        for group, inference, given, known in self._methods.parts(equal, batch, observed):
             result[np.ix_(group.rows, group.columns)] = inference.marginals(given, known)
         check_possible(np.isfinite(result.sum(axis=1)))
         dtype = torch.promote_types(batch.logits.dtype, torch.float32)
         return batch.like_given(torch.from_numpy(result).to(dtype).to(batch.logits.device))
 
     def most_probable(
-        self, logits: Logits, observed: Any = None, k: int | None = None, *, lengths: Lengths = None
+        self, logits: Logits, observed: Observed = None, k: int | None = None, *, lengths: Lengths = None
     ) -> torch.Tensor:
         """`[B, elements]`: the most probable assignment that gives `observed`, as positions in the sorts.
 
@@ -195,7 +175,7 @@ class Lifted:
         warn_unless_proved(readings.proved)
         return _positions(batch, readings.positions[:, 0] if k is None else readings.positions)
 
-    def readings(self, logits: Logits, observed: Any = None, k: int = 1, *, lengths: Lengths = None) -> Readings:
+    def readings(self, logits: Logits, observed: Observed = None, k: int = 1, *, lengths: Lengths = None) -> Readings:
         """As `most_probable`, but as arrays, with each assignment's log-probability and whether it is proved best.
 
         An impossible example is no error here: its positions are -1.
@@ -203,7 +183,13 @@ class Lifted:
         return self._readings(Arranged(self._slots, logits, lengths), observed, k)
 
     def sample(
-        self, logits: Logits, observed: Any = None, count: int = 1, *, lengths: Lengths = None, seed: int | None = None
+        self,
+        logits: Logits,
+        observed: Observed = None,
+        count: int = 1,
+        *,
+        lengths: Lengths = None,
+        seed: int | None = None,
     ) -> torch.Tensor:
         """`[count, B, elements]`: independent assignments given `observed`, as positions in the sorts. Padding is -1.
 
@@ -215,7 +201,7 @@ class Lifted:
         whole_number("count", count, 1)
         batch, random = Arranged(self._slots, logits, lengths), np.random.default_rng(random_seed(seed))
         positions, possible = np.full((count, len(batch.logits), batch.elements), -1), np.ones(len(batch.logits), bool)
-        for group, inference, given, known in self._parts(equal, batch, observed):
+        for group, inference, given, known in self._methods.parts(equal, batch, observed):
             drawn = inference.sample(given, known, count, int(random.integers(1 << 32)))
             positions[:, group.rows[:, None], group.elements] = drawn
             possible[group.rows] = (drawn >= 0).all(axis=(0, 2))
@@ -224,131 +210,95 @@ class Lifted:
         check_possible(possible)
         return _positions(batch, positions)
 
-    def count(self, observed: Any = None, *, logits: Logits | None = None, lengths: Lengths = None) -> list[int]:
+    def count(self, observed: Observed = None, *, logits: Logits | None = None, lengths: Lengths = None) -> list[int]:
         """For each observed value, exactly how many assignments give it.
 
         With `logits`, an assignment that uses a logit of minus infinity is not counted. Open sequences need those or
         `lengths`.
         """
+        if observed is not None and (not hasattr(observed, "__len__") or getattr(observed, "ndim", 1) == 0):
+            raise InputError(f"`count` takes a list of observed values, as in [{brief(observed)}]")
+        rows = None if observed is None else len(observed)
+        if logits is None and lengths is None and not self._methods.open:
+            inference, known = self._methods.whole(equal, observed, 1 if rows is None else rows)
+            return inference.count_all(known, 1 if rows is None else rows)
         if logits is None:
-            logits = self._uniform(observed, lengths)
+            logits = self._uniform(rows, lengths)
         batch = Arranged(self._slots, logits, lengths)
         counts = np.zeros(len(batch.logits), object)
-        for group, inference, given, known in self._parts(equal, batch, observed):
+        for group, inference, given, known in self._methods.parts(equal, batch, observed):
             counts[group.rows] = boxed(inference.count(given, known))
         return list(counts)
 
-    def _log_prob(self, test: Symbol, logits: Any, observed: Any, lengths: Lengths) -> torch.Tensor:
+    def assignments(self, observed: Value = None) -> Iterator[dict[Var, Value]]:
+        """Each assignment of the elements that gives this one value, found only as it is needed. It needs no torch.
+
+        >>> from algebra import Sort
+        >>> a, b = (Var(name, Sort("Digit", range(10))) for name in "ab")
+        >>> sorted((found[a], found[b]) for found in Lifted(Algebra(), a + b).assignments(17))
+        [(8, 9), (9, 8)]
+        """
+        elements = self._elements()
+        inference, known = self._methods.whole(equal, None if observed is None else [observed], 1)
+        return (
+            {element: element.sort.carrier[position] for element, position in zip(elements, positions, strict=True)}
+            for positions in inference.assignments(known)
+        )
+
+    def preimages(self) -> Preimages:
+        """The assignments for all values of the term at once, as a graph that reads the elements in their order."""
+        self.algebra.forget()
+        return Preimages(self.algebra, unroll(self.term, {}), self._elements())
+
+    def _log_prob(self, test: Symbol, logits: Logits, observed: Observed, lengths: Lengths) -> torch.Tensor:
         is_plain = is_tensor(logits) and logits.is_floating_point() and lengths is None
         if is_plain and self._booleans and logits.shape[1:] == self._booleans:
             logits = two_logits(logits)
         if is_plain and logits.shape[1:] == self._stacked:
             # The usual case is kept short, since a small batch takes less time than arranging it would.
-            self._shown = _HOLDS if observed is None and test is equal else test, ()
-            column = self._observed(observed, logits.shape[0])
-            inference = self._inference(*self._shown)
-            return inference.answer(logits, self._known(inference, column))
+            inference, known = self._methods.whole(test, observed, logits.shape[0])
+            return inference.answer(logits, known)
         import torch
 
         batch = Arranged(self._slots, logits, lengths)
-        parts = list(self._parts(test, batch, observed))
+        parts = list(self._methods.parts(test, batch, observed))
         results = [part.inference.answer(part.logits, part.known) for part in parts]
         if len(parts) == 1:
             return results[0]
         return take(torch.cat(results), np.argsort(np.concatenate([part.group.rows for part in parts])))
 
-    def _readings(self, batch: Arranged, observed: Any, k: int) -> Readings:
+    def _readings(self, batch: Arranged, observed: Observed, k: int) -> Readings:
         whole_number("k", k, 1)
         rows = len(batch.logits)
         whole = Readings(np.full((rows, k, batch.elements), -1), np.zeros((rows, k)), np.zeros(rows, bool))
-        for group, inference, given, known in self._parts(equal, batch, observed):
+        for group, inference, given, known in self._methods.parts(equal, batch, observed):
             found = inference.most_probable(given, known, k)
             whole.positions[np.ix_(group.rows, np.arange(k), group.elements)] = found.positions
             whole.log_probs[group.rows], whole.proved[group.rows] = found.log_probs, found.proved
         return whole
 
-    def _parts(self, test: Symbol | None, batch: Arranged, observed: Any) -> Iterator[_Part]:
-        column, groups = self._observed(observed, len(batch.logits)), batch.groups()
-        test = _HOLDS if observed is None and test is equal else test
-        self._shown = test, max((group.lengths for group in groups), key=sum)
-        for group in groups:
-            inference, logits = self._inference(test, group.lengths), batch.logits
-            if len(groups) > 1 or len(group.columns) < logits.shape[1]:
-                logits = take(logits.flatten(), (group.rows[:, None] * logits.shape[1] + group.columns).ravel())
-                logits = logits.view(len(group.rows), len(group.columns))
-            known = self._known(inference, column if len(groups) == 1 else take(column, group.rows))
-            yield _Part(group, inference, logits, known)
-
-    def _inference(self, test: Symbol | None, lengths: tuple[int, ...]) -> Inference:
-        """The method for `test(term, observed)`, for the term itself, or for its whole distribution."""
-        inference = self._chosen.get((test, lengths))
-        if inference is None or inference.is_stale():
-            self.algebra.forget()
-            length_of = dict(zip(self._open, lengths, strict=True))
-            check_draws(sum(slot.block * length_of.get(slot.variable, 1) for slot in self._slots))
-            listed = [listed_variable(variable, length_of.get(variable)) for variable in self.variables]
-            draws = [part for whole in listed for part in whole.subterms() if isinstance(part, Var)]
-            term = unroll(self.term, length_of)
-            if test in (equal, among):
-                term = unroll(test(term, Var("observed value", term.sort if test == equal else ANY)))
-            query = Query(self.algebra, term, draws, self._reach, outcomes=test is None, compiled=self.compiled)
-            inference = self._chosen[test, lengths] = choose(query, self._method)
-        return inference
-
-    def _reach(self, term: Term) -> np.ndarray:
-        """A known subterm is constant, or compares a constant with the observed value."""
-        return np.array([False, True]) if term.variables else distinct(as_column([evaluate(self.algebra, term, {})]))[0]
-
-    def _observed(self, observed: Any, rows: int) -> Column:
-        if observed is None and self.term.sort.fits(Bool):
-            return np.ones(rows, bool)
-        if getattr(observed, "shape", None) == (rows,) and is_tensor(observed):
-            return observed
-        if not hasattr(observed, "__len__") or getattr(observed, "ndim", 1) == 0 or len(observed) != rows:
-            raise InputError(f"the logits have {rows} rows, so as many values are needed, not {brief(observed)}")
-        return as_column(observed)
-
-    def _known(self, inference: Inference, observed: Column) -> Known:
-        return {term: self._column(term, observed) for term in inference.known}
-
-    def _column(self, term: Term, observed: Column) -> Column:
-        """The value of a known subterm in each example."""
-        if type(term) is Var:
-            return observed
-        if isinstance(term, Element):
-            sequences = self._column(term.sequence, observed)
-            for sequence in sequences[:1] if sequences.ndim > 1 else sequences:
-                if not hasattr(sequence, "__len__") or getattr(sequence, "ndim", 1) == 0:
-                    raise InputError(f"an observed value must be a sequence, not {brief(sequence)}")
-                if len(sequence) != len(term.sequence):
-                    raise InputError(f"an observed value has {len(sequence)} elements, not {len(term.sequence)}")
-            if sequences.ndim > 1:
-                return sequences[:, term.position]
-            return as_column([sequence[term.position] for sequence in sequences])
-        if not term.variables:
-            return self._reach(term).repeat(len(observed))
-        rows = zip(*(items(self._column(variable, observed)) for variable in term.variables), strict=True)
-        return as_column([evaluate(self.algebra, term, dict(zip(term.variables, row, strict=True))) for row in rows])
-
-    def _uniform(self, observed: Any, lengths: Lengths) -> dict[Var, torch.Tensor]:
+    def _uniform(self, rows: int | None, lengths: Lengths) -> dict[Var, torch.Tensor]:
         import torch
 
-        if observed is not None and (not hasattr(observed, "__len__") or getattr(observed, "ndim", 1) == 0):
-            raise InputError(f"`count` takes a list of observed values, as in [{brief(observed)}]")
-        if self._open and lengths is None:
-            raise InputError(f"the length of {self._open[0]} is open, so `count` needs `lengths`")
-        given = [0] if lengths is None else lengths
-        columns = list(given.values()) if isinstance(given, Mapping) else [given]
-        rows = len(observed) if hasattr(observed, "__len__") else len(columns[0])
+        if lengths is None:
+            raise InputError(f"the length of {self._methods.open[0]} is open, so `count` needs `lengths`")
+        columns = list(lengths.values()) if isinstance(lengths, Mapping) else [lengths]
         longest = max((int(length) for column in columns for length in column), default=0)
         return {
-            slot.variable: torch.zeros(rows, *(longest if n is None else n for n in slot.axes), slot.values)
+            slot.variable: torch.zeros(
+                len(columns[0]) if rows is None else rows,
+                *(longest if n is None else n for n in slot.axes),
+                slot.values,
+            )
             for slot in self._slots
         }
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy plans again, since a plan holds functions that cannot be pickled."""
-        return {**vars(self), "_chosen": {}}
+    def _elements(self) -> list[Var]:
+        """The variables, with each sequence taken apart."""
+        if self._methods.open:
+            raise InputError(f"the length of {self._methods.open[0]} is open; give it one, as in Seq(sort, 3)")
+        listed = (listed_variable(variable, None) for variable in self.variables)
+        return [part for whole in listed for part in whole.subterms() if isinstance(part, Var)]
 
     def __repr__(self) -> str:
         return repr(self.plan)

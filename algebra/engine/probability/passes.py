@@ -58,7 +58,7 @@ class Passes:
         """The `k` best assignments `[B, k, inputs]`, padded with -1, and their log-probabilities `[B, k]`."""
         places, scores = np.full((len(logits), k, len(self.bounds) - 1), -1), np.full((len(logits), k), -np.inf)
         for row, weights in enumerate(self.normalised(logits)):
-            for rank, best in enumerate(itertools.islice(self._ranked(weights, keys[row]), k)):
+            for rank, best in enumerate(itertools.islice(self.ranked(weights, keys[row]), k)):
                 places[row, rank], scores[row, rank] = best, weights[best].sum()
         return places, scores
 
@@ -126,7 +126,7 @@ class Passes:
                 posterior[row] = joint / np.add.reduceat(joint, starts).repeat(widths)
         return totals, posterior
 
-    def _ranked(self, weights: np.ndarray, candidates: np.ndarray) -> Iterator[np.ndarray]:
+    def ranked(self, weights: np.ndarray, candidates: np.ndarray) -> Iterator[np.ndarray]:
         """The possible assignments from the best down, by max-marginals (Yanover and Weiss, 2003).
 
         The assignments are split into parts, each with its best one already given out. The next best of a part uses

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -99,6 +99,16 @@ class Plan(Inference):
 
     def count(self, logits: torch.Tensor, known: Known) -> list[int]:
         return self._passes.count(*self._arrays(to_numpy(logits.flatten(1)), known))
+
+    def count_all(self, known: Known, rows: int) -> list[int]:
+        return self._passes.count(*self._arrays(self._equal_logits(rows), known))
+
+    def assignments(self, known: Known) -> Iterator[list[int]]:
+        logits, keys = self._arrays(self._equal_logits(1), known)
+        return (self._positions(places).tolist() for places in self._passes.ranked(logits[0], keys[0]))
+
+    def _equal_logits(self, rows: int) -> np.ndarray:
+        return np.zeros((rows, sum(node.width for node in self.circuit.inputs if node.random)))
 
     @cached_property
     def _passes(self) -> Passes:

@@ -46,10 +46,11 @@ from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Apply, Term, Var
 from algebra.typing import Filling
 
-_MOST_LISTED = 64  # candidates; more are not trained side by side
+_MOST_LISTED = 16  # candidates; more are not trained side by side
 _MOST_FORMULAS = 50_000
 _MOST_EXAMPLES, _MOST_OUTCOMES = 20_000, 1024  # of the first run
 _FIRST_RUN, _SEARCH = 0.4, 0.3  # shares of the time that is left
+_GOOD_AGREEMENT = 0.9
 _POLLED = 32  # formulas between two looks at the clock, for which all processes meet
 _LISTING_SECONDS = 2.0
 # These options number the examples or read their values, so they are for the second run alone.
@@ -234,6 +235,9 @@ def _with_formula(problem: Problem, validation: Corpus | None, comparison: Compa
     algebra.holes.update(dict.fromkeys(discrete, _Listed(iter([best.filling]))))
     solution = first.second_run(algebra, validation, best.meaning)
     doubts = [unfinished(f"the search for {', '.join(discrete)}")] if is_cut_short else []
+    if best.agreement < _GOOD_AGREEMENT and all(doubt.kind != "operator" for doubt in solution.doubts):
+        finding = f"{_described(problem, best.filling)} agrees with only {best.agreement:.0%} of a free table"
+        doubts.append(Doubt("operator", finding, "widen the grammar, or make the hole a Table"))
     if twins := [rival.filling for rival in rivals if (rival.meaning == best.meaning).all()]:
         finding = f"{_described(problem, twins[0])} explains the examples about as well as what was found"
         doubts.append(Doubt("rival operator", finding, "add examples on which the two differ"))

@@ -6,18 +6,18 @@ import functools
 import itertools
 import math
 import numbers
-from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
-from algebra import InputError, LimitError
-from instantiations.mipll.analysis.counting import Relation, Row, solve
-from instantiations.mipll.analysis.preimages import Preimages, candidate_sets, preimages, whole
+from scipy.cluster.hierarchy import DisjointSet
+
+from algebra import Bool, Family, InputError, Lifted, LimitError, Symbol, Term, Var, all_of, equal
+from algebra.typing import ColumnLike, Value
+from instantiations.mipll import template
+from instantiations.mipll.analysis.arguments import candidate_sets, whole
 from instantiations.mipll.operators import Operator, function_of
 
-_EDGES = 1 << 22  # of the graphs of all bags that share an instance
-
-Alone = tuple[Row, Preimages, frozenset[Any]]  # a bag that shares nothing: its variables, graph and candidates
+Part = tuple[Lifted, dict[Hashable, Var]]  # the condition on bags that shared instances connect, and its variables
 
 
 class Abduction:
@@ -27,38 +27,26 @@ class Abduction:
     Abduction(4 solutions for 2 instances)
     """
 
-    def __init__(self, instances: Sequence[Hashable], relations: Sequence[Relation], alone: Sequence[Alone]) -> None:
-        self.instances, self._alone = list(instances), alone
-        shared, self._decisions = solve(relations)
-        kinds = Counter((graph, candidates) for _, graph, candidates in alone)
-        self.count: int = shared * math.prod(
-            sum(graph.sizes.get(label, 0) for label in candidates) ** repeats
-            for (graph, candidates), repeats in kinds.items()
-        )
+    def __init__(self, instances: Sequence[Hashable], parts: Sequence[Part]) -> None:
+        self.instances, self._parts = list(instances), parts
+        count_of = functools.cache(lambda condition: condition.count()[0])
+        self.count: int = math.prod(count_of(condition) for condition, _ in parts)
 
     def __bool__(self) -> bool:
         return self.count > 0
 
-    def __iter__(self) -> Iterator[dict[Any, int]]:
-        values: dict[int, int] = {}
-        begun = [self._options(0, values)] if self else []
+    def __iter__(self) -> Iterator[dict[Hashable, int]]:
+        labels: dict[Hashable, int] = {}
+        begun = [self._parts[0][0].assignments()] if self else []
         while begun:
-            chosen = next(begun[-1], None)
-            if chosen is None:
+            if (chosen := next(begun[-1], None)) is None:
                 begun.pop()
                 continue
-            values.update(chosen)
-            if len(begun) < len(self._decisions) + len(self._alone):
-                begun.append(self._options(len(begun), values))
+            labels.update({name: chosen[variable] for name, variable in self._parts[len(begun) - 1][1].items()})
+            if len(begun) < len(self._parts):
+                begun.append(self._parts[len(begun)][0].assignments())
             else:
-                yield {instance: values[number] for number, instance in enumerate(self.instances)}
-
-    def _options(self, depth: int, values: dict[int, int]) -> Iterator[Iterable[tuple[int, int]]]:
-        if depth < len(self._decisions):
-            variable, given, options = self._decisions[depth]
-            return ([(variable, value)] for value in options[tuple(values[other] for other in given)])
-        variables, graph, candidates = self._alone[depth - len(self._decisions)]
-        return (zip(variables, labels, strict=True) for labels in graph.tuples(candidates))
+                yield {name: labels[name] for name in self.instances}
 
     def __repr__(self) -> str:
         count = f"{self.count:,}" if self.count < 10**15 else f"about 10^{math.log10(self.count):.1f}"
@@ -67,14 +55,12 @@ class Abduction:
 
 
 def abduce(
-    bags: Any, s: Any, operator: Operator, classes: int = 10, *, known: Mapping[Any, int] | None = None
+    bags: ColumnLike, s: ColumnLike, operator: Operator, classes: int = 10, *, known: Mapping[Value, int] | None = None
 ) -> Abduction:
     """Every way to label the instances so that the operator gives each bag its label, or one of its candidates.
 
-    A bag is a sequence of names, and a name that occurs twice is one instance.
-
     Args:
-        bags: For each bag, the names of its instances.
+        bags: For each bag, the names of its instances. A name that occurs twice is one instance.
         s: For each bag, its label or a collection of candidates.
         operator: A name or a function.
         classes: Instances have the labels 0 to `classes - 1`.
@@ -83,42 +69,53 @@ def abduce(
     >>> list(abduce(["ab", "bb"], [5, 4], "sum"))
     [{'a': 3, 'b': 2}]
     """
-    function, classes, named = function_of(operator), whole("classes", classes, 2), _named(bags)
-    sets, uses = candidate_sets(s, len(named)), Counter(itertools.chain.from_iterable(named))
-    numbered = {name: number for number, name in enumerate(uses)}
-    if not isinstance(known, Mapping | None):
+    named, known = _named(bags), {} if known is None else known
+    sets, linked = candidate_sets(s, len(named)), DisjointSet(itertools.chain.from_iterable(named))
+    _check_known(known, linked, whole("classes", classes, 2))
+    for first, *others in named:
+        for other in others:
+            linked.merge(first, other)
+    groups = defaultdict(list)
+    for row, bag in enumerate(named):
+        groups[linked[bag[0]]].append(row)
+    stated = template.Template({"known": function_of(operator)}, classes, Family(), sorted(set(map(len, named))))
+
+    @functools.cache
+    def is_among(candidates: frozenset[Value]) -> Symbol:
+        name = f"candidates {len(stated.algebra.symbols)}"
+        return stated.algebra.define(name, [template.Value], Bool, lambda label: label in candidates)
+
+    @functools.cache
+    def lifted(condition: Term) -> Lifted:
+        return Lifted(stated.algebra, condition, method="exact")
+
+    parts = []
+    for rows in groups.values():  # groups that are alike get the same term, and so one plan
+        names = dict.fromkeys(name for row in rows for name in named[row])
+        labels = {name: Var(f"y{number}", stated.Label) for number, name in enumerate(names)}
+        holds = [is_among(sets[row])(stated.sigma([labels[n] for n in named[row]], len(named[row]))) for row in rows]
+        holds += [equal(labels[name], int(known[name])) for name in names if name in known]
+        parts.append((lifted(all_of(holds)), labels))
+    try:
+        return Abduction(list(linked), parts)
+    except LimitError as error:
+        raise LimitError(
+            f"these bags are too long or share instances too densely to count the solutions; give some labels as "
+            f"known ({error})"
+        ) from None
+
+
+def _check_known(known: Mapping[Value, int], instances: DisjointSet, classes: int) -> None:
+    if not isinstance(known, Mapping):
         raise InputError(f"known is a dict from instances to labels, not a {type(known).__name__}")
-    relations = []
-    for name, label in (known or {}).items():
-        if name not in uses:
+    for name, label in known.items():
+        if name not in instances:
             raise InputError(f"known: the instance {name!r} is in no bag")
         if not isinstance(label, numbers.Integral) or not 0 <= int(label) < classes:
             raise InputError(f"known: the label {label!r} of {name!r} is not in 0..{classes - 1}")
-        uses[name] += 1
-        relations.append(Relation((numbered[name],), {(int(label),): 1}))
-    graph_of = functools.cache(lambda size: preimages(function, size, classes))
-
-    @functools.cache
-    def steps_of(size: int, candidates: frozenset[Any]) -> list[dict[Row, int]]:
-        return [dict.fromkeys(map(tuple, edges.tolist()), 1) for edges in graph_of(size).leading_to(candidates)]
-
-    alone, states, edges = [], len(numbered), 0
-    for row, (bag, candidates) in enumerate(zip(named, sets, strict=True)):
-        variables = tuple(numbered[name] for name in bag)
-        if all(uses[name] == 1 for name in bag):
-            alone.append((variables, graph_of(len(bag)), candidates))
-            continue
-        # A variable for the state after each label keeps a long bag a chain of small tables.
-        for position, rows in enumerate(steps_of(len(bag), candidates)):
-            relations.append(Relation((states + position, variables[position], states + position + 1), rows))
-            edges += len(rows)
-        states += len(bag) + 1
-        if edges > _EDGES:
-            raise LimitError(f"up to row {row}, the bags that share instances need tables of over {_EDGES:,} rows")
-    return Abduction(list(numbered), relations, alone)
 
 
-def _named(bags: Any) -> list[list[Hashable]]:
+def _named(bags: ColumnLike) -> list[list[Hashable]]:
     rows = bags.tolist() if hasattr(bags, "tolist") else bags
     if not isinstance(rows, Sequence) or isinstance(rows, str) or not rows:
         raise InputError('bags is a list that gives the names of each bag\'s instances, such as [("a", "b"), ...]')

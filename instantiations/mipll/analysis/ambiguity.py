@@ -2,17 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from algebra import LimitError
-from instantiations.mipll.analysis.preimages import Preimages, Sigma, hashable
+from algebra import Apply, LimitError, OperatorError, Preimages
+from algebra.typing import Value
+from instantiations.mipll.layer import over_labels
+from instantiations.mipll.operators import Operator, is_folded
 
 _PAIRS = 1 << 23  # of states, followed through one position
 _PROBED = 4  # labels that fill the rest of a bag in the quick search
+
+
+class Sigma:
+    """An operator on bags of `size` labels in 0..classes-1. `step` takes two values if it is folded, or else a bag."""
+
+    def __init__(self, operator: Operator, size: int, classes: int) -> None:
+        self.size, self.classes, self.folded = size, classes, is_folded(operator, size)
+        algebra, term = over_labels(operator, 2 if self.folded else size, classes)
+        assert isinstance(term, Apply)
+        self.step = algebra.operator(term)
+
+    def __call__(self, labels: Sequence[int]) -> Value:
+        return functools.reduce(self.step, labels) if self.folded else self.step(*labels)
 
 
 @dataclass(frozen=True)
@@ -21,7 +36,7 @@ class Collision:
 
     first: tuple[int, ...]
     second: tuple[int, ...]
-    value: Any
+    value: Value
 
     def __str__(self) -> str:
         return f"{_shown(self.first)} and {_shown(self.second)} both give {self.value!r}"
@@ -69,7 +84,7 @@ def _probe(sigma: Sigma) -> dict[int, Meeting]:
     found: dict[int, Meeting] = {}
     labels = range(sigma.classes)
     for filler in sorted({*labels[: _PROBED // 2], *labels[-_PROBED // 2 :]}):
-        reached: list[Any] = list(labels)
+        reached: list[Value] = list(labels)
         for position in range(sigma.size):
             if len(found) == sigma.size:
                 return found
@@ -83,30 +98,35 @@ def _probe(sigma: Sigma) -> dict[int, Meeting]:
 
 def _search(graph: Preimages, position: int) -> Meeting | None:
     """Follow every pair of states that two labels at this position lead to, until a pair meets."""
-    step = graph.step(position)
+    step = graph.steps[position]
+    size, classes = len(graph.steps), step.shape[1]
     ordered = np.sort(step, axis=1)
     if len(merging := np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))):
         state = int(merging[0])
         a, b = np.argwhere(np.triu(step[state, :, None] == step[state], 1))[0].tolist()
-        return graph.prefix(position, state), a, b, []
-    if position + 1 == graph.size:
+        return graph.path_to(position, state), a, b, []
+    if position + 1 == size:
         return None
-    low, high = np.triu_indices(graph.classes, 1)
+    low, high = np.triu_indices(classes, 1)
     _check_pairs(len(step) * len(low))
     left, right, sources = step[:, low].ravel(), step[:, high].ravel(), []
-    for later in range(position + 1, graph.size):
-        step = graph.step(later)
-        sources.append(np.unique(np.minimum(left, right) * len(step) + np.maximum(left, right), return_index=True)[1])
-        _check_pairs(len(sources[-1]) * graph.classes)
+    for later in range(position + 1, size):
+        step = graph.steps[later]
+        sources.append(
+            np.unique(
+                np.minimum(left, right).astype(np.int64) * len(step) + np.maximum(left, right), return_index=True
+            )[1]
+        )
+        _check_pairs(len(sources[-1]) * classes)
         left, right = step[left[sources[-1]]].ravel(), step[right[sources[-1]]].ravel()
         if (left == right).any():
             pair = int((left == right).argmax())
             after: list[int] = []
             for source in reversed(sources):
-                after.insert(0, pair % graph.classes)
-                pair = int(source[pair // graph.classes])
+                after.insert(0, pair % classes)
+                pair = int(source[pair // classes])
             state, rivals = divmod(pair, len(low))
-            return graph.prefix(position, state), int(low[rivals]), int(high[rivals]), after
+            return graph.path_to(position, state), int(low[rivals]), int(high[rivals]), after
     return None
 
 
@@ -115,10 +135,12 @@ def _check_pairs(count: int) -> None:
         raise LimitError(f"{count:,} pairs of partial results would have to be compared, and the limit is {_PAIRS:,}")
 
 
-def _repeat(values: Iterable[Any]) -> tuple[int, int] | None:
+def _repeat(values: Iterable[Value]) -> tuple[int, int] | None:
     """The places of the first two equal values."""
-    seen: dict[Any, int] = {}
+    seen: dict[Value, int] = {}
     for place, value in enumerate(values):
-        if seen.setdefault(hashable(value), place) != place:
+        if not isinstance(value, Hashable):
+            raise OperatorError(f"the operator gives a {type(value).__name__}, but a bag label must be hashable")
+        if seen.setdefault(value, place) != place:
             return seen[value], place
     return None

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra import Listable, Result
-from instantiations.mipll.analysis.hypotheses import Interpretation, Predictions
-from instantiations.mipll.analysis.imbalance import Group, checked_ratio, label_groups
-from instantiations.mipll.analysis.preimages import whole
+from algebra.typing import ColumnLike, Value
+from instantiations.mipll.analysis.arguments import checked_ratio, whole
+from instantiations.mipll.analysis.hypotheses import Classifier, Interpretation, Predictions
+from instantiations.mipll.analysis.imbalance import Group, label_groups
+from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.layer import lifted
 from instantiations.mipll.operators import Operator, candidates_of, function_of
 
@@ -70,7 +72,7 @@ class HistogramChoice(Ranking):
     log_likelihood: dict[str, float]  # of the other bags
 
 
-def choose_operator(bags: Any, classifier: Any, operators: Operators = "auto") -> OperatorChoice:
+def choose_operator(bags: Bags | ColumnLike, classifier: Classifier, operators: Operators = "auto") -> OperatorChoice:
     """The candidates that explain the most bags, given the classifier.
 
     Args:
@@ -94,7 +96,12 @@ def choose_operator(bags: Any, classifier: Any, operators: Operators = "auto") -
 
 
 def choose_by_histogram(
-    bags: Any, operators: Operators = "auto", classes: int = 10, *, bag_size: int | None = None, ratio: Any = None
+    bags: Bags | ColumnLike,
+    operators: Operators = "auto",
+    classes: int = 10,
+    *,
+    bag_size: int | None = None,
+    ratio: ArrayLike | None = None,
 ) -> HistogramChoice:
     """The baseline that sees no instance: the candidates under which the bags' labels are likeliest.
 
@@ -120,7 +127,7 @@ def choose_by_histogram(
     return HistogramChoice(best, impossible, fits)
 
 
-def _pushed_forward(operator: Operator, size: int, shares: np.ndarray) -> dict[Any, float]:
+def _pushed_forward(operator: Operator, size: int, shares: np.ndarray) -> dict[Value, float]:
     """The log-probability of each bag label."""
     import torch
 
@@ -129,7 +136,7 @@ def _pushed_forward(operator: Operator, size: int, shares: np.ndarray) -> dict[A
     return dict(zip(values, log_probs[0].tolist(), strict=True))
 
 
-def _log_likelihoods(group: Group, chances: dict[Any, float], meant: set[Any]) -> list[float]:
+def _log_likelihoods(group: Group, chances: dict[Value, float], meant: set[Value]) -> list[float]:
     found = []
     for candidates in group[1]:
         known = [chances.get(label) for label in candidates & meant]

@@ -1,7 +1,7 @@
 """`talg mipll analyze`"""
 
 import math
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +9,7 @@ from instantiations.common.console import AsJson, note, report
 from instantiations.mipll.options import Operator, operator_of
 
 if TYPE_CHECKING:
+    from algebra.typing import JsonObject, Value
     from instantiations.mipll.analysis.ambiguity import Collision
     from instantiations.mipll.analysis.operators import Analysis
 
@@ -35,12 +36,12 @@ def analyze(
     report(_for_programs(found) if as_json else _for_people(found), as_json, title)
 
 
-def _for_programs(found: "Analysis") -> dict[str, Any]:
-    def plain(value: Any) -> Any:
+def _for_programs(found: "Analysis") -> "JsonObject":
+    def plain(value: object) -> object:
         fits = isinstance(value, int | str | None) or (isinstance(value, float) and math.isfinite(value))
         return value if fits else str(value)
 
-    def witness(collision: "Collision") -> dict[str, Any]:
+    def witness(collision: "Collision") -> "JsonObject":
         return {"first": collision.first, "second": collision.second, "value": plain(collision.value)}
 
     sizes = found.preimage_sizes
@@ -53,7 +54,7 @@ def _for_programs(found: "Analysis") -> dict[str, Any]:
     }
 
 
-def _for_people(found: "Analysis") -> dict[str, Any]:
+def _for_people(found: "Analysis") -> "JsonObject":
     one = _UNKNOWN
     if found.one_witnesses:
         one = _lines("no", [f"at position {place}, {collision}" for place, collision in enumerate(found.one_witnesses)])
@@ -78,7 +79,7 @@ def _lines(first: str, more: list[str]) -> str:
     return "\n".join([first, *more] if len(more) <= _SHOWN else [first, *more[:_SHOWN], "..."])
 
 
-def _sizes(sizes: dict[Any, int]) -> str:
+def _sizes(sizes: "dict[Value, int]") -> str:
     if len(sizes) <= _SHOWN_SIZES:
         return "  ".join(f"{value}:{_number(size)}" for value, size in sizes.items())
     least, most = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)

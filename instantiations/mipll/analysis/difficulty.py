@@ -9,8 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import optimize, sparse
 
-from algebra import LimitError
-from instantiations.mipll.analysis.preimages import Preimages
+from algebra import LimitError, Preimages
 
 _CLASSES = 20  # the solver is cubic in their square
 _WORK = 1_000_000  # table entries for one evaluation of the bag error
@@ -23,20 +22,19 @@ class BagError:
     """The share of bags whose label a classifier gets wrong, as a polynomial in its confusion matrix."""
 
     def __init__(self, graph: Preimages, ratio: np.ndarray) -> None:
-        work = sum(max(len(a) * len(b) * graph.classes, _LAYER) for a, b in itertools.pairwise(graph.layers))
-        if graph.classes > _CLASSES:
-            raise LimitError(f"there are {graph.classes} classes, and the limit is {_CLASSES}")
+        work = sum(max(a * b * len(ratio), _LAYER) for a, b in itertools.pairwise(graph.widths))
+        if len(ratio) > _CLASSES:
+            raise LimitError(f"there are {len(ratio)} classes, and the limit is {_CLASSES}")
         if work > _WORK:
             raise LimitError(f"the bag error takes tables of {work:,} entries, and the limit is {_WORK:,}")
         self.ratio, self._layers = ratio, []
-        for position, layer in enumerate(graph.layers[1:]):
-            step = graph.step(position)
+        for step, width in zip(graph.steps, graph.widths[1:], strict=True):
             states, labels = np.indices(step.shape).reshape(2, -1)
             targets, ones = step.ravel(), np.ones(step.size)
             by_label = sparse.csr_array(
-                (ones, (targets * len(ratio) + labels, states)), (len(layer) * len(ratio), len(step))
+                (ones, (targets * len(ratio) + labels, states)), (width * len(ratio), len(step))
             )
-            by_edge = sparse.csr_array((ones, (targets, np.arange(step.size))), (len(layer), step.size))
+            by_edge = sparse.csr_array((ones, (targets, np.arange(step.size))), (width, step.size))
             self._layers.append((targets, by_label, by_label.T, by_edge))
 
     def __call__(self, confusion: np.ndarray) -> float:

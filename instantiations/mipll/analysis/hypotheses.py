@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra import Algebra, AlgebraError, Examples, InputError, OperatorError
+from algebra.typing import ColumnLike, Value
 from instantiations.common.arrays import as_array
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.operators import Operator, function_of, name_of
 from instantiations.mipll.template import Template, bag, s
+
+if TYPE_CHECKING:
+    from instantiations.mipll.model import Model
+
+Classifier: TypeAlias = "Model | Callable[[np.ndarray], ArrayLike] | ArrayLike"  # or its predicted labels
 
 
 class Place(NamedTuple):
@@ -52,7 +59,7 @@ class TP:
 
     operator: str
     labels: tuple[int, ...]
-    candidates: tuple[Any, ...]
+    candidates: tuple[Value, ...]
     holds: bool
 
     def __str__(self) -> str:
@@ -69,13 +76,13 @@ class OP:
     """
 
     bag: int
-    candidates: tuple[Any, ...]
+    candidates: tuple[Value, ...]
 
     def __str__(self) -> str:
         return f"OP(x[{self.bag}], {_shown(self.candidates)})"
 
 
-def _shown(candidates: tuple[Any, ...]) -> str:
+def _shown(candidates: tuple[Value, ...]) -> str:
     return repr(candidates[0]) if len(candidates) == 1 else f"{{{', '.join(map(repr, candidates))}}}"
 
 
@@ -127,7 +134,11 @@ class Interpretation(Sequence[Constraint]):
     def __len__(self) -> int:
         return len(self.explained)
 
-    def __getitem__(self, row: Any) -> Any:
+    @overload
+    def __getitem__(self, row: int) -> Constraint: ...
+    @overload
+    def __getitem__(self, row: slice) -> list[Constraint]: ...
+    def __getitem__(self, row: int | slice) -> Constraint | list[Constraint]:
         if isinstance(row, slice):
             return [self[number] for number in range(len(self))[row]]
         row = range(len(self))[row]
@@ -143,7 +154,7 @@ class Interpretation(Sequence[Constraint]):
         return f"Interpretation({self.operator}: {len(self.positive):,} of {len(self):,} bags, gap {self.gap:,})"
 
 
-def interpret(bags: Any, classifier: Any, operator: Operator) -> Interpretation:
+def interpret(bags: Bags | ColumnLike, classifier: Classifier, operator: Operator) -> Interpretation:
     """What the hypothesis (classifier, operator) says of each bag.
 
     The classifier is a `Model`, a function from an array of instances to their labels or scores, or the predicted
@@ -160,7 +171,7 @@ def interpret(bags: Any, classifier: Any, operator: Operator) -> Interpretation:
 class Predictions:
     """Bags as examples of the template whose classifier is known. It runs once, however many operators are tried."""
 
-    def __init__(self, bags: Any, classifier: Any, operators: Mapping[str, Operator]) -> None:
+    def __init__(self, bags: Bags | ColumnLike, classifier: Classifier, operators: Mapping[str, Operator]) -> None:
         self.bags, self.labels = _predicted(bags, classifier)
         # An instance is stood for by its label, so what is left of the classifier is the identity.
         sizes, self._rows = [size for size, _ in self.bags.by_size()], self.bags.in_order_of_size
@@ -179,7 +190,7 @@ class Predictions:
         return Interpretation(name, self.bags, self.labels, explained)
 
 
-def _predicted(bags: Any, classifier: Any) -> tuple[Bags, np.ndarray]:
+def _predicted(bags: Bags | ColumnLike, classifier: Classifier) -> tuple[Bags, np.ndarray]:
     predict = getattr(classifier, "predict", classifier)
     if callable(predict):
         if not isinstance(bags, Bags):
@@ -202,7 +213,7 @@ def _predicted(bags: Any, classifier: Any) -> tuple[Bags, np.ndarray]:
     return bags, np.where(filled, labels.astype(float), -1).astype(np.int64)
 
 
-def _classified(predict: Any, instances: np.ndarray) -> np.ndarray:
+def _classified(predict: Callable[[np.ndarray], ArrayLike], instances: np.ndarray) -> np.ndarray:
     usage = "a classifier takes a numpy array of n instances, and gives labels [n] or scores [n, classes]"
     try:
         output = predict(instances)

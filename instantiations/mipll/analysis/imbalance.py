@@ -6,13 +6,13 @@ import math
 import numbers
 import warnings
 from collections import Counter
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra import Doubt, DoubtWarning, InputError
-from instantiations.common.arrays import as_array
-from instantiations.mipll.analysis.preimages import candidate_sets, whole
+from algebra.typing import ColumnLike, Value
+from instantiations.mipll.analysis.arguments import candidate_sets, checked_probabilities, checked_ratio, whole
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.layer import bag_log_prob
 from instantiations.mipll.operators import Operator
@@ -25,7 +25,9 @@ _SAME_FIT, _OTHER_RATIO = 1e-7, 0.02  # in mean log-likelihood, and in a share
 _SINKHORN_STEPS = 10_000
 
 
-def label_ratio(bags: Any, operator: Operator, classes: int = 10, *, bag_size: int | None = None) -> np.ndarray:
+def label_ratio(
+    bags: Bags | ColumnLike, operator: Operator, classes: int = 10, *, bag_size: int | None = None
+) -> np.ndarray:
     """`[classes]`: the shares of the hidden labels under which the bag labels are likeliest, by EM.
 
     `bags` is `Bags`, or just their labels or candidates with `bag_size`. The instances of a bag are taken to be
@@ -60,10 +62,10 @@ def label_ratio(bags: Any, operator: Operator, classes: int = 10, *, bag_size: i
     return best
 
 
-Group = tuple[int, list[frozenset[Any]], np.ndarray, list[str]]  # size, candidate sets, their counts and first places
+Group = tuple[int, list[frozenset[Value]], np.ndarray, list[str]]  # size, candidate sets, their counts and first places
 
 
-def label_groups(bags: Any, bag_size: int | None) -> list[Group]:
+def label_groups(bags: Bags | ColumnLike, bag_size: int | None) -> list[Group]:
     """The histogram of the bags' candidate sets, for each size of bag."""
     if isinstance(bags, Bags) == (bag_size is not None):
         raise InputError("give Bags, or give the bags' labels together with bag_size")
@@ -103,7 +105,7 @@ def _em_step(groups: list[Group], operator: Operator, shares: np.ndarray) -> tup
     return expected / expected.sum(axis=1, keepdims=True), fits / sum(group[2].sum() for group in groups)
 
 
-def carot(probabilities: Any, ratio: Any, *, eta: float = 1.0, tau: float = 5.0) -> np.ndarray:
+def carot(probabilities: ArrayLike, ratio: ArrayLike, *, eta: float = 1.0, tau: float = 5.0) -> np.ndarray:
     """A model's probabilities P `[N, classes]`, moved so that the classes' totals come nearer to N times `ratio`.
 
     The rows X minimise `sum(-X log P) + tau KL(column sums || N ratio) + eta sum(X log X)`. `ratio` is that of these
@@ -132,24 +134,3 @@ def carot(probabilities: Any, ratio: Any, *, eta: float = 1.0, tau: float = 5.0)
 def _log_sum(logs: np.ndarray, axis: int) -> np.ndarray:
     top = logs.max(axis=axis, keepdims=True)
     return top + np.log(np.exp(logs - top).sum(axis=axis, keepdims=True))
-
-
-def checked_ratio(ratio: Any, classes: int) -> np.ndarray:
-    """Shares or counts of the classes as shares. None means equal ones."""
-    shares = np.ones(classes) if ratio is None else as_array("the ratio", ratio).astype(float)
-    if shares.shape != (classes,):
-        raise InputError(f"the ratio must have a share for each of {classes} classes, not the shape {[*shares.shape]}")
-    if not (np.isfinite(shares).all() and shares.min() >= 0 and shares.sum() > 0):
-        raise InputError(f"the ratio must be finite, not negative and not all 0, but it is {shares.tolist()}")
-    return shares / shares.sum()
-
-
-def checked_probabilities(probabilities: Any, shape: str) -> np.ndarray:
-    array = as_array("the probabilities", probabilities).astype(float)
-    if array.ndim != shape.count(",") + 1 or 0 in array.shape[1:]:
-        raise InputError(f"the probabilities must have the shape {shape}, not {list(array.shape)}")
-    wrong = ~((array >= 0).all(axis=-1) & (np.abs(array.sum(axis=-1) - 1) < 0.02))
-    if wrong.any():
-        row = np.argwhere(wrong)[0, 0]
-        raise InputError(f"row {row}: probabilities are not negative and add up to 1; for logits, take the softmax")
-    return array

@@ -7,16 +7,16 @@ import itertools
 import numbers
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from algebra import InputError, LimitError, laws
-from instantiations.mipll.analysis.ambiguity import Collision, diagonal_collision, position_collisions
-from instantiations.mipll.analysis.imbalance import checked_ratio
-from instantiations.mipll.analysis.preimages import Preimages, Sigma, whole
-from instantiations.mipll.layer import over_labels
-from instantiations.mipll.operators import Operator, name_of
+from algebra import InputError, LimitError, Preimages, laws
+from algebra.typing import Value
+from instantiations.mipll.analysis.ambiguity import Collision, Sigma, diagonal_collision, position_collisions
+from instantiations.mipll.analysis.arguments import checked_ratio, whole
+from instantiations.mipll.layer import lifted, over_labels
+from instantiations.mipll.operators import Operator, function_of, name_of
 
 _LARGEST = 1000  # instances in a bag, and classes
 _LISTED, _LISTABLE = 100, 5040  # relabellings
@@ -42,7 +42,7 @@ class Analysis:
     one_unambiguous: bool | None = None
     one_position: int | None = None  # if it is: where a change of label always shows
     one_witnesses: list[Collision] | None = None  # if it is not: for each position, tuples that differ only there
-    preimage_sizes: dict[Any, int] | None = None  # by bag label
+    preimage_sizes: dict[Value, int] | None = None  # by bag label
     relabellings: int | None = None  # the identity is one
     relabelling_maps: list[list[int]] | None = None  # the first others, as the images of 0, 1, ...
     class_difficulty: list[float] | None = None  # an error that each class can reach within `bag_error`
@@ -51,7 +51,7 @@ class Analysis:
 
 
 def analyze(
-    operator: Operator, bag_size: int, classes: int = 10, *, bag_error: float = 0.02, ratio: Any = None
+    operator: Operator, bag_size: int, classes: int = 10, *, bag_error: float = 0.02, ratio: ArrayLike | None = None
 ) -> Analysis:
     """Both unambiguity conditions with witnesses, the pre-image sizes, the relabellings and each class's difficulty.
 
@@ -69,12 +69,12 @@ def analyze(
         raise LimitError(f"bags of {bag_size:,} labels in {classes:,} classes: the limit for each is {_LARGEST:,}")
     if not isinstance(bag_error, numbers.Real) or not 0 <= float(bag_error) <= 1:
         raise InputError(f"the bag error is a share from 0 to 1, not {bag_error!r}")
-    sigma, shares = Sigma(operator, bag_size, classes), checked_ratio(ratio, classes)
+    sigma, shares = Sigma(operator, int(bag_size), int(classes)), checked_ratio(ratio, classes)
     witness = diagonal_collision(sigma)
     found = Analysis(name_of(operator), sigma.size, sigma.classes, witness is None, witness, float(bag_error))
     graph: Preimages | LimitError
     try:
-        graph = Preimages(sigma)
+        graph = lifted(function_of(operator), sigma.size, sigma.classes).preimages()
     except LimitError as error:
         graph = error
 
@@ -96,7 +96,7 @@ def analyze(
         if witness is None:
             found.relabellings, found.relabelling_maps = 1, []
         else:
-            _count_relabellings(sigma, found)
+            _count_relabellings(operator, found)
     with figure("class_difficulty"):
         from instantiations.mipll.analysis.difficulty import BagError, worst_confusions
 
@@ -112,18 +112,18 @@ def _needed(graph: Preimages | LimitError) -> Preimages:
     return graph
 
 
-def _in_order(sizes: dict[Any, int]) -> dict[Any, int]:
+def _in_order(sizes: dict[Value, int]) -> dict[Value, int]:
     try:
         return dict(sorted(sizes.items()))
     except TypeError:  # bag labels need have no order
         return sizes
 
 
-def _count_relabellings(sigma: Sigma, found: Analysis) -> None:
-    maps = laws.relabellings(*over_labels(sigma.operator, sigma.size, sigma.classes))
+def _count_relabellings(operator: Operator, found: Analysis) -> None:
+    maps = laws.relabellings(*over_labels(operator, found.bag_size, found.classes))
     found.relabellings = maps.count
     # Listing checks whole blocks of maps on every tuple, where counting need not.
-    if maps.count > _LISTABLE or maps.count * min(sigma.classes**sigma.size, _TUPLES) > _CHECKS:
+    if maps.count > _LISTABLE or maps.count * min(found.classes**found.bag_size, _TUPLES) > _CHECKS:
         found.not_worked_out["relabelling_maps"] = "there are too many to list them quickly"
     else:
         found.relabelling_maps = [

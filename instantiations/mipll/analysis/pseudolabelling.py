@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import functools
 import numbers
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import optimize, sparse
 
-from algebra import InputError, LimitError
-from instantiations.mipll.analysis.imbalance import TINY, checked_probabilities, checked_ratio
-from instantiations.mipll.analysis.preimages import candidate_sets, preimages
-from instantiations.mipll.operators import Operator
+from algebra import InputError, LimitError, Preimages
+from algebra.typing import ColumnLike, Function, Value
+from instantiations.mipll.analysis.arguments import candidate_sets, checked_probabilities, checked_ratio
+from instantiations.mipll.analysis.imbalance import TINY
+from instantiations.mipll.layer import lifted
+from instantiations.mipll.operators import Operator, function_of
 
 _UNKNOWNS = 1 << 19
 
 
-def pseudolabels(probabilities: Any, s: Any, operator: Operator, ratio: Any, *, slack: float = 0.01) -> np.ndarray:
+def pseudolabels(
+    probabilities: ArrayLike, s: ColumnLike, operator: Operator, ratio: ArrayLike, *, slack: float = 0.01
+) -> np.ndarray:
     """Q `[B, M, C]`: for each bag, the marginals of a distribution over the pre-image of its label or candidates.
 
     Q minimises `-sum(Q log probabilities)` while each class's share of it is within `slack` of `ratio`. If the bags
@@ -54,16 +58,23 @@ def pseudolabels(probabilities: Any, s: Any, operator: Operator, ratio: Any, *, 
     return np.bincount(cells, solved.x[:-1].clip(0), given.size).reshape(given.shape)
 
 
-def _flows(sets: list[frozenset[Any]], operator: Operator, size: int, classes: int) -> tuple[np.ndarray, Any, Any]:
+@functools.lru_cache(maxsize=16)
+def _preimages(operator: Function, size: int, classes: int) -> Preimages:
+    return lifted(operator, size, classes).preimages()
+
+
+def _flows(
+    sets: list[frozenset[Value]], operator: Operator, size: int, classes: int
+) -> tuple[np.ndarray, sparse.coo_array, np.ndarray]:
     """A distribution over a pre-image is a unit flow along its graph, which has far fewer edges than paths.
 
     Gives each edge's place in the flattened Q, and the equations that conserve the flow.
     """
-    graph = preimages(operator, size, classes)
-    starts = np.cumsum([0, *map(len, graph.layers)])
+    graph = _preimages(function_of(operator), size, classes)
+    starts = np.cumsum([0, *graph.widths])
 
     @functools.cache
-    def edges_of(candidates: frozenset[Any]) -> np.ndarray:
+    def edges_of(candidates: frozenset[Value]) -> np.ndarray:
         layers = enumerate(graph.leading_to(candidates))
         return np.concatenate([edges + np.array([starts[i], i * classes, starts[i + 1]]) for i, edges in layers])
 

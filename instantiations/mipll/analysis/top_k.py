@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import torch
 
 from algebra import InputError, LimitError
-from instantiations.mipll.analysis.preimages import candidate_sets, whole
+from algebra.typing import ColumnLike, Value
+from instantiations.mipll.analysis.arguments import candidate_sets, whole
 from instantiations.mipll.layer import lifted
 from instantiations.mipll.operators import Operator, function_of
 
@@ -17,7 +16,7 @@ _MOST_TUPLES = 1 << 16
 
 
 def top_k_log_prob(
-    logits: torch.Tensor, s: Any, operator: Operator, k: int, *, independent: bool = False
+    logits: torch.Tensor, s: ColumnLike, operator: Operator, k: int, *, independent: bool = False
 ) -> torch.Tensor:
     """`[B]`: the log-probability of the `k` likeliest tuples in the pre-image of `s[b]`. The loss is its negative.
 
@@ -47,7 +46,7 @@ def top_k_log_prob(
     return log_probs.masked_fill(~real[:, 0], -torch.inf).masked_fill(log_q.isnan().any(dim=2).any(dim=1), torch.nan)
 
 
-def _likeliest(log_q: torch.Tensor, sets: list[frozenset[Any]], operator: Operator, k: int) -> np.ndarray:
+def _likeliest(log_q: torch.Tensor, sets: list[frozenset[Value]], operator: Operator, k: int) -> np.ndarray:
     """Labels `[B, up to k, M]`, likeliest first, and -1 where the pre-image has fewer tuples."""
     layer = lifted(function_of(operator), *log_q.shape[1:])
     rows, labels = [row for row, found in enumerate(sets) for _ in found], [label for found in sets for label in found]

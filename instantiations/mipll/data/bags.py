@@ -176,10 +176,6 @@ class Bags:
         x = self.x if isinstance(self.x, Stream) else self.x[:, :size]
         return x if len(rows) == len(self) else Stream.rows_of(x, rows)
 
-    def columns(self, size: int, rows: np.ndarray) -> list[Any]:
-        """For each of the first `size` positions, the instances of these rows."""
-        return [self.column(rows, np.full(len(rows), position)) for position in range(size)]
-
 
 def _whole(name: str, values: Any, count: int, low: int, high: float) -> np.ndarray:
     array = as_array(name, values)

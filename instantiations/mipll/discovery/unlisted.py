@@ -2,70 +2,72 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
 from algebra import Grammar, Unsatisfiable
+from algebra.typing import Value
 from instantiations.mipll.data.bags import Bags
-from instantiations.mipll.discovery.formulas import formula_for
+from instantiations.mipll.discovery.formulas import written
 from instantiations.mipll.discovery.listed import best_constant
-from instantiations.mipll.discovery.relabellings import open_relabellings, open_under_a_table
 from instantiations.mipll.discovery.spectral import TABLE_STARTS, SpectralTeacher, table_results
-from instantiations.mipll.layer import explains
 from instantiations.mipll.operators import Tabulated
 from instantiations.mipll.runs import Fitted, Runs
 
 _GOOD_TEACHER = 0.92  # accuracy on instances, below which the classifier itself tries to learn the table
+_STRAY_LABELS = 0.01  # one may be a label that no entry has, so the rate that is allowed for is never 0
 
 
-def unlisted(runs: Runs, grammars: list[Grammar], bags: Bags, held_out: Bags) -> Fitted:
-    """A free table, or with `grammars` the smallest formula that agrees with one.
+def unlisted(runs: Runs, grammar: Grammar | None, bags: Bags, held_out: Bags) -> Fitted:
+    """A free table, or the first formula of a grammar that agrees with one. The core finds it, and names the classes.
 
-    The spectral teacher learns the table, or failing that the classifier itself. Their labels then teach a fresh one.
+    It does so with the spectral teacher, whose labels then teach the classifier, unless that learns a better table.
     """
-    from scipy.optimize import linear_sum_assignment
-
-    results, spectral, classes = (
-        table_results(runs, bags, held_out),
-        SpectralTeacher(runs, bags, held_out),
-        runs.classes,
-    )
-    # A free table fits any naming of the classes, so the anchors would only pull at them. They name them afterwards.
-    teacher = spectral.train(results, TABLE_STARTS, anchored=False)
-    labels, anchors = spectral.probabilities(teacher).argmax(axis=2), spectral.anchor_probabilities(teacher)
-    table, weights = _tabulated(labels, spectral.seen, classes)
-    explained = explains(spectral.probabilities(teacher, held_out=True), spectral.held_out, table).mean()
+    results, spectral = table_results(runs, bags, held_out), SpectralTeacher(runs, bags, held_out)
+    needs_names = grammar is not None or len(bags.anchor_y) > 0
+    teacher, network = spectral.train(results, TABLE_STARTS, anchored=False), None
+    explained = spectral.explains_held_out(teacher).mean()
     if explained < max(_GOOD_TEACHER ** runs.sizes[0], _needed(held_out)) and not runs.stopped:
-        network = runs.train(runs.template(results), bags.select(np.arange(len(bags)), anchors=False), held_out)
-        read = network.probabilities(spectral.seen).argmax(axis=2)
-        rival, rival_weights = _tabulated(read, spectral.seen, classes)
-        if runs.stopped:  # no time is left to teach another classifier what the anchors say
-            network.result.notes["relabellings"] = open_under_a_table([], classes)
-            return _with_table(runs, network, rival, held_out)
-        if (share := explains(network.probabilities(spectral.held_out), spectral.held_out, rival).mean()) > explained:
-            labels, anchors = read, network.of_instances(bags.anchor_x)
-            table, weights, explained = rival, rival_weights, share
+        unanchored = bags.select(np.arange(len(bags)), anchors=False)
+        rival = runs.train(runs.template(results), unanchored, held_out, noise=0)
+        if (share := rival.explains(spectral.held_out).mean()) > explained:
+            network, explained = rival, share
     if not runs.stopped:
         _check_convincing(float(explained), held_out)
-    votes, anchor_y = np.zeros((classes, classes)), bags.anchor_y[: len(anchors)]  # [learned class, label]
-    np.add.at(votes.T, anchor_y, anchors)
-    formula = formula_for(grammars, table, weights, votes, runs) if grammars else None
-    if formula:
-        table, meaning, rivals = formula
-        left_open = open_relabellings(bags, table, classes, rivals, runs.stages.budget)
-    else:
-        meaning = linear_sum_assignment(votes, maximize=True)[1]
-        table = _tabulated(meaning[labels], spectral.seen, classes)[0]
-        left_open = open_under_a_table(_settled(meaning[anchors.argmax(axis=1)], anchor_y, classes), classes)
-    # A stray label may be one that no entry has, so the rate that is allowed for is never 0.
-    fitted = runs.taught({table.__name__: table}, (bags, held_out), spectral.seen, meaning[labels], noise=0.01)
-    if not formula:
-        table = _tabulated(fitted.probabilities(bags).argmax(axis=2), bags, classes)[0]
-    misread = np.flatnonzero(meaning[anchors.argmax(axis=1)] != anchor_y).tolist()
-    fitted.result.notes.update(relabellings=left_open, doubtful_anchors=misread)
+    if needs_names and not runs.stopped:
+        if network:
+            network = runs.train(runs.template(grammar or results), bags, held_out, noise=_STRAY_LABELS)
+        else:
+            teacher = spectral.train(grammar or results, TABLE_STARTS)
+    found = network or teacher
+    formula = _formula(runs, found)
+    if not (fitted := network):
+        labels = spectral.probabilities(teacher).argmax(axis=2)
+        table = formula or _tabulated(labels, spectral.seen, runs.classes)
+        fitted = runs.taught({table.__name__: table}, (bags, held_out), spectral.seen, labels, noise=_STRAY_LABELS)
+    doubted = [row - len(found.bags) for row in found.result.notes.get("doubtful_anchors", ())]
+    kept = [doubt for doubt in found.result.doubts if doubt.kind == "rival operator"]
+    fitted.result.notes.update(open_labels=found.result.notes.get("open_labels"), doubtful_anchors=doubted)
+    fitted.result.doubts[:] = [*(d for d in fitted.result.doubts if d.kind != "anchor" and d not in kept), *kept]
+    table = formula or _tabulated(fitted.probabilities(bags).argmax(axis=2), bags, runs.classes)
     return _with_table(runs, fitted, table, held_out)
+
+
+def _formula(runs: Runs, found: Fitted) -> Tabulated | None:
+    """The formula that a run has found, if it sought one."""
+    function = found.result.algebra[f"sigma{runs.sizes[0]}"]
+    if (term := getattr(function, "term", None)) is None:
+        return None
+    if not runs.stopped and any(doubt.kind == "operator" for doubt in found.result.doubts):
+        raise Unsatisfiable(
+            f"no operator fits: a table explains the bags, but the best formula does not: {written(term)}"
+        )
+    tuples = itertools.product(range(runs.classes), repeat=runs.sizes[0])
+    return Tabulated(
+        written(term), [np.asarray(function(*labels)).item() for labels in tuples], runs.classes, runs.sizes[0]
+    )
 
 
 def _with_table(runs: Runs, fitted: Fitted, table: Tabulated, held_out: Bags) -> Fitted:
@@ -78,13 +80,6 @@ def _with_table(runs: Runs, fitted: Fitted, table: Tabulated, held_out: Bags) ->
     elif explained < _GOOD_TEACHER**table.size:
         fitted.result.notes["unconfirmed"] = True
     return fitted
-
-
-def _settled(read: np.ndarray, given: np.ndarray, classes: int) -> list[int]:
-    """The labels whose anchors outnumber those of any other label among the anchors that are `read` as them."""
-    counts = np.zeros((classes, classes), int)
-    np.add.at(counts, (read, given), 1)
-    return np.flatnonzero(counts.diagonal() > (counts - np.diag(counts.diagonal())).max(axis=1)).tolist()
 
 
 def _needed(held_out: Bags) -> float:
@@ -100,12 +95,12 @@ def _check_convincing(explained: float, held_out: Bags) -> None:
         )
 
 
-def _tabulated(labels: np.ndarray, bags: Bags, classes: int) -> tuple[Tabulated, np.ndarray]:
-    """The table that explains the most bags with these `labels`, and by how many each entry leads the next best."""
+def _tabulated(labels: np.ndarray, bags: Bags, classes: int) -> Tabulated:
+    """The table that explains the most bags with these `labels`."""
     size = int(bags.lengths[0])
-    counts: dict[tuple[int, ...], Counter[Any]] = {entry: Counter() for entry in np.ndindex(*[classes] * size)}
+    counts = {entry: Counter[Value]() for entry in np.ndindex(*[classes] * size)}
     for entry, candidates in zip(labels[:, :size].tolist(), bags.s.tolist(), strict=True):
         counts[tuple(entry)].update(dict.fromkeys(candidates, 1))
-    leaders = [[*votes.most_common(2), (None, 0), (None, 0)][:2] for votes in counts.values()]
-    leads = np.array([first[1] - second[1] for first, second in leaders]).reshape([classes] * size)
-    return Tabulated("table", [first[0] for first, _ in leaders], classes, size), leads
+    return Tabulated(
+        "table", [max(votes, key=votes.__getitem__, default=None) for votes in counts.values()], classes, size
+    )

@@ -15,7 +15,7 @@ from instantiations.mipll.classifiers import lenet
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.formats import Labelled
 from instantiations.mipll.losses.four_terms import Outcomes
-from instantiations.mipll.losses.method import Method
+from instantiations.mipll.paper.method import Method
 from instantiations.mipll.paper.metrics import Sample, classifier_metrics, operator_metrics
 from instantiations.mipll.paper.studies import rivals
 from instantiations.mipll.paper.weighting import weigh_operators

@@ -12,7 +12,7 @@ import torch
 from instantiations.mipll.analysis.choosing import choose_operator
 from instantiations.mipll.analysis.hypotheses import interpret
 from instantiations.mipll.data.bags import Bags
-from instantiations.mipll.losses.method import Method
+from instantiations.mipll.paper.method import Method
 
 
 @dataclass(frozen=True)

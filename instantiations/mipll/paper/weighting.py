@@ -8,18 +8,27 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
-from algebra import Algebra, Examples, InputError, Neural, Task, Var
+from algebra import Algebra, Examples, InputError, Neural, Sort, Task, Var, vectorized
 from instantiations.common.arrays import as_array
 from instantiations.mipll.analysis.choosing import Operators
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.losses import four_terms as losses
-from instantiations.mipll.losses.logits import Numbers, known
-from instantiations.mipll.losses.method import ADAM, Weights
 from instantiations.mipll.operators import candidates_of
 
 LEARNING_RATE = 0.05  # at the network's 0.001, no weight could pass 0.9 in the paper's 480 steps
 SETTLED = 0.9
+Numbers = Sort("Numbers")
+
+
+class _Weights(torch.nn.Module):
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.scores = torch.nn.Parameter(torch.zeros(count))
+
+    def forward(self) -> torch.Tensor:
+        return self.scores.softmax(0)
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,7 @@ class OperatorWeights:
 
 
 def weigh_operators(
-    bags: Bags, logits: Any, operators: Operators = "auto", labels: Any = None, **options: Any
+    bags: Bags, logits: ArrayLike, operators: Operators = "auto", labels: ArrayLike | None = None, **options: Any
 ) -> OperatorWeights:
     """Given a classifier's `logits [N, M, C]` for bags of one size. Other keywords go to `Task.fit`.
 
@@ -67,13 +76,14 @@ def weigh_operators(
         **outcomes.supervision(bags, labels),
     }
     pins, algebra = {Var(name, Numbers): column for name, column in columns.items()}, Algebra()
-    weights = algebra.hole("weights", [], Numbers, Neural(Weights([1.0] * len(named))))
-    examples = Examples(known(algebra, "loss", 5, _loss)(weights(), *pins), pins)
+    weights = algebra.hole("weights", [], Numbers, Neural(_Weights(len(named))))
+    loss = algebra.define("loss", [Numbers] * 5, Numbers, vectorized(_loss, tensors=True))
+    examples = Examples(loss(weights(), *pins), pins)
 
-    def watch(instance: Algebra) -> dict[str, Any]:
+    def watch(instance: Algebra) -> dict[str, dict[str, float]]:
         return {"weights": dict(zip(named, np.ravel(instance["weights"]()).tolist(), strict=True))}
 
-    settings = {**ADAM, "learning_rate": LEARNING_RATE, **options}
+    settings = {**losses.ADAM, "learning_rate": LEARNING_RATE, **options}
     if len(named) == 1:  # its weight is 1 whatever the examples say
         return OperatorWeights([dict.fromkeys(named, 1.0)] * (settings["epochs"] or 1))
     result = Task(algebra, opt="min", combine="mean", goal="min").fit(examples, watch=watch, **settings)

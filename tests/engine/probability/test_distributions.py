@@ -64,6 +64,23 @@ def literal(term, logits, row):
     return reference.distribution(A, term, {}, {v: lambda v=v: logits[v][row].softmax(0) for v in logits})
 
 
+@given(terms())
+def test_preimages_and_assignments_are_those_of_brute_force(term):
+    lifted, truth = Lifted(A, term), {}
+    graph = lifted.preimages()
+    for positions in np.ndindex(*(len(v.sort.values) for v in term.variables)):
+        assignment = {v: v.sort.values[position] for v, position in zip(term.variables, positions, strict=True)}
+        value = reference.evaluate(A, term, assignment)
+        truth.setdefault(value, []).append(assignment)
+        state = functools.reduce(
+            lambda state, edge: edge[0][state, edge[1]], zip(graph.steps, positions, strict=True), 0
+        )
+        assert graph.values[state] == value
+    assert graph.sizes == {value: len(found) for value, found in truth.items()}
+    listed = list(lifted.assignments(value))
+    assert len(listed) == len(truth[value]) and all(found in listed for found in truth[value])
+
+
 @given(terms(), st.integers(0, 99), st.sampled_from([1, 10]), st.booleans(), st.data())
 def test_values_and_gradients_equal_the_reference(term, seed, scale, compiled, data):
     logits = random_logits(term, seed, scale, 2)

@@ -60,7 +60,7 @@ class Diagnosis(Callback):
                     break
         trainer.doubts += doubts
         self.open_labels = None
-        if is_short(self.problem):
+        if is_short(self.problem) and not self.direct.all():
             instance = self.problem.algebra.fill(self.loss.candidates[self.loss.candidate_of(self.start)])
             budget = self.problem.budget.at_least(_LEAST_LISTING_SECONDS).at_most(_LISTING_SECONDS)
             self.open_labels = open_labels(self.problem.task, instance, self.problem.corpus, budget)
