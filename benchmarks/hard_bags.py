@@ -1,6 +1,7 @@
 """Finding the operator and the wrong labels on hard instances: `python -m benchmarks.hard_bags DATA [RUN ...]`.
 
 DATA is one of the keys of DATA below. A RUN is an operator, with a rate of wrong labels if any: `sum`, `max:0.3`.
+`sum/3` and `sum/3:0.3` have bags of three.
 Without a rate the operator is hidden behind "auto", and "absolute" and "capped" are not among those that it lists.
 """
 
@@ -45,8 +46,23 @@ def labelme(rng):
     return features, np.concatenate([np.loadtxt(folder / f"LabelMe_Z_{part}.txt") for part in parts]).astype(int)
 
 
-def clevr(rng):
-    """Small crops round the objects, labelled by shape and material."""
+def covered(rng):
+    """Digits of which a random band of a quarter of the rows is missing."""
+    images, labels = (part[-4000:] for part in mipll.read_mnist(data_folder() / "mnist")[0])
+    rows = np.arange(14) - rng.integers(1, 10, (4000, 1))
+    return (halved(images) * ((rows < 0) | (rows > 3))[:, :, None]).astype(np.uint8), labels.astype(int)
+
+
+def radiographs(rng):
+    """The edge histograms of ImCLEF07A, labelled by the region of the body."""
+    lines = gzip.decompress((data_folder() / "constraints" / "ImCLEF07A_Train.arff.gz").read_bytes()).decode()
+    rows = [line.split(",") for line in lines.splitlines() if line[:1].isdigit()]
+    regions = np.unique([row[-1][0] for row in rows], return_inverse=True)[1]
+    return np.array([row[:-1] for row in rows], np.float32), regions
+
+
+def clevr(rng, attributes=("shape", "material")):
+    """Small crops round the objects, labelled by some of their attributes."""
     folder, crops, names = data_folder() / "clevr", [], []
     for path in sorted((folder / "scenes").iterdir()):
         content = json.loads(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes())
@@ -58,7 +74,7 @@ def clevr(rng):
                     centre, reach = np.array(thing["pixel_coords"][:2]), 45 if thing["size"] == "large" else 25
                     box = np.concatenate([centre - reach, centre + reach]) * image.width // 480
                     crops.append(np.asarray(image.crop(box.tolist()).resize((16, 16))))
-                    names.append(thing["shape"] + thing["material"])
+                    names.append(" ".join(thing[name] for name in attributes))
     return np.array(crops), np.unique(names, return_inverse=True)[1]
 
 
@@ -68,6 +84,9 @@ DATA = {
     "symbols": symbols,
     "labelme": labelme,
     "clevr": clevr,
+    "covered": covered,
+    "radiographs": radiographs,
+    "colours": lambda rng: clevr(rng, ["color"]),
 }
 
 
@@ -79,8 +98,9 @@ def main(data, *runs):
     classes = int(y.max()) + 1
     for run in runs or ("sum", "max", "absolute", "capped", "sum:0", "sum:0.3"):
         name, _, rate = run.partition(":")
+        name, _, size = name.partition("/")
         sigma = UNLISTED.get(name, name)
-        clean = protocol.draw_bags((x[train], y[train]), sigma, BAGS, 2, 1, classes, rng)
+        clean = protocol.draw_bags((x[train], y[train]), sigma, BAGS, int(size or 2), 1, classes, rng)
         labels = np.array(protocol.corrupt(clean.s[:, 0].tolist(), np.unique(clean.s).tolist(), float(rate or 0), rng))
         wrong, began = set(np.flatnonzero(labels != clean.s[:, 0]).tolist()), time.process_time()
         try:

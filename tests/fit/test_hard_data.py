@@ -64,6 +64,26 @@ def test_wrong_labels_are_counted_and_listed(noise, tmp_path):
     assert len(set(result.suspects) ^ set(np.flatnonzero(wrong))) < 10
 
 
+@pytest.mark.parametrize("validated", [False, True])
+def test_wrong_labels_that_a_network_learns_by_heart_are_counted(validated):
+    rng, algebra = np.random.default_rng(0), Algebra()
+    hidden, wrong = rng.integers(4, size=(2, 1000)), np.arange(1000) % 10 < 4
+    images = np.eye(4, 60)[hidden] + 0.3 * rng.standard_normal((2, 1000, 60))
+    labels = (hidden.sum(0) + wrong * rng.integers(1, 7, 1000)) % 7
+    digit = algebra.hole("digit", [Image], Digit, Neural(rescale=False))
+    data, held_out = (examples(digit(x) + digit(y), images[:, at], labels[at]) for at in (slice(700), slice(700, None)))
+    with pytest.warns(DoubtWarning, match="by heart"):
+        result = Task(algebra).fit(data, validation=held_out if validated else None, noise="auto", epochs=15, starts=2)
+    assert len(result.suspects) < 0.33 * 700 and result.noise == pytest.approx(0.4, abs=0.06)
+
+
+def test_labels_that_are_taken_from_other_examples_are_counted():
+    (images, hidden), (task, term) = pairs(900, blur=0.35), task_with(max)
+    labels = np.where(np.arange(900) % 2, hidden.max(0), np.roll(hidden.max(0), 1))
+    result = task.fit(examples(term, images, labels), noise="auto", **QUICK)
+    assert result.noise == pytest.approx((labels != hidden.max(0)).mean(), abs=0.04)
+
+
 def test_hard_instances_are_not_wrong_labels():
     (images, hidden), (task, term) = pairs(600, blur=0.5), task_with(operator.add)
     result = task.fit(examples(term, images, hidden.sum(0)), noise="auto", **QUICK)

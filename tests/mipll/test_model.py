@@ -100,7 +100,7 @@ def test_the_result_carries_what_the_bags_leave_open():
     def open_relabellings(bags, operator, classes):
         return mipll.fit(bags, operator, classes=classes, epochs=1, starts=1).relabellings
 
-    x, s = np.zeros((4, 3, 1)), [0] * 4
+    x, s = np.arange(12.0).reshape(4, 3, 1), [0] * 4
     pairs, anchored = mipll.Bags(x[:, :2], s), mipll.Bags(x[:, :2], s, anchor_x=x[:1, 0], anchor_y=[7])
     swapped = [label ^ 1 for label in range(10)]
     assert mipll.fit(pairs, "xor", epochs=1).relabellings == {"count": 2, "maps": [swapped], "settled_by": [0]}

@@ -48,12 +48,12 @@ def held_out_log_probs(seen: Observations, results: np.ndarray, *, free: bool) -
     return max(found, key=np.sum)
 
 
-def blind_log_probs(outcomes: np.ndarray) -> np.ndarray:
-    """`[examples]`, under the shares of the outcomes that make the examples likeliest."""
+def likeliest_shares(outcomes: np.ndarray) -> np.ndarray:
+    """The shares of the outcomes that make the examples likeliest, for a model that ignores the instances."""
     shares = np.full(outcomes.shape[1], 1 / outcomes.shape[1])
     for _ in range(_ROUNDS):
-        shares = shares * (outcomes / (outcomes @ shares).clip(1e-30)[:, None]).mean(axis=0)
-    return np.log((outcomes @ shares).clip(1e-30))
+        shares = shares * ((1 / (outcomes @ shares).clip(1e-30)) @ outcomes) / len(outcomes)
+    return shares
 
 
 def _cross_validated(

@@ -127,7 +127,8 @@ class _ColdTable:
             return lead.sum() > 2 * math.sqrt(np.abs(lead).sum())
 
         if loses(fitted.explains(spectral.held_out)):
-            rival = spectral.train({fitted.name: fitted.operator}, TABLE_STARTS, anchored=False, noise="auto")
+            rate = fitted.result.noise or 0
+            rival = spectral.train({fitted.name: fitted.operator}, TABLE_STARTS, anchored=False, noise=rate)
             return "a free table explains them better" if loses(spectral.explains_held_out(rival)) else None
         return None
 

@@ -9,10 +9,10 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
+from algebra.typing import JsonObject
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.discovery.screening import blind_to_others, telling_features
 from instantiations.mipll.discovery.spectral import SpectralTeacher
@@ -101,9 +101,6 @@ def withstand(
 
 
 def _rate_of(fitted: Fitted) -> float:
-    """The estimate on the training bags, or on the held-out ones if the training labels are known by heart."""
-    if any(doubt.kind == "memorised labels" for doubt in fitted.result.doubts):
-        return fitted.result.notes["held_out"]["noise"]
     return fitted.result.noise or 0.0
 
 
@@ -123,7 +120,7 @@ def _screened(
     return screened, telling
 
 
-def findings(fitted: Fitted, bags: Bags) -> dict[str, Any]:
+def findings(fitted: Fitted, bags: Bags) -> JsonObject:
     """The notes "noise" and "mislabelled" for the user's bags, from the core's notes on the parts of them."""
     notes, reviews = fitted.result.notes, [(fitted.bags, fitted.result.notes)]
     if "noise" not in notes:
@@ -136,14 +133,9 @@ def findings(fitted: Fitted, bags: Bags) -> dict[str, Any]:
         for example, chance in zip(review["suspects"], review["suspect_probabilities"], strict=True):
             if example < len(rows):  # the others are anchors
                 chances[position[rows[example]]] = chance
-    rate = np.average([review["noise"] for _, review in reviews], weights=[len(part) for part, _ in reviews])
-    if fitted.noisy and fitted.held_out is not None and "held_out" in notes:
-        # Wrong labels that were trained on are partly learned, so stay within a standard error of the held-out rate.
-        held = notes["held_out"]["noise"]
-        rate = max(rate, held - math.sqrt(held * (1 - held) / len(fitted.held_out)))
     # The core counts a set of candidates as right if it holds the true label, as a corrupted one may by luck.
     candidates, luck = np.mean([len(set(row)) for row in bags.s.tolist()]), notes["luck"]
-    rate = min(1.0, float(rate * (1 - luck / candidates) / max(1 - luck, 1e-9)))
+    rate = min(1.0, float(notes["noise"] * (1 - luck / candidates) / max(1 - luck, 1e-9)))
     can_judge = len(bags) >= FEWEST_BAGS and not notes.get("by_heart")
     return {
         "noise": rate if fitted.noisy or can_judge or chances else None,

@@ -13,7 +13,7 @@ from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.fit.comparisons import Comparison, comparisons
 from algebra.fit.labels import direct_shapes, discrete_holes, hole_of
-from algebra.fit.training.free_table import Observations, blind_log_probs, held_out_log_probs
+from algebra.fit.training.free_table import Observations, held_out_log_probs, likeliest_shares
 from algebra.fit.training.likelihoods import POWERS, calibrate, tempered
 from algebra.fit.training.logits import read_logits
 from algebra.fit.training.trainer import Callback, Trainer
@@ -87,7 +87,8 @@ class Judging(Callback):
             results = comparison.table(self.instance, numbers).ravel() if comparison.has_table else None
             outcomes = comparison.outcomes(numbers)
             if len(numbers) <= len(places) / 4:
-                chance[places] = max(chance[places], blind_log_probs(outcomes), key=np.sum)
+                by_shares = np.log((outcomes @ likeliest_shares(outcomes)).clip(1e-30))
+                chance[places] = max(chance[places], by_shares, key=np.sum)
             if results is None or results.min() < 0 or len(results) * len(numbers) > _MOST_ENTRIES:
                 continue
             if np.count_nonzero(~holds) <= SUGGESTIVE**2:

@@ -6,6 +6,7 @@ is `(1 - share) P + share luck`, and one that the networks find far less probabl
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -13,27 +14,42 @@ import numpy as np
 from algebra.doubts import Doubt
 from algebra.engine.corpus import Corpus, Shape
 from algebra.errors import InputError
-from algebra.fit.training.likelihoods import calibrate, tempered
+from algebra.fit.training.likelihoods import tempered
 from algebra.fit.training.losses import Mixture
+from algebra.fit.training.noise_rates import RATES, Estimate, RandomLabels, corrected, estimate, rate_likelihoods
 from algebra.fit.training.symmetries import anchors_among, labelled_directly
 from algebra.fit.training.trainer import Callback, Trainer
+from algebra.typing import JsonObject
 
 _FIRST_RATE = 0.2  # assumed until there is an estimate, since early training is when labels get learned by heart
-_ESTIMATED_AT = (0.2, 0.3, 0.4, 0.55, 0.7)  # shares of training
+_ESTIMATED_AT = (0.2, 0.3, 0.4, 0.55, 0.7)  # shares of training; at the last, the withheld examples join the others
 _SHARES = (0.01, 0.95)  # the least and the most that training assumes
 _SAMPLE = 1024  # examples
-_BY_HEART = 0.05  # the rate by which held-out examples may seem worse, beside what chance explains
+_WITHHELD, _FEWEST_WITHHELD = 0.2, 40  # a share of the examples, and a number
+_LEAST_HIDDEN, _USUALLY_HIDDEN = 0.01, 0.25  # by heart: a rate, and a share of the rate that is seen
+_BY_HEART = 0.05  # the hidden rate that is worth a doubt
+_SURE = -0.7  # the log-probability of an example that more likely holds than not
 
 
 class WrongLabels(Callback):
     """The option `noise`. A few anchors among many other examples are trusted.
 
+    Wrong labels that the network has learned by heart show only on examples that it has not seen. Those are the
+    validation examples. Without any, "auto" withholds a fifth of the examples for most of the run.
+
     It ends with the notes "noise", "suspects" and "suspect_probabilities", and with the same three for the validation
     examples under "held_out". The note "luck" says how often an example holds if its label is random.
+
+    Attributes:
+        rate: What training assumes.
+        early: The estimate when little was known by heart. How far it has fallen since shows how much may be hidden.
+        unseen: The latest `rate_likelihoods` of the withheld or the validation examples.
     """
 
     def __init__(self, validation: Corpus | None) -> None:
         self.validation, self.estimates, self.rate = validation, 0, 0.0
+        self.early: float | None = None
+        self.unseen: np.ndarray | None = None
         self.luck: dict[Shape, float] = {}  # as logarithms
 
     def prepare(self, trainer: Trainer) -> None:
@@ -43,43 +59,71 @@ class WrongLabels(Callback):
         trusted = anchors_among(labelled_directly(trainer.problem), trainer.epoch_steps)
         self.rows = np.setdiff1d(np.arange(len(self.corpus)), trusted)
         self.trusted = {self.corpus.shapes[number] for number in self.corpus.shape_of[trusted]}
-        self.sample = np.sort(np.random.default_rng(trainer.problem.seed).permutation(self.rows)[:_SAMPLE])
+        order = np.random.default_rng(trainer.problem.seed).permutation(self.rows)
+        count = min(int(_WITHHELD * len(order)), _SAMPLE)
+        if options.noise != "auto" or self.validation is not None or options.loader or count < _FEWEST_WITHHELD:
+            count = 0
+        self.withheld, self.sample = np.sort(order[:count]), np.sort(order[count:][:_SAMPLE])
         self._assume(_FIRST_RATE if options.noise == "auto" else float(options.noise or 0))
 
+    @functools.cached_property
+    def random_labels(self) -> RandomLabels:
+        return RandomLabels(self.loss.problem.task, self.corpus, self.sample)
+
     def before_step(self, trainer: Trainer) -> None:
-        due = sum(trainer.done >= share for share in _ESTIMATED_AT)
-        if trainer.options.noise == "auto" and due > self.estimates:
+        noise = trainer.options.noise
+        due = sum(trainer.done >= share for share in (_ESTIMATED_AT if noise == "auto" else _ESTIMATED_AT[:1]))
+        if noise and due > self.estimates:
             self.estimates = due
             trainer.processes.follow_first(self.loss.buffers())
-            rate = self._estimate(self.corpus, self.sample, trainer.leader)[0]
-            self._assume(float(trainer.processes.added(np.array([rate]))[0]) / trainer.processes.size or _SHARES[0])
+            found = self._estimate(self.corpus, self.sample, trainer.leader)
+            self.early = max(found.rate, 0 if noise == "auto" else self.rate) if self.early is None else self.early
+            if noise == "auto":
+                self._look_at_unseen(trainer.leader, found.way)
+                rate = trainer.processes.added(np.array([self._corrected(found.rate)]))[0] / trainer.processes.size
+                self._assume(float(rate) or _SHARES[0])
+        if len(self.withheld) and self.estimates < len(_ESTIMATED_AT):
+            batch = np.asarray(trainer.batch)
+            kept = batch[~np.isin(batch, self.withheld)]
+            trainer.batch = kept if len(kept) else self.sample[: len(batch)]
 
     def finish(self, trainer: Trainer) -> None:
         if not trainer.notes["finished"]:  # a half-trained network is no judge of labels
             return
-        trainer.notes.update(self._review(self.corpus, self.rows, trainer.leader), luck=float(np.exp(self.usual)))
-        if self.validation is None:
-            return
-        trainer.notes["held_out"] = self._review(self.validation, np.arange(len(self.validation)), trainer.leader)
-        rate, held = trainer.notes["noise"], trainer.notes["held_out"]["noise"]
-        if held > rate + _BY_HEART + 3 * np.sqrt(held / len(self.validation)):
-            finding = f"{held:.0%} of the held-out labels seem wrong, but {rate:.0%} of those that were trained on"
-            remedy = f"the network may know wrong labels by heart; give noise={held:.2f}, or fewer `epochs`"
-            trainer.doubts.append(Doubt("memorised labels", finding, remedy))
+        found = self._estimate(self.corpus, self.rows, trainer.leader)
+        trainer.notes.update(_review(found, self.rows), luck=found.luck)
+        if self.validation is not None:
+            rows = np.arange(len(self.validation))
+            trainer.notes["held_out"] = _review(self._estimate(self.validation, rows, trainer.leader), rows)
+            self.unseen = None
+            if trainer.notes["held_out"]["noise"] > found.rate + RATES[1]:
+                self._look_at_unseen(trainer.leader, found.way)
+        trainer.notes["noise"] = rate = self._corrected(found.rate)
+        if rate > found.rate + _BY_HEART:
+            finding = f"about {rate:.0%} of the labels are wrong, but the network has learned all but {found.rate:.0%}"
+            remedy = f"it hides those from `suspects`; give noise={rate:.2f}, fewer `epochs` or a smaller network"
+            trainer.doubts.append(Doubt("memorised labels", finding + " by heart", remedy))
 
-    def _review(self, corpus: Corpus, rows: np.ndarray, start: int) -> dict[str, Any]:
-        rate, wrong = self._estimate(corpus, rows, start)
-        order = np.argsort(-wrong, kind="stable")[: np.count_nonzero(wrong > 0.5)]
-        return {"noise": rate, "suspects": rows[order].tolist(), "suspect_probabilities": wrong[order].tolist()}
+    def _estimate(self, corpus: Corpus, rows: np.ndarray, start: int) -> Estimate:
+        log_probs, usual = tempered(self.loss, corpus, rows, start), self._log_luck(corpus)[corpus.shape_of[rows]]
+        if log_probs[0].min() > _SURE:  # no label is in question, however labels go wrong
+            return estimate(log_probs, usual[None])
+        return estimate(log_probs, self.random_labels.log_luck(corpus, rows, usual))
 
-    def _estimate(self, corpus: Corpus, rows: np.ndarray, start: int) -> tuple[float, np.ndarray]:
-        """The share of wrong labels, and for each row the probability that its label is one of them."""
-        log_luck, log_probs = self._log_luck(corpus)[corpus.shape_of[rows]], tempered(self.loss, corpus, rows, start)
-        found = calibrate(log_probs, log_luck)
-        is_random = found.share * np.exp(log_luck - found.log_probs)
-        return found.share * float(-np.expm1(log_luck).mean()), is_random * -np.expm1(
-            log_probs[found.power].clip(max=0)
-        )
+    def _look_at_unseen(self, start: int, way: int) -> None:
+        corpus, rows = self.corpus, self.withheld
+        if self.validation is not None:
+            corpus, count = self.validation, len(self.validation)
+            rows = np.linspace(0, count - 1, min(count, _SAMPLE), dtype=int)
+        if len(rows):
+            log_luck = self.random_labels.log_luck(corpus, rows, self._log_luck(corpus)[corpus.shape_of[rows]])
+            self.unseen = rate_likelihoods(tempered(self.loss, corpus, rows, start), log_luck[way])
+
+    def _corrected(self, rate: float) -> float:
+        if self.unseen is None:
+            return rate
+        hidden = _USUALLY_HIDDEN * rate if self.early is None else max(self.early - rate, 0)
+        return corrected(rate, self.unseen, _LEAST_HIDDEN + hidden)
 
     def _log_luck(self, corpus: Corpus) -> np.ndarray:
         """For each shape, how probable its examples are on average under networks that ignore their inputs."""
@@ -106,11 +150,16 @@ class WrongLabels(Callback):
         return Mixture(np.where(trusted, 0, np.log1p(-share)), np.where(trusted, -1e4, floors))
 
     def state_dict(self) -> dict[str, Any]:
-        return {"estimates": self.estimates, "rate": self.rate}
+        return {name: getattr(self, name) for name in ("estimates", "rate", "early", "unseen")}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.estimates = state["estimates"]
+        super().load_state_dict(state)
         self._assume(state["rate"])
+
+
+def _review(found: Estimate, rows: np.ndarray) -> JsonObject:
+    order = np.argsort(-found.wrong, kind="stable")[: np.count_nonzero(found.wrong > 0.5)]
+    return {"noise": found.rate, "suspects": rows[order].tolist(), "suspect_probabilities": found.wrong[order].tolist()}
 
 
 def _log_mean(logs: np.ndarray) -> float:
