@@ -190,6 +190,13 @@ def test_no_formula_is_named_for_a_table_that_none_agrees_with():
         task.fit(examples(term, images, TABLE[*hidden]), **QUICK)
 
 
+def test_a_search_for_a_formula_that_has_no_time_leaves_a_model_and_a_checkpoint(tmp_path):
+    (images, hidden), (task, term) = pairs(100), task_with_formulas(ARITHMETIC)
+    with pytest.warns(DoubtWarning, match="the search for op"):
+        result = task.fit(examples(term, images, hidden.sum(0)), seconds=1e-6, checkpoint=tmp_path / "checkpoint")
+    assert not result.algebra.holes and (tmp_path / "checkpoint").exists()
+
+
 TABLE = np.array([[3, 1, 1, 0], [2, 2, 3, 1], [0, 3, 3, 3], [1, 0, 2, 1]])
 
 

@@ -18,11 +18,12 @@ from algebra.doubts import Doubt
 from algebra.engine.corpus import Corpus
 from algebra.engine.questions import Questions
 from algebra.errors import Unsatisfiable, brief
+from algebra.fit.checkpoints import Checkpoints
 from algebra.fit.comparisons import Comparison, comparisons
 from algebra.fit.incumbent import combinations
 from algebra.fit.knowledge import Knowledge
 from algebra.fit.labels import Labelled, discrete_holes, examples_at, hole_of, labelled_instances
-from algebra.fit.learned_table import LearnedTable, Match, Search
+from algebra.fit.learned_table import LearnedTable, Search
 from algebra.fit.open_labels import (
     OpenRelabellings,
     freely_named,
@@ -145,8 +146,11 @@ class _FirstRun:
 
     def __init__(self, problem: Problem, comparison: Comparison, tables: Family) -> None:
         self.problem, self.comparison = problem, comparison
-        filling = descend(self._under_table(tables), None).filling
-        self.instance = problem.algebra.fill({name: filling[name] for name in filling if name in problem.algebra.holes})
+        self._solution = descend(self._under_table(tables), None)
+        self._networks = {
+            name: found for name, found in self._solution.filling.items() if name in problem.algebra.holes
+        }
+        self.instance = problem.algebra.fill(self._networks)
         columns = [self._probabilities(term, comparison.rows).argmax(axis=1) for term in comparison.predictions]
         self.predicted = np.stack(columns, axis=1)
         self.table, self.anchors = LearnedTable(comparison, self.predicted), list[tuple[Labelled, np.ndarray]]()
@@ -184,6 +188,11 @@ class _FirstRun:
     def _probabilities(self, prediction: Term, rows: np.ndarray) -> np.ndarray:
         asked = examples_at(self.problem.corpus, rows, prediction)
         return Questions(self.problem.task, self.instance, asked, None, "auto").marginals()
+
+    def beside(self, filling: Filling, doubt: Doubt) -> Solution:
+        """The classifiers as they are, for a fit that has no time left to find their operator."""
+        filled = {**self._networks, **filling}
+        return Solution(filled, history=self._solution.history, notes={"finished": False}, doubts=[doubt])
 
     def second_run(self, algebra: Algebra, validation: Corpus | None, meaning: np.ndarray) -> Solution:
         """A fit of the task with these holes, whose classifiers begin with the classes in this meaning."""
@@ -226,15 +235,20 @@ def _with_formula(problem: Problem, validation: Corpus | None, comparison: Compa
     )
     search = first.table.search(problem.algebra, itertools.islice(in_time, _MOST_FORMULAS))
     is_cut_short = out_of_time(deadline, together=problem.training.parallel)
-    if not search.matches and not is_cut_short:
+    checkpoints, cut_short = Checkpoints(problem.within("search")), unfinished(f"the search for {', '.join(discrete)}")
+    if not search.matches and is_cut_short:  # any formula is a guess, under which the examples may be impossible
+        checkpoints.write(None, {})
+        return first.beside(next(_candidates(problem)), cut_short)
+    checkpoints.finish()
+    if not search.matches:
         if _count(problem, MAX_CANDIDATES) <= MAX_CANDIDATES:  # the table may be what failed
             return descend(problem, validation)
         raise _no_formula(problem, first.table, search)
-    best, *rivals = search.matches or [Match(next(_candidates(problem)), first.table.meaning_by_votes(), 0, 0)]
+    best, *rivals = search.matches
     algebra = problem.algebra.fill()
     algebra.holes.update(dict.fromkeys(discrete, _Listed(iter([best.filling]))))
     solution = first.second_run(algebra, validation, best.meaning)
-    doubts = [unfinished(f"the search for {', '.join(discrete)}")] if is_cut_short else []
+    doubts = [cut_short] if is_cut_short else []
     if best.agreement < _GOOD_AGREEMENT and all(doubt.kind != "operator" for doubt in solution.doubts):
         finding = f"{_described(problem, best.filling)} agrees with only {best.agreement:.0%} of a free table"
         doubts.append(Doubt("operator", finding, "widen the grammar, or make the hole a Table"))
