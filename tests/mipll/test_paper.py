@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from algebra import InputError, Run, read_runs
 from instantiations.mipll import Bags, fit, paper, protocol
 from instantiations.mipll.paper import cli, jobs, plots, reproducing, studies
-from instantiations.mipll.paper.metrics import Sample, classifier_metrics, operator_metrics
+from instantiations.mipll.paper.metrics import Sample, operator_metrics, paper_metrics
 from instantiations.mipll.paper.tables import Table
 
 
@@ -61,13 +61,14 @@ def test_a_blind_model_scores_well_only_on_the_papers_bag_accuracy():
     method = paper.Method("no-cp", "sum", 4, linear(), [2])
     prediction = method.predictions(method.fit(sample.bags, sample.labels, epochs=1).algebra, sample.bags)[1]
     predicted = np.array([[0, 3], [1, 0], [0, 0], [2, 1]])
-    found = classifier_metrics(method, 9 * np.eye(4, dtype=np.float32)[predicted], prediction, sample)
+    found = paper_metrics(method, 9 * np.eye(4, dtype=np.float32)[predicted], prediction, sample)
     assert found == pytest.approx(
         {
             "paper_bag_accuracy": 3 / 4,  # the likelier candidate, whatever the instances
             "bag_accuracy": 2 / 4,
             "constraint": 2 / 4,
             "instance_accuracy": 3 / 8,
+            "stuck": True,
             "macro_f1": (2 / 5 + 2 / 5 + 0 + 2 / 4) / 4,
             "bag_minus_constraint": 1 / 4,
             "bag_minus_instance": 3 / 8,

@@ -16,7 +16,7 @@ from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.formats import Labelled
 from instantiations.mipll.losses.four_terms import Outcomes
 from instantiations.mipll.paper.method import Method
-from instantiations.mipll.paper.metrics import Sample, classifier_metrics, operator_metrics
+from instantiations.mipll.paper.metrics import Sample, classifier_metrics, operator_metrics, paper_metrics
 from instantiations.mipll.paper.studies import rivals
 from instantiations.mipll.paper.weighting import weigh_operators
 
@@ -54,7 +54,7 @@ class Trial:
 
     def classifier(self, loss: str, epochs: int) -> dict[str, Any]:
         method, instance = self._trained(loss, epochs)
-        return classifier_metrics(method, *method.predictions(instance, self.held_out.bags), self.held_out)
+        return paper_metrics(method, *method.predictions(instance, self.held_out.bags), self.held_out)
 
     def choice(self, epochs: int, counts: list[int]) -> dict[str, Any]:
         """Train under the true operator for `epochs`, which may be 0; then choose among each count of operators."""
@@ -87,8 +87,9 @@ class Trial:
             ).model
         except Unsatisfiable:
             return {"selected": False}
-        predicted = np.stack([model.predict(column) for column in self.held_out.bags.x.swapaxes(0, 1)], axis=1)
-        metrics = operator_metrics(predicted, self.held_out, self.operator, rivals(self.operator, 3))
+        logits = np.log(model.probabilities(self.held_out.bags).clip(1e-30))
+        metrics = classifier_metrics(logits, self.held_out, self.operator)
+        metrics |= operator_metrics(logits.argmax(axis=2), self.held_out, self.operator, rivals(self.operator, 3))
         return {"selected": model.operator == self.operator, **metrics} if find_operator else metrics
 
     def _trained(self, loss: str, epochs: int) -> tuple[Method, Algebra]:

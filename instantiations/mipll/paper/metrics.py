@@ -12,7 +12,11 @@ import torch
 from instantiations.mipll.analysis.choosing import choose_operator
 from instantiations.mipll.analysis.hypotheses import interpret
 from instantiations.mipll.data.bags import Bags
+from instantiations.mipll.layer import lifted
+from instantiations.mipll.operators import Operator, function_of
 from instantiations.mipll.paper.method import Method
+
+STUCK_BELOW = 0.8  # of Constraint; two digits that are swapped under sum leave about two thirds of the bags right
 
 
 @dataclass(frozen=True)
@@ -22,23 +26,31 @@ class Sample:
     hidden: np.ndarray  # of the instances, [N, M]
 
 
-def classifier_metrics(method: Method, logits: np.ndarray, prediction: np.ndarray, sample: Sample) -> dict[str, float]:
-    """From what `method.predictions` gives. Only the paper's BagAcc and its two gaps see the candidate sets."""
+def classifier_metrics(logits: np.ndarray, sample: Sample, operator: Operator) -> dict[str, float]:
+    """From the logits `[N, M, C]`. None of these sees the candidate sets."""
     from sklearn.metrics import f1_score
 
-    wanted, predicted = np.array([method.outcomes.columns[label] for label in sample.labels]), logits.argmax(axis=2)
-    unaided = method.outcomes.soft(torch.from_numpy(logits), method.operator).numpy()
-    aided = float((prediction.argmax(axis=1) == wanted).mean())
-    constraint = interpret(sample.labels, predicted, method.operator).ratio
-    instances = float((predicted == sample.hidden).mean())
+    predicted = logits.argmax(axis=2)
+    labels, log_probs = lifted(function_of(operator), *logits.shape[1:]).distribution(torch.from_numpy(logits))
+    constraint = interpret(sample.labels, predicted, operator).ratio
+    return {
+        "bag_accuracy": float((np.array(labels)[log_probs.argmax(dim=1)] == sample.labels).mean()),
+        "constraint": constraint,
+        "instance_accuracy": float((predicted == sample.hidden).mean()),
+        "macro_f1": float(f1_score(sample.hidden.ravel(), predicted.ravel(), average="macro", zero_division=0)),
+        "stuck": constraint < STUCK_BELOW,
+    }
+
+
+def paper_metrics(method: Method, logits: np.ndarray, prediction: np.ndarray, sample: Sample) -> dict[str, float]:
+    """From what `method.predictions` gives. The paper's BagAcc and its two gaps see the candidate sets."""
+    found = classifier_metrics(logits, sample, method.operator)
+    aided = float((prediction.argmax(axis=1) == [method.outcomes.columns[label] for label in sample.labels]).mean())
     return {
         "paper_bag_accuracy": aided,
-        "bag_accuracy": float((unaided.argmax(axis=1) == wanted).mean()),
-        "constraint": constraint,
-        "instance_accuracy": instances,
-        "macro_f1": float(f1_score(sample.hidden.ravel(), predicted.ravel(), average="macro", zero_division=0)),
-        "bag_minus_constraint": aided - constraint,
-        "bag_minus_instance": aided - instances,
+        **found,
+        "bag_minus_constraint": aided - found["constraint"],
+        "bag_minus_instance": aided - found["instance_accuracy"],
     }
 
 

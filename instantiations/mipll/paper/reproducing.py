@@ -52,7 +52,7 @@ def reproduce(
         if seed < (seeds or STUDIES[study].seeds) and ("ours" if row.variant == DEFAULT else "paper") in methods
     ]
     if not jobs:
-        raise InputError("our default takes part only in the studies operator-choice and noise")
+        raise InputError("our default takes part only in the studies ablations, operator-choice and noise")
     gpus = int(str(device).startswith("cuda"))
     sweep(functools.partial(job, images, device), jobs, folder=Path(folder, "runs"), **{"gpus": gpus, **options})
 

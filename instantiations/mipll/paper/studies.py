@@ -21,6 +21,7 @@ HEADINGS = {
     "macro_f1": "F1m",
     "bag_minus_constraint": "Bag-Constraint",
     "bag_minus_instance": "Bag-Inst",
+    "stuck": "stuck",
     "selected": "OpSelAcc",
     "cons_score": "ConsScore",
     "cons_ratio": "ConsRatio",
@@ -29,7 +30,7 @@ HEADINGS = {
     "convergence_epoch": "ConvEp",
     "weight_margin": "weight margin",
 }
-_OF_CLASSIFIERS, _OF_OPERATORS, _OF_WEIGHTS = (tuple(HEADINGS)[a:b] for a, b in ((0, 7), (7, 11), (11, 14)))
+_OF_CLASSIFIERS, _OF_OPERATORS, _OF_WEIGHTS = (tuple(HEADINGS)[a:b] for a, b in ((0, 8), (8, 12), (12, 15)))
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,7 @@ def rows(study: str, operator: str, bags: int, rates: Sequence[float]) -> Iterat
     if study == "ablations":
         for loss in PAPER_LOSSES:
             yield row(loss, "classifier", _of_ablation(loss, operator), loss=loss, epochs=15)
+        yield row(DEFAULT, "default", find_operator=False)
     elif study == "weak-classifier":
         weak = {"paper_bag_accuracy": between(0.45, 0.5), "constraint": under(0.22), "instance_accuracy": under(0.34)}
         yield row("strong", "classifier", _of_ablation("paper", operator), loss="paper", epochs=15)

@@ -94,8 +94,9 @@ def _shown(metric: str, line: Line) -> str:
     cell = line.cells.get(metric)
     if cell is None:
         return ""
-    digits = {"cons_score": 0, "convergence_epoch": 1, "selected": 2, "converged": 2}.get(metric, 3)
-    spread = cell.deviation and metric not in ("selected", "converged")
+    is_share_of_seeds = metric in ("stuck", "selected", "converged")
+    digits = 2 if is_share_of_seeds else {"cons_score": 0, "convergence_epoch": 1}.get(metric, 3)
+    spread = cell.deviation and not is_share_of_seeds
     text = f"{cell.mean:z.{digits}f}" + (f" ± {cell.deviation:.{digits}f}" if spread else "")
     if len(cell.values) < line.seeds:  # the others found no operator, or never settled on one
         text += f" ({len(cell.values)} of {line.seeds} seeds)"
