@@ -264,4 +264,5 @@ class Result:
 
 
 def _rows(term: Term, columns: Columns, objects: Scenes) -> Example | Examples:
-    return Examples(term, columns, objects) if columns or objects else Example(term)
+    empty = all(part is None or (isinstance(part, Mapping) and not part) for part in (columns, objects))
+    return Example(term) if empty else Examples(term, columns, objects)

@@ -233,7 +233,8 @@ def one_by_one(data: Data) -> Iterator[Example]:
 
 def _check_parts(term: Term, pin: Mapping[Var, Value], objects: Mapping[Sort, object]) -> None:
     if not isinstance(term, Term):
-        hint = "write equal(a, b) for a == b" if isinstance(term, bool) else "read text with Algebra.parse"
+        hints = {bool: "write equal(a, b) for a == b", str: "read text with Algebra.parse"}
+        hint = hints.get(type(term), "apply a symbol to variables, and give their columns, as in f(x), {x: column}")
         raise InputError(f"an example's term is a Term, not {brief(term)}; {hint}")
     for name, given, kind, kinds in (("pin", pin, Var, "variables"), ("objects", objects, Sort, "sorts")):
         if hasattr(given, "columns"):

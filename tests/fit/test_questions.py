@@ -119,6 +119,13 @@ def test_a_prediction_keeps_to_its_constraint(result):
         result.predict(labels, {**COLUMNS, s: [8, 7, 12, 3, 4]}, given=given)
 
 
+def test_a_bare_array_in_place_of_the_columns_is_refused(result):
+    with pytest.raises(InputError, match="a dict whose keys are variables"):
+        result.predict(label(x), POOL)
+    with pytest.raises(InputError, match="apply a symbol to variables"):
+        result.predict(POOL)
+
+
 def test_quantifiers_and_regressors(result):
     p = result.algebra["label"].probabilities(POOL)
     scenes = [POOL[:3], POOL[3:5], POOL[:0]]
