@@ -24,6 +24,7 @@ plugins:
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}
             extensions: [docs/site.py:FencedExamples]
             filters: ["!^_", "^__(init|call)__$"]
+            inherited_members: true
             merge_init_into_class: true
             separate_signature: true
             show_attribute_values: false

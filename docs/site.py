@@ -13,11 +13,11 @@ ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT))
 LINK = re.compile(r"\]\((?!https?:|#)([^)#\s]+)")
 INLINE_CODE = re.compile(r"`[^`\n]+`")
-PACKAGES = [
-    "algebra",
-    "algebra.laws",
-    *(f"instantiations.{n}" for n in ("mipll", "regular", "scenes", "collage", "miatt")),
-]
+PACKAGES = sorted(
+    ".".join(stub.parent.relative_to(ROOT).parts)
+    for top in ("algebra", "instantiations")
+    for stub in (ROOT / top).rglob("__init__.pyi")
+)
 
 
 class FencedExamples(griffe.Extension):
@@ -30,7 +30,7 @@ class FencedExamples(griffe.Extension):
 
 def public_names(package):
     module = importlib.import_module(package)
-    return sorted(dir(module), key=str.lower)
+    return sorted({*dir(module), *module.__all__}, key=lambda name: (name.lower(), name))
 
 
 def on_config(config):

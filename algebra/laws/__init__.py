@@ -11,4 +11,4 @@ __all__ += [name for name in _LISTED if name != "strategies"]  # so that `import
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "strategies"]

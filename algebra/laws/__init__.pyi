@@ -55,5 +55,8 @@ from .values.kinds import between as between
 from .verdict import Counterexample as Counterexample, Verdict as Verdict
 
 AND = algebra.syntax.connectives.AND
+"""The symbol of `a & b` in an algebra's logic, for laws about that connective."""
 NOT = algebra.syntax.connectives.NOT
+"""The symbol of `~a` in an algebra's logic, for laws about that connective."""
 OR = algebra.syntax.connectives.OR
+"""The symbol of `a | b` in an algebra's logic, for laws about that connective."""

@@ -49,6 +49,7 @@ class Conformance:
 
     @property
     def holds(self) -> bool:
+        """Whether every promise was kept."""
         """Whether every promise that was tested was kept."""
         return not any(self.findings.values())
 

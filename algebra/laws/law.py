@@ -129,9 +129,8 @@ class Law:
         return f"Law({self})" if self.name == str(self) else f"Law({self.name}: {self})"
 
 
-Laws: TypeAlias = (
-    Law | Term | str | Iterable["Laws"]
-)  # a law, a formula, its text, or any nesting of them; a bundle is a list
+Laws: TypeAlias = Law | Term | str | Iterable["Laws"]
+"""A law, a formula, its text, or any nesting of them. A bundle is a list."""
 
 
 def equation(lhs: TermLike, rhs: TermLike, *, given: Term | Iterable[Term] = (), name: str = "") -> Law:

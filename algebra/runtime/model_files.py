@@ -94,9 +94,11 @@ class ModelFile:
 
     @property
     def notes(self) -> JsonObject:
+        """The notes of the saved result."""
         return decode(self.description["notes"])
 
     def write(self) -> None:
+        """Replace the file at `path` in one step."""
         from safetensors.numpy import save
 
         text = json.dumps({"version": VERSION, **self.description}, allow_nan=False)
@@ -110,6 +112,7 @@ class ModelFile:
 
     @classmethod
     def read(cls, path: PathLike) -> ModelFile:
+        """Open a model. One that is damaged or from a newer release is an `InputError`."""
         from safetensors import SafetensorError, safe_open
 
         if not Path(path).is_file():

@@ -61,6 +61,7 @@ class Model(Automaton):
         return self.notes.get("suspects", [])
 
     def save(self, path: PathLike) -> None:
+        """Write a model file, which `regular.load` and `talg regular predict` read."""
         if self.result:
             self.result.save(path)
         else:

@@ -93,6 +93,7 @@ class TreeGrammar:
     @property
     def sort(self) -> Sort:
         """The sort of its terms."""
+        """The sort of its terms."""
         return self.start.sort
 
     @cached_property
@@ -103,10 +104,12 @@ class TreeGrammar:
     @property
     def empty(self) -> bool:
         """Whether it has no term."""
+        """Whether it has no term."""
         return not self.automaton.productions
 
     @property
     def finite(self) -> bool:
+        """Whether it has finitely many terms."""
         """Whether it has finitely many terms."""
         return self.automaton.largest is not None
 
