@@ -1,6 +1,7 @@
 """Learn collages from fresh random problems, and time large drawings: `python -m benchmarks.collage [PART ...]`.
 
 The parts are flat, nested, two, flipped, grid, baseline, paper, single and drawing. `--first SEED` moves the seeds.
+Times are CPU seconds.
 """
 
 import argparse
@@ -41,28 +42,18 @@ KINDS = {
 }
 
 
-def errors_of(puzzle, model):
-    """The largest error in an entry of each map that the model does not call open."""
-    open_maps = {(entry["operator"], number) for entry in model.open for number in entry["maps"]}
-    return [
-        error
-        for name, maps in model.maps.items()
-        for number, error in enumerate(np.abs(maps - puzzle.truth.operators[name].matrices).max(axis=(1, 2)), start=1)
-        if (name, number) not in open_maps
-    ]
-
-
 def learn(kind, first):
+    """The parameter error is over all maps of a solved problem, those that the model calls open included."""
     make, needed = KINDS[kind]
     rows, left_open = [], 0
     for puzzle in map(make, range(first, first + PROBLEMS)):
-        began = time.perf_counter()
+        began = time.process_time()
         model = collage.fit(puzzle.template, puzzle.examples)
-        seconds, solved = time.perf_counter() - began, puzzle.unseen_iou(model.result.algebra) >= SOLVED_IOU
-        rows.append((solved, seconds, errors_of(puzzle, model) if solved else [], model.reached == solved))
-        left_open += sum(len(maps) for maps in model.maps.values()) - len(errors_of(puzzle, model))
+        seconds, solved = time.process_time() - began, puzzle.unseen_iou(model.result.algebra) >= SOLVED_IOU
+        rows.append((solved, seconds, puzzle.error(model.maps) if solved else None, model.reached == solved))
+        left_open += len({(entry["operator"], number) for entry in model.open for number in entry["maps"]})
     solved, seconds, errors, honest = zip(*rows, strict=True)
-    errors = [error for listed in errors for error in listed] or [np.nan]
+    errors = [error for error in errors if error is not None] or [np.nan]
     met = sum(solved) >= needed and (kind != "flat" or (max(errors) < MOST_ERROR and np.mean(seconds) <= SECONDS))
     print(
         f"{kind:9} {sum(solved):2} of {PROBLEMS} solved, worst parameter error in those {max(errors):.1e}, "
@@ -95,9 +86,9 @@ class PlainDescent(collage.AffineMaps):
 def baseline(first):
     template, solved, seconds = collage.Template(SHAPES, {"F": 4}, family=PlainDescent()), 0, []
     for seed in range(first, first + PROBLEMS):
-        puzzle, began = random_puzzle(seed), time.perf_counter()
+        puzzle, began = random_puzzle(seed), time.process_time()
         result = template.task.fit([template.example(*pair) for pair in puzzle.examples], seed=seed)
-        seconds.append(time.perf_counter() - began)
+        seconds.append(time.process_time() - began)
         solved += puzzle.unseen_iou(result.algebra) >= SOLVED_IOU
     print(
         f"baseline  {solved:2} of {PROBLEMS} flat problems solved, median {statistics.median(seconds):.2f} s",
@@ -107,9 +98,9 @@ def baseline(first):
 
 
 def paper(first):
-    puzzle, began = collage.paper_puzzle(), time.perf_counter()
+    puzzle, began = collage.paper_puzzle(), time.process_time()
     models = [collage.fit(puzzle.template, puzzle.examples, seed=seed) for seed in range(first, first + 10)]
-    seconds, errors = (time.perf_counter() - began) / 10, [puzzle.error(model.maps) for model in models]
+    seconds, errors = (time.process_time() - began) / 10, [puzzle.error(model.maps) for model in models]
     met = max(errors) < MOST_ERROR
     print(
         f"paper     10 seeds, worst parameter error {max(errors):.1e}, {seconds:.2f} s each: {verdict(met)}", flush=True
@@ -127,9 +118,9 @@ def single(first):
     for name, cases in sets.items():
         scores, seconds = [], []
         for maps, shape, depth in cases:
-            image, began = collage.draw(maps.nested(shape, depth), UNIT_WINDOW, 128), time.perf_counter()
+            image, began = collage.draw(maps.nested(shape, depth), UNIT_WINDOW, 128), time.process_time()
             model = collage.fit_self_similar(image, len(maps))
-            seconds.append(time.perf_counter() - began)
+            seconds.append(time.process_time() - began)
             scores.append(collage.iou(image, collage.Maps(model.maps["F"]).nested(shape, depth)))
         met &= min(scores) >= 0.9
         print(
@@ -154,9 +145,9 @@ def drawing(first):
     collage.draw(PAPER_F.nested(tri, 8), UNIT_WINDOW, 16)
     longest = 0
     for name, picture in cases.items():
-        began = time.perf_counter()
+        began = time.process_time()
         collage.draw(picture, UNIT_WINDOW, 1024)
-        longest = max(longest, seconds := time.perf_counter() - began)
+        longest = max(longest, seconds := time.process_time() - began)
         print(f"drawing   {name} at 1024x1024: {seconds:.2f} s", flush=True)
     return longest < SECONDS
 

@@ -1,7 +1,8 @@
 """`talg collage`"""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -21,6 +22,11 @@ from instantiations.common.console import (
     show_doubts,
     write_plot,
 )
+
+if TYPE_CHECKING:
+    from algebra import Term
+    from instantiations.collage import Model as Fitted
+    from instantiations.collage import Picture
 
 app = typer.Typer(help="Learn the affine maps of collages from their pictures.", no_args_is_help=True)
 
@@ -72,7 +78,7 @@ def fit(
     if (maps is None) == (file.suffix.lower() in IMAGE_SUFFIXES):
         raise InputError(f"{file}: one image needs --maps, the number of its maps, and a JSON file takes no --maps")
     check_outputs(out, plot=plot, inputs=[file])
-    options = {"seed": seed, "seconds": seconds, **long_run(out, resume, device)}
+    options: dict[str, Any] = {"seed": seed, "seconds": seconds, **long_run(out, resume, device)}
     if maps is None:
         template, examples = collage.read_examples(file, distance)
         check_outputs(out, plot=plot, inputs=image_files(file))
@@ -100,14 +106,14 @@ def predict(
 ) -> None:
     """Draw a term in the window of the examples. The terms of a JSON file go to FILE-0.png, FILE-1.png and so on."""
     check_outputs(out, inputs=[model])
-    from algebra import InputError
+    from algebra import InputError, Term
     from instantiations import collage
     from instantiations.collage.formats import image_files
     from instantiations.collage.model import is_file_name
     from instantiations.collage.template import nested
     from instantiations.common.files import naming
 
-    fitted, written = collage.load(model), dict[Path, Any]()
+    fitted, written = collage.load(model), dict[Path, Term]()
     if not is_file_name(term):
         with naming("the term"):
             written[out] = nested(fitted.template.term(term), depth)
@@ -119,7 +125,9 @@ def predict(
         raise InputError("--depth is for a term, not for an image")
     else:
         check_outputs(out, inputs=[Path(term)])
-        collage.write_picture(fitted.predict(term, size), out)
+        drawn = fitted.predict(term, size)
+        assert isinstance(drawn, collage.Raster)
+        collage.write_picture(drawn, out)
     for path, part in written.items():
         fitted.write(part, path, size)
     doubts = fitted.warnings(*written.values())
@@ -130,7 +138,13 @@ def predict(
         show_doubts(doubts)
 
 
-def _finish(model: Any, examples: Any, plot: Path | None, as_json: bool, more: dict[str, Any]) -> None:
+def _finish(
+    model: "Fitted",
+    examples: "Sequence[tuple[Term | str, Picture]]",
+    plot: Path | None,
+    as_json: bool,
+    more: Mapping[str, object],
+) -> None:
     if plot:
         from instantiations.collage.plots import overlays
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra import Algebra, Apply, InputError, LimitError, ParseError, Sort, Term
 from instantiations.collage.distances import DISTANCES
@@ -16,11 +16,13 @@ from instantiations.common.files import naming
 MAX_ARITY = 10_000
 
 
-def shape_from(given: Any) -> Picture:
+def shape_from(given: Picture | ArrayLike) -> Picture:
     return given if isinstance(given, Picture) else Polygon(given)
 
 
-def declared(shapes: Any, operators: Any, distance: str) -> tuple[dict[str, Picture], dict[str, int | Maps]]:
+def declared(
+    shapes: Mapping[str, Picture | ArrayLike], operators: Mapping[str, int | Maps | ArrayLike], distance: str
+) -> tuple[dict[str, Picture], dict[str, int | Maps]]:
     if distance not in DISTANCES:
         raise InputError(f"unknown distance {distance!r}; choose from {', '.join(DISTANCES)}")
     for kind, given, form in (("shapes", shapes, '{"tri": [...]}'), ("operators", operators, '{"F": 4}')):
@@ -29,12 +31,12 @@ def declared(shapes: Any, operators: Any, distance: str) -> tuple[dict[str, Pict
     if twice := {*shapes} & {*operators} | {*shapes, *operators} & {*DISTANCES}:
         raise InputError(f"{min(twice)} names two things among the shapes, the operators and the distances")
     pictures, arities_or_maps = {}, {}
-    for name, given in shapes.items():
+    for name, shape in shapes.items():
         with naming(f"shape {name}"):
-            pictures[name] = shape_from(given)
-    for name, given in operators.items():
+            pictures[name] = shape_from(shape)
+    for name, operator in operators.items():
         with naming(f"operator {name}"):
-            arities_or_maps[name] = _operator(given)
+            arities_or_maps[name] = _operator(operator)
     return pictures, arities_or_maps
 
 
@@ -51,7 +53,7 @@ def collage_term(given: Term | str, algebra: Algebra, sort: Sort) -> Term:
     return term
 
 
-def _operator(given: Any) -> int | Maps:
+def _operator(given: int | Maps | ArrayLike) -> int | Maps:
     if not isinstance(given, int | float | str | np.integer | np.floating):
         return given if isinstance(given, Maps) else Maps(given)
     if isinstance(given, bool | str) or not given >= 1 or given % 1:

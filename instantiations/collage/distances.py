@@ -13,6 +13,8 @@ import numpy as np
 from algebra import InputError
 from instantiations.collage.pictures import Picture, Raster
 
+Distance = Callable[[Picture, Picture], float]
+
 _SIZE = 512  # pixels at which two pictures are compared if neither is an image
 _SPLITS = 9  # the earth is moved in 2**9 equal loads
 _GRAINS = 1 << 16
@@ -43,6 +45,8 @@ def symmetric_difference(one: Picture, other: Picture) -> float:
 def hausdorff(one: Picture, other: Picture) -> float:
     """The farthest that a point of either picture is from the other, to about a pixel.
 
+    One speck of noise changes it.
+
     Args:
         one: A picture.
         other: Another.
@@ -66,6 +70,8 @@ def hausdorff(one: Picture, other: Picture) -> float:
 
 def earth_mover(one: Picture, other: Picture) -> float:
     """The least mean distance by which one picture's ink can be carried into the other's, with each as one unit.
+
+    It is an optimal assignment of 512 equal loads.
 
     Args:
         one: A picture.
@@ -126,7 +132,7 @@ def iou(one: Picture, other: Picture) -> float:
     return float(np.minimum(first, second).sum() / union) if union else 1.0
 
 
-DISTANCES: dict[str, Callable[[Picture, Picture], float]] = {
+DISTANCES: dict[str, Distance] = {
     distance.__name__: distance for distance in (symmetric_difference, hausdorff, earth_mover, smooth_distance)
 }
 

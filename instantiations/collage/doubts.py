@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 from algebra import Doubt
+from algebra.typing import Json
 from instantiations.common.text import listing
 
 KINDS = ("not reached", "open maps", "inverted")
@@ -23,11 +23,14 @@ _WHY_OPEN = {  # a finding and its remedy
 }
 
 
-def doubts_of(notes: Mapping[str, Any], examples: int, operators: Collection[str] | None = None) -> list[Doubt]:
+def doubts_of(notes: Mapping[str, Json], examples: int, operators: Collection[str] | None = None) -> list[Doubt]:
     """Of a fit to so many examples. Open maps count only for these `operators`, if some are given."""
     missed = [] if notes["reached"] else notes["missed"]
     doubts = []
-    if not notes["reached"]:
+    if not notes["reached"] and notes.get("enough"):
+        finding = "maps that draw every picture were found, but these others are nearer by the distance that was named"
+        doubts.append(Doubt("not reached", finding, "if specks of noise rule that distance, use symmetric_difference"))
+    elif not notes["reached"]:
         which = _numbered("example", missed) if len(missed) < examples else "any example"
         finding = f"the fit did not reach the picture of {which}, so the maps may be wrong"
         doubts.append(Doubt("not reached", finding, "check the terms and the arities, or try another seed"))

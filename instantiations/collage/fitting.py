@@ -7,24 +7,26 @@ import math
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from algebra import Budget, InputError, Result, Term, whole_fit
+from algebra import Budget, FitOptions, InputError, Result, Term, in_stages, whole_fit
 from algebra.typing import PathLike
 from instantiations.collage.distances import iou
 from instantiations.collage.drawing.pixels import frame_of, shape_of
 from instantiations.collage.family import AffineMaps
 from instantiations.collage.formats import read_examples, read_picture
 from instantiations.collage.learning.polygons import MAX_EDGES
-from instantiations.collage.learning.targets import Target
+from instantiations.collage.learning.targets import Target, levelled
 from instantiations.collage.model import Model
-from instantiations.collage.pictures import Maps, Picture, Raster
+from instantiations.collage.pictures import Maps, Picture, Raster, matrices_of
 from instantiations.collage.self_similar.seeds import best_redrawing, seeds_of, squared_error
 from instantiations.collage.template import DEFAULT_DISTANCE, Template, nested, x
 from instantiations.common.files import naming
 from instantiations.common.images import IMAGE_SUFFIXES
+
+_FOR_ALL_STAGES = ("checkpoint", "checkpoint_seconds", "keep_checkpoint", "resume", "parallel")
 
 
 @whole_fit
@@ -36,9 +38,12 @@ def fit(
     distance: str | None = None,
     seed: int = 0,
     seconds: float | None = None,
-    **options: Any,
+    **options: Unpack[FitOptions],
 ) -> Model:
     """Learn the unknown operators.
+
+    Without `seconds`, a fit that does not reach its pictures gives up after a fixed amount of work, or sooner if it
+    keeps finding the same maps. `AffineMaps` describes the search.
 
     Args:
         template: A `Template`. Or the path of a file of examples, or of one image of a self-similar shape.
@@ -60,7 +65,9 @@ def fit(
             raise InputError(f"{template}: one image needs `maps`, the number of its maps, and a JSON file takes none")
         if maps is not None:
             image = read_picture(template)
-            return fit_self_similar(image, maps, distance or DEFAULT_DISTANCE, seed=seed, **_within(budget), **options)
+            return fit_self_similar(
+                image, maps, distance or DEFAULT_DISTANCE, seed=seed, seconds=_left(budget), **options
+            )
         template, examples = read_examples(template, distance or DEFAULT_DISTANCE)
     elif not isinstance(template, Template) or examples is None:
         raise InputError("fit takes a Template and its examples, or the path of a file")
@@ -73,8 +80,8 @@ def fit(
         with naming(f"example {number}"):
             if not isinstance(pair, tuple | list) or len(pair) != 2 or not isinstance(pair[1], Picture):
                 raise InputError("it must be a pair of a term and a picture, such as a Raster or `read_picture` gives")
-            pairs.append((template.term(pair[0]), pair[1]))
-    result = template.task.fit([template.example(*pair) for pair in pairs], seed=seed, **_within(budget), **options)
+            pairs.append((template.term(pair[0]), levelled(pair[1])))
+    result = template.task.fit([template.example(*pair) for pair in pairs], seed=seed, seconds=_left(budget), **options)
     return _model(template, result, pairs)
 
 
@@ -85,7 +92,12 @@ def fit_self_similar(
     """Learn an operator F from the one example `(distance[x, F[x, ..., x]], {image})`.
 
     The model has the shapes `hull` and `box`, which enclose F's attractor. `result.notes["term"]` is F nested over one
-    of them as often as redraws the image best.
+    of them as often as redraws the image best. `residual` is that of this drawing, so it is modest if the image was
+    drawn from another shape. `reached` means that the attractor and the image are alike when blurred, and that no part
+    of either is far from the other.
+
+    No map may scale by more than 0.9. One with next to no area, such as a fern's stem, is reported as "free". Such
+    maps, much overlap, and images of depth 4 or less may need another `seed`.
 
     Args:
         image: A picture that is the union of its own copies.
@@ -102,14 +114,15 @@ def fit_self_similar(
     """
     if not isinstance(image, Raster):
         raise InputError(f"the picture must be a Raster, such as `read_picture` gives, not a {type(image).__name__}")
-    budget, search = Budget.of(seconds), Template({}, {"F": maps}, distance)
-    found = search.task.fit(search.example(_repeated(search, x, 1), image), **_within(budget), **options)
-    learned: Any = found.algebra["F"]
-    target = Target.of(0, image, image)
-    template = Template(seeds_of(learned, target), {"F": maps}, distance)
-    name, depth = best_redrawing(learned, template.shapes, target)
-    if found.notes["reached"] and not budget.spent:
-        learned = _sharpened(learned, template.shapes[name], depth, target, budget)
+    search, image = Template({}, {"F": maps}, distance), levelled(image)
+    saving = {name: options.pop(name) for name in _FOR_ALL_STAGES if name in options}
+    with in_stages(seconds, **saving) as stages:
+        found = search.task.fit(search.example(_repeated(search, x, 1), image), **stages.next(), **options)
+        learned, target = Maps(matrices_of(found.algebra["F"])), Target.of(0, image, image)
+        template = Template(seeds_of(learned, target), {"F": maps}, distance)
+        name, depth = best_redrawing(learned, template.shapes, target)
+        if found.notes["reached"] and not stages.budget.spent:
+            learned = _sharpened(learned, template.shapes[name], depth, target, stages.next())
     term = _repeated(template, template.algebra.symbols[name](), depth)
     result = template.task.evaluate(template.example(term, image), template.algebra.fill(F=learned))
     left_open = [entry for entry in found.notes["open"] if entry["why"] != "order"]  # their order never matters here
@@ -119,8 +132,8 @@ def fit_self_similar(
     return _model(template, result, [(term, image)])
 
 
-def _within(budget: Budget) -> dict[str, Any]:
-    return {"seconds": budget.seconds_left if budget.limited else None}
+def _left(budget: Budget) -> float | None:
+    return budget.seconds_left if budget.limited else None
 
 
 def _repeated(template: Template, leaf: Term, depth: int) -> Term:
@@ -128,7 +141,7 @@ def _repeated(template: Template, leaf: Term, depth: int) -> Term:
     return nested(symbol(*[leaf] * symbol.arity), depth)
 
 
-def _sharpened(maps: Maps, seed: Picture, depth: int, target: Target, budget: Budget) -> Maps:
+def _sharpened(maps: Maps, seed: Picture, depth: int, target: Target, stage: dict[str, Any]) -> Maps:
     """If the picture was drawn from this very seed, a descent on its own term fixes the maps far below a pixel."""
     if (error := squared_error(maps.nested(seed, depth), target)) > np.square(target.shares).sum() / 5:
         return maps
@@ -137,11 +150,11 @@ def _sharpened(maps: Maps, seed: Picture, depth: int, target: Target, budget: Bu
     template = Template({"seed": seed}, {"F": len(maps)}, family=AffineMaps(near={"F": maps}))
     image = Raster((target.shares * more_ink).clip(0, 1), target.window)
     example = template.example(_repeated(template, template.term("seed"), shallow), image)
-    sharper: Any = template.task.fit(example, starts=1, progress=False, **_within(budget)).algebra["F"]
+    sharper = Maps(matrices_of(template.task.fit(example, starts=1, progress=False, **stage).algebra["F"]))
     return sharper if squared_error(sharper.nested(seed, depth), target) < error / 3 else maps
 
 
-def _model(template: Template, result: Result, pairs: list[tuple[Term, Any]]) -> Model:
+def _model(template: Template, result: Result, pairs: list[tuple[Term, Picture]]) -> Model:
     """Note in the result how its examples were drawn, and how well they are matched."""
     model, first = Model(template, result), pairs[0][1]
     window = first.window if isinstance(first, Raster) else frame_of(*(picture for _, picture in pairs))

@@ -7,25 +7,32 @@ import re
 from collections.abc import Iterable
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra import InputError, Term
-from algebra.typing import PathLike
+from algebra.typing import JsonObject, PathLike
 from instantiations.collage.declarations import shape_from
 from instantiations.collage.pictures import Maps, Polygon, Raster, window_of
 from instantiations.collage.template import DEFAULT_DISTANCE, Template
 from instantiations.common.files import beside, fields, naming, read_json, write_together
 from instantiations.common.images import read_image
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 _FAINTEST = 0.02  # an image with less contrast is blank
 _WHITE = 215  # in every channel, of paper
 _KEYS = ("window", "shapes", "operators", "examples")
 
 
-def read_picture(path: PathLike, window: Any = None) -> Raster:
+def read_picture(path: PathLike, window: ArrayLike | None = None) -> Raster:
     """An image that is dark on light, or opaque on transparent.
+
+    A white page within a transparent margin is paper. Grey means partial cover. Maps are as exact as the edges:
+    Pillow's `ImageDraw` moves corners to whole pixels, so draw four times as large and reduce.
 
     Args:
         path: The image file.
@@ -45,7 +52,7 @@ def read_picture(path: PathLike, window: Any = None) -> Raster:
     return Raster(shares, (0, 0, *(np.array(image.size) / max(image.size))) if window is None else window)
 
 
-def _ink(image: Any) -> np.ndarray:
+def _ink(image: Image) -> np.ndarray:
     """What is opaque is ink, unless it is a white page within a transparent margin."""
     pixels = np.asarray(image)
     alpha, darkness = pixels[..., 3] / np.float32(255), 1 - np.asarray(image.convert("L"), np.float32) / 255
@@ -143,7 +150,7 @@ def write_examples(path: PathLike, template: Template, examples: Iterable[tuple[
     write_together({**images, path: text.encode()})
 
 
-def plain(template: Template) -> dict[str, Any]:
+def plain(template: Template) -> JsonObject:
     """The shapes and the operators, as JSON holds them."""
     shapes = {}
     for name, shape in template.shapes.items():
@@ -154,7 +161,7 @@ def plain(template: Template) -> dict[str, Any]:
     return {"shapes": shapes, "operators": operators}
 
 
-def _entry(content: Any, path: PathLike) -> tuple[str, str, Path]:
+def _entry(content: object, path: PathLike) -> tuple[str, str, Path]:
     """An example's term, and the name and the path of its image."""
     given = fields(content, ("term", "image"), refused=_KEYS)
     if not all(isinstance(text, str) for text in given.values()):

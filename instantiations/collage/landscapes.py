@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from algebra import Apply, Example, InputError, Landscape, LimitError, Problem, Term, Var, reference
-from instantiations.collage.distances import DISTANCES, earth_mover, hausdorff
+from algebra.typing import Filling, Value
+from instantiations.collage.distances import DISTANCES, Distance, earth_mover, hausdorff
 from instantiations.collage.drawing.pixels import is_exact
 from instantiations.collage.learning.frames import Framed
 from instantiations.collage.learning.polygons import MAX_EDGES, Polygons, uses
 from instantiations.collage.learning.targets import Target
-from instantiations.collage.pictures import Maps, Picture, Raster, distinct_parts
+from instantiations.collage.pictures import Collage, Maps, Picture, Raster, distinct_parts
 from instantiations.collage.self_similar.copies import Copies
 from instantiations.common.files import naming
 
@@ -30,24 +30,23 @@ def landscape_of(problem: Problem, near: Mapping[str, Maps] | None) -> Landscape
         raise LimitError(f"there are {count:,} maps to learn, past the limit of {MAX_MAPS}")
     holes = {hole.name: Maps(np.zeros((hole.arity, 2, 3))) for hole in problem.holes}
     examples = [problem.corpus[number] for number in range(len(problem.corpus))]
-    targets, terms, givens, distances = [], [], [], []
+    targets, terms, givens = [], [], []
     for number, example in enumerate(examples):
         with naming(f"example {number}"):
             distance, term, assignment, given = _read(problem, example)
             picture = reference.evaluate(problem.algebra.fill(holes), term, assignment)
             if not isinstance(picture, Picture):
                 raise InputError(f"the value of {term!r} is no picture")
-            targets.append(Target.of(number, picture, given))
+            targets.append(Target.of(number, picture, given, distance))
             if not targets[-1].ink().any():
                 raise InputError("its image is blank")
         terms.append((term, assignment))
         givens.append(given)
-        distances.append(distance)
 
     if all(target.shares.min() > 0.98 for target in targets):
         raise InputError("example 0: its image is ink all over, and no other shows an edge either")
 
-    def redraw(target: Target, filling: dict[str, Any]) -> Picture:
+    def redraw(target: Target, filling: Filling) -> Picture:
         return reference.evaluate(problem.algebra.fill(filling), *terms[target.number])
 
     using = [uses(target.picture) for target in targets]
@@ -67,26 +66,27 @@ def landscape_of(problem: Problem, near: Mapping[str, Maps] | None) -> Landscape
     else:
         landscape = Copies(used, _self_similar(used, targets, givens), redraw)
     landscape.unused = {name: Maps([np.eye(2, 3)] * len(holes[name])) for name in holes if name not in used}
+    landscape.summed = len(targets) if task.combine == "sum" else 1
     if near:
         landscape.near, landscape.hint = near, None
     else:
-        work = sum(map(_work_to_measure, distances, targets, givens))
+        work = sum(map(_work_to_measure, targets, givens))
         landscape.direct_effort = min(_DIRECT_STEPS * count, max(int(_DIRECT_WORK / work), _FEWEST_DIRECT_STEPS))
     return landscape
 
 
-def _work_to_measure(distance: object, target: Target, given: Picture) -> float:
+def _work_to_measure(target: Target, given: Picture) -> float:
     """About how much work it is to draw one example and take its distance."""
     images = max((given.cover.size if isinstance(given, Raster) else 512**2) / 128**2, 1)
-    drawing = 0 if is_exact(target.picture) else 150
-    return images * (drawing + (3 if distance is hausdorff else 1)) + (25 if distance is earth_mover else 0)
+    drawing = target.picture.edges / 300 if is_exact(target.picture) else 150 * images
+    return drawing + images * (3 if target.distance is hausdorff else 1) + (25 if target.distance is earth_mover else 0)
 
 
 def _self_similar(holes: dict[str, Maps], targets: list[Target], givens: list[Picture]) -> list[Target]:
     """The targets, if each is the one unknown operator on copies of itself, or as good as that: on one large term."""
     for target, given in zip(targets, givens, strict=True):
-        picture: Any = target.picture
-        whole = len(holes) == 1 and picture.parts and picture.maps in holes.values()
+        picture = target.picture
+        whole = len(holes) == 1 and isinstance(picture, Collage) and picture.maps in holes.values()
         if not picture.polygonal and not (whole and set(picture.parts) == {given}):
             raise InputError(f"example {target.number}: an image can stand inside a term only as x in F[x, ..., x]")
         if picture.polygonal and not (whole and all(map(_is_repeated, distinct_parts([picture])[:3]))):
@@ -99,12 +99,12 @@ def _self_similar(holes: dict[str, Maps], targets: list[Target], givens: list[Pi
     return targets
 
 
-def _is_repeated(picture: Any) -> bool:
+def _is_repeated(picture: Collage) -> bool:
     """Whether all parts are collages by the same operator as the whole."""
-    return all(part.parts and part.maps is picture.maps for part in picture.parts)
+    return all(isinstance(part, Collage) and part.maps is picture.maps for part in picture.parts)
 
 
-def _read(problem: Problem, example: Example) -> tuple[object, Term, dict[Var, Any], Picture]:
+def _read(problem: Problem, example: Example) -> tuple[Distance, Term, dict[Var, Value], Picture]:
     """The distance and the term t of `distance[x, t]`, the values of the variables, and the picture x."""
     term, algebra = example.term, problem.algebra
     if not isinstance(term, Apply) or algebra.family(term) or algebra[term.symbol] not in DISTANCES.values():

@@ -6,17 +6,16 @@ import dataclasses
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from algebra import AlgebraError, Apply, Doubt, InputError, Result, Term, reference
-from algebra.typing import PathLike
+from algebra.typing import JsonObject, PathLike
 from instantiations.collage.doubts import KINDS, doubts_of
 from instantiations.collage.drawing.files import write_picture
 from instantiations.collage.drawing.pixels import draw, shape_of
 from instantiations.collage.formats import plain, read_picture, read_terms
-from instantiations.collage.pictures import Maps, Picture, Window, window_of
+from instantiations.collage.pictures import Maps, Picture, Raster, Window, matrices_of, window_of
 from instantiations.collage.template import Template
 from instantiations.common.files import naming
 from instantiations.common.images import IMAGE_SUFFIXES
@@ -39,22 +38,31 @@ class Model:
     @property
     def maps(self) -> dict[str, np.ndarray]:
         """The matrices `[arity, 2, 3]` of each learned operator."""
-        learned: dict[str, Any] = {name: self.result.algebra[name] for name in self.template.algebra.holes}
-        return {name: operator.matrices for name, operator in learned.items()}
+        return {name: matrices_of(self.result.algebra[name]) for name in self.template.algebra.holes}
 
     @property
     def residual(self) -> float:
-        """The mean distance from the examples' pictures."""
+        """The mean distance from the examples' pictures, noise included."""
         return float(self.result.value)
 
     @property
     def reached(self) -> bool:
-        """Whether every example's picture is drawn, up to its noise."""
+        """Whether every example's picture is drawn, up to its noise and edges that are off by less than a pixel.
+
+        `result.notes["missed"]` lists the others, and `result.notes["iou"]` is the mean intersection over union.
+        """
         return self.result.notes["reached"]
 
     @property
-    def open(self) -> list[dict[str, Any]]:
-        """The maps that the examples do not fix: entries of the `operator`, its `maps` counted from 1, and `why`."""
+    def open(self) -> list[JsonObject]:
+        """The maps that the examples do not fix: entries of the `operator`, its `maps` counted from 1, and `why`.
+
+        - "symmetry": all its arguments have a turn or a mirror in common. The answer has no mirror if it can, and then
+          the least turn.
+        - "order": two maps always get the same argument, so they can change places.
+        - "free": it can move, being hidden, flattened, outside the window, or made up for by another map.
+        - "unused": no example has its operator.
+        """
         return self.result.notes["open"]
 
     @property
@@ -64,7 +72,10 @@ class Model:
 
     @property
     def doubts(self) -> list[Doubt]:
-        """What the fit could not settle. It is empty if every picture is reached and every map is fixed."""
+        """What the fit could not settle. It is empty if every picture is reached and every map is fixed.
+
+        The kinds are "not reached", "open maps", "inverted" and "unfinished".
+        """
         others = [doubt for doubt in self.result.doubts if doubt.kind not in KINDS]
         return [*self.warnings(), *others]
 
@@ -88,7 +99,7 @@ class Model:
             algebra = self.template.algebra.fill({n: Maps(m) for n, m in self.result.history[step]["maps"].items()})
         return reference.evaluate(algebra, self.template.term(term), {})
 
-    def predict(self, term: Term | PathLike, size: int | None = None) -> Any:
+    def predict(self, term: Term | PathLike, size: int | None = None) -> Raster | list[Raster]:
         """A `Raster` of the examples' window and proportions.
 
         Args:
@@ -100,7 +111,7 @@ class Model:
             return draw(self.picture(term), self.window, self._sides(size))  # type: ignore[arg-type]
         path = Path(term)  # type: ignore[arg-type]
         if path.suffix.lower() not in IMAGE_SUFFIXES:
-            return [self.predict(part, size) for part in self.terms_in(path)]
+            return [draw(self.picture(part), self.window, self._sides(size)) for part in self.terms_in(path)]
         if "term" not in self.result.notes:
             raise InputError(f"{path}: only a model of one self-similar picture takes an image; give a term")
         return draw(Maps(self.maps["F"]).nested(read_picture(path, self.window), 1), self.window, self._sides(size))

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from algebra import InputError, LimitError
+from algebra.typing import Value
 
 MAX_CORNERS = 10_000
 MAX_NUMBER = 1e30  # the moments of a shape are of the fourth degree
 
 Window = tuple[float, float, float, float]  # x0, y0, x1, y1, with y upwards
+Size = int | tuple[int, int]  # pixels along the longer side, or a width and a height
 UNIT_WINDOW: Window = (-0.1, -0.1, 1.1, 1.1)
 
 
@@ -42,7 +44,7 @@ class Polygon(Picture):
     3
     """
 
-    def __init__(self, corners: Any) -> None:
+    def __init__(self, corners: ArrayLike) -> None:
         points = numbers(corners, (-1, 2), "a polygon is a list of corners [x, y]")
         if len(points) > MAX_CORNERS:
             raise LimitError(f"the polygon has {len(points):,} corners, past the limit of {MAX_CORNERS:,}")
@@ -69,7 +71,7 @@ class Raster(Picture):
 
     polygonal = False
 
-    def __init__(self, cover: Any, window: Any = UNIT_WINDOW) -> None:
+    def __init__(self, cover: ArrayLike, window: ArrayLike = UNIT_WINDOW) -> None:
         self.cover = numbers(cover, (-1, -1), "a raster is a table of numbers from 0 to 1", np.float32)
         if self.cover.min() < 0 or self.cover.max() > 1:
             raise InputError(f"a raster's cover is from 0 to 1, not {self.cover.min():g} to {self.cover.max():g}")
@@ -92,7 +94,7 @@ class Maps:
     8
     """
 
-    def __init__(self, matrices: Any) -> None:
+    def __init__(self, matrices: ArrayLike) -> None:
         self.matrices = numbers(matrices, (-1, 2, 3), "an operator is a list of 2x3 matrices [[a, b, c], [d, e, f]]")
 
     def __len__(self) -> int:
@@ -135,7 +137,13 @@ class Collage(Picture):
         return f"Collage({len(self.parts)} parts, depth {self.depth})"
 
 
-def distinct_parts(pictures: Iterable[Picture]) -> list[Any]:
+def matrices_of(operator: object) -> np.ndarray:
+    """Those of a function that is known to be `Maps`."""
+    assert isinstance(operator, Maps)
+    return operator.matrices
+
+
+def distinct_parts(pictures: Iterable[Picture]) -> list[Value]:
     """The pictures and all that they are made of, each once, and each before its own parts."""
     seen = dict.fromkeys(pictures)
     queue = list(seen)
@@ -176,7 +184,7 @@ def check_finite(points: np.ndarray) -> None:
         raise LimitError("the picture grows past 1e100: its maps enlarge it at each level")
 
 
-def window_of(given: Any) -> Window:
+def window_of(given: object) -> Window:
     x0, y0, x1, y1 = numbers(given, (4,), "a window is four numbers x0, y0, x1, y1").tolist()
     if not (x0 < x1 and y0 < y1):
         raise InputError(f"a window x0, y0, x1, y1 needs x0 < x1 and y0 < y1, not {[x0, y0, x1, y1]}")
@@ -185,7 +193,7 @@ def window_of(given: Any) -> Window:
     return x0, y0, x1, y1
 
 
-def numbers(given: Any, shape: tuple[int, ...], rule: str, kind: Any = np.float64) -> np.ndarray:
+def numbers(given: object, shape: tuple[int, ...], rule: str, kind: DTypeLike = np.float64) -> np.ndarray:
     """An array of finite numbers, in which -1 stands for any length but 0."""
     try:
         array = np.asarray(given)
@@ -204,7 +212,7 @@ def _check_simple(points: np.ndarray) -> None:
     ends = np.roll(starts, -1)
     low, high = np.minimum(points, np.roll(points, -1, axis=0)), np.maximum(points, np.roll(points, -1, axis=0))
 
-    def straddles(a: Any, b: Any, c: Any, d: Any) -> Any:
+    def straddles(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> np.ndarray:
         return np.sign(((c - a) * np.conj(b - a)).imag) * np.sign(((d - a) * np.conj(b - a)).imag) <= 0
 
     for edge in range(count - 2):

@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra import Algebra, Term, TreeGrammar, reference
-from instantiations.collage.pictures import UNIT_WINDOW, Maps, Polygon, Raster, carry
+from instantiations.collage.pictures import UNIT_WINDOW, Maps, Polygon, Raster, carry, matrices_of
 from instantiations.collage.template import Pictures, Template
 
-SHAPES = {
+SHAPES: dict[str, list[list[float]]] = {
     "tri": [[0, 0], [1, 0], [0, 1]],
     "sq": [[0, 0], [1, 0], [1, 1], [0, 1]],
     "ell": [[0, 0], [0.7, 0], [0.7, 0.35], [0.35, 0.35], [0.35, 1], [0, 1]],
@@ -26,7 +26,7 @@ PAPER_F = Maps(  # a 2x2 grid; the upper quarters are turned
         [[0, -0.5, 1], [0.5, 0, 0.5]],
     ]
 )
-PAPER_G = Maps([[[1, 0, 0], [0, 1, 0]], [[0.5, 0, 0.45], [0, 0.5, 0.45]]])  # a frame, and a picture in its corner
+PAPER_G = Maps([[[1.0, 0, 0], [0, 1.0, 0]], [[0.5, 0, 0.45], [0, 0.5, 0.45]]])  # a frame, and a picture in its corner
 PAPER_RULES = "S -> F[A,A,A,A]; A -> F[A,A,A,A] | F[B,B,B,B]; B -> G[C,S] | C"
 PAPER_TERMS = ("F[tri,sq,tri,sq]", "F[tri,tri,sq,sq]", "F[sq,tri,sq,tri]", "F[F[tri,sq,tri,sq],tri,tri,sq]")
 SIERPINSKI = Maps([[[0.5, 0, x], [0, 0.5, y]] for x, y in ((0, 0), (0.5, 0), (0, 0.5))])
@@ -65,8 +65,8 @@ class Puzzle:
 
     def error(self, maps: Mapping[str, np.ndarray]) -> float:
         """The largest error in any entry of these operators' matrices."""
-        true: Mapping[str, Any] = self.truth.operators
-        return max(float(np.abs(matrices - true[name].matrices).max()) for name, matrices in maps.items())
+        true = self.truth.operators
+        return max(float(np.abs(matrices - matrices_of(true[name])).max()) for name, matrices in maps.items())
 
 
 def paper_grammar() -> tuple[TreeGrammar, Template]:
@@ -76,7 +76,7 @@ def paper_grammar() -> tuple[TreeGrammar, Template]:
     >>> template.picture(grammar.sample(1, max_depth=2, seed=0)[0]).leaves
     16
     """
-    frame = [[0, 0], [1, 0], [1, 0.3], [0.3, 0.3], [0.3, 1], [0, 1]]
+    frame: list[list[float]] = [[0, 0], [1, 0], [1, 0.3], [0.3, 0.3], [0.3, 1], [0, 1]]
     template = Template({"C": frame}, {"F": PAPER_F, "G": PAPER_G})
     return TreeGrammar.parse(PAPER_RULES, template.algebra, [], Pictures), template
 
@@ -120,7 +120,7 @@ def random_puzzle(
     examples: int = 16,
     size: int = 128,
     flipped: float = 0.0,
-    shapes: Mapping[str, Any] = SHAPES,
+    shapes: Mapping[str, ArrayLike] = SHAPES,
 ) -> Puzzle:
     """Unknown operators F, G, ... of random maps, with images of random terms.
 

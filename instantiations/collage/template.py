@@ -7,13 +7,14 @@ example is `(distance[x, t], {picture})`, and the mean distance is to be least. 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from algebra import Algebra, Example, Sort, Task, Term, Var, reference
 from instantiations.collage.declarations import collage_term, declared
 from instantiations.collage.distances import DISTANCES
 from instantiations.collage.family import AffineMaps
-from instantiations.collage.pictures import Picture
+from instantiations.collage.pictures import Maps, Picture
 
 DEFAULT_DISTANCE = "symmetric_difference"
 Real = Sort("Real")
@@ -38,8 +39,8 @@ class Template:
 
     def __init__(
         self,
-        shapes: Mapping[str, Any],
-        operators: Mapping[str, Any],
+        shapes: Mapping[str, Picture | ArrayLike],
+        operators: Mapping[str, int | Maps | ArrayLike],
         distance: str = DEFAULT_DISTANCE,
         family: AffineMaps | None = None,
     ) -> None:
@@ -62,8 +63,10 @@ class Template:
         return collage_term(term, self.algebra, Pictures)
 
     def example(self, term: Term | str, picture: Picture) -> Example:
-        """The example that asks for this term to draw this picture."""
-        return Example(self.distance(x, self.term(term)), objects={Pictures: [picture]})
+        """The example that asks for this term to draw this picture, with even paper and ink taken as 0 and 1."""
+        from instantiations.collage.learning.targets import levelled  # it loads scipy and numba
+
+        return Example(self.distance(x, self.term(term)), objects={Pictures: [levelled(picture)]})
 
     def picture(self, term: Term | str) -> Picture:
         """The value of a term whose operators are all known."""

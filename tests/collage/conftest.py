@@ -55,6 +55,12 @@ def truth():
 
 
 @pytest.fixture
+def brief(monkeypatch):
+    """For a fit that cannot reach its pictures, in a test that is not about how near it gets."""
+    monkeypatch.setattr("instantiations.collage.landscapes._DIRECT_WORK", 0)
+
+
+@pytest.fixture
 def examples_file(tmp_path):
     puzzle = collage.paper_puzzle(64)
     collage.write_examples(tmp_path / "e.json", puzzle.template, puzzle.examples)

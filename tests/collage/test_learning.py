@@ -135,7 +135,7 @@ def test_what_the_examples_leave_open(operators, terms, entry):
     assert f"of {entry[0]} " in model.warnings()[0]
 
 
-def test_a_wrong_picture_is_named():
+def test_a_wrong_picture_is_named(brief):
     puzzle = random_puzzle(2, arities=(2,), size=48)
     puzzle.examples[5] = (puzzle.examples[5][0], draw(Polygon(SHAPES["sq"]), UNIT_WINDOW, 48))
     model = learned(puzzle, starts=2)
@@ -154,12 +154,48 @@ def test_where_no_maps_draw_the_pictures_each_distance_is_minimised():
     assert table[0, 0] == pytest.approx(9 * (1.2 / 32) ** 2, rel=0.05) and table[1, 1] < 0.5 * table[2, 1]
 
 
-def test_fit_and_predict_take_the_same_files(examples_file, tmp_path):
+def test_the_distance_is_lowered_after_every_picture_is_reached():
+    """A speck counts as noise beside so large a square, but it rules the Hausdorff distance."""
+    cover = np.zeros((64, 64))
+    cover[8:40, 8:40] = cover[50, 50] = 1
+    by_area, by_gap = (
+        fit(Template(SHAPES, {"F": 1}, name), [("F[sq]", Raster(cover))])
+        for name in ("symmetric_difference", "hausdorff")
+    )
+    assert by_area.reached and by_area.residual == pytest.approx((1.2 / 64) ** 2, rel=0.05)
+    assert by_gap.residual < 0.7 * collage.hausdorff(Raster(cover), by_area.picture("F[sq]"))
+    assert "these others are nearer by the distance" in by_gap.doubts[0]
+
+
+def test_under_noise_no_small_step_lowers_the_symmetric_difference():
+    puzzle, rng = random_puzzle(4, arities=(2,), examples=6, size=48, flipped=0.05), np.random.default_rng(0)
+    model = learned(puzzle)
+    examples = list(model.result.examples.parts)
+    for step in 0.002 * rng.standard_normal((12, 2, 2, 3)):
+        moved = puzzle.template.algebra.fill(F=Maps(model.maps["F"] + step))
+        assert model.reached and puzzle.template.task.value(examples, moved) > model.residual
+
+
+def test_faint_ink_is_not_fitted_by_an_empty_picture():
+    puzzle = random_puzzle(1, arities=(2,), examples=6, size=64)
+    model = fit(puzzle.template, [(term, Raster(0.05 + 0.3 * image.cover)) for term, image in puzzle.examples])
+    assert puzzle.error(model.maps) < 0.002 and model.residual < 0.002 and model.result.notes["iou"] > 0.99
+
+
+def test_the_two_fits_of_one_picture_resume_from_one_checkpoint(tmp_path, brief):
+    image, options = draw(SIERPINSKI.nested(Polygon(SHAPES["tri"]), 4), UNIT_WINDOW, 64), {"checkpoint": tmp_path / "c"}
+    collage.fit_self_similar(image, 3, seconds=0, starts=1, **options)
+    resumed = collage.fit_self_similar(image, 3, resume=True, starts=1, **options)
+    assert np.array_equal(resumed.maps["F"], collage.fit_self_similar(image, 3, starts=1).maps["F"])
+    assert not list(tmp_path.iterdir())
+
+
+def test_fit_and_predict_take_the_same_files(examples_file, tmp_path, brief):
     model = fit(examples_file, distance="hausdorff")
     drawn, (_, examples) = model.predict(str(examples_file)), collage.read_examples(examples_file)
     assert min(collage.iou(one, image) for one, (_, image) in zip(drawn, examples, strict=True)) > 0.99
-    collage.write_picture(SIERPINSKI.nested(Polygon(SHAPES["tri"]), 5), path := tmp_path / "s.png", UNIT_WINDOW, 96)
-    assert collage.iou(collage.read_picture(path), fit(path, maps=3).predict(path)) > 0.6
+    collage.write_picture(SIERPINSKI.nested(Polygon(SHAPES["tri"]), 4), path := tmp_path / "s.png", UNIT_WINDOW, 64)
+    assert collage.iou(collage.read_picture(path), fit(path, maps=3, starts=1).predict(path)) > 0.6
     with pytest.raises(InputError, match="one image needs `maps`"):
         fit(path)
 
@@ -175,14 +211,14 @@ def test_ctrl_c_carries_the_model():
     assert [doubt.kind for doubt in stop.value.result.doubts] == ["not reached", "unfinished"]
 
 
-def test_static_and_inverted_images_are_not_reached():
+def test_static_and_inverted_images_are_not_reached(brief):
     puzzle, rng = random_puzzle(0, arities=(2,), examples=4, size=48), np.random.default_rng(0)
     assert not fit(puzzle.template, [(t, Raster(rng.random((48, 48)))) for t, _ in puzzle.examples], starts=1).reached
     inverted = fit(puzzle.template, [(t, Raster(1 - image.cover)) for t, image in puzzle.examples], starts=1)
     assert not inverted.reached and "light on dark" in inverted.warnings()[-1]
 
 
-def test_a_huge_example_is_judged_and_the_small_ones_teach():
+def test_a_huge_example_is_judged_and_the_small_ones_teach(brief):
     truth = Template(SHAPES, {"F": TWO})
     huge = nested(truth.term("F[ell, sq]"), 12)
     puzzle = Puzzle.of(truth, ["F"], ["F[ell, tri]", "F[sq, ell]", "F[ell, ell]"], 64)
@@ -198,7 +234,7 @@ def test_sierpinski_from_one_picture():
     assert np.abs(model.maps["F"][:, None] - SIERPINSKI.matrices).max(axis=(2, 3)).min(axis=0).max() < 1e-3
 
 
-def test_four_maps_with_turns_from_one_picture():
+def test_four_maps_with_turns_from_one_picture(brief):
     maps, square = random_attractor(2), Polygon(SHAPES["sq"])
     image = draw(maps.nested(square, 5), UNIT_WINDOW, 128)
     model = collage.fit_self_similar(image, 4)

@@ -6,22 +6,26 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra.arrays.columns import to_numpy
 from algebra.runtime.devices import usable_device
+
+if TYPE_CHECKING:
+    import torch
 
 _FIRST_DAMPING = 0.03
 _LEAST_DAMPING = 1e-6
 _MOST_DAMPING = 1e3
 _HOPE = 4  # a descent is thought to have so many steps left that gain as much as its last
-_device: ContextVar[Any] = ContextVar("device", default=None)
+_device: ContextVar[torch.device | None] = ContextVar("device", default=None)
 
 
 @contextlib.contextmanager
-def products_on(named: Any) -> Iterator[None]:
+def products_on(named: str | torch.device | None) -> Iterator[None]:
     """Within, `Quadratic.of` multiplies on this torch device. Plain "cpu" stays with numpy, and loads no torch."""
     token = _device.set(None if named is None or str(named) == "cpu" else usable_device(named))
     try:
@@ -47,24 +51,23 @@ class Quadratic(NamedTuple):
     curvature: np.ndarray
 
     @classmethod
-    def of(cls, residuals: Any, jacobian: Any) -> Quadratic:
+    def of(cls, residuals: np.ndarray | torch.Tensor, jacobian: np.ndarray | torch.Tensor) -> Quadratic:
         """The sum of squares of `residuals [N]`, whose derivatives are `jacobian [N, parameters]`.
 
         Both are arrays, or both tensors. The products are taken in the Jacobian's precision, on the device of the fit.
         """
         loss = float(residuals @ residuals)
-        if (device := _device.get()) is not None or not isinstance(jacobian, np.ndarray):
-            import torch
+        if (device := _device.get()) is None and isinstance(jacobian, np.ndarray):
+            narrowed = np.asarray(residuals, jacobian.dtype if jacobian.dtype.kind == "f" else None)
+            return cls(loss, narrowed @ jacobian, jacobian.T @ jacobian)
+        import torch
 
-            narrow = torch.float32 if device is not None and device.type == "mps" else None  # it has no float64
-            jacobian = torch.as_tensor(jacobian).detach().to(device, narrow)
-            residuals = torch.as_tensor(residuals).detach().to(jacobian)
-        elif jacobian.dtype.kind == "f":
-            residuals = residuals.astype(jacobian.dtype, copy=False)
-        return cls(loss, to_numpy(residuals @ jacobian), to_numpy(jacobian.T @ jacobian))
+        narrow = torch.float32 if device is not None and device.type == "mps" else None  # it has no float64
+        slopes = torch.as_tensor(jacobian).detach().to(device, narrow)
+        return cls(loss, to_numpy(torch.as_tensor(residuals).detach().to(slopes) @ slopes), to_numpy(slopes.T @ slopes))
 
 
-Stage = Callable[[np.ndarray], Any]  # parameters -> a Quadratic, or just the residuals
+Stage = Callable[[np.ndarray], "Quadratic | ArrayLike"]  # parameters -> a Quadratic, or just the residuals
 
 
 def expand(stage: Stage, point: np.ndarray) -> Quadratic:
@@ -72,8 +75,8 @@ def expand(stage: Stage, point: np.ndarray) -> Quadratic:
     given = stage(point)
     if isinstance(given, Quadratic):
         return given
-    residuals, steps = np.ravel(given).astype(float), 1e-7 * np.maximum(np.abs(point), 1)
-    nearby = np.array([np.ravel(stage(point + step)) for step in np.diag(steps)])
+    residuals, steps = np.asarray(given, float).ravel(), 1e-7 * np.maximum(np.abs(point), 1)
+    nearby = np.array([np.asarray(stage(point + step)).ravel() for step in np.diag(steps)])
     return Quadratic.of(residuals, (nearby - residuals).T / steps)
 
 

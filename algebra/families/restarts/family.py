@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from algebra.errors import InputError, LimitError, OperatorError
+from algebra.errors import InputError, LimitError
 from algebra.families.restarts.descent import expand, products_on
-from algebra.families.restarts.direct import direct_search
 from algebra.families.restarts.landscape import Landscape
 from algebra.families.restarts.search import Search, State
+from algebra.families.restarts.totals import Totals
 from algebra.fit.checkpoints import drive
 from algebra.fit.problem import Problem, Solution, unfinished
 from algebra.runtime.progress import progress_bar
@@ -101,34 +100,22 @@ class _Rounds:
             self.search.finish()
         if not state.best_path:
             raise problem.no_candidate() if ended else LimitError(f"the time ran out: {problem.no_candidate()}")
-        best = self.search.answer()
-        if landscape.direct_effort and not state.reached:
-            best = self._with_better_total(problem, best)
-        path = [*map(np.array, state.best_path[:-1]), best]
+        points, totals = [*state.best_path[:-1], self.search.answer().tolist()], Totals(problem, self.search)
+        path = list(map(np.array, totals.best_path(points) if landscape.direct_effort else points))
+        best = path[-1]
         history = [{"loss": expand(landscape.stages[-1], point).loss, **landscape.snapshot(point)} for point in path]
-        notes = {"reached": state.reached, "climbs": state.climbs, "evaluations": state.evaluations}
+        notes = {
+            "reached": state.reached,
+            "enough": state.reached,
+            "climbs": state.climbs,
+            "evaluations": state.evaluations,
+        }
         doubts = []
         if not state.reached and state.repeats < _REPEATS:
             more = "`starts`" if ended and problem.training.starts else "`seconds`"
             doubts.append(unfinished(f"the search for {problem.holes[0].name}", f"give it more {more}"))
-        return Solution(landscape.filling(best), notes=notes | landscape.notes(best), history=history, doubts=doubts)
-
-    def _with_better_total(self, problem: Problem, start: np.ndarray) -> np.ndarray:
-        landscape, sign, evaluations = self.landscape, 1 if problem.task.goal == "min" else -1, 0
-
-        def loss(point: np.ndarray) -> float:
-            nonlocal evaluations
-            evaluations += 1
-            try:
-                return sign * problem.total(landscape.filling(point)) if self._admits(point) else math.inf
-            except (LimitError, OperatorError):  # a random step may leave the values that the operators can take
-                return math.inf
-
-        def stop() -> bool:
-            return problem.budget.spent or evaluations >= landscape.direct_effort
-
-        found = direct_search(loss, start, landscape.confine, stop, np.random.default_rng(problem.seed))
-        return np.where(landscape.unscored, start, found)
+        notes |= landscape.notes(best)
+        return Solution(landscape.filling(best), notes=notes, history=history, found=totals.found(best), doubts=doubts)
 
     def _admits(self, point: np.ndarray) -> bool:
         return not self.problem.laws or self.problem.admits(self.landscape.filling(point))

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
 from algebra.families.restarts.descent import Stage
-from algebra.typing import Filling
+from algebra.typing import Filling, JsonObject
 
 Move = Callable[[np.ndarray], np.ndarray]
 
@@ -26,8 +25,10 @@ class Landscape(ABC):
         finishing: Finer ones, for a candidate that no move improves.
         hint: A rough loss that may mislead, so only every other random start descends it first.
         effort: Evaluations of stages after which to give up, if the user gives no budget.
-        direct_effort: Evaluations of the task's total in a last direct search, if no point is `enough`. That helps
-            where the stages only stand in for the total.
+        direct_effort: Evaluations of the task's total, where the stages only stand in for it. Unless the answer is
+            `settled`, the total then chooses among the ends of the climbs, and a direct search improves it.
+        exact: A stage that is the total itself. It is descended before that search, which it replaces if some point
+            was `enough`.
         unscored: A mask of the parameters that only the stages read, which that search leaves alone.
 
     >>> class Root(Landscape):
@@ -45,6 +46,7 @@ class Landscape(ABC):
     hint: Stage | None = None
     effort: int = 20_000
     direct_effort: int = 0
+    exact: Stage | None = None
     unscored: np.ndarray | bool = False
 
     @abstractmethod
@@ -67,14 +69,18 @@ class Landscape(ABC):
     def filling(self, parameters: np.ndarray) -> Filling:
         """The function of each hole."""
 
+    def settled(self, parameters: np.ndarray, enough: bool, total: float) -> bool:
+        """Whether a better total than that of these parameters would mean nothing. It is negated if the goal is max."""
+        return enough
+
     def plainest(self, parameters: np.ndarray) -> np.ndarray:
         """Among the points that fit as these do, the one to return. It goes through the finishing stages again."""
         return parameters
 
-    def notes(self, parameters: np.ndarray) -> dict[str, Any]:
+    def notes(self, parameters: np.ndarray) -> JsonObject:
         """Facts on the answer for the user, of the kinds that JSON holds."""
         return {}
 
-    def snapshot(self, parameters: np.ndarray) -> dict[str, Any]:
+    def snapshot(self, parameters: np.ndarray) -> JsonObject:
         """What the result's history keeps of a point on the way."""
         return {"parameters": parameters.tolist()}

@@ -17,6 +17,9 @@ _FINAL_STEPS, _FINAL_TOLERANCE = 20, 1e-3
 _SLACK = 1.15  # a move goes on to the next stage unless its loss is so many times that of the point it left
 _BETTER = 0.99
 _SAME_POINT = 0.02
+_KEPT_ENDS = 8
+
+Path = list[list[float]]  # of a climb: its start, then each gain
 
 
 @dataclass
@@ -26,10 +29,11 @@ class State:
     rounds: int = 0
     climbs: int = 0
     evaluations: int = 0
-    path: list[list[float]] = field(default_factory=list)  # of the climb under way: its start, then each gain
+    path: Path = field(default_factory=list)  # of the climb under way
     losses: list[float] = field(default_factory=list)  # of the path's end, on each stage
-    best_path: list[list[float]] = field(default_factory=list)
+    best_path: Path = field(default_factory=list)
     best_loss: float = math.inf
+    ends: list[tuple[float, Path]] = field(default_factory=list)  # the best climbs that ended apart, with their losses
     repeats: int = 0  # climbs from fresh starts that ended at the best loss
     reached: bool = False
 
@@ -65,6 +69,9 @@ class Search:
             if loss < _BETTER * state.best_loss:
                 state.repeats = 0
             state.repeats += self._is_fresh() and _BETTER * loss <= state.best_loss
+            if landscape.direct_effort and not any(_same(point, np.array(path[-1])) for _, path in state.ends):
+                ends = [*state.ends, (loss, [*state.path, point.tolist()])]
+                state.ends = sorted(ends, key=lambda end: end[0])[:_KEPT_ENDS]
             if loss < state.best_loss or not state.best_path:
                 state.best_path, state.best_loss = [*state.path, point.tolist()], loss
                 state.reached = bool(landscape.enough(point))

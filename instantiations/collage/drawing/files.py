@@ -5,17 +5,19 @@ from __future__ import annotations
 import base64
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra import InputError, write_atomically
 from instantiations.collage.drawing.pixels import draw, frame_of, shape_of
-from instantiations.collage.pictures import Collage, Picture, Raster, distinct_parts, inverse, view, window_of
+from instantiations.collage.pictures import Collage, Picture, Raster, Size, distinct_parts, inverse, view, window_of
 from instantiations.common.images import png_of
 
 
-def write_picture(picture: Picture, path: str | os.PathLike[str], window: Any = None, size: Any = None) -> None:
+def write_picture(
+    picture: Picture, path: str | os.PathLike[str], window: ArrayLike | None = None, size: Size | None = None
+) -> None:
     """Write a picture, dark on light.
 
     Args:
@@ -42,8 +44,10 @@ def png(image: Raster, transparent: bool = False) -> bytes:
     return png_of(np.dstack([np.zeros_like(ink), ink]) if transparent else 255 - ink)
 
 
-def svg(picture: Picture, window: Any = None, size: Any = 256) -> str:
+def svg(picture: Picture, window: ArrayLike | None = None, size: Size = 256) -> str:
     """The text of an SVG file. Each distinct part is defined once, so it grows with the shared term only.
+
+    A viewer has to expand the parts, and may refuse a million.
 
     Args:
         picture: What to draw.

@@ -5,13 +5,21 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from algebra import LimitError
 from instantiations.collage.drawing.outline import kernel
-from instantiations.collage.pictures import Picture, Window, check_finite, compose, distinct_parts, view
+from instantiations.collage.pictures import (
+    Picture,
+    Polygon,
+    Raster,
+    Window,
+    check_finite,
+    compose,
+    distinct_parts,
+    view,
+)
 
 MAX_PIECES = 1 << 22  # that are placed one by one at one depth
 MAX_SAMPLES = 1 << 34  # that are tested in all
@@ -27,7 +35,7 @@ class Canvas:
 
     shape: tuple[int, int]
     view: np.ndarray
-    pieces: list[tuple[Any, np.ndarray]] = field(default_factory=list)
+    pieces: list[tuple[Polygon | Raster | int, np.ndarray]] = field(default_factory=list)
     last_user: int = 0
 
 

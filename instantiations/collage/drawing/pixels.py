@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import numbers
 from collections import defaultdict
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra import InputError, LimitError
+from algebra.typing import Value
 from instantiations.collage.drawing.layout import Layout
 from instantiations.collage.drawing.outline import integrate, segments_of
 from instantiations.collage.drawing.samples import sampled
 from instantiations.collage.pictures import (
     Picture,
     Raster,
+    Size,
     Window,
     carry,
     check_finite,
@@ -35,8 +38,11 @@ _NO_DERIVATIVES = (
 )
 
 
-def draw(picture: Picture, window: Any = None, size: Any = 256) -> Raster:
+def draw(picture: Picture, window: ArrayLike | None = None, size: Size = 256) -> Raster:
     """An anti-aliased image.
+
+    Up to 32,768 edges it is exact to rounding. A larger picture, or one with an image as a leaf, is sampled at 4 to 256
+    points a pixel.
 
     Args:
         picture: What to draw.
@@ -54,17 +60,17 @@ def draw(picture: Picture, window: Any = None, size: Any = 256) -> Raster:
     return Raster(cover(picture, window, shape_of(window, size)), window)
 
 
-def shape_of(window: Window, size: Any) -> tuple[int, int]:
+def shape_of(window: Window, size: Size) -> tuple[int, int]:
     """Rows and columns."""
-    sides = size if isinstance(size, tuple | list) and len(size) == 2 else [size]
+    sides: Sequence[Value] = size if isinstance(size, tuple | list) and len(size) == 2 else [size]
     if not all(isinstance(side, numbers.Integral) and int(side) > 0 for side in sides):
         raise InputError(f"size is a positive whole number of pixels, or a pair of width and height, not {size!r}")
     if max(sides) > MAX_SIZE:
         raise LimitError(f"an image is drawn up to {MAX_SIZE:,} pixels a side, not {max(sides):,}")
     if len(sides) == 2:
         return int(sides[1]), int(sides[0])
-    width, height = window[2] - window[0], window[3] - window[1]
-    return max(round(size * height / max(width, height)), 1), max(round(size * width / max(width, height)), 1)
+    longer, width, height = int(sides[0]), window[2] - window[0], window[3] - window[1]
+    return max(round(longer * height / max(width, height)), 1), max(round(longer * width / max(width, height)), 1)
 
 
 def frame_of(*pictures: Picture) -> Window:
@@ -134,7 +140,7 @@ def blurred(shares: np.ndarray, cells: tuple[int, int]) -> np.ndarray:
     return weights[0] @ shares @ weights[1].T
 
 
-def _boundary(pictures: Any, outer: np.ndarray, bleed: float) -> tuple[np.ndarray, np.ndarray]:
+def _boundary(pictures: Sequence[Picture], outer: np.ndarray, bleed: float) -> tuple[np.ndarray, np.ndarray]:
     """The corners of all leaves under the map `outer`, and the segments that bound their union."""
     copies, placed = defaultdict(list), []
     for picture in pictures:

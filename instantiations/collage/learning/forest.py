@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from instantiations.collage.drawing.outline import kernel
-from instantiations.collage.pictures import Collage, Maps, Picture
+from instantiations.collage.pictures import Collage, Maps, Picture, Polygon
 
 
 class Forest:
@@ -21,7 +20,7 @@ class Forest:
         self.unknown = sum(map(len, offsets))
         places, known = dict(offsets), [np.zeros((len(pictures), 2, 3))]
         nodes: list[tuple[int, int, int]] = []
-        leaves: list[tuple[int, Any]] = []
+        leaves: list[tuple[int, Polygon]] = []
         groups = [0]
         for number, picture in enumerate(pictures):
             stack = [(picture, -1, self.unknown + number, 0)]
@@ -34,6 +33,7 @@ class Forest:
                     first = places[part.maps]
                     stack += [(inner, len(nodes), first + n, depth + 1) for n, inner in enumerate(part.parts)]
                 else:
+                    assert isinstance(part, Polygon)
                     leaves.append((len(nodes), part))
                 nodes.append((parent, slot, depth))
             groups.append(len(leaves))

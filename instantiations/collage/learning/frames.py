@@ -7,15 +7,15 @@ import itertools
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from algebra import Landscape, LimitError
+from algebra.typing import Filling, JsonObject
 from instantiations.collage.drawing.pixels import cover
 from instantiations.collage.learning import openness
 from instantiations.collage.learning.targets import Target
-from instantiations.collage.pictures import Maps, Picture, compose, inverse
+from instantiations.collage.pictures import Maps, Picture, compose, inverse, matrices_of
 
 Box = tuple[float, float, float]  # the centre and the longer side
 
@@ -61,6 +61,8 @@ class Framed(Landscape):
     ) -> None:
         self.holes, self.targets, self.redraw, self.places = holes, targets, redraw, places
         self.unused: dict[str, Maps] = {}
+        self.summed = 1  # how many times the mean distance the task's total is
+        self._enough = np.zeros(0)  # the last parameters that reached every picture
         self.near: Mapping[str, Maps] | None = None  # maps that are only to be improved
         self.offsets = dict(zip(holes.values(), np.cumsum([0, *map(len, holes.values())]).tolist(), strict=False))
         self.names = [(name, number) for name, maps in holes.items() for number in range(len(maps))]
@@ -77,12 +79,13 @@ class Framed(Landscape):
     def maps(self, parameters: np.ndarray) -> np.ndarray:
         return (parameters[:-1].reshape(-1, 1, 6) @ self._basis).reshape(-1, 2, 3) + self._origin
 
-    def filling(self, parameters: np.ndarray) -> dict[str, Any]:
+    def filling(self, parameters: np.ndarray) -> Filling:
         maps = self.maps(parameters)
-        return {name: Maps(maps[self.offsets[hole] :][: len(hole)]) for name, hole in self.holes.items()} | self.unused
+        learned = {name: Maps(maps[self.offsets[hole] :][: len(hole)]) for name, hole in self.holes.items()}
+        return {**learned, **self.unused}
 
-    def snapshot(self, parameters: np.ndarray) -> dict[str, Any]:
-        return {"maps": {name: maps.matrices.tolist() for name, maps in self.filling(parameters).items()}}
+    def snapshot(self, parameters: np.ndarray) -> JsonObject:
+        return {"maps": {name: matrices_of(maps).tolist() for name, maps in self.filling(parameters).items()}}
 
     def start(self, rng: np.random.Generator) -> np.ndarray:
         if self.near:
@@ -105,13 +108,16 @@ class Framed(Landscape):
         return [moves[number] for number in rng.permutation(len(moves))]
 
     def enough(self, parameters: np.ndarray) -> bool:
-        return next(iter(self.missed(parameters)), None) is None
+        if next(iter(self.missed(parameters)), None) is not None:
+            return False
+        self._enough = parameters.copy()
+        return True
 
     def plainest(self, parameters: np.ndarray) -> np.ndarray:
         return openness.plainest(self, parameters)
 
-    def notes(self, parameters: np.ndarray) -> dict[str, Any]:
-        missed = list(self.missed(parameters))
+    def notes(self, parameters: np.ndarray) -> JsonObject:
+        missed = [] if np.array_equal(parameters, self._enough) else list(self.missed(parameters))
         return {"reached": not missed, "missed": missed, "open": openness.left_open(self, parameters)}
 
     @abstractmethod

@@ -8,14 +8,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from instantiations.collage.drawing.pixels import cover, frame_of
 from instantiations.collage.learning.stages import Blur
 from instantiations.collage.learning.targets import Target
-from instantiations.collage.pictures import carry, inverse, view
+from instantiations.collage.pictures import Picture, carry, inverse, view
 
 _MOST_PATHS = 256
 _LEAST_EXAMPLES = 8
@@ -25,7 +24,9 @@ _OUTLIER = 0.1  # of the picture's size
 class Landmarks:
     """Residuals: for each located path, where the maps put its leaf less where it was seen."""
 
-    def __init__(self, stage: Blur, paths: list[tuple[int, ...]], rows: list[Any]) -> None:
+    def __init__(
+        self, stage: Blur, paths: list[tuple[int, ...]], rows: list[tuple[np.ndarray, np.ndarray, float]]
+    ) -> None:
         self.framed, self.table = stage.framed, np.concatenate([stage.table, np.eye(2, 3)[None]])
         depth = max(map(len, paths))
         self.steps = np.array([[*path, *[-1] * (depth - len(path))] for path in paths]).T
@@ -44,7 +45,7 @@ def landmarks(stage: Blur, targets: Sequence[Target]) -> Landmarks | None:
     forest, count = stage.forest, len(targets)
     if count < _LEAST_EXAMPLES or len({target.window for target in targets}) > 1:
         return None
-    shapes_at: dict[tuple[int, ...], list[Any]] = defaultdict(lambda: [None] * count)
+    shapes_at: dict[tuple[int, ...], list[Picture | None]] = defaultdict(lambda: [None] * count)
     above: list[tuple[int, ...]] = []  # innermost map first
     for parent, slot in zip(forest.parent.tolist(), forest.slot.tolist(), strict=True):
         above.append((slot, *above[parent][:_MOST_PATHS]) if parent >= 0 else ())
@@ -58,13 +59,14 @@ def landmarks(stage: Blur, targets: Sequence[Target]) -> Landmarks | None:
     corners = carry(inverse(view(targets[0].window, (height - 1, width - 2))), _grid(height, width))
     frame = frame_of(*dict.fromkeys(forest.shapes))
     pixels = carry(inverse(view(frame, (32, 32))), _grid(32, 32) + 0.5)
-    drawn = {shape: cover(shape, frame, (32, 32)).ravel() for shape in set(forest.shapes)}
+    drawn: dict[Picture | None, np.ndarray] = {None: np.zeros(32 * 32)}
+    drawn |= {shape: cover(shape, frame, (32, 32)).ravel() for shape in set(forest.shapes)}
     varying = (stage.wanted - stage.wanted.mean(axis=0)).reshape(count, -1)
     total, paths, rows = np.square(varying).sum(axis=0), [], []
     for path in sorted(shapes_at, key=len)[:_MOST_PATHS]:
         shapes = shapes_at[path]
         members = np.array([[leaf_shape is kind for leaf_shape in shapes] for kind in dict.fromkeys(shapes)], float)
-        spread = np.var([drawn.get(shape, np.zeros(32 * 32)) for shape in shapes], axis=0)
+        spread = np.var([drawn[shape] for shape in shapes], axis=0)
         if not path or not 1 < len(members) <= count / 2 or not spread.any():
             continue
         explained = (np.square(members @ varying) / members.sum(axis=1)[:, None]).sum(axis=0)

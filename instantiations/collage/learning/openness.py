@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from algebra.typing import JsonObject
 from instantiations.collage.pictures import compose
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def plainest(framed: Framed, parameters: np.ndarray) -> np.ndarray:
     return parameters
 
 
-def left_open(framed: Framed, parameters: np.ndarray) -> list[dict[str, Any]]:
+def left_open(framed: Framed, parameters: np.ndarray) -> list[JsonObject]:
     """An entry for each operator and kind of freedom, with the numbers of its maps, counted from 1."""
     looks_the_same = _comparer(framed, parameters)
     weights = np.square(framed.slack(parameters)[:, :-1]).reshape(-1, len(framed.names), 6).sum(axis=(0, 2))
@@ -60,7 +61,7 @@ def _comparer(framed: Framed, parameters: np.ndarray) -> Callable[[np.ndarray], 
     return lambda other: bool(np.abs(framed.appearance(other) - drawn).max() < _VISIBLE)
 
 
-def _entry(name: str, places: list[int], why: str) -> dict[str, Any]:
+def _entry(name: str, places: list[int], why: str) -> JsonObject:
     return {"operator": name, "maps": [place + 1 for place in places], "why": why}
 
 

@@ -9,17 +9,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
+from instantiations.collage.distances import symmetric_difference
+from instantiations.collage.drawing.pixels import cover
 from instantiations.collage.learning.forest import Forest, moments_of
 from instantiations.collage.learning.frames import Box, Framed, box_of, ellipse_of, turn
 from instantiations.collage.learning.landmarks import landmarks
 from instantiations.collage.learning.stages import Blur
 from instantiations.collage.learning.targets import Target
-from instantiations.collage.pictures import Collage, Maps, Picture, carry, compose, distinct_parts, inverse
+from instantiations.collage.pictures import Collage, Maps, Picture, Raster, carry, compose, distinct_parts, inverse
 
 MAX_EDGES = 1 << 13  # of an example that is descended on; a larger one is only judged
 
 _MOST_BLEED = 0.01  # one pixel
 _FLOOR = 1e-3
+_ROUNDING = 0.02  # pixels by which an edge may be off in any image file
+_SAMPLES = 2  # examples on which the distance of that is measured
 _MOST_SYMMETRIES = 48
 
 
@@ -47,6 +51,9 @@ class Polygons(Framed):
         self.finishing = [Blur(self, most, large, grid(64), 1e-6, bleeds=True)]
         if len({target.shares.shape for target in most}) == 1:
             self.finishing.append(Blur(self, most, large, None, 1e-6, bleeds=True))
+            if all(target.distance is symmetric_difference for target in targets):
+                self.exact = self.finishing[-1].as_absolute()
+        self._samples = few[:_SAMPLES]
         self._fine = Blur(self, most, large, grid(48), 0)
         self.hint = landmarks(self._fine, most)
         self.effort = int(80_000_000 / (500 + len(small.corners) + len(small.parent)) / (1 + len(self.names) / 12))
@@ -58,6 +65,17 @@ class Polygons(Framed):
 
     def missed(self, parameters: np.ndarray) -> Iterable[int]:
         return (target.number for target in self.targets if not self.reaches(target, parameters, 100 * parameters[-1]))
+
+    def settled(self, parameters: np.ndarray, enough: bool, total: float) -> bool:
+        """Whether the mean distance is no more than edges would cause that are drawn a little too wide."""
+        if not enough:
+            return False
+        filling, width, caused = self.filling(parameters), _ROUNDING + 100 * parameters[-1], []
+        for target in self._samples:
+            picture = self.redraw(target, filling)
+            widened = Raster(cover(picture, target.window, target.shares.shape, width), target.window)
+            caused.append(target.distance(widened, picture))
+        return total / self.summed <= 1.5 * float(np.mean(caused))
 
     def ellipse(self, slot: int, parameters: np.ndarray) -> np.ndarray:
         found = ellipse_of(self._moments(parameters.tobytes())[self.forest.slot == slot].sum(axis=0))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,8 @@ from instantiations.collage.learning.forest import Forest, place
 from instantiations.collage.learning.frames import Framed
 from instantiations.collage.learning.targets import Target
 from instantiations.collage.pictures import view
+
+_KINK = 0.01  # of a pixel's cover; smaller differences weigh as much as this one
 
 
 class Blur:
@@ -32,6 +35,7 @@ class Blur:
         bleeds: bool = False,
     ) -> None:
         self.framed, self.forest, self.bilinear, self.bleeds = framed, forest, cells is not None, bleeds
+        self.absolute = False
         height, width = cells or targets[0].shares.shape
         self.wanted = np.zeros((len(targets), height + 1, width + 2))
         for image, target in zip(self.wanted, targets, strict=True):
@@ -45,16 +49,26 @@ class Blur:
         self._speeds = np.empty((len(forest.corners), 2, 6 * forest.unknown + 1), np.float32)
         self._room = min(self.wanted.size, 1 << 14)
 
+    def as_absolute(self) -> Blur:
+        """The sum of the differences themselves, which is the symmetric difference, by reweighted least squares."""
+        stage = copy.copy(self)
+        stage.absolute = True
+        return stage
+
     def __call__(self, parameters: np.ndarray) -> Quadratic:
         errors, cells, jacobian = self.compare(parameters)
         flat, scale = errors.ravel(), np.ones(len(parameters))
         scale[-1] = self.bleed_unit * self.bleeds
-        moving = Quadratic.of(flat[cells], jacobian)
+        residuals = flat[cells]
+        if self.absolute:
+            weights = (2 * np.abs(residuals).clip(_KINK)) ** -0.5
+            residuals, jacobian = residuals * weights, jacobian * weights[:, None].astype(jacobian.dtype)
+        moving = Quadratic.of(residuals, jacobian)
         gradient, curvature = moving.gradient * scale, moving.curvature * scale
         if parameters[-1] <= 0 < gradient[-1]:  # there is no bleed below none
             gradient[-1] = scale[-1] = 0
             curvature[:, -1] = 0
-        loss = float(flat @ flat) / self.energy + self.floor
+        loss = float(np.abs(flat).sum() if self.absolute else flat @ flat) / self.energy + self.floor
         return Quadratic(loss, gradient / self.energy, curvature * (scale / self.energy)[:, None])
 
     def compare(self, parameters: np.ndarray, derivatives: bool = True) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy import ndimage
 
+from instantiations.collage.distances import Distance, symmetric_difference
 from instantiations.collage.drawing.pixels import cover, frame_of, resampled, shape_of
 from instantiations.collage.pictures import UNIT_WINDOW, Picture, Raster, Window
 
@@ -17,6 +19,8 @@ _RING = 5  # pixels across the neighbourhood that says whether a pixel is paper 
 _STRAY = 0.2  # of blurred cover: what an edge that is off by three quarters of a pixel leaves
 _STRAY_SHARE = 0.004  # of the ink
 _RELATIVE_ERROR = 0.02  # in squares
+
+Given = TypeVar("Given", bound=Picture)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,17 +35,17 @@ class Target:
     window: Window
     shares: np.ndarray
     noise: float
+    distance: Distance = symmetric_difference  # that the example names
 
     @classmethod
-    def of(cls, number: int, picture: Picture, given: Picture) -> Target:
+    def of(cls, number: int, picture: Picture, given: Picture, distance: Distance = symmetric_difference) -> Target:
         if not isinstance(given, Raster):
             window = frame_of(given)
-            return cls(number, picture, window, cover(given, window, shape_of(window, WORKING_SIZE)), 0.0)
-        shares, noise = _reduced(given.cover, _LEVELLING_SIZE), 0.0
-        if min(shares.shape) > 2 * _RING:
-            shares, noise = _levelled(shares)
-        factor = math.ceil(max(shares.shape) / WORKING_SIZE)
-        return cls(number, picture, given.window, _reduced(shares, WORKING_SIZE), noise / factor)
+            return cls(number, picture, window, cover(given, window, shape_of(window, WORKING_SIZE)), 0.0, distance)
+        shares = _reduced(given.cover, _LEVELLING_SIZE)
+        paper, contrast, noise = _levels(shares)
+        noise /= contrast * math.ceil(max(shares.shape) / WORKING_SIZE)
+        return cls(number, picture, given.window, _reduced((shares - paper) / contrast, WORKING_SIZE), noise, distance)
 
     def ink(self) -> np.ndarray:
         """The cover without the specks of noise."""
@@ -80,13 +84,30 @@ def _reduced(shares: np.ndarray, size: int) -> np.ndarray:
     return resampled(shares, UNIT_WINDOW, UNIT_WINDOW, (height, width))
 
 
-def _levelled(shares: np.ndarray) -> tuple[np.ndarray, float]:
-    """Pixels are picked by their neighbours alone, so their own values are a fair sample of the noise."""
+def levelled(picture: Given) -> Given | Raster:
+    """An image of even, grey paper or ink as one of 0 and 1. Of faint ink, the nearest picture would be none at all."""
+    if not isinstance(picture, Raster) or (picture.cover.min() < 0.02 and picture.cover.max() > 0.98):
+        return picture
+    paper, contrast, _ = _levels(_reduced(picture.cover, _LEVELLING_SIZE))
+    return (
+        picture
+        if (paper, contrast) == (0, 1)
+        else Raster(((picture.cover - paper) / contrast).clip(0, 1), picture.window)
+    )
+
+
+def _levels(shares: np.ndarray) -> tuple[float, float, float]:
+    """The cover of the paper, how much more the ink has, and the deviation of the noise.
+
+    Pixels are picked by their neighbours alone, so their own values are a fair sample of the noise.
+    """
+    if min(shares.shape) <= 2 * _RING:
+        return 0, 1, 0
     mean, area = ndimage.uniform_filter(shares, _RING), _RING**2
     ring = (mean * area - shares) / (area - 1)
     lightest, darkest = np.quantile(ring, [0.01, 0.998])
     if darkest - lightest < 0.1 or lightest > 0.5:
-        return shares, 0.0
+        return 0, 1, 0
     light, dark = shares[ring <= lightest + 0.02], ring >= darkest - 0.02
     light = shares[ring <= lightest + 0.02 + min(0.6 * light.std(), (darkest - lightest) / 3)]  # a larger sample
     noise = light.std()
@@ -98,5 +119,4 @@ def _levelled(shares: np.ndarray) -> tuple[np.ndarray, float]:
         dark.sum()
     ):
         ink = shares[dark].mean()
-    contrast = max(ink - paper, 0.1)
-    return (shares - paper) / contrast, float(noise / contrast)
+    return float(paper), max(float(ink - paper), 0.1), float(noise)
