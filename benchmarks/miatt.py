@@ -1,4 +1,8 @@
-"""Several inaccurate targets: `python -m benchmarks.miatt crowds|simulated|scale|features|masks|ranking [...]`."""
+"""Several inaccurate targets: `python -m benchmarks.miatt PART [...]`.
+
+The parts `choose_consensus` and `choose_features` compare the defaults with their neighbours, on simulated crowds and
+on validation splits. The parts crowds, simulated, scale, features, masks and ranking use neither.
+"""
 
 import csv
 import subprocess
@@ -7,6 +11,7 @@ import tempfile
 import time
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -14,11 +19,34 @@ from benchmarks.timing import data_folder, milliseconds, verdict
 from instantiations import miatt
 from instantiations.common.images import read_rgb
 from instantiations.miatt.masks import read_mask_folder
+from instantiations.miatt.reliability import inference
 from instantiations.miatt.reliability.crowds import KINDS
+from instantiations.mipll import read_mnist
 
 SETS = ("bluebird", "dog", "rte", "web")
 TARGETS = {"labelme": 0.87, "music_genre": 0.71}
 TRAINING_SUBJECTS = 10  # of 14
+
+CONSENSUS_CHOICES = {
+    "the defaults": {},
+    "even errors weigh 0.05": {"_EVEN": 0.05},
+    "even errors weigh 1": {"_EVEN": 1.0},
+    "at most 8 rounds": {"_ROUNDS": 8},
+    "at most 100 rounds": {"_ROUNDS": 100},
+    "priors of at least 0.5 labels": {"_STRENGTHS": (0.5, 1000.0)},
+    "priors of at least 8 labels": {"_STRENGTHS": (8.0, 1000.0)},
+    "no liking for labels": {"_HABIT_STRENGTHS": (1e4, 1e4)},
+}
+FEATURE_CHOICES = {  # constants of `networks`, and options of the fit
+    "the defaults": ({}, {}),
+    "half the noise": ({"_NOISE": 1.2, "_MOST_NOISE": 0.7}, {}),
+    "1.5 times the noise": ({"_NOISE": 3.6, "_MOST_NOISE": 2.1}, {}),
+    "confusions at pace 3": ({"_PACE": 3.0}, {}),
+    "confusions at pace 30": ({"_PACE": 30.0}, {}),
+    "half the steps": ({}, {"steps": 0.5}),
+    "twice the steps": ({}, {"steps": 2}),
+    "half the steps, of 128 items": ({}, {"steps": 0.5, "batch_size": 128}),
+}
 
 
 def dawid_skene(frame):
@@ -50,21 +78,48 @@ def crowds():
     print(f"at least {(their_time / our_time).min():.1f}x as fast: {verdict((their_time / our_time).min() >= 5)}")
 
 
-def simulated():
-    import pandas
-
+def simulated_crowds(seeds):
+    """For each kind of crowd, the labels and the true classes for each seed."""
     cases = {kind: {"kind": kind} for kind in KINDS}
     cases |= {"sparse": {"sources": 500, "each": 3}, "30 classes": {}, "one class in 90%": {}}
     for name, options in cases.items():
         shares = {"30 classes": [1 / 30] * 30, "one class in 90%": [0.9, 0.06, 0.04]}.get(name, [0.25] * 4)
+        truths = {seed: np.random.default_rng(seed + 10).choice(len(shares), 1000, p=shares) for seed in seeds}
+        yield (
+            name,
+            [(miatt.simulate(true, seed=seed, **options), dict(enumerate(true))) for seed, true in truths.items()],
+        )
+
+
+def simulated(first=3000):
+    """Also the real labels of the two sets with features, without those."""
+    import pandas
+
+    real = []
+    for name in TARGETS:
+        labels, (_, truth), _ = with_features(name)
+        real.append((name, [(labels, {item: truth[item] for item in labels.names.items})]))
+    for name, crowds in [*simulated_crowds(range(int(first), int(first) + 3)), *real]:
         rows = []
-        for seed in range(1000, 1003):
-            truth = dict(enumerate(np.random.default_rng(seed + 10).choice(len(shares), 1000, p=shares)))
-            labels = miatt.simulate(np.array([*truth.values()]), seed=seed, **options)
-            frame = pandas.DataFrame({"task": labels.item, "worker": labels.source, "label": labels.label})
-            found = miatt.fit(labels).labels, dawid_skene(frame), votes(labels).argmax(axis=1)
-            rows.append([accuracy(own, truth) for own in found])
+        for labels, truth in crowds:
+            items, _, classes = map(np.array, labels.names)
+            frame = pandas.DataFrame(
+                {"task": items[labels.item], "worker": labels.source, "label": classes[labels.label]}
+            )
+            majority = dict(zip(items, classes[votes(labels).argmax(axis=1)], strict=True))
+            rows.append([accuracy(found, truth) for found in (miatt.fit(labels).labels, dawid_skene(frame), majority)])
         print("{:17} ours {:.3f}  Dawid-Skene {:.3f}  majority {:.3f}".format(name, *np.mean(rows, axis=0)))
+
+
+def choose_consensus():
+    """A default gives way to a choice whose mean is better by 0.002, if no kind of crowd loses 0.005."""
+    crowds, defaults = dict(simulated_crowds(range(2000, 2005))), None
+    for name, constants in CONSENSUS_CHOICES.items():
+        with mock.patch.dict(vars(inference), constants):
+            found = [[accuracy(miatt.fit(labels).labels, truth) for labels, truth in kind] for kind in crowds.values()]
+        means = np.mean(found, axis=1)
+        defaults = means if defaults is None else defaults
+        print(f"{name:32} {means.mean():.4f}, by kind {min(means - defaults):+.4f} to {max(means - defaults):+.4f}")
 
 
 def votes(labels):
@@ -129,17 +184,41 @@ def validation_split(name):
     return fewer, (train, truth), (train[::3], truth[::3])
 
 
-def features(split="test", seeds=5, *methods):
-    """`features validation 2 reliability` takes the validation split, two seeds and one method."""
-    for name in TARGETS:
-        labels, (train, truth), (test, gold) = (with_features if split == "test" else validation_split)(name)
+def choose_features(seeds=2):
+    """A default gives way to a choice whose mean is better by 0.01, or as good in half the time."""
+    from instantiations.miatt.training import classifying, networks
+
+    for name, (constants, change) in FEATURE_CHOICES.items():
+        options, means, began = dict(change), {}, time.process_time()
+        steps = round(classifying._STEPS * options.pop("steps", 1))
+        with mock.patch.dict(vars(networks), constants), mock.patch.object(classifying, "_STEPS", steps):
+            for labelled in TARGETS:
+                labels, (train, _), (held_out, gold) = validation_split(labelled)
+                models = [miatt.fit(labels, train, seed=seed, **options) for seed in range(int(seeds))]
+                means[labelled] = np.mean([model.predict(held_out) == gold for model in models])
+        shown = ", ".join(f"{labelled} {mean:.4f}" for labelled, mean in means.items())
+        print(f"{name:30} {shown}, mean {np.mean([*means.values()]):.4f}, {time.process_time() - began:.0f} CPU s")
+
+
+def crowd_on_mnist():
+    """As `with_features`: three labels for each of 2,000 digits, by a simulated crowd that confuses classes."""
+    (images, digits), (unseen, answers) = read_mnist(data_folder() / "mnist")
+    labels = miatt.simulate(digits[:2000], "confused", sources=30, each=3, seed=3000)
+    return labels, (images[:2000], digits[:2000]), (unseen, answers)
+
+
+def features(seeds=5, *methods):
+    """On the test sets. `features 2 reliability` takes two seeds and one method."""
+    for name in (*TARGETS, "mnist"):
+        labels, (train, truth), (test, gold) = crowd_on_mnist() if name == "mnist" else with_features(name)
         for method in methods or ("reliability", "mean target"):
             began, loss = time.process_time(), None if method == "reliability" else miatt.Loss(method="B")
-            models = [miatt.fit(labels, train, loss=loss, seed=seed) for seed in range(int(seeds))]
+            count = 1 if name == "mnist" else int(seeds)
+            models = [miatt.fit(labels, train, loss=loss, seed=seed) for seed in range(count)]
             right = [np.mean(model.predict(test) == gold) for model in models]
             seen = np.mean([accuracy(truth, model.labels) for model in models])
             seconds = (time.process_time() - began) / len(models)
-            met = verdict(np.mean(right) >= TARGETS[name]) if split == "test" and not loss else ""
+            met = verdict(np.mean(right) >= TARGETS[name]) if name in TARGETS and not loss else ""
             print(
                 f"{name}, {method}: {np.mean(right):.4f} {np.round(right, 3)}, labelled items {seen:.4f}, "
                 f"{seconds:.1f} CPU s each {met}"
@@ -228,5 +307,7 @@ def ranking(picture=None):
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (crowds, simulated, scale, features, masks, ranking)}
-    for part in sys.argv[1:2] or parts:
+    named = sys.argv[1:2] or list(parts)
+    parts |= {part.__name__: part for part in (choose_consensus, choose_features)}
+    for part in named:
         parts[part](*sys.argv[2:])

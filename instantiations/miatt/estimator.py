@@ -30,6 +30,9 @@ if TYPE_CHECKING:
 class CrowdClassifier(ClassifierMixin, BaseEstimator):
     """A classifier that learns from the labels of several sources, and learns how reliable each is.
 
+    For probabilities, `cross_val_predict` renumbers each column of `y` by itself and takes a gap for a class. Give it
+    a table with no gaps in which every source uses every class, or call `predict_proba` on the folds yourself.
+
     Args:
         missing: A value in `y` that means no label, beside None and NaN.
         loss, weights, predictor, epochs, seconds, device: As for `miatt.fit`.

@@ -46,7 +46,7 @@ class Features:
     @classmethod
     def _of_frame(cls, frame: Frame, wanted: Sequence[str] | None) -> Features:
         keys = {str(key): key for key in frame.columns}
-        if len(keys) < len(frame.columns):
+        if len(keys) < len(list(frame.columns)):
             raise InputError("two columns of the features have the same name")
         ids = [name for name in keys if heading(name) in ("item", "task", "id")]
         names = [name for name in keys if name not in ids] if wanted is None else list(wanted)

@@ -10,12 +10,13 @@ import numpy as np
 
 from algebra import Budget, Doubt, InputError, whole_fit
 from algebra.typing import PathLike, Value
+from instantiations.common.arrays import Frame
 from instantiations.common.text import listing
 from instantiations.miatt.features import Features, FeaturesLike
-from instantiations.miatt.formats import labels_from, read_predictions
+from instantiations.miatt.formats import answers_in, labels_from, read_predictions
 from instantiations.miatt.labels import Labels, LabelsLike
 from instantiations.miatt.model import Model
-from instantiations.miatt.names import ByItem, is_missing, positions_in
+from instantiations.miatt.names import ByItem, is_missing, pairs_of, positions_in
 from instantiations.miatt.reliability.consensus import Consensus
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def fit(
     labels: LabelsLike,
     features: FeaturesLike | None = None,
     *,
-    gold: ByItem | PathLike | None = None,
+    gold: ByItem | Frame | PathLike | None = None,
     item: str | int | None = None,
     worker: str | int | None = None,
     label: str | int | None = None,
@@ -50,7 +51,8 @@ def fit(
         features: An array `[rows, ...]` or an .npy file, in which an item is a row number; or a data frame, in which
             it is named by the index or by a column `item`.
         gold: The true class of some items: a dict or Series by item, a list with None for the rest if items are row
-            numbers, the name of a column of `labels`, or the `Path` of a table with the columns item and label.
+            numbers, the name of a column of `labels`, or a data frame or the `Path` of a table with the columns item
+            and label.
         item, worker, label, raters, header: How to read a table of `labels`, as for `read_labels`.
         missing: A value that means no label.
         loss: Train the predictor under this loss, and not together with the reliabilities.
@@ -111,9 +113,11 @@ def _gold_classes(gold: Value, labels: Labels) -> dict[Value, int]:
     """The position of each gold answer among the classes, by item."""
     if isinstance(gold, os.PathLike):
         gold = read_predictions(gold)
-    if hasattr(gold, "columns") or not hasattr(gold, "__len__"):
-        raise InputError("gold is a dict or Series by item, a list, the name of a column, or the Path of a table")
-    pairs = gold.items() if hasattr(gold, "items") else enumerate(gold.tolist() if hasattr(gold, "tolist") else gold)
+    if isinstance(gold, Frame):
+        gold = answers_in(gold)
+    if not hasattr(gold, "__len__"):
+        raise InputError("gold is a dict or Series by item, a list, the name of a column, or a table")
+    pairs = pairs_of(gold.tolist() if hasattr(gold, "tolist") and not hasattr(gold, "items") else gold)
     answers = {name: answer for name, answer in pairs if not is_missing(answer)}
     places = positions_in(labels.names.classes, list(answers.values())).tolist()
     if -1 in places:

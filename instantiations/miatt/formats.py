@@ -10,12 +10,15 @@ from typing import Unpack
 import numpy as np
 
 from algebra import InputError
-from algebra.typing import PathLike
+from algebra.typing import PathLike, Value
+from instantiations.common.arrays import Frame
 from instantiations.common.files import opened_text
-from instantiations.common.tables import SEPARATORS, Role, Table, heading, is_index, parse_table
+from instantiations.common.tables import SEPARATORS, Role, Table, find_column, heading, is_index, parse_table
+from instantiations.common.text import listing
 from instantiations.miatt.columns.entries import Columns
 from instantiations.miatt.columns.roles import ITEM, LABEL, WORKER, Chosen, ColumnOptions, Layout, layout_of
 from instantiations.miatt.labels import Labels, LabelsLike
+from instantiations.miatt.names import column_of, is_missing
 
 _PREDICTION = Role("label", ("prediction", *LABEL.aliases, "pred(icted)?(label|class)?", "truth|gold"))
 _HEADER_OPTION = "--header or --no-header (in Python, header=)"
@@ -112,6 +115,20 @@ def read_predictions(
             if other != given:
                 raise InputError(f"line {line}: item {name!r} is {given!r}, but {other!r} in line {earlier}")
         return {name: given for name, (_, given) in first.items()}
+
+
+def answers_in(frame: Frame) -> dict[Value, Value]:
+    """The class of each item or None, from a data frame with the columns that `read_predictions` finds in a file."""
+    keys = list(frame.columns)
+    items, labels = (find_column(list(map(str, keys)), role) for role in (ITEM, _PREDICTION))
+    if items is None or labels is None:
+        raise InputError(f"a data frame of answers has the columns item and label, not {listing(keys)}")
+    answers: dict[Value, Value] = {}
+    names, given = column_of(frame[keys[items]], "item"), column_of(frame[keys[labels]], "label")
+    for name, answer in zip(names.tolist(), given.tolist(), strict=True):
+        if not is_missing(answer) and answers.setdefault(name, answer) != answer:
+            raise InputError(f"item {name!r} has two answers, {answers[name]!r} and {answer!r}")
+    return dict.fromkeys(names.tolist()) | answers
 
 
 def _table(text: str, chosen: Chosen, header: bool | None) -> Table:

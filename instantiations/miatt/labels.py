@@ -90,7 +90,7 @@ class Labels:
         if isinstance(given, Mapping | Frame):
             keys = list(given if isinstance(given, Mapping) else given.columns)
             layout, cells = layout_of(list(map(str, keys)), range(len(keys)), chosen), [given[key] for key in keys]
-            return cls.from_columns(Columns(keys, cells, layout, chosen, missing, index=getattr(given, "index", None)))
+            return cls.from_columns(Columns(keys, cells, layout, chosen, missing, None, getattr(given, "index", None)))
         if any(option is not None for option in chosen):
             raise InputError("columns can be chosen only in a file, a data frame or a dict of columns")
         if isinstance(given, Labels):
@@ -122,8 +122,8 @@ class Labels:
             labels.named_freely = not all(is_rater(str(name)) for name in columns.raters)
             advice = f"list the sources with {RATERS.option}, or give {WORKER.option} and --label"
             labels._as_supposed().check(advice, labels.named_freely)
-        if columns.index is not None and columns.layout.item is None:
-            labels._index_rows = len(column_of(columns.index, "item"))
+        if columns.row_names is not None and columns.layout.item is None:
+            labels._index_rows = len(column_of(columns.row_names, "item"))
         labels.gold, labels.listed_raters = columns.gold(), columns.chosen.raters is not None
         return labels
 

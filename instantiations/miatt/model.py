@@ -34,6 +34,9 @@ if TYPE_CHECKING:
 class Model(Saveable):
     """The class of each labelled item, the reliability of each source and, with features, a classifier of new items.
 
+    The kinds of its `doubts` are "missing" (NA is a class), "spelling", "column" (a source agrees with no other),
+    "no_overlap", "one_class", "gold", "reliability" (not every source was trained) and those of any fit.
+
     Unless it was trained under a `Loss`, `result.values` has the log-probability of each item's labels. The lowest are
     those of the items on which trusted sources disagree.
 

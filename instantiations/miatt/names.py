@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import numbers
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,6 +26,11 @@ class Names(NamedTuple):
 def is_missing(value: object) -> bool:
     """Whether a value is None, NaN, pandas' NA or empty text."""
     return value is None or type(value).__name__ == "NAType" or value != value or value == ""
+
+
+def pairs_of(given: Value) -> Iterable[tuple[Value, Value]]:
+    """The keys and values of a dict or a series, or the positions and values of a list."""
+    return given.items() if hasattr(given, "items") else enumerate(given)
 
 
 def column_of(values: Value, what: str) -> np.ndarray:

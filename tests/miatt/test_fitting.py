@@ -207,6 +207,19 @@ def test_a_few_gold_answers_overturn_a_wrong_majority():
         miatt.fit(table, gold={**gold, "new": 0})
 
 
+def test_gold_and_predictions_may_be_data_frames():
+    pandas = pytest.importorskip("pandas")
+    labels = pandas.DataFrame({"ann": list("xxyy"), "bob": list("xxyy")}, index=list("pqrs"))
+    answers = pandas.DataFrame({"item": list("pqr"), "label": ["y", "x", None]})
+    assert miatt.fit(labels, gold=answers).labels["p"] == "y"
+    everything = pandas.DataFrame({"label": ["x", "y", None, "x"], "task": list("srqp")})
+    assert miatt.evaluate(everything, labels).failures() == [("s", "ann", "agrees"), ("s", "bob", "agrees")]
+    with pytest.raises(InputError, match="item 's' has two answers"):
+        miatt.fit(labels, gold=answers.assign(item="s", label=list("xyx")))
+    with pytest.raises(InputError, match="has the columns item and label, not 'ann', 'bob'"):
+        miatt.fit(labels, gold=labels)
+
+
 def test_gold_outside_the_shortlist_stands(monkeypatch):
     monkeypatch.setattr(inference, "_PAIRS", 1)
     labels = miatt.simulate(np.arange(400) % 40, each=3)

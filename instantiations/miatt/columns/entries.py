@@ -32,7 +32,7 @@ class Columns(NamedTuple):
     chosen: Chosen
     missing: object  # a value that means no label
     lines: Sequence[int] | None = None  # of each row, in a file
-    index: ColumnLike | None = None  # of a data frame
+    row_names: ColumnLike | None = None  # the index of a data frame
 
     @property
     def raters(self) -> list[Value]:
@@ -76,7 +76,7 @@ class Columns(NamedTuple):
 
     def _items(self, beside: int) -> np.ndarray:
         """The item of each cell in the column at this place."""
-        given = self.index if self.layout.item is None else self.cells[self.layout.item]
+        given = self.row_names if self.layout.item is None else self.cells[self.layout.item]
         if given is not None:
             return column_of(given, "item")
         numbers = np.arange(len(column_of(self.cells[beside], "label")))

@@ -6,6 +6,7 @@ import math
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -13,9 +14,9 @@ from algebra import InputError
 from algebra.typing import Value
 from instantiations.common.arrays import untensored
 from instantiations.miatt.columns.roles import ITEM
-from instantiations.miatt.labels import Labels
+from instantiations.miatt.labels import Labels, LabelsLike
 from instantiations.miatt.masks import Masks
-from instantiations.miatt.names import ByItem
+from instantiations.miatt.names import ByItem, pairs_of
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Assessment:
 
     partial_representation: dict[Value, float]  # the share of each target's entries that are near the mean target
     coverage: float  # the mean of those
-    redundancy: float  # up to (N - 1) / 2
+    redundancy: float  # the number of near pairs over that of near entries; up to (N - 1) / 2
     relative_redundancy: float  # as a share of the most that it can be
     quality: float
 
@@ -82,7 +83,7 @@ def assess(
     if not isinstance(targets, Labels | Masks | Iterable):
         raise InputError("targets are Labels, Masks, or a dict or list with an array for each")
     if hasattr(targets, "keys") and ITEM.places(list(map(str, targets.keys()))):
-        targets = Labels.of(targets)  # a table with a column of items
+        targets = Labels.of(cast("LabelsLike", targets))  # a table with a column of items
     close: np.ndarray
     if isinstance(targets, Labels):
         names = targets.names.sources
@@ -126,7 +127,7 @@ def _run(model: Value, inputs: Value) -> np.ndarray:
             for part, training in modes.items():
                 part.training = training
     else:
-        output = getattr(model, "predict", model)(inputs)
+        output = (model.predict if hasattr(model, "predict") else model)(inputs)
     return np.asarray(untensored(output))
 
 
@@ -137,10 +138,7 @@ def _blocks(targets: Masks | ByItem) -> tuple[list[Value], Iterable[tuple[np.nda
         return targets.sources, (
             (targets.source[group], np.stack([targets.masks[n] for n in group])) for group in groups
         )
-    named = {
-        name: np.asarray(target)
-        for name, target in (targets.items() if hasattr(targets, "items") else enumerate(targets))
-    }
+    named = {name: np.asarray(target) for name, target in pairs_of(targets)}
     shapes = {target.shape: name for name, target in named.items()}
     if len(shapes) > 1:
         raise InputError("the targets differ in shape: " + ", ".join(f"{n!r} is {list(s)}" for s, n in shapes.items()))

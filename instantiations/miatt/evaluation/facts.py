@@ -10,12 +10,13 @@ import numpy as np
 
 from algebra import Algebra, Doubt, DoubtWarning, Examples, InputError, Task, Term, Truth, Var, vectorized
 from algebra.typing import Value
+from instantiations.common.arrays import Frame
 from instantiations.common.text import listing
 from instantiations.miatt.evaluation import scores
 from instantiations.miatt.evaluation.report import Report
 from instantiations.miatt.evaluation.rubric import check_shares, scoring_algebra, truth_values
 from instantiations.miatt.evaluation.scores import Tally
-from instantiations.miatt.formats import labels_from
+from instantiations.miatt.formats import answers_in, labels_from
 from instantiations.miatt.labels import Labels, LabelsLike
 from instantiations.miatt.masks import Masks, MasksLike, predicted_masks
 from instantiations.miatt.names import ByItem, is_missing, positions_in, source_weights
@@ -27,13 +28,13 @@ _SHARE = Var("share", Truth)
 
 
 def evaluate(
-    predictions: ByItem, labels: LabelsLike, *, weights: Mapping[Value, float] | None = None, blend: float = 0.5
+    predictions: ByItem | Frame, labels: LabelsLike, *, weights: Mapping[Value, float] | None = None, blend: float = 0.5
 ) -> Report:
     """Score predicted classes. A source's one fact is that the prediction is its label.
 
     Args:
-        predictions: A dict or Series by item, or a list if the items are row numbers. None or "" abstains, which makes
-            the fact 1/2.
+        predictions: A dict or Series by item, a data frame with the columns item and label, or a list if the items are
+            row numbers. None or "" abstains, which makes the fact 1/2.
         labels: In any form that `fit` takes.
         weights: The trust in each source by name. The others have 1.
         blend: The part of the best target in the score, beside the noisy or of all.
@@ -108,9 +109,11 @@ def evaluate_masks(
     return dataclasses.replace(report, dice=np.where(sizes > 0, 2 * counts[:, 0] / sizes.clip(1), 1))
 
 
-def _class_numbers(predictions: ByItem, labels: Labels, doubts: list[Doubt]) -> np.ndarray:
+def _class_numbers(predictions: Value, labels: Labels, doubts: list[Doubt]) -> np.ndarray:
     """The position of each item's predicted class. Predictions that are no class add to `doubts`."""
     items, _, classes = labels.names
+    if isinstance(predictions, Frame):
+        predictions = answers_in(predictions)
     if hasattr(predictions, "items"):
         given = dict(predictions.items())
     elif hasattr(predictions, "__len__") and getattr(predictions, "ndim", 1) == 1:

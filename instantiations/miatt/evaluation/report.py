@@ -44,7 +44,10 @@ class Report:
     doubts: list[Doubt] = field(default_factory=list)
 
     def summary(self) -> dict[str, float]:
-        """Means over the items. `agreement` is that of the mean S_n, and the last three are the ternary shares."""
+        """Means over the items. `agreement` is that of the mean S_n, and the last three are the ternary shares.
+
+        A ternary 1 is sound only if the targets cover the truth, and a 0 only if some failed fact is genuine.
+        """
         agreement = np.bincount(self.item, self.satisfaction) / np.bincount(self.item)
         means = {"score": self.score, "coverage": self.coverage, "conflict": self.conflict, "agreement": agreement}
         shares = {"all_met": self.ternary == 1, "undecided": self.ternary == 0.5, "all_failed": self.ternary == 0}

@@ -21,7 +21,8 @@ class Rubric:
         algebra: The algebra of the facts, in the default logic. The model under test is usually a hole of it.
         targets: For each target by name, its facts: terms of sort Truth or Bool.
         exclusive: Pairs of facts that should not both hold.
-        weights: A dict by fact, within each target, or by a target's name.
+        weights: A dict by fact, within each target, or by a target's name. They are 1 unless given, and are divided
+            by the largest. A fact of weight w can pull its target down to 1 - w. A target's weight multiplies its S_n.
         blend, penalty: The score's λ and γ.
 
     Attributes:
