@@ -1,8 +1,9 @@
 """Scene grounding on CLEVR, and a race against LTNtorch. One thread.
 
-python -m benchmarks.scenes [groups] [free] [relations] [race] [--seeds 0 1 2 3 4] [--split validation] [--epochs N]
+python -m benchmarks.scenes [groups] [free] [relations] [race] [choose] [--seeds 0 1 2 3 4] [--epochs N]
 
-The defaults are chosen on the validation split. The scenes of the test split are not scored for that.
+`choose` compares the defaults with their neighbours on the validation split, and neither learns from nor scores a scene
+of the test split. The other parts learn from all the other scenes, and score those.
 """
 
 import argparse
@@ -26,28 +27,61 @@ TARGETS = {
 }
 
 
+CHOICES = {  # each changes one default; `steps` is a factor
+    "the defaults": {},
+    "half the learning rate": {"learning_rate": fitting.TRAINING.learning_rate / 2},
+    "twice the learning rate": {"learning_rate": fitting.TRAINING.learning_rate * 2},
+    "weight decay 0.01": {"weight_decay": 0.01},
+    "contrast 0.15": {"contrast": 0.15},
+    "contrast 0.6": {"contrast": 0.6},
+    "contrast 0.95": {"contrast": 0.95},
+    "no augmentation": {"augment": False},
+    "half the steps": {"steps": 0.5},
+}
+SHORT_EPOCHS = {"groups": 24, "free": 24, "relations": 12}  # about a quarter of the default number of steps
+
+
 @functools.cache
 def split(pictured, name):
     """Scenes to learn from, and others to score on."""
     folder = data_folder() / "clevr"
     train = folder / "scenes" / "CLEVR_train_scenes_1000.json"
     if pictured:
-        both = scenes.read_clevr(train, folder / "images")
-        return (both[:200], both[200:]) if name == "validation" else (both[-200:], both[:-200])
-    first, second = scenes.read_clevr(train), scenes.read_clevr(folder / "scenes" / "CLEVR_val_scenes_500.json")
+        every = scenes.read_clevr(train, folder / "images")
+        test, learning, validation = every[:67], every[67:200], every[200:]
+    else:
+        every, validation = scenes.read_clevr(train), scenes.read_clevr(train.with_name("CLEVR_val_scenes_500.json"))
+        learning, test = every[:500], every[500:]
     if name == "validation":
-        return first, second
-    return scenes.Annotated([*first[:500], *second], first.groups, first.relations), first[500:]
+        return learning, validation
+    return scenes.Annotated([*learning, *validation], test.groups, test.relations), test
 
 
-def accuracy(kind, seeds, split_name, **options):
-    seen, unseen = split(kind != "relations", split_name)
+def described(kind, seen, seed):
+    count = 5 if kind == "relations" else 20
+    return scenes.describe(seen, count, relations=kind == "relations", groups=kind != "free", seed=seed)
+
+
+def choose(seeds):
+    """Short fits. A default gives way to a choice that is better by 0.005 in one column, and no worse in another."""
+    print(f"\n| choice | {' | '.join(SHORT_EPOCHS)} |\n|---|---|---|---|")
+    for name, change in CHOICES.items():
+        cells = []
+        for kind, epochs in SHORT_EPOCHS.items():
+            (seen, unseen), options = split(kind != "relations", "validation"), dict(change)
+            options["epochs"] = round(epochs * options.pop("steps", 1))
+            models = (scenes.fit(described(kind, seen, seed), seed=seed, progress=False, **options) for seed in seeds)
+            scores = (scenes.score(model, unseen[:200], 0)[next(iter(TARGETS[kind]))] for model in models)
+            cells.append("" if kind == "relations" and "augment" in options else f"{np.mean(list(scores)):.4f}")
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def accuracy(kind, seeds, **options):
+    seen, unseen = split(kind != "relations", "test")
     print(f"\n| {kind}: seed | {' | '.join(TARGETS[kind])} | CPU s |\n|---|---|---|---|")
     rows = []
     for seed in seeds:
-        count = 5 if kind == "relations" else 20
-        descriptions = scenes.describe(seen, count, relations=kind == "relations", groups=kind != "free", seed=seed)
-        began = time.process_time()
+        descriptions, began = described(kind, seen, seed), time.process_time()
         model = scenes.fit(descriptions, seed=seed, progress=False, **options)
         seconds, scores = time.process_time() - began, scenes.score(model, unseen, 500 // len(unseen), seed)
         rows.append([scores[name] for name in TARGETS[kind]])
@@ -138,13 +172,13 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=[*TARGETS, "race"])
     parser.add_argument("--seeds", nargs="+", type=int, default=range(5))
     parser.add_argument("--race-epochs", type=int, default=16)
-    parser.add_argument("--split", choices=["validation", "test"], default="test")
     parser.add_argument("--epochs", type=int)
-    parser.add_argument("--contrast", type=float, help="one weight in place of the usual ones")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     for part in arguments.parts:
         if part == "race":
             race(arguments.seeds[0], arguments.race_epochs)
+        elif part == "choose":
+            choose(arguments.seeds)
         else:
-            accuracy(part, arguments.seeds, arguments.split, epochs=arguments.epochs, contrast=arguments.contrast)
+            accuracy(part, arguments.seeds, epochs=arguments.epochs)

@@ -2,6 +2,7 @@
 
 import sys
 import time
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -129,6 +130,8 @@ def ground(
     as_json: AsJson = False,
 ) -> None:
     """Print the best assignment for a description, as rows of the file, and its truth value."""
+    from algebra import DoubtWarning
+
     check_outputs(plot=plot, inputs=[model, file, positions, picture, *_pictures(images)])
     if file.suffix.lower() == ".json":
         _refuse({"--rows": rows, "--positions": positions, "--picture": picture}, "is for an .npy file of objects")
@@ -139,13 +142,14 @@ def ground(
         numbers, known = _listed_scene(file, rows, positions, picture)
     places = known.positions if known.positions.shape[1] else None
     fitted = scenes.load(model)
-    found = fitted.ground(formula, known.objects, places)
-    show_doubts(fitted.doubts)
+    with warnings.catch_warnings(record=True, action="always", category=DoubtWarning) as caught:
+        found = fitted.ground(formula, known.objects, places)
+    doubts = [*fitted.doubts, *(str(warning.message) for warning in caught if warning.category is DoubtWarning)]
     if plot:
         _plot(found, known, plot)
     assignment = {name: numbers[place] if rows else place for name, place in found.assignment.items()}
     shown = assignment if as_json else ", ".join(f"{name} = {row}" for name, row in assignment.items())
-    report({"value": found.value, "assignment": shown}, as_json)
+    report({"value": found.value, "assignment": shown}, as_json, doubts=doubts)
 
 
 def _fitted(descriptions: "scenes.Descriptions", out: Path | None, **options: Any) -> "scenes.Model":

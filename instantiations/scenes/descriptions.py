@@ -60,10 +60,8 @@ class Descriptions:
         predicates: Sequence[str] | None = None,
         reflexive: Mapping[str, bool] | None = None,
     ) -> None:
-        frames = {
-            name: given for name, given in (("objects", objects), ("positions", positions)) if isinstance(given, Frame)
-        }
-        self.columns = {name: _columns_of(name, frame) for name, frame in frames.items()}
+        arrays: dict[str, object] = {"objects": objects, "positions": positions}
+        self.columns = {name: _columns_of(name, given) for name, given in arrays.items() if isinstance(given, Frame)}
         self.objects = checked_rows("objects", objects)
         self.positions = checked_positions(positions, len(self.objects))
         self.groups = checked_groups(groups)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, TypeVar
-
-from numpy.typing import ArrayLike
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from algebra import Grounder, InputError
+from algebra.typing import ColumnLike
 from instantiations.common.files import naming
 from instantiations.scenes.descriptions import check_room
 from instantiations.scenes.template import Template
@@ -24,7 +23,7 @@ Table = TypeVar("Table", "np.ndarray", "torch.Tensor")
 def ground(
     formula: str,
     truth: Mapping[str, Table],
-    counts: ArrayLike | None = None,
+    counts: ColumnLike | None = None,
     *,
     logic: str = "godel",
     smooth: float | None = None,
@@ -51,7 +50,7 @@ def ground(
     except InputError:
         _read_with(truth, counts, formula, logic)
         raise
-    return values, {variable.name: places for variable, places in positions.items()}
+    return cast("Table", values), {variable.name: cast("Table", places) for variable, places in positions.items()}
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -60,7 +59,7 @@ def _grounder(formula: str, logic: str) -> Grounder:
     return Grounder(template.algebra, template.parse(formula))
 
 
-def _read_with(truth: Mapping[str, Table], counts: ArrayLike | None, formula: str, logic: str) -> None:
+def _read_with(truth: Mapping[str, Table], counts: ColumnLike | None, formula: str, logic: str) -> None:
     """Raise, with the column, if the formula does not suit the tables that were given."""
     arities = {name: getattr(table, "ndim", 0) - 1 for name, table in truth.items() if isinstance(name, str)}
     for name, _ in uses(formula):

@@ -54,6 +54,9 @@ class Model(Saveable):
 
     Those come from one look at each crop. A false description counts there as its negation, `~exists x. ...`.
 
+    The kinds of its `doubts` are "rare words" (in fewer than three descriptions), "unused words", "spelling" (two words
+    differ only in case, spaces or underscores), "no positions" (for relations between crops) and those of any fit.
+
     >>> from instantiations import scenes
     >>> said = [("red[x]", [0]), ("blue[x]", [1]), ("red[x] & blue[y]", [0, 1])]
     >>> model = scenes.fit(Descriptions(np.eye(2), 2 * said), epochs=30)

@@ -17,6 +17,8 @@ from instantiations.common.text import printable
 from instantiations.scenes.descriptions import checked_positions, checked_rows
 
 if TYPE_CHECKING:
+    from PIL.Image import Image
+
     from instantiations.scenes.model import Grounding
 
 MAX_DRAWN = 1000  # objects, without a picture
@@ -28,7 +30,7 @@ def plot_grounding(
     objects: ArrayLike,
     positions: ArrayLike | None = None,
     *,
-    picture: ArrayLike | None = None,
+    picture: ArrayLike | Image | None = None,
     circles: ArrayLike | None = None,
 ) -> Figure:
     """A figure of the scene, with each variable marked on its object.
@@ -55,7 +57,7 @@ def plot_grounding(
         circles = checked_positions(circles, len(objects))
         if circles.shape[1] not in (2, 3):
             raise InputError("to mark objects on a picture, give their pixel coordinates [n, 2], or with radii [n, 3]")
-        circles = np.column_stack([circles, np.full(len(circles), np.shape(picture)[1] / 14)])[:, :3]
+        circles = np.column_stack([circles, np.full(len(circles), np.asarray(picture).shape[1] / 14)])[:, :3]
         axes.set_autoscale_on(False)
     for number, (name, place) in enumerate(grounding.assignment.items()):
         (x, y, radius), color = circles[place], _MARKS[number % len(_MARKS)]

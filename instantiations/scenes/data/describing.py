@@ -56,6 +56,7 @@ def describe(
     >>> from instantiations import scenes
     >>> len(describe(scenes.draw_scenes(3), 2, grammar="D -> color[x] & relation[x, y]"))
     6
+    >>> mixed = describe(scenes.draw_scenes(3), grammar="D -> W & ~shape[y];  W -> color[x] | size[x]", false=0.25)
     """
     if not isinstance(scenes, Annotated) or not len(scenes):
         raise InputError("describe takes annotated scenes, such as read_clevr or draw_scenes gives")
