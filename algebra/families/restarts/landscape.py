@@ -31,13 +31,33 @@ class Landscape(ABC):
             was `enough`.
         unscored: A mask of the parameters that only the stages read, which that search leaves alone.
 
-    >>> class Root(Landscape):
-    ...     stages = [lambda p: p**2 - 2]
-    ...     def start(self, rng): return rng.uniform(1, 3, 1)
-    ...     def enough(self, p): return abs(p[0] ** 2 - 2) < 1e-6
-    ...     def filling(self, p): return {"root": lambda: float(p[0])}
-    >>> round(Root().filling(np.sqrt([2]))["root"](), 3)
-    1.414
+    Here the hole is a sum of two waves. A short stretch of the data comes first, and a move gives one wave a new
+    frequency.
+
+    >>> from algebra import Algebra, Examples, Restarts, Sort, Task, Var
+    >>> def waves(p, time):
+    ...     return p[0] * np.sin(p[1] * time) + p[2] * np.sin(p[3] * time)
+    >>> class Waves(Landscape):
+    ...     def __init__(self, times, values):
+    ...         self.stages = [lambda p, end=end: (waves(p, times) - values)[times <= end] for end in (3, 10)]
+    ...     def start(self, rng):
+    ...         return rng.uniform(0, 2, 4)
+    ...     def moves(self, rng):
+    ...         for wave in (0, 2) * 6:
+    ...             yield lambda p, wave=wave: np.r_[p[:wave], 0.3, rng.uniform(0, 10), p[wave + 2 :]]
+    ...     def enough(self, p):
+    ...         return np.abs(self.stages[-1](p)).max() < 1e-4
+    ...     def filling(self, p):
+    ...         return {"f": lambda time: float(waves(p, time))}
+    >>> class TwoWaves(Restarts):
+    ...     def landscape(self, problem):
+    ...         (examples,) = problem.examples
+    ...         return Waves(examples.pin[t], examples.pin[y])
+    >>> R, A, times = Sort("R"), Algebra(), np.linspace(0, 10, 200)
+    >>> f, t, y = A.hole("f", [R], R, TwoWaves()), Var("t", R), Var("y", R)
+    >>> examples = Examples(abs(f(t) - y), {t: times, y: waves([1, 2.3, 0.6, 7.1], times)})
+    >>> Task(A, goal="min").fit(examples).value < 1e-4
+    True
     """
 
     stages: Sequence[Stage]

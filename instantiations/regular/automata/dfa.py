@@ -133,7 +133,13 @@ class DFA(Deterministic):
 
     @classmethod
     def from_regex(cls, pattern: str, alphabet: Iterable[str] = ()) -> DFA:
-        """The canonical automaton of a regular expression. `<name>` is a symbol of several characters."""
+        r"""The canonical automaton of a regular expression, which must match the whole word.
+
+        It has `|`, `*`, `+`, `?`, `{m,n}`, groups, classes, `\d`, `\w`, `\s`, `\t`, `\n` and the anchors `^`, `$`, `\A`
+        and `\Z`, as under Python's `re.ASCII`. The dot and negated classes range over the symbols of the expression and
+        of `alphabet`. `<name>` is a symbol of several characters, `()` or `ε` is the empty word, `(?!)` or `∅` is the
+        empty language, and a backslash makes any sign a symbol.
+        """
         from instantiations.regular.automata.regex import subset_automaton  # It loads lark, which is slow.
 
         return DFA(*subset_automaton(pattern, alphabet)).minimize()
