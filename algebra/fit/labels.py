@@ -21,6 +21,7 @@ from algebra.syntax.sorts import Bool, Seq
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Apply, Term, Var
 from algebra.syntax.traversal import postorder
+from algebra.typing import ColumnLike
 
 
 def discrete_holes(algebra: Algebra) -> list[str]:
@@ -52,7 +53,7 @@ def examples_at(corpus: Corpus, rows: np.ndarray, term: Term, unread: Collection
     """Another term on the columns and objects of some examples. The variables `unread` get a column of zeros."""
     pinned = [variable for variable in corpus.shapes[corpus.shape_of[rows[0]]].pinned if variable in term.variables]
     plain = {variable: Var(f"column {number}", variable.sort) for number, variable in enumerate(pinned)}
-    columns = {}
+    columns: dict[Var, ColumnLike] = {}
     for variable in pinned:
         values = corpus.pins[variable].at(rows)
         if variable in unread:

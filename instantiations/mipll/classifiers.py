@@ -8,6 +8,8 @@ from torch import nn
 
 from algebra import InputError, default_network, grid_of
 
+Networks = nn.Module | list[nn.Module]  # one for all instances, or one for each position
+
 _SMOOTH = 0.1  # the correlation of neighbouring pixels that any picture has
 
 

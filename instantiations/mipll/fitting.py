@@ -6,26 +6,29 @@ import dataclasses
 import math
 import numbers
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from algebra import Doubt, Grammar, InputError, in_stages, whole_fit
 from algebra.typing import JsonObject
 from instantiations.common.models import generator, seeded
+from instantiations.mipll.classifiers import Networks
 from instantiations.mipll.data.bags import Bags
+from instantiations.mipll.data.frames import Column
 from instantiations.mipll.discovery import relabellings
 from instantiations.mipll.discovery.feasibility import feasible
 from instantiations.mipll.discovery.formulas import DefaultFormulas
 from instantiations.mipll.discovery.listed import among_listed
 from instantiations.mipll.discovery.unlisted import unlisted
 from instantiations.mipll.discovery.wrong_labels import FEWEST_BAGS, Split, against_noise, findings
-from instantiations.mipll.formats import as_bags
+from instantiations.mipll.formats import BagSource, as_bags
 from instantiations.mipll.losses.four_terms import ADAM, Outcomes, PaperLoss
 from instantiations.mipll.model import Model
-from instantiations.mipll.operators import NAMED, Operator, candidates_of
+from instantiations.mipll.operators import NAMED, Operator, Operators, candidates_of
 from instantiations.mipll.options import LOSSES, PAPER_LOSSES
 from instantiations.mipll.runs import Fitted, Runs
 
@@ -37,17 +40,18 @@ _OF_STAGES = ("checkpoint", "resume", "keep_checkpoint", "checkpoint_seconds")
 
 @whole_fit
 def fit(
-    bags: Any,
-    operator: Operator | Iterable[Operator] | Mapping[str, Operator] | Grammar = "sum",
+    bags: BagSource,
+    operator: Operators | Grammar = "sum",
     *,
     classes: int = 10,
-    classifier: torch.nn.Module | list[torch.nn.Module] | None = None,
+    classifier: Networks | None = None,
     each_position: bool = False,
     augment: bool | None = None,
     noise: float | str | None = None,
-    validation: Any = None,
-    label: str | int | None = None,
-    images: Sequence[str | int] | None = None,
+    validation: BagSource | None = None,
+    label: Column | None = None,
+    images: Sequence[Column] | None = None,
+    weights: ArrayLike | None = None,
     seed: int = 0,
     seconds: float | None = None,
     **options: Any,
@@ -55,7 +59,7 @@ def fit(
     """Learn the labels of instances from the labels of their bags.
 
     Args:
-        bags: `Bags`, the path of a file that `read_bags` takes, or a data frame.
+        bags: `Bags`, the path of a file that `read_bags` takes, a data frame, or a dataset of bags with their labels.
         operator: A name or a function. With "auto", several operators, "table", "grammar" or a `Grammar`, it is found.
         classes: Instances have the labels 0 to `classes - 1`.
         classifier: A torch module in place of the default network, or a list with one for each position.
@@ -64,6 +68,7 @@ def fit(
         noise: The share of wrong labels. By default, or with "auto", it is estimated; 0 turns that off.
         validation: Bags that choose the epoch and test a found operator, in any form that `bags` takes.
         label, images: The columns of a table or a data frame, by name or by number from 1.
+        weights: A weight for each bag.
         seed: The same seed gives the same model.
         seconds: After so long the best model so far is returned, with a doubt that says so.
         options: Those of `Task.fit`. `loss` may also be the name of a loss, such as "paper" or "top-k".
@@ -80,7 +85,7 @@ def fit(
     with in_stages(seconds, parallel=options.get("parallel", True), **staging) as stages:
         given = {"": as_bags(bags, label, images)}
         if validation is not None:
-            given["validation "] = as_bags(validation, label, images)
+            given["validation "] = as_bags(validation, label, images, given[""].columns)
         _check_bags(given, classes)
         sizes = sorted({size for part in given.values() for size, _ in part.by_size()})
         modules = _modules(classifier, each_position, sizes[-1], given[""])
@@ -91,13 +96,13 @@ def fit(
         if augment and classifier is not None:
             raise InputError("augment applies to the default network alone; put the augmentation into your classifier")
         operators = feasible(offered, given, classes) if offered else {}
-        bags, validation = given[""], given.get("validation ")
-        runs = Runs(stages, bags, sizes, classes, modules, augment, {**options, "seed": seed})
+        training, held_out = given[""].weighted(weights), given.get("validation ")
+        runs = Runs(stages, training, sizes, classes, modules, augment, {**options, "seed": seed})
         if len(offered) == 1:
-            fitted = _under_known(runs, operators, bags, validation, rate)
+            fitted = _under_known(runs, operators, training, held_out, rate)
         else:
-            fitted = _with_found(runs, operators, offered, grammar, _split(bags, validation, seed), rate)
-        return _as_model(runs, fitted, bags, rate)
+            fitted = _with_found(runs, operators, offered, grammar, _split(training, held_out, seed), rate)
+        return _as_model(runs, fitted, training, rate)
 
 
 def _under_known(
@@ -169,7 +174,8 @@ def _as_model(runs: Runs, fitted: Fitted, bags: Bags, rate: float | None) -> Mod
     name = f"{fitted.name} (unconfirmed)" if "unconfirmed" in notes else fitted.name
     notes.update(instantiation="mipll", operator=name, classes=runs.classes, shape=list(bags.x.shape[2:]))
     notes.update(range=[float(runs.sample.min()), float(runs.sample.max())])
-    notes.update(own_classifier=not runs.has_default_network, classifiers=len(runs.modules))
+    notes.update(own_classifier=not runs.has_default_network, classifiers=len(runs.modules), columns=bags.columns)
+    notes.update(own_operator=NAMED.get(fitted.name) is not fitted.operator)
     operators = {hole: result.algebra[hole] for hole in template.algebra.holes if hole.startswith("sigma")}
     task = dataclasses.replace(template.task, algebra=template.algebra.fill(operators))
     return Model(dataclasses.replace(result, task=task, notes=notes, doubts=doubts), fitted.operator)
@@ -189,20 +195,19 @@ def _doubts(of_last_run: Sequence[Doubt], relabelling: Doubt | None, notes: Json
     return doubts
 
 
-def _on_offer(operator: Any, classes: int, size: int) -> tuple[dict[str, Operator], Grammar | None]:
+def _on_offer(operator: Operators | Grammar, classes: int, size: int) -> tuple[dict[str, Operator], Grammar | None]:
     """The listed operators, and the grammar. With neither, the operator is a free table."""
-    kind = operator.lower() if isinstance(operator, str) else operator
-    if isinstance(kind, Grammar):
-        return {}, kind
-    if kind in ("table", "grammar"):
-        return {}, DefaultFormulas(classes, size) if kind == "grammar" else None
+    if isinstance(operator, Grammar):
+        return {}, operator
+    if isinstance(operator, str) and operator.lower() in ("table", "grammar"):
+        return {}, DefaultFormulas(classes, size) if operator.lower() == "grammar" else None
     return candidates_of(operator), None
 
 
-def _checked_noise(noise: Any, loss: Any, operators: int, classifiers: int) -> float | None:
+def _checked_noise(noise: float | str | None, loss: object, operators: int, classifiers: int) -> float | None:
     if noise not in (None, "auto") and not (isinstance(noise, numbers.Real) and 0 <= float(noise) < 1):
         raise InputError(f"noise is a share of the bags, from 0 to less than 1, or None to estimate it; not {noise!r}")
-    rate = None if noise in (None, "auto") else float(noise)
+    rate = None if noise is None or noise == "auto" else float(noise)
     if rate and (loss is not None or not operators):
         raise InputError("noise cannot be allowed for with another loss, a free table or a grammar")
     if isinstance(loss, str) and loss not in LOSSES:
@@ -224,10 +229,11 @@ def _check_bags(given: Mapping[str, Bags], classes: int) -> None:
             raise InputError(f"{kind}anchor_y, row {row}: {bags.anchor_y[row]} is not a label in 0..{classes - 1}")
 
 
-def _modules(classifier: Any, each_position: bool, width: int, bags: Bags) -> list[torch.nn.Module | None]:
-    is_list = isinstance(classifier, list | tuple)
-    modules = list(classifier) if is_list else [classifier] * (width if each_position else 1)
-    if len(modules) != width and (is_list or each_position):
+def _modules(classifier: Networks | None, each_position: bool, width: int, bags: Bags) -> list[torch.nn.Module | None]:
+    modules: list[torch.nn.Module | None]
+    if not isinstance(classifier, list | tuple):
+        modules = [classifier] * (width if each_position else 1)
+    elif len(modules := list(classifier)) != width:
         raise InputError(f"the bags have {width} positions, but {len(modules)} classifiers are given")
     if len(modules) > bags.lengths.max():
         raise InputError(f"no training bag has an instance at position {len(modules) - 1}, for its classifier")

@@ -9,26 +9,32 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra import InputError, LimitError
+from algebra.typing import PathLike
 from instantiations.common.files import WORKBOOK_SUFFIXES, fields, naming, read_arrays
 from instantiations.mipll.data.bags import Bags
-from instantiations.mipll.data.frames import bags_in_frame, has_bags, is_frame
+from instantiations.mipll.data.datasets import is_dataset
+from instantiations.mipll.data.frames import Column, bags_in_frame, columns_like, inputs_in_frame, is_frame
 from instantiations.mipll.data.image_table import image_files, read_image_table, unlabelled_bags
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from torch.utils.data import Dataset
 
 _OPTIONAL = ("lengths", "anchor_x", "anchor_y", "anchor_position")
 _TABLES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
 _MAX_IDX_BYTES = 1 << 32
 
+BagSource: TypeAlias = "Bags | PathLike | DataFrame | Dataset"
 Labelled = tuple[np.ndarray, np.ndarray]  # images, and their labels
 
 
-def read_bags(
-    path: str | os.PathLike[str], *, label: str | int | None = None, images: Sequence[str | int] | None = None
-) -> Bags:
+def read_bags(path: str | PathLike, *, label: Column | None = None, images: Sequence[Column] | None = None) -> Bags:
     """An .npz file with `x` and `s`, or a CSV file with a bag's image paths and its label in each row.
 
     `label` and `images` choose a table's columns, each by its name or its number from 1.
@@ -50,21 +56,29 @@ def read_bags(
         return Bags(**fields(arrays, ("x", "s"), _OPTIONAL))
 
 
-def as_bags(data: Any, label: str | int | None = None, images: Sequence[str | int] | None = None) -> Bags:
-    """From `Bags`, the path of a file of bags, or a data frame."""
+def as_bags(
+    data: BagSource, label: Column | None, images: Sequence[Column] | None, fitted: Sequence[str] | None = None
+) -> Bags:
+    """`fitted` are the columns of the training bags, by which those of another data frame are matched."""
     if isinstance(data, str | os.PathLike):
         return read_bags(data, label=label, images=images)
     if is_frame(data):
-        return bags_in_frame(data, label, images)
+        return bags_in_frame(data, label, images or columns_like(data, fitted))
+    if is_dataset(data):
+        return Bags(data)
     if not isinstance(data, Bags):
-        raise InputError("fit takes Bags(x, s), a path or a data frame, as bags and as validation")
+        raise InputError("fit takes Bags(x, s), a path, a data frame or a dataset, as bags and as validation")
     return data
 
 
-def as_inputs(data: Any, label: str | int | None = None, images: Sequence[str | int] | None = None) -> Any:
+def as_inputs(
+    data: BagSource | ArrayLike, label: Column | None, images: Sequence[Column] | None, fitted: Sequence[str] | None
+) -> Bags | ArrayLike:
     """Bags from whatever `as_bags` takes, even without labels; and otherwise an array of instances."""
     if is_frame(data):
-        return bags_in_frame(data, label, images, labelled=False) if has_bags(data) else data.to_numpy(float)
+        return inputs_in_frame(data, label, images, fitted)
+    if is_dataset(data):
+        return Bags(data)
     if not isinstance(data, str | os.PathLike):
         return data
     if Path(data).suffix.lower() in _TABLES:
@@ -88,7 +102,7 @@ def bag_files(*paths: Path | None) -> Iterator[Path]:
         yield from image_files(path) if path.suffix.lower() in _TABLES else ()
 
 
-def read_mnist(folder: str | os.PathLike[str]) -> tuple[Labelled, Labelled]:
+def read_mnist(folder: str | PathLike) -> tuple[Labelled, Labelled]:
     """The training and test sets in a folder of IDX files, gzipped or not, each as images and their labels.
 
     >>> (images, labels), test = read_mnist("MNIST")  # doctest: +SKIP

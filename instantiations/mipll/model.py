@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,13 +9,16 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from algebra import Doubt, DoubtWarning, InputError, Neural, Result, Stream, grid_of
+from algebra.typing import JsonObject, PathLike, Value
 from instantiations.common.arrays import as_array, check_rows, finite_rows
 from instantiations.common.models import Saveable, open_model, seeded
-from instantiations.mipll.classifiers import default_classifier
+from instantiations.mipll.classifiers import Networks, default_classifier
 from instantiations.mipll.data.bags import Bags
-from instantiations.mipll.formats import as_inputs
+from instantiations.mipll.data.frames import Column
+from instantiations.mipll.formats import BagSource, as_inputs
 from instantiations.mipll.layer import lifted
 from instantiations.mipll.operators import NAMED, Operator, Tabulated
 from instantiations.mipll.template import Template, classifier_name
@@ -45,7 +47,7 @@ class Model(Saveable):
         return self.result.notes["operator"]
 
     @property
-    def relabellings(self) -> dict[str, Any]:
+    def relabellings(self) -> JsonObject:
         """What the bags leave open: the `count` of maps, the `maps`, and in `settled_by` the classes to label."""
         return self.result.notes["relabellings"]
 
@@ -74,16 +76,17 @@ class Model(Saveable):
 
     def predict(
         self,
-        instances: Any,
+        instances: BagSource | ArrayLike,
         position: int | None = None,
         *,
-        label: str | int | None = None,
-        images: Sequence[str | int] | None = None,
+        label: Column | None = None,
+        images: Sequence[Column] | None = None,
     ) -> np.ndarray:
         """`[N]` labels for instances, or `[N, M]` for bags, with -1 past the end of a shorter bag.
 
         Args:
-            instances: An array `[N, ...]` or its .npy file; or bags, as `[N, M, ...]` or in any form that `fit` takes.
+            instances: An array `[N, ...]` or its .npy file; or bags, as `[N, M, ...]`, as a list, or in any form that
+                `fit` takes. The columns of a data frame are matched by name with those of training.
             position: For single instances, whose classifier reads them, if each position has one. It counts from 0.
             label, images: The columns of a table, as for `fit`.
         """
@@ -93,11 +96,11 @@ class Model(Saveable):
 
     def probabilities(
         self,
-        instances: Any,
+        instances: BagSource | ArrayLike,
         position: int | None = None,
         *,
-        label: str | int | None = None,
-        images: Sequence[str | int] | None = None,
+        label: Column | None = None,
+        images: Sequence[Column] | None = None,
     ) -> np.ndarray:
         """`[N, classes]`, or `[N, M, classes]` with zeros past the end of a bag. The arguments are `predict`'s."""
         given, notes = self._inputs(instances, label, images), self.result.notes
@@ -115,14 +118,14 @@ class Model(Saveable):
                 found[rows, places] = self._read(np.stack([block] * 3, axis=-1) if is_grey_file else block, group)
         return found
 
-    def bag_probabilities(self, bags: Any) -> tuple[list[Any], np.ndarray]:
+    def bag_probabilities(self, bags: BagSource | ArrayLike) -> tuple[list[Value], np.ndarray]:
         """The labels that bags can have under the operator, and their probabilities `[N, labels]`."""
         given = self._inputs(bags)
         if not isinstance(given, Bags):
             raise InputError("bag_probabilities takes bags, in any form that `fit` takes")
         if self.function is None:
             raise InputError(f"the operator {self.operator} is a function of yours, which a model file does not hold")
-        logits, columns, parts = torch.from_numpy(self.probabilities(given)).double().log(), dict[Any, int](), []
+        logits, columns, parts = torch.from_numpy(self.probabilities(given)).double().log(), dict[Value, int](), []
         for size, rows in given.by_size():
             values, log_probs = lifted(self.function, size, logits.shape[2]).distribution(logits[rows, :size])
             parts.append((rows, [columns.setdefault(value, len(columns)) for value in values], log_probs.exp().numpy()))
@@ -132,12 +135,14 @@ class Model(Saveable):
         return list(columns), found
 
     def _inputs(
-        self, data: Any, label: str | int | None = None, images: Sequence[str | int] | None = None
+        self, data: BagSource | ArrayLike, label: Column | None = None, images: Sequence[Column] | None = None
     ) -> Bags | np.ndarray:
-        """An array with one axis more than instances have holds bags."""
-        given, shape = as_inputs(data, label, images), self.result.notes["shape"]
+        """An array or a list with one axis more than instances have holds bags."""
+        given, shape = as_inputs(data, label, images, self.result.notes.get("columns")), self.result.notes["shape"]
         if isinstance(given, Bags):
             return given
+        if isinstance(given, list) and given and list(as_array("bag 0", given[0]).shape[1:]) == shape:
+            return Bags.of_lists(given, np.zeros(len(given), int))
         array = as_array("the instances", given)
         return Bags(array, np.zeros(len(array), int)) if len(array) and list(array.shape[2:]) == shape else array
 
@@ -158,7 +163,7 @@ class Model(Saveable):
         return network.probabilities(array)
 
 
-def _warn_of_another_scale(array: np.ndarray, notes: dict[str, Any]) -> None:
+def _warn_of_another_scale(array: np.ndarray, notes: JsonObject) -> None:
     """The numbers are read as they are, but pictures in 0..1 and in 0..255 are easily mixed up."""
     (least, most), largest = notes["range"], float(array.max())
     is_picture = grid_of(notes["shape"]) and least >= 0 and min(most, largest) > 0
@@ -167,7 +172,7 @@ def _warn_of_another_scale(array: np.ndarray, notes: dict[str, Any]) -> None:
         warnings.warn(Doubt("scale", finding, "give them in the units of training"), DoubtWarning, stacklevel=4)
 
 
-def _as_in_format_1(block: np.ndarray, notes: dict[str, Any]) -> np.ndarray:
+def _as_in_format_1(block: np.ndarray, notes: JsonObject) -> np.ndarray:
     """Those models read bytes as fractions of 255, and a picture in 0..1 as the same picture in 0..255."""
     (least, most), values = notes["range"], block.astype(np.float32)
     if grid_of(notes["shape"]) and least >= 0 and most <= 255:
@@ -179,7 +184,7 @@ def _as_in_format_1(block: np.ndarray, notes: dict[str, Any]) -> np.ndarray:
     return values / 255 if notes["bytes"] else values
 
 
-def load(path: str | os.PathLike[str], classifier: torch.nn.Module | list[torch.nn.Module] | None = None) -> Model:
+def load(path: str | PathLike, classifier: Networks | None = None) -> Model:
     """A saved model.
 
     Args:
@@ -201,7 +206,7 @@ def load(path: str | os.PathLike[str], classifier: torch.nn.Module | list[torch.
     def unsaved(a: int, b: int) -> None:
         raise InputError(f"the operator {notes['operator']} is a function of yours, which {path} does not hold")
 
-    function = NAMED.get(notes["operator"])
+    function = None if notes.get("own_operator") else NAMED.get(notes["operator"])
     template = Template({notes["operator"]: function or unsaved}, notes["classes"], list(map(Neural, modules)), [2])
     if "table" in notes:
         function = Tabulated(notes["operator"], notes["table"], notes["classes"], notes["table_axes"])

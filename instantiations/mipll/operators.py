@@ -11,6 +11,7 @@ from algebra import InputError
 from algebra.typing import Function, Value
 
 Operator = str | Function
+Operators = Operator | Iterable[Operator] | Mapping[str, Operator]
 
 OPERATORS: dict[str, Function] = {
     "sum": operator.add,
@@ -100,7 +101,7 @@ def with_arity(sigma: Operator, arity: int) -> Function:
     return (lambda *labels: functools.reduce(function, labels)) if arity != 2 and is_folded(sigma, arity) else function
 
 
-def candidates_of(given: Operator | Iterable[Operator] | Mapping[str, Operator]) -> dict[str, Operator]:
+def candidates_of(given: Operators) -> dict[str, Operator]:
     """One operator, several, or "auto" for the five of the paper."""
     if isinstance(given, str) and given.lower() == "auto":
         return dict(OPERATORS)

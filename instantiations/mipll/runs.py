@@ -18,7 +18,7 @@ from instantiations.mipll.classifiers import are_pictures, default_classifier
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.examples import by_row, examples_of, labelled_examples
 from instantiations.mipll.operators import Operator
-from instantiations.mipll.template import Classifier, Operators, Template
+from instantiations.mipll.template import Classifier, OperatorSpace, Template
 
 _LEARNING_RATE = 6e-3
 _INSTANCES_A_STEP = 128
@@ -77,13 +77,6 @@ class Fitted:
         result = template.task.evaluate(examples_of(template, self.bags), instance)
         kept = {name: getattr(self.result, name) for name in ("history", "notes", "doubts")}
         return dataclasses.replace(self, template=template, result=dataclasses.replace(result, **kept))
-
-    def of_instances(self, instances: np.ndarray, position: int = 0) -> np.ndarray:
-        """`[N, classes]`"""
-        if not len(instances):
-            return np.zeros((0, len(self.template.Label.carrier)))
-        network: Any = self.result.algebra[self.template.classifiers[position].name]
-        return network.probabilities(instances)
 
 
 class Runs:
@@ -147,7 +140,7 @@ class Runs:
         return out_of_time(deadline, together=self.options.get("parallel", True))
 
     def template(
-        self, operators: Operators, modules: Sequence[torch.nn.Module] | None = None, known: bool = True
+        self, operators: OperatorSpace, modules: Sequence[torch.nn.Module] | None = None, known: bool = True
     ) -> Template:
         adapt = not self.has_default_network  # the default network scales its inputs, and is tuned as it is
         families: list[Classifier] = [Neural(module, rescale=adapt, split=adapt) for module in modules or self.modules]
@@ -156,8 +149,11 @@ class Runs:
     def train(self, template: Template, bags: Bags, held_out: Bags | None = None, **options: Any) -> Fitted:
         """One run on the template's examples."""
         validation = None if held_out is None else examples_of(template, held_out)
-        result = self._run(template, examples_of(template, bags), validation=validation, **options)
-        return Fitted(template, result, bags, held_out)
+        examples = examples_of(template, bags)
+        if bags.weights is not None:
+            of_bags = [bags.weights[rows] for _, rows in bags.by_size()]
+            options["weights"] = [*of_bags, *[1.0] * (len(examples) - len(of_bags))]  # the others are anchors
+        return Fitted(template, self._run(template, examples, validation=validation, **options), bags, held_out)
 
     def taught(
         self,

@@ -35,7 +35,7 @@ Instance, Value, Candidates = Sort("Instance"), Sort("Value"), Sort("Candidates"
 bag, s = Var("bag", Seq(Instance)), Var("s", Candidates)
 
 Classifier = Family | Function
-Operators = Mapping[str, Operator] | Sort | Grammar
+OperatorSpace = Mapping[str, Operator] | Sort | Grammar
 
 
 def classifier_name(position: int) -> str:
@@ -60,7 +60,7 @@ class Template:
 
     def __init__(
         self,
-        operators: Operators,
+        operators: OperatorSpace,
         classes: int,
         classifier: Classifier | list[Classifier],
         sizes: Sequence[int],

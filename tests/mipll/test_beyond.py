@@ -84,7 +84,9 @@ def test_a_table_bears_a_stray_label_and_doubts_an_anchor(vectors):
 
 def test_a_formula_without_anchors_names_the_reading_of_its_rival(vectors):
     x, y = vectors(400, 2)
-    model = mipll.fit(mipll.Bags(x, y[:, 1] - y[:, 0]), "grammar", classes=4, epochs=6)
+    s = y[:, 1] - y[:, 0]
+    s[5] = 99  # no formula gives it
+    model = mipll.fit(mipll.Bags(x, s), "grammar", classes=4, epochs=6)
     assert model.relabellings == {"count": 2, "maps": [[3, 2, 1, 0]], "settled_by": [0]}
 
 

@@ -69,10 +69,57 @@ def test_a_frame_has_an_instance_or_a_bag_in_each_row(vectors):
     model = mipll.fit(long, label="total", **QUICK)
     assert (model.predict(long, label="total") == y).all() and (model.predict(wide) == y).all()
     assert (model.predict(pandas.DataFrame(x[:, 0])) == y[:, 0]).all()
+    with pytest.raises(InputError, match="the columns 'name' hold no numbers"):
+        mipll.fit(long.assign(name="a"), label="total")
     with pytest.raises(InputError, match="label="):
         mipll.fit(long)
     with pytest.raises(InputError, match="the rows of bag 0 have different labels"):
         mipll.fit(long.assign(label=range(400)))
+
+
+def test_the_features_of_a_frame_are_matched_by_name(vectors, tmp_path):
+    pandas, (x, y) = pytest.importorskip("pandas"), vectors(200, 2)
+    frame = pandas.DataFrame(x.reshape(400, 4), columns=[*"abcd"])
+    frame = frame.assign(bag=np.arange(200).repeat(2), total=y.sum(1).repeat(2))
+    reordered = frame[frame.columns[::-1]]
+    mipll.fit(frame, label="total", validation=reordered, **QUICK).save(tmp_path / "model")
+    model = mipll.load(tmp_path / "model")
+    assert model.result.history[-1]["validation_loss"] < 0.1 and (model.predict(reordered) == y).all()
+    assert (model.predict(reordered.drop(columns="bag")) == y.ravel()).all()
+    with pytest.raises(InputError, match="lacks the columns 'c'"):
+        model.predict(frame.rename(columns={"c": "e"}))
+
+
+def test_bags_and_their_candidates_may_be_lists_of_any_sizes(vectors):
+    x, y = vectors(200, 2)
+    sets = [{total, (total + row) % 7} for row, total in enumerate(y.sum(1).tolist())]
+    bags = mipll.Bags(x, sets)
+    assert list(map(set, bags.s.tolist())) == sets
+    assert mipll.fit(bags, **QUICK).predict([x[0], x[1, :1]]).tolist() == [y[0].tolist(), [y[1, 0], -1]]
+
+
+def test_a_weight_stays_with_its_bag_when_some_are_held_out(vectors):
+    (x, y), lengths = vectors(400, 2), np.arange(400) % 3 // 2 + 1
+    is_reversed = np.random.default_rng(0).random(400) < 0.6
+    labels = (np.where(is_reversed[:, None], 3 - y, y) * (np.arange(2) < lengths[:, None])).sum(1)
+    model = mipll.fit(mipll.Bags(x, labels, lengths), weights=~is_reversed, classes=4, epochs=8, noise=0.1, starts=1)
+    assert (model.predict(x[:, 0]) == y[:, 0]).all()
+
+
+def test_a_function_of_ones_own_is_not_loaded_as_its_namesake(vectors, tmp_path):
+    x, y = vectors(20, 2)
+    mipll.fit(mipll.Bags(x, y.max(1)), {"sum": max}, classes=4, epochs=1, starts=1).save(tmp_path / "model")
+    with pytest.raises(InputError, match="is a function of yours"):
+        mipll.load(tmp_path / "model").bag_probabilities(x)
+
+
+def test_the_estimator_takes_frames_and_labels_as_text(vectors):
+    pandas, (x, y) = pytest.importorskip("pandas"), vectors(200, 2)
+    frame, labels = pandas.DataFrame({"left": list(x[:, 0]), "right": list(x[:, 1])}), y.sum(1).astype(str)
+    estimator = mipll.BagClassifier(classes=4, epochs=10, noise=0, random_state=np.random.RandomState(0))
+    assert estimator.fit(frame, labels).score(frame, labels) == 1
+    with pytest.raises(ValueError, match="same order"):
+        estimator.predict(frame[["right", "left"]])
 
 
 def test_the_estimator_works_in_a_pipeline_and_under_cross_validation(vectors):

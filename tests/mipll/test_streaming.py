@@ -89,7 +89,7 @@ def test_items_may_be_wrapped_and_have_any_number_of_candidates():
         ([], "there are no bags"),
         ([np.ones((2, 3))], r"item 0 of the dataset must be a pair"),
         ([(np.ones(3), 1)], r"item 0 of the dataset must be \[instances, ...\]"),
-        ([(np.ones((2, 3)), 1), (np.ones((2, 3)), [])], "item 1 of the dataset has no label"),
+        ([(np.ones((2, 3)), 1), (np.ones((2, 3)), [])], "row 1: the bag has no label"),
         ([(np.ones((2, 3), int), 1), (np.ones((2, 4), int), 1)], r"item 1 of the dataset has instances int64 \[4\]"),
         ([(np.ones((2, 3)), 1), (np.full((1, 3), np.nan), 1)], "row 1: instance 0 holds NaN"),
     ],

@@ -61,7 +61,7 @@ class OnLogits(CorpusLoss):
         smooth: float | None = None,
         factors: np.ndarray | None = None,
     ) -> Losses:
-        assert self.custom is not None
+        assert isinstance(self.custom, LogitLoss)
         if len(self.evaluators) > 1:
             raise InputError("a LogitLoss sees no operator, so it cannot choose among the candidates for one")
         evaluator, parts, order = self.evaluators[0], [], []

@@ -45,7 +45,7 @@ from algebra.syntax.connectives import among
 from algebra.syntax.sorts import ANY, Sort
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Apply, Term, Var
-from algebra.typing import Filling
+from algebra.typing import Filling, JsonObject
 
 _MOST_LISTED = 16  # candidates; more are not trained side by side
 _MOST_FORMULAS = 50_000
@@ -55,7 +55,9 @@ _GOOD_AGREEMENT = 0.9
 _POLLED = 32  # formulas between two looks at the clock, for which all processes meet
 _LISTING_SECONDS = 2.0
 # These options number the examples or read their values, so they are for the second run alone.
-_OF_THE_TASK = ("weights", "together", "loader", "loss", "noise", "smooth", "watch", "verdict")
+_WITHOUT_THE_TASK: JsonObject = dict.fromkeys(
+    ("weights", "together", "loader", "loss", "noise", "smooth", "watch", "verdict")
+)
 
 
 @runtime_checkable
@@ -182,7 +184,7 @@ class _FirstRun:
             corpus=Corpus(task, Examples(among(given.term, allowed), {**given.pin, allowed: listed})),
             budget=problem.budget.at_most(_FIRST_RUN * problem.seconds_left),
             knowledge=Knowledge(),
-            training=dataclasses.replace(problem.training, callbacks=(), law_weight=1.0, **dict.fromkeys(_OF_THE_TASK)),
+            training=dataclasses.replace(problem.training, callbacks=(), law_weight=1.0, **_WITHOUT_THE_TASK),
         )
 
     def _probabilities(self, prediction: Term, rows: np.ndarray) -> np.ndarray:
@@ -211,7 +213,7 @@ class _FirstRun:
         counts = np.zeros(self.table.votes.shape)
         for found, read in self.anchors:
             np.add.at(counts[:, : found.allowed.shape[1]], read, found.allowed)
-        named = np.arange(counts.shape[1]) == meaning[:, None]
+        named = np.arange(self.table.votes.shape[1]) == meaning[:, None]
         is_settled = counts[named] > np.where(named, 0, counts).max(axis=1)
         rows = []
         for found, read in self.anchors:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,9 +15,7 @@ from instantiations.mipll.analysis.hypotheses import Classifier, Interpretation,
 from instantiations.mipll.analysis.imbalance import Group, label_groups
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.layer import lifted
-from instantiations.mipll.operators import Operator, candidates_of, function_of
-
-Operators = Operator | Iterable[Operator] | Mapping[str, Operator]
+from instantiations.mipll.operators import Operator, Operators, candidates_of, function_of
 
 
 @dataclass(frozen=True)

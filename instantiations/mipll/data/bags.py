@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from algebra import InputError, Stream
-from instantiations.common.arrays import as_array, finite_rows
+from algebra.typing import ColumnLike, Value
+from instantiations.common.arrays import as_array, finite_rows, untensored
 from instantiations.mipll.data.datasets import is_dataset, streamed
 
 _INSTANCES_AT_ONCE, _NUMBERS_AT_ONCE = 4096, 1 << 22
@@ -21,7 +23,8 @@ class Bags:
 
     Args:
         x: `[N, M, ...]`. It may be mapped, or a torch `Dataset` with a bag in each item; neither is copied whole.
-        s: `[N]` labels or `[N, K]` candidates. Without it, an item of the dataset is a pair of a bag and its label.
+        s: `[N]` labels, `[N, K]` candidates, or a list with a collection of any size for each bag. Without it, an item
+            of the dataset is a pair of a bag and its label.
         lengths: `[N]`: how many of a bag's M places are filled.
         anchor_x, anchor_y: A few instances `[A, ...]` with known labels `[A]`.
         places: Where each bag came from, for messages.
@@ -32,23 +35,28 @@ class Bags:
     (3, (3, 1))
     """
 
+    columns: list[str] | None = None  # those of the data frame that the instances came from
+    weights: np.ndarray | None = None
+
     def __init__(
         self,
-        x: Any,
-        s: Any = None,
-        lengths: Any = None,
-        anchor_x: Any = None,
-        anchor_y: Any = None,
+        x: ColumnLike,
+        s: ColumnLike | None = None,
+        lengths: ColumnLike | None = None,
+        anchor_x: ColumnLike | None = None,
+        anchor_y: ColumnLike | None = None,
         places: Sequence[str] | None = None,
-        anchor_position: Any = None,
+        anchor_position: ColumnLike | None = None,
     ) -> None:
         if is_dataset(x):
             x, sizes, sets = streamed(x, labelled=s is None)
             s = sets if s is None else s
-            lengths = sizes if lengths is None else np.minimum(sizes, _whole("lengths", lengths, len(x), 1, max(sizes)))
+            given = sizes if lengths is None else lengths
+            lengths = np.minimum(sizes, _whole("lengths", given, len(sizes), 1, max(sizes)))
         if s is None:
             raise InputError("bags need their labels s, unless x is a Dataset of pairs (instances, label)")
         self.x: Any = x if isinstance(x, Stream) else as_array("x", x)
+        s = _padded(s)
         labels = as_array("s", s, kinds="biufOU")
         if self.x.ndim < 3 or 0 in self.x.shape[1:]:
             raise InputError(f"x must have the shape [bags, instances, ...], not {list(self.x.shape)}")
@@ -87,7 +95,7 @@ class Bags:
         self.anchor_position = _whole("anchor_position", positions, len(self.anchor_x), 0, size - 1)
 
     @classmethod
-    def of_lists(cls, bags: Sequence[Any], s: Any, **more: Any) -> Bags:
+    def of_lists(cls, bags: Iterable[ColumnLike], s: ColumnLike, **more: Any) -> Bags:
         """From a list of bags `[M, ...]` of any sizes. The other arguments are the constructor's."""
         arrays = [as_array(f"bag {row}", bag) for row, bag in enumerate(bags)]
         if not arrays:
@@ -125,13 +133,21 @@ class Bags:
         part.s, part.lengths, part.filled, part.rows = (
             column[rows] for column in (self.s, self.lengths, self.filled, self.rows)
         )
+        part.weights = None if self.weights is None else self.weights[rows]
         if not anchors:
             part.anchor_x, part.anchor_y, part.anchor_position = self.anchor_x[:0], self.rows[:0], self.rows[:0]
         return part
 
-    def relabelled(self, s: Any) -> Bags:
+    def relabelled(self, s: ColumnLike) -> Bags:
         changed = copy.copy(self)
         changed.s = Bags(np.zeros((len(self), 1, 1), bool), s).s
+        return changed
+
+    def weighted(self, weights: ArrayLike | None) -> Bags:
+        changed = copy.copy(self)
+        changed.weights = None if weights is None else as_array("weights", weights)
+        if changed.weights is not None and changed.weights.shape != (len(self),):
+            raise InputError(f"weights must be [{len(self)}], one for each bag, not {list(changed.weights.shape)}")
         return changed
 
     def by_size(self) -> Iterator[tuple[int, np.ndarray]]:
@@ -163,13 +179,13 @@ class Bags:
             places = rows[first : first + step], positions[first : first + step]
             yield *places, self.instances(*places)
 
-    def column(self, rows: np.ndarray, positions: np.ndarray) -> Any:
+    def column(self, rows: np.ndarray, positions: np.ndarray) -> np.ndarray | Stream:
         """`instances`, left unread if `x` is a stream."""
         if isinstance(self.x, Stream):
             return Stream(len(rows), lambda some: self.instances(rows[some], positions[some]))
         return self.instances(rows, positions)
 
-    def sequences(self, size: int, rows: np.ndarray) -> Any:
+    def sequences(self, size: int, rows: np.ndarray) -> np.ndarray | Stream:
         """`x[rows, :size]`, left unread if `x` is mapped or a stream. The rows are in rising order."""
         if isinstance(self.x, Stream) and size < self.x.shape[1]:
             return Stream(len(rows), lambda some: self.x[rows[some]][:, :size])
@@ -177,7 +193,22 @@ class Bags:
         return x if len(rows) == len(self) else Stream.rows_of(x, rows)
 
 
-def _whole(name: str, values: Any, count: int, low: int, high: float) -> np.ndarray:
+def _padded(s: Value) -> Value:
+    """Collections of candidates as rows of one length, since a repeated candidate counts once."""
+    is_listed = isinstance(s, list | tuple) or (getattr(s, "dtype", None) == np.dtype(object) and s.ndim == 1)
+    if not is_listed or all(map(np.isscalar, s)):
+        return s
+    sets = []
+    for row, label in enumerate(s):
+        listed = sorted(label) if isinstance(label, set | frozenset) else untensored(label)
+        if not (found := np.array(listed, object).ravel().tolist()):
+            raise InputError(f"row {row}: the bag has no label")
+        sets.append([value.item() if hasattr(value, "item") else value for value in found])
+    width = max(map(len, sets))
+    return [given + given[:1] * (width - len(given)) for given in sets]
+
+
+def _whole(name: str, values: ColumnLike, count: int, low: int, high: float) -> np.ndarray:
     array = as_array(name, values)
     if array.shape != (count,):
         raise InputError(f"{name} must have the shape [{count}], not {list(array.shape)}")

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
 
 import numpy as np
 
 from algebra import InputError, Stream
-from instantiations.common.arrays import as_array, untensored
+from algebra.typing import Value
+from instantiations.common.arrays import as_array
 
 
-def is_dataset(x: Any) -> bool:
+def is_dataset(x: object) -> bool:
     data = sys.modules.get("torch.utils.data")
     return data is not None and isinstance(x, data.Dataset)
 
 
-def streamed(dataset: Any, labelled: bool) -> tuple[Stream, list[int], list[list[Any]]]:
-    """The bags, padded to one size; their own sizes; and if the items are `labelled` pairs, their candidates."""
+def streamed(dataset: Value, labelled: bool) -> tuple[Stream, list[int], list[Value]]:
+    """The bags, padded to one size; their own sizes; and if the items are `labelled` pairs, their labels."""
     if not hasattr(dataset, "__len__") or isinstance(dataset, sys.modules["torch.utils.data"].IterableDataset):
         raise InputError("bags are drawn in random order, so a dataset needs a length and items by number")
     if not len(dataset):
         raise InputError("there are no bags: the dataset has 0 items")
 
-    def parts(row: int) -> tuple[np.ndarray, Any]:
+    def parts(row: int) -> tuple[np.ndarray, Value]:
         item = dataset[row]
         if labelled and not (isinstance(item, tuple | list) and len(item) == 2):
             raise InputError(f"item {row} of the dataset must be a pair (instances, label), unless s is given")
@@ -33,15 +33,14 @@ def streamed(dataset: Any, labelled: bool) -> tuple[Stream, list[int], list[list
             raise InputError(f"item {row} of the dataset must be [instances, ...], not {list(instances.shape)}")
         return instances, item[1] if labelled else None
 
-    sizes, sets, first = [], [], _kind(parts(0)[0])
+    sizes, labels, first = [], [], _kind(parts(0)[0])
     for row in range(len(dataset)):
         instances, label = parts(row)
         if _kind(instances) != first:
             raise InputError(f"item {row} of the dataset has instances {_kind(instances)}, but item 0 has {first}")
         sizes.append(len(instances))
-        if labelled:
-            sets.append(_candidates(label, row))
-    width, most = max(sizes), max(map(len, sets), default=0)
+        labels.append(label)
+    width = max(sizes)
 
     def padded(row: int) -> np.ndarray:
         instances = parts(row)[0]
@@ -49,16 +48,8 @@ def streamed(dataset: Any, labelled: bool) -> tuple[Stream, list[int], list[list
             raise InputError(f"item {row} of the dataset had {sizes[row]} instances, and now has {len(instances)}")
         return np.concatenate([instances, np.zeros((width - len(instances), *instances.shape[1:]), instances.dtype)])
 
-    return Stream.of_items(len(sizes), padded), sizes, [given + given[:1] * (most - len(given)) for given in sets]
+    return Stream.of_items(len(sizes), padded), sizes, labels
 
 
 def _kind(instances: np.ndarray) -> str:
     return f"{instances.dtype} {list(instances.shape[1:])}"
-
-
-def _candidates(label: Any, row: int) -> list[Any]:
-    listed = sorted(label) if isinstance(label, set | frozenset) else untensored(label)
-    found = np.array(listed, object).ravel().tolist()
-    if not found:
-        raise InputError(f"item {row} of the dataset has no label")
-    return [value.item() if hasattr(value, "item") else value for value in found]

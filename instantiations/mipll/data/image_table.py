@@ -40,18 +40,17 @@ def bags_in_text(path: Path, text: str, label: str | int | None, images: Sequenc
     _check_points(rows)
     labels = [[number for cell in row.labels for number in _numbers(cell, row.line)] for row in rows]
     bags = [[_read_image(path, name, row.line) for name in row.images] for row in rows]
-    width, places = max(map(len, labels)), [f"line {row.line}" for row in rows]
-    candidates = [given + given[:1] * (width - len(given)) for given in labels]  # a repeated candidate counts once
-    return Bags(_stacked(bags, places), candidates, list(map(len, bags)), places=places)
+    places = [f"line {row.line}" for row in rows]
+    return Bags(_stacked(bags, places), labels, list(map(len, bags)), places=places)
 
 
 def unlabelled_bags(path: Path, images: Sequence[str | int] | None) -> Bags | None:
     """The bags in a table that has nothing but images below its header, with 0 as each label; or else None."""
     with opened_text(path) as text:
         rows = list(parse_table(text, [LABEL, _CANDIDATES], separators=SEPARATORS + " ").rows())
-        if rows and not any(map(_is_image, rows[0][1])):
+        if rows and not any(map(is_image, rows[0][1])):
             rows = rows[1:]
-        if images or not rows or not all(_is_image(cell) for _, cells in rows for cell in cells if cell):
+        if images or not rows or not all(is_image(cell) for _, cells in rows for cell in cells if cell):
             return None
         bags = [[_read_image(path, name, line) for name in cells if name] for line, cells in rows]
         places = [f"line {line}" for line, _ in rows]
@@ -62,7 +61,7 @@ def image_files(path: Path) -> list[Path]:
     """Every image that a table names."""
     with opened_text(path) as text:
         columns = parse_table(text, [LABEL, _CANDIDATES], separators=SEPARATORS + " ").columns
-        return [beside(path, cell) for cells in columns for cell in cells if _is_image(cell)]
+        return [beside(path, cell) for cells in columns for cell in cells if is_image(cell)]
 
 
 def _bag_rows(text: str, label: str | int | None, images: Sequence[str | int] | None) -> list[_Bag]:
@@ -81,11 +80,11 @@ def _bag_rows(text: str, label: str | int | None, images: Sequence[str | int] | 
         filled = [cell for place, cell in enumerate(cells) if cell and place not in passed_over]
         names = [cells[place] for place in image_places if cells[place]] if image_places else filled[:-1]
         labels = [cells[place] for place in label_places if cells[place]] if label_places else filled[-1:]
-        if not labels or (not label_places and _is_image(labels[0])):
+        if not labels or (not label_places and is_image(labels[0])):
             raise InputError(f"line {line} has no label; it comes last, or in the column that {LABEL.option} names")
         if not names:
             raise InputError(f"line {line} has no image")
-        if wrong := [name for name in names if not _is_image(name)]:
+        if wrong := [name for name in names if not is_image(name)]:
             raise InputError(
                 f"line {line}: {wrong[0]!r} is not the path of an image file; "
                 f"{LABEL.option} and {_IMAGES.option} choose the columns"
@@ -99,7 +98,7 @@ def _bag_rows(text: str, label: str | int | None, images: Sequence[str | int] | 
 
 def _below_titles(rows: list[tuple[int, tuple[str, ...]]]) -> tuple[list[tuple[int, tuple[str, ...]]], list[int]]:
     """The rows of a table without a known header from its first image on, and the places of its ids."""
-    first = next((number for number, (_, cells) in enumerate(rows) if any(map(_is_image, cells))), None)
+    first = next((number for number, (_, cells) in enumerate(rows) if any(map(is_image, cells))), None)
     if first is None:
         raise InputError("no row names an image file")
     if not first or sum(map(bool, rows[first - 1][1])) < 2:
@@ -113,7 +112,7 @@ def _below_titles(rows: list[tuple[int, tuple[str, ...]]]) -> tuple[list[tuple[i
     ids = headed(above, f"id|{_BAG_HEADING}") + [place for place, name in enumerate(above) if name and is_index(name)]
     if not above[0] and all(above[1:]):
         ids.append(0)
-    return rows[first:], [place for place in ids if not _is_image(rows[first][1][place])]
+    return rows[first:], [place for place in ids if not is_image(rows[first][1][place])]
 
 
 def _label_places(table: Table, role: Role) -> list[int]:
@@ -128,7 +127,7 @@ def _label_places(table: Table, role: Role) -> list[int]:
 
 def _image_places(table: Table, label_places: list[int]) -> list[int]:
     """The other columns, less those that cannot be read as images since they name none."""
-    places = [place for place in table.used if place not in label_places and any(map(_is_image, table.columns[place]))]
+    places = [place for place in table.used if place not in label_places and any(map(is_image, table.columns[place]))]
     names = [table.header[place] for place in places] if table.header else []
     if 0 < len(alike := numbered_alike(names)) < len(names):
         others = [name for name in names if name not in alike]
@@ -143,11 +142,11 @@ def _check_bag_names(table: Table) -> None:
     for place in headed(table.header or (), _BAG_HEADING):
         first: dict[str, int] = {}
         for line, name in zip(table.lines, table.columns[place], strict=True):
-            if name and first.setdefault(name, line) != line and not _is_image(name):
+            if name and first.setdefault(name, line) != line and not is_image(name):
                 raise InputError(f"lines {first[name]} and {line} are both bag {name!r}; put a bag's images in one row")
 
 
-def _is_image(cell: str) -> bool:
+def is_image(cell: str) -> bool:
     return cell.lower().endswith(IMAGE_SUFFIXES)
 
 

@@ -18,7 +18,7 @@ from instantiations.common.models import seeded
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.discovery.embedding import coordinates, shrunk
 from instantiations.mipll.runs import Fitted, Runs
-from instantiations.mipll.template import Operators, Value
+from instantiations.mipll.template import OperatorSpace, Value
 
 MAX_TABLE = 1000  # tuples of labels
 MAX_RESULTS = 256
@@ -26,7 +26,7 @@ TABLE_STARTS = 8
 _INSTANCES = 6000  # in the graph, from the training bags; a third as many from the held-out ones
 _STEPS, _INSTANCES_A_STEP = 240, 512
 _PACE = {"learning_rate": 0.15, "weight_decay": 0.05, "one_cycle": True}
-_FOR_THE_USERS_NETWORK = ("watch", "callbacks", "optimizer", "scheduler", "parameter_groups", "weights", "loss")
+_FOR_THE_USERS_NETWORK = ("watch", "callbacks", "optimizer", "scheduler", "parameter_groups", "loss")
 
 
 class SpectralTeacher:
@@ -46,7 +46,7 @@ class SpectralTeacher:
         known = {"anchor_y": bags.anchor_y[:_INSTANCES], "anchor_position": bags.anchor_position[:_INSTANCES]}
         self._seen, self._held_out = _placed(self.seen, seen, anchor_x=anchors, **known), _placed(self.held_out, held)
 
-    def train(self, operators: Operators, starts: int, anchored: bool = True, **options: Any) -> Fitted:
+    def train(self, operators: OperatorSpace, starts: int, anchored: bool = True, **options: Any) -> Fitted:
         """A linear classifier on the embedding. The other methods read its labels."""
         runs, bags = self.runs, self._seen.select(np.arange(len(self._seen)), anchors=anchored)
         with seeded(runs.seed):
@@ -56,15 +56,12 @@ class SpectralTeacher:
         options.update(epochs=math.ceil(_STEPS / math.ceil(len(bags) / batch)), batch_size=batch, starts=starts)
         return runs.train(runs.template(operators, modules), bags, **options)
 
-    def probabilities(self, fitted: Fitted, held_out: bool = False) -> np.ndarray:
-        """`[N, M, classes]`, for `seen` or for `held_out`."""
-        return fitted.probabilities(self._held_out if held_out else self._seen)
+    def labels(self, fitted: Fitted) -> np.ndarray:
+        """`[N, M]`, for the bags in `seen`."""
+        return fitted.probabilities(self._seen).argmax(axis=2)
 
     def explains_held_out(self, fitted: Fitted) -> np.ndarray:
         return fitted.explains(self._held_out)
-
-    def anchor_probabilities(self, fitted: Fitted) -> np.ndarray:
-        return fitted.of_instances(self._seen.anchor_x)
 
 
 def table_results(runs: Runs, bags: Bags, held_out: Bags) -> Sort:
@@ -87,4 +84,4 @@ def _thinned(bags: Bags, instances: int) -> Bags:
 def _placed(bags: Bags, places: np.ndarray, **anchors: Any) -> Bags:
     x = np.zeros((*bags.x.shape[:2], places.shape[1]), np.float32)
     x[bags.filled] = places
-    return Bags(x, bags.s, bags.lengths, **anchors)
+    return Bags(x, bags.s, bags.lengths, **anchors).weighted(bags.weights)

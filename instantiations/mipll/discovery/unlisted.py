@@ -40,11 +40,11 @@ def unlisted(runs: Runs, grammar: Grammar | None, bags: Bags, held_out: Bags) ->
         if network:
             network = runs.train(runs.template(grammar or results), bags, held_out, noise=_STRAY_LABELS)
         else:
-            teacher = spectral.train(grammar or results, TABLE_STARTS)
+            teacher = spectral.train(grammar or results, TABLE_STARTS, noise=_STRAY_LABELS if grammar else None)
     found = network or teacher
     formula = _formula(runs, found)
     if not (fitted := network):
-        labels = spectral.probabilities(teacher).argmax(axis=2)
+        labels = spectral.labels(teacher)
         table = formula or _tabulated(labels, spectral.seen, runs.classes)
         fitted = runs.taught({table.__name__: table}, (bags, held_out), spectral.seen, labels, noise=_STRAY_LABELS)
     doubted = [row - len(found.bags) for row in found.result.notes.get("doubtful_anchors", ())]

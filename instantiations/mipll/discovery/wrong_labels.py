@@ -91,7 +91,7 @@ def withstand(
     if plain_beats(spectral.explains_held_out(teacher), float(_rate_of(teacher) > _HEAVY_RATE)):
         teacher, labels = plain, plain.probabilities(spectral.seen).argmax(axis=2)
     else:
-        labels = spectral.probabilities(teacher).argmax(axis=2)
+        labels = spectral.labels(teacher)
     assumed = max(_rate_of(teacher), _SUSPECT_RATE) if rate is None else rate
     taught = runs.taught({teacher.name: teacher.operator}, split, spectral.seen, labels, known, noise=assumed)
     margin = -2.0 if hard else 0.0 if runs.stopped else 1.0  # under noise the taught one is the better judge of labels

@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike
 
 from algebra import Algebra, Examples, InputError, Neural, Sort, Task, Var, vectorized
 from instantiations.common.arrays import as_array
-from instantiations.mipll.analysis.choosing import Operators
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.losses import four_terms as losses
-from instantiations.mipll.operators import candidates_of
+from instantiations.mipll.operators import Operators, candidates_of
 
 LEARNING_RATE = 0.05  # at the network's 0.001, no weight could pass 0.9 in the paper's 480 steps
 SETTLED = 0.9
