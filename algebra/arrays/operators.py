@@ -11,7 +11,6 @@ from algebra.arrays.protocols import Source
 from algebra.arrays.tracing import Trace, trace
 from algebra.errors import AlgebraError, OperatorError, brief
 from algebra.runtime.watchdog import Overdue, calls_operators
-from algebra.syntax.sorts import Seq
 from algebra.syntax.symbols import Symbol
 from algebra.typing import Function, Value
 
@@ -58,10 +57,7 @@ class Operator:
     @property
     def logits(self) -> Callable[..., Column] | None:
         """The logits of its labels on whole columns, if the function is a `Classifier`."""
-        sort = self.symbol.result
-        while isinstance(sort, Seq):
-            sort = sort.element
-        return getattr(self.function, "logits", None) if sort.finite else None
+        return getattr(self.function, "logits", None) if self.symbol.result.innermost.finite else None
 
     @property
     def source(self) -> Source | None:

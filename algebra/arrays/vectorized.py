@@ -1,5 +1,6 @@
 """Functions that take whole columns."""
 
+import copy
 import functools
 import itertools
 from collections.abc import Callable, Sequence
@@ -8,11 +9,12 @@ from typing import TypeGuard
 import numpy as np
 
 from algebra.arrays.arithmetic import SAFE_FACTOR, reaches
-from algebra.arrays.codes import distinct_rows
-from algebra.arrays.columns import Column, as_column, is_numeric, is_tensor, item, join, take, to_numpy, widened
+from algebra.arrays.codes import distinct, distinct_rows
+from algebra.arrays.columns import Column, as_column, boxed, is_tensor, item, items, join, take, to_numpy, widened
 from algebra.arrays.mixed import type_tags
 from algebra.runtime.watchdog import calls_operators
-from algebra.typing import ObjectArray, Value
+from algebra.syntax.sorts import Sort
+from algebra.typing import IntArray, ObjectArray, Value
 
 
 class OnColumns:
@@ -32,6 +34,8 @@ class vectorized(OnColumns):
     Whole numbers and Booleans are tried as floats too; if they may have overflowed, the function is called once more,
     on arrays of Python's own numbers.
 
+    An argument of a `Seq` sort comes as an array `[rows, length, ...]`. Sequences of other lengths come in other calls.
+
     Args:
         function: It gets numpy arrays; or tensors, if any column is one, as a network's output is in training.
         tensors: Whether it always gets tensors.
@@ -43,26 +47,85 @@ class vectorized(OnColumns):
     18446744073709551616
     """
 
+    _result_depth = 0
+
     def __init__(self, function: Callable[..., Column], *, tensors: bool = False) -> None:
-        batched = functools.partial(_on_tensors if tensors else _on_arrays, function)
-        super().__init__(functools.update_wrapper(batched, function, updated=()))
+        self._function, self._tensors = function, tensors
+        super().__init__(self._on_columns(()))
+
+    def for_sorts(self, arguments: Sequence[Sort], result: Sort) -> "vectorized":
+        """The function as an operator of these sorts needs it. Only a sort tells a sequence from any other list."""
+        depths = tuple(sort.depth for sort in arguments)
+        if not any(depths) and not result.depth:
+            return self
+        bound = copy.copy(self)
+        bound.batched, bound._result_depth = self._on_columns(depths if any(depths) else ()), result.depth
+        return bound
+
+    def __call__(self, *args: Value) -> Value:
+        return _as_lists(super().__call__(*args), self._result_depth)
+
+    def _on_columns(self, depths: tuple[int, ...]) -> Callable[..., Column]:
+        batched = functools.partial(_on_tensors if self._tensors else _on_arrays, self._function, depths)
+        if depths:
+            batched = functools.partial(_on_sequences, batched, depths)
+        return functools.update_wrapper(batched, self._function, updated=())
 
 
-def _on_tensors(function: Callable[..., Column], *columns: Column) -> Column:
+def _on_sequences(function: Callable[..., Column], depths: Sequence[int], *columns: Column) -> Column:
+    """Call `function` with each column of sequences as one array, once for each combination of shapes and dtypes."""
+    rows_of = {
+        place: [_as_array(row, depth) for row in items(column)]
+        for place, (column, depth) in enumerate(zip(columns, depths, strict=True))
+        if depth and len(column) and (column.ndim <= depth or column.dtype == object)
+    }
+    if not rows_of:
+        return function(*columns)
+
+    def on_rows(rows: IntArray) -> Column:
+        stacked = {place: as_column([arrays[row] for row in rows]) for place, arrays in rows_of.items()}
+        return function(*(stacked[n] if n in stacked else take(column, rows) for n, column in enumerate(columns)))
+
+    kinds = [distinct(boxed([(tuple(a.shape), str(a.dtype)) for a in arrays]))[1] for arrays in rows_of.values()]
+    return _by_kinds(on_rows, kinds)
+
+
+def _as_array(sequence: Value, depth: int) -> Column:
+    if not len(sequence):
+        return np.zeros(0, np.int64)
+    return as_column([_as_array(inner, depth - 1) for inner in sequence] if depth > 1 else list(sequence))
+
+
+def _as_lists(value: Value, depth: int) -> Value:
+    if depth and hasattr(value, "ndim") and value.ndim:
+        return [_as_lists(element, depth - 1) for element in items(value)]
+    return value
+
+
+def _on_tensors(function: Callable[..., Column], depths: Sequence[int], *columns: Column) -> Column:
     from algebra.arrays.tensors import all_tensors
 
     return _call(function, all_tensors(columns))
 
 
-def _on_arrays(function: Callable[..., Column], *columns: Column) -> Column:
+def _on_arrays(function: Callable[..., Column], depths: Sequence[int], *columns: Column) -> Column:
     if any(map(is_tensor, columns)):
         return _call(function, columns)
     boxed_columns = [column for column in columns if _is_boxed(column)]
     if not boxed_columns or not len(boxed_columns[0]):
-        return _without_overflow(function, columns)
-    sample, group_of = distinct_rows(list(map(type_tags, boxed_columns)), len(boxed_columns[0]))
+        return _without_overflow(function, depths, columns)
+
+    def on_rows(rows: IntArray) -> Column:
+        return _without_overflow(function, depths, [_unboxed(column[rows]) for column in columns])
+
+    return _by_kinds(on_rows, list(map(type_tags, boxed_columns)))
+
+
+def _by_kinds(on_rows: Callable[[IntArray], Column], kinds: Sequence[np.ndarray]) -> Column:
+    """The results of one call for each group of rows that agree in all of `kinds`, in the order of the rows."""
+    sample, group_of = distinct_rows(kinds, len(kinds[0]))
     groups = [np.flatnonzero(group_of == group) for group in range(len(sample))]
-    results = [_without_overflow(function, [_unboxed(column[rows]) for column in columns]) for rows in groups]
+    results = list(map(on_rows, groups))
     for rows, result in zip(groups, results, strict=True):
         if len(groups) == 1 or not has_rows(result, len(rows)):
             return result  # the caller reports a wrong length
@@ -82,12 +145,18 @@ def _unboxed(column: Column) -> Column:
     return as_column(column.tolist()) if _is_boxed(column) else column
 
 
-def _without_overflow(function: Callable[..., Column], columns: Sequence[Column]) -> Column:
+def _holds_numbers(column: Column, depth: int) -> bool:
+    """Whether each row is a number, or a sequence of numbers of this depth. An array such as an image is neither."""
+    return isinstance(column, np.ndarray) and column.ndim == 1 + depth and column.dtype.kind in "biuf"
+
+
+def _without_overflow(function: Callable[..., Column], depths: Sequence[int], columns: Sequence[Column]) -> Column:
     """In numpy, whole numbers wrap round and True + True is True. Floats do neither, so they show where it matters."""
-    columns = [widened(column) if is_numeric(column) else column for column in columns]
+    numeric = list(map(_holds_numbers, columns, depths or itertools.repeat(0)))
+    columns = [widened(to_numpy(c)) if chosen else c for c, chosen in zip(columns, numeric, strict=True)]
     result = _call(function, columns)
-    whole = [is_numeric(column) and column.dtype.kind != "f" for column in columns]
-    if not any(whole) or not len(columns[0]) or not isinstance(result, np.ndarray) or result.dtype.kind not in "biuf":
+    whole = [chosen and c.dtype.kind != "f" and 0 not in c.shape for c, chosen in zip(columns, numeric, strict=True)]
+    if not any(whole) or not isinstance(result, np.ndarray) or result.dtype.kind not in "biuf":
         return result
 
     def with_type(dtype: type) -> np.ndarray | None:

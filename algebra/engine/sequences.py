@@ -61,11 +61,7 @@ def stacked(elements: Sequence[Indexed], rows: int) -> Column:
 
 def as_lists(column: Column, sort: Sort) -> np.ndarray:
     """Each sequence as the Python list that an operator gets."""
-    assert isinstance(sort, Seq)
-    axes, inner = 2, sort.element
-    while isinstance(inner, Seq):
-        axes, inner = axes + 1, inner.element
-    if column.ndim == axes and is_array(column):
+    if column.ndim == 1 + sort.depth and is_array(column):
         return boxed(column.tolist())
     return boxed([as_value(row, sort) for row in items(column)])
 

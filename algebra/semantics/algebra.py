@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from algebra.arrays.operators import Operator
+from algebra.arrays.vectorized import vectorized
 from algebra.errors import InputError, SortError, brief, unknown
 from algebra.semantics.built_ins import built_in_function, built_in_operator
 from algebra.semantics.calling import Calling
@@ -57,6 +58,12 @@ class Algebra:
 
         Calls with equal arguments may be merged into one, but what the function closes over may change between two fits
         or evaluations. If it raises, the `OperatorError` names the arguments and the example.
+
+        Args:
+            name: The operator's name in terms and messages.
+            arguments: The sort of each argument. Without any it is a constant.
+            result: The sort of its result.
+            function: It takes single values, or whole columns if it is `vectorized`.
         """
         symbol = self._new_symbol(name, arguments, result)
         self.operators[name] = _operator(symbol, function)
@@ -64,7 +71,13 @@ class Algebra:
         return symbol
 
     def hole(self, name: str, arguments: Sequence[Sort], result: Sort, family: Family) -> Symbol:
-        """Add an operator to be learned from the candidates of `family`."""
+        """Add an operator to be learned from the candidates of `family`.
+
+        Args:
+            name, arguments, result: As for `define`.
+            family: Such as `Choice`, `Table`, `Grammar` or `Neural`. Give one object to several holes to fill them
+                together.
+        """
         symbol = self._new_symbol(name, arguments, result)
         if not isinstance(family, Family):
             raise InputError(f"hole {name} needs a family such as Choice({{...}}) or Neural(...), not {brief(family)}")
@@ -233,4 +246,6 @@ class Algebra:
 def _operator(symbol: Symbol, function: Function) -> Operator:
     if not callable(function):
         raise InputError(f"{symbol.name} needs a function, not {brief(function)}")
+    if isinstance(function, vectorized):
+        function = function.for_sorts(symbol.arguments, symbol.result)
     return Operator(symbol, function)

@@ -67,6 +67,16 @@ class Sort:
         return self.values
 
     @property
+    def depth(self) -> int:
+        """How many `Seq`s it has, one inside another. It is 0 for a sort of single values."""
+        return 0
+
+    @property
+    def innermost(self) -> Sort:
+        """The sort of the single values inside all its `Seq`s. For any other sort it is that sort itself."""
+        return self
+
+    @property
     def declared_types(self) -> tuple[object, ...]:
         """Each `type` that bears on this sort. Equality ignores them, but a variable must not lose them."""
         return (self.type, *(self.within.declared_types if self.within else ()))
@@ -143,6 +153,14 @@ class Seq(Sort):
         self.element = element
         self.length = None if length is None else int(length)
         super().__init__(f"Seq({element})" if length is None else f"Seq({element}, {length})")
+
+    @property
+    def depth(self) -> int:
+        return 1 + self.element.depth
+
+    @property
+    def innermost(self) -> Sort:
+        return self.element.innermost
 
     @property
     def declared_types(self) -> tuple[object, ...]:
@@ -222,6 +240,14 @@ def _distinct_values(name: str, values: Iterable[Hashable]) -> tuple[Value, ...]
 ANY = Sort("any sort")
 NUMBER = Sort("number")  # of the results of arithmetic on terms
 Truth = Sort("Truth")
-"""The sort of degrees of truth, from 0 to 1. Any other number from an operator or in the data is an error."""
+"""The sort of degrees of truth, from 0 to 1. Any other number from an operator or in the data is an error.
+
+>>> 0.5 in Truth, 2 in Truth
+(True, False)
+"""
 Bool = Sort("Bool", (False, True), within=Truth)
-"""The sort of False and True. It is within `Truth`."""
+"""The sort of False and True. It is within `Truth`.
+
+>>> Bool.values, Bool.fits(Truth)
+((False, True), True)
+"""
