@@ -22,8 +22,8 @@ from algebra.engine.probability.estimates.repeating import Repeating
 from algebra.engine.probability.estimates.sampling import Sampled
 from algebra.engine.probability.estimates.variables import normalised
 from algebra.engine.probability.inference import Inference, Known, Query
+from algebra.engine.quantifying import by_counts, quantifies_over, written_out
 from algebra.engine.question_methods import Methods
-from algebra.engine.strategies.probabilistic import without_quantifiers
 from algebra.engine.ties import Ties
 from algebra.errors import InputError, SortError
 from algebra.syntax.connectives import equal
@@ -205,14 +205,11 @@ def _draws_of(batch: Batch, shape: Shape) -> list[Term]:
 
 
 def _written_out(batch: Batch, shape: Shape) -> Iterator[tuple[Batch, Shape]]:
-    draws, quantified = set(_draws_of(batch, shape)), [t for t in shape.scopes if isinstance(t, Quantified)]
-    if all(draws.isdisjoint(term.subterms()) for term in quantified):
+    if not quantifies_over(shape, _draws_of(batch, shape)):
         yield batch, shape
         return
-    counts = {sort: batch.corpus.objects[sort].count[batch.rows] for sort in shape.sorts}
-    for _, places in groups(distinct_rows(list(counts.values()), len(batch.rows))[1]):
-        term = without_quantifiers(shape.term, {sort: int(count[places[0]]) for sort, count in counts.items()})
-        yield batch.select(places), Shape(term, ())
+    for places, counts in by_counts(batch, shape):
+        yield batch.select(places), written_out(shape, counts)
 
 
 def _by_repeats(batch: Batch, shape: Shape) -> Iterator[tuple[Batch, Shape, IntArray | None]]:

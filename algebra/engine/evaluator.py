@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from algebra.engine.sequences import as_lists
 from algebra.engine.strategies.dense import Dense
 from algebra.engine.strategies.existential import Existential
 from algebra.engine.strategies.probabilistic import Probabilistic
-from algebra.engine.strategies.protocol import Answers, Strategy, cut
+from algebra.engine.strategies.protocol import Answers, Job, Strategy, cut
 from algebra.engine.strategies.recursive import Recursive
 from algebra.engine.strategies.searched import Searched, Swept
 from algebra.engine.strategies.stacked import Stacked
@@ -25,9 +26,12 @@ from algebra.semantics.algebra import Algebra
 from algebra.semantics.objective import Objective
 from algebra.syntax.sorts import Seq
 
-# An example goes to the first strategy that takes it. Before these come `Recursive` and `Probabilistic`, which
-# decide what a value means, and after them comes `Dense`.
-STRATEGIES: list[type[Strategy]] = [Stacked, Swept, Existential, Searched]
+if TYPE_CHECKING:
+    from algebra.engine.probability.inference import Inference
+
+# An example goes to the first strategy that takes it, and otherwise to `Dense`. The first two decide what a value
+# means, so a new one goes after them.
+STRATEGIES: list[type[Strategy]] = [Recursive, Probabilistic, Stacked, Swept, Existential, Searched]
 REQUESTS = ("auto", "dense", "search", "sweep")
 _CHUNK_CELLS = 1 << 20  # values held at a time, which keeps arrays in the cache
 _CHUNK_WITH_NETWORKS = 1 << 14
@@ -40,7 +44,6 @@ class Evaluator:
 
     Attributes:
         expectations: For each shape with a random operator, the inference that gives its values.
-        inferences: Gives the methods that these have chosen so far, among those that `method` allows.
     """
 
     def __init__(
@@ -51,12 +54,9 @@ class Evaluator:
         self.objective, self.algebra, self.corpus = objective, algebra, corpus
         self.direct = DirectUses(algebra, corpus)
         self.width = max(len(shape.searched) for shape in corpus.shapes)
-        job = objective, algebra, corpus, strategy
-        recursive, probabilistic, self.dense = Recursive(*job), Probabilistic(*job, method=method), Dense(*job)
-        self.expectations = recursive.expectations = probabilistic.expectations
-        recursive.method = method
-        self.inferences = probabilistic.inferences
-        self.strategies = [recursive, probabilistic, *(kind(*job) for kind in STRATEGIES), self.dense]
+        job = Job(objective, algebra, corpus, strategy, method)
+        self.expectations, self.dense = job.expectations, Dense(job)
+        self.strategies = [*(kind(job) for kind in STRATEGIES), self.dense]
         self._strategy_of, self._costs = np.zeros(len(corpus), np.int8), np.zeros(len(corpus))
         rows = np.arange(len(corpus))
         for number, candidate in enumerate(self.strategies):
@@ -81,6 +81,10 @@ class Evaluator:
         self.dense.any_values = True
         values, sort = to_numpy(self.run().values), self.corpus.shapes[0].term.sort
         return as_lists(values, sort) if isinstance(sort, Seq) and values.ndim == 1 else values
+
+    def inferences(self) -> list[Inference]:
+        """The plans and estimates that have been chosen so far."""
+        return [inference for expectation in self.expectations.values() for inference in expectation.inferences()]
 
     def pieces(self, rows: np.ndarray) -> list[np.ndarray]:
         """The rows in batches that fit in memory."""

@@ -17,10 +17,10 @@ from algebra.engine.probability.inference import Inference, Known, Query
 from algebra.engine.probability.methods import choose
 from algebra.engine.probability.plan import Plan
 from algebra.engine.probability.planner import exact_plan
+from algebra.engine.shape_inference import ShapeInference
 from algebra.engine.ties import Ties
 from algebra.errors import InputError, LimitError
 from algebra.semantics.algebra import Algebra
-from algebra.syntax.sorts import Bool
 from algebra.syntax.terms import Term
 
 _REMEMBERED = 256  # values of a known argument
@@ -28,15 +28,14 @@ _MOST_PATTERNS = 8  # of ties, that get plans of their own
 _EFFORT = 0.02  # the share of the limits that such a plan may use
 
 
-class Expectation:
+class Expectation(ShapeInference):
     """Inference for one shape. A method is chosen again only when a known argument shows a new value."""
 
     def __init__(self, algebra: Algebra, shape: Shape, draws: Sequence[Term], goal: str, method: str = "auto") -> None:
+        super().__init__(shape)
         self.algebra, self.draws, self.method = algebra, draws, method
-        self.is_likelihood = shape.term.sort.fits(Bool)
         self.term = ~shape.term if self.is_likelihood and goal == "min" else shape.term
         self.inference: Inference | None = None
-        self.compiled = True  # whether kernels may be used
         self._met: dict[Term, np.ndarray] = {}
         self.layout = Draws(draws)
         self.ties = Ties(self.layout)
@@ -82,8 +81,10 @@ class Expectation:
 
     @property
     def ignores_ties(self) -> bool:
-        """Whether a repeated instance has counted as two independent ones."""
         return self.ties.has_ignored
+
+    def inferences(self) -> list[Inference]:
+        return [self.inference] if self.inference else []
 
     def _with_merged_draws(
         self, frame: Frame, cells: Cells, kept: np.ndarray, logits: torch.Tensor, leaders: np.ndarray, products: int

@@ -18,11 +18,12 @@ from algebra.engine.corpus import Shape
 from algebra.engine.expectation import Expectation
 from algebra.engine.frame import Frame
 from algebra.engine.pins import Indexed
+from algebra.engine.shape_inference import ShapeInference
 from algebra.errors import InputError, LimitError
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.arithmetic import ADD, SUBTRACT
 from algebra.syntax.interpreter import Domain
-from algebra.syntax.sorts import ANY, Bool, Seq
+from algebra.syntax.sorts import ANY
 from algebra.syntax.symbols import BuiltIn
 from algebra.syntax.terms import Apply, Const, Term
 from algebra.syntax.traversal import postorder
@@ -44,17 +45,15 @@ def dependencies(algebra: Algebra, term: Term, draws: Sequence[Term]) -> tuple[s
 def _is_regressor(algebra: Algebra, term: Term) -> bool:
     if not isinstance(term, Apply):
         return False
-    operator, sort = algebra.operator(term), term.sort
-    while isinstance(sort, Seq):
-        sort = sort.element
-    return operator.source is not None and not operator.random and not sort.finite
+    operator = algebra.operator(term)
+    return operator.source is not None and not operator.random and not term.sort.innermost.finite
 
 
-class MixedExpectation:
+class MixedExpectation(ShapeInference):
     """What `Expectation` gives, for a term that has regressors too. A sum is taken apart, since means add."""
 
     def __init__(self, algebra: Algebra, shape: Shape, draws: Sequence[Term], goal: str, method: str = "auto") -> None:
-        self.is_likelihood = shape.term.sort.fits(Bool)
+        super().__init__(shape)
         random, continuous = dependencies(algebra, shape.term, draws)
         term = ~shape.term if self.is_likelihood and goal == "min" else shape.term
         both = {term, *(random & continuous)}
@@ -66,7 +65,10 @@ class MixedExpectation:
                 pending += [(sign, part.args[0]), (sign if part.symbol == ADD else -sign, part.args[1])]
             else:
                 self.summands.append((sign, _Mean(algebra, shape, part, draws, random, both, method)))
-        self.inner = [mean.joint for _, mean in self.summands if mean.joint]
+
+    @property
+    def inner(self) -> Sequence[ShapeInference]:
+        return [mean.joint for _, mean in self.summands if mean.joint]
 
     def __call__(self, frame: Frame, cells: Cells, kept: np.ndarray) -> torch.Tensor:
         if self.is_likelihood:

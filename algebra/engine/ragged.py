@@ -22,6 +22,7 @@ from algebra.engine.instances import instances_of, mixed
 from algebra.engine.pins import Indexed, Member, Nested, descend
 from algebra.engine.probability.gradients import differentiable
 from algebra.engine.probability.plan import Plan
+from algebra.engine.shape_inference import ShapeInference
 from algebra.syntax.symbols import Symbol
 from algebra.syntax.terms import Const, Term, Var
 from algebra.syntax.unrolling import Element
@@ -49,7 +50,7 @@ class Layout:
         self.offsets = np.arange(widths.sum()) + (outputs * widths - (widths.cumsum() - widths)).repeat(widths)
 
     @classmethod
-    def of(cls, expectation: object) -> Layout | None:
+    def of(cls, expectation: ShapeInference) -> Layout | None:
         """None unless every draw is a network's result on one pinned variable. No variable may be searched."""
         if not isinstance(expectation, Expectation):
             return None

@@ -26,6 +26,7 @@ from algebra.engine.rules.grounding import Goals
 from algebra.engine.rules.leaves import Form, Outputs, forms_of, run_networks
 from algebra.engine.rules.structures import Request, Structures
 from algebra.engine.rules.values import positions_of
+from algebra.engine.shape_inference import ShapeInference
 from algebra.engine.ties import Conditioning
 from algebra.errors import InputError, LimitError
 from algebra.semantics.algebra import Algebra
@@ -62,7 +63,7 @@ class _Structure(NamedTuple):
     starts: np.ndarray  # of each leaf's logits, and then their number
 
 
-class RuleExpectation:
+class RuleExpectation(ShapeInference):
     """What `Expectation` gives, for a term with predicates.
 
     Attributes:
@@ -70,9 +71,9 @@ class RuleExpectation:
     """
 
     def __init__(self, algebra: Algebra, shape: Shape, goal: str, method: str = "auto") -> None:
+        super().__init__(shape)
         self.method = method
         self.algebra, self.negated = algebra, goal == "min"
-        self.is_likelihood = shape.term.sort.fits(Bool)
         self.plans: dict[Hashable, Inference] = {}
         term, self.label = _without_label(algebra, shape.term)
         self._structures = Structures(algebra, term, self._finish)
@@ -81,8 +82,10 @@ class RuleExpectation:
 
     @property
     def ignores_ties(self) -> bool:
-        """Whether a repeated instance has counted as two independent ones."""
         return any(conditioning.has_ignored for conditioning in self._conditionings.values())
+
+    def inferences(self) -> list[Inference]:
+        return list(self.plans.values())
 
     def __call__(self, frame: Frame, cells: Cells, kept: np.ndarray) -> torch.Tensor:
         request = frame.request(cells, kept)

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from typing import Any
 
 import numpy as np
 
-from algebra.arrays.columns import is_tensor
+from algebra.arrays.columns import Column, is_tensor, to_numpy
 from algebra.engine.batches import Batch
 from algebra.engine.corpus import Corpus, Shape
 from algebra.engine.grounding.search import Found
 from algebra.engine.strategies.dense import tuples_of
-from algebra.engine.strategies.protocol import Answers, Strategy
+from algebra.engine.strategies.protocol import Answers, Job, Strategy
 from algebra.engine.strategies.searched import Searched
 from algebra.runtime.budget import Budget
 from algebra.semantics.objective import Objective
@@ -29,7 +28,7 @@ class Existential(Strategy):
 
     def plan(self, rows: np.ndarray) -> np.ndarray:
         corpus, costs, taken = self.corpus, np.zeros(len(rows)), np.zeros(len(rows), bool)
-        if self.requested == "dense" or not corpus.objects:
+        if self.job.requested == "dense" or not corpus.objects:
             return costs
         self._opened, self._negated = copy.copy(corpus), np.zeros(len(corpus.shapes), int)
         self._opened.shapes = list(corpus.shapes)
@@ -39,7 +38,7 @@ class Existential(Strategy):
                 self._opened.shapes[number], self._negated[number] = found
                 taken[places] = True
         if taken.any():
-            self._search = Searched(Objective(self.algebra, grounding="any"), self.algebra, self._opened, "search")
+            self._search = Searched(Job(Objective(self.algebra, grounding="any"), self.algebra, self._opened, "search"))
             costs[taken] = self._search.plan(rows[taken])
         return costs
 
@@ -47,8 +46,15 @@ class Existential(Strategy):
         opened = dataclasses.replace(batch, corpus=self._opened, grounding="any")
         for places, (values, _, exact) in self._search.run(opened, budget, None):  # a quantifier is never smoothed
             negated = self._negated[self.corpus.shape_of[batch.rows[places]]]
-            ones: Any = values.new_tensor(negated) if is_tensor(values) else negated.astype(values.dtype)
-            yield places, Found(ones + (1 - 2 * ones) * values, np.zeros((len(places), 0), int), exact)
+            yield places, Found(_complemented(values, negated), np.zeros((len(places), 0), int), exact)
+
+
+def _complemented(values: Column, negated: np.ndarray) -> Column:
+    """`1 - value` in the rows where `negated` is 1, and the value itself where it is 0."""
+    if is_tensor(values):
+        return values.new_tensor(negated) + values.new_tensor(1 - 2 * negated) * values
+    ones = negated.astype(values.dtype)
+    return ones + (1 - 2 * ones) * to_numpy(values)
 
 
 def _opened(shape: Shape) -> tuple[Shape, bool] | None:

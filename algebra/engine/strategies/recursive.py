@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from algebra.engine.batches import Batch
 from algebra.engine.corpus import Shape
-from algebra.engine.frame import Frame
-from algebra.engine.strategies.dense import best_grounding, memory_needed, opt_of_likelihoods
+from algebra.engine.strategies.dense import memory_needed
+from algebra.engine.strategies.probabilistic import best_by_inference
 from algebra.engine.strategies.protocol import Answers, Strategy
 from algebra.runtime.budget import Budget
 from algebra.syntax.rules import predicates_in, symbols_behind
@@ -21,24 +19,27 @@ _GROUND_RULES = 1 << 12  # values for each example; the true number shows only w
 class Recursive(Strategy):
     """Rules over classifiers are compiled. Any others are left to the frame, which tries every grounding."""
 
-    expectations: dict[Shape, Any]  # the evaluator's
-    method: str  # of inference
-
     def plan(self, rows: np.ndarray) -> np.ndarray:
-        algebra, costs = self.algebra, np.zeros(len(rows))
-        if algebra.program:
-            for shape, places in self.corpus.by_shape(rows):
-                if predicates_in(shape.term):
-                    costs[places] = _GROUND_RULES + memory_needed(self.corpus, [shape], rows[places])
-                    names = [s.name for s in symbols_behind(algebra.program, shape.term) if not isinstance(s, BuiltIn)]
-                    if any(algebra.operators[name].random for name in names if name in algebra.operators):
-                        from algebra.engine.rule_expectation import RuleExpectation
+        job, costs = self.job, np.zeros(len(rows))
+        if not self.algebra.program:
+            return costs
+        for shape, places in self.corpus.by_shape(rows):
+            if predicates_in(shape.term):
+                costs[places] = _GROUND_RULES + memory_needed(self.corpus, [shape], rows[places])
+                if self._is_random(shape):
+                    from algebra.engine.rule_expectation import RuleExpectation
 
-                        self.expectations[shape] = RuleExpectation(algebra, shape, self.objective.goal, self.method)
+                    job.expectations[shape] = RuleExpectation(job.algebra, shape, job.objective.goal, job.method)
         return costs
 
     def run(self, batch: Batch, budget: Budget, smooth: float | None) -> Answers:
         for shape, places in self.corpus.by_shape(batch.rows):
-            if expectation := self.expectations.get(shape):
-                opt = opt_of_likelihoods(self.objective) if expectation.is_likelihood else self.objective.opt
-                yield places, best_grounding(Frame(batch.select(places), shape), expectation, opt, smooth)
+            if shape in self.job.expectations:
+                for some, found in best_by_inference(self.job, batch.select(places), shape, smooth):
+                    yield places[some], found
+
+    def _is_random(self, shape: Shape) -> bool:
+        """Whether the term, or a rule that it needs, has a random operator."""
+        operators = self.algebra.operators
+        names = [s.name for s in symbols_behind(self.algebra.program, shape.term) if not isinstance(s, BuiltIn)]
+        return any(operators[name].random for name in names if name in operators)

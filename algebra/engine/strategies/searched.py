@@ -29,13 +29,13 @@ class Searched(Strategy):
 
     def plan(self, rows: np.ndarray) -> np.ndarray:
         corpus, objective, costs = self.corpus, self.objective, np.zeros(len(rows))
-        if self.requested == "dense" or not corpus.objects:
+        if self.job.requested == "dense" or not corpus.objects:
             return costs
         self.program_of = np.full(len(corpus.shapes), -1)
         skeletons: list[Skeleton] = []
         for shape, places in corpus.by_shape(rows):
             examples = rows[places]
-            if not shape.searched or (self.requested != "search" and self._is_small(shape, examples)):
+            if not shape.searched or (self.job.requested != "search" and self._is_small(shape, examples)):
                 continue
             counts = {sort: int(corpus.objects[sort].count[examples].max()) for sort in shape.sorts}
             skeleton = Skeleton(self.algebra, shape, objective.opt, counts, objective.grounding)
@@ -75,8 +75,8 @@ class Swept(Searched):
 
     def plan(self, rows: np.ndarray) -> np.ndarray:
         corpus, objective = self.corpus, self.objective
-        many = self.requested == "auto" and len(corpus.shapes) > FEW_SHAPES and len(corpus) > 8 * FEW_SHAPES
-        if not (many or self.requested == "sweep") or objective.grounding == "covering" or not corpus.objects:
+        many = self.job.requested == "auto" and len(corpus.shapes) > FEW_SHAPES and len(corpus) > 8 * FEW_SHAPES
+        if not (many or self.job.requested == "sweep") or objective.grounding == "covering" or not corpus.objects:
             return np.zeros(len(rows))
         known, key = _sweeps.setdefault(corpus, {}), (self.algebra.logic, objective.opt, objective.grounding)
         if key not in known:

@@ -20,7 +20,7 @@ class Stacked(Strategy):
 
     def plan(self, rows: np.ndarray) -> np.ndarray:
         networks = any(operator.source is not None or operator.random for operator in self.algebra.operators.values())
-        if self.requested != "auto" or networks or len(self.corpus.shapes) <= FEW_SHAPES:
+        if self.job.requested != "auto" or networks or len(self.corpus.shapes) <= FEW_SHAPES:
             return np.zeros(len(rows))
         if self.corpus not in _stacks:
             _stacks[self.corpus] = Stack(self.corpus)

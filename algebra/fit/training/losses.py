@@ -15,7 +15,6 @@ from algebra.engine.calls import Calls
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.engine.probability.estimates.estimate import Estimate
-from algebra.engine.strategies.probabilistic import nested
 from algebra.engine.ties import INDEPENDENT
 from algebra.errors import InputError, brief
 from algebra.runtime.budget import UNLIMITED, Budget
@@ -103,7 +102,7 @@ class CorpusLoss:
     def estimate_notes(self) -> list[JsonObject]:
         """An entry for each term in which a repeated instance has counted as two, and then one for each estimate."""
         found = (pair for evaluator in self.evaluators for pair in evaluator.expectations.items())
-        tied = [shape.term for shape, outer in found if any(getattr(e, "ignores_ties", False) for e in nested([outer]))]
+        tied = [shape.term for shape, expectation in found if expectation.ignores_ties]
         entries: list[JsonObject] = [
             {"term": brief(term), "method": INDEPENDENT, "error_kind": None} for term in dict.fromkeys(tied)
         ]

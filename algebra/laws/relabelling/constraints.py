@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from algebra.arrays.coded import Coded
 from algebra.arrays.codes import distinct_rows
+from algebra.arrays.columns import Column
 from algebra.errors import LimitError
 from algebra.laws.coder import classes_of
 from algebra.laws.relabelling.shapes import Shape
@@ -29,7 +29,7 @@ class Constraint:
         self.shape, self.context, self.contexts = shape, context, contexts
         self.table = self._table()
         self.complete = False  # whether the rows are all tuples
-        self.ranges: Mapping[Var, Any] | None = None  # set if the rows are only a sample of all tuples
+        self.ranges: Mapping[Var, Column] | None = None  # set if the rows are only a sample of all tuples
         self.labels = self.places = self.expected = np.zeros(0, np.int64)
 
     @classmethod
@@ -40,7 +40,7 @@ class Constraint:
         return cls(shape, distinct, len(sample))._on(labels, places)
 
     @classmethod
-    def across(cls, shape: Shape, ranges: Mapping[Var, Any], labels: np.ndarray | None) -> Constraint:
+    def across(cls, shape: Shape, ranges: Mapping[Var, Column], labels: np.ndarray | None) -> Constraint:
         """The rows of `labels`, or else all tuples, in every context that the variables' `ranges` allow."""
         sizes = [len(column) for column in ranges.values()]
         contexts = math.prod(sizes)

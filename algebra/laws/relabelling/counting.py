@@ -5,12 +5,11 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from algebra.arrays.codes import distinct
-from algebra.arrays.columns import boxed, items, take
+from algebra.arrays.columns import Column, boxed, items, take
 from algebra.errors import InputError, OperatorError, brief
 from algebra.laws.coder import Coder, classes_of
 from algebra.laws.relabelling.constraints import Constraint
@@ -25,6 +24,7 @@ from algebra.semantics.objective import Objective
 from algebra.syntax.connectives import among, equal
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Apply, Quantified, Term, Var
+from algebra.typing import Value
 
 
 class Relabellings:
@@ -42,7 +42,7 @@ class Relabellings:
         self.sort, self._search = sort, search
         self.count = search.count()
 
-    def settling(self, seconds: float | None = None) -> list[Any]:
+    def settling(self, seconds: float | None = None) -> list[Value]:
         """Labels such that an instance known to have each rules out all maps but the identity. None can be spared.
 
         Args:
@@ -56,7 +56,7 @@ class Relabellings:
     def __bool__(self) -> bool:
         return True
 
-    def __iter__(self) -> Iterator[dict[Any, Any]]:
+    def __iter__(self) -> Iterator[dict[Value, Value]]:
         carrier = self.sort.carrier
         for h in self._search.maps():
             yield {label: carrier[image] for label, image in zip(carrier, h.tolist(), strict=True)}
@@ -73,9 +73,9 @@ def relabellings(
     examples: Term | str | Data,
     *,
     searched: Iterable[Var] = (),
-    seen: Any = None,
+    seen: object = None,
     sort: Sort | None = None,
-    values: Mapping[Var, Any] | None = None,
+    values: Mapping[Var, object] | None = None,
     seconds: float | None = None,
 ) -> Relabellings:
     """The maps h on a finite sort such that applying h to every prediction changes no example's value.
@@ -112,9 +112,9 @@ def _relabellings(
     task: Objective,
     examples: Term | str | Data,
     searched: Iterable[Var],
-    seen: Any,
+    seen: object,
     sort: Sort | None,
-    values: Mapping[Var, Any] | None,
+    values: Mapping[Var, object] | None,
     budget: Budget,
 ) -> Relabellings:
     instance = task.algebra if seen is True else getattr(seen, "algebra", seen)
@@ -141,7 +141,7 @@ def _relabellings(
     return Relabellings(sort, Search(constraints, len(sort.carrier), budget))
 
 
-def _groups(algebra: Algebra, examples: Any, searched: Iterable[Var]) -> list[Group]:
+def _groups(algebra: Algebra, examples: Term | str | Data, searched: Iterable[Var]) -> list[Group]:
     term, searched = algebra.parse(examples) if isinstance(examples, str) else examples, list(searched)
     if isinstance(term, Term):
         free = {key: variable for variable in term.variables for key in (variable, variable.name)}
@@ -156,7 +156,7 @@ def _groups(algebra: Algebra, examples: Any, searched: Iterable[Var]) -> list[Gr
     elif searched:
         raise InputError("examples show which variables are searched; give `searched` only with a term")
     else:
-        found = list(groups(examples))
+        found = list(groups(term))
     for group in found:
         algebra.check(group.term)
     return found
@@ -165,7 +165,8 @@ def _groups(algebra: Algebra, examples: Any, searched: Iterable[Var]) -> list[Gr
 def _observed(term: Term) -> Var | None:
     """The `s` of `equal(body, s)` or `among(body, s)`, if the body does not depend on it."""
     if isinstance(term, Apply) and term.symbol in (equal, among):
-        for body, s in [term.args, term.args[::-1]][: 1 + (term.symbol == equal)]:
+        orders = [term.args, term.args[::-1]] if term.symbol == equal else [term.args]
+        for body, s in orders:
             if isinstance(s, Var) and body.args and s not in body.variables:
                 return s
     return None
@@ -204,7 +205,7 @@ def _predicted(shape: Shape, group: Group, sort: Sort) -> Constraint:
     return Constraint.seen(shape, np.stack(columns, axis=1), {v: group.columns[v] for v in shape.context})
 
 
-def _listed(seen: Any, slots: int, sort: Sort) -> np.ndarray:
+def _listed(seen: object, slots: int, sort: Sort) -> np.ndarray:
     if isinstance(seen, str) or not isinstance(seen, Iterable):
         raise InputError(f"`seen` is a result, an instance or a list of tuples of labels, not {brief(seen)}")
     rows = seen.tolist() if hasattr(seen, "tolist") else list(seen)
@@ -216,7 +217,7 @@ def _listed(seen: Any, slots: int, sort: Sort) -> np.ndarray:
     return np.array([[sort.position(label) for label in row] for row in rows])
 
 
-def _range(shape: Shape, variable: Var, group: Group, values: Mapping[Var, Any]) -> Any:
+def _range(shape: Shape, variable: Var, group: Group, values: Mapping[Var, object]) -> Column:
     """The values that a variable which is not a label may take."""
     users = [t for t in shape.nodes if isinstance(t, Apply) and variable in t.args and t not in shape.slots]
     bodies = [arg for user in users for arg in user.args if arg is not variable]
@@ -225,8 +226,8 @@ def _range(shape: Shape, variable: Var, group: Group, values: Mapping[Var, Any])
         reached = [shape.pairs(body, np.arange(len(shape.labels)), {}) for body in bodies]
         listed = [value for coded in reached for value in items(coded.gather(coded.codes.shape, ~coded.failed))]
         listed = distinct(boxed(listed))[0].tolist()
-        said: Any = [(value,) for value in listed] if users[0].symbol == among else listed
-        return domain_of(Sort(variable.sort.name), said).listed
+        said = [(value,) for value in listed] if users[0].symbol == among else listed
+        return domain_of(Sort(variable.sort.name), said).column
     column = (
         domain_of(variable.sort, values.get(variable)).listed if variable.sort.finite or variable in values else None
     )

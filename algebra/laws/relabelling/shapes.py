@@ -5,23 +5,24 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from algebra.arrays.coded import Coded
 from algebra.arrays.codes import distinct_rows
+from algebra.arrays.columns import Column
 from algebra.errors import InputError, LimitError
 from algebra.laws.coder import Coder, classes_of
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data, Example, Examples, parts
 from algebra.semantics.objective import Objective
 from algebra.semantics.reference import groundings
+from algebra.syntax.expansion import without_quantifiers
 from algebra.syntax.functions import quantified_variables
 from algebra.syntax.sorts import Sort
-from algebra.syntax.terms import Apply, Const, Quantified, Term, Var
+from algebra.syntax.terms import Apply, Term, Var
 from algebra.syntax.traversal import postorder
 
 _MAX_GROUNDINGS = 5000
@@ -39,7 +40,7 @@ class Group:
 
 
 def groups(data: Data) -> Iterator[Group]:
-    singles: dict[Any, list[Example]] = defaultdict(list)
+    singles: dict[tuple[Term, frozenset[Var], frozenset[Sort]], list[Example]] = defaultdict(list)
     batches = []
     for part in parts(data):
         if isinstance(part, Example):
@@ -75,20 +76,12 @@ def grounded(task: Objective, group: Group, algebra: Algebra) -> Term:
         *_, last = itertools.accumulate(dict.fromkeys(terms), symbol)
         return last
 
-    def expanded(term: Term, args: list[Term]) -> Term:
-        if not isinstance(term, Quantified):
-            return term.with_args(args)
-        sort = term.variable.sort
-        cases = [args[0].substitute({term.variable: _object(sort, n)}) for n in range(group.counts.get(sort, 0))]
-        opt = "max" if term.quantifier == "exists" else "min"
-        return best(opt, cases) if cases else Const(opt == "min", term.sort)
-
     objects = {sort: range(count) for sort, count in group.counts.items()}
     example = Example(group.term, objects, dict.fromkeys(group.pinned))
     ranging = [*example.searched, *quantified_variables(group.term)]
     if math.prod(group.counts.get(variable.sort, 1) for variable in ranging) > _MAX_GROUNDINGS:
         raise LimitError(f"{group.term!r} has more than {_MAX_GROUNDINGS:,} ways to choose its objects")
-    term = group.term.fold(expanded)
+    term = without_quantifiers(group.term, {sort: [_object(sort, n) for n in objects[sort]] for sort in objects})
     ways = groundings(example, task.grounding)
     cases = [term.substitute({variable: _object(variable.sort, n) for variable, n in way.items()}) for way in ways]
     if not cases:
@@ -109,7 +102,7 @@ class Shape:
         self.slots = [t for t in self.nodes if t in latent]
         self.context = [t for t in self.nodes if isinstance(t, Var) and t not in latent]
         self.labels = self.coder.carrier(sort)
-        self._numbers: dict[Any, int] = {}
+        self._numbers: dict[Hashable, int] = {}
 
     def outcome(self, labels: Sequence[np.ndarray], context: Mapping[Var, Coded]) -> np.ndarray:
         """Codes that are equal where the term's values are, given each slot's positions in the carrier."""
@@ -122,7 +115,7 @@ class Shape:
         uses = [arg for node in self.nodes if node not in self.slots for arg in node.args if arg.variables]
         return len(uses) == len(set(uses))
 
-    def pairs(self, term: Term, h: np.ndarray, ranges: Mapping[Var, Any]) -> Coded:
+    def pairs(self, term: Term, h: np.ndarray, ranges: Mapping[Var, Column]) -> Coded:
         """As codes `[2, n]`, each pair of a value of `term` and its value once `h` is applied to the labels.
 
         Arguments are taken to be independent, so for a term that is not a tree some pairs may never occur.
