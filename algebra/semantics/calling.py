@@ -59,6 +59,7 @@ class Calling(Domain[Value]):
 
     def holds(self, predicate: Predicate, args: Sequence[Value]) -> Value:
         """The value of a predicate on its arguments, which end with its given data."""
+        predicate.check_call(args)
         given = args[predicate.places :]
         if (key := (predicate, value_key(list(given)))) not in self._fixed_points:
             self._fixed_points[key] = FixedPoint(self, predicate, dict(zip(predicate.given, given, strict=True)))

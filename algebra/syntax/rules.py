@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,6 +28,12 @@ class Predicate(Symbol):
     def places(self) -> int:
         """How many arguments a fact has."""
         return self.arity - len(self.given)
+
+    def check_call(self, args: Sized) -> None:
+        if self.given and len(args) == self.places:
+            names = ", ".join(map(str, self.given))
+            raise InputError(f"the rules of {self.name} read {names}; give a value for each after the other arguments")
+        super().check_call(args)
 
     def __call__(self, *args: TermLike) -> Apply:
         if len(args) not in (self.places, self.arity):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
@@ -50,6 +50,12 @@ class Symbol:
     def arity(self) -> int:
         """The number of its arguments."""
         return len(self.arguments)
+
+    def check_call(self, args: Sized) -> None:
+        """Refuse a call of this symbol's function that has too few or too many arguments."""
+        if len(args) != self.arity:
+            noun = "argument" if self.arity == 1 else "arguments"
+            raise InputError(f"{self.name} takes {self.arity} {noun}, not {len(args)}")
 
     def __call__(self, *args: TermLike) -> Apply:
         return Apply(self, *args)

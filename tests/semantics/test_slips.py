@@ -10,6 +10,7 @@ from algebra import Algebra, Example, Examples, InputError, Seq, Sort, Task, Var
 
 N, A = Sort("N"), Algebra()
 f, x = A.define("f", [N], N, abs), Var("x", N)
+A.rule(A.predicate("positive", [], given=[x])(), 0 < x)
 
 
 @pytest.mark.parametrize(
@@ -21,6 +22,8 @@ f, x = A.define("f", [N], N, abs), Var("x", N)
         (lambda: Examples(f(x), {N: [[1]]}), "give `pin=` and `objects=` by name"),
         (lambda: max(f(x), x), "max_of"),
         (lambda: sum(Var("xs", Seq(N))), "sum_of"),
+        (lambda: A["positive"](), "read x; give a value"),
+        (lambda: A["positive"](1, 2), "takes 1 argument, not 2"),
         (lambda: x[0], "Seq(N)"),
         (lambda: A.define("g", [int], int, abs), "made by Sort(name)"),
         (lambda: Examples(f(x), SimpleNamespace(columns=["x"])), 'as in {x: frame["x"]}'),

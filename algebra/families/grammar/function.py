@@ -11,7 +11,6 @@ from algebra.arrays.columns import Column, as_column
 from algebra.arrays.operators import Operator
 from algebra.display.algebras import arithmetic_signs
 from algebra.display.formulas import latex
-from algebra.errors import InputError
 from algebra.semantics.algebra import Algebra
 from algebra.syntax.interpreter import Domain, V
 from algebra.syntax.printer import write
@@ -69,8 +68,7 @@ class TermFunction:
         return _OnColumns(self._operators, len(columns[0])).value(self.term, self._assigned(columns))
 
     def _assigned(self, args: Sequence[V]) -> dict[Var, V]:
-        if len(args) != len(self.arguments):
-            raise InputError(f"{self.hole.name} takes {len(self.arguments)} arguments, not {len(args)}")
+        self.hole.check_call(args)
         return dict(zip(self.arguments, args, strict=True))
 
     @property

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sized
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from algebra.arrays.codes import distinct
 from algebra.arrays.columns import Column, as_column, boxed, is_numeric, to_numpy
-from algebra.errors import InputError
 from algebra.syntax.sorts import Sort
 from algebra.syntax.symbols import Symbol
 from algebra.typing import Value
@@ -47,7 +46,7 @@ class TableFunction:
 
     def index(self, *args: Value) -> tuple[int, ...]:
         """Where these arguments are in `positions` and `open`."""
-        self._check_arity(args)
+        self.hole.check_call(args)
         return tuple(sort.position(arg) for sort, arg in zip(self.hole.arguments, args, strict=True))
 
     @property
@@ -97,7 +96,7 @@ class TableFunction:
         return column if is_numeric(column) else boxed(self.hole.result.carrier)
 
     def _on_columns(self, *columns: Column) -> np.ndarray:
-        self._check_arity(columns)
+        self.hole.check_call(columns)
         return self._results[self.positions[tuple(map(positions_in, self.hole.arguments, columns))]]
 
     def _arguments(self) -> itertools.product[tuple[Value, ...]]:
@@ -106,9 +105,3 @@ class TableFunction:
     def _entry(self, number: int) -> str:
         result = self.hole.result.carrier[self.positions.flat[number]]
         return f"{result}?" if self.open.flat[number] else str(result)
-
-    def _check_arity(self, args: Sized) -> None:
-        if len(args) != (arity := self.hole.arity):
-            raise InputError(
-                f"{self.hole.name} takes {arity} {'argument' if arity == 1 else 'arguments'}, not {len(args)}"
-            )

@@ -171,8 +171,7 @@ class Network:
         return result[0] if single else result
 
     def _columns(self, args: Sequence[Value]) -> tuple[list[Column], bool]:
-        if len(args) != self.symbol.arity:
-            raise InputError(f"{self.symbol.name} takes {self.symbol.arity} arguments, not {len(args)}")
+        self.symbol.check_call(args)
         shapes = self.source.shapes.get(self.symbol.name)
         single = all(
             len(shape_of(arg, (list, tuple) if shape else (list,))) == len(shape)
