@@ -66,8 +66,9 @@ def laws(
     else:
         found = core.laws.discover(instance, symbol or None, size=size, seed=seed, **options)
         verdicts, text = found.verdicts, repr(found)
-        for verdict in found.undecided if as_json else ():
-            note(f"left out: {verdict.law.name}: {verdict.undecided}")
+        if as_json:
+            for verdict in found.undecided:
+                note(f"left out: {verdict.law.name}: {verdict.undecided}")
         if instance.holes:
             note(f"left out, as holes: {', '.join(instance.holes)}")
     print(json.dumps({"laws": [_facts(verdict) for verdict in verdicts]}) if as_json else text)

@@ -1,8 +1,10 @@
 """Every public name is documented, and the examples in docstrings run."""
 
+import ast
 import doctest
 import importlib
 import inspect
+import itertools
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,13 @@ SOURCES = [path for top in ("algebra", "instantiations") for path in sorted((ROO
 
 def module_of(path):
     return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def docstrings_of_values(path):
+    """The strings that follow assignments, which doctest does not find."""
+    for before, after in itertools.pairwise(ast.parse(path.read_text("utf-8")).body):
+        if isinstance(before, ast.Assign) and isinstance(after, ast.Expr) and isinstance(after.value, ast.Constant):
+            yield f"line {after.lineno}", after.value.value
 
 
 PACKAGES = [module_of(path) for path in SOURCES if path.with_suffix(".pyi").exists()]
@@ -29,5 +38,7 @@ def test_every_public_function_and_class_has_an_example(package):
 @pytest.mark.parametrize("module", [module_of(path) for path in SOURCES if ">>>" in path.read_text("utf-8")])
 def test_the_examples_in_docstrings_run(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    outcome = doctest.testmod(importlib.import_module(module), optionflags=doctest.ELLIPSIS)
+    imported = importlib.import_module(module)
+    imported.__test__ = dict(docstrings_of_values(Path(imported.__file__)))
+    outcome = doctest.testmod(imported, optionflags=doctest.ELLIPSIS)
     assert outcome.failed == 0

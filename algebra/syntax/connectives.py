@@ -51,14 +51,31 @@ AND = built_in(Connective("and", (Truth, Truth), Truth))
 OR = built_in(Connective("or", (Truth, Truth), Truth))
 NOT = built_in(Connective("not", (Truth,), Truth))
 implies = built_in(Connective("implies", (Truth, Truth), Truth))
-"""`implies(a, b)` is `~a | b`."""
+"""`implies(a, b)` is `~a | b`.
+
+>>> implies(Var("p", Bool), Var("q", Bool))
+p -> q
+"""
 equal = built_in(Comparison("equal", (ANY, ANY), Bool))
-"""`equal(a, b)` is Python's `==`, except that lists, tuples, arrays and tensors are compared by their entries."""
+"""`equal(a, b)` is Python's `==`, except that lists, tuples, arrays and tensors are compared by their entries.
+
+>>> equal(Var("x", Sort("N")), 3)
+x = 3
+"""
 at_most = built_in(Comparison("at_most", (ANY, ANY), Bool))
-"""`at_most(a, b)` is the term `a <= b`."""
+"""`at_most(a, b)` is the term `a <= b`.
+
+>>> at_most(Var("x", Sort("N")), 3)
+x <= 3
+"""
 less = built_in(Comparison("less", (ANY, ANY), Bool))
 among = built_in(Comparison("among", (ANY, ANY), Bool))
-"""`among(a, candidates)` is Python's `in`, where the second argument is a sequence or any other collection."""
+"""`among(a, candidates)` is Python's `in`, where the second argument is a sequence or any other collection.
+
+>>> from algebra import Algebra
+>>> Algebra()[among](2, [1, 2])
+True
+"""
 MEANINGS.update(
     {
         "&": lambda left, right: AND(_formula(left), _formula(right)),

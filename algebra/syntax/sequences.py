@@ -96,23 +96,68 @@ class Extreme(Aggregate):
 ITEM = built_in(Item("item", (Seq(ANY), ANY), ANY))
 CONCATENATE = MEANINGS["concatenate"] = built_in(Concatenation("concatenate", (Seq(ANY), Seq(ANY)), Seq(ANY)))
 all_different = built_in(Aggregate("all_different", (Seq(ANY),), Bool))
-"""`all_different(xs)` is whether no two elements are equal."""
+"""`all_different(xs)` is whether no two elements are equal.
+
+>>> from algebra import Algebra
+>>> Algebra()[all_different]([1, 2, 1])
+False
+"""
 exactly_one = built_in(Aggregate("exactly_one", (Seq(Bool),), Bool))
-"""`exactly_one(xs)` is whether just one element is true."""
+"""`exactly_one(xs)` is whether just one element is true.
+
+>>> from algebra import Algebra
+>>> Algebra()[exactly_one]([False, True])
+True
+"""
 count = built_in(Count("count", (Seq(Bool),), NUMBER))
-"""`count(xs)` is how many elements are true; `count(xs, value)` counts a value."""
+"""`count(xs)` is how many elements are true; `count(xs, value)` counts a value.
+
+>>> from algebra import Algebra
+>>> Algebra()[count]([True, False, True])
+2
+"""
 sum_of = built_in(Aggregate("sum_of", (Seq(ANY),), NUMBER))
-"""`sum_of(xs)` is the sum of the elements, from left to right."""
+"""`sum_of(xs)` is the sum of the elements, from left to right.
+
+>>> from algebra import Algebra
+>>> Algebra()[sum_of]([1, 2, 3])
+6
+"""
 length_of = built_in(Aggregate("length_of", (Seq(ANY),), NUMBER))
-"""`length_of(xs)` is the number of elements."""
+"""`length_of(xs)` is the number of elements.
+
+>>> from algebra import Algebra
+>>> Algebra()[length_of]([7, 7])
+2
+"""
 max_of = built_in(Extreme("max_of", (Seq(ANY),), ANY))
-"""`max_of(xs)` is the greatest element."""
+"""`max_of(xs)` is the greatest element.
+
+>>> from algebra import Algebra
+>>> Algebra()[max_of]([1, 3, 2])
+3
+"""
 min_of = built_in(Extreme("min_of", (Seq(ANY),), ANY))
-"""`min_of(xs)` is the least element."""
+"""`min_of(xs)` is the least element.
+
+>>> from algebra import Algebra
+>>> Algebra()[min_of]([3, 1, 2])
+1
+"""
 all_of = built_in(Junction("all_of", (Seq(Truth),), Truth))
-"""`all_of(xs)` is the conjunction of the elements."""
+"""`all_of(xs)` is the conjunction of the elements.
+
+>>> from algebra import Algebra
+>>> Algebra()[all_of]([0.25, 0.5])
+0.25
+"""
 any_of = built_in(Junction("any_of", (Seq(Truth),), Truth))
-"""`any_of(xs)` is the disjunction of the elements."""
+"""`any_of(xs)` is the disjunction of the elements.
+
+>>> from algebra import Algebra
+>>> Algebra()[any_of]([0.25, 0.5])
+0.5
+"""
 
 
 def elements_of(term: Term) -> tuple[Term, ...] | None:

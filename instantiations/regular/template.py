@@ -13,14 +13,31 @@ from instantiations.regular.traces.distributions import ProbabilisticAutomata
 from instantiations.regular.traces.transducers import Transducers
 
 String = Sort("String")
-"""The sort of words and traces: strings, with a symbol for each character, or lists of symbols."""
+"""The sort of words and traces: strings, with a symbol for each character, or lists of symbols.
+
+>>> from algebra import Example
+>>> Example(accept(x), {String: ["ab", "abab"]}).term
+accept[x]
+"""
 x = Var("x", String)
-"""A variable of sort `String`."""
+"""A variable of sort `String`.
+
+>>> ~accept(x)
+~accept[x]
+"""
 y = Var("y", String)
-"""Another variable of sort `String`."""
+"""Another variable of sort `String`.
+
+>>> ~equiv(x, y)
+~equiv[x, y]
+"""
 Outputs = Sort("Outputs")
 observed = Var("observed", Outputs)
-"""A variable for the outputs that were seen on a trace."""
+"""A variable for the outputs that were seen on a trace.
+
+>>> agrees(respond(x), observed)
+agrees[respond[x], observed]
+"""
 LogProbability = Sort("LogProbability")
 
 
@@ -86,12 +103,36 @@ def _agrees(outputs: Sequence[str | None], seen: Sequence[object]) -> bool:
 
 
 accept = task().algebra.symbols["accept"]
-"""The hole for a language's membership test."""
+"""The hole for a language's membership test.
+
+>>> from algebra import Example
+>>> examples = [Example(accept(x), {String: ["a", "aaa"]}), Example(~accept(x), {String: ["", "aa"]})]
+>>> task().fit(examples).algebra["accept"]("aaaaa")
+True
+"""
 equiv = task().algebra.symbols["equiv"]
-"""The hole for a language's Nerode congruence."""
+"""The hole for a language's Nerode congruence.
+
+>>> from algebra import Example
+>>> examples = [Example(accept(x), {String: ["a", "aaa"]}), Example(~accept(x), {String: ["", "aa"]})]
+>>> task().fit(examples).algebra["equiv"]("", "aa")
+True
+"""
 respond = machine_task().algebra.symbols["respond"]
-"""The hole for a machine's outputs on a trace: the one before any input, and then the one after each."""
+"""The hole for a machine's outputs on a trace: the one before any input, and then the one after each.
+
+>>> respond
+respond: String -> Outputs
+"""
 agrees = machine_task().algebra.symbols["agrees"]
-"""Whether a machine's outputs are those that were seen, as far as they were."""
+"""Whether a machine's outputs are those that were seen, as far as they were.
+
+>>> machine_task().algebra["agrees"]([None, "0", "1"], [None, 1])
+True
+"""
 log_probability = probabilistic_task().algebra.symbols["log_probability"]
-"""The hole for the natural logarithm of a trace's probability."""
+"""The hole for the natural logarithm of a trace's probability.
+
+>>> log_probability
+log_probability: String -> LogProbability
+"""

@@ -119,7 +119,13 @@ class TreeGrammar:
         return self.automaton.accepts(term)
 
     def count(self, *, size: int | None = None, max_size: int | None = None, max_depth: int | None = None) -> float:
-        """The number of distinct terms within the bounds; `math.inf` if they have no end."""
+        """The number of distinct terms within the bounds; `math.inf` if they have no end.
+
+        Args:
+            size: The exact number of nodes.
+            max_size: The greatest number of nodes.
+            max_depth: The greatest `depth` of a term.
+        """
         sizes = self._sizes(size, max_size, max_depth)
         if sizes is None and max_depth is None:
             return math.inf
@@ -129,7 +135,7 @@ class TreeGrammar:
     def terms(
         self, *, size: int | None = None, max_size: int | None = None, max_depth: int | None = None
     ) -> Iterator[Term]:
-        """Each term within the bounds once, smallest first. They are made as they are asked for."""
+        """Each term within the bounds of `count` once, smallest first. They are made as they are asked for."""
         sizes = self._sizes(size, max_size, max_depth)
         every = range(1, 1 << 62) if sizes is None else sizes
         census = self._census(False, max_depth, every)
@@ -159,6 +165,12 @@ class TreeGrammar:
         An infinite grammar needs a bound. A term with several derivations is no likelier in a uniform draw, but in a
         weighted one they add up. Most terms under a bound are nearly as large as it allows, so for a spread of sizes
         draw by weight, or size by size.
+
+        Args:
+            count: How many terms.
+            size, max_size, max_depth: As for `count`.
+            weighted: Whether the rules' weights decide.
+            seed: Fixes the random choices.
         """
         count, seed = whole_number("count", count, 0), whole_number("seed", seed, 0)
         sizes = self._sizes(size, max_size, max_depth)

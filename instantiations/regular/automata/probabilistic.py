@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Self
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from algebra import InputError, LimitError
+from algebra.runtime.arguments import whole_number
 from algebra.typing import Stored
 from instantiations.regular.automata import dot, graphs, python_source
 from instantiations.regular.automata.base import Automaton, check_nested, checked_edges
@@ -141,8 +141,7 @@ class ProbabilisticAutomaton(Automaton):
 
     def sample(self, count: int, *, seed: int = 0) -> list[Word]:
         """So many traces, drawn independently."""
-        if not all(isinstance(number, numbers.Integral) and number >= 0 for number in (count, seed)):
-            raise InputError("the count and the seed are whole numbers that are not negative")
+        count, seed = whole_number("count", count, 0), whole_number("seed", seed, 0)
         random, rows = np.random.default_rng(seed), graphs.rows_of(self.source, self.states)
         bounds = np.append(0, self.probability.cumsum())
         traces: list[list[int]] = [[] for _ in range(count)]
