@@ -16,7 +16,7 @@ import torch
 
 from algebra.arrays.columns import Column, as_column, take, to_numpy
 from algebra.engine.batches import Batch
-from algebra.engine.draws import Draws, Group
+from algebra.engine.draws import Group
 from algebra.engine.expectation import Expectation
 from algebra.engine.instances import instances_of, mixed
 from algebra.engine.pins import Indexed, Member, Nested, descend
@@ -39,7 +39,8 @@ class _Use(NamedTuple):
 class Layout:
     """Where one shape's logits stand in its networks' outputs: `offsets[w]` into the result of call `calls[w]`."""
 
-    def __init__(self, draws: Draws) -> None:
+    def __init__(self, expectation: Expectation) -> None:
+        self.expectation, draws = expectation, expectation.layout
         self.uses = [_use(group) for group in draws.groups]
         calls, outputs, first = np.zeros(len(draws.draws), np.int64), np.zeros(len(draws.draws), np.int64), 0
         for group in draws.groups:
@@ -57,7 +58,7 @@ class Layout:
         algebra, draws = expectation.algebra, expectation.layout
         calls = [call for group in draws.groups for call in group.calls]
         direct = all(len(c.args) == 1 and _is_pinned(c.args[0]) and algebra.operator(c).source for c in calls)
-        return cls(draws) if direct and not draws.parents else None
+        return cls(expectation) if direct and not draws.parents else None
 
 
 @dataclass
@@ -71,8 +72,9 @@ class Block:
     checks_ties: bool
 
     @classmethod
-    def of(cls, batch: Batch, places: np.ndarray, expectation: Expectation, layout: Layout) -> Block | None:
+    def of(cls, batch: Batch, places: np.ndarray, layout: Layout) -> Block | None:
         """None unless the shape has a plan that is ready for these examples, and that reads only pinned values."""
+        expectation = layout.expectation
         plan, rows, known = expectation.inference, batch.rows[places], []
         if not isinstance(plan, Plan) or plan.outcomes is not None or not plan.query.compiled or plan.is_stale():
             return None

@@ -65,7 +65,7 @@ class Probabilistic(Strategy):
             if expectation not in self._layouts:
                 self._layouts[expectation] = None if shape.searched else ragged.Layout.of(expectation)
             layout = self._layouts[expectation]
-            if layout and (block := ragged.Block.of(batch, places, expectation, layout)):
+            if layout and (block := ragged.Block.of(batch, places, layout)):
                 blocks.append(block)
             else:
                 remaining.append((shape, places))

@@ -119,7 +119,7 @@ def _relabellings(
 ) -> Relabellings:
     instance = task.algebra if seen is True else getattr(seen, "algebra", seen)
     predicts = isinstance(instance, Algebra)
-    algebra = (instance if predicts else task.algebra).fill()
+    algebra = (instance if isinstance(instance, Algebra) else task.algebra).fill()
     grouped = _groups(task.algebra, examples, searched)
     terms = []
     for group in grouped:
