@@ -53,7 +53,7 @@ class Discovered(list[Law]):
             f"{v.law!s:{width}}  {v.how:10}  {'' if v.law.name == str(v.law) else v.law.name}" for v in self.verdicts
         )
         over = [(v.sort, domain) for verdict in self.verdicts for v, domain in verdict.over.items() if not domain.whole]
-        scope = "; ".join(dict.fromkeys(f"{sort}: {domain}" for sort, domain in over))
+        scope = "; ".join(dict.fromkeys(domain.described_for(sort) for sort, domain in over))
         notes = [*([f"checked on {scope}"] if scope else []), *map(repr, self.undecided)]
         return "\n".join([*map(str.rstrip, lines), *notes]) or "no laws"
 

@@ -110,7 +110,7 @@ class Verdict:
     @property
     def scope(self) -> str:
         """The values that the verdict speaks of."""
-        words = list(dict.fromkeys(f"{variable.sort}: {domain}" for variable, domain in self.over.items()))
+        words = list(dict.fromkeys(domain.described_for(variable.sort) for variable, domain in self.over.items()))
         kinds = [part for domain in self.over.values() if domain.described for part in parts_of(domain.described)]
         if self.how == "sampled" and self.holds and Numbers(float) in kinds:
             words.append(f"floats drawn from {-MODEST_FLOAT:g} to {MODEST_FLOAT:g}")

@@ -51,6 +51,10 @@ class Domain:
     def kind(self) -> Kind:
         return self.described or Choices(items(self.column))
 
+    def described_for(self, sort: Sort) -> str:
+        """In words, as the values of this sort. A sort that is named after its class needs that name only once."""
+        return sort.name if sort.name == str(self) else f"{sort}: {self}"
+
     @property
     def column(self) -> Column:
         """The values of a domain that lists them."""
