@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from pathlib import Path
-from time import perf_counter
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -79,14 +78,15 @@ Dates = Annotated[str | None, typer.Option(metavar="ORDER", help="dmy, mdy or ym
 @app.command()
 def demo(out: Out = None, seed: Seed = 0, as_json: AsJson = False) -> None:
     """Recover (ab)* from three examples, and a random automaton of about 64 states from labelled words."""
+    from algebra.runtime.budget import Stopwatch
     from instantiations.regular import automaton, learn, random_problem, sufficient_examples, task
 
     check_outputs(out)
     small = automaton(task().fit(sufficient_examples("(ab)*")))
-    problem, started = random_problem(64, 4456, seed=seed), perf_counter()
+    problem, stopwatch = random_problem(64, 4456, seed=seed), Stopwatch()
     with fitting():
         model = learn(problem.train, problem.target.accepts(problem.train), "search", seed=seed, seconds=20)
-        seconds = perf_counter() - started
+        seconds = stopwatch.seconds
         save(model, out)
     facts = {
         "completion_examples": "accept ''; equiv '', 'ab'; not equiv '', 'a'",
@@ -140,6 +140,7 @@ def fit(
 ) -> None:
     """Learn an automaton from the examples in FILE. Labels that the others outvote are listed as suspects."""
     from algebra import LimitError, write_atomically
+    from algebra.runtime.budget import Stopwatch
     from instantiations import regular
 
     check_outputs(out, dot, python, plot=draw, inputs=[file])
@@ -147,11 +148,11 @@ def fit(
         raise typer.BadParameter("only --method search and --kind probabilistic have rounds", param_hint="--rounds")
     options = {**long_run(out, resume, None), **_layout(context), "starts": rounds, "seed": seed, "seconds": seconds}
     options.update(kind=kind and kind.value, method=method and method.value, noise=_rate(noise))
-    learn, started = regular.fit, perf_counter()
+    learn, stopwatch = regular.fit, Stopwatch()
     with fitting():
         with _notes(), _busy():
             model = learn(file, workers=workers, ray=ray_address or ray, **options)
-        took = perf_counter() - started
+        took = stopwatch.seconds
         save(model, out)
     if dot:
         write_atomically(dot, model.to_dot().encode(errors="backslashreplace"))
@@ -209,8 +210,9 @@ def _verdicts(model: "DFAModel", file: Path, layout: "Layout", as_json: bool) ->
     found = model.read(file, layout)
     verdicts = model.accepts(model.coded(found.words)).astype(int).tolist()
     if not as_json:
-        sys.stdout.write("".join(f"{verdict}\n" for verdict in verdicts))
-    return {"predictions": verdicts, "accuracy": _accuracy(verdicts, found.labels)}
+        _print_answers(verdicts, "label", found.cases)
+    facts = {"predictions": verdicts, "accuracy": _accuracy(verdicts, found.labels)}
+    return {**facts, "cases": found.cases} if found.cases else facts
 
 
 def _scores(model: "ProbabilisticModel", file: Path, layout: "Layout", as_json: bool) -> Facts:
@@ -218,7 +220,7 @@ def _scores(model: "ProbabilisticModel", file: Path, layout: "Layout", as_json: 
     words = model.coded(found.words)
     scores = model.log_probabilities(words).tolist()
     if not as_json:
-        sys.stdout.write("".join(f"{score!r}\n" for score in scores))
+        _print_answers(scores, "log_probability", found.cases)
         return {}
     possible = [score if score > float("-inf") else None for score in scores]
     facts = {"predictions": possible, "unlikely_steps": model.unlikely_steps(words).tolist()}
@@ -240,6 +242,14 @@ def _outputs(model: "MachineModel", file: Path, layout: "Layout", as_json: bool)
         print_csv([("trace", "input", "output"), *((names[n], steps.inputs[n], outputs[n] or "") for n in order)])
     accuracy = _accuracy(outputs, [output or None for output in steps.outputs or ()])
     return {"predictions": [outputs[step] for step in order], "accuracy": accuracy}
+
+
+def _print_answers(answers: Sequence[float], title: str, cases: Sequence[str] | None) -> None:
+    """One answer a line. The rows of a log's cases may be interleaved, so there each answer has its case beside it."""
+    if cases:
+        print_csv([("case", title), *zip(cases, answers, strict=True)])
+    else:
+        sys.stdout.write("".join(f"{answer!r}\n" for answer in answers))
 
 
 def _accuracy(predictions: Sequence[object], labels: Sequence[object]) -> float | None:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Unpack
 
 from algebra import Examples, InputError, Result, Task, whole_fit
+from algebra.typing import PathLike
 from instantiations.regular.automata.words import Word, as_list
 from instantiations.regular.completion.clashes import Contradiction
 from instantiations.regular.merging.family import Noise
 from instantiations.regular.merging.scores import Score
 from instantiations.regular.model import MODELS, DFAModel, Inputs, Model, automaton
 from instantiations.regular.readers import sources
-from instantiations.regular.readers.layout import FIELDS, Layout, Listing, note
+from instantiations.regular.readers.layout import FIELDS, Layout, LayoutOptions, Listing, note
 from instantiations.regular.template import (
     agrees,
     log_probability,
@@ -24,6 +25,29 @@ from instantiations.regular.template import (
     x,
 )
 from instantiations.regular.traces.observations import Nondeterminism
+
+
+class Options(LayoutOptions, total=False):
+    """The keywords that `fit` hands on: those that describe a file, and those of `Task.fit` that a search reads."""
+
+    seed: int
+    seconds: float | None
+    starts: int | None
+    progress: bool | None
+    checkpoint: PathLike | None
+    checkpoint_seconds: float
+    keep_checkpoint: bool
+    resume: bool
+    inputs: str | None
+
+
+class LearnOptions(Options, total=False):
+    """The keywords that `learn` hands on to `fit`."""
+
+    noise: Noise
+    score: Score | None
+    workers: int | None
+    ray: bool | str
 
 
 @whole_fit
@@ -38,7 +62,7 @@ def fit(
     alphabet: Iterable[str] = (),
     workers: int | None = None,
     ray: bool | str = False,
-    **options: Any,
+    **keywords: Unpack[Options],
 ) -> Any:
     """Learn an automaton. The model is that automaton, with `predict`, `doubts`, `suspects`, `result` and `save`.
 
@@ -53,7 +77,7 @@ def fit(
         alphabet: For a probabilistic automaton, further symbols that are possible though the traces lack them.
         workers: The number of processes for a DFA's `search`. By default it runs on threads.
         ray: True or an address, to run `search` on a Ray cluster.
-        options: Those of `Task.fit`, such as `seed`, `seconds` and `checkpoint`; and those of the readers, such as
+        keywords: Those of `Task.fit`, such as `seed`, `seconds` and `checkpoint`; and those of the readers, such as
             `word`, `label`, `split`, `case`, `activity` and `time`.
 
     Raises:
@@ -68,6 +92,7 @@ def fit(
     """
     if kind is not None and kind not in MODELS:
         raise InputError(f"unknown kind {kind!r}; choose from {', '.join(MODELS)}")
+    options: dict[str, Any] = dict(keywords)
     layout = Layout.of({name: options.pop(name) for name in FIELDS if name in options})
     source = data if sources.is_source(data) else None
     if source is None:
@@ -98,7 +123,9 @@ def fit(
 
 
 @whole_fit
-def learn(words: Iterable[Word], labels: Iterable[int], method: str | None = None, **options: Any) -> DFAModel:
+def learn(
+    words: Iterable[Word], labels: Iterable[int], method: str | None = None, **options: Unpack[LearnOptions]
+) -> DFAModel:
     """A DFA that accepts the words labelled 1 or True and rejects the others, but for labels that it outvotes.
 
     Args:

@@ -28,6 +28,9 @@ Inputs = Iterable[Word] | PathLike  # words, the path of a file, or a data frame
 class Model(Automaton):
     """What every fitted automaton has.
 
+    `predict(inputs)` takes words, a path or a data frame. A DFA gives a Boolean array `[words]`, a Mealy or Moore
+    machine a tuple of outputs for each trace, and a probabilistic automaton the log-probabilities `[traces]`.
+
     Attributes:
         result: The result of the fit, or None for an automaton that was written by hand or read from DOT.
 

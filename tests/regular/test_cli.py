@@ -145,6 +145,8 @@ def test_a_log_gives_a_distribution(talg):
     usual, odd, short, unknown = map(float, talg("predict model new.txt")[1].split())
     assert unknown == -math.inf < odd < short < usual < 0
     assert json.loads(talg("predict model log.csv --json")[1])["cases"] == ["1", "2", "3"]
+    rows = [line.split(",") for line in talg("predict model log.csv")[1].splitlines()]
+    assert [(case, float(score)) for case, score in rows[1:]] == [("1", usual), ("2", usual), ("3", short)]
 
 
 def test_predict_takes_the_columns_that_the_fit_was_given(talg):
@@ -154,7 +156,7 @@ def test_predict_takes_the_columns_that_the_fit_was_given(talg):
     assert talg("fit log.csv --case order --time when --method merging --out model")[0] == 0
     Path("usual.csv").write_text("time,case,activity\n" + rows)
     scores = talg("predict model log.csv")[1]
-    assert len(scores.split()) == 3 and scores == talg("predict model usual.csv")[1]
+    assert len(scores.split()) == 1 + 3 and scores == talg("predict model usual.csv")[1]
     Path("other.csv").write_text("when,basket,event\n" + rows)
     status, _, error = talg("predict model other.csv")
     assert status == 2 and "--case" in error

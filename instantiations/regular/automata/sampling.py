@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from algebra import InputError, LimitError
+from algebra.runtime.arguments import whole_number
 
 if TYPE_CHECKING:
     from instantiations.regular.automata.dfa import DFA
@@ -17,8 +17,8 @@ MAX_CELLS = 100_000_000  # the length times the states, or times the words
 
 def sample(dfa: DFA, count: int, shortest: int, longest: int, seed: int) -> list[list[int]]:
     """Count the accepted continuations of each length from each state, then walk in proportion to the counts."""
-    if not all(isinstance(number, numbers.Integral) and number >= 0 for number in (count, shortest, longest, seed)):
-        raise InputError("the count, the lengths and the seed are whole numbers that are not negative")
+    for name, number in {"count": count, "min_length": shortest, "max_length": longest, "seed": seed}.items():
+        whole_number(name, number, 0)
     if longest * max(dfa.states, count) > MAX_CELLS:
         raise LimitError(f"the length times the number of states or of words is over {MAX_CELLS:,}")
     log_counts = np.full((longest + 1, dfa.states), -np.inf)

@@ -6,12 +6,12 @@ import numbers
 import reprlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from algebra import Algebra, Bool, Family, Found, InputError, Problem, Solution, Symbol
 from algebra.typing import Filling, Stored
+from instantiations.regular.automata.base import Automaton
 from instantiations.regular.automata.dfa import DFA
 from instantiations.regular.automata.words import Word, Words
 from instantiations.regular.completion.facts import Facts
@@ -168,7 +168,7 @@ def check_method(method: str | None, methods: Sequence[str], score: Score | None
         raise InputError("a score is a function of a Merge, and takes the place of the evidence in the method edsm")
 
 
-def automaton_in(functions: Filling) -> Any:
+def automaton_in(functions: Filling) -> Automaton:
     """The automaton behind the functions of any of this package's families."""
     return next(iter(functions.values())).automaton  # type: ignore[attr-defined]
 
