@@ -10,7 +10,7 @@ from algebra import Algebra, Example, Examples, InputError, Seq, Sort, Task, Var
 
 N, A = Sort("N"), Algebra()
 f, x = A.define("f", [N], N, abs), Var("x", N)
-A.rule(A.predicate("positive", [], given=[x])(), 0 < x)
+A.rule(A.predicate("positive", [], given=[x])(), x > 0)
 
 
 @pytest.mark.parametrize(

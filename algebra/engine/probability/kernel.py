@@ -33,7 +33,8 @@ from algebra.runtime.fingerprints import fingerprint
 # Probabilities are at most 1, so underflow changes a result by at most 1e-308 for each product.
 _TRUSTED = 1e-250
 _PROBABILITY = Probability()
-_SEMIRINGS_CODE = int(fingerprint([kind.add_product for kind in semirings.ALL])[:12], 16)
+_SEMIRINGS = [kind for kind in vars(semirings).values() if isinstance(kind, type) and issubclass(kind, tuple)]
+_SEMIRINGS_CODE = int(fingerprint([vars(kind)["add_product"] for kind in _SEMIRINGS])[:12], 16)
 _REORDER = {"reassoc", "contract"}
 
 

@@ -1,7 +1,8 @@
 """The semirings that the kernel can run in. Each turns the one pass over a circuit into another question.
 
 A semiring is a named tuple with the fields `zero` and `one` and the method `add_product`, in Python that numba can
-compile. Its elements are float64. The kernel is compiled apart for each semiring, when that is first used.
+compile. Its elements are float64. The kernel is compiled apart for each semiring, when that is first used, and
+again after a change in this file.
 """
 
 import math
@@ -61,6 +62,3 @@ class Residue(NamedTuple):
 
     def add_product(self, total: float, a: float, b: float) -> float:
         return float(int(total + a * b) % int(self.modulus))
-
-
-ALL = (Probability, LogProbability, Viterbi, Residue)  # a change in one of these renews the compiled kernels
