@@ -1,4 +1,4 @@
-"""Learn to read symbols, told only whether a string is in a language: `python examples/grammars.py LANGUAGE`.
+"""Learn to read symbols, told only whether a string is in a language: `python grammars.py LANGUAGE`.
 
 The language is balanced brackets or a^n b^n c^n, and each is written as a grammar over the positions of a string. The
 handwritten digits 0, 1 and 2 stand for the symbols. Every test string is longer than any in training.

@@ -1,4 +1,4 @@
-"""Learn how family relations compose, from chains of two and three: `python examples/kinship.py FOLDER`.
+"""Learn how family relations compose, from chains of two and three: `python kinship.py FOLDER`.
 
 FOLDER has the CLUTRR files `1.2,1.3_train.csv.gz` and `1.K_test.csv.gz`. The test chains have up to ten relations.
 """

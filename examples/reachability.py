@@ -1,4 +1,4 @@
-"""Learn to read the edges of a graph, told only whether two nodes are connected: `python examples/reachability.py`.
+"""Learn to read the edges of a graph, told only whether two nodes are connected: `python reachability.py`.
 
 Each edge is a handwritten digit, and is open if the digit is even. The graph is a grid, or with `--random-graphs` is
 another in each example.
