@@ -80,6 +80,14 @@ def test_hard_instances_hide_neither_the_operator_nor_its_absence(vectors):
         mipll.fit(mipll.Bags(x, y[:, 0] | y[:, 1]), ["sum", "difference"], **options)
 
 
+def test_the_median_of_three_does_not_pass_for_their_maximum():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 10, (1000, 3))
+    bags = mipll.Bags(np.eye(10)[y] + 0.2 * rng.standard_normal((1000, 3, 10)), np.sort(y)[:, 1])
+    with pytest.raises(Unsatisfiable, match="a free table explains them better"):
+        mipll.fit(bags, ["max", "min"], epochs=5, noise=0, starts=1)
+
+
 def test_an_operator_of_all_labels_competes_with_folds(vectors):
     x, y = vectors(400, 3)
     model = mipll.fit(

@@ -2,6 +2,9 @@
 
 The classifier stays as it is. Its systematic mistakes would also make a table look better, so both sides get a
 confusion matrix, a power and a share of random labels. All are fitted by EM, and scored by cross-validation.
+
+A table of three or more labels has more entries than the examples can fill. Against a symmetric operator a symmetric
+table can be tried too, in which an example counts for every order of its labels.
 """
 
 from __future__ import annotations
@@ -27,25 +30,41 @@ class Observations(NamedTuple):
     outcomes: np.ndarray  # [examples, outcomes]: whether the example allows each
 
 
-def held_out_log_probs(seen: Observations, results: np.ndarray, *, free: bool) -> np.ndarray:
+def held_out_log_probs(seen: Observations, results: np.ndarray, *, free: bool, symmetric: bool = False) -> np.ndarray:
     """`[examples]`, each under the parameters that the other folds give.
 
     Args:
         seen: Held-out examples.
         results: For each tuple of labels in order, the number of the operator's outcome.
         free: Whether the entries may depart from `results`.
+        symmetric: Whether to try a symmetric table too.
     """
     table = np.eye(seen.outcomes.shape[1], dtype=np.float32)[results]
     luck, allowed = seen.outcomes.mean(axis=1).clip(1e-9), seen.outcomes @ table.T
     tried = np.array([_probabilities(allowed, _chances(seen, power)) for power in POWERS])
     power = POWERS[calibrate(np.log(tried.clip(1e-30)), np.log(luck)).power]
     folds, found = np.arange(len(luck)) % _FOLDS, []
-    for tried_power in (power, 3 * power) if free else (power,):  # a wrong operator calls for too much doubt
+    trials: list[tuple[float, np.ndarray | None]] = [(power, None)]
+    if free:  # a wrong operator calls for too much doubt, so a higher power is tried too
+        each = np.arange(len(results))
+        trials = [(power, each), (3 * power, each)]
+        if symmetric and (multisets := _multisets(seen, results)) is not None:
+            trials += [(power, multisets), (3 * power, multisets)]
+    for tried_power, entries in trials:
         chances, log_probs = _chances(seen, tried_power), np.empty(len(luck))
         for fold in range(_FOLDS):
-            log_probs[folds == fold] = _cross_validated(seen, chances, table, folds == fold, free)
+            log_probs[folds == fold] = _cross_validated(seen, chances, table, folds == fold, entries)
         found.append(log_probs)
     return max(found, key=np.sum)
+
+
+def _multisets(seen: Observations, results: np.ndarray) -> np.ndarray | None:
+    """For each tuple, the number of the one with the same labels in rising order; None if their order matters."""
+    if len(seen.logits) < 3 or len(set(seen.classifiers)) > 1:
+        return None
+    grid = [logits.shape[1] for logits in seen.logits]
+    in_order = np.ravel_multi_index(np.sort(np.indices(grid).reshape(len(grid), -1), axis=0), grid)
+    return in_order if (results[in_order] == results).all() else None
 
 
 def likeliest_shares(outcomes: np.ndarray) -> np.ndarray:
@@ -57,16 +76,19 @@ def likeliest_shares(outcomes: np.ndarray) -> np.ndarray:
 
 
 def _cross_validated(
-    seen: Observations, chances: list[np.ndarray], given: np.ndarray, tested: np.ndarray, free: bool
+    seen: Observations, chances: list[np.ndarray], given: np.ndarray, tested: np.ndarray, entries: np.ndarray | None
 ) -> np.ndarray:
-    """The log-probabilities of the examples that are `tested`, after EM on the others."""
+    """The log-probabilities of the examples that are `tested`, after EM on the others.
+
+    `entries` numbers the free entry that each tuple reads. Without it the table stays as it is `given`.
+    """
     outcomes, fitted = seen.outcomes[~tested].astype(np.float32), [found[~tested] for found in chances]
     at_random, share = np.full(outcomes.shape[1], 1 / outcomes.shape[1]), 0.1  # how random labels are drawn, how often
     identities = {
         name: np.eye(found.shape[1], dtype=np.float32) for name, found in zip(seen.classifiers, chances, strict=True)
     }
     confusions = {name: _spread(identity) for name, identity in identities.items()}  # [predicted, true]
-    table = _spread(given) if free else given
+    table = given if entries is None else _spread(given)
     allowed = outcomes @ table.T
     for _ in range(_ROUNDS):
         labels = [found @ confusions[name] for name, found in zip(seen.classifiers, fitted, strict=True)]
@@ -77,9 +99,11 @@ def _cross_validated(
         for name, found, slope in zip(seen.classifiers, fitted, slopes, strict=True):
             counts[name] = counts[name] + confusions[name] * (found.T @ (weights * slope))
         confusions = {name: _rows_to_one(found) for name, found in counts.items()}
-        if free:
-            by_entry = (_joint([weights, *labels[:-1]]).T @ _joint([labels[-1], outcomes])).reshape(table.shape)
-            table = _rows_to_one(_PRIOR_ENTRY * given + table * by_entry)
+        if entries is not None:
+            by_tuple = (_joint([weights, *labels[:-1]]).T @ _joint([labels[-1], outcomes])).reshape(table.shape)
+            by_entry = np.zeros_like(table)
+            np.add.at(by_entry, entries, table * by_tuple)
+            table = _rows_to_one(_PRIOR_ENTRY * given + by_entry[entries])
             allowed = outcomes @ table.T
         at_random = _rows_to_one(1 + at_random * ((share / total) @ outcomes)[None])[0]
         share = float(((share * luck / total).sum() + 0.5) / (len(total) + 1))

@@ -24,6 +24,7 @@ _LEAST_LEAD = 0.2  # of the way from the best constant guess to all bags
 _LEAST_ACCURACY = 0.7  # of instances; in long bags that explains less than the lead above
 _NOISE_WITHOUT_TABLE = 0.15
 _BEYOND_DOUBT = 0.9  # the share of held-out bags above which no table is learned from the start
+_MOST_COLD_ENTRIES = 400  # the teacher sees too few bags to learn a larger table from the start
 _TRIED_ALONE = 2
 _WATCHED_INSTANCES = 400
 
@@ -109,6 +110,8 @@ class _ColdTable:
 
     @functools.cached_property
     def _learned(self) -> tuple[SpectralTeacher, np.ndarray] | None:
+        if self.runs.classes ** self.runs.sizes[0] > _MOST_COLD_ENTRIES:
+            return None
         try:
             results = table_results(self.runs, *self.split)
         except (InputError, LimitError):

@@ -16,7 +16,7 @@ def telling_features(fitted: Fitted, bags: Bags) -> np.ndarray | None:
 
     The predictions lean a little on every feature, so the median feature shows what chance amounts to.
     """
-    from scipy.stats import chi2
+    from scipy.special import chdtri  # the upper quantiles of chi-squared
 
     probabilities, first = fitted.probabilities(bags), bags.x[:1][0, 0].astype(float).ravel()
     labels, classes = probabilities.argmax(axis=2), probabilities.shape[2]
@@ -32,7 +32,7 @@ def telling_features(fitted: Fitted, bags: Bags) -> np.ndarray | None:
         return None
     between = (sums**2 / counts.clip(1)[:, None]).sum(axis=0) - centre
     shares = between / np.where(varies, squares - centre, np.inf)
-    telling = shares > np.median(shares[varies]) * chi2.isf(0.1 / varies.sum(), freedom) / chi2.median(freedom)
+    telling = shares > np.median(shares[varies]) * chdtri(freedom, 0.1 / varies.sum()) / chdtri(freedom, 0.5)
     return telling if telling.any() else None
 
 

@@ -96,7 +96,9 @@ class Judging(Callback):
             elif not loss.problem.budget.spent:
                 seen, has_table = self._observations(corpus, comparison, outcomes), True
                 operator[places] = max(operator[places], held_out_log_probs(seen, results, free=False), key=np.sum)
-                free[places] = held_out_log_probs(seen, results, free=True)
+                # On a few held-out examples, a symmetric table can win by mending the network's own mistakes.
+                is_training = corpus is loss.problem.corpus
+                free[places] = held_out_log_probs(seen, results, free=True, symmetric=is_training)
         tabled = free.tolist() if has_table else None
         return Verdict(float(holds.mean()), operator.tolist(), chance.tolist(), tabled, rivals)
 
