@@ -32,7 +32,6 @@ class Condition:
 
     Attributes:
         known: The subterms whose columns it needs.
-        compares: Whether some part compares values, so that a miss may be near or far.
     """
 
     def __init__(self, query: Query, variables: Variables) -> None:
@@ -48,7 +47,6 @@ class Condition:
         roots = [term for root in self._roots for term in (root.args if root in self._compared else [root])]
         self._order_of_gaps = postorder(roots, self._needs)
         label = self.conjunction.label
-        self.compares = label is None and any(parts[part] for part in self._compared)
         outside = [term for term in self._order if term not in random and not isinstance(term, Const)]
         self.known = list(dict.fromkeys(outside if label is None else [*outside, label]))
         self._cached = {term: found for term in self._order if (found := self._deciders(term))}

@@ -37,7 +37,7 @@ class Listing(NamedTuple):
         return cls(rows, assignments, np.where(gaps.any(axis=1).reshape(kept.shape), -np.inf, kept), threshold, rest)
 
     def at(self, places: IntArray | BoolArray) -> Listing:
-        return Listing(*(field[places] for field in self))
+        return Listing._make(field[places] for field in self)
 
     @property
     def log_prob(self) -> FloatArray:

@@ -23,8 +23,7 @@ from algebra.typing import FloatArray, IntArray
 if TYPE_CHECKING:
     import torch
 
-_ROUND, _MOST = 32, 64  # samples for one example in training: at a time, and in all
-_LEAST_ROUND, _LABELS_IN_A_ROUND = 8, 512  # for a comparison of many variables, whose calls are dear
+_QUICK = Effort(size=32, rounds=2, hits=0)
 _CAREFUL = Effort(size=1024, rounds=8, hits=256)
 _LISTED = 1024  # of the likeliest assignments
 _TIGHT = 0.01  # a bound of this share of the probability is better than a sample
@@ -42,10 +41,6 @@ class Sampled(Estimate):
     def __init__(self, query: Query) -> None:
         super().__init__(query)
         self.outcomes = as_column(query.term.sort.values or ()) if query.outcomes else None
-        size = _ROUND  # a bare truth value has no near misses, so it needs all the hits that it can get
-        if self.condition.compares:
-            size = min(max(_LABELS_IN_A_ROUND // max(len(self.variables), 1), _LEAST_ROUND), _ROUND)
-        self._quick = Effort(size, _MOST // size, hits=0)
 
     @classmethod
     def of(cls, query: Query) -> Sampled | None:
@@ -53,7 +48,7 @@ class Sampled(Estimate):
 
     def quick(self, log_priors: FloatArray, known: Known, seed: int | None) -> Rough:
         (result, error, is_met), gradient = np.empty((3, len(log_priors))), np.zeros(log_priors.shape)
-        for samples in self._samples(log_priors, known, np.arange(len(log_priors)), self._quick, seed):
+        for samples in self._samples(log_priors, known, np.arange(len(log_priors)), _QUICK, seed):
             result[samples.rows], error[samples.rows] = samples.log_prob(), samples.standard_error()
             is_met[samples.rows] = samples.hits.any(axis=1)
             if seed is not None:
@@ -109,7 +104,7 @@ class Sampled(Estimate):
         import torch
 
         log_priors, differentiate = self._log_priors(logits, known), logits.requires_grad and torch.is_grad_enabled()
-        size = _ROUND if differentiate or self.query.training else pruning.CAREFUL
+        size = _QUICK.size if differentiate or self.query.training else pruning.CAREFUL
         random = np.random.default_rng(random_seed(None) if differentiate else 0)
         assignments = draw(np.exp(log_priors), size, random, common=not differentiate)
         found = [
