@@ -43,12 +43,12 @@ def seeded(seed):
     return np.random.default_rng(seed)
 
 
-def small_digits(validate):
+def small_digits(validate, shape=(64,)):
     """scikit-learn's 8 by 8 digits: a pool for training, and one for scoring."""
     data = load_digits()
     order = np.random.default_rng(0).permutation(len(data.target))
     parts = (order[:1100], order[1100:1400]) if validate else (order[:1400], order[1400:])
-    return [Pool((data.data[part] / 16).astype(np.float32), data.target[part]) for part in parts]
+    return [Pool((data.data[part] / 16).astype(np.float32).reshape(-1, *shape), data.target[part]) for part in parts]
 
 
 def mnist(folder, validate):
