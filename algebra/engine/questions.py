@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -13,11 +12,17 @@ import numpy as np
 from algebra.arrays.columns import Column, boxed, join, take, to_numpy
 from algebra.arrays.keys import hashable
 from algebra.arrays.operators import Operator
-from algebra.doubts import Doubt, DoubtWarning
 from algebra.engine.beliefs import Beliefs, pair
 from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
-from algebra.engine.probability.answers import check_possible, random_seed, warn_unless_proved
+from algebra.engine.probability.answers import (
+    check_possible,
+    joined_uncertainty,
+    random_seed,
+    warn_of_estimate,
+    warn_unless_proved,
+)
+from algebra.engine.probability.inference import Uncertainty
 from algebra.engine.question_methods import Methods
 from algebra.engine.rule_beliefs import parts_of
 from algebra.engine.sequences import as_lists
@@ -77,6 +82,15 @@ class Questions:
             result[part.rows] = part.log_prob_given(part.term, self._evidence(part))
         return np.minimum(result, 0)
 
+    def uncertainty(self) -> Uncertainty | None:
+        _check_boolean(self.term, "the term of a probability")
+        estimated = []
+        for part in self._parts(with_probabilities=False):
+            inference, known = part.inference(part.term)
+            if not inference.exact:
+                estimated.append((part.rows, inference.uncertainty(part.logits, known)))
+        return joined_uncertainty(self._rows, estimated)
+
     def distribution(self) -> tuple[list[Value], np.ndarray]:
         found = [(part.rows, *part.distribution(part.term)) for part in self._possible_parts()]
         listed = [*(self.term.sort.values or ()), *(value for _, values, _ in found for value in values)]
@@ -115,10 +129,11 @@ class Questions:
 
     def labels(self) -> tuple[dict[Term, Value], dict[Term, np.ndarray]]:
         """For a single example: each classifier's label in the best reading, and its probabilities on its own."""
-        (part,) = self._parts()
+        (part,) = self._parts(with_probabilities=False)
         inference, known = part.inference(part.given)
         readings = inference.most_probable(part.logits, known, 1)
         check_possible(readings.log_probs[:, 0] > -np.inf)
+        warn_unless_proved(readings.proved)
         labels = {
             draw: draw.sort.carrier[place] for draw, place in zip(part.draws, readings.positions[0, 0], strict=True)
         }
@@ -141,7 +156,7 @@ class Questions:
         _check_boolean(self.term, "the term of a count")
         result = np.zeros(self._rows, object)
         for part in self._parts():
-            inference, known = part.inference(part.term & part.given)
+            inference, known = part.inference(part.term if part.given is _TRUE else part.term & part.given)
             result[part.rows] = boxed(inference.count(part.logits.new_zeros(part.logits.shape), known))
         return list(result)
 
@@ -149,7 +164,7 @@ class Questions:
         """The values and probabilities of all readings, row after row; how many each row has; and which are proved."""
         whole_number("k", k, 1)
         found, log_probs, proved = [], np.empty((self._rows, k)), np.empty(self._rows, bool)
-        for part in self._parts():
+        for part in self._parts(with_probabilities=with_probabilities):
             inference, known = part.inference(part.given)
             readings = inference.most_probable(part.logits, known, k)
             check_possible(readings.log_probs[:, 0] > -np.inf, part.rows)
@@ -163,13 +178,13 @@ class Questions:
         exists = log_probs > -np.inf
         return self._values(found), exists.sum(axis=1), np.exp(np.minimum(log_probs[exists], 0)), proved
 
-    def _parts(self) -> Iterator[Beliefs]:
+    def _parts(self, *, with_probabilities: bool = True) -> Iterator[Beliefs]:
+        """After the last comes a warning, if the answer has probabilities and some are estimated."""
         for rows in self._evaluator.pieces(np.arange(self._rows)):
             yield from parts_of(self._evaluator.batch(rows), self._methods)
-        if self._methods.estimates:
+        if with_probabilities and self._methods.estimates:
             finding = f"the probabilities are estimates by {' and '.join(sorted(self._methods.estimates))}"
-            doubt = Doubt("estimate", finding, 'pass method="exact" to get exact ones or an error')
-            warnings.warn(doubt, DoubtWarning, stacklevel=2)
+            warn_of_estimate(finding, 'ask `uncertainty` how good they are, or pass method="exact" to refuse them')
 
     def _possible_parts(self) -> Iterator[Beliefs]:
         for part in self._parts():

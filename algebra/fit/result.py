@@ -26,6 +26,7 @@ from algebra.syntax.terms import Term, Var
 from algebra.typing import Json, JsonObject, PathLike, Value
 
 if TYPE_CHECKING:
+    from algebra.engine.probability.inference import Uncertainty
     from algebra.engine.questions import Questions, Reading
 
 Columns = Mapping[Var, ObjectsLike] | None
@@ -165,6 +166,12 @@ class Result:
     ) -> np.ndarray:
         """`[N]`: the logarithm of `probability`, which stays exact where that would underflow."""
         return self._questions(term, columns, objects, **options).log_prob()
+
+    def uncertainty(
+        self, term: Term, columns: Columns = None, objects: Scenes = None, *, method: str = "auto"
+    ) -> Uncertainty | None:
+        """A bound or a standard error `[N]` for `probability` with nothing given: zeros if exact, None if not known."""
+        return self._questions(term, columns, objects, method=method).uncertainty()
 
     def distribution(
         self, term: Term, columns: Columns = None, objects: Scenes = None, **options: Unpack[QuestionOptions]

@@ -101,6 +101,17 @@ def listed_variable(variable: Var, length: Length | None = None) -> Term:
     return list_of([listed_variable(Element(variable, position), size) for position, size in enumerate(inner)])
 
 
+def substituted(term: Term, replacements: Mapping[Term, Term]) -> Term:
+    """An unrolled term with some subterms replaced. What is done with a new list is unrolled in turn."""
+
+    def step(subterm: Term, args: list[Term]) -> Term:
+        if subterm in replacements:
+            return replacements[subterm]
+        return subterm if tuple(args) == subterm.args else _unrolled(subterm, args)
+
+    return term.fold(step)
+
+
 def _unrolled(term: Term, args: list[Term]) -> Term:
     """One node over arguments that are unrolled already."""
     if not isinstance(term, Apply):

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from algebra.arrays.columns import boxed, is_tensor, take
-from algebra.engine.probability.answers import check_possible, merge_equal, random_seed, warn_unless_proved
+from algebra.engine.probability.answers import (
+    check_possible,
+    joined_uncertainty,
+    merge_equal,
+    random_seed,
+    warn_unless_proved,
+)
 from algebra.engine.probability.inference import Inference, Readings, Uncertainty
 from algebra.engine.probability.layout import Arranged, Slot, two_logits
 from algebra.engine.probability.limits import check_draws
@@ -133,14 +139,9 @@ class Lifted:
     def uncertainty(self, logits: Logits, observed: Observed = None, *, lengths: Lengths = None) -> Uncertainty | None:
         """A bound or a standard error `[B]` for the probabilities of `log_prob`: zeros if exact, None if not known."""
         batch = Arranged(self._slots, logits, lengths)
-        amount, kinds = np.zeros(len(batch.logits)), set()
-        for part in self._methods.parts(equal, batch, observed):
-            if not part.inference.exact:
-                if (found := part.inference.uncertainty(part.logits, part.known)) is None:
-                    return None
-                amount[part.group.rows] = found.amount
-                kinds.add(found.kind)
-        return Uncertainty("standard error" if "standard error" in kinds else "bound", amount)
+        estimated = (part for part in self._methods.parts(equal, batch, observed) if not part.inference.exact)
+        found = ((part.group.rows, part.inference.uncertainty(part.logits, part.known)) for part in estimated)
+        return joined_uncertainty(len(batch.logits), found)
 
     def marginals(self, logits: Logits, observed: Observed = None, *, lengths: Lengths = None) -> Logits:
         """The probability of each value of each element given `observed`, in the form of the logits, with no gradient.

@@ -3,7 +3,7 @@
 import itertools
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from algebra.engine.pins import Indexed
 from algebra.engine.probability.estimates.conjunction import has_head
 from algebra.syntax.connectives import among, equal
 from algebra.syntax.terms import Term
+from algebra.typing import Value
 
 LARGEST = np.finfo(float).max  # the distance between values that are no numbers
+_NESTED = frozenset({list, tuple})
 
 
 def distances(part: Term, found: Mapping[Term, Indexed]) -> np.ndarray | None:
@@ -35,16 +37,22 @@ def distances(part: Term, found: Mapping[Term, Indexed]) -> np.ndarray | None:
 
 
 def _elements(value: Indexed) -> np.ndarray:
-    """`[N, elements]`, in which a sequence is spread out. Short ones are padded with None."""
+    """`[N, elements]`, in which a sequence is spread out to any depth. Short ones are padded with None."""
     column = to_numpy(value.data)
-    if column.ndim > 1 or column.dtype != object:
+    if column.dtype != object:
         return column.reshape(len(column), -1)[value.places()]
     rows = column.tolist()
-    if set(map(type, rows)) <= {list, tuple, str}:
+    if set(map(type, rows)) <= {*_NESTED, str}:
+        while not _NESTED.isdisjoint(map(type, itertools.chain.from_iterable(rows))):
+            rows = [[inner for outer in row for inner in _as_sequence(outer)] for row in rows]
         if len(widths := set(map(len, rows))) > 1:
             rows = [[*row, *[None] * (max(widths) - len(row))] for row in rows]
         return as_column(list(itertools.chain.from_iterable(rows))).reshape(len(rows), -1)[value.places()]
     return column[value.places(), None]
+
+
+def _as_sequence(element: Value) -> Sequence[Value]:
+    return element if type(element) in _NESTED else [element]
 
 
 def _padded(elements: np.ndarray, width: int) -> np.ndarray:

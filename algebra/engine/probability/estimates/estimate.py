@@ -160,7 +160,7 @@ class Estimate(Inference):
         """As `best_assignments`. Finding none is an answer only with a proof."""
         assignments, is_proved = best_assignments(self.condition, log_priors, known, row, k)
         if not len(assignments) and not is_proved:
-            given = ", ".join(f"{term!r} = {brief(item(known[term], row))}" for term in self.condition.known[:3])
+            given = ", ".join(f"{brief(term)} = {brief(item(known[term], row))}" for term in self.condition.known[:3])
             raise LimitError(
                 f"the search found no assignment that satisfies {brief(self.query.term)}{given and ' where '}{given}, "
                 "though there may be one; write the condition as smaller parts joined by &"

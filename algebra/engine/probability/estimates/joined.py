@@ -11,10 +11,10 @@ import functools
 import numpy as np
 
 from algebra.arrays.columns import to_numpy
-from algebra.engine.probability.estimates.checks import with_checks_opened
 from algebra.engine.probability.estimates.conjunction import Conjunction
 from algebra.engine.probability.estimates.estimate import Estimate, Found, Rough
 from algebra.engine.probability.estimates.importance import draw, effective_size, in_pieces
+from algebra.engine.probability.estimates.opening import with_calls_opened
 from algebra.engine.probability.estimates.parts import Planner, planned
 from algebra.engine.probability.estimates.repeats import Repeats
 from algebra.engine.probability.estimates.search import best_assignments
@@ -52,7 +52,7 @@ class Joined(Estimate):
         """`plan` gives the exact method of a part, or raises `LimitError`."""
         if query.outcomes or not cls.can_call(query) or any(node.parents for node in query.inputs):
             return None
-        opened = with_checks_opened(query)
+        opened = with_calls_opened(query)
         random = opened.translation.random
         if sum(part in random for part, _ in Conjunction.of(opened.term, random).parts) < 2:
             return None

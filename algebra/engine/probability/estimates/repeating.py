@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from algebra.engine.probability.estimates.estimate import Estimate
-from algebra.engine.probability.inference import Inference, Known, Readings
+from algebra.engine.probability.inference import Inference, Known, Readings, Uncertainty
 from algebra.typing import FloatArray, IntArray
 
 if TYPE_CHECKING:
@@ -43,6 +43,9 @@ class Repeating(Inference):
         result = self.estimate.log_prob(*self._arguments(logits, known))
         self.outcomes = self.estimate.outcomes
         return result
+
+    def uncertainty(self, logits: torch.Tensor, known: Known) -> Uncertainty:
+        return self.estimate.uncertainty(*self._arguments(logits, known))
 
     def marginals(self, logits: torch.Tensor, known: Known) -> FloatArray:
         return self.estimate.marginals(*self._arguments(logits, known))[:, self._is_kept]

@@ -46,11 +46,26 @@ def test_an_opaque_function_trains_with_no_option_and_the_result_says_how():
     assert result.value == 1 and not result.exact and "estimates by sampling" in repr(result)
     assert (note["method"], note["error_kind"], note["never_met"]) == ("sampling", "standard error", 0)
     few = {xs: points[:2], y: truth.sum(1)[:2] + 1}
-    with pytest.warns(DoubtWarning, match="estimates by sampling"):
+    with pytest.warns(DoubtWarning, match="estimates by sampling") as warned:
+        result.marginals(digits, few, given=examples.term, method="sampling")
+    with warnings.catch_warnings(action="error"):  # an answer that is proved leaves no doubt
         corrected = result.most_probable(digits, few, given=examples.term, method="sampling")
-    assert (corrected.sum(1) == few[y]).all()
+    assert (corrected.sum(1) == few[y]).all() and warned[0].filename == __file__
     with pytest.raises(LimitError):
         Task(algebra).fit(examples, method="exact")
+
+
+@pytest.mark.parametrize("method", ["parts", "sampling"])
+def test_a_label_that_is_a_grid_teaches_cell_by_cell(method):
+    def sums(v):
+        return [[v[i] + v[i + 1] for i in range(first, first + 7)] for first in (0, 8)]
+
+    algebra, digits, truth, points = setting(16, rows=32)
+    grid = Var("grid", Seq(Seq(Number)))
+    term = equal(algebra.define("sums", [Seq(Digit)], grid.sort, sums)(digits), grid)
+    examples = Examples(term, {xs: points, grid: list(map(sums, truth.tolist()))})
+    result = Task(algebra).fit(examples, epochs=25, learning_rate=0.3, starts=1, method=method)
+    assert (result.predict(digits, {xs: points}) == truth).all()
 
 
 def test_a_distance_is_minimised_by_sampling():

@@ -44,6 +44,16 @@ def test_an_unlikely_event_of_confident_classifiers_is_estimated_closely():
     assert (result.probability(sum_of(digits) > 48, columns, method="sampling") < 1e-4).all()
 
 
+@pytest.mark.parametrize(("method", "kind", "times"), [("sampling", "standard error", 4), ("pruning", "bound", 1)])
+def test_a_result_says_how_good_a_probability_is(method, kind, times):
+    result, digits, columns = believing(12, 1)
+    term, columns[xs][0, 1] = equal(sum_of(digits), y), columns[xs][0, 0]  # one row has an instance twice
+    error = result.uncertainty(term, columns, method=method)
+    found, truth = (result.probability(term, columns, method=name) for name in (method, "exact"))
+    assert error.kind == kind and (abs(found - truth) < times * error.amount).all() and error.amount.max() < 1
+    assert not result.uncertainty(term, columns).amount.any()
+
+
 def test_the_result_of_a_loop_of_ones_own_says_that_it_was_estimated():
     result, digits, columns = believing(3, 1)
     estimated = result.task.loss(Examples(equal(sum_of(digits), y), columns), method="sampling").result()

@@ -223,3 +223,17 @@ def test_a_python_function_of_many_checks_is_taken_apart(check):
     estimate, exact = (Lifted(algebra, term, method=method) for method in ("parts", "exact"))
     assert torch.allclose(estimate.log_prob(logits, observed), exact.log_prob(logits, observed), atol=1e-3)
     assert torch.equal(estimate.most_probable(logits, observed), exact.most_probable(logits, observed))
+
+
+def neighbours(v):
+    return [[v[0] + v[1], 7], (max(v[1:4]), v[3] * v[4] - v[5])]
+
+
+def test_a_python_function_that_gives_a_list_is_taken_apart():
+    algebra, logits = Algebra(), logits_of()
+    term = algebra.define("neighbours", [Seq(Digit)], Seq(Seq(Number, 2), 2), neighbours)(ds)
+    observed = [neighbours(v) for v in ([1, 2, 3, 1, 2, 0], [0, 0, 1, 0, 3, 3], [3, 1, 2, 2, 2, 1])]
+    estimate, exact = (Lifted(algebra, term, method=method) for method in ("parts", "exact"))
+    for question in (Lifted.log_prob, Lifted.marginals, Lifted.most_probable):  # the parts form a tree
+        assert torch.allclose(question(estimate, logits, observed), question(exact, logits, observed), atol=1e-3)
+    assert estimate.log_prob(logits[:1], [[[3, 8], [3, 2]]]).item() == -np.inf

@@ -1,4 +1,7 @@
-"""A Python function that makes many small checks, such as a test of a Sudoku board, as a conjunction of terms."""
+"""A Python function that does many small things, as a term with a part for each.
+
+A test of a Sudoku board becomes a conjunction of checks, and the hints of a minefield become a list of counts.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,9 @@ from algebra.arrays.operators import Operator
 from algebra.arrays.vectorized import OnColumns
 from algebra.engine.lists.automata import Automaton
 from algebra.engine.lists.decomposition import check_apart, interpreted
-from algebra.engine.lists.expressions import UNDEFINED, Expression, Graph, Obstacle, both, choose, either, fails
+from algebra.engine.lists.expressions import UNDEFINED, Expression, Graph, Held, Obstacle, both, choose, either, fails
+from algebra.engine.lists.memory import APPENDED
+from algebra.engine.lists.objects import Objects
 from algebra.engine.probability.estimates.conjunction import Conjunction
 from algebra.engine.probability.inference import Query
 from algebra.engine.probability.tables import positions_in
@@ -24,9 +29,10 @@ from algebra.semantics.reference import evaluate
 from algebra.syntax.connectives import AND
 from algebra.syntax.sequences import all_different, elements_of
 from algebra.syntax.sorts import ANY, Bool, Seq, Sort
-from algebra.syntax.symbols import BuiltIn, Symbol
+from algebra.syntax.symbols import BuiltIn, Symbol, list_of
 from algebra.syntax.terms import Apply, Const, Term
 from algebra.syntax.traversal import postorder
+from algebra.syntax.unrolling import substituted
 from algebra.typing import Value
 
 _MOST_SETS = 1 << 12  # of values, when an automaton is compared with `all_different`
@@ -34,18 +40,20 @@ _MOST_SETS = 1 << 12  # of values, when an automaton is compared with `all_diffe
 Signed = tuple[Value, bool]  # an expression or a constant, and the truth value that it must have
 
 
-def with_checks_opened(query: Query) -> Query:
-    """The same query, in which each such call among the parts is written out. It is `query` if there is none."""
-    writer, random = _Writer(query), query.translation.random
-    calls = [part for part, _ in Conjunction.of(query.term, random).parts if part in random and part not in query.draws]
-    opened = {call: found for call in calls if isinstance(call, Apply) and (found := writer.opened(call)) is not None}
+def with_calls_opened(query: Query) -> Query:
+    """The same query, in which each such call is written out. It is `query` if there is none."""
+    writer, random = _Writer(query), query.translation.random.difference(query.draws)
+    checks = [part for part, _ in Conjunction.of(query.term, query.translation.random).parts]
+    lists = [term for term in query.term.subterms() if isinstance(term.sort, Seq)]
+    calls = [term for term in (*checks, *lists) if term in random and isinstance(term, Apply)]
+    opened: dict[Term, Term] = {call: found for call in calls if (found := writer.opened(call)) is not None}
     if not opened:
         return query
-    return dataclasses.replace(query, algebra=writer.algebra, term=query.term.substitute(opened))
+    return dataclasses.replace(query, algebra=writer.algebra, term=substituted(query.term, opened))
 
 
 class _Writer:
-    """`algebra` gets an operator for each distinct layer of the checks' automata."""
+    """`algebra` gets an operator for each distinct layer of the parts' automata."""
 
     def __init__(self, query: Query) -> None:
         self.query, self.algebra = query, copy.copy(query.algebra)
@@ -53,8 +61,9 @@ class _Writer:
         self._symbols: dict[Hashable, Symbol] = {}
 
     def opened(self, call: Apply) -> Term | None:
-        function = self.query.algebra.operator(call)
-        if isinstance(call.symbol, BuiltIn) or function.batched or not any(elements_of(arg) for arg in call.args):
+        if isinstance(call.symbol, BuiltIn) or not any(elements_of(arg) for arg in call.args):
+            return None
+        if (function := self.query.algebra.operator(call)).batched:
             return None
         graph, variables = Graph(), dict[Term, Expression]()
 
@@ -71,37 +80,83 @@ class _Writer:
 
         try:
             result, objects = interpreted(function.function, graph, list(map(spread, call.args)))
-            value = len(_checks(result, True)) >= len(_checks(result, False))
-            if len(checks := _checks(result, value)) < 2 or not all(isinstance(c, Expression) for c, _ in checks):
-                return None
-            automata = [(objects.sweeper.automaton([check]).minimal(), wanted) for check, wanted in checks]
+            if isinstance(call.sort, Seq):
+                term = self._list(result, call.sort, objects, list(variables))
+            else:
+                term = self._conjunction(result, objects, list(variables))
             check_apart(objects, result)
         except Obstacle:
             return None
-        if any(output is UNDEFINED for automaton, _ in automata for output in automaton.outputs):
-            return None  # a check that raises unless an earlier one holds cannot stand alone
-        whole = functools.reduce(AND, (self._term(*pair, list(variables)) for pair in automata))
+        return term
+
+    def _conjunction(self, result: Expression, objects: Objects, terms: Sequence[Term]) -> Term:
+        """`terms` has that of each variable, by its number."""
+        value = len(_checks(result, True)) >= len(_checks(result, False))
+        if len(checks := _checks(result, value)) < 2 or not all(isinstance(c, Expression) for c, _ in checks):
+            raise Obstacle("is no conjunction or disjunction")
+        parts = []
+        for check, wanted in checks:
+            automaton = _automaton(check, objects)
+            accepts = np.array([bool(output) == wanted for output in automaton.outputs])
+            parts.append(self._term(automaton, accepts, Bool, terms))
+        whole = functools.reduce(AND, parts)
         return whole if value else ~whole
 
-    def _term(self, automaton: Automaton, wanted: bool, terms: Sequence[Term]) -> Term:
+    def _list(self, result: Held, sort: Sort, objects: Objects, terms: Sequence[Term]) -> Term:
+        """A list at any depth, or an element of one."""
+        if isinstance(sort, Seq):
+            elements = _elements(result)
+            if sort.length not in (None, len(elements)):
+                raise Obstacle("gives a list of another length")
+            return list_of([self._list(element, sort.element, objects, terms) for element in elements])
+        if not isinstance(result, Expression):
+            if result not in sort:
+                raise Obstacle("gives a value of another sort")
+            return Const(result, sort)
+        if result.support.bit_count() == len(terms):
+            raise Obstacle("has an element that is no simpler than the whole")
+        automaton = _automaton(result, objects)
+        if not all(output in sort for output in automaton.outputs):
+            raise Obstacle("gives a value of another sort")
+        return self._term(automaton, as_column(list(automaton.outputs)), sort, terms)
+
+    def _term(self, automaton: Automaton, results: np.ndarray, sort: Sort, terms: Sequence[Term]) -> Term:
+        """`results` has a value of this sort for each of the automaton's outputs."""
         read = [terms[variable.number] for variable in automaton.variables]
-        accepts = np.array([bool(output) == wanted for output in automaton.outputs])
-        layers = [*automaton.transitions[:-1], accepts[automaton.transitions[-1]]]
-        if _is_all_different(layers, [term.sort for term in read]):
+        layers = [*automaton.transitions[:-1], results[automaton.transitions[-1]]]
+        if sort == Bool and _is_all_different(layers, [term.sort for term in read]):
             return all_different(read)
         state: Term = Const(0, ANY)
-        for layer, term in zip(layers, read, strict=True):
-            state = self._symbol(layer, term.sort)(state, term)
+        for layer, term, gives in zip(layers, read, [*[ANY] * (len(read) - 1), sort], strict=True):
+            state = self._symbol(layer, term.sort, gives)(state, term)
         return state
 
-    def _symbol(self, layer: np.ndarray, sort: Sort) -> Symbol:
-        key, carrier = (value_key(layer), sort), as_column(sort.carrier)
+    def _symbol(self, layer: np.ndarray, reads: Sort, gives: Sort) -> Symbol:
+        key, carrier = (value_key(layer), reads, gives), as_column(reads.carrier)
         if key not in self._symbols:
             name = f"check {len(self._symbols)}"
-            symbol = self._symbols[key] = Symbol(name, (ANY, sort), Bool if layer.dtype == bool else ANY)
+            symbol = self._symbols[key] = Symbol(name, (ANY, reads), gives)
             lookup = OnColumns(lambda states, values: layer[states, positions_in(carrier, to_numpy(values))])
             self.algebra.operators[name] = Operator(symbol, lookup)
         return self._symbols[key]
+
+
+def _automaton(expression: Expression, objects: Objects) -> Automaton:
+    automaton = objects.sweeper.automaton([expression]).minimal()
+    if any(output is UNDEFINED for output in automaton.outputs):
+        raise Obstacle("has a part that may raise, and so cannot stand alone")
+    return automaton
+
+
+def _elements(result: Held) -> list[Held]:
+    """Those of a list or tuple that has the same number of them on every input."""
+    appended: list[Held] = []
+    while isinstance(result, Expression) and result.function in (APPENDED, tuple):
+        appended += result.args[1:]
+        result = result.args[0]
+    if type(result) not in (list, tuple):
+        raise Obstacle("does not build its result element by element")
+    return [*result, *reversed(appended)]
 
 
 def _checks(result: Expression, value: bool) -> list[Signed]:
