@@ -36,17 +36,22 @@ def problem(k, n, scenes, relations=True):
 
 
 def with_torch(k, n, tables):
-    """The tables broadcast over all tuples, with a ready-made mask for distinctness."""
+    """The tables broadcast over all tuples, with a ready-made mask for distinctness.
+
+    The search runs without gradients, which then pass through the winning tuple alone. That is several times as fast as
+    differentiating the dense maximum.
+    """
     grid = torch.meshgrid(*[torch.arange(n)] * k, indexing="ij")
     distinct = functools.reduce(torch.logical_and, [a != b for a, b in itertools.combinations(grid, 2)]).float()
+    parts = [(table, range(int(name[1:]) - table.ndim + 2, int(name[1:]) + 1)) for name, table in tables.items()]
 
     def value():
-        parts = []
-        for name, table in tables.items():
-            last = int(name[1:])
-            axes = range(last - table.ndim + 2, last + 1)
-            parts.append(table.reshape(-1, *[n if axis in axes else 1 for axis in range(k)]))
-        return (functools.reduce(torch.minimum, parts) * distinct).flatten(1).max(dim=1).values
+        with torch.no_grad():
+            first, *rest = (table.reshape(-1, *[n if a in axes else 1 for a in range(k)]) for table, axes in parts)
+            links = map(torch.minimum, rest[::2], rest[1::2])  # each relation with its predicate, while both are small
+            best = functools.reduce(torch.minimum, links, first).mul_(distinct).flatten(1).max(dim=1).indices
+        scenes, objects = torch.arange(len(best)), torch.unravel_index(best, (n,) * k)
+        return torch.stack([table[scenes, *(objects[a] for a in axes)] for table, axes in parts]).amin(0)
 
     return value
 
