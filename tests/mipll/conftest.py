@@ -3,6 +3,12 @@ import pytest
 
 
 @pytest.fixture
+def short_teacher(monkeypatch):
+    """Four classes that lie far apart need a quarter of the spectral teacher's steps."""
+    monkeypatch.setattr("instantiations.mipll.discovery.spectral._STEPS", 60)
+
+
+@pytest.fixture
 def vectors():
     """Makes noisy one-hot instances of four classes, with their hidden labels."""
 

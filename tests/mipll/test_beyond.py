@@ -9,6 +9,8 @@ from algebra import Grammar, InputError, LimitError, Unsatisfiable
 from instantiations import mipll
 from instantiations.mipll import plots, protocol
 
+pytestmark = pytest.mark.usefixtures("short_teacher")
+
 
 def anchored(x, y, s, classes):
     rows = [int(np.flatnonzero(y[:, 0] == label)[0]) for label in classes]

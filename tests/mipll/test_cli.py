@@ -54,10 +54,10 @@ class Killed(Exception):
 
 @pytest.mark.parametrize(
     ("operator", "noise", "stops"),
-    [("sum", 0.4, [2, 30, 140, 275, 281, 290]), ("auto", 0.3, [1, 100, 266]), ("grammar", 0, [1, 243, 250])],
+    [("sum", 0.4, [2, 30, 70, 115, 122]), ("auto", 0.3, [1, 50, 86]), ("grammar", 0, [1, 63, 130, 185])],
 )
 def test_a_fit_stopped_in_any_stage_keeps_a_model_and_resumes(
-    talg, tmp_path, vectors, monkeypatch, operator, noise, stops
+    talg, tmp_path, vectors, short_teacher, monkeypatch, operator, noise, stops
 ):
     x, y = vectors(320, 2)
     rng = np.random.default_rng(1)

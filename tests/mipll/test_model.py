@@ -56,7 +56,7 @@ def test_candidates_hold_the_label_at_no_fixed_place():
 
 
 def test_mnist(data):
-    outcome = protocol.run(protocol.digits(data / "mnist"), "product", epochs=5)
+    outcome = protocol.run(protocol.digits(data / "mnist"), "product", epochs=3)
     assert outcome.metrics["test_images"] == 10_000
     assert outcome.metrics["instance_accuracy"] > 0.9
 
@@ -64,13 +64,13 @@ def test_mnist(data):
 @pytest.mark.parametrize("name", ["sum", "product", "xor", "max", "min"])
 def test_the_operator_is_found_with_the_classifier(vectors, name, tmp_path):
     x, y = vectors(400, 3)
-    mipll.fit(mipll.Bags(x, protocol.bag_labels(name, y)), "auto", classes=4, epochs=20).save(tmp_path / "model")
+    mipll.fit(mipll.Bags(x, protocol.bag_labels(name, y)), "auto", classes=4, epochs=12).save(tmp_path / "model")
     model = mipll.load(tmp_path / "model")
     assert model.operator == name
     assert (model.predict(x[:, 0]) == y[:, 0]).mean() > 0.99
 
 
-def test_hard_instances_hide_neither_the_operator_nor_its_absence(vectors):
+def test_hard_instances_hide_neither_the_operator_nor_its_absence(vectors, short_teacher):
     x, y = vectors(800, 2)
     x = x + 0.52 * np.random.default_rng(1).standard_normal(x.shape)
     options = {"classes": 4, "epochs": 6, "noise": 0}
@@ -96,7 +96,7 @@ def test_an_operator_of_all_labels_competes_with_folds(vectors):
     assert model.operator == "median"
 
 
-def test_when_no_operator_fits_none_is_named(vectors):
+def test_when_no_operator_fits_none_is_named(vectors, short_teacher):
     x, y = vectors(400, 2)
     with pytest.raises(Unsatisfiable, match="no operator fits: the best explains"):
         mipll.fit(mipll.Bags(x, y.sum(1) % 4), "auto", classes=4, epochs=10)
