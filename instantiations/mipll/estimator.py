@@ -93,8 +93,8 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: ColumnLike, y: ColumnLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of the bags whose predicted label is theirs, or is among their candidates."""
-        predicted = self.predict(X)
-        return float(np.average((self._bags(X, y).s == predicted[:, None]).any(axis=1), weights=sample_weight))
+        predicted, bags = self.predict(X), self._bags(X, y).weighted(sample_weight)
+        return float(np.average((bags.s == predicted[:, None]).any(axis=1), weights=bags.weights))
 
     def _bags(self, X: Value, y: ColumnLike | None = None, reset: bool = False) -> Bags:
         if is_frame(X):  # scikit-learn refuses other names, or another order, than those of `fit`

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from algebra import InputError, LimitError
-from algebra.typing import PathLike
+from algebra.typing import PathLike, Value
 from instantiations.common.files import WORKBOOK_SUFFIXES, fields, naming, read_arrays
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.data.datasets import is_dataset
@@ -73,7 +73,7 @@ def as_bags(
 
 def as_inputs(
     data: BagSource | ArrayLike, label: Column | None, images: Sequence[Column] | None, fitted: Sequence[str] | None
-) -> Bags | ArrayLike:
+) -> Bags | Value:
     """Bags from whatever `as_bags` takes, even without labels; and otherwise an array of instances."""
     if is_frame(data):
         return inputs_in_frame(data, label, images, fitted)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from algebra import Algebra, Family, InputError, Lifted, Seq, Term, Var
-from algebra.typing import ColumnLike
+from algebra.typing import Value
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.operators import Operator, function_of, with_arity
 from instantiations.mipll.template import Template
@@ -21,7 +21,7 @@ _KEPT = 256
 _layers: dict[Hashable, tuple[Operator, Lifted]] = {}
 
 
-def bag_log_prob(logits: torch.Tensor, s: ColumnLike, operator: Operator) -> torch.Tensor:
+def bag_log_prob(logits: torch.Tensor, s: Value, operator: Operator) -> torch.Tensor:
     """`[B]`: the log-probability that the operator of a bag's labels is `s[b]`, or is among the candidates `s[b, :]`.
 
     `logits` is `[B, M, C]`. The operator is a name, a function of two labels to fold, or a function of all M. It is

@@ -63,7 +63,8 @@ def _multisets(seen: Observations, results: np.ndarray) -> np.ndarray | None:
     if len(seen.logits) < 3 or len(set(seen.classifiers)) > 1:
         return None
     grid = [logits.shape[1] for logits in seen.logits]
-    in_order = np.ravel_multi_index(np.sort(np.indices(grid).reshape(len(grid), -1), axis=0), grid)
+    tuples = np.indices(grid).reshape(len(grid), -1)
+    in_order = np.asarray(np.ravel_multi_index(np.sort(tuples, axis=0), grid))
     return in_order if (results[in_order] == results).all() else None
 
 

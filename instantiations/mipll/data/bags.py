@@ -185,7 +185,7 @@ class Bags:
             return Stream(len(rows), lambda some: self.instances(rows[some], positions[some]))
         return self.instances(rows, positions)
 
-    def sequences(self, size: int, rows: np.ndarray) -> np.ndarray | Stream:
+    def sequences(self, size: int, rows: np.ndarray) -> ColumnLike:
         """`x[rows, :size]`, left unread if `x` is mapped or a stream. The rows are in rising order."""
         if isinstance(self.x, Stream) and size < self.x.shape[1]:
             return Stream(len(rows), lambda some: self.x[rows[some]][:, :size])

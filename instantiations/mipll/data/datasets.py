@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import sys
+from typing import TypeGuard
 
 import numpy as np
 
 from algebra import InputError, Stream
-from algebra.typing import Value
+from algebra.typing import Indexable, Value
 from instantiations.common.arrays import as_array
 
 
-def is_dataset(x: object) -> bool:
+def is_dataset(x: object) -> TypeGuard[Indexable]:
     data = sys.modules.get("torch.utils.data")
     return data is not None and isinstance(x, data.Dataset)
 

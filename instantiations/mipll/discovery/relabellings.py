@@ -13,7 +13,7 @@ def as_lists(found: OpenRelabellings | None, template: Template) -> JsonObject:
         return dict.fromkeys(("count", "maps", "settled_by"))
     names = [hole.name for hole in template.classifiers]
     settled_by = [[position, label] for position, name in enumerate(names) for label in found.settled_by.get(name, ())]
-    maps = found.maps and [[list(images[name].values()) for name in names] for images in found.maps]
+    maps = None if found.maps is None else [[list(each[name].values()) for name in names] for each in found.maps]
     if len(names) > 1:
         return {"count": found.count, "maps": maps, "settled_by": settled_by}
     return {"count": found.count, "maps": maps and [only for (only,) in maps], "settled_by": [n for _, n in settled_by]}
