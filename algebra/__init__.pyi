@@ -31,12 +31,13 @@ from .fit.protocols import Differentiable as Differentiable, Solver as Solver
 from .fit.result import Result as Result
 from .fit.stages import in_stages as in_stages
 from .fit.task import Task as Task
+from .fit.training.callback import Callback as Callback
 from .fit.training.defaults import default_network as default_network, grid_of as grid_of
 from .fit.training.logits import LogitLoss as LogitLoss
 from .fit.training.networks import TrainedModule as TrainedModule
 from .fit.training.scaling import Standardise as Standardise
 from .fit.training.task_loss import TaskLoss as TaskLoss
-from .fit.training.trainer import Callback as Callback, Trainer as Trainer
+from .fit.training.trainer import Trainer as Trainer
 from .fit.verdicts import Verdict as Verdict
 from .runtime.budget import Budget as Budget, out_of_time as out_of_time
 from .runtime.compilation import jit as jit

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from torch.optim import Optimizer
     from torch.optim.lr_scheduler import LRScheduler
 
-    from algebra.fit.training.trainer import Callback, Trainer
+    from algebra.fit.training.callback import Callback
+    from algebra.fit.training.trainer import Trainer
 
 _USUAL_STEPS = 1000
 

@@ -3,28 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from algebra.arrays.columns import to_numpy
 from algebra.errors import InputError, brief
 from algebra.fit.problem import Problem
+from algebra.runtime.devices import seed_torch
+from algebra.runtime.distributed import Processes
 from algebra.semantics.examples import Example, Examples
 from algebra.typing import ColumnLike
 
 Batch = np.ndarray | Sequence[Example | Examples]  # example numbers, or examples that are not in the corpus
 
 
-def epoch(problem: Problem, rows: np.ndarray, steps: int, rng: np.random.Generator, bucketed: bool) -> Iterator[Batch]:
-    """One pass over the examples at `rows` in random order, or over the user's loader."""
-    options = problem.training
-    if options.loader is not None:
-        return (as_batch(batch, problem) for batch in options.loader)
-    if options.together is None and bucketed and len(rows) >= 2 * steps:
-        return (rows[places] for places in bucketed_minibatches(problem.corpus.shape_of[rows], steps, rng))
-    if options.together is None:
+class EpochOrder(NamedTuple):
+    """One pass, in so many steps, over the examples at `rows` in random order, or over the user's loader."""
+
+    problem: Problem
+    rows: np.ndarray
+    steps: int
+    bucketed: bool
+
+    def seeded(self, epoch: int, processes: Processes, device: torch.device) -> Iterator[Batch]:
+        """The minibatches of an epoch. Before each, torch is seeded by the number of its step."""
+        seed, first = self.problem.seed, epoch * self.steps
+        seed_torch([seed, epoch, 1], device)
+        drawn = self._drawn(np.random.default_rng([seed, epoch]))
+        for step in range(first, first + self.steps):
+            seed_torch([seed, step, 2], device)  # a loader must draw the same in all processes, and dropout must not
+            if (batch := next(drawn, None)) is None:
+                raise InputError(f"the loader gave {step - first} minibatches, but its length is {self.steps}")
+            if processes.size > 1:
+                seed_torch([seed, step, 3 + processes.rank], device)
+            yield batch
+
+    def _drawn(self, rng: np.random.Generator) -> Iterator[Batch]:
+        problem, rows, steps, options = self.problem, self.rows, self.steps, self.problem.training
+        if options.loader is not None:
+            return (as_batch(batch, problem) for batch in options.loader)
+        if options.together is not None:
+            return iter(grouped_minibatches(np.unique(options.together, return_inverse=True)[1], steps, rng))
+        if self.bucketed and len(rows) >= 2 * steps:
+            return (rows[places] for places in bucketed_minibatches(problem.corpus.shape_of[rows], steps, rng))
         return iter(np.array_split(rng.permutation(rows), steps))
-    return iter(grouped_minibatches(np.unique(options.together, return_inverse=True)[1], steps, rng))
 
 
 def grouped_minibatches(groups: np.ndarray, steps: int, rng: np.random.Generator) -> list[np.ndarray]:

@@ -15,6 +15,7 @@ from algebra.fit.checkpoints import drive
 from algebra.fit.options import Training, Usual
 from algebra.fit.problem import Problem, Solution
 from algebra.fit.training.automata.recognition import FoldedTable, folded_table
+from algebra.fit.training.callback import Callback
 from algebra.fit.training.callbacks.alternation import Alternation
 from algebra.fit.training.callbacks.anchors import Anchors
 from algebra.fit.training.callbacks.automata import Automata
@@ -30,7 +31,7 @@ from algebra.fit.training.callbacks.selection import Selection, Validation
 from algebra.fit.training.callbacks.splits import ClassSplits
 from algebra.fit.training.mending import held_to_laws
 from algebra.fit.training.task_loss import TaskLoss
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.trainer import Trainer
 from algebra.runtime.devices import private_randomness, seed_torch, usable_device
 from algebra.runtime.distributed import Processes
 from algebra.runtime.progress import progress_bar

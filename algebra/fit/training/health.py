@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,6 +13,14 @@ from algebra.arrays.columns import to_numpy
 from algebra.errors import InputError
 from algebra.fit.training.losses import CorpusLoss, Losses
 from algebra.fit.training.task_loss import TaskLoss
+
+
+class Reading(NamedTuple):
+    """The rows of what `Health.read` gives. Each is `[starts]`."""
+
+    loss: np.ndarray
+    excluded: np.ndarray  # the share of the examples that a start rules out
+    gradient: np.ndarray  # a measure of its size, which is the same for all starts
 
 
 class Health:
@@ -29,7 +38,7 @@ class Health:
         parameters: Sequence[torch.Tensor],
         smooth: float | None,
     ) -> np.ndarray:
-        """`[3, starts]`: each start's loss, the share of examples that it rules out, and the size of the gradient."""
+        """`[3, starts]`: the parts of a `Reading`. It raises if one is not finite, or an example can never hold."""
         means = losses.mean.detach()
         size = _size([parameter.grad for parameter in parameters], means, signed=self.can_learn)
         hopeless = None if losses.hopeless is None else losses.hopeless.any()

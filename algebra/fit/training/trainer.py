@@ -11,58 +11,22 @@ import torch
 
 from algebra.doubts import Doubt
 from algebra.errors import InputError
-from algebra.fit.training import batches
-from algebra.fit.training.health import Health
+from algebra.fit.training.batches import Batch, EpochOrder
+from algebra.fit.training.callback import Callback
+from algebra.fit.training.health import Health, Reading
 from algebra.fit.training.optimiser import make_optimizer, make_scheduler
 from algebra.fit.training.packing import pack, unpack
 from algebra.fit.training.scores import in_contention
 from algebra.fit.training.task_loss import TaskLoss
-from algebra.runtime.devices import seed_torch
 from algebra.runtime.distributed import Processes
 from algebra.semantics.algebra import Algebra
 from algebra.typing import JsonObject, Stored
 
 _SMOOTH_UNTIL = 0.5  # of training
 _MILESTONES = 15
+_LATEST_WEIGHT = 0.05  # of a step in the moving averages
 _SETUP_SECONDS = 2.0  # even past the deadline, since a fit that is resumed must have been prepared alike
 _SAVED = ("step", "recent", "epoch_losses", "history", "notes", "stopped", "loss_unit")
-
-
-class Callback:
-    """Code that runs during training. Each method gets the `Trainer`, and does nothing unless it is overridden.
-
-    >>> class StopEarly(Callback):
-    ...     def after_step(self, trainer):
-    ...         if trainer.value < 0.01:
-    ...             trainer.stop()
-    """
-
-    def prepare(self, trainer: Trainer) -> None:
-        """Once, before the optimiser is made and before a checkpoint is read."""
-
-    def before_step(self, trainer: Trainer) -> None:
-        """`trainer.batch` is drawn, and may be replaced."""
-
-    def penalty(self, trainer: Trainer) -> torch.Tensor | None:
-        """After the forward pass: a number that is added to the loss for its gradient, but is not reported."""
-        return None
-
-    def after_step(self, trainer: Trainer) -> None:
-        """The weights have moved. The gradients are still there."""
-
-    def after_epoch(self, trainer: Trainer) -> None:
-        """`trainer.history[-1]` is the epoch's record, and may be added to."""
-
-    def finish(self, trainer: Trainer) -> None:
-        """Once, when training has ended or is cut short, after the checkpoint is written."""
-
-    def state_dict(self) -> dict[str, Any]:
-        """What a resumed fit needs: numbers, text, arrays and tensors, in lists and dicts."""
-        return {}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """By default each entry of `state_dict` becomes an attribute."""
-        vars(self).update(state)
 
 
 class Trainer:
@@ -97,7 +61,7 @@ class Trainer:
         self.epochs, self.epoch_steps = self.options.schedule(len(self.problem.corpus))
         self.total_steps, self.step = self.epochs * self.epoch_steps, 0
         self.rows = np.arange(len(self.problem.corpus))
-        self.batch: batches.Batch = self.rows[:0]
+        self.batch: Batch = self.rows[:0]
         self.weigh: Callable[[np.ndarray], np.ndarray] | None = None
         self.value, self.loss_unit = np.nan, 1.0
         self.epoch_losses: list[float] = []
@@ -117,7 +81,8 @@ class Trainer:
         """Train, and yield between two steps. Random numbers follow from the step, so a resumed run is the same."""
         while not self.finished:
             epoch, done = divmod(self.step, self.epoch_steps)
-            for batch in itertools.islice(self._batches(epoch), done, None):
+            order = EpochOrder(self.problem, self.rows, self.epoch_steps, self.bucketed)
+            for batch in itertools.islice(order.seeded(epoch, self.processes, self.parameters[0].device), done, None):
                 self.batch = batch
                 self._call("before_step")
                 self._take_step()
@@ -128,21 +93,22 @@ class Trainer:
                     return
                 yield
 
-    def _batches(self, epoch: int) -> Iterator[batches.Batch]:
-        seed, device, first = self.problem.seed, self.parameters[0].device, epoch * self.epoch_steps
-        seed_torch([seed, epoch, 1], device)
-        drawn = batches.epoch(
-            self.problem, self.rows, self.epoch_steps, np.random.default_rng([seed, epoch]), self.bucketed
-        )
-        for step in range(first, first + self.epoch_steps):
-            seed_torch([seed, step, 2], device)  # a loader must draw the same in all processes, and dropout must not
-            if (batch := next(drawn, None)) is None:
-                raise InputError(f"the loader gave {step - first} minibatches, but its length is {self.epoch_steps}")
-            if self.processes.size > 1:
-                seed_torch([seed, step, 3 + self.processes.rank], device)
-            yield batch
-
     def _take_step(self) -> None:
+        reading = self._find_gradients()
+        if self.options.clip_norm:
+            torch.nn.utils.clip_grad_norm_(self.parameters, self.options.clip_norm)
+        self.optimizer.step()
+        if self.scheduler:
+            self.scheduler.step()
+        self.step += 1
+        alive, latest = self.loss.alive, np.column_stack([reading.loss, reading.excluded])
+        self.recent[alive] += (latest - self.recent[alive]) * max(_LATEST_WEIGHT, 1 / self.step)
+        self.value = float(reading.loss[alive.index(self.leader)])
+        self.epoch_losses.append(self.value)
+        self.health.check_learning(self.step, self.value, has_gradient=bool(reading.gradient[0]))
+
+    def _find_gradients(self) -> Reading:
+        """Each process takes its share of the minibatch. All end with the gradients and the reading of the whole."""
         loss, processes = self.loss, self.processes
         on_batch, whole = loss.locate(self.batch)
         share = processes.share(whole)
@@ -158,19 +124,10 @@ class Trainer:
         if objective.requires_grad:  # a minibatch may hold no example that uses a network
             objective.backward()
         reading = self.health.read(on_batch, rows, losses._replace(mean=means), self.parameters, smooth)
-        agreed = processes.added(np.append(reading * weight, self.problem.budget.spent))
-        self.out_of_time, reading = bool(agreed[-1]), agreed[:-1].reshape(3, -1)
+        agreed = processes.added(np.append(reading * weight, self.problem.budget.spent))  # one exchange for both
         processes.add_gradients(self.parameters)
-        if self.options.clip_norm:
-            torch.nn.utils.clip_grad_norm_(self.parameters, self.options.clip_norm)
-        self.optimizer.step()
-        if self.scheduler:
-            self.scheduler.step()
-        self.step += 1
-        self.recent[loss.alive] += (reading[:2].T - self.recent[loss.alive]) * max(0.05, 1 / self.step)
-        self.value = float(reading[0, loss.alive.index(self.leader)])
-        self.epoch_losses.append(self.value)
-        self.health.check_learning(self.step, self.value, has_gradient=bool(reading[2, 0]))
+        self.out_of_time = bool(agreed[-1])
+        return Reading(*agreed[:-1].reshape(reading.shape))
 
     def close_epoch(self) -> None:
         self.processes.follow_first(self.loss.buffers())

@@ -7,7 +7,8 @@ import math
 import numpy as np
 
 from algebra.fit.incumbent import Families
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.callback import Callback
+from algebra.fit.training.trainer import Trainer
 from algebra.syntax.terms import Apply
 from algebra.typing import Stored
 

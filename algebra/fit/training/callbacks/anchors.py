@@ -8,7 +8,6 @@ map are withheld at first. The network's unbiased reading of them chooses the ma
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +15,7 @@ import torch
 from algebra.arrays.columns import to_numpy
 from algebra.doubts import Doubt
 from algebra.fit.open_labels import hidden_holes, weak_shapes
+from algebra.fit.training.callback import Callback
 from algebra.fit.training.callbacks.selection import Selection
 from algebra.fit.training.calling import Outputs
 from algebra.fit.training.modules import float_like
@@ -26,7 +26,7 @@ from algebra.fit.training.symmetries import (
     permutations,
     simple_permutations,
 )
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.trainer import Trainer
 
 _PLACES = 8  # for anchors in a minibatch
 _FEW = 4  # anchors against a relabelling; more are too many to learn by heart, and help training to start
@@ -104,7 +104,7 @@ class Anchors(Callback):
             finding = f"example {self.withheld[0]} alone decides what the labels mean, and the network may misread it"
             trainer.doubts.append(Doubt("anchor", finding, remedy))
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, bool]:
         return {"released": self.released}
 
     def _rename(self, trainer: Trainer) -> None:

@@ -14,9 +14,10 @@ from algebra.fit.training.automata.merging import Machine, best_machine
 from algebra.fit.training.automata.recognition import FoldedTable, Tabular
 from algebra.fit.training.automata.sample import Sample
 from algebra.fit.training.automata.search import Candidate, principal_components, rounds
+from algebra.fit.training.callback import Callback
 from algebra.fit.training.modules import hooked
 from algebra.fit.training.starts import Starts
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.trainer import Trainer
 from algebra.syntax.symbols import Symbol
 
 _SEARCHES_AT = (0.0, 0.25, 0.5)  # of training; the later ones have the features that the network has learned by then

@@ -9,9 +9,10 @@ import numpy as np
 from algebra.arrays.columns import to_numpy
 from algebra.doubts import Doubt
 from algebra.fit.training.batches import sample_rows
+from algebra.fit.training.callback import Callback
 from algebra.fit.training.calling import Outputs, gives_truths
 from algebra.fit.training.contrast import ContrastLoss
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.trainer import Trainer
 from algebra.syntax.functions import symbols_of
 
 _BATCHES = 32

@@ -19,11 +19,12 @@ import torch
 from algebra.arrays.columns import to_numpy
 from algebra.engine.evaluator import Evaluator
 from algebra.errors import OperatorError
+from algebra.fit.training.callback import Callback
 from algebra.fit.training.calling import Outputs, labels_of
 from algebra.fit.training.constants import Constant
 from algebra.fit.training.symmetries import labelled_directly
 from algebra.fit.training.task_loss import TaskLoss
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.trainer import Trainer
 from algebra.syntax.sorts import Seq, Sort
 
 _SHARE = 0.1  # of the labelled examples' weight in a step

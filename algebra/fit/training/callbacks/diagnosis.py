@@ -13,6 +13,7 @@ from algebra.arrays.columns import to_numpy
 from algebra.doubts import Doubt
 from algebra.errors import brief
 from algebra.fit.open_labels import open_labels
+from algebra.fit.training.callback import Callback
 from algebra.fit.training.calling import Outputs, labels_of
 from algebra.fit.training.modules import float_like
 from algebra.fit.training.symmetries import (
@@ -21,7 +22,7 @@ from algebra.fit.training.symmetries import (
     one_to_one,
     simple_permutations,
 )
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.trainer import Trainer
 from algebra.semantics.families import Listable
 from algebra.syntax.sorts import Sort
 from algebra.syntax.symbols import Symbol

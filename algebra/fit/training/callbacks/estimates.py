@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from algebra.doubts import Doubt
 from algebra.fit.training.batches import sample_rows
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.callback import Callback
+from algebra.fit.training.trainer import Trainer
 
 _MEASURED_BATCHES = 4
 _MOSTLY = 0.5  # of the examples

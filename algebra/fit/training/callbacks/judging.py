@@ -13,10 +13,11 @@ from algebra.engine.corpus import Corpus
 from algebra.engine.evaluator import Evaluator
 from algebra.fit.comparisons import Comparison, comparisons
 from algebra.fit.labels import direct_shapes, discrete_holes, hole_of
+from algebra.fit.training.callback import Callback
 from algebra.fit.training.free_table import Observations, held_out_log_probs, likeliest_shares
 from algebra.fit.training.likelihoods import POWERS, calibrate, tempered
 from algebra.fit.training.logits import read_logits
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.trainer import Trainer
 from algebra.fit.verdicts import CLEAR, SUGGESTIVE, Verdict
 
 _EXAMPLES = 1000

@@ -14,11 +14,12 @@ import numpy as np
 from algebra.doubts import Doubt
 from algebra.engine.corpus import Corpus, Shape
 from algebra.errors import InputError
+from algebra.fit.training.callback import Callback
 from algebra.fit.training.likelihoods import tempered
 from algebra.fit.training.losses import Mixture
 from algebra.fit.training.noise_rates import RATES, Estimate, RandomLabels, corrected, estimate, rate_likelihoods
 from algebra.fit.training.symmetries import anchors_among, labelled_directly
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.trainer import Trainer
 from algebra.typing import JsonObject
 
 _FIRST_RATE = 0.2  # assumed until there is an estimate, since early training is when labels get learned by heart

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.callback import Callback
+from algebra.fit.training.trainer import Trainer
 
 
 class EachStep(Callback):

@@ -14,10 +14,11 @@ import torch
 
 from algebra.errors import InputError
 from algebra.fit.training.batches import sample_rows
+from algebra.fit.training.callback import Callback
 from algebra.fit.training.callbacks.measuring import Ends
 from algebra.fit.training.callbacks.selection import SELECT_AT, compared
 from algebra.fit.training.callbacks.targets import wanted_outputs
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.trainer import Trainer
 from algebra.typing import JsonObject
 
 _GLANCE, _BATCHES = 2, 16  # minibatches that show whether the data are far from standard, and that measure them

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from algebra.engine.corpus import Corpus
 from algebra.fit.training.batches import sample_rows
+from algebra.fit.training.callback import Callback
 from algebra.fit.training.scores import Scores, score
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.trainer import Trainer
 
 SELECT_AT = 0.4  # of training; from then on the best start has the trunk to itself
 _COMPARED_BATCHES = 16

@@ -17,11 +17,12 @@ import torch
 
 from algebra.arrays.columns import to_numpy
 from algebra.fit.training.batches import sample_rows
+from algebra.fit.training.callback import Callback
 from algebra.fit.training.callbacks.selection import SELECT_AT
 from algebra.fit.training.modules import hooked
 from algebra.fit.training.starts import Starts
 from algebra.fit.training.symmetries import labelled_directly
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.trainer import Trainer
 
 _TRIAL = 0.1  # of training, for which a start's splits go on beside it
 _TRIALS, _FAILURES = 4, 2  # at most

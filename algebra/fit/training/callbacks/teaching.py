@@ -7,8 +7,9 @@ import torch
 from torch.nn import functional
 
 from algebra.fit.comparisons import Comparison
+from algebra.fit.training.callback import Callback
 from algebra.fit.training.logits import read_logits
-from algebra.fit.training.trainer import Callback, Trainer
+from algebra.fit.training.trainer import Trainer
 
 _TAUGHT_UNTIL = 0.3  # of training
 _WEIGHT = 3.0  # against the examples, which mean little to a fresh network
