@@ -86,7 +86,7 @@ class Sweeper:
         graph, steps = self.graph, steps_of(roots)
         uses = collections.Counter(operand for step in steps for operand in step.operands)
         late = max(steps, key=lambda step: (uses[step] - 1) * (step.support.bit_count() - 1))
-        if uses[late] < 2 or isinstance(late, Variable) or len(values := self.values(late)) > _MAX_GUESSES:
+        if uses[late] < 2 or isinstance(late, Variable) or not 0 < len(values := self.values(late)) <= _MAX_GUESSES:
             return None
         guess = graph.variable(values, is_guess=True)
         copies: dict[Expression, Expression] = {late: guess}

@@ -81,3 +81,22 @@ def test_a_function_that_draws_at_random_or_keeps_a_state_has_no_automaton():
 def test_the_order_of_a_set_is_never_relied_on(unaided):
     with pytest.raises(Obstacle, match="order of a set"):
         decomposed(lambda ds: next(iter(set(ds))), 3)
+
+
+def test_a_value_that_exists_on_no_input_is_not_guessed():
+    def bowling(rolls):
+        score = at = 0
+        while at < len(rolls) - 1:
+            if rolls[at] == 3:
+                score += 3 + sum(rolls[at + 1 : at + 3])
+                at += 1
+            elif rolls[at] + rolls[at + 1] == 3:
+                score += 3 + (rolls[at + 2] if at + 2 < len(rolls) else 0)
+                at += 2
+            else:
+                score += rolls[at] + rolls[at + 1]
+                at += 2
+        return score
+
+    found = decomposed(bowling, 5, range(4))
+    assert all(found(rolls) == bowling(rolls) for rolls in itertools.product(range(4), repeat=5))
