@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from algebra.arrays.keys import hashable
 from algebra.engine.probability.circuit import Channel
 from algebra.errors import InputError, brief
 from algebra.syntax.terms import Term
+from algebra.typing import Value
 
 MISSING = np.iinfo(np.int64).min  # a key that no step has
 _ROOM = 1 << 61  # sums of two such numbers fit in int64
@@ -98,7 +98,7 @@ def _whole_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return boxed([number or 0 for number in exact]), np.array([number is not None for number in exact], bool)
 
 
-def _whole_number(value: Any) -> int | None:
+def _whole_number(value: Value) -> int | None:
     try:
         return int(value) if int(value) == value else None
     except (TypeError, ValueError, OverflowError):

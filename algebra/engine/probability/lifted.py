@@ -252,13 +252,12 @@ class Lifted:
         return Preimages(self.algebra, unroll(self.term, {}), self._elements())
 
     def _log_prob(self, test: Symbol, logits: Logits, observed: Observed, lengths: Lengths) -> torch.Tensor:
-        is_plain = is_tensor(logits) and logits.is_floating_point() and lengths is None
-        if is_plain and self._booleans and logits.shape[1:] == self._booleans:
-            logits = two_logits(logits)
-        if is_plain and logits.shape[1:] == self._stacked:
+        if is_tensor(logits) and logits.is_floating_point() and lengths is None:
             # The usual case is kept short, since a small batch takes less time than arranging it would.
-            inference, known = self._methods.whole(test, observed, logits.shape[0])
-            return inference.answer(logits, known)
+            plain = two_logits(logits) if self._booleans and logits.shape[1:] == self._booleans else logits
+            if plain.shape[1:] == self._stacked:
+                inference, known = self._methods.whole(test, observed, plain.shape[0])
+                return inference.answer(plain, known)
         import torch
 
         batch = Arranged(self._slots, logits, lengths)

@@ -10,7 +10,7 @@ import numpy as np
 
 from algebra.arrays.coded import Coded, tabulate
 from algebra.arrays.codes import distinct_rows
-from algebra.arrays.columns import as_column, boxed, items, take
+from algebra.arrays.columns import as_column, boxed, items, to_numpy
 from algebra.arrays.keys import hashable
 from algebra.engine.probability.answers import merge_equal
 from algebra.engine.probability.limits import Limits
@@ -107,7 +107,7 @@ def _layers(algebra: Algebra, term: Term, variables: Sequence[Var]) -> tuple[lis
     for layer in reversed(np.flatnonzero(has_tuples)):  # beginnings that no ending tells apart share a state
         steps[layer], merged = np.unique(steps[layer], axis=0, return_inverse=True)
         steps[layer - 1] = merged.ravel()[steps[layer - 1]]
-    return steps, (live.get(term) or constants[term]).gather((states, 1))
+    return steps, to_numpy((live.get(term) or constants[term]).gather((states, 1)))
 
 
 def _schedule(term: Term, variables: Sequence[Var]) -> tuple[dict[int, list[Term]], dict[Term, int]]:
@@ -131,7 +131,7 @@ def _computed(algebra: Algebra, term: Term, args: Sequence[Coded], tables: Table
     shapes = [arg.codes.shape for arg in args]
     axes = [int(columns > 1) for _, columns in shapes]
     if set(axes) == {0, 1} and all(min(shape) == 1 < max(shape) for shape in shapes):  # rows come back along a fold
-        columns = [take(arg.values, arg.codes.ravel()) for arg in args]
+        columns = [to_numpy(arg.values)[arg.codes.ravel()] for arg in args]
         return Coded(*tables.of(algebra.operator(term), list(zip(axes, columns, strict=True))))
     found = tabulate(algebra.operator(term), args)
     return Coded(found.values, np.atleast_2d(found.codes))

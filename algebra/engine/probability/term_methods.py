@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
@@ -102,7 +102,7 @@ class TermMethods:
             return np.ones(rows, bool)
         if getattr(observed, "shape", None) == (rows,) and is_tensor(observed):
             return observed
-        if not hasattr(observed, "__len__") or getattr(observed, "ndim", 1) == 0 or len(observed) != rows:
+        if not isinstance(observed, Sized) or getattr(observed, "ndim", 1) == 0 or len(observed) != rows:
             raise InputError(f"the logits have {rows} rows, so as many values are needed, not {brief(observed)}")
         return as_column(observed)
 
