@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from algebra.engine.probability.constraints.compilation import compiled_plan
 from algebra.engine.probability.estimates.joined import Joined
+from algebra.engine.probability.estimates.opening import opened_plan
 from algebra.engine.probability.estimates.pruning import Pruned
 from algebra.engine.probability.estimates.sampling import Sampled
 from algebra.engine.probability.inference import Inference, Query
@@ -32,6 +33,7 @@ METHODS = [
     Method("decision diagram", True, compiled_plan),
     Method("rules", True, lambda query: over_rules(query, "exact")),
     Method("elimination", True, exact_plan),
+    Method("elimination", True, opened_plan),
     Method("parts", False, lambda query: Joined.of(query, lambda part: choose(part, "exact"))),
     Method("sampling", False, Sampled.of),
     Method("sampling", False, lambda query: over_rules(query, "sampling")),

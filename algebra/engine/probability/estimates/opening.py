@@ -9,6 +9,7 @@ import copy
 import dataclasses
 import functools
 import operator
+import random
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -24,9 +25,13 @@ from algebra.engine.lists.memory import APPENDED
 from algebra.engine.lists.objects import Objects
 from algebra.engine.probability.estimates.conjunction import Conjunction
 from algebra.engine.probability.inference import Query
+from algebra.engine.probability.plan import Plan
+from algebra.engine.probability.planner import exact_plan
 from algebra.engine.probability.tables import positions_in
+from algebra.errors import LimitError
 from algebra.semantics.reference import evaluate
 from algebra.syntax.connectives import AND
+from algebra.syntax.rules import predicates_in
 from algebra.syntax.sequences import all_different, elements_of
 from algebra.syntax.sorts import ANY, Bool, Seq, Sort
 from algebra.syntax.symbols import BuiltIn, Symbol, list_of
@@ -36,16 +41,30 @@ from algebra.syntax.unrolling import substituted
 from algebra.typing import Value
 
 _MOST_SETS = 1 << 12  # of values, when an automaton is compared with `all_different`
+_TRIALS = 8  # inputs on which a term is compared with the function itself
+_EFFORT = 0.05  # the share of the limits for an exact plan; past it, joining the parts is far quicker
 
 Signed = tuple[Value, bool]  # an expression or a constant, and the truth value that it must have
 
 
+def opened_plan(query: Query) -> Plan | None:
+    """The exact plan of the query with its calls written out, if it has such calls and the plan is small."""
+    if predicates_in(query.term) or (opened := with_calls_opened(query)) is query:
+        return None
+    try:
+        plan = exact_plan(opened, _EFFORT)
+    except LimitError:  # its message would name operators that the user never wrote
+        return None
+    plan.query = query  # which has the user's term, and the operators to watch
+    return plan
+
+
 def with_calls_opened(query: Query) -> Query:
     """The same query, in which each such call is written out. It is `query` if there is none."""
-    writer, random = _Writer(query), query.translation.random.difference(query.draws)
+    writer, computed = _Writer(query), query.translation.random.difference(query.draws)
     checks = [part for part, _ in Conjunction.of(query.term, query.translation.random).parts]
     lists = [term for term in query.term.subterms() if isinstance(term.sort, Seq)]
-    calls = [term for term in (*checks, *lists) if term in random and isinstance(term, Apply)]
+    calls = [term for term in (*checks, *lists) if term in computed and isinstance(term, Apply)]
     opened: dict[Term, Term] = {call: found for call in calls if (found := writer.opened(call)) is not None}
     if not opened:
         return query
@@ -87,7 +106,17 @@ class _Writer:
             check_apart(objects, result)
         except Obstacle:
             return None
-        return term
+        return term if self._agree(call, term, list(variables)) else None
+
+    def _agree(self, call: Apply, term: Term, inputs: Sequence[Term]) -> bool:
+        """Catches a function that keeps a state of its own, or draws at random, in code that was not followed."""
+        rng, meaning = random.Random(0), hashable if isinstance(call.sort, Seq) else bool
+        for _ in range(_TRIALS):
+            values: dict[Term, Term] = {t: Const(rng.choice(t.sort.carrier), t.sort) for t in inputs}
+            called, written = (evaluate(self.algebra, side.substitute(values), {}) for side in (call, term))
+            if meaning(called) != meaning(written):
+                return False
+        return True
 
     def _conjunction(self, result: Expression, objects: Objects, terms: Sequence[Term]) -> Term:
         """`terms` has that of each variable, by its number."""

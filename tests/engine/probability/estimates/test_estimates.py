@@ -237,3 +237,19 @@ def test_a_python_function_that_gives_a_list_is_taken_apart():
     for question in (Lifted.log_prob, Lifted.marginals, Lifted.most_probable):  # the parts form a tree
         assert torch.allclose(question(estimate, logits, observed), question(exact, logits, observed), atol=1e-3)
     assert estimate.log_prob(logits[:1], [[[3, 8], [3, 2]]]).item() == -np.inf
+
+
+def test_the_hints_of_a_small_minefield_have_an_exact_plan():
+    def hints(field):
+        near = [range(max(n - reach[0], 0), min(n + reach[0] + 1, 5)) for n in range(5)]
+        return [[sum(field[i][j] for i in rows for j in columns) for columns in near] for rows in near]
+
+    algebra, field, reach = Algebra(), Var("field", Seq(Seq(Bool, 5), 5)), [1]
+    layer = Lifted(algebra, algebra.define("hints", [field.sort], Seq(Seq(Number, 5), 5), hints)(field))
+    # A lone mine can be told from any other, but a pair in rows 0 and 3 is like one in 1 and 4.
+    fields = np.zeros((2, 5, 5), bool)
+    fields[0, 0, 2] = fields[1, 0, 2] = fields[1, 3, 2] = True
+    observed = [hints(mines) for mines in fields.tolist()]
+    assert layer.exact and layer.count(observed) == [1, 2]
+    reach[0] = 0
+    assert layer.count([hints(fields[1].tolist())]) == [1]
