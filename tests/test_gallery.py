@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 from algebra import Examples, Task
+from algebra.engine.lists import sweep
+from algebra.engine.probability.constraints import compilation
 
 pytestmark = pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")
 ROOT = Path(__file__).parent.parent
@@ -108,12 +110,15 @@ def test_the_gallery_quotes_every_example_as_it_is():
         ("tomita", ["--language", 3], "exact"),
     ],
 )
-def test_an_example_runs_by_the_expected_method(name, arguments, inference, run):
+def test_an_example_runs_by_the_expected_method(name, arguments, inference, run, monkeypatch):
+    if inference == "sampling":  # the search for a small state would take most of the time
+        monkeypatch.setattr(sweep, "MAX_CALLS", 100_000)
     figures = run(name, *arguments, *TINY)[1]
     assert 0 <= figures["accuracy"] <= 1 and figures["inference"] == [inference]
 
 
-def test_a_sudoku_is_judged_and_solved(run, tmp_path):
+def test_a_sudoku_is_judged_and_solved(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(compilation, "MAX_WORK", 100_000)  # no diagram of a whole board is small, so give up early
     pixels = np.random.default_rng(0).bytes(90 * 28 * 28)
     for split in ("train", "t10k"):
         (tmp_path / f"{split}-images-idx3-ubyte.gz").write_bytes(gzip.compress(bytes(16) + pixels))
