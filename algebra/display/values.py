@@ -30,7 +30,7 @@ def summary(value: Value) -> str:
         return f"{value:.6g}" if value % 1 else repr(value)
     if isinstance(value, int) and value.bit_length() > 128:
         return f"about {'-' if value < 0 else ''}1e{math.log10(abs(value)):.0f}"
-    if type(value) is list and value and getattr(value[0], "ndim", 0) > 0:  # a sequence of images, say
+    if _holds_arrays(value):
         return f"[{summary(value[0])}]" if len(value) == 1 else f"[{summary(value[0])}; and {len(value) - 1:,} more]"
     if not isinstance(value, np.ndarray):
         return shortened(brief(value), MAX_CELL)
@@ -40,6 +40,11 @@ def summary(value: Value) -> str:
     if value.size and value.dtype.kind in "iuf":
         return f"{text}, {summary(value.min())} to {summary(value.max())}"
     return f"{text}, {np.count_nonzero(value):,} true" if value.dtype == bool else text
+
+
+def _holds_arrays(value: Value) -> bool:
+    """Whether it is a list, at any depth, of images or the like."""
+    return type(value) is list and bool(value) and (getattr(value[0], "ndim", 0) > 0 or _holds_arrays(value[0]))
 
 
 def pictured(value: Value) -> Markup:
