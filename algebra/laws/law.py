@@ -254,7 +254,7 @@ def _headed(term: Term, symbol: Symbol) -> bool:
 def _sides(lhs: TermLike, rhs: TermLike) -> tuple[Term, Term]:
     if not any(isinstance(side, Term | Symbol) for side in (lhs, rhs)):
         raise InputError(f"neither {brief(lhs)} nor {brief(rhs)} is a term; read text with laws.parse")
-    left, right = equal(*(side() if isinstance(side, Symbol) else side for side in (lhs, rhs))).args
+    left, right = Apply(equal, *(side() if isinstance(side, Symbol) else side for side in (lhs, rhs))).args
     return left, right
 
 

@@ -7,12 +7,16 @@ from collections.abc import Sequence
 from algebra.errors import SortError
 from algebra.syntax.notation import MEANINGS, implements
 from algebra.syntax.sorts import ANY, NUMBER, Seq, Sort, common_sort
-from algebra.syntax.symbols import BuiltIn, built_in
-from algebra.syntax.terms import Term, TermLike
+from algebra.syntax.symbols import BuiltIn, built_in, refuse_python_bools
+from algebra.syntax.terms import Apply, Term, TermLike
 
 
 class Arithmetic(BuiltIn):
     """An operation on numbers that every algebra has."""
+
+    def __call__(self, *args: TermLike) -> Apply:
+        refuse_python_bools(f"an argument of `{self.name}`", *args)
+        return Apply(self, *args)
 
     def expected(self, position: int, siblings: Sequence[TermLike]) -> Sort:
         return NUMBER

@@ -7,12 +7,16 @@ from collections.abc import Sequence
 from algebra.errors import SortError
 from algebra.syntax.notation import MEANINGS
 from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Sort, Truth, comparable
-from algebra.syntax.symbols import BuiltIn, built_in
-from algebra.syntax.terms import Quantified, Term, TermLike, Var
+from algebra.syntax.symbols import BuiltIn, built_in, refuse_python_bools
+from algebra.syntax.terms import Apply, Quantified, Term, TermLike, Var
 
 
 class Connective(BuiltIn):
     """A logical sign that every algebra has. Over Booleans alone its result is Boolean."""
+
+    def __call__(self, *args: TermLike) -> Apply:
+        refuse_python_bools(f"an argument of `{self.name}`", *args)
+        return Apply(self, *args)
 
     def expected(self, position: int, siblings: Sequence[TermLike]) -> Sort:
         return Bool if isinstance(siblings[position], bool) else Truth
@@ -23,6 +27,10 @@ class Connective(BuiltIn):
 
 class Comparison(BuiltIn):
     """A test that every algebra has, on any sort."""
+
+    def __call__(self, *args: TermLike) -> Apply:
+        refuse_python_bools(f"the first argument of `{self.name}`", *args[:1])  # `equal(p, True)` is usual
+        return Apply(self, *args)
 
     def expected(self, position: int, siblings: Sequence[TermLike]) -> Sort:
         other = siblings[1 - position]
@@ -78,8 +86,8 @@ True
 """
 MEANINGS.update(
     {
-        "&": lambda left, right: AND(_formula(left), _formula(right)),
-        "|": lambda left, right: OR(_formula(left), _formula(right)),
+        "&": AND,
+        "|": OR,
         "^": lambda left, right: _exclusive_or(left, right),
         "~": NOT,
         "<": less,
@@ -125,9 +133,3 @@ def _exclusive_or(left: TermLike, right: TermLike) -> Term:
 
 def _is_numeric(sort: Sort) -> bool:
     return sort.finite and type(sort.carrier[0]) in (int, float)
-
-
-def _formula(operand: TermLike) -> TermLike:
-    if isinstance(operand, bool):
-        raise SortError(f"a side of & or | is Python's {operand}, as `==` gives on terms; write equal(a, b)")
-    return operand

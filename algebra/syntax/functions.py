@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from algebra.errors import InputError, SortError, brief
 from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Sort, common_sort
-from algebra.syntax.symbols import BuiltIn, Symbol, as_term
+from algebra.syntax.symbols import BuiltIn, Symbol, as_term, refuse_python_bools
 from algebra.syntax.terms import Apply, Quantified, Term, TermLike, Var, replace
 from algebra.typing import Value
 
@@ -205,6 +205,5 @@ def _check_callable(name: str, function: object) -> None:
 
 
 def _body(name: str, result: TermLike) -> Term:
-    if isinstance(result, bool):
-        raise SortError(f"the function of `{name}` gave Python's {result}, as `==` does on terms; write equal(a, b)")
+    refuse_python_bools(f"the result of the function of `{name}`", result)
     return as_term(result, ANY if isinstance(result, Term | Symbol | list | tuple) else NUMBER)

@@ -11,7 +11,7 @@ from algebra.syntax.connectives import AND, OR, implies
 from algebra.syntax.functions import Each, HigherOrder, quantified_variables, symbols_of
 from algebra.syntax.sequences import all_of, any_of
 from algebra.syntax.sorts import NUMBER, Bool, Seq, Sort, Truth
-from algebra.syntax.symbols import ListOf, Symbol, as_term
+from algebra.syntax.symbols import ListOf, Symbol, as_term, refuse_python_bools
 from algebra.syntax.terms import Apply, Quantified, Term, TermLike, Var
 from algebra.syntax.traversal import postorder
 
@@ -65,8 +65,7 @@ class Rule:
             raise SortError(f"the head of a rule is a predicate with its arguments, not {brief(head)}")
         conditions: list[Term] = []
         for part in body:
-            if isinstance(part, bool):
-                raise SortError(f"a condition is Python's {part}, as `==` and `!=` give on terms; write equal(a, b)")
+            refuse_python_bools("a condition", part)
             conditions += _conjuncts(as_term(part, Truth))
         rule = cls(head, tuple(conditions))
         rule._check()

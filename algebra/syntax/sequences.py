@@ -11,7 +11,7 @@ from algebra.syntax.connectives import equal
 from algebra.syntax.functions import each
 from algebra.syntax.notation import MEANINGS, implements
 from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Sort, Truth, common_sort
-from algebra.syntax.symbols import BuiltIn, ListOf, as_term, built_in, list_of
+from algebra.syntax.symbols import BuiltIn, ListOf, as_term, built_in, list_of, refuse_python_bools
 from algebra.syntax.terms import Apply, Const, Term, TermLike
 
 
@@ -60,10 +60,11 @@ class Aggregate(BuiltIn):
     """A built-in function of one sequence. It takes a sequence term, a list of terms, or the terms one by one."""
 
     def __call__(self, *args: TermLike) -> Apply:
-        if len(args) == 1 and isinstance(args[0], Iterator):
-            return Apply(self, list(args[0]))
-        whole = len(args) == 1 and isinstance(args[0], Term | list | tuple)
-        return Apply(self, args[0] if whole else list(args))
+        if len(args) == 1 and isinstance(args[0], Term):
+            return Apply(self, args[0])
+        elements = list(args[0] if len(args) == 1 and isinstance(args[0], Iterator | list | tuple) else args)
+        refuse_python_bools(f"an element of `{self.name}`", *elements)
+        return Apply(self, elements)
 
 
 class Count(Aggregate):
@@ -71,6 +72,8 @@ class Count(Aggregate):
 
     def __call__(self, *args: TermLike) -> Apply:
         if len(args) == 2 and (isinstance(args[0], list | tuple) or isinstance(getattr(args[0], "sort", None), Seq)):
+            if isinstance(args[0], list | tuple):
+                refuse_python_bools("an element of `count`", *args[0])
             return Apply(self, each(lambda element: equal(element, args[1]), args[0]))
         return super().__call__(*args)
 

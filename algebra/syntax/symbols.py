@@ -7,7 +7,7 @@ from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
-from algebra.errors import InputError, SortError, brief
+from algebra.errors import InputError, SortError, brief, counted
 from algebra.syntax.sorts import ANY, NUMBER, Bool, Seq, Sort, Truth, common_sort
 from algebra.syntax.terms import LITERAL_TYPES, Apply, Const, Term, TermLike
 from algebra.typing import Value
@@ -54,8 +54,7 @@ class Symbol:
     def check_call(self, args: Sized) -> None:
         """Refuse a call of this symbol's function that has too few or too many arguments."""
         if len(args) != self.arity:
-            noun = "argument" if self.arity == 1 else "arguments"
-            raise InputError(f"{self.name} takes {self.arity} {noun}, not {len(args)}")
+            raise InputError(f"{self.name} takes {counted(self.arity, 'argument')}, not {len(args)}")
 
     def __call__(self, *args: TermLike) -> Apply:
         return Apply(self, *args)
@@ -128,6 +127,16 @@ def list_of(elements: Sequence[Term]) -> Term:
 @functools.cache
 def _list_symbol(length: int) -> ListOf:
     return ListOf("list", (ANY,) * length, Seq(ANY))
+
+
+def refuse_python_bools(place: str, *parts: object) -> None:
+    """`==` and `!=` on terms give Python's True or False, which would pass for a literal. So none may stand here."""
+    for part in parts:
+        if isinstance(part, bool):
+            raise SortError(
+                f"{place} is Python's {part}, as `==` and `!=` give on terms; write equal(a, b) or ~equal(a, b), "
+                f"or Const({part}, Bool) if you mean that literal"
+            )
 
 
 def as_term(value: Value, sort: Sort) -> Term:

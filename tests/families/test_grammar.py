@@ -1,4 +1,5 @@
 import itertools
+import functools
 import operator
 from fractions import Fraction
 
@@ -57,7 +58,12 @@ def pinned(f, function, pairs):
 def totals_of_every_term(task, examples, rules, max_size):
     totals = {}
     for term in TreeGrammar.parse(rules, task.algebra, [a, b]).terms(max_size=max_size):
-        instance = task.algebra.fill(f=lambda p, q, term=term: reference.evaluate(task.algebra, term, {a: p, b: q}))
+
+        @functools.lru_cache(maxsize=None, typed=True)  # the groundings repeat most pairs
+        def candidate(p, q, term=term):
+            return reference.evaluate(task.algebra, term, {a: p, b: q})
+
+        instance = task.algebra.fill(f=candidate)
         try:
             totals[term] = reference.total(task, examples, instance)
         except OperatorError:

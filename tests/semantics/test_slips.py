@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from algebra import Algebra, Example, Examples, InputError, Seq, Sort, Task, Var
+from algebra import Algebra, Example, Examples, InputError, Seq, Sort, Task, Var, all_of, count, equal, implies
 
 N, A = Sort("N"), Algebra()
 f, x = A.define("f", [N], N, abs), Var("x", N)
@@ -24,6 +24,12 @@ A.rule(A.predicate("positive", [], given=[x])(), x > 0)
         (lambda: sum(Var("xs", Seq(N))), "sum_of"),
         (lambda: A["positive"](), "read x; give a value"),
         (lambda: A["positive"](1, 2), "takes 1 argument, not 2"),
+        (lambda: all_of(f(a) != f(b) for a, b in [(x, -x)]), "write equal(a, b) or ~equal(a, b)"),
+        (lambda: count([x == f(x), x < 0], True), "write equal(a, b)"),
+        (lambda: implies(f(x) == x, x < 0), "write equal(a, b)"),
+        (lambda: (x < 0) | (f(x) == x), "write equal(a, b)"),
+        (lambda: equal(f(x) == x, x < 0), "write equal(a, b)"),
+        (lambda: (f(x) == x) * f(x), "write equal(a, b)"),
         (lambda: x[0], "Seq(N)"),
         (lambda: A.define("g", [int], int, abs), "made by Sort(name)"),
         (lambda: Examples(f(x), SimpleNamespace(columns=["x"])), 'as in {x: frame["x"]}'),

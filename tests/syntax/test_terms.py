@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from algebra import (
     Algebra,
+    Apply,
+    Bool,
     Const,
     Example,
     Examples,
@@ -46,10 +48,10 @@ numbers = st.recursive(
     max_leaves=5,
 )
 formulas = st.recursive(
-    st.builds(p, numbers) | st.builds(equal, numbers, numbers) | st.builds(equal, literals, st.just(x)),
+    st.builds(p, numbers) | st.builds(equal, numbers, numbers) | st.builds(Apply, st.just(equal), literals, st.just(x)),
     lambda t: st.one_of(
         st.builds(lambda a, b: a & b, t, t),
-        st.builds(implies, t, st.booleans()),
+        st.builds(implies, t, st.builds(Const, st.booleans(), st.just(Bool))),
         st.builds(lambda a, b: a | b, t, t),
         st.builds(implies, t | st.just(0.5), t),
         st.builds(among, t, numbers),
