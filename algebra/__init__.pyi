@@ -52,7 +52,8 @@ from .runtime.sweeps.sweep import Run as Run, read_runs as read_runs, sweep as s
 from .runtime.sweeps.workers import JobError as JobError, Workers as Workers
 from .semantics import reference as reference
 from .semantics.algebra import Algebra as Algebra
-from .semantics.examples import Example as Example, Examples as Examples, Objects as Objects
+from .semantics.examples import Example as Example, Examples as Examples
+from .semantics.objects import Objects as Objects
 from .semantics.families import Family as Family, Listable as Listable
 from .semantics.sampling import sample_examples as sample_examples
 from .syntax.connectives import (

@@ -8,7 +8,7 @@ import numpy as np
 
 from algebra.arrays.arithmetic import compute
 from algebra.arrays.codes import distinct, distinct_rows
-from algebra.arrays.columns import Column, as_column, is_numeric, is_tensor, items, take, to_numpy
+from algebra.arrays.columns import Column, as_column, has_gradient, is_numeric, is_tensor, items, take, to_numpy
 from algebra.arrays.operators import Operator, OverdueError
 from algebra.arrays.vectorized import has_rows
 from algebra.errors import AlgebraError, OperatorError
@@ -48,7 +48,7 @@ def apply(operator: Operator, columns: Sequence[Column], length: int, *, repeats
     """
     if operator.batched:
         return _apply_batched(operator, columns, length)
-    if any(is_tensor(column) and column.requires_grad for column in columns):
+    if any(map(has_gradient, columns)):
         from algebra.arrays.tensors import apply_to_tensors
 
         return apply_to_tensors(operator, columns)

@@ -54,6 +54,11 @@ def is_tensor(value: object) -> TypeGuard[Tensor]:
     return torch is not None and type(value) is not np.ndarray and isinstance(value, torch.Tensor)
 
 
+def has_gradient(value: object) -> TypeGuard[Tensor]:
+    """Whether `value` is a tensor through which a gradient will flow."""
+    return is_tensor(value) and value.requires_grad
+
+
 def to_numpy(column: object) -> np.ndarray:
     """A tensor's values on the CPU, without its gradient. Anything else is returned as it is."""
     if not is_tensor(column):

@@ -46,7 +46,7 @@ class Findings:
 
 
 def inspect_function(function: Function) -> Findings | None:
-    """None unless the function is sure to be pure, and to learn about numbers only through Python's operators.
+    """What the function reads, if it is sure to be pure and to learn about numbers only through Python's operators.
 
     >>> inspect_function(lambda a: a + 1) is not None, inspect_function(lambda a: a is True) is not None
     (True, False)

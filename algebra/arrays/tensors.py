@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from algebra.arrays.columns import Column, is_tensor, item, items, to_numpy
+from algebra.arrays.columns import Column, has_gradient, is_tensor, item, items, to_numpy
 from algebra.arrays.operators import Operator
 from algebra.arrays.tracing import PRIMITIVES
 from algebra.errors import OperatorError
@@ -29,8 +29,8 @@ def apply_to_tensors(operator: Operator, columns: Sequence[Column]) -> torch.Ten
         operator: One that is not batched.
         columns: Its arguments, of which at least one is a tensor with a gradient. The result has its type and device.
     """
-    like = next(column for column in columns if is_tensor(column) and column.requires_grad)
-    columns = [to_numpy(column) if column.ndim == 1 and not _has_gradient(column) else column for column in columns]
+    like = next(column for column in columns if has_gradient(column))
+    columns = [to_numpy(column) if column.ndim == 1 and not has_gradient(column) else column for column in columns]
     result = _by_trace(operator, columns, like)
     if result is not None:
         return result
@@ -50,10 +50,6 @@ def apply_to_tensors(operator: Operator, columns: Sequence[Column]) -> torch.Ten
     if result.ndim == 1 and all(column.ndim == 1 for column in columns):
         _check_on_numbers(operator, columns, result)
     return result
-
-
-def _has_gradient(column: Column) -> bool:
-    return is_tensor(column) and column.requires_grad
 
 
 def _by_trace(operator: Operator, columns: Sequence[Column], like: torch.Tensor) -> torch.Tensor | None:

@@ -104,7 +104,7 @@ def _computes_with_comparisons(steps: Sequence[Step]) -> bool:
 
 
 class _Opaque(BaseException):
-    """Not an Exception, so that a handler in the traced function does not take it for a result."""
+    """Ends a trace that cannot go on. It is no Exception, so that the traced function cannot catch it."""
 
 
 class _Recorder:

@@ -151,7 +151,10 @@ def _holds_numbers(column: Column, depth: int) -> bool:
 
 
 def _without_overflow(function: Callable[..., Column], depths: Sequence[int], columns: Sequence[Column]) -> Column:
-    """In numpy, whole numbers wrap round and True + True is True. Floats do neither, so they show where it matters."""
+    """Call the function, and call it again on Python's numbers if numpy's gave another result.
+
+    In numpy, whole numbers wrap round and True + True is True. Floats do neither, so they show where it matters.
+    """
     numeric = list(map(_holds_numbers, columns, depths or itertools.repeat(0)))
     columns = [widened(to_numpy(c)) if chosen else c for c, chosen in zip(columns, numeric, strict=True)]
     result = _call(function, columns)

@@ -51,7 +51,7 @@ _ESCAPES = str.maketrans(
 
 @implements("latex")
 def latex(term: Term, signs: Mapping[Symbol, str] | None = None) -> str:
-    """Without dollar signs. A binary symbol is infix if `signs`, or its own name, gives a key of `ARITHMETIC`."""
+    """The term as LaTeX, without dollar signs. A binary symbol is infix if `signs` or its name is in `ARITHMETIC`."""
     return _write(top(term, _MAX_NODES, _MAX_DEPTH), signs or {}, 0)
 
 

@@ -153,7 +153,7 @@ class Beliefs:
         return values.tolist(), counts / _SAMPLES
 
     def _log_prob_of_values(self, term: Term, values: Column) -> list[np.ndarray]:
-        """For each value, that the term has it and the condition holds."""
+        """For each value, the log-probability that the term has it and the condition holds."""
         asked = Var("asked value", term.sort)
         joint = self.given & equal(term, asked)
         return [self.log_prob(joint, {asked: values[np.full(len(self.rows), n)]}) for n in range(len(values))]

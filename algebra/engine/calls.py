@@ -40,7 +40,7 @@ def _sorted_set(places: np.ndarray) -> np.ndarray:
 
 
 class DirectUses:
-    """Where a source is applied straight to a variable. All such inputs of a batch go through it in one call."""
+    """The uses of a source straight on a variable. All such inputs of a batch go through it in one call."""
 
     def __init__(self, algebra: Algebra, corpus: Corpus) -> None:
         self.corpus = corpus

@@ -18,8 +18,9 @@ from algebra.engine.checks import check_keys, fault, unusable
 from algebra.engine.pins import Indexed, Member, Nested
 from algebra.errors import InputError, counted
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.examples import Data, Example, Examples, Objects, parts
+from algebra.semantics.examples import Data, Example, Examples, parts
 from algebra.semantics.objective import Objective
+from algebra.semantics.objects import Objects
 from algebra.syntax.functions import HigherOrder, quantified_variables, symbols_of
 from algebra.syntax.rules import object_sorts, predicates_in
 from algebra.syntax.scopes import bound_apart, scopes

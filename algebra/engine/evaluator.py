@@ -40,7 +40,7 @@ _GRACE = 0.5  # seconds that an evaluation gets even if its budget is already sp
 
 
 class Evaluator:
-    """One instance on one corpus.
+    """Evaluates one instance on one corpus.
 
     Attributes:
         expectations: For each shape with a random operator, the inference that gives its values.
@@ -100,7 +100,7 @@ class Evaluator:
         return Batch(self.algebra, self.corpus, self.objective.grounding, calls, tiled, np.repeat(starts, len(rows)))
 
     def on(self, batch: Batch, *, budget: Budget = UNLIMITED, smooth: float | None = None) -> Found:
-        """With `smooth`, a value is the log of the mean of exp(value / smooth) over groundings, times `smooth`."""
+        """Evaluate a batch. With `smooth`, a value is `smooth` times the log of the mean of exp(value / smooth)."""
         parts = list(self._answers(batch, budget, smooth))
         positions = np.full((len(batch.rows), self.width), -1)
         for places, found in parts:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from algebra.arrays.codes import distinct, distinct_rows
-from algebra.arrays.columns import is_tensor, join, take, to_numpy
+from algebra.arrays.columns import has_gradient, join, take, to_numpy
 from algebra.engine.batches import Cells
 from algebra.engine.corpus import Shape, groups
 from algebra.engine.draws import Draws
@@ -121,7 +121,7 @@ class Expectation(ShapeInference):
         @functools.cache
         def column_of(term: Term) -> np.ndarray:
             column = frame.at(term, cells).at(kept).gather()
-            if is_tensor(column) and column.requires_grad:
+            if has_gradient(column):
                 raise InputError(f"{term!r} has a gradient, which inference over the classifiers beside it would lose")
             return to_numpy(column)
 
@@ -154,7 +154,7 @@ class Expectation(ShapeInference):
 
 
 class _Merged(Expectation):
-    """For one pattern of ties. Unless exactness is asked for, only a plan that is quickly found is worth having."""
+    """The inference for one pattern of ties. Unless exactness is asked for, it takes only a plan that is found fast."""
 
     def _choose(self, query: Query) -> Inference:
         if self.method == "exact":

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from algebra.arrays.columns import Array, Column, as_column, is_numeric, is_tensor, item, join
+from algebra.arrays.columns import Array, Column, as_column, has_gradient, is_numeric, is_tensor, item, join
 from algebra.arrays.operators import OverdueError
 from algebra.engine.batches import Batch, Cells
 from algebra.engine.calls import source_of
@@ -167,7 +167,7 @@ class Frame(Domain[Indexed]):
 
     def _without_nan(self, term: Term, value: Indexed, owner: np.ndarray) -> Indexed:
         """Further up, a `min` or a comparison would drop a NaN or keep it, as the order of its arguments falls."""
-        if value.data.ndim > 1 or getattr(value.data, "requires_grad", False):  # torch's minimum keeps a NaN
+        if value.data.ndim > 1 or has_gradient(value.data):  # torch's minimum keeps a NaN
             return value
         if len(value.data) > len(owner) or nans(value.data).any():
             rows = self.batch.rows[owner[nans(value.gather())]]

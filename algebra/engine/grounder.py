@@ -200,7 +200,7 @@ class Grounder:
 
 
 def _check_truths(tables: Mapping[str, Column], counts: np.ndarray) -> None:
-    """Padding may hold anything."""
+    """Refuse a table with a value that is no degree of truth. Padding may hold anything."""
     for name, table in tables.items():
         array = to_numpy(table)
         places = np.argwhere(~((array >= -_ROUNDING) & (array <= 1 + _ROUNDING)))

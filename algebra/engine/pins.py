@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from algebra.arrays.columns import Column, take
-from algebra.semantics.examples import Objects
+from algebra.semantics.objects import Objects
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Var
 

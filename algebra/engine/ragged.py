@@ -14,7 +14,7 @@ from typing import NamedTuple, cast
 import numpy as np
 import torch
 
-from algebra.arrays.columns import Column, as_column, take, to_numpy
+from algebra.arrays.columns import Column, as_column, has_gradient, take, to_numpy
 from algebra.engine.batches import Batch
 from algebra.engine.draws import Group
 from algebra.engine.expectation import Expectation
@@ -52,7 +52,7 @@ class Layout:
 
     @classmethod
     def of(cls, expectation: ShapeInference) -> Layout | None:
-        """None unless every draw is a network's result on one pinned variable. No variable may be searched."""
+        """The layout, if every draw is a network's result on one pinned variable. No variable may be searched."""
         if not isinstance(expectation, Expectation):
             return None
         algebra, draws = expectation.algebra, expectation.layout
@@ -73,7 +73,7 @@ class Block:
 
     @classmethod
     def of(cls, batch: Batch, places: np.ndarray, layout: Layout) -> Block | None:
-        """None unless the shape has a plan that is ready for these examples, and that reads only pinned values."""
+        """The block, if the shape has a plan that is ready for these examples and reads only pinned values."""
         expectation = layout.expectation
         plan, rows, known = expectation.inference, batch.rows[places], []
         if not isinstance(plan, Plan) or plan.outcomes is not None or not plan.query.compiled or plan.is_stale():
@@ -84,7 +84,7 @@ class Block:
             elif (
                 isinstance(term, Var)
                 and _is_pinned(term)
-                and not getattr((pinned := batch.corpus.pins[term]).data, "requires_grad", False)
+                and not has_gradient((pinned := batch.corpus.pins[term]).data)
             ):
                 known.append(to_numpy(pinned.at(rows).gather()))
             else:

@@ -11,7 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from algebra.arrays.apply import apply
-from algebra.arrays.columns import Array, Column, boxed, is_tensor, items, reshaped, stacking_key, take, to_numpy
+from algebra.arrays.columns import (
+    Array,
+    Column,
+    boxed,
+    has_gradient,
+    is_tensor,
+    items,
+    reshaped,
+    stacking_key,
+    take,
+    to_numpy,
+)
 from algebra.arrays.operators import Operator
 from algebra.engine.pins import Indexed
 from algebra.semantics.reference import as_value
@@ -48,7 +59,7 @@ def stacked(elements: Sequence[Indexed], rows: int) -> Column:
     if all(element.data is elements[0].data for element in elements):
         return gathered(elements[0].data, np.stack([element.places() for element in elements], axis=1))
     columns = [element.gather() for element in elements]
-    like = next((column for column in columns if is_tensor(column) and column.requires_grad), None)
+    like = next((column for column in columns if has_gradient(column)), None)
     if like is not None:
         import torch
 
@@ -79,7 +90,7 @@ def apply_to_sequences(operator: Operator, columns: Sequence[Column], sorts: Seq
     symbol, is_listed = operator.symbol, [isinstance(sort, Seq) for sort in sorts]
     if operator.batched or (symbol == among and isinstance(columns[1], np.ndarray) and not is_listed[0]):
         result = apply(operator, columns, rows)
-    elif any(is_tensor(column) and column.requires_grad for column in columns):
+    elif any(map(has_gradient, columns)):
         return _apply_to_elements(operator, columns, is_listed, rows)
     elif symbol in _ON_WHOLE_NUMBERS and _are_whole_numbers(columns[0]):
         return np.asarray(_ON_WHOLE_NUMBERS[symbol](to_numpy(columns[0])))
@@ -88,7 +99,7 @@ def apply_to_sequences(operator: Operator, columns: Sequence[Column], sorts: Seq
             as_lists(c, sort) if listed else c for c, sort, listed in zip(columns, sorts, is_listed, strict=True)
         ]
         result = apply(operator, columns, rows)
-    if isinstance(symbol.result, Seq) and type(symbol) is Symbol and not getattr(result, "requires_grad", False):
+    if isinstance(symbol.result, Seq) and type(symbol) is Symbol and not has_gradient(result):
         element = symbol.result.element
         only_length_counts = not (element.finite or element.graded or isinstance(element, Seq))
         for row, value in enumerate(items(result[:1] if only_length_counts and result.ndim > 1 else result)):
@@ -122,7 +133,7 @@ class _OnElements:
 
 
 def _apply_to_elements(operator: Operator, columns: Sequence[Column], is_listed: Sequence[bool], rows: int) -> Column:
-    """On the elements one by one the function can be traced, and then runs on whole tensors."""
+    """Apply an operator as a function of its lists' elements. In that form it can be traced and run on tensors."""
     lengths = tuple(c.shape[1] if listed and c.ndim > 1 else None for c, listed in zip(columns, is_listed, strict=True))
     elements = []
     for column, length in zip(columns, lengths, strict=True):

@@ -41,7 +41,7 @@ class ShapeInference:
 
     @property
     def inner(self) -> Sequence[ShapeInference]:
-        """Those that it is made of."""
+        """The inferences that this one is made of."""
         return ()
 
     @property

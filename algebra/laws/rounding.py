@@ -25,7 +25,7 @@ class _Rounded(BaseException):
 def may_be_rounding(
     sides: Callable[[Sequence[Value]], Sequence[Value]], case: Sequence[Value], relation: str, tolerance: float
 ) -> bool:
-    """False if the sides still differ when the case's floats are exact numbers. True too if that cannot be found out.
+    """Whether the sides agree when the case's floats are exact numbers. If that cannot be found out, it is yes.
 
     A constant such as 0.1 has been rounded already. If one took part, the sides may differ by a tiny share of the
     largest number in the computation.

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from algebra.errors import InputError, OperatorError
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.calling import Calling, Scene
-from algebra.semantics.examples import Data, Example, one_by_one, single_value
+from algebra.semantics.examples import Data, Example, one_by_one
 from algebra.semantics.objective import Objective
+from algebra.semantics.objects import single_value
 from algebra.syntax.interpreter import Known
 from algebra.syntax.sorts import Seq, Sort
 from algebra.syntax.terms import Apply, Term, Var
@@ -29,6 +30,9 @@ class _Values(Calling):
 
     def objects(self, variable: Var, known: Known[Value]) -> list[Value]:
         return [self.checked(variable, member) for member in self.scene.get(variable.sort, ())]
+
+    def known(self, assignment: Known[Value], used: set[Term]) -> dict[Term, Value]:
+        return {term: self.checked(term, value) for term, value in assignment.items() if term in used}
 
     def checked(self, term: Term, value: Value) -> Value:
         if isinstance(value, float) and math.isnan(value) and not self.allow_nan:
@@ -50,8 +54,8 @@ def subterm_values(
 
     NaN is an error, since a `min` or a comparison above it would drop it or keep it by the order of its arguments.
     """
-    domain, used = _Values(algebra, objects, allow_nan), set(term.subterms())
-    return domain.values([term], {t: domain.checked(t, value) for t, value in assignment.items() if t in used})
+    domain = _Values(algebra, objects, allow_nan)
+    return domain.values([term], domain.known(assignment, set(term.subterms())))
 
 
 def evaluate(
@@ -88,8 +92,9 @@ def assignment_of(example: Example, grounding: Grounding) -> dict[Var, Value]:
 
 def example_value(task: Objective, algebra: Algebra, example: Example) -> tuple[Value, Grounding]:
     """`opt` of the term's value over all groundings, and the first grounding that reaches it."""
+    term, domain, used = example.term, _Values(algebra, example.objects, allow_nan=False), set(example.term.subterms())
     cases = [
-        (evaluate(algebra, example.term, assignment_of(example, grounding), example.objects), grounding)
+        (domain.value(term, domain.known(assignment_of(example, grounding), used)), grounding)
         for grounding in groundings(example, task.grounding)
     ]
     if not cases:

@@ -66,7 +66,7 @@ def quote(name: str) -> str:
 
 
 def write(term: Term, names: dict[Term, str], variables: set[str], least: int = 0) -> str:
-    """With `names` for some subterms, and in brackets if its sign binds with less than the strength `least`."""
+    """The text, with `names` for some subterms. It is in brackets if its sign binds less strongly than `least`."""
     text = []
     stack: list[_Piece] = [(term, least)]
     while stack:

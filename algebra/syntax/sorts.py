@@ -113,7 +113,7 @@ class Sort:
         )
 
     def _values_digest(self) -> str:
-        """It tells apart values that are equal, as 1 and 1.0 are, but on which an operator may act differently."""
+        """A digest that tells apart equal values, such as 1 and 1.0, on which an operator may act differently."""
         if self._digest is None:
             are_plain = {int, str}.issuperset(map(type, self.values or ()))
             self._digest = "" if are_plain else fingerprint(self.values)

@@ -11,7 +11,7 @@ from algebra.errors import InputError
 
 
 class ThroughWinners(torch.autograd.Function):
-    """Its derivative is that of the term at each example's winning grounding.
+    """The values of a search, whose derivative is that of the term at each example's winning grounding.
 
     `weights` holds a cell of the tables and a slope for each atom of each example, and each example's number of atoms.
     """

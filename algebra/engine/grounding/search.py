@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algebra.arrays.codes import distinct_rows, spread
-from algebra.arrays.columns import EXACT_IN_FLOAT, Column, is_numeric, is_tensor, to_numpy
+from algebra.arrays.columns import EXACT_IN_FLOAT, Column, has_gradient, is_numeric, is_tensor, to_numpy
 from algebra.engine.batches import Batch
 from algebra.engine.calls import scenes_of, source_of
 from algebra.engine.corpus import Shape, groups
@@ -126,7 +126,10 @@ class Search:
     def on_tables(
         self, tables: Sequence[Column], layout: Layout, counts: np.ndarray, examples: np.ndarray, budget: Budget
     ) -> Found | None:
-        """None if the tables hold NaN, whole numbers too large for floats, or for a sweep anything but truth values.
+        """Search, given the atoms' tables.
+
+        It gives None if they hold NaN, whole numbers too large for floats, or for a sweep anything but truth values.
+
 
         Args:
             tables: The atoms' values.
@@ -158,7 +161,7 @@ class Search:
         if any(map(is_tensor, tables)):
             from algebra.engine.grounding.gradients import ThroughWinners
 
-            needs_slopes = any(is_tensor(table) and table.requires_grad for table in tables)
+            needs_slopes = any(map(has_gradient, tables))
             weights = (*_differentiate(job), job.layout.atom_counts) if needs_slopes else ()
             return ThroughWinners.apply(job.values, weights, *tables)
         if all(skeleton.shape.term.sort.fits(Bool) for skeleton in self.skeletons):

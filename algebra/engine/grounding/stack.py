@@ -106,7 +106,7 @@ class Stack:
         return kind
 
     def evaluate(self, batch: Batch, opt: str) -> Found | None:
-        """None on a fault, or on values that are not arrays. Evaluating term by term then has the last word."""
+        """The batch's values. It is None on a fault or on values that are not arrays, which `Dense` then meets."""
         try:
             return self._evaluate(batch, opt)
         except OverdueError:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from algebra.arrays.columns import Column, is_tensor, take, to_numpy
+from algebra.arrays.columns import Column, has_gradient, is_tensor, take, to_numpy
 from algebra.engine.batches import Batch, Cells
 from algebra.engine.corpus import Corpus, Shape
 from algebra.engine.frame import Frame
@@ -56,7 +56,7 @@ def best_grounding(frame: Frame, values: CellValues, opt: str, smooth: float | N
     kept = frame.allowed(cells)
     kept = np.arange(len(cells)) if kept is None else kept
     column, owner = values(frame, cells, kept), cells.owner[kept]
-    if not searched and is_tensor(column) and column.requires_grad and column.ndim == 1:
+    if not searched and has_gradient(column) and column.ndim == 1:
         # In training the values stay on their device, and the trainer looks for NaN.
         return Found(column, np.zeros((len(column), 0), np.int64))
     sizes = np.bincount(owner, minlength=len(batch.rows))

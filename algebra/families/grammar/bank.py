@@ -230,7 +230,7 @@ class Bank:
         return np.sort(np.array(new, np.int64))
 
     def _fingerprints(self, block: Block) -> list[bytes]:
-        """128 bits for each row."""
+        """A hash of 128 bits for each row."""
         values = block.values
         if values.dtype == object:
             values = self._coded(values.ravel().tolist()).reshape(values.shape)
@@ -290,7 +290,7 @@ def is_symmetric(trace: Trace) -> bool:
 
 
 def row_hashes(values: np.ndarray, defined: np.ndarray | None, words: int) -> np.ndarray:
-    """So many words of 64 bits for each row of machine numbers."""
+    """A hash of each row of machine numbers, in words of 64 bits."""
     bits = (values.astype(np.int64) if values.dtype == bool else values).view(np.uint64)
     mixed = bits >> np.uint64(31)
     mixed ^= bits

@@ -73,7 +73,7 @@ class TermFunction:
 
     @property
     def text(self) -> str:
-        """In full, as `Algebra.parse` reads it."""
+        """The term in full, as `Algebra.parse` reads it."""
         return write(self.term, {}, {argument.name for argument in self.arguments})
 
     def _repr_latex_(self) -> str:

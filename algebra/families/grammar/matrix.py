@@ -43,7 +43,7 @@ class Matrix:
 
     @classmethod
     def of(cls, pieces: Sequence[Piece]) -> Matrix:
-        """From pieces that together have each candidate once."""
+        """The matrix of some pieces that together have each candidate once."""
         alike = defaultdict(list)
         for piece in pieces:
             if len(piece[0]):
@@ -80,7 +80,7 @@ class Matrix:
         return Matrix([block.columns(columns) for block in self.blocks], self.block, self.row)
 
     def gather(self, candidates: np.ndarray) -> Block:
-        """Those of one block."""
+        """The values of some candidates that are all in one block."""
         return self.blocks[self.block[candidates[0]]].rows(self.row[candidates])
 
     def pieces(self) -> Iterator[Piece]:

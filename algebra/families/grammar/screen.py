@@ -195,7 +195,7 @@ class Screen:
 
 
 def _numbers(matrix: Matrix, width: int, defined: np.ndarray) -> np.ndarray:
-    """As floats, with NaN for what is not a number. Candidates with a gap or a NaN are struck from `defined`."""
+    """The values as floats, with NaN for a non-number. Candidates with a gap or a NaN are struck from `defined`."""
     numbers = np.full((len(matrix), width), math.nan)
     for places, block in matrix.pieces():
         defined[places] &= (block.mask & (block.values == block.values)).all(axis=1)

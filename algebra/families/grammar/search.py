@@ -92,7 +92,7 @@ class Search:
         return function.term
 
     def signs_of_memorising(self, filling: Filling) -> str | None:
-        """As `Deduction` says, if it found this term. An enumerated term is the smallest that fits."""
+        """The signs that a deduced term memorises the examples. An enumerated one is the smallest that fits."""
         deduction = self._deduction
         return deduction.signs_of_memorising() if deduction and deduction.best is self.term_of(filling) else None
 
@@ -102,7 +102,7 @@ class Search:
         return self._grace.spent and self.complete.size > 1
 
     def _banks(self) -> tuple[Bank, Bank | None]:
-        """Those of the complete enumeration and, if it is of use, of the sampled one."""
+        """The banks of the complete enumeration and, if it is of use, of the sampled one."""
         space, problem = self.space, self.problem
         data, closed = self.screen.points()
         # Laws and ties speak of the whole function, and a nested hole's arguments depend on the candidate.
@@ -175,7 +175,7 @@ class Search:
             self._enter(self._deduction.best)
 
     def _search_subset(self) -> None:
-        """With very many examples each entry is dear, so the first is the winner of a search on some of them."""
+        """Search on some of very many examples, and enter the winner first. Each entry on all of them is costly."""
         problem, corpus = self.problem, self.problem.corpus
         if len(corpus) <= 4 * _SUBSET or self.screen.whole or self.incumbent.decided:
             return
@@ -192,7 +192,7 @@ class Search:
             self._enter(self.term_of(filling))
 
     def _past_ties(self, bank: Bank) -> bool:
-        """With no bound on size, ties may never end. They are then listed up to the size of the smallest optimum."""
+        """Whether to stop listing ties. If they may never end, that is past the size of the smallest optimum."""
         if not self.incumbent.unbeatable or self.space.bounded:
             return False
         may_end = bank is self.complete and bank.points and bank.calculator.work < _WORK_ON_TIES

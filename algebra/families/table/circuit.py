@@ -202,7 +202,7 @@ class Circuit:
         return args, nodes[0], nodes[1] if len(nodes) > 1 else 0
 
     def _compact(self, value: Open) -> Open:
-        """On a node with one code for each distinct value, which keeps the tables above it small."""
+        """The same value on a node with one code for each distinct value, which keeps the tables above it small."""
         key = ("compact", value.view)
         if key not in self._memo:
             view, codes = self._coded(value.view.values)

@@ -189,7 +189,7 @@ class Sum:
             raise NoSum
 
     def _tally(self, group: Group, weights: np.ndarray) -> bool:
-        """Where each example reads one entry, whole columns give the cost of each result there."""
+        """Add the costs by whole columns, if each example reads one entry. Returns whether that could be done."""
         problem, entries = self.problem, self.grounding.circuit.entries
         if (use := only_use(problem, group)) is None:
             return False

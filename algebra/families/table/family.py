@@ -138,7 +138,7 @@ class Table(Family):
         return {hole.name: self.function(hole, trained.module().argmax(dim=-1).numpy(force=True))}
 
     def renames_freely(self) -> bool:
-        """Without given entries, a table fits any names that a classifier has for its arguments."""
+        """Whether a table fits any names that a classifier has for its arguments. It does if no entry is given."""
         return not self._given
 
     def lists_all(self, algebra: Algebra, holes: Sequence[Symbol]) -> bool:

@@ -50,7 +50,7 @@ class Group:
     known: dict[Term, Column]
 
     def select(self, chosen: np.ndarray) -> Group:
-        """Only the examples that a mask over `rows` marks."""
+        """The group of the examples that a mask over `rows` marks."""
         places, alike = distinct(self.alike[chosen])
         known = {term: take(column, places) for term, column in self.known.items()}
         return Group(self.shape, self.rows[chosen], self.sample[places], alike, known)
@@ -202,7 +202,7 @@ def _rows(group: Group) -> Iterator[dict[Term, Value]]:
 
 
 def _steps(problem: Problem, group: Group) -> float:
-    """At least how many subterms the group's examples need grounded."""
+    """A lower bound on the subterms that the group's examples need grounded."""
     objects, shape = problem.corpus.objects, group.shape
     ranges = {frozenset(shape.searched) | scope for scope in shape.scopes.values()}
     with np.errstate(over="ignore"):

@@ -29,7 +29,7 @@ class Impossible(Exception):
 
 
 def cheapest(problem: Problem, circuit: Circuit, costs: Costs, share: float = 1) -> Outcome:
-    """Without a budget, the search gets this `share` of the work that is allowed."""
+    """Find the cheapest tables. Without a budget, the search gets this `share` of the work that is allowed."""
     outcome = Outcome(circuit.entries, problem.ties)
     spent = costs.offset + _settle_tallies(circuit, costs, outcome)
     if (0, 0) in circuit.forbidden:

@@ -42,7 +42,7 @@ class Outcome:
         ] = []  # some entries, and the ways to fill them
 
     def settle(self, entries: np.ndarray, optima: Sequence[np.ndarray], open: np.ndarray | bool) -> None:
-        """These entries can be filled in these ways, whatever the others hold."""
+        """Record that these entries can be filled in these ways, whatever the others hold."""
         self.positions[entries], self.open[entries], self._unread[entries] = optima[0], open, False
         if len(optima) > 1:
             self._choices.append((entries, optima))
@@ -75,5 +75,5 @@ class Outcome:
 
     @property
     def _enough(self) -> int:
-        """So many choices make more tables than are listed."""
+        """A number of choices that makes more tables than are listed."""
         return self.most_ties.bit_length()

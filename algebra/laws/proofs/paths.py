@@ -53,7 +53,7 @@ class Explorer:
         self._counted = 0
 
     def paths(self) -> Iterator[Path]:
-        """In random order, so that a search which runs out of work has looked everywhere a little."""
+        """Each path, in random order, so that a search which runs out of work has looked everywhere a little."""
         while self.waiting and self.work > 0 and not self.budget.spent:
             self.solver.push()
             yield Path(self, self.waiting.pop(self._random.randrange(len(self.waiting))))
@@ -136,7 +136,7 @@ class Path:
         return self.planned[len(self.taken)] if len(self.taken) < len(self.planned) else None
 
     def _can_be(self, condition: z3.BoolRef) -> bool:
-        """Where the solver gives up the answer is yes, which can cost a proof but never yields a false one."""
+        """Whether the condition can hold. If the solver gives up it is yes, which never yields a false proof."""
         if z3.is_true(condition) or z3.is_false(condition):
             return bool(z3.is_true(condition))
         return bool(self.explorer.check(condition) != z3.unsat)

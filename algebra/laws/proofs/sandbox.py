@@ -39,13 +39,13 @@ _HEAP_TYPE = 1 << 9
 
 
 class _Barrier:
-    """In place of anything that a proof must not rely on."""
+    """Stands in for anything that a proof must not rely on."""
 
     __getattribute__ = __setattr__ = __call__ = __get__ = __eq__ = __hash__ = __bool__ = __repr__ = refuse
 
 
 class _TypeName:
-    """In place of a type such as `int`: calling it converts, and the sandbox's `isinstance` knows what it means."""
+    """Stands in for a type such as `int`: calling it converts, and the sandbox's `isinstance` knows what it means."""
 
     __slots__ = ("_convert",)
 

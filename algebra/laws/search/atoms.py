@@ -148,7 +148,7 @@ def atoms_for(algebra: Algebra, subterms: Sequence[Term], kinds: Iterable[Kind],
 
 
 def _as_numbers(leaf: Numbers, numbers: Iterable[Value]) -> list[Value]:
-    """Those that the leaf holds, converted to its type, each once."""
+    """The values that the leaf holds, converted to its type, each once."""
     found = {}
     for number in numbers:
         with contextlib.suppress(ArithmeticError, TypeError, ValueError):

@@ -40,7 +40,7 @@ class Numbers:
 
     @property
     def drawn(self) -> Numbers:
-        """Those that are drawn at random. A type that rounds is kept to a modest size, unless bounds say otherwise."""
+        """The numbers that are drawn at random. Without bounds, a type that rounds is kept to a modest size."""
         modest: Value = {float: MODEST_FLOAT, Decimal: MODEST_DECIMAL}.get(self.type)
         if modest is None:
             return self

@@ -42,7 +42,7 @@ def assemble(shape: Term, args: Sequence[Term]) -> Term:
 
 
 class Automaton:
-    """Its states are the nonterminals, and the subterms of right sides.
+    """A grammar as a tree automaton, whose states are the nonterminals and the subterms of right sides.
 
     `productions[state]` has the probability of each, when rules are chosen by weight until one gives a head.
     """

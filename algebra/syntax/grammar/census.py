@@ -42,7 +42,7 @@ class Census:
         self._built: dict[tuple[_Cell, int], Term] = {}
 
     def weight(self, size: int) -> Weight:
-        """That of the start's terms of this size."""
+        """The total weight of the start's terms of this size."""
         while self._next_size <= size:
             if self._work * max(size, 1) > MAX_WORK * max(self._next_size, 1):  # no size is cheaper than a smaller one
                 raise LimitError(_TOO_MANY)

@@ -153,7 +153,7 @@ class _Sorts:
         return self.sorts != before
 
     def _widen(self, name: str, sort: Sort, parts: list[Sort]) -> None:
-        """Where no sort holds them all, building the rule will name the one that is out of place."""
+        """Widen a sort to hold its alternatives. If none does, building the rule will name the odd one."""
         literals = (side.children[0] for side in self.sides.get(name, ()) if side.data == "literal")
         values = list(map(self.builder.literal, literals))
         wide = (s for s in sort.lineage() if all(part.fits(s) for part in parts) and all(v in s for v in values))

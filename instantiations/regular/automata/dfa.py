@@ -59,7 +59,7 @@ class DFA(Deterministic):
     def from_arrays(
         cls, alphabet: Sequence[str], accepting: ArrayLike, source: ArrayLike, symbol: ArrayLike, target: ArrayLike
     ) -> Self:
-        """From the five attributes of these names. The alphabet is sorted; the transitions may come in any order."""
+        """The DFA that has these five attributes. The alphabet is sorted; the transitions may come in any order."""
         dfa = cls.__new__(cls)
         dfa._set(alphabet, accepting, source, symbol, target)
         return dfa
@@ -98,7 +98,7 @@ class DFA(Deterministic):
         return ends
 
     def accepts(self, words: Iterable[Word] | Words) -> np.ndarray:
-        """A Boolean for each word."""
+        """Whether each word is accepted, as an array `[words]`."""
         return np.append(self.accepting, False)[self.run(words)]
 
     def __contains__(self, word: Word) -> bool:

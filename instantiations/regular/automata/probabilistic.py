@@ -140,7 +140,7 @@ class ProbabilisticAutomaton(Automaton):
         return np.argsort((np.add if by == "trace" else np.minimum).reduceat(steps, offsets[:-1]), kind="stable")
 
     def sample(self, count: int, *, seed: int = 0) -> list[Word]:
-        """So many traces, drawn independently."""
+        """`count` traces, drawn independently. `seed` fixes the random choices."""
         count, seed = whole_number("count", count, 0), whole_number("seed", seed, 0)
         random, rows = np.random.default_rng(seed), graphs.rows_of(self.source, self.states)
         bounds = np.append(0, self.probability.cumsum())

@@ -47,17 +47,17 @@ _SCORER = '''def {name}(trace):
 
 
 def acceptor(name: str, successors: Mapping[int, Mapping[str, int]], accepting: Sequence[int]) -> str:
-    """For a DFA, from each state's successors and the accepting states."""
+    """The source for a DFA, from each state's successors and the accepting states."""
     return _source(_ACCEPTOR, name, successors, f"frozenset({list(accepting)!r})")
 
 
 def transducer(name: str, steps: Mapping[int, Mapping[str, tuple[str | None, int]]]) -> str:
-    """For a machine with outputs, from each state's outputs and successors."""
+    """The source for a machine with outputs, from each state's outputs and successors."""
     return _source(_TRANSDUCER, name, steps, None)
 
 
 def scorer(name: str, steps: Mapping[int, Mapping[str, object]], states: Sequence[Sequence[float]]) -> str:
-    """For a probabilistic automaton. Each state has its probabilities to start, to stop and to escape."""
+    """The source for a probabilistic automaton. Each state has its probabilities to start, to stop and to escape."""
     return _source(_SCORER, name, steps, _listed(states))
 
 

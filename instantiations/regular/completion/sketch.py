@@ -43,7 +43,7 @@ class Sketch:
         return DFA.from_arrays(self.alphabet, self.label == ACCEPT, self.source, self.symbol, self.target)
 
     def looped(self) -> Sketch:
-        """With each missing transition as a loop, which completes an automaton without a further state."""
+        """A copy with each missing transition as a loop, which completes an automaton without a further state."""
         table = full_table(self.states, len(self.alphabet), np.arange(self.states)[:, None])
         table[self.source, self.symbol] = self.target
         source, symbol = np.indices(table.shape, np.int32).reshape(2, -1)

@@ -97,7 +97,7 @@ class Outvoting:
         return search.best.bits < shortest or (CHANCE_FIT in learner.doubts and self._problem.budget.limited)
 
     def _watch(self, work: int, reds: int) -> None:
-        """With wrong labels, the exact fit of many words takes hours. So probe whenever its work has doubled."""
+        """Probe for wrong labels whenever the work has doubled, since with them an exact fit can take hours."""
         if work >= self._next_probe:
             self._begun().probe(_PROBE_IN_EDSM * work)
             self._next_probe = 2 * work if self._begun().best.errors else math.inf

@@ -68,7 +68,7 @@ class Layout:
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Layout:
-        """From keywords, of which an unknown one is refused by name."""
+        """The layout of some keywords, of which an unknown one is refused by name."""
         for name in options:
             if name not in FIELDS:
                 close = difflib.get_close_matches(name, FIELDS, 1)
@@ -81,7 +81,7 @@ class Layout:
         return {name: getattr(self, name) for name in _COLUMNS if getattr(self, name) is not None}
 
     def completed(self, source: str | Table) -> Layout:
-        """With the default columns, if the user has chosen none and the header has them. Answers may be missing."""
+        """A copy with the default columns, if none is chosen and the header has them. Answers may be missing."""
         if self.columns:
             return self
         named: dict[str, Any] = {

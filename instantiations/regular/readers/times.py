@@ -49,7 +49,7 @@ def readings(cells: Sequence[str], lines: Sequence[int], order: str | None) -> d
 
 
 class _Unreadable(Exception):
-    """Its arguments are a cell and the reason."""
+    """A cell holds no time. Its arguments are the cell and the reason."""
 
 
 def _iso(cells: list[str]) -> tuple[dict[str, np.ndarray], list[bool]] | None:
