@@ -10,6 +10,7 @@ from algebra.arrays.arithmetic import compute
 from algebra.arrays.codes import distinct, distinct_rows
 from algebra.arrays.columns import Column, as_column, has_gradient, is_numeric, is_tensor, items, take, to_numpy
 from algebra.arrays.operators import Operator, OverdueError
+from algebra.arrays.plain import as_sequence
 from algebra.arrays.vectorized import has_rows
 from algebra.errors import AlgebraError, OperatorError
 from algebra.runtime.watchdog import Overdue, calls_operators
@@ -151,6 +152,8 @@ def _repeated(results: Partial, rows: np.ndarray) -> Partial:
 
 def _call_each(operator: Operator, columns: Sequence[Column], length: int, partial: bool) -> Partial:
     arguments = [items(column) for column in columns]
+    for position, sort in operator.sequences.items():
+        arguments[position] = [as_sequence(value, sort) for value in arguments[position]]
     results, failures = _call_rows(operator, arguments, length, partial)
     column = as_column(results)
     within_sort = _within_sort(column, operator.symbol.result)

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from algebra.arrays.columns import Column, python_value
+from algebra.arrays.plain import as_sequence
 from algebra.arrays.protocols import Source
 from algebra.arrays.tracing import Trace, trace
 from algebra.errors import AlgebraError, OperatorError, brief
 from algebra.runtime.watchdog import Overdue, calls_operators
+from algebra.syntax.sorts import Sort
 from algebra.syntax.symbols import Symbol
 from algebra.typing import Function, Value
 
@@ -65,12 +67,19 @@ class Operator:
         source = getattr(self.function, "source", None)
         return source if hasattr(source, "outputs") else None
 
+    @cached_property
+    def sequences(self) -> dict[int, Sort]:
+        """The sort of each argument that is a sequence, by its position. A plain function gets a list there."""
+        return {position: sort for position, sort in enumerate(self.symbol.arguments) if sort.depth}
+
     def forget(self) -> None:
         """Trace again at the next use, since what the function closes over may have changed."""
         self.__dict__.pop("trace", None)
 
     @calls_operators
     def __call__(self, *args: Value) -> Value:
+        if sorts := self.sequences:
+            args = tuple(as_sequence(arg, sorts[n]) if n in sorts else arg for n, arg in enumerate(args))
         try:
             result = python_value(self.function(*args))
         except AlgebraError:

@@ -12,8 +12,9 @@ from algebra.arrays.arithmetic import SAFE_FACTOR, reaches
 from algebra.arrays.codes import distinct, distinct_rows
 from algebra.arrays.columns import Column, as_column, boxed, is_tensor, item, items, join, take, to_numpy, widened
 from algebra.arrays.mixed import type_tags
+from algebra.arrays.plain import as_value
 from algebra.runtime.watchdog import calls_operators
-from algebra.syntax.sorts import Sort
+from algebra.syntax.sorts import ANY, Sort
 from algebra.typing import IntArray, ObjectArray, Value
 
 
@@ -47,7 +48,7 @@ class vectorized(OnColumns):
     18446744073709551616
     """
 
-    _result_depth = 0
+    _result = ANY  # the sort of its results
 
     def __init__(self, function: Callable[..., Column], *, tensors: bool = False) -> None:
         self._function, self._tensors = function, tensors
@@ -59,11 +60,12 @@ class vectorized(OnColumns):
         if not any(depths) and not result.depth:
             return self
         bound = copy.copy(self)
-        bound.batched, bound._result_depth = self._on_columns(depths if any(depths) else ()), result.depth
+        bound.batched, bound._result = self._on_columns(depths if any(depths) else ()), result
         return bound
 
     def __call__(self, *args: Value) -> Value:
-        return _as_lists(super().__call__(*args), self._result_depth)
+        result = super().__call__(*args)
+        return as_value(result, self._result) if self._result.depth else result
 
     def _on_columns(self, depths: tuple[int, ...]) -> Callable[..., Column]:
         batched = functools.partial(_on_tensors if self._tensors else _on_arrays, self._function, depths)
@@ -94,12 +96,6 @@ def _as_array(sequence: Value, depth: int) -> Column:
     if not len(sequence):
         return np.zeros(0, np.int64)
     return as_column([_as_array(inner, depth - 1) for inner in sequence] if depth > 1 else list(sequence))
-
-
-def _as_lists(value: Value, depth: int) -> Value:
-    if depth and hasattr(value, "ndim") and value.ndim:
-        return [_as_lists(element, depth - 1) for element in items(value)]
-    return value
 
 
 def _on_tensors(function: Callable[..., Column], depths: Sequence[int], *columns: Column) -> Column:

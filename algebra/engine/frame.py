@@ -9,6 +9,7 @@ import numpy as np
 
 from algebra.arrays.columns import Array, Column, as_column, has_gradient, is_numeric, is_tensor, item, join
 from algebra.arrays.operators import OverdueError
+from algebra.arrays.plain import as_value
 from algebra.engine.batches import Batch, Cells
 from algebra.engine.calls import source_of
 from algebra.engine.corpus import Shape
@@ -18,7 +19,6 @@ from algebra.engine.rules.structures import Request
 from algebra.engine.rules.values import predicate_values
 from algebra.engine.sequences import apply_at, flattened, gathered, is_array, stacked
 from algebra.errors import InputError, OperatorError
-from algebra.semantics.reference import as_value
 from algebra.syntax.interpreter import Domain, Known
 from algebra.syntax.rules import predicate_of
 from algebra.syntax.sequences import ITEM, elements_of

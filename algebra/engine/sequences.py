@@ -24,8 +24,8 @@ from algebra.arrays.columns import (
     to_numpy,
 )
 from algebra.arrays.operators import Operator
+from algebra.arrays.plain import as_value
 from algebra.engine.pins import Indexed
-from algebra.semantics.reference import as_value
 from algebra.syntax.connectives import among
 from algebra.syntax.sequences import all_different, count, exactly_one
 from algebra.syntax.sorts import ANY, Seq, Sort

@@ -10,14 +10,13 @@ import numpy as np
 from algebra.arrays.columns import (
     Column,
     as_column,
-    has_gradient,
     items,
     join,
-    python_value,
     reshaped,
     stacking_key,
     take,
 )
+from algebra.arrays.plain import single_value
 from algebra.arrays.records import Records
 from algebra.arrays.streams import Stream
 from algebra.errors import InputError, brief
@@ -130,10 +129,3 @@ def _end_to_end(rows: list[Value]) -> Column | list[Value]:
     if len(set(map(type, filled))) == 1 and hasattr(filled[0], "reshape") and len(set(map(stacking_key, filled))) == 1:
         return join(filled)
     return [single_value(value) for row in filled for value in row]
-
-
-def single_value(value: Value) -> Value:
-    """A numpy number, or an array or tensor without axes, as a Python value. Anything else stays as it is."""
-    if isinstance(value, np.generic):
-        return python_value(value)
-    return value.item() if getattr(value, "shape", None) == () and not has_gradient(value) else value

@@ -5,14 +5,14 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
+from algebra.arrays.plain import as_value
 from algebra.errors import InputError, OperatorError
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.calling import Calling, Scene
 from algebra.semantics.examples import Data, Example, one_by_one
 from algebra.semantics.objective import Objective
-from algebra.semantics.objects import single_value
 from algebra.syntax.interpreter import Known
-from algebra.syntax.sorts import Seq, Sort
+from algebra.syntax.sorts import Seq
 from algebra.syntax.terms import Apply, Term, Var
 from algebra.syntax.unrolling import Element
 from algebra.typing import Value
@@ -38,13 +38,6 @@ class _Values(Calling):
         if isinstance(value, float) and math.isnan(value) and not self.allow_nan:
             raise OperatorError(f"a value of the term is NaN, at {term!r}")
         return as_value(value, term.sort) if isinstance(term.sort, Seq) else value
-
-
-def as_value(value: Value, sort: Sort) -> Value:
-    """A value as an operator gets it: a sequence is a list, and a single number of an array is a Python number."""
-    if isinstance(sort, Seq) and hasattr(value, "__iter__"):
-        return [as_value(element, sort.element) for element in value]
-    return single_value(value)
 
 
 def subterm_values(

@@ -8,12 +8,12 @@ from typing import Protocol
 from algebra.arrays.apply import apply
 from algebra.arrays.columns import as_column, item
 from algebra.arrays.keys import hashable, value_key
+from algebra.arrays.plain import as_value
 from algebra.engine.pins import Member
 from algebra.engine.rules.formulas import Formulas
 from algebra.errors import InputError, brief
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.calling import UNDEFINED
-from algebra.semantics.reference import as_value
 from algebra.syntax.sorts import Seq, Sort
 from algebra.syntax.symbols import BuiltIn, Symbol, list_of
 from algebra.syntax.terms import Apply, Const, Term, Var

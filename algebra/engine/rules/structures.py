@@ -10,6 +10,7 @@ import numpy as np
 
 from algebra.arrays.columns import item
 from algebra.arrays.keys import value_key
+from algebra.arrays.plain import as_value
 from algebra.engine.corpus import Corpus, groups
 from algebra.engine.instances import instances_of
 from algebra.engine.pins import Indexed, Member
@@ -18,7 +19,6 @@ from algebra.engine.rules.partial import Reduced
 from algebra.engine.rules.store import Store
 from algebra.errors import InputError, LimitError
 from algebra.semantics.algebra import Algebra
-from algebra.semantics.reference import as_value
 from algebra.syntax.functions import quantified_variables
 from algebra.syntax.rules import object_sorts
 from algebra.syntax.sorts import Sort

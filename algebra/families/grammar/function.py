@@ -23,8 +23,10 @@ class _OnValues(Domain[Value]):
     """A term on single values."""
 
     def __init__(self, operators: Mapping[Apply, Operator]) -> None:
-        # Calling the operator itself checks the sort of the result, which only a finite sort needs.
-        self.functions = {term: op if op.symbol.result.finite else op.function for term, op in operators.items()}
+        # Calling the operator itself checks a finite result sort, and hands sequences over as lists.
+        self.functions = {
+            term: op if op.symbol.result.finite or op.sequences else op.function for term, op in operators.items()
+        }
 
     def constant(self, term: Const) -> Value:
         return term.value

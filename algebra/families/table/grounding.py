@@ -13,6 +13,7 @@ import numpy as np
 from algebra.arrays.codes import distinct, distinct_rows, spread
 from algebra.arrays.columns import Column, items, take, to_numpy
 from algebra.arrays.operators import OverdueError
+from algebra.arrays.plain import as_value
 from algebra.engine.batches import Batch
 from algebra.engine.calls import Calls, DirectUses
 from algebra.engine.corpus import Shape
@@ -147,7 +148,7 @@ class Grounding(Domain[Value]):
         return method(head, args)
 
     def objects(self, variable: Var, known: Known[Value]) -> list[Value]:
-        return [reference.as_value(member, variable.sort) for member in self._objects.get(variable.sort, ())]
+        return [as_value(member, variable.sort) for member in self._objects.get(variable.sort, ())]
 
     def extreme(self, term: Quantified, cases: list[Value], known: Known[Value]) -> Value:
         return self.circuit.fold(term.pick, cases)

@@ -12,13 +12,13 @@ import numpy as np
 from algebra.arrays.columns import item, to_numpy
 from algebra.arrays.keys import hashable, value_key
 from algebra.arrays.operators import OverdueError
+from algebra.arrays.plain import as_value
 from algebra.engine.probability.estimates.condition import Condition
 from algebra.engine.probability.estimates.conjunction import has_head, literals
 from algebra.engine.probability.estimates.integer_programs import IntegerProgram, Sum
 from algebra.engine.probability.estimates.repeats import Repeats
 from algebra.engine.probability.inference import Known
 from algebra.errors import OperatorError
-from algebra.semantics.reference import as_value
 from algebra.syntax.sequences import all_different, count, elements_of, exactly_one
 from algebra.syntax.terms import Apply, Const, Term
 from algebra.syntax.traversal import postorder

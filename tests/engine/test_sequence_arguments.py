@@ -1,10 +1,27 @@
-"""A vectorized operator gets a sequence as an array, however the sequence was given and whoever evaluates it."""
+"""A sequence is a list to a plain operator and an array to a vectorized one, whoever made it and whoever evaluates."""
 
 import numpy as np
 import pytest
 import torch
 
-from algebra import Algebra, Example, Examples, Lifted, Seq, Sort, Task, Var, reference, vectorized
+from algebra import (
+    Algebra,
+    Example,
+    Examples,
+    Grammar,
+    Lifted,
+    Seq,
+    Sort,
+    Task,
+    Var,
+    each,
+    equal,
+    laws,
+    length_of,
+    reference,
+    sum_of,
+    vectorized,
+)
 
 N = Sort("N")
 xs, ys = Var("xs", Seq(N)), Var("ys", Seq(N))
@@ -66,3 +83,20 @@ def test_the_distribution_of_a_vectorized_function_of_labels():
     top = algebra.define("top", [Seq(N)], N, vectorized(lambda a: a.max(axis=1)))
     layer = Lifted(algebra, top(add(digits, [1, 0])))
     assert layer.log_prob(torch.zeros(1, 2, 3), torch.tensor([2])).exp().item() == pytest.approx(4 / 9)
+
+
+@pytest.mark.parametrize("convert", [np.array, tuple, vectorized(np.positive)])
+def test_a_plain_operator_gets_a_list_whatever_the_one_before_it_returned(convert):
+    algebra, grid = Algebra(), Var("grid", Seq(Seq(N)))
+    same = algebra.define("same", [Seq(N)], Seq(N), convert)
+    twice = algebra.define("twice", [Seq(N)], Seq(N), lambda a: a * 2 + [0])
+    unknown_length = algebra.define("rows", [grid.sort], grid.sort, list)
+    in_a_loop = sum_of(each(lambda row: length_of(twice(same(row))), unknown_length(grid)))
+    for values in values_in_every_way(algebra, in_a_loop, {grid: [[[1, 2], [3]]]}):
+        assert values == [8]
+    for how in ("exhaustive", "sampled"):
+        law = laws.equation(twice(same(xs)), twice(xs))
+        assert laws.check(algebra, law, values={Seq(N): [[1, 2], [3, 5]]}, how=how, examples=5)
+    f = algebra.hole("f", [Seq(N)], Seq(N), Grammar("E -> twice[same[a]]"))
+    result = Task(algebra).fit(Examples(equal(f(xs), ys), {xs: [[1], [2]], ys: [[1, 1, 0], [2, 2, 0]]}))
+    assert result.value == 1 and result.algebra["f"]([7]) == [7, 7, 0]
