@@ -13,5 +13,14 @@ import algebra.syntax.sequences  # noqa: F401
 # The public names are listed in `__init__.pyi`, and each is imported at its first use.
 __getattr__, __dir__, _PUBLIC = lazy_loader.attach_stub(__name__, __file__)
 
-_WITH_TORCH = {"Callback", "Standardise", "TaskLoss", "TrainedModule", "Trainer", "default_network", "grid_of"}
+_WITH_TORCH = {
+    "Callback",
+    "LogitLoss",
+    "Standardise",
+    "TaskLoss",
+    "TrainedModule",
+    "Trainer",
+    "default_network",
+    "grid_of",
+}
 __all__ = [name for name in _PUBLIC if name not in _WITH_TORCH]  # so that `import *` loads no torch

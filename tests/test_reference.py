@@ -5,6 +5,8 @@ import doctest
 import importlib
 import inspect
 import itertools
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -42,3 +44,8 @@ def test_the_examples_in_docstrings_run(module, tmp_path, monkeypatch):
     imported.__test__ = dict(docstrings_of_values(Path(imported.__file__)))
     outcome = doctest.testmod(imported, optionflags=doctest.ELLIPSIS)
     assert outcome.failed == 0
+
+
+def test_importing_every_name_with_a_star_loads_no_torch():
+    program = "import sys; from algebra import *; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
