@@ -41,8 +41,12 @@ class Cells:
         self.sizes = np.ones(len(batch.rows), np.int64)
         for count in self.counts:
             self.sizes *= count
-        self.offsets = self.sizes.cumsum() - self.sizes
-        self.owner, self._rank = spread(self.sizes)
+        if variables:
+            self.offsets = self.sizes.cumsum() - self.sizes
+            self.owner, self._rank = spread(self.sizes)
+        else:  # each example has one cell
+            self.offsets = self.owner = np.arange(len(batch.rows))
+            self._rank = np.zeros(len(batch.rows), np.int64)
 
     def __len__(self) -> int:
         return len(self.owner)

@@ -93,6 +93,8 @@ def _pieces(term: Term, variables: set[str]) -> tuple[float, list[_Piece]]:
         return 0, [f"{term.quantifier} {quote(term.variable.name)}. ", (term.args[0], 0)]
     assert isinstance(term, Apply)
     symbol, args = term.symbol, term.args
+    if args and type(symbol) is Symbol:
+        return math.inf, [quote(symbol.name) + "[", *_separated(args), "]"]
     if symbol == NOT:
         return _NEGATION, ["~", (args[0], _NEGATION)]
     if symbol == NEGATIVE:

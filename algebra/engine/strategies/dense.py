@@ -12,7 +12,7 @@ from algebra.engine.batches import Batch, Cells
 from algebra.engine.corpus import Corpus, Shape
 from algebra.engine.frame import Frame
 from algebra.engine.grounding.search import Found
-from algebra.engine.ordering import best_of
+from algebra.engine.ordering import best_of, check_ordered
 from algebra.engine.strategies.protocol import Answers, Strategy
 from algebra.errors import LimitError
 from algebra.runtime.budget import Budget
@@ -46,7 +46,8 @@ class Dense(Strategy):
 
 
 def _plain_values(frame: Frame, cells: Cells, kept: np.ndarray) -> Column:
-    return frame.at(frame.shape.term, cells).at(kept).gather()
+    values = frame.at(frame.shape.term, cells)
+    return (values if len(kept) == len(cells) else values.at(kept)).gather()
 
 
 def best_grounding(frame: Frame, values: CellValues, opt: str, smooth: float | None) -> Found:
@@ -56,14 +57,15 @@ def best_grounding(frame: Frame, values: CellValues, opt: str, smooth: float | N
     kept = frame.allowed(cells)
     kept = np.arange(len(cells)) if kept is None else kept
     column, owner = values(frame, cells, kept), cells.owner[kept]
-    if not searched and has_gradient(column) and column.ndim == 1:
-        # In training the values stay on their device, and the trainer looks for NaN.
+    if not searched:
+        if not has_gradient(column) or column.ndim > 1:  # in training the trainer looks for NaN, on the values' device
+            check_ordered(to_numpy(column), batch.rows)
         return Found(column, np.zeros((len(column), 0), np.int64))
     sizes = np.bincount(owner, minlength=len(batch.rows))
     best = best_of(column, sizes, opt, batch.rows[owner])
     positions = np.array([frame.place(v, cells)[kept[best]] for v in searched], np.int64).reshape(-1, len(best)).T
-    exact = not (batch.out_of_time and searched)
-    if smooth is None or not searched:
+    exact = not batch.out_of_time
+    if smooth is None:
         return Found(column if len(best) == len(column) else take(column, best), positions, exact)
     return Found(_soft_best(column, owner, sizes, smooth if opt == "max" else -smooth), positions, exact)
 
@@ -84,9 +86,9 @@ def tuples_of(corpus: Corpus, variables: Iterable[Var], rows: np.ndarray) -> np.
 
 def memory_needed(corpus: Corpus, shapes: Sequence[Shape], rows: np.ndarray) -> np.ndarray:
     """The values that each example holds while the shapes are evaluated. Too many for one subterm are refused."""
-    cost = np.zeros(len(rows))
+    cost = np.zeros(1)  # it stays one number for all rows while no subterm ranges over objects
     for scope, subterms in Counter(scope for shape in shapes for scope in shape.scopes.values()).items():
-        cells = tuples_of(corpus, scope, rows)
+        cells = tuples_of(corpus, scope, rows) if scope else np.ones(1)
         if cells.max() > (limit := min(MAX_CELLS, MAX_EVALUATIONS // subterms)):
             term = next(term for shape in shapes for term, variables in shape.scopes.items() if variables == scope)
             raise LimitError(
@@ -94,8 +96,8 @@ def memory_needed(corpus: Corpus, shapes: Sequence[Shape], rows: np.ndarray) -> 
                 f"past the limit of {limit:,}; only plain arithmetic, comparisons and connectives over parts "
                 "with few variables can be searched without trying all"
             )
-        cost += cells * min(subterms, 4 + subterms // 16)  # a long term earns longer arrays
-    return np.maximum(cost, 1)
+        cost = cost + cells * min(subterms, 4 + subterms // 16)  # a long term earns longer arrays
+    return np.broadcast_to(np.maximum(cost, 1), len(rows))
 
 
 def _soft_best(column: Column, owner: np.ndarray, sizes: np.ndarray, temperature: float) -> Column:
