@@ -46,7 +46,7 @@ class Classification:
     def of(cls, labels: Labels, features: Features, known: np.ndarray, unlabelled: dict[Value, int]) -> Classification:
         """`known` has the gold classes of the labelled items, and `unlabelled` those of others."""
         rows = rows_of_items(labels, features)
-        more = features.rows_of([*labels.names.items, *unlabelled])[len(rows) :]
+        more = features.rows_of([*labels.names.items, *unlabelled])[len(rows) :] if unlabelled else rows[:0]
         if len(more) and more.min() < 0:
             raise InputError(f"the gold item {list(unlabelled)[more.argmin()]!r} is no row of the features")
         return cls(labels, features, np.append(rows, more), np.array([*known, *unlabelled.values()], np.int64))
