@@ -33,10 +33,14 @@ def labelled_words(rng):
 
 
 def described_scenes(rng):
-    looks = noisy(np.concatenate([rng.permutation(3) for _ in range(8)]), rng)
-    formulas = ["red[x] & ~red[y] & near[x, y]", "forall z. red[z] -> ~round[z]", "round[x] | near[x, y]"]
-    said = scenes.Descriptions(looks, [(text, range(row, row + 3)) for text in formulas for row in range(0, 24, 3)])
-    return Case(scenes, (said,), {"epochs": 60, "starts": 1, "objective": "paper"}, 0.8)
+    """Each scene lacks one of three colours, so that the default objective has something to contrast."""
+    words, orders = ["red", "green", "blue"], [rng.permutation(3) for _ in range(12)]
+    said = [
+        (text.format(*(words[colour] for colour in order)), [2 * row, 2 * row + 1])
+        for row, order in enumerate(orders)
+        for text in ("{0}[x] & ~{0}[y] & near[x, y]", "forall z. {0}[z] | {1}[z]", "{1}[x] & (exists z. ~{2}[z])")
+    ]
+    return Case(scenes, (scenes.Descriptions(noisy(np.array(orders)[:, :2].ravel(), rng), said),), {"epochs": 60}, 0.8)
 
 
 def pictures_of_terms(rng):
