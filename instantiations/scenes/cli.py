@@ -68,6 +68,8 @@ def demo(
 def fit(
     file: Annotated[Path, typer.Argument(metavar="EXAMPLES.json", help="Descriptions, or a CLEVR scene file.")],
     images: Images = None,
+    validation: Annotated[Path | None, typer.Option(metavar="FILE", help="Descriptions that choose the epoch.")] = None,
+    augment: Annotated[bool | None, typer.Option(help="Shift and partly hide crops. By default: colour ones.")] = None,
     groups: Groups = True,
     logic: Logic = "godel",
     objective: Objective = "contrast",
@@ -82,11 +84,14 @@ def fit(
     """Learn the predicates that a file of descriptions uses."""
     from instantiations.scenes import formats
 
-    check_outputs(out, inputs=[file, *_pictures(images), *(formats.files_named_in(file) if out else ())])
+    named = [array for given in (file, validation) if given and out for array in formats.files_named_in(given)]
+    check_outputs(out, inputs=[file, validation, *_pictures(images), *named])
     descriptions, options = formats.read_descriptions(file, images, seed), long_run(out, resume, device)
     if not groups:
         descriptions.groups = {}
-    options.update(logic=logic, objective=objective, epochs=epochs, seconds=seconds, seed=seed)
+    if validation:
+        options["validation"] = formats.read_descriptions(validation, images, seed)
+    options.update(logic=logic, objective=objective, augment=augment, epochs=epochs, seconds=seconds, seed=seed)
     result = _fitted(descriptions, out, **options).result
     facts = {"descriptions": len(descriptions), "predicates": list(descriptions.arities), "epochs": len(result.history)}
     facts.update(mean_truth=float(result.value), agreement=result.notes["agreement"])

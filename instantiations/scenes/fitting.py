@@ -21,8 +21,10 @@ from algebra import (
     whole_fit,
 )
 from algebra.typing import PathLike
+from instantiations.common.arrays import check_rows, check_white
 from instantiations.common.files import naming
 from instantiations.common.models import seeded
+from instantiations.common.text import listing
 from instantiations.scenes.data.annotated import Annotated
 from instantiations.scenes.data.describing import describe
 from instantiations.scenes.descriptions import Descriptions
@@ -94,7 +96,9 @@ def fit(
     settings = {"contrast": objective == "contrast", **_schedule(descriptions, given)}
     if validation is not None:
         with naming("validation"):
-            settings["validation"] = _examples(template, _as_descriptions(validation, None, seed))
+            held_out = _as_descriptions(validation, None if isinstance(validation, Descriptions) else images, seed)
+            _check_alike(held_out, descriptions, network.white)
+            settings["validation"] = _examples(template, held_out)
     result = template.fit(examples, seed=seed, seconds=budget.seconds_left if budget.limited else None, **settings)
 
     model, notes = Model(result), result.notes
@@ -126,6 +130,16 @@ def _as_descriptions(given: object, images: PathLike | None, seed: int) -> Descr
     if not isinstance(given, Descriptions):
         raise InputError("fit takes Descriptions(objects, examples), or the path of a file of them")
     return given
+
+
+def _check_alike(held_out: Descriptions, descriptions: Descriptions, white: int | None) -> None:
+    """Refuse objects that the network of the descriptions would misread."""
+    check_rows("objects", held_out.objects, descriptions.objects.shape[1:])
+    check_rows("positions", held_out.positions, descriptions.positions.shape[1:])
+    check_white(held_out.objects, white, "objects, row {}")
+    for name, columns in descriptions.columns.items():
+        if held_out.columns.get(name, columns) != columns:
+            raise InputError(f"the {name} need the columns {listing(columns)}, in that order")
 
 
 def new_network(

@@ -43,6 +43,14 @@ def test_fit_then_predict(talg, world):
     )
 
 
+def test_validation_is_scored_and_not_overwritten(talg, world):
+    scenes.write_examples(scenes.describe(world(8), 3), "said.json")
+    scenes.write_examples(scenes.describe(world(4, seed=1), 3), "other.json")
+    assert talg("fit said.json --validation other.json --no-augment --epochs 2 --out m")[0] == 0
+    assert "validation_loss" in scenes.load("m").result.history[-1]
+    assert "also the input" in talg("fit said.json --validation other.json --out other.objects.npy")[2]
+
+
 def test_ground(talg, world, model, tmp_path):
     scene = next(scene for scene in world(20, seed=5) if len(scene) == 4)
     model.save("m")
@@ -51,7 +59,7 @@ def test_ground(talg, world, model, tmp_path):
     status, out, _ = talg("ground m 'left[x, `$y_{$`]' o.npy --rows 3,1 --positions p.npy --json --plot g.svg")
     assert status == 0
     assert list(json.loads(out)["assignment"].values()) == ([1, 3] if scene.facts["left"][1, 3] else [3, 1])
-    assert json.loads(out)["value"] > 0.5
+    assert json.loads(out)["value"] > 0.5 and json.loads(out)["doubts"] == model.doubts
     assert "$y_{$" in (tmp_path / "g.svg").read_text()
     for command, message in {
         "m 'red[x] & grene[y]' o.npy": "unknown predicate 'grene'; did you mean 'green'? (at column 10",

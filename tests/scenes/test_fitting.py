@@ -94,6 +94,22 @@ def test_data_frames_are_read_by_their_columns():
         scenes.Descriptions(frame[::-1], said)
 
 
+def test_validation_that_would_be_misread_is_refused():
+    pandas = pytest.importorskip("pandas")
+    said, crops = [("red[x] & left[x, y]", [0, 1])], np.arange(384).reshape(2, 8, 8, 3) % 256
+    frame = pandas.DataFrame({"hue": [0.0, 1.0], "weight": [5.0, 1.0]})
+    for objects, others, positions, message in [
+        (np.eye(2), np.eye(3), None, r"reads objects \[N, 2\]"),
+        (np.eye(2), np.eye(2), np.eye(2), r"reads positions \[N, 2\]"),
+        (crops, crops / 255, None, "multiply by 255"),
+        (frame, frame[["weight", "hue"]], None, "need the columns 'hue', 'weight'"),
+    ]:
+        with pytest.raises(InputError, match=f"validation: .*{message}"):
+            scenes.fit(
+                scenes.Descriptions(objects, said, None, positions), validation=scenes.Descriptions(others, said)
+            )
+
+
 def test_words_that_no_description_uses_are_doubted():
     groups = {"color": ["red", "green", "blue"], "size": ["big", "small"]}
     model = scenes.fit(
