@@ -30,7 +30,8 @@ COLD = {
 
 def command_of(group, command, **options):
     """Seconds and megabytes. A collage that is not reached ends with 1, after all its work."""
-    return talg(group, *command.split(), statuses=(0, 1) if group == "collage" else (0,), **options)[1:]
+    problem = "regular" if group == "traces" else group
+    return talg(problem, *command.split(), statuses=(0, 1) if group == "collage" else (0,), **options)[1:]
 
 
 def call_of(call):

@@ -12,14 +12,10 @@ import numpy as np
 from PIL import Image
 
 import algebra
+from benchmarks.features_language import RNG, constraints_jobs, hard_data_jobs, lists_jobs, questions_jobs, vectors
 from instantiations import collage, miatt, mipll, regular, scenes
 
-RNG = np.random.default_rng()
 SEED = int(RNG.integers(1 << 30))
-
-
-def vectors(labels):
-    return (np.eye(10, 32)[labels] + 0.15 * RNG.standard_normal((*labels.shape, 32))).astype(np.float32)
 
 
 def mipll_jobs(scale):
@@ -78,6 +74,27 @@ def regular_jobs(scale):
     tables = RNG.integers(n := round(100 * scale**0.5), size=(2, n, 4))
     one, other = (regular.DFA.from_table("abcd", RNG.random(n) < 0.5, own) for own in tables)
     yield "intersection, 10,000 pairs of states", lambda: one & other, ""
+
+
+def traces_jobs(scale):
+    steps, outputs = RNG.integers(20, size=(20, 6)), RNG.integers(4, size=(20, 6))
+    rows, state = [], 0
+    for number, symbol in enumerate(RNG.integers(6, size=10_000 * scale).tolist()):
+        state = state if number % 10 else 0
+        rows.append(f"{number // 10},in{symbol},out{outputs[state, symbol]}\n")
+        state = steps[state, symbol]
+    Path("steps.csv").write_text("trace,input,output\n" + "".join(rows))
+    yield (
+        "a Mealy machine, 10,000 steps",
+        lambda: regular.fit("steps.csv", kind="mealy"),
+        "fit steps.csv --kind mealy --out mealy",
+    )
+    yield "its outputs, the same", lambda: regular.load("mealy").predict("steps.csv"), "predict mealy steps.csv"
+    times = np.datetime64("2024-01-01T00:00:00") + np.arange(len(rows))
+    events = [f"{row.split(',')[0]},{row.split(',')[2].strip()},{at}\n" for row, at in zip(rows, times, strict=True)]
+    Path("log.csv").write_text("case,activity,time\n" + "".join(RNG.permutation(events)))
+    yield "a shuffled log, 10,000 events", lambda: regular.fit("log.csv"), "fit log.csv --out log"
+    yield "its scores, the same", lambda: regular.load("log").predict("log.csv"), "predict log log.csv"
 
 
 def scenes_jobs(scale):
@@ -240,4 +257,18 @@ def sweeps_jobs(scale):
     yield "reading them back", lambda: algebra.read_runs("finished"), ""
 
 
-GROUPS = {name.removesuffix("_jobs"): jobs for name, jobs in list(globals().items()) if name.endswith("_jobs")}
+GROUPS = {
+    "mipll": mipll_jobs,
+    "regular": regular_jobs,
+    "traces": traces_jobs,
+    "scenes": scenes_jobs,
+    "collage": collage_jobs,
+    "miatt": miatt_jobs,
+    "laws": laws_jobs,
+    "core": core_jobs,
+    "lists": lists_jobs,
+    "constraints": constraints_jobs,
+    "questions": questions_jobs,
+    "hard-data": hard_data_jobs,
+    "sweeps": sweeps_jobs,
+}
