@@ -27,7 +27,9 @@ class HigherOrder(BuiltIn):
     parameters: tuple[Var, ...]
     captured: tuple[Var, ...]
     body: Term
-    __hash__ = BuiltIn.__hash__
+
+    def __hash__(self) -> int:
+        return hash(self.body)
 
     def run(self, body: Body, args: Sequence[Value]) -> Value:
         """The meaning of the symbol, where a sequence is a Python sequence of values of any kind."""

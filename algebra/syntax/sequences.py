@@ -36,7 +36,9 @@ class Slice(BuiltIn):
     """`sequence[start:stop:step]`."""
 
     bounds: tuple[int | None, int | None, int | None]
-    __hash__ = BuiltIn.__hash__
+
+    def __hash__(self) -> int:
+        return hash(self.bounds)
 
     def sort_of(self, args: Sequence[Term]) -> Sort:
         sort = _sequence_sort(args[0])
