@@ -32,12 +32,13 @@ from algebra.fit.training.scores import Scores, score
 from algebra.fit.training.starts import Starts
 from algebra.semantics.families import Listable
 from algebra.syntax.symbols import Symbol
+from algebra.syntax.terms import Term
 from algebra.typing import Filling
 
 _USUAL_STARTS, _MOST_HEADS = 8, 64  # by default, for each candidate and in all
 _MOST_ESTIMATED = 64  # draws of an estimated example, over all starts
 _SOLVER_SHARE = 0.05  # of the time that is left, for one call of a solver
-_TINY_STEPS, _TINY_TERM = 50, 16  # so short a fit of terms with so few parts ends before the kernels would be loaded
+_TINY_STEPS, _TINY_TERM = 50, 32  # so short a fit of so small terms ends before the kernels would be loaded
 
 
 class TaskLoss(nn.Module):
@@ -289,5 +290,11 @@ class TaskLoss(nn.Module):
 
 
 def _is_tiny(problem: Problem) -> bool:
+    """A term's size counts each subterm, or each of its values if a network gives it."""
     epochs, steps = problem.training.schedule(len(problem.corpus))
-    return epochs * steps <= _TINY_STEPS and all(len(shape.scopes) <= _TINY_TERM for shape in problem.corpus.shapes)
+
+    def size(term: Term) -> int:
+        return len(term.sort.values or [None]) if problem.algebra.family(term) else 1
+
+    sizes = (sum(map(size, shape.scopes)) for shape in problem.corpus.shapes)
+    return epochs * steps <= _TINY_STEPS and max(sizes) <= _TINY_TERM
