@@ -20,6 +20,7 @@ from algebra.fit.training.task_loss import TaskLoss
 
 POWERS = (1.0, 0.25, 0.4, 0.6, 1.5, 2.5, 4.0, 8.0, 20.0)
 _BISECTIONS = 24
+_BATCHES_AT_ONCE = 4  # without gradients, these take about the memory that one takes in training
 
 
 def tempered(
@@ -43,10 +44,10 @@ def tempered(
             outputs[name] = raised.view(outputs[name].shape)
 
     on_corpus, parts = loss.on_corpus(corpus, "example"), []
-    on_corpus.mixture = None
+    on_corpus.mixture, size = None, _BATCHES_AT_ONCE * loss.problem.training.batch_size
     candidates = [loss.candidate_of(start) if candidate is None else candidate] * len(powers)
     with loss.evaluating([start] * len(powers)), loss.intercepting(temper):
-        for piece in np.array_split(rows, math.ceil(len(rows) / loss.problem.training.batch_size)):
+        for piece in np.array_split(rows, math.ceil(len(rows) / size)):
             parts.append(-to_numpy(on_corpus(piece, candidates).each).astype(float))
     return np.concatenate(parts, axis=1)
 
