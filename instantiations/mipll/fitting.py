@@ -190,6 +190,9 @@ def _doubts(of_last_run: Sequence[Doubt], relabelling: Doubt | None, notes: Json
         doubts.append(Doubt("anchor", finding, "check their labels, or give more"))
     if "unconfirmed" in notes:
         doubts.append(Doubt("operator", "the fit stopped before it confirmed the operator", "give it more `seconds`"))
+    elif "held_out_explained" in notes and any(doubt.kind == "unused labels" for doubt in doubts):
+        finding = "the operator was found with merged classes, by which a wrong operator can imitate the true one"
+        doubts.append(Doubt("operator", finding, "label a few instances of each class (anchor_x, anchor_y)"))
     if not notes["finished"] and all(doubt.kind != "unfinished" for doubt in doubts):
         doubts.append(Doubt("unfinished", "the fit stopped before its last stage", "give it more `seconds`"))
     return doubts

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from torch import nn
 
-from algebra import InputError, Unsatisfiable
+from algebra import DoubtWarning, InputError, Unsatisfiable
 from instantiations import mipll
 from instantiations.mipll import protocol
 
@@ -86,6 +86,13 @@ def test_the_median_of_three_does_not_pass_for_their_maximum():
     bags = mipll.Bags(np.eye(10)[y] + 0.2 * rng.standard_normal((1000, 3, 10)), np.sort(y)[:, 1])
     with pytest.raises(Unsatisfiable, match="a free table explains them better"):
         mipll.fit(bags, ["max", "min"], epochs=5, noise=0, starts=1)
+
+
+def test_an_operator_that_is_found_with_unused_labels_is_doubted(vectors):
+    x, y = vectors(200, 2)
+    with pytest.warns(DoubtWarning) as caught:
+        mipll.fit(mipll.Bags(x, y.max(1)), ["max", "sum"], classes=5, epochs=12, noise=0)
+    assert any("a wrong operator can imitate" in str(warning.message) for warning in caught)
 
 
 def test_an_operator_of_all_labels_competes_with_folds(vectors):
