@@ -21,24 +21,24 @@ def load(path):
         header, body = file.read().split("@DATA")
     classes, rows = header.split()[-1].split(","), [line.split(",") for line in body.split()]
     features = np.array([[cell.replace("?", "nan") for cell in row[:-1]] for row in rows], np.float32)
-    return (
-        classes,
-        features,
-        np.array([[f"@{c}/" in f"@{row[-1]}@".replace("@", "/@") for c in classes] for row in rows]),
-    )
+    paths = [row[-1].split("@") for row in rows]
+    truth = [[any(f"{path}/".startswith(f"{name}/") for path in listed) for name in classes] for listed in paths]
+    return classes, features, np.array(truth)
 
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("train")
 parser.add_argument("test")
 parser.add_argument("--labelled", type=int, help="by default, all")
-parser.add_argument("--epochs", type=int, default=20)
+parser.add_argument("--drop-unlabelled", action="store_true", help="to see what the unlabelled examples add")
+parser.add_argument("--epochs", type=int, help="by default the fit decides")
 parser.add_argument("--seed", type=int, default=0)
 options = parser.parse_args()
 (classes, features, truth), (_, new_features, new_truth) = load(options.train), load(options.test)
 mean, spread = np.nanmean(features, axis=0), np.nanstd(features, axis=0) + 1e-6
 features, new_features = (np.nan_to_num((part - mean) / spread) for part in (features, new_features))
 known, unknown = np.split(np.random.default_rng(options.seed).permutation(len(truth)), [options.labelled or len(truth)])
+unknown = unknown[:0] if options.drop_unlabelled else unknown
 edges = [(n, classes.index(name.rpartition("/")[0])) for n, name in enumerate(classes) if "/" in name]
 roots = [n for n, name in enumerate(classes) if "/" not in name]
 torch.manual_seed(options.seed)
