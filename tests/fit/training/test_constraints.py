@@ -22,7 +22,7 @@ def points(kinds):
 def reader(sort):
     torch.manual_seed(0)
     algebra = Algebra()
-    return Task(algebra), algebra.hole("read", [Point], sort, Neural(nn.Linear(4, 4)))
+    return Task(algebra), algebra.hole("read", [Point], sort, Neural(nn.Linear(4, 4), rescale=False))
 
 
 def test_exactly_one_does_not_collapse_onto_one_class():
