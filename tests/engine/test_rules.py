@@ -251,7 +251,7 @@ def test_a_choice_in_a_body_is_found_and_the_algebra_can_be_pickled():
 
 def test_a_table_in_a_recursion_is_solved():
     A, y, links = Algebra(), Var("y", Bool), {(0, 1), (1, 0), (1, 2)}
-    A.hole("edge", [Node, Node], Bool, Table())
+    A.hole("edge", [Node, Node], Bool, Table({(2, node): False for node in range(3)}))
     path = A.predicate("p", [Node, Node])
     A.rules(" ".join(RULES[:2]))
     pairs = list(itertools.product(range(3), repeat=2))
