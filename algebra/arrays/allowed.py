@@ -38,6 +38,8 @@ TRANSPARENT = [
 COMPENSATED = [sum, *members(math, "sumprod")] if sys.version_info >= (3, 12) else []
 """Since Python 3.12 these add floats with extra precision, which a chain of additions does not reproduce."""
 
+LOADS_OF_CONSTANTS = ("LOAD_CONST", "LOAD_COMMON_CONSTANT")  # Python 3.15 uses the second for None, True and False
+
 # A handler would turn a stand-in's shortcoming into a result. The others reach or change what nobody has looked at.
 _FORBIDDEN = frozenset(
     {"PUSH_EXC_INFO", "IMPORT_NAME", "LOAD_NAME", "LOAD_BUILD_CLASS", "STORE_GLOBAL", "DELETE_GLOBAL"}

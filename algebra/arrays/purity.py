@@ -16,7 +16,14 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from algebra.arrays.allowed import COMPENSATED, TRANSPARENT, allowed_instructions, members, right_operand
+from algebra.arrays.allowed import (
+    COMPENSATED,
+    LOADS_OF_CONSTANTS,
+    TRANSPARENT,
+    allowed_instructions,
+    members,
+    right_operand,
+)
 from algebra.runtime.bytecode import closure_values
 from algebra.typing import Function, Value
 
@@ -89,7 +96,7 @@ def _summarise(code: types.CodeType) -> _Summary | None:
             return None
         if opname == "IS_OP":  # no number is None, so that one test is safe
             other = right_operand(steps, place)
-            if other is None or other.opname != "LOAD_CONST" or other.argval is not None:
+            if other is None or other.opname not in LOADS_OF_CONSTANTS or other.argval is not None:
                 return None
         writes |= opname in _WRITING or (opname in _ATTRIBUTES and step.argval in _WRITING_METHODS)
         if not any(kind in opname for kind in ("_FAST", "_DEREF", "_GLOBAL")):

@@ -1,6 +1,7 @@
-"""The bytecode instructions that go on to the next one, for Python 3.11 to 3.14. Each is the method of its name.
+"""The bytecode instructions that go on to the next one, for Python 3.11 to 3.15. Each is the method of its name.
 
-An instruction that has no method here is an obstacle, so a later Python costs exactness and never correctness.
+An instruction that has no method here is an obstacle. So is all code of a later Python, in which an instruction may
+keep its name and do something else. That costs exactness, and never correctness.
 """
 
 from __future__ import annotations
@@ -16,13 +17,15 @@ from algebra.engine.lists.functions import Functions
 from algebra.engine.lists.memory import SYMBOLIC, BoundMethod, Closure, Items, Reference, Unusable, Whole, holds
 from algebra.engine.lists.objects import attempt
 
+NEWEST_PYTHON = (3, 15)
+ITERATOR_SLOTS = 2 if sys.version_info >= (3, 15) else 1  # on the stack; the second is an index, which we do not use
 _SIGNS = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow", "@": "matmul"}
 _SIGNS |= {"&": "and", "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift"}
 _BINARY = {sign: getattr(operator, f"__{name}__") for sign, name in _SIGNS.items()}
 _BINARY |= {f"{sign}=": getattr(operator, f"__i{name}__") for sign, name in _SIGNS.items()}
 _BINARY |= {"[]": operator.getitem, "==": operator.eq, "!=": operator.ne}
 _BINARY |= {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_COMMON_CONSTANTS = {2: tuple, 3: all, 4: any}  # the others are classes of errors
+_COMMON_CONSTANTS = dict(enumerate([tuple, all, any, list, set, None, "", True, False, -1], 2))  # 0 and 1 are errors
 _CONVERSIONS = (None, str, repr, ascii)
 _CLOSURE_FIELDS = {8: "cells", 4: None, 16: None, 2: "keyword_defaults", 1: "defaults"}  # by flag; None for annotations
 _NULL = Unusable("uses a value that is not there")  # what Python pushes beside a function that is no method
@@ -58,7 +61,8 @@ class Instructions:
     def POP_TOP(self, _: Instruction) -> None:
         self.pop()
 
-    POP_ITER = POP_TOP
+    def POP_ITER(self, _: Instruction) -> None:
+        self.pop_many(ITERATOR_SLOTS)
 
     def PUSH_NULL(self, _: Instruction) -> None:
         self.push(_NULL)
@@ -78,9 +82,9 @@ class Instructions:
     LOAD_SMALL_INT = LOAD_CONST
 
     def LOAD_COMMON_CONSTANT(self, step: Instruction) -> None:
-        if step.argval not in _COMMON_CONSTANTS:
+        if step.arg not in _COMMON_CONSTANTS:
             raise Obstacle("raises an error")
-        self.push(_COMMON_CONSTANTS[step.argval])
+        self.push(_COMMON_CONSTANTS[step.arg])
 
     def LOAD_FAST(self, step: Instruction) -> None:
         for name in [step.argval] if isinstance(step.argval, str) else step.argval:
@@ -238,7 +242,7 @@ class Instructions:
         self.containers.method(container, "__delitem__", [index], {})
 
     def GET_ITER(self, _: Instruction) -> None:
-        self.push(self.objects.iterator(self.pop()))
+        self.push(self.objects.iterator(self.pop()), *[_NULL] * (ITERATOR_SLOTS - 1))
 
     def UNPACK_SEQUENCE(self, step: Instruction) -> None:
         values = self._unpacked(self.pop())

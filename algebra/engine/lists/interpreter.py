@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from algebra.engine.lists import prelude
 from algebra.engine.lists.expressions import Expression, Held, Line, Obstacle
 from algebra.engine.lists.functions import Functions
-from algebra.engine.lists.instructions import YIELDED, Instructions
+from algebra.engine.lists.instructions import ITERATOR_SLOTS, NEWEST_PYTHON, YIELDED, Instructions
 from algebra.engine.lists.memory import Closure, Entry, Items
 from algebra.engine.lists.objects import Objects, attempt
 from algebra.engine.lists.paths import Frontier, Path
@@ -49,6 +49,8 @@ class Interpreter:
     def interpret(self, closure: Closure, args: Sequence[Held], keywords: dict[str, Held]) -> Held:
         """The result of a call on the current path, whose heap it updates."""
         objects, code = self.objects, closure.code
+        if sys.version_info[:2] > NEWEST_PYTHON:
+            raise Obstacle("is compiled by a Python that is newer than this library")
         if len(self._running) > MAX_DEPTH:
             raise Obstacle(f"nests more than {MAX_DEPTH} calls")
         if code in self._running and not objects.is_possible(objects.path.conditions):
@@ -138,9 +140,9 @@ class _Call:
         return self.frontier.add(self.code.end_of_loop[index], path)
 
     def _next_item(self, path: Path, after_loop: int) -> None:
-        entry = self.objects.advance(path.stack[-1])
+        entry = self.objects.advance(path.stack[-ITERATOR_SLOTS])
         if entry is None:
-            path.stack.pop()
+            del path.stack[-ITERATOR_SLOTS:]
             return self._go(path, after_loop + _AFTER_LOOP)
         if entry.present is not True:
             skipped = path.branch(self.graph.negation(entry.present))

@@ -10,7 +10,7 @@ import numbers
 import types
 from collections.abc import Mapping, Sequence
 
-from algebra.arrays.allowed import allowed_instructions, right_operand
+from algebra.arrays.allowed import LOADS_OF_CONSTANTS, allowed_instructions, right_operand
 from algebra.runtime.bytecode import codes_in
 
 _CONSTRUCTION = {"__init__", "__post_init__", "__setattr__"}
@@ -66,7 +66,7 @@ def _is_safe_identity(
     """Whether the `is` at `place` has an operand for which nothing stands in, such as None or a class."""
     if (right := right_operand(steps, place)) is None:
         return False
-    if right.opname == "LOAD_CONST":
+    if right.opname in LOADS_OF_CONSTANTS:
         return right.argval is None or type(right.argval) is bool
     if right.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
         value = (outer if right.opname == "LOAD_GLOBAL" else cells).get(right.argval, 0)
