@@ -9,7 +9,7 @@ from functools import cached_property
 from algebra.arrays.columns import Column, python_value
 from algebra.arrays.plain import as_sequence
 from algebra.arrays.protocols import Source
-from algebra.arrays.tracing import Trace, trace
+from algebra.arrays.tracing import Trace, choices_by_order, trace
 from algebra.errors import AlgebraError, OperatorError, brief
 from algebra.runtime.watchdog import Overdue, calls_operators
 from algebra.syntax.sorts import Sort
@@ -46,6 +46,14 @@ class Operator:
         except Overdue:
             raise self.overdue(self.symbol.name) from None
 
+    @cached_property
+    def choices_by_order(self) -> tuple[int | None, ...] | None:
+        """See `tracing.choices_by_order`. It is kept as the trace is."""
+        try:
+            return None if self.batched or self.symbol.arity != 2 else choices_by_order(self.function)
+        except Overdue:
+            raise self.overdue(self.symbol.name) from None
+
     @property
     def batched(self) -> Callable[..., Column] | None:
         """The function on whole columns, if it is `Batched`."""
@@ -75,6 +83,7 @@ class Operator:
     def forget(self) -> None:
         """Trace again at the next use, since what the function closes over may have changed."""
         self.__dict__.pop("trace", None)
+        self.__dict__.pop("choices_by_order", None)
 
     @calls_operators
     def __call__(self, *args: Value) -> Value:

@@ -94,6 +94,31 @@ def trace(function: Function, arity: int) -> Trace | None:
     return Trace(steps, findings.exact_on_floats)
 
 
+def choices_by_order(function: Function) -> tuple[int | None, ...] | None:
+    """What a function of two arguments returns if it only compares them with each other, and otherwise None.
+
+    For the first being below, equal to and above the second: the position of the argument that it returns, or None
+    where it returns a constant.
+
+    >>> choices_by_order(max), choices_by_order(lambda a, b: int(a > b)), choices_by_order(lambda a, b: a > 0)
+    ((1, 0, 0), (None, None, None), None)
+    """
+    if (findings := inspect_function(function)) is None:
+        return None
+    recorder, choices = _Recorder(function, 0, findings.containers), list[int | None]()
+    for rank in (-1, 0, 1):
+        first, second = recorder.args = [_Ranked(recorder, rank), _Ranked(recorder, 0)]
+        try:
+            result = recorder.call()
+        except (_Opaque, OutOfSteps, Exception):
+            return None
+        computed = bool(recorder.steps)
+        if recorder.opaque or computed or type(result) not in (_Ranked, bool, int, float, np.float64, str, type(None)):
+            return None
+        choices.append(0 if result is first else 1 if result is second else None)
+    return tuple(choices)
+
+
 def _computes_with_comparisons(steps: Sequence[Step]) -> bool:
     """A comparison with a numpy float gives a numpy Boolean, for which True + True is True."""
     for name, *operands in steps:
@@ -156,18 +181,19 @@ class _Recorder:
         if self.paths > _MAX_PATHS:
             self.refuse()
         self.choices, self.decided = choices, {}
-        result = self.number_of(self._call())
-        if self.containers and value_key(self.containers) != self.contents:
-            self.refuse()
+        result = self.number_of(self.call())
         conditions, taken = list(self.decided), list(self.decided.values())
         for depth in reversed(range(len(choices), len(conditions))):
             result = self._branch(conditions[depth], result, self.explore([*taken[:depth], False]))
         return result
 
     @calls_operators
-    def _call(self) -> Value:
+    def call(self) -> Value:
         with self.lines:
-            return self.function(*self.args)
+            result = self.function(*self.args)
+        if self.containers and value_key(self.containers) != self.contents:
+            self.refuse()
+        return result
 
     def _branch(self, condition: int, then: int, otherwise: int) -> int:
         name, *sides = self.steps[condition]
@@ -214,6 +240,20 @@ class _Number:
     __class__ = property(_refuse)  # isinstance asks for it
 
 
+class _Ranked(_Number):
+    """Stands for any number or text of some rank, which it keeps in place of a step. It can only be compared."""
+
+    __slots__ = ()
+    __bool__ = __len__ = __getitem__ = _Number._refuse
+
+
+def _comparing(name: str) -> Callable[[_Ranked, object], bool]:
+    def method(self: _Ranked, other: object) -> bool:
+        return PRIMITIVES[name](self._step, other._step) if type(other) is _Ranked else self._recorder.refuse()
+
+    return method
+
+
 def _recording(name: str, reflected: bool = False) -> Callable[..., _Number]:
     def method(self: _Number, *others: object) -> _Number:
         recorder = self._recorder
@@ -227,3 +267,5 @@ for _name in (*_ARITHMETIC, *_COMPARISONS, "neg", "abs"):
     setattr(_Number, f"__{_name}__", _recording(_name))
 for _name in _ARITHMETIC:
     setattr(_Number, f"__r{_name}__", _recording(_name, reflected=True))
+for _name in _COMPARISONS:
+    setattr(_Ranked, f"__{_name}__", _comparing(_name))

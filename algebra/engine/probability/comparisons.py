@@ -1,5 +1,7 @@
 """Comparing two random values in time that is linear in their number, where a table would be quadratic."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from algebra.arrays.keys import hashable
@@ -7,16 +9,14 @@ from algebra.arrays.operators import Operator
 from algebra.engine.probability.circuit import ONE, Circuit
 from algebra.syntax.connectives import equal
 
-_COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
-
 
 def common_ranks(operator: Operator, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Each value's rank among those of both sides, if the order of the ranks decides the operator's result."""
+    """Each value's rank among those of both sides, if the operator only compares its arguments with each other."""
     values = [*left.tolist(), *right.tolist()]
     kinds = set(map(type, values))
     if not kinds <= {bool, int, str} and any(type(value) is float and value != value for value in values):
         return None
-    if (kinds <= {bool, int, float} or kinds == {str}) and _reads_only_order(operator):
+    if (kinds <= {bool, int, float} or kinds == {str}) and operator.choices_by_order:
         ordered = sorted(set(values))
     elif operator.symbol == equal and kinds <= {bool, int, float, str, tuple, type(None)}:
         values = list(map(hashable, values))
@@ -28,17 +28,6 @@ def common_ranks(operator: Operator, left: np.ndarray, right: np.ndarray) -> tup
     return ranks[: len(left)], ranks[len(left) :]
 
 
-def _reads_only_order(operator: Operator) -> bool:
-    """Whether the operator does nothing with its two arguments but compare them with each other."""
-    if operator.trace is None:
-        return False
-    steps = operator.trace.steps
-    arguments = {number for number, step in enumerate(steps) if step[0] == "arg"}
-    uses = [step for step in steps if step[0] not in ("arg", "const") and not arguments.isdisjoint(step[1:])]
-    compares = all(step[0] in _COMPARISONS and arguments.issuperset(step[1:]) for step in uses)
-    return compares and len(steps) - 1 not in arguments
-
-
 def one_pair_of_each_kind(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which of below (0), equal (1) and above (2) occur between two sides' ranks, and for each a pair of places."""
     _, *equals = np.intersect1d(ours, theirs, return_indices=True)
@@ -46,6 +35,25 @@ def one_pair_of_each_kind(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndar
     pairs = np.concatenate([np.array(extremes), np.column_stack(equals)[:1]])
     kinds, first = np.unique(np.sign(ours[pairs[:, 0]] - theirs[pairs[:, 1]]) + 1, return_index=True)
     return kinds, pairs[first]
+
+
+def chosen_pairs(choices: Sequence[int | None], ranks: Sequence[np.ndarray], size: int) -> np.ndarray:
+    """The outcomes of an operator such as `max`, one for each kind of order and each value that it then returns.
+
+    Each column has a pair of places that gives the outcome, and then the two cells of the sides' `below_at_above`
+    whose product is its weight. No side may have a rank twice.
+    """
+    _, *equals = np.intersect1d(ranks[0], ranks[1], return_indices=True)
+    parts = [np.array([*equals, *[size + ranks[0][equals[0]]] * 2])]
+    for kind in (0, 2):
+        side = choices[kind] or 0  # a constant may be counted by either side
+        ours, theirs = ranks[side], ranks[1 - side]
+        is_less = (kind == 0) == (side == 0)
+        places = np.flatnonzero(ours < theirs.max() if is_less else ours > theirs.min())
+        pair = [places, np.full(len(places), theirs.argmax() if is_less else theirs.argmin())]
+        cells = [size + ours[places], 2 * size * is_less + ours[places]]
+        parts.append(np.array([pair[side], pair[1 - side], cells[side], cells[1 - side]]))
+    return np.concatenate(parts, axis=1)
 
 
 def below_at_above(circuit: Circuit, register: int, ranks: np.ndarray, size: int) -> int:

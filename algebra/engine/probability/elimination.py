@@ -9,7 +9,7 @@ import numpy as np
 
 from algebra.arrays.codes import distinct_rows
 from algebra.engine.probability.circuit import ONE, Circuit, convolution_triples
-from algebra.engine.probability.comparisons import below_at_above, common_ranks, one_pair_of_each_kind
+from algebra.engine.probability.comparisons import below_at_above, chosen_pairs, common_ranks, one_pair_of_each_kind
 from algebra.engine.probability.limits import check_convolution
 from algebra.engine.probability.linear import PLUS, is_run
 from algebra.engine.probability.nodes import Computed, Input, Node, Observed, Required
@@ -120,6 +120,8 @@ class Elimination:
         summed, kept = free[0], 1 - free[0]
         size, name = int(max(ranks[0].max(), ranks[1].max())) + 1, node.operator.symbol.name
         self.limits.check_table(size + factors[kept].size, f"the joint distribution at {name}")
+        if any(choice is not None for choice in node.operator.choices_by_order or ()):
+            return self._choose(node, values, ranks, size) if len(free) == 2 else None
         ours, theirs = ranks[summed], ranks[kept]
         kinds, pairs = one_pair_of_each_kind(ours, theirs)
         places = {summed: pairs[:, 0], kept: pairs[:, 1]}
@@ -132,6 +134,20 @@ class Elimination:
         sums = below_at_above(self.circuit, self._finish(factors[summed]), ours, size)
         cells = kinds[kind] * size + theirs[rows]
         return self._step(codes | {node: table.codes[kind]}, sums, self._finish(factors[kept]), cells, rows, name)
+
+    def _choose(
+        self, node: Computed, values: Sequence[np.ndarray], ranks: Sequence[np.ndarray], size: int
+    ) -> _Factor | None:
+        """An operator that returns an argument by their order, as `max` does, needs those weights of both sides."""
+        if any(np.bincount(side).max() > 1 for side in ranks):  # 1 and 1.0 have one rank, but are two results
+            return None
+        assert node.operator.choices_by_order
+        *places, i, j = chosen_pairs(node.operator.choices_by_order, ranks, size)
+        table = self.tables.of(node.operator, [(0, values[side][places[side]]) for side in (0, 1)])
+        self.values[node] = table.values
+        registers = [self._finish(self._home[arg]) for arg in node.args]
+        left, right = (below_at_above(self.circuit, registers[side], ranks[side], size) for side in (0, 1))
+        return self._step({node: table.codes}, left, right, i, j, node.operator.symbol.name)
 
     def _compute(self, node: Computed) -> _Factor:
         factors = list(dict.fromkeys(self._home[arg] for arg in node.args))

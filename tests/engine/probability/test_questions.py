@@ -94,6 +94,32 @@ def test_comparisons_between_many_values(build):
         check_questions(layer, logits, observed, by_value[observed])
 
 
+@pytest.mark.parametrize(
+    ("function", "is_linear"),
+    [
+        (max, True),
+        (lambda a, b: sorted([a, b])[0], True),
+        (lambda a, b: a if a > b else -1, True),
+        (lambda a, b: int(a > b), True),
+        (lambda a, b: "less" if a < b else "same" if a == b else "more", True),
+        (lambda a, b: max(a, b, 90), False),
+        (lambda a, b: a + 1 > b, False),
+        (lambda a, b: a > b if a else 7, False),
+    ],
+)
+def test_functions_that_only_compare(function, is_linear):
+    algebra, carriers = Algebra(), [range(150), [7 * n % 211 + 4 for n in range(140)]]
+    variables = [Var(name, Sort(name, values, within=N)) for name, values in zip("ab", carriers, strict=True)]
+    layer = Lifted(algebra, algebra.define("f", [N, N], Sort("Result"), function)(*variables), variables)
+    logits, expected = [seeded(3, len(values))[[n]].double() for n, values in enumerate(carriers)], {}
+    weights = torch.outer(*(side[0].softmax(0) for side in logits)).flatten().tolist()
+    for pair, weight in zip(itertools.product(*carriers), weights, strict=True):
+        expected[function(*pair)] = expected.get(function(*pair), 0) + weight
+    values, log_probs = layer.distribution(logits)
+    assert dict(zip(values, log_probs[0].exp().tolist(), strict=True)) == pytest.approx(expected)
+    assert (layer.plan.products < 150 * 140 / 2) == is_linear
+
+
 @pytest.mark.parametrize(("test", "share"), [(equal, 1e-5), (operator.lt, (1 - 1e-5) / 2)])
 def test_comparisons_are_linear(test, share):
     Word = Sort("Word", [f"w{number}" for number in range(100_000)])
