@@ -8,8 +8,9 @@ PIP := $(BIN)/pip install --constraint constraints.txt
 demo: .venv/base
 	$(BIN)/talg mipll demo
 
+# Many tests start a process, which is much quicker from cached bytecode.
 test: .venv/dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from algebra.doubts import Doubt
 from algebra.errors import InputError, Unsatisfiable
-from algebra.laws import Law, Laws, Verdict, check, flatten
+from algebra.laws import Law, Laws, flatten
 from algebra.laws.values.domains import values_in_examples
 from algebra.semantics.algebra import Algebra
 from algebra.semantics.examples import Data
 from algebra.syntax.sorts import Sort
 from algebra.syntax.terms import Apply
 from algebra.typing import Function
+
+if TYPE_CHECKING:
+    from algebra.laws import Verdict
 
 _REMEMBERED = 4096  # verdicts; each keeps its candidate alive
 
@@ -69,6 +73,8 @@ class Knowledge:
         return number, *(id(algebra[name]) for name in self._holes[number])
 
     def _obeys(self, algebra: Algebra, number: int) -> bool:
+        from algebra.laws import check  # a fit without laws need not load the checker
+
         key = self._key(algebra, number)
         if key not in self._verdicts:
             if len(self._verdicts) >= _REMEMBERED:

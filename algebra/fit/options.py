@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from algebra.engine.probability.methods import check_method
 from algebra.errors import InputError, brief, unknown
 from algebra.semantics.algebra import Algebra
 from algebra.typing import Json, PathLike
@@ -199,7 +198,10 @@ class Training:
         for name, form in (("optimizer", "groups: SGD(groups, lr=0.1)"), ("scheduler", "optimizer, steps: ...")):
             if getattr(self, name) is not None and not callable(getattr(self, name)):
                 raise InputError(f"`fit` trains a copy, so {name} is a function that makes one, as in lambda {form}")
-        check_method(self.method)
+        if self.method != "auto":  # a fit without networks need not load the methods
+            from algebra.engine.probability.methods import check_method
+
+            check_method(self.method)
         if self.contrast is not None and not (isinstance(self.contrast, numbers.Real) and 0 <= self.contrast <= 1):
             raise InputError(f"contrast is True, or a weight from 0 to 1, not {brief(self.contrast)}")
         if self.contrast and (self.loss or self.noise is not None):
