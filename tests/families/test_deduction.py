@@ -48,6 +48,14 @@ def test_arithmetic_of_13_nodes_and_more(more, hidden):
     )
 
 
+def test_a_tree_in_which_no_one_condition_helps():
+    rows, new = np.random.default_rng(1).integers(-50, 50, (2, 80, 3)).tolist()
+    rules = "E -> add[E, E] | sub[E, E] | mod[E, 3] | pick[E, below[E, E], E] | a | b | c | 2 | 10"
+    result = learn(numbers(), Grammar(rules), [N, N, N, N], lambda *row: sorted(row)[1], rows)
+    assert result.algebra["f"].term.size <= 26
+    assert [result.algebra["f"](*row) for row in new] == [sorted(row)[1] for row in new]
+
+
 def test_a_factor_that_is_zero_on_some_examples():
     def hidden(a, b):
         return (a * b - 2) * (a * a - b) + 3

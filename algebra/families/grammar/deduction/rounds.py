@@ -19,6 +19,7 @@ from algebra.families.grammar.deduction.cases import CaseSplit, conditional_of
 from algebra.families.grammar.deduction.components import Components, Effort, Spent, Unhashable, frozen
 from algebra.families.grammar.deduction.goals import Context, Goal, GoalSearch, Rule
 from algebra.families.grammar.deduction.preimages import branches, concatenates
+from algebra.families.grammar.deduction.shallow_trees import shallow_tree
 from algebra.families.grammar.deduction.targets import Target
 from algebra.families.grammar.matrix import flat
 from algebra.families.grammar.space import Space
@@ -128,15 +129,23 @@ class Deduction:
     def _bank_for(self, rows: list[int]) -> Bank:
         if self._bank is None or rows != self._bank_rows:
             self._bank_rows, self._points, self._rules = rows, [self.targets[row] for row in rows], {}
-            columns = [flat(as_column(list(column))) for column in zip(*(p.args for p in self._points), strict=True)]
-            self._bank = self.space.bank(Points(columns, len(rows), len(rows)))
-            self._bank.calculator.make_room_for([*columns, boxed([point.result for point in self._points])])
+            self._bank = self._new_bank(self._points)
         return self._bank
+
+    def _new_bank(self, points: Sequence[Target]) -> Bank:
+        columns = [flat(as_column(list(column))) for column in zip(*(p.args for p in points), strict=True)]
+        bank = self.space.bank(Points(columns, len(points), len(points)))
+        bank.calculator.make_room_for([*columns, boxed([point.result for point in points])])
+        return bank
 
     def _deduce(self, bank: Bank, effort: Effort, work: int) -> bool:
         """Returns whether a term was found without splitting cases."""
         if not self._grow(bank, work):
             return False
+        if self.level and self.best is None:
+            effort.allow(work)
+            if self._take(self._shallow_trees(bank.start, effort), effort):
+                return False
         wanted = frozen([point.result for point in self._points])
         goal = Goal(bank.start, tuple(range(len(wanted))), tuple(frozenset([value]) for value in wanted))
         numbers, share = flat(as_column(wanted)), 2.0
@@ -205,6 +214,20 @@ class Deduction:
                 )
                 if rule.branches:
                     bank.left_out.add(production)
+
+    def _shallow_trees(self, state: Term, effort: Effort) -> Iterator[Term]:
+        """So wide a search fits a few points by chance. It gets many, and a tree may not have more nodes than that."""
+        points = self.targets[:_MAX_POINTS]
+        for rule in self._rules[state] if len(points) > 2 * _FIRST_POINTS else ():
+            states = [rule.production.args[place] for place in rule.branches or ()]
+            if states[1:] == [state, state]:
+                bank = self._new_bank(points)
+                for _ in bank.grow(_OBSERVED_SIZE):
+                    effort.spend(100)
+                leaves, conditions = Components(bank, state), Components(bank, states[0])
+                tree = shallow_tree(rule, leaves, conditions, frozen([point.result for point in points]), effort)
+                if tree is not None and tree.size <= len(points):
+                    yield tree
 
     def _split(self, search: GoalSearch, goals: Sequence[tuple[Goal, Context]], work: int) -> Iterator[Term]:
         for goal, context in goals:
