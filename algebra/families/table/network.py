@@ -41,17 +41,18 @@ class Network:
         self._lookups = np.flatnonzero(self._kind == LOOKUP)
         self.entry_of = np.full(len(rows), -1)
         self.entry_of[list(circuit.entry_nodes.values())] = list(circuit.entry_nodes)
-        self._nodes = np.zeros((len(rows) + 1, 10), np.int32)
-        self._nodes[:-1, : p.BITS] = rows
+        self.nodes = np.zeros((len(rows) + 1, 10), np.int32)
+        self.nodes[:-1, : p.BITS] = rows
         spare = int(self._codes.max() + 31) // 32 + 1
         self._state = self._fresh_state(costs, 3 * spare)
-        self._net = self._nodes, self._lists(), spare
+        self.lists = self._lists()
+        self._net = self.nodes, self.lists, spare
         self._costs, self._registers = self._state[1], self._state[6]
         self.reseed(np.random.default_rng(seed))
-        self._degrees = 1.0 + np.diff(self._nodes[:, p.USERS])
+        self._degrees = 1.0 + np.diff(self.nodes[:, p.USERS])
         self.weights = self._degrees.copy()  # each conflict adds to those of its entries
         spreads = [by_code.max() for by_code in costs.values() if by_code.any()]
-        self._unit = float(np.median(spreads)) if spreads else 1.0
+        self.unit = float(np.median(spreads)) if spreads else 1.0
         self._levels = np.empty((len(circuit.entry_nodes) + 1, 5), np.int64)
         self.whole = self._part(np.arange(1, len(rows)))
         self.possible = self._start(circuit)
@@ -64,6 +65,10 @@ class Network:
     def cost(self) -> float:
         """A bound on the cost of the part in scope, which is exact once its entries are fixed."""
         return float(self._costs[p.BOUND])
+
+    def spend(self, work: int) -> None:
+        """Count work that was done outside the compiled search."""
+        self._registers[p.WORK] += work
 
     def parts(self) -> list[Part]:
         """The connected components, each of which can be searched by itself."""
@@ -84,7 +89,7 @@ class Network:
         """A block of work on one part. Its end undoes whatever was decided within."""
         registers, costs = self._registers, self._costs
         trails, bounds = (int(registers[p.TRAIL]), int(registers[p.COST_TRAIL])), costs[:2].copy()
-        costs[p.BOUND], costs[p.WIDEST] = costs[self._nodes[part.nodes, p.COSTS]].sum(), math.inf
+        costs[p.BOUND], costs[p.WIDEST] = costs[self.nodes[part.nodes, p.COSTS]].sum(), math.inf
         registers[[p.DEPTH, p.FIRST, p.BACKTRACK]] = 0
         registers[p.WORK] += 4096 + len(part.nodes)  # the Python around a search is work too
         try:
@@ -102,7 +107,7 @@ class Network:
         if not Checkpoints(problem).path:
             return problem
         digest = hashlib.sha256()
-        for array in (self._nodes, self._net[1], self.entry_of, *self._state[:2]):
+        for array in (self.nodes, self.lists, self.entry_of, *self._state[:2]):
             digest.update(array.data)
         return problem.within(digest.hexdigest()[:16])
 
@@ -116,18 +121,18 @@ class Network:
 
         A `greedy` search does not begin at the entries of earlier conflicts, where the wrong examples are.
         """
-        memory = self._levels, self._degrees.copy() if greedy else self.weights, self._unit
+        memory = self._levels, self._degrees.copy() if greedy else self.weights, self.unit
         return branching.advance(self._net, self._state, memory, part.entries, part.nodes, limit, work)
 
     def read(self, nodes: np.ndarray) -> np.ndarray:
         """The first code that each node has left."""
         codes = np.empty(len(nodes), np.int64)
-        branching.read(self._nodes, self._state[0], nodes, codes)
+        branching.read(self.nodes, self._state[0], nodes, codes)
         return codes
 
     def left(self, nodes: np.ndarray) -> np.ndarray:
         """How many codes each node has left."""
-        return self._state[0][self._nodes[nodes, p.BITS]]
+        return self._state[0][self.nodes[nodes, p.BITS]]
 
     def _part(self, nodes: np.ndarray) -> Part:
         return Part(nodes, nodes[self._kind[nodes] == ENTRY])
@@ -140,7 +145,7 @@ class Network:
 
     def _lists(self) -> np.ndarray:
         """The tables, the users of each node, the bundles of lookups, and the places of each entry."""
-        nodes, count, lookups = self._nodes, len(self._kind), self._lookups
+        nodes, count, lookups = self.nodes, len(self._kind), self._lookups
         nodes[:-1, p.TABLE] = _starts(self._lengths)[self._table]
         arguments = np.concatenate([self._left, self._right])
         users, starts = _grouped(arguments[arguments > 0], np.flatnonzero(arguments) % count, count)
@@ -161,7 +166,7 @@ class Network:
         return np.concatenate([*lists, places.ravel()]).astype(np.int32)
 
     def _fresh_state(self, node_costs: Mapping[int, np.ndarray], spare: int) -> tuple[np.ndarray, ...]:
-        nodes, codes = self._nodes, self._codes
+        nodes, codes = self.nodes, self._codes
         lengths = (codes + 31) // 32 + 1
         nodes[:, p.BITS], nodes[:, p.COSTS] = spare + _starts(lengths), 2 + _starts(codes + 2)
         node, word = spread(lengths)
@@ -180,7 +185,7 @@ class Network:
 
     def _start(self, circuit: Circuit) -> bool:
         due = np.flatnonzero(self._kind != ENTRY)[::-1]
-        self._state[5][: len(due)], self._nodes[due, p.QUEUED], self._registers[p.TAIL] = due, 1, len(due)
+        self._state[5][: len(due)], self.nodes[due, p.QUEUED], self._registers[p.TAIL] = due, 1, len(due)
         given = circuit.entries.given[self.entry_of[self.whole.entries]]
         forbidden = np.array(sorted(circuit.forbidden), np.int64).reshape(-1, 2)
         possible = self.restrict(self.whole, math.inf, self.whole.entries[given >= 0], given[given >= 0])

@@ -10,11 +10,13 @@ import numpy as np
 from algebra.families.table.branching import EXHAUSTED, FOUND, PAUSED
 from algebra.families.table.costs import Costs
 from algebra.families.table.network import Network, Part
+from algebra.families.table.relaxation import roundings
 from algebra.runtime.budget import Budget
 from algebra.typing import Stored
 
 _SLICE = 1 << 21  # work between two looks at the budget
 _FIRST_ROUND = 1 << 16
+_LONG_ROUND = 1 << 22  # a search that ends sooner need not compile the relaxation
 _GRACE = 1 << 24  # work past the deadline, to find a first table
 
 
@@ -40,12 +42,13 @@ class Allowance:
 
 
 class PartSearch:
-    """The search of one part, in rounds that each have twice the work of the last. A round tries four methods.
+    """The search of one part, in rounds that each have twice the work of the last. A round tries five methods.
 
     1. Backtracking for an assignment that costs no more than the lower bound, with every example as a constraint.
     2. Branch and bound, which is what proves an optimum.
     3. Greedy dives from random first choices. One right choice spreads through the examples even if some are wrong.
-    4. Large neighbourhood search round the best so far.
+    4. Expectation maximisation from random starts, once the rounds are long. It sees through deeper nesting.
+    5. Large neighbourhood search round the best so far.
     """
 
     def __init__(self, allowance: Allowance, part: Part, costs: Costs, rng: np.random.Generator) -> None:
@@ -60,6 +63,7 @@ class PartSearch:
         self.round_work: float = self.short_run
         self._restarts = 0
         self._freed = 0.3  # the share of the entries that a neighbourhood leaves open
+        self._roundings: Iterator[np.ndarray | None] | None = None  # it goes on from round to round
 
     def round(self, ceiling: float) -> Iterator[None]:
         """One round, which yields wherever it may be stopped. Nothing that costs more than `ceiling` is wanted."""
@@ -68,8 +72,11 @@ class PartSearch:
         work = self.round_work / 8 if self.floor_possible else self.round_work
         if not self.done:
             yield from self._branch_and_bound(ceiling, self.network.work + work)
+        is_long = work >= _LONG_ROUND
         if not self.done and (self.codes is not None or not self.floor_possible):
-            yield from self._dive(ceiling, self.network.work + 2 * work)
+            yield from self._dive(ceiling, self.network.work + (work if is_long else 2 * work))
+        if not self.done and is_long:
+            yield from self._try_relaxed(ceiling, self.network.work + work + self.round_work)
         if not self.done and self.codes is not None:
             yield from self._search_neighbourhoods(self.network.work + work)
         self.round_work *= 2
@@ -140,6 +147,16 @@ class PartSearch:
                     self._keep()
             if status != FOUND:
                 return
+            yield
+
+    def _try_relaxed(self, ceiling: float, end: float) -> Iterator[None]:
+        network, part = self.network, self.part
+        self._roundings = self._roundings or roundings(network, part, self.costs.nodes, self.rng)
+        while not self.done and network.work < end:
+            if (codes := next(self._roundings)) is not None:
+                with network.scope(part):
+                    if network.restrict(part, min(self.cost, self.tying(ceiling)), part.entries, codes):
+                        self._keep()
             yield
 
     def _search_neighbourhoods(self, end: float) -> Iterator[None]:

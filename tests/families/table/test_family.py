@@ -163,6 +163,16 @@ def test_a_nested_table_of_order_16_comes_back_under_noise(monkeypatch):
     assert [doubt.kind for doubt in result.doubts] == ["unfinished"]
 
 
+def test_a_random_table_comes_back_from_one_deep_nesting_under_noise(monkeypatch):
+    monkeypatch.setattr(optimum, "MAX_WORK", 1 << 28)
+    task, mul, (a, b, c, d, e) = magma(range(16))
+    rng = np.random.default_rng(0)
+    table, (w, x, y, z, wrong) = rng.integers(16, size=(16, 16)), rng.integers(16, size=(5, 4000))
+    results = np.where(rng.random(4000) < 0.05, wrong, table[table[w, table[x, y]], z])
+    result = task.fit(Examples(equal(mul(mul(a, mul(b, c)), d), e), {a: w, b: x, c: y, d: z, e: results}))
+    assert np.array_equal(result.algebra["mul"].positions, table)
+
+
 def test_open_entries_are_a_doubt():
     task, mul, _ = magma(range(2))
     examples = [Example(equal(mul(a, b), a)) for a in range(2) for b in range(2)]
