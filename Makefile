@@ -42,6 +42,7 @@ bench: .venv/dev .venv/bench
 	$(BIN)/python -m benchmarks.miatt scale
 
 .venv/torch: constraints.txt
+	@echo "Setting up .venv, with torch first and then this library and what it depends on."
 	$(PYTHON) -m venv .venv
 ifeq ($(TORCH_INDEX),)
 	@echo "Installing torch. On Linux its usual build brings some gigabytes of CUDA libraries."

@@ -1,6 +1,7 @@
 """A device that is not there. Tensors stay in main memory, but follow the rules of an accelerator's.
 
-Those rules: they mix with no tensor of the CPU, they give no numpy array, and on `mps` they are never float64.
+Those rules: they mix with no tensor of the CPU, they give no numpy array, and on `mps` they are never float64 and are
+pooled adaptively only in equal windows.
 """
 
 import weakref
@@ -51,6 +52,9 @@ class PretendDevice(TorchFunctionMode):
         return self._placed(result) if there and name != "copy_" else result
 
     def _check(self, name, args, tensors):
+        is_pooled = name == "adaptive_avg_pool2d" and self.device.type == "mps"
+        if is_pooled and (torch.tensor(args[0].shape[-2:]) % torch.tensor(args[1])).any():
+            raise RuntimeError("adaptive pooling on MPS: input sizes must be divisible by output sizes")
         if name in ("__getitem__", "__setitem__") and self.holds(args[0]):  # an index may be on the CPU
             fancy = any(isinstance(part, torch.Tensor | list) for part in tree_leaves(args[1]))
             tensors = [value for value in args[2:] if fancy and isinstance(value, torch.Tensor)]
@@ -82,3 +86,14 @@ class PretendDevice(TorchFunctionMode):
                 with torch._C.DisableTorchFunction():
                     self._storages.add(tensor.untyped_storage())
         return result
+
+
+class CountingDevice(PretendDevice):
+    operations = reads = 0
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        name = getattr(function, "__name__", "")
+        if name != "__get__" and args and self.holds(args[0]):
+            self.operations += 1
+            self.reads += name in ("numpy", "cpu", "item", "tolist", "__bool__", "__int__", "__float__", "nonzero")
+        return super().__torch_function__(function, types, args, kwargs)

@@ -9,18 +9,22 @@ from algebra import Algebra, Examples, Neural, Quadratic, Sort, Task, Var
 from algebra.families.restarts.descent import products_on
 from instantiations import miatt, mipll, scenes
 from tests.fit import sums
-from tests.pretend_device import PretendDevice
+from tests.pretend_device import CountingDevice, PretendDevice
 from tests.test_conformance import fitted
 
 
+@pytest.fixture(autouse=True)
+def random_state_of_mps(monkeypatch):
+    monkeypatch.setattr(torch.mps, "get_rng_state", lambda device: torch.get_rng_state())
+    monkeypatch.setattr(torch.mps, "set_rng_state", lambda state, device: torch.set_rng_state(state))
+
+
 @pytest.fixture
-def device(monkeypatch):
+def device():
     """A real GPU if there is one, and otherwise a pretended accelerator without float64."""
     if torch.cuda.is_available():
         yield "cuda"
         return
-    monkeypatch.setattr(torch.mps, "get_rng_state", lambda device: torch.get_rng_state())
-    monkeypatch.setattr(torch.mps, "set_rng_state", lambda state, device: torch.set_rng_state(state))
     with PretendDevice("mps"):
         yield "mps"
 
@@ -50,6 +54,31 @@ def test_float64_data_is_resumed_on_the_device(device, tmp_path):
     whole = sums.task().fit(sums.examples(), **options)
     sums.task().fit(sums.examples(), seconds=0, **options)
     assert sums.task().fit(sums.examples(), **options).history == whole.history
+
+
+@pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")
+def test_a_training_step_reads_from_the_device_once():
+    def reads(steps):
+        with CountingDevice("mps") as device:
+            sums.task().fit(sums.examples(), epochs=1, batch_size=256 // steps, device="mps")
+        return device.reads
+
+    assert 0 < reads(16) - reads(4) <= 12
+
+
+@pytest.mark.filterwarnings("ignore::algebra.DoubtWarning")
+def test_questions_are_answered_by_a_network_on_the_device(device, tmp_path):
+    result = sums.task().fit(sums.examples(), epochs=1, device=device)
+    result.save(tmp_path / "model")
+    term, pin = result.algebra.symbols["digit"](sums.x) < 5, {sums.x: sums.POINTS[0, :8]}
+    expected = sums.task().load(tmp_path / "model").probability(term, pin)
+    assert result.probability(term, pin) == pytest.approx(expected, abs=1e-5)
+
+
+def test_masks_of_any_size(device):
+    image = np.random.default_rng(0).random((20, 26))
+    model = miatt.fit_masks({"a": [image > 0.5]}, [image], patches=2, side=12, epochs=1, device=device)
+    assert model.predict(image).shape == image.shape
 
 
 def test_a_regression_finds_its_units(device):

@@ -124,7 +124,10 @@ class Segmenter(nn.Module):
 
 def _blurred(images: Tensor) -> Tensor:
     """The mean over about 24 pixels each way."""
-    coarse = functional.adaptive_avg_pool2d(images, (-(-images.shape[2] // 8), -(-images.shape[3] // 8)))
+    height, width = images.shape[2:]
+    is_uneven_on_mps = images.device.type == "mps" and (height % 8 or width % 8)  # it pools only in equal windows
+    pooled = images.cpu() if is_uneven_on_mps else images
+    coarse = functional.adaptive_avg_pool2d(pooled, (-(-height // 8), -(-width // 8))).to(images.device)
     coarse = functional.avg_pool2d(functional.pad(coarse, (1, 1, 1, 1), mode="replicate"), 3, 1)
     return functional.interpolate(coarse, images.shape[2:], mode="bilinear")
 

@@ -8,7 +8,7 @@ import torch
 from algebra import Algebra, InputError, Lifted, Seq, Sort, Var, sum_of
 from algebra.engine.probability import plan
 from tests.engine.probability.test_distributions import A, Digit, digits, number
-from tests.pretend_device import PretendDevice
+from tests.pretend_device import CountingDevice
 
 TERM = sum_of(Var("ds", Seq(Digit, 3)))
 SUMS = torch.tensor([3, 20, 99, 14])
@@ -22,17 +22,6 @@ def logits():
 def gradient_of(layer, logits, sums):
     logits = logits.detach().requires_grad_()
     return torch.autograd.grad(layer.log_prob(logits, sums).sum(), logits)[0]
-
-
-class CountingDevice(PretendDevice):
-    operations = reads = 0
-
-    def __torch_function__(self, function, types, args=(), kwargs=None):
-        name = getattr(function, "__name__", "")
-        if name != "__get__" and args and self.holds(args[0]):
-            self.operations += 1
-            self.reads += name in ("numpy", "cpu", "item", "tolist", "__bool__", "__int__", "__float__", "nonzero")
-        return super().__torch_function__(function, types, args, kwargs)
 
 
 def test_a_long_addition_on_an_accelerator_takes_few_operations_and_one_read():
