@@ -24,7 +24,7 @@ def seemingly_missing(classes: Sequence[object], place: Place) -> Iterator[Doubt
 
 def spelled_alike(kind: str, names: Sequence[object], place: Place) -> Iterator[Doubt]:
     """The first few pairs of names that differ only in case, in the form of their characters or in a last point."""
-    if not any(isinstance(name, str) for name in names):
+    if not any(issubclass(kind, str) for kind in set(map(type, names))):
         return
     first: dict[str, int] = {}
     keys = list(map(_as_number if kind == "classes" else _folded, names))

@@ -36,8 +36,10 @@ class Confusions:
         if self.habit.size * classes <= cell.size:  # a table beats searching
             counted = np.bincount(self.cells, self.counts, self.habit.size * classes)[cell]
         else:
-            place = np.searchsorted(self.cells, cell).clip(max=len(self.cells) - 1)
-            counted = np.where(self.cells[place] == cell, self.counts[place], 0)
+            order, counted = np.argsort(cell, axis=None), np.empty(cell.shape)  # sorted keys are found far sooner
+            wanted = cell.take(order)
+            place = np.searchsorted(self.cells, wanted).clip(max=len(self.cells) - 1)
+            counted.put(order, np.where(self.cells[place] == wanted, self.counts[place], 0))
         expected = self.pooled[truth, label] * self.habit[source, label]
         expected = expected * np.where(truth == label, self.skill[source], 1) / self._scale.ravel()[row]
         return (counted + self.strength * expected) / (self.seen.ravel()[row] + self.strength)
