@@ -15,6 +15,7 @@ import numpy as np
 import torch
 
 from algebra import Apply, Neural
+from algebra.fit.training.optimiser import OneCycle
 from benchmarks.timing import data_folder, verdict
 from instantiations import scenes
 from instantiations.scenes import fitting
@@ -123,10 +124,13 @@ def with_ltn(descriptions, unseen, epochs, seed):
         atoms = [t for t in term.subterms() if isinstance(t, Apply) and t.depth == 1]
         said.setdefault(example.objects, []).append([(atom.symbol.name, atom.args[0].name) for atom in atoms])
     listed, training, curve = list(said), fitting.TRAINING, []
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=training.weight_decay, fused=True)
-    for epoch in range(epochs):
+    optimizer = torch.optim.AdamW(
+        network.parameters(), training.learning_rate, weight_decay=training.weight_decay, fused=True
+    )
+    schedule = OneCycle(optimizer, epochs * (len(listed) // 8))
+    for _ in range(epochs):
         batches = np.array_split(rng.permutation(len(listed)), len(listed) // 8)
-        for step, batch in enumerate(batches):
+        for batch in batches:
             members = [listed[number] for number in batch]
             truths, formulas = network.train()(things[list(itertools.chain(*members))]), []
             parts = {name: column.split([len(scene) for scene in members]) for name, column in truths.items()}
@@ -138,8 +142,8 @@ def with_ltn(descriptions, unseen, epochs, seed):
                     formulas.append(exists(variables, functools.reduce(conjunction, [*literals, distinct])))
             optimizer.zero_grad()
             (1 - satisfaction(*formulas)).backward()
-            optimizer.param_groups[0]["lr"] = training.rate((epoch + step / len(batches)) / epochs)
             optimizer.step()
+            schedule.step()
         paused = time.process_time()
         curve.append((paused - began, attribute_accuracy(network, unseen)))
         began += time.process_time() - paused
