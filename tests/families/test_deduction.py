@@ -16,8 +16,9 @@ ARITHMETIC = "E -> add[E, E] | sub[E, E] | mul[E, E] | a | b | 2 | 3"
 
 def numbers():
     algebra = Algebra()
-    for name in ("add", "sub", "mul", "mod"):
+    for name in ("add", "sub", "mul", "mod", "floordiv"):
         algebra.define(name, [N, N], N, getattr(operator, name))
+    algebra.define("abs", [N], N, abs)
     algebra.define("below", [N, N], Bool, operator.lt)
     algebra.define("pick", [N, Bool, N], N, lambda then, test, otherwise: then if test else otherwise)
     return algebra
@@ -37,6 +38,8 @@ def learn(algebra, family, sorts, hidden, rows, compare=equal, goal="max", **opt
         ("", lambda a, b: a * a * b + 3 * b * b - a),
         ("", lambda a, b: (a * a + 3) * (b * b - 2) + a),
         ("| mod[E, 7]", lambda a, b: (a * a * b + 3 * a + b) % 7),
+        ("| floordiv[E, 2]", lambda a, b: (a * a * b + 3 * a - b) // 2),
+        ("| abs[E]", lambda a, b: abs(a * a * b - 3 * b * b + a)),
         ("| pick[E, below[E, E], E]", lambda a, b: a * a + 3 if a < b else 2 * b - a if b < 3 else a * b),
     ],
 )

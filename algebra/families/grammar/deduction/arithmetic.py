@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,7 @@ from algebra.arrays.arithmetic import compute
 from algebra.families.grammar.bank import CHUNK_CELLS, MAX_SIZE, Bank, is_symmetric, row_hashes
 from algebra.families.grammar.deduction.components import Effort
 from algebra.families.grammar.deduction.goals import Rule
-from algebra.families.grammar.deduction.inversion import REMAINDER, Inversion
+from algebra.families.grammar.deduction.inversion import MAGNITUDE, QUOTIENT, REMAINDER, Inversion
 from algebra.syntax.grammar.automaton import assemble
 from algebra.syntax.terms import Term
 
@@ -21,6 +22,8 @@ _MAX_KEPT_CELLS = 1 << 23  # of the goals that are built on
 _MAX_MODULUS, _MAX_TRIED_MODULUS = 4096, 256
 _FEWEST_POINTS, _TELLING_BITS = 5, 56
 _MAX_SEEN = 100_000  # goals; later ones are seldom built on, so their repeats cost little
+_MAX_CHOICES = 1 << 14  # of a value at each point, under an operator that gives several values the same result
+_GOALS_A_NODE = 4  # about how many times as many goals one more node brings
 _FILTER_BITS = 24
 _DROPPED_BITS = 24  # of a float, so that rounding seldom keeps a goal from its term
 
@@ -31,7 +34,7 @@ class _Goals:
     `parent_rows[i]` of `parent`."""
 
     state: Term
-    size: int  # of the term round the gap
+    size: int  # of the term round the gap, or more if the rows are too many for that size
     values: np.ndarray
     modulus: int = 0  # unless it is 0, only the remainders of the values matter
     parent: _Goals | None = None
@@ -50,7 +53,8 @@ def telling_points(wanted: np.ndarray, order: Sequence[int]) -> np.ndarray:
 class NumberSearch:
     """The search for a term with given numbers as its values, from the result down.
 
-    It follows operators of one or two arguments whose trace can be solved, and remainders by a constant.
+    It follows operators of one or two arguments whose trace can be solved, remainders by a constant, and at the top
+    also quotients by a constant and absolute values.
     It looks only at some of the bank's `points`, where the values are to be `wanted`.
     """
 
@@ -83,6 +87,8 @@ class NumberSearch:
         beside_size = size - parent.size - 1
         for rule in self.rules[parent.state]:
             states, trace = rule.production.args, rule.operator.trace
+            if parent.parent is None:
+                yield from (goals for goals in self._undoing(parent, rule) if goals.size == size)
             if trace is None or len(states) != (2 if beside_size else 1):
                 continue
             if trace.steps == REMAINDER and beside_size == 1:
@@ -110,6 +116,26 @@ class NumberSearch:
                 values, rows, picks = values[valid], rows[valid], picks[valid]
             values = values.astype(self.wanted.dtype, copy=False)
             yield _Goals(states[place], size, values, parent.modulus, parent, rule, place, rows, numbers[picks])
+
+    def _undoing(self, top: _Goals, rule: Rule) -> Iterator[_Goals]:
+        """Under an absolute value or a quotient, each choice among the values that a point may have had is a goal."""
+        states, trace, wanted = rule.production.args, rule.operator.trace, self.wanted
+        options = []  # the bank's term beside the gap, and the values `[option, point]`
+        if trace and trace.steps == MAGNITUDE and len(states) == 1 and wanted.min() >= 0:
+            options.append((-1, np.array([wanted, -wanted])))
+        if trace and trace.steps == QUOTIENT and len(states) == 2 and wanted.dtype != float:
+            for number, divisors in zip(*self._layer(states[1], 1), strict=True):
+                if (divisor := int(divisors[0])) > 1 and (divisors == divisor).all():
+                    options.append((number, wanted[None] * divisor))  # a formula's division often leaves nothing
+                    if divisor ** len(wanted) <= _MAX_CHOICES:
+                        options.append((number, wanted * divisor + np.arange(divisor)[:, None]))
+        for number, values in options:
+            if (count := len(values) ** len(wanted)) <= _MAX_CHOICES:
+                choices = np.arange(count)[:, None] // len(values) ** np.arange(len(wanted)) % len(values)
+                size, zeros = len(states) + int(math.log(count, _GOALS_A_NODE)), np.zeros(count, np.int64)
+                yield _Goals(
+                    states[0], size, np.take_along_axis(values, choices, 0), 0, top, rule, 0, zeros, zeros + number
+                )
 
     def _tried_forward(self, parent: _Goals, rule: Rule, size: int) -> Iterator[_Goals]:
         """A remainder seldom has a reciprocal. So under the top one, products of the bank's terms are simply tried."""

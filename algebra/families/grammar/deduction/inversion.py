@@ -10,6 +10,8 @@ import numpy as np
 from algebra.arrays.tracing import PRIMITIVES, Trace
 
 REMAINDER = (("arg", 0), ("arg", 1), ("mod", 0, 1))
+QUOTIENT = (("arg", 0), ("arg", 1), ("floordiv", 0, 1))
+MAGNITUDE = (("arg", 0), ("abs", 0))
 _INVERTIBLE = frozenset({"add", "sub", "mul", "truediv", "neg", "xor"})
 _RING = frozenset({"add", "sub", "mul", "neg"})
 
