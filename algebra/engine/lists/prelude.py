@@ -114,7 +114,7 @@ def _map(function, /, *sequences):
         for value in sequences[0]:
             yield function(value)
     else:
-        for args in zip(*sequences, strict=False):
+        for args in zip(*sequences):  # noqa: B905  (a keyword beside * cannot be followed)
             yield function(*args)
 
 

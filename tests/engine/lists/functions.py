@@ -190,6 +190,7 @@ def collapsed_text(ds):
 
 
 SMALL_STATE = {
+    "map over two lists": lambda ds: sum(map(operator.mul, ds, itertools.cycle([1, 3]))) % 10,
     "runs": lambda ds: len(list(itertools.groupby(ds))),
     "longest odd run": lambda ds: max(sum(odd for _ in run) for odd, run in itertools.groupby(ds, lambda d: d % 2)),
     "collapses to one letter": lambda ds: collapsed(ds) == [3] or collapsed_text(ds) == "x1",
