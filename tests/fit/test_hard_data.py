@@ -245,3 +245,15 @@ def test_a_loss_on_logits_trains_its_own_parameters_too():
     (images, hidden), (task, term), loss = pairs(200), task_with(operator.add), Supervised()
     assert task.fit(examples(term, images, hidden.sum(0)), loss=loss, epochs=30, learning_rate=0.1).value == 1
     assert loss.level.item() == pytest.approx(2, abs=0.1)
+
+
+def test_a_network_that_is_already_sure_names_the_wrong_labels():
+    hidden = np.random.default_rng(0).integers(4, size=(2, 200))
+    sums = hidden.sum(axis=0)
+    sums[:30] = (sums[:30] + 3) % 7
+    sure = torch.nn.Linear(4, 4, bias=False)
+    sure.weight.data = 1000 * torch.eye(4)
+    algebra, x, y, s = Algebra(), Var("x", Image), Var("y", Image), Var("s", Number)
+    digit = algebra.hole("digit", [Image], Digit, Neural(sure, rescale=False))
+    examples = Examples(equal(digit(x) + digit(y), s), {x: np.eye(4)[hidden[0]], y: np.eye(4)[hidden[1]], s: sums})
+    assert sorted(Task(algebra).fit(examples, noise=0.15, epochs=1, starts=1).suspects) == list(range(30))

@@ -59,7 +59,9 @@ class Health:
     def check_learning(self, step: int, value: float, has_gradient: bool) -> None:
         """Refuse a fit whose first epoch could not move a weight, though there was something to learn."""
         loss = self.loss
-        self.can_learn |= has_gradient or loss.solves or (self.differentiable and value == loss.floor)
+        # Where labels may be wrong, a sure network has no gradient, and pays for those that it takes to be wrong.
+        is_settled = value == loss.floor or loss.on_examples.mixture is not None
+        self.can_learn |= has_gradient or loss.solves or (self.differentiable and is_settled)
         if step == self.epoch_steps and not self.can_learn and not loss.on_examples.estimates():  # samples may miss
             raise loss.on_examples.no_gradient(0)
 
