@@ -213,6 +213,7 @@ def attempt(name, refused, folder):
 
 
 def main(word=""):
+    torch.set_num_threads(1)  # a forked child would wait for threads that it does not have
     warm_up()
     missed = 0
     print("| past the limit | CPU seconds | | message |\n|---|---|---|---|", flush=True)
