@@ -5,7 +5,6 @@ import statistics
 import zlib
 
 import numpy as np
-import torch
 
 from algebra import (
     Algebra,
@@ -62,9 +61,12 @@ def fit_of(function, bags, **options):
     return call
 
 
-def gradient_of(make_layer, logits, *observed):
-    """The call that plans a layer, and takes its loss and gradient once."""
-    return lambda: make_layer().log_prob(logits.requires_grad_(), *observed).sum().backward()
+def gradient_of(make_layer, shape, *observed):
+    """The call that plans a layer, and takes its loss and gradient once, on a batch of 64."""
+    import torch  # the jobs that need none are measured without it
+
+    logits = torch.randn(64, *shape, requires_grad=True)
+    return lambda: make_layer().log_prob(logits, *observed).sum().backward()
 
 
 def lists_jobs(scale):
@@ -80,25 +82,25 @@ def lists_jobs(scale):
         rise = algebra.define("rise", [Seq(Digit)], Number, longest_rise)
         return Lifted(algebra, rise(Var("ds", Seq(Digit, 5 * scale))))
 
-    yield "a layer for the loop, 5 digits", gradient_of(layer, torch.randn(64, 5 * scale, 10), [3] * 64), ""
+    yield "a layer for the loop, 5 digits", gradient_of(layer, (5 * scale, 10), [3] * 64), ""
 
 
 def constraints_jobs(scale):
     size, algebra = 100 * scale, Algebra()
-    flags, logits = Var("flags", Seq(Bool, size)), torch.randn(64, size, 2)
+    flags, shape = Var("flags", Seq(Bool, size)), (size, 2)
     parents = [int(RNG.integers(child)) for child in range(1, size)]
 
     def hierarchy():
         return Lifted(algebra, all_of(implies(flags[i], flags[parent]) for i, parent in enumerate(parents, 1)))
 
-    yield "a hierarchy, 100 classes", gradient_of(hierarchy, logits), ""
-    yield "at most five, of 100", gradient_of(lambda: Lifted(algebra, count(flags) <= 5), logits), ""
+    yield "a hierarchy, 100 classes", gradient_of(hierarchy, shape), ""
+    yield "at most five, of 100", gradient_of(lambda: Lifted(algebra, count(flags) <= 5), shape), ""
     colours = Var("colours", Seq(Sort("Colour", range(4)), size))
 
     def strip():
         return Lifted(algebra, all_of(all_different(colours[i : i + 3]) for i in range(size - 2)))
 
-    yield "colouring a strip of triangles, 100 corners", gradient_of(strip, torch.randn(64, size, 4)), ""
+    yield "colouring a strip of triangles, 100 corners", gradient_of(strip, (size, 4)), ""
     length = round(8 * scale ** (1 / 3))
 
     def brackets():
@@ -107,7 +109,7 @@ def constraints_jobs(scale):
         rules.rules('span[i, i]. span[i, k] :- span[i + 1, j], signs[i] = "(", signs[j] = ")", span[j + 1, k].')
         return Lifted(rules, span(0, 2 * length))
 
-    yield "rules for brackets, 4,096 triples of positions", gradient_of(brackets, torch.randn(64, 2 * length, 2)), ""
+    yield "rules for brackets, 4,096 triples of positions", gradient_of(brackets, (2 * length, 2)), ""
 
 
 def questions_jobs(scale):
