@@ -130,6 +130,7 @@ class Trainer:
         return Reading(*agreed[:-1].reshape(reading.shape))
 
     def close_epoch(self) -> None:
+        """Record the epoch in `history`, and tell the callbacks."""
         self.processes.follow_first(self.loss.buffers())
         self.history.append({"epoch": len(self.history) + 1, "loss": float(np.mean(self.epoch_losses))})
         self.epoch_losses = []
@@ -149,6 +150,7 @@ class Trainer:
 
     @property
     def finished(self) -> bool:
+        """Whether all steps are done, or a callback has called `stop`."""
         return self.stopped or self.step == self.total_steps
 
     @property
@@ -183,10 +185,12 @@ class Trainer:
         return [self.loss, self.optimizer, self.health, *filter(None, [self.scheduler]), *self.callbacks]
 
     def state(self) -> Stored:
+        """All that a checkpoint needs to go on to the same weights."""
         parts = {number: state for number, part in enumerate(self._stateful()) if (state := part.state_dict())}
         return pack([{name: getattr(self, name) for name in _SAVED}, self.loss.alive, parts])
 
     def restore(self, stored: Stored) -> None:
+        """Go on from what `state` gave."""
         attributes, alive, parts = unpack(stored)
         vars(self).update(attributes)
         self.loss.keep(alive)
