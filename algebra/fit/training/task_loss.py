@@ -290,11 +290,11 @@ class TaskLoss(nn.Module):
 
 
 def _is_tiny(problem: Problem) -> bool:
-    """A term's size counts each subterm, or each of its values if a network gives it."""
+    """Whether the fit is short and its terms are small. A hole with a finite sort counts once for each value."""
     epochs, steps = problem.training.schedule(len(problem.corpus))
 
     def size(term: Term) -> int:
-        return len(term.sort.values or [None]) if problem.algebra.family(term) else 1
+        return len(term.sort.values) if term.sort.values and problem.algebra.family(term) else 1
 
     sizes = (sum(map(size, shape.scopes)) for shape in problem.corpus.shapes)
     return epochs * steps <= _TINY_STEPS and max(sizes) <= _TINY_TERM
