@@ -39,7 +39,8 @@ from .fit.training.scaling import Standardise as Standardise
 from .fit.training.task_loss import TaskLoss as TaskLoss
 from .fit.training.trainer import Trainer as Trainer
 from .fit.verdicts import Verdict as Verdict
-from .runtime.budget import Budget as Budget, out_of_time as out_of_time
+from .runtime.arguments import whole_number as whole_number
+from .runtime.budget import Budget as Budget, Stopwatch as Stopwatch, out_of_time as out_of_time
 from .runtime.compilation import jit as jit
 from .runtime.fingerprints import fingerprint as fingerprint
 from .runtime.interrupts import (

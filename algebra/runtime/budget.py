@@ -71,13 +71,19 @@ UNLIMITED = Budget()
 
 
 class Stopwatch:
-    """The time since it was made, on the clock of budgets. It tells how large a share to set aside for a step."""
+    """The time since it was made, on the clock of budgets. It tells how large a share to set aside for a step.
+
+    >>> stopwatch = Stopwatch()
+    >>> stopwatch.seconds >= 0
+    True
+    """
 
     def __init__(self) -> None:
         self._began = time.monotonic()
 
     @property
     def seconds(self) -> float:
+        """How long it has run."""
         return time.monotonic() - self._began
 
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import time
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
-from algebra import InputError, grid_of
+from algebra import InputError, Stopwatch, grid_of
 from instantiations.mipll.data.bags import Bags
 from instantiations.mipll.fitting import fit
 from instantiations.mipll.formats import Labelled, read_mnist
@@ -120,12 +119,12 @@ def run(
     firsts = np.sort(np.unique(labels[parts[0]], return_index=True)[1])
     known = parts[0][np.concatenate([firsts, np.delete(np.arange(len(parts[0])), firsts)])[:anchors]]
     training = Bags(training.x, training.s, anchor_x=images[known], anchor_y=labels[known])
-    began = time.perf_counter()
+    stopwatch = Stopwatch()
     offered = "auto" if find_operator is True else find_operator or operator
     if options.get("classifier") is None and grid_of(images.shape[1:]):
         options.setdefault("augment", True)
     model = fit(training, offered, classes=classes, validation=validation, seed=seed, **options)
-    seconds = time.perf_counter() - began
+    seconds = stopwatch.seconds
     probabilities = model.probabilities(test[0])
     facts = {"operator": model.operator, "bags": bags, "bag_size": bag_size, "candidates": candidates, "seed": seed}
     metrics = {**facts, **score(probabilities, test[1], operator, bag_size, rng)}

@@ -78,7 +78,7 @@ Dates = Annotated[str | None, typer.Option(metavar="ORDER", help="dmy, mdy or ym
 @app.command()
 def demo(out: Out = None, seed: Seed = 0, as_json: AsJson = False) -> None:
     """Recover (ab)* from three examples, and a random automaton of about 64 states from labelled words."""
-    from algebra.runtime.budget import Stopwatch
+    from algebra import Stopwatch
     from instantiations.regular import automaton, learn, random_problem, sufficient_examples, task
 
     check_outputs(out)
@@ -139,8 +139,7 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Learn an automaton from the examples in FILE. Labels that the others outvote are listed as suspects."""
-    from algebra import LimitError, write_atomically
-    from algebra.runtime.budget import Stopwatch
+    from algebra import LimitError, Stopwatch, write_atomically
     from instantiations import regular
 
     check_outputs(out, dot, python, plot=draw, inputs=[file])

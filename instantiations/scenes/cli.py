@@ -1,7 +1,6 @@
 """`talg scenes`"""
 
 import sys
-import time
 import warnings
 from pathlib import Path
 from typing import Annotated, Any
@@ -48,8 +47,10 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Draw scenes of shapes, learn their words from descriptions alone, and test on new scenes."""
+    from algebra import Stopwatch
+
     check_outputs(out, plot=plot)
-    began, drawn = time.monotonic(), scenes.draw_scenes(200, seed)
+    stopwatch, drawn = Stopwatch(), scenes.draw_scenes(200, seed)
     seen, unseen = drawn[:160], drawn[160:]
     epochs = epochs or (12 if groups else 40)
     descriptions = scenes.describe(seen, 8, relations=True, groups=groups, seed=seed)
@@ -60,7 +61,7 @@ def demo(
     if plot:
         _plot(found, scene, plot)
     facts = {"descriptions": len(descriptions), **scenes.score(model, unseen, 4), **found._asdict()}
-    facts["seconds"] = round(time.monotonic() - began, 1)
+    facts["seconds"] = round(stopwatch.seconds, 1)
     report(facts, as_json, "Shapes, in 40 unseen scenes", doubts=model.doubts)
 
 

@@ -9,8 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from algebra import InputError, LimitError
-from algebra.runtime.arguments import whole_number
+from algebra import InputError, LimitError, whole_number
 from algebra.typing import Stored
 from instantiations.regular.automata import dot, graphs, python_source
 from instantiations.regular.automata.base import Automaton, check_nested, checked_edges

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from algebra import InputError, LimitError
-from algebra.runtime.arguments import whole_number
+from algebra import InputError, LimitError, whole_number
 
 if TYPE_CHECKING:
     from instantiations.regular.automata.dfa import DFA

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from algebra.runtime.budget import Stopwatch
+from algebra import Stopwatch
 from algebra.typing import Stored
 from instantiations.regular.completion.sketch import Sketch
 from instantiations.regular.merging.beam import MAX_CELLS, Beam

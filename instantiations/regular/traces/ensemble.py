@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algebra import Budget, Workers
-from algebra.runtime.budget import Stopwatch
+from algebra import Budget, Stopwatch, Workers
 from algebra.typing import Stored
 from instantiations.regular.automata.probabilistic import ProbabilisticAutomaton
 from instantiations.regular.automata.words import Words
